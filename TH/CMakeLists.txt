@@ -1,0 +1,53 @@
+find_package(OpenMP REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+find_library(SLEEF_LIBRARY sleefgnuabi)
+
+# What every part of TH is compiled with. Integers wrap around, as tensors promise, and maths
+# functions set neither errno nor traps, so that loops over them vectorise.
+add_library(THSettings INTERFACE)
+target_include_directories(THSettings INTERFACE include .)
+target_compile_options(THSettings INTERFACE -fwrapv -fno-math-errno -fno-trapping-math
+                                            -fno-semantic-interposition)
+target_link_libraries(THSettings INTERFACE OpenMP::OpenMP_C Threads::Threads PkgConfig::OpenBLAS)
+
+file(GLOB sources CONFIGURE_DEPENDS core/*.c ops/*.c autograd/*.c cpu/*.c io/*.c)
+add_library(TH SHARED ${sources})
+target_include_directories(TH PUBLIC include)
+target_link_libraries(TH PRIVATE THSettings)
+# Unloading the library under live OpenMP threads, as LuaJIT would at exit, crashes.
+target_link_options(TH PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+set_target_properties(TH PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR})
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(isas ${MOONFLOW_ISAS})
+  if(SLEEF_LIBRARY)
+    target_compile_definitions(THSettings INTERFACE THCPU_HAS_SLEEF)
+    target_link_libraries(TH PRIVATE ${SLEEF_LIBRARY})
+  endif()
+endif()
+target_link_libraries(TH PRIVATE m)
+
+# The kernels are built once for each element type and instruction set: see cpu/typed/real.h.
+set(flags_avx2 -mavx2 -mfma -mtune=skylake)
+set(flags_avx512 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
+
+function(add_kernels type isa)
+  add_library(TH_${type}_${isa} OBJECT ${ARGN})
+  target_compile_definitions(TH_${type}_${isa} PRIVATE THCPU_TYPE_${type} THCPU_VARIANT=${type}_${isa})
+  target_compile_options(TH_${type}_${isa} PRIVATE -O3 -ffp-contract=fast ${flags_${isa}})
+  target_link_libraries(TH_${type}_${isa} PRIVATE THSettings)
+  target_sources(TH PRIVATE $<TARGET_OBJECTS:TH_${type}_${isa}>)
+endfunction()
+
+file(GLOB typed CONFIGURE_DEPENDS cpu/typed/*.c)
+file(GLOB floating CONFIGURE_DEPENDS cpu/floating/*.c)
+add_kernels(half baseline cpu/typed/copy.c cpu/typed/table.c)
+foreach(type byte char short int long)
+  add_kernels(${type} baseline ${typed})
+endforeach()
+foreach(isa baseline ${isas})
+  add_kernels(float ${isa} ${typed} ${floating})
+  add_kernels(double ${isa} ${typed} ${floating})
+  set_property(SOURCE cpu/backend.c APPEND PROPERTY COMPILE_DEFINITIONS THCPU_HAS_${isa})
+endforeach()

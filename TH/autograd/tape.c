@@ -1,0 +1,184 @@
+#include "autograd/tape.h"
+
+#include <stdlib.h>
+
+#include "core/scope.h"
+#include "core/tensor.h"
+
+static int headerCount(const THNode *node) {
+  return node->call.op ? TH_resultCount(node) + node->call.inputCount : 0;
+}
+
+static THNode *newNode(size_t extraBytes) {
+  static int64_t sequence;
+  THNode *node = TH_calloc(1, sizeof *node + extraBytes);
+  if (node) node->sequence = __atomic_add_fetch(&sequence, 1, __ATOMIC_RELAXED);
+  return node;
+}
+
+/* Freeing a node releases the ones before it. They queue up here, as a chain of any length must not
+ * become a recursion of that depth. */
+void TH_releaseNode(THNode *node) {
+  static _Thread_local THNode *dead;
+  static _Thread_local bool sweeping;
+  if (__atomic_sub_fetch(&node->references, 1, __ATOMIC_ACQ_REL) > 0) return;
+  node->nextDead = dead;
+  dead = node;
+  if (sweeping) return;
+  for (sweeping = true; dead;) {
+    node = dead;
+    dead = node->nextDead;
+    for (int i = 0; i < headerCount(node); i++) TH_clear(&node->headers[i]);
+    free(node);
+  }
+  sweeping = false;
+}
+
+void TH_untrace(THTensor *x) {
+  THNode *node = x->trace.node;
+  x->trace.node = NULL;
+  if (!node) return;
+  if (x->trace.role == TH_ROLE_LEAF) node->grad = NULL; /* it need not outlive x */
+  TH_releaseNode(node);
+}
+
+void TH_forgetHistory(THStorage *storage) {
+  THNode *node = storage->history;
+  storage->history = NULL;
+  if (node) TH_releaseNode(node);
+}
+
+static void setTrace(THTensor *x, THNode *node, int output) {
+  TH_retainNode(node);
+  TH_untrace(x);
+  x->trace.node = node;
+  x->trace.output = output;
+  x->trace.epoch = x->storage ? x->storage->epoch : 0;
+}
+
+/* Copies x's header into slot i of the node, with its storage if `values`. */
+static THTensor *save(THNode *node, int i, const THTensor *x, bool values) {
+  THTensor *header = &node->headers[i];
+  header->dtype = x->dtype;
+  header->device = x->device;
+  header->trace.role = TH_ROLE_FIXED;
+  TH_copyGeometry(header, x);
+  if (values && x->storage) {
+    TH_attach(header, x->storage);
+    node->versions[i] = x->storage->version;
+  }
+  return header;
+}
+
+static THNode *copyCall(const THCall *c, unsigned reads) {
+  int results = c->op->extraOutputs + 1, headers = results + c->inputCount;
+  size_t attrBytes = c->op->attrs ? c->op->attrs->size : 0;
+  THNode *node =
+      newNode(headers * (sizeof(THTensor) + sizeof(uint32_t)) + c->inputCount * sizeof(THTensor *) +
+              TH_ceilDiv((int64_t)attrBytes, 8) * 8);
+  if (!node) return NULL;
+  THTensor **in = (THTensor **)(node->headers + headers);
+  int64_t *attrs = (int64_t *)(in + c->inputCount);
+  if (attrBytes) memcpy(attrs, c->attrs, attrBytes);
+  node->versions = (uint32_t *)(attrs + TH_ceilDiv((int64_t)attrBytes, 8));
+  node->call = (THCall){c->op, attrs, c->inputCount, in, {NULL}};
+  for (int i = 0; i < results; i++) node->call.out[i] = save(node, i, c->out[i], reads & TH_OUT(i));
+  for (int i = 0; i < c->inputCount; i++) {
+    const THTensor *x = c->in[i];
+    if (!x) continue;
+    in[i] = save(node, results + i, x, i < TH_MAX_READERS && (reads & TH_IN(i)));
+    if (TH_requiresGrad(x)) setTrace(in[i], x->trace.node, x->trace.output);
+  }
+  return node;
+}
+
+bool TH_record(THScope *s, const THCall *c) {
+  unsigned reads = 0;
+  for (int i = 0; i < c->inputCount; i++) {
+    if (!c->in[i] || !TH_requiresGrad(c->in[i])) continue;
+    if (!TH_refresh(s, c->in[i])) return false;
+    if (i < TH_MAX_READERS) reads |= c->op->reads[i];
+  }
+  THNode *node = copyCall(c, reads);
+  if (!node) return false;
+  TH_retainNode(node);
+  for (int i = 0; i < (c->op->extrasTracked ? TH_resultCount(node) : 1); i++) {
+    THTensor *result = c->out[i];
+    if (!TH_isFloating(result->dtype)) continue;
+    setTrace(result, node, i);
+    if (!result->storage || (c->op->flags & TH_OP_VIEW)) continue;
+    TH_retainNode(node);
+    result->storage->history = node;
+    result->storage->historyOutput = i;
+  }
+  TH_releaseNode(node);
+  return true;
+}
+
+bool TH_checkSaved(const THNode *node) {
+  if (node->spent)
+    return TH_fail(
+        "its saved tensors were freed by an earlier backward pass, which needs "
+        "retainGraph if another is to follow");
+  for (int i = 0; i < headerCount(node); i++) {
+    const THTensor *x = &node->headers[i];
+    if (x->storage && x->storage->version != node->versions[i])
+      return TH_fail("it needs %s that has since been changed in place", TH_describe(x));
+  }
+  return true;
+}
+
+void TH_releaseSaved(THNode *node) {
+  for (int i = 0; i < headerCount(node); i++) {
+    node->spent |= node->headers[i].storage != NULL;
+    TH_attach(&node->headers[i], NULL);
+  }
+}
+
+bool TH_setRecording(THScope *s, bool on) {
+  bool earlier = s->recording;
+  s->recording = on;
+  return earlier;
+}
+
+bool TH_isLeaf(const THTensor *x) { return x->trace.role == TH_ROLE_LEAF; }
+
+bool TH_requiresGrad(const THTensor *x) {
+  return x->trace.role == TH_ROLE_PLAIN ? x->storage && x->storage->history : x->trace.node != NULL;
+}
+
+bool TH_isTracked(const THScope *s, const THTensor *x) {
+  return s->recording && TH_requiresGrad(x);
+}
+
+bool TH_requireGrad(THTensor *x, THTensor *grad) {
+  if (TH_failed()) return false;
+  if (!TH_isFloating(x->dtype))
+    return TH_fail("requireGrad: %s cannot have a gradient, as it is not floating", TH_describe(x));
+  if (!TH_checkSameType(x, grad)) return TH_failedIn("requireGrad");
+  if (!TH_isLeaf(x)) {
+    if (TH_requiresGrad(x))
+      return TH_fail("requireGrad: %s results from tracked ops; detach it first", TH_describe(x));
+    THNode *leaf = newNode(0);
+    if (!leaf) return false;
+    setTrace(x, leaf, 0);
+    TH_setRole(x, TH_ROLE_LEAF);
+  }
+  x->trace.node->grad = grad;
+  return true;
+}
+
+bool TH_stopGrad(THTensor *x) {
+  if (!TH_requiresGrad(x)) return true;
+  if (!TH_isLeaf(x))
+    return TH_fail("requireGrad: %s results from tracked ops; detach it instead", TH_describe(x));
+  TH_untrace(x);
+  TH_setRole(x, TH_ROLE_DETACHED);
+  return true;
+}
+
+THTensor *TH_detach(THScope *s, THTensor *x) {
+  THTensor *detached = TH_failed() ? NULL : TH_newHeader(s, x->dtype, x->device);
+  if (detached) TH_aliasDetached(detached, x);
+  return detached;
+}

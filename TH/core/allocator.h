@@ -1,0 +1,13 @@
+/* The caching allocator, through which all elements and all kernel workspaces come. */
+#pragma once
+
+#include "TH/memory.h"
+
+/* The size of the block that serves a request for `bytes`. */
+int64_t TH_blockSize(int64_t bytes);
+
+/* A block aligned to 64 bytes. It goes back with the size that was asked for, or its block size. */
+void *TH_allocate(THDevice device, int64_t bytes);
+void TH_deallocate(THDevice device, void *block, int64_t bytes);
+
+bool TH_collectionDue(void);

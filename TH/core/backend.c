@@ -1,0 +1,3 @@
+#include "core/backend.h"
+
+const THBackend *TH_backends[TH_MAX_DEVICES];

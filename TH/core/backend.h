@@ -1,0 +1,107 @@
+/* The back-end table: all that a device has to implement. Every other op is composed from these.
+ *
+ * A kernel gets tensors that have been checked: on its device, of fitting shapes and types, inside
+ * their storages. Its results are allocated, have at least one element, have the layout that the op
+ * declared, and overlap no input unless stated. Inputs may have any strides. A kernel may return
+ * before its work is done, as long as the calling thread's later kernels and transfers see it done.
+ * It fails only for want of workspace, or on an index out of range. */
+#pragma once
+
+#include "TH/reduce.h"
+
+typedef struct THConvolution THConvolution;
+typedef struct THPooling THPooling;
+typedef struct THDraw THDraw;
+typedef struct THUpdate THUpdate;
+
+/* The tensors of a batch normalisation over dimension 1 of x. The last four are vectors with one
+ * element for each channel, and are contiguous. weight and bias may be NULL. */
+typedef struct THBatchNorm {
+  const THTensor *x, *weight, *bias, *mean, *variance;
+  double epsilon;
+} THBatchNorm;
+
+/* The kernels for one element type. An entry is NULL if the type does not have it. */
+typedef struct THKernels {
+  /* out has any strides here. `in` has any type, expands to out's shape and may coincide with it.
+   */
+  void (*copy)(const THTensor *out, const THTensor *in);
+  void (*fill)(const THTensor *out, double value);
+
+  /* Applies a row of pointwise.def. Likewise out has any strides, and the operands, of which the
+   * unused are NULL, expand to its shape and may coincide with it. */
+  void (*pointwise)(int row, const THTensor *out, THTensor *const operands[3], double a, double b);
+
+  /* Reduces the dimensions in which out has size 1. out has x's type or the wide one. */
+  bool (*reduce)(THReduction kind, const THTensor *out, const THTensor *x);
+
+  /* Running sums or products along `dim`, from its end if `reverse`. */
+  bool (*scan)(THReduction kind, const THTensor *out, const THTensor *x, int dim, bool reverse);
+
+  /* The first values->size[dim] elements of each slice of x in stable order, NaN counting as the
+   * largest, and their positions. One kernel serves max, topk and sort. */
+  bool (*sort)(const THTensor *values, const THTensor *indices, const THTensor *x, int dim,
+               bool descending);
+
+  /* out[.. i ..] = x[.. index[.. i ..] ..] along `dim`. index has out's shape, often by expansion.
+   */
+  bool (*gather)(const THTensor *out, const THTensor *x, int dim, const THTensor *index);
+
+  /* The reverse, into an `out` that already holds values: sets them, or adds to them in order.
+   * source has index's shape. Nothing is written if an index is out of range. */
+  bool (*scatter)(const THTensor *out, int dim, const THTensor *index, const THTensor *source,
+                  bool add);
+
+  /* Fills out with random values. `parameter` is NULL, or gives each element a parameter. */
+  bool (*random)(const THTensor *out, const THDraw *draw, const THTensor *parameter);
+
+  /* out = alpha a b + beta out, on batches of matrices. out is not read if beta is 0. */
+  bool (*gemm)(const THTensor *out, const THTensor *a, const THTensor *b, double alpha,
+               double beta);
+
+  /* Convolution over one to three dimensions, and its two adjoints. bias may be NULL. */
+  bool (*convolution)(const THTensor *out, const THTensor *x, const THTensor *weight,
+                      const THTensor *bias, const THConvolution *how);
+  bool (*convolutionInputGrad)(const THTensor *gradX, const THTensor *gradOut,
+                               const THTensor *weight, const THConvolution *how);
+  bool (*convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
+                                const THTensor *x, const THConvolution *how);
+
+  /* Pooling over one to three dimensions. `indices` is NULL for an average; for a maximum it gets,
+   * or gives, the winner's position in its plane. */
+  bool (*pool)(const THTensor *out, const THTensor *indices, const THTensor *x,
+               const THPooling *how);
+  bool (*poolGrad)(const THTensor *gradX, const THTensor *gradOut, const THTensor *indices,
+                   const THPooling *how);
+
+  /* If `measure`, first sets the mean and the (biased) variance to those of x. */
+  bool (*batchNorm)(const THTensor *out, const THBatchNorm *norm, bool measure);
+  bool (*batchNormGrad)(const THTensor *gradX, const THTensor *gradWeight, const THTensor *gradBias,
+                        const THTensor *gradOut, const THBatchNorm *norm, bool measured);
+
+  bool (*softmax)(const THTensor *out, const THTensor *x, int dim, bool log);
+
+  /* One optimizer step, in place, on tensors of one shape: the parameters, their gradient, and the
+   * state that the rule keeps. */
+  void (*update)(const THUpdate *rule, THTensor *const *tensors);
+} THKernels;
+
+typedef struct THBackend {
+  /* Raw memory, aligned to 64 bytes, for the caching allocator. NULL when there is none left. */
+  void *(*allocate)(THDevice device, int64_t bytes);
+  void (*release)(THDevice device, void *block, int64_t bytes);
+
+  /* Copies bytes within the device, or to or from the host. Waits if the target is the host. */
+  void (*transfer)(void *target, const void *source, int64_t bytes);
+
+  const THKernels *kernels[TH_DTYPE_COUNT];
+} THBackend;
+
+/* The back end of each device. A back end enters itself when its library is loaded. */
+extern const THBackend *TH_backends[TH_MAX_DEVICES];
+
+static inline const THBackend *TH_backend(THDevice device) { return TH_backends[device]; }
+
+static inline const THKernels *TH_kernels(const THTensor *x) {
+  return TH_backends[x->device]->kernels[x->dtype];
+}

@@ -1,0 +1,64 @@
+#include "core/scope.h"
+
+#include <stdlib.h>
+
+#include "core/allocator.h"
+#include "core/tensor.h"
+#include "ops/defer.h"
+
+THScope *TH_newScope(void) {
+  THScope *s = TH_calloc(1, sizeof *s);
+  if (s) s->recording = true;
+  return s;
+}
+
+void TH_freeScope(THScope *s) {
+  if (!s) return;
+  TH_dropDeferred(s, 0);
+  TH_release(s, 0);
+  for (int64_t i = 0; i < s->allocated; i++) free(s->headers[i]);
+  free(s->headers);
+  free(s);
+}
+
+static bool addHeader(THScope *s) {
+  if ((s->allocated & (s->allocated - 1)) == 0) { /* the list is full at each power of two */
+    THTensor **headers = TH_calloc(2 * s->allocated, sizeof(THTensor *));
+    if (!headers) return false;
+    for (int64_t i = 0; i < s->allocated; i++) headers[i] = s->headers[i];
+    free(s->headers);
+    s->headers = headers;
+  }
+  THTensor *header = TH_calloc(1, sizeof *header);
+  if (header) s->headers[s->allocated++] = header;
+  return header;
+}
+
+THTensor *TH_newHeader(THScope *s, THDtype dtype, THDevice device) {
+  if (s->used == s->allocated && !addHeader(s)) return NULL;
+  THTensor *x = s->headers[s->used++];
+  TH_init(x, dtype, device);
+  return x;
+}
+
+int64_t TH_mark(THScope *s) { return s->used; }
+
+void TH_release(THScope *s, int64_t mark) {
+  while (s->used > mark) TH_clear(s->headers[--s->used]);
+}
+
+bool TH_keep(THScope *s, THTensor *header, THTensor *x) {
+  if (TH_failed()) return false;
+  /* Outside a region nothing stays deferred beyond the call. */
+  if (s->regions == 0 && x->storage && x->storage->pending && !TH_force(x->storage)) return false;
+  TH_alias(header, x);
+  return true;
+}
+
+THStatus TH_endCall(THScope *s) {
+  if (s->deferred && s->regions == 0) TH_dropDeferred(s, 0);
+  s->deferringCall = false;
+  TH_release(s, 0);
+  THStatus status = TH_status();
+  return status == TH_OK && TH_collectionDue() ? TH_COLLECT : status;
+}

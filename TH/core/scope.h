@@ -1,0 +1,21 @@
+/* The library's side of scopes. */
+#pragma once
+
+#include "TH/scope.h"
+
+struct THScope {
+  /* A stack of headers. Each is allocated once and reused, so its address is stable. */
+  THTensor **headers;
+  int64_t used, allocated;
+
+  bool recording;
+
+  /* See ops/defer.c. */
+  struct THDeferred *deferred; /* the newest deferred call */
+  int64_t deferredCount;
+  int regions;        /* how many are open */
+  bool deferringCall; /* between TH_deferCall and TH_endCall */
+};
+
+/* A blank header that the scope owns. */
+THTensor *TH_newHeader(THScope *s, THDtype dtype, THDevice device);

@@ -1,0 +1,183 @@
+#include "core/storage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "autograd/tape.h"
+#include "core/allocator.h"
+#include "core/backend.h"
+#include "core/dtype.h"
+#include "core/error.h"
+
+enum { INLINE_BYTES = 256 };
+_Static_assert(sizeof(THStorage) % sizeof(double) == 0, "inline elements must be aligned");
+
+/* The bytes that `size` elements take, or -1 after raising an error. */
+static int64_t bytesFor(THDtype dtype, int64_t size) {
+  if (size >= 0 && size <= INT64_MAX >> TH_dtypeShift(dtype)) return size << TH_dtypeShift(dtype);
+  TH_setError(TH_INVALID, "a %sStorage cannot have %" PRId64 " elements", TH_dtypeName(dtype),
+              size);
+  return -1;
+}
+
+static THStorage *newEmpty(THDtype dtype, THDevice device, int64_t inlineBytes) {
+  THStorage *storage = malloc(sizeof *storage + inlineBytes);
+  if (!storage) return TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a storage"), NULL;
+  *storage = (THStorage){.dtype = dtype, .device = device, .references = TH_HOLDER};
+  if (inlineBytes > 0) {
+    storage->data = storage + 1;
+    storage->capacity = inlineBytes;
+    storage->source = TH_SOURCE_INLINE;
+  }
+  return storage;
+}
+
+THStorage *TH_newStorage(THDtype dtype, THDevice device, int64_t size) {
+  int64_t bytes = bytesFor(dtype, size);
+  if (bytes < 0) return NULL;
+  bool small = device == TH_CPU && bytes <= INLINE_BYTES;
+  THStorage *storage = newEmpty(dtype, device, small ? bytes : 0);
+  if (!storage) return NULL;
+  if (small) storage->size = size;
+  if (small || TH_resizeStorage(storage, size)) return storage;
+  free(storage);
+  return NULL;
+}
+
+void TH_borrow(THStorage *storage, THStorage *parent, int64_t offset, int64_t size) {
+  TH_retainStorage(parent);
+  __atomic_fetch_add(&parent->pins, 1, __ATOMIC_RELAXED);
+  storage->parent = parent;
+  storage->source = TH_SOURCE_PARENT;
+  storage->data = (char *)parent->data + (offset << TH_dtypeShift(parent->dtype));
+  storage->size = size;
+}
+
+THStorage *TH_newStorageView(THStorage *parent, int64_t offset, int64_t size) {
+  if (offset < 0 || size < 0 || size > parent->size - offset)
+    return TH_fail("a storage of %" PRId64 " elements has no %" PRId64 " from position %" PRId64,
+                   parent->size, size, offset + TH_INDEX_BASE);
+  THStorage *storage = newEmpty(parent->dtype, parent->device, 0);
+  if (storage) TH_borrow(storage, parent, offset, size);
+  return storage;
+}
+
+static THStorage *newOver(THDtype dtype, void *data, int64_t size, int source) {
+  int64_t bytes = bytesFor(dtype, size);
+  THStorage *storage = bytes < 0 ? NULL : newEmpty(dtype, TH_CPU, 0);
+  if (!storage) return NULL;
+  storage->data = data;
+  storage->size = size;
+  storage->capacity = bytes;
+  storage->source = source;
+  return storage;
+}
+
+THStorage *TH_newForeignStorage(THDtype dtype, void *data, int64_t size) {
+  if (!data && size > 0) return TH_fail("a storage cannot lie at address 0");
+  return newOver(dtype, data, size, TH_SOURCE_FOREIGN);
+}
+
+static THStorage *mapFile(THDtype dtype, int file, bool shared, int64_t size) {
+  struct stat facts;
+  if (fstat(file, &facts) != 0) return TH_fail("%s", strerror(errno));
+  if (!S_ISREG(facts.st_mode)) return TH_fail("only a regular file can be mapped");
+  if (size == 0) size = facts.st_size >> TH_dtypeShift(dtype);
+  if (size == 0) return TH_newStorage(dtype, TH_CPU, 0);
+  int64_t bytes = bytesFor(dtype, size);
+  if (bytes < 0) return NULL;
+  if (bytes > facts.st_size && !shared)
+    return TH_fail("the file has %" PRId64 " bytes, not %" PRId64, (int64_t)facts.st_size, bytes);
+  /* Reserving the space now turns a full disk into an error, not a signal at the first write. */
+  int problem = bytes > facts.st_size ? posix_fallocate(file, 0, bytes) : 0;
+  if (problem) return TH_fail("%s", strerror(problem));
+  void *data =
+      mmap(NULL, bytes, PROT_READ | PROT_WRITE, shared ? MAP_SHARED : MAP_PRIVATE, file, 0);
+  if (data == MAP_FAILED) return TH_fail("%s", strerror(errno));
+  THStorage *storage = newOver(dtype, data, size, TH_SOURCE_MAPPED);
+  if (!storage) munmap(data, bytes);
+  return storage;
+}
+
+THStorage *TH_newMappedStorage(THDtype dtype, const char *path, bool shared, int64_t size) {
+  int file = open(path, (shared ? O_RDWR | O_CREAT : O_RDONLY) | O_CLOEXEC | O_NONBLOCK, 0666);
+  if (file < 0) return TH_fail("%s: %s", path, strerror(errno));
+  THStorage *storage = mapFile(dtype, file, shared, size);
+  close(file);
+  if (!storage) TH_blame(path);
+  return storage;
+}
+
+void TH_vacate(THStorage *storage) {
+  if (storage->source == TH_SOURCE_POOL)
+    TH_deallocate(storage->device, storage->data, storage->capacity);
+  if (storage->source == TH_SOURCE_MAPPED) munmap(storage->data, storage->capacity);
+  if (storage->source == TH_SOURCE_PARENT) {
+    __atomic_fetch_sub(&storage->parent->pins, 1, __ATOMIC_RELAXED);
+    TH_releaseStorage(storage->parent);
+  }
+  storage->source = TH_SOURCE_NONE;
+  storage->data = storage->parent = NULL;
+  storage->size = storage->capacity = 0;
+}
+
+void TH_unreference(THStorage *storage, uint64_t kind) {
+  if (!storage) return;
+  uint64_t left = __atomic_load_n(&storage->references, __ATOMIC_ACQUIRE) - kind;
+  /* The history goes first, while this reference still keeps the storage alive. */
+  if (storage->history && left >> 32 == 0) TH_forgetHistory(storage);
+  /* A sole holder needs no atomic step: nobody else can be looking. */
+  if (left > 0 && __atomic_sub_fetch(&storage->references, kind, __ATOMIC_ACQ_REL) > 0) return;
+  TH_vacate(storage);
+  free(storage);
+}
+
+void TH_retainStorage(THStorage *storage) { TH_reference(storage, TH_HOLDER); }
+
+void TH_releaseStorage(THStorage *storage) { TH_unreference(storage, TH_HOLDER); }
+
+double TH_storageGet(const THStorage *storage, int64_t i) {
+  return TH_load(storage->dtype, (char *)storage->data + (i << TH_dtypeShift(storage->dtype)));
+}
+
+void TH_storageSet(THStorage *storage, int64_t i, double value) {
+  TH_store(storage->dtype, (char *)storage->data + (i << TH_dtypeShift(storage->dtype)), value);
+  storage->version++;
+}
+
+static bool moveToLargerBlock(THStorage *storage, int64_t bytes) {
+  void *block = TH_allocate(storage->device, bytes);
+  if (!block) return false;
+  int64_t kept = storage->size << TH_dtypeShift(storage->dtype);
+  if (kept > 0) TH_backend(storage->device)->transfer(block, storage->data, kept);
+  TH_vacate(storage);
+  storage->data = block;
+  storage->capacity = TH_blockSize(bytes);
+  storage->source = TH_SOURCE_POOL;
+  return true;
+}
+
+bool TH_resizeStorage(THStorage *storage, int64_t size) {
+  if (size == storage->size) return true;
+  int64_t bytes = bytesFor(storage->dtype, size);
+  if (bytes < 0) return false;
+  if (storage->source > TH_SOURCE_POOL)
+    return TH_fail("cannot resize a storage from %" PRId64 " to %" PRId64
+                   " elements: it is a view"
+                   " of a file or of other memory",
+                   storage->size, size);
+  if (storage->pins > 0 && (bytes > storage->capacity || size == 0))
+    return TH_fail("cannot resize a storage from %" PRId64 " to %" PRId64
+                   " elements while another"
+                   " storage is a view of it",
+                   storage->size, size);
+  if (size == 0) TH_vacate(storage);
+  if (bytes > storage->capacity && !moveToLargerBlock(storage, bytes)) return false;
+  storage->size = size;
+  return true;
+}

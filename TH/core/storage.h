@@ -1,0 +1,37 @@
+/* The library's side of storages. */
+#pragma once
+
+#include "TH/storage.h"
+
+/* Where a storage's elements live. */
+enum {
+  TH_SOURCE_NONE,
+  TH_SOURCE_INLINE, /* right behind the struct, for small ones */
+  TH_SOURCE_POOL,   /* in a block from the allocator */
+  TH_SOURCE_PARENT, /* inside another storage */
+  TH_SOURCE_MAPPED,
+  TH_SOURCE_FOREIGN
+};
+
+/* `references` packs two counts, so that one atomic step moves both: all holders, and the followers
+ * among them, which are the tensors that would take part in autograd. A storage's history goes with
+ * its last follower. The tape itself and detached tensors are mere holders, or else a node that
+ * saves its own result would keep itself alive. */
+#define TH_HOLDER UINT64_C(1)
+#define TH_FOLLOWER ((UINT64_C(1) << 32) + TH_HOLDER)
+
+static inline void TH_reference(THStorage *storage, uint64_t kind) {
+  if (storage) __atomic_fetch_add(&storage->references, kind, __ATOMIC_RELAXED);
+}
+
+void TH_unreference(THStorage *storage, uint64_t kind);
+
+static inline bool TH_hasOneHolder(const THStorage *storage) {
+  return (uint32_t)__atomic_load_n(&storage->references, __ATOMIC_ACQUIRE) == 1;
+}
+
+/* Gives the elements back, leaving the storage empty. */
+void TH_vacate(THStorage *storage);
+
+/* Points an empty storage at `size` elements of `parent`. */
+void TH_borrow(THStorage *storage, THStorage *parent, int64_t offset, int64_t size);

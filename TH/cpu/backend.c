@@ -1,0 +1,80 @@
+/* The CPU back end: its memory, and the choice among the builds of its kernels. */
+#include "core/backend.h"
+
+#include <cblas.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "TH/cpu.h"
+
+enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
+
+static void *allocate(THDevice device, int64_t bytes) {
+  (void)device;
+  if (bytes < HUGE_PAGE) return aligned_alloc(ALIGNMENT, bytes);
+  void *block = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) return NULL;
+#ifdef MADV_HUGEPAGE
+  madvise(block, bytes, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
+static void release(THDevice device, void *block, int64_t bytes) {
+  (void)device;
+  if (bytes < HUGE_PAGE)
+    free(block);
+  else
+    munmap(block, bytes);
+}
+
+static void transfer(void *target, const void *source, int64_t bytes) {
+  memcpy(target, source, bytes);
+}
+
+/* Each is one build of typed/table.c. */
+extern const THKernels THCpu_kernels_byte_baseline, THCpu_kernels_char_baseline,
+    THCpu_kernels_short_baseline, THCpu_kernels_int_baseline, THCpu_kernels_long_baseline,
+    THCpu_kernels_half_baseline, THCpu_kernels_float_baseline, THCpu_kernels_double_baseline,
+    THCpu_kernels_float_avx2, THCpu_kernels_double_avx2, THCpu_kernels_float_avx512,
+    THCpu_kernels_double_avx512;
+
+static THBackend cpu = {allocate, release, transfer,
+                        .kernels = {[TH_BYTE] = &THCpu_kernels_byte_baseline,
+                                    [TH_CHAR] = &THCpu_kernels_char_baseline,
+                                    [TH_SHORT] = &THCpu_kernels_short_baseline,
+                                    [TH_INT] = &THCpu_kernels_int_baseline,
+                                    [TH_LONG] = &THCpu_kernels_long_baseline,
+                                    [TH_HALF] = &THCpu_kernels_half_baseline}};
+
+static const char *instructionSet;
+
+const char *TH_instructionSet(void) { return instructionSet; }
+
+const char *TH_blasKernel(void) { return openblas_get_corename(); }
+
+/* Moves up to an instruction set, unless the environment has capped the choice at the present one.
+ */
+static void use(const char *name, const THKernels *floats, const THKernels *doubles) {
+  const char *cap = getenv("MOONFLOW_ISA");
+  if (instructionSet && cap && strcmp(cap, instructionSet) == 0) return;
+  instructionSet = name;
+  cpu.kernels[TH_FLOAT] = floats;
+  cpu.kernels[TH_DOUBLE] = doubles;
+}
+
+__attribute__((constructor)) static void enter(void) {
+  use("baseline", &THCpu_kernels_float_baseline, &THCpu_kernels_double_baseline);
+#ifdef THCPU_HAS_avx2
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    use("avx2", &THCpu_kernels_float_avx2, &THCpu_kernels_double_avx2);
+#endif
+#ifdef THCPU_HAS_avx512
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
+    use("avx512", &THCpu_kernels_float_avx512, &THCpu_kernels_double_avx512);
+#endif
+  TH_backends[TH_CPU] = &cpu;
+}

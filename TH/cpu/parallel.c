@@ -1,0 +1,38 @@
+#include "cpu/parallel.h"
+
+#include <omp.h>
+
+#include "TH/cpu.h"
+#include "core/layout.h"
+
+int TH_threadCount(void) { return (int)TH_min(omp_get_max_threads(), THCPU_MAX_THREADS); }
+
+bool TH_setThreadCount(int count) {
+  if (count < 1 || count > THCPU_MAX_THREADS)
+    return TH_fail("the number of threads must be from 1 to %d, not %d", THCPU_MAX_THREADS, count);
+  omp_set_num_threads(count);
+  return true;
+}
+
+int TH_coreCount(void) { return omp_get_num_procs(); }
+
+int THCpu_threadsFor(int64_t count, int64_t cost) {
+  double shares = (double)count * (double)cost / THCPU_GRAIN;
+  if (shares < 2 || count < 2 || omp_in_parallel()) return 1;
+  /* All or one: libgomp ends the threads that a smaller team leaves idle, and starts them anew. */
+  int threads = TH_threadCount();
+  return shares * shares >= threads ? threads : 1;
+}
+
+void THCpu_split(int threads, int64_t count, THTask *task, void *context) {
+  if (threads <= 1) {
+    task(context, 0, count, 0);
+    return;
+  }
+  int64_t share = count / threads, extra = count % threads;
+#pragma omp parallel for num_threads(threads) schedule(static, 1)
+  for (int thread = 0; thread < threads; thread++) {
+    int64_t begin = thread * share + TH_min(thread, extra), end = begin + share + (thread < extra);
+    if (begin < end) task(context, begin, end, thread);
+  }
+}

@@ -1,0 +1,22 @@
+/* Sharing work among the OpenMP threads. The split depends only on the work and the thread count,
+ * so results repeat exactly. */
+#pragma once
+
+#include "TH/base.h"
+
+/* Work is counted in rough cycles. With less than this for each, a second thread costs more than it
+ * saves. */
+enum { THCPU_GRAIN = 4096, THCPU_MAX_THREADS = 256 };
+
+/* How many threads to use for `count` items that each cost `cost`. Inside a parallel region, 1. */
+int THCpu_threadsFor(int64_t count, int64_t cost);
+
+/* Does items [begin, end). `thread` counts from 0, and can index a workspace. */
+typedef void THTask(void *context, int64_t begin, int64_t end, int thread);
+
+/* Gives each of `threads` an equal share of `count` items. */
+void THCpu_split(int threads, int64_t count, THTask *task, void *context);
+
+static inline void THCpu_parallel(int64_t count, int64_t cost, THTask *task, void *context) {
+  THCpu_split(THCpu_threadsFor(count, cost), count, task, context);
+}

@@ -1,0 +1,131 @@
+/* Strided copies, conversions and fills. */
+#include "cpu/loop.h"
+#include "cpu/parallel.h"
+#include "cpu/typed/vector.h"
+
+#ifdef THCPU_TYPE_half
+#define FROM_FLOATING(x) TH_floatToHalf((float)(x))
+#define FROM_INTEGER(x) FROM_FLOATING(x)
+#else
+#define FROM_FLOATING(x) EITHER((real)(x), (real)TH_toInteger(x))
+#define FROM_INTEGER(x) ((real)(x))
+#endif
+#define FROM_HALF(x) FROM_FLOATING(TH_halfToFloat(x))
+#define UNCHANGED(x) (x)
+
+typedef void Converter(char *out, int64_t outStep, const char *in, int64_t inStep, int64_t length);
+
+#define CONVERTER(name, Source, CONVERT)                                                         \
+  static void name(char *out, int64_t outStep, const char *in, int64_t inStep, int64_t length) { \
+    if (outStep == sizeof(real) && inStep == sizeof(Source))                                     \
+      for (int64_t i = 0; i < length; i++) ((real *)out)[i] = CONVERT(((const Source *)in)[i]);  \
+    else                                                                                         \
+      for (int64_t i = 0; i < length; i++)                                                       \
+        *(real *)(out + i * outStep) = CONVERT(*(const Source *)(in + i * inStep));              \
+  }
+
+CONVERTER(fromByte, uint8_t, FROM_INTEGER)
+CONVERTER(fromChar, int8_t, FROM_INTEGER)
+CONVERTER(fromShort, int16_t, FROM_INTEGER)
+CONVERTER(fromInt, int32_t, FROM_INTEGER)
+CONVERTER(fromLong, int64_t, FROM_INTEGER)
+CONVERTER(fromFloat, float, FROM_FLOATING)
+CONVERTER(fromDouble, double, FROM_FLOATING)
+CONVERTER(fromHalf, uint16_t, FROM_HALF)
+CONVERTER(fromStrided, real, UNCHANGED)
+
+static void fromSame(char *out, int64_t outStep, const char *in, int64_t inStep, int64_t length) {
+  if (outStep == sizeof(real) && inStep == sizeof(real)) {
+    memmove(out, in, length * sizeof(real));
+  } else if (outStep == sizeof(real) && inStep == 0) {
+    real value = *(const real *)in;
+    for (int64_t i = 0; i < length; i++) ((real *)out)[i] = value;
+  } else {
+    fromStrided(out, outStep, in, inStep, length);
+  }
+}
+
+typedef struct Copy {
+  THLoop loop;
+  Converter *convert;
+  int64_t rows, columns, outStride, inStride; /* of a transposition */
+} Copy;
+
+static void copyRuns(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const Copy *copy = context;
+  const THLoop *loop = &copy->loop;
+  for (THRun run = THLoop_first(loop, begin, end); run.length > 0; THLoop_next(loop, &run))
+    copy->convert(run.data[0], loop->step[0][0], run.data[1], loop->step[0][1], run.length);
+}
+
+/* A transposition goes a band of rows at a time, so that it uses whole cache lines of its input. */
+enum { BAND = 128 / sizeof(real) };
+
+/* out[r][c] = in[c][r] for `rows` rows. */
+static void transposeBand(const Copy *copy, real *out, const real *in, int64_t rows) {
+  int64_t wholeRows = rows / LANES * LANES, wholeColumns = copy->columns / LANES * LANES;
+  for (int64_t c = 0; c < wholeColumns; c += LANES)
+    for (int64_t r = 0; r < wholeRows; r += LANES) {
+      Vector square[LANES];
+      for (int i = 0; i < LANES; i++) square[i] = load(in + (c + i) * copy->inStride + r);
+      transposeSquare(square);
+      for (int i = 0; i < LANES; i++) store(out + (r + i) * copy->outStride + c, square[i]);
+    }
+  for (int64_t r = 0; r < rows; r++)
+    for (int64_t c = r < wholeRows ? wholeColumns : 0; c < copy->columns; c++)
+      out[r * copy->outStride + c] = in[c * copy->inStride + r];
+}
+
+static void transposeBands(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const Copy *copy = context;
+  const THLoop *loop = &copy->loop;
+  for (THRun run = THLoop_first(loop, begin, end); run.length > 0; THLoop_next(loop, &run))
+    for (int64_t i = 0; i < run.length; i++)
+      transposeBand(copy, (real *)(run.data[0] + i * loop->step[0][0]),
+                    (const real *)(run.data[1] + i * loop->step[0][1]),
+                    TH_min(BAND, copy->rows - (run.index[0] + i) * BAND));
+}
+
+/* If the two sides are contiguous along different dimensions, turns the loop into one over bands.
+ */
+static bool planTransposition(Copy *copy) {
+  THLoop *loop = &copy->loop;
+  int d = 1;
+  while (d < loop->dim && loop->step[d][1] != sizeof(real)) d++;
+  if (d == loop->dim || loop->step[0][0] != sizeof(real) ||
+      loop->step[0][1] <= (int64_t)sizeof(real))
+    return false;
+  copy->rows = loop->size[d];
+  copy->columns = loop->size[0];
+  copy->outStride = loop->step[d][0] / (int64_t)sizeof(real);
+  copy->inStride = loop->step[0][1] / (int64_t)sizeof(real);
+  loop->size[0] = TH_ceilDiv(copy->rows, BAND);
+  loop->count = loop->count / (copy->rows * copy->columns) * loop->size[0];
+  loop->size[d] = 1;
+  for (int i = 0; i < 2; i++) loop->step[0][i] = BAND * loop->step[d][i];
+  return true;
+}
+
+void TYPED(copy)(const THTensor *out, const THTensor *in) {
+  static Converter *const converters[TH_DTYPE_COUNT] = {fromByte, fromChar,  fromShort,  fromInt,
+                                                        fromLong, fromFloat, fromDouble, fromHalf};
+  Copy copy;
+  THLoop_init(&copy.loop, THLOOP_BY_MEMORY, 2, (const THTensor *[]){out, in});
+  copy.convert = in->dtype == REAL_DTYPE ? fromSame : converters[in->dtype];
+  int threads = THCpu_threadsFor(copy.loop.count / LANES, 1);
+  bool transposing = in->dtype == REAL_DTYPE && planTransposition(&copy);
+  THCpu_split(threads, copy.loop.count, transposing ? transposeBands : copyRuns, &copy);
+}
+
+void TYPED(fill)(const THTensor *out, double value) {
+  real element;
+  TH_store(REAL_DTYPE, &element, value);
+  THStorage storage = {.data = &element};
+  THTensor scalar;
+  scalar.storage = &storage;
+  scalar.offset = scalar.dim = 0;
+  scalar.dtype = REAL_DTYPE;
+  TYPED(copy)(out, &scalar);
+}

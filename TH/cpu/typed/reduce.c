@@ -1,0 +1,192 @@
+/* Reductions. The dimensions are split into those kept and those reduced. If the input is
+ * contiguous along a kept one, a band of neighbouring results accumulates at once; otherwise each
+ * result runs along its own elements. */
+#include <math.h>
+
+#include "TH/reduce.h"
+#include "cpu/loop.h"
+#include "cpu/parallel.h"
+#include "cpu/scratch.h"
+#include "cpu/typed/vector.h"
+
+enum { BAND = 1024, STRANDS = 4 * LANES };
+
+typedef struct Job {
+  THReduction kind;
+  THLoop kept;    /* over the input and the result */
+  THLoop reduced; /* over the input */
+  bool banded, wideResult;
+  wide *partials; /* if the threads share the reduced elements: each one's results */
+} Job;
+
+SPECIALISED bool isExtreme(THReduction kind) { return kind == TH_MAXIMUM || kind == TH_MINIMUM; }
+
+SPECIALISED wide identity(THReduction kind) {
+  if (kind == TH_MAXIMUM) return EITHER(-INFINITY, INT64_MIN);
+  if (kind == TH_MINIMUM) return EITHER(INFINITY, INT64_MAX);
+  return kind == TH_PRODUCT;
+}
+
+SPECIALISED wide merge(THReduction kind, wide a, wide b) {
+  if (kind == TH_MAXIMUM) return a > b || EITHER(isnan(a), false) ? a : b;
+  if (kind == TH_MINIMUM) return a < b || EITHER(isnan(a), false) ? a : b;
+  return kind == TH_PRODUCT ? a * b : a + b;
+}
+
+SPECIALISED wide fold(THReduction kind, wide total, real x) {
+  return merge(kind, total, kind == TH_SUM_OF_SQUARES ? (wide)x * x : x);
+}
+
+/* Extremes need no wide type, and are twice as fast without it. */
+SPECIALISED real extreme(THReduction kind, real best, real x) {
+  return (kind == TH_MAXIMUM ? x > best : x < best) | isNan(x) ? x : best;
+}
+
+/* The same for each lane, but blind to NaN. */
+SPECIALISED Vector extremes(THReduction kind, Vector best, Vector v) {
+  return blend((Mask)(kind == TH_MAXIMUM ? v > best : v < best), v, best);
+}
+
+/* Independent strands fill the vectors and hide the latency of the additions. */
+SPECIALISED wide foldContiguous(THReduction kind, wide total, const real *x, int64_t length) {
+  int64_t whole = length / STRANDS * STRANDS;
+  if (whole > 0 && isExtreme(kind)) {
+    Vector best[4] = {load(x), load(x), load(x), load(x)};
+    Mask unordered = {0};
+    for (int64_t at = 0; at < whole; at += STRANDS)
+      for (int i = 0; i < 4; i++) {
+        Vector v = load(x + at + i * LANES);
+        best[i] = extremes(kind, best[i], v);
+        unordered |= isNanIn(v);
+      }
+    for (int i = 1; i < 4; i++) best[0] = extremes(kind, best[0], best[i]);
+    for (int i = 0; i < LANES; i++)
+      total = merge(kind, total, unordered[i] ? EITHER(NAN, 0) : best[0][i]);
+  } else if (whole > 0) {
+    wide strands[STRANDS];
+    for (int i = 0; i < STRANDS; i++) strands[i] = identity(kind);
+    for (int64_t at = 0; at < whole; at += STRANDS)
+      for (int i = 0; i < STRANDS; i++) strands[i] = fold(kind, strands[i], x[at + i]);
+    for (int half = STRANDS / 2; half > 0; half /= 2)
+      for (int i = 0; i < half; i++) strands[i] = merge(kind, strands[i], strands[i + half]);
+    total = merge(kind, total, strands[0]);
+  }
+  for (int64_t i = whole; i < length; i++) total = fold(kind, total, x[i]);
+  return total;
+}
+
+/* Reduces elements [begin, end) of the reduced loop for `width` neighbouring results. */
+SPECIALISED void accumulateAs(THReduction kind, const Job *job, wide *restrict totals,
+                              int64_t width, int64_t shift, int64_t begin, int64_t end) {
+  const THLoop *loop = &job->reduced;
+  int64_t stride = loop->step[0][0] / (int64_t)sizeof(real);
+  for (int64_t c = 0; c < width; c++) totals[c] = identity(kind);
+  for (THRun run = THLoop_first(loop, begin, end); run.length > 0; THLoop_next(loop, &run)) {
+    const real *x = (const real *)(run.data[0] + shift);
+    int64_t i = 0;
+    if (width == 1 && stride == 1) {
+      totals[0] = foldContiguous(kind, totals[0], x, run.length);
+      continue;
+    }
+    /* Four rows at a time, for a quarter of the loads and stores of the totals. */
+    for (; i + 4 <= run.length; i += 4, x += 4 * stride)
+      for (int64_t c = 0; c < width; c++) {
+        real p = x[c], q = x[c + stride], r = x[c + 2 * stride], t = x[c + 3 * stride];
+        totals[c] =
+            isExtreme(kind)
+                ? fold(kind, totals[c], extreme(kind, extreme(kind, p, q), extreme(kind, r, t)))
+                : fold(kind, fold(kind, fold(kind, fold(kind, totals[c], p), q), r), t);
+      }
+    for (; i < run.length; i++, x += stride)
+      for (int64_t c = 0; c < width; c++) totals[c] = fold(kind, totals[c], x[c]);
+  }
+}
+
+static void accumulate(const Job *job, wide *totals, int64_t width, const char *first,
+                       int64_t begin, int64_t end) {
+  int64_t shift = first - job->reduced.data[0];
+  switch (job->kind) {
+    case TH_SUM: accumulateAs(TH_SUM, job, totals, width, shift, begin, end); break;
+    case TH_SUM_OF_SQUARES:
+      accumulateAs(TH_SUM_OF_SQUARES, job, totals, width, shift, begin, end);
+      break;
+    case TH_PRODUCT: accumulateAs(TH_PRODUCT, job, totals, width, shift, begin, end); break;
+    case TH_MAXIMUM: accumulateAs(TH_MAXIMUM, job, totals, width, shift, begin, end); break;
+    default: accumulateAs(TH_MINIMUM, job, totals, width, shift, begin, end);
+  }
+}
+
+static void storeResults(const Job *job, char *out, const wide *totals, int64_t count) {
+  int64_t step = job->kept.step[0][1];
+  for (int64_t i = 0; i < count; i++) {
+    if (job->wideResult)
+      *(wide *)(out + i * step) = totals[i];
+    else
+      *(real *)(out + i * step) = (real)totals[i];
+  }
+}
+
+/* Computes results [first, last) over reduced elements [begin, end), into `partials` if given. */
+static void reduceRange(const Job *job, int64_t first, int64_t last, int64_t begin, int64_t end,
+                        wide *partials) {
+  const THLoop *loop = &job->kept;
+  wide band[BAND];
+  for (THRun run = THLoop_first(loop, first, last); run.length > 0; THLoop_next(loop, &run))
+    for (int64_t at = 0, width; at < run.length; at += width) {
+      width = job->banded ? TH_min(BAND, run.length - at) : 1;
+      accumulate(job, partials ? partials : band, width, run.data[0] + at * loop->step[0][0], begin,
+                 end);
+      if (partials)
+        partials += width;
+      else
+        storeResults(job, run.data[1] + at * loop->step[0][1], band, width);
+    }
+}
+
+static void shareResults(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const Job *job = context;
+  reduceRange(job, begin, end, 0, job->reduced.count, NULL);
+}
+
+/* Each thread's partial results start on a cache line of their own. */
+static int64_t partialCount(const Job *job) { return TH_ceilDiv(job->kept.count, 8) * 8; }
+
+static void shareElements(void *context, int64_t begin, int64_t end, int thread) {
+  const Job *job = context;
+  reduceRange(job, 0, job->kept.count, begin, end, job->partials + thread * partialCount(job));
+}
+
+static bool reduceInParts(Job *job, int threads) {
+  const THLoop *loop = &job->kept;
+  int64_t count = partialCount(job);
+  THScratch scratch = {0};
+  wide *totals = job->partials = THScratch_array(&scratch, threads * count, sizeof(wide));
+  if (!totals) return false;
+  THCpu_split(threads, job->reduced.count, shareElements, job);
+  for (int thread = 1; thread < threads; thread++)
+    for (int64_t i = 0; i < loop->count; i++)
+      totals[i] = merge(job->kind, totals[i], totals[thread * count + i]);
+  for (THRun run = THLoop_first(loop, 0, loop->count); run.length > 0; THLoop_next(loop, &run)) {
+    storeResults(job, run.data[1], totals, run.length);
+    totals += run.length;
+  }
+  return THScratch_free(&scratch);
+}
+
+bool TYPED(reduce)(THReduction kind, const THTensor *out, const THTensor *x) {
+  THTensor kept = *x, reduced = *x;
+  for (int d = 0; d < x->dim; d++) (out->size[d] == 1 ? &kept : &reduced)->size[d] = 1;
+  Job job;
+  job.kind = kind;
+  job.wideResult = out->dtype != REAL_DTYPE;
+  THLoop_init(&job.kept, THLOOP_BY_MEMORY, 2, (const THTensor *[]){&kept, out});
+  THLoop_init(&job.reduced, THLOOP_BY_MEMORY, 1, (const THTensor *[]){&reduced});
+  job.banded = job.kept.count > 1 && job.kept.step[0][0] == sizeof(real);
+  int threads = THCpu_threadsFor(TH_count(x) / LANES, 2);
+  bool fewResults = job.kept.count < (int64_t)threads * (job.banded ? BAND : 8);
+  if (threads > 1 && fewResults && job.reduced.count >= 8 * (int64_t)threads)
+    return reduceInParts(&job, threads);
+  THCpu_split(threads, job.kept.count, shareResults, &job);
+  return true;
+}

@@ -1,0 +1,132 @@
+/* The functions that rows of pointwise.def may call, on `real`, in forms that vectorise. */
+#pragma once
+
+#include <math.h>
+
+#include "cpu/typed/real.h"
+
+#ifdef REAL_IS_FLOATING
+
+#ifdef THCPU_TYPE_float
+#define LIBM(name) name##f
+#else
+#define LIBM(name) name
+#endif
+
+/* In a vector loop, a call to a function declared so goes to SLEEF's vector version of it. */
+#ifdef THCPU_HAS_SLEEF
+#define VECTORISED(name, ...) \
+  _Pragma("omp declare simd notinbranch") __attribute__((const)) real LIBM(name)(__VA_ARGS__)
+VECTORISED(acos, real);
+VECTORISED(asin, real);
+VECTORISED(atan, real);
+VECTORISED(atan2, real, real);
+VECTORISED(cos, real);
+VECTORISED(erf, real);
+VECTORISED(exp, real);
+VECTORISED(expm1, real);
+VECTORISED(log, real);
+VECTORISED(pow, real, real);
+VECTORISED(sin, real);
+VECTORISED(tan, real);
+VECTORISED(tanh, real);
+#endif
+
+#ifdef THCPU_TYPE_float
+/* exp and tanh are the inner loops of softmax and of recurrent nets. Inline they are several times
+ * as fast as a library call, and within 2 units in the last place. */
+
+SPECIALISED float powerOfTwo(int32_t n) {
+  union {
+    int32_t bits;
+    float value;
+  } power = {(n + 127) << 23};
+  return power.value;
+}
+
+/* Splits x as n ln 2 + r, and returns exp(r) - 1 by its Taylor series. */
+SPECIALISED float reducedExpm1(float x, int32_t *n) {
+  float whole = (x * 0x1.715476p0f + 0x1.8p23f) - 0x1.8p23f; /* the sum rounds to an integer */
+  float r = (x - whole * 0x1.62e4p-1f) - whole * 0x1.7f7d1cp-20f;
+  float tail = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720 + r * (1.0f / 5040)));
+  *n = (int32_t)whole;
+  return r + r * r * (0.5f + r * (1.0f / 6 + r * tail));
+}
+
+SPECIALISED float inlineExp(float x) {
+  int32_t n;
+  float bounded = x < -104 ? -104 : x;
+  float fraction = 1 + reducedExpm1(bounded > 89 ? 89 : bounded, &n);
+  /* In two steps, so that results near overflow and subnormal ones are right. */
+  return fraction * powerOfTwo(n >> 1) * powerOfTwo(n - (n >> 1));
+}
+
+SPECIALISED float inlineTanh(float x) {
+  int32_t n;
+  float twice = 2 * fabsf(x), fraction = reducedExpm1(twice > 20 ? 20 : twice, &n);
+  float expm1 = powerOfTwo(n) * fraction + (powerOfTwo(n) - 1);
+  return copysignf(expm1 / (expm1 + 2), x);
+}
+
+#define acos acosf
+#define asin asinf
+#define atan atanf
+#define atan2 atan2f
+#define ceil ceilf
+#define copysign copysignf
+#define cos cosf
+#define cosh coshf
+#define erf erff
+#define exp inlineExp
+#define expm1 expm1f
+#define fabs fabsf
+#define floor floorf
+#define log logf
+#define log1p log1pf
+#define round roundf
+#define sin sinf
+#define sinh sinhf
+#define sqrt sqrtf
+#define tan tanf
+#define tanh inlineTanh
+#define trunc truncf
+#endif
+
+/* A row's numbers, a and b. */
+typedef real Number;
+SPECIALISED Number toNumber(double value) { return (real)value; }
+
+SPECIALISED real power(real x, real y) { return LIBM(pow)(x, y); }
+SPECIALISED real shifted(real x, real bits) { return x * LIBM(exp2)(bits); }
+SPECIALISED real truncatedRest(real x, real y) { return LIBM(fmod)(x, y); }
+
+#else /* integers */
+
+/* 64 bits, so that a byte compares rightly with 300. Results wrap around as they are stored. */
+typedef int64_t Number;
+SPECIALISED Number toNumber(double value) { return TH_toInteger(value); }
+
+/* Dividing the smallest integer by -1 would trap. */
+SPECIALISED Number quotient(Number x, Number y) { return y == -1 ? -x : x / y; }
+SPECIALISED Number truncatedRest(Number x, Number y) { return y == -1 ? 0 : x % y; }
+
+static inline Number power(Number x, Number y) {
+  if (y < 0) return x == 1 || x == -1 ? (y & 1 ? x : 1) : 0;
+  Number result = 1;
+  for (; y > 0; y >>= 1, x *= x) result *= y & 1 ? x : 1;
+  return result;
+}
+
+/* Left for positive counts. A shift to the right brings in zeros, as in Torch7. */
+SPECIALISED Number shifted(Number x, Number bits) {
+  uint64_t own = (uint64_t)x & (UINT64_MAX >> (64 - 8 * sizeof(real)));
+  if (bits <= -64 || bits >= 64) return 0;
+  return (Number)(bits >= 0 ? own << bits : own >> -bits);
+}
+
+#endif
+
+SPECIALISED Number flooredRest(Number x, Number y) {
+  Number rest = truncatedRest(x, y);
+  return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+}

@@ -1,0 +1,24 @@
+/* This build's kernels, as the back-end table lists them. */
+#include "core/backend.h"
+#include "cpu/typed/real.h"
+
+#define STORAGE_KERNELS(f) f(copy) f(fill)
+#define NUMBER_KERNELS(f) \
+  f(pointwise) f(reduce) f(scan) f(sort) f(gather) f(scatter) f(random) f(gemm)
+#define FLOATING_KERNELS(f)                                                                        \
+  f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad) f(pool) f(poolGrad) f(batchNorm) \
+      f(batchNormGrad) f(softmax) f(update)
+
+#if defined(THCPU_TYPE_half)
+#define KERNELS(f) STORAGE_KERNELS(f)
+#elif defined(REAL_IS_FLOATING)
+#define KERNELS(f) STORAGE_KERNELS(f) NUMBER_KERNELS(f) FLOATING_KERNELS(f)
+#else
+#define KERNELS(f) STORAGE_KERNELS(f) NUMBER_KERNELS(f)
+#endif
+
+#define DECLARE(name) extern __attribute__((weak)) __typeof__(*(THKernels){0}.name) TYPED(name);
+KERNELS(DECLARE)
+
+#define ENTRY(name) .name = TYPED(name),
+const THKernels TYPED(kernels) = {KERNELS(ENTRY)};

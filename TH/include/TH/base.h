@@ -1,0 +1,39 @@
+/* Element types, devices and errors: the vocabulary of every other header. */
+#pragma once
+
+#ifndef TH_FFI /* set when the headers are preprocessed into declarations for LuaJIT */
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#define TH_API __attribute__((visibility("default")))
+#else
+#define TH_API
+#endif
+
+enum {
+  TH_MAX_DIMS = 16,
+  /* Dimensions and positions passed to functions count from 0. The values that index tensors
+   * hold, and the dimensions and positions named in error messages, count from this. */
+  TH_INDEX_BASE = 1
+};
+
+typedef int32_t THDtype;
+enum { TH_BYTE, TH_CHAR, TH_SHORT, TH_INT, TH_LONG, TH_FLOAT, TH_DOUBLE, TH_HALF, TH_DTYPE_COUNT };
+
+/* "Float", "Long" and so on. */
+TH_API const char *TH_dtypeName(THDtype dtype);
+TH_API int TH_dtypeSize(THDtype dtype);
+
+/* 0 is the CPU. Accelerators are numbered from 1. */
+typedef int32_t THDevice;
+enum { TH_CPU, TH_MAX_DEVICES = 65 };
+
+/* A function that fails returns NULL or false, and leaves an error with its thread. While an error
+ * is waiting every op fails at once, so a chain of ops needs only one check, at its end. */
+typedef int32_t THStatus;
+enum { TH_OK, TH_INVALID, TH_OUT_OF_MEMORY };
+
+TH_API THStatus TH_status(void);
+
+/* Clears the thread's error and returns its message, which lasts until the next failure. */
+TH_API const char *TH_takeError(void);

@@ -1,0 +1,16 @@
+/* Settings and facts of the CPU back end. */
+#pragma once
+
+#include "TH/base.h"
+
+/* How many threads the calling thread's kernels use, OpenBLAS's included. */
+TH_API int TH_threadCount(void);
+TH_API bool TH_setThreadCount(int count);
+TH_API int TH_coreCount(void);
+
+/* The instruction set in use: "baseline", "avx2" or "avx512". It is the best that the processor
+ * has, unless the environment variable MOONFLOW_ISA names a lesser one. */
+TH_API const char *TH_instructionSet(void);
+
+/* The name of the kernel that OpenBLAS chose for this processor. */
+TH_API const char *TH_blasKernel(void);

@@ -1,0 +1,21 @@
+/* What the caching allocator reports, and how a garbage-collected host steers it. */
+#pragma once
+
+#include "TH/base.h"
+
+typedef struct THMemoryStats {
+  int64_t liveBytes;      /* handed out and not yet returned */
+  int64_t peakBytes;      /* the highest that liveBytes has been */
+  int64_t cachedBytes;    /* returned, and kept for reuse */
+  int64_t systemRequests; /* blocks that the cache could not supply */
+} THMemoryStats;
+
+TH_API void TH_memoryStats(THDevice device, THMemoryStats *stats);
+
+/* Gives every cached block back to the system. */
+TH_API void TH_emptyCache(void);
+
+/* A garbage collector sees a tensor's header but not its elements. TH_endCall therefore asks for a
+ * collection when live memory has grown enough since the last one, which the host reports here.
+ * "Enough" is `budget` bytes or half of what survived, whichever is more. */
+TH_API void TH_collected(int64_t budget);

@@ -1,0 +1,47 @@
+/* Storages: reference-counted, flat arrays of one element type on one device. */
+#pragma once
+
+#include "TH/base.h"
+
+typedef struct THStorage {
+  void *data;
+  int64_t size; /* in elements */
+  THDtype dtype;
+  THDevice device;
+
+  /* The rest is the library's own. */
+  uint64_t references;        /* see core/storage.h */
+  int64_t capacity;           /* bytes at `data` */
+  int32_t source;             /* where `data` came from, and so how to give it back */
+  int32_t pins;               /* other storages that point into `data` */
+  uint32_t version;           /* counts writes, so that the tape can tell a saved value changed */
+  uint32_t epoch;             /* counts tracked writes, which outdate the traces of its views */
+  uint8_t historyOutput;      /* which result of `history` it holds */
+  bool temporary;             /* its elements go with a region; see scope.h */
+  struct THStorage *parent;   /* the storage that `data` points into, if any */
+  struct THDeferred *pending; /* the deferred call that is yet to fill it, if any */
+  struct THNode *history;     /* the node of the tape that its contents came from, if any */
+} THStorage;
+
+/* Each constructor returns one reference. The elements of a new storage are not initialised. */
+TH_API THStorage *TH_newStorage(THDtype dtype, THDevice device, int64_t size);
+
+/* Shares `size` elements of `parent`, which cannot be resized while the view lives. */
+TH_API THStorage *TH_newStorageView(THStorage *parent, int64_t offset, int64_t size);
+
+/* Wraps host memory that the caller owns and keeps alive. */
+TH_API THStorage *TH_newForeignStorage(THDtype dtype, void *data, int64_t size);
+
+/* Maps a file: all of it if `size` is 0. Writes reach the file only if `shared`, in which case the
+ * file is also created or extended as needed. */
+TH_API THStorage *TH_newMappedStorage(THDtype dtype, const char *path, bool shared, int64_t size);
+
+TH_API void TH_retainStorage(THStorage *storage);
+TH_API void TH_releaseStorage(THStorage *storage);
+
+/* One element of a storage on the CPU. The caller checks the index. */
+TH_API double TH_storageGet(const THStorage *storage, int64_t i);
+TH_API void TH_storageSet(THStorage *storage, int64_t i, double value);
+
+/* Keeps the leading elements. On failure the storage is unchanged. */
+TH_API bool TH_resizeStorage(THStorage *storage, int64_t size);

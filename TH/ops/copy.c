@@ -1,0 +1,69 @@
+/* Ops that make a tensor or a converted copy of one. Writes to existing tensors are in write.c. */
+#include "core/scope.h"
+#include "core/tensor.h"
+#include "ops/op.h"
+
+THTensor *TH_empty(THScope *s, THDtype dtype, THDevice device, const THShape *shape) {
+  THTensor *x = TH_failed() ? NULL : TH_newHeader(s, dtype, device);
+  return x && TH_declare(x, dtype, shape) && TH_attachNew(x, TH_count(x)) ? x : NULL;
+}
+
+TH_ATTRS(Full, THDtype dtype; THDevice device; THShape shape; double value;);
+
+static bool fullShape(const THCall *c) {
+  const Full *a = c->attrs;
+  c->out[0]->device = a->device;
+  return TH_declare(c->out[0], a->dtype, &a->shape);
+}
+
+static bool fullRun(const THCall *c) {
+  TH_kernels(c->out[0])->fill(c->out[0], ((const Full *)c->attrs)->value);
+  return true;
+}
+
+static const THOp fullOp = {"full", &FullType, .optional = TH_IN(0), .shape = fullShape,
+                            .run = fullRun};
+
+THTensor *TH_full(THScope *s, THDtype dtype, THDevice device, const THShape *shape, double value) {
+  return TH_apply(s, &fullOp, (&(Full){dtype, device, *shape, value}), NULL);
+}
+
+THTensor *TH_zeros(THScope *s, const THTensor *like, const THShape *shape) {
+  return TH_failed() ? NULL : TH_full(s, like->dtype, like->device, shape, 0);
+}
+
+TH_ATTRS(Convert, THDtype dtype;);
+
+static bool convertShape(const THCall *c) {
+  return TH_declare(c->out[0], ((const Convert *)c->attrs)->dtype, &c->in[0]->shape);
+}
+
+static bool convertRun(const THCall *c) {
+  TH_kernels(c->out[0])->copy(c->out[0], c->in[0]);
+  return true;
+}
+
+static void convertDerive(THScope *s, const THCall *c, THGradients *grad) {
+  grad->in[0] = TH_cast(s, grad->out[0], c->in[0]->dtype);
+}
+
+static const THOp convertOp = {"copy",
+                               &ConvertType,
+                               .overwrites = TH_IN(0),
+                               .shape = convertShape,
+                               .run = convertRun,
+                               .derive = convertDerive};
+
+THTensor *TH_clone(THScope *s, THTensor *x) {
+  return TH_failed() ? NULL : TH_apply(s, &convertOp, &(Convert){x->dtype}, x);
+}
+
+THTensor *TH_contiguous(THScope *s, THTensor *x) {
+  if (TH_failed()) return NULL;
+  return TH_isContiguous(x) ? x : TH_clone(s, x);
+}
+
+THTensor *TH_cast(THScope *s, THTensor *x, THDtype dtype) {
+  if (TH_failed()) return NULL;
+  return x->dtype == dtype ? x : TH_apply(s, &convertOp, &(Convert){dtype}, x);
+}

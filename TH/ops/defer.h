@@ -1,0 +1,18 @@
+/* Calls that have been checked but not run. TH/scope.h says what they are for. */
+#pragma once
+
+#include "TH/scope.h"
+
+struct THCall;
+
+/* Gives the declared results of c storages that are filled when first read. */
+bool TH_defer(THScope *s, const struct THCall *c);
+
+/* Runs the call that `storage` is waiting for. */
+bool TH_force(THStorage *storage);
+
+/* Runs the deferred calls that read x's memory, which is about to change. */
+bool TH_forceReaders(THScope *s, const THTensor *x);
+
+/* Forgets all but the first `kept` deferred calls of the scope. */
+void TH_dropDeferred(THScope *s, int64_t kept);

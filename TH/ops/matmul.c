@@ -1,0 +1,82 @@
+#include "TH/matmul.h"
+
+#include "ops/op.h"
+
+TH_ATTRS(Gemm, double alpha, beta;);
+
+static bool gemmShape(const THCall *call) {
+  const THTensor *a = call->in[0], *b = call->in[1], *c = call->in[2];
+  if (!TH_checkSameType(a, b) || !TH_checkSameType(a, c) || !TH_checkKernel(a, gemm)) return false;
+  int last = a->dim - 1;
+  if (a->dim < 2 || a->dim > 3 || b->dim != a->dim || a->size[last] != b->size[last - 1] ||
+      (a->dim == 3 && a->size[0] != b->size[0]))
+    return TH_fail("cannot multiply %s by %s", TH_describe(a), TH_describe(b));
+  THShape shape = a->shape;
+  shape.size[last] = b->size[last];
+  if (c && !TH_expandsTo(&c->shape, &shape))
+    return TH_fail("cannot add %s to a %s product", TH_describe(c), TH_describeShape(&shape));
+  return TH_declare(call->out[0], a->dtype, &shape);
+}
+
+static THTensor asBatch(const THTensor *x) {
+  if (x->dim == 3) return *x;
+  return (THTensor){x->storage,
+                    x->offset,
+                    x->dtype,
+                    x->device,
+                    .dim = 3,
+                    .size = {1, x->size[0], x->size[1]},
+                    .stride = {0, x->stride[0], x->stride[1]}};
+}
+
+static bool gemmRun(const THCall *call) {
+  const Gemm *attrs = call->attrs;
+  THTensor out = asBatch(call->out[0]), a = asBatch(call->in[0]), b = asBatch(call->in[1]);
+  const THTensor *c = attrs->beta != 0 ? call->in[2] : NULL;
+  if (c && TH_overlap(c, call->out[0]) != TH_COINCIDENT) TH_kernels(&out)->copy(&out, c);
+  return TH_kernels(&out)->gemm(&out, &a, &b, attrs->alpha, c ? attrs->beta : 0);
+}
+
+static THTensor *transposed(THScope *s, THTensor *x) { return TH_transpose(s, x, -2, -1); }
+
+/* alpha * left right, laid out as `like` is, so that the gradient of a transposed weight is
+ * contiguous once it has been transposed back. */
+static THTensor *productLike(THScope *s, THTensor *left, THTensor *right, double alpha,
+                             const THTensor *like) {
+  if (like->stride[like->dim - 1] == 1) return TH_gemm(s, left, right, NULL, alpha, 0);
+  return transposed(s, TH_gemm(s, transposed(s, right), transposed(s, left), NULL, alpha, 0));
+}
+
+static void gemmDerive(THScope *s, const THCall *call, THGradients *grad) {
+  const Gemm *attrs = call->attrs;
+  THTensor *g = grad->out[0], *a = call->in[0], *b = call->in[1];
+  if (grad->wanted[0]) grad->in[0] = productLike(s, g, transposed(s, b), attrs->alpha, a);
+  if (grad->wanted[1]) grad->in[1] = productLike(s, transposed(s, a), g, attrs->alpha, b);
+  if (grad->wanted[2]) grad->in[2] = attrs->beta == 1 ? g : TH_mulScalar(s, g, attrs->beta);
+}
+
+static const THOp gemmOp = {"mm",
+                            &GemmType,
+                            .optional = TH_IN(2),
+                            .overwrites = TH_IN(2),
+                            .reads = {TH_IN(1), TH_IN(0)},
+                            .shape = gemmShape,
+                            .run = gemmRun,
+                            .derive = gemmDerive};
+
+THTensor *TH_gemm(THScope *s, THTensor *a, THTensor *b, THTensor *c, double alpha, double beta) {
+  return TH_apply(s, &gemmOp, (&(Gemm){alpha, beta}), a, b, c);
+}
+
+THTensor *TH_mm(THScope *s, THTensor *a, THTensor *b) { return TH_gemm(s, a, b, NULL, 1, 0); }
+
+THTensor *TH_linear(THScope *s, THTensor *x, THTensor *weight, THTensor *bias) {
+  if (TH_failed()) return NULL;
+  if (x->dim < 1 || weight->dim != 2 || x->size[x->dim - 1] != weight->size[1])
+    return TH_fail("linear: the input is %s, which does not fit weights of size %s", TH_describe(x),
+                   TH_describeShape(&weight->shape));
+  THShape shape = x->shape;
+  shape.size[x->dim - 1] = weight->size[0];
+  THTensor *rows = TH_reshape(s, x, TH_SHAPE(TH_product(&shape, 0, x->dim - 1), weight->size[1]));
+  return TH_reshape(s, TH_gemm(s, rows, transposed(s, weight), bias, 1, 1), &shape);
+}

@@ -1,0 +1,75 @@
+#include "ops/op.h"
+
+#include "autograd/tape.h"
+#include "core/scope.h"
+#include "core/tensor.h"
+#include "ops/defer.h"
+
+/* Checks that the inputs are there and on one device, which it returns; or fails and returns -1. */
+static THDevice commonDevice(const THCall *c) {
+  const THTensor *first = NULL;
+  for (int i = 0; i < c->inputCount; i++) {
+    const THTensor *x = c->in[i];
+    if (!x && (i >= TH_MAX_READERS || !(c->op->optional & TH_IN(i)))) {
+      TH_setError(TH_INVALID, "tensor %d is missing", i + TH_INDEX_BASE);
+      return -1;
+    }
+    if (!first) first = x;
+    if (x && x->device != first->device) {
+      TH_setError(TH_INVALID, "cannot mix devices %d and %d", first->device, x->device);
+      return -1;
+    }
+  }
+  return first ? first->device : TH_CPU;
+}
+
+static bool declareResults(THScope *s, THCall *c) {
+  THDevice device = commonDevice(c);
+  if (device < 0) return false;
+  for (int i = 0; i <= c->op->extraOutputs; i++)
+    if (!(c->out[i] = TH_newHeader(s, TH_BYTE, device))) return false;
+  if (c->op->flags & TH_OP_VIEW) {
+    const THTensor *base = c->in[0];
+    THTensor *view = c->out[0];
+    bool follows = s->recording || !TH_requiresGrad(base);
+    int role = follows ? base->trace.role : TH_ROLE_DETACHED;
+    view->trace.role = role == TH_ROLE_LEAF ? TH_ROLE_FIXED : role;
+    view->dtype = base->dtype;
+    TH_copyGeometry(view, base);
+    TH_attach(view, base->storage);
+  }
+  return c->op->shape(c);
+}
+
+bool TH_execute(const THCall *c) {
+  for (int i = 0; i < c->inputCount; i++)
+    if (c->in[i] && !TH_readable(c->in[i])) return false;
+  for (int i = 0; i <= c->op->extraOutputs; i++)
+    if (TH_count(c->out[i]) > 0) return c->op->run(c);
+  return true;
+}
+
+static bool compute(THScope *s, THCall *c, bool tracked) {
+  if (c->op->flags & TH_OP_VIEW) return true;
+  /* The tape outlives a call, so outside a region what it may save is computed at once. */
+  if (s->regions > 0 || (s->deferringCall && !tracked)) return TH_defer(s, c);
+  for (int i = 0; i <= c->op->extraOutputs; i++)
+    if (!TH_attachNew(c->out[i], TH_count(c->out[i]))) return false;
+  return TH_execute(c);
+}
+
+static bool isTracked(const THScope *s, const THCall *c) {
+  if (c->op->flags & TH_OP_CONSTANT) return false;
+  for (int i = 0; i < c->inputCount; i++)
+    if (c->in[i] && TH_isTracked(s, c->in[i])) return true;
+  return false;
+}
+
+THTensor *TH_applyCall(THScope *s, THCall *c) {
+  if (TH_failed()) return NULL;
+  bool tracked = isTracked(s, c);
+  if (declareResults(s, c) && compute(s, c, tracked) && (!tracked || TH_record(s, c)))
+    return c->out[0];
+  for (int i = 0; i < TH_MAX_OUTPUTS; i++) c->out[i] = NULL;
+  return TH_failedIn(c->op->name);
+}

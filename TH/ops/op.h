@@ -1,0 +1,108 @@
+/* The op entry. An op is defined once, by a THOp, and every use of it goes through TH_apply:
+ *
+ *   checks and result shapes -> the kernel, now or deferred -> the tape
+ *
+ * This header also gathers what the files that define ops need. */
+#pragma once
+
+#include "TH/autograd.h"
+#include "TH/copy.h"
+#include "TH/pointwise.h"
+#include "TH/reduce.h"
+#include "TH/scope.h"
+#include "TH/views.h"
+#include "core/backend.h"
+#include "core/layout.h"
+
+enum { TH_MAX_OUTPUTS = 3, TH_MAX_READERS = 5 };
+
+/* Bits that name an op's tensors. */
+#define TH_IN(i) (1u << (i))
+#define TH_OUT(i) (1u << (TH_MAX_READERS + (i)))
+
+typedef struct THOp THOp;
+
+/* One application of an op. */
+typedef struct THCall {
+  const THOp *op;
+  const void *attrs;
+  int inputCount;
+  THTensor **in; /* NULL where an optional input is absent */
+  THTensor *out[TH_MAX_OUTPUTS];
+} THCall;
+
+/* What a derivative is given, and what it fills in. */
+typedef struct THGradients {
+  THTensor *out[TH_MAX_OUTPUTS]; /* of the outputs; NULL for those that were not used */
+  const bool *wanted;            /* for each input */
+  THTensor **in; /* of the wanted inputs. The engine sums away any broadcasting; NULL means zero */
+} THGradients;
+
+/* An op's attributes are its arguments other than tensors, as a plain struct without pointers.
+ * The text of the fields is kept, so that attributes can be printed, parsed and compared without
+ * any code for the particular op. */
+typedef struct THAttrType {
+  size_t size;
+  const char *fields;
+} THAttrType;
+
+#define TH_ATTRS(Name, ...) \
+  typedef struct Name {     \
+    __VA_ARGS__             \
+  } Name;                   \
+  static const THAttrType Name##Type = {sizeof(Name), #__VA_ARGS__}
+
+enum {
+  TH_OP_VIEW = 1,    /* the result views input 0: `shape` edits its geometry, and nothing runs */
+  TH_OP_RANDOM = 2,  /* two equal calls give different results */
+  TH_OP_CONSTANT = 4 /* the results are never tracked */
+};
+
+struct THOp {
+  const char *name;
+  const THAttrType *attrs;
+  unsigned flags;
+  int extraOutputs;    /* results after the first */
+  bool extrasTracked;  /* whether gradients flow through those too, if they are floating */
+  unsigned optional;   /* the inputs that may be absent */
+  unsigned overwrites; /* the inputs that the first result may coincide with */
+
+  /* For each input, the tensors whose values its gradient reads. The tape keeps only those; of the
+   * others a derivative sees the type and the shape. */
+  unsigned reads[TH_MAX_READERS];
+
+  /* Checks the call and declares its results (see TH_declare), without reading any element. */
+  bool (*shape)(const THCall *c);
+
+  /* Computes the results. It is skipped if they are all empty. */
+  bool (*run)(const THCall *c);
+
+  /* Made of ops, so that it has a derivative too. Without one, a backward pass is an error. */
+  void (*derive)(THScope *s, const THCall *c, THGradients *grad);
+};
+
+/* Applies c->op and returns its first result. All of them are left in c->out. */
+THTensor *TH_applyCall(THScope *s, THCall *c);
+
+/* TH_CALL(&op, &attrs, inputs...) is such a call, and TH_apply(s, &op, &attrs, inputs...) makes and
+ * applies one. An op without inputs is given NULL. */
+#define TH_CALL(op, attrs, ...)                                       \
+  ((THCall){op,                                                       \
+            attrs,                                                    \
+            sizeof((THTensor *[]){__VA_ARGS__}) / sizeof(THTensor *), \
+            (THTensor *[]){__VA_ARGS__},                              \
+            {NULL}})
+#define TH_apply(s, op, attrs, ...) TH_applyCall(s, &TH_CALL(op, (attrs), __VA_ARGS__))
+
+/* Runs a call whose results have their storages. */
+bool TH_execute(const THCall *c);
+
+/* Whether the back end has this kernel for x's type, raising an error if not. */
+#define TH_checkKernel(x, kernel) \
+  (TH_kernels(x)->kernel || TH_fail("not defined for a torch.%sTensor", TH_dtypeName((x)->dtype)))
+
+/* Ends a composite whose own check failed, putting its name before the message. */
+static inline THTensor *TH_failedIn(const char *name) {
+  TH_blame(name);
+  return NULL;
+}

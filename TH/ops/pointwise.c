@@ -1,0 +1,243 @@
+/* Makes an op and a function of each row of TH/pointwise.def. */
+#include <math.h>
+
+#include "core/scope.h"
+#include "core/tensor.h"
+#include "ops/op.h"
+#include "ops/write.h"
+
+TH_ATTRS(Pointwise, double a, b; bool contiguous;);
+
+enum { OPERANDS = 3 };
+
+typedef enum Kind { ANY, FLOATING, INTEGER, QUOTIENT, TEST } Kind;
+
+typedef struct Signature {
+  int tensors; /* how many operands, the mask included */
+  bool masked; /* whether the last is a mask */
+} Signature;
+
+typedef struct Row {
+  THOp op;
+  Kind kind;
+  Signature signature;
+  /* The gradient of one operand, or NULL for zero. */
+  THTensor *(*gradient)(THScope *s, const THCall *c, THTensor *g, int operand);
+} Row;
+
+static const Row rows[TH_ROW_COUNT];
+
+/* ---- Checks ---- */
+
+static bool checkTypes(const Row *row, THTensor *const *in) {
+  const THTensor *x = in[0];
+  int values = row->signature.tensors - row->signature.masked;
+  for (int i = 1; i < values; i++)
+    if (!TH_checkSameType(x, in[i])) return false;
+  if (row->signature.masked && in[values]->dtype != TH_BYTE)
+    return TH_fail("a mask must be a torch.ByteTensor, not %s", TH_describe(in[values]));
+  if (row->kind == (TH_isFloating(x->dtype) ? INTEGER : FLOATING))
+    return TH_fail("not defined for a torch.%sTensor", TH_dtypeName(x->dtype));
+  return TH_checkKernel(x, pointwise);
+}
+
+/* Done ahead of the kernel, so that a refused division in place has changed nothing. */
+static bool checkDivisor(const Row *row, THTensor *const *in, double a) {
+  if (row->kind != QUOTIENT || TH_isFloating(in[0]->dtype)) return true;
+  if (row->signature.tensors == 1)
+    return TH_toInteger(a) != 0 || TH_fail("integer division by zero (the divisor is %g)", a);
+  THScope *s = TH_newScope();
+  if (!s) return false;
+  THTensor *isZero = TH_eqScalar(s, in[row->signature.tensors - 1], 0);
+  double zeros = TH_item(TH_reduce(s, TH_SUM, isZero, TH_ALL_DIMS, true));
+  TH_freeScope(s);
+  return zeros == 0 || TH_fail("integer division by zero (%.0f of the divisors)", zeros);
+}
+
+static THDtype resultType(const Row *row, const THTensor *x) {
+  return row->kind == TEST ? TH_BYTE : x->dtype;
+}
+
+/* ---- The op that all rows share ---- */
+
+static bool pointwiseShape(const THCall *c) {
+  const Row *row = (const Row *)c->op;
+  if (!checkTypes(row, c->in)) return false;
+  THShape shape = c->in[0]->shape;
+  for (int i = 1; i < row->signature.tensors; i++)
+    if (!TH_broadcast(&shape, &c->in[i]->shape))
+      return TH_fail("sizes %s and %s do not broadcast", TH_describeShape(&shape),
+                     TH_describeShape(&c->in[i]->shape));
+  THDtype dtype = resultType(row, c->in[0]);
+  bool contiguous = ((const Pointwise *)c->attrs)->contiguous;
+  for (int i = 0; i < row->signature.tensors && !contiguous; i++)
+    if (TH_sameShape(&shape, &c->in[i]->shape) && TH_isDense(c->in[i]))
+      return TH_declareLike(c->out[0], dtype, &shape, c->in[i]);
+  return TH_declare(c->out[0], dtype, &shape);
+}
+
+static bool pointwiseRun(const THCall *c) {
+  const Row *row = (const Row *)c->op;
+  const Pointwise *attrs = c->attrs;
+  if (!checkDivisor(row, c->in, attrs->a)) return false;
+  TH_kernels(c->in[0])->pointwise((int)(row - rows), c->out[0], c->in, attrs->a, attrs->b);
+  return true;
+}
+
+static void pointwiseDerive(THScope *s, const THCall *c, THGradients *grad) {
+  for (int i = 0; i < OPERANDS; i++)
+    if (grad->wanted[i]) grad->in[i] = ((const Row *)c->op)->gradient(s, c, grad->out[0], i);
+}
+
+/* ---- The rows ---- */
+
+/* For each signature: its operands, and how a function passes its arguments on. */
+#define SIGNATURE_X \
+  { 1, false }
+#define SIGNATURE_X_A \
+  { 1, false }
+#define SIGNATURE_X_AB \
+  { 1, false }
+#define SIGNATURE_XY \
+  { 2, false }
+#define SIGNATURE_XY_A \
+  { 2, false }
+#define SIGNATURE_XY_AB \
+  { 2, false }
+#define SIGNATURE_XYZ \
+  { 3, false }
+#define SIGNATURE_XYZ_A \
+  { 3, false }
+#define SIGNATURE_XM_A \
+  { 2, true }
+#define SIGNATURE_XYM \
+  { 3, true }
+#define PASS_X x, NULL, NULL, 0, 0
+#define PASS_X_A x, NULL, NULL, a, 0
+#define PASS_X_AB x, NULL, NULL, a, b
+#define PASS_XY x, y, NULL, 0, 0
+#define PASS_XY_A x, y, NULL, a, 0
+#define PASS_XY_AB x, y, NULL, a, b
+#define PASS_XYZ x, y, z, 0, 0
+#define PASS_XYZ_A x, y, z, a, 0
+#define PASS_XM_A x, m, NULL, a, 0
+#define PASS_XYM x, y, m, 0, 0
+
+#define FIRST(a, ...) a
+#define SECOND(a, b, ...) b
+#define THIRD(a, b, c, ...) c
+#define UNUSED __attribute__((unused))
+
+#define D(reads, ops) (ops)
+#define CONSTANT NULL
+#define FLAT TH_zeros(s, g, &g->shape)
+#define TH_ROW(name, signature, kind, expression, ...)                                             \
+  static THTensor *name##Gradient(UNUSED THScope *s, const THCall *c, UNUSED THTensor *g, int i) { \
+    UNUSED THTensor *x = c->in[0], *y = c->in[1], *z = c->in[2], *out = c->out[0];                 \
+    UNUSED double a = ((const Pointwise *)c->attrs)->a, b = ((const Pointwise *)c->attrs)->b;      \
+    if (i == 0) return FIRST(__VA_ARGS__, NULL);                                                   \
+    if (i == 1) return SECOND(__VA_ARGS__, NULL, NULL);                                            \
+    return THIRD(__VA_ARGS__, NULL, NULL, NULL);                                                   \
+  }
+#include "TH/pointwise.def"
+#undef D
+#undef CONSTANT
+#undef FLAT
+
+enum { X = TH_IN(0), Y = TH_IN(1), Z = TH_IN(2), OUT = TH_OUT(0), FLAT = 0, CONSTANT = 1 << 30 };
+
+#define D(reads, ops) (reads)
+#define TH_ROW(name, signature, kind, expression, ...)                                           \
+  {{#name, &PointwiseType, FIRST(__VA_ARGS__, 0) == CONSTANT ? TH_OP_CONSTANT : 0,               \
+    .optional = Y | Z, .overwrites = X | Y | Z, .reads = {__VA_ARGS__}, .shape = pointwiseShape, \
+    .run = pointwiseRun, .derive = pointwiseDerive},                                             \
+   kind,                                                                                         \
+   SIGNATURE_##signature,                                                                        \
+   name##Gradient},
+static const Row rows[TH_ROW_COUNT] = {
+#include "TH/pointwise.def"
+};
+
+static bool checkPresent(const Row *row, THTensor *const *in) {
+  if (TH_failed()) return false;
+  for (int i = 0; i < OPERANDS; i++)
+    if (!in[i] != (i >= row->signature.tensors))
+      return TH_fail("%s takes %d tensors", row->op.name, row->signature.tensors);
+  return true;
+}
+
+static THTensor *apply(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor *z, double a,
+                       double b) {
+  if (!checkPresent(&rows[row], (THTensor *[]){x, y, z})) return NULL;
+  return TH_apply(s, &rows[row].op, (&(Pointwise){a, b, false}), x, y, z);
+}
+
+#define TH_ROW(name, signature, ...)                      \
+  THTensor *TH_##name(THScope *s, TH_TAKES_##signature) { \
+    return apply(s, TH_ROW_##name, PASS_##signature);     \
+  }
+#include "TH/pointwise.def"
+
+/* ---- Torch7's rules ---- */
+
+/* Fits the operands to the first of the largest, which it returns. */
+static const THTensor *pair(THScope *s, const Row *row, THTensor **in) {
+  if (!checkPresent(row, in)) return NULL;
+  const THTensor *largest = in[0];
+  bool alike = true;
+  for (int i = 1; i < row->signature.tensors; i++)
+    alike &= TH_sameShape(&in[0]->shape, &in[i]->shape);
+  if (alike) return largest;
+  for (int i = 1; i < row->signature.tensors; i++)
+    if (TH_count(in[i]) > TH_count(largest)) largest = in[i];
+  for (int i = 0; i < row->signature.tensors; i++) in[i] = TH_pairWith(s, in[i], largest);
+  return TH_failed() ? TH_failedIn(row->op.name) : largest;
+}
+
+THTensor *TH_paired(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor *z, double a,
+                    double b) {
+  THTensor *in[OPERANDS] = {x, y, z};
+  if (!pair(s, &rows[row], in)) return NULL;
+  return TH_apply(s, &rows[row].op, (&(Pointwise){a, b, true}), in[0], in[1], in[2]);
+}
+
+/* Whether the kernel can be given `result` as it is: the call is not one for the tape, and nothing
+ * has to be converted or resized. */
+static bool isDirect(const THScope *s, const Row *row, const THTensor *result, THTensor *const *in,
+                     const THTensor *largest) {
+  for (int i = 0; i < row->signature.tensors; i++)
+    if (TH_isTracked(s, in[i]) || in[i]->device != result->device) return false;
+  return !TH_isTracked(s, result) && result->dtype == resultType(row, in[0]) &&
+         TH_sameShape(&result->shape, &largest->shape);
+}
+
+static bool runInto(THScope *s, const Row *row, THTensor *result, THTensor **in, double a,
+                    double b) {
+  if (!checkTypes(row, in)) return false;
+  for (int i = 0; i < row->signature.tensors; i++)
+    if (in[i] != result && !(in[i] = TH_separate(s, in[i], result))) return false;
+  if (!checkDivisor(row, in, a) || !TH_beginWrite(s, result)) return false;
+  if (TH_count(result) > 0) TH_kernels(in[0])->pointwise((int)(row - rows), result, in, a, b);
+  return true;
+}
+
+bool TH_pairedInto(THScope *s, THTensor *result, THRow number, THTensor *x, THTensor *y,
+                   THTensor *z, double a, double b) {
+  const Row *row = &rows[number];
+  THTensor *in[OPERANDS] = {x, y, z};
+  const THTensor *largest = pair(s, row, in);
+  if (!largest) return false;
+  if (isDirect(s, row, result, in, largest))
+    return runInto(s, row, result, in, a, b) || TH_failedIn(row->op.name);
+  if (result->dtype != x->dtype && row->kind != TEST)
+    return TH_fail("%s: the result must be a torch.%sTensor, not a torch.%sTensor", row->op.name,
+                   TH_dtypeName(x->dtype), TH_dtypeName(result->dtype));
+  if (result == x && largest != x)
+    return TH_fail("%s: %s cannot grow to %s in place", row->op.name, TH_describe(x),
+                   TH_describeShape(&largest->shape));
+  bool deferring = s->deferringCall;
+  s->deferringCall = true;
+  THTensor *value = TH_paired(s, number, in[0], in[1], in[2], a, b);
+  s->deferringCall = deferring;
+  return TH_assign(s, result, value);
+}

@@ -1,0 +1,83 @@
+#include "ops/write.h"
+
+#include "autograd/tape.h"
+#include "core/scope.h"
+#include "core/tensor.h"
+#include "ops/defer.h"
+
+THTensor *TH_separate(THScope *s, THTensor *operand, const THTensor *result) {
+  if (TH_failed() || !TH_readable(operand)) return NULL;
+  if (TH_overlap(operand, result) != TH_ENTANGLED) return operand;
+  THTensor *copy = TH_clone(s, operand);
+  return copy && TH_readable(copy) ? copy : NULL;
+}
+
+/* TH_beginWrite for a write that gives all repeats of an element the same value. */
+static bool beginUniformWrite(THScope *s, THTensor *x) {
+  if (TH_failed() || !TH_readable(x) || (s->deferred && !TH_forceReaders(s, x))) return false;
+  if (x->storage) x->storage->version++;
+  return true;
+}
+
+static bool checkNoRepeats(const THTensor *x) {
+  return !TH_mayRepeat(x) || TH_fail(
+                                 "cannot write to %s whose elements share memory, as those of an"
+                                 " expanded tensor do; clone it first",
+                                 TH_describe(x));
+}
+
+bool TH_beginWrite(THScope *s, THTensor *x) { return checkNoRepeats(x) && beginUniformWrite(s, x); }
+
+bool TH_writable(THScope *s, THTensor *x) {
+  if (TH_isTracked(s, x))
+    return TH_fail("autograd cannot follow this write to %s; use torch.noGrad", TH_describe(x));
+  return beginUniformWrite(s, x);
+}
+
+THTensor *TH_pairWith(THScope *s, THTensor *x, const THTensor *target) {
+  if (TH_failed()) return NULL;
+  if (TH_count(x) == TH_count(target)) return TH_reshape(s, x, &target->shape);
+  if (TH_expandsTo(&x->shape, &target->shape)) return x;
+  return TH_fail("sizes %s and %s neither have equally many elements nor expand one to the other",
+                 TH_describeShape(&target->shape), TH_describeShape(&x->shape));
+}
+
+/* x = value, where value expands to x's shape. */
+static bool store(THScope *s, THTensor *x, THTensor *value) {
+  if (TH_failed() || !TH_readable(x) || !checkNoRepeats(x)) return false;
+  if (TH_isTracked(s, x) || TH_isTracked(s, value)) {
+    value = TH_cast(s, value, x->dtype);
+    if (value && !TH_sameShape(&value->shape, &x->shape)) value = TH_expand(s, value, &x->shape);
+    if (!value || !TH_recordWrite(s, x, value)) return false;
+  }
+  bool recording = TH_setRecording(s, false);
+  value = TH_separate(s, value, x);
+  TH_setRecording(s, recording);
+  if (!value || !beginUniformWrite(s, x)) return false;
+  if (TH_count(x) > 0 && TH_overlap(x, value) != TH_COINCIDENT) TH_kernels(x)->copy(x, value);
+  return true;
+}
+
+bool TH_assign(THScope *s, THTensor *result, THTensor *value) {
+  return TH_route(s, result, value) && TH_readable(value) && TH_resize(s, result, &value->shape) &&
+         store(s, result, value);
+}
+
+bool TH_copy(THScope *s, THTensor *x, THTensor *source) {
+  if (TH_failed()) return false;
+  /* Reshaping the contiguous side is free, where reshaping the other would copy it. */
+  bool reshapeTarget = TH_count(x) == TH_count(source) && TH_isContiguous(x) &&
+                       !TH_isContiguous(source) && !TH_isTracked(s, source);
+  if (reshapeTarget) x = TH_reshape(s, x, &source->shape);
+  return store(s, x, TH_pairWith(s, source, x)) || TH_failedIn("copy");
+}
+
+bool TH_fill(THScope *s, THTensor *x, double value) {
+  if (TH_failed()) return false;
+  if (TH_isTracked(s, x))
+    return store(s, x, TH_full(s, x->dtype, x->device, TH_SCALAR_SHAPE, value)) ||
+           TH_failedIn("fill");
+  if (!beginUniformWrite(s, x)) return TH_failedIn("fill");
+  if (TH_count(x) > 0) TH_kernels(x)->fill(x, value);
+  return true;
+}

@@ -1,0 +1,15 @@
+/* The steps of writing to an existing tensor. Ops return new tensors, so few places need these. */
+#pragma once
+
+#include "TH/tensor.h"
+
+/* Returns `operand`, or a copy of it if writing `result` element by element could change an element
+ * of it before that is read. */
+THTensor *TH_separate(THScope *s, THTensor *operand, const THTensor *result);
+
+/* Checks that a kernel may write x, and counts the write. The tape is not told. */
+bool TH_beginWrite(THScope *s, THTensor *x);
+
+/* Gives x the target's shape, by Torch7's rule if it has as many elements, or else checks that it
+ * expands to that shape. */
+THTensor *TH_pairWith(THScope *s, THTensor *x, const THTensor *target);
