@@ -1,0 +1,30 @@
+pkg_check_modules(LuaJIT REQUIRED IMPORTED_TARGET luajit)
+
+# TH's public headers, preprocessed into one string for ffi.cdef.
+file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/TH/include/TH/*)
+set(declarations ${CMAKE_CURRENT_BINARY_DIR}/declarations.inc)
+add_custom_command(
+  OUTPUT ${declarations}
+  COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_C_COMPILER} -DINCLUDE=${PROJECT_SOURCE_DIR}/TH/include
+          -DOUTPUT=${declarations} -P ${PROJECT_SOURCE_DIR}/tools/declarations.cmake
+  DEPENDS ${headers} ${PROJECT_SOURCE_DIR}/tools/declarations.cmake)
+
+# torch.native takes Lua's functions from the interpreter that loads it, and libTH from beside it.
+add_library(native MODULE torch/native.c ${declarations})
+target_include_directories(native PRIVATE ${LuaJIT_INCLUDE_DIRS} ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(native PRIVATE TH)
+set_target_properties(native PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR}
+                                        BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+
+add_executable(th th/main.c)
+target_link_libraries(th PRIVATE PkgConfig::LuaJIT)
+set_target_properties(th PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Links, so that an edit to a Lua file needs no rebuild.
+file(GLOB packages CONFIGURE_DEPENDS */init.lua ${PROJECT_SOURCE_DIR}/nn/init.lua)
+file(MAKE_DIRECTORY ${MOONFLOW_LUA_DIR})
+foreach(package ${packages})
+  get_filename_component(folder ${package} DIRECTORY)
+  get_filename_component(name ${folder} NAME)
+  file(CREATE_LINK ${folder} ${MOONFLOW_LUA_DIR}/${name} SYMBOLIC)
+endforeach()

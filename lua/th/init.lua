@@ -1,0 +1,96 @@
+---The `th` command: runs scripts with Torch7's globals in place.
+local th = {}
+
+local USAGE = [=[
+Usage: th [options] [script.lua [arguments]]
+
+  -e CODE     run CODE
+  -l NAME     require the package NAME
+  -h, --help  show this text
+
+With no script and no -e, or with - as the script, th runs its standard input.
+]=]
+
+---@class th.Plan
+---@field steps function[] what the options ask for, in order
+---@field script? integer the position of the script among the arguments
+---@field hasCode? boolean whether there was a -e
+
+---@param arguments string[]
+---@return th.Plan? plan
+---@return string? problem
+local function parse(arguments)
+   local plan, i = { steps = {} }, 1
+   while arguments[i] and arguments[i]:find('^%-.') do
+      local flag, value = arguments[i]:match('^(%-[el])(.*)$')
+      if not flag then return nil, 'unknown option ' .. arguments[i] end
+      if value == '' then
+         i = i + 1
+         value = arguments[i]
+      end
+      if not value then return nil, flag .. ' needs a value' end
+      plan.hasCode = plan.hasCode or flag == '-e'
+      table.insert(plan.steps, function()
+         if flag == '-l' then return require(value) end
+         local chunk, problem = loadstring(value, '=(command line)')
+         if not chunk then error(problem, 0) end
+         chunk()
+      end)
+      i = i + 1
+   end
+   plan.script = arguments[i] and i
+   return plan
+end
+
+---@param executable string
+---@param arguments string[]
+---@param plan th.Plan
+local function run(executable, arguments, plan)
+   local script = plan.script or #arguments + 1
+   arg = { [-script] = executable }
+   for i, argument in ipairs(arguments) do
+      arg[i - script] = argument
+   end
+   for _, name in ipairs { 'torch', 'paths', 'sys', 'xlua' } do
+      require(name)
+   end
+   for _, step in ipairs(plan.steps) do
+      step()
+   end
+   if not plan.script and plan.hasCode then return end
+   local chunk, problem = loadfile(arg[0] ~= '-' and arg[0] or nil)
+   if not chunk then error(problem, 0) end
+   chunk(unpack(arg))
+end
+
+---Adds the program's frames to an error, leaving out those of `th` below them.
+---@param problem any
+---@return string
+local function describe(problem)
+   local trace = debug.traceback(tostring(problem), 2)
+   return (trace:gsub('\n\t[^\n]*/th/init%.lua:%d+: in function <.*$', ''))
+end
+
+---Runs a command line.
+---@param executable string the path of `th` itself
+---@param ... string its arguments
+---@return integer status for the process to exit with
+function th.main(executable, ...)
+   local arguments = { ... }
+   if arguments[1] == '-h' or arguments[1] == '--help' then
+      io.write(USAGE)
+      return 0
+   end
+   local plan, problem = parse(arguments)
+   if not plan then
+      io.stderr:write('th: ', problem, '\n\n', USAGE)
+      return 2
+   end
+   local ok, trace = xpcall(run, describe, executable, arguments, plan)
+   if ok then return 0 end
+   io.stdout:flush()
+   io.stderr:write('th: ', trace, '\n')
+   return 1
+end
+
+return th

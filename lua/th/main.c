@@ -1,0 +1,39 @@
+/* th: LuaJIT with Moonflow's packages on its path. All else is in the Lua package `th`. */
+#include <lauxlib.h>
+#include <limits.h>
+#include <lua.h>
+#include <lualib.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Gets the executable's path and the command line, and returns the exit status. */
+static const char startUp[] =
+    "local executable = ...\n"
+    "local prefix = executable:match('^(.*)/[^/]*/[^/]*$')\n"
+    "local lua, c = prefix .. '/share/lua/5.1/', prefix .. '/lib/lua/5.1/'\n"
+    "package.path = lua .. '?.lua;' .. lua .. '?/init.lua;' .. package.path\n"
+    "package.cpath = c .. '?.so;' .. package.cpath\n"
+    "return require('th').main(...)\n";
+
+int main(int argc, char **argv) {
+  char executable[PATH_MAX] = "";
+  if (readlink("/proc/self/exe", executable, sizeof executable - 1) < 0) {
+    perror("th: cannot find its own executable");
+    return 1;
+  }
+  lua_State *L = luaL_newstate();
+  if (!L || !lua_checkstack(L, argc + 1)) {
+    fputs("th: not enough memory\n", stderr);
+    return 1;
+  }
+  luaL_openlibs(L);
+  luaL_loadbuffer(L, startUp, strlen(startUp), "=th");
+  lua_pushstring(L, executable);
+  for (int i = 1; i < argc; i++) lua_pushstring(L, argv[i]);
+  int failed = lua_pcall(L, argc, 1, 0);
+  if (failed) fprintf(stderr, "th: %s\n", lua_tostring(L, -1));
+  int status = failed ? 1 : (int)lua_tointeger(L, -1);
+  lua_close(L);
+  return status;
+}

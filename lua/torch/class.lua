@@ -1,0 +1,176 @@
+---`torch.class`, and the functions that ask about types.
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local classes = require 'torch.internal.classes'
+local ffi = require 'ffi'
+local handles = require 'torch.internal.handles'
+
+---@class torch
+local torch = require 'torch.internal.package'
+
+local raise, describe = TH.raise, arguments.describe
+
+---The table in which a class of this name belongs, and its key there.
+---@param name string such as 'nn.Linear'
+---@param home? table
+---@return table
+---@return string
+local function placeOf(name, home)
+   local path, key = name:match('^(.*)%.([^.]*)$')
+   if home or not path then return home or _G, key or name end
+   home = _G
+   for part in path:gmatch('[^.]+') do
+      home = home[part]
+      if type(home) ~= 'table' then raise('cannot define %s: %s is not a package', name, path) end
+   end
+   return home, key
+end
+
+---Defines a class whose objects `constructor` makes. Most programs want `torch.class`.
+---@param name string
+---@param parentName? string
+---@param constructor? function
+---@param destructor? function for objects that are userdata
+---@param factory? function makes a blank object, for a file to fill
+---@param home? table where to put the constructor, instead of the package that the name begins with
+---@return table class
+function torch.newmetatable(name, parentName, constructor, destructor, factory, home)
+   if type(name) ~= 'string' then raise('a class name must be a string, not %s', describe(name)) end
+   if handles.kinds[classes.byName[name] or false] then raise('cannot redefine %s', name) end
+   local parent = parentName and classes.byName[parentName]
+   if parentName and not parent then raise('the parent of %s, %s, is not a class', name, describe(parentName)) end
+   local place, key = placeOf(name, home)
+   local class = classes.define(name, parent or nil, constructor, factory)
+   rawset(class, '__gc', destructor)
+   place[key] = class.__constructor
+   return class
+end
+
+---Defines a class. Calling `package.Name(...)` makes an object and passes it to the method `__init`.
+---@param name string such as 'nn.Linear'; a name without a package is global
+---@param parentName? string|table
+---@param home? table where to put the constructor, instead of the package that the name begins with
+---@return any class
+---@return any parent
+function torch.class(name, parentName, home)
+   if type(parentName) == 'table' then return torch.class(name, nil, parentName) end
+   local class
+   local function factory() return classes.instantiate({}, class) end
+   local function constructor(...)
+      local object, init = factory(), class.__init
+      if init then init(object, ...) end
+      return object
+   end
+   class = torch.newmetatable(name, parentName, constructor, nil, factory, home)
+   return class, getmetatable(class)
+end
+
+---The class of this name, or nil.
+---@param name string
+---@return table?
+function torch.getmetatable(name) return classes.byName[name] end
+
+---Makes a table an object of the named class.
+---@generic T: table
+---@param object T
+---@param name string
+---@return T
+function torch.setmetatable(object, name)
+   local class = classes.byName[name]
+   if not class then raise('setmetatable: %s is not a class', describe(name)) end
+   if type(object) ~= 'table' or handles.kinds[class] then
+      raise('setmetatable: cannot make %s a %s', describe(object), name)
+   end
+   return classes.instantiate(object, class)
+end
+
+---The table that constructs the named class, or nil.
+---@param name string
+---@return table?
+function torch.getconstructortable(name) return classes.byName[name] and classes.byName[name].__constructor end
+
+---The function that makes a blank object of the named class, or nil.
+---@param name string
+---@return function?
+function torch.factory(name) return classes.byName[name] and rawget(classes.byName[name], '__factory') end
+
+---The name of the class of `value`, or nil if it has none.
+---@type fun(value: any): string?
+torch.typename = classes.nameOf
+
+---The name of the class of `value`, or else its Lua type.
+---@param value any
+---@return string
+function torch.type(value) return classes.nameOf(value) or type(value) end
+
+---Whether `value` is of a class, or of one derived from it.
+---@param value any
+---@param class string|table a name, a Lua pattern for whole names, or a constructor
+---@return boolean
+function torch.isTypeOf(value, class)
+   local exact = type(class) == 'table' and class.__typename
+   if not exact and type(class) ~= 'string' then raise('isTypeOf: %s is not a class', describe(class)) end
+   local own = debug.getmetatable(value)
+   while own do
+      local name = classes.names[own]
+      if name and (name == (exact or class) or not exact and name:match(class) == name) then return true end
+      own = debug.getmetatable(own)
+   end
+   return false
+end
+
+---@param value any
+---@return boolean
+function torch.isTensor(value) return handles.kindOf(value) == 'tensor' end
+
+---@param value any
+---@return boolean
+function torch.isStorage(value) return handles.kindOf(value) == 'storage' end
+
+---The version of an object's class, which `torch.save` stores with it.
+---@param object any
+---@return integer?
+function torch.version(object) return classes.nameOf(object) and object.__version end
+
+---An address that identifies an object. Two storage values that hold the same storage share it.
+---@param object table|function|userdata|thread|string|ffi.cdata*
+---@return integer
+function torch.pointer(object)
+   local kind = handles.kindOf(object)
+   if kind == 'nil' or kind == 'number' or kind == 'boolean' then raise('pointer: %s has no address', describe(object)) end
+   if kind == 'storage' then return tonumber(ffi.cast('intptr_t', handles.pointer(object))) or 0 end
+   return tonumber(('%p'):format(object)) or 0
+end
+
+---Whether a and b are the same object, whatever their class says of `==`.
+---@param a any
+---@param b any
+---@return boolean
+function torch.isequal(a, b)
+   return rawequal(a, b) or torch.isStorage(a) and torch.isStorage(b) and handles.pointer(a) == handles.pointer(b)
+end
+
+-- Objects that are userdata in Torch7, and so have an environment, may be tables here.
+local environments = setmetatable({}, { __mode = 'k' })
+
+---The environment of a function or an object.
+---@param object any
+---@return table?
+function torch.getenv(object)
+   if type(object) == 'function' then return debug.getfenv(object) end
+   return environments[object]
+end
+
+---Sets the environment of a function or an object.
+---@param object any
+---@param environment table
+function torch.setenv(object, environment)
+   if type(object) ~= 'function' and not classes.nameOf(object) or type(environment) ~= 'table' then
+      raise('setenv: expected a function or an object, and a table')
+   end
+   if type(object) == 'function' then
+      debug.setfenv(object, environment)
+   else
+      environments[object] = environment
+   end
+end

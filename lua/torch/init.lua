@@ -1,0 +1,17 @@
+---The `torch` package: tensors, their maths and autograd, classes, files.
+local torch = require 'torch.internal.package'
+
+-- Torch7's packages are globals, and `torch.class` finds a class's package among them.
+_G.torch = torch
+
+require 'torch.compat'
+require 'torch.class'
+require 'torch.storage'
+require 'torch.tensor'
+require 'torch.math'
+require 'torch.random'
+require 'torch.autograd'
+require 'torch.io'
+require 'torch.utils'
+
+return torch

@@ -1,0 +1,94 @@
+---libTH through the FFI, and the one way to call it.
+local ffi = require 'ffi'
+local native = require 'torch.native'
+
+ffi.cdef(native.declarations)
+
+local folder = assert(package.searchpath('torch.native', package.cpath)):match('^(.*)/')
+
+local TH = {}
+
+---The functions and constants of TH's public headers.
+---@type table<string, any>
+local C = ffi.load(folder .. '/libTH.so') --[[@as any]]
+TH.C = C
+
+---The scope of this Lua state. Whatever an op returns lives until the end of the `TH.call` around it.
+---@type ffi.cdata*
+local scope = C.TH_newScope()
+TH.scope = scope
+
+local root = debug.getinfo(1, 'S').source:match('^(.*)torch/internal/')
+local OWN_PACKAGES = { torch = true, nn = true, optim = true, image = true, nngraph = true }
+
+---@param source string
+---@return boolean
+local function isOwnSource(source)
+   return source:sub(1, 2) == '=['
+      or source:sub(1, #root) == root and OWN_PACKAGES[source:match('^%w+', #root + 1)]
+end
+
+---Raises an error at the innermost line that is the program's, not the framework's.
+---@param message string a format, if there are values
+---@param ... any
+function TH.raise(message, ...)
+   local level = 2
+   local frame = debug.getinfo(level, 'S')
+   while frame and isOwnSource(frame.source) do
+      level = level + 1
+      frame = debug.getinfo(level, 'S')
+   end
+   error(select('#', ...) > 0 and message:format(...) or message, level)
+end
+
+-- A collection takes time in proportion to Lua's heap, so that is also the measure of how much
+-- tensor memory may pile up before one is worth it.
+local BUDGET_PER_HEAP_BYTE, LEAST_BUDGET, MOST_BUDGET = 24, 2 ^ 24, 2 ^ 28
+
+local function collect()
+   collectgarbage()
+   local budget = collectgarbage('count') * 1024 * BUDGET_PER_HEAP_BYTE
+   C.TH_collected(math.min(math.max(budget, LEAST_BUDGET), MOST_BUDGET))
+end
+
+---Deals with any status but TH_OK. Returns only if the call succeeded, or is worth a second try.
+---@param status integer
+---@param mayRetry boolean
+---@return boolean retry
+local function react(status, mayRetry)
+   if status == C.TH_COLLECT then
+      collect()
+      return false
+   end
+   local message = ffi.string(C.TH_takeError())
+   if status ~= C.TH_OUT_OF_MEMORY or not mayRetry then TH.raise(message) end
+   collect()
+   C.TH_emptyCache()
+   return true
+end
+
+---Calls `work(...)`, which uses C, then frees the scope's tensors and raises TH's error if there is
+---one. If memory ran out, it collects garbage and calls `work` once more.
+---@param work function returns up to three values, of which only trailing ones may be nil
+---@param ... any
+---@return any ...
+function TH.call(work, ...)
+   local a, b, c = work(...)
+   local status = C.TH_endCall(scope)
+   if status ~= 0 and react(status, true) then
+      a, b, c = work(...)
+      status = C.TH_endCall(scope)
+      if status ~= 0 then react(status, false) end
+   end
+   if b == nil then return a end
+   if c == nil then return a, b end
+   return a, b, c
+end
+
+---Raises TH's error unless `ok`, for a lone call that makes no tensor and is not worth retrying.
+---@param ok boolean
+function TH.check(ok)
+   if not ok then react(C.TH_endCall(scope), false) end
+end
+
+return TH

@@ -1,0 +1,174 @@
+---Checks that turn Lua's arguments into TH's. Each takes, last, the name to blame in an error.
+local TH = require 'torch.internal.TH'
+local classes = require 'torch.internal.classes'
+local ffi = require 'ffi'
+local handles = require 'torch.internal.handles'
+
+local C, raise, kindOf = TH.C, TH.raise, handles.kindOf
+
+local arguments = {}
+
+---A value in an error message: a number or a short string as it is, and anything else by its type.
+---@param value any
+---@return string
+function arguments.describe(value)
+   if type(value) == 'string' and #value <= 40 then return ('%q'):format(value) end
+   if type(value) == 'number' or type(value) == 'boolean' or value == nil then return tostring(value) end
+   return 'a ' .. (classes.nameOf(value) or type(value))
+end
+
+local describe = arguments.describe
+
+---@param value any
+---@param name string
+---@return torch.Tensor
+function arguments.tensor(value, name)
+   if kindOf(value) ~= 'tensor' then raise('%s: expected a tensor, got %s', name, describe(value)) end
+   return value
+end
+
+---@param value any
+---@param name string
+---@return torch.Tensor?
+function arguments.optionalTensor(value, name)
+   if value ~= nil then return arguments.tensor(value, name) end
+end
+
+---@param value any
+---@param name string
+---@return any storage a THStorage *
+function arguments.storage(value, name)
+   if kindOf(value) ~= 'storage' then raise('%s: expected a storage, got %s', name, describe(value)) end
+   return handles.pointer(value)
+end
+
+---A number, or a string that spells one, as in Torch7.
+---@param value any
+---@param name string
+---@return number
+function arguments.number(value, name)
+   return tonumber(value) or raise('%s: expected a number, got %s', name, describe(value)) --[[@as number]]
+end
+
+---A number that fits 63 bits, truncated toward zero.
+---@param value any
+---@param name string
+---@return integer
+function arguments.integer(value, name)
+   local number = arguments.number(value, name)
+   if number >= 0 and number < 2 ^ 62 then return math.floor(number) end
+   if number < 0 and number > -2 ^ 62 then return math.ceil(number) end
+   return raise('%s: %s is out of range', name, describe(value)) --[[@as integer]]
+end
+
+local integer = arguments.integer
+
+---A position that counts from 1, as one that counts from 0. A negative one, which counts from the
+---end, stays as it is.
+---@param value any
+---@param name string
+---@return integer
+function arguments.position(value, name)
+   local position = integer(value, name)
+   if position == 0 then raise('%s: %s is out of range, as counting starts at 1', name, describe(value)) end
+   return position > 0 and position - 1 or position
+end
+
+---The same for a dimension.
+---@param value any
+---@param name string
+---@return integer
+function arguments.dim(value, name)
+   local dim = arguments.position(value, name)
+   if math.abs(dim) >= 2 ^ 30 then raise('%s: there is no dimension %s', name, describe(value)) end
+   return dim
+end
+
+-- Shapes are built in turn in these, as allocating one for each call would cost more than most ops.
+local shapes, turn = ffi.new('THShape[4]'), 0
+
+---@param dim integer
+---@param name string
+---@return any shape a THShape *, valid until three more have been made
+function arguments.newShape(dim, name)
+   if dim > C.TH_MAX_DIMS then
+      raise('%s: a tensor can have up to %d dimensions, not %d', name, C.TH_MAX_DIMS, dim)
+   end
+   turn = (turn + 1) % 4
+   shapes[turn].dim = dim
+   return shapes + turn
+end
+
+local function shapeFromStorage(name, storage)
+   local sizes = handles.pointer(storage)
+   if sizes.dtype ~= C.TH_LONG then raise('%s: sizes must be a torch.LongStorage, not %s', name, describe(storage)) end
+   local shape = arguments.newShape(tonumber(sizes.size) --[[@as integer]], name)
+   ffi.copy(shape.size, sizes.data, 8 * shape.dim)
+   return shape
+end
+
+local function shapeFromList(name, list)
+   local shape = arguments.newShape(table.maxn(list), name)
+   for d = 1, shape.dim do
+      shape.size[d - 1] = integer(list[d], name)
+   end
+   return shape
+end
+
+---A shape from a LongStorage or from numbers. Trailing nils are ignored.
+---@param name string
+---@return any shape a THShape *, valid until three more have been made
+function arguments.shape(name, a, b, c, d, e, ...)
+   if kindOf(a) == 'storage' then return shapeFromStorage(name, a) end
+   if e ~= nil then return shapeFromList(name, { a, b, c, d, e, ... }) end
+   -- No loop for the usual few, as one would keep the caller's loop from being compiled.
+   local shape = arguments.newShape(d ~= nil and 4 or c ~= nil and 3 or b ~= nil and 2 or a ~= nil and 1 or 0, name)
+   if shape.dim > 0 then shape.size[0] = integer(a, name) end
+   if shape.dim > 1 then shape.size[1] = integer(b, name) end
+   if shape.dim > 2 then shape.size[2] = integer(c, name) end
+   if shape.dim > 3 then shape.size[3] = integer(d, name) end
+   return shape
+end
+
+---The shape of a tensor to be made by Torch7's rule: the sizes end at the first 0, and with none left
+---the tensor is empty, not a scalar.
+---@param name string
+---@param ... any a LongStorage or numbers
+---@return any shape a THShape *
+function arguments.sizes(name, ...)
+   local shape = arguments.shape(name, ...)
+   C.TH_trimSizes(shape)
+   return shape
+end
+
+---A list of tensors as a C array. The caller keeps the list alive.
+---@param list any
+---@param name string
+---@return any array a THTensor *[]
+---@return integer count
+function arguments.tensorList(list, name)
+   if type(list) ~= 'table' then raise('%s: expected a list of tensors, got %s', name, describe(list)) end
+   local array = ffi.new('THTensor *[?]', #list)
+   for i = 1, #list do
+      array[i - 1] = arguments.tensor(list[i], name)
+   end
+   return array, #list
+end
+
+local NO_OPTIONS = {}
+
+---Checks a trailing table of options against the names that a function knows.
+---@param options any
+---@param known table<string, true>
+---@param name string
+---@return table options
+function arguments.options(options, known, name)
+   if options == nil then return NO_OPTIONS end
+   if type(options) ~= 'table' then raise('%s: expected a table of options, got %s', name, describe(options)) end
+   for key in pairs(options) do
+      if not known[key] then raise('%s: unknown option %s', name, describe(key)) end
+   end
+   return options
+end
+
+return arguments

@@ -1,0 +1,118 @@
+---The classes of `torch.class`. A class is the metatable of its objects, and its parent is its own
+---metatable. What a program calls, such as `nn.Linear`, is a second table that stands for the class.
+local raise = require('torch.internal.TH').raise
+
+local classes = {}
+
+---@type table<string, table>
+classes.byName = {}
+
+---@type table<table, string>
+classes.names = {}
+
+local byName, names, metatableOf = classes.byName, classes.names, debug.getmetatable
+
+---The name of the class of `value`, if it has one.
+---@param value any
+---@return string?
+function classes.nameOf(value)
+   local class = metatableOf(value)
+   return class and names[class]
+end
+
+---@param value any
+---@param hook string
+---@return function?
+local function hookOf(value, hook)
+   local class = metatableOf(value)
+   return class and names[class] and class[hook]
+end
+
+-- Lua does not inherit metamethods, so Torch7's classes define hooks such as `__add__`, which are
+-- ordinary methods, and share these metamethods that look them up.
+local metamethods = {}
+
+for _, event in ipairs { 'add', 'sub', 'mul', 'div', 'mod', 'pow', 'unm', 'concat', 'len', 'lt', 'le' } do
+   local hook = '__' .. event .. '__'
+   metamethods['__' .. event] = function(a, b)
+      local handler = hookOf(a, hook) or hookOf(b, hook)
+      if not handler then raise('%s has no %s operator', classes.nameOf(a) or classes.nameOf(b), event) end
+      return handler(a, b)
+   end
+end
+
+function metamethods.__eq(a, b)
+   local handler = hookOf(a, '__eq__')
+   return handler ~= nil and handler(a, b)
+end
+
+function metamethods.__call(self, ...)
+   local handler = hookOf(self, '__call__')
+   if not handler then raise('%s has no call operator', classes.nameOf(self)) end
+   return handler(self, ...)
+end
+
+function metamethods.__tostring(self)
+   local handler = not names[self] and hookOf(self, '__tostring__')
+   if handler then return handler(self) end
+   return names[self] or classes.nameOf(self)
+end
+
+---Makes the hooks `__index__` and `__newindex__` take effect. This waits until a class has objects,
+---so that classes without those hooks keep Lua's own, faster, lookup.
+---@param class table
+local function connectIndexHooks(class)
+   if class.__index__ and rawequal(rawget(class, '__index'), class) then
+      rawset(class, '__index', function(self, key)
+         if names[self] then return class[key] end
+         local value, found = class.__index__(self, key)
+         if found then return value end
+         return class[key]
+      end)
+   end
+   if class.__newindex__ and not rawget(class, '__newindex') then
+      rawset(class, '__newindex', function(self, key, value)
+         if names[self] or not class.__newindex__(self, key, value) then rawset(self, key, value) end
+      end)
+   end
+end
+
+---Makes the table `object` an instance of `class`.
+---@generic T: table
+---@param object T
+---@param class table
+---@return T
+function classes.instantiate(object, class)
+   connectIndexHooks(class)
+   return setmetatable(object, class)
+end
+
+---Creates a class. Defining one again with the same parent reopens it.
+---@param name string
+---@param parent? table
+---@param new? function makes an object from the constructor's arguments
+---@param factory? function makes a blank object, for a file to fill
+---@return table class
+function classes.define(name, parent, new, factory)
+   local class = byName[name]
+   if not class or not rawequal(metatableOf(class), parent) then
+      class = { __typename = name, __version = 1 }
+      class.__index = class
+      for event, metamethod in pairs(metamethods) do
+         class[event] = metamethod
+      end
+      class.__constructor = setmetatable({}, {
+         __index = class,
+         __newindex = class,
+         __metatable = class,
+         __call = function(_, ...) return class.__new(...) end,
+      })
+      byName[name], names[class] = setmetatable(class, parent), name
+   end
+   rawset(class, '__factory', factory)
+   rawset(class, 'new', new)
+   rawset(class, '__new', new or function() raise('%s has no constructor', name) end)
+   return class
+end
+
+return classes

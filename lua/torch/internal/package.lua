@@ -1,0 +1,6 @@
+---The table that `require 'torch'` returns, for the files that fill it.
+---@class torch
+---@field [string] any
+local torch = {}
+
+return torch

@@ -1,0 +1,81 @@
+---How what the body of a call form returns reaches Lua: as new tensors, in result arguments, or as a
+---number. `torch.internal.forms` lists the words that describe this.
+local TH = require 'torch.internal.TH'
+local ffi = require 'ffi'
+local handles = require 'torch.internal.handles'
+
+local C, scope, adopt = TH.C, TH.scope, handles.adopt
+
+local results = {}
+
+---The shape of no dimensions.
+results.SCALAR = ffi.new('THShape')
+
+---How many result arguments a form can take.
+---@param gives string
+---@return integer
+function results.count(gives)
+   if gives == 'number' or gives == 'values' then return 0 end
+   return select(2, gives:gsub('%a+', ''))
+end
+
+---Inside a `TH.call`: a tensor of one element as a number, or as a scalar tensor if it is tracked.
+---@param value any a THTensor *
+---@return number|torch.Tensor|nil
+function results.number(value)
+   if value == nil then return nil end
+   if not C.TH_isTracked(scope, value) then return C.TH_item(value) end
+   return adopt(C.TH_reshape(scope, value, results.SCALAR))
+end
+
+local function route(word, result, value, name)
+   if not result or value == nil then return end
+   local given = handles.header(result).dtype
+   if given ~= value.dtype and word ~= 'mask' then
+      C.TH_endCall(scope)
+      local types = handles.types
+      TH.raise('%s: the result must be a torch.%sTensor, not a torch.%sTensor', name,
+         types[value.dtype].name, types[given].name)
+   end
+   if word ~= 'view' then C.TH_route(scope, result, value) end
+end
+
+local function hand(word, result, value)
+   if not word or value == nil then return nil end
+   if not result then
+      return adopt((word == 'view' or word == 'strided') and value or C.TH_contiguous(scope, value))
+   elseif word == 'view' then
+      C.TH_set(scope, result, value)
+   else
+      C.TH_assign(scope, result, value)
+   end
+   return result
+end
+
+local SPECIAL = {
+   number = function(body, _, _, _, ...) return results.number(body(...)) end,
+   values = function(body, _, _, _, ...) return body(...) end,
+   own = function(body, result, _, _, ...) return body(result, ...) end,
+}
+
+---A function for `TH.call` that takes a body, three result arguments or nils, and the body's arguments.
+---@param gives string
+---@param name string
+---@return function
+function results.deliverer(gives, name)
+   if SPECIAL[gives] then return SPECIAL[gives] end
+   local first, second, third = gives:match('(%a+) ?(%a*) ?(%a*)')
+   second, third = second ~= '' and second, third ~= '' and third
+   return function(body, r1, r2, r3, ...)
+      if r1 then C.TH_deferCall(scope) end
+      local v1, v2, v3 = body(...)
+      if r1 then
+         route(first, r1, v1, name)
+         route(second, r2, v2, name)
+         route(third, r3, v3, name)
+      end
+      return hand(first, r1, v1), hand(second, r2, v2), hand(third, r3, v3)
+   end
+end
+
+return results

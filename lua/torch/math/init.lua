@@ -1,0 +1,10 @@
+---The maths functions, each also a method of tensors.
+require 'torch.math.pointwise'
+require 'torch.math.operators'
+require 'torch.math.construct'
+require 'torch.math.index'
+require 'torch.math.reduce'
+require 'torch.math.order'
+require 'torch.math.products'
+require 'torch.math.linalg'
+require 'torch.math.convolve'

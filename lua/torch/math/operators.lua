@@ -1,0 +1,62 @@
+---The arithmetic operators of tensors. Each makes a new tensor.
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local handles = require 'torch.internal.handles'
+local torch = require 'torch.internal.package'
+
+local C, apply, kindOf, number = TH.C, handles.apply, handles.kindOf, arguments.number
+
+---@class torch.Tensor
+local Tensor = handles.Tensor
+
+---An operator, from what it does with a number on the right, a number on the left, and two tensors.
+---@param symbol string
+---@param right fun(x: torch.Tensor, a: number): torch.Tensor
+---@param left? fun(x: torch.Tensor, a: number): torch.Tensor
+---@param both fun(x: torch.Tensor, y: torch.Tensor): any
+---@return function
+local function operator(symbol, right, left, both)
+   local name = 'operator ' .. symbol
+   return function(x, y)
+      if kindOf(x) ~= 'tensor' then
+         if not left then TH.raise('%s: the left side must be a tensor', name) end
+         return left(arguments.tensor(y, name), number(x, name)) ---@diagnostic disable-line: need-check-nil
+      end
+      if kindOf(y) == 'tensor' then return both(x, y) end
+      return right(x, number(y, name))
+   end
+end
+
+local function withNumber(row)
+   return function(x, a) return apply(C.TH_paired, row, x, nil, nil, a, 0) end
+end
+
+local function withTensor(row)
+   return function(x, y) return apply(C.TH_paired, row, x, y, nil, 0, 0) end
+end
+
+local plus, times = withNumber(C.TH_ROW_addScalar), withNumber(C.TH_ROW_mulScalar)
+
+local function minus(x, a) return plus(x, -a) end
+local function subtractFrom(x, a) return apply(C.TH_paired, C.TH_ROW_affine, x, nil, nil, -1, a) end
+
+local mul = withTensor(C.TH_ROW_mul)
+
+---Between tensors `*` is the dot, matrix-vector or matrix product. A scalar tensor acts as a number.
+local function product(x, y)
+   local left, right = handles.header(x).dim, handles.header(y).dim
+   if left == 0 or right == 0 then return mul(x, y) end
+   if left == 1 and right == 1 then return torch.dot(x, y) end
+   if left == 2 and right == 1 then return torch.mv(x, y) end
+   if left == 2 and right == 2 then return torch.mm(x, y) end
+   TH.raise('operator *: cannot multiply tensors of %d and %d dimensions; cmul multiplies elements', left, right)
+end
+
+Tensor.__add__ = operator('+', plus, plus, withTensor(C.TH_ROW_add))
+Tensor.__sub__ = operator('-', minus, subtractFrom, withTensor(C.TH_ROW_sub))
+Tensor.__mul__ = operator('*', times, times, product)
+Tensor.__div__ = operator('/', withNumber(C.TH_ROW_divScalar), withNumber(C.TH_ROW_scalarDiv), withTensor(C.TH_ROW_div))
+Tensor.__mod__ = operator('%', withNumber(C.TH_ROW_remainderScalar), nil, withTensor(C.TH_ROW_remainder))
+Tensor.__pow__ = operator('^', withNumber(C.TH_ROW_powScalar), withNumber(C.TH_ROW_scalarPow), withTensor(C.TH_ROW_pow))
+
+function Tensor:__unm__() return apply(C.TH_paired, C.TH_ROW_neg, arguments.tensor(self, 'operator -'), nil, nil, 0, 0) end

@@ -1,0 +1,82 @@
+/* The little of the binding that the FFI cannot do: making userdata and finalising them.
+ *
+ * A tensor's userdata holds its THTensor, and a storage's a pointer to its THStorage. LuaJIT passes
+ * a userdata to an FFI function as the address of what it holds, so all else is done from Lua. */
+#include <lauxlib.h>
+#include <lua.h>
+#include <string.h>
+
+#include "TH/tensor.h"
+
+static const char declarations[] =
+#include "declarations.inc"
+    ;
+
+/* newUserdata(metatable, bytes): a userdata filled with zeros. */
+static int newUserdata(lua_State *L) {
+  size_t bytes = luaL_checkinteger(L, 2);
+  memset(lua_newuserdata(L, bytes), 0, bytes);
+  lua_pushvalue(L, 1);
+  lua_setmetatable(L, -2);
+  return 1;
+}
+
+/* fillWithTensors(list, count, metatable, dtype, device): a call from Lua to C ends a compiled
+ * trace, so blank tensors are made many at a time. */
+static int fillWithTensors(lua_State *L) {
+  THDtype dtype = (THDtype)luaL_checkinteger(L, 4);
+  THDevice device = (THDevice)luaL_checkinteger(L, 5);
+  for (int i = (int)luaL_checkinteger(L, 2); i > 0; i--) {
+    TH_init(lua_newuserdata(L, sizeof(THTensor)), dtype, device);
+    lua_pushvalue(L, 3);
+    lua_setmetatable(L, -2);
+    lua_rawseti(L, 1, i);
+  }
+  return 0;
+}
+
+/* A program can reach a finaliser through the metatable and call it on anything, so each checks
+ * that its argument is a userdata of the class that it was made for. */
+static void *payloadToFinalise(lua_State *L) {
+  bool own = lua_type(L, 1) == LUA_TUSERDATA && lua_getmetatable(L, 1) &&
+             lua_rawequal(L, -1, lua_upvalueindex(1));
+  return own ? lua_touserdata(L, 1) : NULL;
+}
+
+static int finaliseTensor(lua_State *L) {
+  THTensor *x = payloadToFinalise(L);
+  if (x) TH_clear(x);
+  return 0;
+}
+
+static int finaliseStorage(lua_State *L) {
+  THStorage **storage = payloadToFinalise(L);
+  if (!storage) return 0;
+  TH_releaseStorage(*storage);
+  *storage = NULL;
+  return 0;
+}
+
+/* tensorFinaliser(metatable) and storageFinaliser(metatable): the __gc for that class. */
+static int tensorFinaliser(lua_State *L) {
+  lua_pushcclosure(L, finaliseTensor, 1);
+  return 1;
+}
+
+static int storageFinaliser(lua_State *L) {
+  lua_pushcclosure(L, finaliseStorage, 1);
+  return 1;
+}
+
+TH_API int luaopen_torch_native(lua_State *L) {
+  static const luaL_Reg functions[] = {{"newUserdata", newUserdata},
+                                       {"fillWithTensors", fillWithTensors},
+                                       {"tensorFinaliser", tensorFinaliser},
+                                       {"storageFinaliser", storageFinaliser},
+                                       {NULL, NULL}};
+  lua_newtable(L);
+  luaL_setfuncs(L, functions, 0);
+  lua_pushstring(L, declarations);
+  lua_setfield(L, -2, "declarations");
+  return 1;
+}

@@ -1,0 +1,81 @@
+---Filling, copying and converting tensors.
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local handles = require 'torch.internal.handles'
+local torch = require 'torch.internal.package'
+
+local C, scope, tensor, apply = TH.C, TH.scope, arguments.tensor, handles.apply
+
+---@class torch.Tensor
+local Tensor = handles.Tensor
+
+---Sets every element to `value`.
+---@param value number
+---@return torch.Tensor self
+function Tensor:fill(value)
+   TH.call(C.TH_fill, scope, tensor(self, 'fill'), arguments.number(value, 'fill'))
+   return self
+end
+
+---Sets every element to 0.
+---@return torch.Tensor self
+function Tensor:zero()
+   TH.call(C.TH_fill, scope, tensor(self, 'zero'), 0)
+   return self
+end
+
+torch.fill, torch.zero = Tensor.fill, Tensor.zero
+
+---Copies and converts the elements of `source`, which has equally many or expands to this shape.
+---@param source torch.Tensor
+---@return torch.Tensor self
+function Tensor:copy(source)
+   TH.call(C.TH_copy, scope, tensor(self, 'copy'), tensor(source, 'copy'))
+   return self
+end
+
+---A contiguous copy.
+---@return torch.Tensor
+function Tensor:clone() return apply(C.TH_clone, tensor(self, 'clone')) end
+
+---The tensor itself if it is contiguous, or else a contiguous copy.
+---@return torch.Tensor
+function Tensor:contiguous()
+   return C.TH_isContiguous(tensor(self, 'contiguous')) and self or apply(C.TH_clone, self)
+end
+
+---@param each torch.internal.Type
+---@return torch.Tensor
+local function convert(x, each)
+   return getmetatable(tensor(x, 'type')) == each.Tensor and x or apply(C.TH_cast, x, each.dtype)
+end
+
+---The tensor as the named type: itself if it has that type, or else a converted copy. With no name,
+---the name of its type.
+---@param name string such as 'torch.FloatTensor'
+---@return torch.Tensor
+---@overload fun(self: torch.Tensor): string
+function Tensor:type(name)
+   if name == nil then return getmetatable(tensor(self, 'type')).__typename end
+   local each = handles.typeNamed[name]
+   if not each then TH.raise('type: %s is not a tensor type', arguments.describe(name)) end
+   return convert(self, each)
+end
+
+---The tensor as the type of `other`.
+---@param other torch.Tensor
+---@return torch.Tensor
+function Tensor:typeAs(other) return convert(self, handles.types[handles.header(tensor(other, 'typeAs')).dtype]) end
+
+---The tensor as the default type.
+---@return torch.Tensor
+function Tensor:real() return convert(self, handles.default) end
+
+-- x:byte(), x:float() and the like.
+for _, each in pairs(handles.types) do
+   Tensor[each.name:lower()] = function(self) return convert(self, each) end
+end
+
+---The value of a tensor of one element.
+---@return number
+function Tensor:item() return TH.call(C.TH_item, tensor(self, 'item')) end

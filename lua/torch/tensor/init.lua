@@ -1,0 +1,6 @@
+---The tensor classes.
+require 'torch.tensor.construct'
+require 'torch.tensor.geometry'
+require 'torch.tensor.copy'
+require 'torch.tensor.views'
+require 'torch.tensor.subscript'
