@@ -45,11 +45,14 @@ end
 ---@param f function
 ---@param ... any
 ---@return any ...
-function torch.noGrad(f, ...) return restoreRecording(C.TH_setRecording(scope, false), pcall(f, ...)) end
+function torch.noGrad(f, ...)
+   return restoreRecording(C.TH_setRecording(scope, false), pcall(f, ...))
+end
 
 ---@return integer
 local function flagsOf(options)
-   return (options.retainGraph and C.TH_RETAIN_GRAPH or 0) + (options.createGraph and C.TH_CREATE_GRAPH or 0)
+   return (options.retainGraph and C.TH_RETAIN_GRAPH or 0)
+      + (options.createGraph and C.TH_CREATE_GRAPH or 0)
 end
 
 local function listOf(value) return torch.isTensor(value) and { value } or value end
@@ -81,8 +84,12 @@ function torch.autograd.grad(outputs, inputs, options)
    local from, count = arguments.tensorList(listOf(outputs), 'grad')
    local to, inputCount = arguments.tensorList(listOf(inputs), 'grad')
    local seeds, seedCount = ffi.new('THTensor *[?]', count), count
-   if options.gradOutputs then seeds, seedCount = arguments.tensorList(listOf(options.gradOutputs), 'grad') end
-   if seedCount ~= count then TH.raise('grad: got %d outputs and %d gradOutputs', count, seedCount) end
+   if options.gradOutputs then
+      seeds, seedCount = arguments.tensorList(listOf(options.gradOutputs), 'grad')
+   end
+   if seedCount ~= count then
+      TH.raise('grad: got %d outputs and %d gradOutputs', count, seedCount)
+   end
    local found, list = ffi.new('THTensor *[?]', inputCount), {}
    TH.check(C.TH_gradients(scope, count, from, seeds, inputCount, to, found, flagsOf(options)))
    TH.call(function()

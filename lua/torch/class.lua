@@ -38,7 +38,9 @@ function torch.newmetatable(name, parentName, constructor, destructor, factory, 
    if type(name) ~= 'string' then raise('a class name must be a string, not %s', describe(name)) end
    if handles.kinds[classes.byName[name] or false] then raise('cannot redefine %s', name) end
    local parent = parentName and classes.byName[parentName]
-   if parentName and not parent then raise('the parent of %s, %s, is not a class', name, describe(parentName)) end
+   if parentName and not parent then
+      raise('the parent of %s, %s, is not a class', name, describe(parentName))
+   end
    local place, key = placeOf(name, home)
    local class = classes.define(name, parent or nil, constructor, factory)
    rawset(class, '__gc', destructor)
@@ -87,12 +89,16 @@ end
 ---The table that constructs the named class, or nil.
 ---@param name string
 ---@return table?
-function torch.getconstructortable(name) return classes.byName[name] and classes.byName[name].__constructor end
+function torch.getconstructortable(name)
+   return classes.byName[name] and classes.byName[name].__constructor
+end
 
 ---The function that makes a blank object of the named class, or nil.
 ---@param name string
 ---@return function?
-function torch.factory(name) return classes.byName[name] and rawget(classes.byName[name], '__factory') end
+function torch.factory(name)
+   return classes.byName[name] and rawget(classes.byName[name], '__factory')
+end
 
 ---The name of the class of `value`, or nil if it has none.
 ---@type fun(value: any): string?
@@ -109,11 +115,15 @@ function torch.type(value) return classes.nameOf(value) or type(value) end
 ---@return boolean
 function torch.isTypeOf(value, class)
    local exact = type(class) == 'table' and class.__typename
-   if not exact and type(class) ~= 'string' then raise('isTypeOf: %s is not a class', describe(class)) end
+   if not exact and type(class) ~= 'string' then
+      raise('isTypeOf: %s is not a class', describe(class))
+   end
    local own = debug.getmetatable(value)
    while own do
       local name = classes.names[own]
-      if name and (name == (exact or class) or not exact and name:match(class) == name) then return true end
+      if name and (name == (exact or class) or not exact and name:match(class) == name) then
+         return true
+      end
       own = debug.getmetatable(own)
    end
    return false
@@ -137,7 +147,9 @@ function torch.version(object) return classes.nameOf(object) and object.__versio
 ---@return integer
 function torch.pointer(object)
    local kind = handles.kindOf(object)
-   if kind == 'nil' or kind == 'number' or kind == 'boolean' then raise('pointer: %s has no address', describe(object)) end
+   if kind == 'nil' or kind == 'number' or kind == 'boolean' then
+      raise('pointer: %s has no address', describe(object))
+   end
    if kind == 'storage' then return tonumber(ffi.cast('intptr_t', handles.pointer(object))) or 0 end
    return tonumber(('%p'):format(object)) or 0
 end
@@ -147,7 +159,8 @@ end
 ---@param b any
 ---@return boolean
 function torch.isequal(a, b)
-   return rawequal(a, b) or torch.isStorage(a) and torch.isStorage(b) and handles.pointer(a) == handles.pointer(b)
+   return rawequal(a, b)
+      or torch.isStorage(a) and torch.isStorage(b) and handles.pointer(a) == handles.pointer(b)
 end
 
 -- Objects that are userdata in Torch7, and so have an environment, may be tables here.

@@ -34,7 +34,14 @@ local function construct(each, source, second, third)
       end
       return storage
    elseif kind == 'string' then
-      return TH.call(adoptFrom, C.TH_newMappedStorage, dtype, source, not not second, integer(third or 0, name))
+      return TH.call(
+         adoptFrom,
+         C.TH_newMappedStorage,
+         dtype,
+         source,
+         not not second,
+         integer(third or 0, name)
+      )
    elseif kind == 'storage' and getmetatable(source) == each.Storage then
       local offset = integer(second or 1, name) - 1
       local size = integer(third or #source - offset, name)
@@ -44,7 +51,8 @@ local function construct(each, source, second, third)
       if type(second) ~= 'cdata' and integer(second, name) < 4096 then
          raise('%s: %s is not an address, and a storage has only one size', name, second)
       end
-      local address = ffi.cast('void *', type(second) == 'cdata' and second or ffi.cast('intptr_t', second))
+      local address =
+         ffi.cast('void *', type(second) == 'cdata' and second or ffi.cast('intptr_t', second))
       return TH.call(adoptFrom, C.TH_newForeignStorage, dtype, address, integer(source, name))
    end
    return raise('%s: cannot be made from %s', name, arguments.describe(source)) --[[@as torch.Storage]]
@@ -78,7 +86,9 @@ end
 
 ---The number of elements.
 ---@return integer
-function Storage:size() return tonumber(arguments.storage(self, 'size').size) --[[@as integer]] end
+function Storage:size()
+   return tonumber(arguments.storage(self, 'size').size) --[[@as integer]]
+end
 
 Storage.__len__ = Storage.size
 

@@ -14,7 +14,8 @@ local function compare(expected, actual, tolerance, path)
          return ('%s: expected a %s, got a %s'):format(path, expected:type(), actual:type())
       end
       tolerance = tolerance or (actual:type() == 'torch.FloatTensor' and 1e-4 or 1e-9)
-      actual = actual:dim() == 0 and actual:nElement() == 1 and actual:item() or listOf(actual:detach())
+      actual = actual:dim() == 0 and actual:nElement() == 1 and actual:item()
+         or listOf(actual:detach())
    end
    if torch.isTensor(expected) then
       local scalar = expected:dim() == 0 and expected:nElement() == 1
@@ -23,7 +24,9 @@ local function compare(expected, actual, tolerance, path)
    if torch.isStorage(expected) then expected = expected:totable() end
    if torch.isStorage(actual) then actual = actual:totable() end
    if type(expected) == 'table' and type(actual) == 'table' then
-      if #expected ~= #actual then return ('%s: expected %d elements, got %d'):format(path, #expected, #actual) end
+      if #expected ~= #actual then
+         return ('%s: expected %d elements, got %d'):format(path, #expected, #actual)
+      end
       for i = 1, #expected do
          local difference = compare(expected[i], actual[i], tolerance, ('%s[%d]'):format(path, i))
          if difference then return difference end

@@ -13,7 +13,9 @@ local arguments = {}
 ---@return string
 function arguments.describe(value)
    if type(value) == 'string' and #value <= 40 then return ('%q'):format(value) end
-   if type(value) == 'number' or type(value) == 'boolean' or value == nil then return tostring(value) end
+   if type(value) == 'number' or type(value) == 'boolean' or value == nil then
+      return tostring(value)
+   end
    return 'a ' .. (classes.nameOf(value) or type(value))
 end
 
@@ -23,7 +25,9 @@ local describe = arguments.describe
 ---@param name string
 ---@return torch.Tensor
 function arguments.tensor(value, name)
-   if kindOf(value) ~= 'tensor' then raise('%s: expected a tensor, got %s', name, describe(value)) end
+   if kindOf(value) ~= 'tensor' then
+      raise('%s: expected a tensor, got %s', name, describe(value))
+   end
    return value
 end
 
@@ -38,7 +42,9 @@ end
 ---@param name string
 ---@return any storage a THStorage *
 function arguments.storage(value, name)
-   if kindOf(value) ~= 'storage' then raise('%s: expected a storage, got %s', name, describe(value)) end
+   if kindOf(value) ~= 'storage' then
+      raise('%s: expected a storage, got %s', name, describe(value))
+   end
    return handles.pointer(value)
 end
 
@@ -70,7 +76,9 @@ local integer = arguments.integer
 ---@return integer
 function arguments.position(value, name)
    local position = integer(value, name)
-   if position == 0 then raise('%s: %s is out of range, as counting starts at 1', name, describe(value)) end
+   if position == 0 then
+      raise('%s: %s is out of range, as counting starts at 1', name, describe(value))
+   end
    return position > 0 and position - 1 or position
 end
 
@@ -101,7 +109,9 @@ end
 
 local function shapeFromStorage(name, storage)
    local sizes = handles.pointer(storage)
-   if sizes.dtype ~= C.TH_LONG then raise('%s: sizes must be a torch.LongStorage, not %s', name, describe(storage)) end
+   if sizes.dtype ~= C.TH_LONG then
+      raise('%s: sizes must be a torch.LongStorage, not %s', name, describe(storage))
+   end
    local shape = arguments.newShape(tonumber(sizes.size) --[[@as integer]], name)
    ffi.copy(shape.size, sizes.data, 8 * shape.dim)
    return shape
@@ -122,7 +132,10 @@ function arguments.shape(name, a, b, c, d, e, ...)
    if kindOf(a) == 'storage' then return shapeFromStorage(name, a) end
    if e ~= nil then return shapeFromList(name, { a, b, c, d, e, ... }) end
    -- No loop for the usual few, as one would keep the caller's loop from being compiled.
-   local shape = arguments.newShape(d ~= nil and 4 or c ~= nil and 3 or b ~= nil and 2 or a ~= nil and 1 or 0, name)
+   local shape = arguments.newShape(
+      d ~= nil and 4 or c ~= nil and 3 or b ~= nil and 2 or a ~= nil and 1 or 0,
+      name
+   )
    if shape.dim > 0 then shape.size[0] = integer(a, name) end
    if shape.dim > 1 then shape.size[1] = integer(b, name) end
    if shape.dim > 2 then shape.size[2] = integer(c, name) end
@@ -147,7 +160,9 @@ end
 ---@return any array a THTensor *[]
 ---@return integer count
 function arguments.tensorList(list, name)
-   if type(list) ~= 'table' then raise('%s: expected a list of tensors, got %s', name, describe(list)) end
+   if type(list) ~= 'table' then
+      raise('%s: expected a list of tensors, got %s', name, describe(list))
+   end
    local array = ffi.new('THTensor *[?]', #list)
    for i = 1, #list do
       array[i - 1] = arguments.tensor(list[i], name)
@@ -164,7 +179,9 @@ local NO_OPTIONS = {}
 ---@return table options
 function arguments.options(options, known, name)
    if options == nil then return NO_OPTIONS end
-   if type(options) ~= 'table' then raise('%s: expected a table of options, got %s', name, describe(options)) end
+   if type(options) ~= 'table' then
+      raise('%s: expected a table of options, got %s', name, describe(options))
+   end
    for key in pairs(options) do
       if not known[key] then raise('%s: unknown option %s', name, describe(key)) end
    end

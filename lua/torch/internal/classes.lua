@@ -32,11 +32,25 @@ end
 -- ordinary methods, and share these metamethods that look them up.
 local metamethods = {}
 
-for _, event in ipairs { 'add', 'sub', 'mul', 'div', 'mod', 'pow', 'unm', 'concat', 'len', 'lt', 'le' } do
+for _, event in ipairs {
+   'add',
+   'sub',
+   'mul',
+   'div',
+   'mod',
+   'pow',
+   'unm',
+   'concat',
+   'len',
+   'lt',
+   'le',
+} do
    local hook = '__' .. event .. '__'
    metamethods['__' .. event] = function(a, b)
       local handler = hookOf(a, hook) or hookOf(b, hook)
-      if not handler then raise('%s has no %s operator', classes.nameOf(a) or classes.nameOf(b), event) end
+      if not handler then
+         raise('%s has no %s operator', classes.nameOf(a) or classes.nameOf(b), event)
+      end
       return handler(a, b)
    end
 end
@@ -72,7 +86,9 @@ local function connectIndexHooks(class)
    end
    if class.__newindex__ and not rawget(class, '__newindex') then
       rawset(class, '__newindex', function(self, key, value)
-         if names[self] or not class.__newindex__(self, key, value) then rawset(self, key, value) end
+         if names[self] or not class.__newindex__(self, key, value) then
+            rawset(self, key, value)
+         end
       end)
    end
 end

@@ -49,8 +49,16 @@ local PARAMETERS = {
    ['function'] = { takes = { ['function'] = true } },
    storage = { takes = { storage = true } },
    generator = { takes = { generator = true } },
-   shape = { takes = { number = true, string = true, storage = true }, convert = 'shape', rest = true },
-   sizes = { takes = { number = true, string = true, storage = true }, convert = 'sizes', rest = true },
+   shape = {
+      takes = { number = true, string = true, storage = true },
+      convert = 'shape',
+      rest = true,
+   },
+   sizes = {
+      takes = { number = true, string = true, storage = true },
+      convert = 'sizes',
+      rest = true,
+   },
    -- Takes no argument: it is the result argument's dtype, or else the default one.
    dtype = { takes = {} },
 }
@@ -98,7 +106,9 @@ local function fit(call, first, slot)
       local rest = table.concat(SLOTS, ', ', slot)
       return try(('arguments.%s(name, %s, ...)'):format(rules.convert, rest), #call.kinds + 1)
    end
-   if rules.takes[kind] and try(converted(parameter.kind, SLOTS[slot]), slot + 1) then return true end
+   if rules.takes[kind] and try(converted(parameter.kind, SLOTS[slot]), slot + 1) then
+      return true
+   end
    if not parameter.default then return false end
    local default = converted(parameter.kind, parameter.default)
    return kind == 'nil' and try(default, slot + 1) or try(default, slot)
@@ -131,7 +141,14 @@ local function planWith(name, form, kinds, given, withSelf)
       return function(%s, ...) return call(%s) end
    ]]):format(table.concat(SLOTS, ', '), table.concat(passed, ', '))
    local deliver = results.deliverer(form.gives, name)
-   return assert(loadstring(source, '=[' .. name .. ']'))(TH.call, deliver, form[2], name, arguments, handles)
+   return assert(loadstring(source, '=[' .. name .. ']'))(
+      TH.call,
+      deliver,
+      form[2],
+      name,
+      arguments,
+      handles
+   )
 end
 
 ---@return function?
@@ -158,7 +175,12 @@ local function complain(name, forms, values)
       local result = ('[tensor result], '):rep(results.count(form.gives))
       expected[i] = ('\n   %s(%s%s)'):format(name, result, (form[1]:gsub('dtype %w+,? ?', '')))
    end
-   TH.raise('%s: invalid arguments (%s); expected%s', name, table.concat(got, ', '), table.concat(expected))
+   TH.raise(
+      '%s: invalid arguments (%s); expected%s',
+      name,
+      table.concat(got, ', '),
+      table.concat(expected)
+   )
 end
 
 ---@return function
@@ -172,14 +194,25 @@ end
 
 local CODES = { ['nil'] = 0 }
 for code, kind in ipairs {
-   'tensor', 'number', 'boolean', 'string', 'table', 'function', 'storage', 'generator', 'userdata', 'cdata', 'thread',
+   'tensor',
+   'number',
+   'boolean',
+   'string',
+   'table',
+   'function',
+   'storage',
+   'generator',
+   'userdata',
+   'cdata',
+   'thread',
 } do
    CODES[kind] = code
 end
 
 ---One number for the kinds of four values.
 local function keyOf(a, b, c, d)
-   return CODES[kindOf(a)] + 16 * (CODES[kindOf(b)] + 16 * (CODES[kindOf(c)] + 16 * CODES[kindOf(d)]))
+   return CODES[kindOf(a)]
+      + 16 * (CODES[kindOf(b)] + 16 * (CODES[kindOf(c)] + 16 * CODES[kindOf(d)]))
 end
 
 local function dispatcher(name, forms, isMethod)

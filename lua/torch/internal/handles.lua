@@ -30,7 +30,8 @@ handles.kinds = {}
 
 local types, kinds = handles.types, handles.kinds
 
-local CTYPES = { [0] = 'uint8_t', 'int8_t', 'int16_t', 'int32_t', 'int64_t', 'float', 'double', 'uint16_t' }
+local CTYPES =
+   { [0] = 'uint8_t', 'int8_t', 'int16_t', 'int32_t', 'int64_t', 'float', 'double', 'uint16_t' }
 
 for dtype = 0, C.TH_DTYPE_COUNT - 1 do
    local name = ffi.string(C.TH_dtypeName(dtype))
@@ -38,8 +39,14 @@ for dtype = 0, C.TH_DTYPE_COUNT - 1 do
    local Storage = classes.define('torch.' .. name .. 'Storage')
    Tensor.__gc, Storage.__gc = native.tensorFinaliser(Tensor), native.storageFinaliser(Storage)
    kinds[Tensor], kinds[Storage] = 'tensor', 'storage'
-   types[dtype] =
-      { dtype = dtype, name = name, ctype = CTYPES[dtype], Tensor = Tensor, Storage = Storage, blanks = {} }
+   types[dtype] = {
+      dtype = dtype,
+      name = name,
+      ctype = CTYPES[dtype],
+      Tensor = Tensor,
+      Storage = Storage,
+      blanks = {},
+   }
    handles.typeNamed[Tensor.__typename] = types[dtype]
 end
 
@@ -121,7 +128,9 @@ end
 ---@param result any a THTensor *
 ---@return torch.Tensor
 function handles.adopt(result)
-   if result == nil then return nil --[[@as torch.Tensor]] end
+   if result == nil then
+      return nil --[[@as torch.Tensor]]
+   end
    local x = handles.newTensor(result.dtype)
    C.TH_keep(scope, x, result)
    return x
@@ -131,7 +140,9 @@ end
 ---@param pointer any a THStorage *
 ---@return torch.Storage
 function handles.adoptStorage(pointer)
-   if pointer == nil then return nil --[[@as torch.Storage]] end
+   if pointer == nil then
+      return nil --[[@as torch.Storage]]
+   end
    local storage = native.newUserdata(types[pointer.dtype].Storage, ffi.sizeof(STORAGE_SLOT))
    ffi.cast(STORAGE_SLOT, storage)[0] = pointer
    return storage

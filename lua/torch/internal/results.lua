@@ -34,8 +34,12 @@ local function route(word, result, value, name)
    if given ~= value.dtype and word ~= 'mask' then
       C.TH_endCall(scope)
       local types = handles.types
-      TH.raise('%s: the result must be a torch.%sTensor, not a torch.%sTensor', name,
-         types[value.dtype].name, types[given].name)
+      TH.raise(
+         '%s: the result must be a torch.%sTensor, not a torch.%sTensor',
+         name,
+         types[value.dtype].name,
+         types[given].name
+      )
    end
    if word ~= 'view' then C.TH_route(scope, result, value) end
 end

@@ -49,14 +49,31 @@ local function product(x, y)
    if left == 1 and right == 1 then return torch.dot(x, y) end
    if left == 2 and right == 1 then return torch.mv(x, y) end
    if left == 2 and right == 2 then return torch.mm(x, y) end
-   TH.raise('operator *: cannot multiply tensors of %d and %d dimensions; cmul multiplies elements', left, right)
+   TH.raise(
+      'operator *: cannot multiply tensors of %d and %d dimensions; cmul multiplies elements',
+      left,
+      right
+   )
 end
 
 Tensor.__add__ = operator('+', plus, plus, withTensor(C.TH_ROW_add))
 Tensor.__sub__ = operator('-', minus, subtractFrom, withTensor(C.TH_ROW_sub))
 Tensor.__mul__ = operator('*', times, times, product)
-Tensor.__div__ = operator('/', withNumber(C.TH_ROW_divScalar), withNumber(C.TH_ROW_scalarDiv), withTensor(C.TH_ROW_div))
-Tensor.__mod__ = operator('%', withNumber(C.TH_ROW_remainderScalar), nil, withTensor(C.TH_ROW_remainder))
-Tensor.__pow__ = operator('^', withNumber(C.TH_ROW_powScalar), withNumber(C.TH_ROW_scalarPow), withTensor(C.TH_ROW_pow))
+Tensor.__div__ = operator(
+   '/',
+   withNumber(C.TH_ROW_divScalar),
+   withNumber(C.TH_ROW_scalarDiv),
+   withTensor(C.TH_ROW_div)
+)
+Tensor.__mod__ =
+   operator('%', withNumber(C.TH_ROW_remainderScalar), nil, withTensor(C.TH_ROW_remainder))
+Tensor.__pow__ = operator(
+   '^',
+   withNumber(C.TH_ROW_powScalar),
+   withNumber(C.TH_ROW_scalarPow),
+   withTensor(C.TH_ROW_pow)
+)
 
-function Tensor:__unm__() return apply(C.TH_paired, C.TH_ROW_neg, arguments.tensor(self, 'operator -'), nil, nil, 0, 0) end
+function Tensor:__unm__()
+   return apply(C.TH_paired, C.TH_ROW_neg, arguments.tensor(self, 'operator -'), nil, nil, 0, 0)
+end

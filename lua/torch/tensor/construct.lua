@@ -18,7 +18,9 @@ local Tensor = handles.Tensor
 local function measure(list, name)
    local sizes = {}
    while type(list) == 'table' do
-      if #sizes == C.TH_MAX_DIMS then raise('%s: the table is nested over %d deep', name, #sizes) end
+      if #sizes == C.TH_MAX_DIMS then
+         raise('%s: the table is nested over %d deep', name, #sizes)
+      end
       table.insert(sizes, #list)
       list = list[1]
    end
@@ -66,7 +68,9 @@ local function geometryOf(name, sizes, strides, ...)
       return arguments.sizes(name, unpack(sizes)), arguments.shape(name, unpack(strides)).size
    end
    local steps = strides and arguments.shape(name, strides)
-   if steps and steps.dim ~= #sizes then raise('%s: got %d sizes and %d strides', name, #sizes, steps.dim) end
+   if steps and steps.dim ~= #sizes then
+      raise('%s: got %d sizes and %d strides', name, #sizes, steps.dim)
+   end
    return arguments.sizes(name, sizes), steps and steps.size
 end
 
@@ -111,7 +115,11 @@ local function construct(each, source, ...)
       fillFromTable(x, source, name)
    elseif kind == 'tensor' then
       TH.check(C.TH_set(scope, x, source))
-   elseif kind == 'storage' and getmetatable(source) == each.Storage and kindOf((...)) ~= 'storage' then
+   elseif
+      kind == 'storage'
+      and getmetatable(source) == each.Storage
+      and kindOf((...)) ~= 'storage'
+   then
       setToStorage(x, name, source, ...)
    elseif kind == 'storage' then
       TH.call(C.TH_setStorage, scope, x, nil, 0, geometryOf(name, source, ...))
@@ -123,7 +131,8 @@ end
 
 for _, each in pairs(handles.types) do
    local function new(...) return construct(each, ...) end
-   torch[each.name .. 'Tensor'] = classes.define(each.Tensor.__typename, nil, new, new).__constructor
+   torch[each.name .. 'Tensor'] =
+      classes.define(each.Tensor.__typename, nil, new, new).__constructor
 end
 
 ---Gives the tensor these sizes, growing its storage if need be. Unless it had them, it becomes

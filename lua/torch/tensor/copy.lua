@@ -65,7 +65,9 @@ end
 ---The tensor as the type of `other`.
 ---@param other torch.Tensor
 ---@return torch.Tensor
-function Tensor:typeAs(other) return convert(self, handles.types[handles.header(tensor(other, 'typeAs')).dtype]) end
+function Tensor:typeAs(other)
+   return convert(self, handles.types[handles.header(tensor(other, 'typeAs')).dtype])
+end
 
 ---The tensor as the default type.
 ---@return torch.Tensor

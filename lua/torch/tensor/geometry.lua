@@ -27,7 +27,9 @@ local function query(x, field, dim)
       return all
    end
    local d = arguments.dim(dim, field)
-   if d < -dims or d >= dims then TH.raise('%s: a tensor of %d dimensions has no dimension %s', field, dims, dim) end
+   if d < -dims or d >= dims then
+      TH.raise('%s: a tensor of %d dimensions has no dimension %s', field, dims, dim)
+   end
    return tonumber(header[field][d < 0 and d + dims or d])
 end
 
@@ -41,20 +43,28 @@ Tensor.nDimension = Tensor.dim
 ---@param dim integer
 ---@return integer
 ---@overload fun(self: torch.Tensor): torch.Storage
-function Tensor:size(dim) return query(self, 'size', dim) --[[@as integer]] end
+function Tensor:size(dim)
+   return query(self, 'size', dim) --[[@as integer]]
+end
 
 ---@return torch.Storage
-function Tensor:__len__() return query(self, 'size') --[[@as torch.Storage]] end
+function Tensor:__len__()
+   return query(self, 'size') --[[@as torch.Storage]]
+end
 
 ---How many elements of the storage lie between neighbours along one dimension, or along each.
 ---@param dim integer
 ---@return integer
 ---@overload fun(self: torch.Tensor): torch.Storage
-function Tensor:stride(dim) return query(self, 'stride', dim) --[[@as integer]] end
+function Tensor:stride(dim)
+   return query(self, 'stride', dim) --[[@as integer]]
+end
 
 ---The number of elements.
 ---@return integer
-function Tensor:nElement() return tonumber(C.TH_count(tensor(self, 'nElement'))) --[[@as integer]] end
+function Tensor:nElement()
+   return tonumber(C.TH_count(tensor(self, 'nElement'))) --[[@as integer]]
+end
 
 Tensor.numel, torch.numel = Tensor.nElement, Tensor.nElement
 
@@ -73,7 +83,9 @@ end
 
 ---The position of the first element in the storage.
 ---@return integer
-function Tensor:storageOffset() return tonumber(headerOf(self, 'storageOffset').offset) + 1 --[[@as integer]] end
+function Tensor:storageOffset()
+   return tonumber(headerOf(self, 'storageOffset').offset) + 1 --[[@as integer]]
+end
 
 ---Whether the elements lie in row-major order with no gaps.
 ---@return boolean
@@ -89,10 +101,15 @@ end
 ---@param other torch.Tensor
 ---@return boolean
 function Tensor:isSameSizeAs(other)
-   return C.TH_sameShape(headerOf(self, 'isSameSizeAs').shape, headerOf(other, 'isSameSizeAs').shape)
+   return C.TH_sameShape(
+      headerOf(self, 'isSameSizeAs').shape,
+      headerOf(other, 'isSameSizeAs').shape
+   )
 end
 
 ---Whether the two are the same view of the same storage.
 ---@param other torch.Tensor
 ---@return boolean
-function Tensor:isSetTo(other) return C.TH_isSetTo(tensor(self, 'isSetTo'), tensor(other, 'isSetTo')) end
+function Tensor:isSetTo(other)
+   return C.TH_isSetTo(tensor(self, 'isSetTo'), tensor(other, 'isSetTo'))
+end

@@ -31,7 +31,9 @@ end
 local function set(x, key, value)
    local index = arguments.position(key, 'index')
    if type(value) ~= 'number' then tensor(value, 'index assignment') end
-   if type(value) == 'number' and C.TH_trySet(scope, tensor(x, 'index'), index, value) then return end
+   if type(value) == 'number' and C.TH_trySet(scope, tensor(x, 'index'), index, value) then
+      return
+   end
    TH.call(assign, tensor(x, 'index'), index, value)
 end
 
