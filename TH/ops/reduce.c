@@ -4,6 +4,12 @@ THDims TH_dimOf(const THTensor *x, int dim) {
   return !TH_failed() && TH_checkDim(x, &dim) ? 1u << dim : 0;
 }
 
+double TH_countIn(const THTensor *x, THDims dims) {
+  double count = 1;
+  for (int d = 0; d < x->dim; d++) count *= dims & 1u << d ? (double)x->size[d] : 1;
+  return count;
+}
+
 TH_ATTRS(Reduce, THReduction kind; THDims dims; bool wide;);
 
 static bool reduceShape(const THCall *c) {
@@ -84,14 +90,16 @@ THTensor *TH_sum(THScope *s, THTensor *x, THDims dims) {
   return TH_reduce(s, TH_SUM, x, dims, false);
 }
 
-THTensor *TH_mean(THScope *s, THTensor *x, THDims dims) {
+THTensor *TH_wideMean(THScope *s, THTensor *x, THDims dims) {
   if (TH_failed()) return NULL;
   if (!TH_isFloating(x->dtype))
     return TH_fail("mean: not defined for a torch.%sTensor", TH_dtypeName(x->dtype));
-  double count = 1;
-  for (int d = 0; d < x->dim; d++) count *= dims & 1u << d ? (double)x->size[d] : 1;
-  /* The sum stays wide until it is divided: it may not fit where the mean does. */
-  return TH_cast(s, TH_divScalar(s, TH_reduce(s, TH_SUM, x, dims, true), count), x->dtype);
+  return TH_divScalar(s, TH_reduce(s, TH_SUM, x, dims, true), TH_countIn(x, dims));
+}
+
+/* The sum stays wide until it is divided: it may not fit where the mean does. */
+THTensor *TH_mean(THScope *s, THTensor *x, THDims dims) {
+  return TH_failed() ? NULL : TH_cast(s, TH_wideMean(s, x, dims), x->dtype);
 }
 
 THTensor *TH_sumTo(THScope *s, THTensor *x, const THShape *shape) {

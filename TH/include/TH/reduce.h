@@ -11,6 +11,9 @@ enum { TH_ALL_DIMS = (1 << TH_MAX_DIMS) - 1 };
  * such dimension. */
 TH_API THDims TH_dimOf(const THTensor *x, int dim);
 
+/* How many of x's elements go into each result of a reduction over `dims`. */
+TH_API double TH_countIn(const THTensor *x, THDims dims);
+
 typedef int32_t THReduction;
 enum { TH_SUM, TH_SUM_OF_SQUARES, TH_PRODUCT, TH_MAXIMUM, TH_MINIMUM };
 
@@ -20,6 +23,9 @@ TH_API THTensor *TH_reduce(THScope *s, THReduction kind, THTensor *x, THDims dim
 
 TH_API THTensor *TH_sum(THScope *s, THTensor *x, THDims dims);
 TH_API THTensor *TH_mean(THScope *s, THTensor *x, THDims dims);
+
+/* The mean as a double. */
+TH_API THTensor *TH_wideMean(THScope *s, THTensor *x, THDims dims);
 
 /* Undoes an expansion from `shape` by summing. */
 TH_API THTensor *TH_sumTo(THScope *s, THTensor *x, const THShape *shape);

@@ -1,17 +1,145 @@
----Reductions. Over all elements they give a number; along a dimension, that dimension stays with size 1.
+---Reductions and scans. Over all elements a reduction gives a number; along a dimension, that
+---dimension stays with size 1.
 local TH = require 'torch.internal.TH'
 local define = require 'torch.internal.forms'
+local handles = require 'torch.internal.handles'
 
-local C, scope = TH.C, TH.scope
+local C, scope, header = TH.C, TH.scope, handles.header
+local ALL = C.TH_ALL_DIMS
 
----The sum of the elements.
+---Whether a reduction of all of x becomes a Lua number, and so is not rounded to x's type.
+---@param x torch.Tensor
+---@return boolean
+local function wide(x) return not C.TH_isTracked(scope, x) end
+
+---@param x torch.Tensor
+---@param name string
+---@return torch.Tensor
+local function nonEmpty(x, name)
+   if C.TH_count(x) == 0 then TH.raise('%s: the tensor is empty', name) end
+   return x
+end
+
+---@param kind integer a THReduction
+---@return table form
+local function ofEverything(kind)
+   return {
+      'tensor x',
+      function(x) return C.TH_reduce(scope, kind, x, ALL, wide(x)) end,
+      gives = 'number',
+   }
+end
+
+local LARGEST_BYTE = 255
+
+---Integers wrap around, but the sum of a mask is meant as a count, and a wrapped one is just wrong.
+local function sumBytes(x, dims)
+   local sums = C.TH_reduce(scope, C.TH_SUM, x, dims, true)
+   local function largest(y) return C.TH_item(C.TH_reduce(scope, C.TH_MAXIMUM, y, ALL, false)) end
+   local most = sums ~= nil and C.TH_count(sums) > 0 and largest(sums) or 0
+   if most > LARGEST_BYTE and largest(x) == 1 then
+      C.TH_endCall(scope)
+      TH.raise('sum: a count of %d does not fit a torch.ByteTensor; use mask:long():sum(dim)', most)
+   end
+   return C.TH_cast(scope, sums, C.TH_BYTE)
+end
+
+---The sum of the elements. Along a dimension it keeps x's type, so counting more than 255 ones of a
+---mask is an error.
 define 'sum' {
+   ofEverything(C.TH_SUM),
+   {
+      'tensor x, dim d',
+      function(x, d)
+         local dims = C.TH_dimOf(x, d)
+         local mayMiscount = header(x).dtype == C.TH_BYTE and C.TH_countIn(x, dims) > LARGEST_BYTE
+         return mayMiscount and sumBytes(x, dims) or C.TH_sum(scope, x, dims)
+      end,
+   },
+}
+
+---The product of the elements.
+define 'prod' {
+   ofEverything(C.TH_PRODUCT),
+   {
+      'tensor x, dim d',
+      function(x, d) return C.TH_reduce(scope, C.TH_PRODUCT, x, C.TH_dimOf(x, d), false) end,
+   },
+}
+
+---The mean of the elements.
+define 'mean' {
    {
       'tensor x',
-      function(x)
-         return C.TH_reduce(scope, C.TH_SUM, x, C.TH_ALL_DIMS, not C.TH_isTracked(scope, x))
+      function(x) return (wide(x) and C.TH_wideMean or C.TH_mean)(scope, nonEmpty(x, 'mean'), ALL) end,
+      gives = 'number',
+   },
+   { 'tensor x, dim d', function(x, d) return C.TH_mean(scope, x, C.TH_dimOf(x, d)) end },
+}
+
+-- The variance and the standard deviation, which divide by n - 1, or by n if `biased`.
+for name, spread in pairs { var = C.TH_variance, std = C.TH_standardDeviation } do
+   define(name) {
+      {
+         'tensor x, boolean biased = false',
+         function(x, biased)
+            return spread(scope, nonEmpty(x, name), ALL, biased and 0 or 1, wide(x))
+         end,
+         gives = 'number',
+      },
+      {
+         'tensor x, dim d, boolean biased = false',
+         function(x, d, biased) return spread(scope, x, C.TH_dimOf(x, d), biased and 0 or 1, false) end,
+      },
+   }
+end
+
+---The p-norm. p = 0 counts the elements that are not zero, and `math.huge` gives the largest
+---magnitude.
+define 'norm' {
+   {
+      'tensor x, number p = 2',
+      function(x, p) return C.TH_norm(scope, x, p, ALL, wide(x)) end,
+      gives = 'number',
+   },
+   {
+      'tensor x, number p, dim d',
+      function(x, p, d) return C.TH_norm(scope, x, p, C.TH_dimOf(x, d), false) end,
+   },
+}
+
+---The p-norm of x - y.
+define 'dist' {
+   {
+      'tensor x, tensor y, number p = 2',
+      function(x, y, p)
+         local difference = C.TH_paired(scope, C.TH_ROW_sub, x, y, nil, 0, 0)
+         return C.TH_norm(scope, difference, p, ALL, wide(x) and wide(y))
       end,
       gives = 'number',
    },
-   { 'tensor x, dim d', function(x, d) return C.TH_sum(scope, x, C.TH_dimOf(x, d)) end },
 }
+
+---Scales down each sub-tensor along d whose p-norm is above `limit`. The method works in place.
+define 'renorm' {
+   {
+      'tensor x, number p, dim d, number limit',
+      function(x, p, d, limit) return C.TH_renorm(scope, x, p, d, limit) end,
+      inPlace = true,
+   },
+}
+
+---The sum of a matrix's diagonal.
+define 'trace' {
+   {
+      'tensor x',
+      function(x) return C.TH_reduce(scope, C.TH_SUM, C.TH_diagonal(scope, x, 0), ALL, wide(x)) end,
+      gives = 'number',
+   },
+}
+
+---Running sums along a dimension.
+define 'cumsum' { { 'tensor x, dim d = 1', function(x, d) return C.TH_cumsum(scope, x, d) end } }
+
+---Running products along a dimension.
+define 'cumprod' { { 'tensor x, dim d = 1', function(x, d) return C.TH_cumprod(scope, x, d) end } }

@@ -1,0 +1,20 @@
+/* Spreads and norms of floating tensors. As in reduce.h, reduced dimensions stay with size 1, and
+ * the result is double if `wide`. */
+#pragma once
+
+#include "TH/reduce.h"
+
+/* The squared deviations from the mean, summed and divided by their number less `correction`: 0
+ * for the variance of the elements themselves, 1 for an unbiased estimate from a sample. */
+TH_API THTensor *TH_variance(THScope *s, THTensor *x, THDims dims, double correction, bool wide);
+
+/* Its square root. Where that is 0, so is its gradient. */
+TH_API THTensor *TH_standardDeviation(THScope *s, THTensor *x, THDims dims, double correction,
+                                      bool wide);
+
+/* The p-norm. p = 0 counts the elements that are not zero, and p = infinity or its negative gives
+ * the largest or the smallest magnitude. Where the norm is 0, so is its gradient. */
+TH_API THTensor *TH_norm(THScope *s, THTensor *x, double p, THDims dims, bool wide);
+
+/* Scales down each of x's sub-tensors along `dim` whose p-norm is above `limit`. */
+TH_API THTensor *TH_renorm(THScope *s, THTensor *x, double p, int dim, double limit);
