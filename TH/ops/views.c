@@ -23,6 +23,18 @@ static bool checkRoomForDim(const THTensor *x) {
   return x->dim < TH_MAX_DIMS || TH_fail("a tensor can have up to %d dimensions", TH_MAX_DIMS);
 }
 
+/* A position as the caller's user wrote it. */
+static int64_t spelled(int64_t index) { return index < 0 ? index : index + TH_INDEX_BASE; }
+
+/* Checks a position along `dim`, and makes one that counts from the end count from the start. */
+static bool checkPosition(const THTensor *x, int dim, int64_t *index) {
+  if (*index < -x->size[dim] || *index >= x->size[dim])
+    return TH_fail("index %" PRId64 " is out of range for dimension %d of %s", spelled(*index),
+                   dim + TH_INDEX_BASE, TH_describe(x));
+  if (*index < 0) *index += x->size[dim];
+  return true;
+}
+
 /* ---- narrow, select, unfold, diagonal ---- */
 
 TH_ATTRS(Narrow, int dim; int64_t start, length;);
@@ -46,18 +58,24 @@ THTensor *TH_narrow(THScope *s, THTensor *x, int dim, int64_t start, int64_t len
   return TH_apply(s, &narrowOp, (&(Narrow){dim, start, length}), x);
 }
 
+THTensor *TH_between(THScope *s, THTensor *x, int dim, int64_t first, int64_t last) {
+  if (TH_failed()) return NULL;
+  int64_t from = first, to = last;
+  if (!TH_checkDim(x, &dim) || !checkPosition(x, dim, &from) || !checkPosition(x, dim, &to))
+    return NULL;
+  if (to < from)
+    return TH_fail("the range from %" PRId64 " to %" PRId64 " in dimension %d of %s runs backwards",
+                   spelled(first), spelled(last), dim + TH_INDEX_BASE, TH_describe(x));
+  return TH_narrow(s, x, dim, from, to - from + 1);
+}
+
 TH_ATTRS(Select, int dim; int64_t index;);
 
 static bool selectShape(const THCall *c) {
   Select a = *(const Select *)c->attrs;
   THTensor *x = c->out[0];
-  if (!TH_checkDim(x, &a.dim)) return false;
-  int64_t size = x->size[a.dim];
-  if (a.index < -size || a.index >= size)
-    return TH_fail("index %" PRId64 " is out of range for dimension %d of %s",
-                   a.index + (a.index < 0 ? 0 : TH_INDEX_BASE), a.dim + TH_INDEX_BASE,
-                   TH_describe(x));
-  x->offset += (a.index < 0 ? a.index + size : a.index) * x->stride[a.dim];
+  if (!TH_checkDim(x, &a.dim) || !checkPosition(x, a.dim, &a.index)) return false;
+  x->offset += a.index * x->stride[a.dim];
   dropDim(x, a.dim);
   return true;
 }
@@ -163,7 +181,7 @@ static bool expandShape(const THCall *c) {
     return TH_fail("cannot expand %s to %s", TH_describe(x), TH_describeShape(shape));
   c->out[0]->shape = *shape;
   for (int d = 0, from = x->dim - shape->dim; d < shape->dim; d++, from++)
-    c->out[0]->stride[d] = from >= 0 && x->size[from] == shape->size[d] ? x->stride[from] : 0;
+    c->out[0]->stride[d] = from >= 0 && x->size[from] != 1 ? x->stride[from] : 0;
   return true;
 }
 
@@ -257,4 +275,12 @@ THTensor *TH_squeeze(THScope *s, THTensor *x, int dim) {
   THTensor smaller = *x;
   if (x->size[dim] == 1) dropDim(&smaller, dim);
   return TH_view(s, x, &smaller.shape);
+}
+
+THTensor *TH_squeezeAll(THScope *s, THTensor *x) {
+  if (TH_failed()) return NULL;
+  THShape shape = {.dim = 0};
+  for (int d = 0; d < x->dim; d++)
+    if (x->size[d] != 1) shape.size[shape.dim++] = x->size[d];
+  return TH_view(s, x, &shape);
 }

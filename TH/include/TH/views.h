@@ -6,6 +6,10 @@
 
 TH_API THTensor *TH_narrow(THScope *s, THTensor *x, int dim, int64_t start, int64_t length);
 
+/* The slices from `first` to `last` inclusive, of which there must be at least one. A negative
+ * position counts from the end. */
+TH_API THTensor *TH_between(THScope *s, THTensor *x, int dim, int64_t first, int64_t last);
+
 /* Drops `dim`. A negative index counts from the end. */
 TH_API THTensor *TH_select(THScope *s, THTensor *x, int dim, int64_t index);
 
@@ -33,3 +37,6 @@ TH_API THTensor *TH_unsqueeze(THScope *s, THTensor *x, int dim);
 
 /* Drops `dim` if its size is 1. */
 TH_API THTensor *TH_squeeze(THScope *s, THTensor *x, int dim);
+
+/* Drops every dimension of size 1. */
+TH_API THTensor *TH_squeezeAll(THScope *s, THTensor *x);

@@ -93,6 +93,27 @@ local function connectIndexHooks(class)
    end
 end
 
+---The same for a class of userdata, which has both hooks from the start. Methods are looked up
+---without asking the hook, until a program replaces it.
+---@param class table
+function classes.connectUserdataHooks(class)
+   local builtIn = class.__index__
+   function class.__index(self, key)
+      local hook, member = class.__index__, type(key) == 'string' and class[key]
+      if member and hook == builtIn or names[self] then return member or nil end
+      local value, found = hook(self, key)
+      if found then return value end
+      return class[key]
+   end
+   function class.__newindex(self, key, value)
+      if names[self] then
+         rawset(self, key, value)
+      elseif not class.__newindex__(self, key, value) then
+         raise('cannot set the field %s of a %s', tostring(key), names[class])
+      end
+   end
+end
+
 ---Makes the table `object` an instance of `class`.
 ---@generic T: table
 ---@param object T

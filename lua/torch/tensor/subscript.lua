@@ -1,51 +1,127 @@
----The operator `x[key]`.
+---The operators `x[key]` and `x[key] = value`. A key is one of:
+---
+---* a number, for a slice along the first dimension;
+---* a table with an entry for each leading dimension: a number, `{}` for all of it, `{first, last}`
+---  or `{only}`;
+---* a LongStorage with a position in every dimension;
+---* a ByteTensor, for the elements where it is 1.
+---
+---Negative positions count from the end. A single element is read as a number, unless x is tracked.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local classes = require 'torch.internal.classes'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local results = require 'torch.internal.results'
 
-local C, scope, header, tensor = TH.C, TH.scope, handles.header, arguments.tensor
+local C, scope, raise = TH.C, TH.scope, TH.raise
+local header, kindOf = handles.header, handles.kindOf
+local tensor, position, describe = arguments.tensor, arguments.position, arguments.describe
 
-local function slice(x, index)
-   local part = C.TH_select(scope, x, 0, index)
+---@class torch.Tensor
+local Tensor = handles.Tensor
+
+---Applies the entries of `key` from the i-th on to `part`, from its dimension `d` on.
+---@return any part a THTensor *
+local function pickFrom(part, d, key, i)
+   if i > #key or part == nil then return part end
+   local entry = key[i]
+   if type(entry) ~= 'table' then
+      return pickFrom(C.TH_select(scope, part, d, position(entry, 'index')), d, key, i + 1)
+   end
+   if entry[3] ~= nil then raise('index: a range is {first, last}, but got %d numbers', #entry) end
+   local first, last = entry[1], entry[2] or entry[1]
+   if last ~= nil then
+      part = C.TH_between(scope, part, d, position(first or 1, 'index'), position(last, 'index'))
+   end
+   return pickFrom(part, d + 1, key, i + 1)
+end
+
+---Inside a `TH.call`: the view that a number or a table stands for.
+---@return any part a THTensor *
+local function pick(x, key)
+   if type(key) == 'number' then return C.TH_select(scope, x, 0, position(key, 'index')) end
+   if #key > header(x).dim then
+      raise('index: got %d indices for a tensor of %d dimensions', #key, Tensor.dim(x))
+   end
+   return pickFrom(header(x), 0, key, 1)
+end
+
+local function read(x, key)
+   local part = pick(x, key)
    if part ~= nil and part.dim == 0 then return results.number(part) end
-   return handles.adopt(part)
+   -- A key that takes everything still gives a tensor of its own.
+   return handles.adopt(part == header(x) and C.TH_view(scope, x, part.shape) or part)
 end
 
-local function get(x, key)
-   local index = arguments.position(key, 'index')
-   if header(tensor(x, 'index')).dim == 1 then
-      local value = C.TH_tryGet(scope, x, index)
-      if value == value then return value end
+local function write(x, key, value)
+   if type(value) == 'number' then return C.TH_fill(scope, pick(x, key), value) end
+   return C.TH_copy(scope, pick(x, key), value)
+end
+
+---@return integer[]
+local function coordinates(x, storage)
+   if arguments.storage(storage, 'index').dtype ~= C.TH_LONG then
+      raise('index: a position must be a torch.LongStorage, not %s', describe(storage))
+   elseif #storage ~= Tensor.dim(x) then
+      raise('index: got %d indices for a tensor of %d dimensions', #storage, Tensor.dim(x))
    end
-   return TH.call(slice, x, index)
+   return storage:totable()
 end
 
-local function assign(x, index, value)
-   local part = C.TH_select(scope, x, 0, index)
-   if type(value) == 'number' then return C.TH_fill(scope, part, value) end
-   return C.TH_copy(scope, part, value)
+local function checkMask(mask)
+   if header(mask).dtype == C.TH_BYTE then return mask end
+   raise('index: a mask must be a torch.ByteTensor, not %s; see the method index', describe(mask))
 end
 
-local function set(x, key, value)
-   local index = arguments.position(key, 'index')
-   if type(value) ~= 'number' then tensor(value, 'index assignment') end
-   if type(value) == 'number' and C.TH_trySet(scope, tensor(x, 'index'), index, value) then
-      return
+---The hook behind `x[key]`.
+---@param key any
+---@return any value
+---@return boolean? found
+function Tensor:__index__(key)
+   local kind = kindOf(key)
+   if kind == 'number' and header(tensor(self, 'index')).dim == 1 then
+      local value = C.TH_tryGet(scope, self, position(key, 'index'))
+      if value == value then return value, true end
    end
-   TH.call(assign, tensor(x, 'index'), index, value)
+   if kind == 'number' or kind == 'table' then
+      return TH.call(read, tensor(self, 'index'), key), true
+   end
+   if kind == 'storage' then return TH.call(read, self, coordinates(self, key)), true end
+   if kind == 'tensor' then return self:maskedSelect(checkMask(key)), true end
+   if key == 'grad' then return gradients.get(self), true end
+   return false
+end
+
+---The hook behind `x[key] = value`. A number fills the part, and a tensor is copied into it.
+---@param key any
+---@param value any
+---@return boolean done
+function Tensor:__newindex__(key, value)
+   local x, kind = tensor(self, 'index'), kindOf(key)
+   if key == 'grad' then
+      gradients.set(x, value)
+      return true
+   elseif kind ~= 'number' and kind ~= 'table' and kind ~= 'storage' and kind ~= 'tensor' then
+      return false
+   end
+   if kindOf(value) ~= 'tensor' then
+      value = tonumber(value)
+         or raise('index: expected a number or a tensor to assign, got %s', describe(value))
+      if kind == 'number' and C.TH_trySet(scope, x, position(key, 'index'), value) then
+         return true
+      end
+   end
+   if kind ~= 'tensor' then
+      TH.call(write, x, kind == 'storage' and coordinates(x, key) or key, value)
+   elseif type(value) == 'number' then
+      x:maskedFill(checkMask(key), value)
+   else
+      x:maskedCopy(checkMask(key), value)
+   end
+   return true
 end
 
 for _, each in pairs(handles.types) do
-   local class = each.Tensor
-   function class.__index(self, key)
-      if type(key) ~= 'string' then return get(self, key) end
-      if key == 'grad' then return gradients.get(self) end
-      return class[key]
-   end
-   function class.__newindex(self, key, value)
-      if key == 'grad' then return gradients.set(self, value) end
-      set(self, key, value)
-   end
+   classes.connectUserdataHooks(each.Tensor)
 end
