@@ -1,5 +1,9 @@
 find_package(OpenMP REQUIRED)
 find_package(Threads REQUIRED)
+# OpenBLAS's OpenMP build shares our threads, but Debian prefers the pthread build if it has both.
+# Linking from the build's own folder also puts that folder on libTH's run path.
+set(ENV{PKG_CONFIG_PATH}
+    "$ENV{PKG_CONFIG_PATH}:/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp/pkgconfig")
 pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
 find_library(SLEEF_LIBRARY sleefgnuabi)
 

@@ -1,0 +1,46 @@
+# Short names for the common tasks. CMake does the building, and each target first installs the
+# packages that it lacks.
+#
+#   make          build build/bin/th              make lint     check style, and look for faults
+#   make demo     train a net on Fashion-MNIST    make format   put the source in that style
+#   make test     run the specs                   make bench    time Moonflow against PyTorch
+#
+# CMAKE_FLAGS goes to CMake, and ARGS to the demo or the benchmark: make bench ARGS=tensor/exp
+
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+PYTORCH_PYTHON ?= .toolchain/pytorch/bin/python
+
+.PHONY: build demo test lint format bench clean
+
+build:
+	@tools/install-packages build
+	@[ -f build/cmake_install.cmake ] && [ -z "$(CMAKE_FLAGS)" ] || cmake -B build $(CMAKE_FLAGS)
+	@MAKEFLAGS=--no-print-directory cmake --build build --parallel $(JOBS)
+
+demo: build
+	@tools/install-packages demo
+	build/bin/th examples/fashion-mnist.lua $(ARGS)
+
+test: build
+	@tools/install-packages test
+	busted
+	MOONFLOW_ISA=avx2 busted --tags=kernel
+	MOONFLOW_ISA=baseline busted --tags=kernel
+
+# clang-tidy reads the build's compile commands and generated headers.
+lint: build
+	@tools/install-packages lint
+	JOBS=$(JOBS) tools/lint
+
+format:
+	@tools/install-packages format
+	tools/lint --format
+
+bench: build | $(PYTORCH_PYTHON)
+	build/bin/th bench/run.lua --python $(PYTORCH_PYTHON) $(ARGS)
+
+.toolchain/pytorch/bin/python:
+	tools/install-conda pytorch pytorch-cpu
+
+clean:
+	rm -rf build
