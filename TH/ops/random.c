@@ -1,0 +1,148 @@
+#include <math.h>
+
+#include "core/generator.h"
+#include "ops/op.h"
+
+/* The largest count up to which a type holds every whole number. */
+static int64_t largestCount(THDtype dtype) {
+  static const int64_t largest[TH_DTYPE_COUNT] = {UINT8_MAX, INT8_MAX, INT16_MAX, INT32_MAX,
+                                                  INT64_MAX, 1 << 24,  1LL << 53, 1 << 11};
+  return largest[dtype];
+}
+
+static bool checkNumbers(THDistribution distribution, double a, double b) {
+  switch (distribution) {
+    case TH_UNIFORM:
+      return isfinite(b - a) || TH_fail("the range from %g to %g is not finite", a, b);
+    case TH_NORMAL:
+    case TH_LOG_NORMAL:
+      return b > 0 || TH_fail("the standard deviation must be positive, not %g", b);
+    case TH_EXPONENTIAL: return a > 0 || TH_fail("the rate must be positive, not %g", a);
+    case TH_BERNOULLI:
+      return (a >= 0 && a <= 1) || TH_fail("the probability %g is not between 0 and 1", a);
+    case TH_GEOMETRIC:
+      return (a > 0 && a < 1) || TH_fail("the probability %g is not strictly between 0 and 1", a);
+    case TH_INTEGER: return a <= b || TH_fail("the range from %.0f to %.0f is empty", a, b);
+    default: return true;
+  }
+}
+
+/* The generator is held as its address. With 0, each run uses its own thread's. */
+TH_ATTRS(Random, int64_t generator; THDistribution distribution; THDtype dtype; THDevice device;
+         THShape shape; double a, b;);
+
+static bool randomShape(const THCall *c) {
+  const Random *r = c->attrs;
+  THTensor *out = c->out[0];
+  out->device = r->device;
+  if (!TH_declare(out, r->dtype, &r->shape) || !TH_checkKernel(out, random)) return false;
+  if (r->distribution < TH_BERNOULLI && !TH_isFloating(r->dtype))
+    return TH_fail("not defined for a torch.%sTensor", TH_dtypeName(r->dtype));
+  if (r->distribution == TH_PERMUTATION && TH_count(out) > largestCount(r->dtype))
+    return TH_fail("a torch.%sTensor cannot count to %" PRId64, TH_dtypeName(r->dtype),
+                   TH_count(out));
+  return c->in[0] || checkNumbers(r->distribution, r->a, r->b);
+}
+
+static bool randomRun(const THCall *c) {
+  const Random *r = c->attrs;
+  THGenerator *generator = TH_readyGenerator((THGenerator *)(intptr_t)r->generator);
+  THDraw draw = {generator, r->distribution, r->a, r->b};
+  return TH_kernels(c->out[0])->random(c->out[0], &draw, c->in[0]);
+}
+
+#define RANDOM_OP(name)                                                                           \
+  {                                                                                               \
+    name, &RandomType, TH_OP_RANDOM | TH_OP_CONSTANT, .optional = TH_IN(0), .shape = randomShape, \
+                                                      .run = randomRun                            \
+  }
+
+/* An op for each distribution, so that errors and graphs name it. */
+static const THOp randomOps[] = {
+    [TH_UNIFORM] = RANDOM_OP("uniform"),
+    [TH_NORMAL] = RANDOM_OP("normal"),
+    [TH_LOG_NORMAL] = RANDOM_OP("logNormal"),
+    [TH_EXPONENTIAL] = RANDOM_OP("exponential"),
+    [TH_CAUCHY] = RANDOM_OP("cauchy"),
+    [TH_BERNOULLI] = RANDOM_OP("bernoulli"),
+    [TH_GEOMETRIC] = RANDOM_OP("geometric"),
+    [TH_INTEGER] = RANDOM_OP("random"),
+    [TH_PERMUTATION] = RANDOM_OP("randperm"),
+    [TH_CATEGORICAL] = RANDOM_OP("multinomial"),
+    [TH_CATEGORICAL_DISTINCT] = RANDOM_OP("multinomial"),
+};
+
+/* Kernels take their parameter as contiguous doubles. */
+static THTensor *applyRandom(THScope *s, const Random *r, THTensor *parameter) {
+  if (parameter) parameter = TH_contiguous(s, TH_cast(s, TH_detach(s, parameter), TH_DOUBLE));
+  return TH_apply(s, &randomOps[r->distribution], r, parameter);
+}
+
+THTensor *TH_random(THScope *s, THGenerator *generator, THDistribution distribution, THDtype dtype,
+                    THDevice device, const THShape *shape, double a, double b,
+                    THTensor *parameter) {
+  if (TH_failed()) return NULL;
+  if (distribution < 0 || distribution > TH_PERMUTATION ||
+      (parameter && distribution != TH_BERNOULLI))
+    return TH_fail("random: distribution %d cannot be drawn this way", distribution);
+  if (parameter && TH_count(parameter) != TH_product(shape, 0, shape->dim)) {
+    if (!TH_expandsTo(&parameter->shape, shape))
+      return TH_fail("bernoulli: the probabilities are %s, which does not fit the size %s",
+                     TH_describe(parameter), TH_describeShape(shape));
+    parameter = TH_expand(s, parameter, shape);
+  }
+  Random r = {(intptr_t)generator, distribution, dtype, device, *shape, a, b};
+  return applyRandom(s, &r, parameter);
+}
+
+bool TH_fillRandom(THScope *s, THGenerator *generator, THDistribution distribution, THTensor *x,
+                   double a, double b, THTensor *parameter) {
+  if (TH_failed()) return false;
+  TH_deferCall(s);
+  return TH_assign(
+      s, x, TH_random(s, generator, distribution, x->dtype, x->device, &x->shape, a, b, parameter));
+}
+
+double TH_randomNumber(THGenerator *generator, THDistribution distribution, double a, double b) {
+  double value = NAN;
+  THTensor out = {&(THStorage){.data = &value, .size = 1}, .dtype = TH_DOUBLE};
+  if (distribution < 0 || distribution >= TH_PERMUTATION)
+    TH_setError(TH_INVALID, "random: distribution %d cannot be drawn this way", distribution);
+  else if (!checkNumbers(distribution, a, b))
+    TH_blame(randomOps[distribution].name);
+  else
+    TH_kernels(&out)->random(&out, &(THDraw){TH_readyGenerator(generator), distribution, a, b},
+                             NULL);
+  return TH_load(TH_DOUBLE, &value);
+}
+
+THTensor *TH_multinomial(THScope *s, THGenerator *generator, THTensor *weights, int64_t count,
+                         bool replacement) {
+  if (TH_failed()) return NULL;
+  if (weights->dim < 1 || weights->dim > 2 || TH_count(weights) == 0)
+    return TH_fail("multinomial: expected a vector or a matrix of weights, got %s",
+                   TH_describe(weights));
+  if (count < 1 || (!replacement && count > weights->size[weights->dim - 1]))
+    return TH_fail("multinomial: cannot draw %" PRId64 " samples %s replacement from %s", count,
+                   replacement ? "with" : "without", TH_describe(weights));
+  Random r = {(intptr_t)generator, replacement ? TH_CATEGORICAL : TH_CATEGORICAL_DISTINCT, TH_LONG,
+              weights->device, weights->shape};
+  r.shape.size[weights->dim - 1] = count;
+  return applyRandom(s, &r, weights);
+}
+
+THTensor *TH_generatorState(THScope *s, THGenerator *generator) {
+  THTensor *state = TH_empty(s, TH_BYTE, TH_CPU, TH_SHAPE(TH_GENERATOR_STATE_BYTES));
+  if (state) TH_packGenerator(TH_readyGenerator(generator), TH_data(state));
+  return state;
+}
+
+bool TH_setGeneratorState(THScope *s, THGenerator *generator, THTensor *state) {
+  if (TH_failed()) return false;
+  if (state->dtype != TH_BYTE || state->device != TH_CPU ||
+      TH_count(state) != TH_GENERATOR_STATE_BYTES)
+    return TH_fail("invalid generator state: expected a ByteTensor of %d elements, got %s",
+                   TH_GENERATOR_STATE_BYTES, TH_describe(state));
+  state = TH_contiguous(s, state);
+  return state && TH_readable(state) && TH_unpackGenerator(generator, TH_data(state));
+}
