@@ -1,6 +1,9 @@
 ---Functions that build a tensor from sizes, ranges or other tensors.
 local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
 local define = require 'torch.internal.forms'
+local ffi = require 'ffi'
+local handles = require 'torch.internal.handles'
 
 local C, scope = TH.C, TH.scope
 
@@ -13,3 +16,88 @@ for name, value in pairs { zeros = 0, ones = 1 } do
       },
    }
 end
+
+---A matrix with ones on its diagonal. It is square unless `columns` is given and is not 0.
+define 'eye' {
+   {
+      'dtype dtype, integer rows, integer columns = 0',
+      function(dtype, rows, columns)
+         return C.TH_eye(scope, dtype, C.TH_CPU, rows, columns == 0 and rows or columns)
+      end,
+   },
+}
+
+---Defines a function that gives a progression of numbers. A result argument that has just enough
+---elements keeps its shape, and is filled in row-major order.
+---@param name string
+---@param signature string of three numbers
+---@param make function takes the dtype and those numbers, and returns a THTensor *
+local function progression(name, signature, make)
+   local function body(result, ...)
+      local values = make(...)
+      if values == nil or not result then return handles.adopt(values) end
+      local write = C.TH_count(result) == C.TH_count(values) and C.TH_copy or C.TH_assign
+      write(scope, result, values)
+      return result
+   end
+   define(name) { gives = 'own', { 'dtype dtype, ' .. signature, body } }
+end
+
+---first, first + step, and so on as far as `last`.
+progression(
+   'range',
+   'number first, number last, number step = 1',
+   function(dtype, first, last, step) return C.TH_rangeTo(scope, dtype, C.TH_CPU, first, step, last) end
+)
+
+---`count` equally spaced points from `first` to `last`, or 10 to the power of each.
+for name, op in pairs { linspace = C.TH_linspace, logspace = C.TH_logspace } do
+   progression(
+      name,
+      'number first, number last, integer count = 100',
+      function(dtype, first, last, count) return op(scope, dtype, C.TH_CPU, first, last, count) end
+   )
+end
+
+---`diag` makes a square matrix with a vector as its diagonal, or copies the diagonal of a matrix.
+---`tril` and `triu` keep the triangle below, or above, the diagonal and clear the rest. The diagonal
+---lies `offset` columns to the right of the main one.
+for name, op in pairs { diag = C.TH_diag, tril = C.TH_tril, triu = C.TH_triu } do
+   define(name) {
+      { 'tensor x, integer offset = 0', function(x, offset) return op(scope, x, offset) end },
+   }
+end
+
+---A copy of the elements, in row-major order, under other sizes. One of them may be -1.
+define 'reshape' {
+   {
+      'tensor x, shape sizes',
+      function(x, shape) return C.TH_view(scope, C.TH_clone(scope, x), shape) end,
+   },
+}
+
+---The tensor tiled so many times along each dimension. Extra counts add leading dimensions.
+define 'repeatTensor' {
+   { 'tensor x, shape counts', function(x, counts) return C.TH_repeat(scope, x, counts) end },
+}
+
+local pair = ffi.new('THTensor *[2]')
+
+---Joins tensors along a dimension, by default their last. Empty ones are skipped, and the dimension
+---may lie past their last: vectors joined along dimension 2 become the columns of a matrix.
+define 'cat' {
+   {
+      'tensor x, tensor y, dim d = -1',
+      function(x, y, d)
+         pair[0], pair[1] = x, y
+         return C.TH_catPadded(scope, 2, pair, d)
+      end,
+   },
+   {
+      'table tensors, dim d = -1',
+      function(list, d)
+         local tensors, count = arguments.tensorList(list, 'cat')
+         return C.TH_catPadded(scope, count, tensors, d)
+      end,
+   },
+}

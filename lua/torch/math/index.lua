@@ -1,0 +1,71 @@
+---Reading and writing the elements that an index or a mask picks.
+---
+---An index is a LongTensor of positions. A mask is a ByteTensor that picks where it is not 0; it has
+---as many elements as the tensor, or expands to its sizes.
+local TH = require 'torch.internal.TH'
+local define = require 'torch.internal.forms'
+
+local C, scope = TH.C, TH.scope
+
+---A form that changes its first argument, x, and returns it.
+---@param signature string
+---@param op any a function of TH that takes the same arguments and returns the changed tensor
+---@return table form
+local function changing(signature, op)
+   local function body(x, ...)
+      C.TH_deferCall(scope)
+      C.TH_assign(scope, x, op(scope, x, ...))
+      return x
+   end
+   return { signature, body, gives = 'values' }
+end
+
+---A copy of the slices along a dimension that a vector of positions lists.
+define 'index' {
+   methodOnly = true,
+   {
+      'tensor x, dim d, tensor index',
+      function(x, d, index) return C.TH_indexSelect(scope, x, d, index) end,
+   },
+}
+
+---Copies, or adds, slice i of `source` to slice `index[i]` of x, for each i in order.
+for name, op in pairs { indexCopy = C.TH_indexCopy, indexAdd = C.TH_indexAdd } do
+   define(name) { methodOnly = true, changing('tensor x, dim d, tensor index, tensor source', op) }
+end
+
+---Sets the listed slices to a number.
+define 'indexFill' {
+   methodOnly = true,
+   changing('tensor x, dim d, tensor index, number value', C.TH_indexFill),
+}
+
+---Picks elements along a dimension. Along the first of a matrix, `result[i][j] = x[index[i][j]][j]`.
+define 'gather' {
+   {
+      'tensor x, dim d, tensor index',
+      function(x, d, index) return C.TH_gather(scope, x, d, index) end,
+   },
+}
+
+local function scatter(s, x, d, index, source) return C.TH_scatter(s, x, d, index, source, false) end
+
+---The reverse of `gather`, in place: `x[index[i][j]][j] = source[i][j]`, or a number. Where an index
+---repeats, the last write stays.
+define 'scatter' {
+   changing('tensor x, dim d, tensor index, tensor source', scatter),
+   changing('tensor x, dim d, tensor index, number value', C.TH_scatterFill),
+}
+
+---Sets the elements that a mask picks to a number.
+define 'maskedFill' {
+   gives = 'values',
+   methodOnly = true,
+   {
+      'tensor x, tensor mask, number value',
+      function(x, mask, value)
+         C.TH_pairedInto(scope, x, C.TH_ROW_maskedFill, x, mask, nil, value, 0)
+         return x
+      end,
+   },
+}

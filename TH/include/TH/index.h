@@ -1,0 +1,28 @@
+/* Reading and writing the elements that an index or a mask picks.
+ *
+ * An index is a LongTensor whose values count from TH_INDEX_BASE. A value out of range is an error,
+ * and then nothing has been written. The functions that write return the changed tensor and leave x
+ * alone; when that result is assigned to x, only the picked elements are touched. */
+#pragma once
+
+#include "TH/tensor.h"
+
+/* result[.. i ..] = x[.. index[.. i ..] ..] along `dim`. The index has x's size in every other
+ * dimension, and the result has the index's shape. */
+TH_API THTensor *TH_gather(THScope *s, THTensor *x, int dim, THTensor *index);
+
+/* x with x[.. index[.. i ..] ..] set to, or increased by, source[.. i ..], in the order of i. The
+ * source is a scalar or has the index's shape, except that it may be longer along `dim`. */
+TH_API THTensor *TH_scatter(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source,
+                            bool add);
+TH_API THTensor *TH_scatterFill(THScope *s, THTensor *x, int dim, THTensor *index, double value);
+
+/* The same for whole slices along `dim`, which a vector lists. The source has one slice for each
+ * entry, whose elements pair off with those of a slice of x. */
+TH_API THTensor *TH_indexSelect(THScope *s, THTensor *x, int dim, THTensor *index);
+TH_API THTensor *TH_indexCopy(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source);
+TH_API THTensor *TH_indexAdd(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source);
+TH_API THTensor *TH_indexFill(THScope *s, THTensor *x, int dim, THTensor *index, double value);
+
+/* A copy of x with its slices along `dim` in reverse order. */
+TH_API THTensor *TH_flip(THScope *s, THTensor *x, int dim);

@@ -1,0 +1,187 @@
+/* Gather and scatter, each the other's derivative, and their forms for whole slices. */
+#include "TH/index.h"
+
+#include "TH/construct.h"
+#include "ops/op.h"
+
+static bool checkIndexType(const THTensor *index) {
+  return index->dtype == TH_LONG ||
+         TH_fail("an index must be a torch.LongTensor, not %s", TH_describe(index));
+}
+
+static bool checkIndex(const THTensor *x, int dim, const THTensor *index) {
+  if (!checkIndexType(index) || !TH_checkDim(x, &dim)) return false;
+  THShape fitting = x->shape;
+  if (index->dim == x->dim) fitting.size[dim] = index->size[dim];
+  if (!TH_sameShape(&index->shape, &fitting))
+    return TH_fail("an index of size %s does not match %s outside dimension %d",
+                   TH_describeShape(&index->shape), TH_describe(x), dim + TH_INDEX_BASE);
+  return x->size[dim] > 0 || TH_count(index) == 0 ||
+         TH_fail("cannot index dimension %d of %s", dim + TH_INDEX_BASE, TH_describe(x));
+}
+
+/* Repeats a vector over all dimensions of `shape` but `dim`, along which it lies. */
+static THTensor *expandAlong(THScope *s, THTensor *vector, int dim, THShape shape) {
+  if (TH_failed()) return NULL;
+  THShape column = {.dim = shape.dim - dim};
+  for (int d = 1; d < column.dim; d++) column.size[d] = 1;
+  column.size[0] = shape.size[dim] = vector->size[0];
+  return TH_expand(s, column.dim > 1 ? TH_view(s, vector, &column) : vector, &shape);
+}
+
+/* ---- Gather ---- */
+
+TH_ATTRS(Gather, int dim;);
+
+static bool gatherShape(const THCall *c) {
+  const THTensor *x = c->in[0], *index = c->in[1];
+  return TH_checkKernel(x, gather) && checkIndex(x, ((const Gather *)c->attrs)->dim, index) &&
+         TH_declare(c->out[0], x->dtype, &index->shape);
+}
+
+static bool gatherRun(const THCall *c) {
+  const Gather *a = c->attrs;
+  return TH_kernels(c->out[0])->gather(c->out[0], c->in[0], a->dim, c->in[1]);
+}
+
+static void gatherDerive(THScope *s, const THCall *c, THGradients *grad) {
+  const Gather *a = c->attrs;
+  THTensor *g = grad->out[0];
+  THTensor *zero = TH_expand(s, TH_zeros(s, g, TH_SCALAR_SHAPE), &c->in[0]->shape);
+  grad->in[0] = TH_scatter(s, zero, a->dim, c->in[1], g, true);
+}
+
+static const THOp gatherOp = {
+    "gather",         &GatherType,           .reads = {TH_IN(1)}, .shape = gatherShape,
+    .run = gatherRun, .derive = gatherDerive};
+
+THTensor *TH_gather(THScope *s, THTensor *x, int dim, THTensor *index) {
+  if (TH_failed()) return NULL;
+  if (!TH_checkDim(x, &dim)) return TH_failedIn("gather");
+  return TH_apply(s, &gatherOp, &(Gather){dim}, x, index);
+}
+
+/* ---- Scatter ---- */
+
+TH_ATTRS(Scatter, int dim; bool add;);
+
+static bool scatterShape(const THCall *c) {
+  const THTensor *x = c->in[0], *index = c->in[1], *source = c->in[2];
+  if (!TH_checkKernel(x, scatter) || !TH_checkSameType(x, source) ||
+      !checkIndex(x, ((const Scatter *)c->attrs)->dim, index))
+    return false;
+  if (!TH_sameShape(&source->shape, &index->shape))
+    return TH_fail("a source of size %s does not match an index of size %s",
+                   TH_describeShape(&source->shape), TH_describeShape(&index->shape));
+  return TH_declareLike(c->out[0], x->dtype, &x->shape, x);
+}
+
+static bool scatterRun(const THCall *c) {
+  const Scatter *a = c->attrs;
+  const THTensor *out = c->out[0], *x = c->in[0], *index = c->in[1];
+  if (TH_overlap(x, out) != TH_COINCIDENT) TH_kernels(out)->copy(out, x);
+  return TH_count(index) == 0 || TH_kernels(out)->scatter(out, a->dim, index, c->in[2], a->add);
+}
+
+/* Marks the entries of an index that name the same element of x as a later one does. */
+static THTensor *overwritten(THScope *s, const THTensor *x, int dim, THTensor *index) {
+  THTensor *turns = TH_range(s, TH_LONG, index->device, 0, 1, index->size[dim]);
+  turns = expandAlong(s, turns, dim, index->shape);
+  THTensor *last = TH_scatter(s, TH_zeros(s, index, &x->shape), dim, index, turns, false);
+  return TH_ne(s, TH_gather(s, last, dim, index), turns);
+}
+
+static void scatterDerive(THScope *s, const THCall *c, THGradients *grad) {
+  const Scatter *a = c->attrs;
+  THTensor *g = grad->out[0], *index = c->in[1];
+  if (grad->wanted[0]) grad->in[0] = a->add ? g : TH_scatterFill(s, g, a->dim, index, 0);
+  if (!grad->wanted[2]) return;
+  THTensor *picked = TH_gather(s, g, a->dim, index);
+  grad->in[2] = a->add ? picked : TH_maskedFill(s, picked, overwritten(s, g, a->dim, index), 0);
+}
+
+static const THOp scatterOp = {"scatter",
+                               &ScatterType,
+                               .overwrites = TH_IN(0),
+                               .reads = {TH_IN(1), 0, TH_IN(1)},
+                               .shape = scatterShape,
+                               .run = scatterRun,
+                               .derive = scatterDerive};
+
+THTensor *TH_scatter(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source,
+                     bool add) {
+  if (TH_failed()) return NULL;
+  if (!TH_checkDim(x, &dim) || !checkIndex(x, dim, index)) return TH_failedIn("scatter");
+  if (source->dim == 0)
+    source = TH_expand(s, source, &index->shape);
+  else if (source->dim == index->dim && source->size[dim] > index->size[dim])
+    source = TH_narrow(s, source, dim, 0, index->size[dim]);
+  return TH_apply(s, &scatterOp, (&(Scatter){dim, add}), x, index, source);
+}
+
+THTensor *TH_scatterFill(THScope *s, THTensor *x, int dim, THTensor *index, double value) {
+  if (TH_failed()) return NULL;
+  THTensor *scalar = TH_full(s, x->dtype, x->device, TH_SCALAR_SHAPE, value);
+  return TH_scatter(s, x, dim, index, scalar, false);
+}
+
+/* ---- Whole slices ---- */
+
+/* The index of elements that picks the slices in `list`. *dim is made to count from the start. */
+static THTensor *sliceIndex(THScope *s, const char *name, const THTensor *x, int *dim,
+                            THTensor *list) {
+  if (TH_failed()) return NULL;
+  if (list->dim != 1) TH_setError(TH_INVALID, "the index is %s, not a vector", TH_describe(list));
+  if (TH_failed() || !checkIndexType(list) || !TH_checkDim(x, dim)) return TH_failedIn(name);
+  return expandAlong(s, list, *dim, x->shape);
+}
+
+/* Gives `source` the index's shape, keeping each element in its slice along `dim`. */
+static THTensor *pairSlices(THScope *s, THTensor *source, int dim, const THShape *shape) {
+  if (TH_sameShape(&source->shape, shape)) return source;
+  int64_t count = shape->size[dim];
+  THTensor *slices = TH_reshape(s, source,
+                                TH_SHAPE(TH_product(&source->shape, 0, dim), count,
+                                         TH_product(&source->shape, dim + 1, source->dim)));
+  slices = TH_reshape(
+      s, TH_transpose(s, slices, 0, 1),
+      TH_SHAPE(count, TH_product(shape, 0, dim), TH_product(shape, dim + 1, shape->dim)));
+  return TH_reshape(s, TH_transpose(s, slices, 0, 1), shape);
+}
+
+static THTensor *writeSlices(THScope *s, const char *name, THTensor *x, int dim, THTensor *list,
+                             THTensor *source, bool add) {
+  THTensor *index = sliceIndex(s, name, x, &dim, list);
+  if (!index) return NULL;
+  if (dim >= source->dim || source->size[dim] != list->size[0] ||
+      TH_count(source) != TH_count(index))
+    return TH_fail("%s: expected a source of size %s, got %s", name,
+                   TH_describeShape(&index->shape), TH_describe(source));
+  return TH_scatter(s, x, dim, index, pairSlices(s, source, dim, &index->shape), add);
+}
+
+THTensor *TH_indexSelect(THScope *s, THTensor *x, int dim, THTensor *index) {
+  index = sliceIndex(s, "index", x, &dim, index);
+  return TH_gather(s, x, dim, index);
+}
+
+THTensor *TH_indexCopy(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source) {
+  return writeSlices(s, "indexCopy", x, dim, index, source, false);
+}
+
+THTensor *TH_indexAdd(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source) {
+  return writeSlices(s, "indexAdd", x, dim, index, source, true);
+}
+
+THTensor *TH_indexFill(THScope *s, THTensor *x, int dim, THTensor *index, double value) {
+  index = sliceIndex(s, "indexFill", x, &dim, index);
+  return TH_scatterFill(s, x, dim, index, value);
+}
+
+THTensor *TH_flip(THScope *s, THTensor *x, int dim) {
+  if (TH_failed()) return NULL;
+  if (!TH_checkDim(x, &dim)) return TH_failedIn("flip");
+  int64_t size = x->size[dim];
+  double last = (double)(size - 1 + TH_INDEX_BASE);
+  return TH_indexSelect(s, x, dim, TH_range(s, TH_LONG, x->device, last, -1, size));
+}
