@@ -26,3 +26,16 @@ TH_API THTensor *TH_indexFill(THScope *s, THTensor *x, int dim, THTensor *index,
 
 /* A copy of x with its slices along `dim` in reverse order. */
 TH_API THTensor *TH_flip(THScope *s, THTensor *x, int dim);
+
+/* A mask is a ByteTensor that picks where it is not 0. It pairs off with x in row-major order, or
+ * expands to x's shape. These three read values to find how many elements are picked. */
+
+/* The picked elements, as a vector. */
+TH_API THTensor *TH_maskedSelect(THScope *s, THTensor *x, THTensor *mask);
+
+/* x with the picked elements replaced by the leading ones of `source`. */
+TH_API THTensor *TH_maskedCopy(THScope *s, THTensor *x, THTensor *mask, THTensor *source);
+
+/* A matrix with a row for each element of x that is not 0, which holds that element's position.
+ * If there is none, the result has the shape {0}. */
+TH_API THTensor *TH_nonzero(THScope *s, THTensor *x);

@@ -69,3 +69,20 @@ define 'maskedFill' {
       end,
    },
 }
+
+---The elements that a mask picks, as a vector.
+define 'maskedSelect' {
+   methodOnly = true,
+   { 'tensor x, tensor mask', function(x, mask) return C.TH_maskedSelect(scope, x, mask) end },
+}
+
+---Replaces the elements that a mask picks with the leading elements of `source`.
+define 'maskedCopy' {
+   methodOnly = true,
+   changing('tensor x, tensor mask, tensor source', C.TH_maskedCopy),
+}
+
+---A LongTensor with a row for each element that is not 0, which holds that element's position.
+define 'nonzero' {
+   { 'tensor x', function(x) return C.TH_nonzero(scope, x) end },
+}
