@@ -43,12 +43,12 @@ local function progression(name, signature, make)
    define(name) { gives = 'own', { 'dtype dtype, ' .. signature, body } }
 end
 
+local function range(dtype, first, last, step)
+   return C.TH_rangeTo(scope, dtype, C.TH_CPU, first, step, last)
+end
+
 ---first, first + step, and so on as far as `last`.
-progression(
-   'range',
-   'number first, number last, number step = 1',
-   function(dtype, first, last, step) return C.TH_rangeTo(scope, dtype, C.TH_CPU, first, step, last) end
-)
+progression('range', 'number first, number last, number step = 1', range)
 
 ---`count` equally spaced points from `first` to `last`, or 10 to the power of each.
 for name, op in pairs { linspace = C.TH_linspace, logspace = C.TH_logspace } do
@@ -60,8 +60,8 @@ for name, op in pairs { linspace = C.TH_linspace, logspace = C.TH_logspace } do
 end
 
 ---`diag` makes a square matrix with a vector as its diagonal, or copies the diagonal of a matrix.
----`tril` and `triu` keep the triangle below, or above, the diagonal and clear the rest. The diagonal
----lies `offset` columns to the right of the main one.
+---`tril` and `triu` keep the triangle below, or above, the diagonal and clear the rest. The
+---diagonal lies `offset` columns to the right of the main one.
 for name, op in pairs { diag = C.TH_diag, tril = C.TH_tril, triu = C.TH_triu } do
    define(name) {
       { 'tensor x, integer offset = 0', function(x, offset) return op(scope, x, offset) end },

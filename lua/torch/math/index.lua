@@ -1,7 +1,7 @@
 ---Reading and writing the elements that an index or a mask picks.
 ---
----An index is a LongTensor of positions. A mask is a ByteTensor that picks where it is not 0; it has
----as many elements as the tensor, or expands to its sizes.
+---An index is a LongTensor of positions. A mask is a ByteTensor that picks where it is not 0; it
+---has as many elements as the tensor, or expands to its sizes.
 local TH = require 'torch.internal.TH'
 local define = require 'torch.internal.forms'
 
@@ -40,7 +40,7 @@ define 'indexFill' {
    changing('tensor x, dim d, tensor index, number value', C.TH_indexFill),
 }
 
----Picks elements along a dimension. Along the first of a matrix, `result[i][j] = x[index[i][j]][j]`.
+---Picks elements along a dimension: along a matrix's first, `result[i][j] = x[index[i][j]][j]`.
 define 'gather' {
    {
       'tensor x, dim d, tensor index',
@@ -48,10 +48,10 @@ define 'gather' {
    },
 }
 
-local function scatter(s, x, d, index, source) return C.TH_scatter(s, x, d, index, source, false) end
+local function scatter(s, x, d, index, from) return C.TH_scatter(s, x, d, index, from, false) end
 
----The reverse of `gather`, in place: `x[index[i][j]][j] = source[i][j]`, or a number. Where an index
----repeats, the last write stays.
+---The reverse of `gather`, in place: `x[index[i][j]][j] = source[i][j]`, or a number. Where an
+---index repeats, the last write stays.
 define 'scatter' {
    changing('tensor x, dim d, tensor index, tensor source', scatter),
    changing('tensor x, dim d, tensor index, number value', C.TH_scatterFill),
