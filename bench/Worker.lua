@@ -1,0 +1,62 @@
+---One side of the comparison: a process that stays alive and answers each line with a line.
+---
+---    describe                    ok NAME AND VERSION
+---    prepare GROUP CASE N...     ok
+---    time COUNT                  ok SECONDS        for COUNT steps of the prepared case
+---
+---Any answer may be `error MESSAGE` instead. Between requests the process is stopped, since an
+---OpenMP runtime spins for a while after its work, which would slow the other side.
+local quote = require('pl.utils').quote_arg
+
+---@class bench.Worker
+---@field private pid string
+---@field private requests file*
+---@field private answers file*
+---@field private ended? boolean
+local Worker = {}
+Worker.__index = Worker
+
+---@param command string[]
+---@param threads integer
+---@return bench.Worker
+function Worker.start(command, threads)
+   -- Lua's pipes go one way, so requests take a named one.
+   local fifo = os.tmpname()
+   os.remove(fifo)
+   assert(os.execute('mkfifo -m 600 ' .. quote(fifo)) == 0, 'cannot make a pipe at ' .. fifo)
+   local script = 'exec < %s; echo $$; OMP_NUM_THREADS=%d MKL_NUM_THREADS=%d exec %s'
+   local answers = assert(io.popen(script:format(quote(fifo), threads, threads, quote(command))))
+   -- Open for reading too, so that writing to a worker that has died raises no SIGPIPE.
+   local requests = assert(io.open(fifo, 'r+'))
+   local pid = answers:read('*l')
+   os.remove(fifo)
+   return setmetatable({ pid = pid, requests = requests, answers = answers }, Worker)
+end
+
+---@private
+---@param name string
+function Worker:signal(name) os.execute(('kill -%s %s'):format(name, self.pid)) end
+
+---@param ... string|number the words of the request
+---@return string
+function Worker:ask(...)
+   if self.ended then error('a worker has ended', 0) end
+   self:signal('CONT')
+   self.requests:write(table.concat({ ... }, ' '), '\n')
+   self.requests:flush()
+   local line = self.answers:read('*l')
+   self.ended = not line
+   if self.ended then error('a worker has ended', 0) end
+   self:signal('STOP')
+   local status, answer = line:match('^(%S*) ?(.*)$')
+   if status ~= 'ok' then error(status == 'error' and answer or line, 0) end
+   return answer
+end
+
+function Worker:close()
+   self:signal('KILL')
+   self.requests:close()
+   self.answers:close()
+end
+
+return Worker

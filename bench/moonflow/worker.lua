@@ -1,0 +1,40 @@
+---Moonflow's side of the benchmark. bench/Worker.lua describes the requests.
+local C = require('torch.internal.TH').C
+local ffi = require 'ffi'
+
+torch.setdefaulttensortype('torch.FloatTensor')
+
+local requests = {}
+local step
+
+function requests.describe()
+   local isa, blas = ffi.string(C.TH_instructionSet()), ffi.string(C.TH_blasKernel())
+   return ('Moonflow (%s, OpenBLAS for %s)'):format(isa, blas)
+end
+
+function requests.prepare(group, case, ...)
+   -- Neither the memory nor the compiled traces of one case should weigh on the next.
+   step = nil
+   jit.flush()
+   collectgarbage()
+   torch.manualSeed(1)
+   step = require('bench.moonflow.' .. group)[case](...)
+end
+
+function requests.time(count)
+   local timer = torch.Timer()
+   for _ = 1, count do
+      step()
+   end
+   return timer:time().real
+end
+
+for line in io.lines() do
+   local words = {}
+   for word in line:gmatch('%S+') do
+      table.insert(words, tonumber(word) or word)
+   end
+   local ok, answer = pcall(requests[words[1]], unpack(words, 2))
+   io.write(ok and 'ok ' or 'error ', tostring(answer or ''):match('[^\n]*'), '\n')
+   io.flush()
+end

@@ -1,0 +1,36 @@
+"""PyTorch's side of the benchmark. bench/Worker.lua describes the requests."""
+
+import importlib
+import sys
+import time
+
+import torch
+
+
+class Requests:
+    step = None
+
+    def describe(self):
+        return f"PyTorch {torch.__version__} ({torch.backends.cpu.get_cpu_capability().lower()})"
+
+    def prepare(self, group, case, *numbers):
+        self.step = None
+        torch.manual_seed(1)
+        self.step = importlib.import_module(group).CASES[case](*map(int, numbers))
+        return ""
+
+    def time(self, count):
+        step = self.step
+        start = time.perf_counter()
+        for _ in range(int(count)):
+            step()
+        return time.perf_counter() - start
+
+
+requests = Requests()
+for line in sys.stdin:
+    name, *words = line.split()
+    try:
+        print("ok", getattr(requests, name)(*words), flush=True)
+    except Exception as problem:
+        print("error PyTorch:", repr(problem).splitlines()[0], flush=True)

@@ -1,0 +1,64 @@
+---What is timed, and how many times as fast as PyTorch each row should be.
+---
+---A row names a case, which moonflow/GROUP.lua and pytorch/GROUP.py both define, and gives the
+---numbers that the case takes.
+
+---@class bench.Row
+---@field name string
+---@field case string
+---@field arguments? integer[]
+---@field wanted number
+
+---@class bench.Group
+---@field name string
+---@field rows bench.Row[]
+---@field wantedMean? number for the geometric mean of the rows' ratios
+
+local TENSOR_CASES = [[add mul exp tanh sigmoid sum sumDim1 sumDim2 maxDim1 maxDim2 transposedCopy
+   cast index cat sort mm bmm]]
+
+-- A size is the number of elements in each operand. Operands are square matrices, so that mm
+-- multiplies sides of 32, 316 and 3162. Those of bmm are batches of ten, with sides of 10, 100 and
+-- 1000, and that of sort is a vector.
+local function sizesOf(case, elements)
+   if case == 'sort' then return { elements } end
+   local side = math.floor(math.sqrt(case == 'bmm' and elements / 10 or elements) + 0.5)
+   return case == 'bmm' and { 10, side, side } or { side, side }
+end
+
+local function tensorRows(wanted)
+   local rows = {}
+   for case in TENSOR_CASES:gmatch('%w+') do
+      for _, power in ipairs { 3, 5, 7 } do
+         local name, sizes = ('%s 1e%d'):format(case, power), sizesOf(case, 10 ^ power)
+         table.insert(rows, { name = name, case = case, arguments = sizes, wanted = wanted })
+      end
+   end
+   return rows
+end
+
+---@type bench.Group[]
+return {
+   {
+      name = 'core',
+      rows = {
+         { name = 'convnet step, batch 64', case = 'convnet', arguments = { 64 }, wanted = 2 },
+         { name = 'x:add(y), 4 floats', case = 'addInPlace', arguments = { 4 }, wanted = 15 },
+         { name = 'x + y, 4 floats', case = 'add', arguments = { 4 }, wanted = 3 },
+         { name = 'start-up with nn', case = 'startUp', wanted = 30 },
+      },
+   },
+   { name = 'tensor', rows = tensorRows(0.9), wantedMean = 1.5 },
+   {
+      name = 'lstm',
+      rows = {
+         -- Layers, units, batch, time steps, vocabulary.
+         {
+            name = 'step, 2 x 128',
+            case = 'step',
+            arguments = { 2, 128, 50, 50, 65 },
+            wanted = 1.5,
+         },
+      },
+   },
+}

@@ -1,0 +1,115 @@
+---Times Moonflow and PyTorch on the same work. The two take turns in short rounds, so that a change
+---in the machine's speed falls on both alike.
+local Worker = require 'bench.Worker'
+local groups = require 'bench.rows'
+local report = require 'bench.report'
+
+local options = require('pl.lapp')([[
+Times Moonflow against PyTorch, and fails if a row is slower than wanted. Run it from the root.
+  --python (default python3)  a Python that has PyTorch
+  --threads (1..256 default 2)  threads on each side
+  --rounds (1..1000 default 9)  rounds of each row
+  --seconds (default 0.05)  the least length of a round
+  <pattern> (default '.')  a Lua pattern for the rows to run, such as core or tensor/exp
+]])
+
+local function median(values)
+   table.sort(values)
+   return (values[math.floor((#values + 1) / 2)] + values[math.ceil((#values + 1) / 2)]) / 2
+end
+
+---Warms a worker up, and finds how many steps fill a round.
+---@param worker bench.Worker
+---@return integer
+local function calibrate(worker)
+   worker:ask('time', 1)
+   local count = 1
+   while tonumber(worker:ask('time', count)) < options.seconds do
+      count = count * 2
+   end
+   return count
+end
+
+---@param workers bench.Worker[]
+---@param group bench.Group
+---@param row bench.Row
+---@return number moonflow, number pytorch seconds a step
+local function measure(workers, group, row)
+   local counts, times = {}, {}
+   for side, worker in ipairs(workers) do
+      worker:ask('prepare', group.name, row.case, unpack(row.arguments or {}))
+      counts[side], times[side] = calibrate(worker), {}
+   end
+   for round = 1, options.rounds do
+      for side, worker in ipairs(workers) do
+         times[side][round] = tonumber(worker:ask('time', counts[side])) / counts[side]
+      end
+   end
+   return median(times[1]), median(times[2])
+end
+
+---@param group bench.Group
+---@param results bench.Result[] one for each of its rows
+---@return bench.Result
+local function geometricMean(group, results)
+   local mean, logarithms = { name = group.name .. '/geometric mean', wanted = group.wantedMean }, 0
+   for _, result in ipairs(results) do
+      if not result.ratio then return mean end
+      logarithms = logarithms + math.log(result.ratio)
+   end
+   mean.ratio = math.exp(logarithms / #results)
+   return mean
+end
+
+---@param workers bench.Worker[]
+---@param group bench.Group
+---@return bench.Result[]
+local function runGroup(workers, group)
+   local results = {}
+   local function add(result)
+      table.insert(results, result)
+      report.row(result)
+   end
+   for _, row in ipairs(group.rows) do
+      local name = group.name .. '/' .. row.name
+      if name:find(options.pattern) then
+         local result = { name = name, wanted = row.wanted }
+         local ok, ours, theirs = pcall(measure, workers, group, row)
+         if ok then
+            result.moonflow, result.pytorch, result.ratio = ours, theirs, theirs / ours
+         else
+            result.problem = ours
+         end
+         add(result)
+      end
+   end
+   if group.wantedMean and #results == #group.rows then add(geometricMean(group, results)) end
+   return results
+end
+
+---@param workers bench.Worker[]
+---@return boolean allMet
+local function runAll(workers)
+   local sides = { workers[1]:ask('describe'), workers[2]:ask('describe') }
+   report.heading(sides, options.threads, options.rounds)
+   local met, total = 0, 0
+   for _, group in ipairs(groups) do
+      for _, result in ipairs(runGroup(workers, group)) do
+         met, total = met + (report.met(result) and 1 or 0), total + 1
+      end
+   end
+   if total == 0 then error(("no row matches '%s'"):format(options.pattern), 0) end
+   print(('\n%d met, %d missed'):format(met, total - met))
+   return met == total
+end
+
+local workers = {
+   Worker.start({ arg[-1], 'bench/moonflow/worker.lua' }, options.threads),
+   Worker.start({ options.python, '-B', 'bench/pytorch/worker.py' }, options.threads),
+}
+local ok, outcome = pcall(runAll, workers)
+for _, worker in ipairs(workers) do
+   worker:close()
+end
+if not ok then io.stderr:write('bench: ', tostring(outcome), '\n') end
+os.exit(ok and outcome and 0 or 1)
