@@ -109,22 +109,28 @@ torch.typename = classes.nameOf
 ---@return string
 function torch.type(value) return classes.nameOf(value) or type(value) end
 
+---A pattern may match any part of a name. Plain text may not: 'nn.Linear' is no 'nn.LinearNoBias'.
+local function matches(name, pattern)
+   local part = name:match(pattern)
+   return part ~= nil and part ~= pattern
+end
+
 ---Whether `value` is of a class, or of one derived from it.
 ---@param value any
----@param class string|table a name, a Lua pattern for whole names, or a constructor
+---@param class string|table a whole name, a Lua pattern, or a constructor
 ---@return boolean
 function torch.isTypeOf(value, class)
    local exact = type(class) == 'table' and class.__typename
    if not exact and type(class) ~= 'string' then
       raise('isTypeOf: %s is not a class', describe(class))
    end
-   local own = debug.getmetatable(value)
-   while own do
+   local own = getmetatable(value)
+   while type(own) == 'table' do
       local name = classes.names[own]
-      if name and (name == (exact or class) or not exact and name:match(class) == name) then
+      if name and (name == (exact or class) or not exact and matches(name, class)) then
          return true
       end
-      own = debug.getmetatable(own)
+      own = getmetatable(own)
    end
    return false
 end
@@ -150,7 +156,10 @@ function torch.pointer(object)
    if kind == 'nil' or kind == 'number' or kind == 'boolean' then
       raise('pointer: %s has no address', describe(object))
    end
-   if kind == 'storage' then return tonumber(ffi.cast('intptr_t', handles.pointer(object))) or 0 end
+   if kind == 'storage' then object = handles.pointer(object) end
+   if type(object) == 'cdata' then
+      return tonumber(ffi.cast('intptr_t', ffi.cast('void *', object))) or 0
+   end
    return tonumber(('%p'):format(object)) or 0
 end
 
@@ -166,11 +175,15 @@ end
 -- Objects that are userdata in Torch7, and so have an environment, may be tables here.
 local environments = setmetatable({}, { __mode = 'k' })
 
----The environment of a function or an object.
+---The environment of a function or an object. That of an object starts empty.
 ---@param object any
 ---@return table?
 function torch.getenv(object)
    if type(object) == 'function' then return debug.getfenv(object) end
+   if not classes.nameOf(object) then
+      raise('getenv: expected a function or an object, got %s', describe(object))
+   end
+   environments[object] = environments[object] or {}
    return environments[object]
 end
 

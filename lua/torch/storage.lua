@@ -21,27 +21,36 @@ local function vectorOf(storage, name)
    return handles.types[arguments.storage(storage, name).dtype].Tensor.__new(storage, 1)
 end
 
+---Maps a file, or with `inMemory` a POSIX shared memory object of that name.
+---@return torch.Storage
+local function map(each, path, shared, size, inMemory)
+   local name = each.Storage.__typename
+   if path:find('%z') or inMemory and not path:find('^/?[^/]+$') then
+      raise('%s: %q is not a valid name', name, path)
+   elseif shared ~= nil and type(shared) ~= 'boolean' then
+      raise('%s: expected true or false for shared, got %s', name, arguments.describe(shared))
+   end
+   if inMemory then path = '/dev/shm/' .. path:match('[^/]+') end
+   size = integer(size or 0, name)
+   return TH.call(adoptFrom, C.TH_newMappedStorage, each.dtype, path, shared or false, size)
+end
+
+---Makes a storage from one of: a size; a list of numbers; a path, whether writes reach the file,
+---and a size; another storage, an offset and a size; a size and an address.
 ---@param each torch.internal.Type
 ---@return torch.Storage
-local function construct(each, source, second, third)
+local function construct(each, source, second, third, fourth)
    local name, kind, dtype = each.Storage.__typename, kindOf(source), each.dtype
    if kind == 'nil' or kind == 'number' and second == nil then
       return TH.call(adoptFrom, C.TH_newStorage, dtype, C.TH_CPU, integer(source or 0, name))
    elseif kind == 'table' then
       local storage = construct(each, #source)
       for i = 1, #source do
-         storage[i] = source[i]
+         C.TH_storageSet(handles.pointer(storage), i - 1, arguments.number(source[i], name))
       end
       return storage
    elseif kind == 'string' then
-      return TH.call(
-         adoptFrom,
-         C.TH_newMappedStorage,
-         dtype,
-         source,
-         not not second,
-         integer(third or 0, name)
-      )
+      return map(each, source, second, third, fourth)
    elseif kind == 'storage' and getmetatable(source) == each.Storage then
       local offset = integer(second or 1, name) - 1
       local size = integer(third or #source - offset, name)
@@ -67,21 +76,32 @@ local function offsetOf(storage, index)
    return offset
 end
 
+---The hook behind `storage[index]`.
+---@param index any
+---@return number|false value
+---@return boolean? found
+function Storage:__index__(index)
+   if type(index) ~= 'number' then return false end
+   local storage = arguments.storage(self, 'storage index')
+   return C.TH_storageGet(storage, offsetOf(storage, index)), true
+end
+
+---The hook behind `storage[index] = value`.
+---@param index any
+---@param value number
+---@return boolean done
+function Storage:__newindex__(index, value)
+   if type(index) ~= 'number' then return false end
+   local storage = arguments.storage(self, 'storage index')
+   C.TH_storageSet(storage, offsetOf(storage, index), arguments.number(value, 'storage element'))
+   return true
+end
+
 for _, each in pairs(handles.types) do
-   local class = each.Storage
    local function new(...) return construct(each, ...) end
-   torch[each.name .. 'Storage'] = classes.define(class.__typename, nil, new, new).__constructor
-
-   function class.__index(self, key)
-      if type(key) ~= 'number' then return class[key] end
-      local storage = arguments.storage(self, 'storage index')
-      return C.TH_storageGet(storage, offsetOf(storage, key))
-   end
-
-   function class.__newindex(self, key, value)
-      local storage = arguments.storage(self, 'storage index')
-      C.TH_storageSet(storage, offsetOf(storage, key), arguments.number(value, 'storage element'))
-   end
+   local class = classes.define(each.Storage.__typename, nil, new, new)
+   classes.connectUserdataHooks(class)
+   torch[each.name .. 'Storage'] = class.__constructor
 end
 
 ---The number of elements.
@@ -91,6 +111,10 @@ function Storage:size()
 end
 
 Storage.__len__ = Storage.size
+
+---The size of one element in bytes.
+---@return integer
+function Storage:elementSize() return C.TH_dtypeSize(arguments.storage(self, 'elementSize').dtype) end
 
 ---Two values are equal if they hold the same storage, as each call of `x:storage()` makes a new one.
 Storage.__eq__ = torch.isequal
@@ -129,3 +153,21 @@ function Storage:totable()
    end
    return list
 end
+
+---The bytes of a ByteStorage or a CharStorage as a string; or, given `text`, makes them its bytes.
+---@param self torch.Storage
+---@param text? string
+---@return string|torch.Storage result the string, or else self
+local function bytes(self, text)
+   local storage = arguments.storage(self, 'string')
+   if text == nil then return storage.size > 0 and ffi.string(storage.data, storage.size) or '' end
+   if type(text) ~= 'string' and type(text) ~= 'number' then
+      raise('string: expected a string, got %s', arguments.describe(text))
+   end
+   text = tostring(text)
+   TH.call(C.TH_writable, TH.scope, vectorOf(Storage.resize(self, #text), 'string'))
+   ffi.copy(storage.data, text, #text)
+   return self
+end
+
+torch.ByteStorage.string, torch.CharStorage.string = bytes, bytes

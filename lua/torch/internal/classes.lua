@@ -78,17 +78,17 @@ end
 local function connectIndexHooks(class)
    if class.__index__ and rawequal(rawget(class, '__index'), class) then
       rawset(class, '__index', function(self, key)
-         if names[self] then return class[key] end
-         local value, found = class.__index__(self, key)
+         local hook = class.__index__
+         if names[self] or not hook then return class[key] end
+         local value, found = hook(self, key)
          if found then return value end
          return class[key]
       end)
    end
    if class.__newindex__ and not rawget(class, '__newindex') then
       rawset(class, '__newindex', function(self, key, value)
-         if names[self] or not class.__newindex__(self, key, value) then
-            rawset(self, key, value)
-         end
+         local hook = class.__newindex__
+         if names[self] or not (hook and hook(self, key, value)) then rawset(self, key, value) end
       end)
    end
 end
@@ -124,7 +124,8 @@ function classes.instantiate(object, class)
    return setmetatable(object, class)
 end
 
----Creates a class. Defining one again with the same parent reopens it.
+---Creates a class. One that has no factory yet is completed; any other of that name is replaced,
+---and leaves none of its methods behind.
 ---@param name string
 ---@param parent? table
 ---@param new? function makes an object from the constructor's arguments
@@ -132,7 +133,8 @@ end
 ---@return table class
 function classes.define(name, parent, new, factory)
    local class = byName[name]
-   if not class or not rawequal(metatableOf(class), parent) then
+   local replaces = class and factory and rawget(class, '__factory')
+   if not class or replaces or not rawequal(metatableOf(class), parent) then
       class = { __typename = name, __version = 1 }
       class.__index = class
       for event, metamethod in pairs(metamethods) do
