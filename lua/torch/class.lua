@@ -48,7 +48,7 @@ function torch.newmetatable(name, parentName, constructor, destructor, factory, 
    return class
 end
 
----Defines a class. Calling `package.Name(...)` makes an object and passes it to the method `__init`.
+---Defines a class. Calling `package.Name(...)` makes an object and passes it to its `__init`.
 ---@param name string such as 'nn.Linear'; a name without a package is global
 ---@param parentName? string|table
 ---@param home? table where to put the constructor, instead of the package that the name begins with

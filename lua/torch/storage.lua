@@ -64,7 +64,7 @@ local function construct(each, source, second, third, fourth)
          ffi.cast('void *', type(second) == 'cdata' and second or ffi.cast('intptr_t', second))
       return TH.call(adoptFrom, C.TH_newForeignStorage, dtype, address, integer(source, name))
    end
-   return raise('%s: cannot be made from %s', name, arguments.describe(source)) --[[@as torch.Storage]]
+   return raise('%s: cannot be made from %s', name, arguments.describe(source)) --[[@as any]]
 end
 
 ---The place of element `index` in the storage's data.
@@ -114,9 +114,12 @@ Storage.__len__ = Storage.size
 
 ---The size of one element in bytes.
 ---@return integer
-function Storage:elementSize() return C.TH_dtypeSize(arguments.storage(self, 'elementSize').dtype) end
+function Storage:elementSize()
+   local storage = arguments.storage(self, 'elementSize')
+   return C.TH_dtypeSize(storage.dtype)
+end
 
----Two values are equal if they hold the same storage, as each call of `x:storage()` makes a new one.
+---Two values are equal if they hold the same storage, as each `x:storage()` makes another value.
 Storage.__eq__ = torch.isequal
 
 ---Changes the number of elements, keeping the leading ones.

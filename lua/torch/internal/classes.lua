@@ -1,5 +1,5 @@
 ---The classes of `torch.class`. A class is the metatable of its objects, and its parent is its own
----metatable. What a program calls, such as `nn.Linear`, is a second table that stands for the class.
+---metatable. What a program calls, such as `nn.Linear`, is a second table that stands for it.
 local raise = require('torch.internal.TH').raise
 
 local classes = {}

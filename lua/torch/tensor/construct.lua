@@ -153,7 +153,7 @@ function Tensor:resizeAs(other)
    return self
 end
 
----Chooses the type of `torch.Tensor`, of `torch.Storage` and of what functions such as `torch.zeros` make.
+---Chooses the type of `torch.Tensor`, of `torch.Storage` and of results such as `torch.zeros`'s.
 ---@param name string such as 'torch.FloatTensor'
 function torch.setdefaulttensortype(name)
    local each = handles.typeNamed[name]
