@@ -1,7 +1,9 @@
 #include "TH/statistics.h"
 
+#include <float.h>
 #include <math.h>
 
+#include "TH/index.h"
 #include "ops/op.h"
 
 static bool checkFloating(const THTensor *x, const char *name) {
@@ -76,4 +78,43 @@ THTensor *TH_renorm(THScope *s, THTensor *x, double p, int dim, double limit) {
   THTensor *factor = TH_scalarDiv(s, TH_addScalar(s, norm, margin), limit);
   THTensor *within = TH_eqScalar(s, TH_gtScalar(s, norm, limit), 0);
   return TH_mul(s, x, TH_cast(s, TH_maskedFill(s, factor, within, 1), x->dtype));
+}
+
+/* The range of x's elements, widened if it is a single point. */
+static void findRange(THScope *s, THTensor *x, double *low, double *high) {
+  if (TH_count(x) > 0) {
+    *low = TH_item(TH_reduce(s, TH_MINIMUM, x, TH_ALL_DIMS, false));
+    *high = TH_item(TH_reduce(s, TH_MAXIMUM, x, TH_ALL_DIMS, false));
+  }
+  if (*low != *high) return;
+  double half = fmax(1, fabs(*low) * FLT_EPSILON); /* enough to survive rounding */
+  *low -= half;
+  *high += half;
+}
+
+/* The bin of each element, counting from 0, or `bins` if it has none. The arithmetic is in x's
+ * type, so that an element given as the same number as an end of the range is inside it. */
+static THTensor *binOf(THScope *s, THTensor *x, int64_t bins, double low, double high) {
+  if (TH_failed()) return NULL;
+  THTensor *fromLow = TH_addScalar(s, x, -low);
+  THTensor *width = TH_addScalar(s, TH_full(s, x->dtype, x->device, TH_SCALAR_SHAPE, high), -low);
+  THTensor *place = TH_cast(s, TH_mulScalar(s, TH_div(s, fromLow, width), (double)bins), TH_LONG);
+  THTensor *inside = TH_bitAnd(s, TH_geScalar(s, x, low), TH_leScalar(s, x, high));
+  return TH_maskedFill(s, TH_clamp(s, place, 0, (double)bins - 1), TH_eqScalar(s, inside, 0),
+                       (double)bins);
+}
+
+THTensor *TH_histogram(THScope *s, THTensor *x, int64_t bins, double low, double high) {
+  if (!checkFloating(x, "histogram")) return NULL;
+  if (x->dim != 2) return TH_fail("histogram: expected a matrix, got %s", TH_describe(x));
+  if (bins < 1 || bins > INT32_MAX) return TH_fail("histogram: cannot make %" PRId64 " bins", bins);
+  if (low == high) findRange(s, x, &low, &high);
+  if (TH_failed()) return NULL;
+  if (!(low < high) || !isfinite(high - low))
+    return TH_fail("histogram: the range must be finite and rising, not from %g to %g", low, high);
+  THTensor *values = TH_cast(s, TH_detach(s, x), high - low > FLT_MAX ? TH_DOUBLE : x->dtype);
+  THTensor *index = TH_addScalar(s, binOf(s, values, bins, low, high), TH_INDEX_BASE);
+  THTensor *none = TH_full(s, TH_LONG, x->device, TH_SHAPE(x->size[0], bins + 1), 0);
+  THTensor *one = TH_full(s, TH_LONG, x->device, TH_SCALAR_SHAPE, 1);
+  return TH_cast(s, TH_narrow(s, TH_scatter(s, none, 1, index, one, true), 1, 0, bins), x->dtype);
 }

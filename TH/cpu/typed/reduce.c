@@ -47,31 +47,53 @@ SPECIALISED Vector extremes(THReduction kind, Vector best, Vector v) {
   return blend((Mask)(kind == TH_MAXIMUM ? v > best : v < best), v, best);
 }
 
-/* Independent strands fill the vectors and hide the latency of the additions. */
-SPECIALISED wide foldContiguous(THReduction kind, wide total, const real *x, int64_t length) {
-  int64_t whole = length / STRANDS * STRANDS;
-  if (whole > 0 && isExtreme(kind)) {
-    Vector best[4] = {load(x), load(x), load(x), load(x)};
-    Mask unordered = {0};
-    for (int64_t at = 0; at < whole; at += STRANDS)
-      for (int i = 0; i < 4; i++) {
-        Vector v = load(x + at + i * LANES);
-        best[i] = extremes(kind, best[i], v);
-        unordered |= isNanIn(v);
-      }
-    for (int i = 1; i < 4; i++) best[0] = extremes(kind, best[0], best[i]);
-    for (int i = 0; i < LANES; i++)
-      total = merge(kind, total, unordered[i] ? EITHER(NAN, 0) : best[0][i]);
-  } else if (whole > 0) {
-    wide strands[STRANDS];
-    for (int i = 0; i < STRANDS; i++) strands[i] = identity(kind);
-    for (int64_t at = 0; at < whole; at += STRANDS)
-      for (int i = 0; i < STRANDS; i++) strands[i] = fold(kind, strands[i], x[at + i]);
-    for (int half = STRANDS / 2; half > 0; half /= 2)
-      for (int i = 0; i < half; i++) strands[i] = merge(kind, strands[i], strands[i + half]);
-    total = merge(kind, total, strands[0]);
+/* The extreme of at least LANES elements. Seeing an element twice does no harm, so the last vector
+ * ends where they do. */
+SPECIALISED real extremeOf(THReduction kind, const real *x, int64_t length) {
+  Vector last = load(x + length - LANES), best[4] = {last, last, last, last};
+  Mask unordered = isNanIn(last);
+  int64_t at = 0;
+  for (; at + STRANDS <= length; at += STRANDS)
+    for (int i = 0; i < 4; i++) {
+      best[i] = extremes(kind, best[i], load(x + at + i * LANES));
+      unordered |= isNanIn(load(x + at + i * LANES));
+    }
+  for (; at + LANES <= length; at += LANES) {
+    best[0] = extremes(kind, best[0], load(x + at));
+    unordered |= isNanIn(load(x + at));
   }
-  for (int64_t i = whole; i < length; i++) total = fold(kind, total, x[i]);
+  for (int i = 1; i < 4; i++) best[0] = extremes(kind, best[0], best[i]);
+  real result = best[0][0];
+  for (int i = 0; i < LANES; i++)
+    result = extreme(kind, result, unordered[i] ? EITHER(NAN, 0) : best[0][i]);
+  return result;
+}
+
+/* Folds a multiple of `count` elements in that many independent strands, which fill the vectors and
+ * hide the latency of the additions. */
+SPECIALISED wide foldStrands(THReduction kind, int count, const real *x, int64_t length) {
+  wide strands[STRANDS];
+  for (int i = 0; i < count; i++) strands[i] = identity(kind);
+  for (int64_t at = 0; at < length; at += count)
+#pragma omp simd
+    for (int i = 0; i < count; i++) strands[i] = fold(kind, strands[i], x[at + i]);
+#pragma GCC unroll 8
+  for (int half = count / 2; half > 0; half /= 2)
+    for (int i = 0; i < half; i++) strands[i] = merge(kind, strands[i], strands[i + half]);
+  return strands[0];
+}
+
+SPECIALISED wide foldContiguous(THReduction kind, wide total, const real *x, int64_t length) {
+  int64_t at = 0;
+  if (isExtreme(kind)) {
+    if (length >= LANES) return merge(kind, total, extremeOf(kind, x, length));
+  } else {
+    int64_t whole = length / STRANDS * STRANDS;
+    at = length / 4 * 4;
+    if (whole > 0) total = merge(kind, total, foldStrands(kind, STRANDS, x, whole));
+    if (at > whole) total = merge(kind, total, foldStrands(kind, 4, x + whole, at - whole));
+  }
+  for (; at < length; at++) total = fold(kind, total, x[at]);
   return total;
 }
 

@@ -1,5 +1,5 @@
-/* Spreads and norms of floating tensors. As in reduce.h, reduced dimensions stay with size 1, and
- * the result is double if `wide`. */
+/* Spreads, norms and histograms of floating tensors. As in reduce.h, reduced dimensions stay with
+ * size 1, and the result is double if `wide`. */
 #pragma once
 
 #include "TH/reduce.h"
@@ -18,3 +18,8 @@ TH_API THTensor *TH_norm(THScope *s, THTensor *x, double p, THDims dims, bool wi
 
 /* Scales down each of x's sub-tensors along `dim` whose p-norm is above `limit`. */
 TH_API THTensor *TH_renorm(THScope *s, THTensor *x, double p, int dim, double limit);
+
+/* Counts the elements of each row of a matrix in `bins` equal bins from `low` to `high`, of which
+ * the last includes its upper edge. NaN and elements outside are left out. If the two are equal,
+ * the range is that of the whole matrix. The counts have x's type, and are never tracked. */
+TH_API THTensor *TH_histogram(THScope *s, THTensor *x, int64_t bins, double low, double high);

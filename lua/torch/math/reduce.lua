@@ -1,6 +1,7 @@
 ---Reductions and scans. Over all elements a reduction gives a number; along a dimension, that
 ---dimension stays with size 1.
 local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
 local define = require 'torch.internal.forms'
 local handles = require 'torch.internal.handles'
 
@@ -143,3 +144,39 @@ define 'cumsum' { { 'tensor x, dim d = 1', function(x, d) return C.TH_cumsum(sco
 
 ---Running products along a dimension.
 define 'cumprod' { { 'tensor x, dim d = 1', function(x, d) return C.TH_cumprod(scope, x, d) end } }
+
+---@param x torch.Tensor
+---@return integer dim counting from 0
+local function firstDimOfThree(x)
+   local shape = header(x).shape
+   for d = 0, shape.dim - 1 do
+      if shape.size[d] == 3 then return d end
+   end
+   return TH.raise('cross: no dimension has size 3') --[[@as integer]]
+end
+
+---The cross products of the vectors along d, by default the first dimension of size 3.
+define 'cross' {
+   {
+      'tensor a, tensor b, dim d = nil',
+      function(a, b, d) return C.TH_cross(scope, a, b, d or firstDimOfThree(a)) end,
+   },
+}
+
+local HISTOGRAM = 'tensor x, integer bins = 100, number low = 0, number high = 0'
+
+---Counts the elements in equal bins from low to high, by default from the least to the greatest.
+define 'histc' {
+   {
+      HISTOGRAM,
+      function(x, bins, low, high)
+         local row = C.TH_reshape(scope, x, arguments.shape('histc', 1, -1))
+         return C.TH_squeeze(scope, C.TH_histogram(scope, row, bins, low, high), 0)
+      end,
+   },
+}
+
+---The same for each row of a matrix. The rows share one range.
+define 'bhistc' {
+   { HISTOGRAM, function(x, bins, low, high) return C.TH_histogram(scope, x, bins, low, high) end },
+}

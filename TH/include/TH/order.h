@@ -1,0 +1,26 @@
+/* Sorting and order statistics along a dimension, which may count from the end and always stays.
+ *
+ * Each function returns elements of x, and sets *indices, unless `indices` is NULL, to a LongTensor
+ * of their positions. NaN counts as the largest value, and equal elements keep their order. A slice
+ * can have up to 2^32 - 1 elements, or any number if only its first in order is wanted. */
+#pragma once
+
+#include "TH/tensor.h"
+
+TH_API THTensor *TH_sort(THScope *s, THTensor *x, int dim, bool descending, THTensor **indices);
+
+/* The k smallest or largest, sorted. */
+TH_API THTensor *TH_topk(THScope *s, THTensor *x, int64_t k, int dim, bool largest,
+                         THTensor **indices);
+
+/* The k-th smallest, counting from 1. */
+TH_API THTensor *TH_kthValue(THScope *s, THTensor *x, int64_t k, int dim, THTensor **indices);
+
+/* For these three a slice that has a NaN gives its first NaN. The median of an even number of
+ * elements is the lower of the middle two. */
+TH_API THTensor *TH_maxAlong(THScope *s, THTensor *x, int dim, THTensor **indices);
+TH_API THTensor *TH_minAlong(THScope *s, THTensor *x, int dim, THTensor **indices);
+TH_API THTensor *TH_median(THScope *s, THTensor *x, int dim, THTensor **indices);
+
+/* The smallest of the most frequent values, at its last position. */
+TH_API THTensor *TH_mode(THScope *s, THTensor *x, int dim, THTensor **indices);
