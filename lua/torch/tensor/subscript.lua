@@ -21,30 +21,42 @@ local tensor, position, describe = arguments.tensor, arguments.position, argumen
 ---@class torch.Tensor
 local Tensor = handles.Tensor
 
----Applies the entries of `key` from the i-th on to `part`, from its dimension `d` on.
+---Applies one entry of a table to dimension `d` of `part`.
 ---@return any part a THTensor *
-local function pickFrom(part, d, key, i)
-   if i > #key or part == nil then return part end
-   local entry = key[i]
+---@return integer d the dimension for the next entry
+local function step(part, d, entry)
+   if part == nil then return part, d end
    if type(entry) ~= 'table' then
-      return pickFrom(C.TH_select(scope, part, d, position(entry, 'index')), d, key, i + 1)
+      return C.TH_select(scope, part, d, position(entry, 'index')), d
    end
    if entry[3] ~= nil then raise('index: a range is {first, last}, but got %d numbers', #entry) end
-   local first, last = entry[1], entry[2] or entry[1]
-   if last ~= nil then
-      part = C.TH_between(scope, part, d, position(first or 1, 'index'), position(last, 'index'))
-   end
-   return pickFrom(part, d + 1, key, i + 1)
+   local first, last = entry[1] or 1, entry[2] or entry[1]
+   if last == nil then return part, d + 1 end
+   return C.TH_between(scope, part, d, position(first, 'index'), position(last, 'index')), d + 1
 end
 
 ---Inside a `TH.call`: the view that a number or a table stands for.
 ---@return any part a THTensor *
 local function pick(x, key)
    if type(key) == 'number' then return C.TH_select(scope, x, 0, position(key, 'index')) end
-   if #key > header(x).dim then
-      raise('index: got %d indices for a tensor of %d dimensions', #key, Tensor.dim(x))
+   local part, d, count = header(x), 0, #key
+   if count > part.dim then
+      raise('index: got %d indices for a tensor of %d dimensions', count, Tensor.dim(x))
    end
-   return pickFrom(header(x), 0, key, 1)
+   -- No loop for the usual few, as one would keep the caller's loop from being compiled.
+   if count > 0 then
+      part, d = step(part, d, key[1])
+   end
+   if count > 1 then
+      part, d = step(part, d, key[2])
+   end
+   if count > 2 then
+      part, d = step(part, d, key[3])
+   end
+   for i = 4, count do
+      part, d = step(part, d, key[i])
+   end
+   return part
 end
 
 local function read(x, key)
