@@ -119,8 +119,9 @@ static void deliver(Pass *pass, const THTensor *x, THTensor *g) {
   THScope *s = pass->s;
   Step *step = stepOf(pass, x->trace.node);
   g = TH_cast(s, TH_sumTo(s, g, &x->shape), x->dtype);
-  if (g && !step->grads) step->grads = TH_calloc(TH_resultCount(step->node), sizeof(THTensor));
-  if (TH_failed()) return;
+  if (!g) return;
+  if (!step->grads) step->grads = TH_calloc(TH_resultCount(step->node), sizeof(THTensor));
+  if (!step->grads || TH_failed()) return;
   THTensor *sum = &step->grads[x->trace.output];
   if (isScratch(sum) && TH_sameShape(&sum->shape, &g->shape) && !TH_isTracked(s, g)) {
     TH_pairedInto(s, sum, TH_ROW_add, sum, g, NULL, 0, 0);
@@ -169,8 +170,10 @@ static void differentiate(Pass *pass, const Step *step) {
   for (int i = 0; i < TH_resultCount(node); i++)
     grad.out[i] = step->grads[i].storage ? &step->grads[i] : NULL;
   THCall call = reviveCall(pass->s, node);
-  if (!call.op->derive) TH_setError(TH_INVALID, "it has no derivative");
-  if (!TH_failed() && TH_checkSaved(node)) call.op->derive(pass->s, &call, &grad);
+  if (!call.op->derive)
+    TH_setError(TH_INVALID, "it has no derivative");
+  else if (!TH_failed() && TH_checkSaved(node))
+    call.op->derive(pass->s, &call, &grad);
   for (int i = 0; i < inputs; i++)
     if (wanted[i] && in[i]) deliver(pass, call.in[i], in[i]);
   free(in);

@@ -27,6 +27,8 @@ typedef struct Row {
 
 static const Row rows[TH_ROW_COUNT];
 
+/* NOLINTBEGIN(clang-analyzer-core.*): it cannot see that no row has more than OPERANDS tensors. */
+
 /* ---- Checks ---- */
 
 static bool checkTypes(const Row *row, THTensor *const *in) {
@@ -241,3 +243,5 @@ bool TH_pairedInto(THScope *s, THTensor *result, THRow number, THTensor *x, THTe
   s->deferringCall = deferring;
   return TH_assign(s, result, value);
 }
+
+/* NOLINTEND(clang-analyzer-core.*) */

@@ -99,10 +99,10 @@ bool TYPED(gemm)(const THTensor *out, const THTensor *a, const THTensor *b, doub
              suitsKernel(b) ? b : THScratch_contiguous(&scratch, b), 0, 0};
   TH_store(REAL_DTYPE, &job.alpha, alpha);
   TH_store(REAL_DTYPE, &job.beta, beta);
-  /* With a product or more for each thread, OpenBLAS runs each on one. With fewer it shares them.
-   */
-  int threads = THCpu_threadsFor(out->size[0], out->size[1] * out->size[2] / 16 * a->size[2]);
-  if (job.a && job.b)
+  if (job.a && job.b) {
+    /* Given a product or more for each thread, OpenBLAS runs each on one. Fewer, it shares. */
+    int threads = THCpu_threadsFor(out->size[0], out->size[1] * out->size[2] / 16 * a->size[2]);
     THCpu_split(out->size[0] >= threads ? threads : 1, out->size[0], multiplyShare, &job);
+  }
   return THScratch_free(&scratch);
 }

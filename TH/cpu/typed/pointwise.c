@@ -80,7 +80,7 @@ static bool runIfSmall(RowLoop *row, const THTensor *const *tensors, int count, 
 void TYPED(pointwise)(int row, const THTensor *out, THTensor *const operands[3], double a,
                       double b) {
   const THTensor *tensors[TENSORS] = {out, operands[0], operands[1], operands[2]};
-  int count = 2 + !!operands[1] + !!operands[2];
+  int count = !operands[1] ? 2 : !operands[2] ? 3 : 4;
   if (runIfSmall(TYPED(rowLoops)[row], tensors, count, a, b)) return;
   Job job = {.row = TYPED(rowLoops)[row], .a = a, .b = b};
   for (int i = 0; i < count; i++) job.elementSize[i] = 1 << TH_dtypeShift(tensors[i]->dtype);
