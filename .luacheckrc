@@ -13,3 +13,4 @@ globals = { 'torch', 'nn', 'optim', 'image', 'nngraph', 'graph', 'paths', 'sys',
 read_globals = { 'include', table = { fields = { 'pack', 'unpack' } } }
 
 files['test'] = { std = '+busted' }
+files['lua/th'] = { globals = { 'arg' } }

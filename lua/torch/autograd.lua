@@ -72,12 +72,17 @@ function Tensor:backward(gradient, options)
    TH.check(C.TH_backward(scope, 1, pair, pair + 1, flags))
 end
 
+---@class torch.GradOptions
+---@field gradOutputs? torch.Tensor|torch.Tensor[] the gradient of the loss for each output
+---@field retainGraph? boolean
+---@field createGraph? boolean
+
 local GRAD_OPTIONS = { gradOutputs = true, retainGraph = true, createGraph = true }
 
 ---The gradients of `outputs` for each of `inputs`. No tensor's `grad` changes.
 ---@param outputs torch.Tensor|torch.Tensor[]
 ---@param inputs torch.Tensor|torch.Tensor[]
----@param options? { gradOutputs?: torch.Tensor|torch.Tensor[], retainGraph?: boolean, createGraph?: boolean }
+---@param options? torch.GradOptions
 ---@return torch.Tensor[]
 function torch.autograd.grad(outputs, inputs, options)
    options = arguments.options(options, GRAD_OPTIONS, 'grad')

@@ -41,4 +41,4 @@ local function compare(expected, actual, tolerance, path)
    return ('%s: expected %s, got %s'):format(path, tostring(expected), tostring(actual))
 end
 
-return function(expected, actual, tolerance) return compare(expected, actual, tolerance, 'value') end
+return function(expected, actual, allowed) return compare(expected, actual, allowed, 'value') end

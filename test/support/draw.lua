@@ -37,7 +37,7 @@ function draw.tensor(sizes, low, high)
    return x
 end
 
--- A copy of x under another layout: its dimensions lie in memory in a random order, and may have gaps.
+-- A copy of x under another layout: its dimensions lie in memory in any order, and may have gaps.
 function draw.layout(x)
    local order, strides, stride = {}, {}, draw.oneOf { 1, 1, 2 }
    for d = 1, x:dim() do

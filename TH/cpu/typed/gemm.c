@@ -71,8 +71,8 @@ static void multiply(const Job *job, real *out, const real *a, const real *b) {
     multiplyVector(job, out, b, flipped, (int)columns, (int)depth, a, job->a->stride[2]);
   else
     BLAS(gemm)
-    (CblasRowMajor, left.order, right.order, (int)rows, (int)columns, (int)depth, job->alpha, a,
-     left.leading, b, right.leading, job->beta, out, (int)columns);
+  (CblasRowMajor, left.order, right.order, (int)rows, (int)columns, (int)depth, job->alpha, a,
+   left.leading, b, right.leading, job->beta, out, (int)columns);
 }
 
 static bool suitsKernel(const THTensor *x) { return TH_count(x) == 0 || layoutOf(x).leading > 0; }

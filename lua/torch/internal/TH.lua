@@ -13,7 +13,7 @@ local TH = {}
 local C = ffi.load(folder .. '/libTH.so') --[[@as any]]
 TH.C = C
 
----The scope of this Lua state. Whatever an op returns lives until the end of the `TH.call` around it.
+---The scope of this Lua state. Whatever an op returns lives until the `TH.call` around it ends.
 ---@type ffi.cdata*
 local scope = C.TH_newScope()
 TH.scope = scope

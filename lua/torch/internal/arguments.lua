@@ -53,7 +53,9 @@ end
 ---@param name string
 ---@return number
 function arguments.number(value, name)
-   return tonumber(value) or raise('%s: expected a number, got %s', name, describe(value)) --[[@as number]]
+   local number = tonumber(value)
+   if not number then raise('%s: expected a number, got %s', name, describe(value)) end
+   return number
 end
 
 ---A number that fits 63 bits, truncated toward zero.
@@ -143,8 +145,8 @@ function arguments.shape(name, a, b, c, d, e, ...)
    return shape
 end
 
----The shape of a tensor to be made by Torch7's rule: the sizes end at the first 0, and with none left
----the tensor is empty, not a scalar.
+---The shape of a tensor to be made by Torch7's rule: the sizes end at the first 0, and with none
+---left the tensor is empty, not a scalar.
 ---@param name string
 ---@param ... any a LongStorage or numbers
 ---@return any shape a THShape *

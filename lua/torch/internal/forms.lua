@@ -6,20 +6,20 @@
 ---
 ---gives `torch.cumsum(x)`, `torch.cumsum(result, x)`, `x:cumsum()` and `result:cumsum(x)`.
 ---
----A description lists forms, each a signature and a body. The body runs inside a `TH.call`, gets its
----arguments checked and converted, and returns what TH returned. A parameter is `kind name`, with
----`= default` if it is optional; the kinds are the keys of PARAMETERS below.
+---A description lists forms, each a signature and a body. The body runs inside a `TH.call`, gets
+---its arguments checked and converted, and returns what TH returned. A parameter is `kind name`,
+---with `= default` if it is optional; the kinds are the keys of PARAMETERS below.
 ---
 ---These fields may stand in a form, or in the description for all its forms:
 ---
----* `gives`: what the body returns. Up to three of `tensor`, `mask` (whose result argument may be of
----  any type), `strided` (whose new result keeps its strides) and `view` (which a result argument is
----  set to); or else one of
+---* `gives`: what the body returns. Up to three of `tensor`, `mask` (whose result argument may be
+---  of any type), `strided` (whose new result keeps its strides) and `view` (which a result
+---  argument is set to); or else one of
 ---  * `number`: a tensor of one element, which becomes a Lua number unless it is tracked;
 ---  * `values`: Lua values, passed on as they are;
 ---  * `own`: the body takes the result argument, or nil, first, and returns the result itself.
----* `inPlace`: `x:f(...)` means `torch.f(x, x, ...)`, unless it can mean `torch.f(x, ...)` with x as
----  the result.
+---* `inPlace`: `x:f(...)` means `torch.f(x, x, ...)`, unless it can mean `torch.f(x, ...)` with x
+---  as the result.
 ---* `methodOnly`, `functionOnly`.
 ---
 ---Arguments are matched once for each combination of their kinds. The match becomes a one-line
@@ -88,8 +88,8 @@ local function converted(kind, source)
    return ('arguments.%s(%s, name)'):format(convert, source)
 end
 
----Fits the arguments from `slot` on to the parameters from `first` on, giving optional parameters an
----argument where that leads to a fit.
+---Fits the arguments from `slot` on to the parameters from `first` on, giving optional parameters
+---an argument where that leads to a fit.
 ---@param call table `kinds` of the arguments, the `parameters`, and the `code` to fill in for each
 ---@return boolean
 local function fit(call, first, slot)
@@ -121,8 +121,8 @@ local function firstTensor(parameters)
    end
 end
 
----The function that makes this call by `form`, if the form fits when the first `given` arguments are
----results, and if `withSelf` the first is also the first tensor.
+---The function that makes this call by `form`, if the form fits when the first `given` arguments
+---are results, and if `withSelf` the first is also the first tensor.
 ---@return function?
 local function planWith(name, form, kinds, given, withSelf)
    local call = { kinds = kinds, parameters = parse(form[1]), code = {} }

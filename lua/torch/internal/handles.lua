@@ -53,8 +53,8 @@ end
 ---The type of `torch.Tensor`.
 handles.default = types[C.TH_DOUBLE]
 
----Like `type`, but 'tensor', 'storage' or 'generator' for those. The FFI passes any userdata, and nil,
----wherever C takes a pointer, so every argument that reaches C must have been checked with this.
+---Like `type`, but 'tensor', 'storage' or 'generator' for those. The FFI passes any userdata, and
+---nil, wherever C takes a pointer, so every argument that reaches C must be checked with this.
 ---@param value any
 ---@return string
 function handles.kindOf(value)
@@ -124,13 +124,15 @@ function handles.newTensor(dtype)
    return x
 end
 
+---The nil of a failed op. `TH.call` raises before anyone sees it, so the types leave it out.
+---@type any
+local FAILED = nil
+
 ---Inside a `TH.call`: a Lua tensor for what an op returned, or nil if it failed.
 ---@param result any a THTensor *
 ---@return torch.Tensor
 function handles.adopt(result)
-   if result == nil then
-      return nil --[[@as torch.Tensor]]
-   end
+   if result == nil then return FAILED end
    local x = handles.newTensor(result.dtype)
    C.TH_keep(scope, x, result)
    return x
@@ -140,9 +142,7 @@ end
 ---@param pointer any a THStorage *
 ---@return torch.Storage
 function handles.adoptStorage(pointer)
-   if pointer == nil then
-      return nil --[[@as torch.Storage]]
-   end
+   if pointer == nil then return FAILED end
    local storage = native.newUserdata(types[pointer.dtype].Storage, ffi.sizeof(STORAGE_SLOT))
    ffi.cast(STORAGE_SLOT, storage)[0] = pointer
    return storage

@@ -1,5 +1,5 @@
----How what the body of a call form returns reaches Lua: as new tensors, in result arguments, or as a
----number. `torch.internal.forms` lists the words that describe this.
+---How what the body of a call form returns reaches Lua: as new tensors, in result arguments, or as
+---a number. `torch.internal.forms` lists the words that describe this.
 local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
@@ -62,7 +62,7 @@ local SPECIAL = {
    own = function(body, result, _, _, ...) return body(result, ...) end,
 }
 
----A function for `TH.call` that takes a body, three result arguments or nils, and the body's arguments.
+---A function for `TH.call`. It takes a body, three results or nils, and the body's arguments.
 ---@param gives string
 ---@param name string
 ---@return function

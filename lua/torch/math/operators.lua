@@ -20,7 +20,7 @@ local function operator(symbol, right, left, both)
    return function(x, y)
       if kindOf(x) ~= 'tensor' then
          if not left then TH.raise('%s: the left side must be a tensor', name) end
-         return left(arguments.tensor(y, name), number(x, name)) ---@diagnostic disable-line: need-check-nil
+         return left(arguments.tensor(y, name), number(x, name))
       end
       if kindOf(y) == 'tensor' then return both(x, y) end
       return right(x, number(y, name))
@@ -42,7 +42,7 @@ local function subtractFrom(x, a) return apply(C.TH_paired, C.TH_ROW_affine, x, 
 
 local mul = withTensor(C.TH_ROW_mul)
 
----Between tensors `*` is the dot, matrix-vector or matrix product. A scalar tensor acts as a number.
+---Between tensors `*` is the dot, matrix-vector or matrix product. A scalar acts as a number.
 local function product(x, y)
    local left, right = handles.header(x).dim, handles.header(y).dim
    if left == 0 or right == 0 then return mul(x, y) end

@@ -157,20 +157,14 @@ local function clamp(r, x, min, max) return apply(r, C.TH_ROW_clamp, x, nil, nil
 inPlace('clamp', { { 'tensor x, number min, number max', clamp } })
 
 ---The larger, or the smaller, of each element and a number or another tensor's element.
-inPlace(
-   'cmax',
-   {
-      withTensor 'maximum',
-      { 'tensor x, number value', function(r, x, a) return clamp(r, x, a, math.huge) end },
-   }
-)
-inPlace(
-   'cmin',
-   {
-      withTensor 'minimum',
-      { 'tensor x, number value', function(r, x, a) return clamp(r, x, -math.huge, a) end },
-   }
-)
+inPlace('cmax', {
+   withTensor 'maximum',
+   { 'tensor x, number value', function(r, x, a) return clamp(r, x, a, math.huge) end },
+})
+inPlace('cmin', {
+   withTensor 'minimum',
+   { 'tensor x, number value', function(r, x, a) return clamp(r, x, -math.huge, a) end },
+})
 
 -- Comparisons give a ByteTensor of ones and zeros, or fill a result of any type.
 for _, name in ipairs { 'lt', 'le', 'gt', 'ge', 'eq', 'ne' } do
