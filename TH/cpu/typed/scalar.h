@@ -34,7 +34,7 @@ VECTORISED(tanh, real);
 
 #ifdef THCPU_TYPE_float
 /* exp and tanh are the inner loops of softmax and of recurrent nets. Inline they are several times
- * as fast as a library call, and within 2 units in the last place. */
+ * as fast as a library call, and within 1.5 (exp) and 2.5 (tanh) units in the last place. */
 
 SPECIALISED float powerOfTwo(int32_t n) {
   union {
