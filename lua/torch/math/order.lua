@@ -62,7 +62,7 @@ define 'kthvalue' {
 define 'sort' {
    {
       'tensor x, dim d = -1, boolean descending = false',
-      function(x, d, descending) return withIndices(C.TH_sort(scope, x, d, descending, indices)) end,
+      function(x, d, down) return withIndices(C.TH_sort(scope, x, d, down, indices)) end,
       gives = VALUES_AND_INDICES,
    },
 }
@@ -71,7 +71,7 @@ define 'sort' {
 define 'topk' {
    {
       'tensor x, integer k = 1, dim d = -1, boolean largest = false, boolean sorted = false',
-      function(x, k, d, largest) return withIndices(C.TH_topk(scope, x, k, d, largest, indices)) end,
+      function(x, k, d, down) return withIndices(C.TH_topk(scope, x, k, d, down, indices)) end,
       gives = VALUES_AND_INDICES,
    },
 }

@@ -3,10 +3,19 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local define = require 'torch.internal.forms'
+local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 
 local C, scope, header = TH.C, TH.scope, handles.header
 local ALL = C.TH_ALL_DIMS
+
+---Raises an error from inside a `TH.call`, which must end first.
+---@param message string a format
+---@param ... any
+local function fail(message, ...)
+   C.TH_endCall(scope)
+   TH.raise(message, ...)
+end
 
 ---Whether a reduction of all of x becomes a Lua number, and so is not rounded to x's type.
 ---@param x torch.Tensor
@@ -17,8 +26,18 @@ local function wide(x) return not C.TH_isTracked(scope, x) end
 ---@param name string
 ---@return torch.Tensor
 local function nonEmpty(x, name)
-   if C.TH_count(x) == 0 then TH.raise('%s: the tensor is empty', name) end
+   if C.TH_count(x) == 0 then fail('%s: the tensor is empty', name) end
    return x
+end
+
+---@param x torch.Tensor
+---@param d integer
+---@param name string
+---@return integer dims the THDims that holds just d
+local function dimOf(x, d, name)
+   local dims = C.TH_dimOf(x, d)
+   if dims == 0 then fail('%s: %s', name, ffi.string(C.TH_takeError())) end
+   return dims
 end
 
 ---@param kind integer a THReduction
@@ -39,8 +58,7 @@ local function sumBytes(x, dims)
    local function largest(y) return C.TH_item(C.TH_reduce(scope, C.TH_MAXIMUM, y, ALL, false)) end
    local most = sums ~= nil and C.TH_count(sums) > 0 and largest(sums) or 0
    if most > LARGEST_BYTE and largest(x) == 1 then
-      C.TH_endCall(scope)
-      TH.raise('sum: a count of %d does not fit a torch.ByteTensor; use mask:long():sum(dim)', most)
+      fail('sum: a count of %d does not fit a torch.ByteTensor; use mask:long():sum(dim)', most)
    end
    return C.TH_cast(scope, sums, C.TH_BYTE)
 end
@@ -52,7 +70,7 @@ define 'sum' {
    {
       'tensor x, dim d',
       function(x, d)
-         local dims = C.TH_dimOf(x, d)
+         local dims = dimOf(x, d, 'sum')
          local mayMiscount = header(x).dtype == C.TH_BYTE and C.TH_countIn(x, dims) > LARGEST_BYTE
          return mayMiscount and sumBytes(x, dims) or C.TH_sum(scope, x, dims)
       end,
@@ -64,7 +82,7 @@ define 'prod' {
    ofEverything(C.TH_PRODUCT),
    {
       'tensor x, dim d',
-      function(x, d) return C.TH_reduce(scope, C.TH_PRODUCT, x, C.TH_dimOf(x, d), false) end,
+      function(x, d) return C.TH_reduce(scope, C.TH_PRODUCT, x, dimOf(x, d, 'prod'), false) end,
    },
 }
 
@@ -72,10 +90,13 @@ define 'prod' {
 define 'mean' {
    {
       'tensor x',
-      function(x) return (wide(x) and C.TH_wideMean or C.TH_mean)(scope, nonEmpty(x, 'mean'), ALL) end,
+      function(x)
+         local mean = wide(x) and C.TH_wideMean or C.TH_mean
+         return mean(scope, nonEmpty(x, 'mean'), ALL)
+      end,
       gives = 'number',
    },
-   { 'tensor x, dim d', function(x, d) return C.TH_mean(scope, x, C.TH_dimOf(x, d)) end },
+   { 'tensor x, dim d', function(x, d) return C.TH_mean(scope, x, dimOf(x, d, 'mean')) end },
 }
 
 -- The variance and the standard deviation, which divide by n - 1, or by n if `biased`.
@@ -90,7 +111,10 @@ for name, spread in pairs { var = C.TH_variance, std = C.TH_standardDeviation } 
       },
       {
          'tensor x, dim d, boolean biased = false',
-         function(x, d, biased) return spread(scope, x, C.TH_dimOf(x, d), biased and 0 or 1, false) end,
+         function(x, d, biased)
+            local correction = biased and 0 or 1
+            return spread(scope, x, dimOf(x, d, name), correction, false)
+         end,
       },
    }
 end
@@ -105,7 +129,7 @@ define 'norm' {
    },
    {
       'tensor x, number p, dim d',
-      function(x, p, d) return C.TH_norm(scope, x, p, C.TH_dimOf(x, d), false) end,
+      function(x, p, d) return C.TH_norm(scope, x, p, dimOf(x, d, 'norm'), false) end,
    },
 }
 
@@ -152,7 +176,7 @@ local function firstDimOfThree(x)
    for d = 0, shape.dim - 1 do
       if shape.size[d] == 3 then return d end
    end
-   return TH.raise('cross: no dimension has size 3') --[[@as integer]]
+   return fail('cross: no dimension has size 3') --[[@as integer]]
 end
 
 ---The cross products of the vectors along d, by default the first dimension of size 3.

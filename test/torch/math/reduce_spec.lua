@@ -124,7 +124,7 @@ describe('reductions and scans', function()
 
    it('say what is wrong with their arguments', function()
       for name in pairs(references) do
-         assert.raises(function() torch[name](T(2, 3), 7) end, '7')
+         assert.raises(function() torch[name](T(2, 3), 7) end, name, '7')
       end
       assert.raises(function() T():mean() end, 'mean', 'empty')
       assert.raises(function() torch.IntTensor(3):std() end, 'std', 'IntTensor')
