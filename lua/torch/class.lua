@@ -156,7 +156,9 @@ function torch.pointer(object)
    if kind == 'nil' or kind == 'number' or kind == 'boolean' then
       raise('pointer: %s has no address', describe(object))
    end
-   if kind == 'storage' then object = handles.pointer(object) end
+   if kind == 'storage' then
+      object = handles.pointer(object --[[@as any]])
+   end
    if type(object) == 'cdata' then
       return tonumber(ffi.cast('intptr_t', ffi.cast('void *', object))) or 0
    end

@@ -49,7 +49,7 @@ for _, event in ipairs {
    metamethods['__' .. event] = function(a, b)
       local handler = hookOf(a, hook) or hookOf(b, hook)
       if not handler then
-         raise('%s has no %s operator', classes.nameOf(a) or classes.nameOf(b), event)
+         return raise('%s has no %s operator', classes.nameOf(a) or classes.nameOf(b), event)
       end
       return handler(a, b)
    end
@@ -62,7 +62,7 @@ end
 
 function metamethods.__call(self, ...)
    local handler = hookOf(self, '__call__')
-   if not handler then raise('%s has no call operator', classes.nameOf(self)) end
+   if not handler then return raise('%s has no call operator', classes.nameOf(self)) end
    return handler(self, ...)
 end
 

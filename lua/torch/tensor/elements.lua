@@ -186,5 +186,5 @@ end
 ---@return table
 function torch.totable(object)
    if torch.isStorage(object) then return object:totable() end
-   return Tensor.totable(object)
+   return Tensor.totable(object --[[@as torch.Tensor]])
 end
