@@ -254,7 +254,7 @@ function paths.is_win() return jit.os == 'Windows' end
 function paths.is_mac() return jit.os == 'OSX' end
 
 ---Raises an error, as in Torch7 on any system that has no Windows registry.
-function paths.getregistryvalue() error('paths.getregistryvalue: only Windows has a registry', 2) end
+function paths.getregistryvalue() error('paths.getregistryvalue: this is not Windows', 2) end
 
 ---The user's home folder.
 paths.home = os.getenv('HOME') or '.'
