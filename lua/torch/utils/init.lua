@@ -9,6 +9,8 @@ local torch = require 'torch.internal.package'
 
 local C, raise, describe = TH.C, TH.raise, arguments.describe
 
+require 'torch.utils.CmdLine'
+require 'torch.utils.Tester'
 require 'torch.utils.Timer'
 
 ---How many processor cores this process may use.
