@@ -17,6 +17,7 @@ set_target_properties(native PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${MOO
                                         BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 
 add_executable(th th/main.c)
+target_compile_definitions(th PRIVATE MOONFLOW_VERSION="${PROJECT_VERSION}")
 target_link_libraries(th PRIVATE PkgConfig::LuaJIT)
 set_target_properties(th PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

@@ -6,6 +6,8 @@ Usage: th [options] [script.lua [arguments]]
 
   -e CODE     run CODE
   -l NAME     require the package NAME
+  --version   show Moonflow's version
+  --info      show the instruction set, the BLAS kernel and the number of threads
   -h, --help  show this text
 
 With no script and no -e, or with - as the script, th runs its standard input.
@@ -15,6 +17,29 @@ With no script and no -e, or with - as the script, th runs its standard input.
 ---@field steps function[] what the options ask for, in order
 ---@field script? integer the position of the script among the arguments
 ---@field hasCode? boolean whether there was a -e
+---@field report? fun(version: string): string a text to show instead of running anything
+
+---@param version string
+---@return string
+local function describeBuild(version)
+   local torch, C = require 'torch', require('torch.internal.TH').C
+   local text = require('ffi').string
+   return table.concat({
+      'Moonflow:        ' .. version,
+      'Interpreter:     ' .. jit.version .. ' on ' .. jit.arch,
+      'Instruction set: ' .. text(C.TH_instructionSet()),
+      'BLAS kernel:     ' .. text(C.TH_blasKernel()),
+      'Threads:         ' .. torch.getnumthreads(),
+      'Cores:           ' .. torch.getnumcores(),
+   }, '\n') .. '\n'
+end
+
+local REPORTS = {
+   ['-h'] = function() return USAGE end,
+   ['--help'] = function() return USAGE end,
+   ['--version'] = function(version) return 'Moonflow ' .. version .. '\n' end,
+   ['--info'] = describeBuild,
+}
 
 ---@param arguments string[]
 ---@return th.Plan? plan
@@ -22,6 +47,8 @@ With no script and no -e, or with - as the script, th runs its standard input.
 local function parse(arguments)
    local plan, i = { steps = {} }, 1
    while arguments[i] and arguments[i]:find('^%-.') do
+      plan.report = REPORTS[arguments[i]]
+      if plan.report then return plan end
       local flag, value = arguments[i]:match('^(%-[el])(.*)$')
       if not flag then return nil, 'unknown option ' .. arguments[i] end
       if value == '' then
@@ -47,13 +74,12 @@ end
 ---@param plan th.Plan
 local function run(executable, arguments, plan)
    local script = plan.script or #arguments + 1
-   arg = { [-script] = executable }
+   local arg = { [-script] = executable }
+   _G.arg = arg
    for i, argument in ipairs(arguments) do
       arg[i - script] = argument
    end
-   for _, name in ipairs { 'torch', 'paths', 'sys', 'xlua' } do
-      require(name)
-   end
+   require('th.environment').install()
    for _, step in ipairs(plan.steps) do
       step()
    end
@@ -68,23 +94,24 @@ end
 ---@return string
 local function describe(problem)
    local trace = debug.traceback(tostring(problem), 2)
-   return (trace:gsub('\n\t[^\n]*/th/init%.lua:%d+: in function <.*$', ''))
+   return (trace:gsub('\n\t[^\n]*/th/init%.lua:%d+: in .*$', ''))
 end
 
 ---Runs a command line.
+---@param version string Moonflow's
 ---@param executable string the path of `th` itself
 ---@param ... string its arguments
 ---@return integer status for the process to exit with
-function th.main(executable, ...)
+function th.main(version, executable, ...)
    local arguments = { ... }
-   if arguments[1] == '-h' or arguments[1] == '--help' then
-      io.write(USAGE)
-      return 0
-   end
    local plan, problem = parse(arguments)
    if not plan then
       io.stderr:write('th: ', problem, '\n\n', USAGE)
       return 2
+   end
+   if plan.report then
+      io.write(plan.report(version))
+      return 0
    end
    local ok, trace = xpcall(run, describe, executable, arguments, plan)
    if ok then return 0 end

@@ -14,7 +14,7 @@ static const char startUp[] =
     "local lua, c = prefix .. '/share/lua/5.1/', prefix .. '/lib/lua/5.1/'\n"
     "package.path = lua .. '?.lua;' .. lua .. '?/init.lua;' .. package.path\n"
     "package.cpath = c .. '?.so;' .. package.cpath\n"
-    "return require('th').main(...)\n";
+    "return require('th').main('" MOONFLOW_VERSION "', ...)\n";
 
 int main(int argc, char **argv) {
   char executable[PATH_MAX] = "";

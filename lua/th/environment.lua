@@ -1,0 +1,60 @@
+---What a script finds in place under `th`, as it did under Torch7's.
+local environment = {}
+
+local PENLIGHT = [[
+   app array2d class compat comprehension config data dir file func input lapp lexer luabalanced
+   operator path permute pretty seq sip stringio stringx tablex template test text types url utils
+   xml Date List Map MultiMap OrderedMap Set
+]]
+
+---Makes each of Penlight's modules a global that loads when it is first read. `require 'pl'` does
+---the same, but costs every script the time to load the largest of them.
+local function offerPenlight()
+   local isModule = {}
+   for name in PENLIGHT:gmatch('%S+') do
+      isModule[name] = true
+   end
+   setmetatable(_G, {
+      __index = function(globals, name)
+         if not isModule[name] then return nil end
+         rawset(globals, name, require('pl.' .. name))
+         return rawget(globals, name)
+      end,
+   })
+end
+
+---Lets `require` take a file's name, such as 'model.lua', or one relative to the script that calls
+---it, such as '../common/data'.
+---@param name string
+---@return function? loader
+local function searchFiles(name)
+   local paths, level = require 'paths', 2
+   if not name:find('%.lua$') and not name:find('^%.%.?/') then return nil end
+   while debug.getinfo(level, 'S') and debug.getinfo(level, 'S').what == 'C' do
+      level = level + 1
+   end
+   for _, form in ipairs { name, name .. '.lua', name .. '/init.lua' } do
+      for _, file in ipairs { paths.thisfile(form, level + 1), form } do
+         if paths.filep(file) then return assert(loadfile(file)) end
+      end
+   end
+   return nil
+end
+
+---Loads Torch7's basic packages and sets up the globals.
+function environment.install()
+   for _, name in ipairs { 'torch', 'paths', 'sys', 'xlua' } do
+      require(name)
+   end
+   local printer = require 'th.print'
+   _G.print = printer.print
+
+   ---Sets how many levels of nested tables `print` shows.
+   ---@param depth integer
+   function _G.setprintlevel(depth) printer.depth = depth end
+
+   table.insert(package.loaders, searchFiles)
+   offerPenlight()
+end
+
+return environment

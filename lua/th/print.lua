@@ -1,0 +1,103 @@
+---The `print` of scripts under `th`, which shows what tables hold.
+local sys = require 'sys'
+local system = require 'paths.internal.system'
+local torch = require 'torch'
+
+local printer = {}
+
+---How many levels of nested tables are shown.
+printer.depth = 4
+
+local COLORS = {
+   ['nil'] = 'Black',
+   boolean = 'blue',
+   number = 'cyan',
+   string = 'green',
+   ['function'] = 'magenta',
+   userdata = 'red',
+   cdata = 'red',
+}
+
+local colored = system.showsColor(io.stdout)
+local plainPrint = print
+
+---@param text string
+---@param value any decides the colour
+---@return string
+local function paint(text, value)
+   local color = colored and COLORS[type(value)]
+   return color and sys.COLORS[color] .. text .. sys.COLORS.none or text
+end
+
+---A value in a table, on one line.
+---@param value any
+---@return string
+local function summarize(value)
+   if type(value) == 'string' then return '"' .. value .. '"' end
+   if type(value) == 'table' then return next(value) == nil and '{}' or '{...}' end
+   if not torch.isTensor(value) and not torch.isStorage(value) then return tostring(value) end
+   local name = torch.type(value):gsub('^torch%.', '')
+   if torch.isStorage(value) then return ('%s - size: %d'):format(name, value:size()) end
+   if value:nElement() == 0 then return name .. ' - empty' end
+   if value:dim() == 0 then return name .. ' - scalar' end
+   return ('%s - size: %s'):format(name, table.concat(value:size():totable(), 'x'))
+end
+
+---Numbers come first and in order, then other keys by their text.
+---@param a any
+---@param b any
+---@return boolean
+local function precedes(a, b)
+   if type(a) == 'number' then return type(b) ~= 'number' or a < b end
+   return type(b) ~= 'number' and tostring(a) < tostring(b)
+end
+
+---@param values table
+---@param depth integer how many tables enclose it
+---@param lines string[] to add to
+---@return string[] lines
+local function layOut(values, depth, lines)
+   local margin, keys = ('    '):rep(depth), {}
+   for key in pairs(values) do
+      keys[#keys + 1] = key
+   end
+   table.sort(keys, precedes)
+   lines[#lines + 1] = margin .. '{'
+   for _, key in ipairs(keys) do
+      local value, label = values[key], margin .. '  ' .. tostring(key) .. ' : '
+      if type(value) == 'table' and next(value) ~= nil and depth + 1 < printer.depth then
+         lines[#lines + 1] = label
+         layOut(value, depth + 1, lines)
+      else
+         lines[#lines + 1] = label .. paint(summarize(value), value)
+      end
+   end
+   lines[#lines + 1] = margin .. '}'
+   return lines
+end
+
+---@param value any
+---@return string text
+---@return boolean isBlock whether the next value starts a line of its own
+local function render(value)
+   local kind = type(value)
+   if kind == 'string' then return value, false end
+   if kind ~= 'table' and kind ~= 'userdata' then return paint(tostring(value), value), false end
+   if kind == 'userdata' or rawget(debug.getmetatable(value) or {}, '__tostring') then
+      return tostring(value), true
+   end
+   return next(value) == nil and '{}' or table.concat(layOut(value, 0, {}), '\n'), true
+end
+
+---Writes values to standard output, with tabs between simple ones.
+---@param ... any
+function printer.print(...)
+   local values, count, parts = { ... }, select('#', ...), {}
+   for i = 1, count do
+      local text, isBlock = render(values[i])
+      parts[i] = i == count and text or text .. (isBlock and '\n' or '\t')
+   end
+   plainPrint(table.concat(parts))
+end
+
+return printer
