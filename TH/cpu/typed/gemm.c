@@ -58,6 +58,37 @@ static void multiplyVector(const Job *job, real *out, const real *matrix, Layout
    layout.leading, vector, depth == 1 ? 1 : (int)stride, job->beta, out, 1);
 }
 
+/* BLAS adds in `real`, so it gets blocks short enough to stay accurate, which add up in double. */
+enum { DOT_BLOCK = 2048 };
+
+typedef struct Dot {
+  const real *a, *b;
+  int64_t aStride, bStride;
+  double totals[THCPU_MAX_THREADS];
+} Dot;
+
+static void dotShare(void *context, int64_t begin, int64_t end, int thread) {
+  Dot *dot = context;
+  double total = 0;
+  for (int64_t i = begin; i < end; i += DOT_BLOCK)
+    total += BLAS(dot)((int)TH_min(DOT_BLOCK, end - i), dot->a + i * dot->aStride,
+                       (int)dot->aStride, dot->b + i * dot->bStride, (int)dot->bStride);
+  dot->totals[thread] = total;
+}
+
+static void multiplyDot(const Job *job, real *out, const real *a, const real *b, int64_t depth) {
+  Dot dot; /* not initialised: clearing the totals would cost more than a short product */
+  dot.a = a;
+  dot.b = b;
+  dot.aStride = job->a->stride[2];
+  dot.bStride = job->b->stride[1];
+  int threads = THCpu_threadsFor(depth / 8, 1);
+  THCpu_split(threads, depth, dotShare, &dot);
+  double total = 0;
+  for (int thread = 0; thread < threads; thread++) total += dot.totals[thread];
+  *out = (real)(job->alpha * total + (job->beta == 0 ? 0 : job->beta * *out));
+}
+
 static void multiply(const Job *job, real *out, const real *a, const real *b) {
   int64_t rows = job->out->size[1], columns = job->out->size[2], depth = job->a->size[2];
   Layout left = layoutOf(job->a), right = layoutOf(job->b);
@@ -65,6 +96,8 @@ static void multiply(const Job *job, real *out, const real *a, const real *b) {
   if (depth == 0 || !left.leading || !right.leading ||
       TH_max(rows, TH_max(columns, depth)) > INT32_MAX)
     multiplyPlainly(job, out, a, b);
+  else if (rows == 1 && columns == 1)
+    multiplyDot(job, out, a, b, depth);
   else if (columns == 1)
     multiplyVector(job, out, a, left, (int)rows, (int)depth, b, job->b->stride[1]);
   else if (rows == 1)
