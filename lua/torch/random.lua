@@ -153,7 +153,7 @@ define 'randperm' {
    },
 }
 
----A LongTensor of n positions, drawn in proportion to a vector of weights or to each row of a matrix.
+---A LongTensor of n positions, drawn by a vector of weights or by each row of a matrix of them.
 define 'multinomial' {
    {
       'generator g = nil, tensor weights, integer n, boolean replacement = false',
