@@ -6,15 +6,18 @@
 #   make test     run the specs                   make bench    time Moonflow against PyTorch
 #
 # CMAKE_FLAGS goes to CMake, and ARGS to the demo or the benchmark: make bench ARGS=tensor/exp
+# PYTORCH_PYTHON names a Python that has PyTorch; without it, the benchmark installs one.
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
-PYTORCH_PYTHON ?= .toolchain/pytorch/bin/python
+OWN_PYTHON := .toolchain/pytorch/bin/python
+PYTHON := $(or $(PYTORCH_PYTHON),$(OWN_PYTHON))
 
 .PHONY: build demo test lint format bench clean
 
 build:
 	@tools/install-packages build
-	@[ -f build/cmake_install.cmake ] && [ -z "$(CMAKE_FLAGS)" ] || cmake -B build $(CMAKE_FLAGS)
+	@[ -f build/cmake_install.cmake ] && [ -z "$(CMAKE_FLAGS)" ] || \
+	  cmake -B build -DCMAKE_TARGET_MESSAGES=OFF $(CMAKE_FLAGS)
 	@MAKEFLAGS=--no-print-directory cmake --build build --parallel $(JOBS)
 
 demo: build
@@ -36,10 +39,10 @@ format:
 	@tools/install-packages format
 	tools/lint --format
 
-bench: build | $(PYTORCH_PYTHON)
-	build/bin/th bench/run.lua --python $(PYTORCH_PYTHON) $(ARGS)
+bench: build | $(filter $(OWN_PYTHON),$(PYTHON))
+	build/bin/th bench/run.lua --python '$(PYTHON)' $(ARGS)
 
-.toolchain/pytorch/bin/python:
+$(OWN_PYTHON):
 	tools/install-conda pytorch pytorch-cpu
 
 clean:
