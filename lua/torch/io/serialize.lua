@@ -1,0 +1,186 @@
+---One value to and from a file, a string or a storage.
+local Stream = require 'torch.io.stream'
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local classes = require 'torch.internal.classes'
+local ffi = require 'ffi'
+local handles = require 'torch.internal.handles'
+
+---@class torch
+local torch = require 'torch.internal.package'
+
+local C, describe = TH.C, arguments.describe
+
+---How a value is encoded. 'b32' is binary with longs of 4 bytes, as 32-bit machines wrote, and 'b64'
+---is the same as 'binary'.
+---@alias torch.FileMode 'binary'|'ascii'|'b32'|'b64'
+
+---@class torch.SaveOptions
+---@field mode? torch.FileMode 'binary' by default
+---@field referenced? boolean true by default; see `File:referenced`
+
+---@class torch.LoadOptions: torch.SaveOptions
+---@field safe? boolean refuse functions, which are code
+
+local MODES = { binary = true, ascii = true, b32 = true, b64 = true }
+local KNOWN_OPTIONS = {
+   r = { mode = true, referenced = true, safe = true },
+   w = { mode = true, referenced = true },
+}
+
+---A file that has the caller's settings, and has yet to be opened.
+---@param caller string
+---@param path? string none for a file in memory
+---@param access 'r'|'w'
+---@return torch.File
+---@return torch.internal.Stream
+local function newFile(caller, path, access, options, referenced)
+   if type(options) ~= 'table' then options = { mode = options or nil } end
+   local mode = arguments.options(options, KNOWN_OPTIONS[access], caller).mode or 'binary'
+   if not MODES[mode] then
+      local expected = "%s: the mode must be 'binary', 'ascii', 'b32' or 'b64', not %s"
+      TH.raise(expected, caller, describe(mode))
+   end
+   local class = classes.byName[path and 'torch.DiskFile' or 'torch.MemoryFile']
+   local file, stream = Stream.newFile(class, path or caller, access)
+   stream.file.binary, stream.file.shortLongs = mode ~= 'ascii', mode == 'b32'
+   stream.referenced = referenced ~= false and options.referenced ~= false
+   stream.safe, stream.file.strict = not not options.safe, true
+   return file, stream
+end
+
+---Takes the results of a `pcall`: closes the file, and sees that an error names it.
+---@param stream torch.internal.Stream
+local function finish(stream, ok, result)
+   stream:abandon()
+   if ok then return result end
+   if type(result) == 'string' and not result:find(stream.name .. ': ', 1, true) then
+      stream:refuse('%s', result)
+   end
+   error(result, 0)
+end
+
+---Opens a file over the bytes of a string, without copying them.
+---@param stream torch.internal.Stream
+---@param text string
+local function openString(stream, text)
+   local bytes = C.TH_newForeignStorage(C.TH_CHAR, ffi.cast('void *', text), #text)
+   stream:check(bytes ~= nil and C.TH_openMemoryFile(stream.file, bytes, false))
+   C.TH_releaseStorage(bytes)
+   stream.source = text
+end
+
+-- What is often taken for a .t7 file, by how it starts.
+local IMPOSTORS = {
+   { '^$', 'it is empty' },
+   { '^\31\139', 'it is compressed with gzip; unpack it first' },
+   { '^PK\3\4', 'it is a zip archive, or a file of PyTorch' },
+   { '^\128[\2-\5]', 'it is a Python pickle, such as an early file of PyTorch' },
+   { '^[%s\239\187\191]*<', 'it is an HTML page, as a failed download leaves' },
+   { '^version https://git%-lfs', 'it is a Git LFS pointer; fetch the file with git lfs pull' },
+   { '', 'it does not start with a value' },
+}
+
+---Reads the value of an open file. Its first byte tells the mode, whatever the caller said.
+---@param file torch.File
+---@param stream torch.internal.Stream
+local function readWhole(file, stream)
+   local head = stream:head(64)
+   stream.file.binary = head:find('^[%z\1-\8]') ~= nil
+   if head:find('^[0-8]\r\n') then
+      local text = stream:readUntil():gsub('\r\n', '\n')
+      C.TH_abandonFile(stream.file)
+      stream.file.position = 0
+      openString(stream, text)
+   end
+   if stream.file.binary or head:find('^[0-8]%f[%s%z]') then return file:readObject() end
+   for _, impostor in ipairs(IMPOSTORS) do
+      if head:find(impostor[1]) then stream:refuse("not in Torch7's format: %s", impostor[2]) end
+   end
+end
+
+local function writeWhole(file, stream, value)
+   file:writeObject(value)
+   stream:check(C.TH_commitFile(stream.file))
+end
+
+---Writes a value to a file. If anything goes wrong, what the file held stays whole.
+---@param path string
+---@param value any
+---@param options? torch.FileMode|torch.SaveOptions
+---@param referenced? boolean
+function torch.save(path, value, options, referenced)
+   local file, stream = newFile('save', Stream.checkName(path, 'save'), 'w', options, referenced)
+   stream:check(C.TH_openReplacement(stream.file, path))
+   finish(stream, pcall(writeWhole, file, stream, value))
+end
+
+---Reads the value in a file. A file can hold code: load one from a stranger with `{ safe = true }`.
+---@param path string
+---@param options? torch.FileMode|torch.LoadOptions
+---@param referenced? boolean as when it was saved
+---@return any
+function torch.load(path, options, referenced)
+   local file, stream = newFile('load', Stream.checkName(path, 'load'), 'r', options, referenced)
+   stream:check(C.TH_openDiskFile(stream.file, path, true, false))
+   return finish(stream, pcall(readWhole, file, stream))
+end
+
+torch.saveobj, torch.loadobj = torch.save, torch.load
+
+---@return torch.Storage
+local function encode(caller, value, options)
+   local file, stream = newFile(caller, nil, 'w', options)
+   local bytes = torch.CharStorage()
+   stream:check(C.TH_openMemoryFile(stream.file, handles.pointer(bytes), false))
+   finish(stream, pcall(writeWhole, file, stream, value))
+   return bytes
+end
+
+---The bytes that `torch.save` would write, as a CharStorage.
+---@param value any
+---@param options? torch.FileMode|torch.SaveOptions
+---@return torch.Storage
+function torch.serializeToStorage(value, options)
+   return encode('serializeToStorage', value, options)
+end
+
+local LONGEST_STRING = 2 ^ 31 - 257
+
+---The bytes that `torch.save` would write, as a string.
+---@param value any
+---@param options? torch.FileMode|torch.SaveOptions
+---@return string
+function torch.serialize(value, options)
+   local bytes = encode('serialize', value, options)
+   if #bytes > LONGEST_STRING then
+      TH.raise('serialize: %.0f bytes do not fit a string; use serializeToStorage', #bytes)
+   end
+   local text = ffi.string(handles.pointer(bytes).data, #bytes)
+   bytes:resize(0)
+   return text
+end
+
+---The value that `torch.serializeToStorage` encoded.
+---@param bytes torch.Storage
+---@param options? torch.FileMode|torch.LoadOptions
+---@return any
+function torch.deserializeFromStorage(bytes, options)
+   local name = 'deserializeFromStorage'
+   local file, stream = newFile(name, nil, 'r', options)
+   stream:check(C.TH_openMemoryFile(stream.file, arguments.storage(bytes, name), false))
+   return finish(stream, pcall(readWhole, file, stream))
+end
+
+---The value that `torch.serialize` encoded.
+---@param text string
+---@param options? torch.FileMode|torch.LoadOptions
+---@return any
+function torch.deserialize(text, options)
+   if type(text) ~= 'string' then
+      TH.raise('deserialize: expected a string, got %s', describe(text))
+   end
+   local file, stream = newFile('deserialize', nil, 'r', options)
+   openString(stream, text)
+   return finish(stream, pcall(readWhole, file, stream))
+end

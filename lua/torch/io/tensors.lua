@@ -1,0 +1,96 @@
+---How tensors and storages are stored in files.
+local Stream = require 'torch.io.stream'
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local ffi = require 'ffi'
+local handles = require 'torch.internal.handles'
+
+local C = TH.C
+local INT, LONG = C.TH_INT, C.TH_LONG
+
+---@class torch.Storage
+local Storage = handles.Storage
+
+---@class torch.Tensor
+local Tensor = handles.Tensor
+
+---Writes the size and the elements. `File:writeObject` calls this.
+---@param file torch.File
+function Storage:write(file)
+   local stream = Stream.of(file, 'write', 'writable')
+   stream:writeNumber(LONG, Storage.size(self))
+   stream:writeStorage(self)
+end
+
+---Takes on the size and the elements that `write` stored.
+---@param file torch.File
+function Storage:read(file)
+   local stream = Stream.of(file, 'read', 'readable')
+   arguments.storage(self, 'read')
+   stream:readStorage(self, stream:readNumber(LONG))
+end
+
+local ONE = ffi.new('int64_t[1]', 1)
+
+---Writes the sizes, the strides, the offset and the whole storage. `File:writeObject` calls this.
+---@param file torch.File
+function Tensor:write(file)
+   local stream = Stream.of(file, 'write', 'writable')
+   local header = handles.header(arguments.tensor(self, 'write'))
+   TH.call(C.TH_readable, self)
+   local dims, sizes, strides = self:dim(), header.size, header.stride
+   -- To Torch7, a tensor of no dimensions has no elements.
+   if header.dim == 0 then
+      dims, sizes, strides = 1, ONE, ONE
+   end
+   stream:writeNumber(INT, dims)
+   stream:writeElements(LONG, sizes, dims)
+   stream:writeElements(LONG, strides, dims)
+   stream:writeNumber(LONG, self:storageOffset())
+   file:writeObject(self:storage())
+end
+
+local Geometry = ffi.typeof('struct { THShape shape; int64_t stride[$]; }', C.TH_MAX_DIMS)
+
+---@param stream torch.internal.Stream
+---@return any geometry
+---@return number offset
+---@return number needed how many elements the storage must have
+local function readGeometry(stream)
+   local geometry, dims = Geometry(), stream:readNumber(INT)
+   if dims < 0 or dims > C.TH_MAX_DIMS then
+      stream:refuse('a tensor can have 0 to %d dimensions, not %d', C.TH_MAX_DIMS, dims)
+   end
+   geometry.shape.dim, geometry.stride[0] = math.max(dims, 1), 1
+   stream:readElements(LONG, geometry.shape.size, dims, true)
+   stream:readElements(LONG, geometry.stride, dims, true)
+   local offset = stream:readNumber(LONG) - 1
+   if offset < 0 then stream:refuse('a tensor cannot have the storage offset %.0f', offset + 1) end
+
+   local needed, isEmpty = offset + 1, dims == 0
+   for d = 0, dims - 1 do
+      local size, stride = tonumber(geometry.shape.size[d]), tonumber(geometry.stride[d])
+      if size < 0 or stride < 0 then
+         stream:refuse('a tensor cannot have the size %.0f with the stride %.0f', size, stride)
+      end
+      needed, isEmpty = needed + (size - 1) * stride, isEmpty or size == 0
+   end
+   return geometry, offset, isEmpty and 0 or needed
+end
+
+---Becomes the view that `write` stored.
+---@param file torch.File
+function Tensor:read(file)
+   local stream = Stream.of(file, 'read', 'readable')
+   local own = handles.types[handles.header(arguments.tensor(self, 'read')).dtype]
+   local geometry, offset, needed = readGeometry(stream)
+   local storage = file:readObject()
+   if storage ~= nil and getmetatable(storage) ~= own.Storage then
+      stream:refuse('a %s cannot view %s', own.Tensor.__typename, arguments.describe(storage))
+   end
+   local size, pointer = storage and #storage or 0, storage and handles.pointer(storage)
+   if needed > size then
+      stream:refuse('a tensor needs %.0f elements of a storage that has %.0f', needed, size)
+   end
+   TH.call(C.TH_setStorage, TH.scope, self, pointer, offset, geometry.shape, geometry.stride)
+end
