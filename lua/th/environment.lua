@@ -43,9 +43,8 @@ end
 
 ---Loads Torch7's basic packages and sets up the globals.
 function environment.install()
-   for _, name in ipairs { 'torch', 'paths', 'sys', 'xlua' } do
-      require(name)
-   end
+   require 'torch'
+   require 'sys'
    local printer = require 'th.print'
    _G.print = printer.print
 
@@ -55,6 +54,7 @@ function environment.install()
 
    table.insert(package.loaders, searchFiles)
    offerPenlight()
+   require 'xlua' -- Last, as it takes the globals that come after it to be the program's.
 end
 
 return environment

@@ -41,6 +41,12 @@ local REPORTS = {
    ['--info'] = describeBuild,
 }
 
+---Like `assert`, without th's own position in the message.
+---@param chunk? function
+---@param problem? string
+---@return function
+local function loaded(chunk, problem) return chunk or error(problem, 0) end
+
 ---@param arguments string[]
 ---@return th.Plan? plan
 ---@return string? problem
@@ -59,9 +65,7 @@ local function parse(arguments)
       plan.hasCode = plan.hasCode or flag == '-e'
       table.insert(plan.steps, function()
          if flag == '-l' then return require(value) end
-         local chunk, problem = loadstring(value, '=(command line)')
-         if not chunk then error(problem, 0) end
-         chunk()
+         loaded(loadstring(value, '=(command line)'))()
       end)
       i = i + 1
    end
@@ -84,17 +88,21 @@ local function run(executable, arguments, plan)
       step()
    end
    if not plan.script and plan.hasCode then return end
-   local chunk, problem = loadfile(arg[0] ~= '-' and arg[0] or nil)
-   if not chunk then error(problem, 0) end
-   chunk(unpack(arg))
+   loaded(loadfile(arg[0] ~= '-' and arg[0] or nil))(unpack(arg))
 end
 
----Adds the program's frames to an error, leaving out those of `th` below them.
+---Adds the program's frames to an error, leaving out those of `th` below them and those above
+---them that only served to raise it.
 ---@param problem any
 ---@return string
 local function describe(problem)
-   local trace = debug.traceback(tostring(problem), 2)
-   return (trace:gsub('\n\t[^\n]*/th/init%.lua:%d+: in .*$', ''))
+   local trace = debug
+      .traceback(tostring(problem), 2)
+      :gsub('\n\t[^\n]*/th/init%.lua:%d+: in .*$', '')
+      :gsub("\n\t%[C%]: in function 'error'", '')
+      :gsub("\n\t[^\n]*/internal/TH%.lua:%d+: in function 'raise'", '')
+      :gsub("\n\t[^\n]*/internal/TH%.lua:%d+: in function 'react'", '')
+   return (trace:gsub('\nstack traceback:$', ''))
 end
 
 ---Runs a command line.

@@ -79,7 +79,7 @@ end
 ---@param patterns? string|string[] Lua patterns for the names of those to run (default all)
 ---@return 0
 function Tester:run(patterns)
-   self.errors, self.countasserts = {}, 0
+   self.countasserts = 0
    require 'torch.utils.tester.run'(self, patterns)
    if #self.errors > 0 then raise('An error was found while running tests!') end
    return 0
@@ -142,7 +142,7 @@ local function messageAndTolerance(tolerance, ...)
       elseif type(value) == 'number' and tolerance and not given then
          if value < 0 then raise('a tolerance cannot be negative, as %s is', value) end
          given = value
-      elseif value ~= nil then
+      elseif value then
          raise('Unexpected argument passed to a check: %s', describe(value))
       end
    end
