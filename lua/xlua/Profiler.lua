@@ -38,7 +38,7 @@ end
 function Profiler:start(name, fps)
    local event = self.events[name]
    if not event then
-      event = { name = name }
+      event = { name = name, real = 0, cpu = 0 }
       self.events[name], self.list[#self.list + 1] = event, event
    end
    event.fps = event.fps or fps == 'fps'
@@ -114,7 +114,7 @@ end
 function Profiler:displayAll(options)
    local painter, zoom = options.painter or options.win, options.zoom or 1
    if self.off or not painter then return end
-   local x, y, size = options.x or 0, options.y or 0, options.font or 24 * zoom
+   local x, y, size = options.x or 0, options.y or 0, options.font or (24 * zoom)
    painter:setfontsize(size)
    for i, event in ipairs(self.list) do
       painter:setcolor(event.color or 'black')

@@ -84,6 +84,7 @@ function xlua.log(name)
       if not printing then file:write(...) end
       return write(...)
    end)
+   ---@diagnostic disable-next-line: duplicate-set-field
    function _G.print(...)
       local texts = {}
       for i = 1, select('#', ...) do

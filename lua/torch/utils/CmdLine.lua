@@ -183,17 +183,23 @@ function CmdLine:addTime(name, format)
    self.dateformat = (format or '%Y-%m-%d %H:%M:%S') .. label .. ': '
 end
 
+---@param file any a name, or a file that is open
+---@return file*
+local function openLog(file)
+   if io.type(file) == 'file' then return file end
+   if type(file) ~= 'string' then
+      raise('log: expected a file or its name, got %s', describe(file))
+   end
+   local log, problem = io.open(file, 'w')
+   return log or raise('log: cannot write to %s', problem) --[[@as file*]]
+end
+
 ---Replaces the global `print` with one that also writes to a file, and prints the parameters.
 ---@param file string|file*
 ---@param params? table<string, any>
 function CmdLine:log(file, params)
-   local log, problem = file, nil
-   if io.type(file) ~= 'file' then
-      log, problem = io.open(file --[[@as string]], 'w')
-   end
-   if not log then return raise('cannot write the log: %s', problem) end
-   ---@cast log file*
-   local show = print
+   local log, show = openLog(file), print
+   ---@diagnostic disable-next-line: duplicate-set-field
    function _G.print(...)
       if not self.silentio then show(...) end
       local texts = {}

@@ -209,7 +209,7 @@ local function equality(name, wantEqual, options)
          tolerance = tolerance,
          ignoreShape = options.tensors and self._assertTensorEqIgnoresDims,
       })
-      local detail = difference or 'the values are equal, with tolerance=' .. tolerance
+      local detail = difference or ('the values are equal, with tolerance=%s'):format(tolerance)
       return judge(self, not difference == wantEqual, message, '%s failed: %s', name, detail)
    end
 end
