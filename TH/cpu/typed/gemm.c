@@ -112,7 +112,10 @@ static bool suitsKernel(const THTensor *x) { return TH_count(x) == 0 || layoutOf
 
 #else
 #define multiply multiplyPlainly
-static bool suitsKernel(const THTensor *x) { return x; }
+static bool suitsKernel(const THTensor *x) {
+  (void)x;
+  return true;
+}
 #endif
 
 static void multiplyShare(void *context, int64_t begin, int64_t end, int thread) {
