@@ -165,20 +165,20 @@ bool TH_seekFile(THFile *file, int64_t position) {
 }
 
 /* The bytes that remain, or -1. Asking the system costs more than reading a small object, so it is
- * asked only when the size that it last gave falls short of what is `wanted`. */
+ * asked only when the size that it last gave falls short of what is `wanted`. That size omits what
+ * is still in the buffer, and is 0 for the files of /proc. */
 static int64_t bytesLeft(THFile *file, double wanted) {
-  if (!file->stream) return file->memory ? sizeInMemory(file) - file->position : 0;
-  if (file->knownSize >= 0 && file->knownSize - file->position < wanted) {
-    if (file->wasWriting) fflush(file->stream);
+  if (!file->stream) return file->memory ? TH_max(sizeInMemory(file) - file->position, 0) : 0;
+  if (file->knownSize >= 0 && file->knownSize - file->position < wanted)
     file->knownSize = sizeOnDisk(file->stream);
-  }
-  return file->knownSize < 0 ? -1 : TH_max(file->knownSize - file->position, 0);
+  if (file->knownSize <= 0 || file->wasWriting) return -1;
+  return TH_max(file->knownSize - file->position, 0);
 }
 
 THVerdict TH_fileHolds(THFile *file, THDtype dtype, double count) {
   double wanted = count * (file->binary ? TH_widthInFile(file, dtype) : 1);
   int64_t left = bytesLeft(file, wanted);
-  return file->stream && left < 0 ? TH_PERHAPS : left >= wanted ? TH_YES : TH_NO;
+  return left < 0 ? TH_PERHAPS : left >= wanted ? TH_YES : TH_NO;
 }
 
 /* ---- Bytes ---- */

@@ -1,6 +1,6 @@
----What to load in place of a class that is not defined, by the name in the file. An entry is the name
----of another class. Where that class cannot read the object as it is stored, the entry is a table of
----the name and a function to use as the `read` method:
+---What to load in place of a class that is not defined, by the name in the file. An entry is the
+---name of another class. Where that class cannot read the object as it is stored, the entry is a
+---table of the name and a function to use as the `read` method:
 ---
 ---    aliases['cudnn.ReLU'] = 'nn.ReLU'
 ---    aliases['old.Pair'] = { class = 'new.Pair', read = function(object, file, version) end }

@@ -21,8 +21,8 @@ local function define(name, parent, new)
    return class
 end
 
----A stream of numbers, text and objects. It starts in ASCII mode, with automatic spacing, and raises
----errors. Methods that change a setting return the file.
+---A stream of numbers, text and objects. It starts in ASCII mode, with automatic spacing, and
+---raises errors. Methods that change a setting return the file.
 ---
 ---For each of Byte, Char, Short, Int, Long, Float and Double there are methods such as these:
 ---
@@ -288,8 +288,8 @@ define('PipeFile', DiskFile, function(command, mode, quiet)
    return openNamed('torch.PipeFile', command, mode, quiet, open)
 end)
 
----`torch.MemoryFile([storage, ][mode])` is a file in a CharStorage whose last element is 0, by default
----an empty one in the mode 'rw'.
+---`torch.MemoryFile([storage, ][mode])` is a file in a CharStorage whose last element is 0, by
+---default an empty one in the mode 'rw'.
 ---@class torch.MemoryFile: torch.File
 local MemoryFile = define('MemoryFile', File, function(storage, mode)
    local name = 'torch.MemoryFile'

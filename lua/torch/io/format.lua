@@ -36,7 +36,7 @@ local function rethrow(ok, result)
 end
 
 ---Calls `visit(walker, depth, value)`. A Lua stack holds a few thousand levels, fewer than a long
----chain of graph nodes has, so deep values go on in coroutines, each of which has a stack of its own.
+---chain of graph nodes has, so deep values go on in coroutines, each with a stack of its own.
 ---@param visit function
 ---@param walker torch.internal.Reader|torch.internal.Writer
 ---@param depth integer

@@ -16,6 +16,8 @@ local INT, DOUBLE, tags, describe = TH.C.TH_INT, TH.C.TH_DOUBLE, format.tags, ar
 ---@field depth integer that of the object whose `read` method is running
 ---@field hasAliased boolean
 
+local MOST_UPVALUES = 255 -- in any Lua
+
 local readValue
 
 ---@param reader torch.internal.Reader
@@ -133,7 +135,7 @@ local function readClosure(reader, depth, index, named)
    local closure = load(code, '=' .. stream.name, 'b') or foreignFunction(stream.name, code)
    remember(reader, index, closure)
    local upvalues, foreign = readParts(reader, depth, 'upvalues'), format.foreign[closure]
-   for slot = 1, math.min(table.maxn(upvalues), 255) do
+   for slot = 1, math.min(table.maxn(upvalues), MOST_UPVALUES) do
       local upvalue = upvalues[slot]
       if not named then upvalue = { value = upvalue } end
       if type(upvalue) ~= 'table' then
@@ -147,10 +149,12 @@ local function readClosure(reader, depth, index, named)
    return closure
 end
 
+local function readNamedClosure(reader, depth, index) return readClosure(reader, depth, index, true) end
+
 local COMPOUND = {
    [tags.TABLE] = readTable,
    [tags.OBJECT] = readObject,
-   [tags.FUNCTION] = function(reader, depth, index) return readClosure(reader, depth, index, true) end,
+   [tags.FUNCTION] = readNamedClosure,
    [tags.UNNAMED_FUNCTION] = readClosure,
    [tags.UNINDEXED_FUNCTION] = readClosure,
 }

@@ -11,8 +11,8 @@ local torch = require 'torch.internal.package'
 
 local C, describe = TH.C, arguments.describe
 
----How a value is encoded. 'b32' is binary with longs of 4 bytes, as 32-bit machines wrote, and 'b64'
----is the same as 'binary'.
+---How a value is encoded. 'b32' is binary with longs of 4 bytes, as 32-bit machines wrote, and
+---'b64' is the same as 'binary'.
 ---@alias torch.FileMode 'binary'|'ascii'|'b32'|'b64'
 
 ---@class torch.SaveOptions

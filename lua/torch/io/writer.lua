@@ -79,8 +79,8 @@ local function beginTable(writer)
    writer.stream:writeNumber(INT, writer.count)
 end
 
----The fields of an object, less those that cannot be written. Programs keep such things as open files
----and FFI pointers in their modules, and count on Torch7 to leave them out.
+---The fields of an object, less those that cannot be written. Programs keep such things as open
+---files and FFI pointers in their modules, and count on Torch7 to leave them out.
 ---@param writer torch.internal.Writer
 local function writableFields(writer, depth, object)
    local fields = {}
