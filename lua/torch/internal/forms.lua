@@ -13,8 +13,9 @@
 ---These fields may stand in a form, or in the description for all its forms:
 ---
 ---* `gives`: what the body returns. Up to three of `tensor`, `mask` (whose result argument may be
----  of any type), `strided` (whose new result keeps its strides) and `view` (which a result
----  argument is set to); or else one of
+---  of any type), `strided` (whose new result keeps its strides), `columns` (likewise, and a result
+---  argument that changes shape becomes column-major) and `view` (which a result argument is set
+---  to); or else one of
 ---  * `number`: a tensor of one element, which becomes a Lua number unless it is tracked;
 ---  * `values`: Lua values, passed on as they are;
 ---  * `own`: the body takes the result argument, or nil, first, and returns the result itself.

@@ -41,15 +41,19 @@ local function route(word, result, value, name)
          types[given].name
       )
    end
-   if word ~= 'view' then C.TH_route(scope, result, value) end
+   if word ~= 'view' and word ~= 'columns' then C.TH_route(scope, result, value) end
 end
+
+local KEEPS_STRIDES = { view = true, strided = true, columns = true }
 
 local function hand(word, result, value)
    if not word or value == nil then return nil end
    if not result then
-      return adopt((word == 'view' or word == 'strided') and value or C.TH_contiguous(scope, value))
+      return adopt(KEEPS_STRIDES[word] and value or C.TH_contiguous(scope, value))
    elseif word == 'view' then
       C.TH_set(scope, result, value)
+   elseif word == 'columns' then
+      C.TH_assignColumns(scope, result, value)
    else
       C.TH_assign(scope, result, value)
    end

@@ -1,0 +1,62 @@
+#include "ops/columns.h"
+
+#include "TH/linalg.h"
+#include "cpu/scratch.h"
+
+bool TH_checkMatrix(const THTensor *x) {
+  if (x->dtype != TH_FLOAT && x->dtype != TH_DOUBLE)
+    return TH_fail("not defined for a torch.%sTensor", TH_dtypeName(x->dtype));
+  if (x->device != TH_CPU) return TH_fail("defined only on the CPU, not on device %d", x->device);
+  if (x->dim != 2 || TH_count(x) == 0) return TH_fail("expected a matrix, got %s", TH_describe(x));
+  return TH_max(x->size[0], x->size[1]) <= INT32_MAX ||
+         TH_fail("%s is too large for LAPACK", TH_describe(x));
+}
+
+bool TH_checkSquare(const THTensor *x) {
+  return TH_checkMatrix(x) &&
+         (x->size[0] == x->size[1] || TH_fail("expected a square matrix, got %s", TH_describe(x)));
+}
+
+bool TH_checkRightSide(const THTensor *b, const THTensor *a) {
+  return TH_checkSameType(a, b) && TH_checkMatrix(b) &&
+         (b->size[0] == a->size[0] ||
+          TH_fail("the right side is %s, which does not have the rows of %s", TH_describe(b),
+                  TH_describe(a)));
+}
+
+THTensor *TH_asColumns(THScope *s, THTensor *x) {
+  return !TH_failed() && x->dim == 1 ? TH_unsqueeze(s, x, 1) : x;
+}
+
+static void useColumnStrides(THTensor *x) {
+  x->stride[0] = 1;
+  x->stride[1] = x->size[0];
+}
+
+bool TH_declareColumns(THTensor *x, const THTensor *like, int64_t rows, int64_t columns) {
+  if (!TH_declare(x, like->dtype, TH_SHAPE(rows, columns))) return false;
+  useColumnStrides(x);
+  return true;
+}
+
+const THTensor *TH_startFrom(const THTensor *result, const THTensor *input) {
+  TH_kernels(result)->copy(result, input);
+  return result;
+}
+
+const THTensor *TH_scratchColumns(THScratch *scratch, const THTensor *x) {
+  THTensor *copy = THScratch_tensor(scratch, x);
+  if (!copy) return NULL;
+  useColumnStrides(copy);
+  return TH_startFrom(copy, x);
+}
+
+bool TH_assignColumns(THScope *s, THTensor *result, THTensor *value) {
+  /* The value comes first, so that a failure leaves the result as it was. */
+  if (TH_failed() || !TH_readable(value)) return false;
+  if (value->dim == 2 && !TH_sameShape(&result->shape, &value->shape)) {
+    if (!TH_resize(s, result, &value->shape)) return false;
+    useColumnStrides(result);
+  }
+  return TH_assign(s, result, value);
+}
