@@ -33,7 +33,9 @@ local function readTable(reader, depth, index)
    if count < 0 then stream:refuse('a table cannot have %d entries', count) end
    for _ = 1, count do
       local key = readValue(reader, depth)
-      if key == nil or key ~= key then stream:refuse('a table cannot have the key %s', key) end
+      if key == nil or key ~= key then
+         return stream:refuse('a table cannot have the key %s', key)
+      end
       result[key] = readValue(reader, depth)
    end
    return result
@@ -127,8 +129,8 @@ local function setUpvalue(reader, closure, slot, upvalue)
 end
 
 ---@param reader torch.internal.Reader
----@param named boolean whether upvalues are records, not bare values
-local function readClosure(reader, depth, index, named)
+---@param bare? boolean whether upvalues are bare values, not records
+local function readClosure(reader, depth, index, bare)
    local stream = reader.stream
    if stream.safe then stream:refuse('the file holds a function, which a safe load refuses') end
    local code = stream:readSizedString()
@@ -137,7 +139,7 @@ local function readClosure(reader, depth, index, named)
    local upvalues, foreign = readParts(reader, depth, 'upvalues'), format.foreign[closure]
    for slot = 1, math.min(table.maxn(upvalues), MOST_UPVALUES) do
       local upvalue = upvalues[slot]
-      if not named then upvalue = { value = upvalue } end
+      if bare then upvalue = { value = upvalue } end
       if type(upvalue) ~= 'table' then
          stream:refuse('expected an upvalue, found %s', describe(upvalue))
       elseif foreign then
@@ -149,14 +151,17 @@ local function readClosure(reader, depth, index, named)
    return closure
 end
 
-local function readNamedClosure(reader, depth, index) return readClosure(reader, depth, index, true) end
+local function readOldClosure(reader, depth, index)
+   -- The older kinds of function have no names for their upvalues.
+   return readClosure(reader, depth, index, true)
+end
 
 local COMPOUND = {
    [tags.TABLE] = readTable,
    [tags.OBJECT] = readObject,
-   [tags.FUNCTION] = readNamedClosure,
-   [tags.UNNAMED_FUNCTION] = readClosure,
-   [tags.UNINDEXED_FUNCTION] = readClosure,
+   [tags.FUNCTION] = readClosure,
+   [tags.UNNAMED_FUNCTION] = readOldClosure,
+   [tags.UNINDEXED_FUNCTION] = readOldClosure,
 }
 
 ---@param reader torch.internal.Reader

@@ -42,7 +42,8 @@ function writing.tagOf(value)
    return PLAIN_TAGS[kind]
 end
 
-local tagOf, writeValue = writing.tagOf, nil
+local tagOf = writing.tagOf
+local writeValue
 
 ---The way to the value at `depth`, such as `<?>.layers.2.weight`.
 ---@param writer torch.internal.Writer
