@@ -50,7 +50,7 @@ function Tensor:write(file)
    file:writeObject(self:storage())
 end
 
-local Geometry = ffi.typeof('struct { THShape shape; int64_t stride[$]; }', C.TH_MAX_DIMS) --[[@as any]]
+local Geometry = ffi.typeof('struct { THShape shape; int64_t stride[TH_MAX_DIMS]; }') --[[@as any]]
 
 ---@param stream torch.internal.Stream
 ---@return any geometry
