@@ -72,8 +72,8 @@ static const char *damageTo(const Packed *packed) {
   if (packed->left < 1 || packed->left > TH_TWISTER_WORDS || packed->next > TH_TWISTER_WORDS ||
       (packed->left > 1 && packed->next + packed->left != TH_TWISTER_WORDS + 1))
     return "its position is out of range";
-  if (packed->hasSpare && !(isfinite(packed->turn) && isfinite(packed->radius)))
-    return "its spare normal value is not finite";
+  if (packed->hasSpare && !(packed->turn >= 0 && packed->turn < 1 && isfinite(packed->radius)))
+    return "its spare normal value is out of range";
   return NULL;
 }
 

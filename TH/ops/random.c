@@ -51,10 +51,10 @@ static bool randomRun(const THCall *c) {
   return TH_kernels(c->out[0])->random(c->out[0], &draw, c->in[0]);
 }
 
-#define RANDOM_OP(name)                                                                           \
-  {                                                                                               \
-    name, &RandomType, TH_OP_RANDOM | TH_OP_CONSTANT, .optional = TH_IN(0), .shape = randomShape, \
-                                                      .run = randomRun                            \
+#define RANDOM_OP(opName)                                                         \
+  {                                                                               \
+    .name = opName, .attrs = &RandomType, .flags = TH_OP_RANDOM | TH_OP_CONSTANT, \
+    .optional = TH_IN(0), .shape = randomShape, .run = randomRun                  \
   }
 
 /* An op for each distribution, so that errors and graphs name it. */

@@ -15,10 +15,6 @@ typedef void Filler(real *restrict out, int count, const THDraw *draw);
 #ifdef THCPU_HAS_SLEEF
 #pragma omp declare simd notinbranch
 __attribute__((const)) double log(double);
-#pragma omp declare simd notinbranch
-__attribute__((const)) double sin(double);
-#pragma omp declare simd notinbranch
-__attribute__((const)) double cos(double);
 #endif
 
 static void uniform(real *restrict out, int count, const THDraw *draw) {
@@ -34,37 +30,58 @@ static void uniform(real *restrict out, int count, const THDraw *draw) {
   }
 }
 
-/* Box and Muller's method. An odd count leaves half of a pair with the generator. */
+typedef struct Point {
+  double x, y;
+} Point;
+
+/* The point at a fraction of a turn round a circle. Whole quarter turns come off exactly, and what
+ * is left needs few Taylor terms, so this is quicker than a library's sin and cos. */
+SPECIALISED Point onCircle(double turn, double radius) {
+  enum { TERMS = sizeof(real) == sizeof(float) ? 5 : 8 };
+  double quarters = (int)(4 * turn + 0.5), angle = (4 * turn - quarters) * M_PI_2;
+  double x = 1, y = 1;
+#pragma GCC unroll 8
+  for (int k = 2 * TERMS; k > 0; k -= 2) {
+    x = 1 - x * (angle * angle * (1.0 / (k * (k - 1))));
+    y = 1 - y * (angle * angle * (1.0 / (k * (k + 1))));
+  }
+  y *= angle;
+  bool odd = fabs(quarters - 2) == 1;
+  radius = fabs(quarters - 2.5) < 1 ? -radius : radius;
+  return (Point){radius * (odd ? -y : x), radius * (odd ? x : y)};
+}
+
+/* Box and Muller's method. An odd count leaves half of a pair with the generator, and writes one
+ * element past the end. */
 static void standardNormal(double *restrict out, int count, THGenerator *generator) {
   if (generator->hasSpare) {
-    *out++ = generator->radius * sin(2 * M_PI * generator->turn);
+    *out++ = onCircle(generator->turn, generator->radius).y;
     count--;
   }
   generator->hasSpare = count % 2;
   int pairs = (count + 1) / 2;
   if (pairs == 0) return;
   uint32_t words[BLOCK];
-  double turn[BLOCK / 2], radius[BLOCK / 2];
+  double radius[BLOCK / 2];
   TH_nextWords(generator, words, 2 * pairs);
+  for (int i = 0; i < pairs; i++) radius[i] = sqrt(-2 * log(1 - TH_fractionOf(words[2 * i + 1])));
   for (int i = 0; i < pairs; i++) {
-    turn[i] = TH_fractionOf(words[2 * i]);
-    radius[i] = sqrt(-2 * log(1 - TH_fractionOf(words[2 * i + 1])));
+    Point point = onCircle(TH_fractionOf(words[2 * i]), radius[i]);
+    out[2 * i] = point.x;
+    out[2 * i + 1] = point.y;
   }
-  /* In one loop the two would be merged into a sincos, which does not vectorise. */
-  for (int i = 0; i < pairs; i++) out[2 * i] = radius[i] * cos(2 * M_PI * turn[i]);
-  for (int i = 0; i < count / 2; i++) out[2 * i + 1] = radius[i] * sin(2 * M_PI * turn[i]);
-  generator->turn = turn[pairs - 1];
+  generator->turn = TH_fractionOf(words[2 * pairs - 2]);
   generator->radius = radius[pairs - 1];
 }
 
 static void normal(real *restrict out, int count, const THDraw *draw) {
-  double values[BLOCK];
+  double values[BLOCK + 1];
   standardNormal(values, count, draw->generator);
   for (int i = 0; i < count; i++) out[i] = (real)(values[i] * draw->b + draw->a);
 }
 
 static void logNormal(real *restrict out, int count, const THDraw *draw) {
-  double values[BLOCK];
+  double values[BLOCK + 1];
   standardNormal(values, count, draw->generator);
   for (int i = 0; i < count; i++) out[i] = (real)exp(values[i] * draw->b + draw->a);
 }
