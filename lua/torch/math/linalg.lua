@@ -69,12 +69,10 @@ lapack(
 )
 
 ---The inverse of a, given its Cholesky factor.
-lapack(
-   'potri',
-   'columns',
-   'tensor factor, string triangle = "U"',
-   function(factor, triangle) return C.TH_potri(scope, factor, option(triangle, 'U', 'L', 'potri')) end
-)
+lapack('potri', 'columns', 'tensor factor, string triangle = "U"', function(factor, triangle)
+   local upper = option(triangle, 'U', 'L', 'potri')
+   return C.TH_potri(scope, factor, upper)
+end)
 
 ---The Cholesky factor with pivoting, and the order of the rows as an IntTensor.
 lapack(
@@ -92,8 +90,8 @@ lapack(
    'columns columns',
    'tensor a, string job = "N", string triangle = "U"',
    function(a, job, triangle)
-      local withVectors, upper =
-         option(job, 'V', 'N', 'symeig'), option(triangle, 'U', 'L', 'symeig')
+      local withVectors = option(job, 'V', 'N', 'symeig')
+      local upper = option(triangle, 'U', 'L', 'symeig')
       return C.TH_symeig(scope, a, withVectors, upper, second), second[0]
    end
 )
