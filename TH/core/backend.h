@@ -15,7 +15,7 @@ typedef struct THDraw THDraw;
 typedef struct THUpdate THUpdate;
 
 /* The tensors of a batch normalisation over dimension 1 of x. The last four are vectors with one
- * element for each channel, and are contiguous. weight and bias may be NULL. */
+ * element for each channel. weight and bias may be NULL. */
 typedef struct THBatchNorm {
   const THTensor *x, *weight, *bias, *mean, *variance;
   double epsilon;

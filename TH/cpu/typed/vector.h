@@ -47,6 +47,19 @@ SPECIALISED Vector blend(Mask mask, Vector yes, Vector no) {
 #endif
 }
 
+/* Lanes 0, 2, 4 and so on of the two vectors laid end to end. */
+SPECIALISED Vector evenLanes(Vector first, Vector second) {
+#ifdef __clang__
+  Vector even = first;
+  for (int i = 0; i < LANES; i++) even[i] = 2 * i < LANES ? first[2 * i] : second[2 * i - LANES];
+  return even;
+#else
+  Mask even = {0};
+  for (int i = 0; i < LANES; i++) even[i] = (Lane)(2 * i);
+  return __builtin_shuffle(first, second, even);
+#endif
+}
+
 /* Transposes a square of LANES rows. */
 SPECIALISED void transposeSquare(Vector rows[LANES]) {
 #if defined(__AVX2__) && !defined(__AVX512F__) && defined(THCPU_TYPE_float)

@@ -1,0 +1,238 @@
+/* A block of a stays in the second-level cache while panels of b pass through the first. Each
+ * thread takes a share of the longest of the four indices and works alone, so nothing waits. */
+#include "cpu/floating/pack.h"
+#include "cpu/floating/tile.h"
+#include "cpu/parallel.h"
+#include "cpu/scratch.h"
+
+enum {
+  BLOCK_DEPTH = (20 << 10) / (TILE_COLUMNS * sizeof(real)),
+  BLOCK_ROWS = 132,
+  BLOCK_COLUMNS = 2048,
+  SLACK = LANES * TILE_COLUMNS /* for the excess that packing writes */
+};
+
+typedef enum Index { BATCH, ROWS, COLUMNS, DEPTH, INDICES } Index;
+
+typedef struct Range {
+  int64_t first, count;
+} Range;
+
+/* One thread's buffers. */
+typedef struct Workspace {
+  _Alignas(64) real a[BLOCK_ROWS * BLOCK_DEPTH + SLACK];
+  _Alignas(64) real b[TILE_COLUMNS * BLOCK_DEPTH + SLACK];
+  int64_t aRows[BLOCK_ROWS], cRows[BLOCK_ROWS], aDepth[BLOCK_DEPTH], bDepth[BLOCK_DEPTH];
+  int64_t bColumns[BLOCK_COLUMNS], cColumns[BLOCK_COLUMNS];
+} Workspace;
+
+typedef struct Job {
+  Contraction product;
+  bool biasOnColumns;
+  int64_t length[INDICES];
+  Index shared;
+  int64_t unit; /* the threads' shares are multiples of this */
+  Workspace *workspaces;
+  real *partials; /* when the depth is shared: each thread's own c, contiguous */
+} Job;
+
+/* Where a tile goes, and what it starts from. */
+typedef struct Target {
+  real *c;
+  const int64_t *rows;
+  int64_t rowCount;
+  Offsets columns;
+  bool add;         /* to what c holds */
+  const real *bias; /* or else to this, if not NULL */
+  bool biasOnColumns;
+} Target;
+
+/* Any tile: a ragged one, or one whose columns are scattered. */
+static void finishAnyTile(const Target *to, const real *sums) {
+  for (int64_t i = 0; i < to->rowCount; i++, sums += TILE_COLUMNS) {
+    real *row = to->c + to->rows[i];
+    for (int64_t j = 0; j < to->columns.count; j++) {
+      real *element = row + to->columns.at[j];
+      *element = sums[j] + (to->add    ? *element
+                            : to->bias ? to->bias[to->biasOnColumns ? j : i]
+                                       : 0);
+    }
+  }
+}
+
+static void computeTile(const Target *to, const real *a, const real *b, int64_t depth) {
+  Tile tile;
+  clearTile(&tile);
+  accumulateTile(&tile, a, 1, TILE_ROWS, b, TILE_COLUMNS, depth);
+  if (to->columns.runs > 1 || to->columns.count < TILE_COLUMNS) {
+    real sums[TILE_ROWS * TILE_COLUMNS];
+    storeTile(sums, TILE_COLUMNS, &tile);
+    finishAnyTile(to, sums);
+    return;
+  }
+  const Target target = *to;
+  UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+    if (i >= target.rowCount) break;
+    real *row = target.c + target.rows[i] + target.columns.at[0];
+    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
+      Vector sum = tile.sums[i][v];
+      if (target.add)
+        sum += load(row + v * LANES);
+      else if (target.bias)
+        sum += target.biasOnColumns ? load(target.bias + v * LANES) : splat(target.bias[i]);
+      store(row + v * LANES, sum);
+    }
+  }
+}
+
+static void packBlockOfA(const Matrix *a, Workspace *w, Range rows, Range depth) {
+  TYPED(listOffsets)(w->aRows, &a->rows, rows.first, rows.count);
+  TYPED(listOffsets)(w->aDepth, &a->columns, depth.first, depth.count);
+  Offsets deep = TYPED(surveyOffsets)(w->aDepth, depth.count);
+  for (int64_t i = 0; i < rows.count; i += TILE_ROWS) {
+    Offsets lines = TYPED(surveyOffsets)(w->aRows + i, TH_min(TILE_ROWS, rows.count - i));
+    TYPED(pack)(w->a + i * depth.count, TILE_ROWS, a->data, a->end, &lines, &deep);
+  }
+}
+
+/* Multiplies the packed block of a by the columns that the workspace lists. */
+static void multiplyBlock(const Job *job, const Contraction *p, Workspace *w, const Range *block,
+                          bool add) {
+  Range rows = block[ROWS], columns = block[COLUMNS], depth = block[DEPTH];
+  TYPED(listOffsets)(w->cRows, &p->c.rows, rows.first, rows.count);
+  TYPED(listOffsets)(w->bDepth, &p->b.columns, depth.first, depth.count);
+  Offsets deep = TYPED(surveyOffsets)(w->bDepth, depth.count);
+  Target to = {p->c.data, .add = add, .biasOnColumns = job->biasOnColumns};
+  for (int64_t j = 0; j < columns.count; j += TILE_COLUMNS) {
+    int64_t width = TH_min(TILE_COLUMNS, columns.count - j);
+    Offsets lines = TYPED(surveyOffsets)(w->bColumns + j, width);
+    TYPED(pack)(w->b, TILE_COLUMNS, p->b.data, p->b.end, &lines, &deep);
+    to.columns = TYPED(surveyOffsets)(w->cColumns + j, width);
+    for (int64_t i = 0; i < rows.count; i += TILE_ROWS) {
+      to.rows = w->cRows + i;
+      to.rowCount = TH_min(TILE_ROWS, rows.count - i);
+      if (p->bias) to.bias = p->bias + (job->biasOnColumns ? columns.first + j : rows.first + i);
+      computeTile(&to, w->a + i * depth.count, w->b, depth.count);
+    }
+  }
+}
+
+/* The block of `whole` that starts at `first`. Blocks are about equal, and multiples of `unit`. */
+static Range blockAt(Range whole, int64_t first, int64_t most, int64_t unit) {
+  int64_t even = TH_ceilDiv(TH_ceilDiv(whole.count, TH_ceilDiv(whole.count, most)), unit) * unit;
+  return (Range){first, TH_min(even, whole.first + whole.count - first)};
+}
+
+#define FOR_BLOCKS(block, whole, most, unit)                                   \
+  for ((block) = blockAt(whole, (whole).first, most, unit); (block).count > 0; \
+       (block) = blockAt(whole, (block).first + (block).count, most, unit))
+
+static void multiply(const Job *job, const Contraction *p, Workspace *w, const Range *share) {
+  bool oneBlock = share[ROWS].count <= BLOCK_ROWS && share[DEPTH].count <= BLOCK_DEPTH;
+  Range block[INDICES];
+  FOR_BLOCKS(block[COLUMNS], share[COLUMNS], BLOCK_COLUMNS, TILE_COLUMNS) {
+    TYPED(listOffsets)(w->bColumns, &p->b.rows, block[COLUMNS].first, block[COLUMNS].count);
+    TYPED(listOffsets)(w->cColumns, &p->c.columns, block[COLUMNS].first, block[COLUMNS].count);
+    FOR_BLOCKS(block[ROWS], share[ROWS], BLOCK_ROWS, TILE_ROWS) {
+      FOR_BLOCKS(block[DEPTH], share[DEPTH], BLOCK_DEPTH, LANES) {
+        if (!oneBlock || block[COLUMNS].first == share[COLUMNS].first)
+          packBlockOfA(&p->a, w, block[ROWS], block[DEPTH]);
+        multiplyBlock(job, p, w, block, block[DEPTH].first > share[DEPTH].first);
+      }
+    }
+  }
+}
+
+static int64_t resultCount(const Job *job) { return job->length[ROWS] * job->length[COLUMNS]; }
+
+static void multiplyShare(void *context, int64_t begin, int64_t end, int thread) {
+  const Job *job = context;
+  Range share[INDICES];
+  for (Index i = 0; i < INDICES; i++) share[i] = (Range){0, job->length[i]};
+  share[job->shared].first = begin * job->unit;
+  share[job->shared].count = TH_min(end * job->unit, job->length[job->shared]) - begin * job->unit;
+  for (int64_t n = share[BATCH].first; n < share[BATCH].first + share[BATCH].count; n++) {
+    Contraction p = job->product;
+    p.a.data += n * p.a.batchStride;
+    p.b.data += n * p.b.batchStride;
+    p.c.data += n * p.c.batchStride;
+    if (p.bias) p.bias += n * job->length[job->biasOnColumns ? COLUMNS : ROWS];
+    if (job->partials && thread > 0) {
+      p.c.data = job->partials + (thread - 1) * resultCount(job);
+      p.c.rows = (Axis){1, {job->length[ROWS]}, {job->length[COLUMNS]}};
+      p.c.columns = (Axis){1, {job->length[COLUMNS]}, {1}};
+      p.bias = NULL;
+    }
+    multiply(job, &p, &job->workspaces[thread], share);
+  }
+}
+
+static void addPartials(const Job *job, int threads) {
+  const Matrix *c = &job->product.c;
+  int64_t *columns = job->workspaces->cColumns, width = job->length[COLUMNS];
+  Range block, whole = {0, width};
+  FOR_BLOCKS(block, whole, BLOCK_COLUMNS, 1) {
+    TYPED(listOffsets)(columns, &c->columns, block.first, block.count);
+    for (int64_t i = 0, row; i < job->length[ROWS]; i++) {
+      TYPED(listOffsets)(&row, &c->rows, i, 1);
+      for (int thread = 1; thread < threads; thread++) {
+        const real *partial =
+            job->partials + (thread - 1) * resultCount(job) + i * width + block.first;
+        for (int64_t j = 0; j < block.count; j++) c->data[row + columns[j]] += partial[j];
+      }
+    }
+  }
+}
+
+/* The stride between neighbours along an axis. */
+static int64_t innerStride(const Axis *axis) {
+  int d = axis->dims - 1;
+  while (d > 0 && axis->size[d] == 1) d--;
+  return axis->size[d] > 1 ? axis->stride[d] : INT64_MAX;
+}
+
+/* Tiles are stored as vectors along their columns, so those had better be c's contiguous index. */
+static void orient(Job *job) {
+  Contraction *p = &job->product;
+  if (innerStride(&p->c.rows) >= innerStride(&p->c.columns)) return;
+  *p = (Contraction){p->b,
+                     p->a,
+                     {p->c.data, p->c.end, p->c.columns, p->c.rows, p->c.batchStride},
+                     p->batch,
+                     p->bias};
+  job->biasOnColumns = true;
+}
+
+/* Sharing the rows makes every thread pack all of b, and sharing the columns all of a. Sharing the
+ * depth costs a sum of results instead, and is done only if those are few. */
+static void chooseShares(Job *job, int threads) {
+  const int64_t *length = job->length, units[INDICES] = {1, TILE_ROWS, TILE_COLUMNS, BLOCK_DEPTH};
+  job->shared = length[ROWS] > length[COLUMNS] ? ROWS : COLUMNS;
+  if (length[BATCH] % threads == 0 || length[BATCH] >= 4 * (int64_t)threads)
+    job->shared = BATCH;
+  else if (length[BATCH] == 1 && length[DEPTH] >= 8 * length[job->shared] &&
+           length[DEPTH] >= 4 * (int64_t)threads * BLOCK_DEPTH)
+    job->shared = DEPTH;
+  job->unit = units[job->shared];
+}
+
+bool TYPED(contract)(const Contraction *product) {
+  Job job = {*product};
+  orient(&job);
+  const Contraction *p = &job.product;
+  job.length[BATCH] = p->batch;
+  job.length[ROWS] = TYPED(axisLength)(&p->c.rows);
+  job.length[COLUMNS] = TYPED(axisLength)(&p->c.columns);
+  job.length[DEPTH] = TYPED(axisLength)(&p->a.columns);
+  int threads = THCpu_threadsFor(p->batch * resultCount(&job) / LANES, job.length[DEPTH]);
+  chooseShares(&job, threads);
+  THScratch scratch = {0};
+  job.workspaces = THScratch_array(&scratch, threads, sizeof(Workspace));
+  if (job.shared == DEPTH)
+    job.partials = THScratch_array(&scratch, (threads - 1) * resultCount(&job), sizeof(real));
+  if (!TH_failed()) {
+    THCpu_split(threads, TH_ceilDiv(job.length[job.shared], job.unit), multiplyShare, &job);
+    if (job.partials) addPartials(&job, threads);
+  }
+  return THScratch_free(&scratch);
+}

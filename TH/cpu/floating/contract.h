@@ -1,0 +1,37 @@
+/* Matrix products whose rows and columns each run over several dimensions of a tensor.
+ *
+ * A convolution and both its adjoints are such products, on any layout. Operands are gathered a
+ * panel at a time into the form that the inner loop reads, so no unfolded copy ever exists whole.
+ */
+#pragma once
+
+#include "cpu/typed/real.h"
+
+enum { AXIS_DIMS = 4 };
+
+/* One index of a matrix, as nested dimensions, outermost first. Strides may be negative. */
+typedef struct Axis {
+  int dims;
+  int64_t size[AXIS_DIMS], stride[AXIS_DIMS];
+} Axis;
+
+static inline void extendAxis(Axis *axis, int64_t size, int64_t stride) {
+  axis->size[axis->dims] = size;
+  axis->stride[axis->dims++] = stride;
+}
+
+typedef struct Matrix {
+  real *data;
+  const real *end; /* of the memory that may be read, which may lie past the matrix's own */
+  Axis rows, columns;
+  int64_t batchStride;
+} Matrix;
+
+/* For each of `batch` products, c[i][j] = bias[i] + the sum over k of a[i][k] b[j][k]. */
+typedef struct Contraction {
+  Matrix a, b, c;
+  int64_t batch;
+  const real *bias; /* NULL, or contiguous, for all the rows of the batch in turn */
+} Contraction;
+
+bool TYPED(contract)(const Contraction *product);

@@ -1,0 +1,179 @@
+/* Convolution and its adjoints, each stated as a contraction over a zero-padded operand. */
+#include "TH/convolution.h"
+
+#include "core/backend.h"
+#include "cpu/floating/contract.h"
+#include "cpu/scratch.h"
+#include "cpu/typed/vector.h"
+
+static Matrix matrixOver(const THTensor *x, int64_t batchStride) {
+  return (Matrix){realData(x), (const real *)x->storage->data + x->storage->size,
+                  .batchStride = batchStride};
+}
+
+/* x with before[d] and after[d] zeros around spatial dimension d, in x's layout. */
+static const THTensor *padded(THScratch *scratch, const THTensor *x, const int64_t *before,
+                              const int64_t *after) {
+  THShape shape = x->shape;
+  for (int d = 2; d < x->dim; d++) shape.size[d] += before[d - 2] + after[d - 2];
+  if (TH_sameShape(&shape, &x->shape)) return x;
+  THTensor like = {0};
+  THTensor *whole =
+      TH_declareLike(&like, x->dtype, &shape, x) ? THScratch_tensor(scratch, &like) : NULL;
+  if (!whole) return NULL;
+  TH_copyGeometry(whole, &like);
+  THTensor inside = *whole;
+  inside.shape = x->shape;
+  for (int d = 2; d < x->dim; d++) inside.offset += before[d - 2] * inside.stride[d];
+  TH_kernels(x)->fill(whole, 0);
+  TH_kernels(x)->copy(&inside, x);
+  return whole;
+}
+
+/* The batch and the spatial dimensions of `counted`, stepping through x by `steps` elements. */
+static Axis positions(const THTensor *x, const THTensor *counted, const int64_t *steps) {
+  Axis axis = {0};
+  extendAxis(&axis, counted->size[0], x->stride[0]);
+  for (int d = 2; d < x->dim; d++) extendAxis(&axis, counted->size[d], x->stride[d] * steps[d - 2]);
+  return axis;
+}
+
+/* The planes and the kernel's dimensions of `weight`, stepping through x by `steps` elements. The
+ * planes go innermost if they are so in `model`, the operand that is dearest to gather. */
+static Axis taps(const THTensor *x, const THTensor *weight, const int64_t *steps,
+                 const THTensor *model) {
+  bool planesInside = model->stride[1] == 1 && model->size[1] > 1;
+  Axis axis = {0};
+  if (!planesInside) extendAxis(&axis, weight->size[1], x->stride[1]);
+  for (int d = 2; d < x->dim; d++) extendAxis(&axis, weight->size[d], x->stride[d] * steps[d - 2]);
+  if (planesInside) extendAxis(&axis, weight->size[1], x->stride[1]);
+  return axis;
+}
+
+static const int64_t ONES[TH_MAX_SPATIAL_DIMS] = {1, 1, 1};
+
+/* The three tensors of a convolution as matrices, a batch of them for the groups. */
+
+static Matrix weightMatrix(const THTensor *weight, int64_t groups, const THTensor *x) {
+  int64_t planes = weight->size[0] / groups;
+  Matrix m = matrixOver(weight, planes * weight->stride[0]);
+  extendAxis(&m.rows, planes, weight->stride[0]);
+  m.columns = taps(weight, weight, ONES, x);
+  return m;
+}
+
+static Matrix resultMatrix(const THTensor *out, int64_t groups, const int64_t *steps) {
+  int64_t planes = out->size[1] / groups;
+  Matrix m = matrixOver(out, planes * out->stride[1]);
+  extendAxis(&m.rows, planes, out->stride[1]);
+  m.columns = positions(out, out, steps);
+  return m;
+}
+
+/* A row for each window of x. */
+static Matrix windowMatrix(const THTensor *x, const THTensor *weight, const THTensor *out,
+                           const int64_t *stride, const int64_t *dilation) {
+  Matrix m = matrixOver(x, weight->size[1] * x->stride[1]);
+  m.rows = positions(x, out, stride);
+  m.columns = taps(x, weight, dilation, x);
+  return m;
+}
+
+bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *weight,
+                        const THTensor *bias, const THConvolution *how) {
+  THScratch scratch = {0};
+  x = padded(&scratch, x, how->padding, how->padding);
+  if (bias) bias = THScratch_contiguous(&scratch, bias);
+  if (!TH_failed())
+    TYPED(contract)
+    (&(Contraction){weightMatrix(weight, how->groups, x),
+                    windowMatrix(x, weight, out, how->stride, how->dilation),
+                    resultMatrix(out, how->groups, ONES), how->groups,
+                    bias ? realData(bias) : NULL});
+  return THScratch_free(&scratch);
+}
+
+bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
+                                  const THTensor *x, const THConvolution *how) {
+  THScratch scratch = {0};
+  x = padded(&scratch, x, how->padding, how->padding);
+  if (x) {
+    Matrix windows = windowMatrix(x, gradWeight, gradOut, how->stride, how->dilation);
+    Matrix byTap = {windows.data, windows.end, windows.columns, windows.rows, windows.batchStride};
+    TYPED(contract)
+    (&(Contraction){resultMatrix(gradOut, how->groups, ONES), byTap,
+                    weightMatrix(gradWeight, how->groups, x), how->groups});
+  }
+  return THScratch_free(&scratch);
+}
+
+/* The inputs whose positions leave one remainder when divided by the stride are reached by the same
+ * few taps. So the gradient of each such phase is a convolution of stride 1, with no work on zeros.
+ */
+typedef struct Phase {
+  THTensor gradX, gradOut, weight; /* the parts that take part */
+  int64_t tapStep[TH_MAX_SPATIAL_DIMS], gradStep[TH_MAX_SPATIAL_DIMS];
+} Phase;
+
+/* Narrows dimension d of the phase to this remainder. Returns false if no tap reaches it. */
+static bool narrowPhase(Phase *phase, int d, int64_t remainder, int64_t margin,
+                        const THConvolution *how) {
+  int64_t stride = how->stride[d], dilation = how->dilation[d], shift = remainder + how->padding[d];
+  int64_t size = phase->weight.size[2 + d], first = 0, period = 1;
+  while (first < size && (shift - first * dilation) % stride != 0) first++;
+  if (first == size) return false;
+  while (period < size && period * dilation % stride != 0) period++;
+  phase->gradX.offset += remainder * phase->gradX.stride[2 + d];
+  phase->gradX.size[2 + d] = TH_ceilDiv(phase->gradX.size[2 + d] - remainder, stride);
+  phase->weight.offset += first * phase->weight.stride[2 + d];
+  phase->weight.size[2 + d] = TH_ceilDiv(size - first, period);
+  phase->gradOut.offset +=
+      (margin + (shift - first * dilation) / stride) * phase->gradOut.stride[2 + d];
+  phase->tapStep[d] = period;
+  phase->gradStep[d] = -period * dilation / stride;
+  return true;
+}
+
+static void computePhase(const Phase *phase, const THConvolution *how) {
+  /* With its first two dimensions swapped, a group's weight is that of the convolution. */
+  const THTensor *weight = &phase->weight;
+  THTensor swapped = *weight;
+  swapped.size[1] = weight->size[0] / how->groups;
+  swapped.stride[1] = weight->stride[0];
+  Matrix a = matrixOver(weight, swapped.size[1] * weight->stride[0]);
+  extendAxis(&a.rows, weight->size[1], weight->stride[1]);
+  a.columns = taps(&swapped, &swapped, phase->tapStep, &phase->gradOut);
+  TYPED(contract)
+  (&(Contraction){a, windowMatrix(&phase->gradOut, &swapped, &phase->gradX, ONES, phase->gradStep),
+                  resultMatrix(&phase->gradX, how->groups, how->stride), how->groups});
+}
+
+static void computePhases(const Phase *phase, int d, const int64_t *margin,
+                          const THConvolution *how) {
+  if (2 + d == phase->gradX.dim) {
+    computePhase(phase, how);
+    return;
+  }
+  for (int64_t r = 0; r < TH_min(how->stride[d], phase->gradX.size[2 + d]) && !TH_failed(); r++) {
+    Phase part = *phase;
+    if (narrowPhase(&part, d, r, margin[d], how)) computePhases(&part, d + 1, margin, how);
+  }
+}
+
+bool TYPED(convolutionInputGrad)(const THTensor *gradX, const THTensor *gradOut,
+                                 const THTensor *weight, const THConvolution *how) {
+  int64_t before[TH_MAX_SPATIAL_DIMS] = {0}, after[TH_MAX_SPATIAL_DIMS] = {0};
+  bool allReached = true;
+  for (int d = 0; d < gradX->dim - 2; d++) {
+    int64_t stride = how->stride[d], size = weight->size[2 + d];
+    before[d] = TH_max((size - 1) * how->dilation[d] - how->padding[d], 0) / stride;
+    after[d] =
+        TH_max((gradX->size[2 + d] - 1 + how->padding[d]) / stride + 1 - gradOut->size[2 + d], 0);
+    allReached &= stride == 1 || (size >= stride && how->dilation[d] == 1);
+  }
+  if (!allReached) TH_kernels(gradX)->fill(gradX, 0);
+  THScratch scratch = {0};
+  gradOut = padded(&scratch, gradOut, before, after);
+  if (gradOut) computePhases(&(Phase){*gradX, *gradOut, *weight}, 0, before, how);
+  return THScratch_free(&scratch);
+}

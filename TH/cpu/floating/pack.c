@@ -1,0 +1,102 @@
+#include "cpu/floating/pack.h"
+
+#include "cpu/floating/tile.h"
+
+int64_t TYPED(axisLength)(const Axis *axis) {
+  int64_t length = 1;
+  for (int d = 0; d < axis->dims; d++) length *= axis->size[d];
+  return length;
+}
+
+void TYPED(listOffsets)(int64_t *buffer, const Axis *axis, int64_t first, int64_t count) {
+  int64_t index[AXIS_DIMS] = {0}, offset = 0;
+  int last = axis->dims - 1;
+  for (int d = last; d >= 0; first /= axis->size[d--]) {
+    index[d] = first % axis->size[d];
+    offset += index[d] * axis->stride[d];
+  }
+  while (count > 0) {
+    int64_t length = TH_min(count, axis->size[last] - index[last]), stride = axis->stride[last];
+    for (int64_t i = 0; i < length; i++, offset += stride) *buffer++ = offset;
+    count -= length;
+    index[last] += length;
+    for (int d = last; d > 0 && index[d] == axis->size[d]; index[--d]++) {
+      offset += axis->stride[d - 1] - axis->size[d] * axis->stride[d];
+      index[d] = 0;
+    }
+  }
+}
+
+Offsets TYPED(surveyOffsets)(const int64_t *at, int64_t count) {
+  int64_t largest = at[0], runs = 1;
+  for (int64_t i = 1; i < count; i++) {
+    largest = TH_max(largest, at[i]);
+    runs += at[i] != at[i - 1] + 1;
+  }
+  return (Offsets){at, count, largest, runs};
+}
+
+/* How many offsets from `first` on are consecutive, up to a vector's worth. */
+static int64_t chunkAt(const Offsets *offsets, int64_t first) {
+  int64_t length = 1, most = TH_min(LANES, offsets->count - first);
+  if (offsets->runs == 1) return most;
+  while (length < most && offsets->at[first + length] == offsets->at[first] + length) length++;
+  return length;
+}
+
+/* The lines are consecutive in memory, in `chunks` pieces. Each store overwrites the excess of the
+ * one before. */
+SPECIALISED void copyChunks(real *panel, int64_t width, const real *const *from, const int64_t *to,
+                            int chunks, const Offsets *depth) {
+  for (int64_t k = 0; k < depth->count; k++, panel += width) {
+    int64_t offset = depth->at[k];
+    for (int i = 0; i < chunks; i++) store(panel + to[i], load(from[i] + offset));
+  }
+}
+
+static void packByCopying(real *panel, int64_t width, const real *data, const Offsets *lines,
+                          const Offsets *depth) {
+  const real *from[TILE_COLUMNS + TILE_ROWS];
+  int64_t to[TILE_COLUMNS + TILE_ROWS];
+  int chunks = 0;
+  for (int64_t i = 0; i < lines->count; i += chunkAt(lines, i), chunks++) {
+    from[chunks] = data + lines->at[i];
+    to[chunks] = i;
+  }
+  switch (chunks) {
+    case 1: copyChunks(panel, width, from, to, 1, depth); break;
+    case 2: copyChunks(panel, width, from, to, 2, depth); break;
+    case 3: copyChunks(panel, width, from, to, 3, depth); break;
+    default: copyChunks(panel, width, from, to, chunks, depth);
+  }
+}
+
+/* Each line is consecutive along the depth, so squares are read and transposed. The last lines go
+ * first, as their excess lands on the first lines of the following rows. */
+static void packByTransposing(real *panel, int64_t width, const real *data, const Offsets *lines,
+                              const Offsets *depth) {
+  for (int64_t first = (lines->count - 1) / LANES * LANES; first >= 0; first -= LANES) {
+    const real *from[LANES];
+    for (int i = 0; i < LANES; i++) from[i] = data + lines->at[TH_min(first + i, lines->count - 1)];
+    for (int64_t k = 0; k < depth->count; k += chunkAt(depth, k)) {
+      Vector square[LANES];
+      UNROLLED for (int i = 0; i < LANES; i++) square[i] = load(from[i] + depth->at[k]);
+      transposeSquare(square);
+      UNROLLED for (int i = 0; i < LANES; i++) store(panel + (k + i) * width + first, square[i]);
+    }
+  }
+}
+
+void TYPED(pack)(real *panel, int64_t width, const real *data, const real *end,
+                 const Offsets *lines, const Offsets *depth) {
+  bool mayOverread = lines->largest + depth->largest + LANES <= end - data;
+  if (mayOverread && 3 * lines->runs <= lines->count) {
+    packByCopying(panel, width, data, lines, depth);
+  } else if (mayOverread && 2 * depth->runs <= depth->count) {
+    packByTransposing(panel, width, data, lines, depth);
+  } else {
+    for (int64_t k = 0; k < depth->count; k++)
+      for (int64_t i = 0; i < lines->count; i++)
+        panel[k * width + i] = data[lines->at[i] + depth->at[k]];
+  }
+}

@@ -1,0 +1,210 @@
+/* Pooling, a plane at a time. A vector holds neighbouring windows of one row of the result. */
+#include "TH/pooling.h"
+
+#include <math.h>
+
+#include "cpu/parallel.h"
+#include "cpu/scratch.h"
+#include "cpu/typed/vector.h"
+
+typedef int32_t Positions __attribute__((vector_size(LANES * sizeof(int32_t))));
+
+/* One dimension. Planes are taken to have three, the leading ones perhaps of size 1. */
+typedef struct Extent {
+  int64_t in, out, size, stride, padding, dilation;
+} Extent;
+
+typedef struct Job {
+  Extent depth, height, width;
+  int64_t planes, inCount, outCount; /* the last two of one plane */
+  bool countPadding;
+  real *x, *out;
+  int32_t *indices;
+  int64_t stray; /* an index that is out of range, once one has been seen */
+} Job;
+
+/* The taps of one window along one dimension that fall inside the input. */
+typedef struct Taps {
+  int64_t first, end; /* positions in the input, `dilation` apart */
+  int64_t counted;    /* what an average divides by */
+} Taps;
+
+SPECIALISED Taps tapsOf(const Extent *e, int64_t window, bool countPadding) {
+  int64_t start = window * e->stride - e->padding, stop = start + (e->size - 1) * e->dilation + 1;
+  Taps taps = {start, TH_min(stop, e->in)};
+  while (taps.first < 0) taps.first += e->dilation;
+  taps.counted = countPadding ? TH_min(stop, e->in + e->padding) - start : taps.end - taps.first;
+  if (e->dilation > 1) taps.counted = TH_ceilDiv(taps.counted, e->dilation);
+  return taps;
+}
+
+SPECIALISED Mask laneNumbers(void) {
+  Mask numbers = {0};
+  for (int i = 0; i < LANES; i++) numbers[i] = i;
+  return numbers;
+}
+
+/* x[at], x[at + stride] and so on. Lanes that would lie outside x get 0. */
+SPECIALISED Vector fetch(const Job *job, int64_t at, int64_t stride) {
+  int64_t count = job->planes * job->inCount;
+  if (at >= 0 && at + 2 * (int64_t)LANES <= count) {
+    if (stride == 1) return load(job->x + at);
+    if (stride == 2) return evenLanes(load(job->x + at), load(job->x + at + LANES));
+  }
+  real lanes[LANES];
+  for (int i = 0; i < LANES; i++, at += stride) lanes[i] = at >= 0 && at < count ? job->x[at] : 0;
+  return load(lanes);
+}
+
+/* What a vector of windows has found so far. */
+typedef struct Windows {
+  Vector value;
+  Mask position; /* of the maximum in its plane, or -1 */
+} Windows;
+
+SPECIALISED void visitRow(const Job *job, Windows *windows, int64_t plane, int64_t row,
+                          int64_t first, Mask offsets, bool maximum) {
+  const Extent *w = &job->width;
+  for (int64_t k = 0, start = first * w->stride - w->padding; k < w->size;
+       k++, start += w->dilation) {
+    Vector v = fetch(job, plane * job->inCount + row + start, w->stride);
+    Mask column = offsets + (Lane)start, inside = (column >= 0) & (column < (Lane)w->in);
+    if (maximum) {
+      Mask wins = inside & ((Mask)(v > windows->value) | isNanIn(v) | (windows->position < 0));
+      windows->value = blend(wins, v, windows->value);
+      windows->position =
+          (Mask)blend(wins, (Vector)(column + (Lane)row), (Vector)windows->position);
+    } else {
+      windows->value += blend(inside, v, splat(0));
+    }
+  }
+}
+
+/* Writes one row of the result at `at`. It may also write over what follows, up to `limit`. */
+SPECIALISED void poolRow(const Job *job, int64_t plane, Taps deep, Taps high, int64_t at,
+                         int64_t limit, bool maximum) {
+  Mask offsets = laneNumbers() * (Lane)job->width.stride;
+  for (int64_t first = 0; first < job->width.out; first += LANES, at += LANES) {
+    Windows windows = {splat(0), (Mask){0} - 1};
+    for (int64_t d = deep.first; d < deep.end; d += job->depth.dilation)
+      for (int64_t h = high.first; h < high.end; h += job->height.dilation)
+        visitRow(job, &windows, plane, (d * job->height.in + h) * job->width.in, first, offsets,
+                 maximum);
+    Positions positions = __builtin_convertvector(windows.position, Positions) + TH_INDEX_BASE;
+    if (maximum && at + LANES <= limit) {
+      store(job->out + at, windows.value);
+      memcpy(job->indices + at, &positions, sizeof positions);
+      continue;
+    }
+    for (int64_t i = 0; i < TH_min(LANES, job->width.out - first); i++) {
+      int64_t count = maximum ? 1
+                              : deep.counted * high.counted *
+                                    tapsOf(&job->width, first + i, job->countPadding).counted;
+      job->out[at + i] = windows.value[i] / (real)count;
+      if (maximum) job->indices[at + i] = positions[i];
+    }
+  }
+}
+
+SPECIALISED void poolPlanes(const Job *shared, int64_t begin, int64_t end, bool maximum) {
+  const Job job = *shared; /* a copy that the stores cannot alias */
+  for (int64_t plane = begin, at = begin * job.outCount; plane < end; plane++)
+    for (int64_t d = 0; d < job.depth.out; d++) {
+      Taps deep = tapsOf(&job.depth, d, job.countPadding);
+      for (int64_t h = 0; h < job.height.out; h++, at += job.width.out)
+        poolRow(&job, plane, deep, tapsOf(&job.height, h, job.countPadding), at, end * job.outCount,
+                maximum);
+    }
+}
+
+static void maxPlanes(void *job, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  poolPlanes(job, begin, end, true);
+}
+
+static void averagePlanes(void *job, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  poolPlanes(job, begin, end, false);
+}
+
+/* In the backward pass, x and out are the gradients of the input and of the result. */
+
+static void maxGradPlanes(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  Job *job = context;
+  int64_t inCount = job->inCount, outCount = job->outCount;
+  for (int64_t plane = begin; plane < end; plane++) {
+    real *x = memset(job->x + plane * inCount, 0, inCount * sizeof(real));
+    const real *out = job->out + plane * outCount;
+    const int32_t *indices = job->indices + plane * outCount;
+    for (int64_t i = 0; i < outCount; i++) {
+      int64_t position = (int64_t)indices[i] - TH_INDEX_BASE;
+      if ((uint64_t)position < (uint64_t)inCount)
+        x[position] += out[i];
+      else
+        __atomic_store_n(&job->stray, indices[i], __ATOMIC_RELAXED);
+    }
+  }
+}
+
+static void spreadWindow(const Job *job, real *x, Taps deep, Taps high, Taps across,
+                         real gradient) {
+  real share = gradient / (real)(deep.counted * high.counted * across.counted);
+  for (int64_t d = deep.first; d < deep.end; d += job->depth.dilation)
+    for (int64_t h = high.first; h < high.end; h += job->height.dilation)
+      for (int64_t w = across.first; w < across.end; w += job->width.dilation)
+        x[(d * job->height.in + h) * job->width.in + w] += share;
+}
+
+static void averageGradPlanes(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const Job *job = context;
+  const real *out = job->out + begin * job->outCount;
+  for (int64_t plane = begin; plane < end; plane++) {
+    real *x = memset(job->x + plane * job->inCount, 0, job->inCount * sizeof(real));
+    for (int64_t d = 0; d < job->depth.out; d++)
+      for (int64_t h = 0; h < job->height.out; h++)
+        for (int64_t w = 0; w < job->width.out; w++)
+          spreadWindow(job, x, tapsOf(&job->depth, d, job->countPadding),
+                       tapsOf(&job->height, h, job->countPadding),
+                       tapsOf(&job->width, w, job->countPadding), *out++);
+  }
+}
+
+static bool run(const THTensor *x, const THTensor *out, const THTensor *indices,
+                const THPooling *how, THTask *task) {
+  if (TH_failed()) return false;
+  Job job = {.countPadding = how->countPadding,
+             .x = realData(x),
+             .out = realData(out),
+             .stray = TH_INDEX_BASE};
+  Extent *extents[] = {&job.width, &job.height, &job.depth};
+  for (int i = 0, d = how->dims - 1, dim = x->dim - 1; i < TH_MAX_SPATIAL_DIMS; i++, d--, dim--)
+    *extents[i] = d < 0 ? (Extent){1, 1, 1, 1, 0, 1}
+                        : (Extent){x->size[dim],   out->size[dim],  how->size[d],
+                                   how->stride[d], how->padding[d], how->dilation[d]};
+  job.planes = TH_product(&x->shape, 0, x->dim - how->dims);
+  job.inCount = TH_count(x) / job.planes;
+  job.outCount = TH_count(out) / job.planes;
+  job.indices = indices ? (int32_t *)TH_bytes(indices) : NULL;
+  THCpu_parallel(job.planes, job.inCount, task, &job);
+  return job.stray == TH_INDEX_BASE ||
+         TH_fail("index %" PRId64 " is out of range for a plane of %" PRId64 " elements", job.stray,
+                 job.inCount);
+}
+
+bool TYPED(pool)(const THTensor *out, const THTensor *indices, const THTensor *x,
+                 const THPooling *how) {
+  THScratch scratch = {0};
+  run(THScratch_contiguous(&scratch, x), out, indices, how, indices ? maxPlanes : averagePlanes);
+  return THScratch_free(&scratch);
+}
+
+bool TYPED(poolGrad)(const THTensor *gradX, const THTensor *gradOut, const THTensor *indices,
+                     const THPooling *how) {
+  THScratch scratch = {0};
+  run(gradX, THScratch_contiguous(&scratch, gradOut),
+      indices ? THScratch_contiguous(&scratch, indices) : NULL, how,
+      indices ? maxGradPlanes : averageGradPlanes);
+  return THScratch_free(&scratch);
+}

@@ -1,0 +1,51 @@
+/* The innermost loop of every matrix product here: one tile of the result, held in registers. */
+#pragma once
+
+#include "cpu/typed/vector.h"
+
+/* The sums take three quarters of the registers; the rest hold a row of b and an element of a. */
+enum {
+  TILE_VECTORS = 2,
+  TILE_COLUMNS = TILE_VECTORS * LANES,
+  TILE_ROWS = VECTOR_REGISTERS * 3 / 8
+};
+
+typedef struct Tile {
+  Vector sums[TILE_ROWS][TILE_VECTORS];
+} Tile;
+
+#define UNROLLED _Pragma("GCC unroll 16")
+
+/* tile[i][j] += the sum over k of a[i * rowStep + k * aStep] * b[k * bStep + j]. */
+SPECIALISED void accumulateTile(Tile *tile, const real *a, int64_t rowStep, int64_t aStep,
+                                const real *b, int64_t bStep, int64_t depth) {
+#pragma GCC unroll 2
+  for (int64_t k = 0; k < depth; k++, a += aStep, b += bStep) {
+    Vector row[TILE_VECTORS];
+    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) row[v] = load(b + v * LANES);
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+      Vector factor = splat(a[i * rowStep]);
+      UNROLLED for (int v = 0; v < TILE_VECTORS; v++) tile->sums[i][v] += factor * row[v];
+    }
+  }
+}
+
+SPECIALISED void clearTile(Tile *tile) {
+  UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) tile->sums[i][v] = splat(0);
+  }
+}
+
+SPECIALISED void loadTile(Tile *tile, const real *from, int64_t rowStep) {
+  UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) tile->sums[i][v] =
+        load(from + i * rowStep + v * LANES);
+  }
+}
+
+SPECIALISED void storeTile(real *to, int64_t rowStep, const Tile *tile) {
+  UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+    UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+        store(to + i * rowStep + v * LANES, tile->sums[i][v]);
+  }
+}

@@ -1,0 +1,155 @@
+/* A convolution is linear in its input and in its weight. With its two adjoints it makes three ops,
+ * and the derivatives of each are the other two. */
+#include "TH/convolution.h"
+
+#include "ops/op.h"
+#include "ops/window.h"
+
+/* `shape` is that of the result, for the adjoints: their inputs do not determine it. */
+TH_ATTRS(Convolution, THConvolution how; THShape shape;);
+
+static const THOp inputGradOp, weightGradOp;
+
+static THTensor *applyAdjoint(THScope *s, const THOp *op, THTensor *gradOut, THTensor *other,
+                              const THConvolution *how, const THShape *shape) {
+  return TH_apply(s, op, (&(Convolution){*how, *shape}), gradOut, other);
+}
+
+static THWindow windowOf(const THConvolution *how, const THTensor *weight, int d) {
+  return (THWindow){weight->size[2 + d], how->stride[d], how->padding[d], how->dilation[d]};
+}
+
+static bool checkOperands(const THTensor *x, const THTensor *weight, const THTensor *bias,
+                          int64_t groups, bool transposed) {
+  if (!TH_checkSameType(x, weight) || !TH_checkSameType(x, bias) || !TH_checkKernel(x, convolution))
+    return false;
+  if (weight->dim < 3 || weight->dim > 2 + TH_MAX_SPATIAL_DIMS || x->dim != weight->dim ||
+      TH_count(weight) == 0)
+    return TH_fail("cannot convolve %s with weights of size %s", TH_describe(x),
+                   TH_describeShape(&weight->shape));
+  if (groups < 1 || weight->size[0] % groups != 0)
+    return TH_fail("cannot split %" PRId64 " planes into %" PRId64 " groups", weight->size[0],
+                   groups);
+  int64_t planes[] = {weight->size[1] * groups, weight->size[0]};
+  if (x->size[1] != planes[transposed])
+    return TH_fail("expected %" PRId64 " input planes, got %" PRId64 " in %s", planes[transposed],
+                   x->size[1], TH_describe(x));
+  if (bias && (bias->dim != 1 || bias->size[0] != planes[!transposed]))
+    return TH_fail("the bias of %" PRId64 " planes cannot be %s", planes[!transposed],
+                   TH_describe(bias));
+  return true;
+}
+
+static bool convolutionShape(const THCall *c) {
+  const THConvolution *how = c->attrs;
+  const THTensor *x = c->in[0], *weight = c->in[1];
+  if (!checkOperands(x, weight, c->in[2], how->groups, false)) return false;
+  THShape shape = x->shape;
+  shape.size[1] = weight->size[0];
+  for (int d = 0; d < x->dim - 2; d++)
+    if (!(shape.size[2 + d] = TH_windowCount(windowOf(how, weight, d), x, 2 + d, false)))
+      return false;
+  return TH_declareLike(c->out[0], x->dtype, &shape, x);
+}
+
+static bool convolutionRun(const THCall *c) {
+  return TH_kernels(c->in[0])->convolution(c->out[0], c->in[0], c->in[1], c->in[2], c->attrs);
+}
+
+static void convolutionDerive(THScope *s, const THCall *c, THGradients *grad) {
+  THTensor *g = grad->out[0], *x = c->in[0], *weight = c->in[1];
+  if (grad->wanted[0]) grad->in[0] = applyAdjoint(s, &inputGradOp, g, weight, c->attrs, &x->shape);
+  if (grad->wanted[1]) grad->in[1] = applyAdjoint(s, &weightGradOp, g, x, c->attrs, &weight->shape);
+  if (grad->wanted[2])
+    grad->in[2] = TH_reshape(s, TH_sum(s, g, TH_ALL_DIMS & ~2u), &c->in[2]->shape);
+}
+
+static const THOp convolutionOp = {"convolution",
+                                   &ConvolutionType,
+                                   .optional = TH_IN(2),
+                                   .reads = {TH_IN(1), TH_IN(0)},
+                                   .shape = convolutionShape,
+                                   .run = convolutionRun,
+                                   .derive = convolutionDerive};
+
+THTensor *TH_convolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
+                         const THConvolution *how) {
+  return TH_apply(s, &convolutionOp, &(Convolution){*how}, x, weight, bias);
+}
+
+/* ---- The gradient of the input, from that of the result and the weight ---- */
+
+static bool inputGradShape(const THCall *c) {
+  return TH_declareLike(c->out[0], c->in[0]->dtype, &((const Convolution *)c->attrs)->shape,
+                        c->in[0]);
+}
+
+static bool inputGradRun(const THCall *c) {
+  return TH_kernels(c->in[0])->convolutionInputGrad(c->out[0], c->in[0], c->in[1], c->attrs);
+}
+
+static void inputGradDerive(THScope *s, const THCall *c, THGradients *grad) {
+  THTensor *g = grad->out[0], *gradOut = c->in[0], *weight = c->in[1];
+  if (grad->wanted[0]) grad->in[0] = TH_convolution(s, g, weight, NULL, c->attrs);
+  if (grad->wanted[1])
+    grad->in[1] = applyAdjoint(s, &weightGradOp, gradOut, g, c->attrs, &weight->shape);
+}
+
+static const THOp inputGradOp = {"transposedConvolution",       &ConvolutionType,
+                                 .reads = {TH_IN(1), TH_IN(0)}, .shape = inputGradShape,
+                                 .run = inputGradRun,           .derive = inputGradDerive};
+
+static bool transposedSizes(THShape *shape, const THTensor *x, const THTensor *weight,
+                            const THConvolution *how, const int64_t *extra) {
+  *shape = x->shape;
+  shape->size[1] = weight->size[1] * how->groups;
+  for (int d = 0; d < x->dim - 2; d++) {
+    THWindow w = windowOf(how, weight, d);
+    if (!TH_checkWindow(w)) return false;
+    if (extra[d] < 0 || extra[d] >= w.stride)
+      return TH_fail("the output padding %" PRId64 " must be less than the stride %" PRId64,
+                     extra[d], w.stride);
+    shape->size[2 + d] =
+        (x->size[2 + d] - 1) * w.stride + TH_windowSpan(w) - 2 * w.padding + extra[d];
+    if (x->size[2 + d] < 1 || x->size[2 + d] > INT32_MAX || shape->size[2 + d] < 1)
+      return TH_fail("dimension %d of %s would have size %" PRId64, 2 + d + TH_INDEX_BASE,
+                     TH_describe(x), shape->size[2 + d]);
+  }
+  return true;
+}
+
+THTensor *TH_transposedConvolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
+                                   const THConvolution *how, const int64_t *extra) {
+  if (TH_failed()) return NULL;
+  THShape shape;
+  if (!checkOperands(x, weight, bias, how->groups, true) ||
+      !transposedSizes(&shape, x, weight, how, extra))
+    return TH_failedIn(inputGradOp.name);
+  THTensor *result = applyAdjoint(s, &inputGradOp, x, weight, how, &shape);
+  THShape perPlane = {x->dim - 1, {-1, 1, 1, 1}};
+  return bias ? TH_add(s, result, TH_reshape(s, bias, &perPlane)) : result;
+}
+
+/* ---- The gradient of the weight, from that of the result and the input ---- */
+
+static bool weightGradShape(const THCall *c) {
+  return TH_declare(c->out[0], c->in[0]->dtype, &((const Convolution *)c->attrs)->shape);
+}
+
+static bool weightGradRun(const THCall *c) {
+  const THKernels *kernels = TH_kernels(c->in[0]);
+  if (TH_count(c->in[0]) > 0)
+    return kernels->convolutionWeightGrad(c->out[0], c->in[0], c->in[1], c->attrs);
+  kernels->fill(c->out[0], 0);
+  return true;
+}
+
+static void weightGradDerive(THScope *s, const THCall *c, THGradients *grad) {
+  THTensor *g = grad->out[0], *gradOut = c->in[0], *x = c->in[1];
+  if (grad->wanted[0]) grad->in[0] = TH_convolution(s, x, g, NULL, c->attrs);
+  if (grad->wanted[1]) grad->in[1] = applyAdjoint(s, &inputGradOp, gradOut, g, c->attrs, &x->shape);
+}
+
+static const THOp weightGradOp = {"convolutionWeightGrad",       &ConvolutionType,
+                                  .reads = {TH_IN(1), TH_IN(0)}, .shape = weightGradShape,
+                                  .run = weightGradRun,          .derive = weightGradDerive};

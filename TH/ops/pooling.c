@@ -1,0 +1,85 @@
+#include "TH/pooling.h"
+
+#include "TH/index.h"
+#include "ops/op.h"
+#include "ops/window.h"
+
+/* `shape` is that of the pooled input, for the gradient. */
+TH_ATTRS(Pooling, THPooling how; THShape shape;);
+
+static const THOp poolGradOp;
+
+static bool poolShape(const THCall *c) {
+  const THPooling *how = c->attrs;
+  const THTensor *x = c->in[0];
+  if (!TH_checkKernel(x, pool)) return false;
+  if (how->dims < 1 || how->dims > TH_MAX_SPATIAL_DIMS || x->dim < how->dims)
+    return TH_fail("cannot pool %s over %d dimensions", TH_describe(x), how->dims);
+  THShape shape = x->shape;
+  for (int d = 0, dim = x->dim - how->dims; d < how->dims; d++, dim++) {
+    THWindow w = {how->size[d], how->stride[d], how->padding[d], how->dilation[d]};
+    if (!(shape.size[dim] = TH_windowCount(w, x, dim, how->ceil))) return false;
+    if (w.padding > w.size / 2 || (w.padding > 0 && x->size[dim] < w.dilation))
+      return TH_fail("with padding %" PRId64 " a kernel of size %" PRId64 " could miss the input",
+                     w.padding, w.size);
+  }
+  if (TH_product(&x->shape, x->dim - how->dims, x->dim) > INT32_MAX / 2)
+    return TH_fail("the planes of %s have more than %d elements", TH_describe(x), INT32_MAX / 2);
+  return TH_declare(c->out[0], x->dtype, &shape) &&
+         (!c->out[1] || TH_declare(c->out[1], TH_INT, &shape));
+}
+
+static bool poolRun(const THCall *c) {
+  return TH_kernels(c->in[0])->pool(c->out[0], c->out[1], c->in[0], c->attrs);
+}
+
+static void poolDerive(THScope *s, const THCall *c, THGradients *grad) {
+  Pooling attrs = {*(const THPooling *)c->attrs, c->in[0]->shape};
+  grad->in[0] = TH_apply(s, &poolGradOp, &attrs, grad->out[0], c->out[1]);
+}
+
+static const THOp maxPoolOp = {
+    "maxPool",          &PoolingType,   .extraOutputs = 1,   .reads = {TH_OUT(1)},
+    .shape = poolShape, .run = poolRun, .derive = poolDerive};
+
+static const THOp averagePoolOp = {"averagePool", &PoolingType, .shape = poolShape, .run = poolRun,
+                                   .derive = poolDerive};
+
+THTensor *TH_maxPool(THScope *s, THTensor *x, const THPooling *how, THTensor **indices) {
+  THCall call = TH_CALL(&maxPoolOp, &(Pooling){*how}, x);
+  TH_applyCall(s, &call);
+  if (indices) *indices = call.out[1];
+  return call.out[0];
+}
+
+THTensor *TH_averagePool(THScope *s, THTensor *x, const THPooling *how) {
+  return TH_apply(s, &averagePoolOp, &(Pooling){*how}, x);
+}
+
+static bool poolGradShape(const THCall *c) {
+  return TH_declare(c->out[0], c->in[0]->dtype, &((const Pooling *)c->attrs)->shape);
+}
+
+static bool poolGradRun(const THCall *c) {
+  return TH_kernels(c->in[0])->poolGrad(c->out[0], c->in[0], c->in[1], c->attrs);
+}
+
+static void poolGradDerive(THScope *s, const THCall *c, THGradients *grad) {
+  const THPooling *how = c->attrs;
+  THTensor *g = grad->out[0], *indices = c->in[1];
+  if (!indices) {
+    grad->in[0] = TH_averagePool(s, g, how);
+    return;
+  }
+  const THShape *planes = TH_SHAPE(TH_product(&g->shape, 0, g->dim - how->dims), -1);
+  THTensor *winners = TH_reshape(s, TH_cast(s, indices, TH_LONG), planes);
+  grad->in[0] = TH_reshape(s, TH_gather(s, TH_reshape(s, g, planes), 1, winners), &indices->shape);
+}
+
+static const THOp poolGradOp = {"poolGrad",
+                                &PoolingType,
+                                .optional = TH_IN(1),
+                                .reads = {TH_IN(1)},
+                                .shape = poolGradShape,
+                                .run = poolGradRun,
+                                .derive = poolGradDerive};

@@ -1,0 +1,36 @@
+#include "TH/normalize.h"
+#include "ops/op.h"
+
+TH_ATTRS(Softmax, int dim; bool log;);
+
+static bool softmaxShape(const THCall *c) {
+  const THTensor *x = c->in[0];
+  return TH_checkKernel(x, softmax) && TH_declare(c->out[0], x->dtype, &x->shape);
+}
+
+static bool softmaxRun(const THCall *c) {
+  const Softmax *a = c->attrs;
+  return TH_kernels(c->in[0])->softmax(c->out[0], c->in[0], a->dim, a->log);
+}
+
+static void softmaxDerive(THScope *s, const THCall *c, THGradients *grad) {
+  const Softmax *a = c->attrs;
+  THTensor *g = grad->out[0], *out = c->out[0];
+  THTensor *probabilities = a->log ? TH_exp(s, out) : out,
+           *weighted = a->log ? g : TH_mul(s, g, out);
+  grad->in[0] = TH_addcmul(s, weighted, probabilities, TH_sum(s, weighted, 1u << a->dim), -1);
+}
+
+static const THOp softmaxOp = {
+    "softmax",         &SoftmaxType,           .reads = {TH_OUT(0)}, .shape = softmaxShape,
+    .run = softmaxRun, .derive = softmaxDerive};
+
+static THTensor *softmax(THScope *s, THTensor *x, int dim, bool log) {
+  if (TH_failed()) return NULL;
+  if (!TH_checkDim(x, &dim)) return TH_failedIn(softmaxOp.name);
+  return TH_apply(s, &softmaxOp, (&(Softmax){dim, log}), x);
+}
+
+THTensor *TH_softmax(THScope *s, THTensor *x, int dim) { return softmax(s, x, dim, false); }
+
+THTensor *TH_logSoftmax(THScope *s, THTensor *x, int dim) { return softmax(s, x, dim, true); }
