@@ -68,9 +68,6 @@ bool TH_expandsTo(const THShape *shape, const THShape *target);
 /* Grows `shape` so that `other` expands to it too. Returns false, with no error, if none does. */
 bool TH_broadcast(THShape *shape, const THShape *other);
 
-/* Whether two of x's elements may be one in memory, as in an expanded or an unfolded tensor. */
-bool TH_mayRepeat(const THTensor *x);
-
 typedef enum THOverlap {
   TH_APART,
   TH_COINCIDENT, /* element for element the same memory */

@@ -84,12 +84,10 @@ bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *
   THScratch scratch = {0};
   x = padded(&scratch, x, how->padding, how->padding);
   if (bias) bias = THScratch_contiguous(&scratch, bias);
-  if (!TH_failed())
-    TYPED(contract)
-    (&(Contraction){weightMatrix(weight, how->groups, x),
-                    windowMatrix(x, weight, out, how->stride, how->dilation),
-                    resultMatrix(out, how->groups, ONES), how->groups,
-                    bias ? realData(bias) : NULL});
+  if (!TH_failed()) TYPED(contract)
+  (&(Contraction){weightMatrix(weight, how->groups, x),
+                  windowMatrix(x, weight, out, how->stride, how->dilation),
+                  resultMatrix(out, how->groups, ONES), how->groups, bias ? realData(bias) : NULL});
   return THScratch_free(&scratch);
 }
 
@@ -150,7 +148,7 @@ static void computePhase(const Phase *phase, const THConvolution *how) {
 
 static void computePhases(const Phase *phase, int d, const int64_t *margin,
                           const THConvolution *how) {
-  if (2 + d == phase->gradX.dim) {
+  if (d == TH_MAX_SPATIAL_DIMS || 2 + d == phase->gradX.dim) {
     computePhase(phase, how);
     return;
   }

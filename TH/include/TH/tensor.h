@@ -53,6 +53,9 @@ TH_API int64_t TH_count(const THTensor *x);
 TH_API bool TH_isContiguous(const THTensor *x);
 TH_API bool TH_sameShape(const THShape *a, const THShape *b);
 
+/* Whether two of x's elements may be one in memory, as in an expanded or an unfolded tensor. */
+TH_API bool TH_mayRepeat(const THTensor *x);
+
 /* Reads sizes as Torch7 does: they end at the first 0, and with none left the shape is {0}. */
 TH_API void TH_trimSizes(THShape *shape);
 

@@ -1,0 +1,6 @@
+---The `optim` package.
+require 'torch'
+
+optim = {}
+
+return optim

@@ -1,0 +1,83 @@
+local passes = require 'nn.internal.passes'
+
+---A loss: a function of an input and a target whose value is one number.
+---
+---A subclass either defines `compute`, which returns a tensor of one element, or writes
+---`updateOutput` and `updateGradInput` itself.
+---@class nn.Criterion
+---@field output number the last loss
+---@field gradInput any the result of the last backward pass
+---@field compute? fun(self: nn.Criterion, input: any, target: any): torch.Tensor
+---@field [string] any
+local Criterion = torch.class('nn.Criterion')
+
+---A criterion has no parameters.
+---@type string[]
+Criterion.parameterNames = {}
+
+---What `compute` takes as its input.
+---@type 'tensor'|'table'|'any'
+Criterion.inputKind = 'tensor'
+
+function Criterion:__init()
+   self.gradInput = torch.Tensor()
+   self.output = 0
+end
+
+---Computes `output`. Call `forward` rather than this, and override this rather than `forward`.
+---@param input any
+---@param target any
+---@return any loss
+function Criterion:updateOutput(input, target)
+   if not self.compute then return self.output end
+   local loss = passes.loss(self, input, target)
+   self.output = type(loss) == 'number' and loss or loss:item()
+   return loss
+end
+
+---Computes `gradInput`, the gradient of the loss for `input`.
+---@param input any
+---@param target any
+---@return any gradInput
+function Criterion:updateGradInput(input, target)
+   if not self.compute then return self.gradInput end
+   return passes.lossGradient(self, input, target)
+end
+
+---@param input any
+---@param target any
+---@return any loss a number; or, if the input is tracked, a scalar tensor to call `backward` on
+function Criterion:forward(input, target) return self:updateOutput(input, target) end
+
+---@param input any
+---@param target any
+---@return any gradInput
+function Criterion:backward(input, target) return self:updateGradInput(input, target) end
+
+---Calling a criterion runs both passes.
+---@param input any
+---@param target any
+---@return any loss
+---@return any gradInput
+function Criterion:__call__(input, target)
+   return self:forward(input, target), self:backward(input, target)
+end
+
+---A deep copy.
+---@return nn.Criterion
+function Criterion:clone() return torch.deserializeFromStorage(torch.serializeToStorage(self)) end
+
+---Converts every tensor in the criterion.
+---@param name string such as 'torch.FloatTensor'
+---@param cache? table
+---@return nn.Criterion self
+function Criterion:type(name, cache)
+   cache = cache or {}
+   for key, value in pairs(self) do
+      self[key] = nn.utils.recursiveType(value, name, cache)
+   end
+   return self
+end
+
+Criterion.float, Criterion.double, Criterion.cuda =
+   nn.Module.float, nn.Module.double, nn.Module.cuda

@@ -1,0 +1,397 @@
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local flatten = require 'nn.internal.flatten'
+local gradients = require 'torch.internal.gradients'
+local passes = require 'nn.internal.passes'
+
+---A function with parameters, and the passes that differentiate it.
+---
+---A subclass either defines `compute`, its forward pass made of ops, and has the rest derived; or
+---writes `updateOutput`, `updateGradInput` and `accGradParameters` itself, as in Torch7.
+---@class nn.Module
+---@field output any the result of the last forward pass, which the next overwrites
+---@field gradInput any likewise for the backward pass. Set it to nil to skip computing it
+---@field train? boolean
+---@field compute? fun(self: nn.Module, input: any): any changes nothing, and keeps no tensor that
+---it made, except through `keepForBackward` and `updateBuffer`
+---@field inplace? boolean whether the derived passes overwrite their input and their gradOutput
+---@field [string] any
+local Module = torch.class('nn.Module')
+
+---The fields that hold parameters. That of `weight`'s gradient is `gradWeight`.
+---@type string[]
+Module.parameterNames = { 'weight', 'bias' }
+
+---What `compute` takes.
+---@type 'tensor'|'table'|'any'
+Module.inputKind = 'tensor'
+
+---Whether a result of `compute` that is a view of its argument is passed on without a copy.
+Module.isView = false
+
+function Module:__init()
+   self.gradInput = torch.Tensor()
+   self.output = torch.Tensor()
+   self._type = self.output:type()
+end
+
+-- For subclasses
+
+---Sets a parameter's field, and gives it a gradient of zeros.
+---@param name string
+---@param value torch.Tensor
+function Module:addParameter(name, value)
+   self[name], self[passes.gradientNames[name]] = value, value:clone():zero()
+   for _, known in ipairs(self.parameterNames) do
+      if known == name then return end
+   end
+   self.parameterNames = { unpack(self.parameterNames) }
+   table.insert(self.parameterNames, name)
+end
+
+---In `compute`: keeps `value` in the field `name`, so that a backward pass uses it instead of
+---computing it again. The name 'output' stands for the module's result.
+---@param name string
+---@param value torch.Tensor straight from an op
+---@param required? boolean whether computing it again would be wrong, as for a random draw
+---@return torch.Tensor value
+function Module:keepForBackward(name, value, required)
+   passes.keep(self, name, arguments.tensor(value, 'keepForBackward'), required)
+   return value
+end
+
+---In `compute`: writes `value` to the tensor in the field `name`, once for each forward pass.
+---@param name string
+---@param value torch.Tensor
+function Module:updateBuffer(name, value)
+   passes.update(self, name, arguments.tensor(value, 'updateBuffer'))
+end
+
+-- The passes
+
+---Computes `output`. Call `forward` rather than this, and override this rather than `forward`.
+---@param input any
+---@return any output
+function Module:updateOutput(input)
+   if not self.compute then return self.output end
+   return passes.forward(self, input)
+end
+
+---Computes `gradInput`, the gradient of the loss for `input`.
+---@param input any
+---@param gradOutput any
+---@return any gradInput
+function Module:updateGradInput(input, gradOutput)
+   if not self.compute then return self.gradInput end
+   return passes.backward(self, input, gradOutput, true)
+end
+
+---Adds `scale` times the gradient of the loss for each parameter to its gradient field.
+---@param input any
+---@param gradOutput any
+---@param scale? number 1 by default
+function Module:accGradParameters(input, gradOutput, scale)
+   if self.compute then
+      passes.backward(self, input, gradOutput, false, arguments.number(scale or 1, 'scale'))
+   end
+end
+
+local derivedGradInput, derivedGradParameters = Module.updateGradInput, Module.accGradParameters
+
+---@param input any
+---@return any output the field `output`; or, if an input or a parameter is tracked, a new tracked
+---value
+function Module:forward(input) return self:updateOutput(input) end
+
+---`updateGradInput`, then `accGradParameters`. It follows a `forward` on the same input.
+---@param input any
+---@param gradOutput any
+---@param scale? number
+---@return any gradInput
+function Module:backward(input, gradOutput, scale)
+   scale = arguments.number(scale or 1, 'scale')
+   if
+      self.compute
+      and self.updateGradInput == derivedGradInput
+      and self.accGradParameters == derivedGradParameters
+   then
+      return passes.backward(self, input, gradOutput, true, scale)
+   end
+   self:updateGradInput(input, gradOutput)
+   self:accGradParameters(input, gradOutput, scale)
+   return self.gradInput
+end
+
+---`updateGradInput`, then `accUpdateGradParameters`.
+---@param input any
+---@param gradOutput any
+---@param rate number
+---@return any gradInput
+function Module:backwardUpdate(input, gradOutput, rate)
+   self:updateGradInput(input, gradOutput)
+   self:accUpdateGradParameters(input, gradOutput, rate)
+   return self.gradInput
+end
+
+---Takes a step of gradient descent without going through the gradient fields.
+---@param input any
+---@param gradOutput any
+---@param rate number
+function Module:accUpdateGradParameters(input, gradOutput, rate)
+   if self.shared then return self:sharedAccUpdateGradParameters(input, gradOutput, rate) end
+   self:defaultAccUpdateGradParameters(input, gradOutput, rate)
+end
+
+---Steps by letting each parameter stand in for its own gradient field.
+---@param input any
+---@param gradOutput any
+---@param rate number
+function Module:defaultAccUpdateGradParameters(input, gradOutput, rate)
+   local saved = {}
+   for i, name in ipairs(self.parameterNames) do
+      local gradName = passes.gradientNames[name]
+      saved[i], self[gradName] = self[gradName], self[name]
+   end
+   local ok, problem = pcall(torch.noGrad, self.accGradParameters, self, input, gradOutput, -rate)
+   for i, name in ipairs(self.parameterNames) do
+      self[passes.gradientNames[name]] = saved[i]
+   end
+   if not ok then error(problem, 0) end
+end
+
+---Steps through the gradient fields, for modules whose gradients depend on their own parameters.
+---@param input any
+---@param gradOutput any
+---@param rate number
+function Module:sharedAccUpdateGradParameters(input, gradOutput, rate)
+   if not self:parameters() then return end
+   self:zeroGradParameters()
+   self:accGradParameters(input, gradOutput, 1)
+   self:updateParameters(rate)
+end
+
+---Calling a module runs `forward`, and `backward` too if given a gradient.
+---@param input any
+---@param gradOutput? any
+---@return any output
+---@return any gradInput
+function Module:__call__(input, gradOutput)
+   local output = self:forward(input)
+   if not gradOutput then return output end
+   return output, self:backward(input, gradOutput)
+end
+
+-- Parameters
+
+---The parameters and their gradients, in one order. Nothing if there are none.
+---@return torch.Tensor[]? parameters
+---@return torch.Tensor[]? gradients
+function Module:parameters()
+   local parameters, grads = {}, {}
+   for _, name in ipairs(self.parameterNames) do
+      if self[name] then
+         table.insert(parameters, self[name])
+         grads[#parameters] = self[passes.gradientNames[name]]
+      end
+   end
+   if #parameters > 0 then return parameters, grads end
+end
+
+function Module:zeroGradParameters()
+   for _, grad in pairs(select(2, self:parameters()) or {}) do
+      grad:zero()
+   end
+end
+
+---Subtracts `rate` times its gradient from each parameter.
+---@param rate number
+function Module:updateParameters(rate)
+   local parameters, grads = self:parameters()
+   for i, parameter in ipairs(parameters or {}) do
+      if grads and grads[i] then torch.noGrad(parameter.add, parameter, -rate, grads[i]) end
+   end
+end
+
+---Moves tensors into one storage, and returns a vector over it. Those that shared memory still do.
+---@type fun(tensors?: torch.Tensor[]): torch.Tensor
+Module.flatten = flatten
+
+---All parameters as one vector, and all gradients as another. The module's own tensors become views
+---of these, so call it once, after any change of type.
+---@return torch.Tensor parameters
+---@return torch.Tensor gradients
+function Module:getParameters()
+   local parameters, grads = self:parameters()
+   local flat, flatGrads = flatten(parameters), flatten(grads)
+   local linedUp = flat:nElement() == flatGrads:nElement()
+   for i, grad in pairs(grads or {}) do
+      linedUp = linedUp
+         and parameters ~= nil
+         and grad:storageOffset() == parameters[i]:storageOffset()
+   end
+   if not linedUp then
+      TH.raise(
+         'getParameters: the %d parameters and their %d gradients do not line up; modules that '
+            .. 'share weight and bias must also share gradWeight and gradBias',
+         flat:nElement(),
+         flatGrads:nElement()
+      )
+   end
+   return flat, flatGrads
+end
+
+---Has autograd track the parameters, or with `false` stop. Each one's `grad` is its gradient field.
+---@param flag? boolean
+---@return nn.Module self
+function Module:requireGrad(flag)
+   local parameters, grads = self:parameters()
+   for i, parameter in ipairs(parameters or {}) do
+      if flag == false then
+         parameter:requireGrad(false)
+      else
+         gradients.attach(parameter, arguments.optionalTensor(grads and grads[i], 'requireGrad'))
+      end
+   end
+   return self
+end
+
+---Draws the parameters afresh.
+function Module:reset() end
+
+---Makes the named fields view those of `other`.
+---@param other nn.Module
+---@param ... string
+---@return nn.Module self
+function Module:share(other, ...)
+   for _, name in ipairs { ... } do
+      if self[name] ~= nil then
+         torch.noGrad(self[name].set, self[name], other[name])
+         self.shared, other.shared = true, true
+      end
+   end
+   return self
+end
+
+-- Copies, types and state
+
+---A deep copy, which shares the named fields with this module.
+---@param ... string
+---@return nn.Module
+function Module:clone(...)
+   local copy = torch.deserializeFromStorage(torch.serializeToStorage(self))
+   if ... then copy:share(self, ...) end
+   return copy
+end
+
+---Converts every tensor in the module, keeping shared memory shared. With no type, returns the
+---type.
+---@param name string such as 'torch.FloatTensor'
+---@param cache? table to pass to several calls, for modules that share memory with each other
+---@return nn.Module self
+---@overload fun(self: nn.Module): string
+function Module:type(name, cache)
+   if not name then return self._type end
+   cache = cache or {}
+   for key, value in pairs(self) do
+      self[key] = nn.utils.recursiveType(value, name, cache)
+   end
+   self._type = name
+   return self
+end
+
+---@param cache? table
+---@return nn.Module self
+function Module:float(cache) return self:type('torch.FloatTensor', cache) end
+
+---@param cache? table
+---@return nn.Module self
+function Module:double(cache) return self:type('torch.DoubleTensor', cache) end
+
+---@param cache? table
+---@return nn.Module self
+function Module:cuda(cache) return self:type('torch.CudaTensor', cache) end
+
+---Sets the mode in which layers such as dropout and batch normalisation train.
+function Module:training() self.train = true end
+
+---Sets the mode in which they do not.
+function Module:evaluate() self.train = false end
+
+---Empties the buffers of the passes, as is wise before saving.
+---@return nn.Module self
+function Module:clearState() return nn.utils.clear(self, 'output', 'gradInput') end
+
+---Writes the fields to a file, as `torch.save` would without this method.
+---@param file torch.File
+function Module:write(file)
+   local fields = {}
+   for key, value in pairs(self) do
+      fields[key] = value
+   end
+   file:writeObject(fields)
+end
+
+---@param file torch.File
+function Module:read(file)
+   local fields = file:readObject()
+   if type(fields) ~= 'table' then
+      TH.raise('the fields of %s are %s', torch.type(self), arguments.describe(fields))
+   end
+   for key, value in pairs(fields) do
+      self[key] = value
+   end
+end
+
+-- Walking a network
+
+---Calls `visit` on this module, then on all those inside it.
+---@param visit fun(module: nn.Module)
+function Module:apply(visit)
+   visit(self)
+   for _, module in ipairs(self.modules or {}) do
+      module:apply(visit)
+   end
+end
+
+---Replaces this module, and all those inside it, by what `substitute` returns for each.
+---@param substitute fun(module: nn.Module): nn.Module
+---@return nn.Module
+function Module:replace(substitute)
+   local replacement = substitute(self)
+   for i, module in ipairs(self.modules or {}) do
+      self.modules[i] = module:replace(substitute)
+   end
+   return replacement
+end
+
+---This module, then all those inside it.
+---@return nn.Module[]
+function Module:listModules()
+   local list = { self }
+   for _, module in ipairs(self.modules or {}) do
+      local inner = module:listModules()
+      table.move(inner, 1, #inner, #list + 1, list)
+   end
+   return list
+end
+
+---The modules of the named class, and the container of each.
+---@param name string such as 'nn.ReLU'
+---@param container? nn.Module
+---@return nn.Module[] modules
+---@return nn.Module[] containers
+function Module:findModules(name, container)
+   local found, containers = {}, {}
+   if torch.typename(self) == name then
+      found[1], containers[1] = self, container or self
+   end
+   for _, module in ipairs(self.modules or {}) do
+      local inner, theirs = module:findModules(name, self)
+      table.move(theirs, 1, #inner, #found + 1, containers)
+      table.move(inner, 1, #inner, #found + 1, found)
+   end
+   return found, containers
+end
+
+---@return string
+function Module:__tostring__() return torch.type(self) end

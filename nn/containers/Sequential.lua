@@ -1,0 +1,153 @@
+local TH = require 'torch.internal.TH'
+local passes = require 'nn.internal.passes'
+
+---Feeds each module's output to the next. `#net` is the number of modules.
+---@class nn.Sequential: nn.Container
+local Sequential, parent = torch.class('nn.Sequential', 'nn.Container')
+
+---Packaged LuaJITs ignore `__len` on tables, so the array part is kept as long as the list of
+---modules.
+local function matchLength(self)
+   local count = #self.modules
+   if #self == count then return end
+   for i = 1, math.max(#self, count) do
+      if i > count then
+         rawset(self, i, nil)
+      else
+         rawset(self, i, false)
+      end
+   end
+end
+
+---The ends of the chain are the container's own output and gradInput.
+local function relink(self)
+   local first, last = self.modules[1], self.modules[#self.modules]
+   self.gradInput = first and first.gradInput or not first and torch.Tensor() or nil
+   self.output = last and last.output or torch.Tensor()
+   matchLength(self)
+end
+
+---@param module nn.Module
+---@return nn.Sequential self
+function Sequential:add(module)
+   parent.add(self, module)
+   relink(self)
+   return self
+end
+
+local function checkIndex(index, last, name)
+   if type(index) ~= 'number' or index < 1 or index > last or index % 1 ~= 0 then
+      TH.raise('%s: the index must be from 1 to %d, not %s', name, last, tostring(index))
+   end
+   return index
+end
+
+---@param module nn.Module
+---@param index? integer by default the end
+function Sequential:insert(module, index)
+   index = checkIndex(index or #self.modules + 1, #self.modules + 1, 'insert')
+   parent.add(self, module)
+   table.insert(self.modules, index, table.remove(self.modules))
+   relink(self)
+end
+
+---@param index? integer by default the last
+function Sequential:remove(index)
+   table.remove(self.modules, checkIndex(index or #self.modules, #self.modules, 'remove'))
+   relink(self)
+end
+
+---@return integer
+function Sequential:__len__() return #self.modules end
+
+---The containers whose last forward pass autograd followed, and whose modules so have no outputs.
+local ranTracked = setmetatable({}, { __mode = 'k' })
+
+function Sequential:updateOutput(input)
+   matchLength(self)
+   local output = input
+   for i, module in ipairs(self.modules) do
+      output = self:rethrowErrors(module, i, 'updateOutput', output)
+   end
+   ranTracked[self] = passes.isTracked(output) or nil
+   if ranTracked[self] then
+      passes.dropOutput(self)
+   else
+      self.output = output
+   end
+   return output
+end
+
+---Calls `method` on the modules from the last to the first, and returns the first one's gradInput.
+local function sweep(self, method, input, gradOutput, factor)
+   if ranTracked[self] then
+      TH.raise(
+         '%s: the forward pass was tracked, so call backward on the loss, '
+            .. 'or run forward under torch.noGrad',
+         torch.type(self)
+      )
+   end
+   local modules = self.modules
+   for i = #modules, 1, -1 do
+      local module = modules[i]
+      local result = self:rethrowErrors(
+         module,
+         i,
+         method,
+         i > 1 and modules[i - 1].output or input,
+         gradOutput,
+         factor
+      )
+      if method == 'backward' or method == 'updateGradInput' then
+         gradOutput, module.gradInput = result, result
+      else
+         gradOutput = module.gradInput
+      end
+   end
+   return gradOutput
+end
+
+function Sequential:updateGradInput(input, gradOutput)
+   self.gradInput = sweep(self, 'updateGradInput', input, gradOutput)
+   return self.gradInput
+end
+
+function Sequential:accGradParameters(input, gradOutput, scale)
+   sweep(self, 'accGradParameters', input, gradOutput, scale or 1)
+end
+
+function Sequential:backward(input, gradOutput, scale)
+   self.gradInput = sweep(self, 'backward', input, gradOutput, scale or 1)
+   return self.gradInput
+end
+
+function Sequential:accUpdateGradParameters(input, gradOutput, rate)
+   sweep(self, 'accUpdateGradParameters', input, gradOutput, rate)
+end
+
+---@param file torch.File
+function Sequential:write(file)
+   local fields = {}
+   for key, value in pairs(self) do
+      if value ~= false or type(key) ~= 'number' then fields[key] = value end
+   end
+   file:writeObject(fields)
+end
+
+---@param file torch.File
+function Sequential:read(file)
+   parent.read(self, file)
+   if type(self.modules) == 'table' then matchLength(self) end
+end
+
+function Sequential:__tostring__()
+   local chain, lines = { 'input' }, {}
+   for i, module in ipairs(self.modules) do
+      chain[i + 1] = ('(%d)'):format(i)
+      lines[i] = ('\n  (%d): %s'):format(i, (tostring(module):gsub('\n', '\n  ')))
+   end
+   return ('nn.Sequential {\n  [%s -> output]%s\n}'):format(
+      table.concat(chain, ' -> '),
+      table.concat(lines)
+   )
+end

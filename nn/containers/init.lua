@@ -1,0 +1,3 @@
+---Modules that hold other modules.
+require 'nn.containers.Container'
+require 'nn.containers.Sequential'

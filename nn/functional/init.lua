@@ -1,0 +1,9 @@
+---Layers as plain functions of tensors, with PyTorch's meanings. They always return new tensors.
+---@class nn.functional
+---@field [string] function
+nn.functional = {}
+
+require 'nn.functional.tensors'
+require 'nn.functional.layers'
+
+return nn.functional
