@@ -1,1 +1,3 @@
 require 'nn.layers.linear.Linear'
+require 'nn.layers.linear.elementwise'
+require 'nn.layers.linear.LookupTable'

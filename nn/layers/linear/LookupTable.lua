@@ -1,0 +1,168 @@
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local nest = require 'nn.internal.nest'
+local ops = require 'nn.internal.ops'
+local passes = require 'nn.internal.passes'
+
+---Replaces each index in its input by that row of the weight: an embedding.
+---@class nn.LookupTable: nn.Module
+---@field weight torch.Tensor nIndex x nOutput
+---@field paddingValue? integer the index of a row that gets no gradient, or 0
+---@field maxNorm? number rows are scaled down to this norm when they are read
+---@field normType? number the p of that norm, 2 by default
+---@field shouldScaleGradByFreq? boolean
+local LookupTable, parent = torch.class('nn.LookupTable', 'nn.Module')
+
+LookupTable.__version = 4
+
+---@param nIndex integer
+---@param nOutput integer
+---@param paddingValue? integer
+---@param maxNorm? number
+---@param normType? number
+function LookupTable:__init(nIndex, nOutput, paddingValue, maxNorm, normType)
+   parent.__init(self)
+   local name = torch.type(self)
+   self:addParameter(
+      'weight',
+      torch.Tensor(arguments.integer(nIndex, name), arguments.integer(nOutput, name))
+   )
+   self.paddingValue, self.maxNorm, self.normType = paddingValue or 0, maxNorm, normType
+   self:reset()
+end
+
+---Draws the weight from a normal distribution.
+---@param deviation? number 1 by default
+function LookupTable:reset(deviation) self.weight:detach():normal(0, deviation or 1) end
+
+---Drops `gradWeight`, to save memory. The table then learns through `accUpdateGradParameters`.
+---@return nn.LookupTable self
+function LookupTable:accUpdateOnly()
+   self.gradWeight = nil
+   return self
+end
+
+---@param paddingValue integer
+---@return nn.LookupTable self
+function LookupTable:setPadding(paddingValue)
+   self.paddingValue = paddingValue
+   return self
+end
+
+---@param maxNorm? number
+---@return nn.LookupTable self
+function LookupTable:setMaxNorm(maxNorm)
+   self.maxNorm = maxNorm
+   return self
+end
+
+---@param normType? number
+---@return nn.LookupTable self
+function LookupTable:setNormType(normType)
+   self.normType = normType
+   return self
+end
+
+---Divides each row's gradient by the number of times that the input names it.
+---@return nn.LookupTable self
+function LookupTable:scaleGradByFreq()
+   self.shouldScaleGradByFreq = true
+   return self
+end
+
+---The input as a vector of longs.
+local function indicesOf(module, input)
+   local indices = ops.cast(arguments.tensor(input, module.__typename), TH.C.TH_LONG)
+   return ops.reshape(indices, arguments.shape('indices', input:nElement()))
+end
+
+---A column with the factor that the options put on the gradient for each index. Nothing if they
+---put none.
+local function gradientFactors(module, indices)
+   local factors
+   if (module.paddingValue or 0) > 0 then
+      factors = indices:ne(module.paddingValue):typeAs(module.weight)
+   end
+   if module.shouldScaleGradByFreq then
+      local ones = module.weight.new(indices:size(1)):fill(1)
+      -- Only the entries that are read are ever written, however long the table is.
+      local counts = module.weight.new(module.weight:size(1)):indexFill(1, indices, 0)
+      factors = ops.div(factors or ones, counts:indexAdd(1, indices, ones):index(1, indices))
+   end
+   return factors and ops.unsqueeze(factors, 1)
+end
+
+---Scales down the rows that `input` names, where their norm is above `maxNorm`.
+---@param input torch.Tensor
+function LookupTable:renorm(input)
+   if not self.maxNorm then return end
+   local weight, indices = self.weight:detach(), indicesOf(self, input)
+   weight:indexCopy(
+      1,
+      indices,
+      weight:index(1, indices):renorm(self.normType or 2, 1, self.maxNorm)
+   )
+end
+
+function LookupTable:compute(input)
+   local indices = indicesOf(self, input)
+   local rows = ops.indexSelect(self.weight, 0, indices)
+   local factors = passes.isTracked(rows) and gradientFactors(self, indices)
+   if factors then -- this leaves the values as they are, and scales their gradient
+      local values = rows:detach()
+      rows = ops.add(values, ops.mul(ops.sub(rows, values), factors))
+   end
+   if input:dim() == 1 then return rows end
+   local sizes = input:size():totable()
+   sizes[#sizes + 1] = rows:size(2)
+   return ops.reshape(rows, arguments.shape(self.__typename, unpack(sizes)))
+end
+
+function LookupTable:updateOutput(input)
+   self:renorm(input)
+   return parent.updateOutput(self, input)
+end
+
+---Indices have no gradient, so this gives zeros of their type and size.
+function LookupTable:updateGradInput(input)
+   if not self.gradInput then return nil end
+   arguments.tensor(input, self.__typename)
+   if torch.type(self.gradInput) ~= torch.type(input) then self.gradInput = input.new() end
+   return self.gradInput:resizeAs(input):zero()
+end
+
+---Touches only the rows that were read, where the derived pass would go over the whole table.
+function LookupTable:accGradParameters(input, gradOutput, scale)
+   if not self.gradWeight then return end
+   local indices, width = indicesOf(self, input), self.weight:size(2)
+   if arguments.tensor(gradOutput, self.__typename):nElement() ~= indices:nElement() * width then
+      TH.raise(
+         '%s: the output has %d rows of %d, so gradOutput cannot be %s',
+         self.__typename,
+         indices:nElement(),
+         width,
+         nest.describe(gradOutput)
+      )
+   end
+   local rows = ops.reshape(gradOutput:detach(), arguments.shape('rows', indices:nElement(), width))
+   local factors = gradientFactors(self, indices)
+   if factors then rows = ops.mul(rows, factors) end
+   if scale and scale ~= 1 then rows = ops.mulScalar(rows, scale) end
+   self.gradWeight:indexAdd(1, indices, rows)
+end
+
+-- The gradient does not depend on the weight, so a shared table may be stepped directly too.
+LookupTable.sharedAccUpdateGradParameters = parent.defaultAccUpdateGradParameters
+
+-- The scratch tensors in a table that Torch7 saved. It makes them again when they are missing,
+-- but cannot use them once they have been converted.
+local function withoutScratch(module)
+   module._count, module._input, module._gradOutput = nil, nil, nil
+   return module
+end
+
+function LookupTable:type(name, cache)
+   return parent.type(name and withoutScratch(self) or self, name, cache)
+end
+
+function LookupTable:clearState() return parent.clearState(withoutScratch(self)) end
