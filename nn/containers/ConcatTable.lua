@@ -1,0 +1,17 @@
+local branches = require 'nn.internal.branches'
+
+---Feeds its input to each of its modules, and gives the list of their outputs.
+---@class nn.ConcatTable: nn.Container
+local ConcatTable, parent = torch.class('nn.ConcatTable', 'nn.Container')
+
+function ConcatTable:__init()
+   parent.__init(self)
+   self.output = {}
+end
+
+branches.define(ConcatTable, {
+   input = branches.wholeInput,
+   gradOutputs = branches.listedGradients,
+   gather = branches.sum,
+   callsBackward = true,
+})

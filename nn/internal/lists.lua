@@ -1,0 +1,108 @@
+---Checks and dimension rules that the modules over tables share.
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local handles = require 'torch.internal.handles'
+local nest = require 'nn.internal.nest'
+
+local C, scope, kindOf = TH.C, TH.scope, handles.kindOf
+
+local lists = {}
+
+---Raises the error that `module` wanted something other than `value`.
+---@param module nn.Module
+---@param wanted string
+---@param value any
+function lists.refuse(module, wanted, value)
+   TH.raise('%s: expected %s, got %s', torch.type(module), wanted, nest.describe(value))
+end
+
+---@param module nn.Module
+---@param value any
+---@param role? string 'input' by default
+---@return table value
+function lists.table(module, value, role)
+   if type(value) ~= 'table' then
+      lists.refuse(module, 'a table as ' .. (role or 'input'), value)
+   end
+   return value
+end
+
+---@param module nn.Module
+---@param value any
+---@param role? string 'input' by default
+---@return torch.Tensor value
+function lists.tensor(module, value, role)
+   if kindOf(value) ~= 'tensor' then
+      lists.refuse(module, 'a tensor as ' .. (role or 'input'), value)
+   end
+   return value
+end
+
+---Checks for a list of one or more tensors.
+---@param module nn.Module
+---@param list any
+---@return integer count
+---@return boolean tracked whether autograd follows any
+function lists.tensors(module, list)
+   local count, tracked = type(list) == 'table' and #list or 0, false
+   for i = 1, math.max(count, 1) do
+      if count == 0 or kindOf(list[i]) ~= 'tensor' then
+         lists.refuse(module, 'a table of tensors as input', list)
+      end
+      tracked = tracked or C.TH_isTracked(scope, list[i])
+   end
+   return count, tracked
+end
+
+---Whether two tensors have one type and equally many elements.
+---@param x torch.Tensor
+---@param y any
+---@return boolean
+function lists.pairOff(x, y)
+   return getmetatable(x) == getmetatable(y) and C.TH_count(x) == C.TH_count(y)
+end
+
+---Like `tensors`, for those whose elements must pair off.
+---@param module nn.Module
+---@param list any
+---@return integer count
+---@return boolean tracked
+function lists.operands(module, list)
+   local count, tracked = lists.tensors(module, list)
+   for i = 2, count do
+      if not lists.pairOff(list[1], list[i]) then
+         lists.refuse(module, 'tensors of one type and size', list)
+      end
+   end
+   return count, tracked
+end
+
+---Checks that `gradOutput` suits an output like the tensor `output`.
+---@param module nn.Module
+---@param output torch.Tensor
+---@param gradOutput any
+function lists.checkGradient(module, output, gradOutput)
+   if not lists.pairOff(output, gradOutput) then
+      lists.refuse(module, nest.describe(output) .. ' as gradOutput', gradOutput)
+   end
+end
+
+---The dimension of x that `module.dimension` means. A negative one counts from the end, and a
+---positive one skips the batch if x has one dimension more than `module.nInputDims`.
+---@param module nn.Module
+---@param x torch.Tensor
+---@return integer
+function lists.dimension(module, x)
+   local dim, dims = arguments.integer(module.dimension, module.__typename), x:dim()
+   if dim < 0 then
+      dim = dims + dim + 1
+   elseif dim > 0 and dims - 1 == module.nInputDims then
+      dim = dim + 1
+   end
+   if dim < 1 or dim > dims then
+      lists.refuse(module, ('a tensor with a dimension %d'):format(module.dimension), x)
+   end
+   return dim
+end
+
+return lists

@@ -1,0 +1,46 @@
+local buffers = require 'nn.internal.buffers'
+local lists = require 'nn.internal.lists'
+
+---The sum of a list of tensors.
+---
+---Recurrent networks call this thousands of times a step on small tensors, so it writes its own
+---passes, which cost less to start than derived ones.
+---@class nn.CAddTable: nn.Module
+local CAddTable, parent = torch.class('nn.CAddTable', 'nn.Module')
+
+---@param inplace? boolean whether to add to the first tensor, and have every gradient be a view of
+---gradOutput
+function CAddTable:__init(inplace)
+   parent.__init(self)
+   self.inplace, self.gradInput = inplace, {}
+end
+
+function CAddTable:updateOutput(input)
+   local count, tracked = lists.operands(self, input)
+   local first = input[1]
+   local sum = tracked and first.new() or buffers.tensor(self.output, first)
+   if self.inplace and not tracked then sum:set(first) end
+   if count == 1 then
+      buffers.copy(sum, first)
+   else
+      sum:add(first, input[2])
+   end
+   for i = 3, count do
+      sum:add(input[i])
+   end
+   return buffers.publish(self, sum)
+end
+
+function CAddTable:updateGradInput(input, gradOutput)
+   if self.gradInput == nil then return nil end
+   local count = lists.operands(self, input)
+   lists.checkGradient(self, input[1], gradOutput)
+   local gradInput = buffers.list(self.gradInput, count)
+   for i = 1, count do
+      local gradient = buffers.tensor(gradInput[i], gradOutput)
+      gradInput[i] = self.inplace and gradient:set(gradOutput)
+         or gradient:resizeAs(input[i]):copy(gradOutput)
+   end
+   self.gradInput = gradInput
+   return gradInput
+end

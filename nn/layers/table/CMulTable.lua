@@ -1,0 +1,41 @@
+local buffers = require 'nn.internal.buffers'
+local lists = require 'nn.internal.lists'
+
+---The element-wise product of a list of tensors. Like `nn.CAddTable`, it writes its own passes for
+---the sake of recurrent networks.
+---@class nn.CMulTable: nn.Module
+local CMulTable, parent = torch.class('nn.CMulTable', 'nn.Module')
+
+function CMulTable:__init()
+   parent.__init(self)
+   self.gradInput = {}
+end
+
+---Sets `result` to `first` times all the factors but the one at `skipped`.
+local function multiply(result, first, factors, skipped)
+   local product = first
+   for i = 1, #factors do
+      if i ~= skipped then product = result:cmul(product, factors[i]) end
+   end
+   return product == result and result or buffers.copy(result, first)
+end
+
+function CMulTable:updateOutput(input)
+   local _, tracked = lists.operands(self, input)
+   local result = tracked and input[1].new() or buffers.tensor(self.output, input[1])
+   return buffers.publish(self, multiply(result, input[1], input, 1))
+end
+
+function CMulTable:updateGradInput(input, gradOutput)
+   if self.gradInput == nil then return nil end
+   local count, tracked = lists.operands(self, input)
+   if tracked then return torch.noGrad(CMulTable.updateGradInput, self, input, gradOutput) end
+   lists.checkGradient(self, input[1], gradOutput)
+   local gradInput = buffers.list(self.gradInput, count)
+   for i = 1, count do
+      local gradient = buffers.tensor(gradInput[i], gradOutput)
+      gradInput[i] = multiply(gradient, gradOutput, input, i):resizeAs(input[i])
+   end
+   self.gradInput = gradInput
+   return gradInput
+end

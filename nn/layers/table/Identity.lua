@@ -1,0 +1,12 @@
+local buffers = require 'nn.internal.buffers'
+
+---Passes on its input, whatever that is, and its gradOutput. Neither is copied.
+---@class nn.Identity: nn.Module
+local Identity = torch.class('nn.Identity', 'nn.Module')
+
+function Identity:updateOutput(input) return buffers.publish(self, input) end
+
+function Identity:updateGradInput(_, gradOutput)
+   self.gradInput = gradOutput
+   return gradOutput
+end

@@ -1,0 +1,23 @@
+local lists = require 'nn.internal.lists'
+
+---Joins a list of tensors along a dimension. They are converted to the module's type.
+---@class nn.JoinTable: nn.Module
+local JoinTable, parent = torch.class('nn.JoinTable', 'nn.Module')
+
+JoinTable.inputKind = 'table'
+
+---@param dimension integer counts from the end if negative
+---@param nInputDims? integer the dimensions of one sample, if the tensors may be batches
+function JoinTable:__init(dimension, nInputDims)
+   parent.__init(self)
+   self.dimension, self.nInputDims = dimension, nInputDims
+   self.size, self.gradInput = torch.LongStorage(), {}
+end
+
+function JoinTable:compute(input)
+   local parts = {}
+   for i = 1, lists.tensors(self, input) do
+      parts[i] = input[i]:typeAs(torch.isTensor(self.output) and self.output or input[1])
+   end
+   return torch.cat(parts, lists.dimension(self, input[1]))
+end
