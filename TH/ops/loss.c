@@ -3,15 +3,137 @@
 #include "TH/index.h"
 #include "ops/op.h"
 
+/* A wide total of terms like x, as a scalar of x's type. It stays wide until it is divided. */
+static THTensor *finish(THScope *s, THTensor *total, const THTensor *x, THLossReduction reduction) {
+  if (reduction == TH_LOSS_MEAN) total = TH_divScalar(s, total, (double)TH_count(x));
+  return TH_reshape(s, TH_cast(s, total, x->dtype), TH_SCALAR_SHAPE);
+}
+
+THTensor *TH_reduceLoss(THScope *s, THTensor *terms, THLossReduction reduction) {
+  if (TH_failed()) return NULL;
+  if (reduction == TH_LOSS_EACH) return terms;
+  return finish(s, TH_reduce(s, TH_SUM, terms, TH_ALL_DIMS, true), terms, reduction);
+}
+
+typedef struct Span {
+  double lowest, highest;
+} Span;
+
+/* Reads the values of x, which must have some. */
+static Span spanOf(THScope *s, THTensor *x) {
+  return (Span){TH_item(TH_reduce(s, TH_MINIMUM, x, TH_ALL_DIMS, false)),
+                TH_item(TH_reduce(s, TH_MAXIMUM, x, TH_ALL_DIMS, false))};
+}
+
+static bool checkSpan(Span span, const char *noun, double first, double last) {
+  if (span.lowest >= first && span.highest <= last) return true;
+  return TH_fail("the %s %.15g is not between %.15g and %.15g", noun,
+                 span.lowest >= first ? span.highest : span.lowest, first, last);
+}
+
+/* ---- Losses of elements ---- */
+
+static bool checkFloating(const THTensor *x) {
+  return TH_isFloating(x->dtype) || TH_fail("not defined for %s", TH_describe(x));
+}
+
+/* The target in x's shape. */
+static THTensor *pairTarget(THScope *s, const char *name, const THTensor *x, THTensor *target) {
+  if (TH_failed()) return NULL;
+  if (TH_count(x) != TH_count(target))
+    return TH_fail("%s: the input is %s, so the target cannot be %s", name, TH_describe(x),
+                   TH_describe(target));
+  if (!checkFloating(x) || !TH_checkSameType(x, target)) return TH_failedIn(name);
+  return TH_sameShape(&x->shape, &target->shape) ? target : TH_reshape(s, target, &x->shape);
+}
+
+THTensor *TH_mseLoss(THScope *s, THTensor *x, THTensor *target, THLossReduction reduction) {
+  THTensor *error = TH_sub(s, x, pairTarget(s, "mseLoss", x, target));
+  if (!error) return NULL;
+  if (reduction == TH_LOSS_EACH) return TH_square(s, error);
+  return finish(s, TH_reduce(s, TH_SUM_OF_SQUARES, error, TH_ALL_DIMS, true), x, reduction);
+}
+
+THTensor *TH_smoothL1Loss(THScope *s, THTensor *x, THTensor *target, double beta,
+                          THLossReduction reduction) {
+  THTensor *error = TH_sub(s, x, pairTarget(s, "smoothL1Loss", x, target));
+  if (!error) return NULL;
+  if (!(beta >= 0)) return TH_fail("smoothL1Loss: beta cannot be %g", beta);
+  if (beta == 0) return TH_reduceLoss(s, TH_abs(s, error), reduction);
+  THTensor *near = TH_clamp(s, error, -beta, beta);
+  return TH_reduceLoss(s, TH_scaledMul(s, near, TH_addScaled(s, error, near, -0.5), 1 / beta),
+                       reduction);
+}
+
+THTensor *TH_klDivLoss(THScope *s, THTensor *x, THTensor *target, THLossReduction reduction) {
+  target = pairTarget(s, "klDivLoss", x, target);
+  /* An impossible outcome adds nothing, even where x is -inf. */
+  THTensor *impossible = TH_leScalar(s, target, 0);
+  THTensor *logRatio = TH_sub(s, TH_log(s, TH_maskedFill(s, target, impossible, 1)), x);
+  return TH_reduceLoss(s, TH_mul(s, target, TH_maskedFill(s, logRatio, impossible, 0)), reduction);
+}
+
+/* Reduces terms that have the input's shape, with weights that go by the target's. */
+static THTensor *reduceWeighted(THScope *s, THTensor *terms, const THTensor *target,
+                                THTensor *weights, THLossReduction reduction) {
+  if (TH_failed()) return NULL;
+  if (!weights) return TH_reduceLoss(s, terms, reduction);
+  if (TH_count(weights) != TH_count(target)) {
+    if (!TH_expandsTo(&weights->shape, &target->shape))
+      return TH_fail("weights of size %s do not fit a target of size %s",
+                     TH_describeShape(&weights->shape), TH_describeShape(&target->shape));
+    weights = TH_expand(s, weights, &target->shape);
+  }
+  return TH_reduceLoss(s, TH_mul(s, terms, TH_reshape(s, weights, &terms->shape)), reduction);
+}
+
+THTensor *TH_binaryCrossEntropy(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
+                                THLossReduction reduction) {
+  static const double TINY = 1e-12;
+  THTensor *y = pairTarget(s, "binaryCrossEntropy", x, target);
+  if (!y) return NULL;
+  if (TH_count(x) > 0 && !checkSpan(spanOf(s, TH_detach(s, x)), "probability", 0, 1))
+    return TH_failedIn("binaryCrossEntropy");
+  /* The targets move by as much as the probabilities do, so that the gradient is 0 wherever the two
+   * agree, at 0 and 1 too. TINY is added on its own because 1 + TINY is 1 in float. */
+  THTensor *logYes = TH_log(s, TH_addScalar(s, x, TINY));
+  THTensor *logNo = TH_log(s, TH_addScalar(s, TH_affine(s, x, -1, 1), TINY));
+  THTensor *yes = TH_addScalar(s, y, TINY), *no = TH_addScalar(s, TH_affine(s, y, -1, 1), TINY);
+  THTensor *terms = TH_addcmul(s, TH_scaledMul(s, yes, logYes, -1), no, logNo, -1);
+  return reduceWeighted(s, terms, target, weights, reduction);
+}
+
+THTensor *TH_binaryCrossEntropyWithLogits(THScope *s, THTensor *x, THTensor *target,
+                                          THTensor *weights, THLossReduction reduction) {
+  THTensor *y = pairTarget(s, "binaryCrossEntropyWithLogits", x, target);
+  /* log(1 + exp(x)) - x y, arranged so that nothing overflows or cancels. At 0 both parts take the
+   * negative side's branch, which keeps the derivatives right there. */
+  THTensor *positive = TH_gtScalar(s, x, 0);
+  THTensor *tail = TH_log1p(s, TH_exp(s, TH_where(s, TH_neg(s, x), x, positive)));
+  if (!tail) return NULL;
+  THTensor *terms = TH_addcmul(s, tail, x, TH_sub(s, TH_cast(s, positive, x->dtype), y), 1);
+  return reduceWeighted(s, terms, target, weights, reduction);
+}
+
+/* ---- Losses of class labels ---- */
+
 THTensor *TH_labels(THScope *s, THTensor *labels) {
   if (TH_failed()) return NULL;
-  if (TH_isFloating(labels->dtype) && TH_count(labels) > 0) {
-    labels = TH_detach(s, labels);
-    THTensor *odd = TH_maskedFill(s, TH_abs(s, labels), TH_eq(s, labels, TH_trunc(s, labels)), 0);
-    double largest = TH_item(TH_reduce(s, TH_MAXIMUM, odd, TH_ALL_DIMS, false));
-    if (largest != 0) return TH_fail("the label %g is not a whole number", largest);
-  }
-  return TH_cast(s, labels, TH_LONG);
+  if (!TH_isFloating(labels->dtype)) return TH_cast(s, labels, TH_LONG);
+  labels = TH_detach(s, labels);
+  THTensor *fractions = TH_frac(s, labels);
+  if (TH_item(TH_reduce(s, TH_SUM_OF_SQUARES, fractions, TH_ALL_DIMS, true)) == 0)
+    return TH_cast(s, labels, TH_LONG);
+  Span odd = spanOf(s, TH_maskedFill(s, labels, TH_eqScalar(s, fractions, 0), 0));
+  if (TH_failed()) return NULL;
+  return TH_fail("the label %.9g is not a whole number",
+                 odd.highest != 0 ? odd.highest : odd.lowest);
+}
+
+THTensor *TH_labelsBetween(THScope *s, THTensor *labels, int64_t first, int64_t last) {
+  THTensor *whole = TH_labels(s, labels);
+  if (!whole || TH_count(whole) == 0) return whole;
+  return checkSpan(spanOf(s, whole), "label", (double)first, (double)last) ? whole : NULL;
 }
 
 static bool checkLabelled(const THTensor *x, int classDim, const THTensor *labels,
@@ -23,23 +145,28 @@ static bool checkLabelled(const THTensor *x, int classDim, const THTensor *label
                    TH_count(x) / classes, TH_count(labels));
   if (weights && TH_count(weights) != classes)
     return TH_fail("got %" PRId64 " weights for %" PRId64 " classes", TH_count(weights), classes);
-  return TH_checkSameType(x, weights);
+  return checkFloating(x) && TH_checkSameType(x, weights);
 }
 
-THTensor *TH_nllLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weights, int64_t ignored,
-                     THLossReduction reduction) {
-  if (TH_failed()) return NULL;
-  int classDim = x->dim > 1;
-  if (!checkLabelled(x, classDim, labels, weights)) return TH_failedIn("nllLoss");
-  THShape onePerSample = x->shape;
-  onePerSample.size[classDim] = 1;
-  labels = TH_reshape(s, TH_labels(s, labels), &onePerSample);
-  THTensor *skipped = TH_eqScalar(s, labels, (double)ignored);
+/* Whether a look at the labels shows that none is ignored. It also names a label that is no class,
+ * which gathering would call a bad index. Labels that would have to be waited for get no look. */
+static bool noneIgnored(THScope *s, THTensor *labels, int64_t classes, double ignored) {
+  if (labels->device != TH_CPU || TH_isTracked(s, labels) || TH_count(labels) == 0) return false;
+  Span span = spanOf(s, labels);
+  bool none = ignored < span.lowest || ignored > span.highest;
+  if (!none) span = spanOf(s, TH_maskedFill(s, labels, TH_eqScalar(s, labels, ignored), 1));
+  return !TH_failed() && checkSpan(span, "label", TH_INDEX_BASE, (double)classes) && none;
+}
+
+static THTensor *weightedNll(THScope *s, THTensor *x, int classDim, THTensor *labels,
+                             THTensor *weights, double ignored, THLossReduction reduction) {
+  const THShape *onePerSample = &labels->shape;
+  THTensor *skipped = TH_eqScalar(s, labels, ignored);
   labels = TH_maskedFill(s, labels, skipped, TH_INDEX_BASE);
   THTensor *shares = weights ? TH_gather(s, TH_reshape(s, weights, TH_SHAPE(-1)), 0,
                                          TH_reshape(s, labels, TH_SHAPE(-1)))
-                             : TH_full(s, x->dtype, x->device, &onePerSample, 1);
-  shares = TH_maskedFill(s, TH_reshape(s, shares, &onePerSample), skipped, 0);
+                             : TH_full(s, x->dtype, x->device, onePerSample, 1);
+  shares = TH_maskedFill(s, TH_reshape(s, shares, onePerSample), skipped, 0);
   THTensor *picked = TH_maskedFill(s, TH_gather(s, x, classDim, labels), skipped, 0);
   THTensor *losses = TH_scaledMul(s, picked, shares, -1);
   if (reduction == TH_LOSS_EACH) return TH_squeeze(s, losses, classDim);
@@ -50,4 +177,22 @@ THTensor *TH_nllLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weight
     total = TH_div(s, total, TH_maskedFill(s, count, TH_eqScalar(s, count, 0), 1));
   }
   return TH_reshape(s, total, TH_SCALAR_SHAPE);
+}
+
+THTensor *TH_nllLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weights, int64_t ignored,
+                     THLossReduction reduction) {
+  if (TH_failed()) return NULL;
+  int classDim = x->dim > 1;
+  if (!checkLabelled(x, classDim, labels, weights)) return TH_failedIn("nllLoss");
+  THShape onePerSample = x->shape;
+  onePerSample.size[classDim] = 1;
+  labels = TH_reshape(s, TH_labels(s, labels), &onePerSample);
+  bool allCount = labels && noneIgnored(s, labels, x->size[classDim], (double)ignored);
+  if (TH_failed()) return TH_failedIn("nllLoss");
+  if (weights || !allCount || reduction == TH_LOSS_EACH)
+    return weightedNll(s, x, classDim, labels, weights, (double)ignored, reduction);
+  /* The usual case takes few ops, as a recurrent network comes here at every time step. */
+  THTensor *total = TH_sum(s, TH_gather(s, x, classDim, labels), TH_ALL_DIMS);
+  double divisor = reduction == TH_LOSS_MEAN ? (double)TH_count(labels) : 1;
+  return TH_reshape(s, TH_divScalar(s, total, -divisor), TH_SCALAR_SHAPE);
 }

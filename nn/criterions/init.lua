@@ -1,1 +1,5 @@
+require 'nn.criterions.MSECriterion'
+require 'nn.criterions.AbsCriterion'
+require 'nn.criterions.BCECriterion'
+require 'nn.criterions.ClassNLLCriterion'
 require 'nn.criterions.CrossEntropyCriterion'

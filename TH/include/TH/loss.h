@@ -1,4 +1,4 @@
-/* Classification losses. */
+/* Losses. Each is a scalar, or with TH_LOSS_EACH has one element for each term. */
 #pragma once
 
 #include "TH/tensor.h"
@@ -6,11 +6,37 @@
 typedef int32_t THLossReduction;
 enum { TH_LOSS_EACH, TH_LOSS_MEAN, TH_LOSS_SUM };
 
-/* `labels`, of any type, as a LongTensor. A label with a fraction is an error. */
+/* The terms of a loss as they are, or their mean or their sum, which accumulate in double. */
+TH_API THTensor *TH_reduceLoss(THScope *s, THTensor *terms, THLossReduction reduction);
+
+/* ---- Losses of elements. Those of x and of the target pair off in row-major order. ---- */
+
+TH_API THTensor *TH_mseLoss(THScope *s, THTensor *x, THTensor *target, THLossReduction reduction);
+
+/* Quadratic where the difference is within `beta`, and its absolute value less beta / 2 beyond. */
+TH_API THTensor *TH_smoothL1Loss(THScope *s, THTensor *x, THTensor *target, double beta,
+                                 THLossReduction reduction);
+
+/* The Kullback-Leibler divergence of log-probabilities x from the probabilities `target`. */
+TH_API THTensor *TH_klDivLoss(THScope *s, THTensor *x, THTensor *target, THLossReduction reduction);
+
+/* The cross entropy of probabilities x, which is finite even at 0 and 1; or that of the sigmoid of
+ * scores x. `weights` is NULL or expands to the target's shape. */
+TH_API THTensor *TH_binaryCrossEntropy(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
+                                       THLossReduction reduction);
+TH_API THTensor *TH_binaryCrossEntropyWithLogits(THScope *s, THTensor *x, THTensor *target,
+                                                 THTensor *weights, THLossReduction reduction);
+
+/* ---- Losses of class labels, which count from 1 and may have any type ---- */
+
+/* `labels` as a LongTensor. A label with a fraction is an error. */
 TH_API THTensor *TH_labels(THScope *s, THTensor *labels);
 
-/* The negative log-likelihood of `labels`, which count from 1, under x (samples, classes, ...) or
- * (classes). `weights` is NULL or has one for each class. Samples labelled `ignored` count for
- * nothing, and a mean is taken over the weights of the others. */
+/* The same, and so is one that is not between `first` and `last`. */
+TH_API THTensor *TH_labelsBetween(THScope *s, THTensor *labels, int64_t first, int64_t last);
+
+/* The negative log-likelihood of `labels` under x (samples, classes, ...) or (classes). `weights`
+ * is NULL or has one for each class. Samples labelled `ignored` count for nothing, and a mean is
+ * taken over the weights of the others. */
 TH_API THTensor *TH_nllLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weights,
                             int64_t ignored, THLossReduction reduction);
