@@ -1,1 +1,5 @@
+require 'nn.layers.activation.MulConstant'
+require 'nn.layers.activation.Power'
+require 'nn.layers.activation.Sigmoid'
+require 'nn.layers.activation.SoftMax'
 require 'nn.layers.activation.Threshold'

@@ -1,0 +1,1 @@
+require 'nn.layers.noise.Dropout'

@@ -1,1 +1,4 @@
+require 'nn.layers.shape.Narrow'
+require 'nn.layers.shape.Replicate'
+require 'nn.layers.shape.Reshape'
 require 'nn.layers.shape.View'

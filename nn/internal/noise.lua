@@ -1,0 +1,23 @@
+---Random draws for `compute`. They are ops, so a replay that is given the values draws nothing.
+local arguments = require 'torch.internal.arguments'
+local handles = require 'torch.internal.handles'
+
+local C = require('torch.internal.TH').C
+
+---@param distribution integer
+---@return fun(like: torch.Tensor, a: number, b?: number, sizes?: torch.Storage): torch.Tensor draw
+---of the type of `like`, and by default of its sizes
+local function drawing(distribution)
+   return function(like, a, b, sizes)
+      local header = handles.header(like)
+      local shape = sizes and arguments.shape('noise', sizes) or header.shape
+      local dtype, device = header.dtype, header.device
+      return handles.apply(C.TH_random, nil, distribution, dtype, device, shape, a, b or 0, nil)
+   end
+end
+
+return {
+   bernoulli = drawing(C.TH_BERNOULLI),
+   normal = drawing(C.TH_NORMAL),
+   uniform = drawing(C.TH_UNIFORM),
+}

@@ -1,0 +1,1 @@
+require 'nn.layers.reduction.Sum'
