@@ -14,10 +14,6 @@ enum {
 
 typedef enum Index { BATCH, ROWS, COLUMNS, DEPTH, INDICES } Index;
 
-typedef struct Range {
-  int64_t first, count;
-} Range;
-
 /* One thread's buffers. */
 typedef struct Workspace {
   _Alignas(64) real a[BLOCK_ROWS * BLOCK_DEPTH + SLACK];
@@ -116,16 +112,6 @@ static void multiplyBlock(const Job *job, const Contraction *p, Workspace *w, co
     }
   }
 }
-
-/* The block of `whole` that starts at `first`. Blocks are about equal, and multiples of `unit`. */
-static Range blockAt(Range whole, int64_t first, int64_t most, int64_t unit) {
-  int64_t even = TH_ceilDiv(TH_ceilDiv(whole.count, TH_ceilDiv(whole.count, most)), unit) * unit;
-  return (Range){first, TH_min(even, whole.first + whole.count - first)};
-}
-
-#define FOR_BLOCKS(block, whole, most, unit)                                   \
-  for ((block) = blockAt(whole, (whole).first, most, unit); (block).count > 0; \
-       (block) = blockAt(whole, (block).first + (block).count, most, unit))
 
 static void multiply(const Job *job, const Contraction *p, Workspace *w, const Range *share) {
   bool oneBlock = share[ROWS].count <= BLOCK_ROWS && share[DEPTH].count <= BLOCK_DEPTH;

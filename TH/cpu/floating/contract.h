@@ -20,6 +20,10 @@ static inline void extendAxis(Axis *axis, int64_t size, int64_t stride) {
   axis->stride[axis->dims++] = stride;
 }
 
+static inline const real *storageEnd(const THTensor *x) {
+  return (const real *)x->storage->data + x->storage->size;
+}
+
 typedef struct Matrix {
   real *data;
   const real *end; /* of the memory that may be read, which may lie past the matrix's own */

@@ -3,12 +3,12 @@
 
 #include "core/backend.h"
 #include "cpu/floating/contract.h"
+#include "cpu/floating/winograd.h"
 #include "cpu/scratch.h"
 #include "cpu/typed/vector.h"
 
 static Matrix matrixOver(const THTensor *x, int64_t batchStride) {
-  return (Matrix){realData(x), (const real *)x->storage->data + x->storage->size,
-                  .batchStride = batchStride};
+  return (Matrix){realData(x), storageEnd(x), .batchStride = batchStride};
 }
 
 /* x with before[d] and after[d] zeros around spatial dimension d, in x's layout. */
@@ -82,9 +82,11 @@ static Matrix windowMatrix(const THTensor *x, const THTensor *weight, const THTe
 bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *weight,
                         const THTensor *bias, const THConvolution *how) {
   THScratch scratch = {0};
-  x = padded(&scratch, x, how->padding, how->padding);
-  if (bias) bias = THScratch_contiguous(&scratch, bias);
-  if (!TH_failed()) TYPED(contract)
+  if (bias && !(bias = THScratch_contiguous(&scratch, bias))) return THScratch_free(&scratch);
+  if (TYPED(suitsWinograd)(out, weight, how))
+    TYPED(winograd)(out, x, weight, bias ? realData(bias) : NULL, how->padding);
+  else if ((x = padded(&scratch, x, how->padding, how->padding)))
+    TYPED(contract)
   (&(Contraction){weightMatrix(weight, how->groups, x),
                   windowMatrix(x, weight, out, how->stride, how->dilation),
                   resultMatrix(out, how->groups, ONES), how->groups, bias ? realData(bias) : NULL});
@@ -93,6 +95,8 @@ bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *
 
 bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
                                   const THTensor *x, const THConvolution *how) {
+  if (TYPED(suitsWinograd)(gradOut, gradWeight, how))
+    return TYPED(winogradWeightGrad)(gradWeight, gradOut, x, how->padding);
   THScratch scratch = {0};
   x = padded(&scratch, x, how->padding, how->padding);
   if (x) {
@@ -160,6 +164,8 @@ static void computePhases(const Phase *phase, int d, const int64_t *margin,
 
 bool TYPED(convolutionInputGrad)(const THTensor *gradX, const THTensor *gradOut,
                                  const THTensor *weight, const THConvolution *how) {
+  if (TYPED(suitsWinograd)(gradOut, weight, how))
+    return TYPED(winogradInputGrad)(gradX, gradOut, weight, how->padding);
   int64_t before[TH_MAX_SPATIAL_DIMS] = {0}, after[TH_MAX_SPATIAL_DIMS] = {0};
   bool allReached = true;
   for (int d = 0; d < gradX->dim - 2; d++) {

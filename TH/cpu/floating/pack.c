@@ -100,3 +100,26 @@ void TYPED(pack)(real *panel, int64_t width, const real *data, const real *end,
         panel[k * width + i] = data[lines->at[i] + depth->at[k]];
   }
 }
+
+void TYPED(unpack)(real *data, const real *panel, const Offsets *lines, const Offsets *depth) {
+  bool bySquares = depth->runs == 1 && depth->count >= LANES;
+  int64_t whole = bySquares ? lines->count / LANES * LANES : 0;
+  for (int64_t first = 0; first < whole; first += LANES)
+    for (int64_t next = 0; next < depth->count; next += LANES) {
+      int64_t k = TH_min(next, depth->count - LANES); /* the last square overlaps the one before */
+      Vector square[LANES];
+      UNROLLED for (int i = 0; i < LANES; i++) square[i] =
+          load(panel + (k + i) * TILE_COLUMNS + first);
+      transposeSquare(square);
+      UNROLLED for (int i = 0; i < LANES; i++)
+          store(data + lines->at[first + i] + depth->at[0] + k, square[i]);
+    }
+  for (int64_t k = 0; k < depth->count && whole < lines->count; k++) {
+    if (lines->runs == 1 && lines->count == TILE_COLUMNS)
+      memcpy(data + lines->at[0] + depth->at[k], panel + k * TILE_COLUMNS,
+             TILE_COLUMNS * sizeof(real));
+    else
+      for (int64_t i = whole; i < lines->count; i++)
+        data[lines->at[i] + depth->at[k]] = panel[k * TILE_COLUMNS + i];
+  }
+}

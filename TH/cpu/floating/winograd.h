@@ -1,0 +1,20 @@
+/* 3x3 convolution of stride 1, and its adjoints, by Winograd's algorithm: a quarter of the
+ * products. */
+#pragma once
+
+#include "TH/convolution.h"
+#include "cpu/typed/real.h"
+
+/* Whether the algorithm applies to the convolution that gives `out`, and would be faster. It is
+ * never used for double, nor if the environment variable MOONFLOW_WINOGRAD is 0. */
+bool TYPED(suitsWinograd)(const THTensor *out, const THTensor *weight, const THConvolution *how);
+
+/*  `bias` is NULL or contiguous. */
+bool TYPED(winograd)(const THTensor *out, const THTensor *x, const THTensor *weight,
+                     const real *bias, const int64_t *padding);
+
+bool TYPED(winogradInputGrad)(const THTensor *gradX, const THTensor *gradOut,
+                              const THTensor *weight, const int64_t *padding);
+
+bool TYPED(winogradWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
+                               const THTensor *x, const int64_t *padding);
