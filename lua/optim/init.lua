@@ -1,6 +1,8 @@
 ---The `optim` package.
 require 'torch'
 
-optim = {}
+optim = require 'optim.internal.package'
+
+require 'optim.classic.fused'
 
 return optim

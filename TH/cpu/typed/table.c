@@ -17,7 +17,7 @@
 #define KERNELS(f) STORAGE_KERNELS(f) NUMBER_KERNELS(f)
 #endif
 
-#define DECLARE(name) extern __attribute__((weak)) __typeof__(*(THKernels){0}.name) TYPED(name);
+#define DECLARE(name) extern __typeof__(*(THKernels){0}.name) TYPED(name);
 KERNELS(DECLARE)
 
 #define ENTRY(name) .name = TYPED(name),

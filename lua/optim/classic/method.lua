@@ -1,0 +1,104 @@
+---What Torch7's methods, `optim.name(objective, x, config, state)`, have in common.
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+
+local describe = arguments.describe
+
+---Returns the loss at x, and its gradient. The gradient may be the same tensor at each call.
+---@alias optim.Objective fun(x: torch.Tensor): number, torch.Tensor
+
+local method = {}
+
+---@param value any
+---@param name string
+function method.checkFunction(value, name)
+   local meta = getmetatable(value)
+   if type(value) ~= 'function' and not (type(meta) == 'table' and meta.__call) then
+      TH.raise('%s: expected a function, got %s', name, describe(value))
+   end
+end
+
+---Checks a method's arguments. Without a state of its own, it keeps its state in the config.
+---@param name string
+---@return table config
+---@return table state
+function method.begin(name, objective, x, config, state)
+   method.checkFunction(objective, name)
+   arguments.tensor(x, name)
+   config = config or {}
+   state = state or config
+   if type(config) ~= 'table' or type(state) ~= 'table' then
+      local wrong = type(config) ~= 'table' and config or state
+      TH.raise('%s: the config and the state must be tables, not %s', name, describe(wrong))
+   end
+   return config, state
+end
+
+---The numeric field `key` of a config.
+---@param config table
+---@param key string
+---@param default number
+---@return number
+function method.number(config, key, default)
+   local value = config[key] or default
+   return arguments.number(value, key)
+end
+
+---Calls the objective, and checks that its gradient suits x.
+---@param name string
+---@param objective optim.Objective
+---@param x torch.Tensor
+---@return number loss
+---@return torch.Tensor gradient
+function method.evaluate(name, objective, x)
+   local loss, gradient = objective(x)
+   if not torch.isTensor(gradient) then
+      TH.raise(
+         '%s: the function must return a loss and a gradient, not %s',
+         name,
+         describe(gradient)
+      )
+   end
+   if gradient:nElement() ~= x:nElement() or torch.type(gradient) ~= torch.type(x) then
+      TH.raise(
+         '%s: the parameters are %s of %d elements, but their gradient is %s of %d',
+         name,
+         describe(x),
+         x:nElement(),
+         describe(gradient),
+         gradient:nElement()
+      )
+   end
+   return loss, gradient:requiresGrad() and gradient:detach() or gradient
+end
+
+---A tensor of x's type and shape, full of `value`.
+---@param x torch.Tensor
+---@param value number
+---@return torch.Tensor
+function method.filled(x, value) return x:detach():clone():fill(value) end
+
+---The field `key` of a config, which has a number for each parameter, in x's type.
+---@param config table
+---@param key string
+---@param x torch.Tensor
+---@return torch.Tensor?
+function method.perParameter(config, key, x)
+   if not config[key] then return nil end
+   local values = arguments.tensor(config[key], key)
+   if values:nElement() ~= x:nElement() then
+      TH.raise('%s: got %d values for %d parameters', key, values:nElement(), x:nElement())
+   end
+   return values:typeAs(x)
+end
+
+---The learning rate after `count` steps of Torch7's decay.
+---@param config table
+---@param count integer
+---@return number
+function method.decayedRate(config, count)
+   local decay = method.number(config, 'learningRateDecay', 0)
+   return method.number(config, 'learningRate', 1e-3) / (1 + count * decay)
+end
+
+return method
