@@ -58,6 +58,11 @@ function losses.reduceOver(criterion, terms, samples)
    return criterion.sizeAverage and ops.divScalar(total, samples) or total
 end
 
+---max(0, x), with a slope of 1 at 0 where a ReLU has none: inputs that start out equal still learn.
+---@param x torch.Tensor
+---@return torch.Tensor
+function losses.hinge(x) return ops.clamp(x, 0, math.huge) end
+
 ---Checks that the target is a tensor.
 ---@param criterion nn.Criterion
 ---@param target any

@@ -1,0 +1,163 @@
+---Criterions made of others. They call those by their methods, so any subclass will do.
+local losses = require 'nn.internal.losses'
+local nest = require 'nn.internal.nest'
+
+local utils = nn.utils
+
+---Sets `output` to a loss, which may be a tracked scalar, and passes that on.
+---@param criterion nn.Criterion
+local function report(criterion, loss)
+   criterion.output = torch.isTensor(loss) and loss:item() or loss
+   return loss
+end
+
+---@param criterion nn.Criterion
+local function checkPart(criterion, part)
+   if type(part) ~= 'table' or not part.updateOutput then
+      losses.refuse(criterion, 'expected a criterion, got %s', part)
+   end
+   return part
+end
+
+---Makes `gradInput` zeros of the input's structure and types.
+---@param criterion nn.Criterion
+local function zeroGradInput(criterion, input)
+   local old = criterion.gradInput
+   if torch.type(old) ~= torch.type(input) then old = nil end
+   criterion.gradInput = utils.recursiveFill(utils.recursiveResizeAs(old, input), 0)
+   return criterion.gradInput
+end
+
+---A weighted sum of criterions, all of one input and target.
+---@class nn.MultiCriterion: nn.Criterion
+---@field criterions nn.Criterion[]
+---@field weights torch.Storage
+local MultiCriterion, parent = torch.class('nn.MultiCriterion', 'nn.Criterion')
+
+function MultiCriterion:__init()
+   parent.__init(self)
+   self.criterions, self.weights = {}, torch.DoubleStorage()
+end
+
+---@param criterion nn.Criterion
+---@param weight? number 1 by default
+---@return nn.MultiCriterion self
+function MultiCriterion:add(criterion, weight)
+   local place = #self.criterions + 1
+   checkPart(self, criterion)
+   self.weights:resize(place)[place] = weight or 1
+   self.criterions[place] = criterion
+   return self
+end
+
+function MultiCriterion:updateOutput(input, target)
+   local total = 0
+   for i, criterion in ipairs(self.criterions) do
+      total = total + self.weights[i] * criterion:updateOutput(input, target)
+   end
+   return report(self, total)
+end
+
+function MultiCriterion:updateGradInput(input, target)
+   local total = zeroGradInput(self, input)
+   for i, criterion in ipairs(self.criterions) do
+      utils.recursiveAdd(total, self.weights[i], criterion:updateGradInput(input, target))
+   end
+   return total
+end
+
+---A weighted sum of criterions, each of its own entry in a table of inputs.
+---@class nn.ParallelCriterion: nn.Criterion
+---@field criterions nn.Criterion[]
+---@field weights number[]
+---@field repeatTarget? boolean
+local ParallelCriterion = torch.class('nn.ParallelCriterion', 'nn.Criterion')
+
+---@param repeatTarget? boolean whether all get the whole target, and not an entry of it each
+function ParallelCriterion:__init(repeatTarget)
+   parent.__init(self)
+   self.criterions, self.weights, self.gradInput, self.repeatTarget = {}, {}, {}, repeatTarget
+end
+
+---@param criterion nn.Criterion
+---@param weight? number 1 by default
+---@return nn.ParallelCriterion self
+function ParallelCriterion:add(criterion, weight)
+   table.insert(self.criterions, checkPart(self, criterion))
+   table.insert(self.weights, weight or 1)
+   return self
+end
+
+local function isIndexable(value) return type(value) == 'table' or torch.isTensor(value) end
+
+---The input and the target of the i-th criterion.
+---@param parallel nn.ParallelCriterion
+local function shareOf(parallel, i, input, target)
+   if not isIndexable(input) or input[i] == nil then
+      losses.refuse(parallel, 'expected %d inputs, got %s', #parallel.criterions, input)
+   end
+   if parallel.repeatTarget then return input[i], target end
+   if not isIndexable(target) then
+      losses.refuse(parallel, 'expected %d targets, got %s', #parallel.criterions, target)
+   end
+   return input[i], target[i]
+end
+
+function ParallelCriterion:updateOutput(input, target)
+   local total = 0
+   for i, criterion in ipairs(self.criterions) do
+      total = total + self.weights[i] * criterion:updateOutput(shareOf(self, i, input, target))
+   end
+   return report(self, total)
+end
+
+function ParallelCriterion:updateGradInput(input, target)
+   local totals = zeroGradInput(self, input)
+   for i, criterion in ipairs(self.criterions) do
+      local gradient = criterion:updateGradInput(shareOf(self, i, input, target))
+      utils.recursiveAdd(totals[i], self.weights[i], gradient)
+   end
+   return totals
+end
+
+---A criterion whose input and target each go through a module first.
+---@class nn.ModuleCriterion: nn.Criterion
+---@field criterion nn.Criterion
+---@field inputModule? nn.Module
+---@field targetModule? nn.Module
+---@field castTarget boolean
+local ModuleCriterion = torch.class('nn.ModuleCriterion', 'nn.Criterion')
+
+---@param criterion nn.Criterion
+---@param inputModule? nn.Module
+---@param targetModule? nn.Module
+---@param castTarget? boolean whether a change of type reaches `targetModule`, as by default
+function ModuleCriterion:__init(criterion, inputModule, targetModule, castTarget)
+   parent.__init(self)
+   self.criterion, self.castTarget = checkPart(self, criterion), castTarget ~= false
+   self.inputModule, self.targetModule = inputModule, targetModule
+end
+
+function ModuleCriterion:updateOutput(input, target)
+   if self.inputModule then input = self.inputModule:forward(input) end
+   if self.targetModule then target = self.targetModule:forward(target) end
+   -- Detached, so that the criterion keeps no tape alive.
+   self.input = self.inputModule and nest.map(input, torch.Tensor.detach)
+   self.target = self.targetModule and nest.map(target, torch.Tensor.detach)
+   return report(self, self.criterion:forward(input, target))
+end
+
+function ModuleCriterion:updateGradInput(input, target)
+   local gradient = self.criterion:backward(self.input or input, self.target or target)
+   self.gradInput = self.inputModule and self.inputModule:backward(input, gradient) or gradient
+   return self.gradInput
+end
+
+function ModuleCriterion:type(name, cache)
+   cache = cache or {}
+   -- A module in the cache counts as converted.
+   if self.targetModule and not self.castTarget then
+      cache[self.targetModule] = self.targetModule
+   end
+   return parent.type(self, name, cache)
+end
