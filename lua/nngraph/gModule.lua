@@ -176,7 +176,10 @@ end
 
 function gModule:updateGradInput(_, gradOutput) return backward(self, gradOutput) end
 
-function gModule:accGradParameters(_, _, scale) accumulate(self, 'accGradParameters', scale or 1) end
+function gModule:accGradParameters(_, _, scale)
+   scale = arguments.number(scale or 1, 'scale')
+   accumulate(self, 'accGradParameters', scale)
+end
 
 function gModule:accUpdateGradParameters(_, _, rate)
    accumulate(self, 'accUpdateGradParameters', rate)

@@ -177,7 +177,7 @@ end
 
 ---Whether a step's gradient is a sum. The parts of a split fill one table between them instead.
 ---@param step nngraph.Step
-local function isSummed(step) return #step.consumers > 1 and not step.data.nSplitOutputs end
+local function isSummed(step) return #step.consumers > 1 and not step.consumers[1].selectindex end
 
 ---@param step nngraph.Step
 local function gradOutputOf(step)
