@@ -90,7 +90,10 @@ function gModule:__init(inputs, outputs)
 
    self.bg = exit:graph()
    local fg, twins = self.bg:reverse()
-   self.fg, self.innode, self.outnode = fg, twins[entry], exit
+   self.fg, self.innode, self.outnode =
+      fg,
+      twins[entry], --[[@as nngraph.Node]]
+      exit
    self.forwardnodes, self.backwardnodes = fg:topsort(), (self.bg:topsort())
    self.nInputs, self.verbose = #inputs, false
    for _, node in ipairs(self.forwardnodes) do
@@ -125,7 +128,7 @@ end
 ---@param count integer
 ---@param name string
 local function checkCount(self, value, count, name)
-   if value == nil or count > 1 and (type(value) ~= 'table' or #value ~= count) then
+   if not value or count > 1 and (type(value) ~= 'table' or #value ~= count) then
       local expected = count > 1 and ('a table of %d %ss'):format(count, name) or 'one ' .. name
       TH.raise('%s: expected %s, got %s', tostring(self), expected, nest.describe(value))
    end

@@ -2,9 +2,7 @@
 local TH = require 'torch.internal.TH'
 local nodes = require 'nngraph.internal.nodes'
 
----@class nn.Module
 local Module = assert(torch.getmetatable('nn.Module'))
----@class nn.Criterion
 local Criterion = assert(torch.getmetatable('nn.Criterion'))
 
 ---Whether a call's argument is something to compute on, rather than nodes.

@@ -134,6 +134,18 @@ describe('nn.gModule', function()
       assert.close(expected, { net(x, gradOutput) })
    end)
 
+   it('may be fed its own output', function()
+      local a, b, pair = input(), input(), input()
+      local first, second = pair:split(2)
+      for _, swap in ipairs {
+         nn.gModule({ a, b }, { b, a }),
+         nn.gModule({ pair }, { second, first }),
+      } do
+         local x = sample()
+         assert.close(x, swap:forward(swap:forward(x)))
+      end
+   end)
+
    it('survives sharing, saving, clearing and a change of type', function()
       local net, x, gradOutput = cell(), sample(), sample()
       local twin = net:clone('weight', 'bias')

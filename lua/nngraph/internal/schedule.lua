@@ -17,6 +17,7 @@ schedule.drawFailure = nil
 
 ---@class nngraph.Step
 ---@field data nngraph.Data
+---@field takesList boolean whether it has several inputs
 ---@field sources nngraph.Data[]
 ---@field gradSlots integer[] for each source, the place in its `gradOutput` that this step fills
 ---@field consumers nngraph.Data[]
@@ -35,6 +36,7 @@ local function compile(net)
       local data = node.data
       steps[data] =
          { data = data, sources = data.mapindex, gradSlots = {}, consumers = {}, inputSlots = {} }
+      steps[data].takesList = (node == net.innode and net.nInputs or #data.mapindex) > 1
       plan.forward[i] = steps[data]
    end
    for i, node in ipairs(net.backwardnodes) do
@@ -57,7 +59,7 @@ local plans = setmetatable({}, { __mode = 'k' })
 ---@param step nngraph.Step
 local function inputOf(step)
    local input = step.data.input
-   if input and #step.sources <= 1 then return input[1] end
+   if input and not step.takesList then return input[1] end
    return input
 end
 
@@ -121,12 +123,23 @@ local function outputOf(step, method)
    return value
 end
 
+---Readies the lists at the two ends of the network.
+---@param net nn.gModule
+local function feed(net, input)
+   local inputs, exit = listIn(net.innode.data, 'input'), net.outnode.data
+   for i = 1, net.nInputs do
+      inputs[i] = net.nInputs == 1 and input or input[i]
+   end
+   -- A network may be fed its own last output, which must then outlast this pass.
+   if rawequal(exit.input, input) then exit.input = nil end
+   trim(listIn(exit, 'input'), #exit.mapindex)
+end
+
 ---@param plan nngraph.Plan
 ---@param net nn.gModule
 local function forward(plan, net, input, method)
    local steps, output = plan.forward, nil
-   listIn(net.innode.data, 'input')[1] = input
-   trim(listIn(net.outnode.data, 'input'), #net.outnode.children)
+   feed(net, input)
    for i = 1, #steps do
       local step = steps[i]
       plan.current = step
