@@ -1,0 +1,2 @@
+require 'nn.layers.resample.padding'
+require 'nn.layers.resample.upsampling'

@@ -1,0 +1,88 @@
+/* Interpolation is separable: along each dimension in turn, it is a weighted sum of slices. */
+#include "TH/resample.h"
+#include "ops/planes.h"
+
+/* The slope of the cubic kernel at a distance of 1, as in PyTorch and OpenCV. */
+static const double CUBIC_SLOPE = -0.75;
+
+/* One dimension, in which `from` cells of x are as long as `to` cells of the result. */
+typedef struct Axis {
+  int dim;
+  int64_t size;
+  double from, to;
+} Axis;
+
+/* Where the point `within` each cell of the result lies in x. Dividing last keeps whole ones whole.
+ */
+static THTensor *positions(THScope *s, const THTensor *x, Axis axis, double within) {
+  THTensor *scaled = TH_range(s, TH_DOUBLE, x->device, within * axis.from, axis.from, axis.size);
+  return TH_divScalar(s, scaled, axis.to);
+}
+
+static THTensor *centres(THScope *s, const THTensor *x, Axis axis, bool alignCorners) {
+  if (!alignCorners) return TH_addScalar(s, positions(s, x, axis, 0.5), -0.5);
+  axis.from = (double)(x->size[axis.dim] - 1);
+  axis.to = (double)TH_max(axis.size - 1, 1);
+  return positions(s, x, axis, 0);
+}
+
+/* `sum`, which may be NULL, plus the slices of x at these positions, each times its weight. */
+static THTensor *addSlices(THScope *s, THTensor *sum, THTensor *x, int dim, THTensor *at,
+                           THTensor *weights) {
+  THTensor *slices = TH_slicesAt(s, x, dim, at);
+  weights = TH_withTrailing(s, TH_cast(s, weights, x->dtype), x->dim - 1 - dim);
+  return sum ? TH_addcmul(s, sum, slices, weights, 1) : TH_mul(s, slices, weights);
+}
+
+static THTensor *linear(THScope *s, THTensor *x, int dim, THTensor *at) {
+  at = TH_clamp(s, at, 0, (double)(x->size[dim] - 1));
+  THTensor *beyond = TH_frac(s, at);
+  THTensor *sum = addSlices(s, NULL, x, dim, TH_floor(s, at), TH_affine(s, beyond, -1, 1));
+  return addSlices(s, sum, x, dim, TH_ceil(s, at), beyond);
+}
+
+/* Keys's kernel, at distances up to 1 if `near`, and otherwise from 1 to 2. */
+static THTensor *cubicWeights(THScope *s, THTensor *distance, bool near) {
+  const double a = CUBIC_SLOPE;
+  const double terms[2][4] = {{a, -5 * a, 8 * a, -4 * a}, {a + 2, -a - 3, 0, 1}};
+  THTensor *sum = TH_affine(s, distance, terms[near][0], terms[near][1]);
+  for (int i = 2; i < 4; i++) sum = TH_addScalar(s, TH_mul(s, sum, distance), terms[near][i]);
+  return sum;
+}
+
+static THTensor *cubic(THScope *s, THTensor *x, int dim, THTensor *at) {
+  THTensor *below = TH_floor(s, at), *sum = NULL;
+  for (int tap = -1; tap <= 2; tap++) {
+    THTensor *slice = TH_addScalar(s, below, tap), *distance = TH_abs(s, TH_sub(s, at, slice));
+    sum = addSlices(s, sum, x, dim, slice, cubicWeights(s, distance, tap == 0 || tap == 1));
+  }
+  return sum;
+}
+
+static THTensor *along(THScope *s, THTensor *x, Axis axis, THInterpolation mode,
+                       bool alignCorners) {
+  if (!x || (axis.size == x->size[axis.dim] && axis.from == axis.to)) return x;
+  if (mode == TH_INTERPOLATE_NEAREST)
+    return TH_slicesAt(s, x, axis.dim, TH_floor(s, positions(s, x, axis, 0)));
+  THTensor *at = centres(s, x, axis, alignCorners);
+  return (mode == TH_INTERPOLATE_LINEAR ? linear : cubic)(s, x, axis.dim, at);
+}
+
+THTensor *TH_interpolate(THScope *s, THTensor *x, int dims, const int64_t *sizes,
+                         const double *factors, THInterpolation mode, bool alignCorners) {
+  if (TH_failed()) return NULL;
+  THShape shape;
+  if (!TH_resizedShape(&shape, x, dims, sizes)) return TH_failedIn("interpolate");
+  if (mode < TH_INTERPOLATE_NEAREST || mode > TH_INTERPOLATE_CUBIC)
+    return TH_fail("interpolate: no mode %d", mode);
+  if (mode != TH_INTERPOLATE_NEAREST && !TH_isFloating(x->dtype))
+    return TH_fail("interpolate: cannot blend the elements of %s", TH_describe(x));
+  THTensor *result = x;
+  for (int d = dims - 1, dim = x->dim - 1; d >= 0; d--, dim--) {
+    Axis axis = {dim, sizes[d], factors ? 1 : (double)x->size[dim],
+                 factors ? factors[d] : (double)sizes[d]};
+    if (!(axis.to > 0)) return TH_fail("interpolate: cannot scale by %.14g", axis.to);
+    result = along(s, result, axis, mode, alignCorners);
+  }
+  return result == x ? TH_clone(s, x) : result;
+}

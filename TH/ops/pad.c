@@ -1,0 +1,79 @@
+#include "TH/resample.h"
+#include "ops/planes.h"
+#include "ops/strided.h"
+
+static bool checkAmounts(const THTensor *x, int dim, int64_t before, int64_t after,
+                         THPadding mode) {
+  int64_t size = x->size[dim], most = TH_max(before, after), least = TH_min(before, after);
+  if (most > INT32_MAX || least < -INT32_MAX)
+    return TH_fail("cannot pad by %" PRId64 " and %" PRId64, before, after);
+  int64_t kept = size + TH_min(before, 0) + TH_min(after, 0);
+  bool cropsFirst = mode == TH_PAD_CONSTANT || mode == TH_PAD_CIRCULAR;
+  if (cropsFirst ? kept < 0 : size == 0 || size + before + after < 1)
+    return TH_fail("dimension %d of %s is too small to pad by %" PRId64 " and %" PRId64,
+                   dim + TH_INDEX_BASE, TH_describe(x), before, after);
+  int64_t limit = mode == TH_PAD_REFLECT ? size - 1 : mode == TH_PAD_CIRCULAR ? kept : most;
+  return most <= limit ||
+         TH_fail("dimension %d of %s can be %s by up to %" PRId64 ", not %" PRId64,
+                 dim + TH_INDEX_BASE, TH_describe(x),
+                 mode == TH_PAD_REFLECT ? "reflected" : "wrapped around", limit, most);
+}
+
+static THTensor *crop(THScope *s, THTensor *x, int dim, int64_t before, int64_t after) {
+  if (!x || (before >= 0 && after >= 0)) return x;
+  int64_t start = TH_max(-before, 0);
+  return TH_narrow(s, x, dim, start, x->size[dim] - start + TH_min(after, 0));
+}
+
+static THTensor *padConstant(THScope *s, THTensor *x, int dims, const int64_t *before,
+                             const int64_t *after, double value) {
+  int first = x->dim - dims;
+  THShape shape = x->shape;
+  for (int d = 0; d < dims; d++) {
+    shape.size[first + d] += before[d] + after[d];
+    x = crop(s, x, first + d, before[d], after[d]);
+  }
+  THTensor place = {0};
+  if (!x || !TH_checkShape(&shape)) return NULL;
+  place.shape = shape;
+  TH_setContiguousStrides(&place);
+  place.shape = x->shape;
+  for (int d = 0; d < dims; d++) place.offset += TH_max(before[d], 0) * place.stride[first + d];
+  THTensor *padded = TH_spread(s, x, &place, &shape);
+  if (value == 0) return padded;
+  THTensor *ones = TH_expand(s, TH_full(s, TH_BYTE, x->device, TH_SCALAR_SHAPE, 1), &x->shape);
+  return TH_maskedFill(s, padded, TH_eqScalar(s, TH_spread(s, ones, &place, &shape), 0), value);
+}
+
+static THTensor *padFromSlices(THScope *s, THTensor *x, int dim, int64_t before, int64_t after,
+                               THPadding mode) {
+  if (!x || (before == 0 && after == 0)) return x;
+  int64_t count = x->size[dim] + before + after;
+  if (mode == TH_PAD_CIRCULAR) {
+    x = crop(s, x, dim, before, after);
+    if (!x || count == 0) return TH_clone(s, x);
+    before = TH_max(before, 0);
+  }
+  double last = (double)(x->size[dim] - 1);
+  THTensor *at = TH_range(s, TH_LONG, x->device, (double)-before, 1, count);
+  if (mode == TH_PAD_CIRCULAR) at = TH_remainderScalar(s, at, last + 1);
+  if (mode == TH_PAD_REFLECT)
+    at = TH_affine(s, TH_abs(s, TH_addScalar(s, TH_abs(s, at), -last)), -1, last);
+  return TH_slicesAt(s, x, dim, at);
+}
+
+THTensor *TH_pad(THScope *s, THTensor *x, int dims, const int64_t *before, const int64_t *after,
+                 THPadding mode, double value) {
+  if (TH_failed()) return NULL;
+  if (mode < TH_PAD_CONSTANT || mode > TH_PAD_CIRCULAR) return TH_fail("pad: no mode %d", mode);
+  if (!TH_checkPlanes(x, dims)) return TH_failedIn("pad");
+  int first = x->dim - dims;
+  for (int d = 0; d < dims; d++)
+    if (!checkAmounts(x, first + d, before[d], after[d], mode)) return TH_failedIn("pad");
+  if (mode == TH_PAD_CONSTANT) return padConstant(s, x, dims, before, after, value);
+  THTensor *padded = x;
+  /* Innermost first, as moving single elements is slowest and there are then fewest of them. */
+  for (int d = dims - 1; d >= 0; d--)
+    padded = padFromSlices(s, padded, first + d, before[d], after[d], mode);
+  return padded == x ? TH_clone(s, x) : padded;
+}

@@ -1,0 +1,66 @@
+---Pooling by the p-th root of the sum of p-th powers.
+local TH = require 'torch.internal.TH'
+local nest = require 'nn.internal.nest'
+local ops = require 'nn.internal.ops'
+local window = require 'nn.internal.window'
+
+local function checkPower(module, power)
+   if type(power) ~= 'number' or power == 0 or power ~= power then
+      TH.raise('%s: the power cannot be %s', torch.type(module), tostring(power))
+   end
+end
+
+---Pools the windows of each plane.
+---@class nn.SpatialLPPooling: nn.Sequential
+local Spatial, Sequential = torch.class('nn.SpatialLPPooling', 'nn.Sequential')
+
+---@param nInputPlane integer not used: any number of planes will do
+---@param pnorm number the power
+---@param kW integer the window's width
+---@param kH integer and height
+---@param dW? integer the step across, kW by default
+---@param dH? integer and down, kH by default
+function Spatial:__init(nInputPlane, pnorm, kW, kH, dW, dH)
+   Sequential.__init(self)
+   checkPower(self, pnorm)
+   self.nInputPlane, self.kW, self.kH, self.dW, self.dH = nInputPlane, kW, kH, dW or kW, dH or kH
+   self:add(pnorm == 2 and nn.Square() or nn.Power(pnorm))
+   self:add(nn.SpatialAveragePooling(kW, kH, self.dW, self.dH))
+   self:add(nn.MulConstant(kW * kH))
+   self:add(pnorm == 2 and nn.Sqrt() or nn.Power(1 / pnorm))
+end
+
+-- Old files sum with a convolution inside this layer, whose weights must stay as they are.
+local function learnNothing() end
+
+Spatial.accGradParameters, Spatial.accUpdateGradParameters = learnNothing, learnNothing
+Spatial.zeroGradParameters, Spatial.updateParameters = learnNothing, learnNothing
+Spatial.backward = nn.Module.backward
+
+---Pools windows of features, which are the first dimension of a sample.
+---@class nn.FeatureLPPooling: nn.Module
+local Feature, parent = torch.class('nn.FeatureLPPooling', 'nn.Module')
+
+---@param width integer the features in a window
+---@param stride integer
+---@param power number
+---@param batchMode? boolean whether the input is a batch
+function Feature:__init(width, stride, power, batchMode)
+   parent.__init(self)
+   checkPower(self, power)
+   self.width, self.stride, self.power, self.batch_mode = width, stride, power, batchMode
+   window.checkFields(self, 1, 'width', 'stride')
+end
+
+function Feature:compute(input)
+   local dim = self.batch_mode and 2 or 1
+   if input:dim() < dim or input:size(dim) < self.width then
+      local format = '%s: expected at least %d features in dimension %d, got %s'
+      TH.raise(format, torch.type(self), self.width, dim, nest.describe(input))
+   end
+   local powers = ops.powScalar(input, self.power):unfold(dim, self.width, self.stride)
+   local sums = nn.functional.sum(powers, { dim = -1 })
+   -- The root has no slope at 0, so a window of zeros is kept away from it.
+   local isZero = ops.eqScalar(sums, 0)
+   return ops.maskedFill(ops.powScalar(ops.maskedFill(sums, isZero, 1), 1 / self.power), isZero, 0)
+end

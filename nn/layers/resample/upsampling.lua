@@ -1,0 +1,95 @@
+---Layers that enlarge each plane. Linear interpolation keeps the values at the corners.
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local resample = require 'nn.internal.resample'
+local window = require 'nn.internal.window'
+
+local SIZE_FIELDS = { 'odepth', 'oheight', 'owidth' }
+
+local function setScale(module, scale)
+   module.scale_factor = scale
+   window.checkFields(module, 1, 'scale_factor')
+   if scale % 1 ~= 0 then
+      TH.raise('%s: scale_factor must be a whole number, not %s', torch.type(module), scale)
+   end
+end
+
+local function setScaleOrSize(module, size)
+   if type(size) ~= 'table' then return setScale(module, size) end
+   module.odepth, module.oheight, module.owidth = size.odepth, size.oheight, size.owidth
+   window.checkFields(module, 1, 'oheight', 'owidth')
+end
+
+local function upsample(module, dims, input, mode)
+   local sizes, scale = {}, module.scale_factor
+   for d = 1, dims do
+      local field = SIZE_FIELDS[#SIZE_FIELDS - dims + d]
+      if not scale then window.checkFields(module, 1, field) end
+      sizes[d] = scale and scale * input:size(input:dim() - dims + d) or module[field]
+   end
+   return resample.interpolate(input, sizes, mode, true)
+end
+
+---Repeats each pixel.
+---@class nn.SpatialUpSamplingNearest: nn.Module
+local Nearest, parent = torch.class('nn.SpatialUpSamplingNearest', 'nn.Module')
+
+---@param scale integer
+function Nearest:__init(scale)
+   parent.__init(self)
+   setScale(self, scale)
+end
+
+function Nearest:compute(input)
+   window.checkInput(self, input, 3)
+   return upsample(self, 2, input, 'nearest')
+end
+
+function Nearest:__tostring__() return ('%s(%d)'):format(torch.type(self), self.scale_factor) end
+
+---Interpolates linearly across and down.
+---@class nn.SpatialUpSamplingBilinear: nn.Module
+local Bilinear = torch.class('nn.SpatialUpSamplingBilinear', 'nn.Module')
+
+---@param size integer|{ oheight: integer, owidth: integer } a factor, or the output's size
+function Bilinear:__init(size)
+   parent.__init(self)
+   setScaleOrSize(self, size)
+end
+
+function Bilinear:compute(input)
+   window.checkInput(self, input, 3)
+   return upsample(self, 2, input, 'linear')
+end
+
+function Bilinear:__tostring__()
+   if self.scale_factor then return Nearest.__tostring__(self) end
+   return ('%s(%d, %d)'):format(torch.type(self), self.oheight, self.owidth)
+end
+
+---Enlarges a batch of images or of volumes.
+---@class nn.UpSampling: nn.Module
+local UpSampling = torch.class('nn.UpSampling', 'nn.Module')
+
+---@param size integer|{ odepth?: integer, oheight: integer, owidth: integer } a factor, or the
+---output's size
+---@param mode? 'nearest'|'linear' the first by default
+function UpSampling:__init(size, mode)
+   parent.__init(self)
+   setScaleOrSize(self, size)
+   self.mode = type(mode) == 'string' and mode:lower() or mode or 'nearest'
+   if self.mode ~= 'nearest' and self.mode ~= 'linear' then
+      TH.raise("nn.UpSampling: the mode is 'nearest' or 'linear', not %s", arguments.describe(mode))
+   end
+end
+
+function UpSampling:compute(input)
+   window.checkInput(self, input, 4)
+   return upsample(self, input:dim() - 2, input, self.mode)
+end
+
+function UpSampling:__tostring__()
+   local size = self.scale_factor and ('%dx'):format(self.scale_factor)
+      or ('%s%dx%d'):format(self.odepth and self.odepth .. 'x' or '', self.oheight, self.owidth)
+   return ('%s(%s, %s)'):format(torch.type(self), size, self.mode)
+end
