@@ -5,6 +5,7 @@
 #include "autograd/tape.h"
 #include "core/scope.h"
 #include "core/tensor.h"
+#include "ops/defer.h"
 
 /* A node's part in one pass. */
 typedef struct Step {
@@ -17,7 +18,8 @@ typedef struct Step {
 typedef struct Pass {
   THScope *s;
   int flags;
-  Step *steps; /* newest first */
+  bool accumulating; /* whether the leaves get their gradients */
+  Step *steps;       /* newest first */
   int64_t count;
 } Pass;
 
@@ -97,10 +99,10 @@ static Step *stepOf(const Pass *pass, const THNode *node) {
 
 static bool isWanted(const Step *step) { return step && (step->needed || step->requested); }
 
-static void markNeeded(Pass *pass, bool accumulate) {
+static void markNeeded(Pass *pass) {
   for (int64_t n = pass->count - 1; n >= 0; n--) {
     Step *step = &pass->steps[n];
-    step->needed = accumulate && step->node->grad;
+    step->needed = pass->accumulating && step->node->grad;
     for (int i = 0; i < step->node->call.inputCount; i++)
       step->needed |= isWanted(stepOf(pass, sourceOf(step->node, i)));
   }
@@ -112,23 +114,6 @@ static void markNeeded(Pass *pass, bool accumulate) {
 static bool isScratch(const THTensor *x) {
   return x->storage && TH_hasOneHolder(x->storage) && x->storage->source <= TH_SOURCE_POOL &&
          !x->storage->temporary && !TH_requiresGrad(x) && TH_isDense(x);
-}
-
-/* Adds g to the gradient of x, the input of some node. */
-static void deliver(Pass *pass, const THTensor *x, THTensor *g) {
-  THScope *s = pass->s;
-  Step *step = stepOf(pass, x->trace.node);
-  g = TH_cast(s, TH_sumTo(s, g, &x->shape), x->dtype);
-  if (!g) return;
-  if (!step->grads) step->grads = TH_calloc(TH_resultCount(step->node), sizeof(THTensor));
-  if (!step->grads || TH_failed()) return;
-  THTensor *sum = &step->grads[x->trace.output];
-  if (isScratch(sum) && TH_sameShape(&sum->shape, &g->shape) && !TH_isTracked(s, g)) {
-    TH_pairedInto(s, sum, TH_ROW_add, sum, g, NULL, 0, 0);
-    return;
-  }
-  THTensor *total = sum->storage ? TH_add(s, sum, g) : g;
-  if (total) TH_alias(sum, total);
 }
 
 static void accumulate(Pass *pass, THTensor *grad, THTensor *g) {
@@ -145,6 +130,27 @@ static void accumulate(Pass *pass, THTensor *grad, THTensor *g) {
   }
 }
 
+/* Adds g to the gradient of x, the input of some node. */
+static void deliver(Pass *pass, const THTensor *x, THTensor *g) {
+  THScope *s = pass->s;
+  Step *step = stepOf(pass, x->trace.node);
+  g = TH_cast(s, TH_sumTo(s, g, &x->shape), x->dtype);
+  /* A leaf's turn comes last of all, too long to keep its gradient waiting. */
+  if (g && pass->accumulating && step->node->grad) {
+    accumulate(pass, step->node->grad, g);
+    return;
+  }
+  if (g && !step->grads) step->grads = TH_calloc(TH_resultCount(step->node), sizeof(THTensor));
+  if (TH_failed() || !step->grads) return;
+  THTensor *sum = &step->grads[x->trace.output];
+  if (isScratch(sum) && TH_sameShape(&sum->shape, &g->shape) && !TH_isTracked(s, g)) {
+    TH_pairedInto(s, sum, TH_ROW_add, sum, g, NULL, 0, 0);
+    return;
+  }
+  THTensor *total = sum->storage ? TH_add(s, sum, g) : g;
+  if (total) TH_keep(s, sum, total);
+}
+
 /* The node's call, with results that lead back to the node: it cannot hold such edges itself. */
 static THCall reviveCall(THScope *s, THNode *node) {
   THCall call = node->call;
@@ -159,6 +165,12 @@ static THCall reviveCall(THScope *s, THNode *node) {
   return call;
 }
 
+static bool feedsLeaf(const THNode *node) {
+  for (int i = 0; i < node->call.inputCount; i++)
+    if (sourceOf(node, i) && sourceOf(node, i)->grad) return true;
+  return false;
+}
+
 static void differentiate(Pass *pass, const Step *step) {
   THNode *node = step->node;
   int inputs = node->call.inputCount;
@@ -170,12 +182,18 @@ static void differentiate(Pass *pass, const Step *step) {
   for (int i = 0; i < TH_resultCount(node); i++)
     grad.out[i] = step->grads[i].storage ? &step->grads[i] : NULL;
   THCall call = reviveCall(pass->s, node);
+  /* Deferred, the gradient of a weight can be computed straight into its accumulator. */
+  bool defers = pass->accumulating && !pass->s->recording && feedsLeaf(node);
+  int64_t deferred = pass->s->deferredCount;
+  pass->s->deferringCall = defers;
   if (!call.op->derive)
     TH_setError(TH_INVALID, "it has no derivative");
   else if (!TH_failed() && TH_checkSaved(node))
     call.op->derive(pass->s, &call, &grad);
+  pass->s->deferringCall = false;
   for (int i = 0; i < inputs; i++)
     if (wanted[i] && in[i]) deliver(pass, call.in[i], in[i]);
+  if (defers && pass->s->regions == 0) TH_dropDeferred(pass->s, deferred);
   free(in);
   if (TH_failed())
     TH_blame(call.op->name);
@@ -219,8 +237,7 @@ static void propagate(Pass *pass, int count, THTensor **outputs, THTensor **seed
     Step *step = &pass->steps[n];
     TH_release(s, mark);
     if (step->needed && step->grads && step->node->call.op) differentiate(pass, step);
-    if (step->needed && step->grads && step->node->grad)
-      accumulate(pass, step->node->grad, step->grads);
+
     if (!step->requested) dropGradients(step);
   }
   TH_release(s, mark);
@@ -237,9 +254,9 @@ static bool finish(Pass *pass) {
 }
 
 bool TH_backward(THScope *s, int count, THTensor **outputs, THTensor **seeds, int flags) {
-  Pass pass = {.s = s, .flags = flags};
+  Pass pass = {.s = s, .flags = flags, .accumulating = true};
   if (checkTracked(s, count, outputs) && discover(&pass, count, outputs)) {
-    markNeeded(&pass, true);
+    markNeeded(&pass);
     propagate(&pass, count, outputs, seeds);
   }
   return finish(&pass);
@@ -255,7 +272,7 @@ bool TH_gradients(THScope *s, int count, THTensor **outputs, THTensor **seeds, i
     Step *step = stepOf(&pass, inputs[i]->trace.node);
     if (step) step->requested = true;
   }
-  markNeeded(&pass, false);
+  markNeeded(&pass);
   propagate(&pass, count, outputs, seeds);
   for (int i = 0; i < inputCount && !TH_failed(); i++) {
     const Step *step = stepOf(&pass, inputs[i]->trace.node);

@@ -59,13 +59,14 @@ typedef struct THKernels {
   bool (*gemm)(const THTensor *out, const THTensor *a, const THTensor *b, double alpha,
                double beta);
 
-  /* Convolution over one to three dimensions, and its two adjoints. bias may be NULL. */
+  /* Convolution over one to three dimensions, and its two adjoints. bias may be NULL. With `add`,
+   * the gradient is added to what gradWeight holds. */
   bool (*convolution)(const THTensor *out, const THTensor *x, const THTensor *weight,
                       const THTensor *bias, const THConvolution *how);
   bool (*convolutionInputGrad)(const THTensor *gradX, const THTensor *gradOut,
                                const THTensor *weight, const THConvolution *how);
   bool (*convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
-                                const THTensor *x, const THConvolution *how);
+                                const THTensor *x, const THConvolution *how, bool add);
 
   /* Pooling over one to three dimensions. `indices` is NULL for an average; for a maximum it gets,
    * or gives, the winner's position in its plane. */

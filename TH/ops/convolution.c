@@ -139,8 +139,8 @@ static bool weightGradShape(const THCall *c) {
 static bool weightGradRun(const THCall *c) {
   const THKernels *kernels = TH_kernels(c->in[0]);
   if (TH_count(c->in[0]) > 0)
-    return kernels->convolutionWeightGrad(c->out[0], c->in[0], c->in[1], c->attrs);
-  kernels->fill(c->out[0], 0);
+    return kernels->convolutionWeightGrad(c->out[0], c->in[0], c->in[1], c->attrs, c->adding);
+  if (!c->adding) kernels->fill(c->out[0], 0);
   return true;
 }
 
@@ -150,6 +150,7 @@ static void weightGradDerive(THScope *s, const THCall *c, THGradients *grad) {
   if (grad->wanted[1]) grad->in[1] = applyAdjoint(s, &inputGradOp, gradOut, g, c->attrs, &x->shape);
 }
 
-static const THOp weightGradOp = {"convolutionWeightGrad",       &ConvolutionType,
-                                  .reads = {TH_IN(1), TH_IN(0)}, .shape = weightGradShape,
-                                  .run = weightGradRun,          .derive = weightGradDerive};
+static const THOp weightGradOp = {
+    "convolutionWeightGrad",       &ConvolutionType,         TH_OP_CAN_ADD,
+    .reads = {TH_IN(1), TH_IN(0)}, .shape = weightGradShape, .run = weightGradRun,
+    .derive = weightGradDerive};

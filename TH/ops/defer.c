@@ -162,6 +162,23 @@ bool TH_route(THScope *s, THTensor *result, THTensor *value) {
   return true;
 }
 
+bool TH_addDeferred(THScope *s, THTensor *total, const THTensor *value) {
+  int index;
+  if (!isWholeResult(value, &index)) return false;
+  THCall call = value->storage->pending->call;
+  if (!(call.op->flags & TH_OP_CAN_ADD) || !TH_sameLayout(total, value) || !TH_readable(total) ||
+      isReadByAny(s, total))
+    return TH_failed();
+  THTensor target = *call.out[0];
+  target.storage = total->storage;
+  target.offset = total->offset;
+  call.out[0] = &target;
+  call.adding = true;
+  total->storage->version++;
+  if (!TH_execute(&call)) TH_blame(call.op->name);
+  return true;
+}
+
 bool TH_supply(THTensor *value, THTensor *known) {
   int index;
   if (!isWholeResult(value, &index) || value->dtype != known->dtype ||

@@ -14,5 +14,9 @@ bool TH_force(THStorage *storage);
 /* Runs the deferred calls that read x's memory, which is about to change. */
 bool TH_forceReaders(THScope *s, const THTensor *x);
 
+/* total += value, done by the call that `value` is waiting for. Returns false, having done nothing,
+ * if that is not possible; an error does not count as that. */
+bool TH_addDeferred(THScope *s, THTensor *total, const THTensor *value);
+
 /* Forgets all but the first `kept` deferred calls of the scope. */
 void TH_dropDeferred(THScope *s, int64_t kept);

@@ -32,9 +32,13 @@ static THTensor asBatch(const THTensor *x) {
 static bool gemmRun(const THCall *call) {
   const Gemm *attrs = call->attrs;
   THTensor out = asBatch(call->out[0]), a = asBatch(call->in[0]), b = asBatch(call->in[1]);
-  const THTensor *c = attrs->beta != 0 ? call->in[2] : NULL;
-  if (c && TH_overlap(c, call->out[0]) != TH_COINCIDENT) TH_kernels(&out)->copy(&out, c);
-  return TH_kernels(&out)->gemm(&out, &a, &b, attrs->alpha, c ? attrs->beta : 0);
+  THTensor *c = attrs->beta != 0 ? call->in[2] : NULL;
+  const THKernels *kernels = TH_kernels(&out);
+  if (c && call->adding)
+    kernels->pointwise(TH_ROW_addScaled, &out, (THTensor *[]){&out, c, NULL}, attrs->beta, 0);
+  else if (c && TH_overlap(c, call->out[0]) != TH_COINCIDENT)
+    kernels->copy(&out, c);
+  return kernels->gemm(&out, &a, &b, attrs->alpha, call->adding ? 1 : c ? attrs->beta : 0);
 }
 
 static THTensor *transposed(THScope *s, THTensor *x) { return TH_transpose(s, x, -2, -1); }
@@ -57,6 +61,7 @@ static void gemmDerive(THScope *s, const THCall *call, THGradients *grad) {
 
 static const THOp gemmOp = {"mm",
                             &GemmType,
+                            TH_OP_CAN_ADD,
                             .optional = TH_IN(2),
                             .overwrites = TH_IN(2),
                             .reads = {TH_IN(1), TH_IN(0)},

@@ -29,6 +29,7 @@ typedef struct THCall {
   int inputCount;
   THTensor **in; /* NULL where an optional input is absent */
   THTensor *out[TH_MAX_OUTPUTS];
+  bool adding; /* whether the result is to be added to what out[0] holds: see TH_OP_CAN_ADD */
 } THCall;
 
 /* What a derivative is given, and what it fills in. */
@@ -53,9 +54,10 @@ typedef struct THAttrType {
   static const THAttrType Name##Type = {sizeof(Name), #__VA_ARGS__}
 
 enum {
-  TH_OP_VIEW = 1,    /* the result views input 0: `shape` edits its geometry, and nothing runs */
-  TH_OP_RANDOM = 2,  /* two equal calls give different results */
-  TH_OP_CONSTANT = 4 /* the results are never tracked */
+  TH_OP_VIEW = 1,     /* the result views input 0: `shape` edits its geometry, and nothing runs */
+  TH_OP_RANDOM = 2,   /* two equal calls give different results */
+  TH_OP_CONSTANT = 4, /* the results are never tracked */
+  TH_OP_CAN_ADD = 8   /* `run` obeys `adding`, so a gradient can go straight into its accumulator */
 };
 
 struct THOp {

@@ -3,6 +3,7 @@
 
 #include "core/scope.h"
 #include "core/tensor.h"
+#include "ops/defer.h"
 #include "ops/op.h"
 #include "ops/write.h"
 
@@ -216,6 +217,9 @@ static bool isDirect(const THScope *s, const Row *row, const THTensor *result, T
 static bool runInto(THScope *s, const Row *row, THTensor *result, THTensor **in, double a,
                     double b) {
   if (!checkTypes(row, in)) return false;
+  bool isSum = row == &rows[TH_ROW_add] || (row == &rows[TH_ROW_addScaled] && a == 1);
+  if (s->deferred && isSum && in[0] == result && TH_addDeferred(s, result, in[1]))
+    return !TH_failed();
   for (int i = 0; i < row->signature.tensors; i++)
     if (in[i] != result && !(in[i] = TH_separate(s, in[i], result))) return false;
   if (!checkDivisor(row, in, a) || !TH_beginWrite(s, result)) return false;

@@ -19,6 +19,7 @@ typedef struct Workspace {
   _Alignas(64) real a[BLOCK_ROWS * BLOCK_DEPTH + SLACK];
   _Alignas(64) real b[TILE_COLUMNS * BLOCK_DEPTH + SLACK];
   int64_t aRows[BLOCK_ROWS], cRows[BLOCK_ROWS], aDepth[BLOCK_DEPTH], bDepth[BLOCK_DEPTH];
+  int64_t thinDepth[BLOCK_DEPTH];
   int64_t bColumns[BLOCK_COLUMNS], cColumns[BLOCK_COLUMNS];
 } Workspace;
 
@@ -44,23 +45,28 @@ typedef struct Target {
 } Target;
 
 /* Any tile: a ragged one, or one whose columns are scattered. */
-static void finishAnyTile(const Target *to, const real *sums) {
+static void finishAnyTile(const Target *to, real *restrict sums) {
+  const int64_t *columns = to->columns.at, count = to->columns.count;
   for (int64_t i = 0; i < to->rowCount; i++, sums += TILE_COLUMNS) {
     real *row = to->c + to->rows[i];
-    for (int64_t j = 0; j < to->columns.count; j++) {
-      real *element = row + to->columns.at[j];
-      *element = sums[j] + (to->add    ? *element
-                            : to->bias ? to->bias[to->biasOnColumns ? j : i]
-                                       : 0);
+    if (to->add) {
+      for (int64_t j = 0; j < count; j++) row[columns[j]] += sums[j];
+      continue;
     }
+    for (int64_t j = 0; to->bias && j < count; j++) sums[j] += to->bias[to->biasOnColumns ? j : i];
+    for (int64_t j = 0; j < count; j++) row[columns[j]] = sums[j];
   }
 }
 
 static void computeTile(const Target *to, const real *a, const real *b, int64_t depth) {
+  for (int64_t i = 0; i < to->rowCount; i++) {
+    __builtin_prefetch(to->c + to->rows[i] + to->columns.at[0], 1);
+    __builtin_prefetch(to->c + to->rows[i] + to->columns.largest + LINE, 1);
+  }
   Tile tile;
   clearTile(&tile);
-  accumulateTile(&tile, a, 1, TILE_ROWS, b, TILE_COLUMNS, depth);
-  if (to->columns.runs > 1 || to->columns.count < TILE_COLUMNS) {
+  accumulateTile(&tile, a, 1, TILE_ROWS, b, TILE_COLUMNS, depth, NULL);
+  if (!isContiguous(&to->columns) || to->columns.count < TILE_COLUMNS) {
     real sums[TILE_ROWS * TILE_COLUMNS];
     storeTile(sums, TILE_COLUMNS, &tile);
     finishAnyTile(to, sums);
@@ -91,6 +97,15 @@ static void packBlockOfA(const Matrix *a, Workspace *w, Range rows, Range depth)
   }
 }
 
+/* Sets the prefetch on the panel of b that has these columns. */
+static void aim(Prefetch *ahead, const real *b, const int64_t *columns, int64_t count) {
+  int64_t lines[TILE_COLUMNS];
+  ahead->next = 0;
+  ahead->lineCount = count > 0 ? TYPED(thinOffsets)(lines, columns, count) : 0;
+  /* A line's last element, as its first is often one that the panel before has just read. */
+  for (int64_t i = 0; i < ahead->lineCount; i++) ahead->lines[i] = b + lines[i] + LINE - 1;
+}
+
 /* Multiplies the packed block of a by the columns that the workspace lists. */
 static void multiplyBlock(const Job *job, const Contraction *p, Workspace *w, const Range *block,
                           bool add) {
@@ -98,16 +113,22 @@ static void multiplyBlock(const Job *job, const Contraction *p, Workspace *w, co
   TYPED(listOffsets)(w->cRows, &p->c.rows, rows.first, rows.count);
   TYPED(listOffsets)(w->bDepth, &p->b.columns, depth.first, depth.count);
   Offsets deep = TYPED(surveyOffsets)(w->bDepth, depth.count);
+  Prefetch ahead = {.depth = w->thinDepth,
+                    .depthCount = TYPED(thinOffsets)(w->thinDepth, w->bDepth, depth.count)};
+  int64_t share = TH_ceilDiv(ahead.depthCount, TH_ceilDiv(rows.count, TILE_ROWS));
   Target to = {p->c.data, .add = add, .biasOnColumns = job->biasOnColumns};
   for (int64_t j = 0; j < columns.count; j += TILE_COLUMNS) {
     int64_t width = TH_min(TILE_COLUMNS, columns.count - j);
     Offsets lines = TYPED(surveyOffsets)(w->bColumns + j, width);
     TYPED(pack)(w->b, TILE_COLUMNS, p->b.data, p->b.end, &lines, &deep);
     to.columns = TYPED(surveyOffsets)(w->cColumns + j, width);
+    aim(&ahead, p->b.data, w->bColumns + j + width,
+        TH_min(TILE_COLUMNS, columns.count - j - width));
     for (int64_t i = 0; i < rows.count; i += TILE_ROWS) {
       to.rows = w->cRows + i;
       to.rowCount = TH_min(TILE_ROWS, rows.count - i);
       if (p->bias) to.bias = p->bias + (job->biasOnColumns ? columns.first + j : rows.first + i);
+      prefetchSome(&ahead, share);
       computeTile(&to, w->a + i * depth.count, w->b, depth.count);
     }
   }
@@ -123,7 +144,7 @@ static void multiply(const Job *job, const Contraction *p, Workspace *w, const R
       FOR_BLOCKS(block[DEPTH], share[DEPTH], BLOCK_DEPTH, LANES) {
         if (!oneBlock || block[COLUMNS].first == share[COLUMNS].first)
           packBlockOfA(&p->a, w, block[ROWS], block[DEPTH]);
-        multiplyBlock(job, p, w, block, block[DEPTH].first > share[DEPTH].first);
+        multiplyBlock(job, p, w, block, p->add || block[DEPTH].first > share[DEPTH].first);
       }
     }
   }
@@ -148,6 +169,7 @@ static void multiplyShare(void *context, int64_t begin, int64_t end, int thread)
       p.c.rows = (Axis){1, {job->length[ROWS]}, {job->length[COLUMNS]}};
       p.c.columns = (Axis){1, {job->length[COLUMNS]}, {1}};
       p.bias = NULL;
+      p.add = false;
     }
     multiply(job, &p, &job->workspaces[thread], share);
   }
@@ -181,11 +203,9 @@ static int64_t innerStride(const Axis *axis) {
 static void orient(Job *job) {
   Contraction *p = &job->product;
   if (innerStride(&p->c.rows) >= innerStride(&p->c.columns)) return;
-  *p = (Contraction){p->b,
-                     p->a,
-                     {p->c.data, p->c.end, p->c.columns, p->c.rows, p->c.batchStride},
-                     p->batch,
-                     p->bias};
+  *p = (Contraction){
+      p->b,     p->a,    {p->c.data, p->c.end, p->c.columns, p->c.rows, p->c.batchStride},
+      p->batch, p->bias, p->add};
   job->biasOnColumns = true;
 }
 

@@ -36,6 +36,7 @@ typedef struct Contraction {
   Matrix a, b, c;
   int64_t batch;
   const real *bias; /* NULL, or contiguous, for all the rows of the batch in turn */
+  bool add;         /* to what c holds, in place of a bias */
 } Contraction;
 
 bool TYPED(contract)(const Contraction *product);

@@ -94,9 +94,9 @@ bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *
 }
 
 bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
-                                  const THTensor *x, const THConvolution *how) {
+                                  const THTensor *x, const THConvolution *how, bool add) {
   if (TYPED(suitsWinograd)(gradOut, gradWeight, how))
-    return TYPED(winogradWeightGrad)(gradWeight, gradOut, x, how->padding);
+    return TYPED(winogradWeightGrad)(gradWeight, gradOut, x, how->padding, add);
   THScratch scratch = {0};
   x = padded(&scratch, x, how->padding, how->padding);
   if (x) {
@@ -104,7 +104,7 @@ bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gr
     Matrix byTap = {windows.data, windows.end, windows.columns, windows.rows, windows.batchStride};
     TYPED(contract)
     (&(Contraction){resultMatrix(gradOut, how->groups, ONES), byTap,
-                    weightMatrix(gradWeight, how->groups, x), how->groups});
+                    weightMatrix(gradWeight, how->groups, x), how->groups, .add = add});
   }
   return THScratch_free(&scratch);
 }

@@ -1,7 +1,5 @@
 #include "cpu/floating/pack.h"
 
-#include "cpu/floating/tile.h"
-
 int64_t TYPED(axisLength)(const Axis *axis) {
   int64_t length = 1;
   for (int d = 0; d < axis->dims; d++) length *= axis->size[d];
@@ -28,81 +26,105 @@ void TYPED(listOffsets)(int64_t *buffer, const Axis *axis, int64_t first, int64_
 }
 
 Offsets TYPED(surveyOffsets)(const int64_t *at, int64_t count) {
-  int64_t largest = at[0], runs = 1;
+  int64_t largest = at[0], ones = 0, twos = 0;
   for (int64_t i = 1; i < count; i++) {
     largest = TH_max(largest, at[i]);
-    runs += at[i] != at[i - 1] + 1;
+    ones += at[i] - at[i - 1] == 1;
+    twos += at[i] - at[i - 1] == 2;
   }
-  return (Offsets){at, count, largest, runs};
+  return (Offsets){at, count, largest, twos > ones ? 2 : 1, count - TH_max(ones, twos)};
 }
 
-/* How many offsets from `first` on are consecutive, up to a vector's worth. */
-static int64_t chunkAt(const Offsets *offsets, int64_t first) {
+int64_t TYPED(thinOffsets)(int64_t *buffer, const int64_t *at, int64_t count) {
+  int64_t kept = 1;
+  buffer[0] = at[0];
+  for (int64_t i = 1; i < count; i++)
+    if ((uint64_t)(at[i] - buffer[kept - 1]) >= LINE) buffer[kept++] = at[i];
+  return kept;
+}
+
+/* How many offsets from `first` on belong to one run, up to a vector's worth. */
+SPECIALISED int64_t chunkAt(const Offsets *offsets, int64_t first, int64_t step) {
+  const int64_t *at = offsets->at + first;
   int64_t length = 1, most = TH_min(LANES, offsets->count - first);
   if (offsets->runs == 1) return most;
-  while (length < most && offsets->at[first + length] == offsets->at[first] + length) length++;
+  while (length < most && at[length] == at[0] + length * step) length++;
   return length;
 }
 
-/* The lines are consecutive in memory, in `chunks` pieces. Each store overwrites the excess of the
+SPECIALISED Vector loadEvery(const real *from, int64_t step) {
+  return step == 1 ? load(from) : evenLanes(load(from), load(from + LANES));
+}
+
+/* The lines lie side by side in memory, in `chunks` pieces. Each store overwrites the excess of the
  * one before. */
 SPECIALISED void copyChunks(real *panel, int64_t width, const real *const *from, const int64_t *to,
-                            int chunks, const Offsets *depth) {
-  for (int64_t k = 0; k < depth->count; k++, panel += width) {
-    int64_t offset = depth->at[k];
-    for (int i = 0; i < chunks; i++) store(panel + to[i], load(from[i] + offset));
+                            int chunks, int64_t step, Offsets depth) {
+  for (int64_t k = 0; k < depth.count; k++, panel += width) {
+    int64_t offset = depth.at[k];
+    for (int i = 0; i < chunks; i++) store(panel + to[i], loadEvery(from[i] + offset, step));
   }
 }
 
-static void packByCopying(real *panel, int64_t width, const real *data, const Offsets *lines,
-                          const Offsets *depth) {
+SPECIALISED void packByCopying(real *panel, int64_t width, const real *data, const Offsets *lines,
+                               const Offsets *depth, int64_t step) {
   const real *from[TILE_COLUMNS + TILE_ROWS];
   int64_t to[TILE_COLUMNS + TILE_ROWS];
   int chunks = 0;
-  for (int64_t i = 0; i < lines->count; i += chunkAt(lines, i), chunks++) {
+  for (int64_t i = 0; i < lines->count; i += chunkAt(lines, i, step), chunks++) {
     from[chunks] = data + lines->at[i];
     to[chunks] = i;
   }
   switch (chunks) {
-    case 1: copyChunks(panel, width, from, to, 1, depth); break;
-    case 2: copyChunks(panel, width, from, to, 2, depth); break;
-    case 3: copyChunks(panel, width, from, to, 3, depth); break;
-    default: copyChunks(panel, width, from, to, chunks, depth);
+    case 1: copyChunks(panel, width, from, to, 1, step, *depth); break;
+    case 2: copyChunks(panel, width, from, to, 2, step, *depth); break;
+    case 3: copyChunks(panel, width, from, to, 3, step, *depth); break;
+    default: copyChunks(panel, width, from, to, chunks, step, *depth);
   }
 }
 
-/* Each line is consecutive along the depth, so squares are read and transposed. The last lines go
- * first, as their excess lands on the first lines of the following rows. */
-static void packByTransposing(real *panel, int64_t width, const real *data, const Offsets *lines,
-                              const Offsets *depth) {
+/* Each line runs along the depth, so squares are read and transposed. The last lines go first, as
+ * their excess lands on the first lines of the following rows. */
+SPECIALISED void packByTransposing(real *panel, int64_t width, const real *data,
+                                   const Offsets *lines, Offsets depth, int64_t step) {
   for (int64_t first = (lines->count - 1) / LANES * LANES; first >= 0; first -= LANES) {
     const real *from[LANES];
     for (int i = 0; i < LANES; i++) from[i] = data + lines->at[TH_min(first + i, lines->count - 1)];
-    for (int64_t k = 0; k < depth->count; k += chunkAt(depth, k)) {
+    for (int64_t k = 0, length; k < depth.count; k += length) {
+      int64_t offset = depth.at[k];
+      real *to = panel + k * width + first;
+      length = chunkAt(&depth, k, step);
       Vector square[LANES];
-      UNROLLED for (int i = 0; i < LANES; i++) square[i] = load(from[i] + depth->at[k]);
+      UNROLLED for (int i = 0; i < LANES; i++) square[i] = loadEvery(from[i] + offset, step);
       transposeSquare(square);
-      UNROLLED for (int i = 0; i < LANES; i++) store(panel + (k + i) * width + first, square[i]);
+      UNROLLED for (int i = 0; i < LANES; i++) store(to + i * width, square[i]);
     }
   }
 }
 
 void TYPED(pack)(real *panel, int64_t width, const real *data, const real *end,
                  const Offsets *lines, const Offsets *depth) {
-  bool mayOverread = lines->largest + depth->largest + LANES <= end - data;
+  bool mayOverread = lines->largest + depth->largest + 2L * LANES <= end - data;
   if (mayOverread && 3 * lines->runs <= lines->count) {
-    packByCopying(panel, width, data, lines, depth);
+    if (lines->step == 1)
+      packByCopying(panel, width, data, lines, depth, 1);
+    else
+      packByCopying(panel, width, data, lines, depth, 2);
   } else if (mayOverread && 2 * depth->runs <= depth->count) {
-    packByTransposing(panel, width, data, lines, depth);
+    if (depth->step == 1)
+      packByTransposing(panel, width, data, lines, *depth, 1);
+    else
+      packByTransposing(panel, width, data, lines, *depth, 2);
   } else {
-    for (int64_t k = 0; k < depth->count; k++)
-      for (int64_t i = 0; i < lines->count; i++)
-        panel[k * width + i] = data[lines->at[i] + depth->at[k]];
+    for (int64_t i = 0; i < lines->count; i++) {
+      const real *line = data + lines->at[i];
+      for (int64_t k = 0; k < depth->count; k++) panel[k * width + i] = line[depth->at[k]];
+    }
   }
 }
 
 void TYPED(unpack)(real *data, const real *panel, const Offsets *lines, const Offsets *depth) {
-  bool bySquares = depth->runs == 1 && depth->count >= LANES;
+  bool bySquares = isContiguous(depth) && depth->count >= LANES;
   int64_t whole = bySquares ? lines->count / LANES * LANES : 0;
   for (int64_t first = 0; first < whole; first += LANES)
     for (int64_t next = 0; next < depth->count; next += LANES) {
@@ -115,7 +137,7 @@ void TYPED(unpack)(real *data, const real *panel, const Offsets *lines, const Of
           store(data + lines->at[first + i] + depth->at[0] + k, square[i]);
     }
   for (int64_t k = 0; k < depth->count && whole < lines->count; k++) {
-    if (lines->runs == 1 && lines->count == TILE_COLUMNS)
+    if (isContiguous(lines) && lines->count == TILE_COLUMNS)
       memcpy(data + lines->at[0] + depth->at[k], panel + k * TILE_COLUMNS,
              TILE_COLUMNS * sizeof(real));
     else

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/floating/contract.h"
+#include "cpu/floating/tile.h"
 
 typedef struct Range {
   int64_t first, count;
@@ -21,8 +22,13 @@ static inline Range blockAt(Range whole, int64_t first, int64_t most, int64_t un
 typedef struct Offsets {
   const int64_t *at;
   int64_t count, largest;
-  int64_t runs; /* how many stretches of consecutive offsets there are */
+  int64_t step; /* 1 or 2, whichever lies between more neighbours */
+  int64_t runs; /* how many stretches of offsets that far apart there are */
 } Offsets;
+
+static inline bool isContiguous(const Offsets *offsets) {
+  return offsets->runs == 1 && offsets->step == 1;
+}
 
 int64_t TYPED(axisLength)(const Axis *axis);
 
@@ -38,3 +44,23 @@ void TYPED(pack)(real *panel, int64_t width, const real *data, const real *end,
 
 /* The reverse, from a panel of TILE_COLUMNS. It writes nothing but the elements named. */
 void TYPED(unpack)(real *data, const real *panel, const Offsets *lines, const Offsets *depth);
+
+/* Cache lines that a pack is going to read, to be fetched a few at a time beforehand. */
+typedef struct Prefetch {
+  const real *lines[TILE_COLUMNS];
+  const int64_t *depth;
+  int64_t lineCount, depthCount, next;
+} Prefetch;
+
+/* Copies to `buffer` enough of the offsets to touch every cache line that they do. Gives the count.
+ */
+int64_t TYPED(thinOffsets)(int64_t *buffer, const int64_t *at, int64_t count);
+
+/* Fetches the lines at the next `count` depths. */
+static inline void prefetchSome(Prefetch *ahead, int64_t count) {
+  int64_t first = ahead->next, end = TH_min(first + count, ahead->depthCount);
+  for (int64_t i = 0; i < ahead->lineCount; i++)
+    for (int64_t k = first; k < end; k++)
+      __builtin_prefetch(ahead->lines[i] + ahead->depth[k], 0, 2);
+  ahead->next = end;
+}

@@ -21,14 +21,13 @@ enum {
   POINTS = SIDE * SIDE,
   TAPS = 9,
   PANEL = TILE_COLUMNS,
-  BLOCK_PATCHES = 112,
+  BLOCK_PATCHES = 144,
   BLOCK_PLANES = 96, /* of the input, for one piece of a panel of kernels */
-  LINE = 64 / sizeof(real)
 };
 
 /* One thread's buffers. The three of transformed values are indexed by point first. */
 typedef struct Workspace {
-  real *values;  /* [point][patch][plane] */
+  real *values;  /* [piece][point][patch][plane of the piece] */
   real *kernels; /* [point][plane of the piece][panel] */
   real *results; /* [point][patch][panel] */
   real *packed;  /* [position or tap][panel] */
@@ -43,12 +42,13 @@ typedef struct Job {
   const real *bias;
   const int64_t *padding;
   bool flipped; /* whether the kernels are turned half round */
-  bool forWeight, sharePanels;
+  bool forWeight, add, sharePanels;
   int64_t down, across; /* patches in an image */
   int64_t strips;       /* rows of patches, over the whole batch */
   int64_t blockStrips, panels;
-  int64_t patchStep, valueStep, kernelStep, resultStep; /* the last three from point to point */
-  int sumCount; /* how many threads have sums of their own */
+  int64_t piece; /* how many of the input's planes each piece has, but perhaps the last */
+  int64_t valueStep, kernelStep, resultStep; /* from point to point */
+  int sumCount;                              /* how many threads have sums of their own */
   Workspace workspaces[THCPU_MAX_THREADS];
 } Job;
 
@@ -151,11 +151,15 @@ SPECIALISED void transformPatches(Transform *transform, int side, const Job *job
   }
 }
 
+static real *valuesOf(const Job *job, const Workspace *w, int64_t plane) {
+  return w->values + plane / job->piece * POINTS * job->valueStep + plane % job->piece;
+}
+
 static void transformInput(const Job *job, const Workspace *w, Range block) {
   FOR_PARTS(part, job, block) {
     for (int64_t plane = 0; plane < job->x->size[1]; plane += PANEL)
       transformPatches(fromValues, SIDE, job, w, job->x, job->padding, plane, part,
-                       w->values + plane, job->patchStep, job->valueStep);
+                       valuesOf(job, w, plane), job->piece, job->valueStep);
   }
 }
 
@@ -254,7 +258,13 @@ static void storeWeightGrad(void *context, int64_t begin, int64_t end, int threa
         for (int64_t i = 0; i < planes.count * TAPS * PANEL; i++) total[i] += sums[i];
       }
       Offsets lines, depth;
-      locateTaps(job->weight, panel, planes, job->workspaces[thread].offsets, &lines, &depth);
+      const Workspace *w = &job->workspaces[thread];
+      locateTaps(job->weight, panel, planes, w->offsets, &lines, &depth);
+      if (job->add) {
+        TYPED(pack)
+        (w->packed, PANEL, realData(job->weight), storageEnd(job->weight), &lines, &depth);
+        for (int64_t i = 0; i < planes.count * TAPS * PANEL; i++) total[i] += w->packed[i];
+      }
       TYPED(unpack)(realData(job->weight), total, &lines, &depth);
     }
 }
@@ -263,29 +273,33 @@ static void storeWeightGrad(void *context, int64_t begin, int64_t end, int threa
 
 /* At each point, results += values kernels. Rows past the last patch are computed and ignored. */
 static void multiplyValues(const Job *job, const Workspace *w, int64_t patches, Range planes) {
-  for (int64_t p = 0; p < POINTS; p++)
+  const real *values = valuesOf(job, w, planes.first);
+  for (int64_t p = 0; p < POINTS; p++, values += job->valueStep)
     for (int64_t n = 0; n < patches; n += TILE_ROWS) {
-      const real *values = w->values + p * job->valueStep + n * job->patchStep + planes.first;
       real *results = w->results + p * job->resultStep + n * PANEL;
+      int64_t ahead = n + 2L * TILE_ROWS < patches
+                          ? (n + 2L * TILE_ROWS) * job->piece
+                          : job->valueStep + (n + TILE_ROWS < patches ? 0 : TILE_ROWS * job->piece);
       Tile tile;
       if (planes.first > 0)
         loadTile(&tile, results, PANEL);
       else
         clearTile(&tile);
-      accumulateTile(&tile, values, job->patchStep, 1, w->kernels + p * job->kernelStep, PANEL,
-                     planes.count);
+      accumulateTile(&tile, values + n * job->piece, job->piece, 1,
+                     w->kernels + p * job->kernelStep, PANEL, planes.count, values + ahead);
       storeTile(results, PANEL, &tile);
     }
 }
 
 /* At each point, kernels = values' results. */
 static void multiplyGradients(const Job *job, const Workspace *w, int64_t patches, Range planes) {
-  for (int64_t p = 0; p < POINTS; p++)
+  const real *values = valuesOf(job, w, planes.first);
+  for (int64_t p = 0; p < POINTS; p++, values += job->valueStep)
     for (int64_t plane = 0; plane < planes.count; plane += TILE_ROWS) {
       Tile tile;
       clearTile(&tile);
-      accumulateTile(&tile, w->values + p * job->valueStep + planes.first + plane, 1,
-                     job->patchStep, w->results + p * job->resultStep, PANEL, patches);
+      accumulateTile(&tile, values + plane, 1, job->piece, w->results + p * job->resultStep, PANEL,
+                     patches, values + job->valueStep + plane * patches);
       storeTile(w->kernels + p * job->kernelStep + plane * PANEL, PANEL, &tile);
     }
 }
@@ -293,9 +307,9 @@ static void multiplyGradients(const Job *job, const Workspace *w, int64_t patche
 static void doPanel(const Job *job, const Workspace *w, Range block, int64_t panel,
                     bool firstBlock) {
   int64_t patches = block.count * job->across;
-  Range planes, all = {0, job->x->size[1]};
   if (job->forWeight) transformGradient(job, w, block, panel);
-  FOR_BLOCKS(planes, all, BLOCK_PLANES, TILE_ROWS) {
+  for (int64_t first = 0; first < job->x->size[1]; first += job->piece) {
+    Range planes = {first, TH_min(job->piece, job->x->size[1] - first)};
     if (job->forWeight) {
       multiplyGradients(job, w, patches, planes);
       sumKernels(job, w, panel, planes, !firstBlock);
@@ -329,12 +343,15 @@ static void measure(Job *job) {
   job->down = TH_ceilDiv(job->out->size[2], PATCH);
   job->across = TH_ceilDiv(job->out->size[3], PATCH);
   job->strips = job->out->size[0] * job->down;
-  job->blockStrips = TH_min(TH_max(BLOCK_PATCHES / job->across, 1), job->strips);
+  /* Few planes mean cheap kernels, and then a block that fits the second-level cache is better. */
+  int64_t wanted = TH_min(2 * job->x->size[1] * (job->forWeight ? 2 : 1), BLOCK_PATCHES);
+  job->blockStrips = TH_min(TH_max(wanted / job->across, 1), job->strips);
   job->panels = TH_ceilDiv(job->out->size[1], PANEL);
-  int64_t patches = job->blockStrips * job->across + TILE_ROWS;
-  job->patchStep = spreadOut(TH_ceilDiv(job->x->size[1], PANEL) * PANEL);
-  job->valueStep = spreadOut(patches * job->patchStep);
-  job->kernelStep = spreadOut((int64_t)BLOCK_PLANES * PANEL);
+  int64_t patches = TH_ceilDiv(job->blockStrips * job->across, TILE_ROWS) * TILE_ROWS;
+  job->piece =
+      TH_ceilDiv(blockAt((Range){0, job->x->size[1]}, 0, BLOCK_PLANES, 1).count, PANEL) * PANEL;
+  job->valueStep = spreadOut(patches * job->piece + TILE_ROWS);
+  job->kernelStep = spreadOut((job->piece + TILE_ROWS) * PANEL);
   job->resultStep = spreadOut(patches * PANEL);
 }
 
@@ -342,7 +359,8 @@ static void equip(const Job *job, Workspace *w, THScratch *scratch, real *zeros)
   int64_t rows = TH_min(job->blockStrips, job->down) * PATCH + SIDE;
   int64_t positions =
       TH_max(rows * (job->across * PATCH + SIDE), (int64_t)BLOCK_PLANES * TAPS) + PANEL;
-  w->values = THScratch_array(scratch, POINTS * job->valueStep, sizeof(real));
+  int64_t pieces = TH_ceilDiv(job->x->size[1], job->piece);
+  w->values = THScratch_array(scratch, pieces * POINTS * job->valueStep, sizeof(real));
   w->kernels = THScratch_array(scratch, POINTS * job->kernelStep, sizeof(real));
   w->results = THScratch_array(scratch, POINTS * job->resultStep, sizeof(real));
   w->packed = THScratch_array(scratch, positions * PANEL, sizeof(real));
@@ -390,8 +408,8 @@ bool TYPED(winogradInputGrad)(const THTensor *gradX, const THTensor *gradOut,
 }
 
 bool TYPED(winogradWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
-                               const THTensor *x, const int64_t *padding) {
-  return run(&(Job){x, gradWeight, gradOut, NULL, padding, .forWeight = true});
+                               const THTensor *x, const int64_t *padding, bool add) {
+  return run(&(Job){x, gradWeight, gradOut, NULL, padding, .forWeight = true, .add = add});
 }
 
 bool TYPED(suitsWinograd)(const THTensor *out, const THTensor *weight, const THConvolution *how) {
@@ -403,7 +421,7 @@ bool TYPED(suitsWinograd)(const THTensor *out, const THTensor *weight, const THC
   /* With fewer planes the transforms cost more than they save, and on tiny images the patches do.
    */
   if (TH_min(weight->size[0], weight->size[1]) < 16 || TH_min(out->size[2], out->size[3]) < 3 ||
-      TH_count(out) < 32 * out->size[1])
+      TH_count(out) < 96 * out->size[1])
     return false;
   const char *setting = getenv("MOONFLOW_WINOGRAD");
   return !setting || strcmp(setting, "0") != 0;

@@ -17,4 +17,4 @@ bool TYPED(winogradInputGrad)(const THTensor *gradX, const THTensor *gradOut,
                               const THTensor *weight, const int64_t *padding);
 
 bool TYPED(winogradWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
-                               const THTensor *x, const int64_t *padding);
+                               const THTensor *x, const int64_t *padding, bool add);
