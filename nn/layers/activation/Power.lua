@@ -30,7 +30,7 @@ function Sqrt:__init(eps)
    self.eps = eps or 0
 end
 
-function Sqrt:compute(input) return self:keepForBackward('output', ops.sqrt(input)) end
+function Sqrt:compute(input) return self:keepForBackward('output', ops.flatSqrt(input)) end
 
 ---The exponential.
 ---@class nn.Exp: nn.Module
@@ -43,3 +43,9 @@ function Exp:compute(input) return self:keepForBackward('output', ops.exp(input)
 local Log = torch.class('nn.Log', 'nn.Module')
 
 function Log:compute(input) return ops.log(input) end
+
+---The absolute value. Its gradient at 0 is that from the right.
+---@class nn.Abs: nn.Module
+local Abs = torch.class('nn.Abs', 'nn.Module')
+
+function Abs:compute(input) return ops.leakyRelu(ops.neg(input), -1) end
