@@ -5,14 +5,14 @@ local lists = require 'nn.internal.lists'
 local branches = {}
 
 ---@class nn.internal.Wiring
+---@field count? fun(self: any, input: any): integer how many modules run, if not all
 ---@field input fun(self: any, input: any, i: integer): any the input of module i
 ---@field join? fun(self: any, outputs: any[]): any the output, if it is not that list itself
----@field gradOutputs fun(self: any, gradOutput: any): any those of the modules, by index
----@field gather fun(self: any, input: any, gradInputOf: fun(i: integer): any): any the gradInput.
----It calls `gradInputOf` for each module in order, and is done with one result before it asks for
----the next, as modules may share their buffers
----@field callsBackward? boolean whether `backward` calls that of the modules, and not its two
----halves
+---@field gradOutputs fun(self: any, gradOutput: any, count: integer): any those of the modules
+---@field gather fun(self: any, input: any, count: integer, gradInputOf: function): any the
+---gradInput. It calls `gradInputOf(i)` for each module in order, and is done with one result before
+---it asks for the next, as modules may share their buffers
+---@field callsBackward? boolean whether `backward` calls that of the modules, not its two halves
 
 ---The wiring of a module that takes the container's whole input.
 function branches.wholeInput(_, input) return input end
@@ -32,9 +32,9 @@ function branches.listedGradients(self, gradOutput)
 end
 
 ---The `gather` for `itemOf`: the list of the modules' gradInputs.
-function branches.list(self, _, gradInputOf)
-   local gradInput = buffers.list(self.gradInput, #self.modules)
-   for i = 1, #self.modules do
+function branches.list(self, _, count, gradInputOf)
+   local gradInput = buffers.list(self.gradInput, count)
+   for i = 1, count do
       gradInput[i] = gradInputOf(i)
    end
    return gradInput
@@ -48,9 +48,9 @@ local function writesNothing(module)
 end
 
 ---The `gather` for `wholeInput`: the sum of the modules' gradInputs.
-function branches.sum(self, input, gradInputOf)
+function branches.sum(self, input, count, gradInputOf)
    local total, buffer = nil, self.gradInput
-   for i = 1, #self.modules do
+   for i = 1, count do
       local gradient = gradInputOf(i)
       if total == nil and writesNothing(self.modules[i + 1]) then
          total = gradient -- It outlasts the next module, which saves a residual block a copy.
@@ -73,58 +73,61 @@ local function describe(self)
    return table.concat(lines, '\n') .. '\n     ... -> output\n}'
 end
 
+local function all(self) return #self.modules end
+
+---How many modules run, and a function that calls a backward method of the one at an index.
+local function caller(self, wiring, method, input, gradOutput, factor)
+   buffers.checkKept(self)
+   local count = (wiring.count or all)(self, input)
+   local gradOutputs = wiring.gradOutputs(self, gradOutput, count)
+   local function call(i)
+      local own = wiring.input(self, input, i)
+      return self:rethrowErrors(self.modules[i], i, method, own, gradOutputs[i], factor)
+   end
+   return count, call
+end
+
+local function differentiate(self, wiring, method, input, ...)
+   self.gradInput = wiring.gather(self, input, caller(self, wiring, method, input, ...))
+   return self.gradInput
+end
+
+local function accumulate(...)
+   local count, call = caller(...)
+   for i = 1, count do
+      call(i)
+   end
+end
+
 ---Gives a container class its passes, and a text that draws its branches.
 ---@param class table
 ---@param wiring nn.internal.Wiring
 function branches.define(class, wiring)
-   local inputOf, join = wiring.input, wiring.join
-
-   ---A function that calls a backward method of the module at an index.
-   local function caller(self, method, input, gradOutput, factor)
-      buffers.checkKept(self)
-      local gradOutputs = wiring.gradOutputs(self, gradOutput)
-      return function(i)
-         local own = inputOf(self, input, i)
-         return self:rethrowErrors(self.modules[i], i, method, own, gradOutputs[i], factor)
-      end
-   end
-
-   local function differentiate(self, method, input, gradOutput, scale)
-      self.gradInput = wiring.gather(self, input, caller(self, method, input, gradOutput, scale))
-      return self.gradInput
-   end
-
-   local function accumulate(self, method, input, gradOutput, factor)
-      local call = caller(self, method, input, gradOutput, factor)
-      for i = 1, #self.modules do
-         call(i)
-      end
-   end
-
    function class:updateOutput(input)
-      local outputs = join and {} or buffers.list(self.output, #self.modules)
-      if outputs == input then outputs = {} end
-      for i, module in ipairs(self.modules) do
-         outputs[i] = self:rethrowErrors(module, i, 'updateOutput', inputOf(self, input, i))
+      local count, join = (wiring.count or all)(self, input), wiring.join
+      local outputs = (join or self.output == input) and {} or buffers.list(self.output, count)
+      for i = 1, count do
+         local own = wiring.input(self, input, i)
+         outputs[i] = self:rethrowErrors(self.modules[i], i, 'updateOutput', own)
       end
       return buffers.publish(self, join and join(self, outputs) or outputs)
    end
 
    function class:updateGradInput(input, gradOutput)
-      return differentiate(self, 'updateGradInput', input, gradOutput)
+      return differentiate(self, wiring, 'updateGradInput', input, gradOutput)
    end
 
    function class:accGradParameters(input, gradOutput, scale)
-      accumulate(self, 'accGradParameters', input, gradOutput, scale or 1)
+      accumulate(self, wiring, 'accGradParameters', input, gradOutput, scale or 1)
    end
 
    function class:accUpdateGradParameters(input, gradOutput, rate)
-      accumulate(self, 'accUpdateGradParameters', input, gradOutput, rate)
+      accumulate(self, wiring, 'accUpdateGradParameters', input, gradOutput, rate)
    end
 
    if wiring.callsBackward then
       function class:backward(input, gradOutput, scale)
-         return differentiate(self, 'backward', input, gradOutput, scale or 1)
+         return differentiate(self, wiring, 'backward', input, gradOutput, scale or 1)
       end
    end
 

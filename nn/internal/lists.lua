@@ -105,4 +105,14 @@ function lists.dimension(module, x)
    return dim
 end
 
+---`type` for a module whose buffers hold the tables of others, which it must not convert.
+---@param module nn.Module
+---@param name string
+---@param cache? table
+---@return nn.Module module
+function lists.typeWithoutBuffers(module, name, cache)
+   if name then nn.utils.clear(module, 'output', 'gradInput') end
+   return nn.Module.type(module, name, cache)
+end
+
 return lists

@@ -35,13 +35,6 @@ function SelectTable:updateGradInput(input, gradOutput)
    return gradInput
 end
 
----The output belongs to the input, which must not be converted with the module.
----@param name string
----@param cache? table
----@return nn.Module self
-function SelectTable:type(name, cache)
-   if name then self.output = {} end
-   return parent.type(self, name, cache)
-end
+SelectTable.type = lists.typeWithoutBuffers
 
 function SelectTable:__tostring__() return ('%s(%s)'):format(torch.type(self), self.index) end

@@ -1,0 +1,55 @@
+---Measures of two vectors, or of each pair of rows of two matrices. The output is a vector with an
+---element for each pair.
+local arguments = require 'torch.internal.arguments'
+local lists = require 'nn.internal.lists'
+local ops = require 'nn.internal.ops'
+
+local function initialise(self)
+   nn.Module.__init(self)
+   self.gradInput = { torch.Tensor(), torch.Tensor() }
+end
+
+---The two inputs as matrices of one size.
+local function rows(self, input)
+   if lists.operands(self, input) ~= 2 or input[1]:dim() < 1 or input[1]:dim() > 2 then
+      lists.refuse(self, 'two vectors or two matrices', input)
+   end
+   local shape = arguments.shape(self.__typename, -1, input[1]:size(input[1]:dim()))
+   return ops.reshape(input[1], shape), ops.reshape(input[2], shape)
+end
+
+local function dot(x, y) return nn.functional.sum(ops.mul(x, y), { dim = 2 }) end
+
+---The inner product.
+---@class nn.DotProduct: nn.Module
+local DotProduct = torch.class('nn.DotProduct', 'nn.Module')
+DotProduct.__init, DotProduct.inputKind = initialise, 'table'
+
+function DotProduct:compute(input) return dot(rows(self, input)) end
+
+---The cosine of the angle between the vectors: despite the name, 1 for those that point alike.
+---@class nn.CosineDistance: nn.Module
+local CosineDistance = torch.class('nn.CosineDistance', 'nn.Module')
+CosineDistance.__init, CosineDistance.inputKind = initialise, 'table'
+
+local function length(x) return ops.sqrt(ops.addScalar(dot(x, x), 1e-12)) end
+
+function CosineDistance:compute(input)
+   local x, y = rows(self, input)
+   return ops.div(dot(x, y), ops.mul(length(x), length(y)))
+end
+
+---The p-norm of the difference.
+---@class nn.PairwiseDistance: nn.Module
+local PairwiseDistance = torch.class('nn.PairwiseDistance', 'nn.Module')
+PairwiseDistance.inputKind = 'table'
+
+---@param p? number 2 by default
+function PairwiseDistance:__init(p)
+   initialise(self)
+   self.norm = arguments.number(p or 2, 'nn.PairwiseDistance')
+end
+
+function PairwiseDistance:compute(input)
+   return ops.squeeze(torch.norm(ops.sub(rows(self, input)), self.norm, 2), 1)
+end
