@@ -53,3 +53,13 @@ end
 function PairwiseDistance:compute(input)
    return ops.squeeze(torch.norm(ops.sub(rows(self, input)), self.norm, 2), 1)
 end
+
+---As in Torch7, the derivative divides by the distance plus 1e-6, so it fades as the vectors meet.
+function PairwiseDistance:updateGradInput(input, gradOutput)
+   local distance = torch.noGrad(self.compute, self, input)
+   lists.checkGradient(self, distance, gradOutput)
+   if self.norm > 1 and self.norm < math.huge then
+      gradOutput = torch.cdiv(distance, distance + 1e-6):pow(self.norm - 1):cmul(gradOutput)
+   end
+   return nn.Module.updateGradInput(self, input, gradOutput)
+end
