@@ -84,8 +84,8 @@ end
 ---@param b any
 ---@return any buffer
 function buffers.sum(buffer, a, b)
+   if isNothing(a) and b ~= nil then return buffers.copy(buffer, b) end
    if isNothing(b) then return buffer == a and a or buffers.copy(buffer, a) end
-   if isNothing(a) then return buffers.copy(buffer, b) end
    local kind = kindOf(a)
    if kind ~= kindOf(b) or kind == 'tensor' and a:nElement() ~= b:nElement() then
       TH.raise('cannot add the gradients %s and %s', nest.describe(a), nest.describe(b))
@@ -111,7 +111,8 @@ function buffers.publish(module, output)
       ranTracked[module] = true
       passes.dropOutput(module)
    else
-      ranTracked[module], module.output = nil, output
+      if ranTracked[module] then ranTracked[module] = nil end -- Even a nil would take a slot.
+      module.output = output
    end
    return output
 end

@@ -133,6 +133,11 @@ describe('containers with branches', function()
       assert.close({ 0 }, fork(silent):backward(V { 0 }, { V { 1 } }))
    end)
 
+   it('skip a module whose gradInput stays empty', function()
+      local net = fork(nn.Module(), nn.Module(), Identity(), nn.Module())
+      assert.close({ 4 }, net:backward(V { 0 }, { V { 1 }, V { 2 }, V { 4 }, V { 8 } }))
+   end)
+
    it('follow a change in the structure of the input', function()
       local net = fork(Identity(), Identity())
       for _, x in ipairs { { T(1), { T(2) } }, { T(3) }, T(2), { T(1), T(1) } } do
