@@ -20,7 +20,10 @@ function Bottle:__init(module, nInputDim, nOutputDim)
    self.dimDelta = self.nInputDim - self.nOutputDim
 end
 
-local function reshape(x, sizes) return ops.reshape(x, arguments.shape('nn.Bottle', unpack(sizes))) end
+local function reshape(x, sizes)
+   local shape = arguments.shape('nn.Bottle', unpack(sizes))
+   return ops.reshape(x, shape)
+end
 
 ---How many leading dimensions of the input are merged with the one after them.
 local function surplus(self, input) return lists.tensor(self, input):dim() - self.nInputDim end

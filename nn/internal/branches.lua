@@ -73,7 +73,7 @@ local function describe(self)
    return table.concat(lines, '\n') .. '\n     ... -> output\n}'
 end
 
-local function all(self) return #self.modules end
+local function all(self, _) return #self.modules end
 
 ---How many modules run, and a function that calls a backward method of the one at an index.
 local function caller(self, wiring, method, input, gradOutput, factor)

@@ -3,7 +3,7 @@ local nets = require 'test.support.nets'
 
 local T, V = layers.T, torch.DoubleTensor
 local with, chain, fork, beside = nets.with, nets.chain, nets.fork, nets.beside
-local Linear, Identity, Convolution = nn.Linear, nn.Identity, nn.SpatialConvolution
+local Linear, Identity, Conv = nn.Linear, nn.Identity, nn.SpatialConvolution
 
 local function residual()
    local body = chain(Linear(3, 3), nn.ReLU(true), Linear(3, 3))
@@ -32,11 +32,11 @@ local CASES = {
    },
    {
       'DepthConcat',
-      function() return with(nn.DepthConcat(1), Convolution(1, 2, 4, 2), Identity()), T(1, 3, 4) end,
+      function() return with(nn.DepthConcat(1), Conv(1, 2, 4, 2), Identity()), T(1, 3, 4) end,
    },
    {
       'DepthConcat of batches',
-      function() return with(nn.DepthConcat(2), Identity(), Convolution(1, 2, 3, 3)), T(2, 1, 3, 3) end,
+      function() return with(nn.DepthConcat(2), Identity(), Conv(1, 2, 3, 3)), T(2, 1, 3, 3) end,
    },
    { 'Parallel', function() return with(nn.Parallel(1, 1), Linear(3, 2), nn.Tanh()), T(2, 3) end },
    {
@@ -57,7 +57,7 @@ local CASES = {
    { 'WeightNorm', function() return nn.WeightNorm(Linear(3, 2)), T(2, 3) end },
    {
       'WeightNorm by columns',
-      function() return nn.WeightNorm(Convolution(2, 3, 2, 2), 2), T(2, 3, 3) end,
+      function() return nn.WeightNorm(Conv(2, 3, 2, 2), 2), T(2, 3, 3) end,
    },
 }
 

@@ -114,9 +114,10 @@ for name, make in pairs { perceptron = perceptron, convnet = convnet } do
 
       it('work again after clearState', function()
          net:backward(x, g)
-         net:clearState():apply(
-            function(module) assert.equal(0, module.output:nElement() + module.gradInput:nElement()) end
-         )
+         net:clearState():apply(function(module)
+            assert.equal(0, module.output:nElement())
+            assert.equal(0, module.gradInput:nElement())
+         end)
          assert.close({ expected.output, expected.gradInput }, { net(x, g) })
       end)
 

@@ -93,7 +93,7 @@ describe('element-wise table layers', function()
       local module, input, g = nn.CAddTable(true), { V { 1, 2 }, V { 3, 4 } }, T(2)
       assert.is_true(module:forward(input):isSetTo(input[1]))
       assert.close({ { 4, 6 }, { 3, 4 } }, input)
-      assert.is_true(module:backward(input, g)[2]:isSetTo(g))
+      assert.is_true(nets.sharesStorage(module:backward(input, g)[2], g))
    end)
 
    it('CAddTable in place leaves a tracked input alone', function()

@@ -14,6 +14,6 @@ function nets.fork(...) return nets.with(nn.ConcatTable(), ...) end
 
 function nets.beside(...) return nets.with(nn.ParallelTable(), ...) end
 
-function nets.sharesStorage(x, y) return torch.pointer(x:storage()) == torch.pointer(y:storage()) end
+function nets.sharesStorage(x, y) return x:storage() == y:storage() end
 
 return nets

@@ -35,6 +35,7 @@ function SplitTable:updateGradInput(input, gradOutput)
    local dim = lists.dimension(self, lists.tensor(self, input))
    local count, slices = input:size(dim), {}
    for i = 1, count do
+      ---@type any
       local slice = (type(gradOutput) == 'table' or torch.isTensor(gradOutput)) and gradOutput[i]
       if not (torch.isTensor(slice) and slice:nElement() * count == input:nElement()) then
          local wanted = 'a gradient for each of the %d slices of %s'

@@ -23,7 +23,10 @@ end
 local ZipTable = torch.class('nn.ZipTable', 'nn.Module')
 ZipTable.__init, ZipTable.type = initialise, lists.typeWithoutBuffers
 
-function ZipTable:updateOutput(input) return buffers.publish(self, transposed(self, input, 'input')) end
+function ZipTable:updateOutput(input)
+   local output = transposed(self, input, 'input')
+   return buffers.publish(self, output)
+end
 
 function ZipTable:updateGradInput(_, gradOutput)
    self.gradInput = transposed(self, gradOutput, 'gradOutput')
