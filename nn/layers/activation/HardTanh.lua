@@ -18,7 +18,10 @@ function HardTanh:__init(low, high, inplace)
    self.min_val, self.max_val, self.inplace = low, high, inplace or false
 end
 
-function HardTanh:compute(input) return ops.hardTanh(input, self.min_val or -1, self.max_val or 1) end
+function HardTanh:compute(input)
+   local low, high = self.min_val or -1, self.max_val or 1
+   return ops.hardTanh(input, low, high)
+end
 
 ---`nn.HardTanh`, never in place.
 ---@class nn.Clamp: nn.HardTanh

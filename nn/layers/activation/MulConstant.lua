@@ -5,7 +5,7 @@ local arguments = require 'torch.internal.arguments'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 
-local function wasOverwritten(module, input) return module.inplace and module.output:isSetTo(input) end
+local function wasOverwritten(module, x) return module.inplace and module.output:isSetTo(x) end
 
 ---Multiplies by a number.
 ---@class nn.MulConstant: nn.Module

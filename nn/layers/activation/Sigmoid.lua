@@ -39,4 +39,7 @@ function SoftPlus:__init(beta)
    if self.beta == 0 then TH.raise('nn.SoftPlus: beta cannot be 0') end
 end
 
-function SoftPlus:compute(input) return ops.softplus(input, self.beta or 1, self.threshold or 20) end
+function SoftPlus:compute(input)
+   local beta, threshold = self.beta or 1, self.threshold or 20
+   return ops.softplus(input, beta, threshold)
+end
