@@ -5,6 +5,7 @@ find_package(Threads REQUIRED)
 set(ENV{PKG_CONFIG_PATH}
     "$ENV{PKG_CONFIG_PATH}:/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp/pkgconfig")
 pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(Codecs REQUIRED IMPORTED_TARGET libjpeg libpng)
 find_library(SLEEF_LIBRARY sleefgnuabi)
 
 # What every part of TH is compiled with. Integers wrap around, as tensors promise, and maths
@@ -15,10 +16,10 @@ target_compile_options(THSettings INTERFACE -fwrapv -fno-math-errno -fno-trappin
                                             -fno-semantic-interposition)
 target_link_libraries(THSettings INTERFACE OpenMP::OpenMP_C Threads::Threads PkgConfig::OpenBLAS)
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.c ops/*.c autograd/*.c cpu/*.c io/*.c)
+file(GLOB sources CONFIGURE_DEPENDS core/*.c ops/*.c autograd/*.c cpu/*.c io/*.c image/*.c)
 add_library(TH SHARED ${sources})
 target_include_directories(TH PUBLIC include)
-target_link_libraries(TH PRIVATE THSettings)
+target_link_libraries(TH PRIVATE THSettings PkgConfig::Codecs)
 # Unloading the library under live OpenMP threads, as LuaJIT would at exit, crashes.
 target_link_options(TH PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions LINKER:--no-undefined)
 set_target_properties(TH PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR})

@@ -1,0 +1,173 @@
+---Pictures to and from files, on a disk or in a ByteTensor.
+local Stream = require 'torch.io.stream'
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local ffi = require 'ffi'
+local handles = require 'torch.internal.handles'
+local pictures = require 'image.internal.pictures'
+
+---@class image
+local image = require 'image.internal.package'
+
+local C, raise, describe = TH.C, TH.raise, arguments.describe
+
+---@alias image.Type 'byte'|'float'|'double'
+
+local TYPES = { byte = C.TH_BYTE, float = C.TH_FLOAT, double = C.TH_DOUBLE }
+local DEPTHS = { true, true, true, true }
+local DEFAULT_QUALITY, LONGEST_FILE = 75, 2 ^ 30
+
+---The formats by extension. Netpbm has an extension for each number of channels.
+local FORMATS = {
+   jpg = { id = C.TH_JPEG },
+   jpeg = { id = C.TH_JPEG },
+   png = { id = C.TH_PNG },
+   ppm = { id = C.TH_PNM, channels = 3 },
+   pgm = { id = C.TH_PNM, channels = 1 },
+}
+
+---The rest of a file whose start is a picture's; or else nil and the reason.
+---@param file file*
+---@return string?, string?
+local function readRest(file)
+   local start, problem = file:read(C.TH_IMAGE_SIGNATURE)
+   if problem then return nil, problem end
+   start = start or ''
+   if C.TH_imageFormat(start, #start) == C.TH_NOT_IMAGE then
+      return nil, ffi.string(C.TH_takeError())
+   end
+   local size = file:seek('end') -- which a pipe does not have
+   if size and size > LONGEST_FILE then return nil, 'the file is over the limit of 1 GiB' end
+   if size then file:seek('set') end
+   local rest, reason = file:read('*a')
+   return rest and (size and rest or start .. rest), reason
+end
+
+---@param path any
+---@param name string
+---@return string
+local function contents(path, name)
+   local file, problem = io.open(Stream.checkName(path, name), 'rb')
+   if not file then return raise('%s', problem) end
+   local bytes, reason = readRest(file)
+   file:close()
+   return bytes or raise('%s: %s', path, reason)
+end
+
+---@param x torch.Tensor
+---@param depth? integer
+local function toDepth(x, depth)
+   local channels = x:size(1)
+   if depth == channels or (depth ~= 1 and depth ~= 3) then return x end
+   if channels <= 2 then return x:narrow(1, 1, 1):repeatTensor(depth, 1, 1) end
+   return depth == 1 and image.rgb2y(x)[1] or x:narrow(1, 1, 3)
+end
+
+---@param name string
+---@param bytes any a string or a pointer
+---@param size integer
+local function decode(name, bytes, size, depth, tensorType)
+   if depth and not DEPTHS[depth] then
+      raise('%s: the depth must be 1 or 3, not %s', name, describe(depth))
+   end
+   local dtype = handles.default.dtype
+   if tensorType then
+      local word = tostring(tensorType):gsub('^torch%.(%a+)Tensor$', string.lower)
+      dtype = pictures.choose(word, TYPES, 'type', name)
+   end
+   return toDepth(pictures.apply(name, C.TH_decompressImage, bytes, size, dtype), depth)
+end
+
+---Reads a JPEG, PNG, PPM or PGM file, whatever its extension.
+---@param path string
+---@param depth? integer 1 for grey or 3 for RGB; by default the file's channels, with any alpha.
+---A colour file read as grey has two dimensions.
+---@param tensorType? image.Type that of `torch.Tensor` by default
+---@return torch.Tensor
+function image.load(path, depth, tensorType)
+   local bytes = contents(path, 'image.load')
+   return decode(path, bytes, #bytes, depth, tensorType)
+end
+
+---Like `image.load`, for a file in memory.
+---@param bytes torch.Tensor a ByteTensor
+---@param depth? integer
+---@param tensorType? image.Type
+---@return torch.Tensor
+function image.decompress(bytes, depth, tensorType)
+   local name = 'image.decompress'
+   if not pictures.isBytes(arguments.tensor(bytes, name)) then
+      raise('%s: expected a torch.ByteTensor, got %s', name, describe(bytes))
+   end
+   TH.check(C.TH_readable(bytes))
+   local packed = bytes:contiguous()
+   local copy = ffi.string(C.TH_data(packed), math.min(packed:nElement(), LONGEST_FILE))
+   return decode(name, copy, #copy, depth, tensorType)
+end
+
+---The channels, the height and the width of what `image.load` would give, from the header alone.
+---@param path string
+---@return integer channels
+---@return integer height
+---@return integer width
+local function measure(path)
+   local bytes, info = contents(path, 'image.getSize'), ffi.new('THImageInfo') --[[@as any]]
+   pictures.call(path, C.TH_inspectImage, bytes, #bytes, info)
+   return info.channels, info.height, info.width
+end
+
+---The channels, the height and the width of a file's picture, without decoding it.
+---@param path string
+---@return torch.Tensor sizes a LongTensor
+function image.getSize(path) return torch.LongTensor { measure(path) } end
+
+image.loadJPG, image.loadPNG, image.loadPPM = image.load, image.load, image.load
+image.decompressJPG, image.decompressPNG = image.decompress, image.decompress
+image.getJPGsize, image.getPNGsize, image.getPPMsize = measure, measure, measure
+
+local function save(format, path, x)
+   local _, _, channels = pictures.size(x, Stream.checkName(path, 'image.save'))
+   if format.channels and format.channels ~= channels then
+      raise('%s: PPM takes 3 channels and PGM takes 1, not %s', path, pictures.shape(x))
+   end
+   pictures.call(path, C.TH_saveImage, path, x, format.id, DEFAULT_QUALITY)
+end
+
+---Writes a picture in the format that the extension names. Values beyond black and white are
+---clipped. If anything goes wrong, what the file held stays whole.
+---@param path string
+---@param x torch.Tensor
+function image.save(path, x)
+   local extension = Stream.checkName(path, 'image.save'):match('%.([^./]*)$') or ''
+   save(pictures.choose(extension:lower(), FORMATS, 'extension', path), path, x)
+end
+
+for _, extension in ipairs { 'JPG', 'PNG', 'PPM', 'PGM' } do
+   image['save' .. extension] = function(path, x) save(FORMATS[extension:lower()], path, x) end
+end
+
+---The bytes of a JPEG file.
+---@param x torch.Tensor
+---@param quality? integer from 1 to 100; 75 by default
+---@return torch.Tensor bytes a ByteTensor
+function image.compressJPG(x, quality)
+   local name = 'image.compressJPG'
+   quality = arguments.integer(quality or DEFAULT_QUALITY, name)
+   if quality < 1 or quality > 100 then
+      raise('%s: the quality must be from 1 to 100, not %d', name, quality)
+   end
+   return pictures.apply(name, C.TH_compressImage, arguments.tensor(x, name), C.TH_JPEG, quality)
+end
+
+---The bytes of a PNG file.
+---@param x torch.Tensor
+---@return torch.Tensor bytes a ByteTensor
+function image.compressPNG(x)
+   local name = 'image.compressPNG'
+   return pictures.apply(name, C.TH_compressImage, arguments.tensor(x, name), C.TH_PNG, 0)
+end
+
+---Whether files with this extension, such as 'png', can be read and written.
+---@param extension string
+---@return boolean
+function image.is_supported(extension) return FORMATS[tostring(extension):lower()] ~= nil end

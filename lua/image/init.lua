@@ -1,0 +1,16 @@
+---The `image` package: pictures as tensors of channels x height x width, or height x width. White
+---is 255 in a ByteTensor, and 1 in the others.
+require 'torch'
+
+image = require 'image.internal.package'
+
+require 'image.files'
+require 'image.geometry'
+require 'image.warp'
+require 'image.color'
+require 'image.filters'
+require 'image.draw'
+require 'image.display'
+require 'image.samples'
+
+return image
