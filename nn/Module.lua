@@ -1,5 +1,7 @@
 local TH = require 'torch.internal.TH'
+local aliases = require 'torch.io.aliases'
 local arguments = require 'torch.internal.arguments'
+local classes = require 'torch.internal.classes'
 local flatten = require 'nn.internal.flatten'
 local gradients = require 'torch.internal.gradients'
 local passes = require 'nn.internal.passes'
@@ -340,6 +342,8 @@ function Module:read(file)
    for key, value in pairs(fields) do
       self[key] = value
    end
+   -- Tensors of a type that is not defined here, as from a GPU, have been loaded as another.
+   if not classes.byName[self._type] then self._type = aliases[self._type] or self._type end
 end
 
 -- Walking a network
