@@ -1,3 +1,12 @@
+---Layers with parameters that act on vectors of features.
 require 'nn.layers.linear.Linear'
-require 'nn.layers.linear.elementwise'
+require 'nn.layers.linear.LinearWeightNorm'
+require 'nn.layers.linear.Bilinear'
+require 'nn.layers.linear.PartialLinear'
+require 'nn.layers.linear.Maxout'
+require 'nn.layers.linear.SparseLinear'
+require 'nn.layers.linear.IndexLinear'
 require 'nn.layers.linear.LookupTable'
+require 'nn.layers.linear.elementwise'
+require 'nn.layers.linear.distances'
+require 'nn.layers.linear.Kmeans'

@@ -9,6 +9,9 @@ local ops = require 'nn.internal.ops'
 ---@field bias? torch.Tensor and its shift
 ---@field running_mean torch.Tensor
 ---@field running_var torch.Tensor
+---@field save_mean? torch.Tensor the mean of the last batch in training
+---@field save_var? torch.Tensor its biased variance
+---@field save_std? torch.Tensor and 1 / sqrt(save_var + eps)
 local BatchNormalization, parent = torch.class('nn.BatchNormalization', 'nn.Module')
 
 BatchNormalization.__version = 2
@@ -42,6 +45,8 @@ function BatchNormalization:reset()
 end
 
 function BatchNormalization:compute(input)
+   -- Evaluation also takes one sample, which as in Torch7 comes out as a batch of one.
+   if not self.train and input:dim() == self.nDim - 1 then input = ops.unsqueeze(input, 0) end
    if input:dim() ~= self.nDim then
       TH.raise(
          '%s: expected a batch of %d dimensions, got %d',
@@ -63,6 +68,7 @@ function BatchNormalization:compute(input)
    local output, mean, variance = batchnorm.measured(input, self.weight, self.bias, self.eps)
    self:keepForBackward('save_mean', mean)
    self:keepForBackward('save_var', variance)
+   self:updateBuffer('save_std', ops.rsqrt(ops.addScalar(variance, self.eps)))
    self:updateBuffer('running_mean', batchnorm.nextMean(self.running_mean, mean, self.momentum))
    self:updateBuffer(
       'running_var',
@@ -72,16 +78,31 @@ function BatchNormalization:compute(input)
 end
 
 function BatchNormalization:clearState()
-   return parent.clearState(nn.utils.clear(self, 'save_mean', 'save_var', 'save_std'))
+   nn.utils.clear(self, 'save_mean', 'save_var', 'save_std')
+   -- A module from a file may also have Torch7's scratch tensors.
+   nn.utils.clear(
+      self,
+      'buffer',
+      'buffer2',
+      'centered',
+      'std',
+      'normalized',
+      '_input',
+      '_gradOutput'
+   )
+   return parent.clearState(self)
 end
 
+---Torch7's fields that end in `_std` hold 1 / sqrt(variance + eps). It kept the last batch's
+---variance only in that form, and its early releases did the same with the running variance.
 ---@param file torch.File
----@param version integer
-function BatchNormalization:read(file, version)
+function BatchNormalization:read(file)
    parent.read(self, file)
-   if (version or 1) < 2 and self.running_std then -- which held 1 / sqrt(variance + eps)
-      self.running_var, self.running_std = self.running_std:pow(-2):add(-self.eps), nil
+   local function varianceOf(inverse) return torch.pow(inverse, -2):add(-self.eps) end
+   if self.running_std and not self.running_var then
+      self.running_var, self.running_std = varianceOf(self.running_std), nil
    end
+   if self.save_std and not self.save_var then self.save_var = varianceOf(self.save_std) end
 end
 
 function BatchNormalization:__tostring__()

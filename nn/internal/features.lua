@@ -1,0 +1,91 @@
+---What the layers that take vectors of features have in common.
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local nest = require 'nn.internal.nest'
+local ops = require 'nn.internal.ops'
+
+local features = {}
+
+---A size given to a constructor.
+---@param module nn.Module
+---@param size any
+---@return integer
+function features.size(module, size)
+   local checked = arguments.integer(size, module.__typename)
+   if checked < 1 then
+      TH.raise('%s: a size must be positive, not %s', module.__typename, arguments.describe(size))
+   end
+   return checked
+end
+
+---Checks that the input is a vector of `count` features, or a matrix with such rows.
+---@param module nn.Module
+---@param input any
+---@param count integer
+---@return torch.Tensor input
+function features.check(module, input, count)
+   local dim = torch.isTensor(input) and input:dim()
+   if dim ~= 1 and dim ~= 2 or input:size(dim) ~= count then
+      TH.raise(
+         '%s: expected a vector of %d features or a batch of them, got %s',
+         module.__typename,
+         count,
+         nest.describe(input)
+      )
+   end
+   return input
+end
+
+---A batch of sparse vectors, with an element in each field for each entry.
+---@class nn.internal.Sparse
+---@field samples torch.Tensor which vector it belongs to
+---@field keys torch.Tensor where it is in that vector
+---@field values torch.Tensor
+---@field count integer the number of vectors
+
+---@param lengths integer[] how many entries each vector has
+---@param keys torch.Tensor
+---@param values torch.Tensor
+---@return nn.internal.Sparse
+function features.sparse(lengths, keys, values)
+   local samples = {}
+   for sample, length in ipairs(lengths) do
+      for _ = 1, length do
+         samples[#samples + 1] = sample
+      end
+   end
+   return { samples = torch.LongTensor(samples), keys = keys, values = values, count = #lengths }
+end
+
+---batch * weight + bias, at the cost of the entries alone.
+---@param batch nn.internal.Sparse
+---@param weight torch.Tensor with a row for each key
+---@param bias torch.Tensor
+---@return torch.Tensor
+function features.sparseProduct(batch, weight, bias)
+   local biases = ops.expand(bias, arguments.shape('the output', batch.count, bias:size(1)))
+   if batch.keys:nElement() == 0 then return ops.clone(biases) end
+   local terms = ops.mul(ops.indexSelect(weight, 0, batch.keys), ops.unsqueeze(batch.values, 1))
+   return ops.indexAdd(biases, 0, batch.samples, terms)
+end
+
+---The gradient of that product's result, as a matrix.
+---@param module nn.Module
+---@param batch nn.internal.Sparse
+---@param gradOutput any
+---@return torch.Tensor
+function features.sparseGradOutput(module, batch, gradOutput)
+   local width = module.bias:size(1)
+   if not torch.isTensor(gradOutput) or gradOutput:nElement() ~= batch.count * width then
+      TH.raise(
+         '%s: the output has %d rows of %d, so gradOutput cannot be %s',
+         module.__typename,
+         batch.count,
+         width,
+         nest.describe(gradOutput)
+      )
+   end
+   return ops.reshape(gradOutput:detach(), arguments.shape('gradOutput', batch.count, width))
+end
+
+return features

@@ -1,0 +1,68 @@
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local features = require 'nn.internal.features'
+local initial = require 'nn.internal.initial'
+local nest = require 'nn.internal.nest'
+local ops = require 'nn.internal.ops'
+
+local F = nn.functional
+
+---For the input {x, y}, output k is x' weight[k] y + bias[k].
+---@class nn.Bilinear: nn.Module
+---@field weight torch.Tensor outputSize x inputSize1 x inputSize2
+---@field bias? torch.Tensor
+local Bilinear, parent = torch.class('nn.Bilinear', 'nn.Module')
+
+Bilinear.inputKind = 'table'
+
+---@param inputSize1 integer
+---@param inputSize2 integer
+---@param outputSize integer
+---@param bias? boolean true by default
+function Bilinear:__init(inputSize1, inputSize2, outputSize, bias)
+   parent.__init(self)
+   outputSize = features.size(self, outputSize)
+   self:addParameter(
+      'weight',
+      torch.Tensor(outputSize, features.size(self, inputSize1), features.size(self, inputSize2))
+   )
+   if bias ~= false then self:addParameter('bias', torch.Tensor(outputSize)) end
+   self.gradInput = { torch.Tensor(), torch.Tensor() }
+   self:reset()
+end
+
+---@param deviation? number
+---@return nn.Bilinear self
+function Bilinear:reset(deviation)
+   initial.uniform(self, self.weight:size(2), deviation)
+   return self
+end
+
+function Bilinear:compute(input)
+   local outputs, left, right = self.weight:size(1), self.weight:size(2), self.weight:size(3)
+   local x, y = features.check(self, input[1], left), features.check(self, input[2], right)
+   local count = x:nElement() / left
+   if #input ~= 2 or x:dim() ~= y:dim() or y:nElement() ~= count * right then
+      TH.raise(
+         '%s: expected two inputs with equally many samples, got %s',
+         self.__typename,
+         nest.describe(input)
+      )
+   end
+   local rows = ops.reshape(self.weight, arguments.shape('weight', outputs * left, right))
+   local halves = ops.linear(y, rows, false)
+   halves = ops.reshape(halves, arguments.shape('input', count, outputs, left))
+   local output = F.sum(ops.mul(halves, ops.unsqueeze(x, x:dim() - 1)), { dim = 3 })
+   if x:dim() == 1 then output = ops.squeeze(output, 0) end
+   return self.bias and ops.add(output, self.bias) or output
+end
+
+function Bilinear:__tostring__()
+   return ('%s(%dx%d -> %d) %s'):format(
+      torch.type(self),
+      self.weight:size(2),
+      self.weight:size(3),
+      self.weight:size(1),
+      self.bias and '' or ' without bias'
+   )
+end
