@@ -239,7 +239,10 @@ function IndexLinear:zeroGradParameters()
    self.running.keys, self.running.gradWeight, self.running.counter = {}, {}, 1
 end
 
-function IndexLinear:parameters() return { self.weight, self.bias }, { self.running, self.gradBias } end
+function IndexLinear:parameters()
+   local sparseGradWeight = self.running
+   return { self.weight, self.bias }, { sparseGradWeight, self.gradBias }
+end
 
 function IndexLinear:type(name, cache)
    if not name then return parent.type(self) end
@@ -250,4 +253,7 @@ function IndexLinear:type(name, cache)
    return self
 end
 
-function IndexLinear:clearState() return parent.clearState(nn.utils.clear(self, 'normalizedValues')) end
+function IndexLinear:clearState()
+   nn.utils.clear(self, 'normalizedValues')
+   return parent.clearState(self)
+end

@@ -2,6 +2,7 @@
 local features = require 'nn.internal.features'
 local initial = require 'nn.internal.initial'
 local ops = require 'nn.internal.ops'
+local passes = require 'nn.internal.passes'
 
 ---The lengths of the vectors along `dim`, which stays with size 1.
 local function lengths(x, dim) return x:norm(2, dim) end
@@ -12,7 +13,15 @@ local function offsets(module, input)
    return ops.sub(ops.unsqueeze(input, input:dim()), module.weight)
 end
 
-local function columnLengths(x) return ops.squeeze(lengths(x, x:dim() - 1), x:dim() - 2) end
+local SOFTENING = 1e-7
+
+---As in Torch7, the gradient is x / (length + SOFTENING), which fades to 0 at a centre.
+local function columnLengths(x)
+   local length = ops.squeeze(lengths(x, x:dim() - 1), x:dim() - 2)
+   if not passes.isTracked(length) then return length end
+   local logarithm = ops.log(ops.addScalar(length, SOFTENING))
+   return ops.addScaled(length, ops.sub(logarithm, logarithm:detach()), -SOFTENING)
+end
 
 local function newMatrix(module, rows, columns)
    return torch.Tensor(features.size(module, rows), features.size(module, columns))
