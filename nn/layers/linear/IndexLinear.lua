@@ -115,36 +115,34 @@ end
 
 local function isSingle(input) return torch.isTensor(input[1]) and not input[3] end
 
-local function weightsOf(module)
-   return module.weight:narrow(2, module.normalize + 1, module.outputSize)
+---Rows of the weight, without their statistics.
+local function weightsIn(module, rows)
+   return rows:narrow(2, module.normalize + 1, module.outputSize)
 end
 
----Raises each key's largest magnitude, entry by entry, and returns what it was after each.
-local function observe(weight, keys, values)
-   local rows, largest, latest =
-      keys:totable(), weight:select(2, LARGEST):index(1, keys):totable(), {}
+---Updates `rows`, a copy of the weight's row for each entry, to what that row is once the entries
+---up to this one have been seen.
+local function observe(rows, keys, values)
+   local largest, latest = rows:select(2, LARGEST):totable(), {}
+   keys = keys:totable()
    for i, value in ipairs(values:totable()) do
-      largest[i] = math.max(latest[rows[i]] or largest[i], math.abs(value))
-      latest[rows[i]] = largest[i]
+      largest[i] = math.max(latest[keys[i]] or largest[i], math.abs(value))
+      latest[keys[i]] = largest[i]
    end
-   largest = weight.new(largest)
-   local inverses = largest:clone():cinv():maskedFill(largest:eq(0), 0)
-   weight:select(2, LARGEST):indexCopy(1, keys, largest) -- the last entry of a key wins
-   weight:select(2, INVERSE):indexCopy(1, keys, inverses)
-   weight:select(2, RATE):indexFill(1, keys, 1)
-   return largest, inverses
+   largest = rows:select(2, LARGEST):copy(rows.new(largest))
+   rows:select(2, INVERSE):copy(largest):cinv():maskedFill(largest:eq(0), 0)
+   rows:select(2, RATE):fill(1)
+   return rows
 end
 
 local function normalized(module, keys, values)
    local weight = module.weight:detach()
-   local statistics = weight:narrow(2, 1, SHIFT):index(1, keys)
-   local largest, inverses = statistics:select(2, LARGEST), statistics:select(2, INVERSE)
-   if module.train then
-      largest, inverses = observe(weight, keys, values:detach())
-   end
-   local beyond = ops.gt(ops.abs(values), largest)
-   return ops.where(ops.sign(values), ops.mul(values, inverses), beyond)
-      + statistics:select(2, SHIFT)
+   local rows = weight:index(1, keys)
+   -- Of the copies of one row, the last wins.
+   if module.train then weight:indexCopy(1, keys, observe(rows, keys, values:detach())) end
+   local beyond = ops.gt(ops.abs(values), rows:select(2, LARGEST))
+   local scaled = ops.where(ops.sign(values), ops.mul(values, rows:select(2, INVERSE)), beyond)
+   return scaled + rows:select(2, SHIFT)
 end
 
 -- The passes
@@ -155,7 +153,7 @@ function IndexLinear:updateOutput(input)
       batch.values = normalized(self, batch.keys, batch.values)
       self.normalizedValues = batch.values:detach()
    end
-   local output = features.sparseProduct(batch, weightsOf(self), self.bias)
+   local output = features.sparseProduct(batch, weightsIn(self, self.weight), self.bias)
    if isSingle(input) then output = ops.squeeze(output, 0) end
    if not passes.isTracked(output) then return self.output:resizeAs(output):copy(output) end
    passes.dropOutput(self)
@@ -197,19 +195,19 @@ local function gradientsOf(module, input, gradOutput, scale)
    return gradient:sum(1), batch.keys, module.normalize > 0 and torch.cat(spread, terms, 2) or terms
 end
 
-local function step(module, rows, gradients, rate)
+local function step(module, keys, gradients, rate)
    local width, weight = module.outputSize, module.weight:detach()
-   local weights = weightsOf(module):detach()
-   local before = weights:index(1, rows)
-   local change = gradients:narrow(2, gradients:size(2) - width + 1, width) * -rate
-   change:add(-(module.weightDecay or 0), before)
+   local rows = weight:index(1, keys)
+   local changes = rows:clone():zero()
+   weightsIn(module, changes)
+      :add(-rate, gradients:narrow(2, gradients:size(2) - width + 1, width))
+      :add(-(module.weightDecay or 0), weightsIn(module, rows))
    if module.normalize > 0 then
-      local rates = weight:narrow(2, RATE, 1):index(1, rows)
-      local shifts = before:cmul(gradients:narrow(2, 1, width)):sum(2):cmul(rates):mul(-rate)
-      weight:narrow(2, SHIFT, 1):indexAdd(1, rows, shifts)
-      change = ops.mul(change, rates)
+      local gradShifts = torch.cmul(weightsIn(module, rows), gradients:narrow(2, 1, width)):sum(2)
+      changes:narrow(2, SHIFT, 1):add(-rate, gradShifts)
+      changes = ops.mul(changes, rows:narrow(2, RATE, 1))
    end
-   weights:indexAdd(1, rows, change)
+   weight:indexAdd(1, keys, changes)
 end
 
 function IndexLinear:accGradParameters(input, gradOutput, scale)

@@ -1,5 +1,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local features = require 'nn.internal.features'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 local passes = require 'nn.internal.passes'
@@ -22,10 +23,9 @@ LookupTable.__version = 4
 ---@param normType? number
 function LookupTable:__init(nIndex, nOutput, paddingValue, maxNorm, normType)
    parent.__init(self)
-   local name = torch.type(self)
    self:addParameter(
       'weight',
-      torch.Tensor(arguments.integer(nIndex, name), arguments.integer(nOutput, name))
+      torch.Tensor(features.size(self, nIndex), features.size(self, nOutput))
    )
    self.paddingValue, self.maxNorm, self.normType = paddingValue or 0, maxNorm, normType
    self:reset()
@@ -76,20 +76,28 @@ local function indicesOf(module, input)
    return ops.reshape(indices, arguments.shape('indices', input:nElement()))
 end
 
+---How often each index occurs, for each in turn.
+local function frequencies(indices)
+   local list, counts = indices:totable(), {}
+   for _, index in ipairs(list) do
+      counts[index] = (counts[index] or 0) + 1
+   end
+   for i, index in ipairs(list) do
+      list[i] = counts[index]
+   end
+   return list
+end
+
 ---A column with the factor that the options put on the gradient for each index. Nothing if they
 ---put none.
 local function gradientFactors(module, indices)
-   local factors
-   if (module.paddingValue or 0) > 0 then
-      factors = indices:ne(module.paddingValue):typeAs(module.weight)
-   end
+   local padding = module.paddingValue or 0
+   if padding < 1 and not module.shouldScaleGradByFreq then return nil end
+   local factors = indices:ne(padding):typeAs(module.weight)
    if module.shouldScaleGradByFreq then
-      local ones = module.weight.new(indices:size(1)):fill(1)
-      -- Only the entries that are read are ever written, however long the table is.
-      local counts = module.weight.new(module.weight:size(1)):indexFill(1, indices, 0)
-      factors = ops.div(factors or ones, counts:indexAdd(1, indices, ones):index(1, indices))
+      factors = ops.div(factors, factors.new(frequencies(indices)))
    end
-   return factors and ops.unsqueeze(factors, 1)
+   return ops.unsqueeze(factors, 1)
 end
 
 ---Scales down the rows that `input` names, where their norm is above `maxNorm`.
@@ -112,7 +120,7 @@ function LookupTable:compute(input)
       local values = rows:detach()
       rows = ops.add(values, ops.mul(ops.sub(rows, values), factors))
    end
-   if input:dim() == 1 then return rows end
+   if input:dim() == 1 or input:nElement() == 0 then return rows end
    local sizes = input:size():totable()
    sizes[#sizes + 1] = rows:size(2)
    return ops.reshape(rows, arguments.shape(self.__typename, unpack(sizes)))
