@@ -92,6 +92,11 @@ describe('Normalize', function()
 end)
 
 describe('LayerNormalization', function()
+   it('treats a row of a batch as it does that row alone', function()
+      local norm, x = nn.LayerNormalization(5), T(3, 5)
+      assert.close(norm:forward(x)[2]:clone(), norm:forward(x[2]))
+   end)
+
    it('gives each row a variance of 1 around the bias', function()
       local y = nn.LayerNormalization(5, 2):forward(T(3, 5))
       assert.close({ V(3, 1):fill(2), V(3, 1):fill(1) }, { y:mean(2), y:var(2, true) }, 1e-7)

@@ -12,7 +12,8 @@ local LayerNormalization, parent = torch.class('nn.LayerNormalization', 'nn.Sequ
 function LayerNormalization:__init(size, bias, eps, affine)
    parent.__init(self)
    size = features.size(self, size)
-   local means = nn.Sequential():add(nn.Mean(1, 1)):add(nn.Replicate(size, 1, 1))
+   -- Torch7 replicates along dimension 1, which subtracts other samples' means from a batch's rows.
+   local means = nn.Sequential():add(nn.Mean(1, 1)):add(nn.Replicate(size, 2, 1))
    self:add(nn.ConcatTable():add(nn.Identity()):add(means)):add(nn.CSubTable())
    self:add(nn.Normalize(2, eps)):add(nn.MulConstant(math.sqrt(size)))
    if affine == false then return end
