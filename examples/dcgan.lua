@@ -1,0 +1,77 @@
+---Trains a DCGAN to invent clothes, and draws them after each epoch: th examples/dcgan.lua
+require 'image'
+require 'nn'
+require 'optim'
+require 'xlua'
+local idx = paths.dofile('idx.lua')
+
+local cmd = torch.CmdLine()
+cmd:option('--data', idx.DEFAULT_FOLDER, "folder of Fashion-MNIST's IDX files, gzipped or not")
+cmd:option('--out', '.', 'folder for the picture')
+cmd:option('--epochs', 3, 'passes over the images')
+local options = cmd:parse(arg)
+
+local BATCH, NOISE = 64, 64
+
+torch.setdefaulttensortype('torch.FloatTensor')
+torch.manualSeed(1)
+local images = idx.load(options.data, 'train'):mul(2):add(-1)
+assert(paths.mkdir(options.out), 'cannot make the folder ' .. options.out)
+
+-- The generator grows noise to 7x7, 14x14 and 28x28. The critic shrinks an image to one verdict.
+
+local generator = nn.Sequential()
+generator:add(nn.Linear(NOISE, 64 * 7 * 7)):add(nn.View(-1, 64, 7, 7))
+generator:add(nn.SpatialBatchNormalization(64)):add(nn.ReLU(true))
+generator:add(nn.SpatialFullConvolution(64, 32, 4, 4, 2, 2, 1, 1))
+generator:add(nn.SpatialBatchNormalization(32)):add(nn.ReLU(true))
+generator:add(nn.SpatialFullConvolution(32, 1, 4, 4, 2, 2, 1, 1)):add(nn.Tanh())
+
+local critic = nn.Sequential()
+critic:add(nn.SpatialConvolution(1, 32, 4, 4, 2, 2, 1, 1)):add(nn.LeakyReLU(0.2, true))
+critic:add(nn.SpatialConvolution(32, 64, 4, 4, 2, 2, 1, 1))
+critic:add(nn.SpatialBatchNormalization(64)):add(nn.LeakyReLU(0.2, true))
+critic:add(nn.View(-1, 64 * 7 * 7)):add(nn.Linear(64 * 7 * 7, 1)):add(nn.Sigmoid())
+
+-- Training
+
+---A function that takes a step of Adam on `net`, and returns the loss that `backward` returned.
+local function optimizer(net)
+   local parameters, gradients = net:getParameters()
+   local adam = { learningRate = 0.0002, beta1 = 0.5 }
+   return function(backward)
+      gradients:zero()
+      local _, loss = optim.adam(function() return backward(), gradients end, parameters, adam)
+      return loss[1]
+   end
+end
+
+local stepCritic, stepGenerator = optimizer(critic), optimizer(generator)
+local criterion = nn.BCECriterion()
+
+---The critic's loss if `batch` is real (1) or fake (0), and its gradient for the batch.
+local function judge(batch, truth)
+   local verdicts, truths = critic:forward(batch), torch.Tensor(batch:size(1), 1):fill(truth)
+   local loss = criterion:forward(verdicts, truths)
+   return loss, critic:backward(batch, criterion:backward(verdicts, truths))
+end
+
+local picture, pictureNoise = paths.concat(options.out, 'dcgan.png'), torch.randn(64, NOISE)
+for epoch = 1, options.epochs do
+   local batches = torch.randperm(images:size(1)):long():split(BATCH)
+   for i, batch in ipairs(batches) do
+      local real, noise = images:index(1, batch), torch.randn(BATCH, NOISE)
+      local fake = generator:forward(noise)
+      local criticLoss = stepCritic(function() return judge(real, 1) + judge(fake, 0) end)
+      local generatorLoss = stepGenerator(function()
+         local loss, gradFake = judge(fake, 1)
+         generator:backward(noise, gradFake)
+         return loss
+      end)
+      local status = 'epoch %d | critic %.3f | generator %.3f'
+      xlua.progress(i, #batches, status:format(epoch, criticLoss, generatorLoss))
+   end
+   local samples = generator:forward(pictureNoise)
+   image.save(picture, image.toDisplayTensor { input = samples, nrow = 8, padding = 2 })
+   print('saved ' .. picture)
+end

@@ -1,0 +1,106 @@
+---Trains a small convnet to tell clothes apart: th examples/fashion-mnist.lua
+require 'image'
+require 'nn'
+require 'optim'
+require 'xlua'
+local idx = paths.dofile('idx.lua')
+
+local cmd = torch.CmdLine()
+cmd:option('--data', idx.DEFAULT_FOLDER, 'folder of the four IDX files, gzipped or not')
+cmd:option('--out', '.', 'folder for the model and the picture')
+cmd:option('--autograd', false, 'train with loss:backward() rather than net:backward()')
+local options = cmd:parse(arg)
+
+local EPOCHS, BATCH, RATE = 2, 64, 0.02
+local CLASSES = {
+   'T-shirt',
+   'Trouser',
+   'Pullover',
+   'Dress',
+   'Coat',
+   'Sandal',
+   'Shirt',
+   'Sneaker',
+   'Bag',
+   'Boot',
+}
+
+torch.setdefaulttensortype('torch.FloatTensor')
+torch.manualSeed(1)
+local trainImages, trainLabels = idx.load(options.data, 'train')
+local testImages, testLabels = idx.load(options.data, 't10k')
+assert(paths.mkdir(options.out), 'cannot make the folder ' .. options.out)
+
+-- The model
+
+local net = nn.Sequential()
+for _, planes in ipairs { { 1, 32 }, { 32, 64 } } do
+   net:add(nn.SpatialConvolution(planes[1], planes[2], 3, 3, 1, 1, 1, 1))
+   net:add(nn.SpatialBatchNormalization(planes[2]))
+   net:add(nn.ReLU(true))
+   net:add(nn.SpatialMaxPooling(2, 2))
+end
+net:add(nn.View(-1, 3136)):add(nn.Linear(3136, 128)):add(nn.ReLU(true)):add(nn.Linear(128, 10))
+net:get(1).gradInput = nil -- the images need no gradient
+print(net)
+
+local criterion = nn.CrossEntropyCriterion()
+local parameters, gradients = net:getParameters()
+
+-- Training
+
+---Fills `gradients` for one batch, in either of two ways that give the same result.
+local function lossAndGradients(images, labels)
+   gradients:zero()
+   local scores = net:forward(images)
+   local loss = criterion:forward(scores, labels)
+   if options.autograd then
+      loss:backward()
+   else
+      net:backward(images, criterion:backward(scores, labels))
+   end
+   return criterion.output, gradients
+end
+
+local sgd = { momentum = 0.9, dampening = 0 }
+net:requireGrad(options.autograd)
+for epoch = 1, EPOCHS do
+   local batches = torch.randperm(trainImages:size(1)):long():split(BATCH)
+   local timer, totalLoss, seen = torch.Timer(), 0, 0
+   for i, batch in ipairs(batches) do
+      local images, labels = trainImages:index(1, batch), trainLabels:index(1, batch)
+      sgd.learningRate = RATE * (1 - (epoch - 1 + (i - 1) / #batches) / EPOCHS)
+      local _, loss = optim.sgd(
+         function() return lossAndGradients(images, labels) end,
+         parameters,
+         sgd
+      )
+      totalLoss, seen = totalLoss + loss[1], seen + batch:size(1)
+      local status = 'epoch %d | loss %.3f | %.0f images/s'
+      xlua.progress(i, #batches, status:format(epoch, totalLoss / i, seen / timer:time().real))
+   end
+end
+
+-- Testing
+
+net:requireGrad(false):evaluate()
+local guesses = {}
+for i, images in ipairs(testImages:split(BATCH)) do
+   guesses[i] = select(2, net:forward(images):max(2))
+end
+guesses = torch.cat(guesses, 1):view(-1)
+
+-- Some test images, each under its predicted class: green if that is right, and red if not.
+local tiles = {}
+for i = 1, math.min(40, testImages:size(1)) do
+   local tile = torch.zeros(3, 100, 84)
+   tile:narrow(2, 17, 84):copy(image.scale(testImages[i], 84, 84):expand(3, 84, 84))
+   local color = guesses[i] == testLabels[i] and { 90, 230, 120 } or { 255, 80, 80 }
+   tiles[i] = image.drawText(tile, CLASSES[guesses[i]], 4, 4, { color = color })
+end
+
+local saved = paths.concat(options.out, 'fashion-mnist')
+image.save(saved .. '.png', image.toDisplayTensor { input = tiles, nrow = 10, padding = 2 })
+torch.save(saved .. '.t7', net:clearState())
+print(('saved %s.t7 and %s.png'):format(saved, saved))
+print(('test accuracy: %.1f%%'):format(100 * guesses:eq(testLabels):float():mean()))
