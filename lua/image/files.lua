@@ -15,7 +15,8 @@ local C, raise, describe = TH.C, TH.raise, arguments.describe
 
 local TYPES = { byte = C.TH_BYTE, float = C.TH_FLOAT, double = C.TH_DOUBLE }
 local DEPTHS = { true, true, true, true }
-local DEFAULT_QUALITY, LONGEST_FILE = 75, 2 ^ 30
+local DEFAULT_QUALITY = 75
+local LONGEST_FILE, TOO_LONG = 2 ^ 30, 'the file is over the limit of 1 GiB'
 
 ---The formats by extension. Netpbm has an extension for each number of channels.
 local FORMATS = {
@@ -37,7 +38,7 @@ local function readRest(file)
       return nil, ffi.string(C.TH_takeError())
    end
    local size = file:seek('end') -- which a pipe does not have
-   if size and size > LONGEST_FILE then return nil, 'the file is over the limit of 1 GiB' end
+   if size and size > LONGEST_FILE then return nil, TOO_LONG end
    if size then file:seek('set') end
    local rest, reason = file:read('*a')
    return rest and (size and rest or start .. rest), reason
@@ -64,9 +65,8 @@ local function toDepth(x, depth)
 end
 
 ---@param name string
----@param bytes any a string or a pointer
----@param size integer
-local function decode(name, bytes, size, depth, tensorType)
+---@param bytes string
+local function decode(name, bytes, depth, tensorType)
    if depth and not DEPTHS[depth] then
       raise('%s: the depth must be 1 or 3, not %s', name, describe(depth))
    end
@@ -75,7 +75,7 @@ local function decode(name, bytes, size, depth, tensorType)
       local word = tostring(tensorType):gsub('^torch%.(%a+)Tensor$', string.lower)
       dtype = pictures.choose(word, TYPES, 'type', name)
    end
-   return toDepth(pictures.apply(name, C.TH_decompressImage, bytes, size, dtype), depth)
+   return toDepth(pictures.apply(name, C.TH_decompressImage, bytes, #bytes, dtype), depth)
 end
 
 ---Reads a JPEG, PNG, PPM or PGM file, whatever its extension.
@@ -85,8 +85,7 @@ end
 ---@param tensorType? image.Type that of `torch.Tensor` by default
 ---@return torch.Tensor
 function image.load(path, depth, tensorType)
-   local bytes = contents(path, 'image.load')
-   return decode(path, bytes, #bytes, depth, tensorType)
+   return decode(path, contents(path, 'image.load'), depth, tensorType)
 end
 
 ---Like `image.load`, for a file in memory.
@@ -99,10 +98,12 @@ function image.decompress(bytes, depth, tensorType)
    if not pictures.isBytes(arguments.tensor(bytes, name)) then
       raise('%s: expected a torch.ByteTensor, got %s', name, describe(bytes))
    end
+   if bytes:nElement() > LONGEST_FILE then raise('%s: %s', name, TOO_LONG) end
    TH.check(C.TH_readable(bytes))
    local packed = bytes:contiguous()
-   local copy = ffi.string(C.TH_data(packed), math.min(packed:nElement(), LONGEST_FILE))
-   return decode(name, copy, #copy, depth, tensorType)
+   -- A string, unlike a pointer, keeps its bytes alive during the call.
+   local copy = ffi.string(C.TH_data(packed), packed:nElement())
+   return decode(name, copy, depth, tensorType)
 end
 
 ---The channels, the height and the width of what `image.load` would give, from the header alone.

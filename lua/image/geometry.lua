@@ -25,7 +25,13 @@ local function parseSize(size, width, height, name)
       raise(expected, name, arguments.describe(size))
    end
    if mark ~= '*' then under = (mark == '^' and math.min or math.max)(width, height) end
-   return math.max(width * over / under, 1), math.max(height * over / under, 1)
+   return width * over / under, height * over / under
+end
+
+---A length in whole pixels. It is rounded down, but not to nothing.
+local function pixels(length, name)
+   length = number(length, name)
+   return length > 0 and length < 1 and 1 or integer(length, name)
 end
 
 ---Resizes a picture. `size` is the longer side, or a string: 'WxH', '^' and the shorter side, or
@@ -47,9 +53,7 @@ function image.scale(x, width, height, mode)
       mode = height or mode
       width, height = parseSize(width, oldWidth, oldHeight, name)
    end
-   -- A side that was computed may have been rounded down to nothing.
-   width, height = integer(width, name), integer(height, name)
-   width, height = width == 0 and 1 or width, height == 0 and 1 or height
+   width, height = pixels(width, name), pixels(height, name)
    local how = pictures.choose(mode or 'bilinear', SCALINGS, 'mode', name)
    local y = pictures.apply(name, C.TH_scaleImage, pictures.untracked(x, name), height, width, how)
    return pictures.deliver(result, result and y:viewAs(result) or y, name)
