@@ -59,9 +59,21 @@ static THTensor *cubic(THScope *s, THTensor *x, int dim, THTensor *at) {
   return sum;
 }
 
+/* The changes of size for which PyTorch goes by the sizes alone. */
+static bool ignoresFactor(THInterpolation mode, int64_t from, int64_t to) {
+  if (to == from) return mode != TH_INTERPOLATE_CUBIC;
+  return to == 2 * from && mode == TH_INTERPOLATE_NEAREST;
+}
+
 static THTensor *along(THScope *s, THTensor *x, Axis axis, THInterpolation mode,
                        bool alignCorners) {
-  if (!x || (axis.size == x->size[axis.dim] && axis.from == axis.to)) return x;
+  if (!x) return NULL;
+  int64_t size = x->size[axis.dim];
+  if (ignoresFactor(mode, size, axis.size)) {
+    axis.from = (double)size;
+    axis.to = (double)axis.size;
+  }
+  if (axis.size == size && axis.from == axis.to) return x;
   if (mode == TH_INTERPOLATE_NEAREST)
     return TH_slicesAt(s, x, axis.dim, TH_floor(s, positions(s, x, axis, 0)));
   THTensor *at = centres(s, x, axis, alignCorners);

@@ -155,6 +155,20 @@ local function checkAutograd(make)
    assert.close(expected[3], select(2, tracked.parameters()))
 end
 
+-- Adds two cases for each row { class, arguments, sizes }: on a sample of those sizes, and on a
+-- batch.
+function layers.withBatches(cases, rows)
+   for _, row in ipairs(rows) do
+      local class, arguments, sizes = unpack(row)
+      for _, shape in ipairs { sizes, { 2, unpack(sizes) } } do
+         table.insert(cases, {
+            ('%s on %s'):format(class, table.concat(shape, 'x')),
+            function() return nn[class](unpack(arguments)), draw.tensor(shape) end,
+         })
+      end
+   end
+end
+
 function layers.check(family, cases)
    busted.describe(family, function()
       for _, case in ipairs(cases) do

@@ -33,8 +33,10 @@ function Spatial:reset(deviation) initial.uniform(self, self.kW * self.kH, devia
 
 function Spatial:compute(input)
    window.checkInput(self, input, 3)
-   window.checkSize(self, input, -3, self.weight:size(1), 'planes')
-   local weight, bias = self.weight:view(-1, 1, 1), self.bias:view(-1, 1, 1)
+   window.checkSize(self, input, -3, self.nInputPlane, 'planes')
+   -- Some old files have a larger weight, of which Torch7 read only the start.
+   local weight = self.weight:view(-1, 1, 1):narrow(1, 1, self.nInputPlane)
+   local bias = self.bias:view(-1, 1, 1)
    return subsample(input, { self.kH, self.kW }, { self.dH, self.dW }, weight, bias)
 end
 
