@@ -25,7 +25,10 @@ layers.withBatches(cases, {
 })
 table.insert(cases, {
    'SpatialFullConvolution given a size',
-   function() return nn.SpatialFullConvolution(1, 1, 3, 3, 2, 2, 1, 1), { T(1, 2, 2), T(1, 4, 3) } end,
+   function()
+      local pair = { T(1, 2, 2), T(1, 4, 3) }
+      return nn.SpatialFullConvolution(1, 1, 3, 3, 2, 2, 1, 1), pair
+   end,
 })
 layers.check('convolution layers', cases)
 
@@ -85,7 +88,8 @@ describe('a convolution with a connection table', function()
 
    it('sums a convolution for each connection, repeated ones too', function()
       local repeated = torch.Tensor { { 1, 2 }, { 4, 1 }, { 1, 2 }, { 2, 1 }, { 3, 2 } }
-      for _, connections in ipairs { nn.tables.random(4, 3, 2), nn.tables.random(4, 3, 1), repeated } do
+      local dense, sparse = nn.tables.random(4, 3, 2), nn.tables.random(4, 3, 1)
+      for _, connections in ipairs { dense, sparse, repeated } do
          local x = T(4, 4, 5)
          for class, convolve in pairs {
             SpatialConvolutionMap = torch.xcorr2,

@@ -373,7 +373,7 @@ describe('the kernels #kernel', function()
          { 2, 9, 3, 4, 5 },
       }
 
-      local function measured(x, weight, bias) return (batchnorm.measured(x, weight, bias, EPSILON)) end
+      local function measured(x, w, b) return (batchnorm.measured(x, w, b, EPSILON)) end
 
       -- With x's own statistics unless others are given.
       local function formula(x, weight, bias, mean, variance)

@@ -12,7 +12,10 @@ end
 local cases = {
    {
       'SpatialMaxUnpooling',
-      function() return roundTrip(nn.SpatialMaxPooling(2, 2), 'SpatialMaxUnpooling'), T(2, 1, 3, 5) end,
+      function()
+         local pooling = nn.SpatialMaxPooling(2, 2)
+         return roundTrip(pooling, 'SpatialMaxUnpooling'), T(2, 1, 3, 5)
+      end,
    },
    {
       'VolumetricMaxUnpooling',

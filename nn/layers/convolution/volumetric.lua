@@ -24,7 +24,10 @@ Volumetric.noBias, Volumetric.reset = nn.Linear.noBias, common.reset
 
 function Volumetric:compute(input) return common.convolve(self, 3, input) end
 
-function Volumetric:__tostring__() return window.describeConvolution(self, window.describe(self, 3)) end
+function Volumetric:__tostring__()
+   local geometry = window.describe(self, 3)
+   return window.describeConvolution(self, geometry)
+end
 
 ---A 3D convolution whose kernel has gaps between its elements.
 ---@class nn.VolumetricDilatedConvolution: nn.VolumetricConvolution

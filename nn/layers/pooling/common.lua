@@ -56,6 +56,9 @@ end
 ---A max pooling's `clearState`.
 ---@param module nn.Module
 ---@return nn.Module module
-function common.clearIndices(module) return nn.Module.clearState(nn.utils.clear(module, 'indices')) end
+function common.clearIndices(module)
+   nn.utils.clear(module, 'indices')
+   return nn.Module.clearState(module)
+end
 
 return common
