@@ -71,8 +71,8 @@ local RReLU = torch.class('nn.RReLU', 'nn.Module')
 ---@param inplace? boolean
 function RReLU:__init(lower, upper, inplace)
    parent.__init(self)
-   lower = arguments.number(lower or 1 / 8, 'nn.RReLU')
-   upper = arguments.number(upper or 1 / 3, 'nn.RReLU')
+   lower = arguments.number(lower or (1 / 8), 'nn.RReLU')
+   upper = arguments.number(upper or (1 / 3), 'nn.RReLU')
    if lower < 0 or upper < lower then
       TH.raise('nn.RReLU: expected 0 <= lower <= upper, got %g and %g', lower, upper)
    end

@@ -32,6 +32,7 @@ end
 
 ---Adds a number, or a vector with a number for each feature.
 ---@class nn.AddConstant: nn.Module
+---@field constant_scalar any the number or the vector
 local AddConstant = torch.class('nn.AddConstant', 'nn.Module')
 
 ---@param term number|torch.Tensor

@@ -30,7 +30,7 @@ Reshape.isView, Reshape.updateGradInput = true, updateContiguousGradInput
 ---default it is one unless it has just enough elements, and its first size is not 1
 function Reshape:__init(...)
    parent.__init(self)
-   local sizes = { ... }
+   local sizes = { ... } ---@type any[]
    if type(sizes[#sizes]) == 'boolean' then self.batchMode = table.remove(sizes) end
    if torch.isStorage(sizes[1]) then sizes = sizes[1]:totable() end
    self.nelement = 1

@@ -18,7 +18,8 @@ end
 ---@param ... integer|torch.Storage
 ---@return nn.View self
 function View:resetSize(...)
-   self.size = torch.isStorage((...)) and ... or torch.LongStorage { ... }
+   local first = ... ---@type any
+   self.size = torch.isStorage(first) and first or torch.LongStorage { ... }
    self.numElements = 1
    local open = 0
    for d = 1, #self.size do
