@@ -87,6 +87,11 @@ static THTensor *reduceWeighted(THScope *s, THTensor *terms, const THTensor *tar
   return TH_reduceLoss(s, TH_mul(s, terms, TH_reshape(s, weights, &terms->shape)), reduction);
 }
 
+static THTensor *crossEntropy(THScope *s, THTensor *yes, THTensor *logYes, THTensor *no,
+                              THTensor *logNo) {
+  return TH_addcmul(s, TH_scaledMul(s, yes, logYes, -1), no, logNo, -1);
+}
+
 THTensor *TH_binaryCrossEntropy(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
                                 THLossReduction reduction) {
   static const double TINY = 1e-12;
@@ -99,19 +104,14 @@ THTensor *TH_binaryCrossEntropy(THScope *s, THTensor *x, THTensor *target, THTen
   THTensor *logYes = TH_log(s, TH_addScalar(s, x, TINY));
   THTensor *logNo = TH_log(s, TH_addScalar(s, TH_affine(s, x, -1, 1), TINY));
   THTensor *yes = TH_addScalar(s, y, TINY), *no = TH_addScalar(s, TH_affine(s, y, -1, 1), TINY);
-  THTensor *terms = TH_addcmul(s, TH_scaledMul(s, yes, logYes, -1), no, logNo, -1);
-  return reduceWeighted(s, terms, target, weights, reduction);
+  return reduceWeighted(s, crossEntropy(s, yes, logYes, no, logNo), target, weights, reduction);
 }
 
 THTensor *TH_binaryCrossEntropyWithLogits(THScope *s, THTensor *x, THTensor *target,
                                           THTensor *weights, THLossReduction reduction) {
   THTensor *y = pairTarget(s, "binaryCrossEntropyWithLogits", x, target);
-  /* log(1 + exp(x)) - x y, arranged so that nothing overflows or cancels. At 0 both parts take the
-   * negative side's branch, which keeps the derivatives right there. */
-  THTensor *positive = TH_gtScalar(s, x, 0);
-  THTensor *tail = TH_log1p(s, TH_exp(s, TH_where(s, TH_neg(s, x), x, positive)));
-  if (!tail) return NULL;
-  THTensor *terms = TH_addcmul(s, tail, x, TH_sub(s, TH_cast(s, positive, x->dtype), y), 1);
+  THTensor *logYes = TH_logSigmoid(s, x), *logNo = TH_logSigmoid(s, TH_neg(s, x));
+  THTensor *terms = crossEntropy(s, y, logYes, TH_affine(s, y, -1, 1), logNo);
   return reduceWeighted(s, terms, target, weights, reduction);
 }
 

@@ -1,13 +1,9 @@
 ---Losses that take the logarithm of a sigmoid. They are exact however large the scores are.
-local TH = require 'torch.internal.TH'
 local losses = require 'nn.internal.losses'
 local ops = require 'nn.internal.ops'
 
----log(1 + exp(x)), which is the cross entropy of the score x with a target of 0.
----@param criterion nn.Criterion
-local function softPlus(criterion, x, reduction)
-   return ops.binaryCrossEntropyWithLogits(x, losses.flags(criterion, x, 0), false, reduction)
-end
+---log(1 + exp(-lead)) for each lead.
+local function logisticTerms(leads) return ops.neg(ops.logSigmoid(leads)) end
 
 ---The mean of log(1 + exp(-input * target)), for targets of -1 and 1.
 ---@class nn.SoftMarginCriterion: nn.Criterion
@@ -20,8 +16,7 @@ function SoftMarginCriterion:__init()
 end
 
 function SoftMarginCriterion:compute(input, target)
-   local deficits = ops.scaledMul(input, losses.signs(self, input, target), -1)
-   return softPlus(self, deficits, losses.reduction(self))
+   return losses.reduce(self, logisticTerms(ops.mul(input, losses.signs(self, input, target))))
 end
 
 ---The binary cross entropy between the sigmoid of the input and targets from 0 to 1.
@@ -59,6 +54,5 @@ end
 
 function DistanceRatioCriterion:compute(input)
    local like, unlike = losses.pair(self, input)
-   local terms = softPlus(self, ops.sub(like, unlike), TH.C.TH_LOSS_EACH)
-   return losses.reduceOver(self, terms, like:size(1))
+   return losses.reduceOver(self, logisticTerms(ops.sub(unlike, like)), like:size(1))
 end

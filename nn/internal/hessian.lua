@@ -105,8 +105,15 @@ for _, class in ipairs {
    end
 end
 
-for _, class in ipairs { nn.Tanh, nn.TanhShrink, nn.Square, nn.Sqrt } do
+for _, class in ipairs { nn.Tanh, nn.Square, nn.Sqrt } do
    class.updateDiagHessianInput = hessian.updateDiagHessianInputPointWise
+end
+
+---x - tanh(x) counts as two paths, whose estimates add up.
+function nn.TanhShrink:updateDiagHessianInput(input, diagHessianOutput)
+   local slopes = 1 - torch.tanh(input):pow(2)
+   self.diagHessianInput = slopes:pow(2):add(1):cmul(diagHessianOutput)
+   return self.diagHessianInput
 end
 
 function nn.Reshape:updateDiagHessianInput(input, diagHessianOutput)

@@ -46,7 +46,10 @@ end
 ---@param criterion nn.Criterion
 ---@param terms torch.Tensor
 ---@return torch.Tensor
-function losses.reduce(criterion, terms) return ops.reduceLoss(terms, losses.reduction(criterion)) end
+function losses.reduce(criterion, terms)
+   local reduction = losses.reduction(criterion)
+   return ops.reduceLoss(terms, reduction)
+end
 
 ---The sum of the terms, divided by `samples` if the criterion averages.
 ---@param criterion nn.Criterion

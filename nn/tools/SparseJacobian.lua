@@ -32,8 +32,12 @@ end
 ---@return torch.Tensor
 function SparseJacobian.backward(module, input, parameter, gradient)
    if parameter then return Jacobian.backward(module, input, parameter, gradient) end
-   local function respond(gradOutput) return valuesOf(jacobian.backward(module, input, gradOutput)) end
-   return jacobian.byColumns(module, input, input:size(1), respond)
+   return jacobian.byColumns(module, input, input:size(1), function(gradOutput)
+      local gradInput = jacobian.backward(module, input, gradOutput)
+      if torch.isTensor(gradInput) then return valuesOf(gradInput) end
+      -- nn.SparseLinear gives a list, with a row for every possible index.
+      return valuesOf(gradInput[1]):index(1, input:select(2, 1):long())
+   end)
 end
 
 ---Checks `updateGradInput`.

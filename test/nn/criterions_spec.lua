@@ -81,7 +81,7 @@ local makers = {
       T
    ),
    ParallelCriterion = paired(
-      function() return nn.ParallelCriterion(true):add(nn.MSECriterion(), 3):add(nn.AbsCriterion()) end,
+      function() return nn.ParallelCriterion(true):add(nn.MSECriterion(), 3):add(nn.L1Cost()) end,
       T
    ),
    ModuleCriterion = shaped(
