@@ -2,7 +2,9 @@
 ---back as its gradients do, but with every coefficient squared.
 local TH = require 'torch.internal.TH'
 
-local hessian, Module, Sequential = nn.hessian, nn.Module, nn.Sequential
+---@class nn.hessian
+local hessian = nn.hessian
+local Module, Sequential = nn.Module, nn.Sequential
 
 -- Steps, which are public so that other modules can have such methods too
 

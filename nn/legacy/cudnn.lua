@@ -34,7 +34,7 @@ local function become(object, other)
    for key, value in pairs(other) do
       object[key] = value
    end
-   torch.setmetatable(object, torch.typename(other))
+   torch.setmetatable(object, torch.type(other))
 end
 
 adjusted('cudnn.ReLU', 'nn.ReLU', function(layer)

@@ -1,3 +1,4 @@
+local TH = require 'torch.internal.TH'
 local jacobian = require 'nn.internal.jacobian'
 
 local Jacobian, randomise, distance = nn.Jacobian, jacobian.randomise, jacobian.distance
@@ -35,6 +36,9 @@ function SparseJacobian.backward(module, input, parameter, gradient)
    return jacobian.byColumns(module, input, input:size(1), function(gradOutput)
       local gradInput = jacobian.backward(module, input, gradOutput)
       if torch.isTensor(gradInput) then return valuesOf(gradInput) end
+      if not (gradInput and gradInput[1]) then
+         TH.raise('SparseJacobian: %s gives no gradInput', torch.type(module))
+      end
       -- nn.SparseLinear gives a list, with a row for every possible index.
       return valuesOf(gradInput[1]):index(1, input:select(2, 1):long())
    end)

@@ -35,7 +35,7 @@ end)
 
 describe('nn.SparseJacobian', function()
    it('varies the values of a sparse input, and not its indices', function()
-      local linear, x = nn.SparseLinear(6, 2), torch.Tensor { { 2, 0.5 }, { 5, -1 } }
+      local linear, x = nn.SparseLinear(6, 2, true), torch.Tensor { { 2, 0.5 }, { 5, -1 } }
       local columns = linear.weight:index(2, torch.LongTensor { 2, 5 })
       assert.close(columns:t(), SparseJacobian.forward(linear, x), 1e-8)
       assert.near(0, SparseJacobian.testJacobian(linear, x), 1e-7)
@@ -46,6 +46,8 @@ describe('nn.SparseJacobian', function()
       )
       assert.near(0, SparseJacobian.testJacobianUpdateParameters(linear, x, linear.bias), 1e-7)
       assert.same({ 2, 5 }, x:select(2, 1):totable())
+      linear.doGradInput = false
+      assert.error_matches(function() SparseJacobian.backward(linear, x) end, 'gives no gradInput')
    end)
 end)
 
