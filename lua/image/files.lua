@@ -49,10 +49,13 @@ end
 ---@return string
 local function contents(path, name)
    local file, problem = io.open(Stream.checkName(path, name), 'rb')
-   if not file then return raise('%s', problem) end
+   if not file then
+      return raise('%s', problem) --[[@as string]]
+   end
    local bytes, reason = readRest(file)
    file:close()
-   return bytes or raise('%s: %s', path, reason)
+   if not bytes then raise('%s: %s', path, reason) end
+   return bytes --[[@as string]]
 end
 
 ---@param x torch.Tensor

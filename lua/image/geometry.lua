@@ -44,7 +44,7 @@ function image.scale(x, width, height, mode)
    local name, result = 'image.scale', nil
    local oldHeight, oldWidth, channels = pictures.size(x, name)
    if torch.isTensor(width) then
-      result, x, mode = x, width, height
+      result, x, mode = x, arguments.tensor(width, name), height
       width, height = oldWidth, oldHeight
       if select(3, pictures.size(x, name)) ~= channels then
          raise('%s: cannot scale %s into %s', name, pictures.shape(x), pictures.shape(result))
