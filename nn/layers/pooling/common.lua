@@ -20,18 +20,16 @@ function common.setVolumetric(module, kT, kW, kH, dT, dW, dH, padT, padW, padH)
 end
 
 ---Keeps a last window that is only partly inside the input.
----@generic T: nn.Module
----@param module T
----@return T module
+---@param module nn.Module
+---@return nn.Module module
 function common.ceil(module)
    module.ceil_mode = true
    return module
 end
 
 ---Drops such a window, as by default.
----@generic T: nn.Module
----@param module T
----@return T module
+---@param module nn.Module
+---@return nn.Module module
 function common.floor(module)
    module.ceil_mode = false
    return module

@@ -30,6 +30,11 @@ local function upsample(module, dims, input, mode)
    return resample.interpolate(input, sizes, mode, true)
 end
 
+local function describe(module)
+   local size = module.scale_factor or ('%d, %d'):format(module.oheight, module.owidth)
+   return ('%s(%s)'):format(torch.type(module), size)
+end
+
 ---Repeats each pixel.
 ---@class nn.SpatialUpSamplingNearest: nn.Module
 local Nearest, parent = torch.class('nn.SpatialUpSamplingNearest', 'nn.Module')
@@ -45,7 +50,7 @@ function Nearest:compute(input)
    return upsample(self, 2, input, 'nearest')
 end
 
-function Nearest:__tostring__() return ('%s(%d)'):format(torch.type(self), self.scale_factor) end
+Nearest.__tostring__ = describe
 
 ---Interpolates linearly across and down.
 ---@class nn.SpatialUpSamplingBilinear: nn.Module
@@ -62,10 +67,7 @@ function Bilinear:compute(input)
    return upsample(self, 2, input, 'linear')
 end
 
-function Bilinear:__tostring__()
-   if self.scale_factor then return Nearest.__tostring__(self) end
-   return ('%s(%d, %d)'):format(torch.type(self), self.oheight, self.owidth)
-end
+Bilinear.__tostring__ = describe
 
 ---Enlarges a batch of images or of volumes.
 ---@class nn.UpSampling: nn.Module
