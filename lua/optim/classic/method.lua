@@ -72,6 +72,29 @@ function method.evaluate(name, objective, x)
    return loss, gradient:requiresGrad() and gradient:detach() or gradient
 end
 
+---A loss, which may be a tensor of one element, as a number.
+---@param name string
+---@param loss any
+---@return number
+function method.scalar(name, loss)
+   if torch.isTensor(loss) then return loss:item() end
+   if type(loss) ~= 'number' then
+      TH.raise('%s: the function must return a loss, not %s', name, describe(loss))
+   end
+   return loss
+end
+
+---`method.evaluate` for the methods that compare losses.
+---@param name string
+---@param objective optim.Objective
+---@param x torch.Tensor
+---@return number loss
+---@return torch.Tensor gradient
+function method.measure(name, objective, x)
+   local loss, gradient = method.evaluate(name, objective, x)
+   return method.scalar(name, loss), gradient
+end
+
 ---A tensor of x's type and shape, full of `value`.
 ---@param x torch.Tensor
 ---@param value number
