@@ -1,0 +1,259 @@
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local options = require 'optim.modern.options'
+local sharing = require 'optim.modern.sharing'
+
+local C, raise, describe = TH.C, TH.raise, arguments.describe
+
+---A module, a tensor, or a list of those.
+---@alias optim.Parameters nn.Module|torch.Tensor|(nn.Module|torch.Tensor)[]
+
+---Parameters with options of their own, which may be changed between steps.
+---@class optim.ParamGroup
+---@field params any given as `optim.Parameters`, and kept as a list of tensors
+---@field lr? number
+---@field name? string
+---@field [string] any
+
+---What the optimizer classes share. Each is made with `(parameters, options)`.
+---
+---A step uses each parameter's `grad`, and skips those that have none yet. If no parameter is
+---tracked, it uses the gradient fields that a module's `backward` fills.
+---@class optim.Optimizer
+---@field paramGroups optim.ParamGroup[]
+---@field defaults table the options of a group that does not give its own
+---@field state table<torch.Tensor, table> for each parameter, its count `step` and its averages
+---@field package known table<string, table> the class's options
+---@field package checkGroup? fun(self: optim.Optimizer, group: table)
+---@field package update fun(self: optim.Optimizer, group: table, x: torch.Tensor, gradient:
+---torch.Tensor, state: table)
+local Optimizer = torch.class('optim.Optimizer', nil, {})
+
+local function isModule(value) return type(value) == 'table' and value.parameters ~= nil end
+
+local function isGroup(value)
+   if type(value) ~= 'table' or isModule(value) then return false end
+   return value.params ~= nil
+end
+
+---@param parameters optim.Parameters|optim.ParamGroup[]
+---@param given? table the options
+function Optimizer:__init(parameters, given)
+   self.defaults = options.resolve(torch.type(self), self.known, given)
+   self.paramGroups, self.state = {}, {}
+   self.views, self.gradientFields = {}, {}
+   local grouped = type(parameters) == 'table'
+      and not isModule(parameters)
+      and isGroup(parameters[1])
+   for _, group in ipairs(grouped and parameters or { { params = parameters or {} } }) do
+      self:addParamGroup(group)
+   end
+   if not next(self.views) then
+      raise('%s: there are no parameters to optimize', torch.type(self))
+   end
+end
+
+---Appends the tensors in `parameters` to `list`, and notes the gradient fields of modules.
+local function gather(name, parameters, list, fields)
+   if torch.isTensor(parameters) then
+      if parameters:requiresGrad() and not C.TH_isLeaf(parameters) then
+         raise(
+            '%s: parameter %d was computed from tracked tensors; optimize those',
+            name,
+            #list + 1
+         )
+      end
+      table.insert(list, parameters)
+   elseif isModule(parameters) then
+      local tensors, gradients = parameters:parameters()
+      for i, x in ipairs(tensors or {}) do
+         gather(name, x, list, fields)
+         fields[x] = gradients and gradients[i]
+      end
+   elseif type(parameters) == 'table' and (parameters[1] or not next(parameters)) then
+      for _, item in ipairs(parameters) do
+         gather(name, item, list, fields)
+      end
+   else
+      raise('%s: expected a module, a tensor or a list, got %s', name, describe(parameters))
+   end
+   return list
+end
+
+---A group's options, checked and completed.
+local function resolveGroup(self, group)
+   if not isGroup(group) then
+      raise('%s: a group must be a table with params, not %s', torch.type(self), describe(group))
+   end
+   local given = {}
+   for key, value in pairs(group) do
+      if key ~= 'params' then given[key] = value end
+   end
+   local resolved = options.resolve(torch.type(self), self.known, given, self.defaults)
+   if self.checkGroup then self:checkGroup(resolved) end
+   return resolved
+end
+
+---Adds parameters. Those that share their memory are stepped once, by their total gradient.
+---@param group optim.ParamGroup
+function Optimizer:addParamGroup(group)
+   local name, resolved = torch.type(self), resolveGroup(self, group)
+   local taken, views, fields = {}, {}, {}
+   for x in pairs(self.views) do
+      taken[sharing.regionOf(x)] = true
+   end
+   resolved.params = {}
+   for i, x in ipairs(gather(name, group.params, {}, fields)) do
+      local region = sharing.regionOf(x)
+      if taken[region] then
+         raise(
+            '%s: parameter %d of group %d is in an earlier group',
+            name,
+            i,
+            #self.paramGroups + 1
+         )
+      end
+      if not views[region] then table.insert(resolved.params, x) end
+      views[region] = views[region] or {}
+      table.insert(views[region], x)
+   end
+   for _, list in pairs(views) do
+      self.views[list[1]] = list
+   end
+   for x, gradient in pairs(self.gradientFields and fields or {}) do
+      self.gradientFields[x] = gradient
+   end
+   table.insert(self.paramGroups, resolved)
+end
+
+local function trackedGradient(x) return x.grad end
+
+---The function that gives a parameter's gradient. Once any parameter has been tracked, one that is
+---not is frozen, and its gradient field is no longer looked at.
+local function gradientSource(self)
+   local fields = self.gradientFields
+   for x in pairs(fields and self.views or {}) do
+      if x:requiresGrad() then self.gradientFields = nil end
+   end
+   if not self.gradientFields then return trackedGradient end
+   return function(x) return fields[x] end
+end
+
+---Sets the gradients to zero, in place.
+function Optimizer:zeroGrad()
+   local gradientOf = gradientSource(self)
+   for _, views in pairs(self.views) do
+      for _, x in ipairs(views) do
+         local gradient = gradientOf(x)
+         if gradient then gradient:zero() end
+      end
+   end
+end
+
+---Updates every parameter that has a gradient, in one pass over each.
+---@param closure? fun(): any is called first, to compute the gradients
+---@return any loss what the closure returned
+function Optimizer:step(closure)
+   if closure ~= nil and type(closure) ~= 'function' then
+      raise('step: expected a function or nothing, got %s', describe(closure))
+   end
+   local loss = closure and closure()
+   local gradientOf = gradientSource(self)
+   for _, group in ipairs(self.paramGroups) do
+      options.check(torch.type(self), 'lr', options.finite, group.lr)
+      for _, x in ipairs(group.params) do
+         local views = self.views[x]
+         local gradient = views and views[2] and sharing.totalGradient(views, gradientOf)
+            or gradientOf(x)
+         if gradient then
+            local state = self.state[x] or { step = 0 }
+            self:update(group, x, gradient, state)
+            self.state[x], state.step = state, state.step + 1
+         end
+      end
+   end
+   return loss
+end
+
+---A copy of the options and the state, fit for `torch.save`. Parameters appear as their positions,
+---counted through all the groups.
+---@return { paramGroups: table[], state: table<integer, table> }
+function Optimizer:stateDict()
+   local dict, position = { paramGroups = {}, state = {} }, 0
+   for i, group in ipairs(self.paramGroups) do
+      local saved = { params = {} }
+      for key, value in pairs(group) do
+         if key ~= 'params' then saved[key] = options.copy(value) end
+      end
+      for j, x in ipairs(group.params) do
+         position = position + 1
+         saved.params[j], dict.state[position] = position, options.copy(self.state[x])
+      end
+      dict.paramGroups[i] = saved
+   end
+   return dict
+end
+
+---A copy of a saved state in x's type and layout.
+local function restoreState(saved, x, position)
+   if type(saved) ~= 'table' or not options.count.accepts(saved.step) then
+      raise('loadStateDict: the state of parameter %s has no count of steps', position)
+   end
+   local state = { step = saved.step }
+   for key, value in pairs(saved) do
+      if key ~= 'step' and not arguments.tensor(value, 'loadStateDict'):isSameSizeAs(x) then
+         local sizes, own = value:size():totable(), x:size():totable()
+         raise(
+            'loadStateDict: parameter %s is %s, but its %s is %s',
+            position,
+            table.concat(own, 'x'),
+            key,
+            table.concat(sizes, 'x')
+         )
+      end
+      state[key] = state[key] or sharing.zerosLike(x):copy(value)
+   end
+   return state
+end
+
+---Takes over the options and the state that `stateDict` gave. On an error nothing changes.
+---@param dict { paramGroups: table[], state: table<integer, table> }
+function Optimizer:loadStateDict(dict)
+   if type(dict) ~= 'table' or type(dict.paramGroups) ~= 'table' or type(dict.state) ~= 'table' then
+      raise('loadStateDict: expected a table with paramGroups and state, got %s', describe(dict))
+   end
+   if #dict.paramGroups ~= #self.paramGroups then
+      raise('loadStateDict: got %d groups for %d', #dict.paramGroups, #self.paramGroups)
+   end
+   local groups, state = {}, {}
+   for i, group in ipairs(self.paramGroups) do
+      groups[i] = resolveGroup(self, dict.paramGroups[i])
+      local positions = options.check(
+         'loadStateDict',
+         'params',
+         options.listOf(options.count),
+         dict.paramGroups[i].params
+      )
+      if #positions ~= #group.params then
+         raise(
+            'loadStateDict: got %d parameters for the %d of group %d',
+            #positions,
+            #group.params,
+            i
+         )
+      end
+      for j, x in ipairs(group.params) do
+         state[x] = dict.state[positions[j]]
+            and restoreState(dict.state[positions[j]], x, positions[j])
+      end
+   end
+   -- The groups are filled in place, as a program may hold on to them.
+   for i, group in ipairs(self.paramGroups) do
+      for key in pairs(self.known) do
+         group[key] = groups[i][key]
+      end
+   end
+   self.state = state
+end
+
+return Optimizer

@@ -1,0 +1,171 @@
+---The optimizer classes. Each is its options, and how they set up the fused kernel.
+local TH = require 'torch.internal.TH'
+local fused = require 'optim.internal.fused'
+local options = require 'optim.modern.options'
+local sharing = require 'optim.modern.sharing'
+
+require 'optim.modern.Optimizer'
+
+local C, amount, flag = TH.C, options.amount, options.flag
+
+---@class optim.OptimizerOptions
+---@field lr? number the learning rate
+---@field weightDecay? number
+---@field maximize? boolean climb instead of descending
+---@field foreach? boolean this and the next two choose among PyTorch's kernels, and change nothing
+---@field fused? boolean
+---@field capturable? boolean
+---@field differentiable? false a step is never recorded
+
+local COMMON = {
+   weightDecay = { amount, 0 },
+   maximize = { flag, false },
+   foreach = { flag },
+   fused = { flag },
+   capturable = { flag },
+   differentiable = { { text = 'false', accepts = function(value) return value == false end } },
+   name = { { text = 'a string', accepts = function(value) return type(value) == 'string' end } },
+   initialLr = { amount },
+}
+
+---@param name string
+---@param parent string
+---@param own table<string, table> the kind and the default of each option that the parent lacks
+---@return any class
+local function define(name, parent, own)
+   local class, known = torch.class(name, parent), {}
+   for _, inherited in ipairs { class.known or COMMON, own } do
+      for key, option in pairs(inherited) do
+         known[key] = option
+      end
+   end
+   class.known = known
+   return class
+end
+
+---The tensor `state[key]`, which starts full of `initial`, or of zeros.
+local function buffer(state, key, x, initial)
+   state[key] = state[key] or sharing.zerosLike(x):fill(initial or 0)
+   return state[key]
+end
+
+local function begin(rule, group, rate)
+   local how = fused.begin(rule, rate or group.lr, group.weightDecay)
+   how.maximize = group.maximize
+   return how
+end
+
+---@class optim.SGDOptions: optim.OptimizerOptions
+---@field momentum? number
+---@field dampening? number 0 by default, unlike `optim.sgd`'s
+---@field nesterov? boolean
+
+---Stochastic gradient descent. `lr` is 1e-3 by default.
+---@class optim.SGD: optim.Optimizer
+---@overload fun(parameters: optim.Parameters, options?: optim.SGDOptions): optim.SGD
+local SGD = define('optim.SGD', 'optim.Optimizer', {
+   lr = { amount, 1e-3 },
+   momentum = { amount, 0 },
+   dampening = { options.finite, 0 },
+   nesterov = { flag, false },
+})
+
+function SGD:checkGroup(group)
+   if group.nesterov and (group.momentum == 0 or group.dampening ~= 0) then
+      local message = 'optim.SGD: nesterov needs a momentum and no dampening, not %s and %s'
+      TH.raise(message, group.momentum, group.dampening)
+   end
+end
+
+function SGD:update(group, x, gradient, state)
+   -- The velocity starts as the whole of the first gradient.
+   local dampening = state.momentumBuffer and group.dampening or 0
+   local velocity = group.momentum ~= 0 and buffer(state, 'momentumBuffer', x) or nil
+   local how = begin(C.TH_UPDATE_SGD, group)
+   how.momentum, how.dampening, how.nesterov = group.momentum, dampening, group.nesterov
+   fused.apply(x, gradient, velocity)
+end
+
+---@class optim.AdamOptions: optim.OptimizerOptions
+---@field betas? number[] how much of each moment is kept, {0.9, 0.999} by default
+---@field eps? number 1e-8 by default
+---@field amsgrad? boolean divide by the largest second moment so far
+---@field decoupledWeightDecay? boolean shrink the parameters instead of adding to the gradient
+
+---Adam. `lr` is 1e-3 by default.
+---@class optim.Adam: optim.Optimizer
+---@overload fun(parameters: optim.Parameters, options?: optim.AdamOptions): optim.Adam
+local Adam = define('optim.Adam', 'optim.Optimizer', {
+   lr = { amount, 1e-3 },
+   betas = { options.listOf(options.fraction, 2), { 0.9, 0.999 } },
+   eps = { amount, 1e-8 },
+   amsgrad = { flag, false },
+   decoupledWeightDecay = { flag, false },
+})
+
+function Adam:update(group, x, gradient, state)
+   local mean, square = buffer(state, 'expAvg', x), buffer(state, 'expAvgSq', x)
+   local largest = group.amsgrad and buffer(state, 'maxExpAvgSq', x) or nil
+   local how = begin(C.TH_UPDATE_ADAM, group)
+   if group.decoupledWeightDecay then
+      how.weightDecay, how.shrinkage = 0, group.lr * group.weightDecay
+   end
+   how.epsilon = group.eps * fused.setMoments(group.betas[1], group.betas[2], state.step + 1)
+   fused.apply(x, gradient, mean, square, largest)
+end
+
+---Adam with decoupled weight decay, of 1e-2 by default.
+---@class optim.AdamW: optim.Adam
+---@overload fun(parameters: optim.Parameters, options?: optim.AdamOptions): optim.AdamW
+define('optim.AdamW', 'optim.Adam', {
+   weightDecay = { amount, 1e-2 },
+   decoupledWeightDecay = { flag, true },
+})
+
+---@class optim.RMSpropOptions: optim.OptimizerOptions
+---@field alpha? number how much of the mean square is kept, 0.99 by default
+---@field eps? number 1e-8 by default
+---@field momentum? number
+---@field centered? boolean divide by the gradient's deviation instead of its root mean square
+
+---RMSprop. `lr` is 1e-2 by default.
+---@class optim.RMSprop: optim.Optimizer
+---@overload fun(parameters: optim.Parameters, options?: optim.RMSpropOptions): optim.RMSprop
+local RMSprop = define('optim.RMSprop', 'optim.Optimizer', {
+   lr = { amount, 1e-2 },
+   alpha = { amount, 0.99 },
+   eps = { amount, 1e-8 },
+   momentum = { amount, 0 },
+   centered = { flag, false },
+})
+
+function RMSprop:update(group, x, gradient, state)
+   local velocity = group.momentum > 0 and buffer(state, 'momentumBuffer', x) or nil
+   local square = buffer(state, 'squareAvg', x)
+   local mean = group.centered and buffer(state, 'gradAvg', x) or nil
+   local how = begin(C.TH_UPDATE_RMSPROP, group)
+   how.momentum, how.smoothing, how.epsilon = group.momentum, group.alpha, group.eps
+   fused.apply(x, gradient, velocity, square, mean)
+end
+
+---@class optim.AdagradOptions: optim.OptimizerOptions
+---@field lrDecay? number the rate is divided by 1 + this times the count of steps
+---@field initialAccumulatorValue? number where the sum of squares starts
+---@field eps? number 1e-10 by default
+
+---Adagrad. `lr` is 1e-2 by default.
+---@class optim.Adagrad: optim.Optimizer
+---@overload fun(parameters: optim.Parameters, options?: optim.AdagradOptions): optim.Adagrad
+local Adagrad = define('optim.Adagrad', 'optim.Optimizer', {
+   lr = { amount, 1e-2 },
+   lrDecay = { amount, 0 },
+   initialAccumulatorValue = { amount, 0 },
+   eps = { amount, 1e-10 },
+})
+
+function Adagrad:update(group, x, gradient, state)
+   local sum = buffer(state, 'sum', x, group.initialAccumulatorValue)
+   begin(C.TH_UPDATE_ADAGRAD, group, group.lr / (1 + state.step * group.lrDecay)).epsilon =
+      group.eps
+   fused.apply(x, gradient, sum)
+end
