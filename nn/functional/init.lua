@@ -5,5 +5,7 @@ nn.functional = {}
 
 require 'nn.functional.tensors'
 require 'nn.functional.layers'
+require 'nn.functional.normalization'
+require 'nn.functional.attention'
 
 return nn.functional
