@@ -8,7 +8,7 @@ local C, scope, optionalTensor = TH.C, TH.scope, arguments.optionalTensor
 local fused = {}
 
 local how = ffi.new('THUpdate') --[[@as any]]
-local SIZE = ffi.sizeof(how)
+local SIZE = assert(ffi.sizeof(how))
 
 ---Begins a step. The caller may set further fields of the result, which start at 0 or false, and
 ---then calls `fused.apply`.

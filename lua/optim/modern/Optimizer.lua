@@ -25,8 +25,7 @@ local C, raise, describe = TH.C, TH.raise, arguments.describe
 ---@field state table<torch.Tensor, table> for each parameter, its count `step` and its averages
 ---@field package known table<string, table> the class's options
 ---@field package checkGroup? fun(self: optim.Optimizer, group: table)
----@field package update fun(self: optim.Optimizer, group: table, x: torch.Tensor, gradient:
----torch.Tensor, state: table)
+---@field package update function the class's step, given a group, x, its gradient and its state
 local Optimizer = torch.class('optim.Optimizer', nil, {})
 
 local function isModule(value) return type(value) == 'table' and value.parameters ~= nil end

@@ -19,12 +19,10 @@ local ConfusionMatrix = torch.class('optim.ConfusionMatrix')
 ---@param nclasses integer|string[] the number of classes, or their names
 ---@param classes? string[]
 function ConfusionMatrix:__init(nclasses, classes)
-   if type(nclasses) == 'table' then
-      nclasses, classes = #nclasses, nclasses
-   end
-   local n = arguments.integer(nclasses, 'ConfusionMatrix')
+   local names = type(nclasses) == 'table' and nclasses or nil
+   local n = names and #names or arguments.integer(nclasses, 'ConfusionMatrix')
    if n < 1 then TH.raise('ConfusionMatrix: expected at least one class, got %d', n) end
-   self.nclasses, self.classes, self.mat = n, classes or {}, torch.LongTensor(n, n)
+   self.nclasses, self.classes, self.mat = n, names or classes or {}, torch.LongTensor(n, n)
    self.valids, self.unionvalids = torch.FloatTensor(n), torch.FloatTensor(n)
    self:zero()
 end
