@@ -47,8 +47,7 @@ local function backtrack(smooth, shrink, y, params)
 end
 
 ---Minimises the sum of a smooth function and one that is not, starting from zero.
----@param smooth fun(x: torch.Tensor, mode?: 'dx'): number, torch.Tensor? with 'dx', its gradient
----too
+---@param smooth fun(x: torch.Tensor, mode?: 'dx'): number, torch.Tensor? 'dx' asks for the gradient
 ---@param penalty fun(x: torch.Tensor): number the other function
 ---@param shrink fun(x: torch.Tensor, L: number) applies the penalty's proximal map to x, in place
 ---@param x torch.Tensor gives the shape, and gets the solution

@@ -77,8 +77,7 @@ end
 ---@param objective optim.Objective
 ---@param x torch.Tensor the parameters, which are changed in place
 ---@param config? optim.LbfgsConfig
----@param state? table keeps the history and the counts `nIter` and `funcEval`; the config by
----default
+---@param state? table keeps the history, `nIter` and `funcEval`; the config by default
 ---@return torch.Tensor x
 ---@return number[] losses the first, and that after each step (without a line search, but the last)
 ---@return integer evaluations

@@ -6,8 +6,7 @@ local describe = arguments.describe
 ---Counts how often each class is taken for each other. `updateValids` computes the scores.
 ---@class optim.ConfusionMatrix
 ---@field mat torch.Tensor the counts, with a row for each target and a column for each prediction
----@field valids torch.Tensor the share of each class that was predicted rightly; NaN if none was
----seen
+---@field valids torch.Tensor the share of each class predicted rightly; NaN if none was seen
 ---@field unionvalids torch.Tensor each class's intersection over union
 ---@field totalValid number the share of all predictions that were right
 ---@field averageValid number the mean of `valids` over the classes seen
