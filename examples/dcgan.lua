@@ -33,6 +33,16 @@ critic:add(nn.SpatialConvolution(32, 64, 4, 4, 2, 2, 1, 1))
 critic:add(nn.SpatialBatchNormalization(64)):add(nn.LeakyReLU(0.2, true))
 critic:add(nn.View(-1, 64 * 7 * 7)):add(nn.Linear(64 * 7 * 7, 1)):add(nn.Sigmoid())
 
+---A GAN trains more steadily from small weights, and from normalisation that starts neutral.
+local function initialize(module)
+   if not module.weight then return end
+   module.weight:normal(torch.isTypeOf(module, 'nn.SpatialBatchNormalization') and 1 or 0, 0.02)
+   module.bias:zero()
+end
+
+generator:apply(initialize)
+critic:apply(initialize)
+
 -- Training
 
 ---A function that takes a step of Adam on `net`, and returns the loss that `backward` returned.

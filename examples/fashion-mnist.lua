@@ -12,18 +12,7 @@ cmd:option('--autograd', false, 'train with loss:backward() rather than net:back
 local options = cmd:parse(arg)
 
 local EPOCHS, BATCH, RATE = 2, 64, 0.02
-local CLASSES = {
-   'T-shirt',
-   'Trouser',
-   'Pullover',
-   'Dress',
-   'Coat',
-   'Sandal',
-   'Shirt',
-   'Sneaker',
-   'Bag',
-   'Boot',
-}
+local CLASSES = ('T-shirt Trouser Pullover Dress Coat Sandal Shirt Sneaker Bag Boot'):split(' ')
 
 torch.setdefaulttensortype('torch.FloatTensor')
 torch.manualSeed(1)
@@ -49,8 +38,10 @@ local parameters, gradients = net:getParameters()
 
 -- Training
 
----Fills `gradients` for one batch, in either of two ways that give the same result.
-local function lossAndGradients(images, labels)
+local images, labels
+
+---The loss on the batch and its gradients, in either of two ways that give the same result.
+local function lossAndGradients()
    gradients:zero()
    local scores = net:forward(images)
    local loss = criterion:forward(scores, labels)
@@ -68,13 +59,9 @@ for epoch = 1, EPOCHS do
    local batches = torch.randperm(trainImages:size(1)):long():split(BATCH)
    local timer, totalLoss, seen = torch.Timer(), 0, 0
    for i, batch in ipairs(batches) do
-      local images, labels = trainImages:index(1, batch), trainLabels:index(1, batch)
+      images, labels = trainImages:index(1, batch), trainLabels:index(1, batch)
       sgd.learningRate = RATE * (1 - (epoch - 1 + (i - 1) / #batches) / EPOCHS)
-      local _, loss = optim.sgd(
-         function() return lossAndGradients(images, labels) end,
-         parameters,
-         sgd
-      )
+      local _, loss = optim.sgd(lossAndGradients, parameters, sgd)
       totalLoss, seen = totalLoss + loss[1], seen + batch:size(1)
       local status = 'epoch %d | loss %.3f | %.0f images/s'
       xlua.progress(i, #batches, status:format(epoch, totalLoss / i, seen / timer:time().real))
@@ -85,8 +72,8 @@ end
 
 net:requireGrad(false):evaluate()
 local guesses = {}
-for i, images in ipairs(testImages:split(BATCH)) do
-   guesses[i] = select(2, net:forward(images):max(2))
+for i, batch in ipairs(testImages:split(BATCH)) do
+   guesses[i] = select(2, net:forward(batch):max(2))
 end
 guesses = torch.cat(guesses, 1):view(-1)
 

@@ -90,10 +90,8 @@ function gModule:__init(inputs, outputs)
 
    self.bg = exit:graph()
    local fg, twins = self.bg:reverse()
-   self.fg, self.innode, self.outnode =
-      fg,
-      twins[entry], --[[@as nngraph.Node]]
-      exit
+   self.fg, self.outnode = fg, exit
+   self.innode = twins[entry] --[[@as nngraph.Node]]
    self.forwardnodes, self.backwardnodes = fg:topsort(), (self.bg:topsort())
    self.nInputs, self.verbose = #inputs, false
    for _, node in ipairs(self.forwardnodes) do
