@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(Moonflow VERSION 0.1.0 LANGUAGES C)
 
 option(MOONFLOW_WERROR "Treat compiler warnings as errors" OFF)
+option(MOONFLOW_LTO "Optimise across files when linking" ON)
 set(MOONFLOW_ISAS "avx2;avx512" CACHE STRING "Instruction sets to build for on x86-64, besides baseline")
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -24,6 +24,13 @@ target_link_libraries(TH PRIVATE THSettings PkgConfig::Codecs)
 target_link_options(TH PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions LINKER:--no-undefined)
 set_target_properties(TH PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR})
 
+# An op on a small tensor is mostly calls to small checks in other files, which this inlines.
+if(MOONFLOW_LTO)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT supported)
+  set_target_properties(TH PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${supported})
+endif()
+
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(isas ${MOONFLOW_ISAS})
   if(SLEEF_LIBRARY)

@@ -11,9 +11,15 @@ enum { MESSAGE_BYTES = 1024, TEXT_BYTES = 384, TEXT_COUNT = 8 };
 static _Thread_local THStatus waiting;
 static _Thread_local char message[MESSAGE_BYTES];
 
-THStatus TH_status(void) { return waiting; }
+/* Every op asks for the status, and in a shared library reading a thread's variable is a call. */
+static int threadsWithErrors;
+
+THStatus TH_status(void) {
+  return __atomic_load_n(&threadsWithErrors, __ATOMIC_RELAXED) ? waiting : TH_OK;
+}
 
 const char *TH_takeError(void) {
+  if (waiting != TH_OK) __atomic_fetch_sub(&threadsWithErrors, 1, __ATOMIC_RELAXED);
   waiting = TH_OK;
   return message;
 }
@@ -21,6 +27,7 @@ const char *TH_takeError(void) {
 void TH_setError(THStatus status, const char *format, ...) {
   if (waiting != TH_OK) return;
   waiting = status;
+  __atomic_fetch_add(&threadsWithErrors, 1, __ATOMIC_RELAXED);
   va_list values;
   va_start(values, format);
   vsnprintf(message, sizeof message, format, values);

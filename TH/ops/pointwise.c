@@ -227,6 +227,22 @@ static bool runInto(THScope *s, const Row *row, THTensor *result, THTensor **in,
   return true;
 }
 
+static bool assignPaired(THScope *s, THTensor *result, THRow number, THTensor **in,
+                         const THTensor *largest, bool inPlace, double a, double b) {
+  const Row *row = &rows[number];
+  if (result->dtype != in[0]->dtype && row->kind != TEST)
+    return TH_fail("%s: the result must be a torch.%sTensor, not a torch.%sTensor", row->op.name,
+                   TH_dtypeName(in[0]->dtype), TH_dtypeName(result->dtype));
+  if (inPlace && !TH_sameShape(&result->shape, &largest->shape))
+    return TH_fail("%s: %s cannot grow to %s in place", row->op.name, TH_describe(result),
+                   TH_describeShape(&largest->shape));
+  bool deferring = s->deferringCall;
+  s->deferringCall = true;
+  THTensor *value = TH_paired(s, number, in[0], in[1], in[2], a, b);
+  s->deferringCall = deferring;
+  return TH_assign(s, result, value);
+}
+
 bool TH_pairedInto(THScope *s, THTensor *result, THRow number, THTensor *x, THTensor *y,
                    THTensor *z, double a, double b) {
   const Row *row = &rows[number];
@@ -235,17 +251,7 @@ bool TH_pairedInto(THScope *s, THTensor *result, THRow number, THTensor *x, THTe
   if (!largest) return false;
   if (isDirect(s, row, result, in, largest))
     return runInto(s, row, result, in, a, b) || TH_failedIn(row->op.name);
-  if (result->dtype != x->dtype && row->kind != TEST)
-    return TH_fail("%s: the result must be a torch.%sTensor, not a torch.%sTensor", row->op.name,
-                   TH_dtypeName(x->dtype), TH_dtypeName(result->dtype));
-  if (result == x && largest != x)
-    return TH_fail("%s: %s cannot grow to %s in place", row->op.name, TH_describe(x),
-                   TH_describeShape(&largest->shape));
-  bool deferring = s->deferringCall;
-  s->deferringCall = true;
-  THTensor *value = TH_paired(s, number, in[0], in[1], in[2], a, b);
-  s->deferringCall = deferring;
-  return TH_assign(s, result, value);
+  return assignPaired(s, result, number, in, largest, result == x, a, b);
 }
 
 /* NOLINTEND(clang-analyzer-core.*) */
