@@ -55,7 +55,8 @@ typedef struct THKernels {
   /* Fills out with random values. `parameter` is NULL, or gives each element a parameter. */
   bool (*random)(const THTensor *out, const THDraw *draw, const THTensor *parameter);
 
-  /* out = alpha a b + beta out, on batches of matrices. out is not read if beta is 0. */
+  /* out = alpha a b + beta out, on batches of matrices that are not empty. out is not read if beta
+   * is 0. */
   bool (*gemm)(const THTensor *out, const THTensor *a, const THTensor *b, double alpha,
                double beta);
 

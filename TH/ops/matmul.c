@@ -34,11 +34,18 @@ static bool gemmRun(const THCall *call) {
   THTensor out = asBatch(call->out[0]), a = asBatch(call->in[0]), b = asBatch(call->in[1]);
   THTensor *c = attrs->beta != 0 ? call->in[2] : NULL;
   const THKernels *kernels = TH_kernels(&out);
+
   if (c && call->adding)
     kernels->pointwise(TH_ROW_addScaled, &out, (THTensor *[]){&out, c, NULL}, attrs->beta, 0);
   else if (c && TH_overlap(c, call->out[0]) != TH_COINCIDENT)
     kernels->copy(&out, c);
-  return kernels->gemm(&out, &a, &b, attrs->alpha, call->adding ? 1 : c ? attrs->beta : 0);
+  double beta = call->adding ? 1 : c ? attrs->beta : 0;
+  if (a.size[2] > 0) return kernels->gemm(&out, &a, &b, attrs->alpha, beta);
+  if (beta == 0)
+    kernels->fill(&out, 0);
+  else
+    kernels->pointwise(TH_ROW_mulScalar, &out, (THTensor *[]){&out, NULL, NULL}, beta, 0);
+  return true;
 }
 
 static THTensor *transposed(THScope *s, THTensor *x) { return TH_transpose(s, x, -2, -1); }

@@ -1,5 +1,7 @@
 /* A block of a stays in the second-level cache while panels of b pass through the first. Each
  * thread takes a share of the longest of the four indices and works alone, so nothing waits. */
+#include <stdlib.h>
+
 #include "cpu/floating/pack.h"
 #include "cpu/floating/tile.h"
 #include "cpu/parallel.h"
@@ -16,10 +18,11 @@ typedef enum Index { BATCH, ROWS, COLUMNS, DEPTH, INDICES } Index;
 
 /* One thread's buffers. */
 typedef struct Workspace {
-  _Alignas(64) real a[BLOCK_ROWS * BLOCK_DEPTH + SLACK];
+  _Alignas(64) real a[BLOCK_ROWS * (BLOCK_DEPTH + LANES + 1) + SLACK];
   _Alignas(64) real b[TILE_COLUMNS * BLOCK_DEPTH + SLACK];
   int64_t aRows[BLOCK_ROWS], cRows[BLOCK_ROWS], aDepth[BLOCK_DEPTH], bDepth[BLOCK_DEPTH];
   int64_t thinDepth[BLOCK_DEPTH];
+  Prefetch nextA; /* over aRows and aDepth, which are free once a block is packed */
   int64_t bColumns[BLOCK_COLUMNS], cColumns[BLOCK_COLUMNS];
 } Workspace;
 
@@ -36,6 +39,7 @@ typedef struct Job {
 /* Where a tile goes, and what it starts from. */
 typedef struct Target {
   real *c;
+  real scale;
   const int64_t *rows;
   int64_t rowCount;
   Offsets columns;
@@ -66,6 +70,7 @@ static void computeTile(const Target *to, const real *a, const real *b, int64_t 
   Tile tile;
   clearTile(&tile);
   accumulateTile(&tile, a, 1, TILE_ROWS, b, TILE_COLUMNS, depth, NULL);
+  if (to->scale != 1) scaleTile(&tile, to->scale);
   if (!isContiguous(&to->columns) || to->columns.count < TILE_COLUMNS) {
     real sums[TILE_ROWS * TILE_COLUMNS];
     storeTile(sums, TILE_COLUMNS, &tile);
@@ -87,23 +92,43 @@ static void computeTile(const Target *to, const real *a, const real *b, int64_t 
   }
 }
 
-static void packBlockOfA(const Matrix *a, Workspace *w, Range rows, Range depth) {
+/* From one packed panel of a to the next, leaving room for the excess that packing writes. */
+static int64_t panelStep(Range depth) { return TILE_ROWS * (depth.count + LANES + 1); }
+
+static void listBlockOfA(const Matrix *a, Workspace *w, Range rows, Range depth) {
   TYPED(listOffsets)(w->aRows, &a->rows, rows.first, rows.count);
   TYPED(listOffsets)(w->aDepth, &a->columns, depth.first, depth.count);
-  Offsets deep = TYPED(surveyOffsets)(w->aDepth, depth.count);
-  for (int64_t i = 0; i < rows.count; i += TILE_ROWS) {
-    Offsets lines = TYPED(surveyOffsets)(w->aRows + i, TH_min(TILE_ROWS, rows.count - i));
-    TYPED(pack)(w->a + i * depth.count, TILE_ROWS, a->data, a->end, &lines, &deep);
+}
+
+static void packBlockOfA(const Matrix *a, Workspace *w, Range rows, Range depth) {
+  listBlockOfA(a, w, rows, depth);
+  /* If the panels share cache lines, each few of those are used up before the next are read. */
+  bool shareLines = rows.count > 1 && llabs(w->aRows[1] - w->aRows[0]) < LINE;
+  Range part;
+  FOR_BLOCKS(part, ((Range){0, depth.count}), shareLines ? 64 : BLOCK_DEPTH, LANES) {
+    Offsets deep = TYPED(surveyOffsets)(w->aDepth + part.first, part.count);
+    real *panel = w->a + part.first * TILE_ROWS;
+    for (int64_t i = 0; i < rows.count; i += TILE_ROWS, panel += panelStep(depth)) {
+      Offsets lines = TYPED(surveyOffsets)(w->aRows + i, TH_min(TILE_ROWS, rows.count - i));
+      TYPED(pack)(panel, TILE_ROWS, a->data, a->end, &lines, &deep);
+    }
   }
 }
 
-/* Sets the prefetch on the panel of b that has these columns. */
-static void aim(Prefetch *ahead, const real *b, const int64_t *columns, int64_t count) {
-  int64_t lines[TILE_COLUMNS];
-  ahead->next = 0;
-  ahead->lineCount = count > 0 ? TYPED(thinOffsets)(lines, columns, count) : 0;
-  /* A line's last element, as its first is often one that the panel before has just read. */
-  for (int64_t i = 0; i < ahead->lineCount; i++) ahead->lines[i] = b + lines[i] + LINE - 1;
+/* Aims at the block of a that follows `block` in `share`. */
+static void aimAtNextA(const Matrix *a, Workspace *w, const Range *share, const Range *block) {
+  Range rows = block[ROWS],
+        depth = blockAt(share[DEPTH], block[DEPTH].first + block[DEPTH].count, BLOCK_DEPTH, LANES);
+  if (depth.count <= 0) {
+    rows = blockAt(share[ROWS], rows.first + rows.count, BLOCK_ROWS, TILE_ROWS);
+    depth = blockAt(share[DEPTH], share[DEPTH].first, BLOCK_DEPTH, LANES);
+  }
+  w->nextA = (Prefetch){0};
+  if (rows.count <= 0) return;
+  listBlockOfA(a, w, rows, depth);
+  w->nextA =
+      (Prefetch){a->data, w->aRows, w->aDepth, TYPED(thinOffsets)(w->aRows, w->aRows, rows.count),
+                 TYPED(thinOffsets)(w->aDepth, w->aDepth, depth.count)};
 }
 
 /* Multiplies the packed block of a by the columns that the workspace lists. */
@@ -113,23 +138,27 @@ static void multiplyBlock(const Job *job, const Contraction *p, Workspace *w, co
   TYPED(listOffsets)(w->cRows, &p->c.rows, rows.first, rows.count);
   TYPED(listOffsets)(w->bDepth, &p->b.columns, depth.first, depth.count);
   Offsets deep = TYPED(surveyOffsets)(w->bDepth, depth.count);
-  Prefetch ahead = {.depth = w->thinDepth,
-                    .depthCount = TYPED(thinOffsets)(w->thinDepth, w->bDepth, depth.count)};
-  int64_t share = TH_ceilDiv(ahead.depthCount, TH_ceilDiv(rows.count, TILE_ROWS));
-  Target to = {p->c.data, .add = add, .biasOnColumns = job->biasOnColumns};
+  int64_t nextColumns[TILE_COLUMNS], tiles = TH_ceilDiv(rows.count, TILE_ROWS);
+  /* A line's last element, as its first is often one that the panel before has just read. */
+  Prefetch nextB = {p->b.data + LINE - 1, nextColumns, w->thinDepth, 0,
+                    TYPED(thinOffsets)(w->thinDepth, w->bDepth, depth.count)};
+  pace(&w->nextA, tiles * TH_ceilDiv(columns.count, TILE_COLUMNS));
+  Target to = {p->c.data, p->scale, .add = add, .biasOnColumns = job->biasOnColumns};
   for (int64_t j = 0; j < columns.count; j += TILE_COLUMNS) {
     int64_t width = TH_min(TILE_COLUMNS, columns.count - j);
     Offsets lines = TYPED(surveyOffsets)(w->bColumns + j, width);
     TYPED(pack)(w->b, TILE_COLUMNS, p->b.data, p->b.end, &lines, &deep);
     to.columns = TYPED(surveyOffsets)(w->cColumns + j, width);
-    aim(&ahead, p->b.data, w->bColumns + j + width,
-        TH_min(TILE_COLUMNS, columns.count - j - width));
+    nextB.lineCount = TYPED(thinOffsets)(nextColumns, w->bColumns + j + width,
+                                         TH_min(TILE_COLUMNS, columns.count - j - width));
+    pace(&nextB, tiles);
     for (int64_t i = 0; i < rows.count; i += TILE_ROWS) {
       to.rows = w->cRows + i;
       to.rowCount = TH_min(TILE_ROWS, rows.count - i);
       if (p->bias) to.bias = p->bias + (job->biasOnColumns ? columns.first + j : rows.first + i);
-      prefetchSome(&ahead, share);
-      computeTile(&to, w->a + i * depth.count, w->b, depth.count);
+      prefetchSome(&nextB);
+      prefetchSome(&w->nextA);
+      computeTile(&to, w->a + i / TILE_ROWS * panelStep(depth), w->b, depth.count);
     }
   }
 }
@@ -144,6 +173,7 @@ static void multiply(const Job *job, const Contraction *p, Workspace *w, const R
       FOR_BLOCKS(block[DEPTH], share[DEPTH], BLOCK_DEPTH, LANES) {
         if (!oneBlock || block[COLUMNS].first == share[COLUMNS].first)
           packBlockOfA(&p->a, w, block[ROWS], block[DEPTH]);
+        aimAtNextA(&p->a, w, share, block);
         multiplyBlock(job, p, w, block, p->add || block[DEPTH].first > share[DEPTH].first);
       }
     }
@@ -204,8 +234,9 @@ static void orient(Job *job) {
   Contraction *p = &job->product;
   if (innerStride(&p->c.rows) >= innerStride(&p->c.columns)) return;
   *p = (Contraction){
-      p->b,     p->a,    {p->c.data, p->c.end, p->c.columns, p->c.rows, p->c.batchStride},
-      p->batch, p->bias, p->add};
+      p->b,     p->a,     {p->c.data, p->c.end, p->c.columns, p->c.rows, p->c.batchStride},
+      p->batch, p->scale, p->bias,
+      p->add};
   job->biasOnColumns = true;
 }
 

@@ -31,10 +31,11 @@ typedef struct Matrix {
   int64_t batchStride;
 } Matrix;
 
-/* For each of `batch` products, c[i][j] = bias[i] + the sum over k of a[i][k] b[j][k]. */
+/* For each of `batch` products, c[i][j] = bias[i] + scale * the sum over k of a[i][k] b[j][k]. */
 typedef struct Contraction {
   Matrix a, b, c;
   int64_t batch;
+  real scale;
   const real *bias; /* NULL, or contiguous, for all the rows of the batch in turn */
   bool add;         /* to what c holds, in place of a bias */
 } Contraction;

@@ -89,7 +89,8 @@ bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *
     TYPED(contract)
   (&(Contraction){weightMatrix(weight, how->groups, x),
                   windowMatrix(x, weight, out, how->stride, how->dilation),
-                  resultMatrix(out, how->groups, ONES), how->groups, bias ? realData(bias) : NULL});
+                  resultMatrix(out, how->groups, ONES), how->groups, 1,
+                  bias ? realData(bias) : NULL});
   return THScratch_free(&scratch);
 }
 
@@ -104,7 +105,7 @@ bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gr
     Matrix byTap = {windows.data, windows.end, windows.columns, windows.rows, windows.batchStride};
     TYPED(contract)
     (&(Contraction){resultMatrix(gradOut, how->groups, ONES), byTap,
-                    weightMatrix(gradWeight, how->groups, x), how->groups, .add = add});
+                    weightMatrix(gradWeight, how->groups, x), how->groups, 1, .add = add});
   }
   return THScratch_free(&scratch);
 }
@@ -147,7 +148,7 @@ static void computePhase(const Phase *phase, const THConvolution *how) {
   a.columns = taps(&swapped, &swapped, phase->tapStep, &phase->gradOut);
   TYPED(contract)
   (&(Contraction){a, windowMatrix(&phase->gradOut, &swapped, &phase->gradX, ONES, phase->gradStep),
-                  resultMatrix(&phase->gradX, how->groups, how->stride), how->groups});
+                  resultMatrix(&phase->gradX, how->groups, how->stride), how->groups, 1});
 }
 
 static void computePhases(const Phase *phase, int d, const int64_t *margin,

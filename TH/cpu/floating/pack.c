@@ -36,10 +36,9 @@ Offsets TYPED(surveyOffsets)(const int64_t *at, int64_t count) {
 }
 
 int64_t TYPED(thinOffsets)(int64_t *buffer, const int64_t *at, int64_t count) {
-  int64_t kept = 1;
-  buffer[0] = at[0];
-  for (int64_t i = 1; i < count; i++)
-    if ((uint64_t)(at[i] - buffer[kept - 1]) >= LINE) buffer[kept++] = at[i];
+  int64_t kept = 0;
+  for (int64_t i = 0; i < count; i++)
+    if (kept == 0 || (uint64_t)(at[i] - buffer[kept - 1]) >= LINE) buffer[kept++] = at[i];
   return kept;
 }
 

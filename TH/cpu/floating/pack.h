@@ -45,22 +45,31 @@ void TYPED(pack)(real *panel, int64_t width, const real *data, const real *end,
 /* The reverse, from a panel of TILE_COLUMNS. It writes nothing but the elements named. */
 void TYPED(unpack)(real *data, const real *panel, const Offsets *lines, const Offsets *depth);
 
-/* Cache lines that a pack is going to read, to be fetched a few at a time beforehand. */
-typedef struct Prefetch {
-  const real *lines[TILE_COLUMNS];
-  const int64_t *depth;
-  int64_t lineCount, depthCount, next;
-} Prefetch;
-
-/* Copies to `buffer` enough of the offsets to touch every cache line that they do. Gives the count.
- */
+/* Copies to `buffer`, which may be `at`, enough of the offsets to touch every cache line that they
+ * do. Returns how many that is. */
 int64_t TYPED(thinOffsets)(int64_t *buffer, const int64_t *at, int64_t count);
 
-/* Fetches the lines at the next `count` depths. */
-static inline void prefetchSome(Prefetch *ahead, int64_t count) {
-  int64_t first = ahead->next, end = TH_min(first + count, ahead->depthCount);
-  for (int64_t i = 0; i < ahead->lineCount; i++)
-    for (int64_t k = first; k < end; k++)
-      __builtin_prefetch(ahead->lines[i] + ahead->depth[k], 0, 2);
-  ahead->next = end;
+/* The cache lines that a pack is going to read, to be fetched a few at a time beforehand. */
+typedef struct Prefetch {
+  const real *data;
+  const int64_t *lines, *depth;
+  int64_t lineCount, depthCount;
+  int64_t line, k, share; /* where it has got to, and how many to fetch at a time */
+} Prefetch;
+
+/* Starts over, spreading the work over `steps` calls of prefetchSome. */
+static inline void pace(Prefetch *ahead, int64_t steps) {
+  ahead->line = ahead->k = 0;
+  ahead->share = TH_ceilDiv(ahead->lineCount * ahead->depthCount, steps);
+}
+
+static inline void prefetchSome(Prefetch *ahead) {
+  for (int64_t left = ahead->share; left > 0 && ahead->line < ahead->lineCount;) {
+    const real *line = ahead->data + ahead->lines[ahead->line];
+    int64_t first = ahead->k, end = TH_min(first + left, ahead->depthCount);
+    for (int64_t k = first; k < end; k++) __builtin_prefetch(line + ahead->depth[k], 0, 2);
+    left -= end - first;
+    ahead->k = end < ahead->depthCount ? end : 0;
+    ahead->line += ahead->k == 0;
+  }
 }

@@ -41,6 +41,12 @@ SPECIALISED void clearTile(Tile *tile) {
   }
 }
 
+SPECIALISED void scaleTile(Tile *tile, real scale) {
+  UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) tile->sums[i][v] *= scale;
+  }
+}
+
 SPECIALISED void loadTile(Tile *tile, const real *from, int64_t rowStep) {
   UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
     UNROLLED for (int v = 0; v < TILE_VECTORS; v++) tile->sums[i][v] =

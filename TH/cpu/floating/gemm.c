@@ -1,0 +1,136 @@
+/* Batches of floating matrix products. Vectors and tiny matrices go to OpenBLAS, which starts
+ * sooner. All else is a contraction, which takes any strides and is up to three times as fast when
+ * thin. */
+#include <cblas.h>
+
+#include "TH/pointwise.h"
+#include "core/backend.h"
+#include "cpu/floating/contract.h"
+#include "cpu/parallel.h"
+
+typedef struct Job {
+  const THTensor *out, *a, *b;
+  real alpha, beta;
+} Job;
+
+#ifdef THCPU_TYPE_float
+#define BLAS_DOT cblas_sdot
+#define BLAS_GEMV cblas_sgemv
+#define BLAS_GEMM cblas_sgemm
+#else
+#define BLAS_DOT cblas_ddot
+#define BLAS_GEMV cblas_dgemv
+#define BLAS_GEMM cblas_dgemm
+#endif
+
+/* How BLAS is told a matrix's layout. The leading dimension is 0 if it cannot be. */
+typedef struct Layout {
+  enum CBLAS_TRANSPOSE order;
+  int leading;
+} Layout;
+
+static Layout layoutOf(const THTensor *x) {
+  for (int inner = 2; inner >= 1; inner--) {
+    int outer = 3 - inner;
+    int64_t leading = x->size[outer] == 1 ? x->size[inner] : x->stride[outer];
+    if ((x->size[inner] == 1 || x->stride[inner] == 1) && leading >= x->size[inner] &&
+        leading <= INT32_MAX)
+      return (Layout){inner == 2 ? CblasNoTrans : CblasTrans, (int)leading};
+  }
+  return (Layout){CblasNoTrans, 0};
+}
+
+/* out = alpha * matrix * vector + beta * out, for a matrix of rows x depth. */
+static void multiplyVector(const Job *job, real *out, const real *matrix, Layout layout, int rows,
+                           int depth, const real *vector, int64_t stride) {
+  bool flipped = layout.order == CblasTrans;
+  if (job->beta == 0) memset(out, 0, rows * sizeof(real)); /* gemv would keep a NaN */
+  BLAS_GEMV(CblasRowMajor, layout.order, flipped ? depth : rows, flipped ? rows : depth, job->alpha,
+            matrix, layout.leading, vector, depth == 1 ? 1 : (int)stride, job->beta, out, 1);
+}
+
+/* BLAS adds in `real`, so it gets blocks short enough to stay accurate, which add up in double. */
+enum { DOT_BLOCK = 2048 };
+
+typedef struct Dot {
+  const real *a, *b;
+  int64_t aStride, bStride;
+  double totals[THCPU_MAX_THREADS];
+} Dot;
+
+static void dotShare(void *context, int64_t begin, int64_t end, int thread) {
+  Dot *dot = context;
+  double total = 0;
+  for (int64_t i = begin; i < end; i += DOT_BLOCK)
+    total += BLAS_DOT((int)TH_min(DOT_BLOCK, end - i), dot->a + i * dot->aStride, (int)dot->aStride,
+                      dot->b + i * dot->bStride, (int)dot->bStride);
+  dot->totals[thread] = total;
+}
+
+static void multiplyDot(const Job *job, real *out, const real *a, const real *b, int64_t depth) {
+  Dot dot; /* not initialised: clearing the totals would cost more than a short product */
+  dot.a = a;
+  dot.b = b;
+  dot.aStride = job->a->stride[2];
+  dot.bStride = job->b->stride[1];
+  int threads = THCpu_threadsFor(depth / 8, 1);
+  THCpu_split(threads, depth, dotShare, &dot);
+  double total = 0;
+  for (int thread = 0; thread < threads; thread++) total += dot.totals[thread];
+  *out = (real)(job->alpha * total + (job->beta == 0 ? 0 : job->beta * *out));
+}
+
+static void multiplyShare(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const Job *job = context;
+  int rows = (int)job->out->size[1], columns = (int)job->out->size[2], depth = (int)job->a->size[2];
+  Layout left = layoutOf(job->a), right = layoutOf(job->b);
+  Layout flipped = {right.order == CblasTrans ? CblasNoTrans : CblasTrans, right.leading};
+  for (int64_t n = begin; n < end; n++) {
+    real *out = realData(job->out) + n * job->out->stride[0];
+    const real *a = realData(job->a) + n * job->a->stride[0],
+               *b = realData(job->b) + n * job->b->stride[0];
+    if (rows == 1 && columns == 1) {
+      multiplyDot(job, out, a, b, depth);
+    } else if (columns == 1) {
+      multiplyVector(job, out, a, left, rows, depth, b, job->b->stride[1]);
+    } else if (rows == 1) {
+      multiplyVector(job, out, b, flipped, columns, depth, a, job->a->stride[2]);
+    } else {
+      BLAS_GEMM(CblasRowMajor, left.order, right.order, rows, columns, depth, job->alpha, a,
+                left.leading, b, right.leading, job->beta, out, columns);
+    }
+  }
+}
+
+static bool suitsBlas(const Job *job) {
+  int64_t rows = job->out->size[1], columns = job->out->size[2], depth = job->a->size[2];
+  if (TH_max(rows, TH_max(columns, depth)) > INT32_MAX || !layoutOf(job->a).leading ||
+      !layoutOf(job->b).leading)
+    return false;
+  return rows == 1 || columns == 1 || (double)rows * (double)columns * (double)depth < 40 * 40 * 40;
+}
+
+static Matrix matrixOf(const THTensor *x, int rows, int columns) {
+  return (Matrix){realData(x),
+                  storageEnd(x),
+                  {1, {x->size[rows]}, {x->stride[rows]}},
+                  {1, {x->size[columns]}, {x->stride[columns]}},
+                  x->stride[0]};
+}
+
+bool TYPED(gemm)(const THTensor *out, const THTensor *a, const THTensor *b, double alpha,
+                 double beta) {
+  Job job = {out, a, b, (real)alpha, (real)beta};
+  if (suitsBlas(&job)) {
+    /* Given a product or more for each thread, OpenBLAS runs each on one. Fewer, it shares. */
+    int threads = THCpu_threadsFor(out->size[0], out->size[1] * out->size[2] * a->size[2] / 16);
+    THCpu_split(out->size[0] >= threads ? threads : 1, out->size[0], multiplyShare, &job);
+    return true;
+  }
+  THTensor scaled = *out;
+  if (beta != 0 && beta != 1)
+    TH_kernels(out)->pointwise(TH_ROW_mulScalar, out, (THTensor *[]){&scaled, NULL, NULL}, beta, 0);
+  return TYPED(contract)(&(Contraction){matrixOf(a, 1, 2), matrixOf(b, 2, 1), matrixOf(out, 1, 2),
+                                        out->size[0], job.alpha, .add = beta != 0});
+}
