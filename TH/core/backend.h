@@ -21,6 +21,15 @@ typedef struct THBatchNorm {
   double epsilon;
 } THBatchNorm;
 
+/* The tensors of a normalisation of each row of the matrix x. weight and bias, which may be NULL,
+ * have an element for each column. `moments` has a row for each of x's: its mean, which is taken as
+ * 0 unless `centred`, and 1 / sqrt(variance + epsilon). */
+typedef struct THLayerNorm {
+  const THTensor *x, *weight, *bias, *moments;
+  double epsilon;
+  bool centred;
+} THLayerNorm;
+
 /* The kernels for one element type. An entry is NULL if the type does not have it. */
 typedef struct THKernels {
   /* out has any strides here. `in` has any type, expands to out's shape and may coincide with it.
@@ -80,6 +89,11 @@ typedef struct THKernels {
   bool (*batchNorm)(const THTensor *out, const THBatchNorm *norm, bool measure);
   bool (*batchNormGrad)(const THTensor *gradX, const THTensor *gradWeight, const THTensor *gradBias,
                         const THTensor *gradOut, const THBatchNorm *norm, bool measured);
+
+  /* The first sets the moments, and the second reads them. */
+  bool (*layerNorm)(const THTensor *out, const THLayerNorm *norm);
+  bool (*layerNormGrad)(const THTensor *gradX, const THTensor *gradWeight, const THTensor *gradBias,
+                        const THTensor *gradOut, const THLayerNorm *norm);
 
   bool (*softmax)(const THTensor *out, const THTensor *x, int dim, bool log);
 

@@ -1,6 +1,7 @@
 ---Modules that hold other modules.
 require 'nn.containers.Container'
 require 'nn.containers.Sequential'
+require 'nn.containers.Block'
 require 'nn.containers.ConcatTable'
 require 'nn.containers.ParallelTable'
 require 'nn.containers.MapTable'

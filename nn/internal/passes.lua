@@ -44,10 +44,30 @@ end
 
 local function isTracked(x) return C.TH_isTracked(scope, x) end
 
----Whether autograd follows any tensor in `value`.
+---Whether modules are being called as functions, from the `compute` of an nn.Block.
+local asFunctions = false
+
+---Whether autograd follows any tensor in `value`, or modules are to act as if it did.
 ---@param value any
 ---@return boolean
-function passes.isTracked(value) return nest.any(value, isTracked) end
+function passes.isTracked(value) return asFunctions or nest.any(value, isTracked) end
+
+local function leaveFunctions(outer, ok, ...)
+   asFunctions = outer
+   if not ok then error((...), 0) end
+   return ...
+end
+
+---Calls `work(...)`. Meanwhile, if `flag`, modules treat every call as a tracked one: they return
+---new tensors and overwrite nothing, so that one module can be called several times.
+---@param flag boolean
+---@param work function
+---@return any ...
+function passes.asFunctions(flag, work, ...)
+   local outer = asFunctions
+   asFunctions = flag
+   return leaveFunctions(outer, pcall(work, ...))
+end
 
 -- Writing results
 
@@ -164,6 +184,10 @@ local function checkInput(module, input)
       )
    end
 end
+
+---Refuses an input that is not of the module's `inputKind`.
+---@type fun(module: nn.Module, input: any)
+passes.checkInput = checkInput
 
 local function hasTrackedParameter(module)
    for _, name in ipairs(module.parameterNames) do
@@ -364,6 +388,42 @@ function passes.backward(module, input, gradOutput, toInput, scale)
       and inRegion('replay', replay, module, input, nil, gradOutput, toInput, scale)
    if toInput then module.gradInput = gradInput end
    return module.gradInput
+end
+
+local function replayWhole(module, input, gradOutput, toInput, leaves)
+   local alias = nest.map(input, toInput and watched or detached, leaves)
+   local seeds =
+      pairUp(module, passes.asFunctions(true, computeTracked, module, alias), gradOutput, {})
+   C.TH_setRecording(scope, false)
+   local gradients = TH.call(differentiate, seeds, leaves)
+   return toInput and nest.map(alias, gradientOf, gradients), gradients
+end
+
+---Differentiates a `compute` that calls other modules, by running all of it again on the tape.
+---@param module nn.Module
+---@param input any
+---@param gradOutput any
+---@param toInput boolean
+---@param parameters torch.Tensor[] those whose gradients are wanted, each once
+---@return any gradInput
+---@return table<torch.Tensor, torch.Tensor> gradients by parameter
+function passes.recompute(module, input, gradOutput, toInput, parameters)
+   if gradOutput == true then gradOutput = nil end
+   local borrowed, recording = {}, C.TH_setRecording(scope, true)
+   for _, parameter in ipairs(parameters) do
+      if not C.TH_requiresGrad(parameter) then
+         C.TH_requireGrad(parameter, nil)
+         borrowed[#borrowed + 1] = parameter
+      end
+   end
+   local leaves = table.move(parameters, 1, #parameters, 1, {})
+   local ok, gradInput, gradients = pcall(replayWhole, module, input, gradOutput, toInput, leaves)
+   for _, parameter in ipairs(borrowed) do
+      C.TH_stopGrad(parameter)
+   end
+   C.TH_setRecording(scope, recording)
+   if not ok then error(gradInput, 0) end
+   return gradInput, gradients
 end
 
 ---Differentiates a criterion's `compute`, into its `gradInput`.

@@ -1,4 +1,4 @@
-/* Batch normalisation and softmax. */
+/* Normalisations and softmax. */
 #pragma once
 
 #include "TH/tensor.h"
@@ -11,6 +11,20 @@ TH_API THTensor *TH_batchNorm(THScope *s, THTensor *x, THTensor *weight, THTenso
 /* The same with x's own mean and biased variance, which are also put in statistics[0] and [1]. */
 TH_API THTensor *TH_batchNormMeasured(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
                                       double epsilon, THTensor **statistics);
+
+/* Gives each slice of x over its last dimensions, whose sizes are `shape`, the mean 0 and the
+ * variance 1. Then weight and bias, which have that shape or are NULL, scale and shift it. */
+TH_API THTensor *TH_layerNorm(THScope *s, THTensor *x, const THShape *shape, THTensor *weight,
+                              THTensor *bias, double epsilon);
+
+/* The same without subtracting the mean: each slice is divided by its root mean square. */
+TH_API THTensor *TH_rmsNorm(THScope *s, THTensor *x, const THShape *shape, THTensor *weight,
+                            double epsilon);
+
+/* Normalises each of `groups` runs of channels in each sample of x, which is (N, C, ...). weight
+ * and bias have an element for each channel, or are NULL. */
+TH_API THTensor *TH_groupNorm(THScope *s, THTensor *x, int64_t groups, THTensor *weight,
+                              THTensor *bias, double epsilon);
 
 TH_API THTensor *TH_softmax(THScope *s, THTensor *x, int dim);
 TH_API THTensor *TH_logSoftmax(THScope *s, THTensor *x, int dim);

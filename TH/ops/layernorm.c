@@ -1,0 +1,136 @@
+/* Layer, RMS and group normalisation: one op on the rows of a matrix, under different views. */
+#include "TH/normalize.h"
+#include "ops/op.h"
+
+TH_ATTRS(LayerNorm, double epsilon; bool centred;);
+
+/* The inputs of the ops below, in order. The gradient op has the result's gradient for a bias. */
+enum { X, WEIGHT, BIAS, MOMENTS, GRAD_OUT = BIAS };
+
+static const THDims COLUMNS = 1u << 1, ROWS = 1u << 0;
+
+static bool layerNormShape(const THCall *c) {
+  const THTensor *x = c->in[X];
+  return TH_checkKernel(x, layerNorm) && TH_checkSameType(x, c->in[WEIGHT]) &&
+         TH_checkSameType(x, c->in[BIAS]) && TH_declare(c->out[0], x->dtype, &x->shape) &&
+         TH_declare(c->out[1], x->dtype, TH_SHAPE(x->size[1] > 0 ? x->size[0] : 0, 2));
+}
+
+static bool layerNormRun(const THCall *c) {
+  const LayerNorm *a = c->attrs;
+  THLayerNorm norm = {c->in[X], c->in[WEIGHT], c->in[BIAS], c->out[1], a->epsilon, a->centred};
+  return TH_kernels(norm.x)->layerNorm(c->out[0], &norm);
+}
+
+static bool gradShape(const THCall *c) {
+  const THTensor *x = c->in[X];
+  return TH_declare(c->out[0], x->dtype, &x->shape) &&
+         TH_declare(c->out[1], x->dtype, TH_SHAPE(x->size[1])) &&
+         TH_declare(c->out[2], x->dtype, TH_SHAPE(x->size[1]));
+}
+
+static bool gradRun(const THCall *c) {
+  const LayerNorm *a = c->attrs;
+  THLayerNorm norm = {c->in[X], c->in[WEIGHT], NULL, c->in[MOMENTS], a->epsilon, a->centred};
+  return TH_kernels(norm.x)->layerNormGrad(c->out[0], c->out[1], c->out[2], c->in[GRAD_OUT], &norm);
+}
+
+/* The gradients of x, the weight and the bias in one pass. It is never recorded. */
+static const THOp gradOp = {"layerNormGrad",           &LayerNormType,     .extraOutputs = 2,
+                            .optional = TH_IN(WEIGHT), .shape = gradShape, .run = gradRun};
+
+/* The same gradients from simple ops, for when they are to be differentiated in turn. */
+static void deriveBySteps(THScope *s, const THCall *c, THGradients *grad) {
+  const LayerNorm *a = c->attrs;
+  THTensor *x = c->in[X], *g = grad->out[0];
+  if (a->centred) x = TH_sub(s, x, TH_mean(s, x, COLUMNS));
+  THTensor *inverse =
+      TH_rsqrt(s, TH_addScalar(s, TH_mean(s, TH_square(s, x), COLUMNS), a->epsilon));
+  THTensor *normal = TH_mul(s, x, inverse);
+  grad->in[WEIGHT] = TH_squeeze(s, TH_sum(s, TH_mul(s, g, normal), ROWS), 0);
+  grad->in[BIAS] = TH_squeeze(s, TH_sum(s, g, ROWS), 0);
+  if (c->in[WEIGHT]) g = TH_mul(s, g, c->in[WEIGHT]);
+  THTensor *along = TH_mean(s, TH_mul(s, g, normal), COLUMNS);
+  if (a->centred) g = TH_sub(s, g, TH_mean(s, g, COLUMNS));
+  grad->in[X] = TH_mul(s, TH_addcmul(s, g, normal, along, -1), inverse);
+}
+
+static void layerNormDerive(THScope *s, const THCall *c, THGradients *grad) {
+  bool recorded = TH_isTracked(s, grad->out[0]) || TH_isTracked(s, c->in[X]) ||
+                  (c->in[WEIGHT] && TH_isTracked(s, c->in[WEIGHT]));
+  if (recorded || TH_count(c->in[X]) == 0) {
+    deriveBySteps(s, c, grad);
+    return;
+  }
+  THCall call = TH_CALL(&gradOp, c->attrs, c->in[X], c->in[WEIGHT], grad->out[0], c->out[1]);
+  TH_applyCall(s, &call);
+  for (int i = X; i <= BIAS; i++) grad->in[i] = call.out[i];
+}
+
+enum { READ = TH_IN(X) | TH_IN(WEIGHT) | TH_OUT(1) };
+
+#define NORM_OP(opName)                                                                            \
+  {                                                                                                \
+    .name = opName, .attrs = &LayerNormType, .extraOutputs = 1,                                    \
+    .optional = TH_IN(WEIGHT) | TH_IN(BIAS), .reads = {READ, READ, READ}, .shape = layerNormShape, \
+    .run = layerNormRun, .derive = layerNormDerive                                                 \
+  }
+
+static const THOp layerNormOp = NORM_OP("layerNorm"), rmsNormOp = NORM_OP("rmsNorm");
+
+static bool endsWith(const THShape *shape, const THShape *end) {
+  int first = shape->dim - end->dim;
+  return first >= 0 && memcmp(shape->size + first, end->size, end->dim * sizeof(int64_t)) == 0;
+}
+
+/* A weight or a bias, which must have this shape, as a vector. */
+static THTensor *asVector(THScope *s, THTensor *x, const THShape *shape, const char *name) {
+  if (!x) return NULL;
+  if (x->dim != shape->dim || !endsWith(&x->shape, shape))
+    return TH_fail("%s: expected a weight or bias of size %s, got %s", name,
+                   TH_describeShape(shape), TH_describe(x));
+  return TH_reshape(s, x, TH_SHAPE(TH_count(x)));
+}
+
+static THTensor *normalise(THScope *s, const THOp *op, THTensor *x, const THShape *shape,
+                           THTensor *weight, THTensor *bias, double epsilon) {
+  if (TH_failed()) return NULL;
+  if (shape->dim < 1 || !endsWith(&x->shape, shape))
+    return TH_fail("%s: expected an input whose last sizes are %s, got %s", op->name,
+                   TH_describeShape(shape), TH_describe(x));
+  int first = x->dim - shape->dim;
+  THTensor *rows = TH_reshape(
+      s, x, TH_SHAPE(TH_product(&x->shape, 0, first), TH_product(&x->shape, first, x->dim)));
+  weight = asVector(s, weight, shape, op->name);
+  bias = asVector(s, bias, shape, op->name);
+  LayerNorm attrs = {epsilon, op == &layerNormOp};
+  return TH_reshape(s, TH_apply(s, op, &attrs, rows, weight, bias), &x->shape);
+}
+
+THTensor *TH_layerNorm(THScope *s, THTensor *x, const THShape *shape, THTensor *weight,
+                       THTensor *bias, double epsilon) {
+  return normalise(s, &layerNormOp, x, shape, weight, bias, epsilon);
+}
+
+THTensor *TH_rmsNorm(THScope *s, THTensor *x, const THShape *shape, THTensor *weight,
+                     double epsilon) {
+  return normalise(s, &rmsNormOp, x, shape, weight, NULL, epsilon);
+}
+
+THTensor *TH_groupNorm(THScope *s, THTensor *x, int64_t groups, THTensor *weight, THTensor *bias,
+                       double epsilon) {
+  if (TH_failed()) return NULL;
+  if (x->dim < 2 || groups < 1 || x->size[1] % groups != 0)
+    return TH_fail("groupNorm: cannot split the channels of %s into %" PRId64 " groups",
+                   TH_describe(x), groups);
+  int64_t batch = x->size[0], channels = x->size[1], plane = TH_product(&x->shape, 2, x->dim);
+  int64_t length = channels / groups * plane;
+  weight = asVector(s, weight, TH_SHAPE(channels), "groupNorm");
+  bias = asVector(s, bias, TH_SHAPE(channels), "groupNorm");
+  THTensor *rows = TH_reshape(s, x, TH_SHAPE(batch, groups, length));
+  THTensor *y = TH_layerNorm(s, rows, TH_SHAPE(length), NULL, NULL, epsilon);
+  y = TH_reshape(s, y, TH_SHAPE(batch, channels, plane));
+  if (weight) y = TH_mul(s, y, TH_unsqueeze(s, weight, 1));
+  if (bias) y = TH_add(s, y, TH_unsqueeze(s, bias, 1));
+  return TH_reshape(s, y, &x->shape);
+}

@@ -1,0 +1,3 @@
+---Layers that came after Torch7, with PyTorch's options, parameter names and initial values.
+require 'nn.layers.modern.activations'
+require 'nn.layers.modern.norms'
