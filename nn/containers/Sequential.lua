@@ -1,5 +1,5 @@
 local TH = require 'torch.internal.TH'
-local passes = require 'nn.internal.passes'
+local buffers = require 'nn.internal.buffers'
 
 ---Feeds each module's output to the next. `#net` is the number of modules.
 ---@class nn.Sequential: nn.Container
@@ -60,33 +60,18 @@ end
 ---@return integer
 function Sequential:__len__() return #self.modules end
 
----The containers whose last forward pass autograd followed, and whose modules so have no outputs.
-local ranTracked = setmetatable({}, { __mode = 'k' })
-
 function Sequential:updateOutput(input)
    matchLength(self)
    local output = input
    for i, module in ipairs(self.modules) do
       output = self:rethrowErrors(module, i, 'updateOutput', output)
    end
-   ranTracked[self] = passes.isTracked(output) or nil
-   if ranTracked[self] then
-      passes.dropOutput(self)
-   else
-      self.output = output
-   end
-   return output
+   return buffers.publish(self, output)
 end
 
 ---Calls `method` on the modules from the last to the first, and returns the first one's gradInput.
 local function sweep(self, method, input, gradOutput, factor)
-   if ranTracked[self] then
-      TH.raise(
-         '%s: the forward pass was tracked, so call backward on the loss, '
-            .. 'or run forward under torch.noGrad',
-         torch.type(self)
-      )
-   end
+   buffers.checkKept(self)
    local modules = self.modules
    for i = #modules, 1, -1 do
       local module = modules[i]
