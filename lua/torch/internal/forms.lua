@@ -218,7 +218,7 @@ end
 
 local function dispatcher(name, forms, isMethod)
    local plans = {}
-   return function(a, b, c, d, e, f, g, h, ...)
+   local function dispatch(a, b, c, d, e, f, g, h, ...)
       local key = keyOf(a, b, c, d)
       if e ~= nil or f ~= nil or g ~= nil or h ~= nil then key = key + 65536 * keyOf(e, f, g, h) end
       local known = plans[key]
@@ -228,6 +228,8 @@ local function dispatcher(name, forms, isMethod)
       end
       return known(a, b, c, d, e, f, g, h, ...)
    end
+   handles.forms[dispatch] = forms
+   return dispatch
 end
 
 ---Defines `torch[name]` and the tensor method of that name.

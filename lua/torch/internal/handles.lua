@@ -28,6 +28,10 @@ handles.typeNamed = {}
 ---@type table<table, string>
 handles.kinds = {}
 
+---The call forms of each function that `torch.internal.forms` made, for the reference to show.
+---@type table<function, table[]>
+handles.forms = {}
+
 local types, kinds = handles.types, handles.kinds
 
 local CTYPES =
