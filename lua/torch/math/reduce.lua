@@ -65,6 +65,11 @@ end
 
 ---The sum of the elements. Along a dimension it keeps x's type, so counting more than 255 ones of a
 ---mask is an error.
+---```lua
+---local x = torch.Tensor { { 1, 2 }, { 3, 4 } }
+---print(torch.sum(x)) --> 10
+---print(x:sum(1)) -- 1x2: the sum of each column
+---```
 define 'sum' {
    ofEverything(C.TH_SUM),
    {
