@@ -19,7 +19,8 @@ local scope = C.TH_newScope()
 TH.scope = scope
 
 local root = debug.getinfo(1, 'S').source:match('^(.*)torch/internal/')
-local OWN_PACKAGES = { torch = true, nn = true, optim = true, image = true, nngraph = true }
+local OWN_PACKAGES =
+   { torch = true, nn = true, optim = true, image = true, nngraph = true, vision = true }
 
 ---@param source string
 ---@return boolean
