@@ -1,9 +1,11 @@
 /* Interpolation is separable: along each dimension in turn, it is a weighted sum of slices. */
+#include <math.h>
+
 #include "TH/resample.h"
 #include "ops/planes.h"
 
-/* The slope of the cubic kernel at a distance of 1, as in PyTorch and OpenCV. */
-static const double CUBIC_SLOPE = -0.75;
+/* The slope of the cubic kernel at a distance of 1, as in OpenCV and in Pillow. */
+static const double CUBIC_SLOPE = -0.75, SMOOTH_CUBIC_SLOPE = -0.5;
 
 /* One dimension, in which `from` cells of x are as long as `to` cells of the result. */
 typedef struct Axis {
@@ -42,8 +44,7 @@ static THTensor *linear(THScope *s, THTensor *x, int dim, THTensor *at) {
 }
 
 /* Keys's kernel, at distances up to 1 if `near`, and otherwise from 1 to 2. */
-static THTensor *cubicWeights(THScope *s, THTensor *distance, bool near) {
-  const double a = CUBIC_SLOPE;
+static THTensor *cubicWeights(THScope *s, THTensor *distance, bool near, double a) {
   const double terms[2][4] = {{a, -5 * a, 8 * a, -4 * a}, {a + 2, -a - 3, 0, 1}};
   THTensor *sum = TH_affine(s, distance, terms[near][0], terms[near][1]);
   for (int i = 2; i < 4; i++) sum = TH_addScalar(s, TH_mul(s, sum, distance), terms[near][i]);
@@ -54,8 +55,49 @@ static THTensor *cubic(THScope *s, THTensor *x, int dim, THTensor *at) {
   THTensor *below = TH_floor(s, at), *sum = NULL;
   for (int tap = -1; tap <= 2; tap++) {
     THTensor *slice = TH_addScalar(s, below, tap), *distance = TH_abs(s, TH_sub(s, at, slice));
-    sum = addSlices(s, sum, x, dim, slice, cubicWeights(s, distance, tap == 0 || tap == 1));
+    sum = addSlices(s, sum, x, dim, slice,
+                    cubicWeights(s, distance, tap == 0 || tap == 1, CUBIC_SLOPE));
   }
+  return sum;
+}
+
+/* sin(pi x) / (pi x). Next to 0 it has long been 1 in double. */
+static THTensor *sinc(THScope *s, THTensor *x) {
+  THTensor *angle = TH_clamp(s, TH_mulScalar(s, x, M_PI), 1e-20, INFINITY);
+  return TH_div(s, TH_sin(s, angle), angle);
+}
+
+/* The filter of a smooth mode, at distances within its radius. */
+static THTensor *filter(THScope *s, THInterpolation mode, THTensor *distance, double radius) {
+  if (mode == TH_INTERPOLATE_SMOOTH_LINEAR) return TH_affine(s, distance, -1, 1);
+  if (mode == TH_INTERPOLATE_SMOOTH_LANCZOS)
+    return TH_mul(s, sinc(s, distance), sinc(s, TH_divScalar(s, distance, radius)));
+  return TH_where(s, cubicWeights(s, distance, true, SMOOTH_CUBIC_SLOPE),
+                  cubicWeights(s, distance, false, SMOOTH_CUBIC_SLOPE),
+                  TH_ltScalar(s, distance, 1));
+}
+
+/* Taps that fall outside x are left out, and the others scaled to sum to 1. */
+static THTensor *smooth(THScope *s, THTensor *x, Axis axis, THInterpolation mode,
+                        bool alignCorners) {
+  int64_t size = x->size[axis.dim];
+  if (alignCorners) {
+    axis.from = axis.size > 1 ? (double)(size - 1) : 0;
+    axis.to = (double)TH_max(axis.size - 1, 1);
+  }
+  double radius = 1 + mode - TH_INTERPOLATE_SMOOTH_LINEAR, width = fmax(axis.from / axis.to, 1);
+  int64_t taps = TH_min(TH_toInteger(ceil(2 * radius * width) + 1), size);
+  THTensor *centre = TH_addScalar(s, positions(s, x, axis, 0.5), -0.5);
+  THTensor *first = TH_clamp(s, TH_ceil(s, TH_addScalar(s, centre, -radius * width)), 0, INFINITY);
+  THTensor *at =
+      TH_add(s, TH_unsqueeze(s, TH_range(s, TH_DOUBLE, x->device, 0, 1, taps), 1), first);
+  THTensor *distance = TH_divScalar(s, TH_abs(s, TH_sub(s, at, centre)), width);
+  THTensor *unused =
+      TH_bitOr(s, TH_geScalar(s, distance, radius), TH_geScalar(s, at, (double)size));
+  THTensor *weights = TH_maskedFill(s, filter(s, mode, distance, radius), unused, 0), *sum = NULL;
+  weights = TH_divOrZero(s, weights, TH_sum(s, weights, 1u << 0));
+  for (int64_t tap = 0; tap < taps && !TH_failed(); tap++)
+    sum = addSlices(s, sum, x, axis.dim, TH_select(s, at, 0, tap), TH_select(s, weights, 0, tap));
   return sum;
 }
 
@@ -74,8 +116,11 @@ static THTensor *along(THScope *s, THTensor *x, Axis axis, THInterpolation mode,
     axis.to = (double)axis.size;
   }
   if (axis.size == size && axis.from == axis.to) return x;
-  if (mode == TH_INTERPOLATE_NEAREST)
-    return TH_slicesAt(s, x, axis.dim, TH_floor(s, positions(s, x, axis, 0)));
+  if (mode >= TH_INTERPOLATE_SMOOTH_LINEAR) return smooth(s, x, axis, mode, alignCorners);
+  if (mode < TH_INTERPOLATE_LINEAR) {
+    double within = mode == TH_INTERPOLATE_NEAREST ? 0 : 0.5;
+    return TH_slicesAt(s, x, axis.dim, TH_floor(s, positions(s, x, axis, within)));
+  }
   THTensor *at = centres(s, x, axis, alignCorners);
   return (mode == TH_INTERPOLATE_LINEAR ? linear : cubic)(s, x, axis.dim, at);
 }
@@ -85,9 +130,9 @@ THTensor *TH_interpolate(THScope *s, THTensor *x, int dims, const int64_t *sizes
   if (TH_failed()) return NULL;
   THShape shape;
   if (!TH_resizedShape(&shape, x, dims, sizes)) return TH_failedIn("interpolate");
-  if (mode < TH_INTERPOLATE_NEAREST || mode > TH_INTERPOLATE_CUBIC)
+  if (mode < TH_INTERPOLATE_NEAREST || mode > TH_INTERPOLATE_SMOOTH_LANCZOS)
     return TH_fail("interpolate: no mode %d", mode);
-  if (mode != TH_INTERPOLATE_NEAREST && !TH_isFloating(x->dtype))
+  if (mode >= TH_INTERPOLATE_LINEAR && !TH_isFloating(x->dtype))
     return TH_fail("interpolate: cannot blend the elements of %s", TH_describe(x));
   THTensor *result = x;
   for (int d = dims - 1, dim = x->dim - 1; d >= 0; d--, dim--) {

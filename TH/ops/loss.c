@@ -1,7 +1,8 @@
 #include "TH/loss.h"
 
-#include "TH/index.h"
-#include "ops/op.h"
+#include "TH/arrange.h"
+#include "TH/normalize.h"
+#include "ops/planes.h"
 
 /* A wide total of terms like x, as a scalar of x's type. It stays wide until it is divided. */
 static THTensor *finish(THScope *s, THTensor *total, const THTensor *x, THLossReduction reduction) {
@@ -107,12 +108,61 @@ THTensor *TH_binaryCrossEntropy(THScope *s, THTensor *x, THTensor *target, THTen
   return reduceWeighted(s, crossEntropy(s, yes, logYes, no, logNo), target, weights, reduction);
 }
 
+/* The terms for scores x and answers y. `positiveWeights` may be NULL. */
+static THTensor *logitTerms(THScope *s, THTensor *x, THTensor *y, THTensor *positiveWeights) {
+  THTensor *logYes = TH_logSigmoid(s, x), *logNo = TH_logSigmoid(s, TH_neg(s, x));
+  THTensor *yes = positiveWeights ? TH_mul(s, y, positiveWeights) : y;
+  return crossEntropy(s, yes, logYes, TH_affine(s, y, -1, 1), logNo);
+}
+
 THTensor *TH_binaryCrossEntropyWithLogits(THScope *s, THTensor *x, THTensor *target,
                                           THTensor *weights, THLossReduction reduction) {
   THTensor *y = pairTarget(s, "binaryCrossEntropyWithLogits", x, target);
-  THTensor *logYes = TH_logSigmoid(s, x), *logNo = TH_logSigmoid(s, TH_neg(s, x));
-  THTensor *terms = crossEntropy(s, y, logYes, TH_affine(s, y, -1, 1), logNo);
-  return reduceWeighted(s, terms, target, weights, reduction);
+  return reduceWeighted(s, logitTerms(s, x, y, NULL), target, weights, reduction);
+}
+
+/* ---- Losses of elements by PyTorch's rules ---- */
+
+/* Checks that `other`, if there is one, has x's shape, or if it `mayExpand` expands to that. */
+static bool checkFits(const THTensor *x, const THTensor *other, const char *noun, bool mayExpand) {
+  if (!other || (mayExpand ? TH_expandsTo : TH_sameShape)(&other->shape, &x->shape))
+    return TH_checkSameType(x, other);
+  return TH_fail("the input is %s, so the %s cannot be %s", TH_describe(x), noun,
+                 TH_describe(other));
+}
+
+THTensor *TH_distanceLoss(THScope *s, THTensor *x, THTensor *target, int power, THTensor *weights,
+                          THLossReduction reduction) {
+  if (TH_failed()) return NULL;
+  if (!checkFits(x, weights, "weight", false))
+    return TH_failedIn(power == 2 ? "mseLoss" : "l1Loss");
+  x = TH_broadcastWith(s, x, target);
+  target = TH_broadcastWith(s, target, x);
+  THLossReduction first = weights ? TH_LOSS_EACH : reduction;
+  THTensor *loss =
+      power == 2 ? TH_mseLoss(s, x, target, first) : TH_smoothL1Loss(s, x, target, 0, first);
+  if (!weights) return loss;
+  loss = TH_mul(s, loss, weights);
+  if (reduction != TH_LOSS_MEAN) return TH_reduceLoss(s, loss, reduction);
+  return TH_div(s, TH_reduceLoss(s, loss, TH_LOSS_SUM), TH_reduceLoss(s, weights, TH_LOSS_SUM));
+}
+
+THTensor *TH_divergenceLoss(THScope *s, THTensor *x, THTensor *target, bool logTarget,
+                            THLossReduction reduction) {
+  if (TH_failed()) return NULL;
+  if (!checkFloating(x) || !TH_checkSameType(x, target)) return TH_failedIn("klDiv");
+  THTensor *chances = logTarget ? TH_exp(s, target) : target;
+  if (!logTarget) target = TH_log(s, TH_maskedFill(s, chances, TH_eqScalar(s, chances, 0), 1));
+  return TH_reduceLoss(s, TH_mul(s, chances, TH_sub(s, target, x)), reduction);
+}
+
+THTensor *TH_logitLoss(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
+                       THTensor *positiveWeights, THLossReduction reduction) {
+  if (TH_failed()) return NULL;
+  if (!checkFloating(x) || !checkFits(x, target, "target", false) ||
+      !checkFits(x, weights, "weight", true) || !checkFits(x, positiveWeights, "posWeight", true))
+    return TH_failedIn("binaryCrossEntropyWithLogits");
+  return reduceWeighted(s, logitTerms(s, x, target, positiveWeights), target, weights, reduction);
 }
 
 /* ---- Losses of class labels ---- */
@@ -158,41 +208,98 @@ static bool noneIgnored(THScope *s, THTensor *labels, int64_t classes, double ig
   return !TH_failed() && checkSpan(span, "label", TH_INDEX_BASE, (double)classes) && none;
 }
 
-static THTensor *weightedNll(THScope *s, THTensor *x, int classDim, THTensor *labels,
-                             THTensor *weights, double ignored, THLossReduction reduction) {
+/* How the log-probabilities of a sample make its loss. */
+typedef struct Scoring {
+  THTensor *weights; /* NULL, or one for each class */
+  double ignored, smoothing;
+  THLossReduction reduction;
+  bool zeroIfNone; /* with every sample ignored, the mean is 0 rather than 0 / 0 */
+} Scoring;
+
+/* The sum over the classes of x, each times its weight. */
+static THTensor *sumOfClasses(THScope *s, THTensor *x, int classDim, THTensor *weights) {
+  if (TH_failed()) return NULL;
+  if (weights) x = TH_mul(s, x, TH_withTrailing(s, weights, x->dim - 1 - classDim));
+  return TH_sum(s, x, 1u << classDim);
+}
+
+static THTensor *weightedNll(THScope *s, THTensor *x, int classDim, THTensor *labels, Scoring how) {
   const THShape *onePerSample = &labels->shape;
-  THTensor *skipped = TH_eqScalar(s, labels, ignored);
+  THTensor *skipped = TH_eqScalar(s, labels, how.ignored);
   labels = TH_maskedFill(s, labels, skipped, TH_INDEX_BASE);
-  THTensor *shares = weights ? TH_gather(s, TH_reshape(s, weights, TH_SHAPE(-1)), 0,
-                                         TH_reshape(s, labels, TH_SHAPE(-1)))
-                             : TH_full(s, x->dtype, x->device, onePerSample, 1);
+  THTensor *shares = how.weights ? TH_gather(s, TH_reshape(s, how.weights, TH_SHAPE(-1)), 0,
+                                             TH_reshape(s, labels, TH_SHAPE(-1)))
+                                 : TH_full(s, x->dtype, x->device, onePerSample, 1);
   shares = TH_maskedFill(s, TH_reshape(s, shares, onePerSample), skipped, 0);
-  THTensor *picked = TH_maskedFill(s, TH_gather(s, x, classDim, labels), skipped, 0);
-  THTensor *losses = TH_scaledMul(s, picked, shares, -1);
-  if (reduction == TH_LOSS_EACH) return TH_squeeze(s, losses, classDim);
+  THTensor *losses = TH_scaledMul(s, TH_gather(s, x, classDim, labels), shares, -1);
+  if (how.smoothing > 0)
+    losses = TH_combine(s, losses, sumOfClasses(s, x, classDim, how.weights), 1 - how.smoothing,
+                        -how.smoothing / (double)x->size[classDim]);
+  losses = TH_maskedFill(s, losses, skipped, 0);
+  if (how.reduction == TH_LOSS_EACH) return TH_squeeze(s, losses, classDim);
   THTensor *total = TH_sum(s, losses, TH_ALL_DIMS);
-  if (reduction == TH_LOSS_MEAN) {
-    /* With every sample ignored, the loss is 0 rather than 0 / 0. */
+  if (how.reduction == TH_LOSS_MEAN) {
     THTensor *count = TH_sum(s, shares, TH_ALL_DIMS);
-    total = TH_div(s, total, TH_maskedFill(s, count, TH_eqScalar(s, count, 0), 1));
+    if (how.zeroIfNone) count = TH_maskedFill(s, count, TH_eqScalar(s, count, 0), 1);
+    total = TH_div(s, total, count);
   }
   return TH_reshape(s, total, TH_SCALAR_SHAPE);
 }
 
-THTensor *TH_nllLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weights, int64_t ignored,
-                     THLossReduction reduction) {
+static THTensor *nll(THScope *s, THTensor *x, THTensor *labels, Scoring how) {
   if (TH_failed()) return NULL;
   int classDim = x->dim > 1;
-  if (!checkLabelled(x, classDim, labels, weights)) return TH_failedIn("nllLoss");
+  if (!checkLabelled(x, classDim, labels, how.weights)) return TH_failedIn("nllLoss");
   THShape onePerSample = x->shape;
   onePerSample.size[classDim] = 1;
   labels = TH_reshape(s, TH_labels(s, labels), &onePerSample);
-  bool allCount = labels && noneIgnored(s, labels, x->size[classDim], (double)ignored);
+  bool allCount = labels && noneIgnored(s, labels, x->size[classDim], how.ignored);
   if (TH_failed()) return TH_failedIn("nllLoss");
-  if (weights || !allCount || reduction == TH_LOSS_EACH)
-    return weightedNll(s, x, classDim, labels, weights, (double)ignored, reduction);
+  if (how.weights || how.smoothing > 0 || !allCount || how.reduction == TH_LOSS_EACH)
+    return weightedNll(s, x, classDim, labels, how);
   /* The usual case takes few ops, as a recurrent network comes here at every time step. */
   THTensor *total = TH_sum(s, TH_gather(s, x, classDim, labels), TH_ALL_DIMS);
-  double divisor = reduction == TH_LOSS_MEAN ? (double)TH_count(labels) : 1;
+  double divisor = how.reduction == TH_LOSS_MEAN ? (double)TH_count(labels) : 1;
   return TH_reshape(s, TH_divScalar(s, total, -divisor), TH_SCALAR_SHAPE);
+}
+
+THTensor *TH_nllLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weights, int64_t ignored,
+                     THLossReduction reduction) {
+  return nll(s, x, labels, (Scoring){weights, (double)ignored, 0, reduction, true});
+}
+
+static bool checkClasses(const THTensor *x, const THTensor *weights, double smoothing) {
+  if (x->dim == 0) return TH_fail("%s has no classes", TH_describe(x));
+  if (!(smoothing >= 0 && smoothing <= 1))
+    return TH_fail("the label smoothing must be between 0 and 1, not %g", smoothing);
+  return !weights || TH_sameShape(&weights->shape, TH_SHAPE(x->size[x->dim > 1])) ||
+         TH_fail("the input is %s, so the weight cannot be %s", TH_describe(x),
+                 TH_describe(weights));
+}
+
+THTensor *TH_labelLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weights,
+                       int64_t ignored, double smoothing, THLossReduction reduction) {
+  if (TH_failed()) return NULL;
+  if (!checkClasses(x, weights, smoothing)) return TH_failedIn("nllLoss");
+  THShape samples = {x->dim - 1, {x->size[0]}};
+  for (int d = 2; d < x->dim; d++) samples.size[d - 1] = x->size[d];
+  if (x->dim > 1 && !TH_sameShape(&labels->shape, &samples))
+    return TH_fail("nllLoss: %s needs labels of size %s, not %s", TH_describe(x),
+                   TH_describeShape(&samples), TH_describeShape(&labels->shape));
+  return nll(s, x, labels, (Scoring){weights, (double)ignored, smoothing, reduction, false});
+}
+
+THTensor *TH_crossEntropy(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
+                          int64_t ignored, double smoothing, THLossReduction reduction) {
+  if (TH_failed()) return NULL;
+  if (!checkClasses(x, weights, smoothing)) return TH_failedIn("crossEntropy");
+  int classDim = x->dim > 1;
+  THTensor *logs = TH_logSoftmax(s, x, classDim);
+  if (!TH_isFloating(target->dtype) || !TH_sameShape(&target->shape, &x->shape))
+    return TH_labelLoss(s, logs, target, weights, ignored, smoothing, reduction);
+  if (ignored >= TH_INDEX_BASE)
+    return TH_fail("crossEntropy: a target of probabilities cannot ignore class %" PRId64, ignored);
+  target = TH_affine(s, target, smoothing - 1, -smoothing / (double)x->size[classDim]);
+  THTensor *losses = sumOfClasses(s, TH_mul(s, logs, target), classDim, weights);
+  return TH_reduceLoss(s, TH_squeeze(s, losses, classDim), reduction);
 }

@@ -1,6 +1,7 @@
 #include "TH/pooling.h"
 
 #include "TH/index.h"
+#include "TH/resample.h"
 #include "ops/op.h"
 #include "ops/window.h"
 
@@ -54,6 +55,24 @@ THTensor *TH_maxPool(THScope *s, THTensor *x, const THPooling *how, THTensor **i
 
 THTensor *TH_averagePool(THScope *s, THTensor *x, const THPooling *how) {
   return TH_apply(s, &averagePoolOp, &(Pooling){*how}, x);
+}
+
+/* Once the padding is spelled out every window is whole, so all averages have one divisor. */
+THTensor *TH_sumPool(THScope *s, THTensor *x, const THPooling *how, double divisor) {
+  if (TH_failed()) return NULL;
+  THTensor result = {0};
+  if (!poolShape(&(THCall){&averagePoolOp, how, 1, &x, {&result}})) return TH_failedIn("sumPool");
+  THPooling whole = *how;
+  int64_t after[TH_MAX_SPATIAL_DIMS];
+  double area = 1;
+  for (int d = 0, dim = x->dim - how->dims; d < how->dims; d++, dim++) {
+    THWindow w = {how->size[d], how->stride[d], how->padding[d], how->dilation[d]};
+    after[d] = (result.size[dim] - 1) * w.stride + TH_windowSpan(w) - w.padding - x->size[dim];
+    whole.padding[d] = 0;
+    area *= (double)w.size;
+  }
+  x = TH_pad(s, x, how->dims, how->padding, after, TH_PAD_CONSTANT, 0);
+  return TH_mulScalar(s, TH_averagePool(s, x, &whole), area / divisor);
 }
 
 static bool poolGradShape(const THCall *c) {

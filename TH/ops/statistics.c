@@ -66,6 +66,20 @@ THTensor *TH_norm(THScope *s, THTensor *x, double p, THDims dims, bool wide) {
   return TH_cast(s, wideNorm(s, x, p, dims), wide ? TH_DOUBLE : x->dtype);
 }
 
+THTensor *TH_normalize(THScope *s, THTensor *x, double p, THDims dims, double epsilon) {
+  if (!checkFloating(x, "normalize")) return NULL;
+  return TH_div(s, x, TH_clamp(s, TH_norm(s, x, p, dims, false), epsilon, INFINITY));
+}
+
+THTensor *TH_logSumExp(THScope *s, THTensor *x, THDims dims) {
+  if (!checkFloating(x, "logsumexp")) return NULL;
+  if (TH_count(x) == 0) return TH_log(s, TH_sum(s, x, dims));
+  /* The result does not depend on the shift, so no gradient need flow through that. */
+  THTensor *shift = TH_reduce(s, TH_MAXIMUM, TH_detach(s, x), dims, false);
+  shift = TH_maskedFill(s, shift, TH_eqScalar(s, TH_abs(s, shift), INFINITY), 0);
+  return TH_add(s, TH_log(s, TH_sum(s, TH_exp(s, TH_sub(s, x, shift)), dims)), shift);
+}
+
 THTensor *TH_renorm(THScope *s, THTensor *x, double p, int dim, double limit) {
   const double margin = 1e-7; /* keeps rounding from leaving a norm just above the limit */
   if (!checkFloating(x, "renorm")) return NULL;

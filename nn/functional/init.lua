@@ -1,10 +1,19 @@
----Layers as plain functions of tensors, with PyTorch's meanings. They always return new tensors.
+---Layers as plain functions of tensors, with PyTorch's meanings. They always return tensors. What
+---PyTorch lets one omit goes in a trailing table, and dimensions, indices and labels count from 1.
 ---@class nn.functional
 ---@field [string] function
 nn.functional = {}
 
-require 'nn.functional.tensors'
-require 'nn.functional.layers'
+require 'nn.functional.arithmetic'
+require 'nn.functional.reductions'
+require 'nn.functional.shapes'
+require 'nn.functional.linear'
+require 'nn.functional.convolution'
+require 'nn.functional.pooling'
+require 'nn.functional.resizing'
+require 'nn.functional.activations'
+require 'nn.functional.scaling'
+require 'nn.functional.losses'
 require 'nn.functional.normalization'
 require 'nn.functional.attention'
 

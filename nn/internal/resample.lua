@@ -21,6 +21,10 @@ local INTERPOLATIONS = {
    nearest = C.TH_INTERPOLATE_NEAREST,
    linear = C.TH_INTERPOLATE_LINEAR,
    cubic = C.TH_INTERPOLATE_CUBIC,
+   nearestExact = C.TH_INTERPOLATE_NEAREST_EXACT,
+   smoothLinear = C.TH_INTERPOLATE_SMOOTH_LINEAR,
+   smoothCubic = C.TH_INTERPOLATE_SMOOTH_CUBIC,
+   smoothLanczos = C.TH_INTERPOLATE_SMOOTH_LANCZOS,
 }
 
 local indices = ffi.new('THTensor *[1]')
@@ -66,7 +70,7 @@ end
 
 ---@param x torch.Tensor
 ---@param sizes integer[]
----@param mode 'nearest'|'linear'|'cubic'
+---@param mode string a key of INTERPOLATIONS
 ---@param alignCorners? boolean
 ---@param factors? number[] the magnifications from which the sizes were rounded down
 ---@return torch.Tensor

@@ -88,6 +88,7 @@ end
 ---@field dilation? nn.internal.Setting
 ---@field ceilMode? boolean
 ---@field countIncludePad? boolean true by default
+---@field divisorOverride? number what an average divides by, whatever its window
 
 ---@param how nn.internal.Pooling
 local function describePooling(dims, x, size, how)
@@ -131,6 +132,9 @@ end
 ---@return torch.Tensor
 function spatial.averagePool(dims, x, size, how)
    describePooling(dims, x, size, how)
+   if how.divisorOverride then
+      return handles.apply(C.TH_sumPool, x, pooling, how.divisorOverride)
+   end
    return handles.apply(C.TH_averagePool, x, pooling)
 end
 

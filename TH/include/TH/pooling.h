@@ -17,3 +17,6 @@ typedef struct THPooling {
 TH_API THTensor *TH_maxPool(THScope *s, THTensor *x, const THPooling *how, THTensor **indices);
 
 TH_API THTensor *TH_averagePool(THScope *s, THTensor *x, const THPooling *how);
+
+/* The sum of each window, divided by `divisor`. */
+TH_API THTensor *TH_sumPool(THScope *s, THTensor *x, const THPooling *how, double divisor);

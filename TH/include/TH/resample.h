@@ -19,7 +19,17 @@ TH_API THTensor *TH_pad(THScope *s, THTensor *x, int dims, const int64_t *before
                         const int64_t *after, THPadding mode, double value);
 
 typedef int32_t THInterpolation;
-enum { TH_INTERPOLATE_NEAREST, TH_INTERPOLATE_LINEAR, TH_INTERPOLATE_CUBIC };
+enum {
+  TH_INTERPOLATE_NEAREST,
+  TH_INTERPOLATE_NEAREST_EXACT, /* takes the cell that holds the centre of a cell of the result */
+  TH_INTERPOLATE_LINEAR,
+  TH_INTERPOLATE_CUBIC,
+
+  /* Against aliasing, these widen their filters by as much as they shrink x, as Pillow does. */
+  TH_INTERPOLATE_SMOOTH_LINEAR,
+  TH_INTERPOLATE_SMOOTH_CUBIC,
+  TH_INTERPOLATE_SMOOTH_LANCZOS
+};
 
 /* Elements are cells. The outer edges of the result meet those of x, or with `alignCorners` the
  * centres of their outermost cells do. `factors` is NULL, or holds the magnifications from which

@@ -16,6 +16,12 @@ TH_API THTensor *TH_standardDeviation(THScope *s, THTensor *x, THDims dims, doub
  * the largest or the smallest magnitude. Where the norm is 0, so is its gradient. */
 TH_API THTensor *TH_norm(THScope *s, THTensor *x, double p, THDims dims, bool wide);
 
+/* x divided by its p-norm over `dims`, or by `epsilon` where that is larger. */
+TH_API THTensor *TH_normalize(THScope *s, THTensor *x, double p, THDims dims, double epsilon);
+
+/* log(sum(exp(x))), without overflow. */
+TH_API THTensor *TH_logSumExp(THScope *s, THTensor *x, THDims dims);
+
 /* Scales down each of x's sub-tensors along `dim` whose p-norm is above `limit`. */
 TH_API THTensor *TH_renorm(THScope *s, THTensor *x, double p, int dim, double limit);
 

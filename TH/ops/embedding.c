@@ -1,0 +1,77 @@
+#include "TH/embedding.h"
+
+#include "TH/arrange.h"
+#include "TH/index.h"
+#include "TH/statistics.h"
+#include "ops/op.h"
+
+/* The indices as a vector of longs. */
+static THTensor *listed(THScope *s, const THTensor *weight, THTensor *indices) {
+  if (TH_failed()) return NULL;
+  if (weight->dim != 2)
+    return TH_fail("embedding: the weight must be a matrix, not %s", TH_describe(weight));
+  if (indices->dtype != TH_LONG && indices->dtype != TH_INT)
+    return TH_fail("embedding: expected longs or ints as indices, got %s", TH_describe(indices));
+  return TH_flatten(s, TH_cast(s, indices, TH_LONG), 0, -1);
+}
+
+static bool addDim(THShape *shape, int64_t size) {
+  if (shape->dim == TH_MAX_DIMS)
+    return TH_fail("a tensor can have up to %d dimensions", TH_MAX_DIMS);
+  shape->size[shape->dim++] = size;
+  return true;
+}
+
+THTensor *TH_embeddingShares(THScope *s, THTensor *weight, THTensor *indices, int64_t padding,
+                             bool byFrequency) {
+  THTensor *list = listed(s, weight, indices);
+  if (!list) return NULL;
+  THTensor *shares = TH_cast(s, TH_neScalar(s, list, (double)padding), weight->dtype);
+  if (byFrequency) {
+    THTensor *one = TH_full(s, TH_LONG, list->device, TH_SCALAR_SHAPE, 1);
+    THTensor *uses =
+        TH_scatter(s, TH_zeros(s, list, TH_SHAPE(weight->size[0])), 0, list, one, true);
+    shares = TH_div(s, shares, TH_cast(s, TH_gather(s, uses, 0, list), weight->dtype));
+  }
+  return TH_unsqueeze(s, shares, 1);
+}
+
+THTensor *TH_embedding(THScope *s, THTensor *weight, THTensor *indices, int64_t padding,
+                       bool byFrequency) {
+  THTensor *list = listed(s, weight, indices);
+  if (!list) return NULL;
+  THShape shape = indices->shape;
+  THTensor *rows = TH_indexSelect(s, weight, 0, list);
+  if (!rows || !addDim(&shape, weight->size[1])) return TH_failedIn("embedding");
+  if (TH_isTracked(s, rows) && (padding != 0 || byFrequency)) {
+    /* Both forms leave the values as they are, and scale only their gradient. */
+    THTensor *shares = TH_embeddingShares(s, weight, list, padding, byFrequency);
+    THTensor *values = TH_detach(s, rows);
+    rows = byFrequency ? TH_addcmul(s, values, TH_sub(s, rows, values), shares, 1)
+                       : TH_where(s, values, rows, TH_eqScalar(s, shares, 0));
+  }
+  return TH_reshape(s, rows, &shape);
+}
+
+bool TH_renormRows(THScope *s, THTensor *weight, THTensor *indices, double p, double limit) {
+  THTensor *list = listed(s, weight, indices), *table = TH_detach(s, weight);
+  THTensor *rows = TH_renorm(s, TH_indexSelect(s, table, 0, list), p, 0, limit);
+  if (!rows) return false;
+  TH_deferCall(s);
+  return TH_assign(s, table, TH_indexCopy(s, table, 0, list, rows));
+}
+
+THTensor *TH_oneHot(THScope *s, THTensor *indices, int64_t classes) {
+  if (TH_failed()) return NULL;
+  if (indices->dtype != TH_LONG)
+    return TH_fail("oneHot: expected a torch.LongTensor, got %s", TH_describe(indices));
+  if (classes == -1)
+    classes =
+        TH_max(TH_toInteger(TH_item(TH_reduce(s, TH_MAXIMUM, indices, TH_ALL_DIMS, false))), 1);
+  if (classes < 1) return TH_fail("oneHot: there cannot be %" PRId64 " classes", classes);
+  THShape shape = indices->shape;
+  if (!addDim(&shape, classes)) return TH_failedIn("oneHot");
+  THTensor *zeros = TH_zeros(s, indices, &shape);
+  THTensor *ones = TH_scatterFill(s, zeros, -1, TH_unsqueeze(s, indices, -1), 1);
+  return ones ? ones : TH_failedIn("oneHot");
+}

@@ -1,0 +1,113 @@
+---Activations and dropout. With `inplace`, where PyTorch has it, the result is written to x.
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local handles = require 'torch.internal.handles'
+local ops = require 'nn.internal.ops'
+local settings = require 'nn.internal.settings'
+
+local C, scope, header, adopt = TH.C, TH.scope, handles.header, handles.adopt
+local tensor = arguments.tensor
+
+---@class nn.functional
+local F = nn.functional
+
+local function overwrite(op, x, how)
+   -- The gradient may need the values that are about to be lost.
+   local input = C.TH_isTracked(scope, x) and C.TH_clone(scope, x) or x
+   C.TH_deferCall(scope)
+   C.TH_assign(scope, x, op(scope, input, how))
+   return x
+end
+
+---@param op fun(s: any, x: any, how: table): any in the manner of TH's functions
+local function activation(name, known, op)
+   known.inplace = false
+   local read = settings.reader(name, known)
+   return function(x, options)
+      local how = read(options)
+      if how.inplace then return TH.call(overwrite, op, tensor(x, name), how) end
+      return handles.apply(op, tensor(x, name), how)
+   end
+end
+
+---max(x, 0).
+---@type fun(x: torch.Tensor, options?: { inplace?: boolean }): torch.Tensor
+F.relu = activation(
+   'relu',
+   {},
+   function(s, x)
+      return header(x).dtype < C.TH_FLOAT and C.TH_maskedFill(s, x, C.TH_ltScalar(s, x, 0), 0)
+         or C.TH_relu(s, x)
+   end
+)
+
+---x where it is positive, and elsewhere x times `negativeSlope`, which is 0.01 by default.
+---@type fun(x: torch.Tensor, options?: { negativeSlope?: number, inplace?: boolean }): torch.Tensor
+F.leakyRelu = activation(
+   'leakyRelu',
+   { negativeSlope = 0.01 },
+   function(s, x, how) return C.TH_leakyRelu(s, x, how.negativeSlope) end
+)
+
+---x where it is positive, and elsewhere alpha (exp(x) - 1). `alpha` is 1 by default.
+---@type fun(x: torch.Tensor, options?: { alpha?: number, inplace?: boolean }): torch.Tensor
+F.elu = activation('elu', { alpha = 1 }, function(s, x, how) return C.TH_elu(s, x, how.alpha) end)
+
+---x sigmoid(x).
+---@type fun(x: torch.Tensor, options?: { inplace?: boolean }): torch.Tensor
+F.silu = activation('silu', {}, function(s, x) return C.TH_silu(s, x) end)
+
+local function probability(p, name)
+   if settings.NUMBER.check(p, name) >= 0 and p <= 1 then return p end
+   TH.raise('%s: expected a probability, got %s', name, p)
+end
+
+---Zeroes each element with probability `p`, 0.5 by default, and scales up the others to keep the
+---mean. It does nothing if `training` is false.
+---@type fun(x: torch.Tensor, options?: { p?: number, training?: boolean, inplace?: boolean }):
+---torch.Tensor
+F.dropout = activation(
+   'dropout',
+   { p = { check = probability, default = 0.5 }, training = true },
+   function(s, x, how) return C.TH_dropout(s, x, how.training and how.p or 0) end
+)
+
+local readGelu = settings.reader('gelu', {
+   approximate = settings.oneOf({ none = 'gelu', tanh = 'geluTanh' }, 'none'),
+})
+
+---x times the standard normal distribution function of x.
+---@param x torch.Tensor
+---@param options? { approximate?: 'none'|'tanh' }
+---@return torch.Tensor
+function F.gelu(x, options) return ops[readGelu(options).approximate](tensor(x, 'gelu')) end
+
+local readSoftplus = settings.reader('softplus', { beta = 1, threshold = 20 })
+
+---log(1 + exp(beta x)) / beta, or just x where beta x is above the threshold.
+---@param x torch.Tensor
+---@param options? { beta?: number, threshold?: number } 1 and 20 by default
+---@return torch.Tensor
+function F.softplus(x, options)
+   local how = readSoftplus(options)
+   return ops.softplus(x, how.beta, how.threshold)
+end
+
+local function along(op, x, how)
+   local dims = header(x).dim
+   local dim = how.dim or (dims < 2 or dims == 3) and 0 or 1
+   local scores = how.dtype and C.TH_cast(scope, x, how.dtype.dtype) or x
+   if dims > 0 then return adopt(op(scope, scores, dim)) end
+   return adopt(C.TH_squeeze(scope, op(scope, C.TH_unsqueeze(scope, scores, 0), dim), 0))
+end
+
+---@return fun(x: torch.Tensor, options?: { dim?: integer, dtype?: string }): torch.Tensor
+local function normalising(name)
+   local read = settings.reader(name, { dim = settings.DIM, dtype = settings.TYPE })
+   local op = C['TH_' .. name]
+   return function(x, options) return TH.call(along, op, tensor(x, name), read(options)) end
+end
+
+---exp(x) scaled to sum to 1 along `dim`, and its logarithm. By default that is the first dimension
+---of a vector or an image, and the second of a batch of either.
+F.softmax, F.logSoftmax = normalising 'softmax', normalising 'logSoftmax'

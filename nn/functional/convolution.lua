@@ -1,0 +1,84 @@
+---Convolutions of one input or of a batch. A setting is one number, or a list with an entry for
+---each spatial dimension, such as `{ height, width }`.
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local resample = require 'nn.internal.resample'
+local settings = require 'nn.internal.settings'
+local spatial = require 'nn.internal.spatial'
+
+local tensor, WHOLES = arguments.tensor, settings.WHOLES
+
+---@class nn.functional
+local F = nn.functional
+
+---@class nn.functional.Convolution
+---@field bias? torch.Tensor
+---@field stride? integer|integer[] 1 by default
+---@field padding? integer|integer[]|'valid'|'same' zeros on each side, none by default
+---@field dilation? integer|integer[] 1 by default
+---@field groups? integer 1 by default
+
+local namedPadding = settings.oneOf({ valid = 0, same = 'same' }).check
+
+local PADDING = {
+   check = function(value, name)
+      return (type(value) == 'string' and namedPadding or settings.wholes)(value, name)
+   end,
+}
+
+local function entry(setting, d) return type(setting) == 'table' and setting[d] or setting or 1 end
+
+---Sets the padding that keeps x's size. Where it is odd, x itself gets the last zero.
+local function padSame(name, dims, x, weight, how)
+   local padding, none, odd, anyOdd = {}, {}, {}, false
+   how.padding = padding
+   if weight:dim() ~= dims + 2 then return x end -- which the convolution refuses
+   for d = 1, dims do
+      local stride, dilation = entry(how.stride, d), entry(how.dilation, d)
+      if type(stride) ~= 'number' or type(dilation) ~= 'number' then return x end -- likewise
+      if stride ~= 1 then
+         TH.raise('%s: "same" padding needs a stride of 1, not %d', name, stride)
+      end
+      local total = math.max(dilation * (weight:size(d + 2) - 1), 0)
+      padding[d], none[d], odd[d] = math.floor(total / 2), 0, total % 2
+      anyOdd = anyOdd or odd[d] == 1
+   end
+   return anyOdd and resample.pad(x, none, odd) or x
+end
+
+local function reader(name, known)
+   known.bias, known.groups = settings.TENSOR, settings.WHOLE
+   known.stride, known.dilation = WHOLES, WHOLES
+   return settings.reader(name, known)
+end
+
+---@return fun(x: torch.Tensor, weight: torch.Tensor, options?: nn.functional.Convolution):
+---torch.Tensor
+local function convolution(name, dims)
+   local read = reader(name, { padding = PADDING })
+   return function(x, weight, options)
+      local how = read(options)
+      x, weight = tensor(x, name), tensor(weight, name)
+      if how.padding == 'same' then x = padSame(name, dims, x, weight, how) end
+      return spatial.convolution(dims, x, weight, how.bias, how)
+   end
+end
+
+---Correlates x (batch, planes, ...) with weight (result planes, planes / groups, ...).
+F.conv1d, F.conv2d = convolution('conv1d', 1), convolution('conv2d', 2)
+F.conv3d = convolution('conv3d', 3)
+
+local readTranspose = reader('convTranspose2d', { padding = WHOLES, outputPadding = WHOLES })
+
+---@class nn.functional.TransposedConvolution: nn.functional.Convolution
+---@field outputPadding? integer|integer[] rows and columns added at the end of the result
+
+---The adjoint of `conv2d`, which enlarges by the stride. Its padding is a number or a pair.
+---@param x torch.Tensor
+---@param weight torch.Tensor planes x result planes / groups x height x width
+---@param options? nn.functional.TransposedConvolution
+---@return torch.Tensor
+function F.convTranspose2d(x, weight, options)
+   local how, name = readTranspose(options), 'convTranspose2d'
+   return spatial.transposedConvolution(2, tensor(x, name), tensor(weight, name), how.bias, how)
+end

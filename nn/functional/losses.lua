@@ -1,0 +1,98 @@
+---Losses. Their `reduction` is 'mean' by default, or 'sum', or 'none' for the separate terms.
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local handles = require 'torch.internal.handles'
+local settings = require 'nn.internal.settings'
+
+local C, tensor, TENSOR = TH.C, arguments.tensor, settings.TENSOR
+
+---@class nn.functional
+local F = nn.functional
+
+---@class nn.functional.Loss
+---@field reduction? 'mean'|'sum'|'none'|'batchmean' the last only for `klDiv`
+---@field weight? torch.Tensor of each class, or of each element
+---@field ignoreIndex? integer a label that counts for nothing, -100 by default
+---@field labelSmoothing? number the share of each label that is spread over all classes
+---@field beta? number
+---@field posWeight? torch.Tensor
+---@field logTarget? boolean
+
+local EACH, MEAN, SUM = C.TH_LOSS_EACH, C.TH_LOSS_MEAN, C.TH_LOSS_SUM
+local REDUCTION = settings.oneOf({ none = EACH, mean = MEAN, sum = SUM }, 'mean')
+local IGNORED = { check = settings.whole, default = -100 }
+
+---@param op fun(s: any, x: any, target: any, how: table): any in the manner of TH's functions
+---@return fun(x: torch.Tensor, target: torch.Tensor, options?: nn.functional.Loss): torch.Tensor
+local function loss(name, known, op)
+   known.reduction = known.reduction or REDUCTION
+   local read = settings.reader(name, known)
+   return function(x, target, options)
+      return handles.apply(op, tensor(x, name), tensor(target, name), read(options))
+   end
+end
+
+---The cross entropy of scores x (batch, classes, ...) with labels (batch, ...), or with
+---probabilities of x's shape. It takes `weight`, `ignoreIndex` and `labelSmoothing`.
+F.crossEntropy = loss(
+   'crossEntropy',
+   { weight = TENSOR, ignoreIndex = IGNORED, labelSmoothing = 0 },
+   function(s, x, target, how)
+      local smoothing = how.labelSmoothing
+      return C.TH_crossEntropy(s, x, target, how.weight, how.ignoreIndex, smoothing, how.reduction)
+   end
+)
+
+---The same for log-probabilities x and labels. It takes `weight` and `ignoreIndex`.
+F.nllLoss = loss(
+   'nllLoss',
+   { weight = TENSOR, ignoreIndex = IGNORED },
+   function(s, x, labels, how)
+      return C.TH_labelLoss(s, x, labels, how.weight, how.ignoreIndex, 0, how.reduction)
+   end
+)
+
+local function distance(power)
+   return function(s, x, target, how)
+      return C.TH_distanceLoss(s, x, target, power, how.weight, how.reduction)
+   end
+end
+
+---The squared, or the absolute, difference. With a `weight` of x's shape, the mean is weighted.
+F.mseLoss = loss('mseLoss', { weight = TENSOR }, distance(2))
+F.l1Loss = loss('l1Loss', { weight = TENSOR }, distance(1))
+
+---The absolute difference, rounded to a parabola where it is within `beta`, which is 1 by default.
+F.smoothL1Loss = loss('smoothL1Loss', { beta = 1 }, function(s, x, target, how)
+   x, target = C.TH_broadcastWith(s, x, target), C.TH_broadcastWith(s, target, x)
+   return C.TH_smoothL1Loss(s, x, target, how.beta, how.reduction)
+end)
+
+---The cross entropy of sigmoid(x) with probabilities of x's shape. `weight` multiplies each term,
+---and `posWeight` the part that is due to a positive answer. Both expand to x's shape.
+F.binaryCrossEntropyWithLogits = loss(
+   'binaryCrossEntropyWithLogits',
+   { weight = TENSOR, posWeight = TENSOR },
+   function(s, x, target, how)
+      return C.TH_logitLoss(s, x, target, how.weight, how.posWeight, how.reduction)
+   end
+)
+
+local BATCH_MEAN = 'batchmean'
+
+---The Kullback-Leibler divergence of log-probabilities x from probabilities, or with `logTarget`
+---from their logarithms. The reduction 'batchmean' divides the sum by x's first size.
+F.klDiv = loss('klDiv', {
+   logTarget = false,
+   reduction = settings.oneOf(
+      { none = EACH, mean = MEAN, sum = SUM, batchmean = BATCH_MEAN },
+      'mean'
+   ),
+}, function(s, x, target, how)
+   if how.reduction ~= BATCH_MEAN then
+      return C.TH_divergenceLoss(s, x, target, how.logTarget, how.reduction)
+   end
+   local batch = handles.header(x)
+   local total = C.TH_divergenceLoss(s, x, target, how.logTarget, SUM)
+   return C.TH_divScalar(s, total, batch.dim > 0 and tonumber(batch.size[0]) or 1)
+end)

@@ -1,0 +1,100 @@
+---Joining tensors, and moving their elements about.
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local handles = require 'torch.internal.handles'
+local ops = require 'nn.internal.ops'
+local settings = require 'nn.internal.settings'
+
+local C, tensor = TH.C, arguments.tensor
+
+---@class nn.functional
+local F = nn.functional
+
+local FIRST, LAST = { check = settings.dim, default = 0 }, { check = settings.dim, default = -1 }
+
+local function join(op, tensors, dim, name)
+   local array, count = arguments.tensorList(tensors, name)
+   return handles.apply(op, count, array, dim)
+end
+
+local readCat = settings.reader('cat', { dim = FIRST })
+local readStack = settings.reader('stack', { dim = FIRST })
+
+local function isBlank(x)
+   local header = handles.kindOf(x) == 'tensor' and handles.header(x)
+   return header and header.dim == 1 and header.size[0] == 0
+end
+
+---Joins tensors along `dim`, by default the first. Blank ones are skipped, so that a result can
+---grow from `torch.Tensor()`.
+---@param tensors torch.Tensor[]
+---@param options? { dim?: integer }
+---@return torch.Tensor
+function F.cat(tensors, options)
+   local dim, parts = readCat(options).dim, {}
+   for i = 1, type(tensors) == 'table' and #tensors or 0 do
+      if not isBlank(tensors[i]) then parts[#parts + 1] = tensor(tensors[i], 'cat') end
+   end
+   if #parts == 0 then return join(C.TH_cat, tensors, 0, 'cat') end
+   return join(C.TH_cat, parts, dim, 'cat')
+end
+
+---Joins tensors of one shape along an added dimension, by default the first.
+---@param tensors torch.Tensor[]
+---@param options? { dim?: integer }
+---@return torch.Tensor
+function F.stack(tensors, options) return join(C.TH_stack, tensors, readStack(options).dim, 'stack') end
+
+local readFlatten = settings.reader('flatten', { startDim = FIRST, endDim = LAST })
+
+---Merges the dimensions from `startDim` to `endDim`, by default all. It is a view if it can be.
+---@param x torch.Tensor
+---@param options? { startDim?: integer, endDim?: integer }
+---@return torch.Tensor
+function F.flatten(x, options)
+   local how = readFlatten(options)
+   return ops.flatten(x, how.startDim, how.endDim)
+end
+
+---@return any shape a THShape * of what `check` makes of a number, or of each in a list
+local function each(values, check, name)
+   local list = settings.list(values)
+   local shape = arguments.newShape(#list, name)
+   for i = 1, #list do
+      shape.size[i - 1] = check(list[i], name)
+   end
+   return shape
+end
+
+local readRoll = settings.reader('roll', { dims = settings.WHOLES })
+
+---Moves the elements along each of `dims` up by its shift, around the end. Without `dims` they move
+---in row-major order.
+---@param x torch.Tensor
+---@param shifts integer|integer[]
+---@param options? { dims?: integer|integer[] }
+---@return torch.Tensor
+function F.roll(x, shifts, options)
+   local dims = each(readRoll(options).dims, settings.dim, 'roll')
+   return ops.roll(x, each(shifts, settings.whole, 'roll'), dims)
+end
+
+---A copy of x that is reversed along each of `dims`.
+---@param x torch.Tensor
+---@param dims integer|integer[]
+---@return torch.Tensor
+function F.flip(x, dims)
+   settings.wholes(dims, "flip's dims")
+   return ops.flipDims(x, settings.dimSet(tensor(x, 'flip'), dims, 'flip'))
+end
+
+---@return fun(x: torch.Tensor, h: integer, w?: integer): torch.Tensor
+local function shuffling(name)
+   return function(x, h, w)
+      return ops[name](x, settings.whole(h, name), settings.whole(w == nil and h or w, name))
+   end
+end
+
+---Spreads each h w channels over blocks of h by w pixels, so that ... x C h w x H x W becomes
+---... x C x H h x W w; and the inverse. `w` is `h` by default.
+F.pixelShuffle, F.pixelUnshuffle = shuffling 'pixelShuffle', shuffling 'pixelUnshuffle'
