@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "autograd/tape.h"
+#include "core/allocator.h"
 #include "core/backend.h"
 #include "core/scope.h"
 #include "ops/defer.h"
@@ -28,6 +29,15 @@ void TH_clear(THTensor *x) {
   blank(x);
 }
 
+void *TH_allocateWithHeaders(size_t bytes, int count, size_t extraBytes, int64_t *size) {
+  *size = (int64_t)(bytes + count * sizeof(THTensor) + extraBytes);
+  char *memory = TH_allocate(TH_CPU, *size);
+  if (!memory) return NULL;
+  memset(memory, 0, bytes);
+  for (int i = 0; i < count; i++) blank((THTensor *)(memory + bytes) + i);
+  return memory;
+}
+
 void TH_attach(THTensor *x, THStorage *storage) {
   TH_reference(storage, TH_referenceKind(x));
   TH_unreference(x->storage, TH_referenceKind(x));
@@ -49,7 +59,9 @@ bool TH_attachNew(THTensor *x, int64_t size) {
 }
 
 static void aliasAs(THTensor *x, const THTensor *source, THTrace trace) {
-  THTensor earlier = {.storage = x->storage, .trace = x->trace};
+  THTensor earlier; /* only what TH_clear reads: zeroing a whole header would double the cost */
+ earlier.storage = x->storage;
+ earlier.trace = x->trace;
   x->storage = source->storage;
   x->dtype = source->dtype;
   x->device = source->device;

@@ -4,9 +4,8 @@
  */
 #include "ops/defer.h"
 
-#include <stdlib.h>
-
 #include "autograd/tape.h"
+#include "core/allocator.h"
 #include "core/scope.h"
 #include "core/tensor.h"
 #include "ops/op.h"
@@ -16,8 +15,9 @@ enum { MAX_CHAIN = 64 };
 
 typedef struct THDeferred {
   struct THDeferred *previous;
-  THCall call;
-  int chain; /* how many calls, at most, have to run before this one */
+  int64_t bytes;
+ THCall call;
+ int chain; /* how many calls, at most, have to run before this one */
   bool done;
   bool inRegion;
   THTensor *home[TH_MAX_OUTPUTS]; /* where a routed result is to be written, or NULL */
@@ -37,9 +37,10 @@ static bool deferResult(THDeferred *d, THTensor *result, int i) {
 bool TH_defer(THScope *s, const THCall *c) {
   int results = c->op->extraOutputs + 1, headers = 2 * results + c->inputCount;
   size_t attrBytes = c->op->attrs ? c->op->attrs->size : 0;
-  THDeferred *d = TH_calloc(
-      1, sizeof *d + headers * sizeof(THTensor) + c->inputCount * sizeof(THTensor *) + attrBytes);
+  int64_t bytes;
+  THDeferred *d = TH_allocateWithHeaders(sizeof *d, headers, c->inputCount * sizeof(THTensor *) + attrBytes, &bytes);
   if (!d) return false;
+  d->bytes = bytes;
   THTensor **in = (THTensor **)(d->headers + headers);
   d->call = (THCall){c->op, in + c->inputCount, c->inputCount, in, {NULL}};
   if (attrBytes) memcpy(in + c->inputCount, c->attrs, attrBytes);
@@ -48,8 +49,8 @@ bool TH_defer(THScope *s, const THCall *c) {
   s->deferred = d;
   s->deferredCount++;
   for (int i = 0; i < c->inputCount; i++) {
-    if (!c->in[i]) continue;
-    in[i] = &d->headers[2 * results + i];
+    in[i] = c->in[i] ? &d->headers[2 * results + i] : NULL;
+ if (!in[i]) continue;
     TH_aliasDetached(in[i], c->in[i]);
     const THDeferred *source = in[i]->storage ? in[i]->storage->pending : NULL;
     if (source && source->chain >= d->chain) d->chain = source->chain + 1;
@@ -203,7 +204,7 @@ void TH_dropDeferred(THScope *s, int64_t kept) {
       if (d->inRegion && storage->pins == 0) TH_vacate(storage);
     }
     for (int i = 0; i < 2 * resultCount(d) + d->call.inputCount; i++) TH_clear(&d->headers[i]);
-    free(d);
+    TH_deallocate(TH_CPU, d, d->bytes);
   }
 }
 
