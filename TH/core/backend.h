@@ -19,6 +19,8 @@ typedef struct THUpdate THUpdate;
 typedef struct THBatchNorm {
   const THTensor *x, *weight, *bias, *mean, *variance;
   double epsilon;
+  bool relu;                /* whether the result goes on through max(. + residual, 0) */
+  const THTensor *residual; /* NULL, or of x's shape */
 } THBatchNorm;
 
 /* The tensors of a normalisation of each row of the matrix x. weight and bias, which may be NULL,
@@ -64,17 +66,17 @@ typedef struct THKernels {
   /* Fills out with random values. `parameter` is NULL, or gives each element a parameter. */
   bool (*random)(const THTensor *out, const THDraw *draw, const THTensor *parameter);
 
-  /* out = alpha a b + beta out, on batches of matrices that are not empty. out is not read if beta
-   * is 0. */
-  bool (*gemm)(const THTensor *out, const THTensor *a, const THTensor *b, double alpha,
-               double beta);
+  /* out = alpha a b + beta c, on batches of matrices that are not empty. c expands to out's shape
+   * and may coincide with it. It is NULL if beta is 0. */
+  bool (*gemm)(const THTensor *out, const THTensor *a, const THTensor *b, const THTensor *c,
+               double alpha, double beta);
 
   /* Convolution over one to three dimensions, and its two adjoints. bias may be NULL. With `add`,
-   * the gradient is added to what gradWeight holds. */
+   * a gradient is added to what its tensor holds. */
   bool (*convolution)(const THTensor *out, const THTensor *x, const THTensor *weight,
                       const THTensor *bias, const THConvolution *how);
   bool (*convolutionInputGrad)(const THTensor *gradX, const THTensor *gradOut,
-                               const THTensor *weight, const THConvolution *how);
+                               const THTensor *weight, const THConvolution *how, bool add);
   bool (*convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
                                 const THTensor *x, const THConvolution *how, bool add);
 
@@ -87,8 +89,11 @@ typedef struct THKernels {
 
   /* If `measure`, first sets the mean and the (biased) variance to those of x. */
   bool (*batchNorm)(const THTensor *out, const THBatchNorm *norm, bool measure);
-  bool (*batchNormGrad)(const THTensor *gradX, const THTensor *gradWeight, const THTensor *gradBias,
-                        const THTensor *gradOut, const THBatchNorm *norm, bool measured);
+
+  /* grads are those of x, the weight, the bias and the residual, if there is one. `out`, the
+   * result, is given if there is a ReLU. The first may coincide with gradOut. */
+  bool (*batchNormGrad)(THTensor *const grads[4], const THTensor *gradOut, const THTensor *out,
+                        const THBatchNorm *norm, bool measured);
 
   /* The first sets the moments, and the second reads them. */
   bool (*layerNorm)(const THTensor *out, const THLayerNorm *norm);

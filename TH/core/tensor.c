@@ -60,8 +60,8 @@ bool TH_attachNew(THTensor *x, int64_t size) {
 
 static void aliasAs(THTensor *x, const THTensor *source, THTrace trace) {
   THTensor earlier; /* only what TH_clear reads: zeroing a whole header would double the cost */
- earlier.storage = x->storage;
- earlier.trace = x->trace;
+  earlier.storage = x->storage;
+  earlier.trace = x->trace;
   x->storage = source->storage;
   x->dtype = source->dtype;
   x->device = source->device;

@@ -16,8 +16,9 @@ static inline uint64_t TH_referenceKind(const THTensor *x) {
   return x->trace.role == TH_ROLE_PLAIN ? TH_FOLLOWER : TH_HOLDER;
 }
 
-/* Memory for a struct of `bytes` that ends in `count` headers, followed by `extraBytes`. The struct is
- * zeroed and the headers are blank. It comes from the caching allocator, and *size says how much. */
+/* Memory for a struct of `bytes` that ends in `count` headers, followed by `extraBytes`. The struct
+ * is zeroed and the headers are blank. It comes from the caching allocator, and *size says how
+ * much. */
 void *TH_allocateWithHeaders(size_t bytes, int count, size_t extraBytes, int64_t *size);
 
 /* Replaces x's storage, which may be NULL, and nothing else. */

@@ -1,10 +1,10 @@
 #include "TH/normalize.h"
 #include "ops/op.h"
 
-TH_ATTRS(BatchNorm, double epsilon; bool measured;);
+TH_ATTRS(BatchNorm, double epsilon; bool measured, relu;);
 
-/* The inputs of the ops below, in order. The gradient op has the result's gradient for a bias. */
-enum { X, WEIGHT, BIAS, MEAN, VARIANCE, GRAD_OUT = BIAS };
+/* The inputs of the ops below, in order. The gradient op has two others in the middle. */
+enum { X, WEIGHT, BIAS, RESIDUAL, MEAN, VARIANCE, GRAD_OUT = BIAS, RESULT = RESIDUAL };
 
 static const THDims ALL_BUT_CHANNELS = TH_ALL_DIMS & ~2u;
 
@@ -15,7 +15,9 @@ static bool batchNormShape(const THCall *c) {
   for (int i = WEIGHT; i < c->inputCount; i++) {
     const THTensor *vector = c->in[i];
     if (!TH_checkSameType(x, vector)) return false;
-    if (vector && (vector->dim != 1 || vector->size[0] != x->size[1]))
+    if (vector && i == RESIDUAL && !TH_sameShape(&vector->shape, &x->shape))
+      return TH_fail("cannot add %s to %s", TH_describe(vector), TH_describe(x));
+    if (vector && i != RESIDUAL && (vector->dim != 1 || vector->size[0] != x->size[1]))
       return TH_fail("expected %s channels, got %" PRId64 " in %s",
                      TH_describeShape(&vector->shape), x->size[1], TH_describe(x));
   }
@@ -32,33 +34,36 @@ static THTensor *statistic(const THCall *c, int which) {
 
 static bool batchNormRun(const THCall *c) {
   const BatchNorm *a = c->attrs;
-  THBatchNorm norm = {c->in[X],           c->in[WEIGHT],          c->in[BIAS],
-                      statistic(c, MEAN), statistic(c, VARIANCE), a->epsilon};
+  THBatchNorm norm = {
+      c->in[X],   c->in[WEIGHT], c->in[BIAS],    statistic(c, MEAN), statistic(c, VARIANCE),
+      a->epsilon, a->relu,       c->in[RESIDUAL]};
   return TH_kernels(norm.x)->batchNorm(c->out[0], &norm, a->measured);
 }
 
 static bool gradShape(const THCall *c) {
   const THTensor *x = c->in[X];
-  return TH_declareLike(c->out[0], x->dtype, &x->shape, x) &&
-         TH_declare(c->out[1], x->dtype, TH_SHAPE(x->size[1])) &&
-         TH_declare(c->out[2], x->dtype, TH_SHAPE(x->size[1]));
+  return TH_declareLike(c->out[X], x->dtype, &x->shape, x) &&
+         TH_declare(c->out[WEIGHT], x->dtype, TH_SHAPE(x->size[1])) &&
+         TH_declare(c->out[BIAS], x->dtype, TH_SHAPE(x->size[1])) &&
+         (!c->out[RESIDUAL] || TH_declareLike(c->out[RESIDUAL], x->dtype, &x->shape, x));
 }
 
 static bool gradRun(const THCall *c) {
   const BatchNorm *a = c->attrs;
-  THBatchNorm norm = {c->in[X], c->in[WEIGHT], NULL, c->in[MEAN], c->in[VARIANCE], a->epsilon};
-  return TH_kernels(norm.x)->batchNormGrad(c->out[0], c->out[1], c->out[2], c->in[GRAD_OUT], &norm,
+  THBatchNorm norm = {c->in[X],        c->in[WEIGHT], NULL,   c->in[MEAN],
+                      c->in[VARIANCE], a->epsilon,    a->relu};
+  return TH_kernels(norm.x)->batchNormGrad(c->out, c->in[GRAD_OUT], c->in[RESULT], &norm,
                                            a->measured);
 }
 
-/* The gradients of x, the weight and the bias in two passes. It is never recorded. */
-static const THOp gradOp = {"batchNormGrad",
-                            &BatchNormType,
-                            .extraOutputs = 2,
-                            .optional = TH_IN(WEIGHT),
-                            .overwrites = TH_IN(GRAD_OUT),
-                            .shape = gradShape,
-                            .run = gradRun};
+/* The gradients of x, the weight, the bias and perhaps a residual in two passes. Never recorded. */
+#define GRAD_OP(extra)                                                                       \
+  {                                                                                          \
+    "batchNormGrad", &BatchNormType, .extraOutputs = (extra), .overwrites = TH_IN(GRAD_OUT), \
+                                     .optional = TH_IN(WEIGHT) | TH_IN(RESULT),              \
+                                     .shape = gradShape, .run = gradRun                      \
+  }
+static const THOp gradOp = GRAD_OP(2), gradWithResidualOp = GRAD_OP(3);
 
 /* A vector, shaped to broadcast along the channels of x. */
 static THTensor *perChannel(THScope *s, THTensor *vector, const THTensor *x) {
@@ -74,7 +79,9 @@ static THTensor *channelSums(THScope *s, THTensor *x) {
 /* The same gradients from simple ops, for when they are to be differentiated in turn. */
 static void deriveBySteps(THScope *s, const THCall *c, THGradients *grad) {
   const BatchNorm *a = c->attrs;
-  THTensor *x = c->in[X], *g = grad->out[0];
+  THTensor *x = c->in[X],
+           *g = a->relu ? TH_thresholdGrad(s, grad->out[0], c->out[0], 0) : grad->out[0];
+  grad->in[RESIDUAL] = g;
   THTensor *mean = a->measured ? TH_mean(s, x, ALL_BUT_CHANNELS) : perChannel(s, c->in[MEAN], x);
   THTensor *centred = TH_sub(s, x, mean);
   THTensor *variance = a->measured ? TH_mean(s, TH_square(s, centred), ALL_BUT_CHANNELS)
@@ -97,10 +104,12 @@ static void batchNormDerive(THScope *s, const THCall *c, THGradients *grad) {
     deriveBySteps(s, c, grad);
     return;
   }
-  THCall call = TH_CALL(&gradOp, c->attrs, c->in[X], c->in[WEIGHT], grad->out[0],
-                        statistic(c, MEAN), statistic(c, VARIANCE));
+  bool relu = ((const BatchNorm *)c->attrs)->relu;
+  THCall call = TH_CALL(grad->wanted[RESIDUAL] ? &gradWithResidualOp : &gradOp, c->attrs, c->in[X],
+                        c->in[WEIGHT], grad->out[0], relu ? c->out[0] : NULL, statistic(c, MEAN),
+                        statistic(c, VARIANCE));
   TH_applyCall(s, &call);
-  for (int i = X; i <= BIAS; i++) grad->in[i] = call.out[i];
+  for (int i = X; i <= RESIDUAL; i++) grad->in[i] = call.out[i];
 }
 
 enum {
@@ -108,36 +117,47 @@ enum {
   MEASURED = TH_IN(X) | TH_IN(WEIGHT) | TH_OUT(1) | TH_OUT(2)
 };
 
-static const THOp givenOp = {"batchNorm",
-                             &BatchNormType,
-                             .optional = TH_IN(WEIGHT) | TH_IN(BIAS),
-                             .reads = {GIVEN, GIVEN, GIVEN},
-                             .shape = batchNormShape,
-                             .run = batchNormRun,
-                             .derive = batchNormDerive};
+#define NORM_OP(name, extra, readSet)                                                             \
+  {                                                                                               \
+    name, &BatchNormType, .extraOutputs = (extra),                                                \
+                          .optional = TH_IN(WEIGHT) | TH_IN(BIAS) | TH_IN(RESIDUAL),              \
+                          .reads = {readSet, readSet, readSet, readSet}, .shape = batchNormShape, \
+                          .run = batchNormRun, .derive = batchNormDerive                          \
+  }
 
-static const THOp measuredOp = {"batchNormMeasured",
-                                &BatchNormType,
-                                .extraOutputs = 2,
-                                .optional = TH_IN(WEIGHT) | TH_IN(BIAS),
-                                .reads = {MEASURED, MEASURED, MEASURED},
-                                .shape = batchNormShape,
-                                .run = batchNormRun,
-                                .derive = batchNormDerive};
+/* Each without and with the ReLU, whose gradient reads the result. */
+static const THOp givenOps[] = {NORM_OP("batchNorm", 0, GIVEN),
+                                NORM_OP("batchNormRelu", 0, GIVEN | TH_OUT(0))};
+static const THOp measuredOps[] = {NORM_OP("batchNormMeasured", 2, MEASURED),
+                                   NORM_OP("batchNormMeasuredRelu", 2, MEASURED | TH_OUT(0))};
+
+/* `in` has all six inputs, the last two of which are NULL if they are to be measured. */
+static THTensor *apply(THScope *s, THTensor **in, BatchNorm attrs, THTensor **statistics) {
+  for (int i = MEAN; i <= VARIANCE; i++)
+    if (in[i] && TH_isTracked(s, in[i]))
+      return TH_fail("batchNorm: the mean and the variance cannot require gradients");
+  THCall call = {&(attrs.measured ? measuredOps : givenOps)[attrs.relu], &attrs,
+                 attrs.measured ? MEAN : VARIANCE + 1, in};
+  TH_applyCall(s, &call);
+  for (int i = 0; statistics && i < 2; i++) statistics[i] = call.out[1 + i];
+  return call.out[0];
+}
 
 THTensor *TH_batchNorm(THScope *s, THTensor *x, THTensor *weight, THTensor *bias, THTensor *mean,
                        THTensor *variance, double epsilon) {
-  if (TH_failed()) return NULL;
-  if (TH_isTracked(s, mean) || TH_isTracked(s, variance))
-    return TH_fail("batchNorm: the mean and the variance cannot require gradients");
-  return TH_apply(s, &givenOp, (&(BatchNorm){epsilon, false}), x, weight, bias, mean, variance);
+  return apply(s, (THTensor *[]){x, weight, bias, NULL, mean, variance}, (BatchNorm){epsilon},
+               NULL);
 }
 
 THTensor *TH_batchNormMeasured(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
                                double epsilon, THTensor **statistics) {
-  THCall call = TH_CALL(&measuredOp, (&(BatchNorm){epsilon, true}), x, weight, bias);
-  TH_applyCall(s, &call);
-  statistics[0] = call.out[1];
-  statistics[1] = call.out[2];
-  return call.out[0];
+  return apply(s, (THTensor *[]){x, weight, bias, NULL, NULL, NULL}, (BatchNorm){epsilon, true},
+               statistics);
+}
+
+THTensor *TH_batchNormRelu(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
+                           THTensor *residual, THTensor *mean, THTensor *variance, double epsilon,
+                           THTensor **statistics) {
+  return apply(s, (THTensor *[]){x, weight, bias, residual, mean, variance},
+               (BatchNorm){epsilon, !mean, true}, statistics);
 }

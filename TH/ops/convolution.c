@@ -85,7 +85,8 @@ static bool inputGradShape(const THCall *c) {
 }
 
 static bool inputGradRun(const THCall *c) {
-  return TH_kernels(c->in[0])->convolutionInputGrad(c->out[0], c->in[0], c->in[1], c->attrs);
+  return TH_kernels(c->in[0])->convolutionInputGrad(c->out[0], c->in[0], c->in[1], c->attrs,
+                                                    c->adding);
 }
 
 static void inputGradDerive(THScope *s, const THCall *c, THGradients *grad) {
@@ -95,9 +96,10 @@ static void inputGradDerive(THScope *s, const THCall *c, THGradients *grad) {
     grad->in[1] = applyAdjoint(s, &weightGradOp, gradOut, g, c->attrs, &weight->shape);
 }
 
-static const THOp inputGradOp = {"transposedConvolution",       &ConvolutionType,
-                                 .reads = {TH_IN(1), TH_IN(0)}, .shape = inputGradShape,
-                                 .run = inputGradRun,           .derive = inputGradDerive};
+static const THOp inputGradOp = {
+    "transposedConvolution",       &ConvolutionType,        TH_OP_CAN_ADD,
+    .reads = {TH_IN(1), TH_IN(0)}, .shape = inputGradShape, .run = inputGradRun,
+    .derive = inputGradDerive};
 
 static bool transposedSizes(THShape *shape, const THTensor *x, const THTensor *weight,
                             const THConvolution *how, const int64_t *extra) {

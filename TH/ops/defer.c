@@ -16,8 +16,8 @@ enum { MAX_CHAIN = 64 };
 typedef struct THDeferred {
   struct THDeferred *previous;
   int64_t bytes;
- THCall call;
- int chain; /* how many calls, at most, have to run before this one */
+  THCall call;
+  int chain; /* how many calls, at most, have to run before this one */
   bool done;
   bool inRegion;
   THTensor *home[TH_MAX_OUTPUTS]; /* where a routed result is to be written, or NULL */
@@ -38,7 +38,8 @@ bool TH_defer(THScope *s, const THCall *c) {
   int results = c->op->extraOutputs + 1, headers = 2 * results + c->inputCount;
   size_t attrBytes = c->op->attrs ? c->op->attrs->size : 0;
   int64_t bytes;
-  THDeferred *d = TH_allocateWithHeaders(sizeof *d, headers, c->inputCount * sizeof(THTensor *) + attrBytes, &bytes);
+  THDeferred *d = TH_allocateWithHeaders(sizeof *d, headers,
+                                         c->inputCount * sizeof(THTensor *) + attrBytes, &bytes);
   if (!d) return false;
   d->bytes = bytes;
   THTensor **in = (THTensor **)(d->headers + headers);
@@ -50,7 +51,7 @@ bool TH_defer(THScope *s, const THCall *c) {
   s->deferredCount++;
   for (int i = 0; i < c->inputCount; i++) {
     in[i] = c->in[i] ? &d->headers[2 * results + i] : NULL;
- if (!in[i]) continue;
+    if (!in[i]) continue;
     TH_aliasDetached(in[i], c->in[i]);
     const THDeferred *source = in[i]->storage ? in[i]->storage->pending : NULL;
     if (source && source->chain >= d->chain) d->chain = source->chain + 1;

@@ -35,16 +35,15 @@ static bool gemmRun(const THCall *call) {
   THTensor *c = attrs->beta != 0 ? call->in[2] : NULL;
   const THKernels *kernels = TH_kernels(&out);
 
-  if (c && call->adding)
+  if (call->adding && c)
     kernels->pointwise(TH_ROW_addScaled, &out, (THTensor *[]){&out, c, NULL}, attrs->beta, 0);
-  else if (c && TH_overlap(c, call->out[0]) != TH_COINCIDENT)
-    kernels->copy(&out, c);
+  if (call->adding) c = &out;
   double beta = call->adding ? 1 : c ? attrs->beta : 0;
-  if (a.size[2] > 0) return kernels->gemm(&out, &a, &b, attrs->alpha, beta);
-  if (beta == 0)
-    kernels->fill(&out, 0);
+  if (a.size[2] > 0) return kernels->gemm(&out, &a, &b, c, attrs->alpha, beta);
+  if (c)
+    kernels->pointwise(TH_ROW_mulScalar, &out, (THTensor *[]){c, NULL, NULL}, beta, 0);
   else
-    kernels->pointwise(TH_ROW_mulScalar, &out, (THTensor *[]){&out, NULL, NULL}, beta, 0);
+    kernels->fill(&out, 0);
   return true;
 }
 

@@ -14,7 +14,7 @@
 #include "core/backend.h"
 #include "core/layout.h"
 
-enum { TH_MAX_OUTPUTS = 3, TH_MAX_READERS = 5 };
+enum { TH_MAX_OUTPUTS = 4, TH_MAX_READERS = 6 };
 
 /* Bits that name an op's tensors. */
 #define TH_IN(i) (1u << (i))

@@ -5,33 +5,35 @@ local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
 
-local adopt = handles.adopt
+local C, adopt = TH.C, handles.adopt
 
 local batchnorm = {}
 
 local statistics = ffi.new('THTensor *[2]')
 
-local function measure(x, weight, bias, eps)
-   local result = TH.C.TH_batchNormMeasured(TH.scope, x, weight, bias, eps, statistics)
+local function measure(op, ...)
+   local result = op(TH.scope, ...)
    return adopt(result), adopt(statistics[0]), adopt(statistics[1])
 end
 
----Normalises x by its own statistics.
+---Normalises x by its own statistics. With `rectified`, it goes on to max(result + residual, 0).
 ---@param x torch.Tensor
 ---@param weight? torch.Tensor
 ---@param bias? torch.Tensor
 ---@param eps number
+---@param rectified? boolean
+---@param residual? torch.Tensor
 ---@return torch.Tensor result
 ---@return torch.Tensor mean
 ---@return torch.Tensor variance the biased one
-function batchnorm.measured(x, weight, bias, eps)
-   return TH.call(
-      measure,
-      arguments.tensor(x, 'batchNorm'),
-      arguments.optionalTensor(weight, 'batchNorm'),
-      arguments.optionalTensor(bias, 'batchNorm'),
-      arguments.number(eps, 'batchNorm')
-   )
+function batchnorm.measured(x, weight, bias, eps, rectified, residual)
+   local name, optional = 'batchNorm', arguments.optionalTensor
+   x, weight, bias = arguments.tensor(x, name), optional(weight, name), optional(bias, name)
+   eps, residual = arguments.number(eps, name), optional(residual, name)
+   if not rectified then
+      return TH.call(measure, C.TH_batchNormMeasured, x, weight, bias, eps, statistics)
+   end
+   return TH.call(measure, C.TH_batchNormRelu, x, weight, bias, residual, nil, nil, eps, statistics)
 end
 
 ---The running mean after a batch with this mean.
@@ -52,6 +54,50 @@ end
 function batchnorm.nextVariance(running, variance, momentum, x)
    local count = x:nElement() / x:size(2)
    return ops.combine(running, variance, 1 - momentum, momentum * count / (count - 1))
+end
+
+---The `compute` of a layer. With `rectified`, it goes on to max(result + residual, 0).
+---@param layer nn.BatchNormalization
+---@param input torch.Tensor
+---@param rectified? boolean
+---@param residual? torch.Tensor
+---@return torch.Tensor
+function batchnorm.layer(layer, input, rectified, residual)
+   -- Evaluation also takes one sample, which as in Torch7 comes out as a batch of one.
+   if not layer.train and input:dim() == layer.nDim - 1 then input = ops.unsqueeze(input, 0) end
+   if input:dim() ~= layer.nDim then
+      TH.raise(
+         '%s: expected a batch of %d dimensions, got %d',
+         layer.__typename,
+         layer.nDim,
+         input:dim()
+      )
+   end
+   local weight, bias, eps, momentum = layer.weight, layer.bias, layer.eps, layer.momentum
+   local runningMean, runningVar = layer.running_mean, layer.running_var
+   if not layer.train then
+      weight, bias = weight or false, bias or false
+      if not rectified then
+         return ops.batchNorm(input, weight, bias, runningMean, runningVar, eps)
+      end
+      return ops.batchNormRelu(
+         input,
+         weight,
+         bias,
+         residual or false,
+         runningMean,
+         runningVar,
+         eps,
+         false
+      )
+   end
+   local output, mean, variance = batchnorm.measured(input, weight, bias, eps, rectified, residual)
+   layer:keepForBackward('save_mean', mean)
+   layer:keepForBackward('save_var', variance)
+   layer:updateBuffer('save_std', ops.rsqrt(ops.addScalar(variance, eps)))
+   layer:updateBuffer('running_mean', batchnorm.nextMean(runningMean, mean, momentum))
+   layer:updateBuffer('running_var', batchnorm.nextVariance(runningVar, variance, momentum, input))
+   return rectified and layer:keepForBackward('output', output) or output
 end
 
 return batchnorm

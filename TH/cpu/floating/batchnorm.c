@@ -15,6 +15,8 @@ enum { BAND = 256, SPAN = 2048, SAMPLES = 16 };
 typedef struct Job {
   const THBatchNorm *norm;
   const real *x, *g;
+  const real *residual;          /* of the forward pass */
+  const real *result, *unmasked; /* of the backward pass through a ReLU, which makes g from these */
   real *out, *gradWeight, *gradBias;
   int64_t outer, channels, inner;
   bool measured;
@@ -82,26 +84,44 @@ SPECIALISED void sumBand(const Job *job, Band *band, bool backward) {
     sumRows(job, band, backward);
 }
 
+typedef enum Map { PLAIN, RELU, RESIDUAL_RELU, BACKWARD } Map;
+
 SPECIALISED void mapRun(const Job *job, const Band *restrict band, int64_t at, bool planar,
-                        bool backward) {
-  const real *x = job->x + at, *g = backward ? job->g + at : NULL;
+                        Map map) {
+  const real *x = job->x + at;
+  const real *other = map == BACKWARD        ? job->g + at
+                      : map == RESIDUAL_RELU ? job->residual + at
+                                             : NULL;
   real *out = job->out + at;
   int64_t length = planar ? job->inner : band->count;
 #pragma omp simd
   for (int64_t i = 0; i < length; i++) {
     int64_t c = planar ? 0 : i;
     real value = (x[i] - band->centre[c]) * band->slope[c] + band->shift[c];
-    out[i] = backward ? value + g[i] * band->scale[c] : value;
+    if (map == BACKWARD) value += other[i] * band->scale[c];
+    if (map == RESIDUAL_RELU) value += other[i];
+    out[i] = (map == RELU || map == RESIDUAL_RELU) && value <= 0 ? 0 : value;
   }
 }
 
-SPECIALISED void mapBand(const Job *job, const Band *band, bool backward) {
+SPECIALISED void mapBand(const Job *job, const Band *band, Map map) {
   for (int64_t n = 0; n < job->outer; n++) {
     int64_t at = (n * job->channels + band->first) * job->inner;
     if (job->inner > 1)
-      mapRun(job, band, at, true, backward);
+      mapRun(job, band, at, true, map);
     else
-      mapRun(job, band, at, false, backward);
+      mapRun(job, band, at, false, map);
+  }
+}
+
+/* Passes the gradient back through the ReLU, into g. */
+static void maskBand(const Job *job, const Band *band) {
+  for (int64_t n = 0; n < job->outer; n++) {
+    int64_t at = (n * job->channels + band->first) * job->inner;
+    const real *result = job->result + at, *unmasked = job->unmasked + at;
+    real *g = (real *)job->g + at;
+#pragma omp simd
+    for (int64_t i = 0; i < band->count * job->inner; i++) g[i] = result[i] <= 0 ? 0 : unmasked[i];
   }
 }
 
@@ -141,12 +161,18 @@ static void forwardBand(const Job *job, Band *band) {
     band->slope[c] = (real)(weightOf(norm, channel) * inverseDeviation(norm, channel));
     band->shift[c] = norm->bias ? *element(norm->bias, channel) : 0;
   }
-  mapBand(job, band, false);
+  if (job->residual)
+    mapBand(job, band, RESIDUAL_RELU);
+  else if (norm->relu)
+    mapBand(job, band, RELU);
+  else
+    mapBand(job, band, PLAIN);
 }
 
 static void backwardBand(const Job *job, Band *band) {
   const THBatchNorm *norm = job->norm;
   for (int64_t c = 0; c < band->count; c++) band->centre[c] = *element(norm->mean, band->first + c);
+  if (job->result) maskBand(job, band);
   sumBand(job, band, true);
   /* How much one element moves the statistics. */
   double influence = job->measured ? 1 / (double)(job->outer * job->inner) : 0;
@@ -159,7 +185,7 @@ static void backwardBand(const Job *job, Band *band) {
         job->measured ? (real)(-scale * influence * band->dot[c] * inverse * inverse) : 0;
     band->shift[c] = job->measured ? (real)(-scale * influence * band->sum[c]) : 0;
   }
-  mapBand(job, band, true);
+  mapBand(job, band, BACKWARD);
 }
 
 static void doChannels(void *context, int64_t begin, int64_t end, int thread) {
@@ -172,8 +198,9 @@ static void doChannels(void *context, int64_t begin, int64_t end, int thread) {
   }
 }
 
-/* x's elements, laid out as those of `model`. */
+/* The elements of x, which may be NULL, laid out as those of `model`. */
 static const real *laidOutLike(THScratch *scratch, const THTensor *x, const THTensor *model) {
+  if (!x) return NULL;
   if (TH_sameLayout(x, model)) return realData(x);
   THTensor *copy = THScratch_tensor(scratch, model);
   if (!copy) return NULL;
@@ -183,26 +210,34 @@ static const real *laidOutLike(THScratch *scratch, const THTensor *x, const THTe
 }
 
 /* Any dense result is (outer, channels, inner), wherever its channels lie among its dimensions. */
-static bool run(Job *job, const THTensor *out, const THTensor *gradOut) {
-  THScratch scratch = {0};
+static bool run(Job *job, const THTensor *out, THScratch *scratch) {
   job->out = realData(out);
-  job->x = laidOutLike(&scratch, job->norm->x, out);
-  job->g = gradOut ? laidOutLike(&scratch, gradOut, out) : NULL;
+  job->x = laidOutLike(scratch, job->norm->x, out);
   job->channels = out->size[1];
   job->inner = job->channels > 1 ? out->stride[1] : TH_count(out);
   job->outer = TH_count(out) / (job->channels * job->inner);
-  if (!TH_failed()) THCpu_parallel(job->channels, job->outer * job->inner / 2, doChannels, job);
-  return THScratch_free(&scratch);
+  if (!TH_failed())
+    THCpu_parallel(job->channels, job->outer * job->inner / 2 + 32, doChannels, job);
+  return THScratch_free(scratch);
 }
 
 bool TYPED(batchNorm)(const THTensor *out, const THBatchNorm *norm, bool measured) {
-  return run(&(Job){norm, .measured = measured}, out, NULL);
+  THScratch scratch = {0};
+  return run(
+      &(Job){norm, .residual = laidOutLike(&scratch, norm->residual, out), .measured = measured},
+      out, &scratch);
 }
 
-bool TYPED(batchNormGrad)(const THTensor *gradX, const THTensor *gradWeight,
-                          const THTensor *gradBias, const THTensor *gradOut,
+bool TYPED(batchNormGrad)(THTensor *const grads[4], const THTensor *gradOut, const THTensor *out,
                           const THBatchNorm *norm, bool measured) {
-  Job job = {norm, .gradWeight = realData(gradWeight), .gradBias = realData(gradBias),
-             .measured = measured};
-  return run(&job, gradX, gradOut);
+  THScratch scratch = {0};
+  Job job = {norm, .g = laidOutLike(&scratch, gradOut, grads[0]), .gradWeight = realData(grads[1]),
+             .gradBias = realData(grads[2]), .measured = measured};
+  if (norm->relu) {
+    /* The masked gradient is the residual's. Without one, it waits where x's gradient will go. */
+    job.result = laidOutLike(&scratch, out, grads[0]);
+    job.unmasked = job.g;
+    job.g = realData(grads[3] ? grads[3] : grads[0]);
+  }
+  return run(&job, grads[0], &scratch);
 }

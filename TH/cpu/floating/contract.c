@@ -28,7 +28,6 @@ typedef struct Workspace {
 
 typedef struct Job {
   Contraction product;
-  bool biasOnColumns;
   int64_t length[INDICES];
   Index shared;
   int64_t unit; /* the threads' shares are multiples of this */
@@ -132,8 +131,7 @@ static void aimAtNextA(const Matrix *a, Workspace *w, const Range *share, const 
 }
 
 /* Multiplies the packed block of a by the columns that the workspace lists. */
-static void multiplyBlock(const Job *job, const Contraction *p, Workspace *w, const Range *block,
-                          bool add) {
+static void multiplyBlock(const Contraction *p, Workspace *w, const Range *block, bool add) {
   Range rows = block[ROWS], columns = block[COLUMNS], depth = block[DEPTH];
   TYPED(listOffsets)(w->cRows, &p->c.rows, rows.first, rows.count);
   TYPED(listOffsets)(w->bDepth, &p->b.columns, depth.first, depth.count);
@@ -143,7 +141,7 @@ static void multiplyBlock(const Job *job, const Contraction *p, Workspace *w, co
   Prefetch nextB = {p->b.data + LINE - 1, nextColumns, w->thinDepth, 0,
                     TYPED(thinOffsets)(w->thinDepth, w->bDepth, depth.count)};
   pace(&w->nextA, tiles * TH_ceilDiv(columns.count, TILE_COLUMNS));
-  Target to = {p->c.data, p->scale, .add = add, .biasOnColumns = job->biasOnColumns};
+  Target to = {p->c.data, p->scale, .add = add, .biasOnColumns = p->biasOnColumns};
   for (int64_t j = 0; j < columns.count; j += TILE_COLUMNS) {
     int64_t width = TH_min(TILE_COLUMNS, columns.count - j);
     Offsets lines = TYPED(surveyOffsets)(w->bColumns + j, width);
@@ -155,7 +153,7 @@ static void multiplyBlock(const Job *job, const Contraction *p, Workspace *w, co
     for (int64_t i = 0; i < rows.count; i += TILE_ROWS) {
       to.rows = w->cRows + i;
       to.rowCount = TH_min(TILE_ROWS, rows.count - i);
-      if (p->bias) to.bias = p->bias + (job->biasOnColumns ? columns.first + j : rows.first + i);
+      if (p->bias) to.bias = p->bias + (p->biasOnColumns ? columns.first + j : rows.first + i);
       prefetchSome(&nextB);
       prefetchSome(&w->nextA);
       computeTile(&to, w->a + i / TILE_ROWS * panelStep(depth), w->b, depth.count);
@@ -163,7 +161,7 @@ static void multiplyBlock(const Job *job, const Contraction *p, Workspace *w, co
   }
 }
 
-static void multiply(const Job *job, const Contraction *p, Workspace *w, const Range *share) {
+static void multiply(const Contraction *p, Workspace *w, const Range *share) {
   bool oneBlock = share[ROWS].count <= BLOCK_ROWS && share[DEPTH].count <= BLOCK_DEPTH;
   Range block[INDICES];
   FOR_BLOCKS(block[COLUMNS], share[COLUMNS], BLOCK_COLUMNS, TILE_COLUMNS) {
@@ -174,7 +172,7 @@ static void multiply(const Job *job, const Contraction *p, Workspace *w, const R
         if (!oneBlock || block[COLUMNS].first == share[COLUMNS].first)
           packBlockOfA(&p->a, w, block[ROWS], block[DEPTH]);
         aimAtNextA(&p->a, w, share, block);
-        multiplyBlock(job, p, w, block, p->add || block[DEPTH].first > share[DEPTH].first);
+        multiplyBlock(p, w, block, p->add || block[DEPTH].first > share[DEPTH].first);
       }
     }
   }
@@ -193,7 +191,7 @@ static void multiplyShare(void *context, int64_t begin, int64_t end, int thread)
     p.a.data += n * p.a.batchStride;
     p.b.data += n * p.b.batchStride;
     p.c.data += n * p.c.batchStride;
-    if (p.bias) p.bias += n * job->length[job->biasOnColumns ? COLUMNS : ROWS];
+    if (p.bias) p.bias += n * job->length[p.biasOnColumns ? COLUMNS : ROWS];
     if (job->partials && thread > 0) {
       p.c.data = job->partials + (thread - 1) * resultCount(job);
       p.c.rows = (Axis){1, {job->length[ROWS]}, {job->length[COLUMNS]}};
@@ -201,7 +199,7 @@ static void multiplyShare(void *context, int64_t begin, int64_t end, int thread)
       p.bias = NULL;
       p.add = false;
     }
-    multiply(job, &p, &job->workspaces[thread], share);
+    multiply(&p, &job->workspaces[thread], share);
   }
 }
 
@@ -230,14 +228,16 @@ static int64_t innerStride(const Axis *axis) {
 }
 
 /* Tiles are stored as vectors along their columns, so those had better be c's contiguous index. */
-static void orient(Job *job) {
-  Contraction *p = &job->product;
+static void orient(Contraction *p) {
   if (innerStride(&p->c.rows) >= innerStride(&p->c.columns)) return;
-  *p = (Contraction){
-      p->b,     p->a,     {p->c.data, p->c.end, p->c.columns, p->c.rows, p->c.batchStride},
-      p->batch, p->scale, p->bias,
-      p->add};
-  job->biasOnColumns = true;
+  *p = (Contraction){p->b,
+                     p->a,
+                     {p->c.data, p->c.end, p->c.columns, p->c.rows, p->c.batchStride},
+                     p->batch,
+                     p->scale,
+                     p->bias,
+                     p->add,
+                     !p->biasOnColumns};
 }
 
 /* Sharing the rows makes every thread pack all of b, and sharing the columns all of a. Sharing the
@@ -255,7 +255,7 @@ static void chooseShares(Job *job, int threads) {
 
 bool TYPED(contract)(const Contraction *product) {
   Job job = {*product};
-  orient(&job);
+  orient(&job.product);
   const Contraction *p = &job.product;
   job.length[BATCH] = p->batch;
   job.length[ROWS] = TYPED(axisLength)(&p->c.rows);

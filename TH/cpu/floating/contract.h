@@ -36,8 +36,9 @@ typedef struct Contraction {
   Matrix a, b, c;
   int64_t batch;
   real scale;
-  const real *bias; /* NULL, or contiguous, for all the rows of the batch in turn */
-  bool add;         /* to what c holds, in place of a bias */
+  const real *bias;   /* NULL, or contiguous, for all the rows of the batch in turn */
+  bool add;           /* to what c holds, in place of a bias */
+  bool biasOnColumns; /* bias[j], not bias[i] */
 } Contraction;
 
 bool TYPED(contract)(const Contraction *product);

@@ -3,6 +3,7 @@
 
 #include "core/backend.h"
 #include "cpu/floating/contract.h"
+#include "cpu/floating/depthwise.h"
 #include "cpu/floating/winograd.h"
 #include "cpu/scratch.h"
 #include "cpu/typed/vector.h"
@@ -83,7 +84,9 @@ bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *
                         const THTensor *bias, const THConvolution *how) {
   THScratch scratch = {0};
   if (bias && !(bias = THScratch_contiguous(&scratch, bias))) return THScratch_free(&scratch);
-  if (TYPED(suitsWinograd)(out, weight, how))
+  if (isDepthwise(weight, how))
+    TYPED(depthwise)(FOR_RESULT, out, x, weight, bias ? realData(bias) : NULL, how, false);
+  else if (TYPED(suitsWinograd)(out, weight, how))
     TYPED(winograd)(out, x, weight, bias ? realData(bias) : NULL, how->padding);
   else if ((x = padded(&scratch, x, how->padding, how->padding)))
     TYPED(contract)
@@ -96,6 +99,8 @@ bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *
 
 bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
                                   const THTensor *x, const THConvolution *how, bool add) {
+  if (isDepthwise(gradWeight, how))
+    return TYPED(depthwise)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
   if (TYPED(suitsWinograd)(gradOut, gradWeight, how))
     return TYPED(winogradWeightGrad)(gradWeight, gradOut, x, how->padding, add);
   THScratch scratch = {0};
@@ -115,6 +120,7 @@ bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gr
  */
 typedef struct Phase {
   THTensor gradX, gradOut, weight; /* the parts that take part */
+  bool add;
   int64_t tapStep[TH_MAX_SPATIAL_DIMS], gradStep[TH_MAX_SPATIAL_DIMS];
 } Phase;
 
@@ -148,7 +154,8 @@ static void computePhase(const Phase *phase, const THConvolution *how) {
   a.columns = taps(&swapped, &swapped, phase->tapStep, &phase->gradOut);
   TYPED(contract)
   (&(Contraction){a, windowMatrix(&phase->gradOut, &swapped, &phase->gradX, ONES, phase->gradStep),
-                  resultMatrix(&phase->gradX, how->groups, how->stride), how->groups, 1});
+                  resultMatrix(&phase->gradX, how->groups, how->stride), how->groups, 1,
+                  .add = phase->add});
 }
 
 static void computePhases(const Phase *phase, int d, const int64_t *margin,
@@ -164,9 +171,11 @@ static void computePhases(const Phase *phase, int d, const int64_t *margin,
 }
 
 bool TYPED(convolutionInputGrad)(const THTensor *gradX, const THTensor *gradOut,
-                                 const THTensor *weight, const THConvolution *how) {
+                                 const THTensor *weight, const THConvolution *how, bool add) {
+  if (isDepthwise(weight, how))
+    return TYPED(depthwise)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
   if (TYPED(suitsWinograd)(gradOut, weight, how))
-    return TYPED(winogradInputGrad)(gradX, gradOut, weight, how->padding);
+    return TYPED(winogradInputGrad)(gradX, gradOut, weight, how->padding, add);
   int64_t before[TH_MAX_SPATIAL_DIMS] = {0}, after[TH_MAX_SPATIAL_DIMS] = {0};
   bool allReached = true;
   for (int d = 0; d < gradX->dim - 2; d++) {
@@ -176,9 +185,9 @@ bool TYPED(convolutionInputGrad)(const THTensor *gradX, const THTensor *gradOut,
         TH_max((gradX->size[2 + d] - 1 + how->padding[d]) / stride + 1 - gradOut->size[2 + d], 0);
     allReached &= stride == 1 || (size >= stride && how->dilation[d] == 1);
   }
-  if (!allReached) TH_kernels(gradX)->fill(gradX, 0);
+  if (!allReached && !add) TH_kernels(gradX)->fill(gradX, 0);
   THScratch scratch = {0};
   gradOut = padded(&scratch, gradOut, before, after);
-  if (gradOut) computePhases(&(Phase){*gradX, *gradOut, *weight}, 0, before, how);
+  if (gradOut) computePhases(&(Phase){*gradX, *gradOut, *weight, add}, 0, before, how);
   return THScratch_free(&scratch);
 }

@@ -119,10 +119,22 @@ static Matrix matrixOf(const THTensor *x, int rows, int columns) {
                   x->stride[0]};
 }
 
-bool TYPED(gemm)(const THTensor *out, const THTensor *a, const THTensor *b, double alpha,
-                 double beta) {
+/* Whether c is one contiguous row, as the bias of a linear layer is. */
+static bool isBias(const THTensor *c, const THTensor *out) {
+  return out->size[0] == 1 && c->dim == 1 && c->size[0] == out->size[2] && c->stride[0] == 1 &&
+         TH_overlap(c, out) == TH_APART;
+}
+
+static bool holds(const THTensor *out, const THTensor *c) {
+  return TH_bytes(c) == TH_bytes(out) && TH_count(c) == TH_count(out);
+}
+
+bool TYPED(gemm)(const THTensor *out, const THTensor *a, const THTensor *b, const THTensor *c,
+                 double alpha, double beta) {
   Job job = {out, a, b, (real)alpha, (real)beta};
-  if (suitsBlas(&job)) {
+  bool byBlas = suitsBlas(&job), biased = !byBlas && beta == 1 && isBias(c, out);
+  if (c && !biased && !holds(out, c)) TH_kernels(out)->copy(out, c);
+  if (byBlas) {
     /* Given a product or more for each thread, OpenBLAS runs each on one. Fewer, it shares. */
     int threads = THCpu_threadsFor(out->size[0], out->size[1] * out->size[2] * a->size[2] / 16);
     THCpu_split(out->size[0] >= threads ? threads : 1, out->size[0], multiplyShare, &job);
@@ -132,5 +144,6 @@ bool TYPED(gemm)(const THTensor *out, const THTensor *a, const THTensor *b, doub
   if (beta != 0 && beta != 1)
     TH_kernels(out)->pointwise(TH_ROW_mulScalar, out, (THTensor *[]){&scaled, NULL, NULL}, beta, 0);
   return TYPED(contract)(&(Contraction){matrixOf(a, 1, 2), matrixOf(b, 2, 1), matrixOf(out, 1, 2),
-                                        out->size[0], job.alpha, .add = beta != 0});
+                                        out->size[0], job.alpha, biased ? realData(c) : NULL,
+                                        .add = c && !biased, .biasOnColumns = true});
 }

@@ -170,15 +170,17 @@ static void transformGradient(const Job *job, const Workspace *w, Range block, i
   }
 }
 
-/* Writes what lies inside the image of one patch of results. */
+/* Writes what lies inside the image of one patch of results, plus the bias or, if that is NULL,
+ * plus what is there. */
 SPECIALISED void storePatch(real *to, int64_t width, int64_t rows, int64_t columns,
                             const real *points, int64_t pointStep, const real *bias) {
   for (int64_t v = 0; v < PANEL; v += LANES) {
     Vector result[PATCH * PATCH];
     fromPoints(toResults, PATCH, points + v, pointStep, result);
     UNROLLED for (int n = 0; n < PATCH * PATCH; n++) {
+      real *element = to + (n / PATCH * width + n % PATCH) * PANEL + v;
       if (n / PATCH < rows && n % PATCH < columns)
-        store(to + (n / PATCH * width + n % PATCH) * PANEL + v, result[n] + load(bias + v));
+        store(element, result[n] + load(bias ? bias + v : element));
     }
   }
 }
@@ -194,10 +196,11 @@ static void storeResults(const Job *job, const Workspace *w, Range block, int64_
     Range rows = {part.first * PATCH,
                   TH_min(part.count * PATCH, out->size[2] - part.first * PATCH)};
     const real *points = w->results + part.patch * PANEL;
+    if (job->add) moveRows(w, out, part.image, panel * PANEL, rows, false);
     for (int64_t top = 0; top < rows.count; top += PATCH)
       for (int64_t left = 0; left < width; left += PATCH, points += PANEL)
         storePatch(w->packed + (top * width + left) * PANEL, width, rows.count - top, width - left,
-                   points, job->resultStep, bias);
+                   points, job->resultStep, job->add ? NULL : bias);
     moveRows(w, out, part.image, panel * PANEL, rows, true);
   }
 }
@@ -397,14 +400,14 @@ bool TYPED(winograd)(const THTensor *out, const THTensor *x, const THTensor *wei
 }
 
 bool TYPED(winogradInputGrad)(const THTensor *gradX, const THTensor *gradOut,
-                              const THTensor *weight, const int64_t *padding) {
+                              const THTensor *weight, const int64_t *padding, bool add) {
   THTensor swapped = *weight;
   for (int d = 0; d < 2; d++) {
     swapped.size[d] = weight->size[1 - d];
     swapped.stride[d] = weight->stride[1 - d];
   }
   return run(&(Job){gradOut, &swapped, gradX, NULL, (int64_t[]){2 - padding[0], 2 - padding[1]},
-                    .flipped = true});
+                    .flipped = true, .add = add});
 }
 
 bool TYPED(winogradWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,

@@ -14,7 +14,7 @@ bool TYPED(winograd)(const THTensor *out, const THTensor *x, const THTensor *wei
                      const real *bias, const int64_t *padding);
 
 bool TYPED(winogradInputGrad)(const THTensor *gradX, const THTensor *gradOut,
-                              const THTensor *weight, const int64_t *padding);
+                              const THTensor *weight, const int64_t *padding, bool add);
 
 bool TYPED(winogradWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
                                const THTensor *x, const int64_t *padding, bool add);

@@ -1,4 +1,5 @@
 /* Batches of integer matrix products, by plain loops. Floating ones are in ../floating/gemm.c. */
+#include "core/backend.h"
 #include "cpu/parallel.h"
 #include "cpu/typed/real.h"
 
@@ -27,8 +28,9 @@ static void multiplyRows(void *context, int64_t begin, int64_t end, int thread) 
   }
 }
 
-bool TYPED(gemm)(const THTensor *out, const THTensor *a, const THTensor *b, double alpha,
-                 double beta) {
+bool TYPED(gemm)(const THTensor *out, const THTensor *a, const THTensor *b, const THTensor *c,
+                 double alpha, double beta) {
+  if (c) TH_kernels(out)->copy(out, c);
   Job job = {out, a, b, (real)TH_toInteger(alpha), (real)TH_toInteger(beta)};
   THCpu_parallel(out->size[0] * out->size[1], out->size[2] * a->size[2], multiplyRows, &job);
   return true;

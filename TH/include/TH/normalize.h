@@ -26,5 +26,12 @@ TH_API THTensor *TH_rmsNorm(THScope *s, THTensor *x, const THShape *shape, THTen
 TH_API THTensor *TH_groupNorm(THScope *s, THTensor *x, int64_t groups, THTensor *weight,
                               THTensor *bias, double epsilon);
 
+/* max(batchNorm(x) + residual, 0), the end of a residual block, with no extra pass over memory.
+ * `residual` may be NULL. If `mean` is NULL, x's own statistics are used, and put in `statistics`.
+ */
+TH_API THTensor *TH_batchNormRelu(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
+                                  THTensor *residual, THTensor *mean, THTensor *variance,
+                                  double epsilon, THTensor **statistics);
+
 TH_API THTensor *TH_softmax(THScope *s, THTensor *x, int dim);
 TH_API THTensor *TH_logSoftmax(THScope *s, THTensor *x, int dim);

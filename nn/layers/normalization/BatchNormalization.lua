@@ -1,6 +1,5 @@
 local TH = require 'torch.internal.TH'
 local batchnorm = require 'nn.internal.batchnorm'
-local ops = require 'nn.internal.ops'
 
 ---Normalises each feature of a batch: in training by the batch's own mean and variance, and in
 ---evaluation by running averages of those.
@@ -44,38 +43,7 @@ function BatchNormalization:reset()
    self.running_var:fill(1)
 end
 
-function BatchNormalization:compute(input)
-   -- Evaluation also takes one sample, which as in Torch7 comes out as a batch of one.
-   if not self.train and input:dim() == self.nDim - 1 then input = ops.unsqueeze(input, 0) end
-   if input:dim() ~= self.nDim then
-      TH.raise(
-         '%s: expected a batch of %d dimensions, got %d',
-         self.__typename,
-         self.nDim,
-         input:dim()
-      )
-   end
-   if not self.train then
-      return ops.batchNorm(
-         input,
-         self.weight or false,
-         self.bias or false,
-         self.running_mean,
-         self.running_var,
-         self.eps
-      )
-   end
-   local output, mean, variance = batchnorm.measured(input, self.weight, self.bias, self.eps)
-   self:keepForBackward('save_mean', mean)
-   self:keepForBackward('save_var', variance)
-   self:updateBuffer('save_std', ops.rsqrt(ops.addScalar(variance, self.eps)))
-   self:updateBuffer('running_mean', batchnorm.nextMean(self.running_mean, mean, self.momentum))
-   self:updateBuffer(
-      'running_var',
-      batchnorm.nextVariance(self.running_var, variance, self.momentum, input)
-   )
-   return output
-end
+function BatchNormalization:compute(input) return batchnorm.layer(self, input) end
 
 function BatchNormalization:clearState()
    nn.utils.clear(self, 'save_mean', 'save_var', 'save_std')

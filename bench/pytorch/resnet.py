@@ -1,0 +1,61 @@
+"""Image classifiers on 224x224 pictures: a whole training step, and inference."""
+
+import torch
+from torch import nn
+from torchvision import models
+
+CLASSES = 1000
+
+
+def batch_of(size):
+    return torch.randn(size, 3, 224, 224), torch.randint(CLASSES, (size,))
+
+
+def training_step(model, batch, layout=torch.contiguous_format):
+    images, labels = batch_of(batch)
+    model, images = model.to(memory_format=layout), images.contiguous(memory_format=layout)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.001, momentum=0.9)
+
+    def step():
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(model(images), labels).backward()
+        optimizer.step()
+
+    return step
+
+
+def resnet50(batch):
+    return training_step(models.resnet50(), batch)
+
+
+def resnet50ChannelsLast(batch):
+    return training_step(models.resnet50(), batch, torch.channels_last)
+
+
+def resnet18(batch):
+    return training_step(models.resnet18(), batch)
+
+
+torch7Style = resnet50
+
+
+def inference(batch):
+    model, (images, _) = models.resnet50().eval(), batch_of(batch)
+    return torch.inference_mode()(lambda: model(images))
+
+
+def convolution(inputs, outputs, side, stride, groups=1):
+    layer = nn.Conv2d(inputs, outputs, side, stride, side // 2, groups=groups, bias=False)
+    return [layer, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
+
+
+def mobilenet(batch):
+    """MobileNet V1 at half its width."""
+    layers, planes = convolution(3, 16, 3, 2), 16
+    for outputs in (32, 64, 64, 128, 128, 256, 256, 256, 256, 256, 256, 512, 512):
+        stride = 2 if outputs > max(planes, 32) else 1
+        layers += convolution(planes, planes, 3, stride, planes)
+        layers += convolution(planes, outputs, 1, 1)
+        planes = outputs
+    head = [nn.AvgPool2d(7), nn.Flatten(), nn.Linear(planes, CLASSES)]
+    return training_step(nn.Sequential(*layers, *head), batch)
