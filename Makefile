@@ -43,7 +43,7 @@ bench: build | $(filter $(OWN_PYTHON),$(PYTHON))
 	build/bin/th bench/run.lua --python '$(PYTHON)' $(ARGS)
 
 $(OWN_PYTHON):
-	tools/install-conda pytorch pytorch-cpu
+	tools/install-conda pytorch pytorch-cpu "torchvision=*=cpu*"
 
 clean:
 	rm -rf build

@@ -48,6 +48,31 @@ return {
          { name = 'start-up with nn', case = 'startUp', wanted = 30 },
       },
    },
+   {
+      name = 'resnet',
+      rows = {
+         { name = 'step, batch 1', case = 'resnet50', arguments = { 1 }, wanted = 1.4 },
+         { name = 'step, batch 2', case = 'resnet50', arguments = { 2 }, wanted = 1.4 },
+         { name = 'step, batch 4', case = 'resnet50', arguments = { 4 }, wanted = 1.4 },
+         { name = 'step, batch 8', case = 'resnet50', arguments = { 8 }, wanted = 1.4 },
+         { name = 'step, batch 16', case = 'resnet50', arguments = { 16 }, wanted = 1.8 },
+         {
+            name = 'against channels_last',
+            case = 'resnet50ChannelsLast',
+            arguments = { 16 },
+            wanted = 1.3,
+         },
+         { name = 'inference, batch 1', case = 'inference', arguments = { 1 }, wanted = 1.5 },
+         {
+            name = 'Torch7 style, batch 16',
+            case = 'torch7Style',
+            arguments = { 16 },
+            wanted = 1.3,
+         },
+         { name = 'ResNet-18, batch 16', case = 'resnet18', arguments = { 16 }, wanted = 1.3 },
+         { name = 'MobileNet, batch 16', case = 'mobilenet', arguments = { 16 }, wanted = 1.3 },
+      },
+   },
    { name = 'tensor', rows = tensorRows(0.9), wantedMean = 1.5 },
    {
       name = 'lstm',

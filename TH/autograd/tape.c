@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "core/allocator.h"
 #include "core/scope.h"
 #include "core/tensor.h"
 
@@ -130,7 +131,10 @@ bool TH_checkSaved(const THNode *node) {
 
 void TH_releaseSaved(THNode *node) {
   for (int i = 0; i < headerCount(node); i++) {
-    node->spent |= node->headers[i].storage != NULL;
+    const THStorage *storage = node->headers[i].storage;
+    node->spent |= storage != NULL;
+    /* A result that still has a history has a tensor somewhere, most likely one long forgotten. */
+    if (storage && storage->history) TH_suspectGarbage(storage->capacity);
     TH_attach(&node->headers[i], NULL);
   }
 }

@@ -32,6 +32,7 @@ typedef struct Pool {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Pool pools[TH_MAX_DEVICES];
 static int64_t liveBytes, collectAt = SLACK_BYTES; /* over all devices */
+static int64_t suspectBytes, collectionBudget = SLACK_BYTES;
 static atomic_bool collectionDue;
 
 static int classOf(int64_t bytes) {
@@ -130,9 +131,19 @@ void TH_memoryStats(THDevice device, THMemoryStats *stats) {
 
 bool TH_collectionDue(void) { return atomic_load_explicit(&collectionDue, memory_order_relaxed); }
 
+void TH_suspectGarbage(int64_t bytes) {
+  pthread_mutex_lock(&lock);
+  suspectBytes += bytes;
+  if (suspectBytes > collectionBudget)
+    atomic_store_explicit(&collectionDue, true, memory_order_relaxed);
+  pthread_mutex_unlock(&lock);
+}
+
 void TH_collected(int64_t budget) {
   pthread_mutex_lock(&lock);
-  collectAt = liveBytes + (budget > liveBytes / 2 ? budget : liveBytes / 2);
+  collectAt = liveBytes + (budget > liveBytes / 4 ? budget : liveBytes / 4);
+  collectionBudget = budget;
+  suspectBytes = 0;
   atomic_store_explicit(&collectionDue, false, memory_order_relaxed);
   pthread_mutex_unlock(&lock);
 }

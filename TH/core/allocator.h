@@ -11,3 +11,7 @@ void *TH_allocate(THDevice device, int64_t bytes);
 void TH_deallocate(THDevice device, void *block, int64_t bytes);
 
 bool TH_collectionDue(void);
+
+/* Says that `bytes` are probably held by nothing but the host's garbage, which brings a collection
+ * nearer although memory has not grown. */
+void TH_suspectGarbage(int64_t bytes);

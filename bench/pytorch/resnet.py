@@ -24,21 +24,6 @@ def training_step(model, batch, layout=torch.contiguous_format):
     return step
 
 
-def resnet50(batch):
-    return training_step(models.resnet50(), batch)
-
-
-def resnet50ChannelsLast(batch):
-    return training_step(models.resnet50(), batch, torch.channels_last)
-
-
-def resnet18(batch):
-    return training_step(models.resnet18(), batch)
-
-
-torch7Style = resnet50
-
-
 def inference(batch):
     model, (images, _) = models.resnet50().eval(), batch_of(batch)
     return torch.inference_mode()(lambda: model(images))
@@ -59,3 +44,15 @@ def mobilenet(batch):
         planes = outputs
     head = [nn.AvgPool2d(7), nn.Flatten(), nn.Linear(planes, CLASSES)]
     return training_step(nn.Sequential(*layers, *head), batch)
+
+
+CASES = {
+    "resnet50": lambda batch: training_step(models.resnet50(), batch),
+    "resnet50ChannelsLast": lambda batch: training_step(
+        models.resnet50(), batch, torch.channels_last
+    ),
+    "resnet18": lambda batch: training_step(models.resnet18(), batch),
+    "torch7Style": lambda batch: training_step(models.resnet50(), batch),
+    "inference": inference,
+    "mobilenet": mobilenet,
+}

@@ -17,5 +17,5 @@ TH_API void TH_emptyCache(void);
 
 /* A garbage collector sees a tensor's header but not its elements. TH_endCall therefore asks for a
  * collection when live memory has grown enough since the last one, which the host reports here.
- * "Enough" is `budget` bytes or half of what survived, whichever is more. */
+ * "Enough" is `budget` bytes or a quarter of what survived, whichever is more. */
 TH_API void TH_collected(int64_t budget);
