@@ -7,7 +7,8 @@ local passes = require 'nn.internal.passes'
 ---@class nn.Criterion
 ---@field output number the last loss
 ---@field gradInput any the result of the last backward pass
----@field compute? fun(self: nn.Criterion, input: any, target: any): torch.Tensor
+---@field compute? fun(self: nn.Criterion, input: any, target: any): torch.Tensor the loss,
+---made of ops
 ---@field [string] any
 local Criterion = torch.class('nn.Criterion')
 
@@ -44,11 +45,13 @@ function Criterion:updateGradInput(input, target)
    return passes.lossGradient(self, input, target)
 end
 
+---The loss of an input against a target.
 ---@param input any
 ---@param target any
 ---@return any loss a number; or, if the input is tracked, a scalar tensor to call `backward` on
 function Criterion:forward(input, target) return self:updateOutput(input, target) end
 
+---The gradient of the loss for the input.
 ---@param input any
 ---@param target any
 ---@return any gradInput

@@ -100,12 +100,21 @@ end
 
 local derivedGradInput, derivedGradParameters = Module.updateGradInput, Module.accGradParameters
 
+---The output for an input.
+---```lua
+---print(nn.ReLU():forward(torch.Tensor { -1, 2 })) --> {0, 2}
+---```
 ---@param input any
 ---@return any output the field `output`; or, if an input or a parameter is tracked, a new tracked
 ---value
 function Module:forward(input) return self:updateOutput(input) end
 
 ---`updateGradInput`, then `accGradParameters`. It follows a `forward` on the same input.
+---```lua
+---local layer, x = nn.Square(), torch.Tensor { 1, 2 }
+---layer:forward(x)
+---print(layer:backward(x, torch.ones(2))) --> {2, 4}
+---```
 ---@param input any
 ---@param gradOutput any
 ---@param scale? number
@@ -199,6 +208,7 @@ function Module:parameters()
    if #parameters > 0 then return parameters, grads end
 end
 
+---Clears the gradients of the parameters, to which every backward pass adds.
 function Module:zeroGradParameters()
    for _, grad in pairs(select(2, self:parameters()) or {}) do
       grad:zero()
@@ -220,6 +230,10 @@ Module.flatten = flatten
 
 ---All parameters as one vector, and all gradients as another. The module's own tensors become views
 ---of these, so call it once, after any change of type.
+---```lua
+---local parameters, gradients = nn.Linear(4, 2):getParameters()
+---print(parameters:nElement()) --> 10
+---```
 ---@return torch.Tensor parameters
 ---@return torch.Tensor gradients
 function Module:getParameters()
@@ -277,6 +291,12 @@ end
 -- Copies, types and state
 
 ---A deep copy, which shares the named fields with this module.
+---```lua
+---local layer = nn.Linear(4, 2)
+---local twin = layer:clone('weight', 'bias', 'gradWeight', 'gradBias')
+---layer.bias:fill(1)
+---print(twin.bias) --> {1, 1}
+---```
 ---@param ... string
 ---@return nn.Module
 function Module:clone(...)
@@ -301,14 +321,17 @@ function Module:type(name, cache)
    return self
 end
 
+---Converts every tensor to float.
 ---@param cache? table
 ---@return nn.Module self
 function Module:float(cache) return self:type('torch.FloatTensor', cache) end
 
+---Converts every tensor to double.
 ---@param cache? table
 ---@return nn.Module self
 function Module:double(cache) return self:type('torch.DoubleTensor', cache) end
 
+---Converts every tensor to `torch.CudaTensor`, which is an error where that type is missing.
 ---@param cache? table
 ---@return nn.Module self
 function Module:cuda(cache) return self:type('torch.CudaTensor', cache) end
@@ -316,7 +339,7 @@ function Module:cuda(cache) return self:type('torch.CudaTensor', cache) end
 ---Sets the mode in which layers such as dropout and batch normalisation train.
 function Module:training() self.train = true end
 
----Sets the mode in which they do not.
+---Sets the mode in which layers such as dropout and batch normalisation do not train.
 function Module:evaluate() self.train = false end
 
 ---Empties the buffers of the passes, as is wise before saving.
@@ -333,6 +356,7 @@ function Module:write(file)
    file:writeObject(fields)
 end
 
+---Reads the fields that `write` wrote.
 ---@param file torch.File
 function Module:read(file)
    local fields = file:readObject()

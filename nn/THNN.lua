@@ -22,6 +22,7 @@ THNN.kernels = { ['torch.FloatTensor'] = functions, ['torch.DoubleTensor'] = fun
 ---The library has no state on the CPU.
 function THNN.getState() return THNN.NULL end
 
+---The pointer to a tensor, or `NULL` for none.
 ---@param x? torch.Tensor
 ---@return ffi.cdata*? pointer
 function THNN.optionalTensor(x) return x and x:cdata() or THNN.NULL end

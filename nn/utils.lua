@@ -5,6 +5,8 @@ local gradients = require 'torch.internal.gradients'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 
+---Helpers for modules and for training.
+---@class nn.utils
 local utils = {}
 nn.utils = utils
 

@@ -124,6 +124,7 @@ function Graph:topsort()
    return sorted or {}, reversed, roots
 end
 
+---Whether some path leads from a node back to it.
 ---@return boolean
 function Graph:hasCycle() return sort(self) == nil end
 

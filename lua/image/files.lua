@@ -82,6 +82,12 @@ local function decode(name, bytes, depth, tensorType)
 end
 
 ---Reads a JPEG, PNG, PPM or PGM file, whatever its extension.
+---```lua
+---local path = paths.tmpname() .. '.png'
+---image.save(path, torch.rand(3, 8, 8))
+---print(image.load(path, 3, 'float'):size()) --> {3, 8, 8}
+---os.remove(path)
+---```
 ---@param path string
 ---@param depth? integer 1 for grey or 3 for RGB; by default the file's channels, with any alpha.
 ---A colour file read as grey has two dimensions.
@@ -146,6 +152,10 @@ function image.save(path, x)
    save(pictures.choose(extension:lower(), FORMATS, 'extension', path), path, x)
 end
 
+---@function image.saveJPG(path, x) `image.save` as JPG, whatever the extension.
+---@function image.savePNG(path, x) `image.save` as PNG, whatever the extension.
+---@function image.savePPM(path, x) `image.save` as PPM, whatever the extension.
+---@function image.savePGM(path, x) `image.save` as PGM, whatever the extension.
 for _, extension in ipairs { 'JPG', 'PNG', 'PPM', 'PGM' } do
    image['save' .. extension] = function(path, x) save(FORMATS[extension:lower()], path, x) end
 end

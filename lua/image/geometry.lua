@@ -37,6 +37,9 @@ end
 ---Resizes a picture. `size` is the longer side, or a string: 'WxH', '^' and the shorter side, or
 ---'*' and a factor such as 2 or 2/3. With `result`, its size is the one wanted. The mode is
 ---'bilinear' (the default), 'bicubic' or 'simple'.
+---```lua
+---print(image.scale(torch.rand(3, 20, 40), 10):size()) --> {3, 5, 10}
+---```
 ---@overload fun(x: torch.Tensor, width: integer, height: integer, mode?: string): torch.Tensor
 ---@overload fun(x: torch.Tensor, size: number|string, mode?: string): torch.Tensor
 ---@overload fun(result: torch.Tensor, x: torch.Tensor, mode?: string): torch.Tensor

@@ -247,9 +247,11 @@ end
 ---The name of the operating system, its release, and the kind of processor.
 paths.uname = system.uname
 
+---Whether the system is Windows.
 ---@return boolean
 function paths.is_win() return jit.os == 'Windows' end
 
+---Whether the system is macOS.
 ---@return boolean
 function paths.is_mac() return jit.os == 'OSX' end
 
@@ -261,11 +263,17 @@ paths.home = os.getenv('HOME') or '.'
 
 ---The folder under which the packages are installed, in `share/lua`.
 paths.install_prefix = debug.getinfo(1, 'S').source:match('^@(.*)/share/lua/') or '.'
+---The folder of installed programs.
 paths.install_bin = paths.install_prefix .. '/bin'
+---The folder of installed C headers.
 paths.install_include = paths.install_prefix .. '/include'
+---The folder of installed libraries.
 paths.install_lib = paths.install_prefix .. '/lib'
+---The folder of installed files that suit any processor.
 paths.install_share = paths.install_prefix .. '/share'
+---The folder of installed Lua modules.
 paths.install_lua_path = paths.install_share .. '/lua/5.1'
+---The folder of installed Lua's C modules.
 paths.install_lua_cpath = paths.install_lib .. '/lua/5.1'
 
 return paths

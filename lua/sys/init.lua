@@ -9,6 +9,7 @@ _G.sys = sys
 ---The operating system: 'linux', 'macos' or 'windows'.
 sys.OS = jit.os == 'OSX' and 'macos' or jit.os:lower()
 
+---The name of the operating system.
 ---@return string name `sys.OS`
 function sys.uname() return sys.OS end
 
@@ -86,11 +87,11 @@ end
 
 ---What `ls` says of a path, which may have the wildcards `*` and `?`.
 sys.ls = lister('')
----The same with hidden files.
+---`sys.ls` with hidden files.
 sys.la = lister('-a')
----The same with details.
+---`sys.ls` with details.
 sys.ll = lister('-l')
----The same with hidden files and details.
+---`sys.ls` with hidden files and details.
 sys.lla = lister('-la')
 
 ---Where the calling script is.
@@ -121,6 +122,7 @@ function sys.split(text, separator)
    return pieces
 end
 
+---Whether the value is not a number.
 ---@param value any
 ---@return boolean
 function sys.isNaN(value) return value ~= value end

@@ -12,12 +12,14 @@ local annotations = {}
 ---@field name? string ends in `?` if it is optional
 ---@field type string
 ---@field text string
+---@field isPrivate? boolean
 
 ---@class th.Subject
 ---@field name string such as 'nn.Module.forward'
 ---@field isMethod? boolean
 ---@field arguments? string as they stand between the parentheses
 ---@field text? string
+---@field original? string the name whose value this one is given
 
 ---@class th.Comment
 ---@field path string
@@ -28,6 +30,7 @@ local annotations = {}
 ---@field return th.Item[]
 ---@field field th.Item[]
 ---@field overload th.Item[]
+---@field type th.Item[]
 ---@field class? string
 ---@field parent? string
 ---@field arguments? string those of the function below, even if that is local
@@ -39,7 +42,7 @@ local CLOSING = { ['('] = '%b()', ['{'] = '%b{}', ['<'] = '%b<>', ['['] = '%b[]'
 ---@param text string
 ---@return string type
 ---@return string rest
-function annotations.splitType(text)
+local function splitType(text)
    local at = 1
    while at <= #text and text:sub(at, at) ~= ' ' do
       local group = CLOSING[text:sub(at, at)]
@@ -49,17 +52,21 @@ function annotations.splitType(text)
    return text:sub(1, at - 1), text:sub(at + 1)
 end
 
+local SCOPES = { package = true, private = true, protected = true }
+local ITEM_TAGS = { 'param', 'return', 'field', 'overload', 'type' }
+
 ---@return th.Item
 local function itemOf(tag, text)
    local name, kind
+   local isPrivate = tag == 'field' and SCOPES[text:match('^%a*')]
    if tag == 'param' or tag == 'field' then
-      name, text = text:gsub('^protected ', ''):match('^(%S*) ?(.*)')
+      name, text = text:match(isPrivate and '^%a+ (%S*) ?(.*)' or '^(%S*) ?(.*)')
    end
-   kind, text = annotations.splitType(text)
+   kind, text = splitType(text)
    if tag == 'return' and text ~= '' then
       name, text = text:match('^(%S*) ?(.*)')
    end
-   return { name = name, type = kind, text = text }
+   return { name = name, type = kind, text = text, isPrivate = isPrivate }
 end
 
 ---@return th.Subject
@@ -78,9 +85,10 @@ end
 ---@param lines string[] without their dashes
 ---@return th.Comment
 local function parse(lines)
-   local comment =
-      { prose = {}, subjects = {}, param = {}, ['return'] = {}, field = {}, overload = {} }
-   local tags, open = {}, false
+   local comment, tags, open = { prose = {}, subjects = {} }, {}, false
+   for _, tag in ipairs(ITEM_TAGS) do
+      comment[tag] = {}
+   end
    for _, line in ipairs(lines) do
       if line:find('^@') then
          tags[#tags + 1], open = line, true
@@ -115,8 +123,11 @@ local function subjectsIn(statement, scope)
    local target, arguments = statement:match('^function ([%w_]+[.:][%w_.:]+)%(([^)]*)')
    if target then return { subject(target, arguments) } end
    local subjects = {}
+   local originals = (statement:match('^[^=]*=%s+([%w_., ]*)%f[\n%z]') or ''):gmatch('[%w_.]+')
    for field in (statement:match('^([%w_][%w_., ]*) =') or ''):gmatch('[%w_]+%.[%w_.]+') do
       table.insert(subjects, subject(field))
+      local original = originals()
+      subjects[#subjects].original = original and subject(original).name
    end
    local defined = scope.usesForms and statement:match("^[%w_]+[( ]%s*'([%w_]+)'")
    if defined then subjects = { { name = 'torch.' .. defined } } end
@@ -156,7 +167,8 @@ function annotations.read(path)
          local comment = parse(pending)
          comment.path, comment.line = path, number
          attach(comment, line .. '\n' .. (lines[number + 1] or ''), scope)
-         if #pending > 0 or #comment.subjects > 0 then comments[#comments + 1] = comment end
+         local isKept = #pending > 0 or #comment.subjects > 0 or comment.arguments
+         if isKept then comments[#comments + 1] = comment end
          pending = {}
       end
    end

@@ -12,12 +12,14 @@ end
 
 local function bracketed(name, isOptional) return isOptional and '[' .. name .. ']' or name end
 
----The signature that a type such as `fun(x: number, y?: number): number` stands for.
+---The signature that a type such as `fun(x: number, y?: number): number` stands for. Any other type
+---is given as it is.
 ---@param callee string
 ---@param kind string
 ---@return string
 function signatures.ofType(callee, kind)
-   local list, gives = kind:match('fun(%b()):? *(.*)')
+   local list, gives = kind:match('^fun(%b()):? *(.*)')
+   if not list then return callee .. ': ' .. kind end
    local arguments, flat = {}, list:sub(2, -2):gsub('%b()', ''):gsub('%b{}', ''):gsub('%b<>', '')
    for name, mark in flat:gmatch('([%w_.]+)(%??)[^,]*') do
       if name == 'self' then
@@ -60,10 +62,39 @@ function signatures.ofComment(callee, comment, list)
    if #comment.param > 0 or #comment.overload == 0 and (list or #gives > 0) then
       found[1] = written(callee, arguments, gives)
    end
-   for _, item in ipairs(comment.overload) do
+   for _, item in ipairs(#comment.type > 0 and comment.type or comment.overload) do
       table.insert(found, signatures.ofType(callee, item.type))
    end
    return found
+end
+
+---The signature of a function that has no annotations, from the names of its parameters.
+---@param name string
+---@param value any
+---@return string[]
+function signatures.ofValue(name, value)
+   if type(value) ~= 'function' then return {} end
+   local info, arguments = debug.getinfo(value, 'u'), {}
+   for i = 1, info.nparams do
+      arguments[i] = debug.getlocal(value, i)
+   end
+   arguments[#arguments + 1] = info.isvararg and '...' or nil
+   if arguments[1] ~= 'self' then return { written(name, arguments, {}) } end
+   return { written(name:gsub('%.([%w_]+)$', ':%1'), { select(2, unpack(arguments)) }, {}) }
+end
+
+---The signatures found, unless they name no argument and the description spells out the calls.
+---@param name string
+---@param found string[]
+---@param description string
+---@return string[]
+function signatures.best(name, found, description)
+   if found[1] and not found[1]:find('(...)', 1, true) then return found end
+   local spelt = {}
+   for code in description:gmatch('`(.-)`') do
+      if code:sub(1, #name + 1) == name .. '(' then table.insert(spelt, (code:gsub('\n', ' '))) end
+   end
+   return spelt[1] and spelt or found
 end
 
 ---@param form table as `torch.internal.forms` describes

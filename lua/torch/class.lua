@@ -49,6 +49,13 @@ function torch.newmetatable(name, parentName, constructor, destructor, factory, 
 end
 
 ---Defines a class. Calling `package.Name(...)` makes an object and passes it to its `__init`.
+---```lua
+---local shapes = {}
+---local Square = torch.class('shapes.Square', shapes)
+---function Square:__init(side) self.side = side end
+---function Square:area() return self.side ^ 2 end
+---print(shapes.Square(3):area()) --> 9
+---```
 ---@param name string such as 'nn.Linear'; a name without a package is global
 ---@param parentName? string|table
 ---@param home? table where to put the constructor, instead of the package that the name begins with
@@ -135,10 +142,12 @@ function torch.isTypeOf(value, class)
    return false
 end
 
+---Whether the value is a tensor, of any type.
 ---@param value any
 ---@return boolean
 function torch.isTensor(value) return handles.kindOf(value) == 'tensor' end
 
+---Whether the value is a storage, of any type.
 ---@param value any
 ---@return boolean
 function torch.isStorage(value) return handles.kindOf(value) == 'storage' end

@@ -13,6 +13,7 @@ local C, scope, header = TH.C, TH.scope, handles.header
 
 ---A stream of random numbers of its own, seeded by the operating system until `torch.manualSeed`.
 ---@class torch.Generator
+---@overload fun(): torch.Generator
 local Generator
 
 ---@return torch.Generator
@@ -22,9 +23,11 @@ Generator = classes.define('torch.Generator', nil, newGenerator, newGenerator)
 handles.kinds[Generator] = 'generator'
 torch.Generator = Generator.__constructor
 
+---Writes the state to a file.
 ---@param file torch.File
 function Generator:write(file) file:writeByte(torch.getRNGState(self):storage()) end
 
+---Reads the state from a file.
 ---@param file torch.File
 function Generator:read(file)
    torch.setRNGState(self, torch.ByteTensor(file:readByte(C.TH_GENERATOR_STATE_BYTES)))
@@ -36,6 +39,12 @@ local function control(name, signature, body, gives)
 end
 
 ---Restarts the stream from a seed.
+---```lua
+---torch.manualSeed(7)
+---local first = torch.rand(3)
+---torch.manualSeed(7)
+---print(torch.rand(3):equal(first)) --> true
+---```
 control('manualSeed', 'generator g = nil, integer seed', C.TH_manualSeed)
 
 ---Restarts the stream from a seed that the operating system picks, and returns that.
@@ -80,7 +89,17 @@ local function filling(distribution, parameters)
    }
 end
 
--- `torch.uniform(...)` is a number, and `x:uniform(...)` fills x; and so for the rest.
+---Without a tensor it gives one number, and with one it fills that.
+---```lua
+---local number = torch.uniform(-1, 1)
+---local weights = torch.Tensor(3, 4):normal(0, 0.02)
+---```
+---@function torch.uniform Draws evenly from `low` up to, but without, `high`.
+---@function torch.normal Draws from a normal distribution.
+---@function torch.logNormal The exponential of a draw from a normal distribution.
+---@function torch.exponential Draws from an exponential distribution.
+---@function torch.cauchy Draws from a Cauchy distribution.
+---@function torch.geometric Counts trials up to the first failure, if each succeeds with chance p.
 for name, row in pairs {
    uniform = { C.TH_UNIFORM, 'number low = 0, number high = 1' },
    normal = { C.TH_NORMAL, 'number mean = 0, number deviation = 1' },
@@ -130,7 +149,12 @@ define 'random' {
    },
 }
 
--- A tensor of these sizes: uniform in [0, 1), or standard normal.
+---```lua
+---local weights = torch.randn(3, 4)
+---local noise = torch.rand(weights:size())
+---```
+---@function torch.rand A tensor of numbers drawn evenly from [0, 1).
+---@function torch.randn A tensor of numbers drawn from the standard normal distribution.
 for name, distribution in pairs { rand = C.TH_UNIFORM, randn = C.TH_NORMAL } do
    define(name) {
       {
@@ -143,6 +167,10 @@ for name, distribution in pairs { rand = C.TH_UNIFORM, randn = C.TH_NORMAL } do
 end
 
 ---The numbers 1 to n in a random order.
+---```lua
+---local samples = torch.range(10, 50, 10)
+---local shuffled = samples:index(1, torch.randperm(5):long())
+---```
 define 'randperm' {
    {
       'dtype dtype, generator g = nil, integer n',
@@ -154,6 +182,9 @@ define 'randperm' {
 }
 
 ---A LongTensor of n positions, drawn by a vector of weights or by each row of a matrix of them.
+---```lua
+---print(torch.multinomial(torch.Tensor { 0, 1, 0 }, 2, true)) --> {2, 2}
+---```
 define 'multinomial' {
    {
       'generator g = nil, tensor weights, integer n, boolean replacement = false',

@@ -10,6 +10,7 @@ local json = require('cjson').new()
 
 local C, describe = TH.C, arguments.describe
 
+---Files of named tensors in the safetensors format.
 ---@class torch.safetensors
 local safetensors = {}
 

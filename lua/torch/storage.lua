@@ -8,7 +8,17 @@ local torch = require 'torch.internal.package'
 
 local C, raise, kindOf, integer = TH.C, TH.raise, handles.kindOf, arguments.integer
 
+---A flat block of numbers, which tensors view. `torch.Storage` makes the default type. Given a path
+---it maps that file, which writes reach if it is `shared`.
+---```lua
+---local storage = torch.Storage { 1, 2, 3, 4 }
+---print(torch.Tensor(storage):view(2, 2)) --> {{1, 2}, {3, 4}}
+---```
 ---@class torch.Storage
+---@overload fun(size?: integer): torch.Storage
+---@overload fun(values: number[]): torch.Storage
+---@overload fun(path: string, shared?: boolean, size?: integer): torch.Storage
+---@overload fun(other: torch.Storage, offset?: integer, size?: integer): torch.Storage
 local Storage = handles.Storage
 
 local function adoptFrom(constructor, ...) return handles.adoptStorage(constructor(...)) end
@@ -97,6 +107,14 @@ function Storage:__newindex__(index, value)
    return true
 end
 
+---@function torch.ByteStorage(...) A `torch.Storage` of 8-bit integers without a sign.
+---@function torch.CharStorage(...) A `torch.Storage` of 8-bit integers.
+---@function torch.ShortStorage(...) A `torch.Storage` of 16-bit integers.
+---@function torch.IntStorage(...) A `torch.Storage` of 32-bit integers.
+---@function torch.LongStorage(...) A `torch.Storage` of 64-bit integers.
+---@function torch.FloatStorage(...) A `torch.Storage` of 32-bit floating-point numbers.
+---@function torch.DoubleStorage(...) A `torch.Storage` of 64-bit floating-point numbers.
+---@function torch.HalfStorage(...) A `torch.Storage` of 16-bit floating-point numbers.
 for _, each in pairs(handles.types) do
    local function new(...) return construct(each, ...) end
    local class = classes.define(each.Storage.__typename, nil, new, new)
@@ -130,6 +148,7 @@ function Storage:resize(size)
    return self
 end
 
+---Sets every element to a number.
 ---@param value number
 ---@return torch.Storage self
 function Storage:fill(value)

@@ -1,6 +1,11 @@
 local branches = require 'nn.internal.branches'
 
 ---Feeds its input to each of its modules, and gives the list of their outputs.
+---```lua
+---local branches = nn.ConcatTable():add(nn.Square()):add(nn.Identity())
+---local residual = nn.Sequential():add(branches):add(nn.CAddTable())
+---print(residual:forward(torch.Tensor { 2, 3 })) --> {6, 12}
+---```
 ---@class nn.ConcatTable: nn.Container
 local ConcatTable, parent = torch.class('nn.ConcatTable', 'nn.Container')
 

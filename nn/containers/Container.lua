@@ -12,6 +12,7 @@ function Container:__init()
    self.modules = {}
 end
 
+---Appends a module.
 ---@param module nn.Module
 ---@return nn.Container self
 function Container:add(module)
@@ -22,6 +23,7 @@ function Container:add(module)
    return self
 end
 
+---The module at a position.
 ---@param index integer
 ---@return nn.Module?
 function Container:get(index) return self.modules[index] end

@@ -16,6 +16,7 @@ function GPU:__init(module, device, outdevice)
    self.outdevice = outdevice or self.device
 end
 
+---Sets the field `device`.
 ---@param device? integer
 ---@return nn.GPU self
 function GPU:setDevice(device)

@@ -2,6 +2,10 @@ local TH = require 'torch.internal.TH'
 local buffers = require 'nn.internal.buffers'
 
 ---Feeds each module's output to the next. `#net` is the number of modules.
+---```lua
+---local net = nn.Sequential():add(nn.Linear(4, 8)):add(nn.Tanh()):add(nn.Linear(8, 2))
+---print(#net, net:forward(torch.randn(5, 4)):size()) --> 3 {5, 2}
+---```
 ---@class nn.Sequential: nn.Container
 local Sequential, parent = torch.class('nn.Sequential', 'nn.Container')
 
@@ -42,6 +46,7 @@ local function checkIndex(index, last, name)
    return index
 end
 
+---Puts a module at a position.
 ---@param module nn.Module
 ---@param index? integer by default the end
 function Sequential:insert(module, index)
@@ -51,6 +56,7 @@ function Sequential:insert(module, index)
    relink(self)
 end
 
+---Takes out the module at a position.
 ---@param index? integer by default the last
 function Sequential:remove(index)
    table.remove(self.modules, checkIndex(index or #self.modules, #self.modules, 'remove'))

@@ -36,5 +36,6 @@ local L1Cost = torch.class('nn.L1Cost', 'nn.Criterion')
 
 function L1Cost.compute(_, input) return nn.functional.sum(ops.abs(input)) end
 
+---Empties the buffers of the passes.
 ---@return nn.L1Cost self
 function L1Cost:clearState() return nn.utils.clear(self, 'gradInput', 'output_tensor') end

@@ -4,6 +4,9 @@ local ops = require 'nn.internal.ops'
 local IGNORED = -100
 
 ---The negative log-likelihood of class labels, given the log-probabilities of the classes.
+---```lua
+---print(nn.ClassNLLCriterion():forward(torch.Tensor { -2, -0.5 }, 2)) --> 0.5
+---```
 ---@class nn.ClassNLLCriterion: nn.Criterion
 ---@field weights? torch.Tensor
 ---@field sizeAverage boolean

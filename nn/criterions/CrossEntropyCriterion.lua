@@ -3,6 +3,10 @@ local ops = require 'nn.internal.ops'
 local passes = require 'nn.internal.passes'
 
 ---The negative log-likelihood of class labels under a softmax of the scores.
+---```lua
+---local scores, labels = torch.zeros(2, 10), torch.LongTensor { 3, 10 }
+---print(nn.CrossEntropyCriterion():forward(scores, labels)) --> 2.3026
+---```
 ---@class nn.CrossEntropyCriterion: nn.Criterion
 ---@field lsm nn.Module its `output` holds the last log-probabilities
 ---@field nll nn.ClassNLLCriterion holds the weights and the other settings

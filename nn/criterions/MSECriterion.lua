@@ -3,6 +3,9 @@ local losses = require 'nn.internal.losses'
 local ops = require 'nn.internal.ops'
 
 ---The mean squared difference between the elements of the input and those of the target.
+---```lua
+---print(nn.MSECriterion():forward(torch.Tensor { 1, 3 }, torch.Tensor { 1, 1 })) --> 2
+---```
 ---@class nn.MSECriterion: nn.Criterion
 ---@field sizeAverage boolean
 local MSECriterion, parent = torch.class('nn.MSECriterion', 'nn.Criterion')

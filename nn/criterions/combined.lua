@@ -39,6 +39,7 @@ function MultiCriterion:__init()
    self.criterions, self.weights = {}, torch.DoubleStorage()
 end
 
+---Adds a weighted term to the loss.
 ---@param criterion nn.Criterion
 ---@param weight? number 1 by default
 ---@return nn.MultiCriterion self
@@ -79,6 +80,7 @@ function ParallelCriterion:__init(repeatTarget)
    self.criterions, self.weights, self.gradInput, self.repeatTarget = {}, {}, {}, repeatTarget
 end
 
+---Adds a weighted term, for the next input and target.
 ---@param criterion nn.Criterion
 ---@param weight? number 1 by default
 ---@return nn.ParallelCriterion self

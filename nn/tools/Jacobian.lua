@@ -244,7 +244,9 @@ local function diagHessianTest(part)
    end
 end
 
----`testDiagHessian` for the input, the weight and the bias.
+---`testDiagHessian` for the input.
 Jacobian.testDiagHessianInput = diagHessianTest 'Input'
+---`testDiagHessian` for the weight.
 Jacobian.testDiagHessianWeight = diagHessianTest 'Weight'
+---`testDiagHessian` for the bias.
 Jacobian.testDiagHessianBias = diagHessianTest 'Bias'

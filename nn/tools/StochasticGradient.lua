@@ -39,6 +39,7 @@ local function pass(trainer, dataset, order, rate)
    return total / dataset:size()
 end
 
+---Trains the module on a dataset, one sample at a time.
 ---@param dataset any has a method `size`, and gives `{ input, target }` for each index
 function StochasticGradient:train(dataset)
    if type(dataset) ~= 'table' or not dataset.size then

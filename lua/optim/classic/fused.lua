@@ -19,6 +19,12 @@ local C, number, filled = TH.C, method.number, method.filled
 ---@field nesterov? boolean needs a momentum, and a dampening of 0
 
 ---One step of stochastic gradient descent.
+---```lua
+---local x = torch.Tensor { 4 }
+---local function objective(at) return at[1] ^ 2, at * 2 end
+---optim.sgd(objective, x, { learningRate = 0.25 })
+---print(x) --> {2}
+---```
 ---@param objective optim.Objective
 ---@param x torch.Tensor the parameters, which are changed in place
 ---@param config? optim.SgdConfig
@@ -60,6 +66,13 @@ end
 ---@field weightDecay? number
 
 ---One step of Adam.
+---```lua
+---local x, config = torch.Tensor { 4 }, { learningRate = 0.1 }
+---for _ = 1, 200 do
+---   optim.adam(function(at) return at[1] ^ 2, at * 2 end, x, config)
+---end
+---print(x:norm() < 0.01) --> true
+---```
 ---@param objective optim.Objective
 ---@param x torch.Tensor the parameters, which are changed in place
 ---@param config? optim.AdamConfig

@@ -24,7 +24,7 @@ local C, raise, describe = TH.C, TH.raise, arguments.describe
 ---@field defaults table the options of a group that does not give its own
 ---@field state table<torch.Tensor, table> for each parameter, its count `step` and its averages
 ---@field package known table<string, table> the class's options
----@field package checkGroup? fun(self: optim.Optimizer, group: table)
+---@field package checkGroup? fun(self: optim.Optimizer, group: table) refuses options that clash
 ---@field package update function the class's step, given a group, x, its gradient and its state
 local Optimizer = torch.class('optim.Optimizer', nil, {})
 

@@ -61,6 +61,14 @@ end
 ---@field nesterov? boolean
 
 ---Stochastic gradient descent. `lr` is 1e-3 by default.
+---```lua
+---local x = torch.Tensor({ 4 }):requireGrad()
+---local optimizer = optim.SGD(x, { lr = 0.25 })
+---optimizer:zeroGrad()
+---torch.pow(x, 2):sum():backward()
+---optimizer:step()
+---print(x) --> {2}
+---```
 ---@class optim.SGD: optim.Optimizer
 ---@overload fun(parameters: optim.Parameters, options?: optim.SGDOptions): optim.SGD
 local SGD = define('optim.SGD', 'optim.Optimizer', {
@@ -93,6 +101,13 @@ end
 ---@field decoupledWeightDecay? boolean shrink the parameters instead of adding to the gradient
 
 ---Adam. `lr` is 1e-3 by default.
+---```lua
+---local model = nn.Linear(4, 1):requireGrad()
+---local optimizer = optim.Adam(model, { lr = 1e-3 })
+---optimizer:zeroGrad()
+---nn.MSECriterion():forward(model:forward(torch.randn(8, 4)), torch.ones(8, 1)):backward()
+---optimizer:step()
+---```
 ---@class optim.Adam: optim.Optimizer
 ---@overload fun(parameters: optim.Parameters, options?: optim.AdamOptions): optim.Adam
 local Adam = define('optim.Adam', 'optim.Optimizer', {

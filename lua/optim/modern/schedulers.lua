@@ -8,6 +8,9 @@ require 'optim.modern.Scheduler'
 ---@class optim
 local optim = require 'optim.internal.package'
 
+---The classes that change an optimizer's learning rate as training goes on.
+---@class optim.lrScheduler
+---@field [string] any
 optim.lrScheduler = {}
 
 local amount, count, period = options.amount, options.count, options.period
@@ -235,6 +238,8 @@ function ReduceLROnPlateau:__init(optimizer, given)
    self:setRates(unchanged)
 end
 
+---Checks that a list of `minLr` has a rate for each group.
+---@package
 function ReduceLROnPlateau:checkFloors()
    local groups = #self.optimizer.paramGroups
    if type(self.minLr) == 'table' and #self.minLr ~= groups then
@@ -242,6 +247,8 @@ function ReduceLROnPlateau:checkFloors()
    end
 end
 
+---Whether a metric beats the best so far by more than the threshold.
+---@package
 function ReduceLROnPlateau:isImprovement(metric)
    local sign = self.mode == 'min' and -1 or 1
    local margin = sign * self.threshold

@@ -149,16 +149,25 @@ local function ratio(terms)
    end
 end
 
+---For each class, the share of its samples that were found: the recall.
 ConfusionMatrix.sensitivity = ratio(function(tp, _, _, fn) return tp, tp + fn end)
+---For each class, the share of other samples that were not taken for it.
 ConfusionMatrix.specificity = ratio(function(_, tn, fp) return tn, tn + fp end)
+---For each class, the share of its predictions that were right: the precision.
 ConfusionMatrix.positivePredictiveValue = ratio(function(tp, _, fp) return tp, tp + fp end)
+---For each class, the share of the samples not taken for it that were not of it.
 ConfusionMatrix.negativePredictiveValue = ratio(function(_, tn, _, fn) return tn, tn + fn end)
+---For each class, the share of other samples that were taken for it.
 ConfusionMatrix.falsePositiveRate = ratio(function(_, tn, fp) return fp, fp + tn end)
+---For each class, the share of its predictions that were wrong.
 ConfusionMatrix.falseDiscoveryRate = ratio(function(tp, _, fp) return fp, tp + fp end)
+---For each class, the share of all samples that were rightly taken, or not taken, for it.
 ConfusionMatrix.classAccuracy = ratio(
    function(tp, tn, fp, fn) return tp + tn, tp + tn + fp + fn end
 )
+---For each class, the harmonic mean of the precision and the recall.
 ConfusionMatrix.F1 = ratio(function(tp, _, fp, fn) return tp * 2, tp * 2 + fp + fn end)
+---For each class, the correlation between being of it and being taken for it.
 ConfusionMatrix.matthewsCorrelation = ratio(function(tp, tn, fp, fn)
    local spread = (tp + fp):cmul(tp + fn):cmul(tn + fp):cmul(tn + fn):sqrt()
    return torch.cmul(tp, tn) - torch.cmul(fp, fn), spread

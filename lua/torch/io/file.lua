@@ -48,6 +48,19 @@ end
 local function inLua(stream) return stream end
 local function inC(stream) return stream.file end
 
+---@function torch.File:binary() Reads and writes numbers as their bytes.
+---@function torch.File:ascii() Reads and writes numbers as text.
+---@function torch.File:isBinary() Whether numbers are bytes rather than text.
+---@function torch.File:autoSpacing() Ends each write in ASCII mode with a new line.
+---@function torch.File:noAutoSpacing() Adds nothing to what is written.
+---@function torch.File:isAutoSpacing() Whether writes in ASCII mode end with a new line.
+---@function torch.File:quiet() Has a failed read or write set `hasError` instead of raising.
+---@function torch.File:pedantic() Has a failed read or write raise an error.
+---@function torch.File:isQuiet() Whether failures are quiet.
+---@function torch.File:isReadable() Whether the file was opened for reading.
+---@function torch.File:isWritable() Whether the file was opened for writing.
+---@function torch.File:isReferenced() Whether an object that recurs is stored once.
+---@function torch.File:hasError() Whether a read or a write has failed since `clearError`.
 defineSwitch(inC, 'binary', 'isBinary', 'binary', 'ascii')
 defineSwitch(inC, 'spaced', 'isAutoSpacing', 'autoSpacing', 'noAutoSpacing')
 defineSwitch(inLua, 'quiet', 'isQuiet', 'quiet', 'pedantic')
@@ -78,6 +91,7 @@ function File:position()
    return tonumber(streamOf(self, 'position', 'open').file.position) + 1 --[[@as integer]]
 end
 
+---Moves to a byte.
 ---@param position integer counting from 1
 ---@return torch.File self
 function File:seek(position)
@@ -87,6 +101,7 @@ function File:seek(position)
    return self
 end
 
+---Moves past the last byte.
 ---@return torch.File self
 function File:seekEnd()
    local stream = streamOf(self, 'seekEnd', 'open')
@@ -102,6 +117,7 @@ function File:synchronize()
    return self
 end
 
+---Writes what is pending, and closes the file.
 ---@return torch.File self
 function File:close()
    local stream = streamOf(self, 'close', 'open')
@@ -144,13 +160,29 @@ local function defineNumbers(each)
    end
 end
 
+---@function torch.File:readByte([count]) Reads a number, or a `torch.ByteStorage`.
+---@function torch.File:writeByte(value) Writes a number, or a `torch.ByteStorage`.
+---@function torch.File:readChar([count]) Reads a number, or a `torch.CharStorage`.
+---@function torch.File:writeChar(value) Writes a number, or a `torch.CharStorage`.
+---@function torch.File:readShort([count]) Reads a number, or a `torch.ShortStorage`.
+---@function torch.File:writeShort(value) Writes a number, or a `torch.ShortStorage`.
+---@function torch.File:readInt([count]) Reads a number, or a `torch.IntStorage`.
+---@function torch.File:writeInt(value) Writes a number, or a `torch.IntStorage`.
+---@function torch.File:readLong([count]) Reads a number, or a `torch.LongStorage`.
+---@function torch.File:writeLong(value) Writes a number, or a `torch.LongStorage`.
+---@function torch.File:readFloat([count]) Reads a number, or a `torch.FloatStorage`.
+---@function torch.File:writeFloat(value) Writes a number, or a `torch.FloatStorage`.
+---@function torch.File:readDouble([count]) Reads a number, or a `torch.DoubleStorage`.
+---@function torch.File:writeDouble(value) Writes a number, or a `torch.DoubleStorage`.
 for dtype = C.TH_BYTE, C.TH_DOUBLE do
    defineNumbers(handles.types[dtype])
 end
 
+---Reads what `writeBool` wrote.
 ---@return boolean
 function File:readBool() return self:readInt() == 1 end
 
+---Writes a truth value as an int.
 ---@param value any
 function File:writeBool(value) self:writeInt(value and 1 or 0) end
 
@@ -249,12 +281,17 @@ end)
 
 DiskFile.longSize = longSize
 
+---Whether this processor puts the least significant byte first.
 ---@return boolean
 function DiskFile.isLittleEndianCPU() return ffi.abi('le') end
 
+---Whether this processor puts the most significant byte first.
 ---@return boolean
 function DiskFile.isBigEndianCPU() return ffi.abi('be') end
 
+---@function torch.DiskFile:nativeEndianEncoding() Orders bytes as this processor does.
+---@function torch.DiskFile:littleEndianEncoding() Puts the least significant byte first.
+---@function torch.DiskFile:bigEndianEncoding() Puts the most significant byte first.
 for order, swapped in pairs { native = false, little = ffi.abi('be'), big = ffi.abi('le') } do
    local name = order .. 'EndianEncoding'
    DiskFile[name] = function(self)

@@ -105,6 +105,12 @@ local function writeWhole(file, stream, value)
 end
 
 ---Writes a value to a file. If anything goes wrong, what the file held stays whole.
+---```lua
+---local path = os.tmpname()
+---torch.save(path, { epoch = 3, weights = torch.ones(2) })
+---print(torch.load(path).weights) --> {1, 1}
+---os.remove(path)
+---```
 ---@param path string
 ---@param value any
 ---@param options? torch.FileMode|torch.SaveOptions
@@ -116,6 +122,12 @@ function torch.save(path, value, options, referenced)
 end
 
 ---Reads the value in a file. A file can hold code: load one from a stranger with `{ safe = true }`.
+---```lua
+---local path = os.tmpname()
+---torch.save(path, nn.Linear(4, 2))
+---print(torch.load(path)) --> nn.Linear(4 -> 2)
+---os.remove(path)
+---```
 ---@param path string
 ---@param options? torch.FileMode|torch.LoadOptions
 ---@param referenced? boolean as when it was saved

@@ -7,7 +7,12 @@ local handles = require 'torch.internal.handles'
 
 local C, scope = TH.C, TH.scope
 
----A tensor of zeros, or of ones.
+---```lua
+---print(torch.zeros(2, 3)) --> {{0, 0, 0}, {0, 0, 0}}
+---print(torch.ones(2)) --> {1, 1}
+---```
+---@function torch.zeros A tensor of zeros.
+---@function torch.ones A tensor of ones.
 for name, value in pairs { zeros = 0, ones = 1 } do
    define(name) {
       {
@@ -18,6 +23,9 @@ for name, value in pairs { zeros = 0, ones = 1 } do
 end
 
 ---A matrix with ones on its diagonal. It is square unless `columns` is given and is not 0.
+---```lua
+---print(torch.eye(2)) --> {{1, 0}, {0, 1}}
+---```
 define 'eye' {
    {
       'dtype dtype, integer rows, integer columns = 0',
@@ -48,9 +56,17 @@ local function range(dtype, first, last, step)
 end
 
 ---first, first + step, and so on as far as `last`.
+---```lua
+---print(torch.range(1, 7, 2)) --> {1, 3, 5, 7}
+---```
 progression('range', 'number first, number last, number step = 1', range)
 
----`count` equally spaced points from `first` to `last`, or 10 to the power of each.
+---```lua
+---print(torch.linspace(0, 1, 3)) --> {0, 0.5, 1}
+---print(torch.logspace(0, 2, 3)) --> {1, 10, 100}
+---```
+---@function torch.linspace `count` equally spaced points from `first` to `last`.
+---@function torch.logspace 10 to the power of each point of `torch.linspace`.
 for name, op in pairs { linspace = C.TH_linspace, logspace = C.TH_logspace } do
    progression(
       name,
@@ -59,9 +75,14 @@ for name, op in pairs { linspace = C.TH_linspace, logspace = C.TH_logspace } do
    )
 end
 
----`diag` makes a square matrix with a vector as its diagonal, or copies the diagonal of a matrix.
----`tril` and `triu` keep the triangle below, or above, the diagonal and clear the rest. The
----diagonal lies `offset` columns to the right of the main one.
+---The diagonal lies `offset` columns to the right of the main one.
+---```lua
+---print(torch.diag(torch.Tensor { 1, 2 })) --> {{1, 0}, {0, 2}}
+---print(torch.tril(torch.ones(2, 2))) --> {{1, 0}, {1, 1}}
+---```
+---@function torch.diag A square matrix with a vector as its diagonal, or a matrix's diagonal.
+---@function torch.tril Keeps the diagonal and the triangle below it, and clears the rest.
+---@function torch.triu Keeps the diagonal and the triangle above it, and clears the rest.
 for name, op in pairs { diag = C.TH_diag, tril = C.TH_tril, triu = C.TH_triu } do
    define(name) {
       { 'tensor x, integer offset = 0', function(x, offset) return op(scope, x, offset) end },
@@ -69,6 +90,9 @@ for name, op in pairs { diag = C.TH_diag, tril = C.TH_tril, triu = C.TH_triu } d
 end
 
 ---A copy of the elements, in row-major order, under other sizes. One of them may be -1.
+---```lua
+---print(torch.range(1, 4):reshape(2, -1)) --> {{1, 2}, {3, 4}}
+---```
 define 'reshape' {
    {
       'tensor x, shape sizes',
@@ -77,6 +101,9 @@ define 'reshape' {
 }
 
 ---The tensor tiled so many times along each dimension. Extra counts add leading dimensions.
+---```lua
+---print(torch.Tensor({ 1, 2 }):repeatTensor(2, 2)) --> {{1, 2, 1, 2}, {1, 2, 1, 2}}
+---```
 define 'repeatTensor' {
    { 'tensor x, shape counts', function(x, counts) return C.TH_repeat(scope, x, counts) end },
 }
@@ -85,6 +112,11 @@ local pair = ffi.new('THTensor *[2]')
 
 ---Joins tensors along a dimension, by default their last. Empty ones are skipped, and the dimension
 ---may lie past their last: vectors joined along dimension 2 become the columns of a matrix.
+---```lua
+---local x, y = torch.Tensor { 1, 2 }, torch.Tensor { 3, 4 }
+---print(torch.cat(x, y)) --> {1, 2, 3, 4}
+---print(torch.cat({ x, y }, 2)) --> {{1, 3}, {2, 4}}
+---```
 define 'cat' {
    {
       'tensor x, tensor y, dim d = -1',

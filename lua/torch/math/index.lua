@@ -21,6 +21,9 @@ local function changing(signature, op)
 end
 
 ---A copy of the slices along a dimension that a vector of positions lists.
+---```lua
+---print(torch.range(10, 30, 10):index(1, torch.LongTensor { 3, 1 })) --> {30, 10}
+---```
 define 'index' {
    methodOnly = true,
    {
@@ -29,7 +32,8 @@ define 'index' {
    },
 }
 
----Copies, or adds, slice i of `source` to slice `index[i]` of x, for each i in order.
+---@function torch.indexCopy Copies slice i of `source` to slice `index[i]` of x, in order.
+---@function torch.indexAdd Adds slice i of `source` to slice `index[i]` of x, for each i.
 for name, op in pairs { indexCopy = C.TH_indexCopy, indexAdd = C.TH_indexAdd } do
    define(name) { methodOnly = true, changing('tensor x, dim d, tensor index, tensor source', op) }
 end
@@ -41,6 +45,10 @@ define 'indexFill' {
 }
 
 ---Picks elements along a dimension: along a matrix's first, `result[i][j] = x[index[i][j]][j]`.
+---```lua
+---local scores = torch.Tensor { { 1, 2 }, { 3, 4 } }
+---print(scores:gather(2, torch.LongTensor { { 2 }, { 1 } })) --> {{2}, {3}}
+---```
 define 'gather' {
    {
       'tensor x, dim d, tensor index',
@@ -52,12 +60,20 @@ local function scatter(s, x, d, index, from) return C.TH_scatter(s, x, d, index,
 
 ---The reverse of `gather`, in place: `x[index[i][j]][j] = source[i][j]`, or a number. Where an
 ---index repeats, the last write stays.
+---```lua
+---local labels = torch.LongTensor { { 2 }, { 1 } }
+---print(torch.zeros(2, 3):scatter(2, labels, 1)) --> {{0, 1, 0}, {1, 0, 0}}
+---```
 define 'scatter' {
    changing('tensor x, dim d, tensor index, tensor source', scatter),
    changing('tensor x, dim d, tensor index, number value', C.TH_scatterFill),
 }
 
 ---Sets the elements that a mask picks to a number.
+---```lua
+---local x = torch.Tensor { -1, 2 }
+---print(x:maskedFill(x:lt(0), 0)) --> {0, 2}
+---```
 define 'maskedFill' {
    gives = 'values',
    methodOnly = true,

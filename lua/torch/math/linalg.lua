@@ -19,6 +19,10 @@ local function lapack(name, gives, signature, body)
 end
 
 ---The x for which a x = b, and the LU factors of a.
+---```lua
+---local a, b = torch.Tensor { { 2, 0 }, { 0, 4 } }, torch.Tensor { { 2 }, { 8 } }
+---print((torch.gesv(b, a))) --> {{1}, {2}}
+---```
 lapack(
    'gesv',
    'columns columns',
@@ -48,6 +52,9 @@ lapack(
 )
 
 ---The inverse of a square matrix.
+---```lua
+---print(torch.inverse(torch.Tensor { { 2, 1 }, { 1, 1 } })) --> {{1, -1}, {-1, 2}}
+---```
 lapack('inverse', 'columns', 'tensor a', function(a) return C.TH_inverse(scope, a) end)
 
 ---The Cholesky factor of a positive definite matrix.
@@ -105,6 +112,11 @@ lapack(
 )
 
 ---The u, s and v of a = u diag(s) v'. For `job` 'A', u and v are square.
+---```lua
+---local a = torch.randn(4, 3)
+---local u, s, v = torch.svd(a)
+---print(a:dist(u * torch.diag(s) * v:t()) < 1e-10) --> true
+---```
 lapack(
    'svd',
    'columns tensor tensor',
@@ -122,7 +134,7 @@ lapack(
    function(a) return C.TH_qr(scope, a, second), second[0] end
 )
 
----The same as one matrix of r and Householder reflectors, and the reflectors' factors tau.
+---`torch.qr` as one matrix of r and Householder reflectors, and the reflectors' factors tau.
 lapack(
    'geqrf',
    'columns columns',
@@ -138,7 +150,7 @@ lapack(
    function(reflectors, tau) return C.TH_orgqr(scope, reflectors, tau) end
 )
 
----q c with that q, or for `side` 'R' c q. `transpose` 'T' uses q'.
+---q c with the q of `torch.orgqr`, or for `side` 'R' c q. `transpose` 'T' uses q'.
 lapack(
    'ormqr',
    'columns',

@@ -56,17 +56,33 @@ local function product(x, y)
    )
 end
 
+---`x + y`, where either may be a number.
 Tensor.__add__ = operator('+', plus, plus, withTensor(C.TH_ROW_add))
+---`x - y`, where either may be a number.
 Tensor.__sub__ = operator('-', minus, subtractFrom, withTensor(C.TH_ROW_sub))
+---`x * y`: the dot, matrix-vector or matrix product of tensors, or a tensor times a number.
+---```lua
+---local a = torch.Tensor { { 1, 2 }, { 3, 4 } }
+---print(a * torch.ones(2)) --> {3, 7}
+---```
 Tensor.__mul__ = operator('*', times, times, product)
+---`x / y` for each element, where either may be a number.
 Tensor.__div__ = operator(
    '/',
    withNumber(C.TH_ROW_divScalar),
    withNumber(C.TH_ROW_scalarDiv),
    withTensor(C.TH_ROW_div)
 )
+---`x % y` for each element, with the sign of y, which may be a number.
 Tensor.__mod__ =
    operator('%', withNumber(C.TH_ROW_remainderScalar), nil, withTensor(C.TH_ROW_remainder))
+---`x ^ y` for each element, where either may be a number.
+---```lua
+---local x = torch.Tensor { 1, 2, 3 }
+---print(2 ^ x) --> {2, 4, 8}
+---print(x ^ 2) --> {1, 4, 9}
+---print(x ^ x) --> {1, 4, 27}
+---```
 Tensor.__pow__ = operator(
    '^',
    withNumber(C.TH_ROW_powScalar),
@@ -74,6 +90,7 @@ Tensor.__pow__ = operator(
    withTensor(C.TH_ROW_pow)
 )
 
+---`-x`.
 function Tensor:__unm__()
    return apply(C.TH_paired, C.TH_ROW_neg, arguments.tensor(self, 'operator -'), nil, nil, 0, 0)
 end

@@ -38,9 +38,18 @@ local function ofEverything(kind)
 end
 
 ---The largest element, or NaN if there is one.
+---```lua
+---local x = torch.Tensor { { 1, 9 }, { 7, 2 } }
+---print(x:max()) --> 9
+---local values, positions = x:max(2)
+---print(values, positions) --> {{9}, {7}} {{2}, {1}}
+---```
 define 'max' { ofEverything(C.TH_MAXIMUM), along('tensor x, dim d', C.TH_maxAlong) }
 
 ---The smallest element, or NaN if there is one.
+---```lua
+---print(torch.Tensor({ 4, 2, 8 }):min(1)) --> {2} {2}
+---```
 define 'min' { ofEverything(C.TH_MINIMUM), along('tensor x, dim d', C.TH_minAlong) }
 
 ---The middle element of each slice, or the lower of the middle two; or NaN if there is one.
@@ -59,6 +68,10 @@ define 'kthvalue' {
 }
 
 ---Sorts each slice.
+---```lua
+---local values, positions = torch.Tensor({ 30, 10, 20 }):sort()
+---print(values, positions) --> {10, 20, 30} {2, 3, 1}
+---```
 define 'sort' {
    {
       'tensor x, dim d = -1, boolean descending = false',
@@ -68,6 +81,9 @@ define 'sort' {
 }
 
 ---The k smallest elements of each slice, or the k largest. They are sorted even if not asked to be.
+---```lua
+---print(torch.Tensor({ 30, 10, 20 }):topk(2, 1, true)) --> {30, 20} {1, 3}
+---```
 define 'topk' {
    {
       'tensor x, integer k = 1, dim d = -1, boolean largest = false, boolean sorted = false',

@@ -61,7 +61,36 @@ local function inPlace(name, forms)
    define(name)(forms)
 end
 
--- f(x) for each element, or for a number.
+---It applies to each element, or to a number. The method works in place.
+---```lua
+---local x = torch.Tensor { -4, 9 }
+---print(torch.abs(x)) --> {4, 9}
+---print(x:abs():sqrt()) --> {2, 3}
+---print(x) --> {2, 3}
+---```
+---@function torch.abs The absolute value.
+---@function torch.acos The arc cosine.
+---@function torch.asin The arc sine.
+---@function torch.atan The arc tangent.
+---@function torch.ceil Rounds up.
+---@function torch.cos The cosine.
+---@function torch.cosh The hyperbolic cosine.
+---@function torch.exp The exponential.
+---@function torch.floor Rounds down.
+---@function torch.frac The fractional part, with the sign of x.
+---@function torch.log The natural logarithm.
+---@function torch.log1p log(1 + x), which is exact near 0.
+---@function torch.neg The negation.
+---@function torch.round Rounds to the nearest whole number, and halves away from 0.
+---@function torch.rsqrt 1 / sqrt(x).
+---@function torch.sigmoid 1 / (1 + exp(-x)).
+---@function torch.sign -1, 0 or 1.
+---@function torch.sin The sine.
+---@function torch.sinh The hyperbolic sine.
+---@function torch.sqrt The square root.
+---@function torch.tan The tangent.
+---@function torch.tanh The hyperbolic tangent.
+---@function torch.trunc Rounds towards 0.
 for name in
    ([[abs acos asin atan ceil cos cosh exp floor frac log log1p neg round rsqrt sigmoid sign
       sin sinh sqrt tan tanh trunc]]):gmatch('%S+')
@@ -76,6 +105,11 @@ inPlace(
 )
 
 ---x + value, x + y, or x + value * y.
+---```lua
+---local x = torch.Tensor { 1, 2 }
+---print(torch.add(x, 10)) --> {11, 12}
+---print(x:add(-0.5, torch.Tensor { 2, 2 })) --> {0, 1}
+---```
 inPlace('add', {
    withNumber 'addScalar',
    withTensor 'add',
@@ -86,6 +120,9 @@ inPlace('add', {
 })
 
 ---x - value, x - y, or x - value * y.
+---```lua
+---print(torch.Tensor({ 5, 7 }):csub(2)) --> {3, 5}
+---```
 inPlace('csub', {
    {
       'tensor x, number value',
@@ -98,7 +135,27 @@ inPlace('csub', {
    },
 })
 
--- f(x, value) and cf(x, y). mod is fmod.
+---```lua
+---local x = torch.Tensor { 1, 2 }
+---print(torch.mul(x, 3)) --> {3, 6}
+---print(torch.cmul(x, x)) --> {1, 4}
+---```
+---@function torch.mul x * value.
+---@function torch.cmul x * y, element by element.
+---@function torch.div x / value.
+---@function torch.cdiv x / y, element by element.
+---@function torch.fmod The remainder of x / value, with the sign of x.
+---@function torch.cfmod The remainder of x / y, with the sign of x.
+---@function torch.mod The same as `torch.fmod`.
+---@function torch.cmod The same as `torch.cfmod`.
+---@function torch.remainder The remainder of x / value, with the sign of the value.
+---@function torch.cremainder The remainder of x / y, with the sign of y.
+---@function torch.bitand The bits that both x and the value have.
+---@function torch.cbitand The bits that both x and y have.
+---@function torch.bitor The bits that x or the value has.
+---@function torch.cbitor The bits that x or y has.
+---@function torch.bitxor The bits in which x and the value differ.
+---@function torch.cbitxor The bits in which x and y differ.
 for name, row in pairs {
    mul = 'mul',
    div = 'div',
@@ -113,7 +170,11 @@ for name, row in pairs {
    inPlace('c' .. name, { withTensor(row) })
 end
 
----Shifts bits. A floating value is multiplied or divided by that power of two.
+---A floating value is multiplied or divided by that power of two.
+---@function torch.lshift Shifts bits to the left.
+---@function torch.rshift Shifts bits to the right.
+---@function torch.clshift Shifts the bits of each element to the left, by the element of y.
+---@function torch.crshift Shifts the bits of each element to the right, by the element of y.
 inPlace('lshift', { withNumber 'shiftScalar' })
 inPlace('rshift', {
    {
@@ -125,6 +186,12 @@ inPlace('clshift', { withTensor 'shiftLeft' })
 inPlace('crshift', { withTensor 'shiftRight' })
 
 ---x ^ value, or value ^ x.
+---```lua
+---local x = torch.Tensor { 1, 2, 3 }
+---print(torch.pow(x, 2)) --> {1, 4, 9}
+---print(torch.pow(2, x)) --> {2, 4, 8}
+---print(2 ^ x) --> {2, 4, 8}
+---```
 inPlace('pow', {
    withNumber 'powScalar',
    {
@@ -133,13 +200,21 @@ inPlace('pow', {
    },
    ofNumbers('pow', 'number x, number y'),
 })
+
+---x ^ y, element by element.
 inPlace('cpow', { withTensor 'pow' })
 
 ---The angle of the point (y, x).
 inPlace('atan2', { withTensor 'atan2', ofNumbers('atan2', 'number x, number y') })
 
----x + value * y * z, and x + value * y / z.
+---x + value * y * z, element by element.
+---```lua
+---local x = torch.Tensor { 1, 2 }
+---print(torch.ones(2):addcmul(10, x, x)) --> {11, 41}
+---```
 inPlace('addcmul', { withTwoTensors 'addcmul' })
+
+---x + value * y / z, element by element.
 inPlace('addcdiv', { withTwoTensors 'addcdiv' })
 
 ---x + weight * (y - x).
@@ -154,19 +229,35 @@ inPlace('lerp', {
 local function clamp(r, x, min, max) return apply(r, C.TH_ROW_clamp, x, nil, nil, min, max) end
 
 ---x, limited to [min, max].
+---```lua
+---print(torch.Tensor({ -2, 0.5, 3 }):clamp(0, 1)) --> {0, 0.5, 1}
+---```
 inPlace('clamp', { { 'tensor x, number min, number max', clamp } })
 
----The larger, or the smaller, of each element and a number or another tensor's element.
+---The larger of each element and a number, or another tensor's element.
 inPlace('cmax', {
    withTensor 'maximum',
    { 'tensor x, number value', function(r, x, a) return clamp(r, x, a, math.huge) end },
 })
+
+---The smaller of each element and a number, or another tensor's element.
 inPlace('cmin', {
    withTensor 'minimum',
    { 'tensor x, number value', function(r, x, a) return clamp(r, x, -math.huge, a) end },
 })
 
--- Comparisons give a ByteTensor of ones and zeros, or fill a result of any type.
+---A comparison gives a ByteTensor of ones and zeros, or fills a result of any type.
+---```lua
+---local x = torch.Tensor { 1, 5, 3 }
+---print(x:gt(2)) --> {0, 1, 1}
+---print(x[x:gt(2)]) --> {5, 3}
+---```
+---@function torch.lt Where x is less than the value, or than y.
+---@function torch.le Where x is at most the value, or y.
+---@function torch.gt Where x is greater than the value, or than y.
+---@function torch.ge Where x is at least the value, or y.
+---@function torch.eq Where x equals the value, or y.
+---@function torch.ne Where x differs from the value, or from y.
 for _, name in ipairs { 'lt', 'le', 'gt', 'ge', 'eq', 'ne' } do
    define(name) { gives = 'own', withNumber(name .. 'Scalar'), withTensor(name) }
 end
@@ -176,6 +267,9 @@ local function countOf(mask)
 end
 
 ---Whether two tensors have the same sizes and elements.
+---```lua
+---print(torch.ones(2):equal(torch.Tensor { 1, 1 })) --> true
+---```
 define 'equal' {
    gives = 'values',
    {

@@ -5,17 +5,36 @@ local define = require 'torch.internal.forms'
 local C, scope = TH.C, TH.scope
 
 ---The sum of the products of equally many elements, whatever the shapes.
+---```lua
+---print(torch.dot(torch.Tensor { 1, 2 }, torch.Tensor { 3, 4 })) --> 11
+---```
 define 'dot' {
    gives = 'number',
    { 'tensor x, tensor y', function(x, y) return C.TH_dot(scope, x, y) end },
 }
 
--- The product of a and b: matrix and vector, two matrices, two vectors (outer), or two batches.
+---```lua
+---local a = torch.Tensor { { 1, 2 }, { 3, 4 } }
+---print(torch.mm(a, a)) --> {{7, 10}, {15, 22}}
+---print(torch.mv(a, torch.ones(2))) --> {3, 7}
+---```
+---@function torch.mv The product of a matrix and a vector.
+---@function torch.mm The product of two matrices.
+---@function torch.ger The outer product of two vectors.
+---@function torch.bmm The product of each matrix in a batch and its partner in another.
 for name, op in pairs { mv = C.TH_addmv, mm = C.TH_addmm, ger = C.TH_addr, bmm = C.TH_baddbmm } do
    define(name) { { 'tensor a, tensor b', function(a, b) return op(scope, a, b, nil, 1, 0) end } }
 end
 
--- beta * c + alpha * such a product. addbmm sums the products of a batch.
+---```lua
+---local c, a = torch.ones(2, 2), torch.eye(2)
+---print(c:addmm(10, a, a)) --> {{11, 1}, {1, 11}}
+---```
+---@function torch.addmv beta * c + alpha * `torch.mv(a, b)`.
+---@function torch.addmm beta * c + alpha * `torch.mm(a, b)`.
+---@function torch.addr beta * c + alpha * `torch.ger(a, b)`.
+---@function torch.baddbmm beta * c + alpha * `torch.bmm(a, b)`.
+---@function torch.addbmm beta * c + alpha * the sum of the matrices of `torch.bmm(a, b)`.
 for _, name in ipairs { 'addmv', 'addmm', 'addr', 'baddbmm', 'addbmm' } do
    local op = C['TH_' .. name]
    define(name) {

@@ -68,7 +68,7 @@ end
 ---```lua
 ---local x = torch.Tensor { { 1, 2 }, { 3, 4 } }
 ---print(torch.sum(x)) --> 10
----print(x:sum(1)) -- 1x2: the sum of each column
+---print(x:sum(1)) --> {{4, 6}}
 ---```
 define 'sum' {
    ofEverything(C.TH_SUM),
@@ -92,6 +92,11 @@ define 'prod' {
 }
 
 ---The mean of the elements.
+---```lua
+---local x = torch.Tensor { { 1, 2 }, { 3, 4 } }
+---print(x:mean()) --> 2.5
+---print(x:mean(2)) --> {{1.5}, {3.5}}
+---```
 define 'mean' {
    {
       'tensor x',
@@ -104,7 +109,13 @@ define 'mean' {
    { 'tensor x, dim d', function(x, d) return C.TH_mean(scope, x, dimOf(x, d, 'mean')) end },
 }
 
--- The variance and the standard deviation, which divide by n - 1, or by n if `biased`.
+---It divides by n - 1, or by n if `biased`.
+---```lua
+---local x = torch.Tensor { 1, 3 }
+---print(x:var(), x:std(true)) --> 2 1
+---```
+---@function torch.var The variance.
+---@function torch.std The standard deviation.
 for name, spread in pairs { var = C.TH_variance, std = C.TH_standardDeviation } do
    define(name) {
       {
@@ -126,6 +137,10 @@ end
 
 ---The p-norm. p = 0 counts the elements that are not zero, and `math.huge` gives the largest
 ---magnitude.
+---```lua
+---local x = torch.Tensor { 3, -4 }
+---print(x:norm(), x:norm(1), x:norm(math.huge)) --> 5 7 4
+---```
 define 'norm' {
    {
       'tensor x, number p = 2',
@@ -169,6 +184,9 @@ define 'trace' {
 }
 
 ---Running sums along a dimension.
+---```lua
+---print(torch.range(1, 4):cumsum()) --> {1, 3, 6, 10}
+---```
 define 'cumsum' { { 'tensor x, dim d = 1', function(x, d) return C.TH_cumsum(scope, x, d) end } }
 
 ---Running products along a dimension.
@@ -205,7 +223,7 @@ define 'histc' {
    },
 }
 
----The same for each row of a matrix. The rows share one range.
+---`torch.histc` for each row of a matrix. The rows share one range.
 define 'bhistc' {
    { HISTOGRAM, function(x, bins, low, high) return C.TH_histogram(scope, x, bins, low, high) end },
 }

@@ -10,7 +10,20 @@ local torch = require 'torch.internal.package'
 local C, scope, raise = TH.C, TH.scope, TH.raise
 local kindOf, header, describe = handles.kindOf, handles.header, arguments.describe
 
+---An array of numbers: a view of a `torch.Storage`, with a size and a stride for each dimension.
+---`torch.Tensor` makes the default type, which is double at first. Given sizes, it leaves the
+---elements unset. Given a table it copies, and given a tensor or a storage it shares the memory.
+---```lua
+---local x = torch.Tensor { { 1, 2, 3 }, { 4, 5, 6 } }
+---print(x:size(2), x[2][1]) --> 3 4
+---print(x[{ {}, 2 }]) --> {2, 5}
+---print(torch.FloatTensor(2, 3):zero():type()) --> torch.FloatTensor
+---```
 ---@class torch.Tensor
+---@overload fun(...: integer): torch.Tensor
+---@overload fun(values: table): torch.Tensor
+---@overload fun(other: torch.Tensor): torch.Tensor
+---@overload fun(storage: torch.Storage, offset?: integer, sizes?: any, strides?: any): torch.Tensor
 local Tensor = handles.Tensor
 
 ---The sizes of nested lists, judging by the first of each.
@@ -129,6 +142,14 @@ local function construct(each, source, ...)
    return x
 end
 
+---@function torch.ByteTensor(...) A `torch.Tensor` of 8-bit integers without a sign.
+---@function torch.CharTensor(...) A `torch.Tensor` of 8-bit integers.
+---@function torch.ShortTensor(...) A `torch.Tensor` of 16-bit integers.
+---@function torch.IntTensor(...) A `torch.Tensor` of 32-bit integers.
+---@function torch.LongTensor(...) A `torch.Tensor` of 64-bit integers.
+---@function torch.FloatTensor(...) A `torch.Tensor` of 32-bit floating-point numbers.
+---@function torch.DoubleTensor(...) A `torch.Tensor` of 64-bit floating-point numbers.
+---@function torch.HalfTensor(...) A `torch.Tensor` of 16-bit floating-point numbers.
 for _, each in pairs(handles.types) do
    local function new(...) return construct(each, ...) end
    torch[each.name .. 'Tensor'] =
@@ -137,6 +158,9 @@ end
 
 ---Gives the tensor these sizes, growing its storage if need be. Unless it had them, it becomes
 ---contiguous.
+---```lua
+---print(torch.Tensor():resize(2, 3):nElement()) --> 6
+---```
 ---@param ... integer|torch.Storage
 ---@return torch.Tensor self
 function Tensor:resize(...)
@@ -162,6 +186,7 @@ function torch.setdefaulttensortype(name)
    torch.Tensor, torch.Storage = each.Tensor.__constructor, each.Storage.__constructor
 end
 
+---The type of `torch.Tensor`.
 ---@return string name such as 'torch.DoubleTensor'
 function torch.getdefaulttensortype() return handles.default.Tensor.__typename end
 

@@ -10,6 +10,9 @@ local C, scope, tensor, apply = TH.C, TH.scope, arguments.tensor, handles.apply
 local Tensor = handles.Tensor
 
 ---Sets every element to `value`.
+---```lua
+---print(torch.Tensor(3):fill(7)) --> {7, 7, 7}
+---```
 ---@param value number
 ---@return torch.Tensor self
 function Tensor:fill(value)
@@ -27,6 +30,9 @@ end
 torch.fill, torch.zero = Tensor.fill, Tensor.zero
 
 ---Copies and converts the elements of `source`, which has equally many or expands to this shape.
+---```lua
+---print(torch.IntTensor(2):copy(torch.Tensor { 1.5, 2.5 })) --> {1, 2}
+---```
 ---@param source torch.Tensor
 ---@return torch.Tensor self
 function Tensor:copy(source)
@@ -35,6 +41,11 @@ function Tensor:copy(source)
 end
 
 ---A contiguous copy.
+---```lua
+---local x = torch.ones(2)
+---x:clone():zero()
+---print(x) --> {1, 1}
+---```
 ---@return torch.Tensor
 function Tensor:clone() return apply(C.TH_clone, tensor(self, 'clone')) end
 
@@ -73,7 +84,18 @@ end
 ---@return torch.Tensor
 function Tensor:real() return convert(self, handles.default) end
 
--- x:byte(), x:float() and the like.
+---A tensor that has the type already is returned as it is, and any other is copied.
+---```lua
+---print(torch.ones(2):float():type()) --> torch.FloatTensor
+---```
+---@function torch.Tensor:byte() The tensor as a `torch.ByteTensor`.
+---@function torch.Tensor:char() The tensor as a `torch.CharTensor`.
+---@function torch.Tensor:short() The tensor as a `torch.ShortTensor`.
+---@function torch.Tensor:int() The tensor as a `torch.IntTensor`.
+---@function torch.Tensor:long() The tensor as a `torch.LongTensor`.
+---@function torch.Tensor:float() The tensor as a `torch.FloatTensor`.
+---@function torch.Tensor:double() The tensor as a `torch.DoubleTensor`.
+---@function torch.Tensor:half() The tensor as a `torch.HalfTensor`.
 for _, each in pairs(handles.types) do
    Tensor[each.name:lower()] = function(self) return convert(self, each) end
 end

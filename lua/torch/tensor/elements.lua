@@ -143,6 +143,9 @@ local function visit(x, f, name, b, c)
 end
 
 ---Replaces each element, in row-major order, by what `f` returns for it, unless that is nil.
+---```lua
+---print(torch.range(1, 3):apply(function(value) return value * value end)) --> {1, 4, 9}
+---```
 ---@param f fun(element: number): number?
 ---@return torch.Tensor self
 function Tensor:apply(f) return visit(self, f, 'apply') end

@@ -40,6 +40,10 @@ function Tensor:dim() return dimOf(headerOf(self, 'dim')) end
 Tensor.nDimension = Tensor.dim
 
 ---The size of one dimension, or of all.
+---```lua
+---local x = torch.zeros(2, 3)
+---print(x:size(1), x:size()) --> 2 {2, 3}
+---```
 ---@param dim integer
 ---@return integer
 ---@overload fun(self: torch.Tensor): torch.Storage
@@ -91,6 +95,7 @@ end
 ---@return boolean
 function Tensor:isContiguous() return C.TH_isContiguous(tensor(self, 'isContiguous')) end
 
+---Whether the tensor has the sizes in a LongStorage.
 ---@param sizes torch.Storage
 ---@return boolean
 function Tensor:isSize(sizes)
@@ -98,6 +103,7 @@ function Tensor:isSize(sizes)
    return shape.dim == dimOf(header) and (shape.dim == 0 or C.TH_sameShape(header.shape, shape))
 end
 
+---Whether two tensors have the same sizes.
 ---@param other torch.Tensor
 ---@return boolean
 function Tensor:isSameSizeAs(other)

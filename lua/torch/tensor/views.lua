@@ -14,6 +14,11 @@ local C, scope, header, raise = TH.C, TH.scope, handles.header, TH.raise
 local Tensor = handles.Tensor
 
 ---`length` slices along a dimension, from `first` on.
+---```lua
+---local x = torch.range(1, 5)
+---x:narrow(1, 2, 3):zero()
+---print(x) --> {1, 0, 0, 0, 5}
+---```
 define 'narrow' {
    gives = 'view',
    methodOnly = true,
@@ -35,6 +40,9 @@ end
 
 ---The part between a first and a last position, both included, in each of the leading dimensions.
 ---A negative position counts from the end.
+---```lua
+---print(torch.range(1, 5):sub(2, -2)) --> {2, 3, 4}
+---```
 ---@param ... integer first, last, first, last...
 ---@return torch.Tensor
 function Tensor:sub(...)
@@ -43,6 +51,9 @@ function Tensor:sub(...)
 end
 
 ---One slice along a dimension, without that dimension. That of a vector is a number.
+---```lua
+---print(torch.Tensor({ { 1, 2 }, { 3, 4 } }):select(2, 1)) --> {1, 3}
+---```
 define 'select' {
    gives = 'values',
    methodOnly = true,
@@ -56,6 +67,9 @@ define 'select' {
 }
 
 ---The tensor with two dimensions swapped.
+---```lua
+---print(torch.Tensor({ { 1, 2, 3 } }):transpose(1, 2)) --> {{1}, {2}, {3}}
+---```
 define 'transpose' {
    gives = 'view',
    methodOnly = true,
@@ -76,6 +90,9 @@ define 't' {
 }
 
 ---The tensor with its dimensions in the given order.
+---```lua
+---print(torch.zeros(3, 32, 64):permute(2, 3, 1):size()) --> {32, 64, 3}
+---```
 define 'permute' {
    gives = 'view',
    {
@@ -113,6 +130,9 @@ local function view(x, shape) return C.TH_view(scope, x, allowingEmpty(x, shape)
 local function expand(x, shape) return C.TH_expand(scope, x, allowingEmpty(x, shape)) end
 
 ---The same elements under other sizes, one of which may be -1.
+---```lua
+---print(torch.range(1, 6):view(2, -1)) --> {{1, 2, 3}, {4, 5, 6}}
+---```
 define 'view' { gives = 'view', { 'tensor x, shape sizes', view } }
 
 ---The same elements under the sizes of `template`.
@@ -125,6 +145,9 @@ define 'viewAs' {
 }
 
 ---The tensor with its dimensions of size 1 repeated up to these sizes, by a stride of 0.
+---```lua
+---print(torch.Tensor({ { 1 }, { 2 } }):expand(2, 3)) --> {{1, 1, 1}, {2, 2, 2}}
+---```
 define 'expand' { gives = 'view', { 'tensor x, shape sizes', expand } }
 
 ---The tensor expanded to the sizes of `template`.
@@ -149,6 +172,9 @@ end
 
 ---The tensor without its dimensions of size 1, or without dimension `d` if that has size 1. With
 ---none left, its element as a number.
+---```lua
+---print(torch.zeros(2, 1, 3):squeeze():size()) --> {2, 3}
+---```
 define 'squeeze' {
    gives = 'own',
    {
@@ -186,6 +212,10 @@ end
 
 ---Cuts x along a dimension (by default the first) into views of `length` slices; the last may be
 ---shorter. A table given first is emptied and receives them.
+---```lua
+---local pieces = torch.range(1, 5):split(2)
+---print(#pieces, pieces[3]) --> 3 {5}
+---```
 ---@type fun(x: torch.Tensor, length: integer, dim?: integer): torch.Tensor[]
 torch.split = splitter('split', function(length) return length end)
 

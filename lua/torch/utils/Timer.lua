@@ -2,6 +2,11 @@ local system = require 'paths.internal.system'
 local torch = require 'torch.internal.package'
 
 ---A stopwatch, which runs from the moment that it is made.
+---```lua
+---local timer = torch.Timer()
+---local product = torch.randn(50, 50) * torch.randn(50, 50)
+---print(timer:time().real .. ' seconds')
+---```
 ---@class torch.Timer
 ---@field private banked torch.Times the time counted until the last stop
 ---@field private started? torch.Times the clocks at the last start, while it runs

@@ -16,6 +16,9 @@ local function acrossFeatures(module, op, input)
 end
 
 ---exp(input), scaled to sum to 1.
+---```lua
+---print(nn.SoftMax():forward(torch.Tensor { 3, 3 })) --> {0.5, 0.5}
+---```
 ---@class nn.SoftMax: nn.Module
 local SoftMax = torch.class('nn.SoftMax', 'nn.Module')
 

@@ -32,6 +32,9 @@ function Threshold:compute(input)
 end
 
 ---max(input, 0).
+---```lua
+---print(nn.ReLU():forward(torch.Tensor { -1, 2 })) --> {0, 2}
+---```
 ---@class nn.ReLU: nn.Threshold
 local ReLU = torch.class('nn.ReLU', 'nn.Threshold')
 

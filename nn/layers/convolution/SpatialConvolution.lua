@@ -2,6 +2,10 @@ local common = require 'nn.layers.convolution.common'
 local window = require 'nn.internal.window'
 
 ---A 2D convolution of planes x height x width, or of a batch of those.
+---```lua
+---local convolution = nn.SpatialConvolution(3, 16, 3, 3, 1, 1, 1, 1)
+---print(convolution:forward(torch.randn(2, 3, 8, 8)):size()) --> {2, 16, 8, 8}
+---```
 ---@class nn.SpatialConvolution: nn.Module
 ---@field weight torch.Tensor nOutputPlane x nInputPlane x kH x kW
 ---@field bias? torch.Tensor

@@ -2,6 +2,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 
 ---Connection tables for nn.SpatialConvolutionMap. Each row names an input and an output plane.
+---@class nn.tables
 local tables = {}
 nn.tables = tables
 

@@ -2,6 +2,10 @@ local initial = require 'nn.internal.initial'
 local ops = require 'nn.internal.ops'
 
 ---weight * input + bias, for a vector or for each row of a batch.
+---```lua
+---local layer = nn.Linear(4, 2)
+---print(layer:forward(torch.randn(8, 4)):size()) --> {8, 2}
+---```
 ---@class nn.Linear: nn.Module
 ---@field weight torch.Tensor outputSize x inputSize
 ---@field bias? torch.Tensor

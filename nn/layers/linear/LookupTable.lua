@@ -6,6 +6,10 @@ local ops = require 'nn.internal.ops'
 local passes = require 'nn.internal.passes'
 
 ---Replaces each index in its input by that row of the weight: an embedding.
+---```lua
+---local embedding = nn.LookupTable(1000, 16)
+---print(embedding:forward(torch.LongTensor { 5, 42, 5 }):size()) --> {3, 16}
+---```
 ---@class nn.LookupTable: nn.Module
 ---@field weight torch.Tensor nIndex x nOutput
 ---@field paddingValue? integer the index of a row that gets no gradient, or 0
@@ -42,6 +46,7 @@ function LookupTable:accUpdateOnly()
    return self
 end
 
+---Sets the index whose row gets no gradient.
 ---@param paddingValue integer
 ---@return nn.LookupTable self
 function LookupTable:setPadding(paddingValue)
@@ -49,6 +54,7 @@ function LookupTable:setPadding(paddingValue)
    return self
 end
 
+---Sets the norm to which longer rows are scaled down when they are looked up.
 ---@param maxNorm? number
 ---@return nn.LookupTable self
 function LookupTable:setMaxNorm(maxNorm)
@@ -56,6 +62,7 @@ function LookupTable:setMaxNorm(maxNorm)
    return self
 end
 
+---Sets the p of the norm that `maxNorm` limits.
 ---@param normType? number
 ---@return nn.LookupTable self
 function LookupTable:setNormType(normType)

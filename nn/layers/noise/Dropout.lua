@@ -36,8 +36,13 @@ local function dropoutClass(name)
 end
 
 ---Zeroes each element with probability `p`, and scales up the others to keep the mean.
+---```lua
+---local dropout = nn.Dropout(0.5)
+---dropout:evaluate()
+---print(dropout:forward(torch.ones(3))) --> {1, 1, 1}
+---```
 ---@class nn.Dropout: nn.Module
----@field setp fun(self: nn.Dropout, p: number)
+---@field setp fun(self: nn.Dropout, p: number) sets the probability
 local Dropout = dropoutClass 'nn.Dropout'
 
 ---@param p? number 0.5 by default
@@ -80,7 +85,7 @@ end
 
 ---Zeroes each plane of an image with probability `p`, and scales by 1 - p while evaluating.
 ---@class nn.SpatialDropout: nn.Module
----@field setp fun(self: nn.SpatialDropout, p: number)
+---@field setp fun(self: nn.SpatialDropout, p: number) sets the probability
 local SpatialDropout = dropoutClass 'nn.SpatialDropout'
 
 ---@param p? number 0.5 by default
@@ -91,7 +96,7 @@ function SpatialDropout:compute(input) return dropPlanes(self, input, 2) end
 
 ---`nn.SpatialDropout` for volumes.
 ---@class nn.VolumetricDropout: nn.Module
----@field setp fun(self: nn.VolumetricDropout, p: number)
+---@field setp fun(self: nn.VolumetricDropout, p: number) sets the probability
 local VolumetricDropout = dropoutClass 'nn.VolumetricDropout'
 
 VolumetricDropout.__init = SpatialDropout.__init

@@ -14,6 +14,7 @@ function GradientReversal:__init(lambda)
    self:setLambda(lambda or 1)
 end
 
+---Sets the factor of the reversed gradient.
 ---@param lambda number
 function GradientReversal:setLambda(lambda)
    self.lambda = arguments.number(lambda, 'nn.GradientReversal')

@@ -3,6 +3,10 @@ local batchnorm = require 'nn.internal.batchnorm'
 
 ---Normalises each feature of a batch: in training by the batch's own mean and variance, and in
 ---evaluation by running averages of those.
+---```lua
+---local output = nn.BatchNormalization(4):forward(torch.randn(16, 4) + 100)
+---print(math.abs(output:mean()) < 1e-9) --> true
+---```
 ---@class nn.BatchNormalization: nn.Module
 ---@field weight? torch.Tensor the scale of each feature afterwards
 ---@field bias? torch.Tensor and its shift

@@ -18,6 +18,9 @@ local function pool(module, dims, input)
 end
 
 ---Max pooling of planes x height x width, or of a batch of those.
+---```lua
+---print(nn.SpatialMaxPooling(2, 2):forward(torch.range(1, 8):view(1, 2, 4))) --> {{{6, 8}}}
+---```
 ---@class nn.SpatialMaxPooling: nn.Module
 ---@field indices torch.Tensor
 local Spatial, parent = torch.class('nn.SpatialMaxPooling', 'nn.Module')

@@ -22,6 +22,7 @@ local function unpool(module, input, sizes)
    return resample.maxUnpool(input, sizes, indices)
 end
 
+---Undoes an `nn.SpatialMaxPooling`: each element goes where that last found a maximum.
 ---@class nn.SpatialMaxUnpooling: nn.Module
 ---@field pooling nn.SpatialMaxPooling
 local Spatial, parent = torch.class('nn.SpatialMaxUnpooling', 'nn.Module')
@@ -40,6 +41,7 @@ function Spatial:__tostring__()
    return ('%s associated to %s'):format(torch.type(self), tostring(self.pooling))
 end
 
+---Undoes an `nn.VolumetricMaxPooling`: each element goes where that last found a maximum.
 ---@class nn.VolumetricMaxUnpooling: nn.Module
 ---@field pooling nn.VolumetricMaxPooling
 local Volumetric = torch.class('nn.VolumetricMaxUnpooling', 'nn.Module')

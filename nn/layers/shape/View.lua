@@ -3,6 +3,9 @@ local arguments = require 'torch.internal.arguments'
 local ops = require 'nn.internal.ops'
 
 ---Views the input under other sizes. If it holds several samples of that size, they become a batch.
+---```lua
+---print(nn.View(-1):setNumInputDims(2):forward(torch.zeros(8, 2, 3)):size()) --> {8, 6}
+---```
 ---@class nn.View: nn.Module
 ---@field size torch.Storage
 local View, parent = torch.class('nn.View', 'nn.Module')
@@ -15,6 +18,7 @@ function View:__init(...)
    self:resetSize(...)
 end
 
+---Changes the sizes of the output.
 ---@param ... integer|torch.Storage
 ---@return nn.View self
 function View:resetSize(...)

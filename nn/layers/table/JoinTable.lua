@@ -1,6 +1,9 @@
 local lists = require 'nn.internal.lists'
 
 ---Joins a list of tensors along a dimension. They are converted to the module's type.
+---```lua
+---print(nn.JoinTable(1):forward { torch.ones(1), torch.zeros(2) }) --> {1, 0, 0}
+---```
 ---@class nn.JoinTable: nn.Module
 local JoinTable, parent = torch.class('nn.JoinTable', 'nn.Module')
 
