@@ -1,11 +1,12 @@
-/* Batches of floating matrix products. Vectors and tiny matrices go to OpenBLAS, which starts
- * sooner. All else is a contraction, which takes any strides and is up to three times as fast when
- * thin. */
+/* Batches of floating matrix products. A large matrix times a vector has a kernel of its own. Other
+ * vectors and tiny matrices go to OpenBLAS, which starts sooner. All else is a contraction, which
+ * takes any strides and is up to three times as fast when thin. */
 #include <cblas.h>
 
 #include "TH/pointwise.h"
 #include "core/backend.h"
 #include "cpu/floating/contract.h"
+#include "cpu/floating/gemv.h"
 #include "cpu/parallel.h"
 
 typedef struct Job {
@@ -111,6 +112,26 @@ static bool suitsBlas(const Job *job) {
   return rows == 1 || columns == 1 || (double)rows * (double)columns * (double)depth < 40 * 40 * 40;
 }
 
+/* The job as one matrix times one contiguous vector. If it is not that, the matrix has no rows. */
+static Gemv gemvOf(const Job *job) {
+  bool onLeft = job->out->size[2] == 1; /* the matrix */
+  const THTensor *matrix = onLeft ? job->a : job->b, *vector = onLeft ? job->b : job->a;
+  if (job->out->size[0] != 1 || !(onLeft || job->out->size[1] == 1) ||
+      vector->stride[onLeft ? 1 : 2] != 1)
+    return (Gemv){0};
+  int outer = matrix->stride[2] == 1 ? 1 : 2, inner = 3 - outer;
+  if (matrix->stride[inner] != 1) return (Gemv){0};
+  return (Gemv){.out = realData(job->out),
+                .matrix = realData(matrix),
+                .vector = realData(vector),
+                .rows = matrix->size[outer],
+                .columns = matrix->size[inner],
+                .stride = matrix->stride[outer],
+                .transposed = onLeft != (outer == 1),
+                .alpha = job->alpha,
+                .beta = job->beta};
+}
+
 static Matrix matrixOf(const THTensor *x, int rows, int columns) {
   return (Matrix){realData(x),
                   storageEnd(x),
@@ -135,6 +156,8 @@ bool TYPED(gemm)(const THTensor *out, const THTensor *a, const THTensor *b, cons
   bool byBlas = suitsBlas(&job), biased = !byBlas && beta == 1 && isBias(c, out);
   if (c && !biased && !holds(out, c)) TH_kernels(out)->copy(out, c);
   if (byBlas) {
+    Gemv gemv = gemvOf(&job);
+    if (suitsGemv(&gemv)) return TYPED(gemv)(&gemv);
     /* Given a product or more for each thread, OpenBLAS runs each on one. Fewer, it shares. */
     int threads = THCpu_threadsFor(out->size[0], out->size[1] * out->size[2] * a->size[2] / 16);
     THCpu_split(out->size[0] >= threads ? threads : 1, out->size[0], multiplyShare, &job);
