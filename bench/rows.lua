@@ -86,4 +86,16 @@ return {
          },
       },
    },
+   {
+      name = 'transformer',
+      rows = {
+         -- Layers, width, heads, tokens, batch.
+         {
+            name = 'encoder step, 4 x 256',
+            case = 'step',
+            arguments = { 4, 256, 8, 128, 16 },
+            wanted = 1.3,
+         },
+      },
+   },
 }

@@ -32,6 +32,23 @@ typedef struct THLayerNorm {
   bool centred;
 } THLayerNorm;
 
+/* Which elements a dropout zeroes is a function of `key`, two random longs, and of their row-major
+ * positions, so no mask is ever stored. With a NULL key none is. */
+typedef struct THDropout {
+  const THTensor *key;
+  double probability;
+} THDropout;
+
+/* dropout(softmax(scale q k' + mask)) v, on tensors whose first two dimensions are the batch. mask
+ * is NULL or has the shape of the scores. If `causal`, query i sees only the keys up to i. A query
+ * that sees none gets zeros. */
+typedef struct THAttention {
+  const THTensor *q, *k, *v, *mask;
+  THDropout dropout;
+  double scale;
+  bool causal;
+} THAttention;
+
 /* The kernels for one element type. An entry is NULL if the type does not have it. */
 typedef struct THKernels {
   /* out has any strides here. `in` has any type, expands to out's shape and may coincide with it.
@@ -101,6 +118,16 @@ typedef struct THKernels {
                         const THTensor *gradOut, const THLayerNorm *norm);
 
   bool (*softmax)(const THTensor *out, const THTensor *x, int dim, bool log);
+
+  /* The gradient of a softmax along the last dimension, from its result y. */
+  bool (*softmaxGrad)(const THTensor *gradX, const THTensor *gradOut, const THTensor *y, bool log);
+
+  bool (*dropout)(const THTensor *out, const THTensor *x, const THDropout *how);
+
+  /* The results have any strides here. */
+  bool (*attention)(const THTensor *out, const THAttention *how);
+  bool (*attentionGrad)(const THTensor *gradQ, const THTensor *gradK, const THTensor *gradV,
+                        const THTensor *gradOut, const THAttention *how);
 
   /* One optimizer step, in place, on tensors of one shape: the parameters, their gradient, and the
    * state that the rule keeps. */

@@ -13,9 +13,21 @@ static bool softmaxRun(const THCall *c) {
   return TH_kernels(c->in[0])->softmax(c->out[0], c->in[0], a->dim, a->log);
 }
 
+static bool gradRun(const THCall *c) {
+  const Softmax *a = c->attrs;
+  return TH_kernels(c->in[0])->softmaxGrad(c->out[0], c->in[0], c->in[1], a->log);
+}
+
+/* The gradient along the last dimension in one pass. It is never recorded. */
+static const THOp gradOp = {"softmaxGrad", &SoftmaxType, .shape = softmaxShape, .run = gradRun};
+
 static void softmaxDerive(THScope *s, const THCall *c, THGradients *grad) {
   const Softmax *a = c->attrs;
   THTensor *g = grad->out[0], *out = c->out[0];
+  if (a->dim == out->dim - 1 && !TH_isTracked(s, g) && !TH_isTracked(s, out)) {
+    grad->in[0] = TH_apply(s, &gradOp, a, g, out);
+    return;
+  }
   THTensor *probabilities = a->log ? TH_exp(s, out) : out,
            *weighted = a->log ? g : TH_mul(s, g, out);
   grad->in[0] = TH_addcmul(s, weighted, probabilities, TH_sum(s, weighted, 1u << a->dim), -1);

@@ -1,22 +1,9 @@
 /* Each row is read from memory once, and its further passes run in the first-level cache. */
 #include "core/backend.h"
+#include "cpu/floating/runs.h"
 #include "cpu/parallel.h"
 #include "cpu/scratch.h"
 #include "cpu/typed/scalar.h"
-
-/* Sums run in `real` over this many terms at most, and those add up in double. */
-enum { RUN = 512 };
-
-#define SIMD_SUM _Pragma("omp simd reduction(+ : part)")
-
-/* Sets `total` to the sum of `term` over i. */
-#define SUM(total, length, term)                                 \
-  for (int64_t at = (total = 0); at < (length); at += RUN) {     \
-    real part = 0;                                               \
-    int64_t stop = TH_min(at + RUN, length);                     \
-    SIMD_SUM for (int64_t i = at; i < stop; i++) part += (term); \
-    total += part;                                               \
-  }
 
 typedef struct Job {
   const real *x, *weight, *bias, *gradOut;
@@ -36,10 +23,8 @@ static void normaliseShare(void *context, int64_t begin, int64_t end, int thread
     const real *x = job->x + row * length;
     real *restrict out = job->out + row * length;
     /* Measured from the first element, a large common offset costs no digits. */
-    double offset = 0, squares;
-    if (job->centred) SUM(offset, length, x[i] - x[0])
-    real mean = job->centred ? (real)(x[0] + offset / (double)length) : 0;
-    SUM(squares, length, (x[i] - mean) * (x[i] - mean))
+    real mean = job->centred ? (real)(x[0] + SUM(i, length, x[i] - x[0]) / (double)length) : 0;
+    double squares = SUM(i, length, (x[i] - mean) * (x[i] - mean));
     real inverse = 1 / sqrt((real)(squares / (double)length + job->epsilon));
     for (int64_t i = 0; i < length; i++) out[i] = (x[i] - mean) * inverse * weight[i] + bias[i];
     job->moments[2 * row] = mean;
@@ -57,9 +42,8 @@ static void differentiateShare(void *context, int64_t begin, int64_t end, int th
     const real *x = job->x + row * length, *g = job->gradOut + row * length;
     real *restrict gradX = job->out + row * length;
     real mean = job->moments[2 * row], inverse = job->moments[2 * row + 1];
-    double total = 0, along;
-    if (job->centred) SUM(total, length, g[i] * weight[i])
-    SUM(along, length, g[i] * weight[i] * (x[i] - mean))
+    double total = job->centred ? SUM(i, length, g[i] * weight[i]) : 0;
+    double along = SUM(i, length, g[i] * weight[i] * (x[i] - mean));
     real shift = (real)(total / (double)length), slope = (real)(along / (double)length) * inverse;
 #pragma omp simd
     for (int64_t i = 0; i < length; i++) {
@@ -69,11 +53,6 @@ static void differentiateShare(void *context, int64_t begin, int64_t end, int th
       gradX[i] = (g[i] * weight[i] - shift - normal * slope) * inverse;
     }
   }
-}
-
-static const real *elements(THScratch *scratch, const THTensor *x) {
-  x = THScratch_contiguous(scratch, x);
-  return x ? realData(x) : NULL;
 }
 
 /* The elements of a vector, or `absent` repeated if there is none. */

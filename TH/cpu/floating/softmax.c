@@ -1,3 +1,4 @@
+#include "cpu/floating/runs.h"
 #include "cpu/parallel.h"
 #include "cpu/scratch.h"
 #include "cpu/typed/scalar.h"
@@ -65,5 +66,38 @@ bool TYPED(softmax)(const THTensor *out, const THTensor *x, int dim, bool logari
                logarithm};
     THCpu_parallel(TH_count(x) / job.length, 2 * job.length, doShare, &job);
   }
+  return THScratch_free(&scratch);
+}
+
+typedef struct GradJob {
+  const real *g, *y;
+  real *gradX;
+  int64_t length;
+  bool logarithm;
+} GradJob;
+
+static void differentiateShare(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const GradJob job = *(const GradJob *)context;
+  for (int64_t at = begin * job.length; at < end * job.length; at += job.length) {
+    const real *g = job.g + at, *y = job.y + at;
+    real *restrict gradX = job.gradX + at;
+    if (job.logarithm) {
+      real total = (real)SUM(i, job.length, g[i]);
+#pragma omp simd
+      for (int64_t i = 0; i < job.length; i++) gradX[i] = g[i] - exp(y[i]) * total;
+    } else {
+      real total = (real)SUM(i, job.length, g[i] * y[i]);
+      for (int64_t i = 0; i < job.length; i++) gradX[i] = (g[i] - total) * y[i];
+    }
+  }
+}
+
+bool TYPED(softmaxGrad)(const THTensor *gradX, const THTensor *gradOut, const THTensor *y,
+                        bool logarithm) {
+  THScratch scratch = {0};
+  GradJob job = {elements(&scratch, gradOut), elements(&scratch, y), realData(gradX),
+                 y->size[y->dim - 1], logarithm};
+  if (!TH_failed()) THCpu_parallel(TH_count(y) / job.length, job.length, differentiateShare, &job);
   return THScratch_free(&scratch);
 }

@@ -7,7 +7,8 @@
   f(pointwise) f(reduce) f(scan) f(sort) f(gather) f(scatter) f(random) f(gemm)
 #define FLOATING_KERNELS(f)                                                                        \
   f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad) f(pool) f(poolGrad) f(batchNorm) \
-      f(batchNormGrad) f(layerNorm) f(layerNormGrad) f(softmax) f(update)
+      f(batchNormGrad) f(layerNorm) f(layerNormGrad) f(softmax) f(softmaxGrad) f(dropout)          \
+          f(attention) f(attentionGrad) f(update)
 
 #if defined(THCPU_TYPE_half)
 #define KERNELS(f) STORAGE_KERNELS(f)

@@ -1,6 +1,8 @@
 ---What the layers of this folder share: their definition, and the checks of their arguments.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local nest = require 'nn.internal.nest'
+local ops = require 'nn.internal.ops'
 
 local common = {}
 
@@ -81,6 +83,41 @@ function common.options(module, given, defaults)
       options[key] = value
    end
    return options
+end
+
+---The parts of an input that is a tensor, or a table of tensors and named options.
+---@param module nn.Module
+---@param input any
+---@param known table<string|integer, true> the keys that a table may have
+---@return table parts
+function common.parts(module, input, known)
+   if torch.isTensor(input) then return { input } end
+   local name = torch.type(module)
+   if type(input) ~= 'table' or not input[1] then
+      TH.raise(
+         '%s: expected a tensor or a list of them as input, got %s',
+         name,
+         nest.describe(input)
+      )
+   end
+   for key, value in pairs(arguments.options(input, known, name)) do
+      if type(key) == 'number' then arguments.tensor(value, name) end
+   end
+   return input
+end
+
+---x under other sizes, without a copy where that is possible.
+---@param x torch.Tensor
+---@param ... integer
+---@return torch.Tensor
+function common.reshape(x, ...) return ops.reshape(x, arguments.shape('reshape', ...)) end
+
+---Applies dropout if the module is training.
+---@param module nn.Module
+---@param x torch.Tensor
+---@return torch.Tensor
+function common.dropout(module, x)
+   return module.train and module.dropout > 0 and ops.keyedDropout(x, module.dropout) or x
 end
 
 return common

@@ -1,0 +1,213 @@
+/* A thread takes one head at a time, and a block of its queries at a time, so the scores never
+ * leave the cache. They are not kept either: the gradient computes them again. */
+#include "cpu/floating/runs.h"
+#include "cpu/floating/tile.h"
+#include "cpu/parallel.h"
+#include "cpu/typed/scalar.h"
+
+enum { BLOCK = 48 }; /* queries; a multiple of TILE_ROWS */
+
+/* A view of a matrix. */
+typedef struct Sheet {
+  real *data;
+  int64_t rowStep, step;
+} Sheet;
+
+static Sheet flipped(Sheet x) { return (Sheet){x.data, x.step, x.rowStep}; }
+static real *rowOf(Sheet x, int64_t i) { return x.data + i * x.rowStep; }
+
+/* The rows from `first` of one head of x. */
+static Sheet headOf(const THTensor *x, int64_t head, int64_t first) {
+  int64_t at = head / x->size[1] * x->stride[0] + head % x->size[1] * x->stride[1];
+  return (Sheet){realData(x) + at + first * x->stride[2], x->stride[2], x->stride[3]};
+}
+
+static void copy(Sheet to, Sheet from, int64_t rows, int64_t columns, real factor) {
+  for (int64_t i = 0; i < rows; i++) {
+    real *restrict out = rowOf(to, i);
+    const real *in = rowOf(from, i);
+    if (to.step == 1 && from.step == 1)
+      for (int64_t j = 0; j < columns; j++) out[j] = in[j] * factor;
+    else
+      for (int64_t j = 0; j < columns; j++) out[j * to.step] = in[j * from.step] * factor;
+  }
+}
+
+/* c = a b, or c += a b, on sheets of a workspace. Those have margins, so every tile is whole. */
+static void multiply(Sheet c, Sheet a, Sheet b, int64_t rows, int64_t columns, int64_t depth,
+                     bool add) {
+  for (int64_t j = 0; j < columns; j += TILE_COLUMNS)
+    for (int64_t i = 0; i < rows; i += TILE_ROWS) {
+      Tile tile;
+      if (add)
+        loadTile(&tile, rowOf(c, i) + j, c.rowStep);
+      else
+        clearTile(&tile);
+      accumulateTile(&tile, rowOf(a, i), a.rowStep, a.step, b.data + j, b.rowStep, depth, NULL);
+      storeTile(rowOf(c, i) + j, c.rowStep, &tile);
+    }
+}
+
+/* One thread's sheets. Names that end in T hold transposes. The queries are already scaled. */
+typedef struct Workspace {
+  Sheet q, kT, v, weights, result;
+  Sheet k, vT, gradOut, gradWeights, gradK, gradV;
+} Workspace;
+
+typedef struct Job {
+  const THAttention *how;
+  const THTensor *out, *gradOut, *gradQ, *gradK, *gradV;
+  int64_t queries, keys, width, valueWidth;
+  Workspace *workspaces;
+} Job;
+
+/* Some queries of one head, and the keys that they may see: all, or else whole tiles of them. */
+typedef struct Block {
+  int64_t head, first, rows, keys;
+} Block;
+
+static Block blockAt(const Job *job, int64_t head, int64_t first) {
+  int64_t keys = job->how->causal ? TH_min(job->keys, first + BLOCK) : job->keys;
+  return (Block){head, first, TH_min(BLOCK, job->queries - first), keys};
+}
+
+static void softmaxRow(real *x, int64_t length) {
+  real top = -INFINITY;
+#pragma omp simd reduction(max : top)
+  for (int64_t i = 0; i < length; i++) top = x[i] > top ? x[i] : top;
+  if (top == -INFINITY) top = 0; /* every key is masked, and gets the weight 0 */
+#pragma omp simd
+  for (int64_t i = 0; i < length; i++) x[i] = exp(x[i] - top);
+  double sum = SUM(i, length, x[i]);
+  real inverse = sum == 0 ? 0 : (real)(1 / sum);
+  for (int64_t i = 0; i < length; i++) x[i] *= inverse;
+}
+
+/* Fills in the block's queries, and their weights before dropout. */
+static void weigh(const Job *job, const Workspace *w, Block b) {
+  const THAttention *how = job->how;
+  copy(w->q, headOf(how->q, b.head, b.first), b.rows, job->width, (real)how->scale);
+  multiply(w->weights, w->q, w->kT, b.rows, b.keys, job->width, false);
+  for (int64_t i = 0; i < b.rows; i++) {
+    real *restrict row = rowOf(w->weights, i);
+    int64_t seen = how->causal ? TH_min(b.keys, b.first + i + 1) : b.keys;
+    if (how->mask) {
+      Sheet mask = headOf(how->mask, b.head, b.first + i);
+      for (int64_t j = 0; j < seen; j++) row[j] += mask.data[j * mask.step];
+    }
+    softmaxRow(row, seen);
+    for (int64_t j = seen; j < b.keys; j++) row[j] = 0;
+  }
+}
+
+static void drop(const Job *job, Sheet x, Block b) {
+  for (int64_t i = 0; job->how->dropout.key && i < b.rows; i++) {
+    int64_t position = (b.head * job->queries + b.first + i) * job->keys;
+    TYPED(dropRun)(rowOf(x, i), rowOf(x, i), b.keys, position, &job->how->dropout);
+  }
+}
+
+static void attendShare(void *context, int64_t begin, int64_t end, int thread) {
+  const Job *job = context;
+  const Workspace *w = &job->workspaces[thread];
+  for (int64_t head = begin; head < end; head++) {
+    copy(flipped(w->kT), headOf(job->how->k, head, 0), job->keys, job->width, 1);
+    copy(w->v, headOf(job->how->v, head, 0), job->keys, job->valueWidth, 1);
+    for (int64_t first = 0; first < job->queries; first += BLOCK) {
+      Block b = blockAt(job, head, first);
+      weigh(job, w, b);
+      drop(job, w->weights, b);
+      multiply(w->result, w->weights, w->v, b.rows, job->valueWidth, b.keys, false);
+      copy(headOf(job->out, head, first), w->result, b.rows, job->valueWidth, 1);
+    }
+  }
+}
+
+static void differentiateBlock(const Job *job, const Workspace *w, Block b) {
+  weigh(job, w, b);
+  copy(w->gradOut, headOf(job->gradOut, b.head, b.first), b.rows, job->valueWidth, 1);
+  multiply(w->gradWeights, w->gradOut, w->vT, b.rows, b.keys, job->valueWidth, false);
+  drop(job, w->gradWeights, b);
+  for (int64_t i = 0; i < b.rows; i++) { /* back through the softmax */
+    real *restrict g = rowOf(w->gradWeights, i);
+    const real *y = rowOf(w->weights, i);
+    real total = (real)SUM(j, b.keys, g[j] * y[j]);
+    for (int64_t j = 0; j < b.keys; j++) g[j] = (g[j] - total) * y[j];
+  }
+  drop(job, w->weights, b);
+  multiply(w->gradV, flipped(w->weights), w->gradOut, b.keys, job->valueWidth, b.rows, true);
+  multiply(w->gradK, flipped(w->gradWeights), w->q, b.keys, job->width, b.rows, true);
+  multiply(w->result, w->gradWeights, w->k, b.rows, job->width, b.keys, false);
+  copy(headOf(job->gradQ, b.head, b.first), w->result, b.rows, job->width, (real)job->how->scale);
+}
+
+static void clear(Sheet x, int64_t rows) { memset(x.data, 0, rows * x.rowStep * sizeof(real)); }
+
+static void differentiateShare(void *context, int64_t begin, int64_t end, int thread) {
+  const Job *job = context;
+  const Workspace *w = &job->workspaces[thread];
+  for (int64_t head = begin; head < end; head++) {
+    copy(w->k, headOf(job->how->k, head, 0), job->keys, job->width, 1);
+    copy(flipped(w->kT), w->k, job->keys, job->width, 1);
+    copy(flipped(w->vT), headOf(job->how->v, head, 0), job->keys, job->valueWidth, 1);
+    clear(w->gradK, job->keys + TILE_ROWS);
+    clear(w->gradV, job->keys + TILE_ROWS);
+    for (int64_t first = 0; first < job->queries; first += BLOCK)
+      differentiateBlock(job, w, blockAt(job, head, first));
+    copy(headOf(job->gradK, head, 0), w->gradK, job->keys, job->width, 1);
+    copy(headOf(job->gradV, head, 0), w->gradV, job->keys, job->valueWidth, 1);
+  }
+}
+
+/* The margins start as zeros, since arithmetic on stray subnormal values is slow. Rows are an odd
+ * number of tiles long, so that a column does not crowd into a few sets of the cache. */
+static Sheet newSheet(THScratch *scratch, int64_t rows, int64_t columns) {
+  Sheet x = {NULL, (TH_ceilDiv(columns, TILE_COLUMNS) | 1) * TILE_COLUMNS, 1};
+  x.data = THScratch_array(scratch, rows + TILE_ROWS, x.rowStep * sizeof(real));
+  if (x.data) clear(x, rows + TILE_ROWS);
+  return x;
+}
+
+static Workspace newWorkspace(THScratch *scratch, const Job *job) {
+  int64_t rows = TH_min(BLOCK, job->queries), keys = job->keys;
+  Workspace w = {.q = newSheet(scratch, rows, job->width),
+                 .kT = newSheet(scratch, job->width, keys),
+                 .weights = newSheet(scratch, rows, keys),
+                 .result = newSheet(scratch, rows, TH_max(job->width, job->valueWidth))};
+  if (!job->gradOut) {
+    w.v = newSheet(scratch, keys, job->valueWidth);
+    return w;
+  }
+  w.k = newSheet(scratch, keys, job->width);
+  w.vT = newSheet(scratch, job->valueWidth, keys);
+  w.gradOut = newSheet(scratch, rows, job->valueWidth);
+  w.gradWeights = newSheet(scratch, rows, keys);
+  w.gradK = newSheet(scratch, keys, job->width);
+  w.gradV = newSheet(scratch, keys, job->valueWidth);
+  return w;
+}
+
+static bool run(Job job, THTask *task) {
+  const THTensor *q = job.how->q, *v = job.how->v;
+  job.queries = q->size[2];
+  job.width = q->size[3];
+  job.keys = v->size[2];
+  job.valueWidth = v->size[3];
+  int64_t heads = q->size[0] * q->size[1];
+  int threads = THCpu_threadsFor(heads, (job.queries / LANES + 1) * job.keys * job.width);
+  THScratch scratch = {0};
+  job.workspaces = THScratch_array(&scratch, threads, sizeof(Workspace));
+  for (int t = 0; t < threads && !TH_failed(); t++)
+    job.workspaces[t] = newWorkspace(&scratch, &job);
+  if (!TH_failed()) THCpu_split(threads, heads, task, &job);
+  return THScratch_free(&scratch);
+}
+
+bool TYPED(attention)(const THTensor *out, const THAttention *how) {
+  return run((Job){how, out}, attendShare);
+}
+
+bool TYPED(attentionGrad)(const THTensor *gradQ, const THTensor *gradK, const THTensor *gradV,
+                          const THTensor *gradOut, const THAttention *how) {
+  return run((Job){how, NULL, gradOut, gradQ, gradK, gradV}, differentiateShare);
+}

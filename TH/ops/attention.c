@@ -1,0 +1,194 @@
+#include "TH/attention.h"
+
+#include <math.h>
+
+#include "TH/construct.h"
+#include "TH/matmul.h"
+#include "TH/normalize.h"
+#include "ops/keyed.h"
+#include "ops/op.h"
+
+TH_ATTRS(Attention, double scale, dropout; bool causal;);
+
+/* The inputs of the ops below, in order. All but the key are (batch, heads, rows, columns). */
+enum { Q, K, V, MASK, KEY, GRAD_OUT };
+
+/* ---- From simple ops ---- */
+
+static THTensor *transposed(THScope *s, THTensor *x) { return TH_transpose(s, x, -2, -1); }
+
+/* scale a b, for each head. */
+static THTensor *product(THScope *s, THTensor *a, THTensor *b, double scale) {
+  if (TH_failed()) return NULL;
+  int64_t heads = a->size[0] * a->size[1];
+  THTensor *left = TH_reshape(s, a, TH_SHAPE(heads, a->size[2], a->size[3]));
+  THTensor *right = TH_reshape(s, b, TH_SHAPE(heads, b->size[2], b->size[3]));
+  return TH_reshape(s, TH_gemm(s, left, right, NULL, scale, 0),
+                    TH_SHAPE(a->size[0], a->size[1], a->size[2], b->size[3]));
+}
+
+static THTensor *weightsOf(THScope *s, THTensor *const *in, const Attention *a) {
+  THTensor *scores = product(s, in[Q], transposed(s, in[K]), a->scale);
+  if (!scores) return NULL;
+  if (in[MASK]) scores = TH_add(s, scores, in[MASK]);
+  if (a->causal) {
+    THTensor *all = TH_full(s, TH_BYTE, in[Q]->device, TH_SHAPE(in[Q]->size[2], in[K]->size[2]), 1);
+    scores = TH_maskedFill(s, scores, TH_triu(s, all, 1), -INFINITY);
+  }
+  if (!in[MASK]) return TH_softmax(s, scores, -1);
+  THTensor *seen = TH_reduce(s, TH_SUM, TH_neScalar(s, scores, -INFINITY), 1u << 3, true);
+  THTensor *blind = TH_eqScalar(s, seen, 0);
+  return TH_maskedFill(s, TH_softmax(s, TH_maskedFill(s, scores, blind, 0), -1), blind, 0);
+}
+
+/* For when the gradients are to be differentiated in turn, or that of the mask is wanted. */
+static void deriveBySteps(THScope *s, const THCall *c, THGradients *grad) {
+  const Attention *a = c->attrs;
+  THTensor *g = grad->out[0], *key = c->in[KEY], *weights = weightsOf(s, c->in, a);
+  THTensor *back = TH_dropByKey(s, product(s, g, transposed(s, c->in[V]), 1), key, a->dropout);
+  THTensor *weighted = TH_mul(s, back, weights);
+  THTensor *gradScores = TH_addcmul(s, weighted, weights, TH_sum(s, weighted, 1u << 3), -1);
+  grad->in[Q] = product(s, gradScores, c->in[K], a->scale);
+  grad->in[K] = product(s, transposed(s, gradScores), c->in[Q], a->scale);
+  grad->in[V] = product(s, transposed(s, TH_dropByKey(s, weights, key, a->dropout)), g, 1);
+  grad->in[MASK] = gradScores;
+}
+
+/* ---- The kernels ---- */
+
+static THAttention kernelArguments(const THCall *c) {
+  const Attention *a = c->attrs;
+  return (THAttention){c->in[Q], c->in[K], c->in[V], c->in[MASK], {c->in[KEY], a->dropout},
+                       a->scale, a->causal};
+}
+
+/* Results are laid out as the inputs are, so heads that were split by a view merge by a view. */
+static bool attentionShape(const THCall *c) {
+  const THTensor *q = c->in[Q];
+  THShape shape = q->shape;
+  shape.size[3] = c->in[V]->size[3];
+  return TH_checkKernel(q, attention) && TH_checkSameType(q, c->in[K]) &&
+         TH_checkSameType(q, c->in[V]) && TH_checkSameType(q, c->in[MASK]) &&
+         TH_declareLike(c->out[0], q->dtype, &shape, q);
+}
+
+static bool attentionRun(const THCall *c) {
+  THAttention how = kernelArguments(c);
+  return TH_kernels(how.q)->attention(c->out[0], &how);
+}
+
+static bool gradShape(const THCall *c) {
+  for (int i = Q; i <= V; i++)
+    if (!TH_declareLike(c->out[i], c->in[i]->dtype, &c->in[i]->shape, c->in[i])) return false;
+  return true;
+}
+
+static bool gradRun(const THCall *c) {
+  THAttention how = kernelArguments(c);
+  return TH_kernels(how.q)->attentionGrad(c->out[Q], c->out[K], c->out[V], c->in[GRAD_OUT], &how);
+}
+
+/* It is never recorded. */
+static const THOp gradOp = {"attentionGrad",    &AttentionType,
+                            .extraOutputs = 2,  .optional = TH_IN(MASK) | TH_IN(KEY),
+                            .shape = gradShape, .run = gradRun};
+
+static void attentionDerive(THScope *s, const THCall *c, THGradients *grad) {
+  bool bySteps = grad->wanted[MASK] || TH_isTracked(s, grad->out[0]);
+  for (int i = Q; i <= MASK; i++) bySteps |= c->in[i] && TH_isTracked(s, c->in[i]);
+  if (bySteps) {
+    deriveBySteps(s, c, grad);
+    return;
+  }
+  THCall call = TH_CALL(&gradOp, c->attrs, c->in[Q], c->in[K], c->in[V], c->in[MASK], c->in[KEY],
+                        grad->out[0]);
+  TH_applyCall(s, &call);
+  for (int i = Q; i <= V; i++) grad->in[i] = call.out[i];
+}
+
+enum { READ = TH_IN(Q) | TH_IN(K) | TH_IN(V) | TH_IN(MASK) | TH_IN(KEY) };
+
+static const THOp attentionOp = {"scaledDotProductAttention",
+                                 &AttentionType,
+                                 .optional = TH_IN(MASK) | TH_IN(KEY),
+                                 .reads = {READ, READ, READ, READ},
+                                 .shape = attentionShape,
+                                 .run = attentionRun,
+                                 .derive = attentionDerive};
+
+/* ---- From any batch to four dimensions ---- */
+
+static int64_t rowsOf(const THTensor *x) { return x->size[x->dim - 2]; }
+static int64_t columnsOf(const THTensor *x) { return x->size[x->dim - 1]; }
+
+static THShape withMatrix(THShape shape, int64_t rows, int64_t columns) {
+  shape.size[shape.dim - 2] = rows;
+  shape.size[shape.dim - 1] = columns;
+  return shape;
+}
+
+/* The shape of the scores, if q, k and v fit each other. */
+static bool scoresShape(THTensor *const *in, THShape *shape) {
+  *shape = (THShape){.dim = (int)TH_max(in[Q]->dim, TH_max(in[K]->dim, in[V]->dim))};
+  for (int d = 0; d < shape->dim; d++) shape->size[d] = 1;
+  for (int i = Q; i <= V; i++) {
+    if (in[i]->dim < 2) return false;
+    int64_t *sizes = shape->size + shape->dim - in[i]->dim;
+    for (int d = 0; d < in[i]->dim - 2; d++) {
+      if (sizes[d] == 1) sizes[d] = in[i]->size[d];
+      if (sizes[d] != in[i]->size[d] && in[i]->size[d] != 1) return false;
+    }
+  }
+  *shape = withMatrix(*shape, rowsOf(in[Q]), rowsOf(in[K]));
+  return columnsOf(in[Q]) == columnsOf(in[K]) && rowsOf(in[K]) == rowsOf(in[V]);
+}
+
+static THTensor *asHeads(THScope *s, THTensor *x, THShape shape) {
+  if (TH_failed()) return NULL;
+  int last = shape.dim - 1;
+  int64_t heads = last > 1 ? shape.size[last - 2] : 1;
+  int64_t batch = last > 2 ? TH_product(&shape, 0, last - 2) : 1;
+  return TH_reshape(s, TH_expand(s, x, &shape),
+                    TH_SHAPE(batch, heads, shape.size[last - 1], shape.size[last]));
+}
+
+/* Checks the tensors, and replaces them by those that the ops take. */
+static bool prepare(THScope *s, THTensor **in, THShape *scores) {
+  if (TH_failed()) return false;
+  if (!scoresShape(in, scores))
+    return TH_fail("%s: the query %s, the key %s and the value %s do not fit each other",
+                   attentionOp.name, TH_describe(in[Q]), TH_describe(in[K]), TH_describe(in[V]));
+  THTensor *mask = in[MASK];
+  if (mask && !TH_expandsTo(&mask->shape, scores))
+    return TH_fail("%s: the mask %s does not fit scores of size %s", attentionOp.name,
+                   TH_describe(mask), TH_describeShape(scores));
+  if (mask && mask->dtype == TH_BYTE)
+    mask = TH_maskedFill(s, TH_zeros(s, in[Q], &mask->shape), TH_eqScalar(s, mask, 0), -INFINITY);
+  if (mask) in[MASK] = asHeads(s, mask, *scores);
+  for (int i = Q; i <= V; i++)
+    in[i] = asHeads(s, in[i], withMatrix(*scores, rowsOf(in[i]), columnsOf(in[i])));
+  return !TH_failed();
+}
+
+THTensor *TH_attention(THScope *s, THTensor *q, THTensor *k, THTensor *v, THTensor *mask,
+                       double scale, bool causal, double dropout) {
+  THTensor *in[] = {q, k, v, mask};
+  THShape shape;
+  if (!prepare(s, in, &shape)) return NULL;
+  Attention attrs = {scale, dropout, causal};
+  THTensor *key = TH_dropoutKey(s, q, dropout);
+  bool empty = TH_count(in[Q]) == 0 || TH_count(in[V]) == 0;
+  THTensor *out =
+      empty ? product(s, TH_dropByKey(s, weightsOf(s, in, &attrs), key, dropout), in[V], 1)
+            : TH_apply(s, &attentionOp, &attrs, in[Q], in[K], in[V], in[MASK], key);
+  shape.size[shape.dim - 1] = columnsOf(v);
+  return TH_reshape(s, out, &shape);
+}
+
+THTensor *TH_attentionWeights(THScope *s, THTensor *q, THTensor *k, THTensor *mask, double scale,
+                              bool causal) {
+  THTensor *in[] = {q, k, k, mask};
+  THShape shape;
+  if (!prepare(s, in, &shape)) return NULL;
+  return TH_reshape(s, weightsOf(s, in, &(Attention){scale, 0, causal}), &shape);
+}

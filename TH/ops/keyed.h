@@ -1,0 +1,11 @@
+/* The two halves of TH_keyedDropout, for ops that drop the same elements more than once. */
+#pragma once
+
+#include "TH/tensor.h"
+
+/* Draws a key for a dropout on the device of `like`. NULL, with no error, if the probability is 0.
+ */
+THTensor *TH_dropoutKey(THScope *s, const THTensor *like, double probability);
+
+/* x itself if the key is NULL. */
+THTensor *TH_dropByKey(THScope *s, THTensor *x, THTensor *key, double probability);

@@ -1,0 +1,23 @@
+"""The same work as moonflow/transformer.lua."""
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+
+def training_step(layers, width, heads, tokens, batch):
+    model = nn.Sequential(
+        *(nn.TransformerEncoderLayer(width, heads, 4 * width, batch_first=True) for _ in range(layers))
+    )
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
+    x, target = torch.randn(batch, tokens, width), torch.randn(batch, tokens, width)
+
+    def step():
+        optimizer.zero_grad()
+        F.mse_loss(model(x), target).backward()
+        optimizer.step()
+
+    return step
+
+
+CASES = {"step": training_step}
