@@ -36,3 +36,19 @@ void THCpu_split(int threads, int64_t count, THTask *task, void *context) {
     if (begin < end) task(context, begin, end, thread);
   }
 }
+
+void THCpu_deal(int threads, int64_t count, int64_t least, THTask *task, void *context) {
+  if (threads <= 1 || count < 3 * least * threads) {
+    THCpu_split(threads, count, task, context);
+    return;
+  }
+  int64_t next = 0;
+#pragma omp parallel num_threads(threads)
+  for (int64_t begin = __atomic_load_n(&next, __ATOMIC_RELAXED); begin < count;) {
+    int64_t end = TH_min(begin + TH_max((count - begin) / (2 * threads * least), 1) * least, count);
+    if (!__atomic_compare_exchange_n(&next, &begin, end, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+      continue;
+    task(context, begin, end, omp_get_thread_num());
+    begin = end;
+  }
+}

@@ -216,8 +216,12 @@ static bool run(Job *job, const THTensor *out, THScratch *scratch) {
   job->channels = out->size[1];
   job->inner = job->channels > 1 ? out->stride[1] : TH_count(out);
   job->outer = TH_count(out) / (job->channels * job->inner);
-  if (!TH_failed())
-    THCpu_parallel(job->channels, job->outer * job->inner / 2 + 32, doChannels, job);
+  if (!TH_failed()) {
+    int64_t each = job->outer * job->inner,
+            threads = THCpu_threadsFor(job->channels, each / 2 + 32);
+    THCpu_deal((int)threads, job->channels, job->inner > 1 ? 1 + 32768 / each : job->channels,
+               doChannels, job);
+  }
   return THScratch_free(scratch);
 }
 

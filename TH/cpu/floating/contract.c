@@ -61,14 +61,20 @@ static void finishAnyTile(const Target *to, real *restrict sums) {
   }
 }
 
-static void computeTile(const Target *to, const real *a, const real *b, int64_t depth) {
+/* a is a packed panel, or else contiguous rows that lie `rowStep` apart. */
+SPECIALISED void computeTile(const Target *to, const real *a, int64_t rowStep, bool packed,
+                             const real *b, int64_t depth) {
   for (int64_t i = 0; i < to->rowCount; i++) {
     __builtin_prefetch(to->c + to->rows[i] + to->columns.at[0], 1);
     __builtin_prefetch(to->c + to->rows[i] + to->columns.largest + LINE, 1);
   }
   Tile tile;
   clearTile(&tile);
-  accumulateTile(&tile, a, 1, TILE_ROWS, b, TILE_COLUMNS, depth, NULL);
+  int64_t down = packed ? 1 : rowStep, along = packed ? TILE_ROWS : 1;
+  if (to->columns.count > LANES)
+    accumulateTile(&tile, a, down, along, b, TILE_COLUMNS, depth, NULL);
+  else
+    accumulateHalfTile(&tile, a, down, along, b, TILE_COLUMNS, depth);
   if (to->scale != 1) scaleTile(&tile, to->scale);
   if (!isContiguous(&to->columns) || to->columns.count < TILE_COLUMNS) {
     real sums[TILE_ROWS * TILE_COLUMNS];
@@ -156,7 +162,7 @@ static void multiplyBlock(const Contraction *p, Workspace *w, const Range *block
       if (p->bias) to.bias = p->bias + (p->biasOnColumns ? columns.first + j : rows.first + i);
       prefetchSome(&nextB);
       prefetchSome(&w->nextA);
-      computeTile(&to, w->a + i / TILE_ROWS * panelStep(depth), w->b, depth.count);
+      computeTile(&to, w->a + i / TILE_ROWS * panelStep(depth), 0, true, w->b, depth.count);
     }
   }
 }
@@ -175,6 +181,73 @@ static void multiply(const Contraction *p, Workspace *w, const Range *share) {
         multiplyBlock(p, w, block, p->add || block[DEPTH].first > share[DEPTH].first);
       }
     }
+  }
+}
+
+/* With few columns, packing a would cost a good part of using it. If its rows are contiguous it is
+ * read in place, once, against a block of b that takes the buffer meant for a. */
+enum { FEW_COLUMNS = 256, FEW_PANELS = FEW_COLUMNS / TILE_COLUMNS };
+
+static bool isContiguousAxis(const Axis *axis) {
+  int64_t length = 1;
+  for (int d = axis->dims - 1; d >= 0; length *= axis->size[d--])
+    if (axis->size[d] > 1 && axis->stride[d] != length) return false;
+  return true;
+}
+
+static bool readsInPlace(const Contraction *p, const Range *share) {
+  return share[COLUMNS].count <= FEW_COLUMNS && share[ROWS].count >= TILE_ROWS &&
+         p->a.rows.dims == 1 && isContiguousAxis(&p->a.columns);
+}
+
+/* Multiplies a tile's rows of a, from `first` on, by the packed panels of b. */
+static void multiplyRows(const Contraction *p, Workspace *w, Target *to, const Offsets *panels,
+                         const Range *block, int64_t first) {
+  Range rows = block[ROWS], columns = block[COLUMNS], depth = block[DEPTH];
+  int64_t rowStep = p->a.rows.stride[0], panelCount = TH_ceilDiv(columns.count, TILE_COLUMNS);
+  const real *a = p->a.data + first * rowStep + depth.first;
+  to->rowCount = TH_min(TILE_ROWS, rows.first + rows.count - first);
+  TYPED(listOffsets)(w->cRows, &p->c.rows, first, to->rowCount);
+  if (to->rowCount < TILE_ROWS) { /* the missing rows may lie outside a */
+    for (int64_t i = 0; i < TILE_ROWS; i++)
+      memcpy(w->b + i * depth.count, a + TH_min(i, to->rowCount - 1) * rowStep,
+             depth.count * sizeof(real));
+    a = w->b;
+    rowStep = depth.count;
+  }
+  for (int64_t n = 0; n < panelCount; n++) {
+    for (int64_t i = n; i < TILE_ROWS; i += panelCount)
+      for (int64_t k = 0; k < depth.count; k += LINE)
+        __builtin_prefetch(a + (2L * TILE_ROWS + i) * rowStep + k);
+    to->columns = panels[n];
+    if (p->bias) to->bias = p->bias + (p->biasOnColumns ? columns.first + n * TILE_COLUMNS : first);
+    computeTile(to, a, rowStep, false, w->a + n * depth.count * TILE_COLUMNS, depth.count);
+  }
+}
+
+static void multiplyInPlace(const Contraction *p, Workspace *w, const Range *share) {
+  Range block[INDICES] = {[ROWS] = share[ROWS], [COLUMNS] = share[COLUMNS]},
+        columns = share[COLUMNS];
+  int64_t panelCount = TH_ceilDiv(columns.count, TILE_COLUMNS);
+  int64_t most = TH_min(
+      (int64_t)BLOCK_ROWS * BLOCK_DEPTH / (panelCount * TILE_COLUMNS) / LINE * LINE, BLOCK_DEPTH);
+  TYPED(listOffsets)(w->bColumns, &p->b.rows, columns.first, columns.count);
+  TYPED(listOffsets)(w->cColumns, &p->c.columns, columns.first, columns.count);
+  Offsets panels[FEW_PANELS];
+  FOR_BLOCKS(block[DEPTH], share[DEPTH], most, LINE) {
+    Range depth = block[DEPTH];
+    TYPED(listOffsets)(w->bDepth, &p->b.columns, depth.first, depth.count);
+    Offsets deep = TYPED(surveyOffsets)(w->bDepth, depth.count);
+    for (int64_t n = 0, j = 0; n < panelCount; n++, j += TILE_COLUMNS) {
+      Offsets lines =
+          TYPED(surveyOffsets)(w->bColumns + j, TH_min(TILE_COLUMNS, columns.count - j));
+      TYPED(pack)(w->a + j * depth.count, TILE_COLUMNS, p->b.data, p->b.end, &lines, &deep);
+      panels[n] = TYPED(surveyOffsets)(w->cColumns + j, lines.count);
+    }
+    Target to = {p->c.data, p->scale, w->cRows, .add = p->add || depth.first > share[DEPTH].first,
+                 .biasOnColumns = p->biasOnColumns};
+    for (int64_t i = 0; i < share[ROWS].count; i += TILE_ROWS)
+      multiplyRows(p, w, &to, panels, block, share[ROWS].first + i);
   }
 }
 
@@ -199,7 +272,7 @@ static void multiplyShare(void *context, int64_t begin, int64_t end, int thread)
       p.bias = NULL;
       p.add = false;
     }
-    multiply(&p, &job->workspaces[thread], share);
+    (readsInPlace(&p, share) ? multiplyInPlace : multiply)(&p, &job->workspaces[thread], share);
   }
 }
 
@@ -268,7 +341,10 @@ bool TYPED(contract)(const Contraction *product) {
   if (job.shared == DEPTH)
     job.partials = THScratch_array(&scratch, (threads - 1) * resultCount(&job), sizeof(real));
   if (!TH_failed()) {
-    THCpu_split(threads, TH_ceilDiv(job.length[job.shared], job.unit), multiplyShare, &job);
+    int64_t count = TH_ceilDiv(job.length[job.shared], job.unit);
+    /* A piece packs the other operand again, so it must be long enough to pay for that. */
+    const int64_t least[INDICES] = {1, BLOCK_ROWS / TILE_ROWS, 384 / TILE_COLUMNS, count};
+    THCpu_deal(threads, count, least[job.shared], multiplyShare, &job);
     if (job.partials) addPartials(&job, threads);
   }
   return THScratch_free(&scratch);

@@ -32,6 +32,13 @@ typedef enum Direction { READ, WRITE, ADD } Direction;
 
 SPECIALISED void moveRow(real *restrict row, int64_t stride, real *restrict flat, int64_t count,
                          Direction direction) {
+  if (stride == 1 && direction != ADD &&
+      count >= LANES) { /* rows are too short for memcpy to pay */
+    real *to = direction == READ ? flat : row, *from = direction == READ ? row : flat;
+    for (int64_t i = count - LANES; i > 0; i -= LANES) store(to + i, load(from + i));
+    store(to, load(from));
+    return;
+  }
   for (int64_t i = 0; i < count; i++) {
     if (direction == READ)
       flat[i] = row[i * stride];
@@ -43,7 +50,7 @@ SPECIALISED void moveRow(real *restrict row, int64_t stride, real *restrict flat
 SPECIALISED void moveRows(real *plane, int64_t down, int64_t across, real *flat, int64_t pitch,
                           int64_t rows, int64_t columns, Direction direction) {
   for (int64_t h = 0; h < rows; h++, plane += down, flat += pitch) {
-    if (across == 1)
+    if (across == 1 && columns >= LANES)
       moveRow(plane, 1, flat, columns, direction);
     else if (across == 2)
       moveRow(plane, 2, flat, columns, direction);
@@ -188,6 +195,6 @@ bool TYPED(depthwise)(DepthwisePass pass, const THTensor *out, const THTensor *x
     job.phaseOf[t] = row % stride[0] * stride[1] + column % stride[1];
     job.shiftOf[t] = row / stride[0] * job.pitch + column / stride[1];
   }
-  THCpu_split(threads, how->groups, doChannels, &job);
+  THCpu_deal(threads, how->groups, 1 + 32768 / (x->size[0] * job.length), doChannels, &job);
   return THScratch_free(&scratch);
 }

@@ -35,6 +35,21 @@ SPECIALISED void accumulateTile(Tile *tile, const real *a, int64_t rowStep, int6
   }
 }
 
+/* The same for the first vector of each row alone. Its sums are too few to keep the processor busy,
+ * so odd k go to the second vector, which is added in at the end. */
+SPECIALISED void accumulateHalfTile(Tile *tile, const real *a, int64_t rowStep, int64_t aStep,
+                                    const real *b, int64_t bStep, int64_t depth) {
+  for (int64_t k = 0; k < depth; k += 2, a += 2 * aStep, b += 2 * bStep) {
+    UNROLLED for (int v = 0; v < 2; v++) {
+      if (k + v == depth) break;
+      Vector row = load(b + v * bStep);
+      UNROLLED for (int i = 0; i < TILE_ROWS; i++) tile->sums[i][v] +=
+          splat(a[i * rowStep + v * aStep]) * row;
+    }
+  }
+  UNROLLED for (int i = 0; i < TILE_ROWS; i++) tile->sums[i][0] += tile->sums[i][1];
+}
+
 SPECIALISED void clearTile(Tile *tile) {
   UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
     UNROLLED for (int v = 0; v < TILE_VECTORS; v++) tile->sums[i][v] = splat(0);

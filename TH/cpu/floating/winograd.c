@@ -388,7 +388,10 @@ static bool run(Job *job) {
     equip(job, &job->workspaces[thread], &scratch, zeros);
   if (!TH_failed()) {
     memset(zeros, 0, width * PANEL * sizeof(real));
-    THCpu_split(threads, job->sharePanels ? job->panels : job->strips, doShare, job);
+    int64_t count = job->sharePanels ? job->panels : job->strips;
+    /* Sums of the weight's gradient are each thread's own, so then the shares must be fixed. */
+    THCpu_deal(threads, count, job->sharePanels || job->forWeight ? count : job->blockStrips,
+               doShare, job);
     if (job->forWeight) THCpu_split(threads, job->panels, storeWeightGrad, job);
   }
   return THScratch_free(&scratch);
