@@ -101,7 +101,8 @@ local function writeObject(writer, depth, object)
    local stream, class = writer.stream, debug.getmetatable(object)
    local name, write = classes.names[class], format.methodOf(class, 'write')
    stream:writeSizedString('V ' .. class.__version)
-   stream:writeSizedString(name)
+   -- A class whose name a program may take for its own is saved under a second one.
+   stream:writeSizedString(rawget(class, '__savedAs') or name)
    if write then
       local outer, hook = writer.depth, writer.hook
       writer.depth = depth
