@@ -50,7 +50,7 @@ end
 ---Divides each slice over the last dimensions of x by its root mean square.
 ---@param x torch.Tensor
 ---@param shape integer|integer[]|torch.Storage the sizes of those dimensions
----@param options? { weight?: torch.Tensor, eps?: number } eps is by default the precision of x's type
+---@param options? { weight?: torch.Tensor, eps?: number } eps is by default the type's precision
 ---@return torch.Tensor
 function F.rmsNorm(x, shape, options)
    options = arguments.options(options, RMS_OPTIONS, 'rmsNorm')

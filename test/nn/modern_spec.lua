@@ -1,5 +1,6 @@
 require 'nn'
 local layers = require 'test.support.layers'
+local shell = require 'test.support.shell'
 
 local F, T = nn.functional, layers.T
 
@@ -138,5 +139,36 @@ describe('the recurrent layers', function()
       local net = nn.LSTM(2, 3)
       assert.error_matches(function() net:forward(T(4, 3)) end, 'of 2 features, got 4x3')
       assert.error_matches(function() net:forward { T(4, 5, 2), T(5, 3) } end, 'of size 1x5x3')
+   end)
+end)
+
+describe("a program's own class under a built-in name", function()
+   local function run(script)
+      local result = shell.th { 'main.lua', files = { ['main.lua'] = "require 'nn' " .. script } }
+      return result.out .. result.err
+   end
+
+   it(
+      'replaces the built-in one, whose objects and users go on working',
+      function()
+         assert.equal(
+            'nil\ttrue\n',
+            run [[
+         local Own = torch.class('nn.LayerNorm', 'nn.Module')
+         function Own:updateOutput() error('the wrong class') end
+         local layer, x = nn.TransformerEncoderLayer(4, 2, { dropout = 0 }), torch.randn(3, 4)
+         print(nn.LayerNorm():clone().compute, layer:clone():forward(x):equal(layer:forward(x)))]]
+         )
+      end
+   )
+
+   it('is not loaded from a file as the built-in one', function()
+      local stranger = torch.class('nn.LSTX', 'nn.Module', {})
+      local bytes = torch.serialize(stranger.new()):gsub('LSTX', 'LSTM')
+      assert.error_matches(function() torch.deserialize(bytes) end, 'nn.LSTM that is not the built')
+   end)
+
+   it('is suggested by arguments that the built-in one does not take', function()
+      assert.error_matches(function() nn.LSTM(2, 3, 5) end, 'another class of that name')
    end)
 end)

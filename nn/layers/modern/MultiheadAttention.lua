@@ -180,8 +180,7 @@ local function checkSequences(self, query, key, value)
          and value:size(batchDim) == key:size(batchDim)
    end
    if not fits then
-      local text =
-         '%s: expected a query, a key and a value that are sequences or equal batches of them, got %s'
+      local text = '%s: expected a query, a key and a value of one batch size, got %s'
       TH.raise(text, self.__typename, nest.describe { query, key, value })
    end
 end

@@ -1,19 +1,23 @@
 ---What the layers of this folder share: their definition, and the checks of their arguments.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local classes = require 'torch.internal.classes'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 
 local common = {}
 
 ---Defines a class under a name that Torch7 left free, and that programs have therefore used for
----classes of their own. A file that holds one of those is refused, not taken for this class.
+---classes of their own. Neither is ever taken for the other: this one is saved under a second
+---name, and refuses a file that holds the program's.
 ---@param name string
 ---@param parentName string
 ---@return any class
 ---@return any parent
 function common.class(name, parentName)
    local class, parent = torch.class(name, parentName)
+   class.__savedAs = name:gsub('^nn', 'nn.modern')
+   classes.byName[class.__savedAs] = class
    function class:__init()
       parent.__init(self)
       self.builtIn = true
@@ -74,6 +78,14 @@ end
 ---@param defaults table<string, any>
 ---@return table
 function common.options(module, given, defaults)
+   if given ~= nil and type(given) ~= 'table' then
+      TH.raise(
+         'the built-in %s takes a table of options, not %s; '
+            .. 'to use another class of that name, first require the code that defines it',
+         torch.type(module),
+         arguments.describe(given)
+      )
+   end
    local known, options = {}, {}
    for key, default in pairs(defaults) do
       known[key], options[key] = type(default), default

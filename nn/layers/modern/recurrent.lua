@@ -183,7 +183,13 @@ local lstm = {
 ---@type nn.internal.Cell
 local gru = {
    gates = 3,
-   defaults = { numLayers = 1, bias = true, batchFirst = false, dropout = 0, bidirectional = false },
+   defaults = {
+      numLayers = 1,
+      bias = true,
+      batchFirst = false,
+      dropout = 0,
+      bidirectional = false,
+   },
    input = { true, true },
    step = function(weights, drive, h)
       local outer, inner = drive:chunk(3, 2), ops.linear(h, weights.hh, weights.bias):chunk(3, 2)
