@@ -2,6 +2,7 @@
  * and the derivatives of each are the other two. */
 #include "TH/convolution.h"
 
+#include "TH/resample.h"
 #include "ops/op.h"
 #include "ops/window.h"
 
@@ -108,9 +109,10 @@ static bool transposedSizes(THShape *shape, const THTensor *x, const THTensor *w
   for (int d = 0; d < x->dim - 2; d++) {
     THWindow w = windowOf(how, weight, d);
     if (!TH_checkWindow(w)) return false;
-    if (extra[d] < 0 || extra[d] >= w.stride)
-      return TH_fail("the output padding %" PRId64 " must be less than the stride %" PRId64,
-                     extra[d], w.stride);
+    if (extra[d] < 0 || extra[d] >= TH_max(w.stride, w.dilation))
+      return TH_fail("the output padding %" PRId64 " must be less than the stride %" PRId64
+                     " or the dilation %" PRId64,
+                     extra[d], w.stride, w.dilation);
     shape->size[2 + d] =
         (x->size[2 + d] - 1) * w.stride + TH_windowSpan(w) - 2 * w.padding + extra[d];
     if (x->size[2 + d] < 1 || x->size[2 + d] > INT32_MAX || shape->size[2 + d] < 1)
@@ -120,6 +122,14 @@ static bool transposedSizes(THShape *shape, const THTensor *x, const THTensor *w
   return true;
 }
 
+/* With an extra of a stride or more, the result convolves to more than x. Zeros stand for that. */
+static THTensor *lengthened(THScope *s, THTensor *x, const THConvolution *how,
+                            const int64_t *extra) {
+  int64_t before[TH_MAX_SPATIAL_DIMS] = {0}, after[TH_MAX_SPATIAL_DIMS], added = 0;
+  for (int d = 0; d < x->dim - 2; d++) added += after[d] = extra[d] / how->stride[d];
+  return added > 0 ? TH_pad(s, x, x->dim - 2, before, after, TH_PAD_CONSTANT, 0) : x;
+}
+
 THTensor *TH_transposedConvolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
                                    const THConvolution *how, const int64_t *extra) {
   if (TH_failed()) return NULL;
@@ -127,7 +137,8 @@ THTensor *TH_transposedConvolution(THScope *s, THTensor *x, THTensor *weight, TH
   if (!checkOperands(x, weight, bias, how->groups, true) ||
       !transposedSizes(&shape, x, weight, how, extra))
     return TH_failedIn(inputGradOp.name);
-  THTensor *result = applyAdjoint(s, &inputGradOp, x, weight, how, &shape);
+  THTensor *result =
+      applyAdjoint(s, &inputGradOp, lengthened(s, x, how, extra), weight, how, &shape);
   THShape perPlane = {x->dim - 1, {-1, 1, 1, 1}};
   return bias ? TH_add(s, result, TH_reshape(s, bias, &perPlane)) : result;
 }
