@@ -1,9 +1,9 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.internal.features'
+local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
-local passes = require 'nn.internal.passes'
 
 ---Replaces each index in its input by that row of the weight: an embedding.
 ---```lua
@@ -83,50 +83,30 @@ local function indicesOf(module, input)
    return ops.reshape(indices, arguments.shape('indices', input:nElement()))
 end
 
----How often each index occurs, for each in turn.
-local function frequencies(indices)
-   local list, counts = indices:totable(), {}
-   for _, index in ipairs(list) do
-      counts[index] = (counts[index] or 0) + 1
-   end
-   for i, index in ipairs(list) do
-      list[i] = counts[index]
-   end
-   return list
-end
-
----A column with the factor that the options put on the gradient for each index. Nothing if they
----put none.
-local function gradientFactors(module, indices)
-   local padding = module.paddingValue or 0
-   if padding < 1 and not module.shouldScaleGradByFreq then return nil end
-   local factors = indices:ne(padding):typeAs(module.weight)
-   if module.shouldScaleGradByFreq then
-      factors = ops.div(factors, factors.new(frequencies(indices)))
-   end
-   return ops.unsqueeze(factors, 1)
+---Calls `TH_embedding` or `TH_embeddingShares` with the table's options.
+local function withOptions(op, module, indices)
+   local weight = arguments.tensor(module.weight, module.__typename)
+   local padding = math.max(module.paddingValue or 0, 0)
+   return handles.apply(op, weight, indices, padding, not not module.shouldScaleGradByFreq)
 end
 
 ---Scales down the rows that `input` names, where their norm is above `maxNorm`.
 ---@param input torch.Tensor
 function LookupTable:renorm(input)
    if not self.maxNorm then return end
-   local weight, indices = self.weight:detach(), indicesOf(self, input)
-   weight:indexCopy(
-      1,
+   local indices = indicesOf(self, input)
+   TH.call(
+      TH.C.TH_renormRows,
+      TH.scope,
+      self.weight:detach(),
       indices,
-      weight:index(1, indices):renorm(self.normType or 2, 1, self.maxNorm)
+      self.normType or 2,
+      self.maxNorm
    )
 end
 
 function LookupTable:compute(input)
-   local indices = indicesOf(self, input)
-   local rows = ops.indexSelect(self.weight, 0, indices)
-   local factors = passes.isTracked(rows) and gradientFactors(self, indices)
-   if factors then -- this leaves the values as they are, and scales their gradient
-      local values = rows:detach()
-      rows = ops.add(values, ops.mul(ops.sub(rows, values), factors))
-   end
+   local rows = withOptions(TH.C.TH_embedding, self, indicesOf(self, input))
    if input:dim() == 1 or input:nElement() == 0 then return rows end
    local sizes = input:size():totable()
    sizes[#sizes + 1] = rows:size(2)
@@ -160,8 +140,9 @@ function LookupTable:accGradParameters(input, gradOutput, scale)
       )
    end
    local rows = ops.reshape(gradOutput:detach(), arguments.shape('rows', indices:nElement(), width))
-   local factors = gradientFactors(self, indices)
-   if factors then rows = ops.mul(rows, factors) end
+   if (self.paddingValue or 0) > 0 or self.shouldScaleGradByFreq then
+      rows = ops.mul(rows, withOptions(TH.C.TH_embeddingShares, self, indices))
+   end
    if scale and scale ~= 1 then rows = ops.mulScalar(rows, scale) end
    self.gradWeight:indexAdd(1, indices, rows)
 end
