@@ -89,4 +89,7 @@ local readOneHot = settings.reader('oneHot', { numClasses = settings.WHOLE })
 ---@param indices torch.Tensor a LongTensor, as is the result
 ---@param options? { numClasses?: integer }
 ---@return torch.Tensor
-function F.oneHot(indices, options) return ops.oneHot(indices, readOneHot(options).numClasses or -1) end
+function F.oneHot(indices, options)
+   local classes = readOneHot(options).numClasses
+   return ops.oneHot(indices, classes or -1)
+end

@@ -9,13 +9,9 @@ local tensor = arguments.tensor
 ---@class nn.functional
 local F = nn.functional
 
-local readPad = settings.reader('pad', {
-   mode = settings.oneOf(
-      { constant = 'constant', reflect = 'reflect', replicate = 'replicate', circular = 'circular' },
-      'constant'
-   ),
-   value = 0,
-})
+local PADDINGS =
+   { constant = 'constant', reflect = 'reflect', replicate = 'replicate', circular = 'circular' }
+local readPad = settings.reader('pad', { mode = settings.oneOf(PADDINGS, 'constant'), value = 0 })
 
 ---Adds elements at the ends of the last dimensions, or crops where an amount is negative.
 ---@param x torch.Tensor

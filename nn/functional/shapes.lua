@@ -43,7 +43,10 @@ end
 ---@param tensors torch.Tensor[]
 ---@param options? { dim?: integer }
 ---@return torch.Tensor
-function F.stack(tensors, options) return join(C.TH_stack, tensors, readStack(options).dim, 'stack') end
+function F.stack(tensors, options)
+   local dim = readStack(options).dim
+   return join(C.TH_stack, tensors, dim, 'stack')
+end
 
 local readFlatten = settings.reader('flatten', { startDim = FIRST, endDim = LAST })
 
