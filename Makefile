@@ -4,15 +4,17 @@
 #   make          build build/bin/th              make lint     check style, and look for faults
 #   make demo     train a net on Fashion-MNIST    make format   put the source in that style
 #   make test     run the specs                   make bench    time Moonflow against PyTorch
+#   make test-pytorch   compare the values and gradients of random cases with PyTorch's
 #
-# CMAKE_FLAGS goes to CMake, and ARGS to the demo or the benchmark: make bench ARGS=tensor/exp
-# PYTORCH_PYTHON names a Python that has PyTorch; without it, the benchmark installs one.
+# CMAKE_FLAGS goes to CMake, and ARGS to the demo, the benchmark or the comparison:
+#   make bench ARGS=tensor/exp        make test-pytorch ARGS='--seed 2 --cases 500 conv'
+# PYTORCH_PYTHON names a Python that has PyTorch; without it, those two install one.
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 OWN_PYTHON := .toolchain/pytorch/bin/python
 PYTHON := $(or $(PYTORCH_PYTHON),$(OWN_PYTHON))
 
-.PHONY: build demo test lint format bench clean
+.PHONY: build demo test test-pytorch lint format bench clean
 
 build:
 	@tools/install-packages build
@@ -29,6 +31,9 @@ test: build
 	busted
 	MOONFLOW_ISA=avx2 busted --tags=kernel
 	MOONFLOW_ISA=baseline busted --tags=kernel
+
+test-pytorch: build | $(filter $(OWN_PYTHON),$(PYTHON))
+	build/bin/th test/pytorch/run.lua --python '$(PYTHON)' $(ARGS)
 
 # clang-tidy reads the build's compile commands and generated headers.
 lint: build
