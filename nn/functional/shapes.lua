@@ -91,13 +91,29 @@ function F.flip(x, dims)
    return ops.flipDims(x, settings.dimSet(tensor(x, 'flip'), dims, 'flip'))
 end
 
----@return fun(x: torch.Tensor, h: integer, w?: integer): torch.Tensor
-local function shuffling(name)
-   return function(x, h, w)
-      return ops[name](x, settings.whole(h, name), settings.whole(w == nil and h or w, name))
-   end
+local function shuffle(name, x, h, w)
+   return ops[name](x, settings.whole(h, name), settings.whole(w == nil and h or w, name))
 end
 
----Spreads each h w channels over blocks of h by w pixels, so that ... x C h w x H x W becomes
----... x C x H h x W w; and the inverse. `w` is `h` by default.
-F.pixelShuffle, F.pixelUnshuffle = shuffling 'pixelShuffle', shuffling 'pixelUnshuffle'
+---Spreads each h w channels over blocks of h by w pixels, so that (..., C h w, H, W) becomes
+---(..., C, H h, W w).
+---```lua
+---local image = nn.functional.pixelShuffle(torch.randn(12, 4, 4), 2, 3)
+---print(image:size()) --> {2, 8, 12}
+---```
+---@param x torch.Tensor
+---@param h integer
+---@param w? integer `h` by default
+---@return torch.Tensor
+function F.pixelShuffle(x, h, w) return shuffle('pixelShuffle', x, h, w) end
+
+---The inverse of `pixelShuffle`: (..., C, H h, W w) becomes (..., C h w, H, W).
+---```lua
+---local channels = nn.functional.pixelUnshuffle(torch.randn(2, 8, 12), 2, 3)
+---print(channels:size()) --> {12, 4, 4}
+---```
+---@param x torch.Tensor
+---@param h integer
+---@param w? integer `h` by default
+---@return torch.Tensor
+function F.pixelUnshuffle(x, h, w) return shuffle('pixelUnshuffle', x, h, w) end
