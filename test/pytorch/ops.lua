@@ -305,7 +305,10 @@ end
 local function convolving(dims, transposed)
    local type, groups = floating(), oneOf { 1, 1, 2, 3 }
    local from, to, kernel = integer(1, 3), integer(1, 3), draw.sizes(dims, 3)
-   local x = tensor(type, join(sizes(0, 1, 2), from * groups, planes(dims, 3, 10 - 2 * dims)))
+   local x = tensor(
+      type,
+      join(sizes(0, 1, 2), from * groups, planes(dims, transposed and 5 or 3, 10 - 2 * dims))
+   )
    local weight = join(transposed and { from * groups, to } or { to * groups, from }, kernel)
    local how = {
       bias = maybe(tensor(type, { to * groups })),
@@ -363,7 +366,10 @@ op('F.interpolate', function()
    else
       how.mode = maybe(oneOf { 'nearest', 'nearest-exact', 'area' })
    end
-   return tensor(floating(), join(sizes(2, 2, 2), planes(dims, 2, 10 - 2 * dims))), options(how)
+   -- With antialias, PyTorch repeats the first row of a result that is one pixel wide.
+   if how.antialias and how.size then how.size = setting(dims, 2, 9) end
+   local shape = planes(dims, how.antialias and 4 or 2, 10 - 2 * dims)
+   return tensor(floating(), join(sizes(2, 2, 2), shape)), options(how)
 end)
 
 ---- Normalisation and attention ----
@@ -380,7 +386,10 @@ op('F.batchNorm', function()
    local how = affine(type, channels, { bias = true, training = training, momentum = maybe(0.3) })
    if training and boolean() then return x, I.NONE, I.NONE, how end
    return x, constant(type, channels), constant(type, channels, 0.5, 2), how
-end)
+end, {
+   -- PyTorch's gradient is wrong for some channels-last inputs that have a dimension of size 1.
+   python = 'y = F.batch_norm($1.clone(memory_format=torch.contiguous_format), $2, $3, $4)',
+})
 
 for _, name in ipairs { 'layerNorm', 'rmsNorm' } do
    local bias = name == 'layerNorm'
