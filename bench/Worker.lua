@@ -1,6 +1,7 @@
 ---One side of the comparison: a process that stays alive and answers each line with a line.
 ---
 ---    describe                    ok NAME AND VERSION
+---    device NAME                 ok                where the cases that follow put their tensors
 ---    prepare GROUP CASE N...     ok
 ---    time COUNT                  ok SECONDS        for COUNT steps of the prepared case
 ---
@@ -51,6 +52,13 @@ function Worker:ask(...)
    local status, answer = line:match('^(%S*) ?(.*)$')
    if status ~= 'ok' then error(status == 'error' and answer or line, 0) end
    return answer
+end
+
+---The most memory that the process has had resident.
+---@return number
+function Worker:peakBytes()
+   local status = assert(require('pl.utils').readfile('/proc/' .. self.pid .. '/status'))
+   return 1024 * tonumber(status:match('VmHWM:%s*(%d+)'))
 end
 
 function Worker:close()

@@ -7,9 +7,19 @@ local report = {}
 ---@field ratio? number how many times as fast as PyTorch, unless the row failed to run
 ---@field moonflow? number seconds a step
 ---@field pytorch? number
+---@field memory? boolean whether those two are bytes instead
+---@field earlier? number the ratio in the run that this one is compared with
 ---@field problem? string
 
-local LINE = '%-32s %10s %10s %7s %7s  %s'
+---@class bench.Run
+---@field processor string
+---@field sides string[] what each worker says it is
+---@field device string
+---@field threads integer
+---@field rounds integer
+---@field results bench.Result[]
+
+local LINE = '%-36s %10s %10s %7s %7s  %s'
 
 local function processor()
    local file = io.open('/proc/cpuinfo')
@@ -28,26 +38,74 @@ local function duration(seconds)
    return ('%.1f ns'):format(seconds)
 end
 
----@param sides string[] what each worker says it is
----@param threads integer
----@param rounds integer
-function report.heading(sides, threads, rounds)
-   print(('%s, %d threads, medians of %d rounds'):format(processor(), threads, rounds))
-   print(table.concat(sides, ' against ') .. '\n')
-   print(LINE:format('', 'Moonflow', 'PyTorch', 'ratio', 'wanted', ''))
+---@param sides string[]
+---@param options { device: string, threads: integer, rounds: integer }
+---@return bench.Run
+function report.newRun(sides, options)
+   return {
+      processor = processor(),
+      sides = sides,
+      device = options.device,
+      threads = options.threads,
+      rounds = options.rounds,
+      results = {},
+   }
+end
+
+---@param run bench.Run
+---@return string
+function report.conditions(run)
+   return ('%s, %s, %d threads, medians of %d rounds\n%s'):format(
+      run.processor,
+      run.device,
+      run.threads,
+      run.rounds,
+      table.concat(run.sides, ' against ')
+   )
+end
+
+report.COLUMNS = { '', 'Moonflow', 'PyTorch', 'ratio', 'wanted', '' }
+
+---@param run bench.Run
+function report.heading(run)
+   print(report.conditions(run) .. '\n\n' .. LINE:format(unpack(report.COLUMNS)))
 end
 
 ---@param result bench.Result
 ---@return boolean
 function report.met(result) return result.ratio ~= nil and result.ratio >= result.wanted end
 
+---A result's entry in each of the columns.
+---@param result bench.Result
+---@return string[]
+function report.cells(result)
+   local function amount(value)
+      return result.memory and value and ('%.2f GB'):format(value / 1e9) or duration(value)
+   end
+   local verdict = result.problem and 'failed: ' .. result.problem
+      or report.met(result) and 'met'
+      or 'missed'
+   if result.earlier and result.ratio then
+      verdict = ('%s, %+.0f%% from %.2f'):format(
+         verdict,
+         100 * (result.ratio / result.earlier - 1),
+         result.earlier
+      )
+   end
+   local ratio = result.ratio and ('%.2f'):format(result.ratio) or ''
+   return {
+      result.name,
+      amount(result.moonflow),
+      amount(result.pytorch),
+      ratio,
+      tostring(result.wanted),
+      verdict,
+   }
+end
+
 ---@param result bench.Result
 function report.row(result)
-   local ratio = result.ratio and ('%.2f'):format(result.ratio) or ''
-   local verdict = report.met(result) and 'met' or 'missed'
-   if result.problem then verdict = 'failed: ' .. result.problem end
-   local ours, theirs = duration(result.moonflow), duration(result.pytorch)
-   print(LINE:format(result.name, ours, theirs, ratio, result.wanted, verdict))
+   print(LINE:format(unpack(report.cells(result))))
    io.stdout:flush()
 end
 

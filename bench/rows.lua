@@ -7,11 +7,13 @@
 ---@field name string
 ---@field case string
 ---@field arguments? integer[]
+---@field memory? boolean whether to compare the peak of resident memory, not the time
 ---@field wanted number
 
 ---@class bench.Group
 ---@field name string
 ---@field rows bench.Row[]
+---@field anyDevice? boolean whether its cases can run on a GPU
 ---@field wantedMean? number for the geometric mean of the rows' ratios
 
 local TENSOR_CASES = [[add mul exp tanh sigmoid sum sumDim1 sumDim2 maxDim1 maxDim2 transposedCopy
@@ -50,6 +52,7 @@ return {
    },
    {
       name = 'resnet',
+      anyDevice = true,
       rows = {
          { name = 'step, batch 1', case = 'resnet50', arguments = { 1 }, wanted = 1.4 },
          { name = 'step, batch 2', case = 'resnet50', arguments = { 2 }, wanted = 1.4 },
@@ -61,6 +64,13 @@ return {
             case = 'resnet50ChannelsLast',
             arguments = { 16 },
             wanted = 1.3,
+         },
+         {
+            name = 'peak memory, batch 16',
+            case = 'resnet50',
+            arguments = { 16 },
+            memory = true,
+            wanted = 1.34,
          },
          { name = 'inference, batch 1', case = 'inference', arguments = { 1 }, wanted = 1.5 },
          {

@@ -1,17 +1,43 @@
 ---Times Moonflow and PyTorch on the same work. The two take turns in short rounds, so that a change
 ---in the machine's speed falls on both alike.
 local Worker = require 'bench.Worker'
+local documents = require 'bench.documents'
 local groups = require 'bench.rows'
 local report = require 'bench.report'
 
 local options = require('pl.lapp')([[
 Times Moonflow against PyTorch, and fails if a row is slower than wanted. Run it from the root.
   --python (default python3)  a Python that has PyTorch
+  --device (default cpu)  cpu or cuda; the latter runs only the groups that say they can
   --threads (1..256 default 2)  threads on each side
   --rounds (1..1000 default 9)  rounds of each row
   --seconds (default 0.05)  the least length of a round
+  --out (default build/bench)  the results go to this name with .md, .json and .svg
+  --against (optional string)  the JSON of an earlier run, whose ratios are shown too
   <pattern> (default '.')  a Lua pattern for the rows to run, such as core or tensor/exp
 ]])
+
+local earlier = options.against and documents.readRatios(options.against)
+
+---@param work fun(workers: bench.Worker[], ...): any, any
+---@return any, any
+local function withWorkers(work, ...)
+   local workers = {
+      Worker.start({ arg[-1], 'bench/moonflow/worker.lua' }, options.threads),
+      Worker.start({ options.python, '-B', 'bench/pytorch/worker.py' }, options.threads),
+   }
+   local ok, first, second = pcall(function(...)
+      for _, worker in ipairs(workers) do
+         worker:ask('device', options.device)
+      end
+      return work(workers, ...)
+   end, ...)
+   for _, worker in ipairs(workers) do
+      worker:close()
+   end
+   if not ok then error(first, 0) end
+   return first, second
+end
 
 local function median(values)
    table.sort(values)
@@ -48,6 +74,21 @@ local function measure(workers, group, row)
    return median(times[1]), median(times[2])
 end
 
+---A process's peak only rises, so this takes workers that have done nothing else.
+---@param workers bench.Worker[]
+---@param group bench.Group
+---@param row bench.Row
+---@return number? moonflow, number? pytorch the most bytes resident during three steps
+local function measureMemory(workers, group, row)
+   local peaks = {}
+   for side, worker in ipairs(workers) do
+      worker:ask('prepare', group.name, row.case, unpack(row.arguments or {}))
+      worker:ask('time', 3)
+      peaks[side] = worker:peakBytes()
+   end
+   return peaks[1], peaks[2]
+end
+
 ---@param group bench.Group
 ---@param results bench.Result[] one for each of its rows
 ---@return bench.Result
@@ -67,14 +108,20 @@ end
 local function runGroup(workers, group)
    local results = {}
    local function add(result)
+      result.earlier = earlier and earlier[result.name]
       table.insert(results, result)
       report.row(result)
    end
    for _, row in ipairs(group.rows) do
       local name = group.name .. '/' .. row.name
-      if name:find(options.pattern) then
-         local result = { name = name, wanted = row.wanted }
-         local ok, ours, theirs = pcall(measure, workers, group, row)
+      if name:find(options.pattern) and (options.device == 'cpu' or group.anyDevice) then
+         local result = { name = name, wanted = row.wanted, memory = row.memory }
+         local ok, ours, theirs
+         if row.memory then
+            ok, ours, theirs = pcall(withWorkers, measureMemory, group, row)
+         else
+            ok, ours, theirs = pcall(measure, workers, group, row)
+         end
          if ok then
             result.moonflow, result.pytorch, result.ratio = ours, theirs, theirs / ours
          else
@@ -90,26 +137,21 @@ end
 ---@param workers bench.Worker[]
 ---@return boolean allMet
 local function runAll(workers)
-   local sides = { workers[1]:ask('describe'), workers[2]:ask('describe') }
-   report.heading(sides, options.threads, options.rounds)
-   local met, total = 0, 0
+   local run = report.newRun({ workers[1]:ask('describe'), workers[2]:ask('describe') }, options)
+   report.heading(run)
+   local met = 0
    for _, group in ipairs(groups) do
       for _, result in ipairs(runGroup(workers, group)) do
-         met, total = met + (report.met(result) and 1 or 0), total + 1
+         table.insert(run.results, result)
+         met = met + (report.met(result) and 1 or 0)
       end
    end
-   if total == 0 then error(("no row matches '%s'"):format(options.pattern), 0) end
-   print(('\n%d met, %d missed'):format(met, total - met))
-   return met == total
+   if #run.results == 0 then error(("no row matches '%s'"):format(options.pattern), 0) end
+   print(('\n%d met, %d missed'):format(met, #run.results - met))
+   documents.write(run, options.out)
+   return met == #run.results
 end
 
-local workers = {
-   Worker.start({ arg[-1], 'bench/moonflow/worker.lua' }, options.threads),
-   Worker.start({ options.python, '-B', 'bench/pytorch/worker.py' }, options.threads),
-}
-local ok, outcome = pcall(runAll, workers)
-for _, worker in ipairs(workers) do
-   worker:close()
-end
+local ok, outcome = pcall(withWorkers, runAll)
 if not ok then io.stderr:write('bench: ', tostring(outcome), '\n') end
 os.exit(ok and outcome and 0 or 1)

@@ -41,6 +41,13 @@ static bool checkOperands(const THTensor *x, const THTensor *weight, const THTen
   return true;
 }
 
+/* All three ops pair each element of the convolution's result with one plane's weights. */
+static double convolutionFlops(const THCall *c) {
+  const THTensor *result = c->op == &inputGradOp || c->op == &weightGradOp ? c->in[0] : c->out[0];
+  const THTensor *weight = c->op == &weightGradOp ? c->out[0] : c->in[1];
+  return 2.0 * (double)TH_count(result) * (double)TH_product(&weight->shape, 1, weight->dim);
+}
+
 static bool convolutionShape(const THCall *c) {
   const THConvolution *how = c->attrs;
   const THTensor *x = c->in[0], *weight = c->in[1];
@@ -71,6 +78,7 @@ static const THOp convolutionOp = {"convolution",
                                    .reads = {TH_IN(1), TH_IN(0)},
                                    .shape = convolutionShape,
                                    .run = convolutionRun,
+                                   .flops = convolutionFlops,
                                    .derive = convolutionDerive};
 
 THTensor *TH_convolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
@@ -98,9 +106,9 @@ static void inputGradDerive(THScope *s, const THCall *c, THGradients *grad) {
 }
 
 static const THOp inputGradOp = {
-    "transposedConvolution",       &ConvolutionType,        TH_OP_CAN_ADD,
-    .reads = {TH_IN(1), TH_IN(0)}, .shape = inputGradShape, .run = inputGradRun,
-    .derive = inputGradDerive};
+    "transposedConvolution",       &ConvolutionType,         TH_OP_CAN_ADD,
+    .reads = {TH_IN(1), TH_IN(0)}, .shape = inputGradShape,  .run = inputGradRun,
+    .flops = convolutionFlops,     .derive = inputGradDerive};
 
 static bool transposedSizes(THShape *shape, const THTensor *x, const THTensor *weight,
                             const THConvolution *how, const int64_t *extra) {
@@ -164,6 +172,6 @@ static void weightGradDerive(THScope *s, const THCall *c, THGradients *grad) {
 }
 
 static const THOp weightGradOp = {
-    "convolutionWeightGrad",       &ConvolutionType,         TH_OP_CAN_ADD,
-    .reads = {TH_IN(1), TH_IN(0)}, .shape = weightGradShape, .run = weightGradRun,
-    .derive = weightGradDerive};
+    "convolutionWeightGrad",       &ConvolutionType,          TH_OP_CAN_ADD,
+    .reads = {TH_IN(1), TH_IN(0)}, .shape = weightGradShape,  .run = weightGradRun,
+    .flops = convolutionFlops,     .derive = weightGradDerive};

@@ -47,6 +47,10 @@ static bool gemmRun(const THCall *call) {
   return true;
 }
 
+static double gemmFlops(const THCall *call) {
+  return 2.0 * (double)TH_count(call->out[0]) * (double)call->in[0]->size[call->in[0]->dim - 1];
+}
+
 static THTensor *transposed(THScope *s, THTensor *x) { return TH_transpose(s, x, -2, -1); }
 
 /* alpha * left right, laid out as `like` is, so that the gradient of a transposed weight is
@@ -73,6 +77,7 @@ static const THOp gemmOp = {"mm",
                             .reads = {TH_IN(1), TH_IN(0)},
                             .shape = gemmShape,
                             .run = gemmRun,
+                            .flops = gemmFlops,
                             .derive = gemmDerive};
 
 THTensor *TH_gemm(THScope *s, THTensor *a, THTensor *b, THTensor *c, double alpha, double beta) {

@@ -1,6 +1,7 @@
 #include "ops/op.h"
 
 #include "autograd/tape.h"
+#include "core/profile.h"
 #include "core/scope.h"
 #include "core/tensor.h"
 #include "ops/defer.h"
@@ -41,11 +42,19 @@ static bool declareResults(THScope *s, THCall *c) {
   return c->op->shape(c);
 }
 
+static bool runTimed(const THCall *c) {
+  double start = TH_clock();
+  bool ok = c->op->run(c);
+  TH_noteRun(c->op->name, start, c->op->flops ? c->op->flops(c) : 0, c->out,
+             c->op->extraOutputs + 1);
+  return ok;
+}
+
 bool TH_execute(const THCall *c) {
   for (int i = 0; i < c->inputCount; i++)
     if (c->in[i] && !TH_readable(c->in[i])) return false;
   for (int i = 0; i <= c->op->extraOutputs; i++)
-    if (TH_count(c->out[i]) > 0) return c->op->run(c);
+    if (TH_count(c->out[i]) > 0) return TH_profiling() ? runTimed(c) : c->op->run(c);
   return true;
 }
 

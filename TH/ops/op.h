@@ -79,6 +79,10 @@ struct THOp {
   /* Computes the results. It is skipped if they are all empty. */
   bool (*run)(const THCall *c);
 
+  /* How many floating-point operations a call takes, for profiles. NULL if it is bound by memory.
+   */
+  double (*flops)(const THCall *c);
+
   /* Made of ops, so that it has a derivative too. Without one, a backward pass is an error. */
   void (*derive)(THScope *s, const THCall *c, THGradients *grad);
 };

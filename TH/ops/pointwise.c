@@ -1,6 +1,7 @@
 /* Makes an op and a function of each row of TH/pointwise.def. */
 #include <math.h>
 
+#include "core/profile.h"
 #include "core/scope.h"
 #include "core/tensor.h"
 #include "ops/defer.h"
@@ -223,7 +224,9 @@ static bool runInto(THScope *s, const Row *row, THTensor *result, THTensor **in,
   for (int i = 0; i < row->signature.tensors; i++)
     if (in[i] != result && !(in[i] = TH_separate(s, in[i], result))) return false;
   if (!checkDivisor(row, in, a) || !TH_beginWrite(s, result)) return false;
-  if (TH_count(result) > 0) TH_kernels(in[0])->pointwise((int)(row - rows), result, in, a, b);
+  if (TH_count(result) > 0)
+    TH_TIMED(row->op.name, result,
+             TH_kernels(in[0])->pointwise((int)(row - rows), result, in, a, b));
   return true;
 }
 

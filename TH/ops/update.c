@@ -1,5 +1,6 @@
 #include "ops/update.h"
 
+#include "core/profile.h"
 #include "ops/op.h"
 #include "ops/write.h"
 
@@ -62,6 +63,6 @@ bool TH_update(THScope *s, const THUpdate *how, THTensor *x, THTensor *gradient,
   bool recording = TH_setRecording(s, false), ready = lineUp(s, how->rule, tensors);
   TH_setRecording(s, recording);
   if (!ready) return TH_failedIn("update");
-  TH_kernels(x)->update(how, tensors);
+  TH_TIMED("update", x, TH_kernels(x)->update(how, tensors));
   return true;
 }

@@ -1,6 +1,7 @@
 #include "ops/write.h"
 
 #include "autograd/tape.h"
+#include "core/profile.h"
 #include "core/scope.h"
 #include "core/tensor.h"
 #include "ops/defer.h"
@@ -54,7 +55,8 @@ static bool store(THScope *s, THTensor *x, THTensor *value) {
   value = TH_separate(s, value, x);
   TH_setRecording(s, recording);
   if (!value || !beginUniformWrite(s, x)) return false;
-  if (TH_count(x) > 0 && TH_overlap(x, value) != TH_COINCIDENT) TH_kernels(x)->copy(x, value);
+  if (TH_count(x) > 0 && TH_overlap(x, value) != TH_COINCIDENT)
+    TH_TIMED("copy", x, TH_kernels(x)->copy(x, value));
   return true;
 }
 
@@ -78,6 +80,6 @@ bool TH_fill(THScope *s, THTensor *x, double value) {
     return store(s, x, TH_full(s, x->dtype, x->device, TH_SCALAR_SHAPE, value)) ||
            TH_failedIn("fill");
   if (!beginUniformWrite(s, x)) return TH_failedIn("fill");
-  if (TH_count(x) > 0) TH_kernels(x)->fill(x, value);
+  if (TH_count(x) > 0) TH_TIMED("fill", x, TH_kernels(x)->fill(x, value));
   return true;
 }

@@ -2,6 +2,8 @@
 require 'optim'
 require 'vision'
 
+local place = require('bench.moonflow.device').place
+
 local F = nn.functional
 
 local cases = {}
@@ -9,12 +11,12 @@ local cases = {}
 local CLASSES = 1000
 
 local function batchOf(size)
-   return torch.randn(size, 3, 224, 224), torch.LongTensor(size):random(CLASSES)
+   return place(torch.randn(size, 3, 224, 224)), place(torch.LongTensor(size):random(CLASSES))
 end
 
 local function trainingStep(model, batch)
    local images, labels = batchOf(batch)
-   local optimizer = optim.SGD(model:requireGrad(), { lr = 0.001, momentum = 0.9 })
+   local optimizer = optim.SGD(place(model):requireGrad(), { lr = 0.001, momentum = 0.9 })
    return function()
       optimizer:zeroGrad()
       F.crossEntropy(model:forward(images), labels):backward()
@@ -30,7 +32,7 @@ cases.resnet50ChannelsLast = cases.resnet50
 function cases.resnet18(batch) return trainingStep(vision.models.resnet18(), batch) end
 
 function cases.inference(batch)
-   local model, images = vision.models.resnet50(), batchOf(batch)
+   local model, images = place(vision.models.resnet50()), batchOf(batch)
    model:evaluate()
    return function() return model:forward(images) end
 end
@@ -86,8 +88,8 @@ function cases.torch7Style(batch)
          planes = 4 * width
       end
    end
-   addHead(net, planes):get(1).gradInput = nil
-   local criterion, images, labels = nn.CrossEntropyCriterion(), batchOf(batch)
+   place(addHead(net, planes)):get(1).gradInput = nil
+   local criterion, images, labels = place(nn.CrossEntropyCriterion()), batchOf(batch)
    local parameters, gradients = net:getParameters()
    local state = { learningRate = 0.001, momentum = 0.9, dampening = 0 }
    local function evaluate()

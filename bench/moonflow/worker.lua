@@ -1,5 +1,6 @@
 ---Moonflow's side of the benchmark. bench/Worker.lua describes the requests.
 local C = require('torch.internal.TH').C
+local device = require 'bench.moonflow.device'
 local ffi = require 'ffi'
 
 torch.setdefaulttensortype('torch.FloatTensor')
@@ -11,6 +12,8 @@ function requests.describe()
    local isa, blas = ffi.string(C.TH_instructionSet()), ffi.string(C.TH_blasKernel())
    return ('Moonflow (%s, OpenBLAS for %s)'):format(isa, blas)
 end
+
+requests.device = device.choose
 
 function requests.prepare(group, case, ...)
    -- Neither the memory nor the compiled traces of one case should weigh on the next.
@@ -26,6 +29,7 @@ function requests.time(count)
    for _ = 1, count do
       step()
    end
+   device.synchronize()
    return timer:time().real
 end
 

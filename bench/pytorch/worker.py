@@ -13,6 +13,17 @@ class Requests:
     def describe(self):
         return f"PyTorch {torch.__version__} ({torch.backends.cpu.get_cpu_capability().lower()})"
 
+    def device(self, name):
+        # Any default, the CPU too, costs each call a little Python, so it is set only when needed.
+        if name != "cpu":
+            torch.set_default_device(name)
+            torch.backends.cudnn.benchmark = True
+            self.synchronize = torch.cuda.synchronize
+        return ""
+
+    def synchronize(self):
+        pass
+
     def prepare(self, group, case, *numbers):
         self.step = None
         torch.manual_seed(1)
@@ -24,6 +35,7 @@ class Requests:
         start = time.perf_counter()
         for _ in range(int(count)):
             step()
+        self.synchronize()
         return time.perf_counter() - start
 
 

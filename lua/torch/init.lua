@@ -13,5 +13,6 @@ require 'torch.random'
 require 'torch.autograd'
 require 'torch.io'
 require 'torch.utils'
+require 'torch.profile'
 
 return torch

@@ -1,6 +1,7 @@
 ---What lies behind a `torch.File`: TH's file, and checked reads and writes of it.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local classes = require 'torch.internal.classes'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local native = require 'torch.native'
@@ -232,6 +233,27 @@ function Stream:head(count)
    end
    local byte = C.TH_peekByte(self.file)
    return self:check() and byte >= 0 and string.char(byte) or ''
+end
+
+---Replaces a file's contents with `bytes`, all at once or not at all.
+---@param path any
+---@param bytes string
+---@param name string the function to blame for a bad path
+function Stream.replace(path, bytes, name)
+   local _, stream =
+      Stream.newFile(classes.byName['torch.DiskFile'], Stream.checkName(path, name), 'w')
+   local file = stream.file
+   local ok, problem = pcall(
+      function()
+         stream:check(
+            C.TH_openReplacement(file, path)
+               and C.TH_writeBytes(file, bytes, #bytes)
+               and C.TH_commitFile(file)
+         )
+      end
+   )
+   stream:abandon()
+   if not ok then error(problem, 0) end
 end
 
 return Stream

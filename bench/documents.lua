@@ -1,0 +1,102 @@
+---A run's results as files: Markdown to read, JSON to compare against, and a chart.
+local json = require 'cjson'
+local report = require 'bench.report'
+local utils = require 'pl.utils'
+
+local documents = {}
+
+local VERSION = 1
+
+---@param run bench.Run
+local function markdown(run)
+   local function line(cells)
+      local escaped = {}
+      for i, cell in ipairs(cells) do
+         escaped[i] = cell:gsub('[|<*`\\]', '\\%0')
+      end
+      return '| ' .. table.concat(escaped, ' | ') .. ' |'
+   end
+   local lines = {
+      (report.conditions(run):gsub('\n', '. ')) .. '.',
+      '',
+      line(report.COLUMNS),
+      '|---|--:|--:|--:|--:|---|',
+   }
+   for _, result in ipairs(run.results) do
+      table.insert(lines, line(report.cells(result)))
+   end
+   return table.concat(lines, '\n') .. '\n'
+end
+
+local LEFT, ROW, UNIT, LONGEST = 230, 24, 110, 3.5
+
+local SVG = [[
+<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d"
+  font-family="sans-serif" font-size="13">
+<rect width="100%%" height="100%%" fill="white"/>
+%s
+<path d="M%d 4V%d" stroke="black" stroke-dasharray="3"/>
+<text x="%d" y="%d" text-anchor="middle">PyTorch</text>
+</svg>
+]]
+
+local BAR = [[
+<g transform="translate(%d %d)"><text x="-8" y="13" text-anchor="end">%s</text>
+<rect width="%.0f" height="17" fill="%s"/><text x="%.0f" y="13">%.2f×</text></g>]]
+
+---A bar for the speed of each whole model, which leaves out the rows of single ops.
+---@param run bench.Run
+local function chart(run)
+   local bars = {}
+   for _, result in ipairs(run.results) do
+      if
+         result.moonflow
+         and not result.memory
+         and result.pytorch > 5e-3
+         and result.ratio < 10
+         and not result.name:find('^tensor/')
+      then
+         local width, colour =
+            UNIT * math.min(result.ratio, LONGEST), report.met(result) and '#3f6fb5' or '#aab4c2'
+         table.insert(
+            bars,
+            BAR:format(LEFT, 8 + ROW * #bars, result.name, width, colour, width + 6, result.ratio)
+         )
+      end
+   end
+   local bottom = 8 + ROW * #bars
+   return SVG:format(
+      LEFT + UNIT * LONGEST + 60,
+      bottom + ROW,
+      table.concat(bars, '\n'),
+      LEFT + UNIT,
+      bottom,
+      LEFT + UNIT,
+      bottom + 15
+   )
+end
+
+---@param run bench.Run
+---@param stem string the files' path, less its extension
+function documents.write(run, stem)
+   assert(utils.writefile(stem .. '.md', markdown(run)))
+   assert(utils.writefile(stem .. '.json', json.encode { version = VERSION, run = run } .. '\n'))
+   assert(utils.writefile(stem .. '.svg', chart(run)))
+end
+
+---The ratio of each row, by name, in the JSON of an earlier run.
+---@param path string
+---@return table<string, number>
+function documents.readRatios(path)
+   local ok, saved = pcall(json.decode, assert(utils.readfile(path)))
+   if not ok or type(saved) ~= 'table' or saved.version ~= VERSION then
+      error(("%s does not hold a benchmark's results in version %d"):format(path, VERSION), 0)
+   end
+   local ratios = {}
+   for _, result in ipairs(saved.run.results) do
+      ratios[result.name] = result.ratio
+   end
+   return ratios
+end
+
+return documents
