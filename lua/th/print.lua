@@ -3,6 +3,8 @@ local sys = require 'sys'
 local system = require 'paths.internal.system'
 local torch = require 'torch'
 
+local next = next -- Programs use this global for variables of their own.
+
 local printer = {}
 
 ---How many levels of nested tables are shown.

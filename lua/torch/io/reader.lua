@@ -92,7 +92,7 @@ local function readObject(reader, depth, index)
       read(object, file, version or 0)
       reader.depth = outer
    elseif type(object) == 'table' then
-      for key, value in next, readParts(reader, depth, 'fields') do
+      for key, value in pairs(readParts(reader, depth, 'fields')) do
          object[key] = value
       end
    else

@@ -5,6 +5,7 @@ local ffi = require 'ffi'
 local format = require 'torch.io.format'
 local handles = require 'torch.internal.handles'
 
+local next = next -- Programs use this global for variables of their own.
 local INT, DOUBLE, tags = TH.C.TH_INT, TH.C.TH_DOUBLE, format.tags
 
 ---What a file remembers from one `writeObject` to the next.
