@@ -88,12 +88,19 @@ function Module:updateGradInput(input, gradOutput)
    return passes.backward(self, input, gradOutput, true)
 end
 
+local function hasGradientField(module)
+   for _, name in ipairs(module.parameterNames) do
+      if module[passes.gradientNames[name]] then return true end
+   end
+   return false
+end
+
 ---Adds `scale` times the gradient of the loss for each parameter to its gradient field.
 ---@param input any
 ---@param gradOutput any
 ---@param scale? number 1 by default
 function Module:accGradParameters(input, gradOutput, scale)
-   if self.compute then
+   if self.compute and hasGradientField(self) then
       passes.backward(self, input, gradOutput, false, arguments.number(scale or 1, 'scale'))
    end
 end

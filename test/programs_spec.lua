@@ -14,3 +14,16 @@ describe('a program that overwrites the global next', function()
       assert.close(net:get(1).weight, copy:get(1).weight)
    end)
 end)
+
+describe('a subclass of a layer without parameters', function()
+   it('may take another kind of input than its parent', function()
+      local First, parent = torch.class('FirstTanh', 'nn.Tanh', {})
+      function First:updateOutput(input) return parent.updateOutput(self, input[1]) end
+      function First:updateGradInput(input, gradOutput)
+         return parent.updateGradInput(self, input[1], gradOutput)
+      end
+      local layer, input = First.new(), { torch.zeros(2), T(3) }
+      layer:forward(input)
+      assert.close(torch.ones(2), layer:backward(input, torch.ones(2)))
+   end)
+end)
