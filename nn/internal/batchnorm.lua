@@ -75,7 +75,16 @@ function batchnorm.layer(layer, input, rectified, residual)
    end
    local weight, bias, eps, momentum = layer.weight, layer.bias, layer.eps, layer.momentum
    local runningMean, runningVar = layer.running_mean, layer.running_var
-   if not layer.train then
+   local isLone = layer.train and input:nElement() == input:size(2)
+   if isLone then
+      -- One value is its own mean, and says nothing of the variance. U-Nets that narrow to a pixel
+      -- train like this on one image, and get the bias.
+      local mean = ops.reshape(input:detach(), arguments.shape('mean', input:size(2)))
+      layer:updateBuffer('running_mean', batchnorm.nextMean(runningMean, mean, momentum))
+      input, runningMean = ops.sub(input, input), ops.sub(mean, mean)
+      runningVar = ops.addScalar(runningMean, 1)
+   end
+   if isLone or not layer.train then
       weight, bias = weight or false, bias or false
       if not rectified then
          return ops.batchNorm(input, weight, bias, runningMean, runningVar, eps)
