@@ -42,3 +42,11 @@ describe('batch normalisation of one value for each channel', function()
       assert.has_error(function() nn.BatchNormalization(3):forward(T(1, 4)) end)
    end)
 end)
+
+describe('a module that was given a method of a built-in class', function()
+   it('is cloned, and so is its clone', function()
+      local layer, x, gradOutput = nn.Linear(3, 2), T(3), T(2)
+      layer.updateGradInput = nn.Linear.updateGradInput
+      assert.close(layer.weight:t() * gradOutput, layer:clone():clone():backward(x, gradOutput))
+   end)
+end)

@@ -29,6 +29,11 @@ local function isOwnSource(source)
       or source:sub(1, #root) == root and OWN_PACKAGES[source:match('^%w+', #root + 1)]
 end
 
+---Whether a function is the framework's, not the program's.
+---@param closure function
+---@return boolean
+function TH.isOwn(closure) return isOwnSource(debug.getinfo(closure, 'S').source) end
+
 ---Raises an error at the innermost line that is the program's, not the framework's.
 ---@param message string a format, if there are values
 ---@param ... any

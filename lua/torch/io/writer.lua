@@ -133,8 +133,24 @@ local function upvaluesOf(writer, closure)
    return upvalues
 end
 
+---For a method of one of the framework's classes, whose upvalues lead to C: a function that finds
+---it by name. Programs copy such methods into their modules.
+---@param closure function
+---@return function?
+local function byName(closure)
+   if not TH.isOwn(closure) then return nil end
+   for className, class in next, classes.byName do
+      for name, method in next, class do
+         if method == closure then
+            return function(...) return torch.getmetatable(className)[name](...) end
+         end
+      end
+   end
+end
+
 ---@param writer torch.internal.Writer
 local function writeClosure(writer, depth, closure)
+   closure = byName(closure) or closure
    local stream, foreign = writer.stream, format.foreign[closure]
    local upvalues = foreign and foreign.upvalues or upvaluesOf(writer, closure)
    stream:writeSizedString(foreign and foreign.code or string.dump(closure))
