@@ -1,5 +1,6 @@
 ---What programs and files need from Torch7's C library and from its GPU packages.
 require 'nn.legacy.cudnn'
+require 'nn.legacy.scratch'
 
 nn.THNN = require 'nn.THNN'
 
