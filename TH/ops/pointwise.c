@@ -230,6 +230,21 @@ static bool runInto(THScope *s, const Row *row, THTensor *result, THTensor **in,
   return true;
 }
 
+/* Whether a row adds to its first operand a term made of its other tensors. */
+static bool addsTerm(THRow row) {
+  return row == TH_ROW_add || row == TH_ROW_sub || row == TH_ROW_addScaled ||
+         row == TH_ROW_addcmul || row == TH_ROW_addcdiv;
+}
+
+/* Torch7's layers sum a gradient over a batch by adding it to an expanded tensor. */
+static bool accumulate(THScope *s, THRow row, THTensor **in, double a) {
+  THTensor *total = in[0];
+  THTensor *term = TH_paired(s, row, TH_zeros(s, total, &total->shape), in[1], in[2], a, 0);
+  if (!term || !TH_readable(term) || !TH_writable(s, total)) return false;
+  TH_addRepeating(*total, *term);
+  return true;
+}
+
 static bool assignPaired(THScope *s, THTensor *result, THRow number, THTensor **in,
                          const THTensor *largest, bool inPlace, double a, double b) {
   const Row *row = &rows[number];
@@ -252,9 +267,11 @@ bool TH_pairedInto(THScope *s, THTensor *result, THRow number, THTensor *x, THTe
   THTensor *in[OPERANDS] = {x, y, z};
   const THTensor *largest = pair(s, row, in);
   if (!largest) return false;
-  if (isDirect(s, row, result, in, largest))
-    return runInto(s, row, result, in, a, b) || TH_failedIn(row->op.name);
-  return assignPaired(s, result, number, in, largest, result == x, a, b);
+  if (!isDirect(s, row, result, in, largest))
+    return assignPaired(s, result, number, in, largest, result == x, a, b);
+  bool sumsRepeats = in[0] == result && addsTerm(number) && TH_mayRepeat(result);
+  return (sumsRepeats ? accumulate(s, number, in, a) : runInto(s, row, result, in, a, b)) ||
+         TH_failedIn(row->op.name);
 }
 
 /* NOLINTEND(clang-analyzer-core.*) */

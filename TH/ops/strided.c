@@ -1,6 +1,7 @@
 #include "ops/strided.h"
 
 #include "ops/op.h"
+#include "ops/write.h"
 
 TH_ATTRS(Placement, int64_t offset; THShape shape; int64_t stride[TH_MAX_DIMS]; THShape whole;);
 
@@ -42,31 +43,13 @@ static bool spreadShape(const THCall *c) {
   return TH_declare(c->out[0], c->in[0]->dtype, &p->whole);
 }
 
-/* target += x, a slice at a time for as long as target's elements may repeat. */
-static void addInto(THTensor target, THTensor x) {
-  if (!TH_mayRepeat(&target)) {
-    TH_kernels(&x)->pointwise(TH_ROW_add, &target, (THTensor *[]){&target, &x, NULL}, 0, 0);
-    return;
-  }
-  int shortest = 0;
-  for (int d = 1; d < x.dim; d++)
-    if (x.size[shortest] == 1 || (x.size[d] > 1 && x.size[d] < x.size[shortest])) shortest = d;
-  int64_t slices = x.size[shortest];
-  target.size[shortest] = x.size[shortest] = 1;
-  for (int64_t i = 0; i < slices; i++) {
-    addInto(target, x);
-    target.offset += target.stride[shortest];
-    x.offset += x.stride[shortest];
-  }
-}
-
 static bool spreadRun(const THCall *c) {
   THTensor *x = c->in[0], target = *c->out[0];
   if (!TH_checkKernel(x, pointwise)) return false;
   TH_kernels(x)->fill(&target, 0);
   pick(&target, c->attrs);
   if (TH_mayRepeat(&target))
-    addInto(target, *x);
+    TH_addRepeating(target, *x);
   else if (TH_count(x) > 0)
     TH_kernels(x)->copy(&target, x);
   return true;

@@ -35,6 +35,23 @@ bool TH_writable(THScope *s, THTensor *x) {
   return beginUniformWrite(s, x);
 }
 
+void TH_addRepeating(THTensor target, THTensor x) {
+  if (!TH_mayRepeat(&target)) {
+    TH_kernels(&x)->pointwise(TH_ROW_add, &target, (THTensor *[]){&target, &x, NULL}, 0, 0);
+    return;
+  }
+  int shortest = 0;
+  for (int d = 1; d < x.dim; d++)
+    if (x.size[shortest] == 1 || (x.size[d] > 1 && x.size[d] < x.size[shortest])) shortest = d;
+  int64_t slices = x.size[shortest];
+  target.size[shortest] = x.size[shortest] = 1;
+  for (int64_t i = 0; i < slices; i++) {
+    TH_addRepeating(target, x);
+    target.offset += target.stride[shortest];
+    x.offset += x.stride[shortest];
+  }
+}
+
 THTensor *TH_pairWith(THScope *s, THTensor *x, const THTensor *target) {
   if (TH_failed()) return NULL;
   if (TH_count(x) == TH_count(target)) return TH_reshape(s, x, &target->shape);

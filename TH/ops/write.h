@@ -13,3 +13,7 @@ bool TH_beginWrite(THScope *s, THTensor *x);
 /* Gives x the target's shape, by Torch7's rule if it has as many elements, or else checks that it
  * expands to that shape. */
 THTensor *TH_pairWith(THScope *s, THTensor *x, const THTensor *target);
+
+/* target += x, for readable tensors of one shape and type. An element that target repeats gets the
+ * sum of its terms, as slices without repeats are added one at a time. */
+void TH_addRepeating(THTensor target, THTensor x);
