@@ -83,3 +83,19 @@ describe('adding a tensor to one whose elements repeat', function()
       assert.close({ 1, 2, 3, 2, 1 }, total)
    end)
 end)
+
+describe('an error', function()
+   it("names the program's line, from within a layer, a container or a criterion", function()
+      local net, criterion = nn.Sequential():add(nn.Linear(3, 2)), nn.ClassNLLCriterion()
+      for _, mistake in ipairs {
+         function() net:forward(T(4)) end,
+         function() net:backward(T(3), T(5)) end,
+         function() net:get(1):forward {} end,
+         function() criterion:forward(T(3), 4) end,
+         function() criterion:backward(T(3), 4) end,
+      } do
+         local place = ('programs_spec.lua:%d:'):format(debug.getinfo(mistake, 'S').linedefined)
+         assert.raises(mistake, place)
+      end
+   end)
+end)

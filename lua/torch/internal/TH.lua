@@ -18,15 +18,29 @@ TH.C = C
 local scope = C.TH_newScope()
 TH.scope = scope
 
-local root = debug.getinfo(1, 'S').source:match('^(.*)torch/internal/')
-local OWN_PACKAGES =
-   { torch = true, nn = true, optim = true, image = true, nngraph = true, vision = true }
+local OWN_PACKAGES = { 'torch', 'nn', 'optim', 'image', 'nngraph', 'vision' }
+
+---How the source of each package's files begins. They need not lie side by side.
+---@type string[]?
+local ownFolders
+
+local function findOwnFolders()
+   local folders = { debug.getinfo(1, 'S').source:match('^(.*)internal/') }
+   for _, name in ipairs(OWN_PACKAGES) do
+      local file = package.searchpath(name .. '.init', package.path)
+      folders[#folders + 1] = file and '@' .. file:match('^(.*)init%.lua$')
+   end
+   return folders
+end
 
 ---@param source string
 ---@return boolean
 local function isOwnSource(source)
+   ownFolders = ownFolders or findOwnFolders()
+   for _, prefix in ipairs(ownFolders) do
+      if source:sub(1, #prefix) == prefix then return true end
+   end
    return source:sub(1, 2) == '=['
-      or source:sub(1, #root) == root and OWN_PACKAGES[source:match('^%w+', #root + 1)]
 end
 
 ---Whether a function is the framework's, not the program's.
