@@ -288,6 +288,7 @@ function Module:reset() end
 function Module:share(other, ...)
    for _, name in ipairs { ... } do
       if self[name] ~= nil then
+         if other[name] == nil then TH.raise('share: %s has no %s', torch.type(other), name) end
          torch.noGrad(self[name].set, self[name], other[name])
          self.shared, other.shared = true, true
       end

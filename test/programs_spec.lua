@@ -99,3 +99,12 @@ describe('an error', function()
       end
    end)
 end)
+
+describe('sharing with a module of another structure', function()
+   it('is refused, and leaves the parameters alone', function()
+      local layer = nn.Linear(2, 2)
+      assert.raises(function() layer:share(nn.Tanh(), 'weight') end, 'nn.Tanh has no weight')
+      assert.raises(function() nn.Sequential():add(layer):share(layer, 'weight') end, 'not hold 1')
+      assert.equal(4, layer.weight:nElement())
+   end)
+end)

@@ -87,6 +87,9 @@ end
 ---@param ... string
 ---@return nn.Container self
 function Container:share(other, ...)
+   if #(other.modules or {}) < #self.modules then
+      TH.raise('share: %s does not hold %d modules', torch.type(other), #self.modules)
+   end
    for i, module in ipairs(self.modules) do
       module:share(other.modules[i], ...)
    end
