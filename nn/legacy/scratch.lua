@@ -21,6 +21,16 @@ local function sizes()
    return { inputSize = torch.LongStorage(4):fill(0), outputSize = torch.LongStorage(4):fill(0) }
 end
 
+local function selection()
+   return {
+      _maskIndices = torch.LongTensor(),
+      _maskIndexBuffer = torch.LongTensor(),
+      _maskIndexBufferCPU = torch.FloatTensor(),
+      _gradBuffer = torch.Tensor(),
+      _gradMask = torch.ByteTensor(),
+   }
+end
+
 ---For each class, a function that makes the fields.
 local SCRATCH = {
    ClassNLLCriterion = likelihood,
@@ -30,6 +40,7 @@ local SCRATCH = {
    SpatialUpSamplingBilinear = sizes,
    CMaxTable = function() return tensors('maxIdx', 'mask', 'maxVals', 'gradMaxVals') end,
    CMinTable = function() return tensors('minIdx', 'mask', 'minVals', 'gradMaxVals') end,
+   MaskedSelect = selection,
    TanhShrink = function() return { tanh = nn.Tanh() } end,
 }
 
