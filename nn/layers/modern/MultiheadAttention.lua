@@ -109,6 +109,7 @@ end
 local function hasSizes(x, ...) return x:isSize(torch.LongStorage { ... }) end
 
 ---The sum of the masks, to be added to the scores of q and k, or false.
+---@return torch.Tensor|false
 local function combineMasks(self, input, q, k, batched)
    local batch, heads, queries, keys = q:size(1), q:size(2), q:size(3), k:size(3)
    local total

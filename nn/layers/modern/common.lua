@@ -100,7 +100,7 @@ end
 ---The parts of an input that is a tensor, or a table of tensors and named options.
 ---@param module nn.Module
 ---@param input any
----@param known table<string|integer, true> the keys that a table may have
+---@param known table the keys that a table may have
 ---@return table parts
 function common.parts(module, input, known)
    if torch.isTensor(input) then return { input } end
