@@ -263,16 +263,17 @@ op('F.pad', function()
    return x, amounts, options { mode = mode, value = isConstant and maybe(integer(0, 5)) or nil }
 end)
 
--- PyTorch has one factor for both dimensions. For two, the definition stands in.
+-- PyTorch refuses some layouts here, and has one factor for both dimensions. For two, the
+-- definition stands in.
 op('F.pixelShuffle', function()
    local h = integer(1, 3)
    return tensor(anyType(), join(sizes(0, 2, 2), h * h * integer(1, 2), sizes(2, 2, 3))), h
-end)
+end, { python = 'y = F.pixel_shuffle($1.contiguous(), $2)' })
 
 op('F.pixelUnshuffle', function()
    local h = integer(1, 3)
    return tensor(anyType(), join(sizes(1, 3, 2), h * integer(1, 2), h * integer(1, 2))), h
-end)
+end, { python = 'y = F.pixel_unshuffle($1.contiguous(), $2)' })
 
 op('F.pixelShuffle by h and w', function()
    local h, w = integer(1, 3), integer(1, 3)
