@@ -31,6 +31,7 @@ local annotations = {}
 ---@field field th.Item[]
 ---@field overload th.Item[]
 ---@field type th.Item[]
+---@field isPrivate? boolean
 ---@field class? string
 ---@field parent? string
 ---@field arguments? string those of the function below, even if that is local
@@ -104,6 +105,8 @@ local function parse(lines)
          comment.class, comment.parent = text:match('^[%w_.]+'), text:match('^[%w_.]+: *([%w_.]+)')
       elseif tag == 'function' then
          table.insert(comment.subjects, subjectOf(text))
+      elseif SCOPES[tag] then
+         comment.isPrivate = true
       elseif comment[tag] then
          table.insert(comment[tag], itemOf(tag, text))
       end
@@ -134,6 +137,14 @@ local function subjectsIn(statement, scope)
    return subjects
 end
 
+---A function that another one makes has the type that its maker returns.
+---@param comment th.Comment
+local function passOnType(comment, statement, scope)
+   local maker, made = statement:match('^local function ([%w_]+)'), comment['return'][1]
+   if maker and made and made.type:find('^fun%(') then scope.makers[maker] = made end
+   comment.type[1] = comment.type[1] or scope.makers[statement:match('^[%w_., ]+=%s+([%w_]+)')]
+end
+
 ---@param comment th.Comment
 local function attach(comment, statement, scope)
    local variable = statement:match('^local ([%w_]+)')
@@ -143,6 +154,7 @@ local function attach(comment, statement, scope)
       local class = statement:match("^[^\n]* torch%.class%('([%w_.]+)'")
       scope.tables[variable] = class or statement:match('^local [%w_]+ = ([%w_]+%.[%w_.]+)\n')
    end
+   passOnType(comment, statement, scope)
    comment.arguments = statement:match('^[%a ]*function [%w_.:]+%(([^)]*)')
    if #comment.subjects == 0 and not comment.class then
       comment.subjects = subjectsIn(statement, scope)
@@ -158,7 +170,7 @@ function annotations.read(path)
       lines[#lines + 1] = line
    end
    lines[#lines + 1] = ''
-   local comments, pending, scope = {}, {}, { tables = {} }
+   local comments, pending, scope = {}, {}, { tables = {}, makers = {} }
    for number, line in ipairs(lines) do
       if line:find('^%-%-%-') then
          pending[#pending + 1] = line:sub(4)

@@ -3,6 +3,7 @@
 ---
 ---A comment is plain text, but for `code`, lists, indented code and fenced Lua examples.
 local catalogue = require 'th.catalogue'
+local classes = require 'torch.internal.classes'
 local handles = require 'torch.internal.handles'
 local signatures = require 'th.signatures'
 
@@ -33,6 +34,8 @@ function reference.proseOf(comment)
    return paragraphs { text }, examples[1] and table.concat(examples, '\n\n')
 end
 
+local OPTIONS = { options = true, config = true, given = true }
+
 ---Adds a line for each item, and below a table of options a line for each of those.
 ---@param items th.Item[]
 local function listItems(items, indent, lines)
@@ -43,7 +46,7 @@ local function listItems(items, indent, lines)
          local optional = (item.name or ''):find('?', 1, true) and ', optional' or ''
          table.insert(lines, ('%s* %s(`%s`%s)%s'):format(indent, name, item.type, optional, text))
       end
-      local isOptions = indent == '' and (item.type:find('Options$') or item.type:find('Config$'))
+      local isOptions = indent == '' and OPTIONS[(item.name or ''):match('%a*')]
       for options in catalogue.lineage(isOptions and item.type) do
          listItems(options.field, '    ', lines)
       end
@@ -65,7 +68,7 @@ local function details(comment)
    end
    local parameters, typed = comment.param, comment.overload[1] or comment.type[1]
    if #parameters == 0 and typed then
-      local name, kind = typed.type:match('([%w?]+): ([%w.]+Options)%)')
+      local name, kind = typed.type:match('(options%??): ([^()]+)%)')
       parameters = { name and { name = name, type = kind, text = '' } }
    end
    return paragraphs {
@@ -77,10 +80,11 @@ end
 ---The comment that tells how to make an object of a class.
 ---@return th.Comment?
 local function constructorOf(name)
+   local value = catalogue.valueOf(name)
+   if type(value) == 'function' then return catalogue.commentOf(value) end
    for class in catalogue.lineage(name) do
       if #class.overload > 0 then return class end
-      local loaded = getmetatable(catalogue.valueOf(class.class))
-      local own = type(loaded) == 'table' and rawget(loaded, '__init')
+      local own = rawget(classes.byName[class.class] or {}, '__init')
       if own then return catalogue.commentOf(own) end
    end
 end
@@ -152,8 +156,17 @@ local function ofValue(name)
    if defined then return ofSubject(name, defined.comment, defined.subject) end
    local comment = catalogue.commentOf(value)
    if not comment then return nil end
-   local isMethod = comment.subjects[1] and comment.subjects[1].isMethod
-   return ofSubject(name, comment, { isMethod = isMethod, arguments = comment.arguments })
+   local subject = comment.subjects[1] or {}
+   local arguments, owner = comment.arguments or '', name:match('^(.*)%.')
+   if
+      not subject.isMethod
+      and owner:find('%.%u%w*$')
+      and getmetatable(catalogue.valueOf(owner))
+   then
+      arguments = arguments:gsub('^[%w_]+', 'self')
+      comment = setmetatable({ param = { unpack(comment.param, 2) } }, { __index = comment })
+   end
+   return ofSubject(name, comment, { isMethod = subject.isMethod, arguments = arguments })
 end
 
 ---The name of the member that this one overrides or is an instance of.
@@ -182,7 +195,7 @@ local function find(name)
    if isDescribed(entry) then return entry end
    local original = known and known.subject.original
    local inherited = inheritedName(name)
-   local source = isDescribed(original and original ~= name and find(original))
+   local source = isDescribed(original ~= name and catalogue.valueOf(original) and find(original))
       or isDescribed(inherited and find(inherited))
       or ofValue(name)
    if not (entry and source) then return entry or source end

@@ -50,7 +50,7 @@ function signatures.ofComment(callee, comment, list)
    end
    if arguments[1] == 'self' then
       table.remove(arguments, 1)
-      callee = callee:gsub('%.([%w_]+)$', ':%1')
+      if not callee:find('%.%u%w*$') then callee = callee:gsub('%.([%w_]+)$', ':%1') end
    end
    for i, item in ipairs(comment['return']) do
       if item.type:find('^fun%(') and #item.type > 40 then

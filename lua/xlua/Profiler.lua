@@ -90,6 +90,7 @@ function Profiler:format(name)
    return event.fps and event.reald and ('%s = %f fps'):format(line, 1 / event.reald) or line
 end
 
+---Prints the time of one event.
 ---@param name string
 function Profiler:print(name)
    if not self.off then print(self:format(name)) end
@@ -105,6 +106,7 @@ function Profiler:formatAll()
    return table.concat(lines, '\n')
 end
 
+---Prints the times of all events.
 function Profiler:printAll()
    if not self.off then print(self:formatAll()) end
 end

@@ -108,6 +108,11 @@ local function normalising(name)
    return function(x, options) return TH.call(along, op, tensor(x, name), read(options)) end
 end
 
----exp(x) scaled to sum to 1 along `dim`, and its logarithm. By default that is the first dimension
----of a vector or an image, and the second of a batch of either.
+---By default `dim` is the first dimension of a vector or an image, and the second of a batch of
+---either.
+---```lua
+---print(nn.functional.softmax(torch.zeros(1, 2), { dim = 2 })) --> {{0.5, 0.5}}
+---```
+---@function nn.functional.softmax exp(x), scaled to sum to 1 along `dim`.
+---@function nn.functional.logSoftmax The logarithm of `F.softmax`.
 F.softmax, F.logSoftmax = normalising 'softmax', normalising 'logSoftmax'

@@ -89,7 +89,9 @@ local function summing(name, sign)
    end
 end
 
----x + alpha y and x - alpha y. `alpha` is 1 by default.
+---`alpha` is 1 by default.
+---@function nn.functional.add x + alpha y.
+---@function nn.functional.sub x - alpha y.
 F.add, F.sub = summing('add', 1), summing('sub', -1)
 
 ---x y, element by element.
@@ -98,8 +100,10 @@ F.mul = binary('mul', { both = C.TH_mul, right = C.TH_mulScalar, left = C.TH_mul
 ---x to the power y.
 F.pow = binary('pow', { both = C.TH_pow, right = C.TH_powScalar, left = C.TH_scalarPow })
 
----The larger, or the smaller, of each two elements. Equal ones share the gradient.
+---The larger of each two elements. Equal ones share the gradient.
 F.maximum = binary('maximum', { both = C.TH_maximum })
+
+---The smaller of each two elements. Equal ones share the gradient.
 F.minimum = binary('minimum', { both = C.TH_minimum })
 
 local divide = binary(

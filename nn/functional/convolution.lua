@@ -65,7 +65,13 @@ local function convolution(name, dims)
 end
 
 ---Correlates x (batch, planes, ...) with weight (result planes, planes / groups, ...).
+---```lua
+---local x, weight = torch.randn(1, 3, 8, 8), torch.randn(4, 3, 3, 3)
+---print(nn.functional.conv2d(x, weight, { stride = 2, padding = 1 }):size()) --> {1, 4, 4, 4}
+---```
 F.conv1d, F.conv2d = convolution('conv1d', 1), convolution('conv2d', 2)
+
+---`F.conv2d` for volumes.
 F.conv3d = convolution('conv3d', 3)
 
 local readTranspose = reader('convTranspose2d', { padding = WHOLES, outputPadding = WHOLES })

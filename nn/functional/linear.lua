@@ -12,6 +12,9 @@ local F = nn.functional
 
 ---The matrix product over the last two dimensions, with the others broadcast. A vector counts as a
 ---row on the left and as a column on the right.
+---```lua
+---print(nn.functional.matmul(torch.ones(5, 2, 3), torch.ones(3, 4)):size()) --> {5, 2, 4}
+---```
 ---@param a torch.Tensor
 ---@param b torch.Tensor
 ---@return torch.Tensor

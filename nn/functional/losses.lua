@@ -14,9 +14,9 @@ local F = nn.functional
 ---@field weight? torch.Tensor of each class, or of each element
 ---@field ignoreIndex? integer a label that counts for nothing, -100 by default
 ---@field labelSmoothing? number the share of each label that is spread over all classes
----@field beta? number
----@field posWeight? torch.Tensor
----@field logTarget? boolean
+---@field beta? number for `smoothL1Loss`
+---@field posWeight? torch.Tensor for `binaryCrossEntropyWithLogits`
+---@field logTarget? boolean for `klDiv`
 
 local EACH, MEAN, SUM = C.TH_LOSS_EACH, C.TH_LOSS_MEAN, C.TH_LOSS_SUM
 local REDUCTION = settings.oneOf({ none = EACH, mean = MEAN, sum = SUM }, 'mean')
@@ -34,6 +34,10 @@ end
 
 ---The cross entropy of scores x (batch, classes, ...) with labels (batch, ...), or with
 ---probabilities of x's shape. It takes `weight`, `ignoreIndex` and `labelSmoothing`.
+---```lua
+---local scores, labels = torch.zeros(2, 10), torch.LongTensor { 3, 10 }
+---print(nn.functional.crossEntropy(scores, labels)) --> 2.3026
+---```
 F.crossEntropy = loss(
    'crossEntropy',
    { weight = TENSOR, ignoreIndex = IGNORED, labelSmoothing = 0 },
@@ -43,7 +47,7 @@ F.crossEntropy = loss(
    end
 )
 
----The same for log-probabilities x and labels. It takes `weight` and `ignoreIndex`.
+---`F.crossEntropy` for log-probabilities x and labels. It takes `weight` and `ignoreIndex`.
 F.nllLoss = loss(
    'nllLoss',
    { weight = TENSOR, ignoreIndex = IGNORED },
@@ -58,8 +62,10 @@ local function distance(power)
    end
 end
 
----The squared, or the absolute, difference. With a `weight` of x's shape, the mean is weighted.
+---The squared difference. With a `weight` of x's shape, the mean is weighted.
 F.mseLoss = loss('mseLoss', { weight = TENSOR }, distance(2))
+
+---The absolute difference. With a `weight` of x's shape, the mean is weighted.
 F.l1Loss = loss('l1Loss', { weight = TENSOR }, distance(1))
 
 ---The absolute difference, rounded to a parabola where it is within `beta`, which is 1 by default.

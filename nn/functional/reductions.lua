@@ -43,6 +43,9 @@ local function converted(x, how) return how.dtype and C.TH_cast(scope, x, how.dt
 local function isWidened(x, how) return not how.dtype and header(x).dtype < C.TH_FLOAT end
 
 ---The sum. That of integers is a LongTensor.
+---```lua
+---print(nn.functional.sum(torch.ones(2, 3), { dim = 2 })) --> {3, 3}
+---```
 F.sum = reduction(
    'sum',
    { dtype = settings.TYPE },
@@ -62,8 +65,10 @@ local function extreme(kind)
    return function(x, dims) return C.TH_reduce(scope, kind, x, dims, false) end
 end
 
----The largest, or the smallest, element. Equal ones share the gradient.
+---The largest element. Equal ones share the gradient.
 F.amax = reduction('amax', {}, extreme(C.TH_MAXIMUM))
+
+---The smallest element. Equal ones share the gradient.
 F.amin = reduction('amin', {}, extreme(C.TH_MINIMUM))
 
 ---The variance, which by default is unbiased.

@@ -4,6 +4,7 @@ local BatchNormReLU = require 'vision.internal.BatchNormReLU'
 local class = require 'vision.internal.class'
 local classifier = require 'vision.internal.classifier'
 
+---Networks that classify images, with random or pretrained weights.
 ---@class vision.models
 local models = require('vision.internal.package').models
 
