@@ -4,6 +4,7 @@
 #   make          build build/bin/th              make lint     check style, and look for faults
 #   make demo     train a net on Fashion-MNIST    make format   put the source in that style
 #   make test     run the specs                   make bench    time Moonflow against PyTorch
+#   make docs     build the manual in build/docs
 #   make test-pytorch   compare the values and gradients of random cases with PyTorch's
 #
 # CMAKE_FLAGS goes to CMake, and ARGS to the demo, the benchmark or the comparison:
@@ -14,7 +15,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 OWN_PYTHON := .toolchain/pytorch/bin/python
 PYTHON := $(or $(PYTORCH_PYTHON),$(OWN_PYTHON))
 
-.PHONY: build demo test test-pytorch lint format bench clean
+.PHONY: build demo test test-pytorch docs lint format bench clean
 
 build:
 	@tools/install-packages build
@@ -34,6 +35,13 @@ test: build
 
 test-pytorch: build | $(filter $(OWN_PYTHON),$(PYTHON))
 	build/bin/th test/pytorch/run.lua --python '$(PYTHON)' $(ARGS)
+
+# The build fails on a broken link, and on a doc comment that does not show as it was written.
+docs: build
+	@tools/install-packages docs
+	rm -rf build/manual
+	build/bin/th tools/manual/generate.lua build/manual
+	mkdocs build
 
 # clang-tidy reads the build's compile commands and generated headers.
 lint: build

@@ -1,0 +1,41 @@
+# `make docs` builds this site, from the copy of docs/ and the reference that
+# tools/manual/generate.lua writes.
+site_name: Moonflow
+docs_dir: build/manual
+site_dir: build/docs
+use_directory_urls: false
+strict: true
+hooks: [tools/manual/hooks.py]
+
+theme:
+  name: material
+  custom_dir: tools/manual/theme
+  font: false
+  palette: { primary: indigo }
+  features: [navigation.tabs, navigation.indexes]
+
+plugins:
+  - search: { separator: '[\s\-.:,()]+' }
+
+markdown_extensions:
+  - attr_list
+  - tables
+  - toc: { permalink: true }
+  - pymdownx.highlight
+  - pymdownx.superfences
+
+nav:
+  - Guides:
+      - index.md
+      - first-model.md
+      - tensors.md
+      - from-torch7.md
+      - from-pytorch.md
+      - writing-a-layer.md
+      - extending-th.md
+  - Packages:
+      - blocks.md
+      - files.md
+      - optim.md
+      - image.md
+      - nngraph.md
