@@ -6,6 +6,8 @@
 #   make test     run the specs                   make bench    time Moonflow against PyTorch
 #   make docs     build the manual in build/docs
 #   make test-pytorch   compare the values and gradients of random cases with PyTorch's
+#   make install  install under PREFIX            make rocks    pack source rocks in build/rocks
+#   make test-install  try the ways of installing that WAYS names (tools/test-install lists them)
 #
 # CMAKE_FLAGS goes to CMake, and ARGS to the demo, the benchmark or the comparison:
 #   make bench ARGS=tensor/exp        make test-pytorch ARGS='--seed 2 --cases 500 conv'
@@ -16,6 +18,7 @@ OWN_PYTHON := .toolchain/pytorch/bin/python
 PYTHON := $(or $(PYTORCH_PYTHON),$(OWN_PYTHON))
 
 .PHONY: build demo test test-pytorch docs lint format bench clean
+.PHONY: install rocks test-install
 
 build:
 	@tools/install-packages build
@@ -57,6 +60,17 @@ bench: build | $(filter $(OWN_PYTHON),$(PYTHON))
 
 $(OWN_PYTHON):
 	tools/install-conda pytorch pytorch-cpu "torchvision=*=cpu*"
+
+install: build
+	cmake --install build $(if $(PREFIX),--prefix '$(PREFIX)')
+
+rocks:
+	@tools/install-packages rocks
+	tools/pack-rocks
+
+test-install:
+	@for task in build rocks test-install; do tools/install-packages $$task || exit; done
+	tools/test-install $(WAYS)
 
 clean:
 	rm -rf build

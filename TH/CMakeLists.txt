@@ -1,12 +1,8 @@
-find_package(OpenMP REQUIRED)
-find_package(Threads REQUIRED)
-# OpenBLAS's OpenMP build shares our threads, but Debian prefers the pthread build if it has both.
-# Linking from the build's own folder also puts that folder on libTH's run path.
-set(ENV{PKG_CONFIG_PATH}
-    "$ENV{PKG_CONFIG_PATH}:/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/openblas-openmp/pkgconfig")
-pkg_check_modules(OpenBLAS REQUIRED IMPORTED_TARGET openblas)
-pkg_check_modules(Codecs REQUIRED IMPORTED_TARGET libjpeg libpng)
-find_library(SLEEF_LIBRARY sleefgnuabi)
+# TH/TH.h includes every other public header.
+file(GLOB includes RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/include CONFIGURE_DEPENDS include/TH/*.h)
+list(TRANSFORM includes REPLACE "(.+)" "#include \"\\1\"")
+list(JOIN includes "\n" includes)
+configure_file(${PROJECT_SOURCE_DIR}/cmake/TH.h.in ${PROJECT_BINARY_DIR}/include/TH/TH.h @ONLY)
 
 # What every part of TH is compiled with. Integers wrap around, as tensors promise, and maths
 # functions set neither errno nor traps, so that loops over them vectorise.
@@ -18,8 +14,8 @@ target_link_libraries(THSettings INTERFACE OpenMP::OpenMP_C Threads::Threads Pkg
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.c ops/*.c autograd/*.c cpu/*.c io/*.c image/*.c)
 add_library(TH SHARED ${sources})
-target_include_directories(TH PUBLIC include)
-target_link_libraries(TH PRIVATE THSettings PkgConfig::Codecs)
+target_include_directories(TH PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(TH PRIVATE THSettings PkgConfig::JPEG PkgConfig::PNG)
 # Unloading the library under live OpenMP threads, as LuaJIT would at exit, crashes.
 target_link_options(TH PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions LINKER:--no-undefined)
 set_target_properties(TH PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR})

@@ -1,12 +1,11 @@
-pkg_check_modules(LuaJIT REQUIRED IMPORTED_TARGET luajit)
-
 # TH's public headers, preprocessed into one string for ffi.cdef.
 file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/TH/include/TH/*)
 set(declarations ${CMAKE_CURRENT_BINARY_DIR}/declarations.inc)
 add_custom_command(
   OUTPUT ${declarations}
   COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_C_COMPILER} -DINCLUDE=${PROJECT_SOURCE_DIR}/TH/include
-          -DOUTPUT=${declarations} -P ${PROJECT_SOURCE_DIR}/tools/declarations.cmake
+          -DHEADER=${PROJECT_BINARY_DIR}/include/TH/TH.h -DOUTPUT=${declarations}
+          -P ${PROJECT_SOURCE_DIR}/tools/declarations.cmake
   DEPENDS ${headers} ${PROJECT_SOURCE_DIR}/tools/declarations.cmake)
 
 # torch.native takes Lua's functions from the interpreter that loads it, and libTH from beside it.
@@ -28,4 +27,6 @@ foreach(package ${packages})
   get_filename_component(folder ${package} DIRECTORY)
   get_filename_component(name ${folder} NAME)
   file(CREATE_LINK ${folder} ${MOONFLOW_LUA_DIR}/${name} SYMBOLIC)
+  install(DIRECTORY ${folder} DESTINATION ${MOONFLOW_INSTALL_LUA} COMPONENT runtime
+          REGEX "\\.[ch]$" EXCLUDE)
 endforeach()

@@ -1,9 +1,5 @@
-# Preprocesses every header in INCLUDE/TH with COMPILER, and writes the result to OUTPUT as a C string.
-file(GLOB headers ${INCLUDE}/TH/*.h)
-list(TRANSFORM headers PREPEND "#include \"")
-list(JOIN headers "\"\n" source)
-file(WRITE ${OUTPUT}.c "${source}\"\n")
-execute_process(COMMAND ${COMPILER} -E -P -DTH_FFI -I${INCLUDE} ${OUTPUT}.c
+# Preprocesses HEADER with COMPILER and the folder INCLUDE, and writes it to OUTPUT as a C string.
+execute_process(COMMAND ${COMPILER} -E -P -w -DTH_FFI -I${INCLUDE} ${HEADER}
                 OUTPUT_VARIABLE text RESULT_VARIABLE status)
 if(NOT status EQUAL 0)
   message(FATAL_ERROR "TH's headers could not be preprocessed")

@@ -1,0 +1,7 @@
+rockspec_format = '3.0'
+package = 'sys'
+version = 'scm-1'
+source = { url = 'file://build/rocks/moonflow.tar.gz' }
+description = { summary = "Stands for Moonflow's sys package", license = 'MIT' }
+dependencies = { 'moonflow' }
+build = { type = 'none' }

@@ -1,0 +1,7 @@
+rockspec_format = '3.0'
+package = 'torch'
+version = 'scm-1'
+source = { url = 'file://build/rocks/moonflow.tar.gz' }
+description = { summary = "Stands for Moonflow's torch package", license = 'MIT' }
+dependencies = { 'moonflow' }
+build = { type = 'none' }
