@@ -1,0 +1,49 @@
+# Runs the make targets that a contributor runs. This executes a pull request's code, so it may only
+# read: comment.yml posts the results.
+name: check
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+concurrency:
+  group: check-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  make:
+    name: make ${{ matrix.target }}
+    runs-on: ubuntu-latest
+    container: debian:12 # whose clang-format defines the style
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [lint, test, test-install, docs, bench]
+    steps:
+      - name: Install what the checkout and make need
+        run: apt-get update && apt-get install --yes git make curl bzip2 ca-certificates ccache
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - uses: mamba-org/setup-micromamba@v2
+        if: matrix.target == 'lint' || matrix.target == 'bench'
+        with:
+          init-shell: none
+      - run: make "$TARGET"
+        env:
+          TARGET: ${{ matrix.target }}
+        # A shared runner's timings are news, not a verdict.
+        continue-on-error: ${{ matrix.target == 'bench' }}
+      - uses: actions/upload-artifact@v4
+        if: matrix.target == 'docs' || matrix.target == 'bench'
+        with:
+          name: ${{ matrix.target }}
+          path: ${{ matrix.target == 'docs' && 'build/docs' || 'build/bench.md' }}
+          if-no-files-found: error
+          retention-days: 14
