@@ -17,6 +17,10 @@ install(EXPORT Moonflow NAMESPACE Moonflow:: FILE MoonflowConfig.cmake
 write_basic_package_version_file(MoonflowConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/MoonflowConfigVersion.cmake DESTINATION lib/cmake/Moonflow
         COMPONENT development)
+get_target_property(libraries TH INTERFACE_LINK_LIBRARIES)
+if(NOT libraries)
+  set(libraries "")
+endif()
 configure_file(cmake/moonflow.pc.in moonflow.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/moonflow.pc DESTINATION lib/pkgconfig COMPONENT development)
 install(FILES LICENSE DESTINATION share/moonflow COMPONENT development)

@@ -2,6 +2,6 @@ rockspec_format = '3.0'
 package = 'graph'
 version = 'scm-1'
 source = { url = 'file://build/rocks/moonflow.tar.gz' }
-description = { summary = "Stands for Moonflow's graph package", license = 'MIT' }
+description = { summary = "Stands for Moonflow's graph package", license = 'BSD-3-Clause' }
 dependencies = { 'moonflow' }
 build = { type = 'none' }

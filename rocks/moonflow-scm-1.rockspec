@@ -2,12 +2,12 @@ rockspec_format = '3.0'
 package = 'moonflow'
 version = 'scm-1'
 
--- `luarocks make` builds the checkout. Other commands read this archive, which `make rocks` writes.
+-- `luarocks make` builds the checkout. `make rocks` writes this archive and packs it as a rock.
 source = { url = 'file://build/rocks/moonflow.tar.gz' }
 
 description = {
    summary = 'A deep learning framework for LuaJIT that runs Torch7 programs',
-   license = 'MIT',
+   license = 'BSD-3-Clause',
 }
 
 supported_platforms = { 'linux' }

@@ -2,6 +2,6 @@ rockspec_format = '3.0'
 package = 'optim'
 version = 'scm-1'
 source = { url = 'file://build/rocks/moonflow.tar.gz' }
-description = { summary = "Stands for Moonflow's optim package", license = 'MIT' }
+description = { summary = "Stands for Moonflow's optim package", license = 'BSD-3-Clause' }
 dependencies = { 'moonflow' }
 build = { type = 'none' }

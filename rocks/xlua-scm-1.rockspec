@@ -2,6 +2,6 @@ rockspec_format = '3.0'
 package = 'xlua'
 version = 'scm-1'
 source = { url = 'file://build/rocks/moonflow.tar.gz' }
-description = { summary = "Stands for Moonflow's xlua package", license = 'MIT' }
+description = { summary = "Stands for Moonflow's xlua package", license = 'BSD-3-Clause' }
 dependencies = { 'moonflow' }
 build = { type = 'none' }
