@@ -58,6 +58,7 @@ if(NOT LUAJIT)
 endif()
 need_lua(lfs luafilesystem lua-filesystem)
 need_lua(pl.utils penlight lua-penlight)
+need_lua(cjson lua-cjson lua-cjson)
 
 find_library(SLEEF_LIBRARY sleefgnuabi)
 if(NOT SLEEF_LIBRARY AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
