@@ -31,8 +31,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   set(isas ${MOONFLOW_ISAS})
   if(SLEEF_LIBRARY)
     target_compile_definitions(THSettings INTERFACE THCPU_HAS_SLEEF)
-    # Public, or a program's -lm adds glibc's libmvec for the same names, and SLEEF crashes on load.
-    target_link_libraries(TH PUBLIC ${SLEEF_LIBRARY})
+    # Programs must name it too, or their -lm adds glibc's libmvec for the same functions, which
+    # makes SLEEF crash as it loads.
+    target_link_libraries(TH PRIVATE ${SLEEF_LIBRARY}
+                          INTERFACE -Wl,--push-state,--no-as-needed,${SLEEF_LIBRARY},--pop-state)
   endif()
 endif()
 target_link_libraries(TH PRIVATE m)
