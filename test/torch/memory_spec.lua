@@ -47,6 +47,34 @@ describe('the allocator', function()
       assert.is_true(stat('systemRequests') - requests < 300)
    end)
 
+   it('serves one large block from many smaller ones that were freed', function()
+      C.TH_emptyCache()
+      local pieces = {}
+      for i = 1, 100 do
+         pieces[i] = torch.ByteTensor(2 * MB + 1000 * i)
+      end
+      for i = 1, 100 do
+         pieces[i * 37 % 100 + 1]:set()
+      end
+      local requests = stat('systemRequests')
+      assert.equal(100 * MB, torch.ByteTensor(100 * MB):nElement())
+      assert.equal(requests, stat('systemRequests'))
+   end)
+
+   it('never hands out the same memory twice, in whatever order it comes back', function()
+      local held = {}
+      for step = 1, 400 do
+         local slot, mark = torch.random(24), step % 251
+         if held[slot] then
+            local x, own = unpack(held[slot])
+            assert.are.same({ own, own }, { x:min(), x:max() })
+            x:set()
+         end
+         held[slot] = { torch.ByteTensor(torch.random(MB / 2, 3 * MB)):fill(mark), mark }
+         if step % 100 == 0 then C.TH_emptyCache() end
+      end
+   end)
+
    it('takes back all that tensors, views and the tape held', function()
       local start = stat('liveBytes')
       local function work()
