@@ -104,54 +104,75 @@ end
 
 ---@param workers bench.Worker[]
 ---@param group bench.Group
----@return bench.Result[]
-local function runGroup(workers, group)
-   local results = {}
-   local function add(result)
-      result.earlier = earlier and earlier[result.name]
-      table.insert(results, result)
-      report.row(result)
+---@param row bench.Row
+---@return bench.Result
+local function runRow(workers, group, row)
+   local result = { name = group.name .. '/' .. row.name, wanted = row.wanted, memory = row.memory }
+   local ok, ours, theirs
+   if row.memory then
+      ok, ours, theirs = pcall(withWorkers, measureMemory, group, row)
+   else
+      ok, ours, theirs = pcall(measure, workers, group, row)
    end
-   for _, row in ipairs(group.rows) do
-      local name = group.name .. '/' .. row.name
-      if name:find(options.pattern) and (options.device == 'cpu' or group.anyDevice) then
-         local result = { name = name, wanted = row.wanted, memory = row.memory }
-         local ok, ours, theirs
-         if row.memory then
-            ok, ours, theirs = pcall(withWorkers, measureMemory, group, row)
-         else
-            ok, ours, theirs = pcall(measure, workers, group, row)
-         end
-         if ok then
-            result.moonflow, result.pytorch, result.ratio = ours, theirs, theirs / ours
-         else
-            result.problem = ours
-         end
-         add(result)
-      end
+   if not ok then result.problem = ours end
+   if ok then
+      result.moonflow, result.pytorch, result.ratio = ours, theirs, theirs / ours
    end
-   if group.wantedMean and #results == #group.rows then add(geometricMean(group, results)) end
-   return results
+   return result
+end
+
+---@param run bench.Run
+---@param result bench.Result
+local function record(run, result)
+   result.earlier = earlier and earlier[result.name]
+   table.insert(run.results, result)
+   report.row(result)
 end
 
 ---@param workers bench.Worker[]
+---@param run bench.Run
+---@param group bench.Group
+---@param rows bench.Row[]
+local function runGroup(workers, run, group, rows)
+   local results = {}
+   for i, row in ipairs(rows) do
+      results[i] = runRow(workers, group, row)
+      record(run, results[i])
+   end
+   if group.wantedMean and #rows == #group.rows then record(run, geometricMean(group, results)) end
+end
+
+---@param group bench.Group
+---@return bench.Row[]
+local function chosenRows(group)
+   local rows = {}
+   for _, row in ipairs((options.device == 'cpu' or group.anyDevice) and group.rows or {}) do
+      if (group.name .. '/' .. row.name):find(options.pattern) then table.insert(rows, row) end
+   end
+   return rows
+end
+
+local function describe(workers) return { workers[1]:ask('describe'), workers[2]:ask('describe') } end
+
 ---@return boolean allMet
-local function runAll(workers)
-   local run = report.newRun({ workers[1]:ask('describe'), workers[2]:ask('describe') }, options)
+local function runAll()
+   local run = report.newRun(withWorkers(describe), options)
    report.heading(run)
-   local met = 0
    for _, group in ipairs(groups) do
-      for _, result in ipairs(runGroup(workers, group)) do
-         table.insert(run.results, result)
-         met = met + (report.met(result) and 1 or 0)
-      end
+      -- Each group gets new processes, so that what one loaded does not weigh on the next.
+      local rows = chosenRows(group)
+      if #rows > 0 then withWorkers(runGroup, run, group, rows) end
    end
    if #run.results == 0 then error(("no row matches '%s'"):format(options.pattern), 0) end
+   local met = 0
+   for _, result in ipairs(run.results) do
+      met = met + (report.met(result) and 1 or 0)
+   end
    print(('\n%d met, %d missed'):format(met, #run.results - met))
    documents.write(run, options.out)
    return met == #run.results
 end
 
-local ok, outcome = pcall(withWorkers, runAll)
+local ok, outcome = pcall(runAll)
 if not ok then io.stderr:write('bench: ', tostring(outcome), '\n') end
 os.exit(ok and outcome and 0 or 1)

@@ -4,6 +4,7 @@ local torch = require 'torch.internal.package'
 -- Torch7's packages are globals, and `torch.class` finds a class's package among them.
 _G.torch = torch
 
+require 'torch.internal.runtime'
 require 'torch.compat'
 require 'torch.class'
 require 'torch.storage'

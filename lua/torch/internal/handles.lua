@@ -14,7 +14,8 @@ local handles = {}
 ---@field ctype string the C type of an element
 ---@field Tensor table the tensor class
 ---@field Storage table the storage class
----@field blanks torch.Tensor[] tensors made ahead
+---@field blanks (torch.Tensor|false)[] tensors made ahead
+---@field blankCount integer
 
 ---The element types, indexed by dtype from 0.
 ---@type table<integer, torch.internal.Type>
@@ -50,6 +51,7 @@ for dtype = 0, C.TH_DTYPE_COUNT - 1 do
       Tensor = Tensor,
       Storage = Storage,
       blanks = {},
+      blankCount = 0,
    }
    handles.typeNamed[Tensor.__typename] = types[dtype]
 end
@@ -117,14 +119,14 @@ local BLANKS_AT_A_TIME = 32
 ---@param dtype integer
 ---@return torch.Tensor
 function handles.newTensor(dtype)
-   local blanks = types[dtype].blanks
-   local count = #blanks
+   local each = types[dtype]
+   local blanks, count = each.blanks, each.blankCount
    if count == 0 then
       count = BLANKS_AT_A_TIME
-      native.fillWithTensors(blanks, count, types[dtype].Tensor, dtype, C.TH_CPU)
+      native.fillWithTensors(blanks, count, each.Tensor, dtype, C.TH_CPU)
    end
-   local x = blanks[count]
-   blanks[count] = nil
+   local x = blanks[count] --[[@as torch.Tensor]]
+   blanks[count], each.blankCount = false, count - 1
    return x
 end
 

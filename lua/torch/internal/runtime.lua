@@ -1,0 +1,39 @@
+---The settings of LuaJIT and of OpenMP, whose defaults suit other programs than a network.
+local ffi = require 'ffi'
+
+ffi.cdef [[
+int moonflow_setenv(const char *, const char *, int) asm("setenv");
+int moonflow_unsetenv(const char *) asm("unsetenv");
+]]
+
+-- An idle OpenMP thread spins for milliseconds before it sleeps. When other programs want the
+-- cores, it then holds up the very thread that it waits for, and a short op takes that long too.
+-- The runtime reads this as it is loaded, with the native module; child processes do not inherit
+-- it.
+local chosen = os.getenv('GOMP_SPINCOUNT') or os.getenv('OMP_WAIT_POLICY')
+if not chosen then ffi.C.moonflow_setenv('GOMP_SPINCOUNT', '20000', 1) end
+require 'torch.native'
+if not chosen then ffi.C.moonflow_unsetenv('GOMP_SPINCOUNT') end
+
+-- Past its limits the compiler throws all its traces away, and it counts each tail call on an op's
+-- path as a loop to unroll.
+jit.opt.start('maxtrace=8000', 'maxmcode=16384', 'sizemcode=512', 'loopunroll=50')
+
+-- The collector starts a cycle when the heap has doubled, and so marks all of a small heap for
+-- every few thousand tensors. After each cycle this lets a few more megabytes pile up, which
+-- matters less the larger the heap is. It stops for good once the program has set a pause of its
+-- own.
+local USUAL_PAUSE, LONGEST_PAUSE, EXTRA_KILOBYTES = 200, 600, 8192
+
+local pause = USUAL_PAUSE
+
+local function pace()
+   local wanted = USUAL_PAUSE + 100 * EXTRA_KILOBYTES / collectgarbage('count')
+   wanted = math.floor(math.min(wanted, LONGEST_PAUSE))
+   local found = collectgarbage('setpause', wanted)
+   if found ~= pause then return collectgarbage('setpause', found) end
+   pause = wanted
+   getmetatable(newproxy(true)).__gc = pace
+end
+
+pace()
