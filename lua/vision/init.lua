@@ -4,5 +4,6 @@ require 'nn'
 vision = require 'vision.internal.package'
 
 require 'vision.models.resnet'
+require 'vision.models.swin'
 
 return vision
