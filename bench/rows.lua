@@ -108,4 +108,16 @@ return {
          },
       },
    },
+   {
+      name = 'gpt2',
+      rows = {
+         -- Layers, width, vocabulary, tokens in the prompt, tokens to write.
+         {
+            name = 'distilgpt2, 32 tokens',
+            case = 'decode',
+            arguments = { 6, 768, 50257, 8, 32 },
+            wanted = 1.3,
+         },
+      },
+   },
 }
