@@ -31,6 +31,7 @@ local annotations = {}
 ---@field field th.Item[]
 ---@field overload th.Item[]
 ---@field type th.Item[]
+---@field alias th.Item[]
 ---@field isPrivate? boolean
 ---@field class? string
 ---@field parent? string
@@ -54,13 +55,13 @@ local function splitType(text)
 end
 
 local SCOPES = { package = true, private = true, protected = true }
-local ITEM_TAGS = { 'param', 'return', 'field', 'overload', 'type' }
+local ITEM_TAGS = { 'param', 'return', 'field', 'overload', 'type', 'alias' }
 
 ---@return th.Item
 local function itemOf(tag, text)
    local name, kind
    local isPrivate = tag == 'field' and SCOPES[text:match('^%a*')]
-   if tag == 'param' or tag == 'field' then
+   if tag == 'param' or tag == 'field' or tag == 'alias' then
       name, text = text:match(isPrivate and '^%a+ (%S*) ?(.*)' or '^(%S*) ?(.*)')
    end
    kind, text = splitType(text)

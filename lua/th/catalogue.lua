@@ -14,6 +14,7 @@ end
 ---@field comments th.Comment[] all of them, by package, file and line
 ---@field subjects table<string, { comment: th.Comment, subject: th.Subject, field?: th.Item }>
 ---@field classes table<string, th.Comment>
+---@field aliases table<string, string> the type that each stands for
 ---@field places table<string, th.Comment> by the end of the file's path, and the line
 
 local function filesIn(folder, files)
@@ -46,6 +47,9 @@ local function enter(index, comment)
          index.subjects[subject.name] = { comment = comment, subject = subject }
       end
    end
+   for _, alias in ipairs(comment.alias) do
+      index.aliases[alias.name] = alias.type
+   end
    if not comment.class then return end
    local known = index.classes[comment.class]
    if not known or #known.prose == 0 then index.classes[comment.class] = comment end
@@ -75,7 +79,7 @@ local cached
 ---@return th.Index
 function catalogue.read()
    if cached then return cached end
-   local index = { comments = {}, subjects = {}, classes = {}, places = {} }
+   local index = { comments = {}, subjects = {}, classes = {}, aliases = {}, places = {} }
    for _, name in ipairs(catalogue.PACKAGES) do
       enterPackage(index, name)
    end

@@ -44,7 +44,8 @@ local function listItems(items, indent, lines)
          local name = item.name and ('`%s` '):format(item.name:match('[^?]*')) or ''
          local text = item.text ~= '' and ': ' .. item.text or ''
          local optional = (item.name or ''):find('?', 1, true) and ', optional' or ''
-         table.insert(lines, ('%s* %s(`%s`%s)%s'):format(indent, name, item.type, optional, text))
+         local kind = item.type:gsub('[%w_.]+', catalogue.read().aliases)
+         table.insert(lines, ('%s* %s(`%s`%s)%s'):format(indent, name, kind, optional, text))
       end
       local isOptions = indent == '' and OPTIONS[(item.name or ''):match('%a*')]
       for options in catalogue.lineage(isOptions and item.type) do
@@ -81,7 +82,7 @@ end
 ---@return th.Comment?
 local function constructorOf(name)
    local value = catalogue.valueOf(name)
-   if type(value) == 'function' then return catalogue.commentOf(value) end
+   if type(value) ~= 'table' then return value and catalogue.commentOf(value) end
    for class in catalogue.lineage(name) do
       if #class.overload > 0 then return class end
       local own = rawget(classes.byName[class.class] or {}, '__init')

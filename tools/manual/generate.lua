@@ -57,7 +57,10 @@ end
 ---@param listing manual.Listing
 local function headingOf(listing)
    local level = listing.owner and '###' or '##'
-   return ('%s %s { #%s }'):format(level, markdown.of(titleOf(listing)), anchorOf(listing.name))
+   local title, anchor = titleOf(listing), anchorOf(listing.name)
+   local label = title:find('^[%w_.:]+$')
+      and (" data-toc-label='%s'"):format(title:match('[%w_]+$'))
+   return ('%s %s { #%s%s }'):format(level, markdown.of(title), anchor, label or '')
 end
 
 ---@param listing manual.Listing
