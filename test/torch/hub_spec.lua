@@ -63,7 +63,7 @@ describe('torch.hub', function()
    end)
 
    it('does not take a mistaken path, or anything odd, for a name', function()
-      for _, name in ipairs { '', 'net.safetensors', './net', '/me/net', 'a/b/c', '../net', 'a/b c' } do
+      for _, name in ipairs { '', 'x.safetensors', './x', '/me/x', 'a/b/c', '../x', 'a/b c' } do
          assert.matches('no such file or folder', evaluate(('hub.weights(%q)'):format(name)).err)
       end
       assert.raises(function() hub.weights(true) end, 'name or the path')

@@ -115,6 +115,6 @@ end
 ---@param options? vision.ModelOptions
 ---@return nn.Module
 function models.swinTiny(options)
-   local function make(numClasses) return SwinTransformer.new(96, { 2, 2, 6, 2 }, 0.2, numClasses) end
+   local function make(classes) return SwinTransformer.new(96, { 2, 2, 6, 2 }, 0.2, classes) end
    return classifier.build('swinTiny', options, 'head', make)
 end
