@@ -1,4 +1,5 @@
 ---Trains a small convnet to tell clothes apart: th examples/fashion-mnist.lua
+local gnuplot = require 'gnuplot'
 require 'image'
 require 'nn'
 require 'optim'
@@ -7,7 +8,7 @@ local idx = paths.dofile('idx.lua')
 
 local cmd = torch.CmdLine()
 cmd:option('--data', idx.DEFAULT_FOLDER, 'folder of the four IDX files, gzipped or not')
-cmd:option('--out', '.', 'folder for the model and the picture')
+cmd:option('--out', '.', 'folder for the model and the pictures')
 cmd:option('--autograd', false, 'train with loss:backward() rather than net:backward()')
 local options = cmd:parse(arg)
 
@@ -53,7 +54,7 @@ local function lossAndGradients()
    return criterion.output, gradients
 end
 
-local sgd = { momentum = 0.9, dampening = 0 }
+local sgd, losses = { momentum = 0.9, dampening = 0 }, {}
 net:requireGrad(options.autograd)
 for epoch = 1, EPOCHS do
    local batches = torch.randperm(trainImages:size(1)):long():split(BATCH)
@@ -62,6 +63,7 @@ for epoch = 1, EPOCHS do
       images, labels = trainImages:index(1, batch), trainLabels:index(1, batch)
       sgd.learningRate = RATE * (1 - (epoch - 1 + (i - 1) / #batches) / EPOCHS)
       local _, loss = optim.sgd(lossAndGradients, parameters, sgd)
+      table.insert(losses, loss[1])
       totalLoss, seen = totalLoss + loss[1], seen + batch:size(1)
       local status = 'epoch %d | loss %.3f | %.0f images/s'
       xlua.progress(i, #batches, status:format(epoch, totalLoss / i, seen / timer:time().real))
@@ -90,4 +92,10 @@ local saved = paths.concat(options.out, 'fashion-mnist')
 image.save(saved .. '.png', image.toDisplayTensor { input = tiles, nrow = 10, padding = 2 })
 torch.save(saved .. '.t7', net:clearState())
 print(('saved %s.t7 and %s.png'):format(saved, saved))
+if paths.findprogram('gnuplot') then
+   gnuplot.pngfigure(saved .. '-loss.png')
+   gnuplot.xlabel('batch')
+   gnuplot.plot('training loss', torch.Tensor(losses), '-')
+   print(('saved %s-loss.png'):format(saved))
+end
 print(('test accuracy: %.1f%%'):format(100 * guesses:eq(testLabels):float():mean()))

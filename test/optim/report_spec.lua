@@ -76,7 +76,6 @@ describe('Logger', function()
    after_each(function()
       logger.file:close()
       paths.rmall(folder, 'yes')
-      package.loaded.gnuplot, package.preload.gnuplot = nil, nil
    end)
 
    local function written() return require('pl.utils').readfile(folder .. '/a b/$(log)') end
@@ -106,25 +105,23 @@ describe('Logger', function()
    end)
 
    it('plots each series in its styles, to a file beside the log', function()
-      local calls = {}
-      package.loaded.gnuplot = setmetatable({}, {
-         __index = function(_, name)
-            return function(value) calls[name] = value or true end
-         end,
-      })
       logger:setNames({ 'loss', 'error' }):style { '-', error = '+-' }
       logger:display(false)
       logger:add { 1, 2 }
       logger:add { 3, 4 }
       logger:plot('error')
-      assert.are.same({ 1, 'error', '+-' }, { #calls.plot, calls.plot[1][1], calls.plot[1][3] })
-      assert.close({ 2, 4 }, calls.plot[1][2])
-      assert.are.equal(logger.name .. '.eps', calls.epsfigure)
-      assert.is_nil(calls.figure)
+      local figure = require('pl.utils').readfile(logger.name .. '.eps')
+      assert.matches('(error)', figure, 1, true)
+      assert.does_not.match('(loss)', figure, 1, true)
    end)
 
-   it('says so when gnuplot cannot be loaded', function()
-      package.preload.gnuplot = function() error('not installed') end
-      assert.raises(function() logger:plot() end, 'gnuplot', 'not installed')
+   it('warns once, and goes on, when gnuplot is missing', function()
+      local code = "require 'optim' l = optim.Logger('log') l:add { a = 1 } l:add { a = 2 }"
+      local run =
+         require('test.support.shell').th { '-e', code .. ' l:plot() l:plot()', env = 'PATH=/none' }
+      assert.are.same(
+         { out = '', err = 'Logger: plots need the gnuplot program\n', status = 0 },
+         run
+      )
    end)
 end)

@@ -124,6 +124,16 @@ function Logger:setlogscale(on) self.logscale = on end
 ---@param on boolean
 function Logger:display(on) self.showPlot = on end
 
+local hasWarned = false
+
+---A missing gnuplot is no reason to end a training run.
+local function canDraw()
+   if require('gnuplot.internal.program').find() then return true end
+   if not hasWarned then io.stderr:write('Logger: plots need the gnuplot program\n') end
+   hasWarned = true
+   return false
+end
+
 local function draw(self, gnuplot, curves)
    if self.logscale then gnuplot.logscale('on') end
    gnuplot.plot(curves)
@@ -132,13 +142,10 @@ local function draw(self, gnuplot, curves)
    gnuplot.title(('<Logger::%s>'):format(self.name))
 end
 
----Plots the series of numbers that have two values or more, with the `gnuplot` package.
+---Plots the series of numbers that have two values or more, if gnuplot is installed.
 ---@param ... string which; all by default
 function Logger:plot(...)
-   local found, gnuplot = pcall(require, 'gnuplot')
-   if not found then
-      TH.raise('plot: the gnuplot package is needed: %s', tostring(gnuplot):match('[^\n]*'))
-   end
+   local gnuplot = require 'gnuplot'
    local curves = {}
    for _, name in ipairs(... and { ... } or self.columns) do
       local key = keyOf(self, name, 'plot')
@@ -147,7 +154,7 @@ function Logger:plot(...)
          table.insert(curves, { tostring(self.names[key]), torch.Tensor(values), style })
       end
    end
-   if #curves == 0 then return end
+   if #curves == 0 or not canDraw() then return end
    if self.showPlot then
       self.figure = gnuplot.figure(self.figure)
       draw(self, gnuplot, curves)
