@@ -15,7 +15,7 @@ target_link_libraries(native PRIVATE TH)
 set_target_properties(native PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR}
                                         BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 
-add_executable(th th/main.c)
+add_executable(th th/main.c th/signals.c)
 target_compile_definitions(th PRIVATE MOONFLOW_VERSION="${PROJECT_VERSION}")
 target_link_libraries(th PRIVATE PkgConfig::LuaJIT)
 set_target_properties(th PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

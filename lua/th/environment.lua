@@ -57,4 +57,27 @@ function environment.install()
    require 'xlua' -- Last, as it takes the globals that come after it to be the program's.
 end
 
+---Reports each global that the program makes, or reads before it is set. Libraries may do both.
+---@param severity 'warn'|'error'
+function environment.watchGlobals(severity)
+   local frames, metatable = require 'th.frames', getmetatable(_G)
+   local offered = metatable.__index
+   local function report(what, name)
+      local frame = debug.getinfo(3, 'Sl')
+      if not frame or frame.what == 'C' or frames.isInstalled(frame.source) then return end
+      local message = ('%s:%d: '):format(frame.short_src, frame.currentline) .. what:format(name)
+      if severity == 'error' then error(message, 0) end
+      io.stderr:write('th: warning: ', message, '\n')
+   end
+   function metatable.__index(globals, name)
+      local value = offered(globals, name)
+      if value == nil then report("the global '%s' is read but not set", name) end
+      return value
+   end
+   function metatable.__newindex(globals, name, value)
+      report("the global '%s' is made", name)
+      rawset(globals, name, value)
+   end
+end
+
 return environment

@@ -1,22 +1,28 @@
----The `th` command: runs scripts with Torch7's globals in place.
+---The `th` command: runs scripts, or a prompt, with Torch7's globals in place.
 local th = {}
 
 local USAGE = [=[
 Usage: th [options] [script.lua [arguments]]
 
-  -e CODE     run CODE
-  -l NAME     require the package NAME
-  --version   show Moonflow's version
-  --info      show the instruction set, the BLAS kernel and the number of threads
-  -h, --help  show this text
+  -e CODE            run CODE
+  -l NAME            require the package NAME
+  -i, --interactive  go to the prompt after the script, even if it fails
+  -g, --globals      warn when a global is made, or read before it is set
+  -gg, --gglobals    make that an error
+  --version          show Moonflow's version
+  --info             show the instruction set, the BLAS kernel, the threads, CUDA and MPI
+  -h, --help         show this text
 
-With no script and no -e, or with - as the script, th runs its standard input.
+With no script and no -e, th gives a prompt on a terminal, and otherwise runs its standard input,
+as it does with - as the script.
 ]=]
 
 ---@class th.Plan
 ---@field steps function[] what the options ask for, in order
 ---@field script? integer the position of the script among the arguments
 ---@field hasCode? boolean whether there was a -e
+---@field interactive? boolean whether to end at the prompt
+---@field globals? 'warn'|'error' what to do about stray globals
 ---@field report? fun(version: string): string a text to show instead of running anything
 
 ---@param version string
@@ -31,6 +37,8 @@ local function describeBuild(version)
       'BLAS kernel:     ' .. text(C.TH_blasKernel()),
       'Threads:         ' .. torch.getnumthreads(),
       'Cores:           ' .. torch.getnumcores(),
+      'CUDA:            not in this build',
+      'MPI:             not in this build',
    }, '\n') .. '\n'
 end
 
@@ -39,6 +47,15 @@ local REPORTS = {
    ['--help'] = function() return USAGE end,
    ['--version'] = function(version) return 'Moonflow ' .. version .. '\n' end,
    ['--info'] = describeBuild,
+}
+
+local SWITCHES = {
+   ['-i'] = { 'interactive', true },
+   ['--interactive'] = { 'interactive', true },
+   ['-g'] = { 'globals', 'warn' },
+   ['--globals'] = { 'globals', 'warn' },
+   ['-gg'] = { 'globals', 'error' },
+   ['--gglobals'] = { 'globals', 'error' },
 }
 
 ---Like `assert`, without th's own position in the message.
@@ -55,18 +72,23 @@ local function parse(arguments)
    while arguments[i] and arguments[i]:find('^%-.') do
       plan.report = REPORTS[arguments[i]]
       if plan.report then return plan end
-      local flag, value = arguments[i]:match('^(%-[el])(.*)$')
-      if not flag then return nil, 'unknown option ' .. arguments[i] end
-      if value == '' then
-         i = i + 1
-         value = arguments[i]
+      local switch, flag, value = SWITCHES[arguments[i]], arguments[i]:match('^(%-[el])(.*)$')
+      if switch then
+         plan[switch[1]] = switch[2]
+      elseif flag then
+         if value == '' then
+            i = i + 1
+            value = arguments[i]
+         end
+         if not value then return nil, flag .. ' needs a value' end
+         plan.hasCode = plan.hasCode or flag == '-e'
+         table.insert(plan.steps, function()
+            if flag == '-l' then return require(value) end
+            loaded(loadstring(value, '=(command line)'))()
+         end)
+      else
+         return nil, 'unknown option ' .. arguments[i]
       end
-      if not value then return nil, flag .. ' needs a value' end
-      plan.hasCode = plan.hasCode or flag == '-e'
-      table.insert(plan.steps, function()
-         if flag == '-l' then return require(value) end
-         loaded(loadstring(value, '=(command line)'))()
-      end)
       i = i + 1
    end
    plan.script = arguments[i] and i
@@ -76,33 +98,25 @@ end
 ---@param executable string
 ---@param arguments string[]
 ---@param plan th.Plan
-local function run(executable, arguments, plan)
+local function prepare(executable, arguments, plan)
    local script = plan.script or #arguments + 1
-   local arg = { [-script] = executable }
-   _G.arg = arg
+   _G.arg = { [-script] = executable }
    for i, argument in ipairs(arguments) do
       arg[i - script] = argument
    end
-   require('th.environment').install()
+   local environment = require 'th.environment'
+   environment.install()
+   if plan.globals then environment.watchGlobals(plan.globals) end
+end
+
+---@param plan th.Plan
+local function run(plan)
+   local arg = arg
    for _, step in ipairs(plan.steps) do
       step()
    end
-   if not plan.script and plan.hasCode then return end
+   if not plan.script and (plan.hasCode or plan.interactive) then return end
    loaded(loadfile(arg[0] ~= '-' and arg[0] or nil))(unpack(arg))
-end
-
----Adds the program's frames to an error, leaving out those of `th` below them and those above
----them that only served to raise it.
----@param problem any
----@return string
-local function describe(problem)
-   local trace = debug
-      .traceback(tostring(problem), 2)
-      :gsub('\n\t[^\n]*/th/init%.lua:%d+: in .*$', '')
-      :gsub("\n\t%[C%]: in function 'error'", '')
-      :gsub("\n\t[^\n]*/internal/TH%.lua:%d+: in function 'raise'", '')
-      :gsub("\n\t[^\n]*/internal/TH%.lua:%d+: in function 'react'", '')
-   return (trace:gsub('\nstack traceback:$', ''))
 end
 
 ---Runs a command line.
@@ -121,7 +135,14 @@ function th.main(version, executable, ...)
       io.write(plan.report(version))
       return 0
    end
-   local ok, trace = xpcall(run, describe, executable, arguments, plan)
+   prepare(executable, arguments, plan)
+   local isBare = not plan.script and not plan.hasCode
+   if plan.interactive or isBare and require('paths.internal.system').isTerminal(io.stdin) then
+      plan.interactive = true
+      require('th.repl').run(version, function() run(plan) end)
+      return 0
+   end
+   local ok, trace = xpcall(run, require('th.frames').describe, plan)
    if ok then return 0 end
    io.stdout:flush()
    io.stderr:write('th: ', trace, '\n')

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "signals.h"
+
 /* Gets the executable's path and the command line, and returns the exit status. */
 static const char startUp[] =
     "local executable = ...\n"
@@ -28,6 +30,10 @@ int main(int argc, char **argv) {
     return 1;
   }
   luaL_openlibs(L);
+  luaL_findtable(L, LUA_GLOBALSINDEX, "package.preload", 1);
+  lua_pushcfunction(L, luaopen_th_signals);
+  lua_setfield(L, -2, "th.signals");
+  lua_pop(L, 1);
   luaL_loadbuffer(L, startUp, strlen(startUp), "=th");
   lua_pushstring(L, executable);
   for (int i = 1; i < argc; i++) lua_pushstring(L, argv[i]);

@@ -10,6 +10,11 @@ local printer = {}
 ---How many levels of nested tables are shown.
 printer.depth = 4
 
+---Tensors, storages and tables with more elements than this are abridged. Scripts print them all.
+printer.limit = math.huge
+
+local ABRIDGED_KEYS = 20
+
 local COLORS = {
    ['nil'] = 'Black',
    boolean = 'blue',
@@ -23,13 +28,18 @@ local COLORS = {
 local colored = system.showsColor(io.stdout)
 local plainPrint = print
 
+---Colours text, if the standard output shows colour.
+---@param text string
+---@param color? string a key of `sys.COLORS`
+---@return string
+function printer.colorize(text, color)
+   return colored and color and sys.COLORS[color] .. text .. sys.COLORS.none or text
+end
+
 ---@param text string
 ---@param value any decides the colour
 ---@return string
-local function paint(text, value)
-   local color = colored and COLORS[type(value)]
-   return color and sys.COLORS[color] .. text .. sys.COLORS.none or text
-end
+local function paint(text, value) return printer.colorize(text, COLORS[type(value)]) end
 
 ---A value in a table, on one line.
 ---@param value any
@@ -44,6 +54,8 @@ local function summarize(value)
    if value:dim() == 0 then return name .. ' - scalar' end
    return ('%s - size: %s'):format(name, table.concat(value:size():totable(), 'x'))
 end
+
+printer.summarize = summarize
 
 ---Numbers come first and in order, then other keys by their text.
 ---@param a any
@@ -65,7 +77,9 @@ local function layOut(values, depth, lines)
    end
    table.sort(keys, precedes)
    lines[#lines + 1] = margin .. '{'
-   for _, key in ipairs(keys) do
+   local shown = #keys > printer.limit and ABRIDGED_KEYS or #keys
+   for i = 1, shown do
+      local key = keys[i]
       local value, label = values[key], margin .. '  ' .. tostring(key) .. ' : '
       if type(value) == 'table' and next(value) ~= nil and depth + 1 < printer.depth then
          lines[#lines + 1] = label
@@ -74,6 +88,7 @@ local function layOut(values, depth, lines)
          lines[#lines + 1] = label .. paint(summarize(value), value)
       end
    end
+   if shown < #keys then lines[#lines + 1] = ('%s  ... %d more'):format(margin, #keys - shown) end
    lines[#lines + 1] = margin .. '}'
    return lines
 end
@@ -85,6 +100,9 @@ local function render(value)
    local kind = type(value)
    if kind == 'string' then return value, false end
    if kind ~= 'table' and kind ~= 'userdata' then return paint(tostring(value), value), false end
+   local count = torch.isTensor(value) and value:nElement()
+      or torch.isStorage(value) and value:size()
+   if count and count > printer.limit then return require('th.abridge')(value), true end
    if kind == 'userdata' or rawget(debug.getmetatable(value) or {}, '__tostring') then
       return tostring(value), true
    end

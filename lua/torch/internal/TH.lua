@@ -48,6 +48,8 @@ end
 ---@return boolean
 function TH.isOwn(closure) return isOwnSource(debug.getinfo(closure, 'S').source) end
 
+TH.isOwnSource = isOwnSource
+
 ---Raises an error at the innermost line that is the program's, not the framework's.
 ---@param message string a format, if there are values
 ---@param ... any

@@ -1,0 +1,72 @@
+---Makes Ctrl-C stop the code that runs at the prompt.
+---
+---Ctrl-C sets a hook, and compiled code never looks at hooks. So the compiler is kept to the
+---framework's own functions, which return, and the program's loops are interpreted.
+---
+---The hook raises its error in the program's code, where the framework expects errors and is
+---between two steps of its own. It goes on doing so until the prompt is back, so that a `pcall` in
+---a loop cannot swallow it.
+local TH = require 'torch.internal.TH'
+local frames = require 'th.frames'
+local signals = require 'th.signals'
+local system = require 'paths.internal.system'
+
+local interrupt = {}
+
+-- How long a loop of the framework's, such as a trainer's, may keep from the program's code.
+local GRACE_SECONDS = 0.25
+
+-- A check at each instruction would make a long wait much longer, so they are thinned out.
+local CLOSE_CHECKS, SPARSE_INTERVAL = 1e5, 997
+
+local isCompiled = setmetatable({}, { __mode = 'k' })
+
+---LuaJIT calls this for each instruction that it records. Turning a function off drops the trace.
+local function onRecord(_, f)
+   if isCompiled[f] then return end
+   local info = debug.getinfo(f, 'S')
+   isCompiled[f] = info.linedefined < 0 or TH.isOwnSource(info.source)
+   if not isCompiled[f] then jit.off(f) end
+end
+
+---Whether code opens regions, sets modes or calls C, and so must be left to finish.
+local function isCore(source)
+   return frames.isIn('torch', source) or source:find('/internal/%w+%.lua$')
+end
+
+local function onInterrupt()
+   local checks, since = 0, system.steadyTime()
+   local function check()
+      checks = checks + 1
+      if checks == CLOSE_CHECKS then debug.sethook(check, '', SPARSE_INTERVAL) end
+      local source = debug.getinfo(2, 'S').source
+      if frames.isIn('th', source) and not source:find('/print%.lua$') then return end
+      if TH.isOwnSource(source) then
+         if isCore(source) or system.steadyTime() - since < GRACE_SECONDS then return end
+      end
+      checks, since = 0, system.steadyTime()
+      debug.sethook(check, '', 1)
+      error('interrupted', 0)
+   end
+   debug.sethook(check, '', 1)
+end
+
+---Sets whether the program's code is kept from the compiler, so that its loops can be stopped.
+---@param on boolean
+function interrupt.guardLoops(on)
+   jit.flush()
+   jit.attach(onRecord, on and 'record' or nil)
+end
+
+---Calls `work`, which Ctrl-C may stop.
+---@param work function
+---@return boolean ok
+---@return string? problem with the program's frames
+---@return boolean pressed whether there was a Ctrl-C
+function interrupt.call(work)
+   signals.watch(onInterrupt)
+   local ok, problem = xpcall(work, frames.describe)
+   return ok, problem, signals.ignore()
+end
+
+return interrupt

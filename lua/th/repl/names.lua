@@ -1,0 +1,48 @@
+---Finds values by name, and the names in a value, without running the program's code.
+local names = {}
+
+local LONGEST_CHAIN = 50
+
+---The tables in which indexing `value` looks: itself, its class and that class's ancestors.
+---@return table[]
+local function tablesBehind(value)
+   local tables = {}
+   for _ = 1, LONGEST_CHAIN do
+      if type(value) == 'table' then table.insert(tables, value) end
+      local metatable = debug.getmetatable(value)
+      if not metatable then break end
+      -- A class with an __index function of its own still keeps its methods in its metatable.
+      local index = rawget(metatable, '__index')
+      value = type(index) == 'table' and index or metatable
+   end
+   return tables
+end
+
+---@param value any
+---@return table<any, any> fields its own and those that it inherits
+function names.fieldsOf(value)
+   local fields = {}
+   for _, source in ipairs(tablesBehind(value)) do
+      for key, field in next, source do
+         if fields[key] == nil then fields[key] = field end
+      end
+   end
+   return fields
+end
+
+---The value of a path such as `net.modules[1].weight`, or nil. The empty path gives the globals.
+---@param path string
+---@return any
+function names.resolve(path)
+   local value = _G
+   for bracket, key in path:gmatch('(%[?)([%w_]+)') do
+      local index, owner = bracket == '' and key or tonumber(key) or rawget(_G, key), value
+      value = nil
+      for _, source in ipairs(tablesBehind(owner)) do
+         if value == nil then value = rawget(source, index) end
+      end
+   end
+   return value
+end
+
+return names

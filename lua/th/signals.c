@@ -1,0 +1,71 @@
+/* Setting a hook is all that a signal handler may do to a Lua state. What the hook does about
+ * Ctrl-C is up to th/repl/interrupt.lua. */
+#include "signals.h"
+
+#include <lauxlib.h>
+#include <signal.h>
+#include <unistd.h>
+
+static const char REACTION[] = "th.signals.reaction";
+
+/* How long Ctrl-C may go unanswered before another one quits. Until then, repeats are ignored, so
+ * that an impatient finger loses nothing. */
+enum { PATIENCE_SECONDS = 2 };
+
+enum { IDLE, WATCHING, PENDING, OVERDUE };
+static volatile sig_atomic_t phase = IDLE;
+static lua_State *watched;
+
+static void react(lua_State *L, lua_Debug *event) {
+  (void)event;
+  lua_getfield(L, LUA_REGISTRYINDEX, REACTION);
+  lua_call(L, 0, 0);
+}
+
+static void onInterrupt(int number) {
+  if (phase == WATCHING) {
+    phase = PENDING;
+    alarm(PATIENCE_SECONDS);
+    lua_sethook(watched, react, LUA_MASKCOUNT, 1);
+  } else if (phase == OVERDUE) {
+    signal(number, SIG_DFL);
+    raise(number);
+  }
+}
+
+static void onAlarm(int number) {
+  static const char notice[] = "\nth: waiting for a call to return; Ctrl-C again quits th\n";
+  (void)number;
+  if (phase != PENDING) return;
+  phase = OVERDUE;
+  ssize_t written = write(STDERR_FILENO, notice, sizeof notice - 1);
+  (void)written;
+}
+
+/* watch(reaction): after Ctrl-C, `reaction` is called before the next interpreted instruction. */
+static int watch(lua_State *L) {
+  lua_setfield(L, LUA_REGISTRYINDEX, REACTION);
+  watched = L;
+  /* Ctrl-C does not restart system calls, so that it ends a wait for input. */
+  sigaction(SIGINT, &(struct sigaction){.sa_handler = onInterrupt}, NULL);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = onAlarm, .sa_flags = SA_RESTART}, NULL);
+  phase = WATCHING;
+  return 0;
+}
+
+/* ignore(): Ctrl-C does nothing until the next `watch`. Returns whether there has been one. */
+static int ignore(lua_State *L) {
+  int last = phase;
+  phase = IDLE;
+  alarm(0);
+  if (last != WATCHING || lua_gethook(L) == react) lua_sethook(L, NULL, 0, 0);
+  lua_pushboolean(L, last != WATCHING);
+  return 1;
+}
+
+int luaopen_th_signals(lua_State *L) {
+  static const luaL_Reg functions[] = {{"watch", watch}, {"ignore", ignore}, {NULL, NULL}};
+  lua_newtable(L);
+  luaL_setfuncs(L, functions, 0);
+  return 1;
+}
