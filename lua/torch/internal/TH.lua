@@ -18,7 +18,7 @@ TH.C = C
 local scope = C.TH_newScope()
 TH.scope = scope
 
-local OWN_PACKAGES = { 'torch', 'nn', 'optim', 'image', 'nngraph', 'vision' }
+local OWN_PACKAGES = { 'torch', 'nn', 'optim', 'image', 'nngraph', 'vision', 'gnuplot' }
 
 ---How the source of each package's files begins. They need not lie side by side.
 ---@type string[]?
