@@ -1,21 +1,24 @@
-/* Least squares, eigenvalues, singular values and QR: the part of TH/linalg.h without derivatives.
+/* Least squares, eigenvalues, singular values and QR. Their derivatives are in factor_gradients.c.
  */
 #include "TH/construct.h"
 #include "TH/linalg.h"
 #include "cpu/lapack.h"
 #include "cpu/scratch.h"
 #include "ops/columns.h"
+#include "ops/factor_gradients.h"
 
 TH_ATTRS(Options, bool upper, withVectors, all, left, transpose;);
 
-/* Every result is tracked, so that a backward pass through any is an error and not a zero. */
-#define FACTORISATION(name, results)                         \
+/* Every result is tracked, so that without a derivative a backward pass is an error and not a zero.
+ */
+#define FACTORISATION(name, results, ...)                    \
   static const THOp name##Op = {#name,                       \
                                 &OptionsType,                \
                                 .extraOutputs = (results)-1, \
                                 .extrasTracked = true,       \
                                 .shape = name##Shape,        \
-                                .run = name##Run}
+                                .run = name##Run,            \
+                                __VA_ARGS__}
 
 /* Applies a call, and gives its first two results. */
 static THTensor *applyForTwo(THScope *s, THCall *c, THTensor **second) {
@@ -62,7 +65,8 @@ static bool gelsRun(const THCall *c) {
   return THLapack_gels(x, TH_startFrom(c->out[1], c->in[1]));
 }
 
-FACTORISATION(gels, 2);
+FACTORISATION(gels, 2, .reads = {TH_IN(1), TH_IN(0) | TH_IN(1) | TH_OUT(0)},
+              .derive = TH_gelsDerive);
 
 THTensor *TH_gels(THScope *s, THTensor *b, THTensor *a, THTensor **factors) {
   THTensor *x = applyForTwo(s, &TH_CALL(&gelsOp, &(Options){0}, TH_asColumns(s, b), a), factors);
@@ -81,7 +85,18 @@ static bool symeigRun(const THCall *c) {
                        options->upper);
 }
 
-FACTORISATION(symeig, 2);
+static void symeigDerive(THScope *s, const THCall *c, THGradients *grad) {
+  const Options *options = c->attrs;
+  if (grad->out[1] && !options->withVectors) {
+    TH_setError(TH_INVALID, "the eigenvectors were not asked for, so they have no derivative");
+    return;
+  }
+  THTensor *vectors = c->out[1];
+  if (!options->withVectors) TH_symeig(s, c->in[0], true, options->upper, &vectors);
+  grad->in[0] = TH_symeigGradient(s, c->out[0], vectors, grad->out[0], grad->out[1]);
+}
+
+FACTORISATION(symeig, 2, .reads = {TH_IN(0) | TH_OUT(0) | TH_OUT(1)}, .derive = symeigDerive);
 
 THTensor *TH_symeig(THScope *s, THTensor *a, bool withVectors, bool upper, THTensor **vectors) {
   Options options = {.upper = upper, .withVectors = withVectors};
@@ -129,7 +144,7 @@ static bool svdRun(const THCall *c) {
   return THScratch_free(&scratch);
 }
 
-FACTORISATION(svd, 3);
+FACTORISATION(svd, 3, .reads = {TH_OUT(0) | TH_OUT(1) | TH_OUT(2)}, .derive = TH_svdDerive);
 
 THTensor *TH_svd(THScope *s, THTensor *a, bool all, THTensor **values, THTensor **v) {
   THCall call = TH_CALL(&svdOp, &(Options){.all = all}, a);
@@ -205,11 +220,28 @@ THTensor *TH_ormqr(THScope *s, THTensor *reflectors, THTensor *tau, THTensor *c,
   return TH_apply(s, &ormqrOp, &options, reflectors, TH_contiguous(s, tau), c);
 }
 
+static bool qrShape(const THCall *c) {
+  const THTensor *a = c->in[0];
+  return TH_checkMatrix(a) && TH_declareColumns(c->out[0], a, a->size[0], shorterSide(a)) &&
+         TH_declare(c->out[1], a->dtype, TH_SHAPE(shorterSide(a), a->size[1]));
+}
+
+/* One op, though made of others, since q and r have a derivative and the reflectors have none. */
+static bool qrRun(const THCall *c) {
+  THScope *s = TH_newScope();
+  if (!s) return false;
+  int64_t count = shorterSide(c->in[0]);
+  THTensor *tau, *reflectors = TH_geqrf(s, TH_detach(s, c->in[0]), &tau);
+  THTensor *r = TH_triu(s, TH_narrow(s, reflectors, 0, 0, count), 0);
+  THTensor *q = TH_orgqr(s, TH_narrow(s, reflectors, 1, 0, count), tau);
+  if (q) TH_startFrom(c->out[0], q);
+  if (q) TH_startFrom(c->out[1], r);
+  TH_freeScope(s);
+  return !TH_failed();
+}
+
+FACTORISATION(qr, 2, .reads = {TH_OUT(0) | TH_OUT(1)}, .derive = TH_qrDerive);
+
 THTensor *TH_qr(THScope *s, THTensor *a, THTensor **r) {
-  *r = NULL;
-  if (TH_failed()) return NULL;
-  if (!TH_checkMatrix(a)) return TH_failedIn("qr");
-  THTensor *tau, *reflectors = TH_geqrf(s, a, &tau);
-  *r = TH_contiguous(s, TH_triu(s, TH_narrow(s, reflectors, 0, 0, shorterSide(a)), 0));
-  return TH_orgqr(s, TH_narrow(s, reflectors, 1, 0, shorterSide(a)), tau);
+  return applyForTwo(s, &TH_CALL(&qrOp, &(Options){0}, a), r);
 }

@@ -1,4 +1,4 @@
-/* Linear systems and Cholesky factors: the part of TH/linalg.h that has derivatives. */
+/* Linear systems and Cholesky factors. */
 #include "TH/construct.h"
 #include "TH/linalg.h"
 #include "TH/matmul.h"

@@ -29,31 +29,32 @@ TH_API THTensor *TH_potrf(THScope *s, THTensor *a, bool upper);
 TH_API THTensor *TH_potrs(THScope *s, THTensor *b, THTensor *factor, bool upper);
 TH_API THTensor *TH_potri(THScope *s, THTensor *factor, bool upper);
 
-/* ---- Without derivatives ---- */
-
-/* The Cholesky factor of a with its rows and columns in the order of `pivots`, which are ints. */
-TH_API THTensor *TH_pstrf(THScope *s, THTensor *a, bool upper, THTensor **pivots);
-
 /* The x that brings a x closest to b, the shortest if there are many, and a's QR or LQ factors. */
 TH_API THTensor *TH_gels(THScope *s, THTensor *b, THTensor *a, THTensor **factors);
 
 /* The eigenvalues of a symmetric matrix in ascending order, from one triangle of it. The second
- * result holds the eigenvectors if `withVectors`, and is otherwise of no use. */
+ * result holds the eigenvectors if `withVectors`, and is otherwise of no use. The gradient is the
+ * symmetric one, as in PyTorch. */
 TH_API THTensor *TH_symeig(THScope *s, THTensor *a, bool withVectors, bool upper,
                            THTensor **vectors);
 
-/* The eigenvalues as the rows (real, imaginary) of a row-major matrix, and the right eigenvectors,
- * which are empty unless `withVectors`. */
-TH_API THTensor *TH_eig(THScope *s, THTensor *a, bool withVectors, THTensor **vectors);
-
 /* The u of a = u diag(values) v', with v row-major. Both are square if `all`, and otherwise have a
- * column for each value. */
+ * column for each value. Gradients of further columns are ignored. */
 TH_API THTensor *TH_svd(THScope *s, THTensor *a, bool all, THTensor **values, THTensor **v);
 
 /* The q of the thin factorisation a = q r, with r row-major. */
 TH_API THTensor *TH_qr(THScope *s, THTensor *a, THTensor **r);
 
-/* The same with q as Householder reflectors and their factors; q from those; and q c, or c q unless
+/* ---- Without derivatives ---- */
+
+/* The Cholesky factor of a with its rows and columns in the order of `pivots`, which are ints. */
+TH_API THTensor *TH_pstrf(THScope *s, THTensor *a, bool upper, THTensor **pivots);
+
+/* The eigenvalues as the rows (real, imaginary) of a row-major matrix, and the right eigenvectors,
+ * which are empty unless `withVectors`. */
+TH_API THTensor *TH_eig(THScope *s, THTensor *a, bool withVectors, THTensor **vectors);
+
+/* QR with q as Householder reflectors and their factors; q from those; and q c, or c q unless
  * `left`, with q transposed if `transpose`. */
 TH_API THTensor *TH_geqrf(THScope *s, THTensor *a, THTensor **tau);
 TH_API THTensor *TH_orgqr(THScope *s, THTensor *reflectors, THTensor *tau);
