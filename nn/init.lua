@@ -7,6 +7,7 @@ nn = {}
 
 require 'nn.functional'
 require 'nn.utils'
+require 'nn.clip'
 require 'nn.Module'
 require 'nn.state'
 require 'nn.Criterion'

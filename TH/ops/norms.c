@@ -1,0 +1,129 @@
+#include "TH/norms.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "TH/construct.h"
+#include "TH/linalg.h"
+#include "TH/statistics.h"
+#include "ops/op.h"
+
+static bool checkFloating(const THTensor *x) {
+  return x->dtype == TH_FLOAT || x->dtype == TH_DOUBLE ||
+         TH_fail("not defined for a torch.%sTensor", TH_dtypeName(x->dtype));
+}
+
+/* The set of the listed dimensions, which must differ. A scalar counts as a vector. */
+static THDims setOf(const THTensor *x, const THShape *list) {
+  THDims dims = list->dim == 0 ? TH_ALL_DIMS : 0;
+  for (int i = 0; i < list->dim; i++) {
+    int dim = (int)list->size[i];
+    THDims one = x->dim == 0 && (dim == 0 || dim == -1) ? 1 : TH_dimOf(x, dim);
+    if (dims & one)
+      TH_setError(TH_INVALID, "dimension %d is given twice", __builtin_ctz(one) + TH_INDEX_BASE);
+    dims |= one;
+  }
+  return dims;
+}
+
+/* Ends a reduction over `dims`, whose sizes are 1 in x. */
+static THTensor *finish(THScope *s, THTensor *x, THDims dims, bool keep, const char *name) {
+  if (TH_failed()) return TH_failedIn(name);
+  THShape shape = {0};
+  for (int d = 0; d < x->dim; d++)
+    if (keep || !(dims & 1u << d)) shape.size[shape.dim++] = x->size[d];
+  return TH_reshape(s, x, &shape);
+}
+
+THTensor *TH_vectorNorm(THScope *s, THTensor *x, double p, const THShape *list, bool keep) {
+  if (TH_failed()) return NULL;
+  THDims dims = checkFloating(x) ? setOf(x, list) : 0;
+  if ((p < 0 || isinf(p)) && TH_countIn(x, dims) == 0)
+    TH_setError(TH_INVALID, "%s has no elements to take a norm of order %g of", TH_describe(x), p);
+  return finish(s, TH_norm(s, x, p, dims, false), dims, keep, "vectorNorm");
+}
+
+/* The p-norm of the singular values of each matrix, in the shape of a reduction over both sides. */
+static THTensor *spectralNorm(THScope *s, THTensor *x, double p, int rows, int columns) {
+  THShape order = {0}, reduced = x->shape;
+  for (int d = 0; d < x->dim; d++)
+    if (d != rows && d != columns) order.size[order.dim++] = d;
+  order.size[order.dim++] = rows;
+  order.size[order.dim++] = columns;
+  reduced.size[rows] = reduced.size[columns] = 1;
+  int64_t count = TH_product(&reduced, 0, reduced.dim);
+  if (count > INT32_MAX) return TH_fail("%s holds too many matrices", TH_describe(x));
+  THTensor *batch =
+      TH_reshape(s, TH_permute(s, x, &order), TH_SHAPE(count, x->size[rows], x->size[columns]));
+  THTensor **values = TH_calloc(count, sizeof(THTensor *)), *v;
+  for (int64_t i = 0; i < count && !TH_failed(); i++)
+    TH_svd(s, TH_select(s, batch, 0, i), false, &values[i], &v);
+  THTensor *all = TH_failed() ? NULL : TH_cat(s, (int)count, values, 0);
+  free(values);
+  return TH_reshape(s, TH_norm(s, TH_reshape(s, all, TH_SHAPE(count, -1)), p, 1u << 1, false),
+                    &reduced);
+}
+
+static THTensor *matrixNorm(THScope *s, THTensor *x, THMatrixNorm kind, double p, int rows,
+                            int columns) {
+  bool ordered = kind == TH_NORM_OF_ORDER;
+  if (ordered && fabs(p) != 1 && fabs(p) != 2 && !isinf(p))
+    return TH_fail("the order must be 1, 2, infinity or the negative of one, not %g", p);
+  THDims both = 1u << rows | 1u << columns;
+  if (ordered && p < 0 && TH_countIn(x, both) == 0)
+    return TH_fail("%s has no elements to take a norm of order %g of", TH_describe(x), p);
+  if (kind == TH_NORM_FROBENIUS || TH_count(x) == 0) return TH_norm(s, x, 2, both, false);
+  if (kind == TH_NORM_NUCLEAR) return spectralNorm(s, x, 1, rows, columns);
+  if (fabs(p) == 2) return spectralNorm(s, x, copysign(INFINITY, p), rows, columns);
+  THTensor *sums = TH_norm(s, x, 1, 1u << (isinf(p) ? columns : rows), false);
+  return TH_reduce(s, p > 0 ? TH_MAXIMUM : TH_MINIMUM, sums, both, false);
+}
+
+THTensor *TH_matrixNorm(THScope *s, THTensor *x, THMatrixNorm kind, double p, const THShape *list,
+                        bool keep) {
+  if (TH_failed()) return NULL;
+  if (x->dim < 2)
+    return TH_fail("matrixNorm: expected at least 2 dimensions, got %s", TH_describe(x));
+  if (list->dim != 2) return TH_fail("matrixNorm: dim must list 2 dimensions, not %d", list->dim);
+  THDims dims = checkFloating(x) ? setOf(x, list) : 0;
+  int rows = (int)list->size[0], columns = (int)list->size[1];
+  bool valid = !TH_failed() && TH_checkDim(x, &rows) && TH_checkDim(x, &columns);
+  THTensor *norm = valid ? matrixNorm(s, x, kind, p, rows, columns) : NULL;
+  return finish(s, norm, dims, keep, "matrixNorm");
+}
+
+/* The norm of the norms, in the widest of the gradients' types. */
+static THTensor *totalNorm(THScope *s, int count, THTensor **gradients, double p) {
+  if (count == 0) return TH_full(s, TH_DOUBLE, TH_CPU, TH_SCALAR_SHAPE, 0);
+  THTensor **norms = TH_calloc(count, sizeof(THTensor *));
+  THDtype dtype = TH_FLOAT;
+  for (int i = 0; i < count && !TH_failed(); i++) {
+    norms[i] = TH_reshape(s, TH_norm(s, gradients[i], p, TH_ALL_DIMS, true), TH_SHAPE(1));
+    if (gradients[i]->dtype == TH_DOUBLE) dtype = TH_DOUBLE;
+  }
+  THTensor *all = TH_failed() ? NULL : TH_cat(s, count, norms, 0);
+  free(norms);
+  return TH_reshape(s, TH_cast(s, TH_norm(s, all, p, TH_ALL_DIMS, true), dtype), TH_SCALAR_SHAPE);
+}
+
+THTensor *TH_clipGradNorm(THScope *s, int count, THTensor **gradients, double limit, double p,
+                          bool mustBeFinite) {
+  const double margin = 1e-6; /* keeps a norm of 0 from being a divisor */
+  if (TH_failed()) return NULL;
+  if (!(limit >= 0)) return TH_fail("clipGradNorm: maxNorm must be at least 0, not %g", limit);
+  bool recording = TH_setRecording(s, false);
+  THTensor *total = totalNorm(s, count, gradients, p);
+  double value = mustBeFinite ? TH_item(total) : 0;
+  if (!isfinite(value))
+    TH_setError(TH_INVALID, "the total norm of order %g is non-finite (%g), so nothing is clipped",
+                p, fabs(value));
+  /* Multiplying by 1 too spares the reading back that a branch would need. */
+  THTensor *factor = TH_clamp(s, TH_scalarDiv(s, TH_addScalar(s, total, margin), limit), 0, 1);
+  THTensor *factors[] = {TH_cast(s, factor, TH_FLOAT), TH_cast(s, factor, TH_DOUBLE)};
+  for (int i = 0; i < count && !TH_failed(); i++) {
+    THTensor *g = gradients[i];
+    TH_pairedInto(s, g, TH_ROW_mul, g, factors[g->dtype == TH_DOUBLE], NULL, 0, 0);
+  }
+  TH_setRecording(s, recording);
+  return TH_failed() ? TH_failedIn("clipGradNorm") : total;
+}
