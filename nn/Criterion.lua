@@ -1,3 +1,4 @@
+local opaque = require 'nn.internal.opaque'
 local passes = require 'nn.internal.passes'
 
 ---A loss: a function of an input and a target whose value is one number.
@@ -49,7 +50,7 @@ end
 ---@param input any
 ---@param target any
 ---@return any loss a number; or, if the input is tracked, a scalar tensor to call `backward` on
-function Criterion:forward(input, target) return self:updateOutput(input, target) end
+function Criterion:forward(input, target) return opaque.loss(self, input, target) end
 
 ---The gradient of the loss for the input.
 ---@param input any

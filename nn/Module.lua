@@ -1,9 +1,11 @@
 local TH = require 'torch.internal.TH'
 local aliases = require 'torch.io.aliases'
 local arguments = require 'torch.internal.arguments'
+local checkpoint = require 'torch.autograd.checkpoint'
 local classes = require 'torch.internal.classes'
 local flatten = require 'nn.internal.flatten'
 local gradients = require 'torch.internal.gradients'
+local opaque = require 'nn.internal.opaque'
 local passes = require 'nn.internal.passes'
 
 ---A function with parameters, and the passes that differentiate it.
@@ -66,6 +68,7 @@ end
 ---@param name string
 ---@param value torch.Tensor
 function Module:updateBuffer(name, value)
+   if checkpoint.replaying then return end
    passes.update(self, name, arguments.tensor(value, 'updateBuffer'))
 end
 
@@ -114,7 +117,7 @@ local derivedGradInput, derivedGradParameters = Module.updateGradInput, Module.a
 ---@param input any
 ---@return any output the field `output`; or, if an input or a parameter is tracked, a new tracked
 ---value
-function Module:forward(input) return self:updateOutput(input) end
+function Module:forward(input) return opaque.forward(self, input) end
 
 ---`updateGradInput`, then `accGradParameters`. It follows a `forward` on the same input.
 ---```lua

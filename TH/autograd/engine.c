@@ -1,111 +1,32 @@
 /* The backward pass. Nodes are visited newest first, so each has its whole gradient when its turn
- * comes, and what a node saved is freed as soon as it is done. */
+ * comes, and what a node saved is freed as soon as it is done. Between two calls of TH_advance a
+ * pass keeps nothing in its scope, so the host is free to use that, even for another pass. */
 #include <stdlib.h>
 
-#include "autograd/tape.h"
+#include "autograd/schedule.h"
 #include "core/scope.h"
 #include "core/tensor.h"
 #include "ops/defer.h"
 
-/* A node's part in one pass. */
-typedef struct Step {
-  THNode *node;
-  bool needed;     /* a leaf or a requested input depends on its derivative */
-  bool requested;  /* its own gradient is asked for */
-  THTensor *grads; /* the sums so far, one for each result; NULL until the first arrives */
-} Step;
-
-typedef struct Pass {
+struct THPass {
   THScope *s;
   int flags;
   bool accumulating; /* whether the leaves get their gradients */
-  Step *steps;       /* newest first */
-  int64_t count;
-} Pass;
+  THSchedule schedule;
 
-/* ---- Finding the nodes ---- */
+  /* Where it stands. */
+  int64_t turn;     /* the step in progress */
+  int64_t lastHook; /* the id of that step's latest hook */
+  bool derived;     /* whether that step has got past its hooks */
+  THRequest request;
+};
 
-/* Room for one more element in an array that is full at each power of two. */
-static bool reserve(void **array, int64_t count, size_t size) {
-  if (count & (count - 1)) return true;
-  void *larger = realloc(*array, (count ? 2 * count : 1) * size);
-  if (!larger)
-    return TH_setError(TH_OUT_OF_MEMORY, "not enough memory for the backward pass"), false;
-  *array = larger;
-  return true;
+static THStep *stepOf(const THPass *pass, const THNode *node) {
+  return TH_stepOf(&pass->schedule, node);
 }
 
-/* A binary heap with the newest node on top. */
-typedef struct Frontier {
-  THNode **nodes;
-  int64_t count;
-} Frontier;
-
-static void push(Frontier *heap, THNode *node) {
-  if (!reserve((void **)&heap->nodes, heap->count, sizeof(THNode *))) return;
-  int64_t at = heap->count++;
-  for (; at > 0 && heap->nodes[(at - 1) / 2]->sequence < node->sequence; at = (at - 1) / 2)
-    heap->nodes[at] = heap->nodes[(at - 1) / 2];
-  heap->nodes[at] = node;
-}
-
-static THNode *pop(Frontier *heap) {
-  THNode *top = heap->nodes[0], *last = heap->nodes[--heap->count];
-  int64_t at = 0;
-  for (int64_t child = 1; child < heap->count; at = child, child = 2 * at + 1) {
-    if (child + 1 < heap->count && heap->nodes[child + 1]->sequence > heap->nodes[child]->sequence)
-      child++;
-    if (heap->nodes[child]->sequence <= last->sequence) break;
-    heap->nodes[at] = heap->nodes[child];
-  }
-  heap->nodes[at] = last;
-  return top;
-}
-
-static THNode *sourceOf(const THNode *node, int input) {
-  return node->call.in[input] ? node->call.in[input]->trace.node : NULL;
-}
-
-/* Lists the nodes behind `outputs`. Repeats leave the heap side by side, so no node is marked, and
- * passes on several threads may share leaves. */
-static bool discover(Pass *pass, int count, THTensor **outputs) {
-  Frontier heap = {0};
-  for (int i = 0; i < count; i++) push(&heap, outputs[i]->trace.node);
-  while (heap.count > 0 && !TH_failed()) {
-    THNode *node = pop(&heap);
-    if (pass->count > 0 && pass->steps[pass->count - 1].node == node) continue;
-    if (!reserve((void **)&pass->steps, pass->count, sizeof(Step))) break;
-    pass->steps[pass->count++] = (Step){.node = node};
-    TH_retainNode(node);
-    for (int i = 0; i < node->call.inputCount; i++)
-      if (sourceOf(node, i)) push(&heap, sourceOf(node, i));
-  }
-  free(heap.nodes);
-  return !TH_failed();
-}
-
-static Step *stepOf(const Pass *pass, const THNode *node) {
-  int64_t low = 0, high = node ? pass->count : 0;
-  while (low < high) {
-    int64_t middle = (low + high) / 2;
-    if (pass->steps[middle].node == node) return &pass->steps[middle];
-    if (pass->steps[middle].node->sequence > node->sequence)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  return NULL;
-}
-
-static bool isWanted(const Step *step) { return step && (step->needed || step->requested); }
-
-static void markNeeded(Pass *pass) {
-  for (int64_t n = pass->count - 1; n >= 0; n--) {
-    Step *step = &pass->steps[n];
-    step->needed = pass->accumulating && step->node->grad;
-    for (int i = 0; i < step->node->call.inputCount; i++)
-      step->needed |= isWanted(stepOf(pass, sourceOf(step->node, i)));
-  }
+static bool wants(const THPass *pass, const THNode *node, int input) {
+  return TH_isWanted(stepOf(pass, TH_sourceOf(node, input)));
 }
 
 /* ---- Moving gradients ---- */
@@ -116,7 +37,7 @@ static bool isScratch(const THTensor *x) {
          !x->storage->temporary && !TH_requiresGrad(x) && TH_isDense(x);
 }
 
-static void accumulate(Pass *pass, THTensor *grad, THTensor *g) {
+static void accumulate(THPass *pass, THTensor *grad, THTensor *g) {
   THScope *s = pass->s;
   if (TH_count(grad) == 0) {
     TH_keep(s, grad, isScratch(g) && TH_isContiguous(g) ? g : TH_clone(s, g));
@@ -131,18 +52,20 @@ static void accumulate(Pass *pass, THTensor *grad, THTensor *g) {
 }
 
 /* Adds g to the gradient of x, the input of some node. */
-static void deliver(Pass *pass, const THTensor *x, THTensor *g) {
+static void deliver(THPass *pass, const THTensor *x, THTensor *g) {
   THScope *s = pass->s;
-  Step *step = stepOf(pass, x->trace.node);
+  THStep *step = stepOf(pass, x->trace.node);
   g = TH_cast(s, TH_sumTo(s, g, &x->shape), x->dtype);
-  /* A leaf's turn comes last of all, too long to keep its gradient waiting. */
-  if (g && pass->accumulating && step->node->grad) {
+  if (!g) return;
+  /* A leaf's turn comes last of all, too long to keep its gradient waiting, unless a hook has to
+   * see the whole of it. */
+  if (pass->accumulating && step->node->grad &&
+      !(step->node->hooks && TH_nextHook(step->node, 0))) {
     accumulate(pass, step->node->grad, g);
     return;
   }
-  if (g && !step->grads) step->grads = TH_calloc(TH_resultCount(step->node), sizeof(THTensor));
-  if (TH_failed() || !step->grads) return;
-  THTensor *sum = &step->grads[x->trace.output];
+  THTensor *sum = TH_sumOf(step, x->trace.output);
+  if (!sum) return;
   if (isScratch(sum) && TH_sameShape(&sum->shape, &g->shape) && !TH_isTracked(s, g)) {
     TH_pairedInto(s, sum, TH_ROW_add, sum, g, NULL, 0, 0);
     return;
@@ -154,32 +77,27 @@ static void deliver(Pass *pass, const THTensor *x, THTensor *g) {
 /* The node's call, with results that lead back to the node: it cannot hold such edges itself. */
 static THCall reviveCall(THScope *s, THNode *node) {
   THCall call = node->call;
-  for (int i = 0; s->recording && i < (call.op->extrasTracked ? TH_resultCount(node) : 1); i++) {
-    THTensor *result = TH_newHeader(s, call.out[i]->dtype, call.out[i]->device);
-    if (!result || !TH_isFloating(result->dtype)) continue;
-    TH_alias(result, call.out[i]);
-    result->trace = (THTrace){.node = node, .output = i, .role = TH_ROLE_FIXED};
-    TH_retainNode(node);
-    call.out[i] = result;
+  for (int i = 0; s->recording && i < (call.op->extrasTracked ? node->resultCount : 1); i++) {
+    if (TH_isFloating(call.out[i]->dtype)) call.out[i] = TH_pin(s, call.out[i], node, i);
   }
   return call;
 }
 
 static bool feedsLeaf(const THNode *node) {
   for (int i = 0; i < node->call.inputCount; i++)
-    if (sourceOf(node, i) && sourceOf(node, i)->grad) return true;
+    if (TH_sourceOf(node, i) && TH_sourceOf(node, i)->grad) return true;
   return false;
 }
 
-static void differentiate(Pass *pass, const Step *step) {
+static void differentiate(THPass *pass, const THStep *step) {
   THNode *node = step->node;
   int inputs = node->call.inputCount;
   THTensor **in = TH_calloc(inputs, sizeof(THTensor *) + sizeof(bool));
   if (!in) return;
   bool *wanted = (bool *)(in + inputs);
   THGradients grad = {.wanted = wanted, .in = in};
-  for (int i = 0; i < inputs; i++) wanted[i] = isWanted(stepOf(pass, sourceOf(node, i)));
-  for (int i = 0; i < TH_resultCount(node); i++)
+  for (int i = 0; i < inputs; i++) wanted[i] = wants(pass, node, i);
+  for (int i = 0; i < node->resultCount; i++)
     grad.out[i] = step->grads[i].storage ? &step->grads[i] : NULL;
   THCall call = reviveCall(pass->s, node);
   /* Deferred, the gradient of a weight can be computed straight into its accumulator. */
@@ -201,13 +119,90 @@ static void differentiate(Pass *pass, const Step *step) {
     TH_releaseSaved(node);
 }
 
-static void dropGradients(Step *step) {
-  for (int i = 0; step->grads && i < TH_resultCount(step->node); i++) TH_clear(&step->grads[i]);
-  free(step->grads);
-  step->grads = NULL;
+/* ---- Taking turns ---- */
+
+/* Asks for the step's next hook, if it has one. That gets a gradient which it may change in place.
+ */
+static bool requestHook(THPass *pass, const THStep *step) {
+  if (step->node->sequence <= pass->schedule.start) return false; /* an outer pass will call it */
+  for (const THCallback *hook; (hook = TH_nextHook(step->node, pass->lastHook));) {
+    pass->lastHook = hook->id;
+    THTensor *sum = &step->grads[hook->output];
+    if (!sum->storage) continue;
+    if (!isScratch(sum)) TH_keep(pass->s, sum, TH_clone(pass->s, sum));
+    pass->request = (THRequest){hook->id, 1, sum, sum};
+    return true;
+  }
+  return false;
 }
 
-/* ---- The pass ---- */
+/* Does what it can of a step that has a gradient, and returns whether it waits for the host. */
+static bool takeTurn(THPass *pass, const THStep *step) {
+  const THNode *node = step->node;
+  if (node->hooks && requestHook(pass, step)) return true;
+  pass->derived = true;
+  if (!step->needed) return false;
+  if (node->callback) {
+    pass->request = (THRequest){node->callback->id, node->resultCount, step->grads, node->headers};
+    return true;
+  }
+  if (node->call.op)
+    differentiate(pass, step);
+  else if (node->grad)
+    accumulate(pass, node->grad, step->grads);
+  return false;
+}
+
+const THRequest *TH_advance(THPass *pass) {
+  THScope *s = pass->s;
+  bool recording = TH_setRecording(s, pass->flags & TH_CREATE_GRAPH), waiting = false;
+  int64_t mark = TH_mark(s);
+  while (!waiting && pass->turn < pass->schedule.count && !TH_failed()) {
+    THStep *step = &pass->schedule.steps[pass->turn];
+    waiting = step->grads && !pass->derived && TH_isWanted(step) && takeTurn(pass, step);
+    TH_release(s, mark);
+    if (waiting) break;
+    if (!step->requested) TH_dropSums(step);
+    pass->turn++;
+    pass->lastHook = 0;
+    pass->derived = false;
+  }
+  TH_setRecording(s, recording);
+  if (TH_failed()) TH_blame("backward");
+  return waiting && !TH_failed() ? &pass->request : NULL;
+}
+
+static THNode *waitingNode(const THPass *pass) { return pass->schedule.steps[pass->turn].node; }
+
+bool TH_wantsGradient(const THPass *pass, int input) {
+  return wants(pass, waitingNode(pass), input);
+}
+
+THTensor *TH_asResult(THPass *pass, int output, THTensor *values) {
+  return TH_failed() ? NULL : TH_pin(pass->s, values, waitingNode(pass), output);
+}
+
+bool TH_answer(THPass *pass, int input, THTensor *gradient, const char *name) {
+  if (TH_failed()) return false;
+  bool toHook = !pass->derived;
+  THTensor *x = toHook ? pass->request.gradients : waitingNode(pass)->call.in[input];
+  bool fits = toHook ? x->dtype == gradient->dtype && TH_sameShape(&x->shape, &gradient->shape)
+                     : TH_expandsTo(&x->shape, &gradient->shape);
+  if (!fits || x->device != gradient->device)
+    return TH_fail("backward: %s: the gradient of %s cannot be %s", name, TH_describe(x),
+                   TH_describe(gradient));
+  if (!TH_readable(gradient)) return false;
+  bool recording = TH_setRecording(pass->s, pass->flags & TH_CREATE_GRAPH);
+  if (!pass->s->recording) gradient = TH_detach(pass->s, gradient);
+  if (toHook)
+    TH_keep(pass->s, x, gradient);
+  else if (TH_wantsGradient(pass, input))
+    deliver(pass, x, gradient);
+  TH_setRecording(pass->s, recording);
+  return !TH_failed();
+}
+
+/* ---- Starting and ending ---- */
 
 static bool checkTracked(THScope *s, int count, THTensor **tensors) {
   for (int i = 0; i < count && !TH_failed(); i++) {
@@ -228,57 +223,67 @@ static THTensor *seedFor(THScope *s, const THTensor *output, THTensor *seed) {
   return TH_checkSameType(output, seed) ? TH_reshape(s, seed, &output->shape) : NULL;
 }
 
-static void propagate(Pass *pass, int count, THTensor **outputs, THTensor **seeds) {
+static bool begin(THPass *pass, int count, THTensor **outputs, THTensor **seeds, int inputCount,
+                  THTensor **inputs) {
   THScope *s = pass->s;
+  if (!checkTracked(s, inputCount, inputs) || !checkTracked(s, count, outputs) ||
+      !TH_discover(&pass->schedule, count, outputs))
+    return TH_failedIn("backward");
+  for (int i = 0; i < inputCount; i++) {
+    THStep *step = stepOf(pass, inputs[i]->trace.node);
+    if (step) step->requested = true;
+  }
+  TH_markNeeded(&pass->schedule, pass->accumulating);
   bool recording = TH_setRecording(s, pass->flags & TH_CREATE_GRAPH);
   int64_t mark = TH_mark(s);
   for (int i = 0; i < count; i++) deliver(pass, outputs[i], seedFor(s, outputs[i], seeds[i]));
-  for (int64_t n = 0; n < pass->count && !TH_failed(); n++) {
-    Step *step = &pass->steps[n];
-    TH_release(s, mark);
-    if (step->needed && step->grads && step->node->call.op) differentiate(pass, step);
-
-    if (!step->requested) dropGradients(step);
-  }
   TH_release(s, mark);
   TH_setRecording(s, recording);
-}
-
-static bool finish(Pass *pass) {
-  for (int64_t n = 0; n < pass->count; n++) {
-    dropGradients(&pass->steps[n]);
-    TH_releaseNode(pass->steps[n].node);
-  }
-  free(pass->steps);
   return !TH_failed() || TH_failedIn("backward");
 }
 
+THPass *TH_newPass(THScope *s, int count, THTensor **outputs, THTensor **seeds, int inputCount,
+                   THTensor **inputs, int flags, int64_t start) {
+  THPass *pass = TH_calloc(1, sizeof *pass);
+  if (!pass) return NULL;
+  *pass = (THPass){.s = s, .flags = flags, .accumulating = !inputs, .schedule.start = start};
+  if (begin(pass, count, outputs, seeds, inputCount, inputs)) return pass;
+  TH_freePass(pass);
+  return NULL;
+}
+
+void TH_freePass(THPass *pass) {
+  if (pass) TH_clearSchedule(&pass->schedule);
+  free(pass);
+}
+
+THTensor *TH_gradientOf(THPass *pass, const THTensor *input) {
+  const THStep *step = TH_failed() ? NULL : stepOf(pass, input->trace.node);
+  const THTensor *sum = step && step->grads ? &step->grads[input->trace.output] : NULL;
+  THTensor *g = sum && sum->storage ? TH_newHeader(pass->s, sum->dtype, sum->device) : NULL;
+  if (g) TH_alias(g, sum);
+  return g;
+}
+
+static bool runToEnd(THPass *pass) {
+  if (TH_advance(pass))
+    return TH_fail(
+        "backward: a hook, a custom function or a hand-written module needs a resumable pass");
+  return !TH_failed();
+}
+
 bool TH_backward(THScope *s, int count, THTensor **outputs, THTensor **seeds, int flags) {
-  Pass pass = {.s = s, .flags = flags, .accumulating = true};
-  if (checkTracked(s, count, outputs) && discover(&pass, count, outputs)) {
-    markNeeded(&pass);
-    propagate(&pass, count, outputs, seeds);
-  }
-  return finish(&pass);
+  THPass pass = {.s = s, .flags = flags, .accumulating = true};
+  bool ok = begin(&pass, count, outputs, seeds, 0, NULL) && runToEnd(&pass);
+  TH_clearSchedule(&pass.schedule);
+  return ok;
 }
 
 bool TH_gradients(THScope *s, int count, THTensor **outputs, THTensor **seeds, int inputCount,
                   THTensor **inputs, THTensor **gradients, int flags) {
-  Pass pass = {.s = s, .flags = flags};
-  if (!checkTracked(s, inputCount, inputs) || !checkTracked(s, count, outputs) ||
-      !discover(&pass, count, outputs))
-    return finish(&pass);
-  for (int i = 0; i < inputCount; i++) {
-    Step *step = stepOf(&pass, inputs[i]->trace.node);
-    if (step) step->requested = true;
-  }
-  markNeeded(&pass);
-  propagate(&pass, count, outputs, seeds);
-  for (int i = 0; i < inputCount && !TH_failed(); i++) {
-    const Step *step = stepOf(&pass, inputs[i]->trace.node);
-    const THTensor *g = step && step->grads ? &step->grads[inputs[i]->trace.output] : NULL;
-    gradients[i] = g && g->storage ? TH_newHeader(s, g->dtype, g->device) : NULL;
-    if (gradients[i]) TH_alias(gradients[i], g);
-  }
-  return finish(&pass);
+  THPass pass = {.s = s, .flags = flags};
+  bool ok = begin(&pass, count, outputs, seeds, inputCount, inputs) && runToEnd(&pass);
+  for (int i = 0; ok && i < inputCount; i++) gradients[i] = TH_gradientOf(&pass, inputs[i]);
+  TH_clearSchedule(&pass.schedule);
+  return !TH_failed();
 }

@@ -36,24 +36,14 @@ static void overwriteDerive(THScope *s, const THCall *c, THGradients *grad) {
 
 static const THOp overwriteOp = {"write in place", .derive = overwriteDerive};
 
-/* A header with no values that stands for result `output` of `node`, at the geometry of `place`. */
-static THTensor *standIn(THScope *s, const THTensor *place, THNode *node, int output) {
-  THTensor *x = TH_newHeader(s, place->dtype, place->device);
-  if (!x) return NULL;
-  TH_copyGeometry(x, place);
-  x->trace = (THTrace){.node = node, .output = output, .role = TH_ROLE_FIXED};
-  if (node) TH_retainNode(node);
-  return x;
-}
-
 static THTensor *historyOf(THScope *s, const THStorage *storage) {
   THNode *node = storage->history;
-  return standIn(s, node->call.out[storage->historyOutput], node, storage->historyOutput);
+  return TH_standIn(s, &node->headers[storage->historyOutput], node, storage->historyOutput);
 }
 
 /* Records a call whose result lies at the geometry of `place`, and returns a stand-in for that. */
 static THTensor *describe(THScope *s, THCall call, const THTensor *place) {
-  call.out[0] = standIn(s, place, NULL, 0);
+  call.out[0] = TH_standIn(s, place, NULL, 0);
   return !TH_failed() && TH_record(s, &call) ? call.out[0] : NULL;
 }
 
@@ -94,7 +84,7 @@ static bool rescueSaved(THScope *s, const THStorage *storage) {
 static THTensor *nextHistory(THScope *s, const THTensor *x, const THTensor *value) {
   const THStorage *storage = x->storage;
   THNode *origin = TH_requiresGrad(value) ? value->trace.node : NULL;
-  THTensor *written = standIn(s, x, origin, value->trace.output);
+  THTensor *written = TH_standIn(s, x, origin, value->trace.output);
   THTensor *earlier = storage->history ? historyOf(s, storage) : NULL;
   if (!earlier || (earlier->offset == x->offset && TH_sameLayout(earlier, x)))
     return origin ? describe(s, TH_CALL(&rereadOp, NULL, written), x) : NULL;

@@ -7,13 +7,18 @@
 #include "core/tensor.h"
 
 static int headerCount(const THNode *node) {
-  return node->call.op ? TH_resultCount(node) + node->call.inputCount : 0;
+  return node->call.op ? node->resultCount + node->call.inputCount : 0;
 }
 
-static THNode *newNode(size_t extraBytes) {
-  static int64_t sequence;
+static int64_t sequence;
+
+int64_t TH_tapePosition(void) { return __atomic_load_n(&sequence, __ATOMIC_RELAXED); }
+
+static THNode *newNode(int resultCount, size_t extraBytes) {
   THNode *node = TH_calloc(1, sizeof *node + extraBytes);
-  if (node) node->sequence = __atomic_add_fetch(&sequence, 1, __ATOMIC_RELAXED);
+  if (!node) return NULL;
+  node->sequence = __atomic_add_fetch(&sequence, 1, __ATOMIC_RELAXED);
+  node->resultCount = resultCount;
   return node;
 }
 
@@ -30,6 +35,7 @@ void TH_releaseNode(THNode *node) {
     node = dead;
     dead = node->nextDead;
     for (int i = 0; i < headerCount(node); i++) TH_clear(&node->headers[i]);
+    if (node->callback || node->hooks) TH_releaseCallbacks(node);
     free(node);
   }
   sweeping = false;
@@ -71,19 +77,23 @@ static THTensor *save(THNode *node, int i, const THTensor *x, bool values) {
   return header;
 }
 
-static THNode *copyCall(const THCall *c, unsigned reads) {
-  int results = c->op->extraOutputs + 1, headers = results + c->inputCount;
+static THNode *copyCall(const THCall *c, int results, THTensor *const *out, unsigned reads) {
+  int headers = results + c->inputCount;
   size_t attrBytes = c->op->attrs ? c->op->attrs->size : 0;
-  THNode *node =
-      newNode(headers * (sizeof(THTensor) + sizeof(uint32_t)) + c->inputCount * sizeof(THTensor *) +
-              TH_ceilDiv((int64_t)attrBytes, 8) * 8);
+  THNode *node = newNode(results, headers * (sizeof(THTensor) + sizeof(uint32_t)) +
+                                      c->inputCount * sizeof(THTensor *) +
+                                      TH_ceilDiv((int64_t)attrBytes, 8) * 8);
   if (!node) return NULL;
   THTensor **in = (THTensor **)(node->headers + headers);
   int64_t *attrs = (int64_t *)(in + c->inputCount);
   if (attrBytes) memcpy(attrs, c->attrs, attrBytes);
   node->versions = (uint32_t *)(attrs + TH_ceilDiv((int64_t)attrBytes, 8));
   node->call = (THCall){c->op, attrs, c->inputCount, in, {NULL}};
-  for (int i = 0; i < results; i++) node->call.out[i] = save(node, i, c->out[i], reads & TH_OUT(i));
+  for (int i = 0; i < results; i++) {
+    bool inCall = i < TH_MAX_OUTPUTS;
+    THTensor *saved = save(node, i, out[i], inCall && (reads & TH_OUT(i)));
+    if (inCall) node->call.out[i] = saved;
+  }
   for (int i = 0; i < c->inputCount; i++) {
     const THTensor *x = c->in[i];
     if (!x) continue;
@@ -93,18 +103,18 @@ static THNode *copyCall(const THCall *c, unsigned reads) {
   return node;
 }
 
-bool TH_record(THScope *s, const THCall *c) {
+THNode *TH_recordResults(THScope *s, const THCall *c, int resultCount, THTensor *const *results) {
   unsigned reads = 0;
   for (int i = 0; i < c->inputCount; i++) {
     if (!c->in[i] || !TH_requiresGrad(c->in[i])) continue;
-    if (!TH_refresh(s, c->in[i])) return false;
+    if (!TH_refresh(s, c->in[i])) return NULL;
     if (i < TH_MAX_READERS) reads |= c->op->reads[i];
   }
-  THNode *node = copyCall(c, reads);
-  if (!node) return false;
+  THNode *node = copyCall(c, resultCount, results, reads);
+  if (!node) return NULL;
   TH_retainNode(node);
-  for (int i = 0; i < (c->op->extrasTracked ? TH_resultCount(node) : 1); i++) {
-    THTensor *result = c->out[i];
+  for (int i = 0; i < (c->op->extrasTracked ? resultCount : 1); i++) {
+    THTensor *result = results[i];
     if (!TH_isFloating(result->dtype)) continue;
     setTrace(result, node, i);
     if (!result->storage || (c->op->flags & TH_OP_VIEW)) continue;
@@ -112,8 +122,29 @@ bool TH_record(THScope *s, const THCall *c) {
     result->storage->history = node;
     result->storage->historyOutput = i;
   }
+  return node;
+}
+
+bool TH_record(THScope *s, const THCall *c) {
+  THNode *node = TH_recordResults(s, c, c->op->extraOutputs + 1, c->out);
+  if (!node) return false;
   TH_releaseNode(node);
   return true;
+}
+
+THTensor *TH_standIn(THScope *s, const THTensor *place, THNode *node, int output) {
+  THTensor *x = TH_newHeader(s, place->dtype, place->device);
+  if (!x) return NULL;
+  TH_copyGeometry(x, place);
+  x->trace = (THTrace){.node = node, .output = output, .role = TH_ROLE_FIXED};
+  if (node) TH_retainNode(node);
+  return x;
+}
+
+THTensor *TH_pin(THScope *s, const THTensor *x, THNode *node, int output) {
+  THTensor *pinned = TH_standIn(s, x, node, output);
+  if (pinned) TH_attach(pinned, x->storage);
+  return pinned;
 }
 
 bool TH_checkSaved(const THNode *node) {
@@ -163,7 +194,7 @@ bool TH_requireGrad(THTensor *x, THTensor *grad) {
   if (!TH_isLeaf(x)) {
     if (TH_requiresGrad(x))
       return TH_fail("requireGrad: %s results from tracked ops; detach it first", TH_describe(x));
-    THNode *leaf = newNode(0);
+    THNode *leaf = newNode(1, 0);
     if (!leaf) return false;
     setTrace(x, leaf, 0);
     TH_setRole(x, TH_ROLE_LEAF);

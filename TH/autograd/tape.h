@@ -14,14 +14,14 @@ typedef struct THNode {
   uint32_t *versions; /* of those storages when they were saved, in the order of `headers` */
   bool spent;         /* a backward pass has freed them */
 
-  THTensor *grad; /* a leaf's accumulator */
+  int resultCount;
+
+  THTensor *grad;       /* a leaf's accumulator */
+  THCallback *callback; /* the derivative, if the host language computes it */
+  THCallback *hooks;    /* a list, oldest first */
 
   THTensor headers[]; /* the results, then the inputs */
 } THNode;
-
-static inline int TH_resultCount(const THNode *node) {
-  return node->call.op ? node->call.op->extraOutputs + 1 : 1;
-}
 
 static inline void TH_retainNode(THNode *node) {
   __atomic_fetch_add(&node->references, 1, __ATOMIC_RELAXED);
@@ -32,6 +32,16 @@ void TH_releaseNode(THNode *node);
 /* Adds a node for c, and makes it the origin of c's results and the history of their storages. */
 bool TH_record(THScope *s, const THCall *c);
 
+/* The same for results given apart from the call, of which there may be more than it can hold. The
+ * caller gets a reference to the node. */
+THNode *TH_recordResults(THScope *s, const THCall *c, int resultCount, THTensor *const *results);
+
+/* A header with no values that stands for result `output` of `node`, at the geometry of `place`. */
+THTensor *TH_standIn(THScope *s, const THTensor *place, THNode *node, int output);
+
+/* A header for the elements of x that stands for result `output` of `node`, which may be NULL. */
+THTensor *TH_pin(THScope *s, const THTensor *x, THNode *node, int output);
+
 /* Drops x's edge. Its role stays. */
 void TH_untrace(THTensor *x);
 
@@ -41,6 +51,21 @@ void TH_forgetHistory(THStorage *storage);
 bool TH_checkSaved(const THNode *node);
 
 void TH_releaseSaved(THNode *node);
+
+/* ---- Functions of the host language (host.c) ---- */
+
+/* The host holds one reference and a node the other. It is in use until either lets go. */
+struct THCallback {
+  int64_t references;
+  int64_t id;       /* rises with time */
+  int output;       /* the result that a hook watches */
+  THCallback *next; /* the node's next hook */
+};
+
+/* The node's oldest hook in use whose id is above `after`, or NULL. */
+const THCallback *TH_nextHook(const THNode *node, int64_t after);
+
+void TH_releaseCallbacks(THNode *node);
 
 /* ---- Writes to tracked memory (history.c) ---- */
 

@@ -30,6 +30,10 @@ static inline bool TH_hasOneHolder(const THStorage *storage) {
   return (uint32_t)__atomic_load_n(&storage->references, __ATOMIC_ACQUIRE) == 1;
 }
 
+static inline bool TH_hasOneFollower(const THStorage *storage) {
+  return __atomic_load_n(&storage->references, __ATOMIC_ACQUIRE) >> 32 == 1;
+}
+
 /* Gives the elements back, leaving the storage empty. */
 void TH_vacate(THStorage *storage);
 

@@ -1,6 +1,7 @@
 ---The small modules that nngraph puts into networks by itself.
 local TH = require 'torch.internal.TH'
 local nest = require 'nn.internal.nest'
+local opaque = require 'nn.internal.opaque'
 local passes = require 'nn.internal.passes'
 
 ---Returns `output`, and keeps it unless it is tracked.
@@ -70,7 +71,7 @@ local function predictionAndTarget(input)
 end
 
 function ModuleFromCriterion:updateOutput(input)
-   local loss = self.criterion:updateOutput(predictionAndTarget(input))
+   local loss = opaque.loss(self.criterion, predictionAndTarget(input))
    if torch.isTensor(loss) then return give(self, loss:view(1)) end
    return self.output:resize(1):fill(loss)
 end

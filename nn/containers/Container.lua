@@ -1,6 +1,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local nest = require 'nn.internal.nest'
+local opaque = require 'nn.internal.opaque'
 
 ---A module that holds others, and passes on to them what concerns parameters, modes and state.
 ---@class nn.Container: nn.Module
@@ -49,7 +50,8 @@ end
 ---@param ... any the method's other arguments
 ---@return any result
 function Container:rethrowErrors(module, index, method, input, ...)
-   local ok, result = pcall(module[method], module, input, ...)
+   local call = method == 'updateOutput' and opaque.forward or module[method]
+   local ok, result = pcall(call, module, input, ...)
    if ok then return result end
    if type(result) ~= 'string' then error(result, 0) end
    error(

@@ -1,6 +1,7 @@
 ---Criterions made of others. They call those by their methods, so any subclass will do.
 local losses = require 'nn.internal.losses'
 local nest = require 'nn.internal.nest'
+local opaque = require 'nn.internal.opaque'
 
 local utils = nn.utils
 
@@ -54,7 +55,7 @@ end
 function MultiCriterion:updateOutput(input, target)
    local total = 0
    for i, criterion in ipairs(self.criterions) do
-      total = total + self.weights[i] * criterion:updateOutput(input, target)
+      total = total + self.weights[i] * opaque.loss(criterion, input, target)
    end
    return report(self, total)
 end
@@ -108,7 +109,7 @@ end
 function ParallelCriterion:updateOutput(input, target)
    local total = 0
    for i, criterion in ipairs(self.criterions) do
-      total = total + self.weights[i] * criterion:updateOutput(shareOf(self, i, input, target))
+      total = total + self.weights[i] * opaque.loss(criterion, shareOf(self, i, input, target))
    end
    return report(self, total)
 end

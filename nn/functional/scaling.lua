@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local batchnorm = require 'nn.internal.batchnorm'
+local checkpoint = require 'torch.autograd.checkpoint'
 local ops = require 'nn.internal.ops'
 local settings = require 'nn.internal.settings'
 
@@ -27,7 +28,7 @@ local readBatchNorm = settings.reader('batchNorm', {
 
 local function train(x, runningMean, runningVar, how)
    local result, mean, variance = batchnorm.measured(x, how.weight, how.bias, how.eps)
-   if not runningMean then return result end
+   if not runningMean or checkpoint.replaying then return result end
    if not (runningMean:isSameSizeAs(mean) and runningVar:isSameSizeAs(mean)) then
       TH.raise('batchNorm: the running statistics must be vectors of %d elements', mean:size(1))
    end

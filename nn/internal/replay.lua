@@ -4,7 +4,9 @@
 ---gradients. Its ops are deferred, so only what a derivative reads is ever computed, and what the
 ---forward pass kept stands in for that: replaying a convolution convolves nothing.
 local TH = require 'torch.internal.TH'
+local callbacks = require 'torch.autograd.callbacks'
 local clear = require 'table.clear'
+local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
@@ -155,6 +157,17 @@ local function differentiate(frame)
    end
 end
 
+---The same, slower, for a tape that may hold Lua functions.
+local function differentiateResumably(frame)
+   local outputs, seeds = {}, {}
+   for i = 1, #frame.seeds / 2 do
+      outputs[i], seeds[i] = frame.seeds[2 * i - 1], frame.seeds[2 * i] or nil
+   end
+   for i, gradient in pairs(engine.run(outputs, seeds, frame.leaves, {})) do
+      frame.gradients[frame.leaves[i]] = gradient
+   end
+end
+
 local function gradientOf(leaf, frame)
    return frame.gradients[leaf] or handles.apply(C.TH_zeros, leaf, header(leaf).shape)
 end
@@ -187,9 +200,14 @@ local function run(module, input, target, gradOutput, toInput, scale)
    local inputLeaves = #frame.leaves
    aliasParameters(module, frame, scale)
    if toInput or #frame.leaves > 0 then
+      local added = callbacks.added
       pairUp(module, module.compute(frame.standIn, alias, target), gradOutput, frame.seeds)
       C.TH_setRecording(scope, false)
-      TH.call(differentiate, frame)
+      if callbacks.added == added then
+         TH.call(differentiate, frame)
+      else
+         differentiateResumably(frame)
+      end
    end
    if toInput then
       gradInput =
@@ -235,7 +253,7 @@ function replay.eagerly(compute, module, input, gradOutput, toInput, parameters)
    local alias = nest.map(input, toInput and watched or detached, frame)
    pairUp(module, compute(module, alias), gradOutput, frame.seeds)
    C.TH_setRecording(scope, false)
-   TH.call(differentiate, frame)
+   differentiateResumably(frame)
    return toInput and nest.map(alias, gradientOf, frame), frame.gradients
 end
 

@@ -16,7 +16,7 @@ typedef struct THStorage {
   int32_t pins;               /* other storages that point into `data` */
   uint32_t version;           /* counts writes, so that the tape can tell a saved value changed */
   uint32_t epoch;             /* counts tracked writes, which outdate the traces of its views */
-  uint8_t historyOutput;      /* which result of `history` it holds */
+  uint16_t historyOutput;     /* which result of `history` it holds */
   bool temporary;             /* its elements go with a region; see scope.h */
   struct THStorage *parent;   /* the storage that `data` points into, if any */
   struct THDeferred *pending; /* the deferred call that is yet to fill it, if any */

@@ -20,7 +20,7 @@ typedef struct THShape {
 typedef struct THTrace {
   struct THNode *node;
   uint32_t epoch;
-  uint8_t output;
+  uint16_t output;
   uint8_t role;
 } THTrace;
 

@@ -6,6 +6,7 @@ local TH = require 'torch.internal.TH'
 local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
 local nodes = require 'nngraph.internal.nodes'
+local opaque = require 'nn.internal.opaque'
 
 local kindOf = handles.kindOf
 
@@ -112,7 +113,9 @@ local function outputOf(step, method)
    local data, value = step.data, inputOf(step)
    local module, parts = data.module, data.nSplitOutputs
    if data.selectindex then return value[data.selectindex] end
-   if module and type(method) == 'string' then
+   if module and method == 'updateOutput' then
+      value = opaque.forward(module, value)
+   elseif module and type(method) == 'string' then
       value = module[method](module, value)
    elseif module then
       value = method(module, value)

@@ -67,8 +67,12 @@ end
 -- tensor memory may pile up before one is worth it.
 local BUDGET_PER_HEAP_BYTE, LEAST_BUDGET, MOST_BUDGET = 24, 2 ^ 24, 2 ^ 28
 
-local function collect()
-   collectgarbage()
+---A full cycle of the collector. Autograd replaces it by one that also frees hooks.
+---@type function
+TH.fullCollection = collectgarbage
+
+function TH.collect()
+   TH.fullCollection()
    local budget = collectgarbage('count') * 1024 * BUDGET_PER_HEAP_BYTE
    C.TH_collected(math.min(math.max(budget, LEAST_BUDGET), MOST_BUDGET))
 end
@@ -79,12 +83,12 @@ end
 ---@return boolean retry
 local function react(status, mayRetry)
    if status == C.TH_COLLECT then
-      collect()
+      TH.collect()
       return false
    end
    local message = ffi.string(C.TH_takeError())
    if status ~= C.TH_OUT_OF_MEMORY or not mayRetry then TH.raise(message) end
-   collect()
+   TH.collect()
    C.TH_emptyCache()
    return true
 end

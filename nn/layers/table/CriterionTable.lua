@@ -1,5 +1,6 @@
 local buffers = require 'nn.internal.buffers'
 local lists = require 'nn.internal.lists'
+local opaque = require 'nn.internal.opaque'
 
 ---A criterion as a module: it takes `{input, target}`, and its output is the loss.
 ---@class nn.CriterionTable: nn.Module
@@ -15,7 +16,7 @@ function CriterionTable:__init(criterion)
 end
 
 function CriterionTable:updateOutput(input)
-   return buffers.publish(self, self.criterion:updateOutput(unpack(lists.table(self, input))))
+   return buffers.publish(self, opaque.loss(self.criterion, unpack(lists.table(self, input))))
 end
 
 ---The list of the criterion's gradInput alone. It takes no gradOutput.

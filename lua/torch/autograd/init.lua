@@ -1,7 +1,8 @@
 ---Automatic differentiation: ops on tracked tensors are recorded, and `backward` walks the record.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local ffi = require 'ffi'
+local callbacks = require 'torch.autograd.callbacks'
+local engine = require 'torch.autograd.engine'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 
@@ -13,7 +14,11 @@ local C, scope, tensor = TH.C, TH.scope, arguments.tensor
 ---@class torch.Tensor
 local Tensor = handles.Tensor
 
-torch.autograd = {}
+torch.autograd = {
+   Function = require 'torch.autograd.Function',
+   checkpoint = require('torch.autograd.checkpoint').call,
+   gradcheck = require 'torch.autograd.gradcheck',
+}
 
 ---Starts, or with `false` stops, tracking the tensor. `backward` then adds to its field `grad`.
 ---@param flag? boolean
@@ -35,27 +40,38 @@ function Tensor:requiresGrad() return C.TH_requiresGrad(tensor(self, 'requiresGr
 ---@return torch.Tensor
 function Tensor:detach() return handles.apply(C.TH_detach, tensor(self, 'detach')) end
 
-local function restoreRecording(recording, ok, ...)
-   C.TH_setRecording(scope, recording)
-   if not ok then error((...), 0) end
-   return ...
-end
-
 ---Calls `f(...)` with recording off, and returns its results.
 ---@param f function
 ---@param ... any
 ---@return any ...
-function torch.noGrad(f, ...)
-   return restoreRecording(C.TH_setRecording(scope, false), pcall(f, ...))
+function torch.noGrad(f, ...) return engine.recording(false, f, ...) end
+
+---@class torch.HookHandle
+---@field id integer
+local Handle = {}
+Handle.__index = Handle
+
+---Removes the hook. Doing so again does nothing.
+function Handle:remove() callbacks.remove(self.id) end
+
+---Has each backward pass call `hook` with the whole gradient of this tensor, before that is passed
+---on or added to `grad`. The hook may return another of the same type and size to take its place.
+---@param hook fun(gradient: torch.Tensor): torch.Tensor?
+---@return torch.HookHandle
+function Tensor:registerHook(hook)
+   if type(hook) ~= 'function' then
+      TH.raise('registerHook: expected a function, got %s', arguments.describe(hook))
+   end
+   local ticket = TH.call(C.TH_addHook, scope, tensor(self, 'registerHook'))
+   local function call(request) request:answer(1, (hook(request:gradientOrZeros(1))), 'hook') end
+   return setmetatable({ id = callbacks.add(ticket, call, self) }, Handle)
 end
 
----@return integer
-local function flagsOf(options)
-   return (options.retainGraph and C.TH_RETAIN_GRAPH or 0)
-      + (options.createGraph and C.TH_CREATE_GRAPH or 0)
+local function listOf(value)
+   local list = torch.isTensor(value) and { value } or value
+   arguments.tensorList(list, 'grad')
+   return list
 end
-
-local function listOf(value) return torch.isTensor(value) and { value } or value end
 
 local BACKWARD_OPTIONS = { retainGraph = true, createGraph = true }
 
@@ -65,11 +81,9 @@ local BACKWARD_OPTIONS = { retainGraph = true, createGraph = true }
 ---@overload fun(self: torch.Tensor, options: table)
 function Tensor:backward(gradient, options)
    if type(gradient) == 'table' then return self:backward(nil, gradient) end
-   local flags = flagsOf(arguments.options(options, BACKWARD_OPTIONS, 'backward'))
-   local pair = ffi.new('THTensor *[2]')
-   pair[0], pair[1] = tensor(self, 'backward'), arguments.optionalTensor(gradient, 'backward')
-   -- No second try when memory runs out: some gradients would be added twice.
-   TH.check(C.TH_backward(scope, 1, pair, pair + 1, flags))
+   options = arguments.options(options, BACKWARD_OPTIONS, 'backward')
+   local seeds = { arguments.optionalTensor(gradient, 'backward') }
+   engine.run({ tensor(self, 'backward') }, seeds, nil, options)
 end
 
 ---@class torch.GradOptions
@@ -86,23 +100,13 @@ local GRAD_OPTIONS = { gradOutputs = true, retainGraph = true, createGraph = tru
 ---@return torch.Tensor[]
 function torch.autograd.grad(outputs, inputs, options)
    options = arguments.options(options, GRAD_OPTIONS, 'grad')
-   local from, count = arguments.tensorList(listOf(outputs), 'grad')
-   local to, inputCount = arguments.tensorList(listOf(inputs), 'grad')
-   local seeds, seedCount = ffi.new('THTensor *[?]', count), count
-   if options.gradOutputs then
-      seeds, seedCount = arguments.tensorList(listOf(options.gradOutputs), 'grad')
+   outputs, inputs = listOf(outputs), listOf(inputs)
+   local seeds = listOf(options.gradOutputs or {})
+   if options.gradOutputs and #seeds ~= #outputs then
+      TH.raise('grad: got %d outputs and %d gradOutputs', #outputs, #seeds)
    end
-   if seedCount ~= count then
-      TH.raise('grad: got %d outputs and %d gradOutputs', count, seedCount)
-   end
-   local found, list = ffi.new('THTensor *[?]', inputCount), {}
-   TH.check(C.TH_gradients(scope, count, from, seeds, inputCount, to, found, flagsOf(options)))
-   TH.call(function()
-      for i = 1, inputCount do
-         list[i] = handles.adopt(found[i - 1])
-      end
-   end)
-   for i = 1, inputCount do
+   local list = engine.run(outputs, seeds, inputs, options)
+   for i = 1, #inputs do
       if not list[i] then TH.raise('grad: the outputs do not depend on input %d', i) end
    end
    return list

@@ -1,0 +1,164 @@
+---Calls that Lua computes and differentiates itself, as single nodes of the tape.
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local callbacks = require 'torch.autograd.callbacks'
+local handles = require 'torch.internal.handles'
+
+local C, scope, kindOf, header = TH.C, TH.scope, handles.kindOf, handles.header
+
+local calls = {}
+
+---@param x any
+---@return boolean
+function calls.isTracked(x) return kindOf(x) == 'tensor' and C.TH_isTracked(scope, x) end
+
+---Whether `value` is a tensor that can have a gradient.
+---@param value any
+---@return boolean
+function calls.isFloating(value)
+   return kindOf(value) == 'tensor' and header(value).dtype >= C.TH_FLOAT
+end
+
+local function record(inputs, results, derivative)
+   local from, inputCount = arguments.tensorList(inputs, 'autograd')
+   local to, resultCount = arguments.tensorList(results, 'autograd')
+   local ticket, tracked = C.TH_recordCallback(scope, inputCount, from, resultCount, to), {}
+   if ticket == nil then return nil end
+   callbacks.add(ticket, derivative)
+   for i = 1, resultCount do
+      tracked[i] = handles.adopt(to[i - 1])
+   end
+   return tracked
+end
+
+---Records that `results` were computed from `inputs`, and returns tracked copies of them.
+---@param name string to blame in an error
+---@param inputs torch.Tensor[]
+---@param results torch.Tensor[] floating ones
+---@param derive fun(request: torch.autograd.Request): table<integer, any> the inputs' gradients. It
+---is let go, with all that it holds, by a pass that does not retain the graph
+---@return torch.Tensor[]
+function calls.record(name, inputs, results, derive)
+   local count, kept = #inputs, { derive }
+   return TH.call(record, inputs, results, function(request)
+      if not kept[1] then
+         TH.raise(
+            'backward: %s: its saved tensors were freed by an earlier backward pass, which needs '
+               .. 'retainGraph if another is to follow',
+            name
+         )
+      end
+      local gradients = kept[1](request)
+      if not request.retainGraph then kept[1] = nil end
+      for i = 1, count do
+         if request:wants(i) then request:answer(i, gradients[i], name) end
+      end
+   end)
+end
+
+-- Saved tensors
+
+local versions = setmetatable({}, { __mode = 'k' })
+
+local function versionOf(x)
+   local storage = header(x).storage
+   return storage ~= nil and storage.version
+end
+
+---x as it is, whatever is later done to it with `resize` or `set`.
+---@param x torch.Tensor
+---@return torch.Tensor
+function calls.save(x)
+   local saved = handles.apply(C.TH_saveForBackward, x)
+   versions[saved] = versionOf(x)
+   return saved
+end
+
+---Returns what `calls.save` gave, having checked that its elements are unchanged.
+---@param saved torch.Tensor
+---@param name string
+---@return torch.Tensor
+function calls.restore(saved, name)
+   if versions[saved] ~= versionOf(saved) then
+      TH.raise(
+         'backward: %s: it needs %s that has since been changed in place',
+         name,
+         arguments.describe(saved)
+      )
+   end
+   return saved
+end
+
+-- Tensors in nested tables. Objects, such as modules, are not looked into.
+
+---A copy of `value` with `change(x, argument)` for each tensor.
+---@param value any
+---@param change fun(x: torch.Tensor, argument: any): any
+---@param argument any
+---@return any
+function calls.map(value, change, argument)
+   if kindOf(value) == 'tensor' then return change(value, argument) end
+   if type(value) ~= 'table' or getmetatable(value) then return value end
+   local changed = {}
+   for key, item in pairs(value) do
+      changed[key] = calls.map(item, change, argument)
+   end
+   return changed
+end
+
+local function number(value, test, list)
+   if test(value) then
+      list[#list + 1] = value
+      return #list
+   end
+   if type(value) ~= 'table' or getmetatable(value) then return nil end
+   local places = {}
+   for key, item in pairs(value) do
+      places[key] = number(item, test, list)
+   end
+   return places
+end
+
+---Lists the tensors of `value` that pass a test.
+---@param value any
+---@param test fun(value: any): boolean
+---@return torch.Tensor[] list
+---@return any places the structure of `value`, with their indices in the list
+function calls.find(value, test)
+   local list = {}
+   return list, number(value, test, list)
+end
+
+---Lists what lies in `value` at the places that `calls.find` gave for another.
+---@param value any
+---@param places any
+---@param list? table
+---@return table<integer, any>
+function calls.pick(value, places, list)
+   list = list or {}
+   if type(places) == 'number' then
+      list[places] = value
+   elseif places and type(value) == 'table' then
+      for key, place in pairs(places) do
+         calls.pick(value[key], place, list)
+      end
+   end
+   return list
+end
+
+---A copy of `value` with the items of `list` at those places.
+---@param value any
+---@param places any
+---@param list table<integer, any>
+---@return any
+function calls.place(value, places, list)
+   if type(places) == 'number' then return list[places] end
+   if not places then return value end
+   local changed = {}
+   for key, item in pairs(value) do
+      changed[key] = calls.place(item, places[key], list)
+   end
+   return changed
+end
+
+return calls
