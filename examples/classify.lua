@@ -28,6 +28,6 @@ model:evaluate()
 local labels = hub.json(options.labels, 'config.json').id2label or {}
 local chances, classes = F.softmax(model:forward(batch)[1], { dim = 1 }):sort(1, true)
 for rank = 1, math.min(options.top, classes:size(1)) do
-   local label = labels[tostring(classes[rank] - 1)] or 'class ' .. classes[rank]
+   local label = labels[tostring(classes[rank] - 1)] or ('class %d'):format(classes[rank])
    print(('%5.1f%%  %s'):format(100 * chances[rank], label))
 end
