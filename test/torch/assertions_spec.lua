@@ -29,6 +29,11 @@ describe('assert.tensor.near', function()
       fails({ math.huge }, torch.Tensor { 1 }, 'inf')
    end)
 
+   it('compares other values in a table as they are', function()
+      assert.tensor.near({ causal = true, name = 'a' }, { causal = true, name = 'a' })
+      fails({ causal = true }, { causal = false }, 'expected true, got false')
+   end)
+
    it('reads tracked tensors', function()
       local x = torch.ones(2):requireGrad()
       assert.tensor.near({ { 2, 2 }, 2 }, { x * 2, x:sum() })

@@ -22,7 +22,7 @@ end
 ---@param tolerance number
 ---@return boolean
 local function areClose(expected, actual, tolerance)
-   if expected == actual or (expected ~= expected and actual ~= actual) then return true end
+   if expected ~= expected and actual ~= actual then return true end
    local allowed = tolerance * (1 + math.abs(expected))
    return allowed < math.huge and math.abs(expected - actual) <= allowed
 end
@@ -61,6 +61,7 @@ function compare(expected, actual, tolerance)
    if type(expected) == 'table' and type(actual) == 'table' then
       return compareTables(expected, actual, tolerance)
    end
+   if expected == actual then return nil end
    local areNumbers = type(expected) == 'number' and type(actual) == 'number'
    if areNumbers and areClose(expected, actual, tolerance or DEFAULT_TOLERANCE) then return nil end
    return (': expected %s, got %s'):format(tostring(expected), tostring(actual))
