@@ -33,7 +33,7 @@ end
 ---@return integer id
 function gnuplot.figure(id)
    figures.select(id and arguments.integer(id, 'figure'))
-   return figures.current
+   return figures.current --[[@as integer]]
 end
 
 local function fileFigure(kind, path, id)
@@ -41,7 +41,7 @@ local function fileFigure(kind, path, id)
    figures.close(id)
    local figure = figures.all[gnuplot.figure(id)]
    figure.path, figure.terminal = path, figures.TERMINALS[kind]
-   return figures.current
+   return figures.current --[[@as integer]]
 end
 
 ---Starts a figure in a PNG file.

@@ -68,7 +68,8 @@ local function loaded(chunk, problem) return chunk or error(problem, 0) end
 ---@return th.Plan? plan
 ---@return string? problem
 local function parse(arguments)
-   local plan, i = { steps = {} }, 1
+   local plan = { steps = {} } ---@type table<string, any>
+   local i = 1
    while arguments[i] and arguments[i]:find('^%-.') do
       plan.report = REPORTS[arguments[i]]
       if plan.report then return plan end

@@ -66,9 +66,14 @@ describe('the prompt', function()
       th:run('function f() torch.ones(2):select(5, 1) end')
       assert.matches(
          "traceback:\n\tentry 1:1: in function 'f'\n\tentry 2:1: in main chunk\n$",
-         th:run('do f() end')
+         th:run('f()')
       )
    end)
+
+   it(
+      'blames the entry for a bad call in an expression',
+      function() assert.matches('^entry 1:1: select', th:run('torch.ones(2):select(5, 1)')) end
+   )
 
    it('stops loops of any kind on Ctrl-C, and keeps the state', function()
       for _, loop in ipairs {

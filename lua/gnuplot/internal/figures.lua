@@ -96,7 +96,7 @@ end
 ---@param id? integer
 function figures.close(id)
    local figure = figures.all[id]
-   if not figure then return end
+   if not id or not figure then return end
    if figure.window then figure.window:close() end
    figures.all[id] = nil
    if figures.current == id then figures.current = nil end

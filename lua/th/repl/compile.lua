@@ -3,6 +3,19 @@
 -- The last statement of an entry is looked for among this many lines.
 local MOST_SPLITS = 50
 
+local function pass(...) return ... end
+
+---Loads `head` followed by the return of `tail`. The values go through `pass`, as a tail call would
+---take the entry's frame away from errors.
+---@return function? chunk
+---@return string? problem
+local function returning(head, tail, name)
+   local plain, problem = loadstring(head .. 'return ' .. tail, name)
+   local framed = plain
+      and loadstring(head .. 'return (...)(' .. tail:gsub(';%s*$', '\n') .. ')', name)
+   return framed and function() return framed(pass) end or plain, problem
+end
+
 ---The entry with `return` before its last statement, if that is an expression.
 ---@param start string a pattern for how that may start
 ---@return function?
@@ -13,7 +26,7 @@ local function returningLast(code, name, start)
    end
    for i = #splits, math.max(#splits - MOST_SPLITS, 1), -1 do
       local head, tail = code:sub(1, splits[i] - 1), code:sub(splits[i])
-      local chunk = tail:find(start) and loadstring(head .. 'return ' .. tail, name)
+      local chunk = tail:find(start) and returning(head, tail, name)
       if chunk and loadstring(head) then return chunk end
    end
 end
@@ -24,7 +37,7 @@ end
 ---@return string? problem nil, too, if the entry is unfinished
 return function(entry, name)
    local code = entry:gsub('^%s*=', '') .. '\n'
-   local expression, asExpression = loadstring('return ' .. code, name)
+   local expression, asExpression = returning('', code, name)
    if expression then return expression end
    local statements, asStatements = loadstring(code, name)
    -- In valid code, a line that starts with anything but a name may continue the one before.

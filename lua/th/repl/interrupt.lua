@@ -55,6 +55,7 @@ end
 ---@param on boolean
 function interrupt.guardLoops(on)
    jit.flush()
+   ---@diagnostic disable-next-line: undefined-field
    jit.attach(onRecord, on and 'record' or nil)
 end
 

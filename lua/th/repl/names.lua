@@ -34,7 +34,7 @@ end
 ---@param path string
 ---@return any
 function names.resolve(path)
-   local value = _G
+   local value = _G ---@type any
    for bracket, key in path:gmatch('(%[?)([%w_]+)') do
       local index, owner = bracket == '' and key or tonumber(key) or rawget(_G, key), value
       value = nil
