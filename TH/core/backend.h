@@ -104,7 +104,8 @@ typedef struct THKernels {
   bool (*poolGrad)(const THTensor *gradX, const THTensor *gradOut, const THTensor *indices,
                    const THPooling *how);
 
-  /* If `measure`, first sets the mean and the (biased) variance to those of x. */
+  /* If `measure`, first sets the mean and the (biased) variance to those of x. out may coincide
+   * with x. */
   bool (*batchNorm)(const THTensor *out, const THBatchNorm *norm, bool measure);
 
   /* grads are those of x, the weight, the bias and the residual, if there is one. `out`, the

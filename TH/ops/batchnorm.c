@@ -121,8 +121,8 @@ enum {
   {                                                                                               \
     name, &BatchNormType, .extraOutputs = (extra),                                                \
                           .optional = TH_IN(WEIGHT) | TH_IN(BIAS) | TH_IN(RESIDUAL),              \
-                          .reads = {readSet, readSet, readSet, readSet}, .shape = batchNormShape, \
-                          .run = batchNormRun, .derive = batchNormDerive                          \
+                          .overwrites = TH_IN(X), .reads = {readSet, readSet, readSet, readSet},  \
+                          .shape = batchNormShape, .run = batchNormRun, .derive = batchNormDerive \
   }
 
 /* Each without and with the ReLU, whose gradient reads the result. */
