@@ -9,6 +9,7 @@ Usage: th [options] [script.lua [arguments]]
   -i, --interactive  go to the prompt after the script, even if it fails
   -g, --globals      warn when a global is made, or read before it is set
   -gg, --gglobals    make that an error
+  --profile[=FILE]   show the time of each op at the end, and write a Chrome trace to FILE
   --version          show Moonflow's version
   --info             show the instruction set, the BLAS kernel, the threads, CUDA and MPI
   -h, --help         show this text
@@ -23,6 +24,8 @@ as it does with - as the script.
 ---@field hasCode? boolean whether there was a -e
 ---@field interactive? boolean whether to end at the prompt
 ---@field globals? 'warn'|'error' what to do about stray globals
+---@field profile? boolean
+---@field trace? string where to write the profile's trace
 ---@field report? fun(version: string): string a text to show instead of running anything
 
 ---@param version string
@@ -76,6 +79,8 @@ local function parse(arguments)
       local switch, flag, value = SWITCHES[arguments[i]], arguments[i]:match('^(%-[el])(.*)$')
       if switch then
          plan[switch[1]] = switch[2]
+      elseif arguments[i] == '--profile' or arguments[i]:find('^%-%-profile=.') then
+         plan.profile, plan.trace = true, arguments[i]:match('=(.*)')
       elseif flag then
          if value == '' then
             i = i + 1
@@ -120,6 +125,23 @@ local function run(plan)
    loaded(loadfile(arg[0] ~= '-' and arg[0] or nil))(unpack(arg))
 end
 
+---@param version string
+---@param plan th.Plan
+---@return integer status
+local function execute(version, plan)
+   local isBare = not plan.script and not plan.hasCode
+   if plan.interactive or isBare and require('paths.internal.system').isTerminal(io.stdin) then
+      plan.interactive = true
+      require('th.repl').run(version, function() run(plan) end)
+      return 0
+   end
+   local ok, trace = xpcall(run, require('th.frames').describe, plan)
+   if ok then return 0 end
+   io.stdout:flush()
+   io.stderr:write('th: ', trace, '\n')
+   return 1
+end
+
 ---Runs a command line.
 ---@param version string Moonflow's
 ---@param executable string the path of `th` itself
@@ -137,17 +159,10 @@ function th.main(version, executable, ...)
       return 0
    end
    prepare(executable, arguments, plan)
-   local isBare = not plan.script and not plan.hasCode
-   if plan.interactive or isBare and require('paths.internal.system').isTerminal(io.stdin) then
-      plan.interactive = true
-      require('th.repl').run(version, function() run(plan) end)
-      return 0
-   end
-   local ok, trace = xpcall(run, require('th.frames').describe, plan)
-   if ok then return 0 end
-   io.stdout:flush()
-   io.stderr:write('th: ', trace, '\n')
-   return 1
+   local finishProfile = plan.profile and require('th.profile')(plan.trace)
+   local status = execute(version, plan)
+   if finishProfile then finishProfile() end
+   return status
 end
 
 return th

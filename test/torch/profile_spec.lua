@@ -49,6 +49,19 @@ describe('torch.profile', function()
       assert.is_true(events[3].ts >= events[2].ts + events[2].dur - 0.002)
    end)
 
+   it('covers a whole run of th --profile, also one that ends in os.exit', function()
+      local path, utils = os.tmpname(), require 'pl.utils'
+      for _, ending in ipairs { '', 'os.exit(0)' } do
+         local command =
+            { 'build/bin/th', '--profile=' .. path, '-e', 'torch.ones(3):exp() ' .. ending }
+         local ok, _, _, report = utils.executeex(utils.quote_arg(command))
+         assert.is_true(ok)
+         assert.matches('\nexp +1 ', report)
+         assert.equal(2, #json.decode(utils.readfile(path)).traceEvents)
+         os.remove(path)
+      end
+   end)
+
    it('refuses to nest, and works again after an error', function()
       assert.raises(function() torch.profile(torch.profile, work) end, 'being profiled already')
       assert.equal(3, #torch.profile(work).ops)
