@@ -27,15 +27,22 @@ markdown_extensions:
 nav:
   - Guides:
       - index.md
+      - install.md
       - first-model.md
+      - repl.md
       - tensors.md
+      - autograd.md
       - from-torch7.md
       - from-pytorch.md
       - writing-a-layer.md
       - extending-th.md
-  - Packages:
+      - architecture.md
+  - Topics:
+      - functions.md
       - blocks.md
-      - files.md
       - optim.md
+      - files.md
+      - pretrained.md
       - image.md
+      - plots.md
       - nngraph.md

@@ -52,6 +52,11 @@ end
 ---norm of their norms. Nothing is read back from their device, except for `errorIfNonfinite`.
 ---
 ---    local total = nn.utils.clipGradNorm(model, 1, { errorIfNonfinite = true })
+---```lua
+---local x = torch.Tensor({ 1.5, 2 }):requireGrad()
+---torch.pow(x, 2):sum():backward()
+---print(nn.utils.clipGradNorm(x, 1), x.grad) --> 5 {0.6, 0.8}
+---```
 ---@param parameters nn.Module|torch.Tensor|torch.Tensor[] those without a gradient are skipped
 ---@param maxNorm number
 ---@param options? nn.ClipOptions

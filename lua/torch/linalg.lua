@@ -8,6 +8,7 @@ local torch = require 'torch.internal.package'
 
 local C = TH.C
 
+---Norms of vectors and matrices, with PyTorch's meanings. They always return tensors.
 torch.linalg = {}
 
 ---@class torch.NormOptions
@@ -34,6 +35,9 @@ end
 ---largest magnitude and `-math.huge` the smallest; ties share the gradient.
 ---
 ---    torch.linalg.vectorNorm(torch.Tensor { { 3, 0 }, { 3, 4 } }, { ord = 0, dim = 2 }) -- 1, 2
+---```lua
+---print(torch.linalg.vectorNorm(torch.Tensor { { 3, 4 }, { 6, 8 } }, { dim = 2 })) --> {5, 10}
+---```
 ---@param x torch.Tensor
 ---@param options? torch.NormOptions
 ---@return torch.Tensor

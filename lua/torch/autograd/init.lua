@@ -14,6 +14,7 @@ local C, scope, tensor = TH.C, TH.scope, arguments.tensor
 ---@class torch.Tensor
 local Tensor = handles.Tensor
 
+---Gradients without `grad` fields, functions with gradients of their own, and checks of gradients.
 torch.autograd = {
    Function = require 'torch.autograd.Function',
    checkpoint = require('torch.autograd.checkpoint').call,
@@ -21,6 +22,11 @@ torch.autograd = {
 }
 
 ---Starts, or with `false` stops, tracking the tensor. `backward` then adds to its field `grad`.
+---```lua
+---local x = torch.Tensor({ 1, 2 }):requireGrad()
+---torch.pow(x, 2):sum():backward()
+---print(x.grad) --> {2, 4}
+---```
 ---@param flag? boolean
 ---@return torch.Tensor self
 function Tensor:requireGrad(flag)
@@ -41,6 +47,11 @@ function Tensor:requiresGrad() return C.TH_requiresGrad(tensor(self, 'requiresGr
 function Tensor:detach() return handles.apply(C.TH_detach, tensor(self, 'detach')) end
 
 ---Calls `f(...)` with recording off, and returns its results.
+---```lua
+---local x = torch.ones(2):requireGrad()
+---torch.noGrad(function() x:mul(2) end)
+---print(x) --> {2, 2}
+---```
 ---@param f function
 ---@param ... any
 ---@return any ...
@@ -76,6 +87,11 @@ end
 local BACKWARD_OPTIONS = { retainGraph = true, createGraph = true }
 
 ---Adds the gradient of this tensor to the `grad` of every tracked tensor that it was computed from.
+---```lua
+---local x = torch.Tensor({ 1, 2 }):requireGrad()
+---torch.mul(x, 3):backward(torch.Tensor { 1, 10 })
+---print(x.grad) --> {3, 30}
+---```
 ---@param gradient? torch.Tensor the gradient of the loss for this tensor, unless it has one element
 ---@param options? { retainGraph?: boolean, createGraph?: boolean }
 ---@overload fun(self: torch.Tensor, options: table)
