@@ -3,6 +3,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 
+---@class nn.utils
 local utils = nn.utils
 
 ---The gradients of a module, a tensor or a list of either. One that layers share is listed once.

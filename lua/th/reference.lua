@@ -167,7 +167,8 @@ local function ofValue(name)
       arguments = arguments:gsub('^[%w_]+', 'self')
       comment = setmetatable({ param = { unpack(comment.param, 2) } }, { __index = comment })
    end
-   return ofSubject(name, comment, { isMethod = subject.isMethod, arguments = arguments })
+   subject = { name = name, isMethod = subject.isMethod, arguments = arguments }
+   return ofSubject(name, comment, subject)
 end
 
 ---The name of the member that this one overrides or is an instance of.

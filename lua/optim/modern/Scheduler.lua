@@ -13,7 +13,7 @@ local raise, describe = TH.raise, arguments.describe
 ---@field lastEpoch integer the count of steps
 ---@field baseLrs number[] each group's rate before any scheduler
 ---@field lastLr number[]
----@field nextRate? function for a subclass: a group's rate in this epoch, given that in the last
+---@field nextRate function for a subclass: a group's rate in this epoch, given that in the last
 ---@field firstRate? function for a subclass: a group's rate when the scheduler is made
 ---@field [string] any its options
 local Scheduler = torch.class('optim.Scheduler', nil, {})
