@@ -7,6 +7,7 @@ local TH = require 'torch.internal.TH'
 local calls = require 'torch.autograd.calls'
 local checkpoint = require 'torch.autograd.checkpoint'
 local handles = require 'torch.internal.handles'
+local passes = require 'nn.internal.passes'
 
 local SCALAR, kindOf = require('torch.internal.results').SCALAR, handles.kindOf
 
@@ -220,12 +221,18 @@ local function trackModule(module, input, inputs, places, count)
    return calls.place(output, outputPlaces, record(module, call, inputs, results, backward))
 end
 
+local function cloned(x) return x:clone() end
+
 ---`module:updateOutput(input)`, in a way that autograd can follow.
 ---@param module nn.Module
 ---@param input any
 ---@return any output
 function opaque.forward(module, input)
    if not isOpaque(module, nn.Module) then return module:updateOutput(input) end
+   if passes.isTracked(nil) then
+      -- In an nn.Block. The module counts on Torch7's protocol, and the block on new tensors.
+      return calls.map(passes.asFunctions(false, opaque.forward, module, input), cloned)
+   end
    setAside(module)
    local inputs, places, count = trackedInputs(module, input)
    if #inputs == 0 then return module:updateOutput(input) end

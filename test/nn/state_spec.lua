@@ -91,6 +91,24 @@ describe('nn.Block', function()
       assert.same({ 7, 8 }, { copy.gain[1], copy.body:get(1).weight[1][1] })
    end)
 
+   it('calls a hand-written module twice, which finds the outputs of its own modules', function()
+      local Wrapper = torch.class('specs.Wrapper', 'nn.Module', classes)
+      local inner = nn.Sequential():add(nn.Tanh()):add(nn.Sigmoid())
+      function Wrapper:updateOutput(x)
+         self.inner:forward(x)
+         return self.output:resizeAs(x):copy(self.inner.output)
+      end
+      function Wrapper:updateGradInput(x, g) return self.inner:updateGradInput(x, g) end
+      local plain, x = classes.Branching(3), T(4, 3)
+      local wrapped = plain:clone()
+      plain.squash, wrapped.squash = inner:clone(), classes.Wrapper()
+      wrapped.squash.inner = inner
+      plain:evaluate()
+      wrapped:evaluate()
+      assert.close(plain:forward(x), wrapped:forward(x))
+      assert.close(plain:backward(x, x), wrapped:backward(x, x))
+   end)
+
    it('refuses backward before forward', function()
       assert.error_matches(
          function() classes.Branching(3):backward(T(4, 3), T(4, 3)) end,
