@@ -5,7 +5,7 @@
 #include "TH/construct.h"
 #include "TH/matmul.h"
 #include "TH/normalize.h"
-#include "ops/keyed.h"
+#include "ops/dropout.h"
 #include "ops/op.h"
 
 TH_ATTRS(Attention, double scale, dropout; bool causal;);

@@ -1,14 +1,42 @@
-#include "TH/dropout.h"
+#include "ops/dropout.h"
 
+#include "TH/dropout.h"
 #include "TH/random.h"
 #include "ops/op.h"
 
-THTensor *TH_dropout(THScope *s, THTensor *x, double p) {
+TH_ATTRS(Dropout, double probability;);
+
+static bool dropoutShape(const THCall *c) {
+  const THTensor *x = c->in[0];
+  return TH_checkKernel(x, dropout) && TH_declare(c->out[0], x->dtype, &x->shape);
+}
+
+static bool dropoutRun(const THCall *c) {
+  const Dropout *a = c->attrs;
+  return TH_kernels(c->in[0])->dropout(c->out[0], c->in[0], &(THDropout){c->in[1], a->probability});
+}
+
+static void dropoutDerive(THScope *s, const THCall *c, THGradients *grad) {
+  const Dropout *a = c->attrs;
+  grad->in[0] = TH_dropByKey(s, grad->out[0], c->in[1], a->probability);
+}
+
+static const THOp dropoutOp = {"dropout",           &DropoutType,
+                               .reads = {TH_IN(1)}, .shape = dropoutShape,
+                               .run = dropoutRun,   .derive = dropoutDerive};
+
+THTensor *TH_dropoutKey(THScope *s, const THTensor *like, double probability) {
+  if (TH_failed() || probability == 0) return NULL;
+  if (!(probability > 0 && probability <= 1))
+    return TH_fail("dropout: the probability %g is not between 0 and 1", probability);
+  return TH_random(s, NULL, TH_INTEGER, TH_LONG, like->device, TH_SHAPE(2), 0, UINT32_MAX, NULL);
+}
+
+THTensor *TH_dropByKey(THScope *s, THTensor *x, THTensor *key, double probability) {
   if (TH_failed()) return NULL;
-  if (!(p >= 0 && p <= 1)) return TH_fail("dropout: p must be between 0 and 1, not %g", p);
-  if (p == 0) return x;
-  if (!TH_isFloating(x->dtype)) return TH_fail("dropout: not defined for %s", TH_describe(x));
-  if (p == 1) return TH_mulScalar(s, x, 0);
-  THTensor *kept = TH_random(s, NULL, TH_BERNOULLI, x->dtype, x->device, &x->shape, 1 - p, 0, NULL);
-  return TH_scaledMul(s, x, kept, 1 / (1 - p));
+  return key ? TH_apply(s, &dropoutOp, &(Dropout){probability}, x, key) : x;
+}
+
+THTensor *TH_keyedDropout(THScope *s, THTensor *x, double probability) {
+  return TH_dropByKey(s, x, TH_dropoutKey(s, x, probability), probability);
 }

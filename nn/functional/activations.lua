@@ -69,7 +69,7 @@ end
 F.dropout = activation(
    'dropout',
    { p = { check = probability, default = 0.5 }, training = true },
-   function(s, x, how) return C.TH_dropout(s, x, how.training and how.p or 0) end
+   function(s, x, how) return C.TH_keyedDropout(s, x, how.training and how.p or 0) end
 )
 
 local readGelu = settings.reader('gelu', {

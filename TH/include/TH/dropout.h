@@ -3,6 +3,7 @@
 
 #include "TH/tensor.h"
 
-/* Zeroes each element with probability p, and scales up the others to keep the mean. It draws from
- * the calling thread's generator. If p is 0, the result is x itself. */
-TH_API THTensor *TH_dropout(THScope *s, THTensor *x, double p);
+/* Zeroes each element of x with this probability, and scales up the others to keep the mean. The
+ * calling thread's generator gives two words, whatever the size of x, and no mask is kept. If the
+ * probability is 0, the result is x itself. */
+TH_API THTensor *TH_keyedDropout(THScope *s, THTensor *x, double probability);

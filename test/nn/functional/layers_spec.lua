@@ -136,6 +136,17 @@ describe('activations in nn.functional', function()
       assert.close(1, F.mean(y), 0.1)
       refuses('1.5', F.dropout, x, { p = 1.5 })
    end)
+
+   it('drop the same elements in place, whatever the layout', function()
+      for _, x in ipairs { T(40, 30), T(30, 40):t() } do
+         torch.manualSeed(1)
+         local expected = F.dropout(x)
+         torch.manualSeed(1)
+         F.dropout(x, { inplace = true })
+         assert.close(expected, x)
+      end
+      refuses('not defined for', F.dropout, torch.LongTensor { 1 })
+   end)
 end)
 
 describe('scaling in nn.functional', function()
