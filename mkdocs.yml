@@ -37,6 +37,7 @@ nav:
       - writing-a-layer.md
       - extending-th.md
       - architecture.md
+      - performance.md
   - Topics:
       - functions.md
       - blocks.md

@@ -23,7 +23,7 @@ local TOPICS = {
    { 'torch/storage', 'Storage' },
    { 'torch/io/', 'Files', 'torch/safetensors', 'torch/hub' },
    { 'torch/class', 'Classes' },
-   { 'torch/utils/', 'Utilities' },
+   { 'torch/utils/', 'Utilities', 'torch/profile' },
    { 'nn/Module', 'Module' },
    { 'nn/containers/', 'Containers' },
    { 'nn/layers/linear/', 'Linear layers' },
