@@ -1,4 +1,5 @@
 ---`torch.profile`: where a function's time goes, op by op.
+local Stream = require 'torch.io.stream'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local recorder = require 'torch.internal.recorder'
@@ -82,9 +83,6 @@ function Profile:saveTrace(path)
       -- The names are TH's own, and need no escaping.
       events[#events + 1] = EVENT:format(name, start * 1e6, seconds * 1e6, flops, bytes)
    end
-   require('torch.io.stream').replace(
-      path,
-      '{"traceEvents":[\n' .. table.concat(events, ',\n') .. '\n]}\n',
-      'saveTrace'
-   )
+   local text = '{"traceEvents":[\n' .. table.concat(events, ',\n') .. '\n]}\n'
+   Stream.replace(Stream.checkName(path, 'saveTrace'), Stream.writeBytes, text)
 end

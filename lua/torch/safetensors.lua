@@ -3,7 +3,6 @@
 local Stream = require 'torch.io.stream'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local classes = require 'torch.internal.classes'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local json = require('cjson').new()
@@ -228,16 +227,15 @@ local function encodeHeader(path, names, tensors, metadata)
 end
 
 local function writeAll(stream, header, names, tensors)
-   stream:check(C.TH_writeBytes(stream.file, ffi.new('uint64_t[1]', #header), LENGTH_BYTES))
-   stream:check(C.TH_writeBytes(stream.file, header, #header))
+   stream:writeBytes(ffi.new('uint64_t[1]', #header), LENGTH_BYTES)
+   stream:writeBytes(header)
    for _, name in ipairs(names) do
       local x = tensors[name]:detach():contiguous()
       local size = x:nElement() * x:elementSize()
       -- Emptying x afterwards frees a copy at once, and keeps it alive until then.
-      stream:check(size == 0 or C.TH_writeBytes(stream.file, x:data(), size))
+      if size > 0 then stream:writeBytes(x:data(), size) end
       x:set()
    end
-   stream:check(C.TH_commitFile(stream.file))
 end
 
 local SAVE_OPTIONS = { metadata = true }
@@ -257,11 +255,7 @@ function safetensors.save(path, tensors, options)
    end
    local names = orderOf(path, tensors)
    local header = encodeHeader(path, names, tensors, metadata)
-   local _, stream = Stream.newFile(classes.byName['torch.DiskFile'], path, 'w')
-   stream:check(C.TH_openReplacement(stream.file, path))
-   local ok, problem = pcall(writeAll, stream, header, names, tensors)
-   stream:abandon()
-   if not ok then error(problem, 0) end
+   Stream.replace(path, writeAll, header, names, tensors)
 end
 
 return safetensors

@@ -235,23 +235,27 @@ function Stream:head(count)
    return self:check() and byte >= 0 and string.char(byte) or ''
 end
 
----Replaces a file's contents with `bytes`, all at once or not at all.
----@param path any
----@param bytes string
----@param name string the function to blame for a bad path
-function Stream.replace(path, bytes, name)
-   local _, stream =
-      Stream.newFile(classes.byName['torch.DiskFile'], Stream.checkName(path, name), 'w')
-   local file = stream.file
-   local ok, problem = pcall(
-      function()
-         stream:check(
-            C.TH_openReplacement(file, path)
-               and C.TH_writeBytes(file, bytes, #bytes)
-               and C.TH_commitFile(file)
-         )
-      end
-   )
+---Writes bytes as they are, whatever the file's mode.
+---@param data any a string or a pointer
+---@param size? integer by default the length of the string
+function Stream:writeBytes(data, size)
+   size = size or #data
+   self:check(C.TH_writeBytes(self.file, data, size))
+end
+
+local function writeReplacement(stream, write, ...)
+   stream:check(C.TH_openReplacement(stream.file, stream.name))
+   write(stream, ...)
+   stream:check(C.TH_commitFile(stream.file))
+end
+
+---Replaces a file's contents with what `write(stream, ...)` writes, all at once or not at all.
+---@param path string one that has passed `Stream.checkName`
+---@param write fun(stream: torch.internal.Stream, ...: any)
+---@param ... any
+function Stream.replace(path, write, ...)
+   local _, stream = Stream.newFile(classes.byName['torch.DiskFile'], path, 'w')
+   local ok, problem = pcall(writeReplacement, stream, write, ...)
    stream:abandon()
    if not ok then error(problem, 0) end
 end
