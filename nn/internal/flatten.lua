@@ -1,15 +1,6 @@
 ---Moves tensors into one storage, so that an optimizer can treat them as one vector.
 local TH = require 'torch.internal.TH'
-
----@param x torch.Tensor
----@return integer
-local function extentOf(x)
-   local extent = 1
-   for d = 1, x:dim() do
-      extent = extent + (x:size(d) - 1) * x:stride(d)
-   end
-   return extent
-end
+local extentOf = require 'torch.tensor.extent'
 
 ---Groups the tensors by storage, in the order in which each storage first appears.
 ---@param tensors torch.Tensor[]

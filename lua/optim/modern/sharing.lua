@@ -1,16 +1,8 @@
 ---Parameters that are different tensors over the same memory, as those of tied layers are.
+local extentOf = require 'torch.tensor.extent'
 local handles = require 'torch.internal.handles'
 
 local sharing = {}
-
----How many elements of its storage x spans.
-local function extentOf(x)
-   local extent = 1
-   for d = 1, x:dim() do
-      extent = extent + (x:size(d) - 1) * x:stride(d)
-   end
-   return extent
-end
 
 ---A key that is equal for views of the same elements, such as a matrix and its transpose.
 ---@param x torch.Tensor
