@@ -1,18 +1,8 @@
 ---The small modules that nngraph puts into networks by itself.
 local TH = require 'torch.internal.TH'
+local buffers = require 'nn.internal.buffers'
 local nest = require 'nn.internal.nest'
 local opaque = require 'nn.internal.opaque'
-local passes = require 'nn.internal.passes'
-
----Returns `output`, and keeps it unless it is tracked.
-local function give(module, output)
-   if passes.isTracked(output) then
-      passes.dropOutput(module)
-   else
-      module.output = output
-   end
-   return output
-end
 
 local function onlyElement(module, list)
    if type(list) ~= 'table' or #list ~= 1 then
@@ -29,7 +19,7 @@ end
 ---@class nngraph.JustElement: nn.Module
 local JustElement = torch.class('nngraph.JustElement', 'nn.Module')
 
-function JustElement:updateOutput(input) return give(self, onlyElement(self, input)) end
+function JustElement:updateOutput(input) return buffers.publish(self, onlyElement(self, input)) end
 
 function JustElement:updateGradInput(_, gradOutput)
    self.gradInput = { gradOutput }
@@ -40,7 +30,7 @@ end
 ---@class nngraph.JustTable: nn.Module
 local JustTable = torch.class('nngraph.JustTable', 'nn.Module')
 
-function JustTable:updateOutput(input) return give(self, { input }) end
+function JustTable:updateOutput(input) return buffers.publish(self, { input }) end
 
 function JustTable:updateGradInput(_, gradOutput)
    self.gradInput = onlyElement(self, gradOutput)
@@ -72,7 +62,7 @@ end
 
 function ModuleFromCriterion:updateOutput(input)
    local loss = opaque.loss(self.criterion, predictionAndTarget(input))
-   if torch.isTensor(loss) then return give(self, loss:view(1)) end
+   if torch.isTensor(loss) then return buffers.publish(self, loss:view(1)) end
    return self.output:resize(1):fill(loss)
 end
 

@@ -73,30 +73,45 @@ function buffers.copy(buffer, value) return mirror(buffer, value, assign) end
 ---@return any buffer
 function buffers.zeros(buffer, value) return mirror(buffer, value, zero) end
 
-local function isNothing(gradient)
-   return gradient == nil or kindOf(gradient) == 'tensor' and gradient:nElement() == 0
+---Whether a gradient counts as zero, whatever it is added to: it is nil, 0 or an empty tensor.
+---@param gradient any
+---@return boolean
+function buffers.isNothing(gradient)
+   if kindOf(gradient) == 'tensor' then return gradient:nElement() == 0 end
+   return gradient == nil or gradient == 0
 end
 
----The sum of two gradients, in `buffer`, which may be the first. One that is nil or empty counts as
----zero.
+local isNothing = buffers.isNothing
+
+local function sumOfTables(buffer, a, b)
+   if type(buffer) ~= 'table' then buffer = {} end
+   for key in pairs(buffer) do
+      if a[key] == nil and b[key] == nil then buffer[key] = nil end
+   end
+   for key, item in pairs(a) do
+      buffer[key] = buffers.sum(buffer[key], item, b[key])
+   end
+   for key, item in pairs(b) do
+      if a[key] == nil then buffer[key] = buffers.copy(buffer[key], item) end
+   end
+   return buffer
+end
+
+---The sum of two gradients, in `buffer`, which may be the first.
 ---@param buffer any
 ---@param a any
 ---@param b any
 ---@return any buffer
 function buffers.sum(buffer, a, b)
    if isNothing(a) and b ~= nil then return buffers.copy(buffer, b) end
-   if isNothing(b) then return buffer == a and a or buffers.copy(buffer, a) end
+   if isNothing(b) then return rawequal(buffer, a) and a or buffers.copy(buffer, a) end
    local kind = kindOf(a)
-   if kind ~= kindOf(b) or kind == 'tensor' and a:nElement() ~= b:nElement() then
+   if kind ~= kindOf(b) or kind == 'tensor' and C.TH_count(a) ~= C.TH_count(b) then
       TH.raise('cannot add the gradients %s and %s', nest.describe(a), nest.describe(b))
    end
-   if kind == 'tensor' then return buffers.tensor(buffer, a):add(a, b:typeAs(a)) end
-   if kind ~= 'table' then return a + b end
-   if buffer ~= a then buffer = buffers.copy(buffer, a) end
-   for key, item in pairs(b) do
-      buffer[key] = buffers.sum(buffer[key], buffer[key], item)
-   end
-   return buffer
+   if kind == 'table' then return sumOfTables(buffer, a, b) end
+   if kind ~= 'tensor' then return a + b end
+   return buffers.tensor(buffer, a):add(a, getmetatable(b) == getmetatable(a) and b or b:typeAs(a))
 end
 
 ---The modules whose last forward pass autograd followed.

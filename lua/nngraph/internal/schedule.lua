@@ -3,12 +3,12 @@
 ---
 ---The values themselves stay in the nodes' `input` and `gradOutput`, where programs look for them.
 local TH = require 'torch.internal.TH'
-local handles = require 'torch.internal.handles'
+local buffers = require 'nn.internal.buffers'
 local nest = require 'nn.internal.nest'
 local nodes = require 'nngraph.internal.nodes'
 local opaque = require 'nn.internal.opaque'
 
-local kindOf = handles.kindOf
+local isNothing, sum = buffers.isNothing, buffers.sum
 
 local schedule = {}
 
@@ -164,33 +164,6 @@ function schedule.forward(net, input, method) return run(forward, net, input, me
 
 -- Backward
 
----Makes `buffer` the sum of two gradients, of which it may be the first, and returns it. A gradient
----that is nil or empty counts as zero.
-local function sum(buffer, a, b)
-   if kindOf(a) == 'tensor' and a:nElement() == 0 or type(a) == 'number' then a = nil end
-   if kindOf(b) == 'tensor' and b:nElement() == 0 or type(b) == 'number' then b = nil end
-   if a == nil then
-      a, b = b, nil
-   end
-   if kindOf(a) == 'tensor' then
-      if getmetatable(buffer) ~= getmetatable(a) then buffer = a.new() end
-      if b then return buffer:add(a, b) end
-      return rawequal(buffer, a) and buffer or buffer:resizeAs(a):copy(a)
-   end
-   if a == nil then return kindOf(buffer) == 'tensor' and buffer:resize(0) or nil end
-   if type(buffer) ~= 'table' then buffer = {} end
-   for key in pairs(buffer) do
-      if a[key] == nil and not (b and b[key]) then buffer[key] = nil end
-   end
-   for key, item in pairs(a) do
-      buffer[key] = sum(buffer[key], item, b and b[key])
-   end
-   for key, item in pairs(b or a) do
-      if a[key] == nil then buffer[key] = sum(buffer[key], item) end
-   end
-   return buffer
-end
-
 ---Whether a step's gradient is a sum. The parts of a split fill one table between them instead.
 ---@param step nngraph.Step
 local function isSummed(step) return #step.consumers > 1 and not step.consumers[1].selectindex end
@@ -209,7 +182,7 @@ local function addUp(step)
    for i = 3, #step.consumers do
       total = sum(total, total, terms[i])
    end
-   data.gradOutputBuffer = total
+   data.gradOutputBuffer = not isNothing(total) and total or nil
 end
 
 ---@param module nn.Module

@@ -1,6 +1,6 @@
 local arguments = require 'torch.internal.arguments'
+local buffers = require 'nn.internal.buffers'
 local features = require 'nn.internal.features'
-local passes = require 'nn.internal.passes'
 
 ---A linear layer for batches that can compute, and learn, just some of its outputs.
 ---@class nn.PartialLinear: nn.Module
@@ -41,12 +41,7 @@ function PartialLinear:updateOutput(input)
    features.check(self, input, self.inputsize)
    local output = self.network:forward { input, self.partition }
    if self.bias then output:add(self.bias:index(2, self.partition:long()):expandAs(output)) end
-   if passes.isTracked(output) then
-      passes.dropOutput(self)
-   else
-      self.output = output
-   end
-   return output
+   return buffers.publish(self, output)
 end
 
 function PartialLinear:updateGradInput(input, gradOutput)
