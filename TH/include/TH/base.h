@@ -5,7 +5,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#ifdef __cplusplus
+#define TH_API extern "C" __attribute__((visibility("default")))
+#else
 #define TH_API __attribute__((visibility("default")))
+#endif
 #else
 #define TH_API
 #endif

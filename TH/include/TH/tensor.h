@@ -11,10 +11,19 @@ typedef struct THShape {
   int64_t size[TH_MAX_DIMS];
 } THShape;
 
-/* TH_SHAPE(2, 3) points to that shape until the end of the enclosing block. */
+/* TH_SHAPE(2, 3) points to that shape until the end of the enclosing block: in C++, statement. */
+#ifdef __cplusplus
+template <typename... Sizes>
+THShape TH_shapeFrom(Sizes... sizes) {
+  return {sizeof...(sizes), {static_cast<int64_t>(sizes)...}};
+}
+#define TH_SHAPE(...) (&static_cast<const THShape &>(TH_shapeFrom(__VA_ARGS__)))
+#define TH_SCALAR_SHAPE TH_SHAPE()
+#else
 #define TH_SHAPE(...) \
   (&(THShape){sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t), {__VA_ARGS__}})
 #define TH_SCALAR_SHAPE (&(THShape){.dim = 0})
+#endif
 
 /* A tensor's place on the autograd tape. The library's own; see autograd/tape.h. */
 typedef struct THTrace {
