@@ -6,6 +6,7 @@ _G.torch = torch
 
 require 'torch.internal.runtime'
 require 'torch.compat'
+require 'torch.memberfiles'
 require 'torch.class'
 require 'torch.storage'
 require 'torch.tensor'
