@@ -31,7 +31,7 @@ end
 ---@param target any
 ---@return any loss
 function Criterion:updateOutput(input, target)
-   if not self.compute then return self.output end
+   if not opaque.claimCompute(self) then return self.output end
    local loss = passes.loss(self, input, target)
    self.output = type(loss) == 'number' and loss or loss:item()
    return loss
@@ -42,7 +42,7 @@ end
 ---@param target any
 ---@return any gradInput
 function Criterion:updateGradInput(input, target)
-   if not self.compute then return self.gradInput end
+   if not opaque.isDerived(self) then return self.gradInput end
    return passes.lossGradient(self, input, target)
 end
 

@@ -78,7 +78,7 @@ end
 ---@param input any
 ---@return any output
 function Module:updateOutput(input)
-   if not self.compute then return self.output end
+   if not opaque.claimCompute(self) then return self.output end
    return passes.forward(self, input)
 end
 
@@ -87,7 +87,7 @@ end
 ---@param gradOutput any
 ---@return any gradInput
 function Module:updateGradInput(input, gradOutput)
-   if not self.compute then return self.gradInput end
+   if not opaque.isDerived(self) then return self.gradInput end
    return passes.backward(self, input, gradOutput, true)
 end
 
@@ -103,7 +103,7 @@ end
 ---@param gradOutput any
 ---@param scale? number 1 by default
 function Module:accGradParameters(input, gradOutput, scale)
-   if self.compute and hasGradientField(self) then
+   if opaque.isDerived(self) and hasGradientField(self) then
       passes.backward(self, input, gradOutput, false, arguments.number(scale or 1, 'scale'))
    end
 end
@@ -132,7 +132,7 @@ function Module:forward(input) return opaque.forward(self, input) end
 function Module:backward(input, gradOutput, scale)
    scale = arguments.number(scale or 1, 'scale')
    if
-      self.compute
+      opaque.isDerived(self)
       and self.updateGradInput == derivedGradInput
       and self.accGradParameters == derivedGradParameters
    then

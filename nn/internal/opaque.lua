@@ -23,6 +23,37 @@ local isForeign = setmetatable({}, {
    end,
 })
 
+---For each `compute`, whether it is a forward pass. A Torch7 class, which writes `updateOutput`,
+---may have a method of that name for a purpose of its own.
+local isForwardPass = setmetatable({}, { __mode = 'k' })
+
+---Whether the program wrote a module's `compute` in the same class as an `updateOutput`.
+local function writesBoth(holder)
+   if not holder then return false end
+   if not rawget(holder, 'compute') then return writesBoth(getmetatable(holder)) end
+   return isForeign[holder.compute] and isForeign[rawget(holder, 'updateOutput')]
+end
+
+---Whether the passes that a module or a criterion does not write are derived from its `compute`.
+---@param module nn.Module|nn.Criterion
+---@return boolean
+function opaque.isDerived(module)
+   local compute = module.compute
+   if not compute then return false end
+   return isForwardPass[compute] or not writesBoth(module)
+end
+
+---For the base classes' `updateOutput`: whether there is a `compute` for it to run, which from then
+---on counts as the forward pass.
+---@param module nn.Module|nn.Criterion
+---@return boolean
+function opaque.claimCompute(module)
+   local compute = module.compute
+   if not compute then return false end
+   isForwardPass[compute] = true
+   return true
+end
+
 ---A class that writes a forward pass and has no backward one, even by inheritance, is left to the
 ---tape.
 local function isOpaque(module, base)
@@ -30,7 +61,7 @@ local function isOpaque(module, base)
       or isForeign[module.accGradParameters]
       or isForeign[module.backward]
       or isForeign[module.updateOutput]
-         and (module.compute or module.updateGradInput ~= base.updateGradInput)
+         and (opaque.isDerived(module) or module.updateGradInput ~= base.updateGradInput)
 end
 
 -- A module's state: its fields and those of the tables in it, as a list of { table, key, value }.

@@ -132,3 +132,13 @@ describe('PrintSize', function()
       assert.same({ ['here:input\n'] = { 2, 3 }, ['here:gradOutput\n'] = { 2, 3 } }, printed)
    end)
 end)
+
+describe('the backward pass of a dropout', function()
+   it('needs no input', function()
+      for _, layer in ipairs { nn.Dropout(), nn.Dropout(0.5, false, true), nn.SpatialDropout() } do
+         local x, g = T(6, 2, 2), T(6, 2, 2)
+         layer:forward(x)
+         assert.close(layer:backward(x, g:clone()):clone(), layer:backward(nil, g))
+      end
+   end)
+end)

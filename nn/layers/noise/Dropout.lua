@@ -30,6 +30,10 @@ local function isDropping(module) return module.train or module.stochastic_infer
 local function dropoutClass(name)
    local class = torch.class(name, 'nn.Module')
    class.setp = setp
+   -- The gradient does not depend on the input, so programs may leave that out.
+   function class:updateGradInput(input, gradOutput)
+      return parent.updateGradInput(self, input or gradOutput, gradOutput)
+   end
    function class:clearState() return parent.clearState(nn.utils.clear(self, 'noise')) end
    function class:__tostring__() return ('%s(%f)'):format(torch.type(self), self.p) end
    return class
