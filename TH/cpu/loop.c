@@ -48,18 +48,3 @@ void THLoop_init(THLoop *loop, THLoopOrder order, int count, const THTensor *con
       moveDim(loop, loop->dim - 1, d);
   }
 }
-
-THRun THLoop_first(const THLoop *loop, int64_t begin, int64_t end) {
-  THRun run;
-  run.remaining = end - begin;
-  run.index[0] = 0;
-  memcpy(run.data, loop->data, sizeof run.data);
-  for (int d = 0; d < loop->dim; d++) {
-    run.index[d] = begin > 0 ? begin % loop->size[d] : 0;
-    if (begin == 0) continue;
-    begin /= loop->size[d];
-    for (int i = 0; i < loop->operands; i++) run.data[i] += run.index[d] * loop->step[d][i];
-  }
-  run.length = TH_min(run.remaining, loop->size[0] - run.index[0]);
-  return run;
-}

@@ -35,7 +35,21 @@ typedef struct THRun {
   int64_t index[TH_MAX_DIMS];
 } THRun;
 
-THRun THLoop_first(const THLoop *loop, int64_t begin, int64_t end);
+static inline __attribute__((always_inline)) THRun THLoop_first(const THLoop *loop, int64_t begin,
+                                                                int64_t end) {
+  THRun run;
+  run.remaining = end - begin;
+  run.index[0] = 0;
+  for (int i = 0; i < THLOOP_OPERANDS; i++) run.data[i] = i < loop->operands ? loop->data[i] : NULL;
+  for (int d = 0; d < loop->dim; d++) {
+    run.index[d] = begin > 0 ? begin % loop->size[d] : 0;
+    if (begin == 0) continue;
+    begin /= loop->size[d];
+    for (int i = 0; i < loop->operands; i++) run.data[i] += run.index[d] * loop->step[d][i];
+  }
+  run.length = TH_min(run.remaining, loop->size[0] - run.index[0]);
+  return run;
+}
 
 static inline void THLoop_next(const THLoop *loop, THRun *run) {
   run->remaining -= run->length;

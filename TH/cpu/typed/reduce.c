@@ -69,30 +69,45 @@ SPECIALISED real extremeOf(THReduction kind, const real *x, int64_t length) {
   return result;
 }
 
-/* Folds a multiple of `count` elements in that many independent strands, which fill the vectors and
- * hide the latency of the additions. */
-SPECIALISED wide foldStrands(THReduction kind, int count, const real *x, int64_t length) {
-  wide strands[STRANDS];
-  for (int i = 0; i < count; i++) strands[i] = identity(kind);
-  for (int64_t at = 0; at < length; at += count)
-#pragma omp simd
-    for (int i = 0; i < count; i++) strands[i] = fold(kind, strands[i], x[at + i]);
-#pragma GCC unroll 8
-  for (int half = count / 2; half > 0; half /= 2)
-    for (int i = 0; i < half; i++) strands[i] = merge(kind, strands[i], strands[i + half]);
-  return strands[0];
+enum { WIDE_LANES = VECTOR_BYTES / sizeof(wide) };
+typedef wide WideVector __attribute__((vector_size(VECTOR_BYTES)));
+
+SPECIALISED WideVector loadWide(const real *x) {
+#if defined(THCPU_TYPE_float) && VECTOR_BYTES == 32
+  return _mm256_cvtps_pd(_mm_loadu_ps(x)); /* GCC would convert each half apart */
+#else
+  WideVector v = {0};
+  for (int i = 0; i < WIDE_LANES; i++) v[i] = x[i];
+  return v;
+#endif
+}
+
+SPECIALISED WideVector foldWide(THReduction kind, WideVector total, WideVector v) {
+  return kind == TH_PRODUCT ? total * v : total + (kind == TH_SUM_OF_SQUARES ? v * v : v);
+}
+
+/* Folds a multiple of WIDE_LANES elements, in independent strands that hide the latency of adding.
+ */
+SPECIALISED wide foldStrands(THReduction kind, const real *x, int64_t length) {
+  WideVector none = identity(kind) - (WideVector){0}, strands[4] = {none, none, none, none};
+  int64_t at = 0;
+  for (; at + 4L * WIDE_LANES <= length; at += 4L * WIDE_LANES) {
+    __builtin_prefetch((const char *)(x + at) + 2048);
+    for (int64_t i = 0; i < 4; i++)
+      strands[i] = foldWide(kind, strands[i], loadWide(x + at + i * WIDE_LANES));
+  }
+  for (; at < length; at += WIDE_LANES) strands[0] = foldWide(kind, strands[0], loadWide(x + at));
+  WideVector all = kind == TH_PRODUCT ? (strands[0] * strands[1]) * (strands[2] * strands[3])
+                                      : (strands[0] + strands[1]) + (strands[2] + strands[3]);
+  wide total = all[0];
+  for (int i = 1; i < WIDE_LANES; i++) total = merge(kind, total, all[i]);
+  return total;
 }
 
 SPECIALISED wide foldContiguous(THReduction kind, wide total, const real *x, int64_t length) {
-  int64_t at = 0;
-  if (isExtreme(kind)) {
-    if (length >= LANES) return merge(kind, total, extremeOf(kind, x, length));
-  } else {
-    int64_t whole = length / STRANDS * STRANDS;
-    at = length / 4 * 4;
-    if (whole > 0) total = merge(kind, total, foldStrands(kind, STRANDS, x, whole));
-    if (at > whole) total = merge(kind, total, foldStrands(kind, 4, x + whole, at - whole));
-  }
+  if (isExtreme(kind) && length >= LANES) return merge(kind, total, extremeOf(kind, x, length));
+  int64_t at = isExtreme(kind) ? 0 : length / WIDE_LANES * WIDE_LANES;
+  if (at > 0) total = merge(kind, total, foldStrands(kind, x, at));
   for (; at < length; at++) total = fold(kind, total, x[at]);
   return total;
 }
@@ -102,6 +117,12 @@ SPECIALISED void accumulateAs(THReduction kind, const Job *job, wide *restrict t
                               int64_t width, int64_t shift, int64_t begin, int64_t end) {
   const THLoop *loop = &job->reduced;
   int64_t stride = loop->step[0][0] / (int64_t)sizeof(real);
+  if (width == 1 && stride == 1 &&
+      loop->dim == 1) { /* a row: short ones would wait for the loop's set-up */
+    totals[0] = foldContiguous(kind, identity(kind), (const real *)(loop->data[0] + shift) + begin,
+                               end - begin);
+    return;
+  }
   for (int64_t c = 0; c < width; c++) totals[c] = identity(kind);
   for (THRun run = THLoop_first(loop, begin, end); run.length > 0; THLoop_next(loop, &run)) {
     const real *x = (const real *)(run.data[0] + shift);
