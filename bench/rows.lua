@@ -44,9 +44,9 @@ return {
    {
       name = 'core',
       rows = {
-         { name = 'convnet step, batch 64', case = 'convnet', arguments = { 64 }, wanted = 2 },
          { name = 'x:add(y), 4 floats', case = 'addInPlace', arguments = { 4 }, wanted = 15 },
          { name = 'x + y, 4 floats', case = 'add', arguments = { 4 }, wanted = 3 },
+         { name = 'convnet step, batch 64', case = 'convnet', arguments = { 64 }, wanted = 2 },
          { name = 'start-up with nn', case = 'startUp', wanted = 30 },
       },
    },
