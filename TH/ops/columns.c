@@ -2,10 +2,10 @@
 
 #include "TH/linalg.h"
 #include "cpu/scratch.h"
+#include "ops/floating.h"
 
 bool TH_checkMatrix(const THTensor *x) {
-  if (x->dtype != TH_FLOAT && x->dtype != TH_DOUBLE)
-    return TH_fail("not defined for a torch.%sTensor", TH_dtypeName(x->dtype));
+  if (!TH_checkFloating(x)) return false;
   if (x->device != TH_CPU) return TH_fail("defined only on the CPU, not on device %d", x->device);
   if (x->dim != 2 || TH_count(x) == 0) return TH_fail("expected a matrix, got %s", TH_describe(x));
   return TH_max(x->size[0], x->size[1]) <= INT32_MAX ||

@@ -2,6 +2,7 @@
 
 #include "TH/arrange.h"
 #include "TH/normalize.h"
+#include "ops/floating.h"
 #include "ops/planes.h"
 
 /* A wide total of terms like x, as a scalar of x's type. It stays wide until it is divided. */
@@ -34,17 +35,13 @@ static bool checkSpan(Span span, const char *noun, double first, double last) {
 
 /* ---- Losses of elements ---- */
 
-static bool checkFloating(const THTensor *x) {
-  return TH_isFloating(x->dtype) || TH_fail("not defined for %s", TH_describe(x));
-}
-
 /* The target in x's shape. */
 static THTensor *pairTarget(THScope *s, const char *name, const THTensor *x, THTensor *target) {
   if (TH_failed()) return NULL;
   if (TH_count(x) != TH_count(target))
     return TH_fail("%s: the input is %s, so the target cannot be %s", name, TH_describe(x),
                    TH_describe(target));
-  if (!checkFloating(x) || !TH_checkSameType(x, target)) return TH_failedIn(name);
+  if (!TH_checkFloating(x) || !TH_checkSameType(x, target)) return TH_failedIn(name);
   return TH_sameShape(&x->shape, &target->shape) ? target : TH_reshape(s, target, &x->shape);
 }
 
@@ -150,7 +147,7 @@ THTensor *TH_distanceLoss(THScope *s, THTensor *x, THTensor *target, int power, 
 THTensor *TH_divergenceLoss(THScope *s, THTensor *x, THTensor *target, bool logTarget,
                             THLossReduction reduction) {
   if (TH_failed()) return NULL;
-  if (!checkFloating(x) || !TH_checkSameType(x, target)) return TH_failedIn("klDiv");
+  if (!TH_checkFloating(x) || !TH_checkSameType(x, target)) return TH_failedIn("klDiv");
   THTensor *chances = logTarget ? TH_exp(s, target) : target;
   if (!logTarget) target = TH_log(s, TH_maskedFill(s, chances, TH_eqScalar(s, chances, 0), 1));
   return TH_reduceLoss(s, TH_mul(s, chances, TH_sub(s, target, x)), reduction);
@@ -159,7 +156,7 @@ THTensor *TH_divergenceLoss(THScope *s, THTensor *x, THTensor *target, bool logT
 THTensor *TH_logitLoss(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
                        THTensor *positiveWeights, THLossReduction reduction) {
   if (TH_failed()) return NULL;
-  if (!checkFloating(x) || !checkFits(x, target, "target", false) ||
+  if (!TH_checkFloating(x) || !checkFits(x, target, "target", false) ||
       !checkFits(x, weights, "weight", true) || !checkFits(x, positiveWeights, "posWeight", true))
     return TH_failedIn("binaryCrossEntropyWithLogits");
   return reduceWeighted(s, logitTerms(s, x, target, positiveWeights), target, weights, reduction);
@@ -195,7 +192,7 @@ static bool checkLabelled(const THTensor *x, int classDim, const THTensor *label
                    TH_count(x) / classes, TH_count(labels));
   if (weights && TH_count(weights) != classes)
     return TH_fail("got %" PRId64 " weights for %" PRId64 " classes", TH_count(weights), classes);
-  return checkFloating(x) && TH_checkSameType(x, weights);
+  return TH_checkFloating(x) && TH_checkSameType(x, weights);
 }
 
 /* Whether a look at the labels shows that none is ignored. It also names a label that is no class,

@@ -6,12 +6,7 @@
 #include "TH/construct.h"
 #include "TH/linalg.h"
 #include "TH/statistics.h"
-#include "ops/op.h"
-
-static bool checkFloating(const THTensor *x) {
-  return x->dtype == TH_FLOAT || x->dtype == TH_DOUBLE ||
-         TH_fail("not defined for a torch.%sTensor", TH_dtypeName(x->dtype));
-}
+#include "ops/floating.h"
 
 /* The set of the listed dimensions, which must differ. A scalar counts as a vector. */
 static THDims setOf(const THTensor *x, const THShape *list) {
@@ -37,7 +32,7 @@ static THTensor *finish(THScope *s, THTensor *x, THDims dims, bool keep, const c
 
 THTensor *TH_vectorNorm(THScope *s, THTensor *x, double p, const THShape *list, bool keep) {
   if (TH_failed()) return NULL;
-  THDims dims = checkFloating(x) ? setOf(x, list) : 0;
+  THDims dims = TH_checkFloating(x) ? setOf(x, list) : 0;
   if ((p < 0 || isinf(p)) && TH_countIn(x, dims) == 0)
     TH_setError(TH_INVALID, "%s has no elements to take a norm of order %g of", TH_describe(x), p);
   return finish(s, TH_norm(s, x, p, dims, false), dims, keep, "vectorNorm");
@@ -85,7 +80,7 @@ THTensor *TH_matrixNorm(THScope *s, THTensor *x, THMatrixNorm kind, double p, co
   if (x->dim < 2)
     return TH_fail("matrixNorm: expected at least 2 dimensions, got %s", TH_describe(x));
   if (list->dim != 2) return TH_fail("matrixNorm: dim must list 2 dimensions, not %d", list->dim);
-  THDims dims = checkFloating(x) ? setOf(x, list) : 0;
+  THDims dims = TH_checkFloating(x) ? setOf(x, list) : 0;
   int rows = (int)list->size[0], columns = (int)list->size[1];
   bool valid = !TH_failed() && TH_checkDim(x, &rows) && TH_checkDim(x, &columns);
   THTensor *norm = valid ? matrixNorm(s, x, kind, p, rows, columns) : NULL;

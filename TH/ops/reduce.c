@@ -1,4 +1,4 @@
-#include "ops/op.h"
+#include "ops/floating.h"
 
 THDims TH_dimOf(const THTensor *x, int dim) {
   return !TH_failed() && TH_checkDim(x, &dim) ? 1u << dim : 0;
@@ -92,8 +92,7 @@ THTensor *TH_sum(THScope *s, THTensor *x, THDims dims) {
 
 THTensor *TH_wideMean(THScope *s, THTensor *x, THDims dims) {
   if (TH_failed()) return NULL;
-  if (!TH_isFloating(x->dtype))
-    return TH_fail("mean: not defined for a torch.%sTensor", TH_dtypeName(x->dtype));
+  if (!TH_checkFloating(x)) return TH_failedIn("mean");
   return TH_divScalar(s, TH_reduce(s, TH_SUM, x, dims, true), TH_countIn(x, dims));
 }
 

@@ -4,12 +4,10 @@
 #include <math.h>
 
 #include "TH/index.h"
-#include "ops/op.h"
+#include "ops/floating.h"
 
 static bool checkFloating(const THTensor *x, const char *name) {
-  if (TH_failed()) return false;
-  return x->dtype == TH_FLOAT || x->dtype == TH_DOUBLE ||
-         TH_fail("%s: not defined for a torch.%sTensor", name, TH_dtypeName(x->dtype));
+  return !TH_failed() && (TH_checkFloating(x) || TH_failedIn(name));
 }
 
 static THTensor *wideSum(THScope *s, THTensor *x, THDims dims) {
