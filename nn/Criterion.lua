@@ -33,7 +33,11 @@ end
 function Criterion:updateOutput(input, target)
    if not opaque.claimCompute(self) then return self.output end
    local loss = passes.loss(self, input, target)
-   self.output = type(loss) == 'number' and loss or loss:item()
+   if type(loss) == 'number' then
+      self.output = loss
+   else
+      self.output = loss:item()
+   end
    return loss
 end
 

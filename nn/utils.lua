@@ -112,7 +112,9 @@ end
 ---@overload fun(result: torch.Tensor, x: torch.Tensor, dim?: integer): torch.Tensor
 function utils.addSingletonDimension(x, dim, ...)
    local name = 'addSingletonDimension'
-   if torch.isTensor(dim) then return x:set(utils.addSingletonDimension(dim, ...)) end
+   if torch.isTensor(dim) then
+      return x:set(utils.addSingletonDimension(dim --[[@as torch.Tensor]], ...))
+   end
    return ops.unsqueeze(arguments.tensor(x, name), arguments.dim(dim or 1, name))
 end
 
@@ -132,7 +134,8 @@ end
 ---@param ... string|string[]
 ---@return T holder
 function utils.clear(holder, ...)
-   for _, name in ipairs(type(...) == 'table' and ... or { ... }) do
+   local first = ...
+   for _, name in ipairs(type(first) == 'table' and first or { ... }) do
       local value = holder[name]
       holder[name] = torch.isTensor(value) and value.new() or type(value) == 'table' and {} or nil
    end

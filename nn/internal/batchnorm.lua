@@ -85,14 +85,14 @@ function batchnorm.layer(layer, input, rectified, residual)
       runningVar = ops.addScalar(runningMean, 1)
    end
    if isLone or not layer.train then
-      weight, bias = weight or false, bias or false
+      local scale, shift = weight or false, bias or false
       if not rectified then
-         return ops.batchNorm(input, weight, bias, runningMean, runningVar, eps)
+         return ops.batchNorm(input, scale, shift, runningMean, runningVar, eps)
       end
       return ops.batchNormRelu(
          input,
-         weight,
-         bias,
+         scale,
+         shift,
          residual or false,
          runningMean,
          runningVar,

@@ -20,12 +20,10 @@ local extra, indices = ffi.new('int64_t[3]'), ffi.new('THTensor *[1]')
 
 ---@param setting? nn.internal.Setting
 local function fill(array, dims, setting, default, name)
-   local isList = type(setting) == 'table'
-   if isList and #setting ~= dims then
-      TH.raise('%s needs %d values, not %d', name, dims, #setting)
-   end
+   local list = type(setting) == 'table' and setting
+   if list and #list ~= dims then TH.raise('%s needs %d values, not %d', name, dims, #list) end
    for d = 1, dims do
-      array[d - 1] = arguments.integer(isList and setting[d] or setting or default, name)
+      array[d - 1] = arguments.integer(list and list[d] or setting or default, name)
    end
 end
 
