@@ -205,7 +205,7 @@ describe('derivatives', function()
 
    it('of the other factorisations are an error, not a zero', function()
       local a = regular(2):requireGrad()
-      assert.raises(function() select(2, torch.svd(a)):sum():backward() end, 'svd', 'no derivative')
+      assert.raises(function() torch.eig(a):sum():backward() end, 'eig', 'no derivative')
       assert.raises(function() select(2, torch.gesv(a, a)):sum():backward() end, 'no derivative')
    end)
 end)
