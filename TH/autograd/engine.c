@@ -56,6 +56,8 @@ static void deliver(THPass *pass, const THTensor *x, THTensor *g) {
   THScope *s = pass->s;
   THStep *step = stepOf(pass, x->trace.node);
   g = TH_cast(s, TH_sumTo(s, g, &x->shape), x->dtype);
+  /* A sum without a storage stands for no gradient, and an empty tensor need not have one. */
+  if (g && !g->storage) g = TH_empty(s, g->dtype, g->device, &g->shape);
   if (!g) return;
   /* A leaf's turn comes last of all, too long to keep its gradient waiting, unless a hook has to
    * see the whole of it. */

@@ -1,0 +1,7 @@
+describe('an empty gradient', function()
+   it('passes back through a view', function()
+      local module = nn.Collapse(2)
+      module:forward(torch.Tensor())
+      assert.are.equal(0, module:backward(torch.Tensor(), torch.Tensor()):nElement())
+   end)
+end)
