@@ -1,3 +1,13 @@
+describe('a tracked product stored beside its operand', function()
+   it('has its gradient', function()
+      local x = torch.Tensor({ { 3 }, { 0 } }):requireGrad()
+      local y = x:clone()
+      local first, second = y:narrow(1, 1, 1), y:narrow(1, 2, 1)
+      second:mm(first, first):backward()
+      assert.close({ { 6 }, { 0 } }, x.grad)
+   end)
+end)
+
 describe('an empty gradient', function()
    it('passes back through a view', function()
       local module = nn.Collapse(2)
