@@ -57,7 +57,7 @@ function F.scaledDotProductAttention(query, key, value, options)
       value,
       arguments.optionalTensor(options.attnMask, NAME) or false,
       arguments.number(options.scale or dims > 0 and query:size(dims) ^ -0.5 or 1, NAME),
-      options.isCausal and 1 or 0,
+      not not options.isCausal,
       arguments.number(options.dropoutP or 0, NAME)
    )
 end

@@ -4,33 +4,49 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
+local native = require 'torch.native'
 
 local kindOf, apply = handles.kindOf, handles.apply
 
 local PASSES = { tensor = true, number = true, boolean = true, cdata = true }
 
----The FFI would take nil, or any userdata, for a pointer.
-local function checked(name, value)
+---Which arguments of an op, after its scope, are bools.
+---@return table<integer, boolean>
+local function boolsOf(name)
+   local bools = {}
+   for parameter in native.declarations:match('TH_' .. name .. '%([^,]*(,.-)%)'):gmatch('[^,]+') do
+      bools[#bools + 1] = parameter:find('^%s*bool ') ~= nil
+   end
+   return bools
+end
+
+---The FFI would take nil, or any userdata, for a pointer; but it takes false only for a bool.
+local function checked(name, isBool, value)
    if not PASSES[kindOf(value)] then
       TH.raise('%s: an argument is %s', name, arguments.describe(value))
    end
-   return value or nil -- which the FFI also takes for a false bool
+   if value or isBool then return value end
+   return nil
 end
 
----The same for all the arguments. Spelling out the usual counts lets the JIT compile the call.
-local function allChecked(name, count, a, b, c, ...)
-   if count == 1 then return checked(name, a) end
-   if count == 2 then return checked(name, a), checked(name, b) end
-   if count == 3 then return checked(name, a), checked(name, b), checked(name, c) end
-   return checked(name, a), checked(name, b), checked(name, c), allChecked(name, count - 3, ...)
+---The same for the arguments from `at` on. Spelling out the usual counts lets the JIT compile it.
+local function allChecked(name, bools, at, count, a, b, c, ...)
+   a = checked(name, bools[at], a)
+   if count == 1 then return a end
+   b = checked(name, bools[at + 1], b)
+   if count == 2 then return a, b end
+   c = checked(name, bools[at + 2], c)
+   if count == 3 then return a, b, c end
+   return a, b, c, allChecked(name, bools, at + 3, count - 3, ...)
 end
 
 ---@type table<string, fun(x: torch.Tensor, ...: any): torch.Tensor>
 return setmetatable({}, {
    __index = function(ops, name)
-      local op = TH.C['TH_' .. name]
+      local op, bools = TH.C['TH_' .. name], boolsOf(name)
       ops[name] = function(x, ...)
-         return apply(op, allChecked(name, 1 + select('#', ...), arguments.tensor(x, name), ...))
+         x = arguments.tensor(x, name)
+         return apply(op, allChecked(name, bools, 1, 1 + select('#', ...), x, ...))
       end
       return ops[name]
    end,

@@ -219,10 +219,10 @@ function MultiheadAttention:compute(input)
    end
    if input.needWeights == false then
       local heads =
-         ops.attention(q, k, v, mask, scale, causal and 1 or 0, self.train and self.dropout or 0)
+         ops.attention(q, k, v, mask, scale, not not causal, self.train and self.dropout or 0)
       return { self.out_proj:forward(merge(self, heads, batched)) }
    end
-   local weights = common.dropout(self, ops.attentionWeights(q, k, mask, scale, causal and 1 or 0))
+   local weights = common.dropout(self, ops.attentionWeights(q, k, mask, scale, not not causal))
    local output = self.out_proj:forward(merge(self, mix(weights, v), batched))
    if input.averageAttnWeights ~= false then weights = F.mean(weights, { dim = 2 }) end
    return { output, batched and weights or ops.squeeze(weights, 0) }
