@@ -2,7 +2,8 @@
  *
  * An index is a LongTensor whose values count from TH_INDEX_BASE. A value out of range is an error,
  * and then nothing has been written. The functions that write return the changed tensor and leave x
- * alone; when that result is assigned to x, only the picked elements are touched. */
+ * alone. When that result is assigned to x, only the picked elements are touched, unless x is
+ * tracked or has gaps between its elements: then all of x is copied and written back. */
 #pragma once
 
 #include "TH/tensor.h"
