@@ -12,6 +12,8 @@ add_custom_command(
 add_library(native MODULE torch/native.c ${declarations})
 target_include_directories(native PRIVATE ${LuaJIT_INCLUDE_DIRS} ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(native PRIVATE TH)
+# A tensor that a finaliser makes as LuaJIT closes is finalised after the modules are unloaded.
+target_link_options(native PRIVATE LINKER:-z,nodelete)
 set_target_properties(native PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR}
                                         BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 

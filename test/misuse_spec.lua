@@ -1,4 +1,6 @@
+local TH = require 'torch.internal.TH'
 local ops = require 'nn.internal.ops'
+local shell = require 'test.support.shell'
 
 describe('a tracked product stored beside its operand', function()
    it('has its gradient', function()
@@ -24,5 +26,54 @@ describe('an op called by name', function()
       assert.close({ 1, 5 }, ops.scatter(x, 0, index, torch.Tensor { 5 }, false))
       assert.close({ 1, 6 }, ops.scatter(x, 0, index, torch.Tensor { 5 }, true))
       assert.close({ 2 }, ops.linear(x, torch.ones(1, 2), false))
+   end)
+end)
+
+describe('an error raised in the middle of a call', function()
+   it('leaves no tensor and no other error behind', function()
+      local function work(x)
+         TH.C.TH_select(TH.scope, x, 0, 7)
+         TH.raise('stopped')
+      end
+      assert.raises(function() TH.call(work, torch.ones(2)) end, 'stopped')
+      assert.are.equal(0, tonumber(TH.C.TH_mark(TH.scope)))
+      assert.close({ 1, 1 }, torch.ones(2))
+   end)
+end)
+
+describe('a finaliser that uses tensors', function()
+   -- Calls an op of TH, and has `finaliser` run before the call ends.
+   local function interrupted(finaliser, op, ...)
+      return TH.call(function(...)
+         local result = op(TH.scope, ...)
+         getmetatable(newproxy(true)).__gc = finaliser
+         collectgarbage()
+         return require('torch.internal.handles').adopt(result)
+      end, ...)
+   end
+
+   local sum
+   local function finaliser()
+      assert(not pcall(torch.mm, torch.ones(2), torch.ones(3)))
+      sum = torch.ones(3):sum()
+   end
+
+   before_each(function() sum = nil end)
+
+   it('leaves the call that it interrupts its result', function()
+      assert.close({ -1, -1 }, interrupted(finaliser, TH.C.TH_neg, torch.ones(2)))
+      assert.are.equal(3, sum)
+   end)
+
+   it('leaves the call that it interrupts its error', function()
+      local x = torch.ones(2)
+      assert.raises(function() interrupted(finaliser, TH.C.TH_select, x, 0, 7) end, 'index 8')
+      assert.are.equal(3, sum)
+   end)
+
+   it('can run as the program ends', function()
+      local code = 'kept = newproxy(true) getmetatable(kept).__gc = function() '
+         .. 'for _ = 1, 99 do torch.ones(1) end end'
+      assert.are.equal(0, shell.th({ '-e', code }).status)
    end)
 end)

@@ -1,6 +1,7 @@
 #include "core/scope.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/allocator.h"
 #include "core/tensor.h"
@@ -12,12 +13,15 @@ THScope *TH_newScope(void) {
   return s;
 }
 
-void TH_freeScope(THScope *s) {
-  if (!s) return;
+static void freeContents(THScope *s) {
   TH_dropDeferred(s, 0);
   TH_release(s, 0);
   for (int64_t i = 0; i < s->allocated; i++) free(s->headers[i]);
   free(s->headers);
+}
+
+void TH_freeScope(THScope *s) {
+  if (s) freeContents(s);
   free(s);
 }
 
@@ -61,4 +65,31 @@ THStatus TH_endCall(THScope *s) {
   TH_release(s, 0);
   THStatus status = TH_status();
   return status == TH_OK && TH_collectionDue() ? TH_COLLECT : status;
+}
+
+struct THSuspension {
+  THScope scope;
+  THStatus status;
+  char *message;
+};
+
+THSuspension *TH_suspend(THScope *s) {
+  THSuspension *suspension = TH_calloc(1, sizeof *suspension);
+  if (!suspension) return NULL;
+  suspension->scope = *s;
+  suspension->status = TH_status();
+  suspension->message = strdup(TH_takeError());
+  *s = (THScope){.recording = s->recording};
+  return suspension;
+}
+
+void TH_resume(THScope *s, THSuspension *suspension) {
+  freeContents(s);
+  *s = suspension->scope;
+  TH_takeError();
+  if (suspension->status != TH_OK)
+    TH_setError(suspension->status, "%s",
+                suspension->message ? suspension->message : "not enough memory");
+  free(suspension->message);
+  free(suspension);
 }

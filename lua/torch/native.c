@@ -26,7 +26,7 @@ static int newUserdata(lua_State *L) {
 static int fillWithTensors(lua_State *L) {
   THDtype dtype = (THDtype)luaL_checkinteger(L, 4);
   THDevice device = (THDevice)luaL_checkinteger(L, 5);
-  for (int i = (int)luaL_checkinteger(L, 2); i > 0; i--) {
+  for (int i = 1, count = (int)luaL_checkinteger(L, 2); i <= count; i++) {
     TH_init(lua_newuserdata(L, sizeof(THTensor)), dtype, device);
     lua_pushvalue(L, 3);
     lua_setmetatable(L, -2);

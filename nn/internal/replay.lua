@@ -87,10 +87,12 @@ end
 
 local function detached(x) return C.TH_requiresGrad(x) and x:detach() or x end
 
+local function lendDetached(frame, x) return lend(frame, x, C.TH_detach(scope, x)) end
+
 ---An alias of x that is a new leaf of the tape.
 local function watched(x, frame)
    if header(x).dtype < C.TH_FLOAT then return x end
-   local leaf = lend(frame, x, C.TH_detach(scope, x))
+   local leaf = TH.call(lendDetached, frame, x)
    C.TH_requireGrad(leaf, nil)
    frame.leaves[#frame.leaves + 1] = leaf
    return leaf

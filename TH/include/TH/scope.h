@@ -25,6 +25,12 @@ TH_API bool TH_assign(THScope *s, THTensor *result, THTensor *value);
 enum { TH_COLLECT = -1 };
 TH_API THStatus TH_endCall(THScope *s);
 
+/* For a call that interrupts another, as a finaliser's does: sets the scope's tensors, its deferred
+ * calls and the thread's error aside until TH_resume. Returns NULL if there is no memory. */
+typedef struct THSuspension THSuspension;
+TH_API THSuspension *TH_suspend(THScope *s);
+TH_API void TH_resume(THScope *s, THSuspension *suspension);
+
 /* ---- Deferral ----
  *
  * Ops return new tensors, yet callers often want the values in memory of their own. While a scope

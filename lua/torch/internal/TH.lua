@@ -50,10 +50,29 @@ function TH.isOwn(closure) return isOwnSource(debug.getinfo(closure, 'S').source
 
 TH.isOwnSource = isOwnSource
 
----Raises an error at the innermost line that is the program's, not the framework's.
+---Whether a `TH.call` has begun and not ended.
+local calling = false
+
+local function nothing() end
+
+---A program's finaliser can run at any allocation. LuaJIT refuses to change the JIT's mode there.
+local function inFinaliser()
+   if collectgarbage('isrunning') then return false end
+   return not pcall(jit.off, nothing)
+end
+
+---Ends the call in progress, so that neither its tensors nor its error reach the next.
+local function abandon()
+   calling = false
+   if C.TH_endCall(scope) > 0 then C.TH_takeError() end
+end
+
+---Raises an error at the innermost line that is the program's, not the framework's. This ends any
+---`TH.call` that it is raised in.
 ---@param message string a format, if there are values
 ---@param ... any
 function TH.raise(message, ...)
+   if not (calling and inFinaliser()) then abandon() end
    local level = 2
    local frame = debug.getinfo(level, 'S')
    while frame and isOwnSource(frame.source) do
@@ -93,17 +112,37 @@ local function react(status, mayRetry)
    return true
 end
 
+local function resume(suspension, ok, ...)
+   C.TH_resume(scope, suspension)
+   calling = true
+   if not ok then error((...), 0) end
+   return ...
+end
+
+---A `TH.call` that leaves the one in progress as it is.
+local function interrupt(work, ...)
+   local suspension = C.TH_suspend(scope)
+   if suspension == nil then TH.raise(ffi.string(C.TH_takeError())) end
+   calling = false
+   return resume(suspension, pcall(TH.call, work, ...))
+end
+
 ---Calls `work(...)`, which uses C, then frees the scope's tensors and raises TH's error if there is
 ---one. If memory ran out, it collects garbage and calls `work` once more.
 ---@param work function returns up to three values, of which only trailing ones may be nil
 ---@param ... any
 ---@return any ...
 function TH.call(work, ...)
+   if calling and inFinaliser() then return interrupt(work, ...) end
+   calling = true
    local a, b, c = work(...)
    local status = C.TH_endCall(scope)
+   calling = false
    if status ~= 0 and react(status, true) then
+      calling = true
       a, b, c = work(...)
       status = C.TH_endCall(scope)
+      calling = false
       if status ~= 0 then react(status, false) end
    end
    if b == nil then return a end
@@ -114,7 +153,7 @@ end
 ---Raises TH's error unless `ok`, for a lone call that makes no tensor and is not worth retrying.
 ---@param ok boolean
 function TH.check(ok)
-   if not ok then react(C.TH_endCall(scope), false) end
+   if not ok then TH.raise(ffi.string(C.TH_takeError())) end
 end
 
 return TH

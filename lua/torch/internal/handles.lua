@@ -121,7 +121,8 @@ local BLANKS_AT_A_TIME = 32
 function handles.newTensor(dtype)
    local each = types[dtype]
    local blanks, count = each.blanks, each.blankCount
-   if count == 0 then
+   -- A finaliser that ran while the list was being filled may have taken any but the last.
+   if not blanks[count] then
       count = BLANKS_AT_A_TIME
       native.fillWithTensors(blanks, count, each.Tensor, dtype, C.TH_CPU)
    end

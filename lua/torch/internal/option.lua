@@ -10,7 +10,6 @@ local arguments = require 'torch.internal.arguments'
 ---@return boolean
 return function(value, yes, no, name)
    if value ~= yes and value ~= no then
-      TH.C.TH_endCall(TH.scope)
       TH.raise('%s: expected "%s" or "%s", got %s', name, yes, no, arguments.describe(value))
    end
    return value == yes

@@ -32,7 +32,6 @@ local function route(word, result, value, name)
    if not result or value == nil then return end
    local given = handles.header(result).dtype
    if given ~= value.dtype and word ~= 'mask' then
-      C.TH_endCall(scope)
       local types = handles.types
       TH.raise(
          '%s: the result must be a torch.%sTensor, not a torch.%sTensor',

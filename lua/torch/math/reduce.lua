@@ -9,14 +9,6 @@ local handles = require 'torch.internal.handles'
 local C, scope, header = TH.C, TH.scope, handles.header
 local ALL = C.TH_ALL_DIMS
 
----Raises an error from inside a `TH.call`, which must end first.
----@param message string a format
----@param ... any
-local function fail(message, ...)
-   C.TH_endCall(scope)
-   TH.raise(message, ...)
-end
-
 ---Whether a reduction of all of x becomes a Lua number, and so is not rounded to x's type.
 ---@param x torch.Tensor
 ---@return boolean
@@ -26,7 +18,7 @@ local function wide(x) return not C.TH_isTracked(scope, x) end
 ---@param name string
 ---@return torch.Tensor
 local function nonEmpty(x, name)
-   if C.TH_count(x) == 0 then fail('%s: the tensor is empty', name) end
+   if C.TH_count(x) == 0 then TH.raise('%s: the tensor is empty', name) end
    return x
 end
 
@@ -36,7 +28,7 @@ end
 ---@return integer dims the THDims that holds just d
 local function dimOf(x, d, name)
    local dims = C.TH_dimOf(x, d)
-   if dims == 0 then fail('%s: %s', name, ffi.string(C.TH_takeError())) end
+   if dims == 0 then TH.raise('%s: %s', name, ffi.string(C.TH_takeError())) end
    return dims
 end
 
@@ -58,7 +50,7 @@ local function sumBytes(x, dims)
    local function largest(y) return C.TH_item(C.TH_reduce(scope, C.TH_MAXIMUM, y, ALL, false)) end
    local most = sums ~= nil and C.TH_count(sums) > 0 and largest(sums) or 0
    if most > LARGEST_BYTE and largest(x) == 1 then
-      fail('sum: a count of %d does not fit a torch.ByteTensor; use mask:long():sum(dim)', most)
+      TH.raise('sum: a count of %d does not fit a torch.ByteTensor; use mask:long():sum(dim)', most)
    end
    return C.TH_cast(scope, sums, C.TH_BYTE)
 end
@@ -199,7 +191,7 @@ local function firstDimOfThree(x)
    for d = 0, shape.dim - 1 do
       if shape.size[d] == 3 then return d end
    end
-   return fail('cross: no dimension has size 3') --[[@as integer]]
+   return TH.raise('cross: no dimension has size 3') --[[@as integer]]
 end
 
 ---The cross products of the vectors along d, by default the first dimension of size 3.
