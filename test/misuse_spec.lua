@@ -1,6 +1,70 @@
 local TH = require 'torch.internal.TH'
+local draw = require 'test.support.draw'
+local misuse = require 'test.support.misuse'
 local ops = require 'nn.internal.ops'
+local programs = require 'test.support.programs'
 local shell = require 'test.support.shell'
+
+local F = nn.functional
+
+describe('senseless arguments crash and spoil nothing when given to', function()
+   it('the functions of torch', function()
+      assert.is_true(misuse.functions(torch, 20) > 200)
+      assert.is_true(misuse.functions(torch.linalg, 200) > 0)
+   end)
+
+   it('the methods of tensors and storages', function()
+      assert.is_true(misuse.functions(getmetatable(torch.Tensor()), 20) > 200)
+      assert.is_true(misuse.functions(getmetatable(torch.Storage()), 20) > 20)
+   end)
+
+   it('nn.functional', function() assert.is_true(misuse.functions(F, 40) > 40) end)
+
+   it('layers and criterions', function() assert.is_true(misuse.layers(6) > 200) end)
+end)
+
+describe('a random sequence of writes to views that share memory', function()
+   -- Autograd rightly refuses a program that overwrites what one of its earlier steps saved.
+   local function each(count, check)
+      local checked = 0
+      for _ = 1, count do
+         local x, y, seed = draw.tensor { 6, 6 }, draw.tensor { 6, 6 }, draw.tensor { 6, 6 }
+         local ok, problem = pcall(check, programs.draw(draw.integer(1, 5)), x, y, seed)
+         if not (ok or tostring(problem):find('been changed in place')) then error(problem, 0) end
+         checked = checked + (ok and 1 or 0)
+      end
+      assert.is_true(checked > count / 2)
+   end
+
+   it('gives what it does on separate copies', function()
+      each(
+         300,
+         function(program, x, y) assert.close(program(x:clone(), y:clone(), true), program(x, y)) end
+      )
+   end)
+
+   it('has the gradient that it has on separate copies', function()
+      each(150, function(program, x, y, seed)
+         local function gradient(apart)
+            local leaf = x:clone():requireGrad()
+            program(leaf:clone(), y:clone(), apart):backward(seed)
+            return leaf.grad
+         end
+         assert.close(gradient(true), gradient(false))
+      end)
+   end)
+
+   it("gives the same in a module's compute, where ops are deferred", function()
+      each(150, function(program, x, y, seed)
+         local module, leaf = nn.Module(), x:clone():requireGrad()
+         function module.compute(_, input) return program(input:clone(), y:clone()) end
+         local expected = module:compute(leaf)
+         expected:backward(seed)
+         assert.close(expected:detach(), module:forward(x))
+         assert.close(leaf.grad, module:backward(x, seed))
+      end)
+   end)
+end)
 
 describe('a tracked product stored beside its operand', function()
    it('has its gradient', function()
