@@ -8,6 +8,12 @@ const char *TH_dtypeName(THDtype dtype) {
   return names[dtype];
 }
 
+const char *TH_typeName(THDtype dtype, THDevice device) {
+  static const char *const names[TH_DTYPE_COUNT] = {
+      "CudaByte", "CudaChar", "CudaShort", "CudaInt", "CudaLong", "Cuda", "CudaDouble", "CudaHalf"};
+  return device == TH_CPU ? TH_dtypeName(dtype) : names[dtype];
+}
+
 int TH_dtypeSize(THDtype dtype) { return 1 << TH_dtypeShift(dtype); }
 
 typedef union FloatBits {

@@ -62,11 +62,18 @@ const char *TH_describeShape(const THShape *shape) {
 }
 
 const char *TH_describe(const THTensor *x) {
-  const char *shape = TH_describeShape(&x->shape), *type = TH_dtypeName(x->dtype);
+  const char *shape = TH_describeShape(&x->shape), *type = TH_typeName(x->dtype, x->device);
   char *text = nextText();
   if (x->dim == 1 && x->size[0] == 0)
     snprintf(text, TEXT_BYTES, "an empty %sTensor", type);
   else
     snprintf(text, TEXT_BYTES, "a %s%s %sTensor", x->dim == 1 ? "size " : "", shape, type);
+  return text;
+}
+
+const char *TH_describeType(const THTensor *x) {
+  char *text = nextText();
+  int used = snprintf(text, TEXT_BYTES, "a torch.%sTensor", TH_typeName(x->dtype, x->device));
+  if (x->device != TH_CPU) snprintf(text + used, TEXT_BYTES - used, " on device %d", x->device);
   return text;
 }

@@ -20,3 +20,6 @@ void *TH_calloc(size_t count, size_t size);
 /* "2x3" and "a 2x3 FloatTensor". The eight latest texts of a thread stay valid. */
 const char *TH_describeShape(const THShape *shape);
 const char *TH_describe(const THTensor *x);
+
+/* Likewise "a torch.FloatTensor", or "a torch.CudaTensor on device 2". */
+const char *TH_describeType(const THTensor *x);

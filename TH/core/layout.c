@@ -63,10 +63,16 @@ bool TH_checkDim(const THTensor *x, int *dim) {
   return true;
 }
 
+static bool refuseMix(const THTensor *x, const THTensor *y) {
+  return TH_fail("cannot mix %s with %s", TH_describeType(x), TH_describeType(y));
+}
+
 bool TH_checkSameType(const THTensor *x, const THTensor *y) {
-  if (!y || x->dtype == y->dtype) return true;
-  return TH_fail("cannot mix a torch.%sTensor with a torch.%sTensor", TH_dtypeName(x->dtype),
-                 TH_dtypeName(y->dtype));
+  return !y || (x->dtype == y->dtype && x->device == y->device) || refuseMix(x, y);
+}
+
+bool TH_checkSameDevice(const THTensor *x, const THTensor *y) {
+  return x->device == y->device || refuseMix(x, y);
 }
 
 void TH_setContiguousStrides(THTensor *x) {

@@ -42,8 +42,9 @@ bool TH_checkGeometry(const THTensor *x);
 /* Checks that x has the dimension *dim, and makes a negative one count from the start. */
 bool TH_checkDim(const THTensor *x, int *dim);
 
-/* Checks that y, if there is one, has the type of x. */
+/* Checks that y, if there is one, has the type and the device of x. */
 bool TH_checkSameType(const THTensor *x, const THTensor *y);
+bool TH_checkSameDevice(const THTensor *x, const THTensor *y);
 
 /* Gives a header without a storage its type, its shape and contiguous strides. */
 bool TH_declare(THTensor *x, THDtype dtype, const THShape *shape);

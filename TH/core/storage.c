@@ -141,13 +141,28 @@ void TH_retainStorage(THStorage *storage) { TH_reference(storage, TH_HOLDER); }
 
 void TH_releaseStorage(THStorage *storage) { TH_unreference(storage, TH_HOLDER); }
 
+static void *addressOf(const THStorage *storage, int64_t i) {
+  return (char *)storage->data + (i << TH_dtypeShift(storage->dtype));
+}
+
 double TH_storageGet(const THStorage *storage, int64_t i) {
-  return TH_load(storage->dtype, (char *)storage->data + (i << TH_dtypeShift(storage->dtype)));
+  if (storage->device == TH_CPU) return TH_load(storage->dtype, addressOf(storage, i));
+  double element = 0;
+  TH_backend(storage->device)
+      ->transfer(&element, addressOf(storage, i), TH_dtypeSize(storage->dtype));
+  return TH_load(storage->dtype, &element);
 }
 
 void TH_storageSet(THStorage *storage, int64_t i, double value) {
-  TH_store(storage->dtype, (char *)storage->data + (i << TH_dtypeShift(storage->dtype)), value);
   storage->version++;
+  if (storage->device == TH_CPU) {
+    TH_store(storage->dtype, addressOf(storage, i), value);
+    return;
+  }
+  double element = 0;
+  TH_store(storage->dtype, &element, value);
+  TH_backend(storage->device)
+      ->transfer(addressOf(storage, i), &element, TH_dtypeSize(storage->dtype));
 }
 
 static bool moveToLargerBlock(THStorage *storage, int64_t bytes) {

@@ -103,10 +103,17 @@ static void rebind(THTensor *x, const THTensor *target) {
   }
   TH_attach(x, target->storage);
   TH_copyGeometry(x, target);
+  if (target->storage) x->device = target->storage->device;
+}
+
+/* A tensor may move from one accelerator to another, but never between the CPU and one. */
+static bool mayView(const THTensor *x, THDtype dtype, THDevice device) {
+  return x->dtype == dtype && (x->device == TH_CPU) == (device == TH_CPU);
 }
 
 bool TH_set(THScope *s, THTensor *x, THTensor *source) {
-  if (TH_failed() || !TH_checkSameType(x, source)) return false;
+  if (TH_failed()) return false;
+  if (!mayView(x, source->dtype, source->device)) return TH_checkSameType(x, source);
   if (x == source) return true;
   if (!mayRebind(s, x)) return false;
   if (TH_isLeaf(x))
@@ -133,9 +140,9 @@ static bool rebindGrowing(THTensor *x, THStorage *storage, THTensor *target) {
 
 bool TH_setStorage(THScope *s, THTensor *x, THStorage *storage, int64_t offset,
                    const THShape *shape, const int64_t *stride) {
-  if (storage && storage->dtype != x->dtype)
-    return TH_fail("a torch.%sTensor cannot view a torch.%sStorage", TH_dtypeName(x->dtype),
-                   TH_dtypeName(storage->dtype));
+  if (storage && !mayView(x, storage->dtype, storage->device))
+    return TH_fail("%s cannot view a torch.%sStorage", TH_describeType(x),
+                   TH_typeName(storage->dtype, storage->device));
   THTensor target = {.offset = offset};
   if (!mayRebind(s, x) || !TH_declare(&target, x->dtype, shape)) return false;
   for (int d = shape->dim - 1; stride && d >= 0; d--) {

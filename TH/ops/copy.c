@@ -2,6 +2,7 @@
 #include "core/scope.h"
 #include "core/tensor.h"
 #include "ops/op.h"
+#include "ops/write.h"
 
 THTensor *TH_empty(THScope *s, THDtype dtype, THDevice device, const THShape *shape) {
   THTensor *x = TH_failed() ? NULL : TH_newHeader(s, dtype, device);
@@ -66,4 +67,28 @@ THTensor *TH_contiguous(THScope *s, THTensor *x) {
 THTensor *TH_cast(THScope *s, THTensor *x, THDtype dtype) {
   if (TH_failed()) return NULL;
   return x->dtype == dtype ? x : TH_apply(s, &convertOp, &(Convert){dtype}, x);
+}
+
+TH_ATTRS(Move, THDevice device;);
+
+static bool moveShape(const THCall *c) {
+  THDevice device = ((const Move *)c->attrs)->device;
+  if (device < 0 || device >= TH_MAX_DEVICES || !TH_backend(device))
+    return TH_fail("there is no device %d", device);
+  c->out[0]->device = device;
+  return TH_declare(c->out[0], c->in[0]->dtype, &c->in[0]->shape);
+}
+
+static bool moveRun(const THCall *c) { return TH_transfer(c->out[0], c->in[0]); }
+
+static void moveDerive(THScope *s, const THCall *c, THGradients *grad) {
+  grad->in[0] = TH_toDevice(s, grad->out[0], c->in[0]->device);
+}
+
+static const THOp moveOp = {"toDevice", &MoveType, .shape = moveShape, .run = moveRun,
+                            .derive = moveDerive};
+
+THTensor *TH_toDevice(THScope *s, THTensor *x, THDevice device) {
+  if (TH_failed()) return NULL;
+  return x->device == device ? x : TH_apply(s, &moveOp, &(Move){device}, TH_contiguous(s, x));
 }

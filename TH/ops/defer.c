@@ -152,6 +152,10 @@ static bool isReadByAny(const THScope *s, const THTensor *x) {
 bool TH_route(THScope *s, THTensor *result, THTensor *value) {
   int index;
   if (TH_failed()) return false;
+  /* A tensor for accelerators belongs to none of them until it has a storage. */
+  if (!result->storage && result->device != TH_CPU && value->device != TH_CPU)
+    result->device = value->device;
+  if (!TH_checkSameDevice(result, value)) return false;
   if (result->dtype != value->dtype || !isWholeResult(value, &index)) return true;
   THDeferred *d = value->storage->pending;
   if (d->home[index] || TH_isTracked(s, result) || TH_isTracked(s, value)) return true;
@@ -168,8 +172,8 @@ bool TH_addDeferred(THScope *s, THTensor *total, const THTensor *value) {
   int index;
   if (!isWholeResult(value, &index)) return false;
   THCall call = value->storage->pending->call;
-  if (!(call.op->flags & TH_OP_CAN_ADD) || !TH_sameLayout(total, value) || !TH_readable(total) ||
-      isReadByAny(s, total))
+  if (!(call.op->flags & TH_OP_CAN_ADD) || total->device != value->device ||
+      !TH_sameLayout(total, value) || !TH_readable(total) || isReadByAny(s, total))
     return TH_failed();
   THTensor target = *call.out[0];
   target.storage = total->storage;

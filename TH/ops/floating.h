@@ -6,5 +6,5 @@
 /* Whether x holds floats or doubles, raising an error if not. */
 static inline bool TH_checkFloating(const THTensor *x) {
   return x->dtype == TH_FLOAT || x->dtype == TH_DOUBLE ||
-         TH_fail("not defined for a torch.%sTensor", TH_dtypeName(x->dtype));
+         TH_fail("not defined for %s", TH_describeType(x));
 }

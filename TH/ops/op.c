@@ -16,10 +16,7 @@ static THDevice commonDevice(const THCall *c) {
       return -1;
     }
     if (!first) first = x;
-    if (x && x->device != first->device) {
-      TH_setError(TH_INVALID, "cannot mix devices %d and %d", first->device, x->device);
-      return -1;
-    }
+    if (x && !TH_checkSameDevice(first, x)) return -1;
   }
   return first ? first->device : TH_CPU;
 }

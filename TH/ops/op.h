@@ -105,7 +105,7 @@ bool TH_execute(const THCall *c);
 
 /* Whether the back end has this kernel for x's type, raising an error if not. */
 #define TH_checkKernel(x, kernel) \
-  (TH_kernels(x)->kernel || TH_fail("not defined for a torch.%sTensor", TH_dtypeName((x)->dtype)))
+  (TH_kernels(x)->kernel || TH_fail("not defined for %s", TH_describeType(x)))
 
 /* Ends a composite whose own check failed, putting its name before the message. */
 static inline THTensor *TH_failedIn(const char *name) {

@@ -41,7 +41,7 @@ static bool checkTypes(const Row *row, THTensor *const *in) {
   if (row->signature.masked && in[values]->dtype != TH_BYTE)
     return TH_fail("a mask must be a torch.ByteTensor, not %s", TH_describe(in[values]));
   if (row->kind == (TH_isFloating(x->dtype) ? INTEGER : FLOATING))
-    return TH_fail("not defined for a torch.%sTensor", TH_dtypeName(x->dtype));
+    return TH_fail("not defined for %s", TH_describeType(x));
   return TH_checkKernel(x, pointwise);
 }
 
@@ -249,8 +249,8 @@ static bool assignPaired(THScope *s, THTensor *result, THRow number, THTensor **
                          const THTensor *largest, bool inPlace, double a, double b) {
   const Row *row = &rows[number];
   if (result->dtype != in[0]->dtype && row->kind != TEST)
-    return TH_fail("%s: the result must be a torch.%sTensor, not a torch.%sTensor", row->op.name,
-                   TH_dtypeName(in[0]->dtype), TH_dtypeName(result->dtype));
+    return TH_fail("%s: the result must be %s, not %s", row->op.name, TH_describeType(in[0]),
+                   TH_describeType(result));
   if (inPlace && !TH_sameShape(&result->shape, &largest->shape))
     return TH_fail("%s: %s cannot grow to %s in place", row->op.name, TH_describe(result),
                    TH_describeShape(&largest->shape));

@@ -82,8 +82,27 @@ bool TH_assign(THScope *s, THTensor *result, THTensor *value) {
          store(s, result, value);
 }
 
+bool TH_transfer(const THTensor *target, const THTensor *source) {
+  THDevice device = target->device != TH_CPU ? target->device : source->device;
+  int64_t bytes = TH_count(source) * TH_dtypeSize(source->dtype);
+  if (bytes > 0) TH_backend(device)->transfer(TH_bytes(target), TH_bytes(source), bytes);
+  return !TH_failed();
+}
+
+/* The elements travel in the smaller of the two types, and if they can, straight to their place. */
+static bool copyAcross(THScope *s, THTensor *x, THTensor *source) {
+  if (TH_dtypeSize(x->dtype) <= TH_dtypeSize(source->dtype)) source = TH_cast(s, source, x->dtype);
+  if (!(source = TH_contiguous(s, source))) return TH_failedIn("copy");
+  bool direct = x->dtype == source->dtype && TH_count(x) == TH_count(source) &&
+                TH_isContiguous(x) && !TH_isTracked(s, x) && !TH_isTracked(s, source);
+  if (!direct) return TH_copy(s, x, TH_toDevice(s, source, x->device));
+  return (TH_readable(source) && TH_beginWrite(s, x) && TH_transfer(x, source)) ||
+         TH_failedIn("copy");
+}
+
 bool TH_copy(THScope *s, THTensor *x, THTensor *source) {
   if (TH_failed()) return false;
+  if (x->device != source->device) return copyAcross(s, x, source);
   /* Reshaping the contiguous side is free, where reshaping the other would copy it. */
   bool reshapeTarget = TH_count(x) == TH_count(source) && TH_isContiguous(x) &&
                        !TH_isContiguous(source) && !TH_isTracked(s, source);

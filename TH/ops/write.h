@@ -17,3 +17,6 @@ THTensor *TH_pairWith(THScope *s, THTensor *x, const THTensor *target);
 /* target += x, for readable tensors of one shape and type. An element that target repeats gets the
  * sum of its terms, as slices without repeats are added one at a time. */
 void TH_addRepeating(THTensor target, THTensor x);
+
+/* Copies between contiguous tensors of one type and size, of which one is on an accelerator. */
+bool TH_transfer(const THTensor *target, const THTensor *source);

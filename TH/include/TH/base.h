@@ -32,6 +32,9 @@ TH_API int TH_dtypeSize(THDtype dtype);
 typedef int32_t THDevice;
 enum { TH_CPU, TH_MAX_DEVICES = 65 };
 
+/* The type as the names of classes have it: "Float" on the CPU, else "Cuda", "CudaLong"... */
+TH_API const char *TH_typeName(THDtype dtype, THDevice device);
+
 /* A function that fails returns NULL or false, and leaves an error with its thread. While an error
  * is waiting every op fails at once, so a chain of ops needs only one check, at its end. */
 typedef int32_t THStatus;

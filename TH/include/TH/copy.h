@@ -20,8 +20,12 @@ TH_API THTensor *TH_clone(THScope *s, THTensor *x);
 TH_API THTensor *TH_contiguous(THScope *s, THTensor *x);
 TH_API THTensor *TH_cast(THScope *s, THTensor *x, THDtype dtype);
 
+/* x itself if it is on that device, and otherwise a contiguous copy there. */
+TH_API THTensor *TH_toDevice(THScope *s, THTensor *x, THDevice device);
+
 /* Writes `source` into x, converting it. Equally many elements pair off in row-major order;
- * otherwise the source must expand to x's shape. The two may overlap. */
+ * otherwise the source must expand to x's shape. The two may overlap, or be on different devices.
+ */
 TH_API bool TH_copy(THScope *s, THTensor *x, THTensor *source);
 
 TH_API bool TH_fill(THScope *s, THTensor *x, double value);

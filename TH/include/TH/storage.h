@@ -39,7 +39,7 @@ TH_API THStorage *TH_newMappedStorage(THDtype dtype, const char *path, bool shar
 TH_API void TH_retainStorage(THStorage *storage);
 TH_API void TH_releaseStorage(THStorage *storage);
 
-/* One element of a storage on the CPU. The caller checks the index. */
+/* One element, which on an accelerator costs a transfer. The caller checks the index. */
 TH_API double TH_storageGet(const THStorage *storage, int64_t i);
 TH_API void TH_storageSet(THStorage *storage, int64_t i, double value);
 
