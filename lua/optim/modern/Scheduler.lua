@@ -1,6 +1,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local options = require 'optim.modern.options'
+local options = require 'torch.internal.options'
 
 local raise, describe = TH.raise, arguments.describe
 

@@ -1,7 +1,7 @@
 ---The optimizer classes. Each is its options, and how they set up the fused kernel.
 local TH = require 'torch.internal.TH'
 local fused = require 'optim.internal.fused'
-local options = require 'optim.modern.options'
+local options = require 'torch.internal.options'
 local sharing = require 'optim.modern.sharing'
 
 require 'optim.modern.Optimizer'

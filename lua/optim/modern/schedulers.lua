@@ -1,7 +1,7 @@
 ---`optim.lrScheduler`. All but `ReduceLROnPlateau` take the option `lastEpoch`, to start part way.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local options = require 'optim.modern.options'
+local options = require 'torch.internal.options'
 
 require 'optim.modern.Scheduler'
 

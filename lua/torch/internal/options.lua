@@ -1,31 +1,31 @@
----Options with defaults and ranges, for the optimizers and the schedulers.
+---Options with defaults and ranges, for classes that keep them as fields.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 
 local options = {}
 
 ---What an option may be.
----@class optim.OptionKind
+---@class torch.OptionKind
 ---@field text string
 ---@field accepts fun(value: any): boolean
 
 ---@param text string
 ---@param accepts fun(value: number): boolean
----@return optim.OptionKind
+---@return torch.OptionKind
 function options.numbers(text, accepts)
    return { text = text, accepts = function(v) return type(v) == 'number' and accepts(v) end }
 end
 
 ---@param a string
 ---@param b string
----@return optim.OptionKind
+---@return torch.OptionKind
 function options.either(a, b)
    return { text = ('%q or %q'):format(a, b), accepts = function(v) return v == a or v == b end }
 end
 
----@param kind optim.OptionKind
+---@param kind torch.OptionKind
 ---@param length? integer
----@return optim.OptionKind
+---@return torch.OptionKind
 function options.listOf(kind, length)
    local function accepts(list)
       if type(list) ~= 'table' or #list ~= (length or table.maxn(list)) then return false end
@@ -51,7 +51,7 @@ options.period = options.numbers(
    function(v) return v >= 1 and v % 1 == 0 end
 )
 
----A copy of a value, and of any tables and tensors in it.
+---A copy of a value, and of any plain tables and tensors in it.
 ---@generic T
 ---@param value T
 ---@return T
@@ -59,7 +59,7 @@ function options.copy(value)
    if torch.isTensor(value) then
       return (value --[[@as any]]):detach():clone()
    end
-   if type(value) ~= 'table' then return value end
+   if type(value) ~= 'table' or getmetatable(value) then return value end
    local copy = {}
    for key, item in pairs(value) do
       copy[key] = options.copy(item)
@@ -78,7 +78,7 @@ end
 
 ---@param name string
 ---@param key string
----@param kind optim.OptionKind
+---@param kind torch.OptionKind
 ---@param value any
 ---@return any value a copy of it
 function options.check(name, key, kind, value)
