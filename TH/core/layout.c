@@ -113,6 +113,19 @@ bool TH_declareLike(THTensor *x, THDtype dtype, const THShape *shape, const THTe
   return true;
 }
 
+bool TH_declareChannelsLast(THTensor *x, THDtype dtype, const THShape *shape) {
+  if (!TH_declare(x, dtype, shape)) return false;
+  x->stride[1] = 1;
+  for (int d = 2; d < x->dim; d++) x->stride[d] *= TH_max(x->size[1], 1);
+  return true;
+}
+
+bool TH_isChannelsLast(const THTensor *x) {
+  if (x->dim < 3 || x->stride[1] != 1 || TH_isContiguous(x)) return false;
+  THTensor model;
+  return TH_declareChannelsLast(&model, x->dtype, &x->shape) && TH_sameLayout(x, &model);
+}
+
 void TH_copyGeometry(THTensor *x, const THTensor *source) {
   x->offset = source->offset;
   x->dim = source->dim;

@@ -52,6 +52,13 @@ bool TH_declare(THTensor *x, THDtype dtype, const THShape *shape);
 /* The same, but the dimensions lie in memory in the order of `model`'s, which has as many. */
 bool TH_declareLike(THTensor *x, THDtype dtype, const THShape *shape, const THTensor *model);
 
+/* The same, but dimension 1 lies innermost. The shape has two dimensions or more. */
+bool TH_declareChannelsLast(THTensor *x, THDtype dtype, const THShape *shape);
+
+/* Whether x is not contiguous, but would be with dimension 1 moved to the end. It has three
+ * dimensions or more. */
+bool TH_isChannelsLast(const THTensor *x);
+
 void TH_setContiguousStrides(THTensor *x);
 
 /* Copies the offset, the shape and the strides. */

@@ -43,6 +43,16 @@ const THTensor *THScratch_contiguous(THScratch *scratch, const THTensor *x) {
   return copy;
 }
 
+const THTensor *THScratch_laidOutLike(THScratch *scratch, const THTensor *x,
+                                      const THTensor *model) {
+  if (!x || TH_sameLayout(x, model)) return x;
+  THTensor *copy = THScratch_tensor(scratch, x);
+  if (!copy) return NULL;
+  memcpy(copy->stride, model->stride, sizeof copy->stride);
+  TH_kernels(x)->copy(copy, x);
+  return copy;
+}
+
 bool THScratch_free(THScratch *scratch) {
   while (scratch->last) {
     THScratchBlock *block = scratch->last;

@@ -23,5 +23,8 @@ THTensor *THScratch_tensor(THScratch *scratch, const THTensor *like);
 /* x itself if it is contiguous, or else a contiguous copy. */
 const THTensor *THScratch_contiguous(THScratch *scratch, const THTensor *x);
 
+/* The same for the layout of `model`, which is dense and has x's shape. x may be NULL. */
+const THTensor *THScratch_laidOutLike(THScratch *scratch, const THTensor *x, const THTensor *model);
+
 /* Returns whether the thread is free of errors, which is what a kernel returns. */
 bool THScratch_free(THScratch *scratch);

@@ -4,13 +4,14 @@
 #include "TH/construct.h"
 #include "ops/op.h"
 
-TH_ATTRS(Cat, int dim;);
+TH_ATTRS(Cat, int dim; bool contiguous;);
 
 static bool catShape(const THCall *c) {
   int dim = ((const Cat *)c->attrs)->dim;
   const THTensor *first = c->in[0];
   THShape shape = first->shape;
   int64_t length = 0;
+  bool channelsLast = !((const Cat *)c->attrs)->contiguous;
   for (int i = 0; i < c->inputCount; i++) {
     const THTensor *x = c->in[i];
     if (!TH_checkSameType(first, x)) return false;
@@ -20,9 +21,10 @@ static bool catShape(const THCall *c) {
                      TH_describeShape(&x->shape), dim + TH_INDEX_BASE);
     if (__builtin_add_overflow(length, x->size[dim], &length))
       return TH_fail("the result would have too many elements");
+    channelsLast &= TH_isChannelsLast(x);
   }
   shape.size[dim] = length;
-  return TH_declare(c->out[0], first->dtype, &shape);
+  return (channelsLast ? TH_declareChannelsLast : TH_declare)(c->out[0], first->dtype, &shape);
 }
 
 static bool catRun(const THCall *c) {
@@ -45,11 +47,15 @@ static void catDerive(THScope *s, const THCall *c, THGradients *grad) {
 
 static const THOp catOp = {"cat", &CatType, .shape = catShape, .run = catRun, .derive = catDerive};
 
-THTensor *TH_cat(THScope *s, int count, THTensor **tensors, int dim) {
+static THTensor *join(THScope *s, int count, THTensor **tensors, int dim, bool contiguous) {
   if (TH_failed()) return NULL;
   if (count < 1) return TH_fail("cat: the list of tensors is empty");
   if (!TH_checkDim(tensors[0], &dim)) return TH_failedIn("cat");
-  return TH_applyCall(s, &(THCall){&catOp, &(Cat){dim}, count, tensors, {NULL}});
+  return TH_applyCall(s, &(THCall){&catOp, &(Cat){dim, contiguous}, count, tensors, {NULL}});
+}
+
+THTensor *TH_cat(THScope *s, int count, THTensor **tensors, int dim) {
+  return join(s, count, tensors, dim, false);
 }
 
 static THTensor *padded(THScope *s, THTensor *x, int dims) {
@@ -70,7 +76,8 @@ THTensor *TH_catPadded(THScope *s, int count, THTensor **tensors, int dim) {
   if (!parts) return NULL;
   for (int i = 0; i < count; i++)
     if (TH_count(tensors[i]) > 0) parts[kept++] = padded(s, tensors[i], dims);
-  THTensor *joined = kept > 0 ? TH_cat(s, kept, parts, dim) : TH_zeros(s, tensors[0], TH_SHAPE(0));
+  THTensor *joined =
+      kept > 0 ? join(s, kept, parts, dim, true) : TH_zeros(s, tensors[0], TH_SHAPE(0));
   free(parts);
   return joined;
 }

@@ -5,10 +5,18 @@
 #include "ops/op.h"
 #include "ops/window.h"
 
-/* `shape` is that of the pooled input, for the gradient. */
-TH_ATTRS(Pooling, THPooling how; THShape shape;);
+/* The last two describe the pooled input, for the gradient. */
+TH_ATTRS(Pooling, THPooling how; THShape shape; bool channelsLast;);
 
 static const THOp poolGradOp;
+
+static bool keepsChannelsLast(const THTensor *x, const THPooling *how) {
+  return x->dim == how->dims + 2 && TH_isChannelsLast(x);
+}
+
+static bool declare(THTensor *x, THDtype dtype, const THShape *shape, bool channelsLast) {
+  return (channelsLast && shape->dim >= 2 ? TH_declareChannelsLast : TH_declare)(x, dtype, shape);
+}
 
 static bool poolShape(const THCall *c) {
   const THPooling *how = c->attrs;
@@ -26,8 +34,9 @@ static bool poolShape(const THCall *c) {
   }
   if (TH_product(&x->shape, x->dim - how->dims, x->dim) > INT32_MAX / 2)
     return TH_fail("the planes of %s have more than %d elements", TH_describe(x), INT32_MAX / 2);
-  return TH_declare(c->out[0], x->dtype, &shape) &&
-         (!c->out[1] || TH_declare(c->out[1], TH_INT, &shape));
+  bool channelsLast = keepsChannelsLast(x, how);
+  return declare(c->out[0], x->dtype, &shape, channelsLast) &&
+         (!c->out[1] || declare(c->out[1], TH_INT, &shape, channelsLast));
 }
 
 static bool poolRun(const THCall *c) {
@@ -35,7 +44,8 @@ static bool poolRun(const THCall *c) {
 }
 
 static void poolDerive(THScope *s, const THCall *c, THGradients *grad) {
-  Pooling attrs = {*(const THPooling *)c->attrs, c->in[0]->shape};
+  Pooling attrs = {*(const THPooling *)c->attrs, c->in[0]->shape,
+                   keepsChannelsLast(c->in[0], c->attrs)};
   grad->in[0] = TH_apply(s, &poolGradOp, &attrs, grad->out[0], c->out[1]);
 }
 
@@ -76,7 +86,8 @@ THTensor *TH_sumPool(THScope *s, THTensor *x, const THPooling *how, double divis
 }
 
 static bool poolGradShape(const THCall *c) {
-  return TH_declare(c->out[0], c->in[0]->dtype, &((const Pooling *)c->attrs)->shape);
+  const Pooling *a = c->attrs;
+  return declare(c->out[0], c->in[0]->dtype, &a->shape, a->channelsLast);
 }
 
 static bool poolGradRun(const THCall *c) {

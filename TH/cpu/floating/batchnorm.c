@@ -200,13 +200,8 @@ static void doChannels(void *context, int64_t begin, int64_t end, int thread) {
 
 /* The elements of x, which may be NULL, laid out as those of `model`. */
 static const real *laidOutLike(THScratch *scratch, const THTensor *x, const THTensor *model) {
-  if (!x) return NULL;
-  if (TH_sameLayout(x, model)) return realData(x);
-  THTensor *copy = THScratch_tensor(scratch, model);
-  if (!copy) return NULL;
-  memcpy(copy->stride, model->stride, sizeof copy->stride);
-  TH_kernels(x)->copy(copy, x);
-  return realData(copy);
+  x = THScratch_laidOutLike(scratch, x, model);
+  return x ? realData(x) : NULL;
 }
 
 /* Any dense result is (outer, channels, inner), wherever its channels lie among its dimensions. */

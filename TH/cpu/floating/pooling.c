@@ -1,4 +1,5 @@
-/* Pooling, a plane at a time. A vector holds neighbouring windows of one row of the result. */
+/* Pooling. It goes a plane at a time, and a vector holds neighbouring windows of one row of the
+ * result; unless the channels lie innermost, and then a vector holds one window of several. */
 #include "TH/pooling.h"
 
 #include <math.h>
@@ -17,6 +18,7 @@ typedef struct Extent {
 typedef struct Job {
   Extent depth, height, width;
   int64_t planes, inCount, outCount; /* the last two of one plane */
+  int64_t channels;                  /* if they lie innermost, and otherwise 0 */
   bool countPadding;
   real *x, *out;
   int32_t *indices;
@@ -127,6 +129,76 @@ static void averagePlanes(void *job, int64_t begin, int64_t end, int thread) {
   poolPlanes(job, begin, end, false);
 }
 
+/* ---- Channels innermost ---- */
+
+/* The window of one position of the result, which is counted over all the samples. */
+typedef struct Window {
+  Taps deep, high, across;
+  real *sample; /* of x */
+} Window;
+
+static Window windowAt(const Job *job, int64_t at) {
+  int64_t row = at / job->width.out, slice = row / job->height.out;
+  return (Window){tapsOf(&job->depth, slice % job->depth.out, job->countPadding),
+                  tapsOf(&job->height, row % job->height.out, job->countPadding),
+                  tapsOf(&job->width, at % job->width.out, job->countPadding),
+                  job->x + slice / job->depth.out * job->inCount * job->channels};
+}
+
+static real areaOf(const Window *window) {
+  return (real)(window->deep.counted * window->high.counted * window->across.counted);
+}
+
+/* Sets `tap` to each position in its plane that a window covers. */
+#define FOR_TAPS(tap, job, window)                                                            \
+  for (int64_t d = (window).deep.first; d < (window).deep.end; d += (job)->depth.dilation)    \
+    for (int64_t h = (window).high.first; h < (window).high.end; h += (job)->height.dilation) \
+      for (int64_t row = (d * (job)->height.in + h) * (job)->width.in,                        \
+                   tap = row + (window).across.first;                                         \
+           (tap) < row + (window).across.end; (tap) += (job)->width.dilation)
+
+static void maxWindows(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const Job *job = context;
+  int64_t channels = job->channels;
+  for (int64_t at = begin; at < end; at++) {
+    Window window = windowAt(job, at);
+    real *out = job->out + at * channels;
+    int32_t *indices = job->indices + at * channels;
+    int first = 1;
+    FOR_TAPS(tap, job, window) {
+      const real *x = window.sample + tap * channels;
+      int32_t index = (int32_t)tap + TH_INDEX_BASE;
+#pragma omp simd
+      for (int64_t c = 0; c < channels; c++) {
+        int wins = first | (x[c] > out[c]) | isNan(x[c]);
+        out[c] = wins ? x[c] : out[c];
+        indices[c] = wins ? index : indices[c];
+      }
+      first = 0;
+    }
+  }
+}
+
+static void averageWindows(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const Job *job = context;
+  int64_t channels = job->channels;
+  for (int64_t at = begin; at < end; at++) {
+    Window window = windowAt(job, at);
+    real *out = memset(job->out + at * channels, 0, channels * sizeof(real));
+    real area = areaOf(&window);
+    FOR_TAPS(tap, job, window) {
+      const real *x = window.sample + tap * channels;
+#pragma omp simd
+      for (int64_t c = 0; c < channels; c++) out[c] += x[c];
+    }
+    for (int64_t c = 0; c < channels; c++) out[c] /= area;
+  }
+}
+
+/* ---- Gradients ---- */
+
 /* In the backward pass, x and out are the gradients of the input and of the result. */
 
 static void maxGradPlanes(void *context, int64_t begin, int64_t end, int thread) {
@@ -171,10 +243,48 @@ static void averageGradPlanes(void *context, int64_t begin, int64_t end, int thr
   }
 }
 
+/* Windows overlap, so threads share the planes here too. These are `count` of one sample's. */
+static void spreadChannels(Job *job, int64_t sample, int64_t first, int64_t count) {
+  int64_t channels = job->channels, inCount = job->inCount;
+  real *x = job->x + sample * inCount * channels + first;
+  for (int64_t i = 0; i < inCount; i++) memset(x + i * channels, 0, count * sizeof(real));
+  for (int64_t at = sample * job->outCount; at < (sample + 1) * job->outCount; at++) {
+    const real *out = job->out + at * channels + first;
+    if (job->indices) {
+      const int32_t *indices = job->indices + at * channels + first;
+      for (int64_t c = 0; c < count; c++) {
+        int64_t position = (int64_t)indices[c] - TH_INDEX_BASE;
+        if ((uint64_t)position < (uint64_t)inCount)
+          x[position * channels + c] += out[c];
+        else
+          __atomic_store_n(&job->stray, indices[c], __ATOMIC_RELAXED);
+      }
+      continue;
+    }
+    Window window = windowAt(job, at);
+    real area = areaOf(&window);
+    FOR_TAPS(tap, job, window) {
+      for (int64_t c = 0; c < count; c++) x[tap * channels + c] += out[c] / area;
+    }
+  }
+}
+
+static void gradChannels(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  Job *job = context;
+  for (int64_t count; begin < end; begin += count) {
+    count = TH_min(end - begin, job->channels - begin % job->channels);
+    spreadChannels(job, begin / job->channels, begin % job->channels, count);
+  }
+}
+
+/* ---- The kernels ---- */
+
 static bool run(const THTensor *x, const THTensor *out, const THTensor *indices,
-                const THPooling *how, THTask *task) {
+                const THPooling *how, bool channelsLast, THTask *task) {
   if (TH_failed()) return false;
-  Job job = {.countPadding = how->countPadding,
+  Job job = {.channels = channelsLast ? x->size[1] : 0,
+             .countPadding = how->countPadding,
              .x = realData(x),
              .out = realData(out),
              .stray = TH_INDEX_BASE};
@@ -187,7 +297,9 @@ static bool run(const THTensor *x, const THTensor *out, const THTensor *indices,
   job.inCount = TH_count(x) / job.planes;
   job.outCount = TH_count(out) / job.planes;
   job.indices = indices ? (int32_t *)TH_bytes(indices) : NULL;
-  THCpu_parallel(job.planes, job.inCount, task, &job);
+  int64_t items =
+      task == maxWindows || task == averageWindows ? x->size[0] * job.outCount : job.planes;
+  THCpu_parallel(items, TH_count(x) / items, task, &job);
   return job.stray == TH_INDEX_BASE ||
          TH_fail("index %" PRId64 " is out of range for a plane of %" PRId64 " elements", job.stray,
                  job.inCount);
@@ -196,15 +308,24 @@ static bool run(const THTensor *x, const THTensor *out, const THTensor *indices,
 bool TYPED(pool)(const THTensor *out, const THTensor *indices, const THTensor *x,
                  const THPooling *how) {
   THScratch scratch = {0};
-  run(THScratch_contiguous(&scratch, x), out, indices, how, indices ? maxPlanes : averagePlanes);
+  if (x->dim == how->dims + 2 && TH_isChannelsLast(x))
+    run(x, out, indices, how, true, indices ? maxWindows : averageWindows);
+  else
+    run(THScratch_contiguous(&scratch, x), out, indices, how, false,
+        indices ? maxPlanes : averagePlanes);
   return THScratch_free(&scratch);
 }
 
 bool TYPED(poolGrad)(const THTensor *gradX, const THTensor *gradOut, const THTensor *indices,
                      const THPooling *how) {
   THScratch scratch = {0};
-  run(gradX, THScratch_contiguous(&scratch, gradOut),
-      indices ? THScratch_contiguous(&scratch, indices) : NULL, how,
-      indices ? maxGradPlanes : averageGradPlanes);
+  bool channelsLast = TH_isChannelsLast(gradX);
+  THTensor model;
+  (channelsLast ? TH_declareChannelsLast : TH_declare)(&model, gradOut->dtype, &gradOut->shape);
+  run(gradX, THScratch_laidOutLike(&scratch, gradOut, &model),
+      THScratch_laidOutLike(&scratch, indices, &model), how, channelsLast,
+      channelsLast ? gradChannels
+      : indices    ? maxGradPlanes
+                   : averageGradPlanes);
   return THScratch_free(&scratch);
 }
