@@ -133,6 +133,8 @@ typedef struct THKernels {
   /* One optimizer step, in place, on tensors of one shape: the parameters, their gradient, and the
    * state that the rule keeps. */
   void (*update)(const THUpdate *rule, THTensor *const *tensors);
+
+  const struct THFusedKernels *fused; /* NULL, or see core/fusion.h */
 } THKernels;
 
 typedef struct THBackend {

@@ -3,6 +3,7 @@
 #include "TH/convolution.h"
 
 #include "TH/resample.h"
+#include "ops/convolution.h"
 #include "ops/op.h"
 #include "ops/window.h"
 
@@ -48,23 +49,26 @@ static double convolutionFlops(const THCall *c) {
   return 2.0 * (double)TH_count(result) * (double)TH_product(&weight->shape, 1, weight->dim);
 }
 
-static bool convolutionShape(const THCall *c) {
-  const THConvolution *how = c->attrs;
-  const THTensor *x = c->in[0], *weight = c->in[1];
-  if (!checkOperands(x, weight, c->in[2], how->groups, false)) return false;
+bool TH_declareConvolution(THTensor *out, const THTensor *x, const THTensor *weight,
+                           const THTensor *bias, const THConvolution *how) {
+  if (!checkOperands(x, weight, bias, how->groups, false)) return false;
   THShape shape = x->shape;
   shape.size[1] = weight->size[0];
   for (int d = 0; d < x->dim - 2; d++)
     if (!(shape.size[2 + d] = TH_windowCount(windowOf(how, weight, d), x, 2 + d, false)))
       return false;
-  return TH_declareLike(c->out[0], x->dtype, &shape, x);
+  return TH_declareLike(out, x->dtype, &shape, x);
+}
+
+static bool convolutionShape(const THCall *c) {
+  return TH_declareConvolution(c->out[0], c->in[0], c->in[1], c->in[2], c->attrs);
 }
 
 static bool convolutionRun(const THCall *c) {
   return TH_kernels(c->in[0])->convolution(c->out[0], c->in[0], c->in[1], c->in[2], c->attrs);
 }
 
-static void convolutionDerive(THScope *s, const THCall *c, THGradients *grad) {
+void TH_deriveConvolution(THScope *s, const THCall *c, THGradients *grad) {
   THTensor *g = grad->out[0], *x = c->in[0], *weight = c->in[1];
   if (grad->wanted[0]) grad->in[0] = applyAdjoint(s, &inputGradOp, g, weight, c->attrs, &x->shape);
   if (grad->wanted[1]) grad->in[1] = applyAdjoint(s, &weightGradOp, g, x, c->attrs, &weight->shape);
@@ -79,7 +83,7 @@ static const THOp convolutionOp = {"convolution",
                                    .shape = convolutionShape,
                                    .run = convolutionRun,
                                    .flops = convolutionFlops,
-                                   .derive = convolutionDerive};
+                                   .derive = TH_deriveConvolution};
 
 THTensor *TH_convolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
                          const THConvolution *how) {

@@ -1,6 +1,7 @@
 /* Ops that make a tensor or a converted copy of one. Writes to existing tensors are in write.c. */
 #include "core/scope.h"
 #include "core/tensor.h"
+#include "ops/fused.h"
 #include "ops/op.h"
 #include "ops/write.h"
 
@@ -91,4 +92,20 @@ static const THOp moveOp = {"toDevice", &MoveType, .shape = moveShape, .run = mo
 THTensor *TH_toDevice(THScope *s, THTensor *x, THDevice device) {
   if (TH_failed()) return NULL;
   return x->device == device ? x : TH_apply(s, &moveOp, &(Move){device}, TH_contiguous(s, x));
+}
+
+static bool channelsLastShape(const THCall *c) {
+  if (c->in[0]->dim < 2) return TH_fail("%s has no channels", TH_describe(c->in[0]));
+  return TH_declareChannelsLast(c->out[0], ((const Convert *)c->attrs)->dtype, &c->in[0]->shape);
+}
+
+static const THOp channelsLastOp = {"channelsLast", &ConvertType, .shape = channelsLastShape,
+                                    .run = convertRun, .derive = convertDerive};
+
+THTensor *TH_channelsLast(THScope *s, THTensor *x, THDtype dtype) {
+  if (TH_failed()) return NULL;
+  THTensor model;
+  bool ready = x->dtype == dtype && x->dim >= 2 &&
+               TH_declareChannelsLast(&model, dtype, &x->shape) && TH_sameLayout(x, &model);
+  return ready ? x : TH_apply(s, &channelsLastOp, &(Convert){dtype}, x);
 }

@@ -5,6 +5,7 @@
 #include "core/scope.h"
 #include "core/tensor.h"
 #include "ops/defer.h"
+#include "ops/fused.h"
 #include "ops/op.h"
 #include "ops/write.h"
 
@@ -181,6 +182,22 @@ static THTensor *apply(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor
     return apply(s, TH_ROW_##name, PASS_##signature);     \
   }
 #include "TH/pointwise.def"
+
+THTensor *TH_applyRow(THScope *s, THRow row, THTensor *const in[3], double a, double b) {
+  return apply(s, row, in[0], in[1], in[2], a, b);
+}
+
+int TH_floatingOperands(THRow row) {
+  if (row < 0 || row >= TH_ROW_COUNT) return 0;
+  bool other = rows[row].kind == INTEGER || rows[row].kind == TEST || rows[row].signature.masked;
+  return other ? 0 : rows[row].signature.tensors;
+}
+
+THActivation TH_rowOf(const THOp *op, const void *attrs) {
+  if (op->run != pointwiseRun) return (THActivation){TH_NO_ROW};
+  const Pointwise *numbers = attrs;
+  return (THActivation){(THRow)((const Row *)op - rows), numbers->a, numbers->b};
+}
 
 /* ---- Torch7's rules ---- */
 

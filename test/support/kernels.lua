@@ -71,4 +71,12 @@ local function compare(label, f, reference, inputs, types)
    end
 end
 
-return { compare = compare, joined = joined, list = list, random = random }
+return {
+   THREADS = THREADS,
+   LAYOUTS = LAYOUTS,
+   channelsLast = channelsLast,
+   compare = compare,
+   joined = joined,
+   list = list,
+   random = random,
+}

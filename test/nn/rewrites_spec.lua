@@ -1,0 +1,198 @@
+-- The ops that graphs are rewritten to, against the plain ones that they stand for.
+local draw = require 'test.support.draw'
+local fused = require 'test.support.fused'
+local gradcheck = require 'test.support.gradcheck'
+local kernels = require 'test.support.kernels'
+local ops = require 'nn.internal.ops'
+local spatial = require 'nn.internal.spatial'
+
+local F = nn.functional
+local compare, joined, list, random = kernels.compare, kernels.joined, kernels.list, kernels.random
+
+local function isChannelsLast(x)
+   return table.concat(x:stride():totable(), ' ')
+      == table.concat(kernels.channelsLast(x:detach()):stride():totable(), ' ')
+end
+
+-- For ops with no derivative: f(convert) is right in each type and layout, and repeats exactly.
+local function compareValues(label, expected, f)
+   for type, tolerance in pairs { ['torch.FloatTensor'] = 3e-5, ['torch.DoubleTensor'] = 1e-12 } do
+      local turn = draw.integer(1, #kernels.LAYOUTS)
+      for i, threads in ipairs(kernels.THREADS) do
+         torch.setnumthreads(threads)
+         local layout = kernels.LAYOUTS[(turn + i) % #kernels.LAYOUTS + 1]
+         local run = f(function(x) return x and layout(x:type(type)) end)
+         local result, what = run(), ('%s in a %s, %d threads'):format(label, type, threads)
+         assert.same(expected:size():totable(), result:size():totable(), what)
+         local wrong = (result:double() - expected):abs():max() / (1 + torch.abs(expected):max())
+         assert(wrong <= tolerance, ('%s is wrong by %g'):format(what, wrong))
+         assert(result:equal(run()), what .. ' does not repeat')
+      end
+   end
+end
+
+describe('the ops that graphs use #kernel', function()
+   local threads
+   before_each(function() threads = torch.getnumthreads() end)
+   after_each(function() torch.setnumthreads(threads) end)
+
+   describe('for channels-last', function()
+      it('convert the layout and the type in one step, and only if they must', function()
+         local x = random { 2, 5, 3, 7 }
+         local y = fused.channelsLast(x, torch.FloatTensor())
+         assert.same({ 105, 1, 35, 5 }, y:stride():totable())
+         assert(y:equal(x:float()))
+         assert.equal(y:data(), fused.channelsLast(y):data())
+         gradcheck(fused.channelsLast, { random { 2, 3, 2 } })
+      end)
+
+      it('keep that layout, and so do their gradients', function()
+         local weight, vector = random { 6, 6, 3, 3 }, random { 6 }
+         for name, f in pairs {
+            convolution = function(x) return F.conv2d(x, weight, { stride = 2 }) end,
+            batchNorm = function(x) return F.batchNorm(x, vector, torch.ones(6)) end,
+            maxPool = function(x) return (spatial.maxPool(2, x, 2, {})) end,
+            averagePool = function(x) return spatial.averagePool(2, x, 2, {}) end,
+            pointwise = function(x) return F.gelu(x) end,
+         } do
+            local x = fused.channelsLast(random { 2, 6, 9, 7 }):requireGrad()
+            local y = f(x)
+            assert(isChannelsLast(y), name)
+            local gradient = fused.channelsLast(random(y:size():totable()))
+            local seen
+            x:registerHook(function(g) seen = isChannelsLast(g) end)
+            y:backward(gradient)
+            assert(seen, name)
+         end
+      end)
+   end)
+
+   describe('for products with an epilogue', function()
+      -- Smooth ones, since a result that rounds to the other side of a kink has another gradient.
+      local SMOOTH = { { 'tanh' }, { 'sigmoid' }, { 'gelu' }, { 'silu' } }
+      local KINKED = { { 'relu' }, { 'hardTanh', 0, 0.5 }, { 'leakyRelu', 0.1 } }
+
+      local function each(value, dims)
+         return type(value) == 'table' and value or list(dims, function() return value end)
+      end
+
+      -- A case without a size is a linear layer. Returns x, the weight and the settings.
+      local function operands(case)
+         local groups, size = case.groups or 1, case.size or {}
+         local kernel = each(case.kernel or 1, #size)
+         local x = random(joined({ case.batch or 1, case.inputs * groups }, size))
+         local weight = random(joined({ case.outputs * groups, case.inputs }, kernel))
+         weight = weight:div(math.sqrt(weight:nElement() / weight:size(1))):float():double()
+         return x,
+            weight,
+            case.size and {
+               stride = each(case.stride or 1, #size),
+               padding = each(case.padding or 0, #size),
+               dilation = each(case.dilation or 1, #size),
+               groups = groups,
+            }
+      end
+
+      local function bySteps(how, f)
+         return function(x, weight, bias, residual)
+            local y = how and spatial.convolution(#how.stride, x, weight, bias, how)
+               or F.linear(x, weight, { bias = bias })
+            if residual then y = F.add(y, residual) end
+            return f and ops[f[1]](y, unpack(f, 2)) or y
+         end
+      end
+
+      local function drawCase()
+         local dims = draw.integer(0, 3)
+         local case = { batch = draw.integer(1, 3), inputs = draw.integer(1, 20) }
+         case.outputs = draw.integer(1, 40)
+         if dims == 0 then return case end
+         case.kernel, case.stride = draw.sizes(dims, 5 - dims), draw.sizes(dims, 3)
+         case.dilation, case.groups = draw.sizes(dims, 2), draw.oneOf { 1, 1, 1, 2 }
+         case.padding = list(dims, function() return draw.integer(0, 2) end)
+         case.size = list(
+            dims,
+            function(d)
+               return (case.kernel[d] - 1) * case.dilation[d] + draw.integer(1, 27 / dims ^ 2)
+            end
+         )
+         return case
+      end
+
+      local LARGE = {
+         { batch = 1, inputs = 301, outputs = 133 },
+         { batch = 77, inputs = 1100, outputs = 70 },
+         { inputs = 70, outputs = 131, size = { 17, 19 } },
+         { inputs = 1030, outputs = 67, size = { 7, 7 }, stride = 2, batch = 2 },
+         { inputs = 3, outputs = 64, size = { 45, 47 }, kernel = 7, stride = 2, padding = 3 },
+         { inputs = 130, outputs = 35, size = { 13, 11 }, kernel = 3, stride = 2, padding = 1 },
+         { inputs = 37, outputs = 70, size = { 29, 22 }, kernel = 3, padding = 1, batch = 2 },
+         { inputs = 150, outputs = 33, size = { 7, 6 }, kernel = 3, padding = 1 },
+         { inputs = 16, outputs = 16, size = { 13, 14 }, kernel = 3, padding = { 2, 0 } },
+         { inputs = 1, outputs = 1, groups = 83, size = { 15, 9 }, kernel = 3, padding = 1 },
+         { inputs = 1, outputs = 1, groups = 7, size = { 12, 23 }, kernel = 5, stride = 2 },
+      }
+
+      local function forCases(count, activations, check)
+         for i, case in ipairs(joined(LARGE, list(count, drawCase))) do
+            local x, weight, how = operands(case)
+            local bias = draw.integer(1, 4) > 1 and random { weight:size(1) } or nil
+            local residual = bias
+               and draw.boolean()
+               and random(bySteps(how)(x, weight):size():totable())
+            local f = activations[i % (#activations + 1)]
+            check('case ' .. i, how, f, x, weight, bias, residual or nil)
+         end
+      end
+
+      it('agree with the product, the sums and the activation, and so do gradients', function()
+         forCases(20, SMOOTH, function(label, how, f, ...)
+            compare(
+               label,
+               function(x, weight, bias, residual)
+                  return fused.product(x, weight, bias, residual, how, f)
+               end,
+               bySteps(how, f),
+               { ... }
+            )
+         end)
+      end)
+
+      it('differentiate activations with kinks', function()
+         for _, f in ipairs(joined(KINKED, { { 'leakyRelu', -0.5 } })) do
+            local x, weight, how = operands { inputs = 3, outputs = 4, size = { 5 }, kernel = 2 }
+            compare(
+               f[1],
+               function(x2, weight2) return fused.product(x2, weight2, nil, nil, how, f) end,
+               bySteps(how, f),
+               { x, weight }
+            )
+         end
+      end)
+
+      it('give the same without gradients, from plain and from packed weights', function()
+         forCases(30, joined(KINKED, SMOOTH), function(label, how, f, x, weight, bias, residual)
+            local expected = bySteps(how, f)(x, weight, bias, residual)
+            compareValues(label, expected, function(convert)
+               local a, b, c, d = convert(x), convert(weight), convert(bias), convert(residual)
+               return function() return fused.product(a, b, c, d, how, f) end
+            end)
+            compareValues(label .. ', packed', expected, function(convert)
+               local product = fused.packed(convert(weight), how, f)
+               local a, b, c = convert(x), convert(bias), convert(residual)
+               return function() return product(a, b, c) end
+            end)
+         end)
+      end)
+
+      it('refuse operands that do not fit', function()
+         local x, weight = random { 2, 3 }, random { 4, 3 }
+         assert.error_matches(function() fused.product(x, weight:t()) end, 'does not fit')
+         assert.error_matches(function() fused.product(x, weight, nil, x) end, 'cannot add')
+         assert.error_matches(
+            function() fused.product(x, weight, nil, nil, nil, { 'add' }) end,
+            'is not an activation'
+         )
+      end)
+   end)
+end)
