@@ -1,4 +1,4 @@
-/* Layer, RMS and group normalisation: one op on the rows of a matrix, under different views. */
+/* Layer and RMS normalisation: one op on the rows of a matrix, under different views. */
 #include "TH/normalize.h"
 #include "ops/op.h"
 
@@ -115,22 +115,4 @@ THTensor *TH_layerNorm(THScope *s, THTensor *x, const THShape *shape, THTensor *
 THTensor *TH_rmsNorm(THScope *s, THTensor *x, const THShape *shape, THTensor *weight,
                      double epsilon) {
   return normalise(s, &rmsNormOp, x, shape, weight, NULL, epsilon);
-}
-
-THTensor *TH_groupNorm(THScope *s, THTensor *x, int64_t groups, THTensor *weight, THTensor *bias,
-                       double epsilon) {
-  if (TH_failed()) return NULL;
-  if (x->dim < 2 || groups < 1 || x->size[1] % groups != 0)
-    return TH_fail("groupNorm: cannot split the channels of %s into %" PRId64 " groups",
-                   TH_describe(x), groups);
-  int64_t batch = x->size[0], channels = x->size[1], plane = TH_product(&x->shape, 2, x->dim);
-  int64_t length = channels / groups * plane;
-  weight = asVector(s, weight, TH_SHAPE(channels), "groupNorm");
-  bias = asVector(s, bias, TH_SHAPE(channels), "groupNorm");
-  THTensor *rows = TH_reshape(s, x, TH_SHAPE(batch, groups, length));
-  THTensor *y = TH_layerNorm(s, rows, TH_SHAPE(length), NULL, NULL, epsilon);
-  y = TH_reshape(s, y, TH_SHAPE(batch, channels, plane));
-  if (weight) y = TH_mul(s, y, TH_unsqueeze(s, weight, 1));
-  if (bias) y = TH_add(s, y, TH_unsqueeze(s, bias, 1));
-  return TH_reshape(s, y, &x->shape);
 }

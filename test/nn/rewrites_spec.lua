@@ -51,6 +51,7 @@ describe('the ops that graphs use #kernel', function()
          for name, f in pairs {
             convolution = function(x) return F.conv2d(x, weight, { stride = 2 }) end,
             batchNorm = function(x) return F.batchNorm(x, vector, torch.ones(6)) end,
+            groupNorm = function(x) return F.groupNorm(x, 3) end,
             maxPool = function(x) return (spatial.maxPool(2, x, 2, {})) end,
             averagePool = function(x) return spatial.averagePool(2, x, 2, {}) end,
             pointwise = function(x) return F.gelu(x) end,
@@ -63,6 +64,53 @@ describe('the ops that graphs use #kernel', function()
             x:registerHook(function(g) seen = isChannelsLast(g) end)
             y:backward(gradient)
             assert(seen, name)
+         end
+      end)
+   end)
+
+   describe('for group normalisation', function()
+      local function formula(groups, silu)
+         return function(x, weight, bias)
+            local rows = x:contiguous():view(x:size(1), groups, -1)
+            local within = { dim = 3, keepdim = true }
+            local centred = F.sub(rows, F.mean(rows, within))
+            local y = F.div(centred, torch.sqrt(F.mean(F.mul(centred, centred), within) + 1e-3))
+            y = y:view(x:size(1), x:size(2), -1)
+            if weight then y = F.add(F.mul(y, weight:view(-1, 1)), bias:view(-1, 1)) end
+            return (silu and F.silu(y) or y):viewAs(x)
+         end
+      end
+
+      local function normaliser(groups, silu)
+         return function(x, weight, bias)
+            if silu then return fused.groupNormSilu(x, groups, weight, bias, 1e-3) end
+            return ops.groupNorm(x, groups, weight or false, bias or false, 1e-3)
+         end
+      end
+
+      it('follow the formula, with and without a SiLU', function()
+         for i, case in ipairs {
+            { 3, { 5, 12 } },
+            { 1, { 2, 7, 13 } },
+            { 4, { 1, 36, 37, 33 } },
+            { 19, { 3, 19, 5, 7 } },
+            { 2, { 1, 2054, 3, 2 } },
+            { 2, { 2, 6, 3, 4, 5 } },
+         } do
+            local groups, sizes = unpack(case)
+            for _, silu in ipairs { false, true } do
+               local inputs = { random(sizes):add(2):float():double() }
+               if i ~= 2 then inputs = { inputs[1], random { sizes[2] }, random { sizes[2] } } end
+               local label = table.concat(sizes, 'x')
+               compare(label, normaliser(groups, silu), formula(groups, silu), inputs)
+            end
+         end
+      end)
+
+      it('have first and second derivatives', function()
+         for _, silu in ipairs { false, true } do
+            local inputs = { random { 2, 4, 3 }, random { 4 }, random { 4 } }
+            gradcheck(normaliser(2, silu), inputs, { second = true })
          end
       end)
    end)

@@ -1,5 +1,5 @@
 /* This build's kernels, as the back-end table lists them. */
-#include "core/backend.h"
+#include "core/fusion.h"
 #include "cpu/typed/real.h"
 
 #define STORAGE_KERNELS(f) f(copy) f(fill)
@@ -21,5 +21,18 @@
 #define DECLARE(name) extern __typeof__(*(THKernels){0}.name) TYPED(name);
 KERNELS(DECLARE)
 
+#ifdef REAL_IS_FLOATING
+#define FUSED_KERNELS(f) f(groupNorm, groupNorm) f(groupNormGrad, groupNormGrad)
+
+#define DECLARE_FUSED(entry, name) extern __typeof__(*(THFusedKernels){0}.entry) TYPED(name);
+FUSED_KERNELS(DECLARE_FUSED)
+
+#define FUSED_ENTRY(entry, name) .entry = TYPED(name),
+static const THFusedKernels fused = {FUSED_KERNELS(FUSED_ENTRY)};
+#define FUSED &fused
+#else
+#define FUSED NULL
+#endif
+
 #define ENTRY(name) .name = TYPED(name),
-const THKernels TYPED(kernels) = {KERNELS(ENTRY)};
+const THKernels TYPED(kernels) = {.fused = FUSED, KERNELS(ENTRY)};

@@ -1,0 +1,42 @@
+/* The two passes of a normalisation, over tensors whose channels lie innermost: sums for each
+ * channel of each sample, then a linear map. Threads share the rows, so each reads one stretch of
+ * memory, and the second pass runs backwards to begin with what the first left in the cache. */
+#pragma once
+
+#include "core/fusion.h"
+#include "cpu/scratch.h"
+#include "cpu/typed/real.h"
+
+/* With d = x - centre, the sums are those of g and of g d; without a g, d stands in for it. The map
+ * is out = activation(d * slope + g * scale + shift + residual). */
+typedef struct Channels {
+  int64_t samples, rows, count; /* the tensors are (samples, rows, count) */
+  const real *x, *g, *residual; /* the last two may be NULL, and one of them is */
+  real *out;
+  THRow activation;
+
+  /* If `result` is not NULL, summing first makes g: `unmasked` where `result` is positive. */
+  const real *result, *unmasked;
+
+  /* Each is (samples, count). */
+  real *centre, *slope, *scale, *shift;
+  double *sum, *dot;
+
+  int threads;
+  int64_t pieces; /* of each sample */
+} Channels;
+
+/* Given the three sizes, allocates the vectors. */
+bool TYPED(prepareChannels)(Channels *c, THScratch *scratch);
+
+void TYPED(sumChannels)(const Channels *c);
+void TYPED(mapChannels)(const Channels *c);
+
+/* One pass gives both moments accurately if it is centred near the mean, which this estimates from
+ * a few of `count` elements that lie `step` apart. */
+static inline real roughMean(const real *x, int64_t count, int64_t step) {
+  enum { PROBES = 16 };
+  double sum = 0;
+  for (int64_t i = 0; i < PROBES; i++) sum += x[(2 * i + 1) * count / (2L * PROBES) * step];
+  return (real)(sum / PROBES);
+}

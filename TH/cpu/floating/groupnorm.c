@@ -1,0 +1,213 @@
+/* Group normalisation is two passes either way: sums for each channel of each sample, then a linear
+ * map. Where the channels are planes, a thread makes both over one group before it moves on. */
+#include <math.h>
+
+#include "cpu/floating/channels.h"
+#include "cpu/floating/runs.h"
+#include "cpu/parallel.h"
+#include "cpu/typed/rows.h"
+
+enum { RUN = 4096 / sizeof(real) };
+
+/* Groups are numbered over all the samples, and so are channels in the vectors of `c`. */
+typedef struct Job {
+  Channels c;
+  const THGroupNorm *norm;
+  real *moments;
+  const real *gradOut;
+  int64_t groups, width; /* in all, and the channels of one */
+  bool planar;
+} Job;
+
+static double parameter(const THTensor *vector, int64_t channel, double absent) {
+  return vector ? realData(vector)[channel % vector->size[0] * vector->stride[0]] : absent;
+}
+
+#define FOR_CHANNELS(i, job, group) \
+  for (int64_t i = (group) * (job)->width; (i) < ((group) + 1) * (job)->width; (i)++)
+
+/* ---- From the sums to the map ---- */
+
+static void guessCentres(const Job *job, int64_t group) {
+  const Channels *c = &job->c;
+  FOR_CHANNELS(i, job, group) {
+    c->centre[i] = job->planar ? roughMean(c->x + i * c->rows, c->rows, 1)
+                               : roughMean(c->x + i / c->count * c->rows * c->count + i % c->count,
+                                           c->rows, c->count);
+  }
+}
+
+static void measure(const Job *job, int64_t group) {
+  const Channels *c = &job->c;
+  double rows = (double)c->rows, mean = 0, squares = 0;
+  FOR_CHANNELS(i, job, group) mean += (c->centre[i] + c->sum[i] / rows) / (double)job->width;
+  FOR_CHANNELS(i, job, group) {
+    double offset = c->centre[i] - mean;
+    squares += c->dot[i] + offset * (2 * c->sum[i] + offset * rows);
+  }
+  double variance = squares / (rows * (double)job->width);
+  job->moments[2 * group] = (real)mean;
+  job->moments[2 * group + 1] =
+      (real)(1 / sqrt((variance < 0 ? 0 : variance) + job->norm->epsilon));
+}
+
+static void setForwardMap(const Job *job, int64_t group) {
+  const Channels *c = &job->c;
+  FOR_CHANNELS(i, job, group) {
+    c->centre[i] = job->moments[2 * group];
+    c->slope[i] = (real)(job->moments[2 * group + 1] * parameter(job->norm->weight, i, 1));
+    c->shift[i] = (real)parameter(job->norm->bias, i, 0);
+  }
+}
+
+static void setBackwardMap(const Job *job, int64_t group) {
+  const Channels *c = &job->c;
+  double inverse = job->moments[2 * group + 1], total = 0, along = 0;
+  double influence = inverse / (double)(c->rows * job->width);
+  FOR_CHANNELS(i, job, group) {
+    total += parameter(job->norm->weight, i, 1) * c->sum[i];
+    along += parameter(job->norm->weight, i, 1) * c->dot[i];
+  }
+  FOR_CHANNELS(i, job, group) {
+    c->scale[i] = (real)(inverse * parameter(job->norm->weight, i, 1));
+    c->slope[i] = (real)(-influence * along * inverse * inverse);
+    c->shift[i] = (real)(-influence * total);
+  }
+}
+
+/* ---- Planes ---- */
+
+static void sumPlane(const Channels *c, int64_t channel) {
+  const real *x = c->x + channel * c->rows, centre = c->centre[channel];
+  const real *g = c->g ? c->g + channel * c->rows : NULL;
+  c->sum[channel] = g ? SUM(i, c->rows, g[i]) : SUM(i, c->rows, x[i] - centre);
+  c->dot[channel] = g ? SUM(i, c->rows, g[i] * (x[i] - centre))
+                      : SUM(i, c->rows, (x[i] - centre) * (x[i] - centre));
+}
+
+/* Applies the forward map, and then `row`, whose operands are the map's result or `first` and that.
+ */
+static void mapPlane(const Channels *c, int64_t channel, THRow row, const real *first) {
+  const real centre = c->centre[channel], slope = c->slope[channel], shift = c->shift[channel];
+  for (int64_t at = channel * c->rows, end = at + c->rows; at < end; at += RUN) {
+    const real *x = c->x + at;
+    real *out = c->out + at;
+    int64_t length = TH_min(RUN, end - at);
+#pragma omp simd
+    for (int64_t i = 0; i < length; i++) out[i] = (x[i] - centre) * slope + shift;
+    char *data[] = {(char *)out, (char *)(first ? first + at : out), (char *)out, NULL};
+    if (row != TH_NO_ROW) TYPED(rowLoops)[row](data, length, 0, 0);
+  }
+}
+
+static void mapGradientPlane(const Channels *c, int64_t channel) {
+  const real centre = c->centre[channel], slope = c->slope[channel], shift = c->shift[channel],
+             scale = c->scale[channel], *x = c->x, *g = c->g;
+  real *out = c->out;
+  int64_t begin = channel * c->rows, end = begin + c->rows;
+#pragma omp simd
+  for (int64_t i = begin; i < end; i++) out[i] = (x[i] - centre) * slope + shift + g[i] * scale;
+}
+
+static void forwardPlanes(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const Job *job = context;
+  for (int64_t group = begin; group < end; group++) {
+    guessCentres(job, group);
+    FOR_CHANNELS(i, job, group) sumPlane(&job->c, i);
+    measure(job, group);
+    setForwardMap(job, group);
+    FOR_CHANNELS(i, job, group) mapPlane(&job->c, i, job->c.activation, NULL);
+  }
+}
+
+static void backwardPlanes(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const Job *job = context;
+  for (int64_t group = begin; group < end; group++) {
+    setForwardMap(job, group);
+    FOR_CHANNELS(i, job, group) {
+      if (job->norm->silu) mapPlane(&job->c, i, TH_ROW_siluGrad, job->gradOut);
+      sumPlane(&job->c, i);
+    }
+    setBackwardMap(job, group);
+    FOR_CHANNELS(i, job, group) mapGradientPlane(&job->c, i);
+  }
+}
+
+/* ---- The kernels ---- */
+
+static void forGroups(const Job *job, void (*action)(const Job *job, int64_t group)) {
+  for (int64_t group = 0; group < job->groups; group++) action(job, group);
+}
+
+static bool prepare(Job *job, THScratch *scratch, const THTensor *out, const THGroupNorm *norm) {
+  int64_t groups = norm->moments->size[1];
+  const THTensor *x = THScratch_laidOutLike(scratch, norm->x, out);
+  *job = (Job){{out->size[0], TH_product(&out->shape, 2, out->dim), out->size[1],
+                x ? realData(x) : NULL, .out = realData(out), .activation = TH_NO_ROW},
+               norm,
+               (real *)elements(scratch, norm->moments),
+               .groups = out->size[0] * groups,
+               .width = out->size[1] / groups,
+               .planar = TH_isContiguous(out)};
+  return TYPED(prepareChannels)(&job->c, scratch);
+}
+
+bool TYPED(groupNorm)(const THTensor *out, const THGroupNorm *norm) {
+  THScratch scratch = {0};
+  Job job;
+  if (!prepare(&job, &scratch, out, norm)) return THScratch_free(&scratch);
+  if (norm->silu) job.c.activation = TH_ROW_silu;
+  if (job.planar) {
+    THCpu_parallel(job.groups, job.width * (job.c.rows + 32), forwardPlanes, &job);
+  } else {
+    forGroups(&job, guessCentres);
+    TYPED(sumChannels)(&job.c);
+    forGroups(&job, measure);
+    forGroups(&job, setForwardMap);
+    TYPED(mapChannels)(&job.c);
+  }
+  return THScratch_free(&scratch);
+}
+
+static void sumOverSamples(const Job *job, real *gradWeight, real *gradBias) {
+  const Channels *c = &job->c;
+  for (int64_t channel = 0; channel < c->count; channel++) {
+    double weight = 0, bias = 0;
+    for (int64_t i = channel; i < c->samples * c->count; i += c->count) {
+      weight += c->dot[i] * job->moments[2 * (i / job->width) + 1];
+      bias += c->sum[i];
+    }
+    gradWeight[channel] = (real)weight;
+    gradBias[channel] = (real)bias;
+  }
+}
+
+bool TYPED(groupNormGrad)(THTensor *const grads[3], const THTensor *gradOut,
+                          const THGroupNorm *norm) {
+  THScratch scratch = {0};
+  Job job;
+  gradOut = THScratch_laidOutLike(&scratch, gradOut, grads[0]);
+  if (!prepare(&job, &scratch, grads[0], norm)) return THScratch_free(&scratch);
+  job.gradOut = realData(gradOut);
+  /* The gradient from before the SiLU waits where x's will go. */
+  const real *g = norm->silu ? job.c.out : job.gradOut;
+  if (job.planar) {
+    job.c.g = g;
+    THCpu_parallel(job.groups, job.width * (job.c.rows + 32), backwardPlanes, &job);
+  } else {
+    forGroups(&job, setForwardMap);
+    if (norm->silu) {
+      TYPED(mapChannels)(&job.c);
+      THTensor *operands[] = {(THTensor *)gradOut, grads[0], NULL};
+      TH_kernels(gradOut)->pointwise(TH_ROW_siluGrad, grads[0], operands, 0, 0);
+    }
+    job.c.g = g;
+    TYPED(sumChannels)(&job.c);
+    forGroups(&job, setBackwardMap);
+    TYPED(mapChannels)(&job.c);
+  }
+  sumOverSamples(&job, realData(grads[1]), realData(grads[2]));
+  return THScratch_free(&scratch);
+}
