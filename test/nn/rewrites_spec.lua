@@ -243,4 +243,40 @@ describe('the ops that graphs use #kernel', function()
          )
       end)
    end)
+
+   describe('for pointwise programs', function()
+      local STEPS = {
+         { 'mul', 1, 2 },
+         { 'addcmul', 4, 3, 1, a = 0.5 },
+         { 'tanh', 5 },
+         { 'hardTanh', 4, a = -0.25, b = 0.5 },
+         { 'sub', 6, 7 },
+      }
+
+      it('agree with their steps, on inputs that broadcast', function()
+         for _, sizes in ipairs { { 1, 1, 1 }, { 3, 5, 7 }, { 5, 37, 301 } } do
+            local x, y, z = random(sizes), random { sizes[2], 1 }, random { sizes[3] }
+            local product = F.mul(x, y)
+            local bent = torch.tanh(F.add(product, F.mul(z, x) * 0.5))
+            for i, expected in ipairs { bent, bent - torch.clamp(product, -0.25, 0.5), product } do
+               compareValues(table.concat(sizes, 'x'), expected, function(convert)
+                  local inputs = { convert(x), convert(y), convert(z) }
+                  return function() return fused.program(inputs, STEPS, { 6, 8, 4 })[i] end
+               end)
+            end
+         end
+      end)
+
+      it('are refused if they read ahead, or give an input as a result', function()
+         local x = { random { 3 } }
+         assert.error_matches(
+            function() fused.program(x, { { 'tanh', 2 } }, { 2 }) end,
+            'comes after it'
+         )
+         assert.error_matches(
+            function() fused.program(x, { { 'tanh', 1 } }, { 1 }) end,
+            'does not name a step'
+         )
+      end)
+   end)
 end)

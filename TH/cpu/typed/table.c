@@ -22,7 +22,7 @@
 KERNELS(DECLARE)
 
 #ifdef REAL_IS_FLOATING
-#define FUSED_KERNELS(f) f(groupNorm, groupNorm) f(groupNormGrad, groupNormGrad)
+#define FUSED_KERNELS(f) f(groupNorm, groupNorm) f(groupNormGrad, groupNormGrad) f(program, program)
 
 #define DECLARE_FUSED(entry, name) extern __typeof__(*(THFusedKernels){0}.entry) TYPED(name);
 FUSED_KERNELS(DECLARE_FUSED)
