@@ -42,6 +42,7 @@ nav:
       - functions.md
       - blocks.md
       - optim.md
+      - data.md
       - files.md
       - pretrained.md
       - image.md

@@ -17,5 +17,6 @@ require 'torch.linalg'
 require 'torch.io'
 require 'torch.utils'
 require 'torch.profile'
+require 'torch.data'
 
 return torch

@@ -1,0 +1,217 @@
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local fetch = require 'torch.data.internal.fetch'
+local handles = require 'torch.internal.handles'
+local options = require 'torch.internal.options'
+local order = require 'torch.data.internal.order'
+local seeds = require 'torch.data.internal.seeds'
+local torch = require 'torch.internal.package'
+
+local raise, describe = TH.raise, arguments.describe
+
+---What a `torch.DataLoader` reads. Any object with `size` and `get` serves.
+---@class torch.Dataset
+---@field size fun(self: any): integer the number of samples
+---@field get fun(self: any, index: integer): ... the values of one sample
+---@field getInto? fun(self: any, index: integer, ...: torch.Tensor?): ... `get`, offered its rows
+---@field nameOf? fun(self: any, index: integer): string? what an error calls a sample: its file
+
+---@class torch.SkippedSample
+---@field index integer
+---@field message string
+
+---@class torch.DataLoaderOptions
+---@field batchSize? integer 1 by default
+---@field shuffle? boolean visit the samples in a new random order each epoch
+---@field dropLast? boolean leave out a last batch that is not full
+---@field sampler? torch.Sampler|torch.Tensor|integer[] the order, in place of `shuffle`
+---@field batchSampler? torch.Sampler|integer[][] whole batches, in place of all the above
+---@field seed? integer of the order and of every sample; by default drawn from torch's generator
+---@field numWorkers? integer threads that make batches; with 0, the default, the caller does
+---@field prefetchFactor? integer batches made ahead for each worker, 2 by default
+---@field persistentWorkers? boolean keep the workers from one epoch to the next
+---@field workerInitFn? fun(worker: integer) called in each worker, before it gets the dataset
+---@field collateFn? fun(samples: any[]): ... makes the values of a batch from a list of samples
+---@field numberType? string the type of tensor that numbers are gathered in
+---@field pinMemory? boolean put batches in page-locked memory, if there is a CUDA device
+---@field skipErrors? boolean|fun(message: string, index: integer) leave out bad samples, and report
+
+---Reads a dataset in batches, an epoch at a time. For one seed the batches are the same with any
+---number of workers.
+---```lua
+---local squares = {}
+---function squares:size() return 3 end
+---function squares:get(i) return torch.Tensor { i, i * i }, i end
+---for inputs, labels in torch.DataLoader(squares, { batchSize = 3 }):iter() do
+---   print(inputs, labels) --> {{1, 1}, {2, 4}, {3, 9}} {1, 2, 3}
+---end
+---```
+---@class torch.DataLoader: torch.DataLoaderOptions
+---@field dataset torch.Dataset
+---@field seed integer
+---@field epoch integer the epoch in progress, or else the next, counting from 1
+---@field position integer how many batches of that epoch have been given out
+---@field skipped torch.SkippedSample[] what `skipErrors` has left out since the last `iter`
+---@field private begun boolean whether `iter` has been called for that epoch
+---@field private pass? table stands for the iterator that may still be used
+local DataLoader = torch.class('torch.DataLoader')
+
+local function kind(text, accepts) return { text = text, accepts = accepts } end
+
+local FUNCTION = kind('a function', function(v) return type(v) == 'function' end)
+local SEED = options.numbers(
+   'a whole number',
+   function(v) return v % 1 == 0 and v * v < 2 ^ 126 end
+)
+local SAMPLER = kind('a list, or an object with the methods size and indices', function(v)
+   local isList = type(v) == 'table' and not getmetatable(v) and (v[1] or not next(v))
+   return isList or torch.isTensor(v) or order.offers(v, 'size', 'indices')
+end)
+local MOST_WORKERS = 1024
+
+local OPTIONS = {
+   batchSize = { options.period, 1 },
+   shuffle = { options.flag, false },
+   dropLast = { options.flag, false },
+   sampler = { SAMPLER },
+   batchSampler = { SAMPLER },
+   seed = { SEED },
+   numWorkers = {
+      options.numbers(
+         'a whole number from 0 to ' .. MOST_WORKERS,
+         function(v) return options.count.accepts(v) and v <= MOST_WORKERS end
+      ),
+      0,
+   },
+   prefetchFactor = { options.period, 2 },
+   persistentWorkers = { options.flag, false },
+   workerInitFn = { FUNCTION },
+   collateFn = { FUNCTION },
+   numberType = { kind('the name of a tensor type', function(v) return handles.typeNamed[v] end) },
+   pinMemory = { options.flag, false },
+   skipErrors = {
+      kind(
+         'true, false or a function',
+         function(v) return type(v) == 'boolean' or type(v) == 'function' end
+      ),
+      false,
+   },
+}
+
+---@param dataset torch.Dataset
+---@param given? torch.DataLoaderOptions
+function DataLoader:__init(dataset, given)
+   if not order.offers(dataset, 'size', 'get') then
+      raise('DataLoader: a dataset needs the methods size and get; got %s', describe(dataset))
+   end
+   for key, value in pairs(options.resolve('DataLoader', OPTIONS, given)) do
+      self[key] = value
+   end
+   -- Not the copies that `resolve` makes: a sampler may have a state that the program changes.
+   self.sampler, self.batchSampler = given and given.sampler, given and given.batchSampler
+   if self.sampler and self.shuffle then raise('DataLoader: give shuffle or sampler, not both') end
+   if
+      self.batchSampler and (self.sampler or self.shuffle or self.dropLast or self.batchSize > 1)
+   then
+      raise('DataLoader: batchSampler takes the place of batchSize, shuffle, sampler and dropLast')
+   end
+   self.dataset = dataset
+   self.sampler = self.sampler
+      or (self.shuffle and torch.RandomSampler or torch.SequentialSampler)(dataset)
+   self.seed = self.seed or torch.random()
+   self.epoch, self.position, self.begun, self.skipped = 1, 0, false, {}
+end
+
+---The number of batches in an epoch.
+---@return integer
+function DataLoader:size() return order.count(self) end
+
+---Ends the epoch in progress, if any, and stops the workers.
+function DataLoader:close() self.pass = nil end
+
+---Makes the next `iter` run this epoch. If `loadStateDict` has just put the loader part of the way
+---through it, that position stays.
+---@param epoch integer
+---@return self
+function DataLoader:setEpoch(epoch)
+   options.check('setEpoch', 'the epoch', options.count, epoch)
+   if self.begun or epoch ~= self.epoch then self.position = 0 end
+   self.epoch, self.begun, self.pass = epoch, false, nil
+   return self
+end
+
+---Where the loader is, for a checkpoint. Batches that were made ahead do not count.
+---@return { seed: integer, epoch: integer, position: integer, size: integer }
+function DataLoader:stateDict()
+   return { seed = self.seed, epoch = self.epoch, position = self.position, size = self:size() }
+end
+
+local STATE = { seed = SEED, epoch = options.count, position = options.count, size = options.count }
+
+---Makes the next `iter` go on from where `stateDict` was called.
+---@param state table
+---@return self
+function DataLoader:loadStateDict(state)
+   if type(state) ~= 'table' then
+      raise('loadStateDict: expected a table, got %s', describe(state))
+   end
+   for key, expected in pairs(STATE) do
+      options.check('loadStateDict', key, expected, state[key])
+   end
+   if state.position > 0 and state.size ~= self:size() then
+      local text = 'loadStateDict: the state is from within an epoch of %d batches, not of %d'
+      raise(text, state.size, self:size())
+   end
+   self:setEpoch(state.epoch)
+   self.seed, self.position = state.seed, state.position
+   return self
+end
+
+---@param loader torch.DataLoader
+---@param skipped torch.SkippedSample[]
+local function report(loader, skipped)
+   for _, sample in ipairs(skipped) do
+      table.insert(loader.skipped, sample)
+      if loader.skipErrors == true then
+         io.stderr:write(sample.message, ' (skipped)\n')
+      else
+         loader.skipErrors(sample.message, sample.index)
+      end
+   end
+end
+
+---Begins the next epoch, and returns an iterator over the values of its batches. An earlier
+---iterator of this loader can no longer be used.
+---@return fun(): ...
+function DataLoader:iter()
+   if self.begun then self:setEpoch(self.epoch + 1) end
+   local count, requestFor = order.plan(self)
+   local source = {
+      dataset = self.dataset,
+      collateFn = self.collateFn,
+      numberType = self.numberType,
+      pinMemory = self.pinMemory,
+      skips = self.skipErrors ~= false,
+   }
+   local pass = { isBarren = self.position == 0 }
+   self.begun, self.pass, self.skipped = true, pass, {}
+   return function()
+      if pass.isOver then return nil end
+      if self.pass ~= pass then raise('DataLoader: the epoch of this iterator has been ended') end
+      while self.position < count do
+         local batch = seeds.aside(fetch, source, requestFor(self.position + 1))
+         self.position = self.position + 1
+         report(self, batch.skipped)
+         if batch.values then
+            pass.isBarren = false
+            return unpack(batch.values, 1, batch.values.n)
+         end
+      end
+      pass.isOver = true
+      self:setEpoch(self.epoch + 1)
+      if pass.isBarren and self.skipped[1] then
+         raise('%s; and so did every other sample fail', self.skipped[1].message)
+      end
+      return nil
+   end
+end

@@ -1,0 +1,87 @@
+---Makes one batch, in whichever thread it is called.
+local Collator = require 'torch.data.internal.Collator'
+local seeds = require 'torch.data.internal.seeds'
+local torch = require 'torch.internal.package'
+
+---What a thread needs to make any batch of a loader.
+---@class torch.internal.Source
+---@field dataset torch.Dataset
+---@field collateFn? function
+---@field numberType? string
+---@field pinMemory boolean
+---@field skips boolean whether to go on after a bad sample
+
+---@class torch.internal.BatchRequest
+---@field seed integer
+---@field epoch integer
+---@field offset integer how many samples of the epoch come before
+---@field indices integer[]
+
+---@class torch.internal.Batch
+---@field values? table with their number as `n`; none if every sample was skipped
+---@field skipped torch.SkippedSample[]
+
+local function allocate(typeName, sizes)
+   return torch.getconstructortable(typeName)():resize(torch.LongStorage(sizes))
+end
+
+---Gathers samples for a program's own `collateFn`, in place of a Collator.
+local function newGatherer(collateFn)
+   local gatherer, samples = { count = 0 }, {}
+   function gatherer:add(sample)
+      self.count = self.count + 1
+      samples[self.count] = sample.n > 1 and { unpack(sample, 1, sample.n) } or sample[1]
+   end
+   function gatherer:finish()
+      local values = table.pack(collateFn(samples))
+      if values[1] == nil then error('DataLoader: collateFn returned nothing', 0) end
+      return values
+   end
+   return gatherer
+end
+
+local function read(dataset, index, collator)
+   local sample
+   if dataset.getInto and collator.nextRows and collator.count > 0 then
+      sample = table.pack(dataset:getInto(index, collator:nextRows()))
+   else
+      sample = table.pack(dataset:get(index))
+   end
+   if sample[1] == nil then error(sample[2] or 'the dataset returned nothing', 0) end
+   return sample
+end
+
+local function blame(dataset, index, problem)
+   local name = dataset.nameOf and dataset:nameOf(index)
+   local sample = name and ('sample %d (%s)'):format(index, name) or ('sample %d'):format(index)
+   return ('DataLoader: %s: %s'):format(sample, problem)
+end
+
+---Whether an error is what `th` or `luajit` makes of Ctrl-C, and so no fault of a sample.
+local function isInterruption(problem)
+   return type(problem) == 'string' and (problem == 'interrupted' or problem:find('interrupted!$'))
+end
+
+---@param source torch.internal.Source
+---@param request torch.internal.BatchRequest
+---@return torch.internal.Batch
+return function(source, request)
+   local dataset, skipped = source.dataset, {}
+   local collator = source.collateFn and newGatherer(source.collateFn)
+      or Collator.new(#request.indices, allocate, source.numberType)
+   for i, index in ipairs(request.indices) do
+      seeds.plant(request.seed, request.epoch, request.offset + i, index)
+      local wasRead, result = pcall(read, dataset, index, collator)
+      local ok = wasRead
+      if wasRead then
+         ok, result = pcall(collator.add, collator, result)
+      end
+      if not ok then
+         if isInterruption(result) then error(result, 0) end
+         local message = blame(dataset, index, result)
+         if wasRead or not source.skips then error(message, 0) end
+         table.insert(skipped, { index = index, message = message })
+      end
+   end
+   return { values = collator.count > 0 and collator:finish() or nil, skipped = skipped }
+end
