@@ -36,6 +36,12 @@ THTensor *THScratch_tensor(THScratch *scratch, const THTensor *like) {
   return &both->tensor;
 }
 
+THTensor *THScratch_like(THScratch *scratch, const THTensor *model) {
+  THTensor *x = THScratch_tensor(scratch, model);
+  if (x) memcpy(x->stride, model->stride, sizeof x->stride);
+  return x;
+}
+
 const THTensor *THScratch_contiguous(THScratch *scratch, const THTensor *x) {
   if (TH_isContiguous(x)) return x;
   THTensor *copy = THScratch_tensor(scratch, x);

@@ -20,6 +20,9 @@ void *THScratch_array(THScratch *scratch, int64_t count, size_t size);
 /* A contiguous tensor with the type and the shape of `like`, not initialised. */
 THTensor *THScratch_tensor(THScratch *scratch, const THTensor *like);
 
+/* The same in the layout of `model`, which is dense. */
+THTensor *THScratch_like(THScratch *scratch, const THTensor *model);
+
 /* x itself if it is contiguous, or else a contiguous copy. */
 const THTensor *THScratch_contiguous(THScratch *scratch, const THTensor *x);
 

@@ -4,8 +4,8 @@
 #include "core/backend.h"
 #include "cpu/floating/contract.h"
 #include "cpu/floating/depthwise.h"
+#include "cpu/floating/windows.h"
 #include "cpu/floating/winograd.h"
-#include "cpu/scratch.h"
 #include "cpu/typed/vector.h"
 
 static Matrix matrixOver(const THTensor *x, int64_t batchStride) {
@@ -18,25 +18,10 @@ static const THTensor *padded(THScratch *scratch, const THTensor *x, const int64
   THShape shape = x->shape;
   for (int d = 2; d < x->dim; d++) shape.size[d] += before[d - 2] + after[d - 2];
   if (TH_sameShape(&shape, &x->shape)) return x;
-  THTensor like = {0};
-  THTensor *whole =
-      TH_declareLike(&like, x->dtype, &shape, x) ? THScratch_tensor(scratch, &like) : NULL;
-  if (!whole) return NULL;
-  TH_copyGeometry(whole, &like);
-  THTensor inside = *whole;
-  inside.shape = x->shape;
-  for (int d = 2; d < x->dim; d++) inside.offset += before[d - 2] * inside.stride[d];
-  TH_kernels(x)->fill(whole, 0);
-  TH_kernels(x)->copy(&inside, x);
-  return whole;
-}
-
-/* The batch and the spatial dimensions of `counted`, stepping through x by `steps` elements. */
-static Axis positions(const THTensor *x, const THTensor *counted, const int64_t *steps) {
-  Axis axis = {0};
-  extendAxis(&axis, counted->size[0], x->stride[0]);
-  for (int d = 2; d < x->dim; d++) extendAxis(&axis, counted->size[d], x->stride[d] * steps[d - 2]);
-  return axis;
+  THTensor model = {0};
+  return TH_declareLike(&model, x->dtype, &shape, x)
+             ? TYPED(paddedLike)(scratch, x, before, &model, 0)
+             : NULL;
 }
 
 /* The planes and the kernel's dimensions of `weight`, stepping through x by `steps` elements. The
@@ -86,7 +71,7 @@ bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *
   if (bias && !(bias = THScratch_contiguous(&scratch, bias))) return THScratch_free(&scratch);
   if (isDepthwise(weight, how))
     TYPED(depthwise)(FOR_RESULT, out, x, weight, bias ? realData(bias) : NULL, how, false);
-  else if (TYPED(suitsWinograd)(out, weight, how))
+  else if (TYPED(suitsWinograd)(out, &weight->shape, how))
     TYPED(winograd)(out, x, weight, bias ? realData(bias) : NULL, how->padding);
   else if ((x = padded(&scratch, x, how->padding, how->padding)))
     TYPED(contract)
@@ -101,7 +86,7 @@ bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gr
                                   const THTensor *x, const THConvolution *how, bool add) {
   if (isDepthwise(gradWeight, how))
     return TYPED(depthwise)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
-  if (TYPED(suitsWinograd)(gradOut, gradWeight, how))
+  if (TYPED(suitsWinograd)(gradOut, &gradWeight->shape, how))
     return TYPED(winogradWeightGrad)(gradWeight, gradOut, x, how->padding, add);
   THScratch scratch = {0};
   x = padded(&scratch, x, how->padding, how->padding);
@@ -174,7 +159,7 @@ bool TYPED(convolutionInputGrad)(const THTensor *gradX, const THTensor *gradOut,
                                  const THTensor *weight, const THConvolution *how, bool add) {
   if (isDepthwise(weight, how))
     return TYPED(depthwise)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
-  if (TYPED(suitsWinograd)(gradOut, weight, how))
+  if (TYPED(suitsWinograd)(gradOut, &weight->shape, how))
     return TYPED(winogradInputGrad)(gradX, gradOut, weight, how->padding, add);
   int64_t before[TH_MAX_SPATIAL_DIMS] = {0}, after[TH_MAX_SPATIAL_DIMS] = {0};
   bool allReached = true;

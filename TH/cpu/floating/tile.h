@@ -16,23 +16,46 @@ typedef struct Tile {
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
+/* Rows that do not fill their tiles are spread evenly over them, and a tile that is a little short
+ * takes less time. This runs `statement` with `rows` as a constant that is `count` or more. */
+#define WITH_TILE_ROWS(rows, count, statement) \
+  do {                                         \
+    if ((count) > TILE_ROWS * 5 / 6) {         \
+      enum { rows = TILE_ROWS };               \
+      statement;                               \
+    } else if ((count) > TILE_ROWS * 4 / 6) {  \
+      enum { rows = TILE_ROWS * 5 / 6 };       \
+      statement;                               \
+    } else {                                   \
+      enum { rows = TILE_ROWS * 4 / 6 };       \
+      statement;                               \
+    }                                          \
+  } while (0)
+
+SPECIALISED Vector rectified(Vector v) { return (Vector)((Mask)v & ~(Mask)(v <= 0)); }
+
 /* Elements in a cache line. */
 enum { LINE = 64 / sizeof(real) };
 
 /* tile[i][j] += the sum over k of a[i * rowStep + k * aStep] * b[k * bStep + j]. Meanwhile as many
  * elements as it reads of a are fetched into the cache from `ahead`, unless that is NULL. */
-SPECIALISED void accumulateTile(Tile *tile, const real *a, int64_t rowStep, int64_t aStep,
+SPECIALISED void accumulateRows(Tile *tile, int rows, const real *a, int64_t rowStep, int64_t aStep,
                                 const real *b, int64_t bStep, int64_t depth, const real *ahead) {
 #pragma GCC unroll 2
   for (int64_t k = 0; k < depth; k++, a += aStep, b += bStep) {
     Vector row[TILE_VECTORS];
     if (!__builtin_constant_p(ahead == NULL) || ahead) __builtin_prefetch(ahead + k * TILE_ROWS);
     UNROLLED for (int v = 0; v < TILE_VECTORS; v++) row[v] = load(b + v * LANES);
-    UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+    UNROLLED for (int i = 0; i < rows; i++) {
       Vector factor = splat(a[i * rowStep]);
       UNROLLED for (int v = 0; v < TILE_VECTORS; v++) tile->sums[i][v] += factor * row[v];
     }
   }
+}
+
+SPECIALISED void accumulateTile(Tile *tile, const real *a, int64_t rowStep, int64_t aStep,
+                                const real *b, int64_t bStep, int64_t depth, const real *ahead) {
+  accumulateRows(tile, TILE_ROWS, a, rowStep, aStep, b, bStep, depth, ahead);
 }
 
 /* The same for the first vector of each row alone. Its sums are too few to keep the processor busy,

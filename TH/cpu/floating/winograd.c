@@ -10,10 +10,11 @@
 #include <stdlib.h>
 
 #include "cpu/floating/pack.h"
+#include "cpu/floating/runs.h"
 #include "cpu/floating/tile.h"
 #include "cpu/floating/transforms.h"
 #include "cpu/parallel.h"
-#include "cpu/scratch.h"
+#include "cpu/typed/rows.h"
 
 enum {
   PATCH = 4,
@@ -41,6 +42,9 @@ typedef struct Job {
       *out; /* out may be the gradient that is read, and weight the one written */
   const real *bias;
   const int64_t *padding;
+  const real *packedWeight; /* if not NULL, in place of `weight` */
+  const THTensor *residual; /* what the result is added to, or NULL */
+  const THActivation *activation;
   bool flipped; /* whether the kernels are turned half round */
   bool forWeight, add, sharePanels;
   int64_t down, across; /* patches in an image */
@@ -70,13 +74,13 @@ SPECIALISED void transformSquare(Transform *transform, int in, int out, const re
   UNROLLED for (int i = 0; i < out; i++) transform(result + (int64_t)i * out, half[i]);
 }
 
-SPECIALISED void toPoints(Transform *transform, int in, const real *const *from, int64_t first,
-                          int64_t end, real *points, int64_t pointStep) {
+SPECIALISED void toPoints(Transform *transform, int in, const real *const *from, int64_t step,
+                          int64_t first, int64_t end, real *points, int64_t pointStep) {
   for (int64_t v = 0; v < PANEL; v += LANES) {
     const real *rows[SIDE];
     Vector result[POINTS];
     UNROLLED for (int i = 0; i < in; i++) rows[i] = from[i] + v;
-    transformSquare(transform, in, SIDE, rows, PANEL, first, end, result);
+    transformSquare(transform, in, SIDE, rows, step, first, end, result);
 #pragma GCC unroll 36
     for (int p = 0; p < POINTS; p++) store(points + p * pointStep + v, result[p]);
   }
@@ -145,7 +149,7 @@ SPECIALISED void transformPatches(Transform *transform, int side, const Job *job
     }
     for (int64_t n = 0, left = -padding[1]; n < job->across;
          n++, left += PATCH, points += patchStep) {
-      toPoints(transform, side, from, -left, width - left, points, pointStep);
+      toPoints(transform, side, from, PANEL, -left, width - left, points, pointStep);
       for (int i = 0; i < side; i++) from[i] += (int64_t)PATCH * PANEL;
     }
   }
@@ -170,17 +174,17 @@ static void transformGradient(const Job *job, const Workspace *w, Range block, i
   }
 }
 
-/* Writes what lies inside the image of one patch of results, plus the bias or, if that is NULL,
- * plus what is there. */
+/* Writes what lies inside the image of one patch of results, plus the bias and, if `add`, what is
+ * there. */
 SPECIALISED void storePatch(real *to, int64_t width, int64_t rows, int64_t columns,
-                            const real *points, int64_t pointStep, const real *bias) {
+                            const real *points, int64_t pointStep, const real *bias, bool add) {
   for (int64_t v = 0; v < PANEL; v += LANES) {
     Vector result[PATCH * PATCH];
     fromPoints(toResults, PATCH, points + v, pointStep, result);
     UNROLLED for (int n = 0; n < PATCH * PATCH; n++) {
       real *element = to + (n / PATCH * width + n % PATCH) * PANEL + v;
       if (n / PATCH < rows && n % PATCH < columns)
-        store(element, result[n] + load(bias ? bias + v : element));
+        store(element, result[n] + load(bias + v) + (add ? load(element) : splat(0)));
     }
   }
 }
@@ -196,11 +200,15 @@ static void storeResults(const Job *job, const Workspace *w, Range block, int64_
     Range rows = {part.first * PATCH,
                   TH_min(part.count * PATCH, out->size[2] - part.first * PATCH)};
     const real *points = w->results + part.patch * PANEL;
-    if (job->add) moveRows(w, out, part.image, panel * PANEL, rows, false);
+    if (job->residual) moveRows(w, job->residual, part.image, panel * PANEL, rows, false);
     for (int64_t top = 0; top < rows.count; top += PATCH)
       for (int64_t left = 0; left < width; left += PATCH, points += PANEL)
         storePatch(w->packed + (top * width + left) * PANEL, width, rows.count - top, width - left,
-                   points, job->resultStep, job->add ? NULL : bias);
+                   points, job->resultStep, bias, job->residual);
+    const THActivation *f = job->activation;
+    char *data[] = {(char *)w->packed, (char *)w->packed, NULL, NULL};
+    if (f && f->row != TH_NO_ROW)
+      TYPED(rowLoops)[f->row](data, rows.count * width * PANEL, f->a, f->b);
     moveRows(w, out, part.image, panel * PANEL, rows, true);
   }
 }
@@ -220,20 +228,30 @@ static void locateTaps(const THTensor *weight, int64_t panel, Range planes, int6
   *depth = TYPED(surveyOffsets)(buffer + PANEL, planes.count * TAPS);
 }
 
+/* Taps lie `tapStep` apart, and those of the next plane `planeStep` further. */
+SPECIALISED void transformTaps(Transform *transform, const Job *job, const Workspace *w,
+                               const real *taps, int64_t tapStep, int64_t planeStep,
+                               int64_t planes) {
+  for (int64_t plane = 0; plane < planes; plane++, taps += planeStep)
+    toPoints(transform, 3, (const real *[]){taps, taps + 3 * tapStep, taps + 6 * tapStep}, tapStep,
+             0, 3, w->kernels + plane * PANEL, job->kernelStep);
+}
+
 static void transformKernels(const Job *job, const Workspace *w, int64_t panel, Range planes) {
+  if (job->packedWeight) {
+    int64_t tapStep = job->x->size[1] * PANEL;
+    transformTaps(fromTaps, job, w,
+                  job->packedWeight + panel * TAPS * tapStep + planes.first * PANEL, tapStep, PANEL,
+                  planes.count);
+    return;
+  }
   Offsets lines, depth;
   locateTaps(job->weight, panel, planes, w->offsets, &lines, &depth);
   TYPED(pack)(w->packed, PANEL, realData(job->weight), storageEnd(job->weight), &lines, &depth);
-  for (int64_t plane = 0; plane < planes.count; plane++) {
-    const real *taps = w->packed + plane * TAPS * PANEL;
-    real *points = w->kernels + plane * PANEL;
-    if (job->flipped)
-      toPoints(fromFlippedTaps, 3, (const real *[]){taps, taps + 3L * PANEL, taps + 6L * PANEL}, 0,
-               3, points, job->kernelStep);
-    else
-      toPoints(fromTaps, 3, (const real *[]){taps, taps + 3L * PANEL, taps + 6L * PANEL}, 0, 3,
-               points, job->kernelStep);
-  }
+  if (job->flipped)
+    transformTaps(fromFlippedTaps, job, w, w->packed, PANEL, (int64_t)TAPS * PANEL, planes.count);
+  else
+    transformTaps(fromTaps, job, w, w->packed, PANEL, (int64_t)TAPS * PANEL, planes.count);
 }
 
 static real *sumsOf(const Job *job, const Workspace *w, int64_t panel, int64_t plane) {
@@ -402,6 +420,15 @@ bool TYPED(winograd)(const THTensor *out, const THTensor *x, const THTensor *wei
   return run(&(Job){x, weight, out, bias, padding});
 }
 
+bool TYPED(packedWinograd)(const THTensor *out, const THTensor *x, const real *packed,
+                           const int64_t *padding, const THEpilogue *epilogue) {
+  THScratch scratch = {0};
+  const real *bias = epilogue->bias ? elements(&scratch, epilogue->bias) : NULL;
+  if (!TH_failed())
+    run(&(Job){x, NULL, out, bias, padding, packed, epilogue->residual, &epilogue->activation});
+  return THScratch_free(&scratch);
+}
+
 bool TYPED(winogradInputGrad)(const THTensor *gradX, const THTensor *gradOut,
                               const THTensor *weight, const int64_t *padding, bool add) {
   THTensor swapped = *weight;
@@ -410,7 +437,7 @@ bool TYPED(winogradInputGrad)(const THTensor *gradX, const THTensor *gradOut,
     swapped.stride[d] = weight->stride[1 - d];
   }
   return run(&(Job){gradOut, &swapped, gradX, NULL, (int64_t[]){2 - padding[0], 2 - padding[1]},
-                    .flipped = true, .add = add});
+                    .flipped = true, .residual = add ? gradX : NULL});
 }
 
 bool TYPED(winogradWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
@@ -418,7 +445,7 @@ bool TYPED(winogradWeightGrad)(const THTensor *gradWeight, const THTensor *gradO
   return run(&(Job){x, gradWeight, gradOut, NULL, padding, .forWeight = true, .add = add});
 }
 
-bool TYPED(suitsWinograd)(const THTensor *out, const THTensor *weight, const THConvolution *how) {
+bool TYPED(suitsWinograd)(const THTensor *out, const THShape *weight, const THConvolution *how) {
   if (REAL_DTYPE != TH_FLOAT || weight->dim != 4 || how->groups != 1) return false;
   for (int d = 0; d < 2; d++)
     if (weight->size[2 + d] != 3 || how->stride[d] != 1 || how->dilation[d] != 1 ||

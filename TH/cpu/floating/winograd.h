@@ -3,15 +3,20 @@
 #pragma once
 
 #include "TH/convolution.h"
+#include "core/fusion.h"
 #include "cpu/typed/real.h"
 
 /* Whether the algorithm applies to the convolution that gives `out`, and would be faster. It is
  * never used for double, nor if the environment variable MOONFLOW_WINOGRAD is 0. */
-bool TYPED(suitsWinograd)(const THTensor *out, const THTensor *weight, const THConvolution *how);
+bool TYPED(suitsWinograd)(const THTensor *out, const THShape *weight, const THConvolution *how);
 
-/*  `bias` is NULL or contiguous. */
+/* `bias` is NULL or contiguous. */
 bool TYPED(winograd)(const THTensor *out, const THTensor *x, const THTensor *weight,
                      const real *bias, const int64_t *padding);
+
+/* The same from what packWeight made: [panel][tap][plane of x][TILE_COLUMNS]. */
+bool TYPED(packedWinograd)(const THTensor *out, const THTensor *x, const real *packed,
+                           const int64_t *padding, const THEpilogue *epilogue);
 
 bool TYPED(winogradInputGrad)(const THTensor *gradX, const THTensor *gradOut,
                               const THTensor *weight, const int64_t *padding, bool add);

@@ -21,18 +21,19 @@
 #define DECLARE(name) extern __typeof__(*(THKernels){0}.name) TYPED(name);
 KERNELS(DECLARE)
 
-#ifdef REAL_IS_FLOATING
-#define FUSED_KERNELS(f) f(groupNorm, groupNorm) f(groupNormGrad, groupNormGrad) f(program, program)
+#define ENTRY(name) .name = TYPED(name),
 
-#define DECLARE_FUSED(entry, name) extern __typeof__(*(THFusedKernels){0}.entry) TYPED(name);
+#ifdef REAL_IS_FLOATING
+#define FUSED_KERNELS(f) \
+  f(packedSize) f(packWeight) f(packedConvolution) f(groupNorm) f(groupNormGrad) f(program)
+
+#define DECLARE_FUSED(name) extern __typeof__(*(THFusedKernels){0}.name) TYPED(name);
 FUSED_KERNELS(DECLARE_FUSED)
 
-#define FUSED_ENTRY(entry, name) .entry = TYPED(name),
-static const THFusedKernels fused = {FUSED_KERNELS(FUSED_ENTRY)};
+static const THFusedKernels fused = {FUSED_KERNELS(ENTRY)};
 #define FUSED &fused
 #else
 #define FUSED NULL
 #endif
 
-#define ENTRY(name) .name = TYPED(name),
 const THKernels TYPED(kernels) = {.fused = FUSED, KERNELS(ENTRY)};

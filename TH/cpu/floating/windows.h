@@ -1,0 +1,18 @@
+/* What the kernels of convolution share: padding an input, and walking over its windows. */
+#pragma once
+
+#include "cpu/floating/contract.h"
+#include "cpu/scratch.h"
+
+/* A copy of x with before[d] zeros ahead of spatial dimension d, and zeros after it, in the shape
+ * and the layout of `model`. It is followed by `margin` more zeros. NULL for want of memory. */
+const THTensor *TYPED(paddedLike)(THScratch *scratch, const THTensor *x, const int64_t *before,
+                                  const THTensor *model, int64_t margin);
+
+/* The batch and the spatial dimensions of `counted`, stepping through x by `steps` elements. */
+static inline Axis positions(const THTensor *x, const THTensor *counted, const int64_t *steps) {
+  Axis axis = {0};
+  extendAxis(&axis, counted->size[0], x->stride[0]);
+  for (int d = 2; d < x->dim; d++) extendAxis(&axis, counted->size[d], x->stride[d] * steps[d - 2]);
+  return axis;
+}
