@@ -19,6 +19,7 @@ enum {
   /* Large blocks are an odd number of these. Operands then start at different places in a page and
    * in the cache's sets, although their own sizes are often powers of two. */
   LARGE_UNIT = 4096 + 320,
+  DEVICE_UNIT = 512, /* an accelerator's libraries want blocks aligned instead */
   SEGMENT_BYTES = 256 << 20,
   FIRST_BUDGET = 64 << 20
 };
@@ -31,14 +32,18 @@ typedef struct Stack {
   int count, capacity;
 } Stack;
 
-typedef struct Pool {
-  THMemoryStats stats;
+typedef struct Cache {
   Stack free[CLASS_COUNT];
   THArena arena;
+} Cache;
+
+typedef struct Pool {
+  THMemoryStats stats;
+  Cache *caches[TH_MAX_STREAMS]; /* each is made when first used */
 } Pool;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Pool pools[TH_MAX_DEVICES];
+static Pool pools[TH_PINNED + 1];
 
 /* For the host's collector, over all devices. */
 static int64_t liveBytes, suspectBytes, collectAt = FIRST_BUDGET, collectionBudget = FIRST_BUDGET;
@@ -58,8 +63,17 @@ static int64_t sizeOf(int sizeClass) {
   return steps << (SMALLEST_BITS - STEP_BITS + (sizeClass >> STEP_BITS));
 }
 
-int64_t TH_blockSize(int64_t bytes) {
-  return isLarge(bytes) ? (TH_ceilDiv(bytes, LARGE_UNIT) | 1) * LARGE_UNIT : sizeOf(classOf(bytes));
+static bool isUncached(THDevice device) { return device != TH_CPU && TH_backend(device)->uncached; }
+
+int64_t TH_blockSize(THDevice device, int64_t bytes) {
+  if (isUncached(device)) return bytes;
+  if (!isLarge(bytes)) return sizeOf(classOf(bytes));
+  if (device != TH_CPU) return TH_ceilDiv(bytes, DEVICE_UNIT) * DEVICE_UNIT;
+  return (TH_ceilDiv(bytes, LARGE_UNIT) | 1) * LARGE_UNIT;
+}
+
+int TH_currentStream(THDevice device) {
+  return device != TH_CPU && TH_backend(device)->stream ? TH_backend(device)->stream(device) : 0;
 }
 
 static void toSystem(THDevice device, void *block, int64_t size) {
@@ -68,12 +82,15 @@ static void toSystem(THDevice device, void *block, int64_t size) {
 }
 
 static void emptyPool(THDevice device) {
-  Pool *pool = &pools[device];
-  for (int c = 0; c < CLASS_COUNT; c++)
-    for (Stack *stack = &pool->free[c]; stack->count > 0;)
-      toSystem(device, stack->blocks[--stack->count], sizeOf(c));
-  for (THSpan idle; (idle = THArena_removeIdleSegment(&pool->arena)).size > 0;)
-    toSystem(device, idle.start, idle.size);
+  for (int stream = 0; stream < TH_MAX_STREAMS; stream++) {
+    Cache *cache = pools[device].caches[stream];
+    if (!cache) continue;
+    for (int c = 0; c < CLASS_COUNT; c++)
+      for (Stack *stack = &cache->free[c]; stack->count > 0;)
+        toSystem(device, stack->blocks[--stack->count], sizeOf(c));
+    for (THSpan idle; (idle = THArena_removeIdleSegment(&cache->arena)).size > 0;)
+      toSystem(device, idle.start, idle.size);
+  }
 }
 
 /* Memory that counts as cached. */
@@ -92,13 +109,13 @@ static void *fromSystem(THDevice device, int64_t size) {
   return block;
 }
 
-static void *takeSmall(THDevice device, int64_t size) {
-  Stack *stack = &pools[device].free[classOf(size)];
+static void *takeSmall(THDevice device, Cache *cache, int64_t size) {
+  Stack *stack = &cache->free[classOf(size)];
   return stack->count > 0 ? stack->blocks[--stack->count] : fromSystem(device, size);
 }
 
-static void *takeLarge(THDevice device, int64_t size) {
-  THArena *arena = &pools[device].arena;
+static void *takeLarge(THDevice device, Cache *cache, int64_t size) {
+  THArena *arena = &cache->arena;
   void *block = THArena_take(arena, size);
   if (block) return block;
   int64_t segmentSize = TH_max(size, SEGMENT_BYTES);
@@ -107,6 +124,25 @@ static void *takeLarge(THDevice device, int64_t size) {
   if (segment && !THArena_addSegment(arena, segment, segmentSize))
     toSystem(device, segment, segmentSize);
   return THArena_take(arena, size);
+}
+
+static void *take(THDevice device, int64_t size) {
+  if (isUncached(device)) return fromSystem(device, size);
+  Cache **cache = &pools[device].caches[TH_currentStream(device)];
+  if (!*cache && !(*cache = calloc(1, sizeof **cache))) return NULL;
+  return (isLarge(size) ? takeLarge : takeSmall)(device, *cache, size);
+}
+
+static void complain(THDevice device, int64_t bytes) {
+  const THMemoryStats *stats = &pools[device].stats;
+  if (device == TH_CPU || device == TH_PINNED)
+    TH_setError(TH_OUT_OF_MEMORY, "not enough %smemory for %" PRId64 " bytes (%" PRId64 " in use)",
+                device == TH_PINNED ? "page-locked " : "", bytes, stats->liveBytes);
+  else
+    TH_setError(TH_OUT_OF_MEMORY,
+                "not enough memory on device %d for %" PRId64 " bytes (%" PRId64 " in use, %" PRId64
+                " cached in smaller pieces)",
+                device, bytes, stats->liveBytes, stats->cachedBytes);
 }
 
 static void count(THMemoryStats *stats, int64_t taken) {
@@ -118,14 +154,13 @@ static void count(THMemoryStats *stats, int64_t taken) {
 }
 
 void *TH_allocate(THDevice device, int64_t bytes) {
-  int64_t size = TH_blockSize(TH_min(bytes, MOST_BYTES));
+  int64_t size = TH_blockSize(device, TH_min(bytes, MOST_BYTES));
   pthread_mutex_lock(&lock);
-  void *block = bytes > MOST_BYTES ? NULL : (isLarge(size) ? takeLarge : takeSmall)(device, size);
+  void *block = bytes > MOST_BYTES ? NULL : take(device, size);
   if (block)
     count(&pools[device].stats, size);
   else
-    TH_setError(TH_OUT_OF_MEMORY, "not enough memory for %" PRId64 " bytes (%" PRId64 " in use)",
-                bytes, pools[device].stats.liveBytes);
+    complain(device, bytes);
   pthread_mutex_unlock(&lock);
   return block;
 }
@@ -141,23 +176,31 @@ static bool push(Stack *stack, void *block) {
   return true;
 }
 
-void TH_deallocate(THDevice device, void *block, int64_t bytes) {
+void TH_deallocateTo(THDevice device, int stream, void *block, int64_t bytes) {
   if (!block) return;
-  Pool *pool = &pools[device];
-  int64_t size = TH_blockSize(bytes);
+  int64_t size = TH_blockSize(device, bytes);
   pthread_mutex_lock(&lock);
-  count(&pool->stats, -size);
-  if (isLarge(size))
-    THArena_give(&pool->arena, block, size);
-  else if (!push(&pool->free[classOf(size)], block))
+  Cache *cache = pools[device].caches[stream]; /* an uncached device has none */
+  count(&pools[device].stats, -size);
+  if (cache && isLarge(size))
+    THArena_give(&cache->arena, block, size);
+  else if (!cache || !push(&cache->free[classOf(size)], block))
     toSystem(device, block, size);
   pthread_mutex_unlock(&lock);
 }
 
-void TH_emptyCache(void) {
+void TH_deallocate(THDevice device, void *block, int64_t bytes) {
+  TH_deallocateTo(device, TH_currentStream(device), block, bytes);
+}
+
+void TH_emptyCacheOf(THDevice device) {
   pthread_mutex_lock(&lock);
-  for (THDevice device = 0; device < TH_MAX_DEVICES; device++) emptyPool(device);
+  emptyPool(device);
   pthread_mutex_unlock(&lock);
+}
+
+void TH_emptyCache(void) {
+  for (THDevice device = 0; device <= TH_PINNED; device++) TH_emptyCacheOf(device);
 }
 
 void TH_memoryStats(THDevice device, THMemoryStats *stats) {

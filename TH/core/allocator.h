@@ -4,11 +4,20 @@
 #include "TH/memory.h"
 
 /* The size of the block that serves a request for `bytes`. */
-int64_t TH_blockSize(int64_t bytes);
+int64_t TH_blockSize(THDevice device, int64_t bytes);
 
 /* A block aligned to 64 bytes. It goes back with the size that was asked for, or its block size. */
 void *TH_allocate(THDevice device, int64_t bytes);
 void TH_deallocate(THDevice device, void *block, int64_t bytes);
+
+/* Each stream of a device has a cache of its own. Work on one stream runs in order, so a block can
+ * be handed out again while work that uses it is still queued. The two calls above use the calling
+ * thread's stream; a block that outlives the kernel has to name the one that it came from. */
+int TH_currentStream(THDevice device);
+void TH_deallocateTo(THDevice device, int stream, void *block, int64_t bytes);
+
+/* TH_emptyCache for one device. */
+TH_API void TH_emptyCacheOf(THDevice device);
 
 bool TH_collectionDue(void);
 

@@ -134,11 +134,23 @@ typedef struct THKernels {
    * state that the rule keeps. */
   void (*update)(const THUpdate *rule, THTensor *const *tensors);
 
+  /* Optional: the same for `count` such sets, one after another in `tensors` and all apart. */
+  void (*updateAll)(const THUpdate *rule, THTensor *const *tensors, int64_t count);
+
   const struct THFusedKernels *fused; /* NULL, or see core/fusion.h */
 } THKernels;
 
+/* Recorded work, which a back end can queue again at the cost of one call. */
+typedef struct THCapture THCapture;
+
+enum {
+  TH_MAX_STREAMS = 64,        /* of one device */
+  TH_PINNED = TH_MAX_DEVICES, /* to the allocator, the host's page-locked memory is a device too */
+};
+
 typedef struct THBackend {
-  /* Raw memory, aligned to 64 bytes, for the caching allocator. NULL when there is none left. */
+  /* Raw memory, aligned to 64 bytes, for the caching allocator. NULL when there is none left.
+   * Releasing a block waits for the work that uses it. */
   void *(*allocate)(THDevice device, int64_t bytes);
   void (*release)(THDevice device, void *block, int64_t bytes);
 
@@ -146,10 +158,38 @@ typedef struct THBackend {
   void (*transfer)(void *target, const void *source, int64_t bytes);
 
   const THKernels *kernels[TH_DTYPE_COUNT];
+
+  /* The rest is optional. */
+
+  /* Each request goes straight to `allocate`, so that a memory checker sees each block's bounds. */
+  bool uncached;
+
+  /* For a device that has several queues of work: the number of the calling thread's, and a call
+   * that makes later work on one wait for what has been queued on a set, with bit i for stream i.
+   */
+  int (*stream)(THDevice device);
+  void (*follow)(THDevice device, int stream, uint64_t others);
+
+  /* A back end has these four together or not at all. Between the first two, the calling thread's
+   * kernels and transfers within the device are recorded and not run, and whatever involves the
+   * host's memory or waits fails. endCapture must follow even then, and gives NULL after any
+   * failure; nothing has been written, so the caller can clear the error and do without.
+   *
+   * A replay repeats the work with the same addresses and the same numbers, an optimizer's rate
+   * among them, so the caller keeps each tensor in place until freeCapture. Workspaces belong to
+   * the capture. Random draws are fresh each time, but none may have a generator of its own. Run
+   * the work once beforehand: that is when kernels choose their algorithms. */
+  bool (*beginCapture)(THDevice device);
+  THCapture *(*endCapture)(THDevice device);
+  bool (*replay)(THCapture *capture);
+  void (*freeCapture)(THCapture *capture);
 } THBackend;
 
-/* The back end of each device. A back end enters itself when its library is loaded. */
-extern const THBackend *TH_backends[TH_MAX_DEVICES];
+/* The back end of each device. */
+extern const THBackend *TH_backends[TH_PINNED + 1];
+
+/* How a back end in another library enters itself. */
+TH_API void TH_enterBackend(THDevice device, const THBackend *backend);
 
 static inline const THBackend *TH_backend(THDevice device) { return TH_backends[device]; }
 

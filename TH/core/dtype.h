@@ -32,4 +32,4 @@ uint16_t TH_floatToHalf(float value);
 /* One element in host memory. Every NaN loads as the standard one: LuaJIT keeps its other values in
  * the bits of NaNs, and would take an unusual one for nil or for a pointer. */
 double TH_load(THDtype dtype, const void *element);
-void TH_store(THDtype dtype, void *element, double value);
+TH_API void TH_store(THDtype dtype, void *element, double value);

@@ -4,7 +4,8 @@
 #include "TH/tensor.h"
 
 /* Leaves an error with the thread, unless one is waiting: the first failure is the cause. */
-void TH_setError(THStatus status, const char *format, ...) __attribute__((format(printf, 2, 3)));
+TH_API void TH_setError(THStatus status, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* `return TH_fail(...)` serves functions that return a pointer and those that return a bool. */
 #define TH_fail(...) (TH_setError(TH_INVALID, __VA_ARGS__), NULL)
@@ -12,14 +13,14 @@ void TH_setError(THStatus status, const char *format, ...) __attribute__((format
 static inline bool TH_failed(void) { return TH_status() != TH_OK; }
 
 /* Puts "name: " before the waiting message. */
-void TH_blame(const char *name);
+TH_API void TH_blame(const char *name);
 
 /* calloc, raising an error on failure. For bookkeeping: elements come from the allocator. */
 void *TH_calloc(size_t count, size_t size);
 
 /* "2x3" and "a 2x3 FloatTensor". The eight latest texts of a thread stay valid. */
 const char *TH_describeShape(const THShape *shape);
-const char *TH_describe(const THTensor *x);
+TH_API const char *TH_describe(const THTensor *x);
 
 /* Likewise "a torch.FloatTensor", or "a torch.CudaTensor on device 2". */
 const char *TH_describeType(const THTensor *x);

@@ -11,7 +11,7 @@ typedef struct THDraw {
 } THDraw;
 
 /* `generator`, or the thread's own for NULL, seeded if it has not been. */
-THGenerator *TH_readyGenerator(THGenerator *generator);
+TH_API THGenerator *TH_readyGenerator(THGenerator *generator);
 
 /* Conversions to and from the TH_GENERATOR_STATE_BYTES of Torch7's layout, at any alignment. */
 void TH_packGenerator(const THGenerator *generator, void *bytes);
@@ -39,7 +39,7 @@ static inline uint32_t TH_temperedWord(uint32_t word) {
   return word ^ word >> 18;
 }
 
-static inline void TH_nextWords(THGenerator *generator, uint32_t *restrict out, int count) {
+static inline void TH_nextWords(THGenerator *generator, uint32_t *__restrict out, int count) {
   while (count > 0) {
     if (generator->unread == 0) {
       TH_twist(generator->words);

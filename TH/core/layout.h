@@ -57,7 +57,7 @@ bool TH_declareChannelsLast(THTensor *x, THDtype dtype, const THShape *shape);
 
 /* Whether x is not contiguous, but would be with dimension 1 moved to the end. It has three
  * dimensions or more. */
-bool TH_isChannelsLast(const THTensor *x);
+TH_API bool TH_isChannelsLast(const THTensor *x);
 
 void TH_setContiguousStrides(THTensor *x);
 
@@ -65,10 +65,10 @@ void TH_setContiguousStrides(THTensor *x);
 void TH_copyGeometry(THTensor *x, const THTensor *source);
 
 /* Whether a and b have one shape and step through memory alike. */
-bool TH_sameLayout(const THTensor *a, const THTensor *b);
+TH_API bool TH_sameLayout(const THTensor *a, const THTensor *b);
 
 /* Whether x covers its extent with no gaps or repeats: it is contiguous under some permutation. */
-bool TH_isDense(const THTensor *x);
+TH_API bool TH_isDense(const THTensor *x);
 
 /* Whether `shape` can be expanded to `target`. */
 bool TH_expandsTo(const THShape *shape, const THShape *target);
@@ -82,4 +82,4 @@ typedef enum THOverlap {
   TH_ENTANGLED   /* anything else, or too hard to tell */
 } THOverlap;
 
-THOverlap TH_overlap(const THTensor *a, const THTensor *b);
+TH_API THOverlap TH_overlap(const THTensor *a, const THTensor *b);

@@ -113,9 +113,28 @@ THStorage *TH_newMappedStorage(THDtype dtype, const char *path, bool shared, int
   return storage;
 }
 
+static THDevice poolOf(const THStorage *storage) {
+  return storage->pageLocked ? TH_PINNED : storage->device;
+}
+
+void TH_noteUse(THStorage *storage) {
+  if (!storage || storage->device == TH_CPU) return;
+  while (storage->parent) storage = storage->parent;
+  int stream = TH_currentStream(storage->device);
+  if (stream != storage->stream)
+    __atomic_fetch_or(&storage->otherStreams, UINT64_C(1) << stream, __ATOMIC_RELAXED);
+}
+
+/* The block's next user will be on its own stream, so that has to wait for the others first. */
+static void returnBlock(THStorage *storage) {
+  if (storage->otherStreams)
+    TH_backend(storage->device)->follow(storage->device, storage->stream, storage->otherStreams);
+  storage->otherStreams = 0;
+  TH_deallocateTo(poolOf(storage), storage->stream, storage->data, storage->capacity);
+}
+
 void TH_vacate(THStorage *storage) {
-  if (storage->source == TH_SOURCE_POOL)
-    TH_deallocate(storage->device, storage->data, storage->capacity);
+  if (storage->source == TH_SOURCE_POOL) returnBlock(storage);
   if (storage->source == TH_SOURCE_MAPPED) munmap(storage->data, storage->capacity);
   if (storage->source == TH_SOURCE_PARENT) {
     __atomic_fetch_sub(&storage->parent->pins, 1, __ATOMIC_RELAXED);
@@ -161,18 +180,23 @@ void TH_storageSet(THStorage *storage, int64_t i, double value) {
   }
   double element = 0;
   TH_store(storage->dtype, &element, value);
+  TH_noteUse(storage);
   TH_backend(storage->device)
       ->transfer(addressOf(storage, i), &element, TH_dtypeSize(storage->dtype));
 }
 
 static bool moveToLargerBlock(THStorage *storage, int64_t bytes) {
-  void *block = TH_allocate(storage->device, bytes);
+  void *block = TH_allocate(poolOf(storage), bytes);
   if (!block) return false;
   int64_t kept = storage->size << TH_dtypeShift(storage->dtype);
-  if (kept > 0) TH_backend(storage->device)->transfer(block, storage->data, kept);
+  if (kept > 0) {
+    TH_noteUse(storage);
+    TH_backend(storage->device)->transfer(block, storage->data, kept);
+  }
   TH_vacate(storage);
   storage->data = block;
-  storage->capacity = TH_blockSize(bytes);
+  storage->capacity = TH_blockSize(poolOf(storage), bytes);
+  storage->stream = (uint8_t)TH_currentStream(storage->device);
   storage->source = TH_SOURCE_POOL;
   return true;
 }

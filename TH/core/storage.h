@@ -34,6 +34,9 @@ static inline bool TH_hasOneFollower(const THStorage *storage) {
   return __atomic_load_n(&storage->references, __ATOMIC_ACQUIRE) >> 32 == 1;
 }
 
+/* Says that work on the calling thread's stream uses the elements, which must outlast that work. */
+TH_API void TH_noteUse(THStorage *storage);
+
 /* Gives the elements back, leaving the storage empty. */
 void TH_vacate(THStorage *storage);
 

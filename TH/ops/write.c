@@ -85,6 +85,8 @@ bool TH_assign(THScope *s, THTensor *result, THTensor *value) {
 bool TH_transfer(const THTensor *target, const THTensor *source) {
   THDevice device = target->device != TH_CPU ? target->device : source->device;
   int64_t bytes = TH_count(source) * TH_dtypeSize(source->dtype);
+  TH_noteUse(target->storage);
+  TH_noteUse(source->storage);
   if (bytes > 0) TH_backend(device)->transfer(TH_bytes(target), TH_bytes(source), bytes);
   return !TH_failed();
 }

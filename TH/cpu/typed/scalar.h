@@ -92,41 +92,8 @@ SPECIALISED float inlineTanh(float x) {
 #define trunc truncf
 #endif
 
-/* A row's numbers, a and b. */
-typedef real Number;
-SPECIALISED Number toNumber(double value) { return (real)value; }
-
-SPECIALISED real power(real x, real y) { return LIBM(pow)(x, y); }
-SPECIALISED real shifted(real x, real bits) { return x * LIBM(exp2)(bits); }
-SPECIALISED real truncatedRest(real x, real y) { return LIBM(fmod)(x, y); }
-
-#else /* integers */
-
-/* 64 bits, so that a byte compares rightly with 300. Results wrap around as they are stored. */
-typedef int64_t Number;
-SPECIALISED Number toNumber(double value) { return TH_toInteger(value); }
-
-/* Dividing the smallest integer by -1 would trap. */
-SPECIALISED Number quotient(Number x, Number y) { return y == -1 ? -x : x / y; }
-SPECIALISED Number truncatedRest(Number x, Number y) { return y == -1 ? 0 : x % y; }
-
-static inline Number power(Number x, Number y) {
-  if (y < 0) return x == 1 || x == -1 ? (y & 1 ? x : 1) : 0;
-  Number result = 1;
-  for (; y > 0; y >>= 1, x *= x) result *= y & 1 ? x : 1;
-  return result;
-}
-
-/* Left for positive counts. A shift to the right brings in zeros, as in Torch7. */
-SPECIALISED Number shifted(Number x, Number bits) {
-  uint64_t own = (uint64_t)x & (UINT64_MAX >> (64 - 8 * sizeof(real)));
-  if (bits <= -64 || bits >= 64) return 0;
-  return (Number)(bits >= 0 ? own << bits : own >> -bits);
-}
-
 #endif
 
-SPECIALISED Number flooredRest(Number x, Number y) {
-  Number rest = truncatedRest(x, y);
-  return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
-}
+#include "ops/scalars.h"
+
+SPECIALISED Number toNumber(double value) { return EITHER((real)value, TH_toInteger(value)); }

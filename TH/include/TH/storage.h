@@ -18,6 +18,9 @@ typedef struct THStorage {
   uint32_t epoch;             /* counts tracked writes, which outdate the traces of its views */
   uint16_t historyOutput;     /* which result of `history` it holds */
   bool temporary;             /* its elements go with a region; see scope.h */
+  bool pageLocked;            /* its elements come from the host's page-locked memory */
+  uint8_t stream;             /* the stream of its device on which `data` was allocated */
+  uint64_t otherStreams;      /* the set of others that have used it */
   struct THStorage *parent;   /* the storage that `data` points into, if any */
   struct THDeferred *pending; /* the deferred call that is yet to fill it, if any */
   struct THNode *history;     /* the node of the tape that its contents came from, if any */
