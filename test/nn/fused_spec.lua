@@ -21,7 +21,7 @@ describe('the fused kernels #kernel', function()
 
       local function finish(y, residual) return F.relu(residual and F.add(y, residual) or y) end
 
-      local SIZES = { { 3, 5, 7, 9 }, { 37, 19 }, { 2, 3, 67 }, { 4, 70, 13, 11 } }
+      local SIZES = { { 3, 5, 7, 9 }, { 37, 19 }, { 9, 4, 3 }, { 2, 3, 67 }, { 4, 70, 13, 11 } }
 
       it('agree with the three ops in training', function()
          for i, sizes in ipairs(SIZES) do

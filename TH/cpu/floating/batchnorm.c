@@ -1,149 +1,29 @@
-/* Batch normalisation. Either way it is two passes over a channel: two sums, then a linear map. A
- * thread makes both before it moves on, so the second finds the channel in the cache. */
+/* Batch normalisation. Either way it is two passes over a channel: two sums, then a linear map.
+ * Where the channels are planes, a thread makes both before it moves on, so the second finds the
+ * channel in the cache. Where they lie innermost, the passes are those of channels.h. */
 #include <math.h>
 
-#include "core/backend.h"
+#include "cpu/floating/channels.h"
+#include "cpu/floating/tile.h"
 #include "cpu/parallel.h"
-#include "cpu/scratch.h"
-#include "cpu/typed/vector.h"
 
-/* Channels that are interleaved are done up to BAND at a time. Sums of `real` are moved to double
- * every SPAN elements. */
-enum { BAND = 256, SPAN = 2048, SAMPLES = 16 };
+/* Sums of `real` are moved to double every SPAN elements. */
+enum { SPAN = 2048 };
 
-/* x, g and out are laid out alike, as (outer, channels, inner). */
+/* The tensors of `c` are laid out alike, as (outer, channels, inner). */
 typedef struct Job {
+  Channels c;
   const THBatchNorm *norm;
-  const real *x, *g;
-  const real *residual;          /* of the forward pass */
-  const real *result, *unmasked; /* of the backward pass through a ReLU, which makes g from these */
-  real *out, *gradWeight, *gradBias;
-  int64_t outer, channels, inner;
+  real *gradWeight, *gradBias;
+  int64_t outer, inner;
   bool measured;
 } Job;
-
-/* Neighbouring channels, with d = x - centre. The sums are those of g and of g d; in the forward
- * pass d stands in for g. The map is out = d * slope + g * scale + shift. */
-typedef struct Band {
-  int64_t first, count;
-  real centre[BAND], slope[BAND], scale[BAND], shift[BAND];
-  double sum[BAND], dot[BAND];
-} Band;
 
 static real *element(const THTensor *vector, int64_t i) {
   return realData(vector) + i * vector->stride[0];
 }
 
-SPECIALISED void sumPlanes(const Job *job, Band *band, bool backward) {
-  real centre = band->centre[0];
-  Vector sums[2] = {0}, dots[2] = {0};
-  for (int64_t n = 0, unflushed = 0; n < job->outer; n++)
-    for (int64_t begin = 0; begin < job->inner; begin += SPAN) {
-      int64_t at = (n * job->channels + band->first) * job->inner + begin;
-      int64_t end = at + TH_min(SPAN, job->inner - begin);
-      unflushed += end - at;
-      for (; at + 2 * (int64_t)LANES <= end; at += 2 * (int64_t)LANES)
-        for (int v = 0; v < 2; v++) {
-          Vector d = load(job->x + at + v * LANES) - centre,
-                 g = backward ? load(job->g + at + v * LANES) : d;
-          sums[v] += g;
-          dots[v] += g * d;
-        }
-      real sum = 0, dot = 0;
-      for (; at < end; at++) {
-        real d = job->x[at] - centre, g = backward ? job->g[at] : d;
-        sum += g;
-        dot += g * d;
-      }
-      band->sum[0] += sum;
-      band->dot[0] += dot;
-      if (unflushed < SPAN && n + 1 < job->outer) continue;
-      for (int i = 0; i < LANES; i++) {
-        band->sum[0] += (double)sums[0][i] + sums[1][i];
-        band->dot[0] += (double)dots[0][i] + dots[1][i];
-      }
-      sums[0] = sums[1] = dots[0] = dots[1] = splat(0);
-      unflushed = 0;
-    }
-}
-
-SPECIALISED void sumRows(const Job *job, Band *restrict band, bool backward) {
-  for (int64_t n = 0, at = band->first; n < job->outer; n++, at += job->channels)
-    for (int64_t c = 0; c < band->count; c++) {
-      real d = job->x[at + c] - band->centre[c], g = backward ? job->g[at + c] : d;
-      band->sum[c] += g;
-      band->dot[c] += g * d;
-    }
-}
-
-SPECIALISED void sumBand(const Job *job, Band *band, bool backward) {
-  for (int64_t c = 0; c < band->count; c++) band->sum[c] = band->dot[c] = 0;
-  if (job->inner > 1)
-    sumPlanes(job, band, backward);
-  else
-    sumRows(job, band, backward);
-}
-
-typedef enum Map { PLAIN, RELU, RESIDUAL_RELU, BACKWARD } Map;
-
-SPECIALISED void mapRun(const Job *job, const Band *restrict band, int64_t at, bool planar,
-                        Map map) {
-  const real *x = job->x + at;
-  const real *other = map == BACKWARD        ? job->g + at
-                      : map == RESIDUAL_RELU ? job->residual + at
-                                             : NULL;
-  real *out = job->out + at;
-  int64_t length = planar ? job->inner : band->count;
-#pragma omp simd
-  for (int64_t i = 0; i < length; i++) {
-    int64_t c = planar ? 0 : i;
-    real value = (x[i] - band->centre[c]) * band->slope[c] + band->shift[c];
-    if (map == BACKWARD) value += other[i] * band->scale[c];
-    if (map == RESIDUAL_RELU) value += other[i];
-    out[i] = (map == RELU || map == RESIDUAL_RELU) && value <= 0 ? 0 : value;
-  }
-}
-
-SPECIALISED void mapBand(const Job *job, const Band *band, Map map) {
-  for (int64_t n = 0; n < job->outer; n++) {
-    int64_t at = (n * job->channels + band->first) * job->inner;
-    if (job->inner > 1)
-      mapRun(job, band, at, true, map);
-    else
-      mapRun(job, band, at, false, map);
-  }
-}
-
-/* Passes the gradient back through the ReLU, into g. */
-static void maskBand(const Job *job, const Band *band) {
-  for (int64_t n = 0; n < job->outer; n++) {
-    int64_t at = (n * job->channels + band->first) * job->inner;
-    const real *result = job->result + at, *unmasked = job->unmasked + at;
-    real *g = (real *)job->g + at;
-#pragma omp simd
-    for (int64_t i = 0; i < band->count * job->inner; i++) g[i] = result[i] <= 0 ? 0 : unmasked[i];
-  }
-}
-
-/* One pass gives both moments accurately if it is centred near the mean, so that is sampled first.
- */
-static void measure(const Job *job, Band *band) {
-  int64_t count = job->outer * job->inner;
-  for (int64_t c = 0; c < band->count; c++) {
-    double sample = 0;
-    for (int64_t i = 0; i < SAMPLES; i++)
-      sample += job->x[(i * job->outer / SAMPLES * job->channels + band->first + c) * job->inner +
-                       i * job->inner / SAMPLES];
-    band->centre[c] = (real)(sample / SAMPLES);
-  }
-  sumBand(job, band, false);
-  for (int64_t c = 0; c < band->count; c++) {
-    double offset = band->sum[c] / (double)count,
-           variance = band->dot[c] / (double)count - offset * offset;
-    *element(job->norm->mean, band->first + c) = (real)(band->centre[c] + offset);
-    *element(job->norm->variance, band->first + c) = variance < 0 ? 0 : (real)variance;
-  }
-}
+/* ---- From the sums to the map ---- */
 
 static double inverseDeviation(const THBatchNorm *norm, int64_t channel) {
   return 1 / sqrt(*element(norm->variance, channel) + norm->epsilon);
@@ -153,49 +33,187 @@ static double weightOf(const THBatchNorm *norm, int64_t channel) {
   return norm->weight ? *element(norm->weight, channel) : 1;
 }
 
-static void forwardBand(const Job *job, Band *band) {
+/* The probes go through the samples and through the plane at once. */
+static void guessCentre(const Job *job, int64_t i) {
+  const Channels *c = &job->c;
+  double sum = 0;
+  for (int64_t n = 0; n < PROBES; n++)
+    sum += c->x[(n * job->outer / PROBES * c->count + i) * job->inner + n * job->inner / PROBES];
+  c->centre[i] = (real)(sum / PROBES);
+}
+
+static void centreOnMean(const Job *job, int64_t i) {
+  job->c.centre[i] = *element(job->norm->mean, i);
+}
+
+static void setForwardMap(const Job *job, int64_t i) {
+  const Channels *c = &job->c;
   const THBatchNorm *norm = job->norm;
-  if (job->measured) measure(job, band);
-  for (int64_t c = 0, channel = band->first; c < band->count; c++, channel++) {
-    band->centre[c] = *element(norm->mean, channel);
-    band->slope[c] = (real)(weightOf(norm, channel) * inverseDeviation(norm, channel));
-    band->shift[c] = norm->bias ? *element(norm->bias, channel) : 0;
+  if (job->measured) {
+    double count = (double)(job->outer * job->inner), offset = c->sum[i] / count;
+    double variance = c->dot[i] / count - offset * offset;
+    *element(norm->mean, i) = (real)(c->centre[i] + offset);
+    *element(norm->variance, i) = variance < 0 ? 0 : (real)variance;
   }
-  if (job->residual)
-    mapBand(job, band, RESIDUAL_RELU);
-  else if (norm->relu)
-    mapBand(job, band, RELU);
+  centreOnMean(job, i);
+  c->slope[i] = (real)(weightOf(norm, i) * inverseDeviation(norm, i));
+  c->shift[i] = norm->bias ? *element(norm->bias, i) : 0;
+}
+
+static void setBackwardMap(const Job *job, int64_t i) {
+  const Channels *c = &job->c;
+  double inverse = inverseDeviation(job->norm, i), scale = weightOf(job->norm, i) * inverse;
+  double influence = scale / (double)(job->outer * job->inner); /* of one element on the sums */
+  job->gradWeight[i] = (real)(c->dot[i] * inverse);
+  job->gradBias[i] = (real)c->sum[i];
+  c->scale[i] = (real)scale;
+  c->slope[i] = job->measured ? (real)(-influence * c->dot[i] * inverse * inverse) : 0;
+  c->shift[i] = job->measured ? (real)(-influence * c->sum[i]) : 0;
+}
+
+/* ---- Planes ---- */
+
+/* Where the planes of one channel start. */
+#define FOR_PLANES(at, job, channel)                                                 \
+  for (int64_t step_ = (job)->c.count * (job)->inner, at = (channel) * (job)->inner; \
+       (at) < (job)->outer * step_; (at) += step_)
+
+typedef struct Sums {
+  Vector sum, dot;
+} Sums;
+
+/* Takes in the vector at `at`, or its lanes in `fresh`. */
+SPECIALISED void sumVector(Sums *to, const Channels *c, int64_t at, real centre, Mask fresh,
+                           Terms terms) {
+  Vector d = (Vector)((Mask)(load(c->x + at) - centre) & fresh), g = d;
+  if (terms != MOMENTS) g = load((terms == GRADIENTS ? c->g : c->unmasked) + at);
+  if (terms == MASKED_GRADIENTS) {
+    g = (Vector)((Mask)g & ~(Mask)(load(c->result + at) <= 0));
+    store((real *)c->g + at, g);
+  }
+  g = (Vector)((Mask)g & fresh);
+  to->sum += g;
+  to->dot += g * d;
+}
+
+/* Planes have a vector or more, so the last of each can overlap the one before. */
+SPECIALISED void sumPlanesAs(const Job *job, int64_t channel, Terms terms) {
+  const Channels c = job->c; /* a copy that the stores cannot alias */
+  const int64_t inner = job->inner, whole = inner / LANES * LANES;
+  const Mask all = (Mask){0} - 1, last = laneNumbers() >= (Lane)(LANES - inner % LANES);
+  real centre = c.centre[channel];
+  double sum = 0, dot = 0;
+  Sums even = {0}, odd = {0};
+  int64_t unflushed = 0, left = job->outer * whole;
+  FOR_PLANES(plane, job, channel) {
+    if (whole < inner) sumVector(&odd, &c, plane + inner - LANES, centre, last, terms);
+    for (int64_t begin = 0; begin < whole; begin += SPAN) {
+      int64_t length = TH_min(SPAN, whole - begin), at = plane + begin, end = at + length;
+      for (; at + LANES < end; at += 2L * LANES) {
+        sumVector(&even, &c, at, centre, all, terms);
+        sumVector(&odd, &c, at + LANES, centre, all, terms);
+      }
+      if (at < end) sumVector(&even, &c, at, centre, all, terms);
+      left -= length;
+      if ((unflushed += length) < SPAN && left > 0) continue;
+      for (int i = 0; i < LANES; i++) {
+        sum += (double)even.sum[i] + odd.sum[i];
+        dot += (double)even.dot[i] + odd.dot[i];
+      }
+      even = odd = (Sums){0};
+      unflushed = 0;
+    }
+  }
+  c.sum[channel] = sum;
+  c.dot[channel] = dot;
+}
+
+static void sumTinyPlanes(const Job *job, int64_t channel) {
+  const Channels *c = &job->c;
+  double sum = 0, dot = 0;
+  FOR_PLANES(plane, job, channel) {
+    for (int64_t i = plane; i < plane + job->inner; i++) {
+      if (c->result) ((real *)c->g)[i] = c->result[i] <= 0 ? 0 : c->unmasked[i];
+      real d = c->x[i] - c->centre[channel], g = c->g ? c->g[i] : d;
+      sum += g;
+      dot += g * d;
+    }
+  }
+  c->sum[channel] = sum;
+  c->dot[channel] = dot;
+}
+
+static void sumPlanes(const Job *job, int64_t channel) {
+  if (job->inner < LANES)
+    sumTinyPlanes(job, channel);
+  else if (job->c.result)
+    sumPlanesAs(job, channel, MASKED_GRADIENTS);
+  else if (job->c.g)
+    sumPlanesAs(job, channel, GRADIENTS);
   else
-    mapBand(job, band, PLAIN);
+    sumPlanesAs(job, channel, MOMENTS);
 }
 
-static void backwardBand(const Job *job, Band *band) {
-  const THBatchNorm *norm = job->norm;
-  for (int64_t c = 0; c < band->count; c++) band->centre[c] = *element(norm->mean, band->first + c);
-  if (job->result) maskBand(job, band);
-  sumBand(job, band, true);
-  /* How much one element moves the statistics. */
-  double influence = job->measured ? 1 / (double)(job->outer * job->inner) : 0;
-  for (int64_t c = 0, channel = band->first; c < band->count; c++, channel++) {
-    double inverse = inverseDeviation(norm, channel), scale = weightOf(norm, channel) * inverse;
-    job->gradWeight[channel] = (real)(band->dot[c] * inverse);
-    job->gradBias[channel] = (real)band->sum[c];
-    band->scale[c] = (real)scale;
-    band->slope[c] =
-        job->measured ? (real)(-scale * influence * band->dot[c] * inverse * inverse) : 0;
-    band->shift[c] = job->measured ? (real)(-scale * influence * band->sum[c]) : 0;
+SPECIALISED void mapPlanes(const Job *job, int64_t channel, Extra extra, bool relu) {
+  const Channels *c = &job->c;
+  const real centre = c->centre[channel], slope = c->slope[channel], shift = c->shift[channel];
+  const real scale = extra == GRADIENT ? c->scale[channel] : 1;
+  const real *x = c->x, *other = extra == GRADIENT ? c->g : c->residual;
+  real *out = c->out;
+  FOR_PLANES(plane, job, channel) {
+    int64_t end = plane + job->inner;
+#pragma omp simd
+    for (int64_t i = plane; i < end; i++) {
+      real value = (x[i] - centre) * slope + shift;
+      if (extra != NOTHING) value += other[i] * scale;
+      out[i] = relu && value <= 0 ? 0 : value;
+    }
   }
-  mapBand(job, band, BACKWARD);
 }
 
-static void doChannels(void *context, int64_t begin, int64_t end, int thread) {
+static void forwardPlanes(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const Job *job = context;
-  Band band;
-  for (band.first = begin; band.first < end; band.first += band.count) {
-    band.count = job->inner > 1 ? 1 : TH_min(BAND, end - band.first);
-    (job->g ? backwardBand : forwardBand)(job, &band);
+  for (int64_t channel = begin; channel < end; channel++) {
+    if (job->measured) {
+      guessCentre(job, channel);
+      sumPlanes(job, channel);
+    }
+    setForwardMap(job, channel);
+    if (job->c.residual)
+      mapPlanes(job, channel, RESIDUAL, true);
+    else if (job->norm->relu)
+      mapPlanes(job, channel, NOTHING, true);
+    else
+      mapPlanes(job, channel, NOTHING, false);
   }
+}
+
+static void backwardPlanes(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  const Job *job = context;
+  for (int64_t channel = begin; channel < end; channel++) {
+    centreOnMean(job, channel);
+    sumPlanes(job, channel);
+    setBackwardMap(job, channel);
+    mapPlanes(job, channel, GRADIENT, false);
+  }
+}
+
+/* ---- The kernels ---- */
+
+static void forChannels(const Job *job, void (*action)(const Job *job, int64_t channel)) {
+  for (int64_t channel = 0; channel < job->c.count; channel++) action(job, channel);
+}
+
+static void runInterleaved(const Job *job) {
+  const Channels *c = &job->c;
+  if (c->g || job->measured) {
+    forChannels(job, c->g ? centreOnMean : guessCentre);
+    TYPED(sumChannels)(c);
+  }
+  forChannels(job, c->g ? setBackwardMap : setForwardMap);
+  TYPED(mapChannels)(c);
 }
 
 /* The elements of x, which may be NULL, laid out as those of `model`. */
@@ -206,37 +224,43 @@ static const real *laidOutLike(THScratch *scratch, const THTensor *x, const THTe
 
 /* Any dense result is (outer, channels, inner), wherever its channels lie among its dimensions. */
 static bool run(Job *job, const THTensor *out, THScratch *scratch) {
-  job->out = realData(out);
-  job->x = laidOutLike(scratch, job->norm->x, out);
-  job->channels = out->size[1];
-  job->inner = job->channels > 1 ? out->stride[1] : TH_count(out);
-  job->outer = TH_count(out) / (job->channels * job->inner);
-  if (!TH_failed()) {
-    int64_t each = job->outer * job->inner,
-            threads = THCpu_threadsFor(job->channels, each / 2 + 32);
-    THCpu_deal((int)threads, job->channels, job->inner > 1 ? 1 + 32768 / each : job->channels,
-               doChannels, job);
-  }
+  Channels *c = &job->c;
+  c->out = realData(out);
+  c->x = laidOutLike(scratch, job->norm->x, out);
+  c->activation = job->norm->relu ? TH_ROW_relu : TH_NO_ROW;
+  c->samples = 1;
+  c->count = out->size[1];
+  c->rows = TH_count(out) / c->count;
+  job->inner = c->count > 1 ? out->stride[1] : c->rows;
+  job->outer = c->rows / job->inner;
+  if (!TYPED(prepareChannels)(c, scratch)) return THScratch_free(scratch);
+  if (job->inner == 1)
+    runInterleaved(job);
+  else
+    THCpu_deal(THCpu_threadsFor(c->count, c->rows / 2 + 32), c->count, 1 + 32768 / c->rows,
+               c->g ? backwardPlanes : forwardPlanes, job);
   return THScratch_free(scratch);
 }
 
 bool TYPED(batchNorm)(const THTensor *out, const THBatchNorm *norm, bool measured) {
   THScratch scratch = {0};
-  return run(
-      &(Job){norm, .residual = laidOutLike(&scratch, norm->residual, out), .measured = measured},
-      out, &scratch);
+  Job job = {{.residual = laidOutLike(&scratch, norm->residual, out)}, norm, .measured = measured};
+  return run(&job, out, &scratch);
 }
 
 bool TYPED(batchNormGrad)(THTensor *const grads[4], const THTensor *gradOut, const THTensor *out,
                           const THBatchNorm *norm, bool measured) {
   THScratch scratch = {0};
-  Job job = {norm, .g = laidOutLike(&scratch, gradOut, grads[0]), .gradWeight = realData(grads[1]),
-             .gradBias = realData(grads[2]), .measured = measured};
+  Job job = {{.g = laidOutLike(&scratch, gradOut, grads[0])},
+             norm,
+             realData(grads[1]),
+             realData(grads[2]),
+             .measured = measured};
   if (norm->relu) {
     /* The masked gradient is the residual's. Without one, it waits where x's gradient will go. */
-    job.result = laidOutLike(&scratch, out, grads[0]);
-    job.unmasked = job.g;
-    job.g = realData(grads[3] ? grads[3] : grads[0]);
+    job.c.result = laidOutLike(&scratch, out, grads[0]);
+    job.c.unmasked = job.c.g;
+    job.c.g = realData(grads[3] ? grads[3] : grads[0]);
   }
   return run(&job, grads[0], &scratch);
 }

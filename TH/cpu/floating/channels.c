@@ -32,8 +32,6 @@ static Piece pieceAt(const Channels *c, int64_t item) {
                  base + (number + 1) * c->rows / c->pieces};
 }
 
-typedef enum Terms { MOMENTS, GRADIENTS, MASKED_GRADIENTS } Terms;
-
 SPECIALISED void sumRows(const Channels *c, int64_t at, int rows, int64_t width, const real *centre,
                          real *sums, real *dots, Terms terms) {
   const real *x = c->x, *result = c->result, *unmasked = c->unmasked;
@@ -98,8 +96,6 @@ void TYPED(sumChannels)(const Channels *c) {
       c->dot[i] += c->dot[piece * length + i];
     }
 }
-
-typedef enum Extra { NOTHING, RESIDUAL, GRADIENT } Extra;
 
 SPECIALISED void mapRows(const Channels *c, int64_t sample, int64_t first, int64_t end, Extra extra,
                          bool relu) {

@@ -26,16 +26,21 @@ typedef struct Channels {
   int64_t pieces; /* of each sample */
 } Channels;
 
+/* The cases that the loops of each pass are specialised for. */
+typedef enum Terms { MOMENTS, GRADIENTS, MASKED_GRADIENTS } Terms;
+typedef enum Extra { NOTHING, RESIDUAL, GRADIENT } Extra;
+
 /* Given the three sizes, allocates the vectors. */
 bool TYPED(prepareChannels)(Channels *c, THScratch *scratch);
 
 void TYPED(sumChannels)(const Channels *c);
 void TYPED(mapChannels)(const Channels *c);
 
+enum { PROBES = 16 };
+
 /* One pass gives both moments accurately if it is centred near the mean, which this estimates from
  * a few of `count` elements that lie `step` apart. */
 static inline real roughMean(const real *x, int64_t count, int64_t step) {
-  enum { PROBES = 16 };
   double sum = 0;
   for (int64_t i = 0; i < PROBES; i++) sum += x[(2 * i + 1) * count / (2L * PROBES) * step];
   return (real)(sum / PROBES);

@@ -40,12 +40,6 @@ SPECIALISED Taps tapsOf(const Extent *e, int64_t window, bool countPadding) {
   return taps;
 }
 
-SPECIALISED Mask laneNumbers(void) {
-  Mask numbers = {0};
-  for (int i = 0; i < LANES; i++) numbers[i] = i;
-  return numbers;
-}
-
 /* x[at], x[at + stride] and so on. Lanes that would lie outside x get 0. */
 SPECIALISED Vector fetch(const Job *job, int64_t at, int64_t stride) {
   int64_t count = job->planes * job->inCount;

@@ -37,6 +37,12 @@ SPECIALISED Vector load(const real *from) { return *(const UnalignedVector *)fro
 SPECIALISED void store(real *to, Vector v) { *(UnalignedVector *)to = v; }
 SPECIALISED Vector splat(real x) { return x - (Vector){0}; }
 
+SPECIALISED Mask laneNumbers(void) {
+  Mask numbers = {0};
+  for (int i = 0; i < LANES; i++) numbers[i] = (Lane)i;
+  return numbers;
+}
+
 SPECIALISED Mask isNanIn(Vector v) { return EITHER((Mask)(v != v), (Mask)v & 0); }
 
 SPECIALISED Vector blend(Mask mask, Vector yes, Vector no) {
