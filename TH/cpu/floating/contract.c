@@ -71,10 +71,12 @@ SPECIALISED void computeTile(const Target *to, const real *a, int64_t rowStep, b
   Tile tile;
   clearTile(&tile);
   int64_t down = packed ? 1 : rowStep, along = packed ? TILE_ROWS : 1;
-  if (to->columns.count > LANES)
+  if (to->columns.count <= LANES)
+    accumulateHalfTile(&tile, a, down, along, b, TILE_COLUMNS, depth);
+  else if (to->rowCount > SHORT_TILE_ROWS)
     accumulateTile(&tile, a, down, along, b, TILE_COLUMNS, depth, NULL);
   else
-    accumulateHalfTile(&tile, a, down, along, b, TILE_COLUMNS, depth);
+    accumulateRows(&tile, SHORT_TILE_ROWS, a, down, along, b, TILE_COLUMNS, depth, NULL);
   if (to->scale != 1) scaleTile(&tile, to->scale);
   if (!isContiguous(&to->columns) || to->columns.count < TILE_COLUMNS) {
     real sums[TILE_ROWS * TILE_COLUMNS];
@@ -105,8 +107,30 @@ static void listBlockOfA(const Matrix *a, Workspace *w, Range rows, Range depth)
   TYPED(listOffsets)(w->aDepth, &a->columns, depth.first, depth.count);
 }
 
+/* If the rows lie side by side, each stretch of them is read once and dealt out to the panels. To
+ * fill a panel at a time would revisit cache lines that a stride of a power of two has evicted. */
+static bool dealBlockOfA(const Matrix *a, Workspace *w, Range rows, Range depth) {
+  enum { VECTORS = (TILE_ROWS + LANES - 1) / LANES, AHEAD = 6 };
+  Offsets lines = TYPED(surveyOffsets)(w->aRows, rows.count),
+          deep = TYPED(surveyOffsets)(w->aDepth, depth.count);
+  if (!isContiguous(&lines) || lines.largest + deep.largest + 2L * TILE_ROWS > a->end - a->data)
+    return false;
+  const real *first = a->data + w->aRows[0];
+  for (int64_t k = 0, step = panelStep(depth); k < depth.count; k++) {
+    const real *from = first + w->aDepth[k],
+               *ahead = first + w->aDepth[TH_min(k + AHEAD, depth.count - 1)];
+    real *to = w->a + k * TILE_ROWS;
+    for (int64_t i = 0; i < rows.count; i += TILE_ROWS, to += step) {
+      __builtin_prefetch(ahead + i);
+      for (int v = 0; v < VECTORS; v++) store(to + v * LANES, load(from + i + v * LANES));
+    }
+  }
+  return true;
+}
+
 static void packBlockOfA(const Matrix *a, Workspace *w, Range rows, Range depth) {
   listBlockOfA(a, w, rows, depth);
+  if (dealBlockOfA(a, w, rows, depth)) return;
   /* If the panels share cache lines, each few of those are used up before the next are read. */
   bool shareLines = rows.count > 1 && llabs(w->aRows[1] - w->aRows[0]) < LINE;
   Range part;

@@ -6,10 +6,27 @@ int64_t TYPED(axisLength)(const Axis *axis) {
   return length;
 }
 
-void TYPED(listOffsets)(int64_t *buffer, const Axis *axis, int64_t first, int64_t count) {
+/* The same axis in as few dimensions as it can have, which makes its runs long. */
+static Axis merged(const Axis *axis) {
+  Axis fewer = {1, {1}, {0}};
+  for (int d = 0; d < axis->dims; d++) {
+    int last = fewer.dims - 1;
+    if (axis->size[d] == 1) continue;
+    if (fewer.size[last] > 1 && fewer.stride[last] != axis->size[d] * axis->stride[d]) {
+      extendAxis(&fewer, axis->size[d], axis->stride[d]);
+      continue;
+    }
+    fewer.size[last] *= axis->size[d];
+    fewer.stride[last] = axis->stride[d];
+  }
+  return fewer;
+}
+
+void TYPED(listOffsets)(int64_t *buffer, const Axis *whole, int64_t first, int64_t count) {
+  const Axis fewer = merged(whole), *axis = &fewer;
   int64_t index[AXIS_DIMS] = {0}, offset = 0;
   int last = axis->dims - 1;
-  for (int d = last; d >= 0; first /= axis->size[d--]) {
+  for (int d = last; d >= 0 && first > 0; first /= axis->size[d--]) {
     index[d] = first % axis->size[d];
     offset += index[d] * axis->stride[d];
   }
@@ -93,6 +110,10 @@ SPECIALISED void packByTransposing(real *panel, int64_t width, const real *data,
       int64_t offset = depth.at[k];
       real *to = panel + k * width + first;
       length = chunkAt(&depth, k, step);
+      if (length == 1) {
+        UNROLLED for (int i = 0; i < LANES; i++) to[i] = from[i][offset];
+        continue;
+      }
       Vector square[LANES];
       UNROLLED for (int i = 0; i < LANES; i++) square[i] = loadEvery(from[i] + offset, step);
       transposeSquare(square);
@@ -122,25 +143,41 @@ void TYPED(pack)(real *panel, int64_t width, const real *data, const real *end,
   }
 }
 
-void TYPED(unpack)(real *data, const real *panel, const Offsets *lines, const Offsets *depth) {
+SPECIALISED void put(real *to, Vector v, bool add) { store(to, add ? load(to) + v : v); }
+
+SPECIALISED void unpackAs(real *data, const real *panel, const Offsets *lines, const Offsets *depth,
+                          bool add) {
   bool bySquares = isContiguous(depth) && depth->count >= LANES;
   int64_t whole = bySquares ? lines->count / LANES * LANES : 0;
+  /* The last square overlaps the one before, unless that would add twice. */
+  int64_t deep = add ? depth->count / LANES * LANES : depth->count;
   for (int64_t first = 0; first < whole; first += LANES)
-    for (int64_t next = 0; next < depth->count; next += LANES) {
-      int64_t k = TH_min(next, depth->count - LANES); /* the last square overlaps the one before */
+    for (int64_t next = 0; next < deep; next += LANES) {
+      int64_t k = TH_min(next, deep - LANES);
       Vector square[LANES];
       UNROLLED for (int i = 0; i < LANES; i++) square[i] =
           load(panel + (k + i) * TILE_COLUMNS + first);
       transposeSquare(square);
       UNROLLED for (int i = 0; i < LANES; i++)
-          store(data + lines->at[first + i] + depth->at[0] + k, square[i]);
+          put(data + lines->at[first + i] + depth->at[0] + k, square[i], add);
     }
-  for (int64_t k = 0; k < depth->count && whole < lines->count; k++) {
-    if (isContiguous(lines) && lines->count == TILE_COLUMNS)
-      memcpy(data + lines->at[0] + depth->at[k], panel + k * TILE_COLUMNS,
-             TILE_COLUMNS * sizeof(real));
+  bool byRows = isContiguous(lines) && lines->count == TILE_COLUMNS;
+  for (int64_t k = whole == lines->count ? deep : 0; k < depth->count; k++) {
+    real *to = data + depth->at[k];
+    const real *row = panel + k * TILE_COLUMNS;
+    if (byRows && whole == 0)
+      for (int64_t i = 0; i < TILE_COLUMNS; i += LANES)
+        put(to + lines->at[0] + i, load(row + i), add);
     else
-      for (int64_t i = whole; i < lines->count; i++)
-        data[lines->at[i] + depth->at[k]] = panel[k * TILE_COLUMNS + i];
+      for (int64_t i = k < deep ? whole : 0; i < lines->count; i++)
+        to[lines->at[i]] = add ? to[lines->at[i]] + row[i] : row[i];
   }
+}
+
+void TYPED(unpack)(real *data, const real *panel, const Offsets *lines, const Offsets *depth,
+                   bool add) {
+  if (add)
+    unpackAs(data, panel, lines, depth, true);
+  else
+    unpackAs(data, panel, lines, depth, false);
 }

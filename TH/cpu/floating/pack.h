@@ -42,8 +42,9 @@ Offsets TYPED(surveyOffsets)(const int64_t *at, int64_t count);
 void TYPED(pack)(real *panel, int64_t width, const real *data, const real *end,
                  const Offsets *lines, const Offsets *depth);
 
-/* The reverse, from a panel of TILE_COLUMNS. It writes nothing but the elements named. */
-void TYPED(unpack)(real *data, const real *panel, const Offsets *lines, const Offsets *depth);
+/* The reverse, from a panel of TILE_COLUMNS. It writes, or adds to, only the elements named. */
+void TYPED(unpack)(real *data, const real *panel, const Offsets *lines, const Offsets *depth,
+                   bool add);
 
 /* Copies to `buffer`, which may be `at`, enough of the offsets to touch every cache line that they
  * do. Returns how many that is. */

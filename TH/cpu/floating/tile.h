@@ -7,7 +7,8 @@
 enum {
   TILE_VECTORS = 2,
   TILE_COLUMNS = TILE_VECTORS * LANES,
-  TILE_ROWS = VECTOR_REGISTERS * 3 / 8
+  TILE_ROWS = VECTOR_REGISTERS * 3 / 8,
+  SHORT_TILE_ROWS = TILE_ROWS * 2 / 3 /* the fewest whose sums keep the processor busy */
 };
 
 typedef struct Tile {
@@ -23,11 +24,11 @@ typedef struct Tile {
     if ((count) > TILE_ROWS * 5 / 6) {         \
       enum { rows = TILE_ROWS };               \
       statement;                               \
-    } else if ((count) > TILE_ROWS * 4 / 6) {  \
+    } else if ((count) > SHORT_TILE_ROWS) {    \
       enum { rows = TILE_ROWS * 5 / 6 };       \
       statement;                               \
     } else {                                   \
-      enum { rows = TILE_ROWS * 4 / 6 };       \
+      enum { rows = SHORT_TILE_ROWS };         \
       statement;                               \
     }                                          \
   } while (0)
@@ -92,9 +93,13 @@ SPECIALISED void loadTile(Tile *tile, const real *from, int64_t rowStep) {
   }
 }
 
-SPECIALISED void storeTile(real *to, int64_t rowStep, const Tile *tile) {
-  UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+SPECIALISED void storeRows(real *to, int64_t rowStep, const Tile *tile, int rows) {
+  UNROLLED for (int i = 0; i < rows; i++) {
     UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
         store(to + i * rowStep + v * LANES, tile->sums[i][v]);
   }
+}
+
+SPECIALISED void storeTile(real *to, int64_t rowStep, const Tile *tile) {
+  storeRows(to, rowStep, tile, TILE_ROWS);
 }

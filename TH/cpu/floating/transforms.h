@@ -33,15 +33,14 @@ SPECIALISED void fromValues(Vector *to, const Vector *from) {
   to[5] = from[5] - FAR2 * from[3] - NEAR2 * oddNear;
 }
 
-/* G: 3 taps to 6 points. */
+/* G: 3 taps to 6 points. Its denominators are left to A', where they cost nothing. */
 SPECIALISED void fromTaps(Vector *to, const Vector *from) {
-  Vector evenNear = AT_NEAR * (from[0] + NEAR2 * from[2]),
-         evenFar = AT_FAR * (from[0] + FAR2 * from[2]);
-  to[0] = AT_ZERO * from[0];
-  to[1] = evenNear + AT_NEAR * NEAR * from[1];
-  to[2] = evenNear - AT_NEAR * NEAR * from[1];
-  to[3] = evenFar + AT_FAR * FAR * from[1];
-  to[4] = evenFar - AT_FAR * FAR * from[1];
+  Vector evenNear = from[0] + NEAR2 * from[2], evenFar = from[0] + FAR2 * from[2];
+  to[0] = from[0];
+  to[1] = evenNear + NEAR * from[1];
+  to[2] = evenNear - NEAR * from[1];
+  to[3] = evenFar + FAR * from[1];
+  to[4] = evenFar - FAR * from[1];
   to[5] = from[2];
 }
 
@@ -53,13 +52,13 @@ SPECIALISED void fromFlippedTaps(Vector *to, const Vector *from) {
 SPECIALISED void toResults(Vector *to, const Vector *from) {
   Vector evenNear = from[1] + from[2], oddNear = from[1] - from[2];
   Vector evenFar = from[3] + from[4], oddFar = from[3] - from[4];
-  to[0] = from[0] + evenNear + evenFar;
-  to[1] = NEAR * oddNear + FAR * oddFar;
-  to[2] = NEAR2 * evenNear + FAR2 * evenFar;
-  to[3] = from[5] + NEAR * NEAR2 * oddNear + FAR * FAR2 * oddFar;
+  to[0] = AT_ZERO * from[0] + AT_NEAR * evenNear + AT_FAR * evenFar;
+  to[1] = AT_NEAR * NEAR * oddNear + AT_FAR * FAR * oddFar;
+  to[2] = AT_NEAR * NEAR2 * evenNear + AT_FAR * FAR2 * evenFar;
+  to[3] = from[5] + AT_NEAR * NEAR * NEAR2 * oddNear + AT_FAR * FAR * FAR2 * oddFar;
 }
 
-/* The gradient of the taps takes the adjoints of the last two. */
+/* The gradient of the taps takes the adjoints of the last two, with the denominators in G. */
 
 /* A: the gradients of 4 results to 6 points. */
 SPECIALISED void fromResults(Vector *to, const Vector *from) {

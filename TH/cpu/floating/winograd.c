@@ -9,223 +9,55 @@
 
 #include <stdlib.h>
 
-#include "cpu/floating/pack.h"
+#include "cpu/floating/patches.h"
 #include "cpu/floating/runs.h"
-#include "cpu/floating/tile.h"
-#include "cpu/floating/transforms.h"
-#include "cpu/parallel.h"
-#include "cpu/typed/rows.h"
-
-enum {
-  PATCH = 4,
-  SIDE = 6,
-  POINTS = SIDE * SIDE,
-  TAPS = 9,
-  PANEL = TILE_COLUMNS,
-  BLOCK_PATCHES = 144,
-  BLOCK_PLANES = 96, /* of the input, for one piece of a panel of kernels */
-};
-
-/* One thread's buffers. The three of transformed values are indexed by point first. */
-typedef struct Workspace {
-  real *values;  /* [piece][point][patch][plane of the piece] */
-  real *kernels; /* [point][plane of the piece][panel] */
-  real *results; /* [point][patch][panel] */
-  real *packed;  /* [position or tap][panel] */
-  real *zeros;   /* a packed row of padding */
-  real *sums;    /* for the weight's gradient: [panel number][plane][tap][panel] */
-  int64_t *offsets;
-} Workspace;
-
-typedef struct Job {
-  const THTensor *x, *weight,
-      *out; /* out may be the gradient that is read, and weight the one written */
-  const real *bias;
-  const int64_t *padding;
-  const real *packedWeight; /* if not NULL, in place of `weight` */
-  const THTensor *residual; /* what the result is added to, or NULL */
-  const THActivation *activation;
-  bool flipped; /* whether the kernels are turned half round */
-  bool forWeight, add, sharePanels;
-  int64_t down, across; /* patches in an image */
-  int64_t strips;       /* rows of patches, over the whole batch */
-  int64_t blockStrips, panels;
-  int64_t piece; /* how many of the input's planes each piece has, but perhaps the last */
-  int64_t valueStep, kernelStep, resultStep; /* from point to point */
-  int sumCount;                              /* how many threads have sums of their own */
-  Workspace workspaces[THCPU_MAX_THREADS];
-} Job;
-
-/* ---- Squares ---- */
-
-/* Transforms the square of `in` rows at from[0], from[1]... to one of `out` rows. Only the columns
- * in [first, end) are read, and the others are zero. Neighbours in a row are `step` apart. */
-SPECIALISED void transformSquare(Transform *transform, int in, int out, const real *const *from,
-                                 int64_t step, int64_t first, int64_t end, Vector *result) {
-  Vector half[SIDE][SIDE];
-  UNROLLED for (int j = 0; j < in; j++) {
-    Vector column[SIDE], points[SIDE] = {0};
-    if (j >= first && j < end) {
-      UNROLLED for (int i = 0; i < in; i++) column[i] = load(from[i] + j * step);
-      transform(points, column);
-    }
-    UNROLLED for (int i = 0; i < out; i++) half[i][j] = points[i];
-  }
-  UNROLLED for (int i = 0; i < out; i++) transform(result + (int64_t)i * out, half[i]);
-}
-
-SPECIALISED void toPoints(Transform *transform, int in, const real *const *from, int64_t step,
-                          int64_t first, int64_t end, real *points, int64_t pointStep) {
-  for (int64_t v = 0; v < PANEL; v += LANES) {
-    const real *rows[SIDE];
-    Vector result[POINTS];
-    UNROLLED for (int i = 0; i < in; i++) rows[i] = from[i] + v;
-    transformSquare(transform, in, SIDE, rows, step, first, end, result);
-#pragma GCC unroll 36
-    for (int p = 0; p < POINTS; p++) store(points + p * pointStep + v, result[p]);
-  }
-}
-
-SPECIALISED void fromPoints(Transform *transform, int out, const real *points, int64_t pointStep,
-                            Vector *result) {
-  const real *rows[SIDE];
-  UNROLLED for (int i = 0; i < SIDE; i++) rows[i] = points + (int64_t)i * SIDE * pointStep;
-  transformSquare(transform, SIDE, out, rows, pointStep, 0, SIDE, result);
-}
-
-/* ---- Images ---- */
-
-/* The strips of a block that lie in one image. */
-typedef struct Part {
-  int64_t image, first, count; /* `first` within the image */
-  int64_t patch;               /* the number within the block of its first patch */
-} Part;
-
-static Part partAt(const Job *job, Range block, int64_t strip) {
-  int64_t first = strip % job->down;
-  return (Part){strip / job->down, first,
-                TH_min(job->down - first, block.first + block.count - strip),
-                (strip - block.first) * job->across};
-}
-
-#define FOR_PARTS(part, job, block)                                     \
-  for (Part part = partAt(job, block, (block).first); (part).count > 0; \
-       (part) = partAt(job, block, (part).image * (job)->down + (part).first + (part).count))
-
-/* Moves rows of a panel of x's planes, from `plane` on, to or from the workspace. */
-static void moveRows(const Workspace *w, const THTensor *x, int64_t image, int64_t plane,
-                     Range rows, bool toTensor) {
-  int64_t planes[PANEL], count = TH_min(PANEL, x->size[1] - plane),
-                         positions = rows.count * x->size[3];
-  for (int64_t i = 0; i < count; i++) planes[i] = image * x->stride[0] + (plane + i) * x->stride[1];
-  TYPED(listOffsets)
-  (w->offsets, &(Axis){2, {x->size[2], x->size[3]}, {x->stride[2], x->stride[3]}},
-   rows.first * x->size[3], positions);
-  Offsets lines = TYPED(surveyOffsets)(planes, count),
-          depth = TYPED(surveyOffsets)(w->offsets, positions);
-  if (toTensor)
-    TYPED(unpack)(realData(x), w->packed, &lines, &depth);
-  else
-    TYPED(pack)(w->packed, PANEL, realData(x), storageEnd(x), &lines, &depth);
-}
-
-/* Transforms squares of `side` that start every PATCH elements of a padded x, for a panel of
- * planes. */
-SPECIALISED void transformPatches(Transform *transform, int side, const Job *job,
-                                  const Workspace *w, const THTensor *x, const int64_t *padding,
-                                  int64_t plane, Part part, real *points, int64_t patchStep,
-                                  int64_t pointStep) {
-  int64_t top = part.first * PATCH - padding[0], width = x->size[3];
-  Range rows = {TH_max(top, 0)};
-  rows.count = TH_min(top + (part.count - 1) * PATCH + side, x->size[2]) - rows.first;
-  if (rows.count > 0) moveRows(w, x, part.image, plane, rows, false);
-  points += part.patch * patchStep;
-  for (int64_t strip = 0; strip < part.count; strip++, top += PATCH) {
-    const real *from[SIDE];
-    for (int i = 0; i < side; i++) {
-      int64_t row = top + i - rows.first;
-      from[i] = (row >= 0 && row < rows.count ? w->packed + row * width * PANEL : w->zeros) -
-                padding[1] * PANEL;
-    }
-    for (int64_t n = 0, left = -padding[1]; n < job->across;
-         n++, left += PATCH, points += patchStep) {
-      toPoints(transform, side, from, PANEL, -left, width - left, points, pointStep);
-      for (int i = 0; i < side; i++) from[i] += (int64_t)PATCH * PANEL;
-    }
-  }
-}
-
-static real *valuesOf(const Job *job, const Workspace *w, int64_t plane) {
-  return w->values + plane / job->piece * POINTS * job->valueStep + plane % job->piece;
-}
-
-static void transformInput(const Job *job, const Workspace *w, Range block) {
-  FOR_PARTS(part, job, block) {
-    for (int64_t plane = 0; plane < job->x->size[1]; plane += PANEL)
-      transformPatches(fromValues, SIDE, job, w, job->x, job->padding, plane, part,
-                       valuesOf(job, w, plane), job->piece, job->valueStep);
-  }
-}
-
-static void transformGradient(const Job *job, const Workspace *w, Range block, int64_t panel) {
-  FOR_PARTS(part, job, block) {
-    transformPatches(fromResults, PATCH, job, w, job->out, (int64_t[]){0, 0}, panel * PANEL, part,
-                     w->results, PANEL, job->resultStep);
-  }
-}
-
-/* Writes what lies inside the image of one patch of results, plus the bias and, if `add`, what is
- * there. */
-SPECIALISED void storePatch(real *to, int64_t width, int64_t rows, int64_t columns,
-                            const real *points, int64_t pointStep, const real *bias, bool add) {
-  for (int64_t v = 0; v < PANEL; v += LANES) {
-    Vector result[PATCH * PATCH];
-    fromPoints(toResults, PATCH, points + v, pointStep, result);
-    UNROLLED for (int n = 0; n < PATCH * PATCH; n++) {
-      real *element = to + (n / PATCH * width + n % PATCH) * PANEL + v;
-      if (n / PATCH < rows && n % PATCH < columns)
-        store(element, result[n] + load(bias + v) + (add ? load(element) : splat(0)));
-    }
-  }
-}
-
-static void storeResults(const Job *job, const Workspace *w, Range block, int64_t panel) {
-  const THTensor *out = job->out;
-  int64_t width = out->size[3];
-  real bias[PANEL] = {0};
-  if (job->bias)
-    memcpy(bias, job->bias + panel * PANEL,
-           TH_min(PANEL, out->size[1] - panel * PANEL) * sizeof(real));
-  FOR_PARTS(part, job, block) {
-    Range rows = {part.first * PATCH,
-                  TH_min(part.count * PATCH, out->size[2] - part.first * PATCH)};
-    const real *points = w->results + part.patch * PANEL;
-    if (job->residual) moveRows(w, job->residual, part.image, panel * PANEL, rows, false);
-    for (int64_t top = 0; top < rows.count; top += PATCH)
-      for (int64_t left = 0; left < width; left += PATCH, points += PANEL)
-        storePatch(w->packed + (top * width + left) * PANEL, width, rows.count - top, width - left,
-                   points, job->resultStep, bias, job->residual);
-    const THActivation *f = job->activation;
-    char *data[] = {(char *)w->packed, (char *)w->packed, NULL, NULL};
-    if (f && f->row != TH_NO_ROW)
-      TYPED(rowLoops)[f->row](data, rows.count * width * PANEL, f->a, f->b);
-    moveRows(w, out, part.image, panel * PANEL, rows, true);
-  }
-}
 
 /* ---- Kernels ---- */
 
-/* The offsets of a panel of the weight's result planes, and of the taps of some of its input
- * planes. */
-static void locateTaps(const THTensor *weight, int64_t panel, Range planes, int64_t *buffer,
-                       Offsets *lines, Offsets *depth) {
-  int64_t count = TH_min(PANEL, weight->size[0] - panel * PANEL);
-  for (int64_t i = 0; i < count; i++) buffer[i] = (panel * PANEL + i) * weight->stride[0];
-  Axis taps = {0};
-  for (int d = 1; d < 4; d++) extendAxis(&taps, weight->size[d], weight->stride[d]);
-  TYPED(listOffsets)(buffer + PANEL, &taps, planes.first * TAPS, planes.count * TAPS);
-  *lines = TYPED(surveyOffsets)(buffer, count);
-  *depth = TYPED(surveyOffsets)(buffer + PANEL, planes.count * TAPS);
+/* The kernels from some planes of the input, at most a piece, to a panel of the result's. */
+typedef struct Kernels {
+  real *data;
+  Offsets lines, depth;
+} Kernels;
+
+static real *firstTap(const Job *job, int64_t panel, int64_t plane) {
+  if (job->packedWeight)
+    return (real *)job->packedWeight + (panel * TAPS * job->x->size[1] + plane) * PANEL;
+  return realData(job->weight) + panel * PANEL * job->weight->stride[0] +
+         plane * job->weight->stride[1];
+}
+
+static Kernels kernelsAt(const Job *job, int64_t panel, Range planes) {
+  int64_t width = TH_min(PANEL, job->out->size[1] - panel * PANEL);
+  bool whole = width == PANEL && planes.count == job->piece;
+  return (Kernels){firstTap(job, panel, planes.first),
+                   whole ? job->lines : TYPED(surveyOffsets)(job->lines.at, width),
+                   whole ? job->depth : TYPED(surveyOffsets)(job->depth.at, planes.count * TAPS)};
+}
+
+/* Lists the offsets of a piece of kernels, which are the same from wherever it starts. */
+static void locateKernels(Job *job, THScratch *scratch) {
+  const THTensor *weight = job->weight;
+  int64_t taps = job->piece * TAPS,
+          *lines = THScratch_array(scratch, 2 * (PANEL + taps), sizeof *lines);
+  if (!lines) return;
+  int64_t *depth = lines + PANEL, *thinLines = depth + taps, *thinDepth = thinLines + PANEL;
+  Axis across = {1, {PANEL}, {weight ? weight->stride[0] : 1}};
+  Axis along = {2, {TAPS, job->piece}, {job->x->size[1] * PANEL, PANEL}};
+  if (weight)
+    along =
+        (Axis){3, {job->piece, 3, 3}, {weight->stride[1], weight->stride[2], weight->stride[3]}};
+  TYPED(listOffsets)(lines, &across, 0, PANEL);
+  TYPED(listOffsets)(depth, &along, 0, taps);
+  job->lines = TYPED(surveyOffsets)(lines, PANEL);
+  job->depth = TYPED(surveyOffsets)(depth, taps);
+  int64_t lineCount = TYPED(thinOffsets)(thinLines, lines, PANEL),
+          depthCount = TYPED(thinOffsets)(thinDepth, depth, taps);
+  int64_t *all = THScratch_array(scratch, lineCount * depthCount, sizeof *all);
+  job->cacheLines = all;
+  for (int64_t k = 0; all && k < depthCount; k++)
+    for (int64_t i = 0; i < lineCount; i++)
+      all[job->cacheLineCount++] = thinLines[i] + thinDepth[k];
 }
 
 /* Taps lie `tapStep` apart, and those of the next plane `planeStep` further. */
@@ -239,15 +71,12 @@ SPECIALISED void transformTaps(Transform *transform, const Job *job, const Works
 
 static void transformKernels(const Job *job, const Workspace *w, int64_t panel, Range planes) {
   if (job->packedWeight) {
-    int64_t tapStep = job->x->size[1] * PANEL;
-    transformTaps(fromTaps, job, w,
-                  job->packedWeight + panel * TAPS * tapStep + planes.first * PANEL, tapStep, PANEL,
-                  planes.count);
+    transformTaps(fromTaps, job, w, firstTap(job, panel, planes.first), job->x->size[1] * PANEL,
+                  PANEL, planes.count);
     return;
   }
-  Offsets lines, depth;
-  locateTaps(job->weight, panel, planes, w->offsets, &lines, &depth);
-  TYPED(pack)(w->packed, PANEL, realData(job->weight), storageEnd(job->weight), &lines, &depth);
+  Kernels k = kernelsAt(job, panel, planes);
+  TYPED(pack)(w->packed, PANEL, k.data, storageEnd(job->weight), &k.lines, &k.depth);
   if (job->flipped)
     transformTaps(fromFlippedTaps, job, w, w->packed, PANEL, (int64_t)TAPS * PANEL, planes.count);
   else
@@ -258,9 +87,9 @@ static real *sumsOf(const Job *job, const Workspace *w, int64_t panel, int64_t p
   return w->sums + (panel * job->x->size[1] + plane) * TAPS * PANEL;
 }
 
-static void sumKernels(const Job *job, const Workspace *w, int64_t panel, Range planes, bool add) {
-  real *sums = sumsOf(job, w, panel, planes.first);
-  for (int64_t plane = 0; plane < planes.count; plane++, sums += (int64_t)TAPS * PANEL)
+/* Puts the gradients of the taps in `sums`, or adds them to what is there. */
+static void sumKernels(const Job *job, const Workspace *w, real *sums, int64_t planes, bool add) {
+  for (int64_t plane = 0; plane < planes; plane++, sums += (int64_t)TAPS * PANEL)
     for (int64_t v = 0; v < PANEL; v += LANES) {
       Vector taps[TAPS];
       fromPoints(toTaps, 3, w->kernels + plane * PANEL + v, job->kernelStep, taps);
@@ -269,58 +98,93 @@ static void sumKernels(const Job *job, const Workspace *w, int64_t panel, Range 
     }
 }
 
+static void storeKernels(const Job *job, const real *sums, int64_t panel, Range planes) {
+  Kernels k = kernelsAt(job, panel, planes);
+  TYPED(unpack)(k.data, sums, &k.lines, &k.depth, job->add);
+}
+
 static void storeWeightGrad(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
   const Job *job = context;
   Range planes, all = {0, job->x->size[1]};
-  for (int64_t panel = begin; panel < end; panel++) FOR_BLOCKS(planes, all, BLOCK_PLANES, 1) {
+  for (int64_t panel = begin; panel < end; panel++) FOR_BLOCKS(planes, all, job->piece, 1) {
       real *total = sumsOf(job, &job->workspaces[0], panel, planes.first);
       for (int other = 1; other < job->sumCount; other++) {
         const real *sums = sumsOf(job, &job->workspaces[other], panel, planes.first);
         for (int64_t i = 0; i < planes.count * TAPS * PANEL; i++) total[i] += sums[i];
       }
-      Offsets lines, depth;
-      const Workspace *w = &job->workspaces[thread];
-      locateTaps(job->weight, panel, planes, w->offsets, &lines, &depth);
-      if (job->add) {
-        TYPED(pack)
-        (w->packed, PANEL, realData(job->weight), storageEnd(job->weight), &lines, &depth);
-        for (int64_t i = 0; i < planes.count * TAPS * PANEL; i++) total[i] += w->packed[i];
-      }
-      TYPED(unpack)(realData(job->weight), total, &lines, &depth);
+      storeKernels(job, total, panel, planes);
     }
 }
 
 /* ---- Products ---- */
 
+/* Kernels that are fetched into the cache between products, so thinly that nothing waits. */
+typedef struct Fetch {
+  const real *kernels;
+  const int64_t *at, *end;
+} Fetch;
+
+SPECIALISED void fetchSome(Fetch *next, int count) {
+  if (next->end - next->at < count) return;
+  UNROLLED for (int i = 0; i < count; i++) __builtin_prefetch(next->kernels + next->at[i], 0, 2);
+  next->at += count;
+}
+
+SPECIALISED void multiplyRows(int rows, const Job *job, const real *values, const real *kernels,
+                              real *results, Range planes, const real *ahead, Fetch *next) {
+  Tile tile;
+  if (planes.first > 0)
+    loadTile(&tile, results, PANEL);
+  else
+    clearTile(&tile);
+  int64_t k = 0;
+  for (; next->at < next->end && k + 8 <= planes.count; k += 8) {
+    fetchSome(next, 2);
+    accumulateRows(&tile, rows, values + k, job->piece, 1, kernels + k * PANEL, PANEL, 8, NULL);
+  }
+  accumulateRows(&tile, rows, values + k, job->piece, 1, kernels + k * PANEL, PANEL,
+                 planes.count - k, ahead + k * TILE_ROWS);
+  storeRows(results, PANEL, &tile, rows);
+}
+
 /* At each point, results += values kernels. Rows past the last patch are computed and ignored. */
-static void multiplyValues(const Job *job, const Workspace *w, int64_t patches, Range planes) {
+static void multiplyValues(const Job *job, const Workspace *w, int64_t patches, Range planes,
+                           Fetch next) {
+  Fetch none = {0};
   const real *values = valuesOf(job, w, planes.first);
+  /* The last two tiles are short if that is enough. */
+  int64_t spare = TH_ceilDiv(patches, TILE_ROWS) * TILE_ROWS - patches;
+  int64_t shortFrom = patches - TH_min(spare / (TILE_ROWS - SHORT_TILE_ROWS), 2) * SHORT_TILE_ROWS;
   for (int64_t p = 0; p < POINTS; p++, values += job->valueStep)
-    for (int64_t n = 0; n < patches; n += TILE_ROWS) {
+    for (int64_t n = 0; n < patches; n += n < shortFrom ? TILE_ROWS : SHORT_TILE_ROWS) {
       real *results = w->results + p * job->resultStep + n * PANEL;
+      const real *kernels = w->kernels + p * job->kernelStep, *rows = values + n * job->piece;
       int64_t ahead = n + 2L * TILE_ROWS < patches
                           ? (n + 2L * TILE_ROWS) * job->piece
                           : job->valueStep + (n + TILE_ROWS < patches ? 0 : TILE_ROWS * job->piece);
-      Tile tile;
-      if (planes.first > 0)
-        loadTile(&tile, results, PANEL);
+      Fetch *fetch = n == 0 ? &next : &none;
+      if (n < shortFrom)
+        multiplyRows(TILE_ROWS, job, rows, kernels, results, planes, values + ahead, fetch);
       else
-        clearTile(&tile);
-      accumulateTile(&tile, values + n * job->piece, job->piece, 1,
-                     w->kernels + p * job->kernelStep, PANEL, planes.count, values + ahead);
-      storeTile(results, PANEL, &tile);
+        multiplyRows(SHORT_TILE_ROWS, job, rows, kernels, results, planes, values + ahead, fetch);
     }
 }
 
 /* At each point, kernels = values' results. */
-static void multiplyGradients(const Job *job, const Workspace *w, int64_t patches, Range planes) {
+static void multiplyGradients(const Job *job, const Workspace *w, int64_t patches, Range planes,
+                              Fetch next) {
   const real *values = valuesOf(job, w, planes.first);
   for (int64_t p = 0; p < POINTS; p++, values += job->valueStep)
     for (int64_t plane = 0; plane < planes.count; plane += TILE_ROWS) {
+      const real *results = w->results + p * job->resultStep;
+      const real *ahead = values + job->valueStep + plane * patches;
       Tile tile;
       clearTile(&tile);
-      accumulateTile(&tile, values + plane, 1, job->piece, w->results + p * job->resultStep, PANEL,
-                     patches, values + job->valueStep + plane * patches);
+      fetchSome(&next, 2);
+      WITH_TILE_ROWS(rows, planes.count - plane,
+                     accumulateRows(&tile, rows, values + plane, 1, job->piece, results, PANEL,
+                                    patches, ahead));
       storeTile(w->kernels + p * job->kernelStep + plane * PANEL, PANEL, &tile);
     }
 }
@@ -328,18 +192,28 @@ static void multiplyGradients(const Job *job, const Workspace *w, int64_t patche
 static void doPanel(const Job *job, const Workspace *w, Range block, int64_t panel,
                     bool firstBlock) {
   int64_t patches = block.count * job->across;
-  if (job->forWeight) transformGradient(job, w, block, panel);
-  for (int64_t first = 0; first < job->x->size[1]; first += job->piece) {
-    Range planes = {first, TH_min(job->piece, job->x->size[1] - first)};
-    if (job->forWeight) {
-      multiplyGradients(job, w, patches, planes);
-      sumKernels(job, w, panel, planes, !firstBlock);
-    } else {
+  if (job->forWeight) TYPED(transformGradient)(job, w, block, panel);
+  for (Range planes = {0}; planes.first < job->x->size[1]; planes.first += planes.count) {
+    int64_t left = job->x->size[1] - planes.first;
+    planes.count = TH_min(job->piece, left);
+    Fetch next = {NULL, job->cacheLines, job->cacheLines + job->cacheLineCount};
+    if (!job->forWeight) {
+      next.kernels = planes.count < left ? firstTap(job, panel, planes.first + planes.count)
+                                         : firstTap(job, panel + 1, 0);
       transformKernels(job, w, panel, planes);
-      multiplyValues(job, w, patches, planes);
+      multiplyValues(job, w, patches, planes, next);
+    } else if (job->sumCount > 0) {
+      next.end = next.at;
+      multiplyGradients(job, w, patches, planes, next);
+      sumKernels(job, w, sumsOf(job, w, panel, planes.first), planes.count, !firstBlock);
+    } else {
+      next.kernels = firstTap(job, panel, planes.first);
+      multiplyGradients(job, w, patches, planes, next);
+      sumKernels(job, w, w->packed, planes.count, false);
+      storeKernels(job, w->packed, panel, planes);
     }
   }
-  if (!job->forWeight) storeResults(job, w, block, panel);
+  if (!job->forWeight) TYPED(storeResults)(job, w, block, panel);
 }
 
 static void doShare(void *context, int64_t begin, int64_t end, int thread) {
@@ -348,7 +222,7 @@ static void doShare(void *context, int64_t begin, int64_t end, int thread) {
   Range block, strips = {0, job->strips}, panels = {0, job->panels};
   *(job->sharePanels ? &panels : &strips) = (Range){begin, end - begin};
   FOR_BLOCKS(block, strips, job->blockStrips, 1) {
-    transformInput(job, w, block);
+    TYPED(transformInput)(job, w, block);
     for (int64_t panel = panels.first; panel < panels.first + panels.count; panel++)
       doPanel(job, w, block, panel, block.first == strips.first);
   }
@@ -398,19 +272,21 @@ static bool run(Job *job) {
   /* Threads that share the panels each transform all the input; those that share the strips, all
    * the kernels. */
   job->sharePanels = job->strips * job->across < job->out->size[1] / 2 || job->strips < threads;
-  job->sumCount = !job->forWeight ? 0 : job->sharePanels ? 1 : threads;
+  int owners = job->sharePanels ? 1 : threads;
+  job->sumCount = job->forWeight && (owners > 1 || job->blockStrips < job->strips) ? owners : 0;
   THScratch scratch = {0};
   int64_t width = job->across * PATCH + SIDE;
   real *zeros = THScratch_array(&scratch, width * PANEL, sizeof(real));
   for (int thread = 0; thread < threads; thread++)
     equip(job, &job->workspaces[thread], &scratch, zeros);
+  locateKernels(job, &scratch);
   if (!TH_failed()) {
     memset(zeros, 0, width * PANEL * sizeof(real));
     int64_t count = job->sharePanels ? job->panels : job->strips;
     /* Sums of the weight's gradient are each thread's own, so then the shares must be fixed. */
     THCpu_deal(threads, count, job->sharePanels || job->forWeight ? count : job->blockStrips,
                doShare, job);
-    if (job->forWeight) THCpu_split(threads, job->panels, storeWeightGrad, job);
+    if (job->sumCount > 0) THCpu_split(threads, job->panels, storeWeightGrad, job);
   }
   return THScratch_free(&scratch);
 }
@@ -454,7 +330,7 @@ bool TYPED(suitsWinograd)(const THTensor *out, const THShape *weight, const THCo
   /* With fewer planes the transforms cost more than they save, and on tiny images the patches do.
    */
   if (TH_min(weight->size[0], weight->size[1]) < 16 || TH_min(out->size[2], out->size[3]) < 3 ||
-      TH_count(out) < 96 * out->size[1])
+      TH_count(out) < 32 * out->size[1])
     return false;
   const char *setting = getenv("MOONFLOW_WINOGRAD");
   return !setting || strcmp(setting, "0") != 0;

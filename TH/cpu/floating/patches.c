@@ -1,0 +1,117 @@
+#include "cpu/floating/patches.h"
+
+#include "cpu/typed/rows.h"
+
+/* The strips of a block that lie in one image. */
+typedef struct Part {
+  int64_t image, first, count; /* `first` within the image */
+  int64_t patch;               /* the number within the block of its first patch */
+} Part;
+
+static Part partAt(const Job *job, Range block, int64_t strip) {
+  int64_t first = strip % job->down;
+  return (Part){strip / job->down, first,
+                TH_min(job->down - first, block.first + block.count - strip),
+                (strip - block.first) * job->across};
+}
+
+#define FOR_PARTS(part, job, block)                                     \
+  for (Part part = partAt(job, block, (block).first); (part).count > 0; \
+       (part) = partAt(job, block, (part).image * (job)->down + (part).first + (part).count))
+
+/* Moves rows of a panel of x's planes, from `plane` on, to or from the workspace. */
+static void moveRows(const Workspace *w, const THTensor *x, int64_t image, int64_t plane,
+                     Range rows, bool toTensor) {
+  int64_t planes[PANEL], count = TH_min(PANEL, x->size[1] - plane),
+                         positions = rows.count * x->size[3];
+  for (int64_t i = 0; i < count; i++) planes[i] = image * x->stride[0] + (plane + i) * x->stride[1];
+  TYPED(listOffsets)
+  (w->offsets, &(Axis){2, {x->size[2], x->size[3]}, {x->stride[2], x->stride[3]}},
+   rows.first * x->size[3], positions);
+  Offsets lines = TYPED(surveyOffsets)(planes, count),
+          depth = TYPED(surveyOffsets)(w->offsets, positions);
+  if (toTensor)
+    TYPED(unpack)(realData(x), w->packed, &lines, &depth, false);
+  else
+    TYPED(pack)(w->packed, PANEL, realData(x), storageEnd(x), &lines, &depth);
+}
+
+/* Transforms squares of `side` that start every PATCH elements of a padded x, for a panel of
+ * planes. */
+SPECIALISED void transformPatches(Transform *transform, int side, const Job *job,
+                                  const Workspace *w, const THTensor *x, const int64_t *padding,
+                                  int64_t plane, Part part, real *points, int64_t patchStep,
+                                  int64_t pointStep) {
+  int64_t top = part.first * PATCH - padding[0], width = x->size[3];
+  Range rows = {TH_max(top, 0)};
+  rows.count = TH_min(top + (part.count - 1) * PATCH + side, x->size[2]) - rows.first;
+  if (rows.count > 0) moveRows(w, x, part.image, plane, rows, false);
+  points += part.patch * patchStep;
+  for (int64_t strip = 0; strip < part.count; strip++, top += PATCH) {
+    const real *from[SIDE];
+    for (int i = 0; i < side; i++) {
+      int64_t row = top + i - rows.first;
+      from[i] = (row >= 0 && row < rows.count ? w->packed + row * width * PANEL : w->zeros) -
+                padding[1] * PANEL;
+    }
+    for (int64_t n = 0, left = -padding[1]; n < job->across;
+         n++, left += PATCH, points += patchStep) {
+      toPoints(transform, side, from, PANEL, -left, width - left, points, pointStep);
+      for (int i = 0; i < side; i++) from[i] += (int64_t)PATCH * PANEL;
+    }
+  }
+}
+
+void TYPED(transformInput)(const Job *job, const Workspace *w, Range block) {
+  FOR_PARTS(part, job, block) {
+    for (int64_t plane = 0; plane < job->x->size[1]; plane += PANEL)
+      transformPatches(fromValues, SIDE, job, w, job->x, job->padding, plane, part,
+                       valuesOf(job, w, plane), job->piece, job->valueStep);
+  }
+}
+
+void TYPED(transformGradient)(const Job *job, const Workspace *w, Range block, int64_t panel) {
+  FOR_PARTS(part, job, block) {
+    transformPatches(fromResults, PATCH, job, w, job->out, (int64_t[]){0, 0}, panel * PANEL, part,
+                     w->results, PANEL, job->resultStep);
+  }
+}
+
+/* Writes what lies inside the image of one patch of results, plus the bias and, if `add`, what is
+ * there. */
+SPECIALISED void storePatch(real *to, int64_t width, int64_t rows, int64_t columns,
+                            const real *points, int64_t pointStep, const real *bias, bool add) {
+  for (int64_t v = 0; v < PANEL; v += LANES) {
+    Vector result[PATCH * PATCH];
+    fromPoints(toResults, PATCH, points + v, pointStep, result);
+    UNROLLED for (int n = 0; n < PATCH * PATCH; n++) {
+      real *element = to + (n / PATCH * width + n % PATCH) * PANEL + v;
+      if (n / PATCH < rows && n % PATCH < columns)
+        store(element, result[n] + load(bias + v) + (add ? load(element) : splat(0)));
+    }
+  }
+}
+
+void TYPED(storeResults)(const Job *job, const Workspace *w, Range block, int64_t panel) {
+  const THTensor *out = job->out;
+  int64_t width = out->size[3];
+  real bias[PANEL] = {0};
+  if (job->bias)
+    memcpy(bias, job->bias + panel * PANEL,
+           TH_min(PANEL, out->size[1] - panel * PANEL) * sizeof(real));
+  FOR_PARTS(part, job, block) {
+    Range rows = {part.first * PATCH,
+                  TH_min(part.count * PATCH, out->size[2] - part.first * PATCH)};
+    const real *points = w->results + part.patch * PANEL;
+    if (job->residual) moveRows(w, job->residual, part.image, panel * PANEL, rows, false);
+    for (int64_t top = 0; top < rows.count; top += PATCH)
+      for (int64_t left = 0; left < width; left += PATCH, points += PANEL)
+        storePatch(w->packed + (top * width + left) * PANEL, width, rows.count - top, width - left,
+                   points, job->resultStep, bias, job->residual);
+    const THActivation *f = job->activation;
+    char *data[] = {(char *)w->packed, (char *)w->packed, NULL, NULL};
+    if (f && f->row != TH_NO_ROW)
+      TYPED(rowLoops)[f->row](data, rows.count * width * PANEL, f->a, f->b);
+    moveRows(w, out, part.image, panel * PANEL, rows, true);
+  }
+}

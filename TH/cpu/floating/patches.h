@@ -1,0 +1,116 @@
+/* What the two halves of Winograd's algorithm share. patches.c takes images to points and back;
+ * winograd.c does the same for kernels, and multiplies. */
+#pragma once
+
+#include "core/fusion.h"
+#include "cpu/floating/pack.h"
+#include "cpu/floating/transforms.h"
+#include "cpu/parallel.h"
+
+enum {
+  PATCH = 4,
+  SIDE = 6,
+  POINTS = SIDE * SIDE,
+  TAPS = 9,
+  PANEL = TILE_COLUMNS,
+  BLOCK_PATCHES = 144,
+  BLOCK_PLANES = 96, /* of the input, for one piece of a panel of kernels */
+};
+
+/* One thread's buffers. The three of transformed values are indexed by point first. */
+typedef struct Workspace {
+  real *values;  /* [piece][point][patch][plane of the piece] */
+  real *kernels; /* [point][plane of the piece][panel] */
+  real *results; /* [point][patch][panel] */
+  real *packed;  /* [position or tap][panel] */
+  real *zeros;   /* a packed row of padding */
+  real *sums;    /* for the weight's gradient: [panel number][plane][tap][panel] */
+  int64_t *offsets;
+} Workspace;
+
+typedef struct Job {
+  const THTensor *x, *weight, *out; /* forWeight, the last two are gradients, and `out` is read */
+  const real *bias;
+  const int64_t *padding;
+  const real *packedWeight; /* if not NULL, in place of `weight` */
+  const THTensor *residual; /* what the result is added to, or NULL */
+  const THActivation *activation;
+  bool flipped; /* whether the kernels are turned half round */
+  bool forWeight, add, sharePanels;
+  int64_t down, across; /* patches in an image */
+  int64_t strips;       /* rows of patches, over the whole batch */
+  int64_t blockStrips, panels;
+  int64_t piece;        /* how many of the input's planes each piece has, but perhaps the last */
+  Offsets lines, depth; /* in the weight: of a panel's planes, and of a piece's taps */
+  const int64_t *cacheLines; /* that those kernels lie in */
+  int64_t cacheLineCount;
+  int64_t valueStep, kernelStep, resultStep; /* from point to point */
+  int sumCount;                              /* threads with sums; 0 if one block gives them */
+  Workspace workspaces[THCPU_MAX_THREADS];
+} Job;
+
+static inline real *valuesOf(const Job *job, const Workspace *w, int64_t plane) {
+  return w->values + plane / job->piece * POINTS * job->valueStep + plane % job->piece;
+}
+
+/* A block is a range of strips. These fill the workspace's values, or a panel of its results... */
+void TYPED(transformInput)(const Job *job, const Workspace *w, Range block);
+void TYPED(transformGradient)(const Job *job, const Workspace *w, Range block, int64_t panel);
+
+/* ...and this takes such a panel to the result, through the epilogue. */
+void TYPED(storeResults)(const Job *job, const Workspace *w, Range block, int64_t panel);
+
+/* ---- Squares ---- */
+
+/* Keeps a pointer that steps in a register. The compiler would tabulate the 36 on the stack. */
+#define STEP(pointer, by)        \
+  do {                           \
+    (pointer) += (by);           \
+    __asm__("" : "+r"(pointer)); \
+  } while (0)
+
+/* Transforms the square of `in` rows at from[0], from[1]... to its points. Only the columns in
+ * [first, end) are read, and the others are zero. Neighbours in a row are `step` apart. */
+SPECIALISED void toPoints(Transform *transform, int in, const real *const *from, int64_t step,
+                          int64_t first, int64_t end, real *points, int64_t pointStep) {
+  for (int64_t v = 0; v < PANEL; v += LANES) {
+    Vector half[SIDE][SIDE];
+    UNROLLED for (int j = 0; j < in; j++) {
+      Vector column[SIDE], result[SIDE] = {0};
+      if (j >= first && j < end) {
+        UNROLLED for (int i = 0; i < in; i++) column[i] = load(from[i] + j * step + v);
+        transform(result, column);
+      }
+      UNROLLED for (int i = 0; i < SIDE; i++) half[i][j] = result[i];
+    }
+    real *to = points + v;
+    UNROLLED for (int i = 0; i < SIDE; i++) {
+      Vector result[SIDE];
+      transform(result, half[i]);
+      UNROLLED for (int j = 0; j < SIDE; j++) {
+        store(to, result[j]);
+        STEP(to, pointStep);
+      }
+    }
+  }
+}
+
+/* Transforms one vector of each point to a square of `out` rows. */
+SPECIALISED void fromPoints(Transform *transform, int out, const real *points, int64_t pointStep,
+                            Vector *square) {
+  Vector half[SIDE][SIDE];
+  UNROLLED for (int i = 0; i < SIDE; i++) {
+    Vector row[SIDE];
+    UNROLLED for (int j = 0; j < SIDE; j++) {
+      row[j] = load(points);
+      STEP(points, pointStep);
+    }
+    transform(half[i], row);
+  }
+  UNROLLED for (int j = 0; j < out; j++) {
+    Vector column[SIDE], result[SIDE];
+    UNROLLED for (int i = 0; i < SIDE; i++) column[i] = half[i][j];
+    transform(result, column);
+    UNROLLED for (int i = 0; i < out; i++) square[i * out + j] = result[i];
+  }
+}
