@@ -168,6 +168,8 @@ describe('the kernels #kernel', function()
                stride = 2,
                padding = 3,
             },
+            -- The windows of these three images are too many to exist at once.
+            { inputs = 9, outputs = 1, size = { 8400 }, kernel = { 21 }, stride = 2, batch = 3 },
             { inputs = 4, outputs = 5, size = { 2311 }, kernel = { 4 }, dilation = 3 },
             { inputs = 2, outputs = 3, size = { 14, 15, 16 }, kernel = { 2, 3, 2 }, groups = 2 },
             {
@@ -368,6 +370,7 @@ describe('the kernels #kernel', function()
          { 9, 1 },
          { 67, 35 },
          { 3, 5, 7 },
+         { 300, 3, 3 },
          { 5, 37, 9, 11 },
          { 2, 3, 61, 67 },
          { 2, 9, 3, 4, 5 },

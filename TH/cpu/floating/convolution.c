@@ -4,6 +4,7 @@
 #include "core/backend.h"
 #include "cpu/floating/contract.h"
 #include "cpu/floating/depthwise.h"
+#include "cpu/floating/fold.h"
 #include "cpu/floating/windows.h"
 #include "cpu/floating/winograd.h"
 #include "cpu/typed/vector.h"
@@ -35,8 +36,6 @@ static Axis taps(const THTensor *x, const THTensor *weight, const int64_t *steps
   if (planesInside) extendAxis(&axis, weight->size[1], x->stride[1]);
   return axis;
 }
-
-static const int64_t ONES[TH_MAX_SPATIAL_DIMS] = {1, 1, 1};
 
 /* The three tensors of a convolution as matrices, a batch of them for the groups. */
 
@@ -161,6 +160,8 @@ bool TYPED(convolutionInputGrad)(const THTensor *gradX, const THTensor *gradOut,
     return TYPED(depthwise)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
   if (TYPED(suitsWinograd)(gradOut, &weight->shape, how))
     return TYPED(winogradInputGrad)(gradX, gradOut, weight, how->padding, add);
+  if (TYPED(suitsFolding)(gradX, gradOut, weight, how))
+    return TYPED(foldInputGrad)(gradX, gradOut, weight, how, add);
   int64_t before[TH_MAX_SPATIAL_DIMS] = {0}, after[TH_MAX_SPATIAL_DIMS] = {0};
   bool allReached = true;
   for (int d = 0; d < gradX->dim - 2; d++) {

@@ -1,6 +1,7 @@
 /* What the kernels of convolution share: padding an input, and walking over its windows. */
 #pragma once
 
+#include "TH/convolution.h"
 #include "cpu/floating/contract.h"
 #include "cpu/scratch.h"
 
@@ -8,6 +9,8 @@
  * and the layout of `model`. It is followed by `margin` more zeros. NULL for want of memory. */
 const THTensor *TYPED(paddedLike)(THScratch *scratch, const THTensor *x, const int64_t *before,
                                   const THTensor *model, int64_t margin);
+
+static const int64_t ONES[TH_MAX_SPATIAL_DIMS] = {1, 1, 1};
 
 /* The batch and the spatial dimensions of `counted`, stepping through x by `steps` elements. */
 static inline Axis positions(const THTensor *x, const THTensor *counted, const int64_t *steps) {
