@@ -69,12 +69,12 @@ static bool rescueSaved(THScope *s, const THStorage *storage) {
       THTensor *saved = node->call.in[i];
       if (!saved || saved->storage != storage) continue;
       uint32_t *version = &node->versions[saved - node->headers];
-      THTensor *copy = *version == storage->version ? TH_clone(s, saved) : NULL;
+      THTensor *copy = *version == TH_versionOf(storage) ? TH_clone(s, saved) : NULL;
       /* The tape outlives this call, and outside a region what is still deferred does not. */
       if (!copy || (s->regions == 0 && !TH_readable(copy))) continue;
       TH_attach(saved, copy->storage);
       TH_copyGeometry(saved, copy);
-      *version = copy->storage->version;
+      *version = TH_versionOf(copy->storage);
     }
   }
   TH_setRecording(s, recording);

@@ -72,7 +72,7 @@ static THTensor *save(THNode *node, int i, const THTensor *x, bool values) {
   TH_copyGeometry(header, x);
   if (values && x->storage) {
     TH_attach(header, x->storage);
-    node->versions[i] = x->storage->version;
+    node->versions[i] = TH_versionOf(x->storage);
   }
   return header;
 }
@@ -154,7 +154,7 @@ bool TH_checkSaved(const THNode *node) {
         "retainGraph if another is to follow");
   for (int i = 0; i < headerCount(node); i++) {
     const THTensor *x = &node->headers[i];
-    if (x->storage && x->storage->version != node->versions[i])
+    if (x->storage && TH_versionOf(x->storage) != node->versions[i])
       return TH_fail("it needs %s that has since been changed in place", TH_describe(x));
   }
   return true;

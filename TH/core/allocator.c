@@ -45,9 +45,25 @@ typedef struct Pool {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Pool pools[TH_PINNED + 1];
 
-/* For the host's collector, over all devices. */
-static int64_t liveBytes, suspectBytes, collectAt = FIRST_BUDGET, collectionBudget = FIRST_BUDGET;
-static atomic_bool collectionDue;
+static int64_t liveBytes; /* over all devices */
+
+/* A thread can collect only its own garbage, so each has its own account of what has come since. */
+typedef struct Collector {
+  int64_t grown, suspect;
+  int64_t allowance, budget; /* how far each of those may go */
+  bool due;
+} Collector;
+
+static _Thread_local Collector collector = {.allowance = FIRST_BUDGET, .budget = FIRST_BUDGET};
+static atomic_int collectors = 1;
+
+/* Every call from the host asks, and in a shared library reading a thread's variable is a call. */
+static atomic_int collectionsDue;
+
+static void setDue(bool due) {
+  if (due != collector.due) collectionsDue += due ? 1 : -1;
+  collector.due = due;
+}
 
 static bool isLarge(int64_t bytes) { return bytes > 1 << LARGEST_BITS; }
 
@@ -150,7 +166,8 @@ static void count(THMemoryStats *stats, int64_t taken) {
   stats->liveBytes += taken;
   stats->peakBytes = TH_max(stats->peakBytes, stats->liveBytes);
   liveBytes += taken;
-  if (liveBytes > collectAt) atomic_store_explicit(&collectionDue, true, memory_order_relaxed);
+  collector.grown += taken;
+  if (collector.grown > collector.allowance) setDue(true);
 }
 
 void *TH_allocate(THDevice device, int64_t bytes) {
@@ -209,21 +226,26 @@ void TH_memoryStats(THDevice device, THMemoryStats *stats) {
   pthread_mutex_unlock(&lock);
 }
 
-bool TH_collectionDue(void) { return atomic_load_explicit(&collectionDue, memory_order_relaxed); }
+bool TH_collectionDue(void) {
+  return atomic_load_explicit(&collectionsDue, memory_order_relaxed) > 0 && collector.due;
+}
 
 void TH_suspectGarbage(int64_t bytes) {
-  pthread_mutex_lock(&lock);
-  suspectBytes += bytes;
-  if (suspectBytes > collectionBudget)
-    atomic_store_explicit(&collectionDue, true, memory_order_relaxed);
-  pthread_mutex_unlock(&lock);
+  collector.suspect += bytes;
+  if (collector.suspect > collector.budget) setDue(true);
 }
 
 void TH_collected(int64_t budget) {
+  setDue(false);
   pthread_mutex_lock(&lock);
-  collectAt = liveBytes + TH_max(budget, liveBytes / 4);
-  collectionBudget = budget;
-  suspectBytes = 0;
-  atomic_store_explicit(&collectionDue, false, memory_order_relaxed);
+  collector =
+      (Collector){.allowance = TH_max(budget, liveBytes / 4 / collectors), .budget = budget};
   pthread_mutex_unlock(&lock);
+}
+
+void TH_beginCollecting(void) { collectors++; }
+
+void TH_endCollecting(void) {
+  collectors--;
+  setDue(false);
 }

@@ -149,7 +149,7 @@ void TH_unreference(THStorage *storage, uint64_t kind) {
   if (!storage) return;
   uint64_t left = __atomic_load_n(&storage->references, __ATOMIC_ACQUIRE) - kind;
   /* The history goes first, while this reference still keeps the storage alive. */
-  if (storage->history && left >> 32 == 0) TH_forgetHistory(storage);
+  if (left >> 32 == 0 && storage->history) TH_forgetHistory(storage);
   /* A sole holder needs no atomic step: nobody else can be looking. */
   if (left > 0 && __atomic_sub_fetch(&storage->references, kind, __ATOMIC_ACQ_REL) > 0) return;
   TH_vacate(storage);
@@ -173,7 +173,7 @@ double TH_storageGet(const THStorage *storage, int64_t i) {
 }
 
 void TH_storageSet(THStorage *storage, int64_t i, double value) {
-  storage->version++;
+  TH_countWrite(storage);
   if (storage->device == TH_CPU) {
     TH_store(storage->dtype, addressOf(storage, i), value);
     return;

@@ -37,6 +37,16 @@ static inline bool TH_hasOneFollower(const THStorage *storage) {
 /* Says that work on the calling thread's stream uses the elements, which must outlast that work. */
 TH_API void TH_noteUse(THStorage *storage);
 
+/* Threads may write to different parts of one storage. A count that is lost to such a race does no
+ * harm, so this is no locked step. */
+static inline uint32_t TH_versionOf(const THStorage *storage) {
+  return __atomic_load_n(&storage->version, __ATOMIC_RELAXED);
+}
+
+static inline void TH_countWrite(THStorage *storage) {
+  __atomic_store_n(&storage->version, TH_versionOf(storage) + 1, __ATOMIC_RELAXED);
+}
+
 /* Gives the elements back, leaving the storage empty. */
 void TH_vacate(THStorage *storage);
 

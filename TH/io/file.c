@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/layout.h"
+#include "core/storage.h"
 
 /* ---- Opening ---- */
 
@@ -243,7 +244,7 @@ bool TH_writeBytes(THFile *file, const void *data, int64_t count) {
     int64_t end = file->position + count;
     if (end > sizeInMemory(file) && !extend(file, end)) return false;
     memmove((char *)file->memory->data + file->position, data, count);
-    file->memory->version++;
+    TH_countWrite(file->memory);
     file->position = end;
     return true;
   }

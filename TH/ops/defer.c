@@ -180,7 +180,7 @@ bool TH_addDeferred(THScope *s, THTensor *total, const THTensor *value) {
   target.offset = total->offset;
   call.out[0] = &target;
   call.adding = true;
-  total->storage->version++;
+  TH_countWrite(total->storage);
   if (!TH_execute(&call)) TH_blame(call.op->name);
   return true;
 }

@@ -16,7 +16,7 @@ THTensor *TH_separate(THScope *s, THTensor *operand, const THTensor *result) {
 /* TH_beginWrite for a write that gives all repeats of an element the same value. */
 static bool beginUniformWrite(THScope *s, THTensor *x) {
   if (TH_failed() || !TH_readable(x) || (s->deferred && !TH_forceReaders(s, x))) return false;
-  if (x->storage) x->storage->version++;
+  if (x->storage) TH_countWrite(x->storage);
   return true;
 }
 

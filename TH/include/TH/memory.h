@@ -16,6 +16,6 @@ TH_API void TH_memoryStats(THDevice device, THMemoryStats *stats);
 TH_API void TH_emptyCache(void);
 
 /* A garbage collector sees a tensor's header but not its elements. TH_endCall therefore asks for a
- * collection when live memory has grown enough since the last one, which the host reports here.
- * "Enough" is `budget` bytes or a quarter of what survived, whichever is more. */
+ * collection when the thread has taken enough memory since its last one, which the host reports
+ * here. "Enough" is `budget` bytes or its share of a quarter of what survived, if that is more. */
 TH_API void TH_collected(int64_t budget);
