@@ -12,7 +12,8 @@ target_compile_options(THSettings INTERFACE -fwrapv -fno-math-errno -fno-trappin
                                             -fno-semantic-interposition)
 target_link_libraries(THSettings INTERFACE OpenMP::OpenMP_C Threads::Threads PkgConfig::OpenBLAS)
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.c ops/*.c autograd/*.c cpu/*.c io/*.c image/*.c)
+file(GLOB sources CONFIGURE_DEPENDS core/*.c ops/*.c autograd/*.c cpu/*.c io/*.c image/*.c
+     threads/*.c)
 add_library(TH SHARED ${sources})
 target_include_directories(TH PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(TH PRIVATE THSettings PkgConfig::JPEG PkgConfig::PNG)

@@ -1,12 +1,14 @@
-/* The little of the binding that the FFI cannot do: making userdata and finalising them.
+/* The little of the binding that the FFI cannot do: making userdata and finalising them, and
+ * giving a worker thread a Lua state.
  *
  * A tensor's userdata holds its THTensor, and a storage's a pointer to its THStorage. LuaJIT passes
  * a userdata to an FFI function as the address of what it holds, so all else is done from Lua. */
 #include <lauxlib.h>
 #include <lua.h>
+#include <lualib.h>
 #include <string.h>
 
-#include "TH/tensor.h"
+#include "TH/scope.h"
 
 static const char declarations[] =
 #include "declarations.inc"
@@ -68,6 +70,26 @@ static int storageFinaliser(lua_State *L) {
   return 1;
 }
 
+/* A worker's scope is made here, because finalisers use it until the state has closed. */
+static _Thread_local THScope *workerScope;
+
+/* A THThreadBody: runs Lua code in a new state. */
+static char *runWorker(const char *code, int64_t length) {
+  workerScope = TH_newScope();
+  lua_State *L = workerScope ? luaL_newstate() : NULL;
+  char *failure = NULL;
+  if (L) {
+    luaL_openlibs(L);
+    if (luaL_loadbuffer(L, code, length, "=[thread]") || lua_pcall(L, 0, 0, 0))
+      failure = strdup(lua_isstring(L, -1) ? lua_tostring(L, -1) : "an error that is no string");
+    lua_close(L);
+  } else {
+    failure = strdup("not enough memory for a Lua state");
+  }
+  TH_freeScope(workerScope);
+  return failure;
+}
+
 TH_API int luaopen_torch_native(lua_State *L) {
   static const luaL_Reg functions[] = {{"newUserdata", newUserdata},
                                        {"fillWithTensors", fillWithTensors},
@@ -78,5 +100,11 @@ TH_API int luaopen_torch_native(lua_State *L) {
   luaL_setfuncs(L, functions, 0);
   lua_pushstring(L, declarations);
   lua_setfield(L, -2, "declarations");
+  lua_pushlightuserdata(L, (void *)runWorker);
+  lua_setfield(L, -2, "runWorker");
+  if (workerScope) {
+    lua_pushlightuserdata(L, workerScope);
+    lua_setfield(L, -2, "workerScope");
+  }
   return 1;
 }

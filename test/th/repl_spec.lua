@@ -107,6 +107,21 @@ describe('the prompt', function()
       end
    end)
 
+   it("ends a loader's workers on Ctrl-C, in the loop or in a wait for a batch", function()
+      th:run('function count() return file.read("/proc/self/status"):match("Threads:%s*(%d+)") end')
+      th:run('lock = require("threads").Mutex() data = { size = function() return 1e5 end }')
+      th:run('function data:get(i) if i > good then lock:lock() end return i end lock:lock()')
+      th:run('function batches() return torch.DataLoader(data, { numWorkers = 2 }):iter() end')
+      local before = th:run('torch.setnumthreads(1) return count()')
+      for _, loop in ipairs {
+         'good = 1e5 for _ in batches() do while true do tick() end end',
+         'good = 500 for _ in batches() do tick() end',
+      } do
+         assert.matches('interrupted', stop(loop))
+         assert.are.equal(before, th:run('sys.sleep(0.1) return count()'))
+      end
+   end)
+
    it('offers a second Ctrl-C as the way out of what cannot be stopped', function()
       th:run(
          'fast(true) ffi = require "ffi" C = ffi.C ffi.cdef "long write(int, const char *, long);"'

@@ -1,4 +1,5 @@
 ---The prompt: reads entries, runs them and shows their values.
+local TH = require 'torch.internal.TH'
 local compile = require 'th.repl.compile'
 local interrupt = require 'th.repl.interrupt'
 local printer = require 'th.print'
@@ -121,6 +122,7 @@ local function perform(action)
    if pressed then io.stdout:write('\n') end -- Ends the line on which the terminal put ^C.
    if not ok then complain(tostring(problem)) end
    io.stdout:flush()
+   if pressed then TH.collect() end -- Ends the workers of a loop that was cut short.
 end
 
 ---Runs `start`, and then entries until the input ends.

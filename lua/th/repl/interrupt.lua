@@ -31,6 +31,7 @@ end
 
 ---Whether code opens regions, sets modes or calls C, and so must be left to finish.
 local function isCore(source)
+   if source:find('/workers/waiting%.lua$') then return false end
    return frames.isIn('torch', source) or source:find('/internal/%w+%.lua$')
 end
 

@@ -1,10 +1,9 @@
+local Pass = require 'torch.data.internal.Pass'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local fetch = require 'torch.data.internal.fetch'
 local handles = require 'torch.internal.handles'
 local options = require 'torch.internal.options'
 local order = require 'torch.data.internal.order'
-local seeds = require 'torch.data.internal.seeds'
 local torch = require 'torch.internal.package'
 
 local raise, describe = TH.raise, arguments.describe
@@ -30,7 +29,7 @@ local raise, describe = TH.raise, arguments.describe
 ---@field numWorkers? integer threads that make batches; with 0, the default, the caller does
 ---@field prefetchFactor? integer batches made ahead for each worker, 2 by default
 ---@field persistentWorkers? boolean keep the workers from one epoch to the next
----@field workerInitFn? fun(worker: integer) called in each worker, before it gets the dataset
+---@field workerInitFn? fun(worker: integer) called in each worker, before its first batch
 ---@field collateFn? fun(samples: any[]): ... makes the values of a batch from a list of samples
 ---@field numberType? string the type of tensor that numbers are gathered in
 ---@field pinMemory? boolean put batches in page-locked memory, if there is a CUDA device
@@ -53,8 +52,16 @@ local raise, describe = TH.raise, arguments.describe
 ---@field position integer how many batches of that epoch have been given out
 ---@field skipped torch.SkippedSample[] what `skipErrors` has left out since the last `iter`
 ---@field private begun boolean whether `iter` has been called for that epoch
----@field private pass? table stands for the iterator that may still be used
+---@field _resting? torch.internal.Feeder persistent workers, between epochs
 local DataLoader = torch.class('torch.DataLoader')
+
+---The latest pass of each loader, for as long as its iterator lives.
+---@type table<torch.DataLoader, torch.internal.Pass?>
+local passes = setmetatable({}, { __mode = 'kv' })
+
+local function abandonPass(loader)
+   if passes[loader] then passes[loader]:abandon() end
+end
 
 local function kind(text, accepts) return { text = text, accepts = accepts } end
 
@@ -127,7 +134,11 @@ end
 function DataLoader:size() return order.count(self) end
 
 ---Ends the epoch in progress, if any, and stops the workers.
-function DataLoader:close() self.pass = nil end
+function DataLoader:close()
+   abandonPass(self)
+   if self._resting then self._resting:stop() end
+   self._resting = nil
+end
 
 ---Makes the next `iter` run this epoch. If `loadStateDict` has just put the loader part of the way
 ---through it, that position stays.
@@ -136,7 +147,8 @@ function DataLoader:close() self.pass = nil end
 function DataLoader:setEpoch(epoch)
    options.check('setEpoch', 'the epoch', options.count, epoch)
    if self.begun or epoch ~= self.epoch then self.position = 0 end
-   self.epoch, self.begun, self.pass = epoch, false, nil
+   abandonPass(self)
+   self.epoch, self.begun = epoch, false
    return self
 end
 
@@ -167,51 +179,14 @@ function DataLoader:loadStateDict(state)
    return self
 end
 
----@param loader torch.DataLoader
----@param skipped torch.SkippedSample[]
-local function report(loader, skipped)
-   for _, sample in ipairs(skipped) do
-      table.insert(loader.skipped, sample)
-      if loader.skipErrors == true then
-         io.stderr:write(sample.message, ' (skipped)\n')
-      else
-         loader.skipErrors(sample.message, sample.index)
-      end
-   end
-end
-
 ---Begins the next epoch, and returns an iterator over the values of its batches. An earlier
 ---iterator of this loader can no longer be used.
 ---@return fun(): ...
 function DataLoader:iter()
    if self.begun then self:setEpoch(self.epoch + 1) end
-   local count, requestFor = order.plan(self)
-   local source = {
-      dataset = self.dataset,
-      collateFn = self.collateFn,
-      numberType = self.numberType,
-      pinMemory = self.pinMemory,
-      skips = self.skipErrors ~= false,
-   }
-   local pass = { isBarren = self.position == 0 }
-   self.begun, self.pass, self.skipped = true, pass, {}
-   return function()
-      if pass.isOver then return nil end
-      if self.pass ~= pass then raise('DataLoader: the epoch of this iterator has been ended') end
-      while self.position < count do
-         local batch = seeds.aside(fetch, source, requestFor(self.position + 1))
-         self.position = self.position + 1
-         report(self, batch.skipped)
-         if batch.values then
-            pass.isBarren = false
-            return unpack(batch.values, 1, batch.values.n)
-         end
-      end
-      pass.isOver = true
-      self:setEpoch(self.epoch + 1)
-      if pass.isBarren and self.skipped[1] then
-         raise('%s; and so did every other sample fail', self.skipped[1].message)
-      end
-      return nil
-   end
+   local pass = Pass.new(self)
+   self.begun, self.skipped, passes[self] = true, {}, pass
+   local function iterator() return pass:next() end
+   jit.off(iterator) -- Compiled code would hold on to it, and so to the workers.
+   return iterator
 end

@@ -15,10 +15,10 @@ TH.C = C
 
 ---The scope of this Lua state. Whatever an op returns lives until the `TH.call` around it ends.
 ---@type ffi.cdata*
-local scope = C.TH_newScope()
+local scope = native.workerScope and ffi.cast('THScope *', native.workerScope) or C.TH_newScope()
 TH.scope = scope
 
-local OWN_PACKAGES = { 'torch', 'nn', 'optim', 'image', 'nngraph', 'vision', 'gnuplot' }
+local OWN_PACKAGES = { 'torch', 'nn', 'optim', 'image', 'nngraph', 'vision', 'gnuplot', 'threads' }
 
 ---How the source of each package's files begins. They need not lie side by side.
 ---@type string[]?

@@ -10,6 +10,10 @@ classes.byName = {}
 ---@type table<table, string>
 classes.names = {}
 
+---The source of the file that was being run when each class was defined.
+---@type table<table, string?>
+classes.sources = {}
+
 local byName, names, metatableOf = classes.byName, classes.names, debug.getmetatable
 
 ---The name of the class of `value`, if it has one.
@@ -124,6 +128,13 @@ function classes.instantiate(object, class)
    return setmetatable(object, class)
 end
 
+local function runningFile()
+   for level = 3, math.huge do
+      local frame = debug.getinfo(level, 'S')
+      if not frame or frame.what == 'main' then return frame and frame.source end
+   end
+end
+
 ---Creates a class. One that has no factory yet is completed; any other of that name is replaced,
 ---and leaves none of its methods behind.
 ---@param name string
@@ -147,6 +158,7 @@ function classes.define(name, parent, new, factory)
          __call = function(_, ...) return class.__new(...) end,
       })
       byName[name], names[class] = setmetatable(class, parent), name
+      classes.sources[class] = runningFile()
    end
    rawset(class, '__factory', factory)
    rawset(class, 'new', new)

@@ -9,8 +9,10 @@ int moonflow_unsetenv(const char *) asm("unsetenv");
 -- An idle OpenMP thread spins for milliseconds before it sleeps. When other programs want the
 -- cores, it then holds up the very thread that it waits for, and a short op takes that long too.
 -- The runtime reads this as it is loaded, with the native module; child processes do not inherit
--- it.
-local chosen = os.getenv('GOMP_SPINCOUNT') or os.getenv('OMP_WAIT_POLICY')
+-- it. A worker has the module already, and must not change the environment under other threads.
+local chosen = package.loaded['torch.native']
+   or os.getenv('GOMP_SPINCOUNT')
+   or os.getenv('OMP_WAIT_POLICY')
 if not chosen then ffi.C.moonflow_setenv('GOMP_SPINCOUNT', '20000', 1) end
 require 'torch.native'
 if not chosen then ffi.C.moonflow_unsetenv('GOMP_SPINCOUNT') end

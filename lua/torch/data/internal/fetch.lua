@@ -1,12 +1,14 @@
 ---Makes one batch, in whichever thread it is called.
 local Collator = require 'torch.data.internal.Collator'
+local TH = require 'torch.internal.TH'
+local memory = require 'torch.data.internal.memory'
 local seeds = require 'torch.data.internal.seeds'
-local torch = require 'torch.internal.package'
 
 ---What a thread needs to make any batch of a loader.
 ---@class torch.internal.Source
 ---@field dataset torch.Dataset
 ---@field collateFn? function
+---@field workerInitFn? function
 ---@field numberType? string
 ---@field pinMemory boolean
 ---@field skips boolean whether to go on after a bad sample
@@ -17,16 +19,8 @@ local torch = require 'torch.internal.package'
 ---@field offset integer how many samples of the epoch come before
 ---@field indices integer[]
 
----@class torch.internal.Batch
----@field values? table with their number as `n`; none if every sample was skipped
----@field skipped torch.SkippedSample[]
-
-local function allocate(typeName, sizes)
-   return torch.getconstructortable(typeName)():resize(torch.LongStorage(sizes))
-end
-
 ---Gathers samples for a program's own `collateFn`, in place of a Collator.
-local function newGatherer(collateFn)
+local function newGatherer(collateFn, pins)
    local gatherer, samples = { count = 0 }, {}
    function gatherer:add(sample)
       self.count = self.count + 1
@@ -35,9 +29,16 @@ local function newGatherer(collateFn)
    function gatherer:finish()
       local values = table.pack(collateFn(samples))
       if values[1] == nil then error('DataLoader: collateFn returned nothing', 0) end
-      return values
+      return pins and memory.pin(values) or values
    end
    return gatherer
+end
+
+---@param source torch.internal.Source
+local function newCollator(source, capacity)
+   local pins = source.pinMemory and memory.canPin()
+   if source.collateFn then return newGatherer(source.collateFn, pins) end
+   return Collator.new(capacity, pins and memory.pinned or memory.ordinary, source.numberType)
 end
 
 local function read(dataset, index, collator)
@@ -64,12 +65,13 @@ end
 
 ---@param source torch.internal.Source
 ---@param request torch.internal.BatchRequest
----@return torch.internal.Batch
+---@return table? values with their number as `n`; none if every sample was skipped
+---@return torch.SkippedSample[]? skipped
 return function(source, request)
    local dataset, skipped = source.dataset, {}
-   local collator = source.collateFn and newGatherer(source.collateFn)
-      or Collator.new(#request.indices, allocate, source.numberType)
+   local collator = newCollator(source, #request.indices)
    for i, index in ipairs(request.indices) do
+      if TH.C.TH_isStopped() then return end
       seeds.plant(request.seed, request.epoch, request.offset + i, index)
       local wasRead, result = pcall(read, dataset, index, collator)
       local ok = wasRead
@@ -83,5 +85,5 @@ return function(source, request)
          table.insert(skipped, { index = index, message = message })
       end
    end
-   return { values = collator.count > 0 and collator:finish() or nil, skipped = skipped }
+   return collator.count > 0 and collator:finish() or nil, skipped
 end

@@ -1,0 +1,199 @@
+local process = require 'test.support.process'
+local shell = require 'test.support.shell'
+
+local function dataset(size, get)
+   return { size = function() return size end, get = function(_, i) return get(i) end }
+end
+
+local function epochOf(loader)
+   local batches = {}
+   for batch in loader:iter() do
+      table.insert(batches, batch:totable())
+   end
+   return batches
+end
+
+describe('a DataLoader with workers', function()
+   local noise = dataset(11, function(i)
+      sys.sleep(i % 3 * 0.002) -- so that batches are finished out of order
+      return torch.Tensor { i, torch.normal(), math.random() }
+   end)
+
+   it('gives the same batches with any number of them', function()
+      local function twoEpochs(options)
+         options.batchSize, options.shuffle, options.seed = 2, true, 7
+         local loader = torch.DataLoader(noise, options)
+         finally(function() loader:close() end)
+         return { epochOf(loader), epochOf(loader) }
+      end
+      local expected = twoEpochs {}
+      assert.are.same(expected, twoEpochs { numWorkers = 1, pinMemory = true })
+      assert.are.same(expected, twoEpochs { numWorkers = 3, persistentWorkers = true })
+   end)
+
+   it('resumes after the last batch that it gave, not the last that it made', function()
+      local loader = torch.DataLoader(noise, { batchSize = 2, shuffle = true, numWorkers = 2 })
+      local nextBatch, rest = loader:iter(), {}
+      nextBatch()
+      local state = loader:stateDict()
+      for batch in nextBatch do
+         table.insert(rest, batch:totable())
+      end
+      assert.are.equal(5, #rest)
+      assert.are.same(rest, epochOf(loader:loadStateDict(state)))
+   end)
+
+   it("shares the dataset's tensors, and hands over batches without a copy", function()
+      local x = torch.ones(4)
+      local function collateFn()
+         local made = torch.ones(1000)
+         return made, torch.pointer(made:data()), torch.pointer(x:data())
+      end
+      local loader =
+         torch.DataLoader(dataset(1, tonumber), { numWorkers = 1, collateFn = collateFn })
+      local batch, there, shared = loader:iter()()
+      assert.are.same({ torch.pointer(batch:data()), torch.pointer(x:data()) }, { there, shared })
+   end)
+
+   it('makes no more than its share of batches ahead', function()
+      local read = torch.zeros(50)
+      local data = dataset(50, function(i) return read:narrow(1, i, 1):fill(1) end)
+      local loader = torch.DataLoader(data, { numWorkers = 2, prefetchFactor = 3 })
+      local nextBatch = loader:iter()
+      nextBatch()
+      for _ = 1, 1000 do
+         sys.sleep(0.01)
+         if read:sum() >= 7 then break end
+      end
+      sys.sleep(0.05)
+      loader:close()
+      assert.are.equal(7, read:sum())
+      assert.raises(nextBatch, 'has been ended')
+   end)
+
+   it('starts each with the default type, one thread, and a call of workerInitFn', function()
+      torch.setdefaulttensortype('torch.FloatTensor')
+      local number
+      local data = dataset(1, function() return torch.Tensor { number, torch.getnumthreads() } end)
+      local function workerInitFn(worker) number = worker + 10 end
+      local batch = torch.DataLoader(data, { numWorkers = 1, workerInitFn = workerInitFn }):iter()()
+      assert.are.same({ 'torch.FloatTensor', { { 11, 1 } } }, { batch:type(), batch:totable() })
+   end)
+
+   it('keeps them, with their state, only if they are persistent', function()
+      for persists, expected in pairs { [true] = 2, [false] = 1 } do
+         local calls = 0
+         local data = dataset(1, function()
+            calls = calls + 1
+            return calls
+         end)
+         local loader = torch.DataLoader(data, { numWorkers = 1, persistentWorkers = persists })
+         epochOf(loader)
+         assert.are.same({ { expected } }, epochOf(loader))
+         loader:close()
+      end
+   end)
+end)
+
+describe("a worker's error", function()
+   local flawed = dataset(6, function(i) return i ~= 3 and i or error('no good') end)
+   function flawed:nameOf(i) return i .. '.jpg' end
+
+   it("comes at its batch, with the file's name", function()
+      local nextBatch = torch.DataLoader(flawed, { numWorkers = 2 }):iter()
+      assert.are.same({ 1, 2 }, { nextBatch()[1], nextBatch()[1] })
+      assert.raises(nextBatch, 'sample 3 (3.jpg)', 'no good')
+   end)
+
+   it('is reported in the calling thread if it is skipped', function()
+      local reported
+      local function skipErrors(message) reported = message end
+      local loader =
+         torch.DataLoader(flawed, { batchSize = 3, numWorkers = 2, skipErrors = skipErrors })
+      assert.are.same({ { 1, 2 }, { 4, 5, 6 } }, epochOf(loader))
+      assert.matches('3.jpg', reported)
+   end)
+
+   it('in workerInitFn reaches the caller', function()
+      local options = { numWorkers = 1, workerInitFn = function() error('no database') end }
+      assert.raises(
+         function() epochOf(torch.DataLoader(flawed, options)) end,
+         'worker 1',
+         'no database'
+      )
+   end)
+end)
+
+describe('the workers of a DataLoader leave nothing behind', function()
+   local images = dataset(
+      60,
+      function(i) return i < 60 and torch.FloatTensor(2 ^ 18) or error('bad') end
+   )
+
+   local function check(use)
+      collectgarbage()
+      collectgarbage()
+      local loader = torch.DataLoader(images, { numWorkers = 2 })
+      local threads, bytes = process.threads(), process.liveBytes()
+      use(loader)
+      assert.is_true(process.threads(threads) <= threads)
+      collectgarbage()
+      assert.is_true(process.liveBytes() <= bytes)
+   end
+
+   it('after a break and a collection', function()
+      check(function(loader)
+         local function loop()
+            for _ in loader:iter() do
+               if loader.position == 58 then break end
+            end
+         end
+         loop()
+         collectgarbage()
+      end)
+   end)
+
+   it('after close, or an error', function()
+      check(function(loader) loader:close(loader:iter()()) end)
+      check(function(loader)
+         local nextBatch = loader:iter()
+         for _ = 1, 59 do
+            nextBatch()
+         end
+         assert.raises(nextBatch, 'bad')
+      end)
+   end)
+
+   it('while it runs, with no call of the collector', function()
+      local result = shell.th {
+         '-e',
+         [[package.path = ']]
+            .. paths.cwd()
+            .. [[/?.lua;' .. package.path
+         local process, most = require 'test.support.process', 0
+         local data = { size = function() return 400 end }
+         function data.get() return torch.ByteTensor(2 ^ 22) end
+         local function collateFn(samples) return samples[1] end
+         for _ in torch.DataLoader(data, { numWorkers = 3, collateFn = collateFn }):iter() do
+            most = math.max(most, process.liveBytes())
+         end
+         io.write(most / 2 ^ 22)]],
+      }
+      assert.are.equal('', result.err)
+      assert.is_true(tonumber(result.out) < 400 / 5, result.out)
+   end)
+
+   it('when the program ends in the middle of an epoch', function()
+      for _, ending in ipairs { 'os.exit(3)', 'error("stop")' } do
+         local result = shell.th {
+            '-e',
+            [[local data = { size = function() return 1e4 end }
+            function data.get() return torch.inverse(torch.rand(60, 60)) end
+            for _ in torch.DataLoader(data, { batchSize = 20, numWorkers = 2 }):iter() do ]]
+               .. ending
+               .. ' end',
+         }
+         assert.are.equal(ending == 'os.exit(3)' and 3 or 1, result.status, result.err)
+      end
+   end)
+end)
