@@ -6,6 +6,7 @@
 #   make test     run the specs                   make bench    time Moonflow against PyTorch
 #   make docs     build the manual in build/docs
 #   make test-pytorch   compare the values and gradients of random cases with PyTorch's
+#   make test-threads   run threads and loaders under ThreadSanitizer, built in build/tsan
 #   make install  install under PREFIX            make rocks    pack source rocks in build/rocks
 #   make test-install  try the ways of installing that WAYS names (tools/test-install lists them)
 #
@@ -18,7 +19,7 @@ OWN_PYTHON := .toolchain/pytorch/bin/python
 PYTHON := $(or $(PYTORCH_PYTHON),$(OWN_PYTHON))
 
 .PHONY: build demo test test-pytorch docs lint format bench clean
-.PHONY: install rocks test-install
+.PHONY: install rocks test-install test-threads
 
 build:
 	@tools/install-packages build
@@ -38,6 +39,13 @@ test: build
 
 test-pytorch: build | $(filter $(OWN_PYTHON),$(PYTHON))
 	build/bin/th test/pytorch/run.lua --python '$(PYTHON)' $(ARGS)
+
+# OpenMP's runtime is not built for the sanitizer, which would take its barriers for races.
+test-threads:
+	@tools/install-packages build
+	cmake -B build/tsan -DCMAKE_C_FLAGS='-g -fsanitize=thread' -DMOONFLOW_ISAS= -DMOONFLOW_LTO=OFF
+	@MAKEFLAGS=--no-print-directory cmake --build build/tsan --parallel $(JOBS)
+	OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 build/tsan/bin/th test/threads/contention.lua
 
 # The build fails on a broken link, and on a doc comment that does not show as it was written.
 docs: build

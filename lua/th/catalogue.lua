@@ -6,7 +6,8 @@ local catalogue = {}
 
 ---The packages that have a reference, in the manual's order.
 catalogue.PACKAGES = {}
-for name in ('torch nn optim image vision nngraph graph gnuplot paths sys xlua'):gmatch('%S+') do
+local NAMES = 'torch nn optim image vision threads nngraph graph gnuplot paths sys xlua'
+for name in NAMES:gmatch('%S+') do
    if package.searchpath(name, package.path) then table.insert(catalogue.PACKAGES, name) end
 end
 

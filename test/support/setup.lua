@@ -3,7 +3,18 @@
 local busted = require 'busted'
 local luassert = require 'luassert'
 
-for _, name in ipairs { 'torch', 'paths', 'sys', 'xlua', 'nn', 'optim', 'image', 'nngraph', 'vision' } do
+for _, name in ipairs {
+   'torch',
+   'paths',
+   'sys',
+   'xlua',
+   'nn',
+   'optim',
+   'image',
+   'nngraph',
+   'vision',
+   'threads',
+} do
    if package.searchpath(name, package.path) then require(name) end
 end
 
