@@ -31,5 +31,6 @@ mark_as_advanced(MOONFLOW_INSTALL_LUA MOONFLOW_INSTALL_NATIVE MOONFLOW_INSTALL_E
 
 include(cmake/Dependencies.cmake)
 add_subdirectory(TH)
+add_subdirectory(TH/dist)
 add_subdirectory(lua)
 include(cmake/Install.cmake)

@@ -10,6 +10,7 @@ Usage: th [options] [script.lua [arguments]]
   -g, --globals      warn when a global is made, or read before it is set
   -gg, --gglobals    make that an error
   --profile[=FILE]   show the time of each op at the end, and write a Chrome trace to FILE
+  --nproc N          run N ranks of a distributed job, which share the cores
   --version          show Moonflow's version
   --info             show the instruction set, the BLAS kernel, the threads, CUDA and MPI
   -h, --help         show this text
@@ -26,7 +27,13 @@ as it does with - as the script.
 ---@field globals? 'warn'|'error' what to do about stray globals
 ---@field profile? boolean
 ---@field trace? string where to write the profile's trace
+---@field ranks? integer how many processes to start instead, with the other arguments
 ---@field report? fun(version: string): string a text to show instead of running anything
+
+local function describeMpi()
+   local library, problem = require('torch.distributed.internal.job').library()
+   return library and require('ffi').string(library.THD_version()) or problem
+end
 
 ---@param version string
 ---@return string
@@ -41,7 +48,7 @@ local function describeBuild(version)
       'Threads:         ' .. torch.getnumthreads(),
       'Cores:           ' .. torch.getnumcores(),
       'CUDA:            not in this build',
-      'MPI:             not in this build',
+      'MPI:             ' .. describeMpi(),
    }, '\n') .. '\n'
 end
 
@@ -67,6 +74,16 @@ local SWITCHES = {
 ---@return function
 local function loaded(chunk, problem) return chunk or error(problem, 0) end
 
+local MOST_RANKS = 1024
+
+---Takes --nproc and its value out of the arguments.
+---@return integer? ranks nil if the value is none
+local function takeRanks(arguments, i)
+   local value = table.remove(arguments, i):match('=(.*)') or table.remove(arguments, i) or ''
+   local ranks = tonumber(value:match('^%d+$'))
+   if ranks and ranks >= 1 and ranks <= MOST_RANKS then return ranks end
+end
+
 ---@param arguments string[]
 ---@return th.Plan? plan
 ---@return string? problem
@@ -81,6 +98,9 @@ local function parse(arguments)
          plan[switch[1]] = switch[2]
       elseif arguments[i] == '--profile' or arguments[i]:find('^%-%-profile=.') then
          plan.profile, plan.trace = true, arguments[i]:match('=(.*)')
+      elseif arguments[i] == '--nproc' or arguments[i]:find('^%-%-nproc=') then
+         plan.ranks, i = takeRanks(arguments, i), i - 1
+         if not plan.ranks then return nil, '--nproc needs a number from 1 to ' .. MOST_RANKS end
       elseif flag then
          if value == '' then
             i = i + 1
@@ -138,8 +158,21 @@ local function execute(version, plan)
    local ok, trace = xpcall(run, require('th.frames').describe, plan)
    if ok then return 0 end
    io.stdout:flush()
-   io.stderr:write('th: ', trace, '\n')
+   -- One write, so that the messages of several ranks do not mix.
+   local ranks, rank = require('torch.distributed.internal.job').launched()
+   io.stderr:write(('th: %s%s\n'):format(ranks > 1 and ('rank %d: '):format(rank) or '', trace))
    return 1
+end
+
+---@param executable string
+---@param arguments string[]
+---@param plan th.Plan
+---@return string problem if it returns at all
+local function launch(executable, arguments, plan)
+   if plan.interactive or not (plan.hasCode or plan.script) or arguments[plan.script] == '-' then
+      return '--nproc needs a script or -e, and has no prompt'
+   end
+   return require('th.launch')(plan.ranks, executable, arguments)
 end
 
 ---Runs a command line.
@@ -157,6 +190,10 @@ function th.main(version, executable, ...)
    if plan.report then
       io.write(plan.report(version))
       return 0
+   end
+   if plan.ranks and plan.ranks > 1 then
+      io.stderr:write('th: ', launch(executable, arguments, plan), '\n')
+      return 2
    end
    prepare(executable, arguments, plan)
    local finishProfile = plan.profile and require('th.profile')(plan.trace)

@@ -18,5 +18,6 @@ require 'torch.io'
 require 'torch.utils'
 require 'torch.profile'
 require 'torch.data'
+require 'torch.distributed'
 
 return torch

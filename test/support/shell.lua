@@ -34,7 +34,7 @@ end
 function shell.th(run)
    local root = shell.folder(run.files)
    assert(writefile(root .. '/.in', run.input or ''))
-   local command = ('env -u NO_COLOR TERM=xterm %s %s'):format(run.env or '', quote(TH))
+   local command = ('TERM=xterm env -u NO_COLOR %s %s'):format(run.env or '', quote(TH))
    for _, argument in ipairs(run) do
       command = command .. ' ' .. quote(argument)
    end

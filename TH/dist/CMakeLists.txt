@@ -1,0 +1,31 @@
+# libTHD, for jobs of several processes, and its transport for CUDA. Both are loaded on demand.
+option(MOONFLOW_MPI "Build distributed training, if MPI is installed" ON)
+set(MPI_CXX_SKIP_MPICXX ON)
+if(MOONFLOW_MPI)
+  find_package(MPI QUIET COMPONENTS C)
+endif()
+if(NOT MOONFLOW_MPI OR NOT MPI_C_FOUND)
+  message(STATUS "Without MPI (Debian: libopenmpi-dev), a job can have only one rank")
+  return()
+endif()
+
+function(add_distributed_library name)
+  add_library(${name} SHARED ${ARGN})
+  target_include_directories(${name} PRIVATE .. ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_options(${name} PRIVATE -O3)
+  target_link_libraries(${name} PRIVATE TH MPI::MPI_C Threads::Threads)
+  # Its thread and its exit handler outlive the Lua state that loads it.
+  target_link_options(${name} PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR}
+                                           INSTALL_RPATH $ORIGIN)
+  install(TARGETS ${name} LIBRARY DESTINATION ${MOONFLOW_INSTALL_NATIVE}/torch COMPONENT runtime)
+endfunction()
+
+set(header ${CMAKE_CURRENT_SOURCE_DIR}/THD.h)
+set(declarations ${CMAKE_CURRENT_BINARY_DIR}/declarations.inc)
+add_custom_command(
+  OUTPUT ${declarations}
+  COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_C_COMPILER} -DINCLUDE=. -DHEADER=${header}
+          -DOUTPUT=${declarations} -P ${PROJECT_SOURCE_DIR}/tools/declarations.cmake
+  DEPENDS ${header} ${PROJECT_SOURCE_DIR}/tools/declarations.cmake)
+add_distributed_library(THD host.c protocol.c queue.c work.c ${declarations})

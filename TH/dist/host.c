@@ -1,0 +1,74 @@
+/* Collectives on the CPU, by MPI's. */
+#include "core/layout.h"
+#include "dist/work.h"
+
+/* A reduction goes in pieces of this many bytes for each rank. MPI's temporaries then need no fresh
+ * pages, and a piece is still in the cache when it is divided for a mean. */
+enum { REDUCED_PIECE = 1 << 18, BROADCAST_PIECE = 1 << 30 };
+
+MPI_Datatype THD_datatype(THDtype dtype) {
+  const MPI_Datatype types[TH_DTYPE_COUNT] = {MPI_UINT8_T, MPI_INT8_T, MPI_INT16_T, MPI_INT32_T,
+                                              MPI_INT64_T, MPI_FLOAT,  MPI_DOUBLE,  MPI_UINT16_T};
+  return types[dtype];
+}
+
+static MPI_Op operationOf(const THDWork *work) {
+  const MPI_Op operations[] = {MPI_SUM, MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX};
+  return operations[work->reduction];
+}
+
+/* Turns sums into means, if those were asked for. */
+static void conclude(const THDWork *work, void *sums, int64_t count) {
+  if (work->reduction != THD_MEAN) return;
+  double share = 1.0 / THD_worldSize();
+  if (work->dtype == TH_FLOAT)
+    for (int64_t i = 0; i < count; i++) ((float *)sums)[i] *= (float)share;
+  else
+    for (int64_t i = 0; i < count; i++) ((double *)sums)[i] *= share;
+}
+
+static int broadcastPiece(const THDWork *work, void *data, int count) {
+  return MPI_Bcast(data, count, THD_datatype(work->dtype), work->peer, MPI_COMM_WORLD);
+}
+
+static int reducePiece(const THDWork *work, void *data, int count) {
+  int code = MPI_Allreduce(MPI_IN_PLACE, data, count, THD_datatype(work->dtype), operationOf(work),
+                           MPI_COMM_WORLD);
+  conclude(work, data, count);
+  return code;
+}
+
+static int inPieces(const THDWork *work, int64_t bytes, int (*move)(const THDWork *, void *, int)) {
+  int shift = TH_dtypeShift(work->dtype), code = MPI_SUCCESS;
+  int64_t count = THD_count(work->output), piece = TH_min(bytes, BROADCAST_PIECE) >> shift;
+  for (int64_t at = 0; at < count && code == MPI_SUCCESS; at += piece)
+    code = move(work, (char *)work->output->data + (at << shift), (int)TH_min(piece, count - at));
+  return code;
+}
+
+static int move(const THDWork *work) {
+  void *input = THD_data(work->input), *output = THD_data(work->output);
+  MPI_Datatype type = THD_datatype(work->dtype);
+  switch (work->kind) {
+    case THD_BROADCAST: return inPieces(work, BROADCAST_PIECE, broadcastPiece);
+    case THD_ALL_REDUCE:
+      return inPieces(work, (int64_t)REDUCED_PIECE * THD_worldSize(), reducePiece);
+    case THD_ALL_GATHER:
+      return MPI_Allgatherv(input, (int)THD_count(work->input), type, output, work->received,
+                            work->receivedAt, type, MPI_COMM_WORLD);
+    case THD_REDUCE_SCATTER: {
+      int code =
+          MPI_Reduce_scatter(input, output, work->sent, type, operationOf(work), MPI_COMM_WORLD);
+      conclude(work, output, THD_count(work->output));
+      return code;
+    }
+    case THD_ALL_TO_ALL:
+      return MPI_Alltoallv(input, work->sent, work->sentAt, type, output, work->received,
+                           work->receivedAt, type, MPI_COMM_WORLD);
+    default: return MPI_SUCCESS; /* to agree on a barrier is to pass it */
+  }
+}
+
+static void run(THDWork *work) { THD_check(work, move(work)); }
+
+const THDTransport THD_hostTransport = {.run = run};

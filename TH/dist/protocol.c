@@ -1,0 +1,145 @@
+/* How the ranks agree on a call before they make it. MPI leaves calls that do not match undefined,
+ * and in practice they hang or mix up their elements.
+ *
+ * For a collective, the ranks reduce the hashes of their descriptions. For a message, the two swap
+ * the descriptions themselves. Neither blocks, so this is also where a rank can give up waiting. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "dist/work.h"
+
+enum { OFFER, REQUEST, ELEMENTS }; /* tags */
+
+static bool broken;
+
+bool THD_isBroken(void) { return __atomic_load_n(&broken, __ATOMIC_ACQUIRE); }
+
+static void giveUp(void) { __atomic_store_n(&broken, true, __ATOMIC_RELEASE); }
+
+/* ---- Collectives ---- */
+
+static void propose(THDWork *work) {
+  work->bounds[0] = work->hash;
+  work->bounds[1] = -work->hash;
+  THD_check(work, MPI_Iallreduce(MPI_IN_PLACE, work->bounds, 2, MPI_INT64_T, MPI_MAX,
+                                 MPI_COMM_WORLD, work->requests));
+}
+
+/* Gives every rank the same error, which quotes rank 0 and the first that differs from it. */
+static void explain(THDWork *work) {
+  int64_t hash = work->hash;
+  char first[THD_TEXT], other[THD_TEXT];
+  memcpy(first, work->text, THD_TEXT);
+  memcpy(other, work->text, THD_TEXT);
+  MPI_Bcast(&hash, 1, MPI_INT64_T, 0, MPI_COMM_WORLD);
+  int rank = hash == work->hash ? THD_worldSize() : THD_rank();
+  MPI_Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+  MPI_Bcast(first, THD_TEXT, MPI_CHAR, 0, MPI_COMM_WORLD);
+  MPI_Bcast(other, THD_TEXT, MPI_CHAR, rank, MPI_COMM_WORLD);
+  THD_fail(work, "the ranks disagree: rank 0 is at %s, but rank %d at %s", first, rank, other);
+}
+
+/* No rank of an all-to-all knows what the others expect of it, so no description can say. */
+static bool checkCounts(THDWork *work) {
+  int ranks = THD_worldSize(), me = THD_rank();
+  int *coming = calloc(ranks, sizeof *coming);
+  if (!coming) return giveUp(), THD_fail(work, "not enough memory to communicate");
+  MPI_Alltoall(work->sent, 1, MPI_INT, coming, 1, MPI_INT, MPI_COMM_WORLD);
+  int from = 0;
+  while (from < ranks - 1 && coming[from] == work->received[from]) from++;
+  int misfit[] = {from, coming[from], work->received[from]};
+  free(coming);
+  int to = misfit[1] == misfit[2] ? ranks : me;
+  MPI_Allreduce(MPI_IN_PLACE, &to, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+  if (to == ranks) return true;
+  MPI_Bcast(misfit, 3, MPI_INT, to, MPI_COMM_WORLD);
+  return THD_fail(
+      work, "the ranks disagree: at %s, rank %d has %d elements for rank %d, which expects %d",
+      work->text, misfit[0], misfit[1], to, misfit[2]);
+}
+
+/* Every rank has come, so from here on MPI's blocking calls end. */
+static void runCollective(THDWork *work) {
+  if (work->bounds[0] != -work->bounds[1])
+    explain(work);
+  else if (work->kind != THD_ALL_TO_ALL || checkCounts(work))
+    THD_transportOf(work)->run(work);
+}
+
+/* ---- Messages ---- */
+
+static void introduce(THDWork *work) {
+  int mine = work->kind == THD_SEND ? OFFER : REQUEST, theirs = OFFER + REQUEST - mine;
+  THD_check(work, MPI_Irecv(work->theirs, THD_TEXT, MPI_CHAR, work->peer, theirs, MPI_COMM_WORLD,
+                            work->requests));
+  THD_check(work, MPI_Isend(work->text, THD_TEXT, MPI_CHAR, work->peer, mine, MPI_COMM_WORLD,
+                            work->requests + 1));
+}
+
+static void moveMessage(THDWork *work) {
+  bool sending = work->kind == THD_SEND;
+  const char *mine = sending ? "sends" : "expects", *theirs = sending ? "expects" : "sends";
+  MPI_Datatype type = THD_datatype(work->dtype);
+  if (!work->theirs[0])
+    THD_fail(work, "rank %d %s %s, but rank %d has ended", THD_rank(), mine, work->text,
+             work->peer);
+  else if (strcmp(work->text, work->theirs) != 0)
+    THD_fail(work, "the ranks disagree: rank %d %s %s, but rank %d %s %s", THD_rank(), mine,
+             work->text, work->peer, theirs, work->theirs);
+  else if (sending)
+    THD_check(work, MPI_Isend(THD_data(work->input), (int)THD_count(work->input), type, work->peer,
+                              ELEMENTS, MPI_COMM_WORLD, work->requests));
+  else
+    THD_check(work, MPI_Irecv(THD_data(work->output), (int)THD_count(work->output), type,
+                              work->peer, ELEMENTS, MPI_COMM_WORLD, work->requests));
+}
+
+/* A rank that has ended answers with an empty description, so that nobody waits for it. */
+static void turnMessagesDown(void) {
+  for (int tag = OFFER; tag <= REQUEST; tag++) {
+    int found = 0;
+    MPI_Status status;
+    MPI_Iprobe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &found, &status);
+    if (!found) continue;
+    char text[THD_TEXT];
+    MPI_Sendrecv("", 1, MPI_CHAR, status.MPI_SOURCE, OFFER + REQUEST - tag, text, THD_TEXT,
+                 MPI_CHAR, status.MPI_SOURCE, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+}
+
+/* ---- Both ---- */
+
+static bool isAnswered(THDWork *work) {
+  int answered = 0;
+  return THD_check(work, MPI_Testall(2, work->requests, &answered, MPI_STATUSES_IGNORE)) &&
+         answered;
+}
+
+static void timeOut(THDWork *work, double timeout) {
+  giveUp();
+  if (THD_isMessage(work))
+    THD_fail(work, "rank %d waited %g seconds for rank %d to %s %s", THD_rank(), timeout,
+             work->peer, work->kind == THD_SEND ? "receive" : "send", work->text);
+  else
+    THD_fail(work, "rank %d waited %g seconds for the others at %s", THD_rank(), timeout,
+             work->text);
+}
+
+bool THD_advance(THDWork *work, double now, double timeout) {
+  if (THD_isBroken()) return !THD_fail(work, "%s: an earlier call has timed out", work->text);
+  if (work->phase == THD_QUEUED) {
+    work->phase = THD_AGREEING;
+    work->deadline = now + timeout;
+    (THD_isMessage(work) ? introduce : propose)(work);
+  }
+  if (work->phase == THD_AGREEING && isAnswered(work)) {
+    work->phase = THD_MOVING;
+    (THD_isMessage(work) ? moveMessage : runCollective)(work);
+  }
+  if (work->phase == THD_MOVING && isAnswered(work)) return true;
+  if (work->isEnd)
+    turnMessagesDown();
+  else if (now > work->deadline)
+    timeOut(work, timeout);
+  return work->error[0];
+}

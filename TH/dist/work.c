@@ -1,0 +1,112 @@
+/* Turns a call into a work, which needs nothing more of its caller. */
+#include "dist/work.h"
+
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "TH/copy.h"
+#include "core/layout.h"
+
+static const THDTransport *deviceTransport;
+
+void THD_setDeviceTransport(const THDTransport *transport) { deviceTransport = transport; }
+
+const THDTransport *THD_transportOf(const THDWork *work) {
+  return work->device == TH_CPU ? &THD_hostTransport : deviceTransport;
+}
+
+bool THD_fail(THDWork *work, const char *format, ...) {
+  if (work->error[0]) return false;
+  va_list values;
+  va_start(values, format);
+  vsnprintf(work->error, sizeof work->error, format, values);
+  va_end(values);
+  return false;
+}
+
+bool THD_check(THDWork *work, int code) {
+  if (code == MPI_SUCCESS) return true;
+  char message[MPI_MAX_ERROR_STRING] = "";
+  int length;
+  MPI_Error_string(code, message, &length);
+  return THD_fail(work, "%s failed on rank %d: %s", work->text, THD_rank(), message);
+}
+
+/* FNV-1a, less a bit so that it can be negated. */
+static int64_t hashOf(const char *text) {
+  uint64_t hash = UINT64_C(0xcbf29ce484222325);
+  for (; *text; text++) hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+  return (int64_t)(hash >> 1);
+}
+
+/* MPI counts in ints. The two kinds that can be done in pieces have no limit. */
+static bool checkCount(const THDCall *call, const THTensor *x) {
+  if (!x || TH_count(x) <= INT_MAX || call->kind == THD_BROADCAST || call->kind == THD_ALL_REDUCE)
+    return true;
+  return TH_fail("%s: MPI can move up to %d elements at once", call->description, INT_MAX);
+}
+
+static THStorage *hold(const THTensor *x) {
+  return x && TH_count(x) > 0 ? TH_newStorageView(x->storage, x->offset, TH_count(x)) : NULL;
+}
+
+static void lay(const int64_t *given, int *counts, int *offsets) {
+  for (int rank = 0, offset = 0; given && rank < THD_worldSize(); rank++) {
+    counts[rank] = (int)given[rank];
+    offsets[rank] = offset;
+    offset += counts[rank];
+  }
+}
+
+static bool takeTensors(THScope *s, THDWork *work, const THDCall *call) {
+  THTensor *input = call->input, *output = call->output;
+  if (!checkCount(call, input) || !checkCount(call, output)) return false;
+  if (output && !TH_writable(s, output)) return false;
+  if (input) {
+    bool overlaps = output && TH_overlap(input, output) != TH_APART;
+    input = overlaps ? TH_clone(s, input) : TH_contiguous(s, input);
+    if (!input || !TH_readable(input)) return false;
+  }
+  const THTensor *either = output ? output : input;
+  work->dtype = either ? either->dtype : TH_BYTE;
+  work->device = either ? either->device : TH_CPU;
+  if (work->device != TH_CPU && (!deviceTransport || THD_isMessage(work)))
+    return TH_fail("%s: the tensors must be on the CPU", call->description);
+  work->input = hold(input);
+  work->output = hold(output);
+  return !TH_failed();
+}
+
+THDWork *THD_newWork(THScope *s, const THDCall *call) {
+  size_t ranks = THD_worldSize();
+  THDWork *work = calloc(1, sizeof *work + 4 * ranks * sizeof(int));
+  if (!work) return TH_setError(TH_OUT_OF_MEMORY, "not enough memory to communicate"), NULL;
+  *work = (THDWork){.kind = call->kind,
+                    .reduction = call->reduction,
+                    .peer = call->peer,
+                    .sent = work->counts,
+                    .sentAt = work->counts + ranks,
+                    .received = work->counts + 2 * ranks,
+                    .receivedAt = work->counts + 3 * ranks,
+                    .hash = hashOf(call->description),
+                    .requests = {MPI_REQUEST_NULL, MPI_REQUEST_NULL}};
+  snprintf(work->text, sizeof work->text, "%s", call->description);
+  if (takeTensors(s, work, call)) {
+    lay(call->sent, work->sent, work->sentAt);
+    lay(call->received, work->received, work->receivedAt);
+    const THDTransport *transport = THD_transportOf(work);
+    if (!transport->prepare || transport->prepare(work)) return work;
+  }
+  THD_freeWork(work);
+  return NULL;
+}
+
+void THD_freeWork(THDWork *work) {
+  if (THD_isBroken()) return; /* MPI may still write to it */
+  if (work->handle) THD_transportOf(work)->release(work);
+  TH_releaseStorage(work->input);
+  TH_releaseStorage(work->output);
+  free(work);
+}
