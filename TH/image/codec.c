@@ -2,6 +2,7 @@
 #include "image/codec.h"
 
 #include "TH/copy.h"
+#include "TH/views.h"
 #include "cpu/scratch.h"
 
 static const THCodec *const codecs[] = {
@@ -85,6 +86,24 @@ THTensor *TH_decompressImage(THScope *s, const uint8_t *data, int64_t size, THDt
       unpackRow(&info, samples + row * rowBytes + c * sampleBytes, &to, c, row, values);
   THScratch_free(&scratch);
   return x;
+}
+
+THTensor *TH_decompressRegion(THScope *s, const uint8_t *data, int64_t size, int top, int left,
+                              int height, int width) {
+  THImageInfo info;
+  if (TH_failed() || !TH_inspectImage(data, size, &info) || !THPlanes_checkSize(height, width))
+    return NULL;
+  if (top < 0 || left < 0 || top > info.height - height || left > info.width - width)
+    return TH_fail("the region lies outside the picture");
+  if (TH_imageFormat(data, size) == TH_JPEG) {
+    THPlanes to = {NULL, TH_BYTE, 3, height, width};
+    THTensor *x = THPlanes_create(s, &to, 3);
+    return x && THCodec_decodeJpegRegion(data, size, top, left, &to) ? x : NULL;
+  }
+  THTensor *x = TH_decompressImage(s, data, size, TH_BYTE);
+  x = TH_narrow(s, x, 0, 0, info.channels < 3 ? 1 : 3);
+  x = TH_narrow(s, TH_narrow(s, x, 1, top, height), 2, left, width);
+  return TH_contiguous(s, TH_expand(s, x, TH_SHAPE(3, height, width)));
 }
 
 /* ---- Writing ---- */

@@ -17,6 +17,10 @@ typedef struct THCodec {
 
 extern const THCodec THCodec_jpeg, THCodec_png, THCodec_pnm;
 
+/* Fills three planes of bytes with the pixels from (top, left) on, which the JPEG must have. */
+bool THCodec_decodeJpegRegion(const uint8_t *data, int64_t size, int top, int left,
+                              const THPlanes *to);
+
 static inline int THCodec_sampleBytes(const THImageInfo *info) { return info->white > 255 ? 2 : 1; }
 
 static inline int64_t THCodec_rowBytes(const THImageInfo *info) {

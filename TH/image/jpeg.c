@@ -2,6 +2,7 @@
 #include <setjmp.h>
 #include <stdio.h>
 
+#include "image/bytes.h"
 #include "image/codec.h"
 
 /* libjpeg's headers rely on stdio.h, and the second on the first. */
@@ -59,7 +60,8 @@ static void inksToRgb(const uint8_t *inks, bool adobe, int64_t width, uint8_t *r
     for (int c = 0; c < 3; c++) *rgb++ = ((inks[c] ^ invert) * (inks[3] ^ invert) + 127) / 255;
 }
 
-static void readPixels(j_decompress_ptr jpeg, const THImageInfo *info, uint8_t *samples) {
+static void readPixels(j_decompress_ptr jpeg, const THImageInfo *info, void *target) {
+  uint8_t *samples = target;
   JSAMPARRAY inks = NULL;
   if (jpeg->out_color_space == JCS_CMYK)
     inks = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * info->width, 1);
@@ -80,7 +82,11 @@ static bool readHeader(j_decompress_ptr jpeg, THImageInfo *info) {
   return THPlanes_checkSize(info->height, info->width);
 }
 
-static bool decode(const uint8_t *data, int64_t size, THImageInfo *info, uint8_t *samples) {
+/* Reads what it wants of a file whose header has been read. */
+typedef void Reader(j_decompress_ptr jpeg, const THImageInfo *info, void *target);
+
+static bool readWith(Reader *reader, void *target, const uint8_t *data, int64_t size,
+                     THImageInfo *info) {
   Errors errors;
   struct jpeg_progress_mgr progress = {.progress_monitor = limitScans};
   struct jpeg_decompress_struct jpeg = {.err = catchErrors(&errors)};
@@ -88,10 +94,63 @@ static bool decode(const uint8_t *data, int64_t size, THImageInfo *info, uint8_t
     jpeg_create_decompress(&jpeg);
     jpeg.progress = &progress;
     jpeg_mem_src(&jpeg, data, size);
-    if (readHeader(&jpeg, info) && samples) readPixels(&jpeg, info, samples);
+    if (readHeader(&jpeg, info) && target) reader(&jpeg, info, target);
   }
   jpeg_destroy_decompress(&jpeg);
   return !TH_failed();
+}
+
+static bool decode(const uint8_t *data, int64_t size, THImageInfo *info, uint8_t *samples) {
+  return readWith(readPixels, samples, data, size, info);
+}
+
+/* ---- Reading a region ---- */
+
+typedef struct Region {
+  int top, left;
+  const THPlanes *to;
+  bool mayBeCut;
+} Region;
+
+/* Leaves out the columns on either side, and returns how many pixels of each row that libjpeg gives
+ * then come before the region. Colours are interpolated, so there is a margin: the pixels at the
+ * region's edge come out as they do in the whole picture. */
+static int64_t cropColumns(j_decompress_ptr jpeg, const Region *region) {
+  enum { MARGIN = 8 };
+  JDIMENSION first = TH_max(region->left - MARGIN, 0);
+  JDIMENSION count = TH_min(region->left + region->to->width + MARGIN, jpeg->output_width) - first;
+  jpeg_crop_scanline(jpeg, &first, &count);
+  return (int64_t)region->left - first;
+}
+
+/* The rows above the region still have to be entropy-decoded. Those below are never looked at. */
+static void readRegion(j_decompress_ptr jpeg, const THImageInfo *info, void *target) {
+  const Region *region = target;
+  const THPlanes *to = region->to;
+  bool hasInks = jpeg->out_color_space == JCS_CMYK;
+  if (!hasInks) jpeg->out_color_space = JCS_RGB;
+  JSAMPARRAY lines = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * info->width, 2);
+  jpeg_start_decompress(jpeg);
+  const uint8_t *first = lines[0] + cropColumns(jpeg, region) * jpeg->output_components;
+  jpeg_skip_scanlines(jpeg, region->top);
+  const THPixelKernels *kernels = THBytes_kernels();
+  for (int64_t row = 0; row < to->height; row++) {
+    jpeg_read_scanlines(jpeg, lines, 1);
+    if (hasInks) inksToRgb(first, jpeg->saw_Adobe_marker, to->width, lines[1]);
+    kernels->separate((uint8_t *)THPlanes_row(to, 0, row), to->channelStep,
+                      hasInks ? lines[1] : first, to->width);
+  }
+  if (!region->mayBeCut) return;
+  while (jpeg->output_scanline < jpeg->output_height) jpeg_read_scanlines(jpeg, lines, 1);
+  jpeg_finish_decompress(jpeg);
+}
+
+/* A file that does not end with the closing marker is read to its end, so that one that is cut
+ * short is refused whatever the region. */
+bool THCodec_decodeJpegRegion(const uint8_t *data, int64_t size, int top, int left,
+                              const THPlanes *to) {
+  Region region = {top, left, to, .mayBeCut = data[size - 2] != 0xff || data[size - 1] != JPEG_EOI};
+  return readWith(readRegion, &region, data, size, &(THImageInfo){0});
 }
 
 /* ---- Writing ---- */

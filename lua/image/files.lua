@@ -2,6 +2,7 @@
 local Stream = require 'torch.io.stream'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local contents = require 'image.internal.contents'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local pictures = require 'image.internal.pictures'
@@ -16,7 +17,6 @@ local C, raise, describe = TH.C, TH.raise, arguments.describe
 local TYPES = { byte = C.TH_BYTE, float = C.TH_FLOAT, double = C.TH_DOUBLE }
 local DEPTHS = { true, true, true, true }
 local DEFAULT_QUALITY = 75
-local LONGEST_FILE, TOO_LONG = 2 ^ 30, 'the file is over the limit of 1 GiB'
 
 ---The formats by extension. Netpbm has an extension for each number of channels.
 local FORMATS = {
@@ -26,37 +26,6 @@ local FORMATS = {
    ppm = { id = C.TH_PNM, channels = 3 },
    pgm = { id = C.TH_PNM, channels = 1 },
 }
-
----The rest of a file whose start is a picture's; or else nil and the reason.
----@param file file*
----@return string?, string?
-local function readRest(file)
-   local start, problem = file:read(C.TH_IMAGE_SIGNATURE)
-   if problem then return nil, problem end
-   start = start or ''
-   if C.TH_imageFormat(start, #start) == C.TH_NOT_IMAGE then
-      return nil, ffi.string(C.TH_takeError())
-   end
-   local size = file:seek('end') -- which a pipe does not have
-   if size and size > LONGEST_FILE then return nil, TOO_LONG end
-   if size then file:seek('set') end
-   local rest, reason = file:read('*a')
-   return rest and (size and rest or start .. rest), reason
-end
-
----@param path any
----@param name string
----@return string
-local function contents(path, name)
-   local file, problem = io.open(Stream.checkName(path, name), 'rb')
-   if not file then
-      return raise('%s', problem) --[[@as string]]
-   end
-   local bytes, reason = readRest(file)
-   file:close()
-   if not bytes then raise('%s: %s', path, reason) end
-   return bytes --[[@as string]]
-end
 
 ---@param x torch.Tensor
 ---@param depth? integer
@@ -94,7 +63,7 @@ end
 ---@param tensorType? image.Type that of `torch.Tensor` by default
 ---@return torch.Tensor
 function image.load(path, depth, tensorType)
-   return decode(path, contents(path, 'image.load'), depth, tensorType)
+   return decode(path, contents.read(path, 'image.load'), depth, tensorType)
 end
 
 ---Like `image.load`, for a file in memory.
@@ -107,7 +76,7 @@ function image.decompress(bytes, depth, tensorType)
    if not pictures.isBytes(arguments.tensor(bytes, name)) then
       raise('%s: expected a torch.ByteTensor, got %s', name, describe(bytes))
    end
-   if bytes:nElement() > LONGEST_FILE then raise('%s: %s', name, TOO_LONG) end
+   if bytes:nElement() > contents.LONGEST then raise('%s: %s', name, contents.TOO_LONG) end
    TH.check(C.TH_readable(bytes))
    local packed = bytes:contiguous()
    -- A string, unlike a pointer, keeps its bytes alive during the call.
@@ -121,7 +90,7 @@ end
 ---@return integer height
 ---@return integer width
 local function measure(path)
-   local bytes, info = contents(path, 'image.getSize'), ffi.new('THImageInfo') --[[@as any]]
+   local bytes, info = contents.read(path, 'image.getSize'), ffi.new('THImageInfo') --[[@as any]]
    pictures.call(path, C.TH_inspectImage, bytes, #bytes, info)
    return info.channels, info.height, info.width
 end

@@ -33,6 +33,11 @@ TH_API bool TH_decodeImage(const uint8_t *data, int64_t size, uint8_t *samples);
 /* Both steps, to a picture of three dimensions. */
 TH_API THTensor *TH_decompressImage(THScope *s, const uint8_t *data, int64_t size, THDtype dtype);
 
+/* The part of a file's picture that starts at (top, left), as RGB bytes: grey is repeated, and
+ * alpha dropped. Of a JPEG, only as much is decoded as that part needs. */
+TH_API THTensor *TH_decompressRegion(THScope *s, const uint8_t *data, int64_t size, int top,
+                                     int left, int height, int width);
+
 /* These two write 8 bits a sample. `quality`, from 1 to 100, is for JPEG. Saving replaces the file
  * all at once, and compressing gives the file's bytes. */
 TH_API bool TH_saveImage(const char *path, const THTensor *x, THImageFormat format, int quality);
