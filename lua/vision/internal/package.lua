@@ -4,6 +4,15 @@
 local vision = {
    ---@class vision.models
    models = {},
+   ---@class vision.datasets
+   ---@field [string] any
+   datasets = {},
+   ---@class vision.transforms
+   ---@field [string] any
+   transforms = {
+      ---@class vision.transforms.functional
+      functional = {},
+   },
 }
 
 return vision

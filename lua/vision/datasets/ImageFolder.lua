@@ -1,0 +1,149 @@
+local Encoded = require 'vision.internal.Encoded'
+local TH = require 'torch.internal.TH'
+local datasets = require 'vision.internal.datasets'
+local ffi = require 'ffi'
+local listing = require 'vision.internal.listing'
+local options = require 'torch.internal.options'
+local steps = require 'vision.internal.steps'
+
+---@class vision.DatasetOptions
+---@field transform? vision.Transform changes each picture
+---@field targetTransform? vision.Transform changes each class
+
+---@class vision.ImageFolderOptions: vision.DatasetOptions
+---@field classes? string[] the names in order, in place of the folders found: a validation set may
+---lack some of the training set's
+---@field allowEmpty? boolean accept a class without pictures
+---@field isValidFile? fun(path: string): boolean picks the files, in place of their extensions
+---@field loader? fun(path: string): any reads a file, in place of decoding it as RGB
+
+---The JPEG, PNG, PPM and PGM files under a folder that has a folder for each class.
+---```lua
+----- Needs photos/cat/1.jpg, photos/dog/1.jpg and so on.
+---local photos = vision.datasets.ImageFolder('photos')
+---local picture, class = photos:get(1)
+---print(photos:nameOf(1), photos.classes[class])
+---```
+---@class vision.datasets.ImageFolder: vision.ImageFolderOptions
+---@field root string
+---@field classes string[] the names of the folders, sorted
+---@field classToIdx table<string, integer>
+---@field targets torch.Tensor the class of each sample, in a LongTensor
+---@field package names torch.Tensor the paths from the root, end to end, which workers can share
+---@field package ends torch.Tensor where each of them ends
+local ImageFolder = torch.class('vision.datasets.ImageFolder')
+
+local function setOf(words)
+   local set = {}
+   for word in words:gmatch('%S+') do
+      set[word] = true
+   end
+   return set
+end
+
+local READABLE = setOf('jpg jpeg jpe jfif png ppm pgm pnm')
+local UNREADABLE = setOf('bmp gif tif tiff webp heic heif avif jxl')
+
+local FUNCTION = { text = 'a function', accepts = function(v) return type(v) == 'function' end }
+local NAMES =
+   options.listOf { text = 'a name', accepts = function(v) return type(v) == 'string' end }
+
+---What the walk has found so far.
+---@class vision.internal.Found
+---@field blocks string[] the paths of each folder's pictures, end to end
+---@field ends integer[]
+---@field targets integer[]
+---@field unreadable integer how many pictures have a format that cannot be read
+---@field firstUnreadable? string
+
+---@param self vision.datasets.ImageFolder
+---@param found vision.internal.Found
+local function addFiles(self, found, class, folder, files)
+   local prefix, kept, count = folder .. '/', { '' }, #found.ends
+   for _, name in ipairs(files) do
+      local extension = (name:match('^.*%.(.*)') or ''):lower()
+      local isWanted = READABLE[extension]
+      if self.isValidFile then
+         isWanted = self.isValidFile(self.root .. '/' .. prefix .. name)
+      elseif UNREADABLE[extension] then
+         found.unreadable = found.unreadable + 1
+         found.firstUnreadable = found.firstUnreadable or self.root .. '/' .. prefix .. name
+      end
+      if isWanted then
+         kept[#kept + 1], count = name, count + 1
+         found.ends[count], found.targets[count] =
+            (found.ends[count - 1] or 0) + #prefix + #name, class
+      end
+   end
+   table.insert(found.blocks, table.concat(kept, prefix))
+end
+
+---@param self vision.datasets.ImageFolder
+---@param folders string[]
+---@return vision.internal.Found
+local function findPictures(self, folders)
+   local found, empty = { blocks = {}, ends = {}, targets = {}, unreadable = 0 }, nil
+   for _, name in ipairs(folders) do
+      local class, before = self.classToIdx[name], #found.ends
+      if not class then
+         TH.raise('ImageFolder: %s/%s is not one of the classes', self.root, name)
+      end
+      listing.walk(self.root, name, function(...) addFiles(self, found, class, ...) end)
+      empty = empty or #found.ends == before and name
+   end
+   if found.unreadable > 0 then
+      local text = 'ImageFolder: left out %d files of formats that it cannot read, such as %s\n'
+      io.stderr:write(text:format(found.unreadable, found.firstUnreadable))
+   end
+   if empty and (not self.allowEmpty or #found.ends == 0) then
+      TH.raise('ImageFolder: %s/%s has no JPEG, PNG, PPM or PGM file', self.root, empty)
+   end
+   return found
+end
+
+---@param root string
+---@param given? vision.ImageFolderOptions
+function ImageFolder:__init(root, given)
+   datasets.configure(self, root, {
+      classes = { NAMES },
+      allowEmpty = { options.flag, false },
+      isValidFile = { FUNCTION },
+      loader = { FUNCTION },
+   }, given)
+   local _, folders = listing.read(self.root)
+   if #folders == 0 then
+      TH.raise(
+         'ImageFolder: %s has no folders: the pictures of each class belong in one',
+         self.root
+      )
+   end
+   self.classes, self.classToIdx = self.classes or folders, {}
+   for class, name in ipairs(self.classes) do
+      self.classToIdx[name] = class
+   end
+   local found = findPictures(self, folders)
+   self.names = torch.ByteTensor(torch.ByteStorage():string(table.concat(found.blocks)))
+   self.ends, self.targets = torch.LongTensor(found.ends), torch.LongTensor(found.targets)
+end
+
+---The number of samples.
+---@return integer
+function ImageFolder:size() return self.targets:nElement() end
+
+---The path of a sample's file.
+---@param index integer
+---@return string
+function ImageFolder:nameOf(index)
+   local start = datasets.checkIndex(self, index) > 1 and self.ends[index - 1] or 0
+   local name = self.names:sub(start + 1, self.ends[index])
+   return self.root .. '/' .. ffi.string(name:data(), name:nElement())
+end
+
+---Reads a sample from its file.
+---@param index integer
+---@return any picture RGB, unless the transform or the loader makes something else
+---@return any class
+function ImageFolder:get(index)
+   local picture = (self.loader or Encoded.read)(self:nameOf(index))
+   return steps.sample(self, picture, self.targets[index])
+end
