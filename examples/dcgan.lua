@@ -2,11 +2,11 @@
 require 'image'
 require 'nn'
 require 'optim'
+require 'vision'
 require 'xlua'
-local idx = paths.dofile('idx.lua')
 
 local cmd = torch.CmdLine()
-cmd:option('--data', idx.DEFAULT_FOLDER, "folder of Fashion-MNIST's IDX files, gzipped or not")
+cmd:option('--data', '/usr/share/datasets/fashion-mnist', "folder of Fashion-MNIST's IDX files")
 cmd:option('--out', '.', 'folder for the picture')
 cmd:option('--epochs', 3, 'passes over the images')
 local options = cmd:parse(arg)
@@ -15,7 +15,9 @@ local BATCH, NOISE = 64, 64
 
 torch.setdefaulttensortype('torch.FloatTensor')
 torch.manualSeed(1)
-local images = idx.load(options.data, 'train'):mul(2):add(-1)
+local transform = vision.transforms.Normalize(0.5, 0.5) -- from -1 to 1, like the generator's
+local clothes = vision.datasets.FashionMNIST(options.data, { transform = transform })
+local loader = torch.DataLoader(clothes, { batchSize = BATCH, shuffle = true })
 assert(paths.mkdir(options.out), 'cannot make the folder ' .. options.out)
 
 -- The generator grows noise to 7x7, 14x14 and 28x28. The critic shrinks an image to one verdict.
@@ -68,9 +70,8 @@ end
 
 local picture, pictureNoise = paths.concat(options.out, 'dcgan.png'), torch.randn(64, NOISE)
 for epoch = 1, options.epochs do
-   local batches = torch.randperm(images:size(1)):long():split(BATCH)
-   for i, batch in ipairs(batches) do
-      local real, noise = images:index(1, batch), torch.randn(BATCH, NOISE)
+   for real in loader:iter() do
+      local noise = torch.randn(BATCH, NOISE)
       local fake = generator:forward(noise)
       local criticLoss = stepCritic(function() return judge(real, 1) + judge(fake, 0) end)
       local generatorLoss = stepGenerator(function()
@@ -79,7 +80,7 @@ for epoch = 1, options.epochs do
          return loss
       end)
       local status = 'epoch %d | critic %.3f | generator %.3f'
-      xlua.progress(i, #batches, status:format(epoch, criticLoss, generatorLoss))
+      xlua.progress(loader.position, loader:size(), status:format(epoch, criticLoss, generatorLoss))
    end
    local samples = generator:forward(pictureNoise)
    image.save(picture, image.toDisplayTensor { input = samples, nrow = 8, padding = 2 })

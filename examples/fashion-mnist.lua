@@ -3,22 +3,22 @@ local gnuplot = require 'gnuplot'
 require 'image'
 require 'nn'
 require 'optim'
+require 'vision'
 require 'xlua'
-local idx = paths.dofile('idx.lua')
 
 local cmd = torch.CmdLine()
-cmd:option('--data', idx.DEFAULT_FOLDER, 'folder of the four IDX files, gzipped or not')
+cmd:option('--data', '/usr/share/datasets/fashion-mnist', 'folder of the four IDX files')
 cmd:option('--out', '.', 'folder for the model and the pictures')
 cmd:option('--autograd', false, 'train with loss:backward() rather than net:backward()')
 local options = cmd:parse(arg)
 
 local EPOCHS, BATCH, RATE = 2, 64, 0.02
-local CLASSES = ('T-shirt Trouser Pullover Dress Coat Sandal Shirt Sneaker Bag Boot'):split(' ')
 
 torch.setdefaulttensortype('torch.FloatTensor')
 torch.manualSeed(1)
-local trainImages, trainLabels = idx.load(options.data, 'train')
-local testImages, testLabels = idx.load(options.data, 't10k')
+local toTensor = vision.transforms.ToTensor()
+local trainSet = vision.datasets.FashionMNIST(options.data, { transform = toTensor })
+local testSet = vision.datasets.FashionMNIST(options.data, { transform = toTensor, train = false })
 assert(paths.mkdir(options.out), 'cannot make the folder ' .. options.out)
 
 -- The model
@@ -39,10 +39,8 @@ local parameters, gradients = net:getParameters()
 
 -- Training
 
-local images, labels
-
----The loss on the batch and its gradients, in either of two ways that give the same result.
-local function lossAndGradients()
+---The loss on a batch and its gradients, in either of two ways that give the same result.
+local function lossAndGradients(images, labels)
    gradients:zero()
    local scores = net:forward(images)
    local loss = criterion:forward(scores, labels)
@@ -54,19 +52,23 @@ local function lossAndGradients()
    return criterion.output, gradients
 end
 
+local loader = torch.DataLoader(trainSet, { batchSize = BATCH, shuffle = true })
 local sgd, losses = { momentum = 0.9, dampening = 0 }, {}
 net:requireGrad(options.autograd)
 for epoch = 1, EPOCHS do
-   local batches = torch.randperm(trainImages:size(1)):long():split(BATCH)
    local timer, totalLoss, seen = torch.Timer(), 0, 0
-   for i, batch in ipairs(batches) do
-      images, labels = trainImages:index(1, batch), trainLabels:index(1, batch)
-      sgd.learningRate = RATE * (1 - (epoch - 1 + (i - 1) / #batches) / EPOCHS)
-      local _, loss = optim.sgd(lossAndGradients, parameters, sgd)
+   for images, labels in loader:iter() do
+      local i, batches = loader.position, loader:size()
+      sgd.learningRate = RATE * (1 - (epoch - 1 + (i - 1) / batches) / EPOCHS)
+      local _, loss = optim.sgd(
+         function() return lossAndGradients(images, labels) end,
+         parameters,
+         sgd
+      )
       table.insert(losses, loss[1])
-      totalLoss, seen = totalLoss + loss[1], seen + batch:size(1)
+      totalLoss, seen = totalLoss + loss[1], seen + labels:size(1)
       local status = 'epoch %d | loss %.3f | %.0f images/s'
-      xlua.progress(i, #batches, status:format(epoch, totalLoss / i, seen / timer:time().real))
+      xlua.progress(i, batches, status:format(epoch, totalLoss / i, seen / timer:time().real))
    end
 end
 
@@ -74,18 +76,18 @@ end
 
 net:requireGrad(false):evaluate()
 local guesses = {}
-for i, batch in ipairs(testImages:split(BATCH)) do
-   guesses[i] = select(2, net:forward(batch):max(2))
+for images in torch.DataLoader(testSet, { batchSize = BATCH }):iter() do
+   table.insert(guesses, (select(2, net:forward(images):max(2))))
 end
 guesses = torch.cat(guesses, 1):view(-1)
 
 -- Some test images, each under its predicted class: green if that is right, and red if not.
 local tiles = {}
-for i = 1, math.min(40, testImages:size(1)) do
-   local tile = torch.zeros(3, 100, 84)
-   tile:narrow(2, 17, 84):copy(image.scale(testImages[i], 84, 84):expand(3, 84, 84))
-   local color = guesses[i] == testLabels[i] and { 90, 230, 120 } or { 255, 80, 80 }
-   tiles[i] = image.drawText(tile, CLASSES[guesses[i]], 4, 4, { color = color })
+for i = 1, math.min(40, testSet:size()) do
+   local tile, picture, label = torch.zeros(3, 100, 84), testSet:get(i)
+   tile:narrow(2, 17, 84):copy(image.scale(picture, 84, 84):expand(3, 84, 84))
+   local color = guesses[i] == label and { 90, 230, 120 } or { 255, 80, 80 }
+   tiles[i] = image.drawText(tile, testSet.classes[guesses[i]], 4, 4, { color = color })
 end
 
 local saved = paths.concat(options.out, 'fashion-mnist')
@@ -98,4 +100,4 @@ if paths.findprogram('gnuplot') then
    gnuplot.plot('training loss', torch.Tensor(losses), '-')
    print(('saved %s-loss.png'):format(saved))
 end
-print(('test accuracy: %.1f%%'):format(100 * guesses:eq(testLabels):float():mean()))
+print(('test accuracy: %.1f%%'):format(100 * guesses:eq(testSet.targets):float():mean()))

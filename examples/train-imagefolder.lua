@@ -1,0 +1,218 @@
+---Trains a classifier on a folder of pictures: th examples/train-imagefolder.lua FOLDER
+---
+---The folder has a folder for each class, either itself or in `train` and `val`. If the run is
+---stopped or killed, the same command goes on from the last checkpoint to the same result.
+require 'optim'
+require 'vision'
+require 'xlua'
+
+local cmd = torch.CmdLine()
+cmd:argument('folder', 'holds a folder of pictures for each class, or train/ and val/ that do')
+cmd:option('--out', 'run', 'folder for the checkpoint and the best weights')
+cmd:option('--model', 'resnet18', 'resnet18, resnet50 or swinTiny')
+cmd:option('--pretrained', '', 'weights to fine-tune: a file, or a name like timm/resnet18.a1_in1k')
+cmd:option('--size', 224, 'side of the pictures that the model sees')
+cmd:option('--epochs', 30, 'passes over the training pictures')
+cmd:option('--batch', 32, 'pictures in a batch')
+cmd:option('--lr', 0, 'peak learning rate; 0 picks 1e-3, or 2e-4 with --pretrained')
+cmd:option('--warmup', 0.05, 'share of the steps in which the rate rises; then it falls to 0')
+cmd:option('--decay', 0.05, 'weight decay')
+cmd:option('--clip', 5, 'greatest norm of the gradient')
+cmd:option('--mix', false, 'MixUp or CutMix on every batch, which helps long runs from scratch')
+cmd:option('--holdout', 0.1, 'share of the pictures to validate on, if there is no val/')
+cmd:option('--seed', 1, 'of the weights, the split, the order and the augmentation')
+cmd:option('--workers', 2, 'threads that load pictures')
+cmd:option('--every', 60, 'seconds between checkpoints; the end of an epoch also has one')
+local options = cmd:parse(arg)
+
+local F, datasets, transforms = nn.functional, vision.datasets, vision.transforms
+
+local function insist(condition, problem, ...)
+   if condition then return end
+   io.stderr:write(problem:format(...), '\n')
+   os.exit(1)
+end
+
+insist(vision.models[options.model], 'there is no model %s', options.model)
+insist(options.epochs >= 1 and options.epochs % 1 == 0, '--epochs must be a whole number from 1 up')
+insist(options.warmup >= 0 and options.warmup < 1, '--warmup must be from 0 to below 1')
+insist(options.holdout > 0 and options.holdout < 1, '--holdout must be between 0 and 1')
+insist(paths.mkdir(options.out), 'cannot make the folder %s', options.out)
+torch.setdefaulttensortype('torch.FloatTensor')
+torch.manualSeed(options.seed)
+
+-- The data
+
+---@return torch.Dataset training
+---@return torch.Dataset validation
+---@return string[] classes
+local function openFolder()
+   local root, validationRoot = options.folder, options.folder .. '/val'
+   if paths.dirp(root .. '/train') then root = root .. '/train' end
+   local all = datasets.ImageFolder(root, { transform = transforms.swinTrain(options.size) })
+   local plain = { transform = transforms.swinEval(options.size), classes = all.classes }
+   if root ~= options.folder and paths.dirp(validationRoot) then
+      return all, datasets.ImageFolder(validationRoot, plain), all.classes
+   end
+   local held = math.ceil(options.holdout * all:size())
+   local kept, heldOut = datasets.randomSplit(all, { all:size() - held, held })
+   return kept, datasets.Subset(datasets.ImageFolder(root, plain), heldOut.indices), all.classes
+end
+
+local trainSet, validationSet, classes = openFolder()
+insist(trainSet:size() >= 2, '%s has too few pictures to train on', options.folder)
+local trainLoader = torch.DataLoader(trainSet, {
+   batchSize = math.min(options.batch, trainSet:size()),
+   shuffle = true,
+   dropLast = true,
+   numWorkers = options.workers,
+   skipErrors = true,
+})
+local validationLoader = torch.DataLoader(
+   validationSet,
+   { batchSize = options.batch, numWorkers = options.workers, skipErrors = true }
+)
+local mix = transforms.RandomChoice {
+   transforms.MixUp { alpha = 0.8, numClasses = #classes },
+   transforms.CutMix { numClasses = #classes },
+}
+
+-- The model and its optimizer
+
+local pretrained = options.pretrained ~= '' and options.pretrained or nil
+local model = vision.models[options.model] { numClasses = #classes, pretrained = pretrained }
+model:requireGrad()
+
+-- Biases and the gains of normalisation do not decay.
+local matrices, vectors = {}, {}
+for _, parameter in ipairs((model:parameters())) do
+   table.insert(parameter:dim() > 1 and matrices or vectors, parameter)
+end
+local optimizer = optim.AdamW({ { params = matrices }, { params = vectors, weightDecay = 0 } }, {
+   lr = options.lr > 0 and options.lr or pretrained and 2e-4 or 1e-3,
+   weightDecay = options.decay,
+})
+
+local steps = options.epochs * trainLoader:size()
+local warmup = math.max(math.floor(options.warmup * steps), 1)
+local scheduler = optim.lrScheduler.SequentialLR(optimizer, {
+   optim.lrScheduler.LinearLR(optimizer, { startFactor = 1 / (warmup + 1), totalIters = warmup }),
+   optim.lrScheduler.CosineAnnealingLR(optimizer, math.max(steps - warmup, 1)),
+}, { warmup })
+
+-- Checkpoints
+
+local CHECKPOINT, VERSION = paths.concat(options.out, 'checkpoint.t7'), 1
+local parts = { model = model, optimizer = optimizer, scheduler = scheduler, loader = trainLoader }
+local progress = { epoch = 1, loss = 0, batches = 0, best = -1 }
+
+-- What a run must have in common with the one that it resumes.
+local recipe = { classes = table.concat(classes, '/'), pictures = trainSet:size() }
+for key in
+   ('model pretrained size epochs batch lr warmup decay clip mix holdout seed'):gmatch('%S+')
+do
+   recipe['--' .. key] = options[key]
+end
+
+---`torch.save` replaces the file all at once, so a kill leaves the old checkpoint or the new one.
+local function saveCheckpoint()
+   local state =
+      { version = VERSION, recipe = recipe, progress = progress, random = torch.getRNGState() }
+   for name, part in pairs(parts) do
+      state[name] = part:stateDict()
+   end
+   torch.save(CHECKPOINT, state)
+end
+
+local function resume()
+   local state = torch.load(CHECKPOINT)
+   insist(
+      type(state) == 'table' and state.version == VERSION,
+      '%s is not of this script',
+      CHECKPOINT
+   )
+   for key, value in pairs(recipe) do
+      local problem = '%s is of a run with %s %s, not %s: give another --out to start afresh'
+      insist(state.recipe[key] == value, problem, CHECKPOINT, key, state.recipe[key], value)
+   end
+   for name, part in pairs(parts) do
+      part:loadStateDict(state[name])
+   end
+   progress = state.progress
+   torch.setRNGState(state.random)
+   print(
+      ('resuming after epoch %d and %d batches'):format(progress.epoch - 1, trainLoader.position)
+   )
+end
+
+-- Training
+
+local function step(images, targets)
+   if options.mix then
+      images, targets = mix(images, targets)
+   end
+   optimizer:zeroGrad()
+   local loss = F.crossEntropy(model:forward(images), targets, { labelSmoothing = 0.1 })
+   loss:backward()
+   nn.utils.clipGradNorm(model, options.clip, { errorIfNonfinite = true })
+   optimizer:step()
+   scheduler:step()
+   return loss:item()
+end
+
+local function trainEpoch()
+   model:training()
+   local timer, sinceCheckpoint, seen = torch.Timer(), torch.Timer(), 0
+   for images, labels in trainLoader:iter() do
+      progress.loss, progress.batches = progress.loss + step(images, labels), progress.batches + 1
+      seen = seen + labels:size(1)
+      local status = ('epoch %d | loss %.3f | %.0f images/s'):format(
+         progress.epoch,
+         progress.loss / progress.batches,
+         seen / timer:time().real
+      )
+      xlua.progress(trainLoader.position, trainLoader:size(), status)
+      if sinceCheckpoint:time().real >= options.every then
+         saveCheckpoint()
+         sinceCheckpoint:reset()
+      end
+   end
+end
+
+---@return number loss
+---@return number accuracy in per cent
+local function validate()
+   model:evaluate()
+   local loss, right, seen = 0, 0, 0
+   for images, labels in validationLoader:iter() do
+      local scores = model:forward(images)
+      loss = loss + F.crossEntropy(scores, labels, { reduction = 'sum' }):item()
+      right = right + F.argmax(scores, { dim = 2 }):eq(labels):sum()
+      seen = seen + labels:size(1)
+   end
+   return loss / seen, 100 * right / seen
+end
+
+local summary = '%d classes, %d pictures to train on and %d to validate on'
+print(summary:format(#classes, trainSet:size(), validationSet:size()))
+if paths.filep(CHECKPOINT) then resume() end
+local BEST = paths.concat(options.out, 'model.safetensors')
+local metadata = { model = options.model, classes = require('cjson').encode(classes) }
+while progress.epoch <= options.epochs do
+   trainEpoch()
+   local loss, accuracy = torch.noGrad(validate)
+   print(
+      ('epoch %d | validation loss %.3f | accuracy %.1f%%'):format(progress.epoch, loss, accuracy)
+   )
+   if accuracy >= progress.best then
+      torch.safetensors.save(BEST, model:stateDict(), { metadata = metadata })
+   end
+   progress = {
+      epoch = progress.epoch + 1,
+      loss = 0,
+      batches = 0,
+      best = math.max(progress.best, accuracy),
+   }
+   saveCheckpoint()
+end
+print(('best accuracy: %.1f%%, with the weights in %s'):format(progress.best, BEST))
