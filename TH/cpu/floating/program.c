@@ -1,10 +1,10 @@
 /* A pointwise program runs on one block of elements at a time, each step by its row's own loop, so
  * the values between the steps never leave the first-level cache. */
 #include "core/fusion.h"
+#include "cpu/floating/tile.h"
 #include "cpu/loop.h"
 #include "cpu/parallel.h"
 #include "cpu/typed/rows.h"
-#include "cpu/typed/vector.h"
 
 enum { BLOCK = 1024 / sizeof(real), VALUES = TH_PROGRAM_INPUTS + TH_PROGRAM_STEPS };
 
@@ -37,6 +37,10 @@ static real *fetch(const THLoop *loop, THRun *run, int64_t *used, real *buffer, 
   return buffer;
 }
 
+SPECIALISED void prefetchBlock(const real *block) {
+  UNROLLED for (int i = 0; i < BLOCK; i += LINE) __builtin_prefetch(block + i);
+}
+
 static void runShare(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const Job *job = context;
@@ -53,6 +57,13 @@ static void runShare(void *context, int64_t begin, int64_t end, int thread) {
     for (int i = 0; i < p->inputs; i++)
       values[i] = fetch(&job->loops[i], &runs[i], &used[i], buffers[i], length);
     for (int i = 0, value = p->inputs; i < p->steps; i++, value++) {
+      /* Steps take turns to fetch the next block, so that memory is busy while they compute. */
+      for (int k = i; k < p->inputs + p->results; k += p->steps) {
+        if (k >= p->inputs)
+          prefetchBlock(job->out[k - p->inputs] + at + BLOCK);
+        else if (values[k] != buffers[k] && used[k] < runs[k].length)
+          prefetchBlock(values[k] + BLOCK);
+      }
       values[value] = job->home[i] < 0 ? buffers[value] : job->out[job->home[i]] + at;
       char *data[] = {(char *)values[value], (char *)values[p->x[i]], (char *)values[p->y[i]],
                       (char *)values[p->z[i]]};
