@@ -1,4 +1,4 @@
-/* A thread takes one head at a time, and a block of its queries at a time, so the scores never
+/* A thread takes one block of a head's queries at a time, so the scores never
  * leave the cache. They are not kept either: the gradient computes them again. */
 #include "cpu/floating/runs.h"
 #include "cpu/floating/tile.h"
@@ -71,20 +71,25 @@ static Block blockAt(const Job *job, int64_t head, int64_t first) {
   return (Block){head, first, TH_min(BLOCK, job->queries - first), keys};
 }
 
-static void softmaxRow(real *x, int64_t length) {
+/* A softmax, but for a factor, which it returns. Four strands hide the latency of comparing. */
+static real exponentiate(real *x, int64_t length) {
+  Vector tops[4] = {splat(-INFINITY), splat(-INFINITY), splat(-INFINITY), splat(-INFINITY)};
+  int64_t at = 0;
+  for (; at + 4L * LANES <= length; at += 4L * LANES) UNROLLED for (int64_t n = 0; n < 4; n++) {
+      Vector v = load(x + at + n * LANES);
+      tops[n] = blend((Mask)(v > tops[n]), v, tops[n]);
+    }
   real top = -INFINITY;
-#pragma omp simd reduction(max : top)
-  for (int64_t i = 0; i < length; i++) top = x[i] > top ? x[i] : top;
+  for (int n = 1; n < 4; n++) tops[0] = blend((Mask)(tops[n] > tops[0]), tops[n], tops[0]);
+  for (int i = 0; i < LANES; i++) top = tops[0][i] > top ? tops[0][i] : top;
+  for (; at < length; at++) top = x[at] > top ? x[at] : top;
   if (top == -INFINITY) top = 0; /* every key is masked, and gets the weight 0 */
-#pragma omp simd
-  for (int64_t i = 0; i < length; i++) x[i] = exp(x[i] - top);
-  double sum = SUM(i, length, x[i]);
-  real inverse = sum == 0 ? 0 : (real)(1 / sum);
-  for (int64_t i = 0; i < length; i++) x[i] *= inverse;
+  double sum = SUM(i, length, x[i] = exp(x[i] - top));
+  return sum == 0 ? 0 : (real)(1 / sum);
 }
 
-/* Fills in the block's queries, and their weights before dropout. */
-static void weigh(const Job *job, const Workspace *w, Block b) {
+/* Fills in the block's queries, and their weights before dropout, but for a factor of each row. */
+static void weigh(const Job *job, const Workspace *w, Block b, real *factors) {
   const THAttention *how = job->how;
   copy(w->q, headOf(how->q, b.head, b.first), b.rows, job->width, (real)how->scale);
   multiply(w->weights, w->q, w->kT, b.rows, b.keys, job->width, false);
@@ -95,7 +100,7 @@ static void weigh(const Job *job, const Workspace *w, Block b) {
       Sheet mask = headOf(how->mask, b.head, b.first + i);
       for (int64_t j = 0; j < seen; j++) row[j] += mask.data[j * mask.step];
     }
-    softmaxRow(row, seen);
+    factors[i] = exponentiate(row, seen);
     for (int64_t j = seen; j < b.keys; j++) row[j] = 0;
   }
 }
@@ -107,31 +112,37 @@ static void drop(const Job *job, Sheet x, Block b) {
   }
 }
 
+/* Items are blocks of queries, so that threads can share a head. */
 static void attendShare(void *context, int64_t begin, int64_t end, int thread) {
   const Job *job = context;
   const Workspace *w = &job->workspaces[thread];
-  for (int64_t head = begin; head < end; head++) {
-    copy(flipped(w->kT), headOf(job->how->k, head, 0), job->keys, job->width, 1);
-    copy(w->v, headOf(job->how->v, head, 0), job->keys, job->valueWidth, 1);
-    for (int64_t first = 0; first < job->queries; first += BLOCK) {
-      Block b = blockAt(job, head, first);
-      weigh(job, w, b);
-      drop(job, w->weights, b);
-      multiply(w->result, w->weights, w->v, b.rows, job->valueWidth, b.keys, false);
-      copy(headOf(job->out, head, first), w->result, b.rows, job->valueWidth, 1);
+  int64_t blocks = TH_ceilDiv(job->queries, BLOCK);
+  for (int64_t item = begin; item < end; item++) {
+    Block b = blockAt(job, item / blocks, item % blocks * BLOCK);
+    if (item == begin || b.first == 0) {
+      copy(flipped(w->kT), headOf(job->how->k, b.head, 0), job->keys, job->width, 1);
+      copy(w->v, headOf(job->how->v, b.head, 0), job->keys, job->valueWidth, 1);
     }
+    real factors[BLOCK];
+    weigh(job, w, b, factors);
+    drop(job, w->weights, b);
+    multiply(w->result, w->weights, w->v, b.rows, job->valueWidth, b.keys, false);
+    for (int64_t i = 0; i < b.rows; i++)
+      copy(headOf(job->out, b.head, b.first + i), (Sheet){rowOf(w->result, i), 0, 1}, 1,
+           job->valueWidth, factors[i]);
   }
 }
 
 static void differentiateBlock(const Job *job, const Workspace *w, Block b) {
-  weigh(job, w, b);
+  real factors[BLOCK];
+  weigh(job, w, b, factors);
   copy(w->gradOut, headOf(job->gradOut, b.head, b.first), b.rows, job->valueWidth, 1);
   multiply(w->gradWeights, w->gradOut, w->vT, b.rows, b.keys, job->valueWidth, false);
   drop(job, w->gradWeights, b);
   for (int64_t i = 0; i < b.rows; i++) { /* back through the softmax */
     real *restrict g = rowOf(w->gradWeights, i);
-    const real *y = rowOf(w->weights, i);
-    real total = (real)SUM(j, b.keys, g[j] * y[j]);
+    real *restrict y = rowOf(w->weights, i);
+    real total = (real)SUM(j, b.keys, g[j] * (y[j] *= factors[i]));
     for (int64_t j = 0; j < b.keys; j++) g[j] = (g[j] - total) * y[j];
   }
   drop(job, w->weights, b);
@@ -193,13 +204,14 @@ static bool run(Job job, THTask *task) {
   job.width = q->size[3];
   job.keys = v->size[2];
   job.valueWidth = v->size[3];
-  int64_t heads = q->size[0] * q->size[1];
-  int threads = THCpu_threadsFor(heads, (job.queries / LANES + 1) * job.keys * job.width);
+  int64_t blocks = job.gradOut ? 1 : TH_ceilDiv(job.queries, BLOCK);
+  int64_t items = q->size[0] * q->size[1] * blocks;
+  int threads = THCpu_threadsFor(items, (job.queries / blocks / LANES + 1) * job.keys * job.width);
   THScratch scratch = {0};
   job.workspaces = THScratch_array(&scratch, threads, sizeof(Workspace));
   for (int t = 0; t < threads && !TH_failed(); t++)
     job.workspaces[t] = newWorkspace(&scratch, &job);
-  if (!TH_failed()) THCpu_split(threads, heads, task, &job);
+  if (!TH_failed()) THCpu_split(threads, items, task, &job);
   return THScratch_free(&scratch);
 }
 
