@@ -12,7 +12,7 @@
  * gradients, pointwise ops and TH_cat keep this layout (see TH_isChannelsLast). TH_contiguous is
  * the way back. TH_cast, TH_catPadded and TH_paired give contiguous results, as Torch7 does.
  *
- * On the CPU it is the faster layout for inference. */
+ * On the CPU it is the faster layout with packed weights, and the slower for training. */
 
 /* x in that layout and in the type `dtype`: x itself if it is so already, or else a copy. */
 TH_API THTensor *TH_channelsLast(THScope *s, THTensor *x, THDtype dtype);

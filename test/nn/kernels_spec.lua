@@ -143,6 +143,9 @@ describe('the kernels #kernel', function()
                padding = 1,
             },
             { inputs = 331, outputs = 135, size = { 5, 5 }, kernel = { 1, 1 }, batch = 3 },
+            -- Deep products, with one position and two left over from whole tiles.
+            { inputs = 1301, outputs = 13, size = { 7, 7 }, kernel = { 1, 1 } },
+            { inputs = 13, outputs = 701, size = { 2, 17 }, kernel = { 1, 1 } },
             { inputs = 37, outputs = 19, size = { 11, 12 }, kernel = { 3, 3 }, stride = 2 },
             {
                inputs = 17,

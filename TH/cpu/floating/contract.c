@@ -9,6 +9,7 @@
 
 enum {
   BLOCK_DEPTH = (20 << 10) / (TILE_COLUMNS * sizeof(real)),
+  MOST_DEPTH = 2 * BLOCK_DEPTH, /* where a is read in place */
   BLOCK_ROWS = 132,
   BLOCK_COLUMNS = 2048,
   SLACK = LANES * TILE_COLUMNS /* for the excess that packing writes */
@@ -19,8 +20,8 @@ typedef enum Index { BATCH, ROWS, COLUMNS, DEPTH, INDICES } Index;
 /* One thread's buffers. */
 typedef struct Workspace {
   _Alignas(64) real a[BLOCK_ROWS * (BLOCK_DEPTH + LANES + 1) + SLACK];
-  _Alignas(64) real b[TILE_COLUMNS * BLOCK_DEPTH + SLACK];
-  int64_t aRows[BLOCK_ROWS], cRows[BLOCK_ROWS], aDepth[BLOCK_DEPTH], bDepth[BLOCK_DEPTH];
+  _Alignas(64) real b[(TILE_COLUMNS + TILE_ROWS) * MOST_DEPTH + SLACK];
+  int64_t aRows[BLOCK_ROWS], cRows[BLOCK_ROWS], aDepth[BLOCK_DEPTH], bDepth[MOST_DEPTH];
   int64_t thinDepth[BLOCK_DEPTH];
   Prefetch nextA; /* over aRows and aDepth, which are free once a block is packed */
   int64_t bColumns[BLOCK_COLUMNS], cColumns[BLOCK_COLUMNS];
@@ -61,22 +62,15 @@ static void finishAnyTile(const Target *to, real *restrict sums) {
   }
 }
 
-/* a is a packed panel, or else contiguous rows that lie `rowStep` apart. */
-SPECIALISED void computeTile(const Target *to, const real *a, int64_t rowStep, bool packed,
-                             const real *b, int64_t depth) {
+SPECIALISED void startTile(const Target *to, Tile *tile) {
   for (int64_t i = 0; i < to->rowCount; i++) {
     __builtin_prefetch(to->c + to->rows[i] + to->columns.at[0], 1);
     __builtin_prefetch(to->c + to->rows[i] + to->columns.largest + LINE, 1);
   }
-  Tile tile;
-  clearTile(&tile);
-  int64_t down = packed ? 1 : rowStep, along = packed ? TILE_ROWS : 1;
-  if (to->columns.count <= LANES)
-    accumulateHalfTile(&tile, a, down, along, b, TILE_COLUMNS, depth);
-  else if (to->rowCount > SHORT_TILE_ROWS)
-    accumulateTile(&tile, a, down, along, b, TILE_COLUMNS, depth, NULL);
-  else
-    accumulateRows(&tile, SHORT_TILE_ROWS, a, down, along, b, TILE_COLUMNS, depth, NULL);
+  clearTile(tile);
+}
+
+SPECIALISED void finishTile(const Target *to, Tile tile) {
   if (to->scale != 1) scaleTile(&tile, to->scale);
   if (!isContiguous(&to->columns) || to->columns.count < TILE_COLUMNS) {
     real sums[TILE_ROWS * TILE_COLUMNS];
@@ -97,6 +91,41 @@ SPECIALISED void computeTile(const Target *to, const real *a, int64_t rowStep, b
       store(row + v * LANES, sum);
     }
   }
+}
+
+/* A column or two would leave a tile's vectors nearly empty, so these run down its rows instead. */
+static void computeColumns(const Target *to, const real *a, const real *b, int64_t depth) {
+  enum { STRANDS = 8 };
+  real sums[TILE_ROWS * TILE_COLUMNS];
+  for (int64_t j = 0; j < to->columns.count; j++) {
+    Vector strands[STRANDS] = {0}, sum = {0};
+    int64_t k = 0;
+    for (; k + STRANDS <= depth; k += STRANDS)
+      UNROLLED for (int n = 0; n < STRANDS; n++) strands[n] +=
+          load(a + (k + n) * TILE_ROWS) * b[(k + n) * TILE_COLUMNS + j];
+    for (; k < depth; k++) sum += load(a + k * TILE_ROWS) * b[k * TILE_COLUMNS + j];
+    UNROLLED for (int n = 0; n < STRANDS; n++) sum += strands[n];
+    for (int i = 0; i < TH_min(TILE_ROWS, LANES); i++)
+      sums[i * TILE_COLUMNS + j] = to->scale * sum[i];
+  }
+  finishAnyTile(to, sums);
+}
+
+/* One tile, from a packed panel of each operand. */
+SPECIALISED void computeTile(const Target *to, const real *a, const real *b, int64_t depth) {
+  if (to->columns.count <= 2 && (int)TILE_ROWS <= LANES) {
+    computeColumns(to, a, b, depth);
+    return;
+  }
+  Tile tile;
+  startTile(to, &tile);
+  if (to->columns.count <= LANES)
+    accumulateHalfTile(&tile, a, 1, TILE_ROWS, b, TILE_COLUMNS, depth);
+  else if (to->rowCount > SHORT_TILE_ROWS)
+    accumulateTile(&tile, a, 1, TILE_ROWS, b, TILE_COLUMNS, depth, NULL);
+  else
+    accumulateRows(&tile, SHORT_TILE_ROWS, a, 1, TILE_ROWS, b, TILE_COLUMNS, depth, NULL);
+  finishTile(to, tile);
 }
 
 /* From one packed panel of a to the next, leaving room for the excess that packing writes. */
@@ -186,7 +215,7 @@ static void multiplyBlock(const Contraction *p, Workspace *w, const Range *block
       if (p->bias) to.bias = p->bias + (p->biasOnColumns ? columns.first + j : rows.first + i);
       prefetchSome(&nextB);
       prefetchSome(&w->nextA);
-      computeTile(&to, w->a + i / TILE_ROWS * panelStep(depth), 0, true, w->b, depth.count);
+      computeTile(&to, w->a + i / TILE_ROWS * panelStep(depth), w->b, depth.count);
     }
   }
 }
@@ -224,6 +253,50 @@ static bool readsInPlace(const Contraction *p, const Range *share) {
          p->a.rows.dims == 1 && isContiguousAxis(&p->a.columns);
 }
 
+/* Contiguous rows of a, and those of them that a tile is to fetch for a later one. */
+typedef struct Rows {
+  const real *data, *ahead;
+  int64_t step, aheadCount;
+} Rows;
+
+/* A burst of prefetches would wait for memory, so they go a cache line at a time. */
+SPECIALISED void computeTileInPlace(const Target *to, Rows a, const real *b, int64_t depth) {
+  Tile tile;
+  startTile(to, &tile);
+  int64_t k = 0;
+  if (to->columns.count <= LANES) {
+    accumulateHalfTile(&tile, a.data, a.step, 1, b, TILE_COLUMNS, depth);
+    finishTile(to, tile);
+    return;
+  }
+  for (; a.aheadCount > 0 && k + LINE <= depth; k += LINE) {
+    for (int64_t i = 0; i < a.aheadCount; i++) __builtin_prefetch(a.ahead + i * a.step + k, 0, 2);
+    accumulateTile(&tile, a.data + k, a.step, 1, b + k * TILE_COLUMNS, TILE_COLUMNS, LINE, NULL);
+  }
+  accumulateTile(&tile, a.data + k, a.step, 1, b + k * TILE_COLUMNS, TILE_COLUMNS, depth - k, NULL);
+  finishTile(to, tile);
+}
+
+/* A panel of very few columns is kept as they are, and its vectors run along the depth. */
+enum { LONE_COLUMNS = LANES / 2 };
+
+static void computeDots(const Target *to, Rows a, const real *b, int64_t depth) {
+  real sums[TILE_ROWS * TILE_COLUMNS];
+  for (int64_t j = 0; j < to->columns.count; j++, b += depth) {
+    Vector dots[TILE_ROWS] = {0};
+    int64_t k = 0;
+    for (; k + LANES <= depth; k += LANES)
+      UNROLLED for (int i = 0; i < TILE_ROWS; i++) dots[i] +=
+          load(a.data + i * a.step + k) * load(b + k);
+    UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+      real sum = sumOfLanes(dots[i]);
+      for (int64_t rest = k; rest < depth; rest++) sum += a.data[i * a.step + rest] * b[rest];
+      sums[i * TILE_COLUMNS + j] = to->scale * sum;
+    }
+  }
+  finishAnyTile(to, sums);
+}
+
 /* Multiplies a tile's rows of a, from `first` on, by the packed panels of b. */
 static void multiplyRows(const Contraction *p, Workspace *w, Target *to, const Offsets *panels,
                          const Range *block, int64_t first) {
@@ -239,13 +312,17 @@ static void multiplyRows(const Contraction *p, Workspace *w, Target *to, const O
     a = w->b;
     rowStep = depth.count;
   }
+  int64_t share = TH_ceilDiv(TILE_ROWS, TH_max(columns.count / TILE_COLUMNS, 1));
   for (int64_t n = 0; n < panelCount; n++) {
-    for (int64_t i = n; i < TILE_ROWS; i += panelCount)
-      for (int64_t k = 0; k < depth.count; k += LINE)
-        __builtin_prefetch(a + (2L * TILE_ROWS + i) * rowStep + k);
+    Rows own = {a, a + (TILE_ROWS + n * share) * rowStep, rowStep,
+                TH_min(share, TILE_ROWS - n * share)};
+    const real *b = w->a + n * depth.count * TILE_COLUMNS;
     to->columns = panels[n];
     if (p->bias) to->bias = p->bias + (p->biasOnColumns ? columns.first + n * TILE_COLUMNS : first);
-    computeTile(to, a, rowStep, false, w->a + n * depth.count * TILE_COLUMNS, depth.count);
+    if (to->columns.count <= LONE_COLUMNS)
+      computeDots(to, own, b, depth.count);
+    else
+      computeTileInPlace(to, own, b, depth.count);
   }
 }
 
@@ -254,7 +331,7 @@ static void multiplyInPlace(const Contraction *p, Workspace *w, const Range *sha
         columns = share[COLUMNS];
   int64_t panelCount = TH_ceilDiv(columns.count, TILE_COLUMNS);
   int64_t most = TH_min(
-      (int64_t)BLOCK_ROWS * BLOCK_DEPTH / (panelCount * TILE_COLUMNS) / LINE * LINE, BLOCK_DEPTH);
+      (int64_t)BLOCK_ROWS * BLOCK_DEPTH / (panelCount * TILE_COLUMNS) / LINE * LINE, MOST_DEPTH);
   TYPED(listOffsets)(w->bColumns, &p->b.rows, columns.first, columns.count);
   TYPED(listOffsets)(w->cColumns, &p->c.columns, columns.first, columns.count);
   Offsets panels[FEW_PANELS];
@@ -265,7 +342,12 @@ static void multiplyInPlace(const Contraction *p, Workspace *w, const Range *sha
     for (int64_t n = 0, j = 0; n < panelCount; n++, j += TILE_COLUMNS) {
       Offsets lines =
           TYPED(surveyOffsets)(w->bColumns + j, TH_min(TILE_COLUMNS, columns.count - j));
-      TYPED(pack)(w->a + j * depth.count, TILE_COLUMNS, p->b.data, p->b.end, &lines, &deep);
+      real *panel = w->a + j * depth.count;
+      if (lines.count > LONE_COLUMNS)
+        TYPED(pack)(panel, TILE_COLUMNS, p->b.data, p->b.end, &lines, &deep);
+      else
+        for (int64_t i = 0; i < lines.count; i++)
+          for (int64_t k = 0; k < depth.count; k++) *panel++ = p->b.data[lines.at[i] + deep.at[k]];
       panels[n] = TYPED(surveyOffsets)(w->cColumns + j, lines.count);
     }
     Target to = {p->c.data, p->scale, w->cRows, .add = p->add || depth.first > share[DEPTH].first,

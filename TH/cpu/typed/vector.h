@@ -66,6 +66,16 @@ SPECIALISED Vector evenLanes(Vector first, Vector second) {
 #endif
 }
 
+SPECIALISED real sumOfLanes(Vector v) {
+#ifdef __clang__
+  for (int i = 1; i < LANES; i++) v[0] += v[i];
+#else
+  for (int half = LANES / 2; half > 0; half /= 2)
+    v += __builtin_shuffle(v, laneNumbers() ^ (Lane)half);
+#endif
+  return v[0];
+}
+
 /* Transposes a square of LANES rows. */
 SPECIALISED void transposeSquare(Vector rows[LANES]) {
 #if defined(__AVX2__) && !defined(__AVX512F__) && defined(THCPU_TYPE_float)
