@@ -78,6 +78,10 @@ static void setBackwardMap(const Job *job, int64_t i) {
   for (int64_t step_ = (job)->c.count * (job)->inner, at = (channel) * (job)->inner; \
        (at) < (job)->outer * step_; (at) += step_)
 
+/* How far ahead to prefetch: to the next channel, unless planes are long. By itself the processor
+ * loses track of so many short streams. */
+static int64_t lead(const Job *job) { return job->outer > 1 ? TH_min(job->inner, 1024) : 512; }
+
 typedef struct Sums {
   Vector sum, dot;
 } Sums;
@@ -101,6 +105,7 @@ SPECIALISED void sumPlanesAs(const Job *job, int64_t channel, Terms terms) {
   const Channels c = job->c; /* a copy that the stores cannot alias */
   const int64_t inner = job->inner, whole = inner / LANES * LANES;
   const Mask all = (Mask){0} - 1, last = laneNumbers() >= (Lane)(LANES - inner % LANES);
+  const int64_t ahead = lead(job);
   real centre = c.centre[channel];
   double sum = 0, dot = 0;
   Sums even = {0}, odd = {0};
@@ -110,6 +115,10 @@ SPECIALISED void sumPlanesAs(const Job *job, int64_t channel, Terms terms) {
     for (int64_t begin = 0; begin < whole; begin += SPAN) {
       int64_t length = TH_min(SPAN, whole - begin), at = plane + begin, end = at + length;
       for (; at + LANES < end; at += 2L * LANES) {
+        __builtin_prefetch(c.x + at + ahead, 0, 2);
+        if (terms != MOMENTS) __builtin_prefetch(c.g + at + ahead, 0, 2);
+        if (terms == MASKED_GRADIENTS) __builtin_prefetch(c.result + at + ahead, 0, 2);
+        if (terms == MASKED_GRADIENTS) __builtin_prefetch(c.unmasked + at + ahead, 0, 2);
         sumVector(&even, &c, at, centre, all, terms);
         sumVector(&odd, &c, at + LANES, centre, all, terms);
       }
@@ -160,10 +169,17 @@ SPECIALISED void mapPlanes(const Job *job, int64_t channel, Extra extra, bool re
   const real scale = extra == GRADIENT ? c->scale[channel] : 1;
   const real *x = c->x, *other = extra == GRADIENT ? c->g : c->residual;
   real *out = c->out;
+  const int64_t ahead = lead(job);
   FOR_PLANES(plane, job, channel) {
-    int64_t end = plane + job->inner;
-#pragma omp simd
-    for (int64_t i = plane; i < end; i++) {
+    int64_t i = plane, end = plane + job->inner;
+    for (; i + LANES <= end; i += LANES) {
+      Vector value = (load(x + i) - centre) * slope + shift;
+      if (extra != NOTHING) value += load(other + i) * scale;
+      __builtin_prefetch(out + i + ahead, 1, 2);
+      if (extra == RESIDUAL) __builtin_prefetch(other + i + ahead, 0, 2);
+      store(out + i, relu ? rectified(value) : value);
+    }
+    for (; i < end; i++) {
       real value = (x[i] - centre) * slope + shift;
       if (extra != NOTHING) value += other[i] * scale;
       out[i] = relu && value <= 0 ? 0 : value;

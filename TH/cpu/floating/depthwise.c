@@ -24,8 +24,9 @@ typedef struct Job {
 
 /* One thread's part of the buffers. */
 typedef struct Planes {
-  real *phases, *result; /* phaseSize zeros lie before and after the result */
-  real *factors;         /* for each tap: its weight, or a vector of sums for its gradient */
+  real *phases, *result;       /* phaseSize zeros lie before and after the result */
+  const real *nextX, *nextOut; /* the planes to come, which are fetched during the sums */
+  real *factors;               /* for each tap: its weight, or a vector of sums for its gradient */
 } Planes;
 
 typedef enum Direction { READ, WRITE, ADD } Direction;
@@ -39,6 +40,14 @@ SPECIALISED void moveRow(real *restrict row, int64_t stride, real *restrict flat
     store(to, load(from));
     return;
   }
+  if (stride == 2 && direction == READ && count > LANES) { /* a vector would read past the last */
+    for (int64_t i = count - 1 - LANES; i > 0; i -= LANES)
+      store(flat + i, evenLanes(load(row + 2 * i), load(row + 2 * i + LANES)));
+    store(flat, evenLanes(load(row), load(row + LANES)));
+    flat[count - 1] = row[2 * (count - 1)];
+    return;
+  }
+#pragma GCC unroll 4
   for (int64_t i = 0; i < count; i++) {
     if (direction == READ)
       flat[i] = row[i * stride];
@@ -86,9 +95,17 @@ static real *tapOf(const THTensor *weight, int64_t c, int64_t tap) {
          tap % weight->size[3] * weight->stride[3];
 }
 
+/* Fetches the part of the next planes that answers to the stretch at `at`. */
+SPECIALISED void fetchAhead(const Job *job, const Planes *p, int64_t at) {
+  for (int64_t i = at; i < at + STRETCH; i += LINE) __builtin_prefetch(p->nextOut + i, 0, 2);
+  for (int64_t i = at * job->phaseCount; i < (at + STRETCH) * job->phaseCount; i += LINE)
+    __builtin_prefetch(p->nextX + i, 0, 2);
+}
+
 static void computeResult(const Job *job, const Planes *p, real bias) {
   for (int64_t at = 0; at < job->length; at += STRETCH) {
     Vector sums[STRANDS] = {splat(bias), splat(bias), splat(bias), splat(bias)};
+    fetchAhead(job, p, at);
     for (int64_t t = 0; t < job->taps; t++) {
       const real *from = p->phases + job->phaseOf[t] * job->phaseSize + job->shiftOf[t] + at;
       UNROLLED for (int64_t i = 0; i < STRANDS; i++) sums[i] +=
@@ -99,8 +116,9 @@ static void computeResult(const Job *job, const Planes *p, real bias) {
 }
 
 static void computePhases(const Job *job, const Planes *p) {
-  for (int64_t phase = 0; phase < job->phaseCount; phase++)
-    for (int64_t at = 0; at + STRETCH < job->phaseSize; at += STRETCH) {
+  for (int64_t at = 0; at + STRETCH < job->phaseSize; at += STRETCH)
+    for (int64_t phase = 0; phase < job->phaseCount; phase++) {
+      if (phase == 0) fetchAhead(job, p, at);
       Vector sums[STRANDS] = {0};
       for (int64_t t = 0; t < job->taps; t++) {
         if (job->phaseOf[t] != phase) continue;
@@ -114,10 +132,16 @@ static void computePhases(const Job *job, const Planes *p) {
 }
 
 static void sumTaps(const Job *job, const Planes *p) {
+  int64_t fetched = 0, turn = 0;
   for (int64_t t = 0; t < job->taps; t++) {
     const real *from = p->phases + job->phaseOf[t] * job->phaseSize + job->shiftOf[t];
     Vector sums[STRANDS] = {0};
     for (int64_t at = 0; at < job->length; at += STRETCH) {
+      if (turn-- == 0) {
+        fetchAhead(job, p, fetched);
+        fetched += STRETCH;
+        turn = job->taps - 1;
+      }
       UNROLLED for (int64_t i = 0; i < STRANDS; i++) sums[i] +=
           load(p->result + at + i * LANES) * load(from + at + i * LANES);
     }
@@ -126,11 +150,18 @@ static void sumTaps(const Job *job, const Planes *p) {
   }
 }
 
-static void doWeightGrad(const Job *job, const Planes *p, int64_t c) {
+static void aimAfter(const Job *job, Planes *p, int64_t n, int64_t c) {
+  if (++n == job->x->size[0]) n = 0, c++;
+  p->nextX = realData(job->x) + n * job->x->stride[0] + c * job->x->stride[1];
+  p->nextOut = realData(job->out) + n * job->out->stride[0] + c * job->out->stride[1];
+}
+
+static void doWeightGrad(const Job *job, Planes *p, int64_t c) {
   memset(p->factors, 0, job->taps * LANES * sizeof(real));
   for (int64_t n = 0; n < job->x->size[0]; n++) {
     moveInput(job, p->phases, n, c, READ);
     moveResult(job, p->result, n, c, READ);
+    aimAfter(job, p, n, c);
     sumTaps(job, p);
   }
   for (int64_t t = 0; t < job->taps; t++) {
@@ -140,7 +171,8 @@ static void doWeightGrad(const Job *job, const Planes *p, int64_t c) {
   }
 }
 
-static void doPlane(const Job *job, const Planes *p, int64_t n, int64_t c) {
+static void doPlane(const Job *job, Planes *p, int64_t n, int64_t c) {
+  aimAfter(job, p, n, c);
   if (job->pass == FOR_RESULT) {
     moveInput(job, p->phases, n, c, READ);
     computeResult(job, p, job->bias ? job->bias[c] : 0);
