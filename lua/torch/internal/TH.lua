@@ -93,7 +93,8 @@ TH.fullCollection = collectgarbage
 function TH.collect()
    TH.fullCollection()
    local budget = collectgarbage('count') * 1024 * BUDGET_PER_HEAP_BYTE
-   C.TH_collected(math.min(math.max(budget, LEAST_BUDGET), MOST_BUDGET))
+   -- The least budget fits a last-level cache, which is worth twice as many collections.
+   C.TH_collected(budget < 2 * LEAST_BUDGET and LEAST_BUDGET or math.min(budget, MOST_BUDGET))
 end
 
 ---Deals with any status but TH_OK. Returns only if the call succeeded, or is worth a second try.
