@@ -228,6 +228,8 @@ static THTensor *seedFor(THScope *s, const THTensor *output, THTensor *seed) {
 static bool begin(THPass *pass, int count, THTensor **outputs, THTensor **seeds, int inputCount,
                   THTensor **inputs) {
   THScope *s = pass->s;
+  if (s->recorder)
+    return TH_fail("backward: a graph runs its own backward pass; return the loss instead");
   if (!checkTracked(s, inputCount, inputs) || !checkTracked(s, count, outputs) ||
       !TH_discover(&pass->schedule, count, outputs))
     return TH_failedIn("backward");

@@ -183,11 +183,13 @@ bool TH_requiresGrad(const THTensor *x) {
 }
 
 bool TH_isTracked(const THScope *s, const THTensor *x) {
+  if (s->recorder) return s->recorder->follows(s->recorder, x);
   return s->recording && TH_requiresGrad(x);
 }
 
 bool TH_requireGrad(THTensor *x, THTensor *grad) {
   if (TH_failed()) return false;
+  if (TH_captureStart > 0) return TH_fail("requireGrad: call it outside the function of a graph");
   if (!TH_isFloating(x->dtype))
     return TH_fail("requireGrad: %s cannot have a gradient, as it is not floating", TH_describe(x));
   if (!TH_checkSameType(x, grad)) return TH_failedIn("requireGrad");
@@ -199,6 +201,7 @@ bool TH_requireGrad(THTensor *x, THTensor *grad) {
     setTrace(x, leaf, 0);
     TH_setRole(x, TH_ROLE_LEAF);
   }
+  if (x->storage && grad) x->storage->generation++;
   x->trace.node->grad = grad;
   return true;
 }
@@ -207,6 +210,7 @@ bool TH_stopGrad(THTensor *x) {
   if (!TH_requiresGrad(x)) return true;
   if (!TH_isLeaf(x))
     return TH_fail("requireGrad: %s results from tracked ops; detach it instead", TH_describe(x));
+  if (x->storage && x->trace.node->grad) x->storage->generation++;
   TH_untrace(x);
   TH_setRole(x, TH_ROLE_DETACHED);
   return true;

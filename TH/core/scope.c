@@ -64,7 +64,9 @@ THStatus TH_endCall(THScope *s) {
   s->deferringCall = false;
   TH_release(s, 0);
   THStatus status = TH_status();
-  return status == TH_OK && TH_collectionDue() ? TH_COLLECT : status;
+  if (status != TH_OK) return status;
+  if (s->recorder && s->recorder->unlocated) return TH_LOCATE;
+  return TH_collectionDue() ? TH_COLLECT : TH_OK;
 }
 
 struct THSuspension {

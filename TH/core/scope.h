@@ -2,6 +2,7 @@
 #pragma once
 
 #include "TH/scope.h"
+#include "core/recorder.h"
 
 struct THScope {
   /* A stack of headers. Each is allocated once and reused, so its address is stable. */
@@ -9,6 +10,7 @@ struct THScope {
   int64_t used, allocated;
 
   bool recording;
+  THRecorder *recorder;
 
   /* See ops/defer.c. */
   struct THDeferred *deferred; /* the newest deferred call */

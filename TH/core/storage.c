@@ -13,9 +13,14 @@
 #include "core/backend.h"
 #include "core/dtype.h"
 #include "core/error.h"
+#include "core/recorder.h"
 
 enum { INLINE_BYTES = 256 };
 _Static_assert(sizeof(THStorage) % sizeof(double) == 0, "inline elements must be aligned");
+
+uint32_t TH_captureClock;
+int TH_openCaptures;
+_Thread_local uint32_t TH_captureStart;
 
 /* The bytes that `size` elements take, or -1 after raising an error. */
 static int64_t bytesFor(THDtype dtype, int64_t size) {
@@ -29,6 +34,7 @@ static THStorage *newEmpty(THDtype dtype, THDevice device, int64_t inlineBytes) 
   THStorage *storage = malloc(sizeof *storage + inlineBytes);
   if (!storage) return TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a storage"), NULL;
   *storage = (THStorage){.dtype = dtype, .device = device, .references = TH_HOLDER};
+  storage->birth = __atomic_load_n(&TH_captureClock, __ATOMIC_RELAXED);
   if (inlineBytes > 0) {
     storage->data = storage + 1;
     storage->capacity = inlineBytes;
@@ -205,6 +211,8 @@ bool TH_resizeStorage(THStorage *storage, int64_t size) {
   if (size == storage->size) return true;
   int64_t bytes = bytesFor(storage->dtype, size);
   if (bytes < 0) return false;
+  if (storage->source == TH_SOURCE_SYMBOLIC)
+    return TH_fail("cannot set or resize a tensor that stands for a value of a graph");
   if (storage->source > TH_SOURCE_POOL)
     return TH_fail("cannot resize a storage from %" PRId64 " to %" PRId64
                    " elements: it is a view"

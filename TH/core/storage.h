@@ -10,7 +10,8 @@ enum {
   TH_SOURCE_POOL,   /* in a block from the allocator */
   TH_SOURCE_PARENT, /* inside another storage */
   TH_SOURCE_MAPPED,
-  TH_SOURCE_FOREIGN
+  TH_SOURCE_FOREIGN,
+  TH_SOURCE_SYMBOLIC /* nowhere: it stands for a value of a graph */
 };
 
 /* `references` packs two counts, so that one atomic step moves both: all holders, and the followers

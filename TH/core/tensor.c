@@ -90,13 +90,21 @@ bool TH_isSetTo(const THTensor *a, const THTensor *b) {
 }
 
 static bool mayRebind(const THScope *s, const THTensor *x) {
+  if (s->recorder && x->storage && TH_predatesCapture(x->storage))
+    return TH_fail("a graph cannot resize or set %s that was made outside it", TH_describe(x));
   if (!TH_isTracked(s, x) || TH_isLeaf(x)) return true;
   return TH_fail("cannot resize or set %s that results from tracked ops; detach it first",
                  TH_describe(x));
 }
 
+/* A graph that reads what x has viewed so far must be captured again. */
+static void noteDeparture(const THTensor *x, const THTensor *target) {
+  if (x->storage && !TH_isSetTo(x, target)) x->storage->generation++;
+}
+
 /* Points x at the storage and the geometry of `target`. Only a leaf keeps its place on the tape. */
 static void rebind(THTensor *x, const THTensor *target) {
+  noteDeparture(x, target);
   if (x->trace.node && !TH_isLeaf(x)) {
     TH_untrace(x);
     TH_setRole(x, TH_ROLE_DETACHED);
@@ -116,9 +124,9 @@ bool TH_set(THScope *s, THTensor *x, THTensor *source) {
   if (!mayView(x, source->dtype, source->device)) return TH_checkSameType(x, source);
   if (x == source) return true;
   if (!mayRebind(s, x)) return false;
-  if (TH_isLeaf(x))
-    rebind(x, source);
-  else if (TH_requiresGrad(source) && !s->recording)
+  if (TH_isLeaf(x)) return rebind(x, source), true;
+  noteDeparture(x, source);
+  if (TH_requiresGrad(source) && !s->recording)
     TH_aliasDetached(x, source);
   else
     TH_alias(x, source);
@@ -159,12 +167,22 @@ bool TH_resize(THScope *s, THTensor *x, const THShape *shape) {
   return TH_sameShape(&x->shape, shape) || TH_setStorage(s, x, x->storage, x->offset, shape, NULL);
 }
 
+static bool failInCapture(const THTensor *x) {
+  if (TH_captureStart > 0)
+    return TH_fail("cannot read the values of %s while a graph is being captured", TH_describe(x));
+  return TH_fail("%s stood for a value while a graph was being captured, and has none itself",
+                 TH_describe(x));
+}
+
 bool TH_readable(const THTensor *x) {
   THStorage *storage = x->storage;
   int64_t extent = TH_extent(x);
-  if (extent == 0 || (storage && x->offset + extent <= storage->size)) return true;
+  if (extent == 0) return true;
+  if (storage && x->offset + extent <= storage->size)
+    return !TH_predatesCapture(storage) || failInCapture(x);
   if (!storage) return TH_fail("the values of %s were not kept", TH_describe(x));
   if (storage->pending) return TH_force(storage) && TH_readable(x);
+  if (storage->source == TH_SOURCE_SYMBOLIC) return failInCapture(x);
   if (storage->temporary)
     return TH_fail("%s was a temporary of a module's compute method, and is gone", TH_describe(x));
   return TH_fail("%s needs %" PRId64 " elements of its storage, which has shrunk to %" PRId64,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <errno.h>
+#include <locale.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -30,6 +31,9 @@ static inline void TH_skipByte(THFile *file) {
 static inline int TH_widthInFile(const THFile *file, THDtype dtype) {
   return dtype == TH_LONG && file->shortLongs ? 4 : 1 << TH_dtypeShift(dtype);
 }
+
+/* Makes the thread print and read numbers as C does. Returns its earlier locale, for uselocale. */
+locale_t TH_usePlainLocale(void);
 
 /* Numbers as text. Reading returns how many it stored, and fails at anything but a number. */
 int64_t TH_readText(THFile *file, THDtype dtype, void *data, int64_t count);

@@ -13,8 +13,7 @@ static locale_t plainLocale;
 
 static void makePlainLocale(void) { plainLocale = newlocale(LC_ALL_MASK, "C", (locale_t)0); }
 
-/* Returns the thread's earlier locale. */
-static locale_t usePlainLocale(void) {
+locale_t TH_usePlainLocale(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, makePlainLocale);
   return uselocale(plainLocale);
@@ -71,7 +70,7 @@ static bool readOne(THFile *file, THDtype dtype, void *element) {
 }
 
 int64_t TH_readText(THFile *file, THDtype dtype, void *data, int64_t count) {
-  locale_t earlier = usePlainLocale();
+  locale_t earlier = TH_usePlainLocale();
   int64_t done = 0;
   while (done < count && readOne(file, dtype, (char *)data + (done << TH_dtypeShift(dtype))))
     done++;
@@ -87,7 +86,7 @@ static int format(char *text, THDtype dtype, const void *element) {
 }
 
 bool TH_writeText(THFile *file, THDtype dtype, const void *data, int64_t count) {
-  locale_t earlier = usePlainLocale();
+  locale_t earlier = TH_usePlainLocale();
   char text[4096];
   int length = 0;
   bool written = true;

@@ -92,6 +92,7 @@ static bool gradRun(const THCall *c) {
 static const THOp gradOp = {"attentionGrad",    &AttentionType,
                             .extraOutputs = 2,  .optional = TH_IN(MASK) | TH_IN(KEY),
                             .shape = gradShape, .run = gradRun};
+TH_REGISTER(gradOp, GRAD_OUT + 1);
 
 static void attentionDerive(THScope *s, const THCall *c, THGradients *grad) {
   bool bySteps = grad->wanted[MASK] || TH_isTracked(s, grad->out[0]);
@@ -115,6 +116,7 @@ static const THOp attentionOp = {"scaledDotProductAttention",
                                  .shape = attentionShape,
                                  .run = attentionRun,
                                  .derive = attentionDerive};
+TH_REGISTER(attentionOp, KEY + 1);
 
 /* ---- From any batch to four dimensions ---- */
 

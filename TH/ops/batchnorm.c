@@ -1,7 +1,6 @@
 #include "TH/normalize.h"
-#include "ops/op.h"
-
-TH_ATTRS(BatchNorm, double epsilon; bool measured, relu;);
+#include "core/scope.h"
+#include "ops/attrs.h"
 
 /* The inputs of the ops below, in order. The gradient op has two others in the middle. */
 enum { X, WEIGHT, BIAS, RESIDUAL, MEAN, VARIANCE, GRAD_OUT = BIAS, RESULT = RESIDUAL };
@@ -57,13 +56,16 @@ static bool gradRun(const THCall *c) {
 }
 
 /* The gradients of x, the weight, the bias and perhaps a residual in two passes. Never recorded. */
-#define GRAD_OP(extra)                                                                       \
-  {                                                                                          \
-    "batchNormGrad", &BatchNormType, .extraOutputs = (extra), .overwrites = TH_IN(GRAD_OUT), \
-                                     .optional = TH_IN(WEIGHT) | TH_IN(RESULT),              \
-                                     .shape = gradShape, .run = gradRun                      \
+#define GRAD_OP(opName, extra)                                                             \
+  {                                                                                        \
+    opName, &BatchNormType, .extraOutputs = (extra), .overwrites = TH_IN(GRAD_OUT),        \
+                            .optional = TH_IN(WEIGHT) | TH_IN(RESULT), .shape = gradShape, \
+                            .run = gradRun                                                 \
   }
-static const THOp gradOp = GRAD_OP(2), gradWithResidualOp = GRAD_OP(3);
+static const THOp gradOp = GRAD_OP("batchNormGrad", 2);
+TH_REGISTER(gradOp, VARIANCE + 1);
+static const THOp gradWithResidualOp = GRAD_OP("batchNormResidualGrad", 3);
+TH_REGISTER(gradWithResidualOp, VARIANCE + 1);
 
 /* A vector, shaped to broadcast along the channels of x. */
 static THTensor *perChannel(THScope *s, THTensor *vector, const THTensor *x) {
@@ -128,13 +130,15 @@ enum {
 /* Each without and with the ReLU, whose gradient reads the result. */
 static const THOp givenOps[] = {NORM_OP("batchNorm", 0, GIVEN),
                                 NORM_OP("batchNormRelu", 0, GIVEN | TH_OUT(0))};
+TH_REGISTER_EACH(givenOps, VARIANCE + 1);
 static const THOp measuredOps[] = {NORM_OP("batchNormMeasured", 2, MEASURED),
                                    NORM_OP("batchNormMeasuredRelu", 2, MEASURED | TH_OUT(0))};
+TH_REGISTER_EACH(measuredOps, RESIDUAL + 1);
 
 /* `in` has all six inputs, the last two of which are NULL if they are to be measured. */
 static THTensor *apply(THScope *s, THTensor **in, BatchNorm attrs, THTensor **statistics) {
   for (int i = MEAN; i <= VARIANCE; i++)
-    if (in[i] && TH_isTracked(s, in[i]))
+    if (in[i] && s->recording && TH_requiresGrad(in[i]))
       return TH_fail("batchNorm: the mean and the variance cannot require gradients");
   THCall call = {&(attrs.measured ? measuredOps : givenOps)[attrs.relu], &attrs,
                  attrs.measured ? MEAN : VARIANCE + 1, in};

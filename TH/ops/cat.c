@@ -2,9 +2,7 @@
 #include <stdlib.h>
 
 #include "TH/construct.h"
-#include "ops/op.h"
-
-TH_ATTRS(Cat, int dim; bool contiguous;);
+#include "ops/attrs.h"
 
 static bool catShape(const THCall *c) {
   int dim = ((const Cat *)c->attrs)->dim;
@@ -46,6 +44,7 @@ static void catDerive(THScope *s, const THCall *c, THGradients *grad) {
 }
 
 static const THOp catOp = {"cat", &CatType, .shape = catShape, .run = catRun, .derive = catDerive};
+TH_REGISTER(catOp, TH_VARIADIC);
 
 static THTensor *join(THScope *s, int count, THTensor **tensors, int dim, bool contiguous) {
   if (TH_failed()) return NULL;

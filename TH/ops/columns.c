@@ -1,6 +1,7 @@
 #include "ops/columns.h"
 
 #include "TH/linalg.h"
+#include "core/scope.h"
 #include "cpu/scratch.h"
 #include "ops/floating.h"
 
@@ -53,7 +54,7 @@ const THTensor *TH_scratchColumns(THScratch *scratch, const THTensor *x) {
 
 bool TH_assignColumns(THScope *s, THTensor *result, THTensor *value) {
   /* The value comes first, so that a failure leaves the result as it was. */
-  if (TH_failed() || !TH_readable(value)) return false;
+  if (TH_failed() || !(s->recorder || TH_readable(value))) return false;
   if (value->dim == 2 && !TH_sameShape(&result->shape, &value->shape)) {
     if (!TH_resize(s, result, &value->shape)) return false;
     useColumnStrides(result);

@@ -33,6 +33,7 @@ static bool countRun(const THCall *c) {
 /* 0, 1, 2, ... */
 static const THOp countOp = {"range", &CountType, .optional = TH_IN(0), .shape = countShape,
                              .run = countRun};
+TH_REGISTER(countOp, 0);
 
 THTensor *TH_range(THScope *s, THDtype dtype, THDevice device, double first, double step,
                    int64_t count) {

@@ -84,6 +84,7 @@ static const THOp convolutionOp = {"convolution",
                                    .run = convolutionRun,
                                    .flops = convolutionFlops,
                                    .derive = TH_deriveConvolution};
+TH_REGISTER(convolutionOp, 3);
 
 THTensor *TH_convolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
                          const THConvolution *how) {
@@ -113,6 +114,7 @@ static const THOp inputGradOp = {
     "transposedConvolution",       &ConvolutionType,         TH_OP_CAN_ADD,
     .reads = {TH_IN(1), TH_IN(0)}, .shape = inputGradShape,  .run = inputGradRun,
     .flops = convolutionFlops,     .derive = inputGradDerive};
+TH_REGISTER(inputGradOp, 2);
 
 static bool transposedSizes(THShape *shape, const THTensor *x, const THTensor *weight,
                             const THConvolution *how, const int64_t *extra) {
@@ -179,3 +181,4 @@ static const THOp weightGradOp = {
     "convolutionWeightGrad",       &ConvolutionType,          TH_OP_CAN_ADD,
     .reads = {TH_IN(1), TH_IN(0)}, .shape = weightGradShape,  .run = weightGradRun,
     .flops = convolutionFlops,     .derive = weightGradDerive};
+TH_REGISTER(weightGradOp, 2);

@@ -1,16 +1,14 @@
 /* Ops that make a tensor or a converted copy of one. Writes to existing tensors are in write.c. */
 #include "core/scope.h"
 #include "core/tensor.h"
+#include "ops/attrs.h"
 #include "ops/fused.h"
-#include "ops/op.h"
 #include "ops/write.h"
 
 THTensor *TH_empty(THScope *s, THDtype dtype, THDevice device, const THShape *shape) {
   THTensor *x = TH_failed() ? NULL : TH_newHeader(s, dtype, device);
   return x && TH_declare(x, dtype, shape) && TH_attachNew(x, TH_count(x)) ? x : NULL;
 }
-
-TH_ATTRS(Full, THDtype dtype; THDevice device; THShape shape; double value;);
 
 static bool fullShape(const THCall *c) {
   const Full *a = c->attrs;
@@ -25,6 +23,7 @@ static bool fullRun(const THCall *c) {
 
 static const THOp fullOp = {"full", &FullType, .optional = TH_IN(0), .shape = fullShape,
                             .run = fullRun};
+TH_REGISTER(fullOp, 0);
 
 THTensor *TH_full(THScope *s, THDtype dtype, THDevice device, const THShape *shape, double value) {
   return TH_apply(s, &fullOp, (&(Full){dtype, device, *shape, value}), NULL);
@@ -55,6 +54,7 @@ static const THOp convertOp = {"copy",
                                .shape = convertShape,
                                .run = convertRun,
                                .derive = convertDerive};
+TH_REGISTER(convertOp, 1);
 
 THTensor *TH_clone(THScope *s, THTensor *x) {
   return TH_failed() ? NULL : TH_apply(s, &convertOp, &(Convert){x->dtype}, x);
@@ -86,8 +86,9 @@ static void moveDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_toDevice(s, grad->out[0], c->in[0]->device);
 }
 
-static const THOp moveOp = {"toDevice", &MoveType, .shape = moveShape, .run = moveRun,
-                            .derive = moveDerive};
+static const THOp moveOp = {"toDevice",         &MoveType,      .contiguous = TH_IN(0),
+                            .shape = moveShape, .run = moveRun, .derive = moveDerive};
+TH_REGISTER(moveOp, 1);
 
 THTensor *TH_toDevice(THScope *s, THTensor *x, THDevice device) {
   if (TH_failed()) return NULL;
@@ -101,6 +102,7 @@ static bool channelsLastShape(const THCall *c) {
 
 static const THOp channelsLastOp = {"channelsLast", &ConvertType, .shape = channelsLastShape,
                                     .run = convertRun, .derive = convertDerive};
+TH_REGISTER(channelsLastOp, 1);
 
 THTensor *TH_channelsLast(THScope *s, THTensor *x, THDtype dtype) {
   if (TH_failed()) return NULL;

@@ -1,7 +1,6 @@
 #include "ops/dropout.h"
 
 #include "TH/dropout.h"
-#include "TH/random.h"
 #include "ops/op.h"
 
 TH_ATTRS(Dropout, double probability;);
@@ -24,12 +23,13 @@ static void dropoutDerive(THScope *s, const THCall *c, THGradients *grad) {
 static const THOp dropoutOp = {"dropout",           &DropoutType,
                                .reads = {TH_IN(1)}, .shape = dropoutShape,
                                .run = dropoutRun,   .derive = dropoutDerive};
+TH_REGISTER(dropoutOp, 2);
 
 THTensor *TH_dropoutKey(THScope *s, const THTensor *like, double probability) {
   if (TH_failed() || probability == 0) return NULL;
   if (!(probability > 0 && probability <= 1))
     return TH_fail("dropout: the probability %g is not between 0 and 1", probability);
-  return TH_random(s, NULL, TH_INTEGER, TH_LONG, like->device, TH_SHAPE(2), 0, UINT32_MAX, NULL);
+  return TH_randomKey(s, like->device);
 }
 
 THTensor *TH_dropByKey(THScope *s, THTensor *x, THTensor *key, double probability) {

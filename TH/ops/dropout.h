@@ -3,6 +3,9 @@
 
 #include "TH/tensor.h"
 
+/* Two random longs (random.c). */
+THTensor *TH_randomKey(THScope *s, THDevice device);
+
 /* Draws a key for a dropout on the device of `like`. NULL, with no error, if the probability is 0.
  */
 THTensor *TH_dropoutKey(THScope *s, const THTensor *like, double probability);

@@ -1,11 +1,10 @@
 /* Convolutions and linear layers that go on to add a residual and apply an activation, from plain
  * or packed weights. A linear layer is taken as a convolution with no spatial dimensions. */
 #include "TH/matmul.h"
+#include "ops/attrs.h"
 #include "ops/convolution.h"
 #include "ops/fused.h"
 
-/* `weight` is the shape that a packed weight had. `row`, `a` and `b` are the activation. */
-TH_ATTRS(Product, THConvolution how; THShape weight; double a, b; int row;);
 TH_ATTRS(Packing, THConvolution how;);
 
 enum { X, WEIGHT, BIAS, RESIDUAL };
@@ -177,9 +176,13 @@ static void productDerive(THScope *s, const THCall *c, THGradients *grad) {
   .derive = productDerive
 
 static const THOp fusedConvolutionOp = PRODUCT_OP("fusedConvolution", DERIVED);
+TH_REGISTER(fusedConvolutionOp, RESIDUAL + 1);
 static const THOp fusedLinearOp = PRODUCT_OP("fusedLinear", DERIVED);
+TH_REGISTER(fusedLinearOp, RESIDUAL + 1);
 static const THOp packedConvolutionOp = PRODUCT_OP("packedConvolution", );
+TH_REGISTER(packedConvolutionOp, RESIDUAL + 1);
 static const THOp packedLinearOp = PRODUCT_OP("packedLinear", );
+TH_REGISTER(packedLinearOp, RESIDUAL + 1);
 
 static THTensor *apply(THScope *s, const THOp *op, THTensor **in, const THShape *weight,
                        const THConvolution *how, const THActivation *f) {
@@ -244,6 +247,7 @@ static bool packRun(const THCall *c) {
 }
 
 static const THOp packOp = {"packWeight", &PackingType, .shape = packShape, .run = packRun};
+TH_REGISTER(packOp, 1);
 
 THTensor *TH_packWeight(THScope *s, THTensor *weight, const THConvolution *how) {
   if (TH_failed()) return NULL;

@@ -11,14 +11,15 @@ TH_ATTRS(Options, bool upper, withVectors, all, left, transpose;);
 
 /* Every result is tracked, so that without a derivative a backward pass is an error and not a zero.
  */
-#define FACTORISATION(name, results, ...)                    \
+#define FACTORISATION(name, inputs, results, ...)            \
   static const THOp name##Op = {#name,                       \
                                 &OptionsType,                \
                                 .extraOutputs = (results)-1, \
                                 .extrasTracked = true,       \
                                 .shape = name##Shape,        \
                                 .run = name##Run,            \
-                                __VA_ARGS__}
+                                __VA_ARGS__};                \
+  TH_REGISTER(name##Op, inputs)
 
 /* Applies a call, and gives its first two results. */
 static THTensor *applyForTwo(THScope *s, THCall *c, THTensor **second) {
@@ -44,7 +45,7 @@ static bool pstrfRun(const THCall *c) {
   return THLapack_pstrf(TH_startFrom(c->out[0], c->in[0]), c->out[1], options->upper);
 }
 
-FACTORISATION(pstrf, 2);
+FACTORISATION(pstrf, 1, 2);
 
 THTensor *TH_pstrf(THScope *s, THTensor *a, bool upper, THTensor **pivots) {
   return applyForTwo(s, &TH_CALL(&pstrfOp, &(Options){.upper = upper}, a), pivots);
@@ -65,7 +66,7 @@ static bool gelsRun(const THCall *c) {
   return THLapack_gels(x, TH_startFrom(c->out[1], c->in[1]));
 }
 
-FACTORISATION(gels, 2, .reads = {TH_IN(1), TH_IN(0) | TH_IN(1) | TH_OUT(0)},
+FACTORISATION(gels, 2, 2, .reads = {TH_IN(1), TH_IN(0) | TH_IN(1) | TH_OUT(0)},
               .derive = TH_gelsDerive);
 
 THTensor *TH_gels(THScope *s, THTensor *b, THTensor *a, THTensor **factors) {
@@ -96,7 +97,7 @@ static void symeigDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_symeigGradient(s, c->out[0], vectors, grad->out[0], grad->out[1]);
 }
 
-FACTORISATION(symeig, 2, .reads = {TH_IN(0) | TH_OUT(0) | TH_OUT(1)}, .derive = symeigDerive);
+FACTORISATION(symeig, 1, 2, .reads = {TH_IN(0) | TH_OUT(0) | TH_OUT(1)}, .derive = symeigDerive);
 
 THTensor *TH_symeig(THScope *s, THTensor *a, bool withVectors, bool upper, THTensor **vectors) {
   Options options = {.upper = upper, .withVectors = withVectors};
@@ -119,7 +120,7 @@ static bool eigRun(const THCall *c) {
   return THScratch_free(&scratch);
 }
 
-FACTORISATION(eig, 2);
+FACTORISATION(eig, 1, 2);
 
 THTensor *TH_eig(THScope *s, THTensor *a, bool withVectors, THTensor **vectors) {
   Options options = {.withVectors = withVectors};
@@ -144,7 +145,7 @@ static bool svdRun(const THCall *c) {
   return THScratch_free(&scratch);
 }
 
-FACTORISATION(svd, 3, .reads = {TH_OUT(0) | TH_OUT(1) | TH_OUT(2)}, .derive = TH_svdDerive);
+FACTORISATION(svd, 1, 3, .reads = {TH_OUT(0) | TH_OUT(1) | TH_OUT(2)}, .derive = TH_svdDerive);
 
 THTensor *TH_svd(THScope *s, THTensor *a, bool all, THTensor **values, THTensor **v) {
   THCall call = TH_CALL(&svdOp, &(Options){.all = all}, a);
@@ -163,7 +164,7 @@ static bool geqrfRun(const THCall *c) {
   return THLapack_geqrf(TH_startFrom(c->out[0], c->in[0]), c->out[1]);
 }
 
-FACTORISATION(geqrf, 2);
+FACTORISATION(geqrf, 1, 2);
 
 THTensor *TH_geqrf(THScope *s, THTensor *a, THTensor **tau) {
   return applyForTwo(s, &TH_CALL(&geqrfOp, &(Options){0}, a), tau);
@@ -184,7 +185,7 @@ static bool orgqrRun(const THCall *c) {
   return THLapack_orgqr(TH_startFrom(c->out[0], c->in[0]), c->in[1]);
 }
 
-FACTORISATION(orgqr, 1);
+FACTORISATION(orgqr, 2, 1, .contiguous = TH_IN(1));
 
 THTensor *TH_orgqr(THScope *s, THTensor *reflectors, THTensor *tau) {
   return TH_apply(s, &orgqrOp, &(Options){0}, reflectors, TH_contiguous(s, tau));
@@ -212,7 +213,7 @@ static bool ormqrRun(const THCall *c) {
   return THScratch_free(&scratch);
 }
 
-FACTORISATION(ormqr, 1);
+FACTORISATION(ormqr, 3, 1, .contiguous = TH_IN(1));
 
 THTensor *TH_ormqr(THScope *s, THTensor *reflectors, THTensor *tau, THTensor *c, bool left,
                    bool transpose) {
@@ -240,7 +241,7 @@ static bool qrRun(const THCall *c) {
   return !TH_failed();
 }
 
-FACTORISATION(qr, 2, .reads = {TH_OUT(0) | TH_OUT(1)}, .derive = TH_qrDerive);
+FACTORISATION(qr, 1, 2, .reads = {TH_OUT(0) | TH_OUT(1)}, .derive = TH_qrDerive);
 
 THTensor *TH_qr(THScope *s, THTensor *a, THTensor **r) {
   return applyForTwo(s, &TH_CALL(&qrOp, &(Options){0}, a), r);

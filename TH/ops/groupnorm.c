@@ -1,8 +1,7 @@
 /* Group normalisation, alone or followed by a SiLU. */
 #include "TH/normalize.h"
+#include "ops/attrs.h"
 #include "ops/fused.h"
-
-TH_ATTRS(GroupNorm, int64_t groups; double epsilon; bool silu;);
 
 /* The inputs of the ops below, in order. Only the gradient op has the last two. */
 enum { X, WEIGHT, BIAS, GRAD_OUT, MOMENTS };
@@ -73,6 +72,7 @@ static bool gradRun(const THCall *c) {
 static const THOp gradOp = {"groupNormGrad",    &GroupNormType,
                             .extraOutputs = 2,  .optional = TH_IN(WEIGHT) | TH_IN(BIAS),
                             .shape = gradShape, .run = gradRun};
+TH_REGISTER(gradOp, MOMENTS + 1);
 
 /* ---- The same from simple ops ---- */
 
@@ -148,6 +148,7 @@ enum { READ = TH_IN(X) | TH_IN(WEIGHT) | TH_OUT(1) };
   }
 static const THOp groupNormOps[] = {NORM_OP("groupNorm", READ),
                                     NORM_OP("groupNormSilu", READ | TH_IN(BIAS))};
+TH_REGISTER_EACH(groupNormOps, BIAS + 1);
 
 static THTensor *apply(THScope *s, THTensor **in, GroupNorm attrs) {
   if (TH_failed()) return NULL;

@@ -54,6 +54,7 @@ static void gatherDerive(THScope *s, const THCall *c, THGradients *grad) {
 static const THOp gatherOp = {
     "gather",         &GatherType,           .reads = {TH_IN(1)}, .shape = gatherShape,
     .run = gatherRun, .derive = gatherDerive};
+TH_REGISTER(gatherOp, 2);
 
 THTensor *TH_gather(THScope *s, THTensor *x, int dim, THTensor *index) {
   if (TH_failed()) return NULL;
@@ -107,6 +108,7 @@ static const THOp scatterOp = {"scatter",
                                .shape = scatterShape,
                                .run = scatterRun,
                                .derive = scatterDerive};
+TH_REGISTER(scatterOp, 3);
 
 THTensor *TH_scatter(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source,
                      bool add) {

@@ -38,6 +38,7 @@ static bool gradRun(const THCall *c) {
 /* The gradients of x, the weight and the bias in one pass. It is never recorded. */
 static const THOp gradOp = {"layerNormGrad",           &LayerNormType,     .extraOutputs = 2,
                             .optional = TH_IN(WEIGHT), .shape = gradShape, .run = gradRun};
+TH_REGISTER(gradOp, MOMENTS + 1);
 
 /* The same gradients from simple ops, for when they are to be differentiated in turn. */
 static void deriveBySteps(THScope *s, const THCall *c, THGradients *grad) {
@@ -77,6 +78,8 @@ enum { READ = TH_IN(X) | TH_IN(WEIGHT) | TH_OUT(1) };
   }
 
 static const THOp layerNormOp = NORM_OP("layerNorm"), rmsNormOp = NORM_OP("rmsNorm");
+TH_REGISTER(layerNormOp, BIAS + 1);
+TH_REGISTER(rmsNormOp, BIAS + 1);
 
 static bool endsWith(const THShape *shape, const THShape *end) {
   int first = shape->dim - end->dim;

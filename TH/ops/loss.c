@@ -4,6 +4,7 @@
 #include "TH/normalize.h"
 #include "ops/floating.h"
 #include "ops/planes.h"
+#include "ops/values.h"
 
 /* A wide total of terms like x, as a scalar of x's type. It stays wide until it is divided. */
 static THTensor *finish(THScope *s, THTensor *total, const THTensor *x, THLossReduction reduction) {
@@ -15,22 +16,6 @@ THTensor *TH_reduceLoss(THScope *s, THTensor *terms, THLossReduction reduction) 
   if (TH_failed()) return NULL;
   if (reduction == TH_LOSS_EACH) return terms;
   return finish(s, TH_reduce(s, TH_SUM, terms, TH_ALL_DIMS, true), terms, reduction);
-}
-
-typedef struct Span {
-  double lowest, highest;
-} Span;
-
-/* Reads the values of x, which must have some. */
-static Span spanOf(THScope *s, THTensor *x) {
-  return (Span){TH_item(TH_reduce(s, TH_MINIMUM, x, TH_ALL_DIMS, false)),
-                TH_item(TH_reduce(s, TH_MAXIMUM, x, TH_ALL_DIMS, false))};
-}
-
-static bool checkSpan(Span span, const char *noun, double first, double last) {
-  if (span.lowest >= first && span.highest <= last) return true;
-  return TH_fail("the %s %.15g is not between %.15g and %.15g", noun,
-                 span.lowest >= first ? span.highest : span.lowest, first, last);
 }
 
 /* ---- Losses of elements ---- */
@@ -95,8 +80,7 @@ THTensor *TH_binaryCrossEntropy(THScope *s, THTensor *x, THTensor *target, THTen
   static const double TINY = 1e-12;
   THTensor *y = pairTarget(s, "binaryCrossEntropy", x, target);
   if (!y) return NULL;
-  if (TH_count(x) > 0 && !checkSpan(spanOf(s, TH_detach(s, x)), "probability", 0, 1))
-    return TH_failedIn("binaryCrossEntropy");
+  if (!TH_checkProbabilities(s, x)) return TH_failedIn("binaryCrossEntropy");
   /* The targets move by as much as the probabilities do, so that the gradient is 0 wherever the two
    * agree, at 0 and 1 too. TINY is added on its own because 1 + TINY is 1 in float. */
   THTensor *logYes = TH_log(s, TH_addScalar(s, x, TINY));
@@ -165,22 +149,13 @@ THTensor *TH_logitLoss(THScope *s, THTensor *x, THTensor *target, THTensor *weig
 /* ---- Losses of class labels ---- */
 
 THTensor *TH_labels(THScope *s, THTensor *labels) {
-  if (TH_failed()) return NULL;
-  if (!TH_isFloating(labels->dtype)) return TH_cast(s, labels, TH_LONG);
-  labels = TH_detach(s, labels);
-  THTensor *fractions = TH_frac(s, labels);
-  if (TH_item(TH_reduce(s, TH_SUM_OF_SQUARES, fractions, TH_ALL_DIMS, true)) == 0)
-    return TH_cast(s, labels, TH_LONG);
-  Span odd = spanOf(s, TH_maskedFill(s, labels, TH_eqScalar(s, fractions, 0), 0));
-  if (TH_failed()) return NULL;
-  return TH_fail("the label %.9g is not a whole number",
-                 odd.highest != 0 ? odd.highest : odd.lowest);
+  if (TH_failed() || !TH_isFloating(labels->dtype)) return TH_cast(s, labels, TH_LONG);
+  return TH_checkWholeLabels(s, labels) ? TH_cast(s, TH_detach(s, labels), TH_LONG) : NULL;
 }
 
 THTensor *TH_labelsBetween(THScope *s, THTensor *labels, int64_t first, int64_t last) {
   THTensor *whole = TH_labels(s, labels);
-  if (!whole || TH_count(whole) == 0) return whole;
-  return checkSpan(spanOf(s, whole), "label", (double)first, (double)last) ? whole : NULL;
+  return whole && TH_checkLabels(s, whole, first, last) ? whole : NULL;
 }
 
 static bool checkLabelled(const THTensor *x, int classDim, const THTensor *labels,
@@ -199,10 +174,10 @@ static bool checkLabelled(const THTensor *x, int classDim, const THTensor *label
  * which gathering would call a bad index. Labels that would have to be waited for get no look. */
 static bool noneIgnored(THScope *s, THTensor *labels, int64_t classes, double ignored) {
   if (labels->device != TH_CPU || TH_isTracked(s, labels) || TH_count(labels) == 0) return false;
-  Span span = spanOf(s, labels);
+  THSpan span = TH_spanOf(s, labels);
   bool none = ignored < span.lowest || ignored > span.highest;
-  if (!none) span = spanOf(s, TH_maskedFill(s, labels, TH_eqScalar(s, labels, ignored), 1));
-  return !TH_failed() && checkSpan(span, "label", TH_INDEX_BASE, (double)classes) && none;
+  if (!none) span = TH_spanOf(s, TH_maskedFill(s, labels, TH_eqScalar(s, labels, ignored), 1));
+  return !TH_failed() && TH_checkSpan(span, "label", TH_INDEX_BASE, (double)classes) && none;
 }
 
 /* How the log-probabilities of a sample make its loss. */

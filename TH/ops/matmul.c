@@ -1,8 +1,6 @@
 #include "TH/matmul.h"
 
-#include "ops/op.h"
-
-TH_ATTRS(Gemm, double alpha, beta;);
+#include "ops/attrs.h"
 
 static bool gemmShape(const THCall *call) {
   const THTensor *a = call->in[0], *b = call->in[1], *c = call->in[2];
@@ -79,6 +77,7 @@ static const THOp gemmOp = {"mm",
                             .run = gemmRun,
                             .flops = gemmFlops,
                             .derive = gemmDerive};
+TH_REGISTER(gemmOp, 3);
 
 THTensor *TH_gemm(THScope *s, THTensor *a, THTensor *b, THTensor *c, double alpha, double beta) {
   return TH_apply(s, &gemmOp, (&(Gemm){alpha, beta}), a, b, c);

@@ -6,8 +6,7 @@
 #include "core/tensor.h"
 #include "ops/defer.h"
 
-/* Checks that the inputs are there and on one device, which it returns; or fails and returns -1. */
-static THDevice commonDevice(const THCall *c) {
+THDevice TH_commonDevice(const THCall *c) {
   const THTensor *first = NULL;
   for (int i = 0; i < c->inputCount; i++) {
     const THTensor *x = c->in[i];
@@ -21,8 +20,8 @@ static THDevice commonDevice(const THCall *c) {
   return first ? first->device : TH_CPU;
 }
 
-static bool declareResults(THScope *s, THCall *c) {
-  THDevice device = commonDevice(c);
+bool TH_declareResults(THScope *s, THCall *c) {
+  THDevice device = TH_commonDevice(c);
   if (device < 0) return false;
   for (int i = 0; i <= c->op->extraOutputs; i++)
     if (!(c->out[i] = TH_newHeader(s, TH_BYTE, device))) return false;
@@ -71,11 +70,15 @@ static bool isTracked(const THScope *s, const THCall *c) {
   return false;
 }
 
+THTensor *TH_applyNow(THScope *s, THCall *c) {
+  bool tracked = isTracked(s, c);
+  bool ok = TH_declareResults(s, c) && compute(s, c, tracked) && (!tracked || TH_record(s, c));
+  return ok ? c->out[0] : NULL;
+}
+
 THTensor *TH_applyCall(THScope *s, THCall *c) {
   if (TH_failed()) return NULL;
-  bool tracked = isTracked(s, c);
-  if (declareResults(s, c) && compute(s, c, tracked) && (!tracked || TH_record(s, c)))
-    return c->out[0];
+  if (s->recorder ? s->recorder->apply(s, c) : TH_applyNow(s, c)) return c->out[0];
   for (int i = 0; i < TH_MAX_OUTPUTS; i++) c->out[i] = NULL;
   return TH_failedIn(c->op->name);
 }

@@ -13,6 +13,7 @@
 #include "TH/views.h"
 #include "core/backend.h"
 #include "core/layout.h"
+#include "ops/registry.h"
 
 enum { TH_MAX_OUTPUTS = 4, TH_MAX_READERS = 6 };
 
@@ -47,17 +48,22 @@ typedef struct THAttrType {
   const char *fields;
 } THAttrType;
 
+/* For the one pointer among them, which cannot be captured. */
+typedef int64_t THAddress;
+
 #define TH_ATTRS(Name, ...) \
   typedef struct Name {     \
     __VA_ARGS__             \
   } Name;                   \
-  static const THAttrType Name##Type = {sizeof(Name), #__VA_ARGS__}
+  __attribute__((unused)) static const THAttrType Name##Type = {sizeof(Name), #__VA_ARGS__}
 
 enum {
   TH_OP_VIEW = 1,     /* the result views input 0: `shape` edits its geometry, and nothing runs */
   TH_OP_RANDOM = 2,   /* two equal calls give different results */
   TH_OP_CONSTANT = 4, /* the results are never tracked */
-  TH_OP_CAN_ADD = 8   /* `run` obeys `adding`, so a gradient can go straight into its accumulator */
+  TH_OP_CAN_ADD = 8,  /* `run` obeys `adding`, so a gradient can go straight into its accumulator */
+  TH_OP_EFFECT = 16,  /* a graph has to run it, in its turn, whether or not its result is used */
+  TH_OP_AUXILIARY = 32 /* it only serves other ops, so a graph's statistics leave it out */
 };
 
 struct THOp {
@@ -68,6 +74,7 @@ struct THOp {
   bool extrasTracked;  /* whether gradients flow through those too, if they are floating */
   unsigned optional;   /* the inputs that may be absent */
   unsigned overwrites; /* the inputs that the first result may coincide with */
+  unsigned contiguous; /* the inputs that have to be contiguous */
 
   /* For each input, the tensors whose values its gradient reads. The tape keeps only those; of the
    * others a derivative sees the type and the shape. */
@@ -99,6 +106,14 @@ THTensor *TH_applyCall(THScope *s, THCall *c);
             (THTensor *[]){__VA_ARGS__},                              \
             {NULL}})
 #define TH_apply(s, op, attrs, ...) TH_applyCall(s, &TH_CALL(op, (attrs), __VA_ARGS__))
+
+/* For recorders: TH_applyCall as if the scope had none, and its first step alone. That checks the
+ * call and leaves headers without storages, unless they are views, in c->out. */
+THTensor *TH_applyNow(THScope *s, THCall *c);
+bool TH_declareResults(THScope *s, THCall *c);
+
+/* The device of a call's inputs. Fails, giving -1, if they are on several or one is missing. */
+THDevice TH_commonDevice(const THCall *c);
 
 /* Runs a call whose results have their storages. */
 bool TH_execute(const THCall *c);

@@ -37,6 +37,7 @@ static const THOp sortOp = {"sort",
                             .shape = sortShape,
                             .run = sortRun,
                             .derive = sortDerive};
+TH_REGISTER(sortOp, 1);
 
 /* Elements of a tensor and their positions. Both are NULL after a failure. */
 typedef struct Picks {

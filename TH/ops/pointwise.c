@@ -34,6 +34,13 @@ static const Row rows[TH_ROW_COUNT];
 
 /* ---- Checks ---- */
 
+static bool checkPresent(const Row *row, THTensor *const *in) {
+  for (int i = 0; i < OPERANDS; i++)
+    if (!in[i] != (i >= row->signature.tensors))
+      return TH_fail("it takes %d tensors", row->signature.tensors);
+  return true;
+}
+
 static bool checkTypes(const Row *row, THTensor *const *in) {
   const THTensor *x = in[0];
   int values = row->signature.tensors - row->signature.masked;
@@ -67,7 +74,7 @@ static THDtype resultType(const Row *row, const THTensor *x) {
 
 static bool pointwiseShape(const THCall *c) {
   const Row *row = (const Row *)c->op;
-  if (!checkTypes(row, c->in)) return false;
+  if (!checkPresent(row, c->in) || !checkTypes(row, c->in)) return false;
   THShape shape = c->in[0]->shape;
   for (int i = 1; i < row->signature.tensors; i++)
     if (!TH_broadcast(&shape, &c->in[i]->shape))
@@ -162,18 +169,10 @@ enum { X = TH_IN(0), Y = TH_IN(1), Z = TH_IN(2), OUT = TH_OUT(0), FLAT = 0, CONS
 static const Row rows[TH_ROW_COUNT] = {
 #include "TH/pointwise.def"
 };
-
-static bool checkPresent(const Row *row, THTensor *const *in) {
-  if (TH_failed()) return false;
-  for (int i = 0; i < OPERANDS; i++)
-    if (!in[i] != (i >= row->signature.tensors))
-      return TH_fail("%s takes %d tensors", row->op.name, row->signature.tensors);
-  return true;
-}
+TH_REGISTER_EACH(rows, OPERANDS);
 
 static THTensor *apply(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor *z, double a,
                        double b) {
-  if (!checkPresent(&rows[row], (THTensor *[]){x, y, z})) return NULL;
   return TH_apply(s, &rows[row].op, (&(Pointwise){a, b, false}), x, y, z);
 }
 
@@ -203,7 +202,8 @@ THActivation TH_rowOf(const THOp *op, const void *attrs) {
 
 /* Fits the operands to the first of the largest, which it returns. */
 static const THTensor *pair(THScope *s, const Row *row, THTensor **in) {
-  if (!checkPresent(row, in)) return NULL;
+  if (TH_failed()) return NULL;
+  if (!checkPresent(row, in)) return TH_failedIn(row->op.name);
   const THTensor *largest = in[0];
   bool alike = true;
   for (int i = 1; i < row->signature.tensors; i++)

@@ -52,9 +52,11 @@ static void poolDerive(THScope *s, const THCall *c, THGradients *grad) {
 static const THOp maxPoolOp = {
     "maxPool",          &PoolingType,   .extraOutputs = 1,   .reads = {TH_OUT(1)},
     .shape = poolShape, .run = poolRun, .derive = poolDerive};
+TH_REGISTER(maxPoolOp, 1);
 
 static const THOp averagePoolOp = {"averagePool", &PoolingType, .shape = poolShape, .run = poolRun,
                                    .derive = poolDerive};
+TH_REGISTER(averagePoolOp, 1);
 
 THTensor *TH_maxPool(THScope *s, THTensor *x, const THPooling *how, THTensor **indices) {
   THCall call = TH_CALL(&maxPoolOp, &(Pooling){*how}, x);
@@ -113,3 +115,4 @@ static const THOp poolGradOp = {"poolGrad",
                                 .shape = poolGradShape,
                                 .run = poolGradRun,
                                 .derive = poolGradDerive};
+TH_REGISTER(poolGradOp, 2);

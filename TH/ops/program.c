@@ -3,7 +3,7 @@
 #include "ops/fused.h"
 
 /* The fields of a THProgram. */
-TH_ATTRS(Program, double a[16], b[16]; int row[16], x[16], y[16], z[16], result[4];
+TH_ATTRS(Program, double a[16], b[16]; THRow row[16]; int x[16], y[16], z[16], result[4];
          int inputs, steps, results;);
 _Static_assert(sizeof(Program) == sizeof(THProgram), "the attributes are a THProgram");
 
@@ -69,6 +69,7 @@ static bool programRun(const THCall *c) {
 static const THOp programOps[TH_PROGRAM_RESULTS] = {
     PROGRAM_OP("program", 1), PROGRAM_OP("program2", 2), PROGRAM_OP("program3", 3),
     PROGRAM_OP("program4", 4)};
+TH_REGISTER_EACH(programOps, TH_VARIADIC);
 
 static void runBySteps(THScope *s, const THProgram *p, THTensor **inputs, THTensor **results) {
   THShape shape;

@@ -1,7 +1,8 @@
 #include <math.h>
 
 #include "core/generator.h"
-#include "ops/op.h"
+#include "ops/attrs.h"
+#include "ops/dropout.h"
 
 /* The largest count up to which a type holds every whole number. */
 static int64_t largestCount(THDtype dtype) {
@@ -27,10 +28,6 @@ static bool checkNumbers(THDistribution distribution, double a, double b) {
   }
 }
 
-/* The generator is held as its address. With 0, each run uses its own thread's. */
-TH_ATTRS(Random, int64_t generator; THDistribution distribution; THDtype dtype; THDevice device;
-         THShape shape; double a, b;);
-
 static bool randomShape(const THCall *c) {
   const Random *r = c->attrs;
   THTensor *out = c->out[0];
@@ -51,10 +48,10 @@ static bool randomRun(const THCall *c) {
   return TH_kernels(c->out[0])->random(c->out[0], &draw, c->in[0]);
 }
 
-#define RANDOM_OP(opName)                                                         \
-  {                                                                               \
-    .name = opName, .attrs = &RandomType, .flags = TH_OP_RANDOM | TH_OP_CONSTANT, \
-    .optional = TH_IN(0), .shape = randomShape, .run = randomRun                  \
+#define RANDOM_OP(opName, ...)                                                                \
+  {                                                                                           \
+    .name = opName, .attrs = &RandomType, .flags = TH_OP_RANDOM | TH_OP_CONSTANT __VA_ARGS__, \
+    .optional = TH_IN(0), .contiguous = TH_IN(0), .shape = randomShape, .run = randomRun      \
   }
 
 /* An op for each distribution, so that errors and graphs name it. */
@@ -69,8 +66,17 @@ static const THOp randomOps[] = {
     [TH_INTEGER] = RANDOM_OP("random"),
     [TH_PERMUTATION] = RANDOM_OP("randperm"),
     [TH_CATEGORICAL] = RANDOM_OP("multinomial"),
-    [TH_CATEGORICAL_DISTINCT] = RANDOM_OP("multinomial"),
+    [TH_CATEGORICAL_DISTINCT] = RANDOM_OP("multinomialDistinct"),
 };
+TH_REGISTER_EACH(randomOps, 1);
+
+static const THOp keyOp = RANDOM_OP("randomKey", | TH_OP_AUXILIARY);
+TH_REGISTER(keyOp, 1);
+
+THTensor *TH_randomKey(THScope *s, THDevice device) {
+  Random r = {0, TH_INTEGER, TH_LONG, device, *TH_SHAPE(2), 0, UINT32_MAX};
+  return TH_apply(s, &keyOp, &r, NULL);
+}
 
 /* Kernels take their parameter as contiguous doubles. */
 static THTensor *applyRandom(THScope *s, const Random *r, THTensor *parameter) {

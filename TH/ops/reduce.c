@@ -81,6 +81,7 @@ static const THOp reduceOps[] = {
     [TH_MAXIMUM] = REDUCTION("max", TH_IN(0) | TH_OUT(0)),
     [TH_MINIMUM] = REDUCTION("min", TH_IN(0) | TH_OUT(0)),
 };
+TH_REGISTER_EACH(reduceOps, 1);
 
 THTensor *TH_reduce(THScope *s, THReduction kind, THTensor *x, THDims dims, bool wide) {
   return TH_apply(s, &reduceOps[kind], (&(Reduce){kind, dims, wide}), x);

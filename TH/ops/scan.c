@@ -45,8 +45,10 @@ static void cumprodDerive(THScope *s, const THCall *c, THGradients *grad) {
 
 static const THOp cumsumOp = {"cumsum", &ScanType, .shape = scanShape, .run = scanRun,
                               .derive = cumsumDerive};
+TH_REGISTER(cumsumOp, 1);
 static const THOp cumprodOp = {"cumprod",          &ScanType,      .reads = {TH_IN(0) | TH_OUT(0)},
                                .shape = scanShape, .run = scanRun, .derive = cumprodDerive};
+TH_REGISTER(cumprodOp, 1);
 
 static THTensor *scan(THScope *s, THReduction kind, THTensor *x, int dim, bool reverse) {
   if (TH_failed()) return NULL;

@@ -20,6 +20,7 @@ static bool gradRun(const THCall *c) {
 
 /* The gradient along the last dimension in one pass. It is never recorded. */
 static const THOp gradOp = {"softmaxGrad", &SoftmaxType, .shape = softmaxShape, .run = gradRun};
+TH_REGISTER(gradOp, 2);
 
 static void softmaxDerive(THScope *s, const THCall *c, THGradients *grad) {
   const Softmax *a = c->attrs;
@@ -36,6 +37,7 @@ static void softmaxDerive(THScope *s, const THCall *c, THGradients *grad) {
 static const THOp softmaxOp = {
     "softmax",         &SoftmaxType,           .reads = {TH_OUT(0)}, .shape = softmaxShape,
     .run = softmaxRun, .derive = softmaxDerive};
+TH_REGISTER(softmaxOp, 1);
 
 static THTensor *softmax(THScope *s, THTensor *x, int dim, bool log) {
   if (TH_failed()) return NULL;

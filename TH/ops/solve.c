@@ -49,6 +49,8 @@ static void gesvDerive(THScope *s, const THCall *c, THGradients *grad) {
 
 /* The same op under two names, so that an error names the function that was called. */
 static const THOp gesvOp = GESV_OP("gesv"), inverseOp = GESV_OP("inverse");
+TH_REGISTER(gesvOp, 2);
+TH_REGISTER(inverseOp, 2);
 
 THTensor *TH_gesv(THScope *s, THTensor *b, THTensor *a, THTensor **lu) {
   THCall call = TH_CALL(&gesvOp, NULL, TH_asColumns(s, b), a);
@@ -89,6 +91,7 @@ static const THOp trtrsOp = {"trtrs",
                              .shape = systemShape,
                              .run = trtrsRun,
                              .derive = trtrsDerive};
+TH_REGISTER(trtrsOp, 2);
 
 THTensor *TH_trtrs(THScope *s, THTensor *b, THTensor *a, bool upper, bool transpose, bool unit) {
   return TH_apply(s, &trtrsOp, (&(Triangle){upper, transpose, unit}), TH_asColumns(s, b), a);
@@ -120,6 +123,7 @@ static void potrfDerive(THScope *s, const THCall *c, THGradients *grad) {
 static const THOp potrfOp = {
     "potrf",         &CholeskyType,        .reads = {TH_OUT(0)}, .shape = potrfShape,
     .run = potrfRun, .derive = potrfDerive};
+TH_REGISTER(potrfOp, 1);
 
 THTensor *TH_potrf(THScope *s, THTensor *a, bool upper) {
   return TH_apply(s, &potrfOp, &(Cholesky){upper}, a);

@@ -18,9 +18,20 @@ static void pick(THTensor *x, const Placement *p) {
   memcpy(x->stride, p->stride, sizeof x->stride);
 }
 
+/* Checks that p picks from the elements of `whole`, and as many as `part` has, if there is one. */
+static bool checkPlacement(const Placement *p, const THTensor *whole, const THTensor *part) {
+  THTensor place = {0};
+  pick(&place, p);
+  if (!TH_checkGeometry(&place)) return false;
+  bool inside = TH_extent(&place) == 0 || place.offset + TH_extent(&place) <= TH_count(whole);
+  return (inside && (!part || TH_sameShape(&part->shape, &p->shape))) ||
+         TH_fail("the places of size %s do not fit %s", TH_describeShape(&p->shape),
+                 TH_describe(whole));
+}
+
 static bool stridedShape(const THCall *c) {
   pick(c->out[0], c->attrs);
-  return true;
+  return checkPlacement(c->attrs, c->in[0], NULL);
 }
 
 static void stridedDerive(THScope *s, const THCall *c, THGradients *grad) {
@@ -29,8 +40,13 @@ static void stridedDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_spread(s, grad->out[0], &place, &c->in[0]->shape);
 }
 
-static const THOp stridedOp = {"strided", &PlacementType, TH_OP_VIEW, .shape = stridedShape,
+static const THOp stridedOp = {"strided",
+                               &PlacementType,
+                               TH_OP_VIEW,
+                               .contiguous = TH_IN(0),
+                               .shape = stridedShape,
                                .derive = stridedDerive};
+TH_REGISTER(stridedOp, 1);
 
 THTensor *TH_strided(THScope *s, THTensor *x, const THTensor *place) {
   if (TH_failed()) return NULL;
@@ -40,7 +56,8 @@ THTensor *TH_strided(THScope *s, THTensor *x, const THTensor *place) {
 
 static bool spreadShape(const THCall *c) {
   const Placement *p = c->attrs;
-  return TH_declare(c->out[0], c->in[0]->dtype, &p->whole);
+  return TH_declare(c->out[0], c->in[0]->dtype, &p->whole) &&
+         checkPlacement(p, c->out[0], c->in[0]);
 }
 
 static bool spreadRun(const THCall *c) {
@@ -63,8 +80,41 @@ static void spreadDerive(THScope *s, const THCall *c, THGradients *grad) {
 
 static const THOp spreadOp = {"spread", &PlacementType, .shape = spreadShape, .run = spreadRun,
                               .derive = spreadDerive};
+TH_REGISTER(spreadOp, 1);
 
 THTensor *TH_spread(THScope *s, THTensor *x, const THTensor *place, const THShape *shape) {
   Placement p = placementOf(place, shape);
   return TH_apply(s, &spreadOp, &p, x);
+}
+
+static bool overwriteShape(const THCall *c) {
+  const THTensor *x = c->in[0];
+  return TH_checkSameType(x, c->in[1]) && checkPlacement(c->attrs, x, c->in[1]) &&
+         TH_declare(c->out[0], x->dtype, &x->shape);
+}
+
+static bool overwriteRun(const THCall *c) {
+  THTensor target = *c->out[0];
+  if (TH_overlap(&target, c->in[0]) != TH_COINCIDENT) TH_kernels(&target)->copy(&target, c->in[0]);
+  pick(&target, c->attrs);
+  if (TH_count(&target) > 0) TH_kernels(&target)->copy(&target, c->in[1]);
+  return true;
+}
+
+static void overwriteDerive(THScope *s, const THCall *c, THGradients *grad) {
+  THTensor place = {0}, *g = grad->out[0];
+  pick(&place, c->attrs);
+  if (grad->wanted[0]) grad->in[0] = TH_overwrite(s, g, &place, TH_zeros(s, g, &place.shape));
+  if (grad->wanted[1]) grad->in[1] = TH_strided(s, g, &place);
+}
+
+static const THOp overwriteOp = {
+    "overwrite",         &PlacementType,           .overwrites = TH_IN(0), .shape = overwriteShape,
+    .run = overwriteRun, .derive = overwriteDerive};
+TH_REGISTER(overwriteOp, 2);
+
+THTensor *TH_overwrite(THScope *s, THTensor *x, const THTensor *place, THTensor *value) {
+  if (TH_failed()) return NULL;
+  Placement p = placementOf(place, &x->shape);
+  return TH_apply(s, &overwriteOp, &p, x, value);
 }

@@ -2,14 +2,18 @@
 #include "ops/op.h"
 #include "ops/strided.h"
 
-/* The derivative of a view that picks elements: the same view of a contiguous input says where each
- * element of the gradient belongs. */
-static void spreadBack(THScope *s, const THCall *c, THGradients *grad) {
+THTensor TH_placeOfView(const THOp *op, const void *attrs, const THTensor *base) {
   THTensor input = {0};
-  TH_declare(&input, c->in[0]->dtype, &c->in[0]->shape);
+  TH_declare(&input, base->dtype, &base->shape);
   THTensor place = input;
-  c->op->shape(&(THCall){c->op, c->attrs, 1, (THTensor *[]){&input}, {&place}});
-  grad->in[0] = TH_spread(s, grad->out[0], &place, &input.shape);
+  op->shape(&(THCall){op, attrs, 1, (THTensor *[]){&input}, {&place}});
+  return place;
+}
+
+/* The derivative of a view that picks elements. */
+static void spreadBack(THScope *s, const THCall *c, THGradients *grad) {
+  THTensor place = TH_placeOfView(c->op, c->attrs, c->in[0]);
+  grad->in[0] = TH_spread(s, grad->out[0], &place, &c->in[0]->shape);
 }
 
 static void dropDim(THTensor *x, int dim) {
@@ -53,6 +57,7 @@ static bool narrowShape(const THCall *c) {
 
 static const THOp narrowOp = {"narrow", &NarrowType, TH_OP_VIEW, .shape = narrowShape,
                               .derive = spreadBack};
+TH_REGISTER(narrowOp, 1);
 
 THTensor *TH_narrow(THScope *s, THTensor *x, int dim, int64_t start, int64_t length) {
   return TH_apply(s, &narrowOp, (&(Narrow){dim, start, length}), x);
@@ -82,6 +87,7 @@ static bool selectShape(const THCall *c) {
 
 static const THOp selectOp = {"select", &SelectType, TH_OP_VIEW, .shape = selectShape,
                               .derive = spreadBack};
+TH_REGISTER(selectOp, 1);
 
 THTensor *TH_select(THScope *s, THTensor *x, int dim, int64_t index) {
   return TH_apply(s, &selectOp, (&(Select){dim, index}), x);
@@ -105,6 +111,7 @@ static bool unfoldShape(const THCall *c) {
 
 static const THOp unfoldOp = {"unfold", &UnfoldType, TH_OP_VIEW, .shape = unfoldShape,
                               .derive = spreadBack};
+TH_REGISTER(unfoldOp, 1);
 
 THTensor *TH_unfold(THScope *s, THTensor *x, int dim, int64_t size, int64_t step) {
   return TH_apply(s, &unfoldOp, (&(Unfold){dim, size, step}), x);
@@ -126,6 +133,7 @@ static bool diagonalShape(const THCall *c) {
 
 static const THOp diagonalOp = {"diagonal", &DiagonalType, TH_OP_VIEW, .shape = diagonalShape,
                                 .derive = spreadBack};
+TH_REGISTER(diagonalOp, 1);
 
 THTensor *TH_diagonal(THScope *s, THTensor *x, int64_t offset) {
   return TH_apply(s, &diagonalOp, &(Diagonal){offset}, x);
@@ -160,6 +168,7 @@ static void permuteDerive(THScope *s, const THCall *c, THGradients *grad) {
 
 static const THOp permuteOp = {"permute", &SizesType, TH_OP_VIEW, .shape = permuteShape,
                                .derive = permuteDerive};
+TH_REGISTER(permuteOp, 1);
 
 THTensor *TH_permute(THScope *s, THTensor *x, const THShape *order) {
   return TH_apply(s, &permuteOp, order, x);
@@ -191,6 +200,7 @@ static void expandDerive(THScope *s, const THCall *c, THGradients *grad) {
 
 static const THOp expandOp = {"expand", &SizesType, TH_OP_VIEW, .shape = expandShape,
                               .derive = expandDerive};
+TH_REGISTER(expandOp, 1);
 
 THTensor *TH_expand(THScope *s, THTensor *x, const THShape *shape) {
   return TH_apply(s, &expandOp, shape, x);
@@ -246,6 +256,7 @@ static void viewDerive(THScope *s, const THCall *c, THGradients *grad) {
 
 static const THOp viewOp = {"view", &SizesType, TH_OP_VIEW, .shape = viewShape,
                             .derive = viewDerive};
+TH_REGISTER(viewOp, 1);
 
 THTensor *TH_view(THScope *s, THTensor *x, const THShape *shape) {
   return TH_apply(s, &viewOp, shape, x);

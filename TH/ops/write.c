@@ -15,6 +15,8 @@ THTensor *TH_separate(THScope *s, THTensor *operand, const THTensor *result) {
 
 /* TH_beginWrite for a write that gives all repeats of an element the same value. */
 static bool beginUniformWrite(THScope *s, THTensor *x) {
+  if (s->recorder && TH_isTracked(s, x))
+    return TH_fail("a graph cannot follow this write to %s", TH_describe(x));
   if (TH_failed() || !TH_readable(x) || (s->deferred && !TH_forceReaders(s, x))) return false;
   if (x->storage) TH_countWrite(x->storage);
   return true;
@@ -30,7 +32,7 @@ static bool checkNoRepeats(const THTensor *x) {
 bool TH_beginWrite(THScope *s, THTensor *x) { return checkNoRepeats(x) && beginUniformWrite(s, x); }
 
 bool TH_writable(THScope *s, THTensor *x) {
-  if (TH_isTracked(s, x))
+  if (TH_isTracked(s, x) && !s->recorder)
     return TH_fail("autograd cannot follow this write to %s; use torch.noGrad", TH_describe(x));
   return beginUniformWrite(s, x);
 }
@@ -62,10 +64,13 @@ THTensor *TH_pairWith(THScope *s, THTensor *x, const THTensor *target) {
 
 /* x = value, where value expands to x's shape. */
 static bool store(THScope *s, THTensor *x, THTensor *value) {
-  if (TH_failed() || !TH_readable(x) || !checkNoRepeats(x)) return false;
-  if (TH_isTracked(s, x) || TH_isTracked(s, value)) {
+  if (TH_failed() || !checkNoRepeats(x)) return false;
+  bool tracked = TH_isTracked(s, x) || TH_isTracked(s, value);
+  if (!(tracked && s->recorder) && !TH_readable(x)) return false;
+  if (tracked) {
     value = TH_cast(s, value, x->dtype);
     if (value && !TH_sameShape(&value->shape, &x->shape)) value = TH_expand(s, value, &x->shape);
+    if (value && s->recorder) return s->recorder->write(s, x, value);
     if (!value || !TH_recordWrite(s, x, value)) return false;
   }
   bool recording = TH_setRecording(s, false);
@@ -78,8 +83,8 @@ static bool store(THScope *s, THTensor *x, THTensor *value) {
 }
 
 bool TH_assign(THScope *s, THTensor *result, THTensor *value) {
-  return TH_route(s, result, value) && TH_readable(value) && TH_resize(s, result, &value->shape) &&
-         store(s, result, value);
+  return TH_route(s, result, value) && (s->recorder || TH_readable(value)) &&
+         TH_resize(s, result, &value->shape) && store(s, result, value);
 }
 
 bool TH_transfer(const THTensor *target, const THTensor *source) {

@@ -16,7 +16,7 @@ TH_API bool TH_stopGrad(THTensor *x);
 TH_API bool TH_requiresGrad(const THTensor *x);
 TH_API bool TH_isLeaf(const THTensor *x);
 
-/* Whether an op on x would be recorded now. */
+/* Whether an op on x would be recorded now, on the tape or in a graph. */
 TH_API bool TH_isTracked(const THScope *s, const THTensor *x);
 
 /* A view of x that the tape does not follow. */

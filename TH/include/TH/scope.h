@@ -21,8 +21,9 @@ TH_API bool TH_keep(THScope *s, THTensor *header, THTensor *x);
 TH_API bool TH_assign(THScope *s, THTensor *result, THTensor *value);
 
 /* For bindings, after each call from the host language: frees the scope's tensors and returns the
- * thread's status, or TH_COLLECT in place of TH_OK when a collection is due (see memory.h). */
-enum { TH_COLLECT = -1 };
+ * thread's status. In place of TH_OK it is TH_COLLECT when a collection is due (see memory.h), and
+ * TH_LOCATE when a capture wants to know where the call was made (see graph.h). */
+enum { TH_COLLECT = -1, TH_LOCATE = -2 };
 TH_API THStatus TH_endCall(THScope *s);
 
 /* For a call that interrupts another, as a finaliser's does: sets the scope's tensors, its deferred

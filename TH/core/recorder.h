@@ -1,0 +1,34 @@
+/* While a scope has a recorder, ops become instructions of a graph instead of running. */
+#pragma once
+
+#include "TH/tensor.h"
+
+struct THCall;
+
+typedef struct THRecorder {
+  /* Whether what is done with x is recorded. Such a tensor counts as tracked. */
+  bool (*follows)(const struct THRecorder *recorder, const THTensor *x);
+
+  /* Takes the place of TH_applyCall. */
+  THTensor *(*apply)(THScope *s, struct THCall *c);
+
+  /* x = value, for tensors of one shape and type, of which one is followed. */
+  bool (*write)(THScope *s, THTensor *x, THTensor *value);
+
+  /* Whether there are instructions whose place in the source the host has yet to give. */
+  bool unlocated;
+} THRecorder;
+
+/* A capture moves this clock on, and a storage notes its time of birth. So a capture can tell the
+ * tensors that were there before it, whose values are for each run to read, from those that its
+ * function has made. */
+extern uint32_t TH_captureClock;
+extern int TH_openCaptures;
+
+/* When the calling thread's capture began, or 0 if it has none or has set it aside. */
+extern _Thread_local uint32_t TH_captureStart;
+
+static inline bool TH_predatesCapture(const THStorage *storage) {
+  return __atomic_load_n(&TH_openCaptures, __ATOMIC_RELAXED) > 0 &&
+         storage->birth < TH_captureStart;
+}

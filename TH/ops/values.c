@@ -1,0 +1,61 @@
+#include "ops/values.h"
+
+#include "core/scope.h"
+#include "ops/op.h"
+
+THSpan TH_spanOf(THScope *s, THTensor *x) {
+  return (THSpan){TH_item(TH_reduce(s, TH_MINIMUM, x, TH_ALL_DIMS, false)),
+                  TH_item(TH_reduce(s, TH_MAXIMUM, x, TH_ALL_DIMS, false))};
+}
+
+bool TH_checkSpan(THSpan span, const char *noun, double first, double last) {
+  if (span.lowest >= first && span.highest <= last) return true;
+  return TH_fail("the %s %.15g is not between %.15g and %.15g", noun,
+                 span.lowest >= first ? span.highest : span.lowest, first, last);
+}
+
+static bool checkWhole(THScope *s, THTensor *labels) {
+  THTensor *fractions = TH_frac(s, labels);
+  if (TH_item(TH_reduce(s, TH_SUM_OF_SQUARES, fractions, TH_ALL_DIMS, true)) == 0) return true;
+  THSpan odd = TH_spanOf(s, TH_maskedFill(s, labels, TH_eqScalar(s, fractions, 0), 0));
+  return TH_fail("the label %.9g is not a whole number",
+                 odd.highest != 0 ? odd.highest : odd.lowest);
+}
+
+TH_ATTRS(Check, double first, last; bool labels, whole;);
+
+static bool checkNow(THScope *s, THTensor *x, const Check *a) {
+  if (TH_count(x) == 0) return true;
+  x = TH_detach(s, x);
+  if (a->whole) return checkWhole(s, x);
+  return TH_checkSpan(TH_spanOf(s, x), a->labels ? "label" : "probability", a->first, a->last);
+}
+
+static bool checkShape(const THCall *c) { return TH_declare(c->out[0], TH_BYTE, TH_SCALAR_SHAPE); }
+
+static bool checkRun(const THCall *c) {
+  THScope *s = TH_newScope();
+  bool ok = s && checkNow(s, c->in[0], c->attrs);
+  TH_freeScope(s);
+  return ok;
+}
+
+/* Its result means nothing. */
+static const THOp checkOp = {"check", &CheckType, TH_OP_CONSTANT | TH_OP_EFFECT | TH_OP_AUXILIARY,
+                             .shape = checkShape, .run = checkRun};
+TH_REGISTER(checkOp, 1);
+
+static bool check(THScope *s, THTensor *x, Check how) {
+  if (s->recorder && TH_isTracked(s, x)) return TH_apply(s, &checkOp, &how, x);
+  return checkNow(s, x, &how);
+}
+
+bool TH_checkProbabilities(THScope *s, THTensor *x) { return check(s, x, (Check){0, 1}); }
+
+bool TH_checkWholeLabels(THScope *s, THTensor *labels) {
+  return check(s, labels, (Check){.labels = true, .whole = true});
+}
+
+bool TH_checkLabels(THScope *s, THTensor *labels, int64_t first, int64_t last) {
+  return check(s, labels, (Check){(double)first, (double)last, .labels = true});
+}

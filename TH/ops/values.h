@@ -1,0 +1,17 @@
+/* Checks of the values in a tensor. A graph, which cannot read them yet, makes them in each run. */
+#pragma once
+
+#include "TH/tensor.h"
+
+bool TH_checkProbabilities(THScope *s, THTensor *x);
+bool TH_checkWholeLabels(THScope *s, THTensor *labels);
+bool TH_checkLabels(THScope *s, THTensor *labels, int64_t first, int64_t last);
+
+typedef struct THSpan {
+  double lowest, highest;
+} THSpan;
+
+/* Reads the values of x, which must have some. */
+THSpan TH_spanOf(THScope *s, THTensor *x);
+
+bool TH_checkSpan(THSpan span, const char *noun, double first, double last);
