@@ -55,8 +55,16 @@ static void copyRuns(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const Copy *copy = context;
   const THLoop *loop = &copy->loop;
-  for (THRun run = THLoop_first(loop, begin, end); run.length > 0; THLoop_next(loop, &run))
+  /* The processor does not foresee short runs with gaps between them, as a concatenation has. */
+  int64_t bytes = loop->size[0] * loop->step[0][0];
+  bool gaps = loop->dim > 1 && loop->step[0][0] == sizeof(real) && bytes <= 4096 &&
+              loop->step[1][0] > bytes;
+  int64_t ahead = gaps ? TH_ceilDiv(2048, bytes) * loop->step[1][0] : 0;
+  for (THRun run = THLoop_first(loop, begin, end); run.length > 0; THLoop_next(loop, &run)) {
+    for (int64_t at = 0; gaps && at < bytes; at += 64)
+      __builtin_prefetch(run.data[0] + ahead + at, 1);
     copy->convert(run.data[0], loop->step[0][0], run.data[1], loop->step[0][1], run.length);
+  }
 }
 
 /* A transposition goes a band of rows at a time, so that it uses whole cache lines of its input. */

@@ -112,6 +112,18 @@ SPECIALISED wide foldContiguous(THReduction kind, wide total, const real *x, int
   return total;
 }
 
+/* Folds four rows into as many totals as fill vectors, and returns how many that is. */
+SPECIALISED int64_t foldRows(THReduction kind, wide *totals, const real *x, int64_t stride,
+                             int64_t width) {
+  int64_t c = 0;
+  for (WideVector v; !isExtreme(kind) && c + WIDE_LANES <= width; c += WIDE_LANES) {
+    memcpy(&v, totals + c, sizeof v);
+    for (int64_t i = 0; i < 4; i++) v = foldWide(kind, v, loadWide(x + c + i * stride));
+    memcpy(totals + c, &v, sizeof v);
+  }
+  return c;
+}
+
 /* Reduces elements [begin, end) of the reduced loop for `width` neighbouring results. */
 SPECIALISED void accumulateAs(THReduction kind, const Job *job, wide *restrict totals,
                               int64_t width, int64_t shift, int64_t begin, int64_t end) {
@@ -133,7 +145,7 @@ SPECIALISED void accumulateAs(THReduction kind, const Job *job, wide *restrict t
     }
     /* Four rows at a time, for a quarter of the loads and stores of the totals. */
     for (; i + 4 <= run.length; i += 4, x += 4 * stride)
-      for (int64_t c = 0; c < width; c++) {
+      for (int64_t c = foldRows(kind, totals, x, stride, width); c < width; c++) {
         real p = x[c], q = x[c + stride], r = x[c + 2 * stride], t = x[c + 3 * stride];
         totals[c] =
             isExtreme(kind)
