@@ -263,17 +263,18 @@ typedef struct Rows {
 SPECIALISED void computeTileInPlace(const Target *to, Rows a, const real *b, int64_t depth) {
   Tile tile;
   startTile(to, &tile);
-  int64_t k = 0;
   if (to->columns.count <= LANES) {
     accumulateHalfTile(&tile, a.data, a.step, 1, b, TILE_COLUMNS, depth);
-    finishTile(to, tile);
-    return;
+  } else if (to->rowCount <= SHORT_TILE_ROWS) {
+    accumulateRows(&tile, SHORT_TILE_ROWS, a.data, a.step, 1, b, TILE_COLUMNS, depth, NULL);
+  } else {
+    int64_t k = 0;
+    for (; a.aheadCount > 0 && k + LINE <= depth; k += LINE, b += (int64_t)LINE * TILE_COLUMNS) {
+      for (int64_t i = 0; i < a.aheadCount; i++) __builtin_prefetch(a.ahead + i * a.step + k, 0, 2);
+      accumulateTile(&tile, a.data + k, a.step, 1, b, TILE_COLUMNS, LINE, NULL);
+    }
+    accumulateTile(&tile, a.data + k, a.step, 1, b, TILE_COLUMNS, depth - k, NULL);
   }
-  for (; a.aheadCount > 0 && k + LINE <= depth; k += LINE) {
-    for (int64_t i = 0; i < a.aheadCount; i++) __builtin_prefetch(a.ahead + i * a.step + k, 0, 2);
-    accumulateTile(&tile, a.data + k, a.step, 1, b + k * TILE_COLUMNS, TILE_COLUMNS, LINE, NULL);
-  }
-  accumulateTile(&tile, a.data + k, a.step, 1, b + k * TILE_COLUMNS, TILE_COLUMNS, depth - k, NULL);
   finishTile(to, tile);
 }
 
