@@ -66,6 +66,7 @@ endforeach()
 
 # The loops over pictures of bytes gain little from AVX-512, so its processors run those for AVX2.
 list(FILTER isas INCLUDE REGEX avx2)
+list(FILTER flags_avx2 EXCLUDE REGEX mtune)
 foreach(isa baseline ${isas})
   add_library(TH_pixels_${isa} OBJECT image/kernels/pixels.c)
   target_compile_definitions(TH_pixels_${isa} PRIVATE THBYTES_TABLE=THBytes_${isa})

@@ -129,7 +129,10 @@ static void readRegion(j_decompress_ptr jpeg, const THImageInfo *info, void *tar
   const THPlanes *to = region->to;
   bool hasInks = jpeg->out_color_space == JCS_CMYK;
   if (!hasInks) jpeg->out_color_space = JCS_RGB;
-  JSAMPARRAY lines = jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * info->width, 2);
+  JSAMPARRAY lines =
+      jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * info->width + 1, 2);
+  /* libjpeg-turbo writes an aligned row past the cache, and reading it back then stalls. */
+  lines[0]++;
   jpeg_start_decompress(jpeg);
   const uint8_t *first = lines[0] + cropColumns(jpeg, region) * jpeg->output_components;
   jpeg_skip_scanlines(jpeg, region->top);

@@ -54,25 +54,25 @@ static void transpose(uint8_t *restrict to, const uint8_t *from, int64_t rows, i
     }
 }
 
-enum { WORDS = 8, STRIP = 4 * WORDS };
-typedef uint32_t Words __attribute__((vector_size(STRIP), aligned(1), may_alias));
+#ifdef __AVX2__
+enum { STRIP = 32 };
+#else
+enum { STRIP = 16 };
+#endif
+typedef int32_t Words __attribute__((vector_size(STRIP), aligned(1), may_alias));
 
-SPECIALISED uint32_t toLevel(uint32_t sum) {
-  return clamp((int32_t)(sum + (1 << (TH_WEIGHT_BITS - 1))) >> TH_WEIGHT_BITS, 0, 255);
-}
+enum { HALF_LEVEL = 1 << (TH_WEIGHT_BITS - 1) };
 
 /* Each byte of a word has a sum of its own, so pixels never have to move between lanes. */
 SPECIALISED void filterStrip(uint8_t *to, const uint8_t *from, int64_t width,
                              const int32_t *weights, int taps) {
-  Words sums[4] = {0}, levels = {0};
+  Words levels = {0}, half = levels + HALF_LEVEL, sums[4] = {half, half, half, half};
   for (int tap = 0; tap < taps; tap++, from += width)
     for (int byte = 0; byte < 4; byte++)
-      sums[byte] += (*(const Words *)from >> 8 * byte & 255) * (uint32_t)weights[tap];
+      sums[byte] += (*(const Words *)from >> 8 * byte & 255) * weights[tap];
   for (int byte = 0; byte < 4; byte++) {
-    Words rounded;
-#pragma omp simd
-    for (int i = 0; i < WORDS; i++) rounded[i] = toLevel(sums[byte][i]);
-    levels |= rounded << 8 * byte;
+    Words level = sums[byte] >> TH_WEIGHT_BITS;
+    levels |= ((level | (level > 255)) & (level > 0) & 255) << 8 * byte;
   }
   *(Words *)to = levels;
 }
@@ -88,9 +88,9 @@ static void filterRows(uint8_t *restrict to, const uint8_t *from, int64_t width,
       filterStrip(to + start, first + start, width, weights, taps);
     }
     for (int64_t i = 0; width < STRIP && i < width; i++) {
-      uint32_t sum = 0;
+      int32_t sum = HALF_LEVEL;
       for (int tap = 0; tap < taps; tap++) sum += first[tap * width + i] * weights[tap];
-      to[i] = toLevel(sum);
+      to[i] = clamp(sum >> TH_WEIGHT_BITS, 0, 255);
     }
   }
 }
@@ -107,22 +107,29 @@ typedef struct Places {
   int32_t inside[RUN];
 } Places;
 
+/* NaN gives 0. */
+SPECIALISED double within(double x, double end) {
+  x = x > 0 ? x : 0;
+  return x < end ? x : end - 1;
+}
+
 static void locate(Places *restrict places, const THPlanes *to, const THAffineMap *map, int row,
                    int first) {
   const double *m = map->matrix;
   double width = (double)to->width, height = (double)to->height, y = row + 0.5;
   double shift = map->interpolation == TH_IMAGE_NEAREST ? 1 : 0.5;
   int32_t step = (int32_t)to->width + 2 * TH_AFFINE_BORDER;
-  for (int i = 0; i < places->count; i++) {
+  int count = places->count;
+  for (int i = 0; i < count; i++) {
     double x = first + i + 0.5;
     double across = m[0] * x + m[1] * y + m[2], down = m[3] * x + m[4] * y + m[5];
-    bool inside = (across >= 0) & (across < width) & (down >= 0) & (down < height);
-    across = inside ? across + shift : 0;
-    down = inside ? down + shift : 0;
+    double inside = (across >= 0) & (across < width) & (down >= 0) & (down < height) ? 1 : 0;
+    across = within(across, width) + shift;
+    down = within(down, height) + shift;
     places->corner[i] = (int32_t)down * step + (int32_t)across;
     places->across[i] = (float)(across - (int32_t)across);
     places->down[i] = (float)(down - (int32_t)down);
-    places->inside[i] = inside;
+    places->inside[i] = (int32_t)inside;
   }
 }
 
