@@ -119,6 +119,7 @@ function ImageFolder:__init(root, given)
    end
    self.classes, self.classToIdx = self.classes or folders, {}
    for class, name in ipairs(self.classes) do
+      if self.classToIdx[name] then TH.raise('ImageFolder: the class %s is given twice', name) end
       self.classToIdx[name] = class
    end
    local found = findPictures(self, folders)

@@ -197,7 +197,7 @@ end
 function RandomRotation:forward(x) return F.rotate(x, drawAngle(self.degrees), sampling(self)) end
 
 ---@class vision.RandomAffineOptions: vision.AffineOptions
----@field translate? number[] the longest moves {across, down}, as shares of the width and the height
+---@field translate? number[] the longest moves {across, down}, as shares of the sides
 ---@field scale? number[] the range of the scale
 ---@field shear? number|number[] in degrees, across: the most in either direction, or {low, high}
 

@@ -38,8 +38,10 @@ local function probabilities(transform, images, labels)
          classes
       )
    end
+   local whole = labels:long():contiguous()
+   if not whole:typeAs(labels):equal(labels) then raise('%s: the labels must be whole', name) end
    local rows = torch.DoubleTensor(labels:size(1), classes):zero()
-   return rows:scatter(2, labels:long():contiguous():view(-1, 1), 1):typeAs(images)
+   return rows:scatter(2, whole:view(-1, 1), 1):typeAs(images)
 end
 
 local function partners(x) return nn.functional.roll(x, 1, { dims = 1 }) end

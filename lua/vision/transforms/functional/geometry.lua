@@ -57,9 +57,15 @@ end
 
 -- Cropping and padding, of any type
 
+local function checkArea(name, height, width)
+   if height * width <= C.TH_MAX_PIXELS then return end
+   TH.raise('%s: %dx%d is over the limit of %d pixels', name, height, width, C.TH_MAX_PIXELS)
+end
+
 ---A picture of one colour, of the type and the channels of `like`.
 local function filled(name, like, height, width, fill)
    local _, _, channels = pictures.size(like, name)
+   checkArea(name, height, width)
    if pictures.isBytes(like) then check(name, 'fill', kinds.level, fill) end
    local x = pictures.new(like, height, width)
    for c, value in ipairs(kinds.spread(name, 'fill', fill, channels)) do
@@ -163,9 +169,7 @@ function F.pad(x, padding, given)
    local sides = type(padding) == 'table' and padding or {}
    local right, bottom = sides[3] or left, sides[4] or top
    height, width = top + height + bottom, left + width + right
-   if height * width > C.TH_MAX_PIXELS then
-      TH.raise('pad: %dx%d is over the limit of %d pixels', height, width, C.TH_MAX_PIXELS)
-   end
+   checkArea('pad', height, width)
    local source = SOURCES[how.paddingMode]
    if not source then return window('pad', x, -top, -left, height, width, how.fill) end
    return extend(extend(x, x:dim(), left, right, source), x:dim() - 1, top, bottom, source)
