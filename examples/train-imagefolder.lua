@@ -27,6 +27,11 @@ local options = cmd:parse(arg)
 
 local F, datasets, transforms = nn.functional, vision.datasets, vision.transforms
 
+local function say(text, ...)
+   print(text:format(...))
+   io.flush()
+end
+
 local function insist(condition, problem, ...)
    if condition then return end
    io.stderr:write(problem:format(...), '\n')
@@ -35,6 +40,8 @@ end
 
 insist(vision.models[options.model], 'there is no model %s', options.model)
 insist(options.epochs >= 1 and options.epochs % 1 == 0, '--epochs must be a whole number from 1 up')
+insist(options.batch >= 2 and options.batch % 1 == 0, '--batch must be a whole number from 2 up')
+insist(options.clip > 0, '--clip must be above 0')
 insist(options.warmup >= 0 and options.warmup < 1, '--warmup must be from 0 to below 1')
 insist(options.holdout > 0 and options.holdout < 1, '--holdout must be between 0 and 1')
 insist(paths.mkdir(options.out), 'cannot make the folder %s', options.out)
@@ -47,8 +54,9 @@ torch.manualSeed(options.seed)
 ---@return torch.Dataset validation
 ---@return string[] classes
 local function openFolder()
-   local root, validationRoot = options.folder, options.folder .. '/val'
-   if paths.dirp(root .. '/train') then root = root .. '/train' end
+   local root, validationRoot = options.folder .. '/train', options.folder .. '/val'
+   -- Without folders of its own, it is a class: pictures of trains.
+   if not (paths.dirp(root) and paths.iterdirs(root)()) then root = options.folder end
    local all = datasets.ImageFolder(root, { transform = transforms.swinTrain(options.size) })
    local plain = { transform = transforms.swinEval(options.size), classes = all.classes }
    if root ~= options.folder and paths.dirp(validationRoot) then
@@ -103,21 +111,21 @@ local scheduler = optim.lrScheduler.SequentialLR(optimizer, {
 -- Checkpoints
 
 local CHECKPOINT, VERSION = paths.concat(options.out, 'checkpoint.t7'), 1
+local BEST = paths.concat(options.out, 'model.safetensors')
 local parts = { model = model, optimizer = optimizer, scheduler = scheduler, loader = trainLoader }
 local progress = { epoch = 1, loss = 0, batches = 0, best = -1 }
 
 -- What a run must have in common with the one that it resumes.
 local recipe = { classes = table.concat(classes, '/'), pictures = trainSet:size() }
-for key in
-   ('model pretrained size epochs batch lr warmup decay clip mix holdout seed'):gmatch('%S+')
-do
+local SETTINGS = 'model pretrained size epochs batch lr warmup decay clip mix holdout seed'
+for key in SETTINGS:gmatch('%S+') do
    recipe['--' .. key] = options[key]
 end
 
 ---`torch.save` replaces the file all at once, so a kill leaves the old checkpoint or the new one.
 local function saveCheckpoint()
-   local state =
-      { version = VERSION, recipe = recipe, progress = progress, random = torch.getRNGState() }
+   local state = { version = VERSION, recipe = recipe, progress = progress }
+   state.random = torch.getRNGState()
    for name, part in pairs(parts) do
       state[name] = part:stateDict()
    end
@@ -126,11 +134,8 @@ end
 
 local function resume()
    local state = torch.load(CHECKPOINT)
-   insist(
-      type(state) == 'table' and state.version == VERSION,
-      '%s is not of this script',
-      CHECKPOINT
-   )
+   local isOurs = type(state) == 'table' and state.version == VERSION and state.recipe
+   insist(isOurs, '%s is not a checkpoint of this script', CHECKPOINT)
    for key, value in pairs(recipe) do
       local problem = '%s is of a run with %s %s, not %s: give another --out to start afresh'
       insist(state.recipe[key] == value, problem, CHECKPOINT, key, state.recipe[key], value)
@@ -140,9 +145,16 @@ local function resume()
    end
    progress = state.progress
    torch.setRNGState(state.random)
-   print(
-      ('resuming after epoch %d and %d batches'):format(progress.epoch - 1, trainLoader.position)
-   )
+   say('resuming after epoch %d and %d batches', progress.epoch - 1, trainLoader.position)
+end
+
+---A kill during a save leaves its hidden, unfinished file.
+local function removeUnfinished()
+   for name in paths.files(options.out, '%.tmp$') do
+      if name:find('^%.checkpoint%.t7%.') or name:find('^%.model%.safetensors%.') then
+         os.remove(paths.concat(options.out, name))
+      end
+   end
 end
 
 -- Training
@@ -166,11 +178,8 @@ local function trainEpoch()
    for images, labels in trainLoader:iter() do
       progress.loss, progress.batches = progress.loss + step(images, labels), progress.batches + 1
       seen = seen + labels:size(1)
-      local status = ('epoch %d | loss %.3f | %.0f images/s'):format(
-         progress.epoch,
-         progress.loss / progress.batches,
-         seen / timer:time().real
-      )
+      local loss, speed = progress.loss / progress.batches, seen / timer:time().real
+      local status = ('epoch %d | loss %.3f | %.0f images/s'):format(progress.epoch, loss, speed)
       xlua.progress(trainLoader.position, trainLoader:size(), status)
       if sinceCheckpoint:time().real >= options.every then
          saveCheckpoint()
@@ -194,25 +203,19 @@ local function validate()
 end
 
 local summary = '%d classes, %d pictures to train on and %d to validate on'
-print(summary:format(#classes, trainSet:size(), validationSet:size()))
+say(summary, #classes, trainSet:size(), validationSet:size())
+removeUnfinished()
 if paths.filep(CHECKPOINT) then resume() end
-local BEST = paths.concat(options.out, 'model.safetensors')
 local metadata = { model = options.model, classes = require('cjson').encode(classes) }
 while progress.epoch <= options.epochs do
    trainEpoch()
    local loss, accuracy = torch.noGrad(validate)
-   print(
-      ('epoch %d | validation loss %.3f | accuracy %.1f%%'):format(progress.epoch, loss, accuracy)
-   )
+   say('epoch %d | validation loss %.3f | accuracy %.1f%%', progress.epoch, loss, accuracy)
    if accuracy >= progress.best then
       torch.safetensors.save(BEST, model:stateDict(), { metadata = metadata })
+      progress.best = accuracy
    end
-   progress = {
-      epoch = progress.epoch + 1,
-      loss = 0,
-      batches = 0,
-      best = math.max(progress.best, accuracy),
-   }
+   progress.epoch, progress.loss, progress.batches = progress.epoch + 1, 0, 0
    saveCheckpoint()
 end
-print(('best accuracy: %.1f%%, with the weights in %s'):format(progress.best, BEST))
+say('best accuracy: %.1f%%, with the weights in %s', progress.best, BEST)

@@ -1,0 +1,81 @@
+local shell = require 'test.support.shell'
+
+local SCRIPT = paths.concat('examples/train-imagefolder.lua')
+
+-- Pictures whose class is the direction of their stripes. One is named like the training set.
+local function stripes(count, prefix)
+   local files = {}
+   for i = 1, count do
+      local x = torch.ByteTensor(3, 40, 40):random(0, 40)
+      x:view(3, 5, 8, 40):narrow(3, 1, 4):add(200)
+      local class = i % 2 == 0 and 'across' or 'train'
+      local jpeg = image.compressJPG(class == 'train' and x:transpose(2, 3) or x)
+      files[('%s%s/%d.jpg'):format(prefix or '', class, i)] = jpeg:storage():string()
+   end
+   return files
+end
+
+describe('train-imagefolder.lua', function()
+   local root
+   after_each(function() paths.rmall(root, 'yes') end)
+
+   -- `prelude` runs before the script.
+   local function train(out, flags, prelude)
+      local line = ('--size 32 --batch 8 --out %s/%s %s'):format(root, out, flags)
+      local run = { '-e', prelude or '', SCRIPT, root .. '/photos', unpack(line:split(' ')) }
+      return shell.th(run)
+   end
+
+   it('resumes after kills to the very weights of an unbroken run', function()
+      root = shell.folder(stripes(18, 'photos/'))
+      local flags = '--epochs 2 --mix'
+      assert.are.equal('', train('whole', flags .. ' --workers 0').err)
+
+      -- The kill comes in the middle of writing the checkpoint after this many.
+      local KILL = [[
+         local save, left = torch.save, %d
+         function torch.save(path, state)
+            if left == 0 then
+               state.last = torch.setmetatable({}, torch.class('Killer').__typename)
+               function Killer.write() os.execute('kill -9 $PPID') end
+            end
+            left = left - 1
+            return save(path, state)
+         end
+      ]]
+      for saves, expected in ipairs { 'pictures to train', 'after epoch 0 and 1 batches' } do
+         local result = train('broken', flags .. ' --every 0', KILL:format(saves))
+         assert.are.equal(137, result.status)
+         assert.matches(expected, result.out)
+      end
+      assert.matches('after epoch 1 and 0 batches', train('broken', flags).out)
+      local whole, broken =
+         torch.load(root .. '/whole/checkpoint.t7'), torch.load(root .. '/broken/checkpoint.t7')
+      assert.are.same(whole.progress, broken.progress)
+      for name, tensor in pairs(whole.model) do
+         assert.is_true(tensor:equal(broken.model[name]), name)
+      end
+      assert.are.equal(
+         'checkpoint.t7\nmodel.safetensors',
+         sys.execute('ls -A ' .. root .. '/broken')
+      )
+      assert.matches('--epochs 2, not 3', train('broken', '--epochs 3 --mix').err, 1, true)
+   end)
+
+   it('fine-tunes to other classes, validates on val/ and skips a bad file', function()
+      local files =
+         require('pl.tablex').union(stripes(15, 'photos/train/'), stripes(1, 'photos/val/'))
+      files['photos/train/train/bad.jpg'] = 'no picture'
+      root = shell.folder(files)
+      local weights = vision.models.resnet18 { numClasses = 5 }:stateDict()
+      torch.safetensors.save(root .. '/start.safetensors', weights)
+      local result = train('run', '--epochs 1 --pretrained ' .. root .. '/start.safetensors')
+      assert.matches('^[^\n]*train/bad.jpg[^\n]*skipped%)\n$', result.err)
+      assert.matches('2 classes, 16 pictures to train on and 1 to validate on', result.out)
+      local tuned, metadata = torch.safetensors.load(root .. '/run/model.safetensors')
+      assert.are.same({ model = 'resnet18', classes = '["across","train"]' }, metadata)
+      assert.close({ 2, 512 }, tuned['fc.weight']:size())
+      local change = (tuned['conv1.weight'] - weights['conv1.weight']):abs():max()
+      assert.is_true(change > 0 and change < 1e-3)
+   end)
+end)
