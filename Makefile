@@ -64,10 +64,11 @@ format:
 	tools/lint --format
 
 bench: build | $(filter $(OWN_PYTHON),$(PYTHON))
+	@tools/install-packages bench
 	build/bin/th bench/run.lua --python '$(PYTHON)' $(ARGS)
 
 $(OWN_PYTHON):
-	tools/install-conda pytorch pytorch-cpu "torchvision=*=cpu*"
+	tools/install-conda pytorch pytorch-cpu "torchvision=*=cpu*" timm
 
 install: build
 	cmake --install build $(if $(PREFIX),--prefix '$(PREFIX)')

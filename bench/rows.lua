@@ -85,6 +85,14 @@ return {
    },
    { name = 'tensor', rows = tensorRows(0.9), wantedMean = 1.5 },
    {
+      name = 'loader',
+      rows = {
+         { name = 'Swin epoch, 1 worker', case = 'swin', arguments = { 1 }, wanted = 2.5 },
+         { name = 'Swin epoch, 4 workers', case = 'swin', arguments = { 4 }, wanted = 2.5 },
+         { name = 'Swin epoch, 8 workers', case = 'swin', arguments = { 8 }, wanted = 2.5 },
+      },
+   },
+   {
       name = 'lstm',
       rows = {
          -- Layers, units, batch, time steps, vocabulary.
