@@ -43,6 +43,7 @@ nav:
       - blocks.md
       - optim.md
       - data.md
+      - vision.md
       - files.md
       - pretrained.md
       - image.md
