@@ -6,6 +6,8 @@
 #include <lauxlib.h>
 #include <lua.h>
 #include <lualib.h>
+#include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "TH/scope.h"
@@ -90,11 +92,43 @@ static char *runWorker(const char *code, int64_t length) {
   return failure;
 }
 
+typedef struct Note {
+  struct Note *next;
+  size_t length;
+  char *text;
+  char key[];
+} Note;
+
+static Note *newNote(const char *key, const char *text, size_t length, Note *next) {
+  size_t keyBytes = strlen(key) + 1;
+  Note *note = malloc(sizeof *note + keyBytes + length);
+  if (!note) return NULL;
+  *note = (Note){next, length, memcpy(note->key + keyBytes, text, length)};
+  memcpy(note->key, key, keyBytes);
+  return note;
+}
+
+/* noted(key, [text]): the first text that any state of the process has given for the key. */
+static int noted(lua_State *L) {
+  static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+  static Note *notes;
+  size_t length;
+  const char *key = luaL_checkstring(L, 1), *text = luaL_optlstring(L, 2, NULL, &length);
+  pthread_mutex_lock(&lock);
+  Note *note = notes;
+  while (note && strcmp(note->key, key) != 0) note = note->next;
+  if (!note && text && (note = newNote(key, text, length, notes))) notes = note;
+  pthread_mutex_unlock(&lock);
+  if (note) lua_pushlstring(L, note->text, note->length);
+  return note != NULL;
+}
+
 TH_API int luaopen_torch_native(lua_State *L) {
   static const luaL_Reg functions[] = {{"newUserdata", newUserdata},
                                        {"fillWithTensors", fillWithTensors},
                                        {"tensorFinaliser", tensorFinaliser},
                                        {"storageFinaliser", storageFinaliser},
+                                       {"noted", noted},
                                        {NULL, NULL}};
   lua_newtable(L);
   luaL_setfuncs(L, functions, 0);

@@ -3,6 +3,7 @@
 local TH = require 'torch.internal.TH'
 local classes = require 'torch.internal.classes'
 local handles = require 'torch.internal.handles'
+local torch = require 'torch.internal.package'
 
 local next = next -- Programs use this global for variables of their own.
 
@@ -52,14 +53,34 @@ function library.constructed(value)
    if classes.names[class] and rawequal(rawget(class, '__constructor'), value) then return class end
 end
 
-local function isNative(closure) return debug.getinfo(closure, 'S').what == 'C' end
+local sourceOf = setmetatable({}, {
+   __mode = 'k',
+   __index = function(known, closure)
+      known[closure] = debug.getinfo(closure, 'S').source
+      return known[closure]
+   end,
+})
+
+local function isNative(closure) return sourceOf[closure] == '=[C]' end
 
 ---The package that a Lua function or a class comes from, or nil if it is the program's.
 ---@param value function|table
 ---@return string?
 function library.packageOf(value)
-   if type(value) == 'function' then return packageOfSource(debug.getinfo(value, 'S').source) end
+   if type(value) == 'function' then return packageOfSource(sourceOf[value]) end
    return packageOfSource(classes.sources[value] or '')
+end
+
+local MAKES_CLASSES = { [sourceOf[classes.define]] = true, [sourceOf[torch.class]] = true }
+
+---Whether a field of a class is one that `torch.class` gives every class.
+---@param key any
+---@param value any
+---@return boolean
+function library.isFitting(key, value)
+   if type(value) ~= 'function' then return key == '__constructor' end
+   return MAKES_CLASSES[sourceOf[value]] and (key == 'new' or tostring(key):sub(1, 2) == '__')
+      or false
 end
 
 local isLibraryModule = setmetatable({}, {
@@ -119,7 +140,11 @@ end
 
 function scan(index, owner, home)
    for key, value in next, owner do
-      if type(key) == 'string' and (owner ~= _G or BASIC[key]) then
+      if
+         type(key) == 'string'
+         and (owner ~= _G or BASIC[key])
+         and not library.isFitting(key, value)
+      then
          enter(index, { owner = owner, key = key }, home, value)
       end
    end

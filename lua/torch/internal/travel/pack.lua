@@ -147,14 +147,6 @@ local function putFunction(packer, depth, closure)
    end
 end
 
----Whether a field of a class is one that `torch.class` makes.
-local function isFitting(key, value)
-   if type(value) ~= 'function' then return key == '__constructor' end
-   local file = debug.getinfo(value, 'S').source:match('[^/]*$')
-   local isOurs = library.packageOf(value) == 'torch' and file:find('^classe?s?%.lua$')
-   return isOurs and (key == 'new' or tostring(key):find('^__'))
-end
-
 ---@param packer torch.internal.Packer
 local function putClass(packer, depth, class)
    local name, origin, isWhole =
@@ -165,7 +157,7 @@ local function putClass(packer, depth, class)
       putString(packer, name)
       for key, value in next, class do
          local path = ('%s.%s'):format(name, key)
-         if not isFitting(key, value) then assign(packer, class, key, value, path) end
+         if not library.isFitting(key, value) then assign(packer, class, key, value, path) end
       end
       return
    end

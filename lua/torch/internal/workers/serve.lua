@@ -1,4 +1,5 @@
 ---The life of a worker: it does the jobs of its `torch.internal.Crew` until it is stopped.
+require 'torch.internal.workers.precompiled'
 require 'torch'
 local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
