@@ -73,6 +73,23 @@ THStorage *TH_newStorageView(THStorage *parent, int64_t offset, int64_t size) {
   return storage;
 }
 
+/* The storage that holds the elements, or has them on loan. */
+static const THStorage *baseOf(const THStorage *storage) {
+  while (storage->source == TH_SOURCE_PARENT) storage = storage->parent;
+  return storage;
+}
+
+bool TH_isLent(const THStorage *storage) { return storage->source == TH_SOURCE_LENT; }
+
+THStorage *TH_lendStorage(THStorage *parent) {
+  if (baseOf(parent)->source == TH_SOURCE_MAPPED) return TH_retainStorage(parent), parent;
+  if (parent->size == 0) return TH_newStorage(parent->dtype, parent->device, 0);
+  THStorage *storage =
+      TH_newStorageView(TH_isLent(parent) ? parent->parent : parent, 0, parent->size);
+  if (storage) storage->source = TH_SOURCE_LENT;
+  return storage;
+}
+
 static THStorage *newOver(THDtype dtype, void *data, int64_t size, int source) {
   int64_t bytes = bytesFor(dtype, size);
   THStorage *storage = bytes < 0 ? NULL : newEmpty(dtype, TH_CPU, 0);
@@ -142,7 +159,7 @@ static void returnBlock(THStorage *storage) {
 void TH_vacate(THStorage *storage) {
   if (storage->source == TH_SOURCE_POOL) returnBlock(storage);
   if (storage->source == TH_SOURCE_MAPPED) munmap(storage->data, storage->capacity);
-  if (storage->source == TH_SOURCE_PARENT) {
+  if (storage->parent) {
     __atomic_fetch_sub(&storage->parent->pins, 1, __ATOMIC_RELAXED);
     TH_releaseStorage(storage->parent);
   }
@@ -179,7 +196,7 @@ double TH_storageGet(const THStorage *storage, int64_t i) {
 }
 
 void TH_storageSet(THStorage *storage, int64_t i, double value) {
-  TH_countWrite(storage);
+  if (!TH_beginStorageWrite(storage)) return;
   if (storage->device == TH_CPU) {
     TH_store(storage->dtype, addressOf(storage, i), value);
     return;
@@ -207,10 +224,30 @@ static bool moveToLargerBlock(THStorage *storage, int64_t bytes) {
   return true;
 }
 
+bool TH_ownElements(THStorage *storage) {
+  if (!TH_isLent(baseOf(storage))) return true;
+  if (!TH_isLent(storage) || storage->pins > 0)
+    return TH_fail(
+        "cannot write to a storage that came from another thread and has views, or to "
+        "those views; clone it first");
+  int64_t size = storage->size;
+  if (!moveToLargerBlock(storage, size << TH_dtypeShift(storage->dtype))) return false;
+  storage->size = size;
+  return true;
+}
+
+/* Threads may write to different parts of one storage. A count that is lost to such a race does no
+ * harm, so this is no locked step. */
+bool TH_beginStorageWrite(THStorage *storage) {
+  if (!TH_ownElements(storage)) return false;
+  __atomic_store_n(&storage->version, TH_versionOf(storage) + 1, __ATOMIC_RELAXED);
+  return true;
+}
+
 bool TH_resizeStorage(THStorage *storage, int64_t size) {
   if (size == storage->size) return true;
   int64_t bytes = bytesFor(storage->dtype, size);
-  if (bytes < 0) return false;
+  if (bytes < 0 || (TH_isLent(storage) && !TH_ownElements(storage))) return false;
   if (storage->source == TH_SOURCE_SYMBOLIC)
     return TH_fail("cannot set or resize a tensor that stands for a value of a graph");
   if (storage->source > TH_SOURCE_POOL)
@@ -221,7 +258,7 @@ bool TH_resizeStorage(THStorage *storage, int64_t size) {
   if (storage->pins > 0 && (bytes > storage->capacity || size == 0))
     return TH_fail("cannot resize a storage from %" PRId64 " to %" PRId64
                    " elements while another"
-                   " storage is a view of it",
+                   " storage is a view of it, or a worker has it",
                    storage->size, size);
   if (size == 0) TH_vacate(storage);
   if (bytes > storage->capacity && !moveToLargerBlock(storage, bytes)) return false;

@@ -9,6 +9,7 @@ enum {
   TH_SOURCE_INLINE, /* right behind the struct, for small ones */
   TH_SOURCE_POOL,   /* in a block from the allocator */
   TH_SOURCE_PARENT, /* inside another storage */
+  TH_SOURCE_LENT,   /* all those of another storage, until the first write */
   TH_SOURCE_MAPPED,
   TH_SOURCE_FOREIGN,
   TH_SOURCE_SYMBOLIC /* nowhere: it stands for a value of a graph */
@@ -38,14 +39,11 @@ static inline bool TH_hasOneFollower(const THStorage *storage) {
 /* Says that work on the calling thread's stream uses the elements, which must outlast that work. */
 TH_API void TH_noteUse(THStorage *storage);
 
-/* Threads may write to different parts of one storage. A count that is lost to such a race does no
- * harm, so this is no locked step. */
+/* Before a write: if the elements are lent, puts a copy in their place. */
+bool TH_ownElements(THStorage *storage);
+
 static inline uint32_t TH_versionOf(const THStorage *storage) {
   return __atomic_load_n(&storage->version, __ATOMIC_RELAXED);
-}
-
-static inline void TH_countWrite(THStorage *storage) {
-  __atomic_store_n(&storage->version, TH_versionOf(storage) + 1, __ATOMIC_RELAXED);
 }
 
 /* Gives the elements back, leaving the storage empty. */

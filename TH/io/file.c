@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "core/layout.h"
-#include "core/storage.h"
 
 /* ---- Opening ---- */
 
@@ -242,9 +241,9 @@ bool TH_writeBytes(THFile *file, const void *data, int64_t count) {
   if (count == 0) return true;
   if (file->memory) {
     int64_t end = file->position + count;
+    if (!TH_beginStorageWrite(file->memory)) return false;
     if (end > sizeInMemory(file) && !extend(file, end)) return false;
     memmove((char *)file->memory->data + file->position, data, count);
-    TH_countWrite(file->memory);
     file->position = end;
     return true;
   }

@@ -71,7 +71,7 @@ static bool house(THDeferred *d, int i, THCall *call, THTensor *spare) {
     return TH_attachNew(spare, TH_count(result));
   }
   if (!home) return TH_resizeStorage(result->storage, TH_count(result));
-  if (!TH_readable(home)) return false;
+  if (!TH_readable(home) || !TH_ownElements(home->storage)) return false;
   TH_vacate(result->storage);
   TH_borrow(result->storage, home->storage, home->offset, TH_count(result));
   return true;
@@ -173,14 +173,14 @@ bool TH_addDeferred(THScope *s, THTensor *total, const THTensor *value) {
   if (!isWholeResult(value, &index)) return false;
   THCall call = value->storage->pending->call;
   if (!(call.op->flags & TH_OP_CAN_ADD) || total->device != value->device ||
-      !TH_sameLayout(total, value) || !TH_readable(total) || isReadByAny(s, total))
+      !TH_sameLayout(total, value) || !TH_readable(total) || isReadByAny(s, total) ||
+      !TH_beginStorageWrite(total->storage))
     return TH_failed();
   THTensor target = *call.out[0];
   target.storage = total->storage;
   target.offset = total->offset;
   call.out[0] = &target;
   call.adding = true;
-  TH_countWrite(total->storage);
   if (!TH_execute(&call)) TH_blame(call.op->name);
   return true;
 }

@@ -18,8 +18,7 @@ static bool beginUniformWrite(THScope *s, THTensor *x) {
   if (s->recorder && TH_isTracked(s, x))
     return TH_fail("a graph cannot follow this write to %s", TH_describe(x));
   if (TH_failed() || !TH_readable(x) || (s->deferred && !TH_forceReaders(s, x))) return false;
-  if (x->storage) TH_countWrite(x->storage);
-  return true;
+  return !x->storage || TH_beginStorageWrite(x->storage);
 }
 
 static bool checkNoRepeats(const THTensor *x) {

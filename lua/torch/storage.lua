@@ -104,6 +104,7 @@ function Storage:__newindex__(index, value)
    if type(index) ~= 'number' then return false end
    local storage = arguments.storage(self, 'storage index')
    C.TH_storageSet(storage, offsetOf(storage, index), arguments.number(value, 'storage element'))
+   TH.check(C.TH_status() == C.TH_OK)
    return true
 end
 

@@ -74,9 +74,9 @@ pool:terminate()
 assert(total == 100)
 
 -- Loaders are read to the end, closed, and left to the collector.
-local data = { images = torch.randn(40, 3, 32, 32) }
+local data = { images = torch.randn(40, 3, 32, 32), buffer = torch.zeros(3, 32, 32) }
 function data:size() return self.images:size(1) end
-function data:get(i) return torch.randn(3, 32, 32):add(self.images[i]), i end
+function data:get(i) return self.buffer:normal():add(self.images[i]), i end
 
 local function sumOf(numWorkers, batches)
    local loader = torch.DataLoader(data, { batchSize = 4, seed = 1, numWorkers = numWorkers })

@@ -35,6 +35,12 @@ TH_API THStorage *TH_newStorage(THDtype dtype, THDevice device, int64_t size);
 /* Shares `size` elements of `parent`, which cannot be resized while the view lives. */
 TH_API THStorage *TH_newStorageView(THStorage *parent, int64_t offset, int64_t size);
 
+/* A storage for another thread that acts as a copy of `parent`, but is a view of it until it is
+ * first written to or resized. One that maps a file, or views such a one, is not copied but shared.
+ */
+TH_API THStorage *TH_lendStorage(THStorage *parent);
+TH_API bool TH_isLent(const THStorage *storage);
+
 /* Wraps host memory that the caller owns and keeps alive. */
 TH_API THStorage *TH_newForeignStorage(THDtype dtype, void *data, int64_t size);
 
@@ -48,6 +54,9 @@ TH_API void TH_releaseStorage(THStorage *storage);
 /* One element, which on an accelerator costs a transfer. The caller checks the index. */
 TH_API double TH_storageGet(const THStorage *storage, int64_t i);
 TH_API void TH_storageSet(THStorage *storage, int64_t i, double value);
+
+/* Before the caller writes to `data` itself, which this may move. */
+TH_API bool TH_beginStorageWrite(THStorage *storage);
 
 /* Keeps the leading elements. On failure the storage is unchanged. */
 TH_API bool TH_resizeStorage(THStorage *storage, int64_t size);

@@ -145,7 +145,7 @@ local function defineNumbers(each)
       if wanted == nil then return stream:readNumber(dtype) end
       if isStorage(wanted) then
          local target = handles.pointer(wanted)
-         target.version = target.version + 1
+         TH.call(C.TH_beginStorageWrite, target)
          return stream:readElements(dtype, target.data, target.size, true)
       end
       local storage = each.Storage.__new()

@@ -174,7 +174,7 @@ function Stream:readStorage(storage, count)
    repeat
       local size = math.min(count, done + math.max(step, done))
       TH.call(C.TH_resizeStorage, target, size)
-      target.version = target.version + 1
+      TH.call(C.TH_beginStorageWrite, target)
       local rest = ffi.cast('char *', target.data) + done * C.TH_dtypeSize(dtype)
       done = done + self:readElements(dtype, rest, size - done, size == count)
    until done == count or done < size

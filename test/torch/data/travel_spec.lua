@@ -63,10 +63,10 @@ describe('what travels to a worker and back', function()
       local x = torch.range(1, 6):view(2, 3):requireGrad()
       local values = { x, x:t()[2], x:sum(), torch.IntTensor(), x:storage(), x * 2 }
       local back = inWorker(function() return values end)
-      assert.is_true(back[1]:isSetTo(x) and back[2]:isSetTo(values[2]))
+      assert.is_true(back[1]:data() == x:data() and back[1]:t()[2]:isSetTo(back[2]))
       assert.are.same({ 0, 21 }, { back[3]:dim(), back[3]:item() })
       assert.are.same({ 'torch.IntTensor', 0 }, { back[4]:type(), back[4]:nElement() })
-      assert.is_true(torch.isequal(back[5], x:storage()))
+      assert.is_true(torch.isequal(back[5], back[1]:storage()))
       assert.are.equal(42, back[6]:sum())
    end)
 
@@ -77,6 +77,10 @@ describe('what travels to a worker and back', function()
       for i, part in ipairs(parts) do
          assert.is_true(rawequal(part, back[i]), i)
       end
+   end)
+
+   it('is not upset by common words in its code', function()
+      assert.are.equal('read new', inWorker(function() return ('%s %s'):format('read', 'new') end))
    end)
 
    it('takes networks, graphs, and objects that write themselves', function()

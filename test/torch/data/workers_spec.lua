@@ -55,8 +55,56 @@ describe('a DataLoader with workers', function()
       assert.are.same({ torch.pointer(batch:data()), torch.pointer(x:data()) }, { there, shared })
    end)
 
+   it('gives each a copy of a tensor that it writes to, in any way', function()
+      local net, kept = nn.Linear(2, 2), {}
+      local writes = {
+         function(x) x:add(1) end,
+         function(x) x[1] = 2 end,
+         function(x) x:storage()[1] = 2 end,
+         function(x) x:storage():fill(2) end,
+         function(x) x:resize(1000):fill(2) end,
+         function(x)
+            x:apply(function() return 2 end)
+         end,
+         function(x) x:mv(torch.ones(2, 2), torch.ones(2)) end,
+         function(x) x:addmv(torch.eye(2), torch.ones(2)) end,
+         function(x) x:uniform(2, 2) end,
+         function(x) x:indexFill(1, torch.LongTensor { 1 }, 2) end,
+         function(x)
+            local file = torch.MemoryFile():binary()
+            file:writeDouble(torch.DoubleStorage { 2, 2 })
+            file:seek(1):readDouble(x:storage())
+         end,
+         function(x) x[1] = net:forward(x):fill(2)[1] + net:backward(x, x):zero()[1] end,
+      }
+      for i = 1, #writes do
+         kept[i] = torch.ones(2)
+      end
+      net:backward(kept[1], net:forward(kept[1]))
+      local before = torch.serialize(net)
+      local data = dataset(#writes, function(i)
+         writes[i](kept[i])
+         return kept[i][1]
+      end)
+      local batch = torch.DataLoader(data, { numWorkers = 1, batchSize = #writes }):iter()()
+      assert.close(torch.LongTensor(#writes):fill(2), batch)
+      assert.close(torch.ones(2 * #writes), torch.cat(kept))
+      assert.are.equal(before, torch.serialize(net))
+      kept[1]:resize(1000)
+   end)
+
+   it('keeps the program from moving a tensor under them', function()
+      local x = torch.ones(100)
+      local loader = torch.DataLoader(dataset(9, function() return x end), { numWorkers = 1 })
+      local nextBatch = loader:iter()
+      nextBatch()
+      assert.raises(function() x:resize(1e5) end, 'a worker has it')
+      assert.are.equal(100, nextBatch():sum())
+      loader:close()
+   end)
+
    it('makes no more than its share of batches ahead', function()
-      local read = torch.zeros(50)
+      local read = torch.Tensor(torch.Storage(paths.tmpname(), true, 50))
       local data = dataset(50, function(i) return read:narrow(1, i, 1):fill(1) end)
       local loader = torch.DataLoader(data, { numWorkers = 2, prefetchFactor = 3 })
       local nextBatch = loader:iter()

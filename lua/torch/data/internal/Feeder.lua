@@ -6,13 +6,14 @@ local mail = require 'torch.internal.workers.mail'
 local torch = require 'torch.internal.package'
 
 local PLAIN = { name = 'DataLoader', shares = true }
-local WHOLE = { name = 'DataLoader', shares = true, isWhole = true }
+local WHOLE = { name = 'DataLoader', shares = true, lends = true, isWhole = true }
 
 -- The tag of a job that sets a worker up. That of any other is the number of its batch.
 local SETUP = 0
 
 ---@class torch.internal.Feeder
 ---@field crew torch.internal.Crew
+---@field unready integer how many jobs that set a worker up are not done
 ---@field window integer how many batches may be asked for and not yet handed out
 ---@field count integer the batches of the epoch
 ---@field requestFor fun(batch: integer): torch.internal.BatchRequest
@@ -28,18 +29,19 @@ Feeder.__index = Feeder
 ---@return torch.internal.Feeder
 function Feeder.new(loader, source)
    local setup = mail.pack(WHOLE, jobs.prepare, source, torch.getdefaulttensortype())
-   local crew = Crew.new(loader.numWorkers, PLAIN)
+   local self = setmetatable({ crew = Crew.new(loader.numWorkers, PLAIN), unready = 0 }, Feeder)
+   local function submit(worker, parcel)
+      self.crew:submit(worker, SETUP, parcel)
+      self.unready = self.unready + 1
+   end
    for worker = 1, loader.numWorkers do
-      crew:submit(worker, SETUP, setup)
+      submit(worker, setup)
       if source.workerInitFn then
-         crew:submit(
-            worker,
-            SETUP,
-            mail.pack(PLAIN, jobs.initialise, worker, loader.seed, loader.epoch)
-         )
+         submit(worker, mail.pack(PLAIN, jobs.initialise, worker, loader.seed, loader.epoch))
       end
    end
-   return setmetatable({ crew = crew, window = loader.numWorkers * loader.prefetchFactor }, Feeder)
+   self.window = loader.numWorkers * loader.prefetchFactor
+   return self
 end
 
 ---@private
@@ -66,14 +68,16 @@ local function resultOf(worker, ok, problem, ...)
    TH.raise('DataLoader: in worker %d: %s', worker, problem)
 end
 
----Waits for the next batch.
+---Waits for the next batch, and for every worker to have the dataset, which the program may then
+---go on to change.
 ---@return table? values
 ---@return torch.SkippedSample[]? skipped
 function Feeder:next()
-   while not self.arrived[self.given + 1] do
+   while self.unready > 0 or not self.arrived[self.given + 1] do
       local tag, message = self.crew:receive()
       if tag == SETUP then
          resultOf(mail.open(message))
+         self.unready = self.unready - 1
       else
          self.arrived[tag] = message
       end

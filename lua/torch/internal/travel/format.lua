@@ -4,6 +4,7 @@
 ---value. A value is a tag and what the comment there says. From TABLE on, each value gets the next
 ---number as it is begun, by which later mentions refer to it.
 local TH = require 'torch.internal.TH'
+local handles = require 'torch.internal.handles'
 local io = require 'torch.io.format'
 local torch = require 'torch.internal.package'
 
@@ -20,7 +21,7 @@ format.tags = {
    OBJECT = 7, -- the class, what its `write` gave to writeObject, and what else it wrote
    FUNCTION = 8, -- the package, the bytecode, the environment and the upvalues
    TENSOR = 9, -- the class, the storage and the geometry
-   STORAGE = 10, -- the class, and the position among the message's storages
+   STORAGE = 10, -- the position among the message's storages, the class, and whether it is lent
    MODULE = 11, -- the package to load first, and the name
    FIELD = 12, -- the package to load first, the owner and the key
    CLASS = 13, -- the package to load first, and the name
@@ -30,6 +31,11 @@ format.tags = {
 ---Stands where `format.descend` looks for a file, to report values that are nested too deep.
 format.stream = { referenced = true, refuse = function(_, ...) TH.raise(...) end }
 format.descend = io.descend
+
+---Inside a `TH.call`: a storage that shares the elements of another until it is written to.
+---@param pointer any a THStorage *
+---@return torch.Storage
+function format.lend(pointer) return handles.adoptStorage(TH.C.TH_lendStorage(pointer)) end
 
 ---The methods by which a class writes and reads its objects, if it has both.
 ---@param class table

@@ -56,7 +56,9 @@ end
 local sourceOf = setmetatable({}, {
    __mode = 'k',
    __index = function(known, closure)
-      known[closure] = debug.getinfo(closure, 'S').source
+      local info = debug.getinfo(closure, 'S')
+      -- Some of LuaJIT's own functions are bytecode, but they have no lines either.
+      known[closure] = info.linedefined < 0 and '=[C]' or info.source
       return known[closure]
    end,
 })
@@ -117,8 +119,11 @@ end
 local function enterCode(index, place, home, code)
    local origin = library.packageOf(code)
    if origin ~= home then
-      table.insert(index.additions, place)
       place.origin = origin
+      -- What libraries put deeper in each other's tables is their own affair.
+      if not origin or index.modules[place.owner] or classes.names[place.owner] then
+         table.insert(index.additions, place)
+      end
    end
    local known = index.places[code]
    if origin and (not known or known.origin and origin == home) then index.places[code] = place end

@@ -15,6 +15,7 @@ local Bytes, DOUBLES = ffi.typeof('char[?]'), ffi.typeof('double *')
 ---@class torch.internal.Manner
 ---@field name string who to blame
 ---@field shares? boolean whether storages are shared, and not copied
+---@field lends? boolean whether a thread that writes to such a storage then gets a copy
 ---@field isWhole? boolean whether the program's classes go too, and the globals that its code reads
 ---@field isLenient? boolean whether to leave out an object's fields that cannot go, as Torch7 does
 
@@ -93,10 +94,10 @@ local function assign(packer, owner, key, value, name)
    table.insert(packer.assignments, { owner, key, value, name })
 end
 
----Sends along what has been added to the libraries, in a class or under any of these keys.
+---Sends along what the program has added to a class, and anyone to a library under these keys.
 local function assignAdditions(packer, class, keys)
    for _, place in ipairs(indexOf(packer).additions) do
-      if rawequal(place.owner, class) or keys[place.key] then
+      if rawequal(place.owner, class) and not place.origin or keys[place.key] then
          assign(packer, place.owner, place.key, rawget(place.owner, place.key), place.key)
       end
    end
@@ -212,11 +213,14 @@ local function putStorage(packer, depth, storage)
    -- The history of tracked results belongs to this thread's tape.
    if not packer.manner.shares or handles.pointer(storage).history ~= nil then
       storage = torch.noGrad(storage.copy, storage.new(#storage), storage)
+   elseif C.TH_isLent(handles.pointer(storage)) then
+      storage = TH.call(format.lend, handles.pointer(storage)) -- A write would move it under us.
    end
    table.insert(packer.storages, storage)
    putTag(packer, tags.STORAGE)
    putNumber(packer, #packer.storages - 1)
    put(packer, depth, getmetatable(storage))
+   put(packer, depth, packer.manner.lends)
 end
 
 local function putTensor(packer, depth, x)

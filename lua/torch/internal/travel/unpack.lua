@@ -118,6 +118,7 @@ end
 COMPOUND[tags.STORAGE] = function(unpacker, depth)
    local pointer = unpacker.message.storages[getNumber(unpacker)]
    get(unpacker, depth) -- loads the package of its class
+   if get(unpacker, depth) then return TH.call(format.lend, pointer) end
    C.TH_retainStorage(pointer)
    return handles.adoptStorage(pointer)
 end
