@@ -15,9 +15,10 @@ struct THPass {
   THSchedule schedule;
 
   /* Where it stands. */
-  int64_t turn;     /* the step in progress */
+  THStep *turn;     /* the step in progress */
   int64_t lastHook; /* the id of that step's latest hook */
-  bool derived;     /* whether that step has got past its hooks */
+  int64_t lastLateHook;
+  bool derived; /* whether that step has got past its hooks */
   THRequest request;
 };
 
@@ -59,10 +60,10 @@ static void deliver(THPass *pass, const THTensor *x, THTensor *g) {
   /* A sum without a storage stands for no gradient, and an empty tensor need not have one. */
   if (g && !g->storage) g = TH_empty(s, g->dtype, g->device, &g->shape);
   if (!g) return;
-  /* A leaf's turn comes last of all, too long to keep its gradient waiting, unless a hook has to
-   * see the whole of it. */
+  step->reached = true;
+  /* A leaf's gradient does not wait for its turn, unless a hook has to see the whole of it. */
   if (pass->accumulating && step->node->grad &&
-      !(step->node->hooks && TH_nextHook(step->node, 0))) {
+      !(step->node->hooks && TH_nextHook(step->node, false, 0))) {
     accumulate(pass, step->node->grad, g);
     return;
   }
@@ -127,7 +128,7 @@ static void differentiate(THPass *pass, const THStep *step) {
  */
 static bool requestHook(THPass *pass, const THStep *step) {
   if (step->node->sequence <= pass->schedule.start) return false; /* an outer pass will call it */
-  for (const THCallback *hook; (hook = TH_nextHook(step->node, pass->lastHook));) {
+  for (const THCallback *hook; (hook = TH_nextHook(step->node, false, pass->lastHook));) {
     pass->lastHook = hook->id;
     THTensor *sum = &step->grads[hook->output];
     if (!sum->storage) continue;
@@ -136,6 +137,15 @@ static bool requestHook(THPass *pass, const THStep *step) {
     return true;
   }
   return false;
+}
+
+static bool requestLateHook(THPass *pass, const THStep *step) {
+  if (!pass->accumulating || !step->reached || !step->node->grad) return false;
+  const THCallback *hook = TH_nextHook(step->node, true, pass->lastLateHook);
+  if (!hook) return false;
+  pass->lastLateHook = hook->id;
+  pass->request = (THRequest){hook->id};
+  return true;
 }
 
 /* Does what it can of a step that has a gradient, and returns whether it waits for the host. */
@@ -159,14 +169,15 @@ const THRequest *TH_advance(THPass *pass) {
   THScope *s = pass->s;
   bool recording = TH_setRecording(s, pass->flags & TH_CREATE_GRAPH), waiting = false;
   int64_t mark = TH_mark(s);
-  while (!waiting && pass->turn < pass->schedule.count && !TH_failed()) {
-    THStep *step = &pass->schedule.steps[pass->turn];
+  while (!waiting && pass->turn && !TH_failed()) {
+    THStep *step = pass->turn;
     waiting = step->grads && !pass->derived && TH_isWanted(step) && takeTurn(pass, step);
+    if (!waiting && step->node->hooks) waiting = requestLateHook(pass, step);
     TH_release(s, mark);
     if (waiting) break;
     if (!step->requested) TH_dropSums(step);
-    pass->turn++;
-    pass->lastHook = 0;
+    pass->turn = step->next;
+    pass->lastHook = pass->lastLateHook = 0;
     pass->derived = false;
   }
   TH_setRecording(s, recording);
@@ -174,7 +185,7 @@ const THRequest *TH_advance(THPass *pass) {
   return waiting && !TH_failed() ? &pass->request : NULL;
 }
 
-static THNode *waitingNode(const THPass *pass) { return pass->schedule.steps[pass->turn].node; }
+static THNode *waitingNode(const THPass *pass) { return pass->turn->node; }
 
 bool TH_wantsGradient(const THPass *pass, int input) {
   return wants(pass, waitingNode(pass), input);
@@ -237,7 +248,8 @@ static bool begin(THPass *pass, int count, THTensor **outputs, THTensor **seeds,
     THStep *step = stepOf(pass, inputs[i]->trace.node);
     if (step) step->requested = true;
   }
-  TH_markNeeded(&pass->schedule, pass->accumulating);
+  TH_planTurns(&pass->schedule, pass->accumulating);
+  pass->turn = pass->schedule.first;
   bool recording = TH_setRecording(s, pass->flags & TH_CREATE_GRAPH);
   int64_t mark = TH_mark(s);
   for (int i = 0; i < count; i++) deliver(pass, outputs[i], seedFor(s, outputs[i], seeds[i]));

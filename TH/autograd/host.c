@@ -54,15 +54,25 @@ THCallback *TH_addHook(THScope *s, THTensor *x) {
   return hook;
 }
 
-const THCallback *TH_nextHook(const THNode *node, int64_t after) {
+THCallback *TH_addLateHook(THScope *s, THTensor *x) {
+  if (!TH_isLeaf(x))
+    return TH_fail("registerPostAccumulateGradHook: requireGrad was not called on %s",
+                   TH_describe(x));
+  THCallback *hook = TH_addHook(s, x);
+  if (hook) hook->late = true;
+  return hook;
+}
+
+const THCallback *TH_nextHook(const THNode *node, bool late, int64_t after) {
   const THCallback *hook = node->hooks;
-  while (hook && (hook->id <= after || !TH_callbackInUse(hook))) hook = hook->next;
+  while (hook && (hook->id <= after || hook->late != late || !TH_callbackInUse(hook)))
+    hook = hook->next;
   return hook;
 }
 
 bool TH_ownsHook(const THTensor *x, const THCallback *hook) {
   const THNode *node = x->trace.node;
-  if (!node || TH_nextHook(node, hook->id - 1) != hook) return false;
+  if (!node || TH_nextHook(node, hook->late, hook->id - 1) != hook) return false;
   bool ownsHistory = x->trace.role == TH_ROLE_PLAIN && x->storage && x->storage->history == node &&
                      TH_hasOneFollower(x->storage);
   return __atomic_load_n(&node->references, __ATOMIC_ACQUIRE) == 1 + ownsHistory;

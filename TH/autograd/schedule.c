@@ -71,14 +71,26 @@ THStep *TH_stepOf(const THSchedule *schedule, const THNode *node) {
   return NULL;
 }
 
-void TH_markNeeded(THSchedule *schedule, bool toLeaves) {
+static void prepend(THSchedule *schedule, THStep *step) {
+  if (step->linked) return;
+  step->linked = true;
+  step->next = schedule->first;
+  schedule->first = step;
+}
+
+void TH_planTurns(THSchedule *schedule, bool toLeaves) {
   for (int64_t n = schedule->count - 1; n >= 0; n--) {
     THStep *step = &schedule->steps[n];
     step->needed = toLeaves && step->node->grad;
-    if (step->node->sequence <= schedule->start) continue;
-    for (int i = 0; i < step->node->call.inputCount; i++)
-      step->needed |= TH_isWanted(TH_stepOf(schedule, TH_sourceOf(step->node, i)));
+    int inputs = step->node->sequence > schedule->start ? step->node->call.inputCount : 0;
+    for (int i = 0; i < inputs; i++) {
+      THStep *source = TH_stepOf(schedule, TH_sourceOf(step->node, i));
+      step->needed |= TH_isWanted(source);
+      if (source) prepend(schedule, source);
+    }
+    if (step->node->call.op) prepend(schedule, step);
   }
+  for (int64_t n = 0; n < schedule->count; n++) prepend(schedule, &schedule->steps[n]);
 }
 
 THTensor *TH_sumOf(THStep *step, int output) {

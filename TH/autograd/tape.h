@@ -59,11 +59,12 @@ struct THCallback {
   int64_t references;
   int64_t id;       /* rises with time */
   int output;       /* the result that a hook watches */
+  bool late;        /* whether a hook comes after its leaf's gradient has been accumulated */
   THCallback *next; /* the node's next hook */
 };
 
-/* The node's oldest hook in use whose id is above `after`, or NULL. */
-const THCallback *TH_nextHook(const THNode *node, int64_t after);
+/* The node's oldest hook in use, of the late ones or the others, whose id is above `after`. */
+const THCallback *TH_nextHook(const THNode *node, bool late, int64_t after);
 
 void TH_releaseCallbacks(THNode *node);
 

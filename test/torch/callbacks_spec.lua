@@ -235,3 +235,32 @@ describe('a checkpoint', function()
       assert.is_true(y:requiresGrad())
    end)
 end)
+
+describe('a hook after accumulation', function()
+   it('is called once, as soon as its leaf has the whole gradient', function()
+      local first, second, seen = torch.ones(2):requireGrad(), torch.ones(2):requireGrad(), {}
+      second:registerPostAccumulateGradHook(
+         function(x) table.insert(seen, { x.grad:totable(), first.grad ~= nil }) end
+      )
+      local y = torch.cmul(first * 2, second)
+      torch.cmul(y, second):sum():backward { retainGraph = true }
+      assert.are.same({ { { 4, 4 }, false } }, seen)
+      torch.autograd.grad(y:sum(), second)
+      assert.are.equal(1, #seen)
+   end)
+
+   it('comes after the hooks that may replace the gradient, and can be removed', function()
+      local x, sums = torch.ones(2):requireGrad(), {}
+      local hook = x:registerPostAccumulateGradHook(function() table.insert(sums, x.grad:sum()) end)
+      x:registerHook(function(gradient) return gradient * 3 end)
+      x:backward(torch.ones(2))
+      hook:remove()
+      x:backward(torch.ones(2))
+      assert.are.same({ 6 }, sums)
+   end)
+
+   it('needs a leaf', function()
+      local y = torch.ones(2):requireGrad() * 2
+      assert.raises(function() y:registerPostAccumulateGradHook(print) end, 'requireGrad')
+   end)
+end)

@@ -55,6 +55,10 @@ TH_API void TH_releaseCallback(THCallback *callback);
 /* Asks to see, and perhaps replace, the whole gradient of x in each pass. */
 TH_API THCallback *TH_addHook(THScope *s, THTensor *x);
 
+/* Asks to be told, with no gradient, as soon as a pass has added all of it to the leaf x's `grad`.
+ */
+TH_API THCallback *TH_addLateHook(THScope *s, THTensor *x);
+
 /* Whether nothing but x keeps this hook in use. */
 TH_API bool TH_ownsHook(const THTensor *x, const THCallback *hook);
 

@@ -23,6 +23,11 @@ function callbacks.remove(id)
    if ticket then C.TH_releaseCallback(ticket) end
 end
 
+---Whether a function is still kept for a node.
+---@param id integer
+---@return boolean
+function callbacks.inUse(id) return tickets[id] ~= nil and C.TH_callbackInUse(tickets[id]) end
+
 ---Forgets the functions whose nodes have gone.
 local function sweep()
    for id, ticket in pairs(tickets) do

@@ -82,6 +82,39 @@ function Request:answer(i, gradient, name)
    C.TH_endCall(scope)
 end
 
+---What is to be called when the outermost pass ends. Nil between passes.
+---@type function[]?
+local closers
+
+---From a hook: has `close` called when the outermost pass ends, with whether that succeeded. If it
+---did not, `close` must use no tensor.
+---@param close fun(succeeded: boolean)
+function engine.atEnd(close) table.insert(assert(closers), close) end
+
+local function endPass(ok, ...)
+   local list, problem = closers or {}, ...
+   closers = nil
+   for _, close in ipairs(list) do
+      if ok and C.TH_status() == C.TH_OK then
+         ok, problem = pcall(close, true)
+      else
+         close(false)
+      end
+   end
+   if not ok then error(problem, 0) end
+   return ...
+end
+
+---Calls `f(...)`. To `engine.atEnd`, the passes that it runs are parts of one.
+---@param f function
+---@param ... any
+---@return any ...
+function engine.asOnePass(f, ...)
+   if closers then return f(...) end
+   closers = {}
+   return endPass(pcall(f, ...))
+end
+
 ---Answers the pass's requests until it ends.
 local function serve(pass, details, options)
    local request = setmetatable({
@@ -128,7 +161,7 @@ function engine.run(outputs, seeds, inputs, options, start)
    TH.check(pass ~= nil)
    local ok, result, details = true, nil, C.TH_advance(pass)
    if details ~= nil then
-      ok, result = pcall(serve, pass, details, options)
+      ok, result = pcall(engine.asOnePass, serve, pass, details, options)
    end
    if ok and inputs and C.TH_status() == C.TH_OK then
       ok, result = pcall(TH.call, gradientsOf, pass, inputs)

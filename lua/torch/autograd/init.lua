@@ -65,17 +65,29 @@ Handle.__index = Handle
 ---Removes the hook. Doing so again does nothing.
 function Handle:remove() callbacks.remove(self.id) end
 
+local function register(name, add, x, hook, call)
+   if type(hook) ~= 'function' then
+      TH.raise('%s: expected a function, got %s', name, arguments.describe(hook))
+   end
+   local ticket = TH.call(add, scope, tensor(x, name))
+   return setmetatable({ id = callbacks.add(ticket, call, x) }, Handle)
+end
+
 ---Has each backward pass call `hook` with the whole gradient of this tensor, before that is passed
 ---on or added to `grad`. The hook may return another of the same type and size to take its place.
 ---@param hook fun(gradient: torch.Tensor): torch.Tensor?
 ---@return torch.HookHandle
 function Tensor:registerHook(hook)
-   if type(hook) ~= 'function' then
-      TH.raise('registerHook: expected a function, got %s', arguments.describe(hook))
-   end
-   local ticket = TH.call(C.TH_addHook, scope, tensor(self, 'registerHook'))
    local function call(request) request:answer(1, (hook(request:gradientOrZeros(1))), 'hook') end
-   return setmetatable({ id = callbacks.add(ticket, call, self) }, Handle)
+   return register('registerHook', C.TH_addHook, self, hook, call)
+end
+
+---Has each backward pass call `hook` with this tensor as soon as its `grad` is complete.
+---@param hook fun(x: torch.Tensor)
+---@return torch.HookHandle
+function Tensor:registerPostAccumulateGradHook(hook)
+   local function call() hook(self) end
+   return register('registerPostAccumulateGradHook', C.TH_addLateHook, self, hook, call)
 end
 
 local function listOf(value)
