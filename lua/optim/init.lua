@@ -15,6 +15,7 @@ require 'optim.classic.checkgrad'
 
 require 'optim.modern.optimizers'
 require 'optim.modern.schedulers'
+require 'optim.modern.ZeroRedundancyOptimizer'
 
 require 'optim.report.ConfusionMatrix'
 require 'optim.report.Logger'

@@ -4,6 +4,7 @@ local arguments = require 'torch.internal.arguments'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
+local syncnorm = require 'nn.internal.syncnorm'
 
 local C, adopt = TH.C, handles.adopt
 
@@ -45,15 +46,29 @@ function batchnorm.nextMean(running, mean, momentum)
    return ops.combine(running, mean, 1 - momentum, momentum)
 end
 
----The running variance, which is unbiased, after the batch x with this biased variance.
+---The running variance, which is unbiased, after a batch with this biased variance.
 ---@param running torch.Tensor
 ---@param variance torch.Tensor
 ---@param momentum number
----@param x torch.Tensor
+---@param count integer of the values of one channel
 ---@return torch.Tensor
-function batchnorm.nextVariance(running, variance, momentum, x)
-   local count = x:nElement() / x:size(2)
+function batchnorm.nextVariance(running, variance, momentum, count)
    return ops.combine(running, variance, 1 - momentum, momentum * count / (count - 1))
+end
+
+local function updateRunning(layer, mean, variance, count)
+   local momentum = layer.momentum
+   layer:updateBuffer('running_mean', batchnorm.nextMean(layer.running_mean, mean, momentum))
+   local nextVariance = batchnorm.nextVariance(layer.running_var, variance, momentum, count)
+   layer:updateBuffer('running_var', nextVariance)
+end
+
+local function synchronized(layer, input, rectified, residual)
+   local output, mean, variance, count =
+      syncnorm.measured(input, layer.weight, layer.bias, layer.eps)
+   updateRunning(layer, mean, variance, count)
+   if residual then output = ops.add(output, residual) end
+   return rectified and ops.relu(output) or output
 end
 
 ---The `compute` of a layer. With `rectified`, it goes on to max(result + residual, 0).
@@ -64,14 +79,13 @@ end
 ---@return torch.Tensor
 function batchnorm.layer(layer, input, rectified, residual)
    -- Evaluation also takes one sample, which as in Torch7 comes out as a batch of one.
-   if not layer.train and input:dim() == layer.nDim - 1 then input = ops.unsqueeze(input, 0) end
-   if input:dim() ~= layer.nDim then
-      TH.raise(
-         '%s: expected a batch of %d dimensions, got %d',
-         layer.__typename,
-         layer.nDim,
-         input:dim()
-      )
+   local dims = layer.nDim or math.max(input:dim(), 2)
+   if not layer.train and input:dim() == dims - 1 then input = ops.unsqueeze(input, 0) end
+   if input:dim() ~= dims then
+      TH.raise('%s: expected a batch of %d dimensions, got %d', layer.__typename, dims, input:dim())
+   end
+   if layer.synchronized and layer.train and torch.distributed.worldSize() > 1 then
+      return synchronized(layer, input, rectified, residual)
    end
    local weight, bias, eps, momentum = layer.weight, layer.bias, layer.eps, layer.momentum
    local runningMean, runningVar = layer.running_mean, layer.running_var
@@ -104,8 +118,7 @@ function batchnorm.layer(layer, input, rectified, residual)
    layer:keepForBackward('save_mean', mean)
    layer:keepForBackward('save_var', variance)
    layer:updateBuffer('save_std', ops.rsqrt(ops.addScalar(variance, eps)))
-   layer:updateBuffer('running_mean', batchnorm.nextMean(runningMean, mean, momentum))
-   layer:updateBuffer('running_var', batchnorm.nextVariance(runningVar, variance, momentum, input))
+   updateRunning(layer, mean, variance, input:nElement() / input:size(2))
    return rectified and layer:keepForBackward('output', output) or output
 end
 

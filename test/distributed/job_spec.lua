@@ -6,6 +6,16 @@ ranks.describe('collectives', { 1, 2, 3 })
 local withMpi = ranks.available and describe or pending
 
 withMpi('a job', function()
+   -- mpirun may return while the system is still taking down a process that it has killed.
+   local function ends(pid)
+      for _ = 1, 500 do
+         local status = require('pl.utils').readfile('/proc/' .. pid .. '/status')
+         if not status or status:find('State:%s*Z') then return true end
+         sys.sleep(0.01)
+      end
+      return false
+   end
+
    -- Runs `code` on two ranks, which must fail and leave neither behind. Returns what it said.
    local function failure(code)
       local start = [[
@@ -20,8 +30,7 @@ withMpi('a job', function()
       assert.is_true(result.status ~= 0 and result.status ~= 124, result.err)
       local processes = 0
       for pid in ('\n' .. result.out):gmatch('%f[^\n](%d+)\n') do
-         local status = require('pl.utils').readfile('/proc/' .. pid .. '/status')
-         assert.is_true(not status or status:find('State:%s*Z') ~= nil, status)
+         assert.is_true(ends(pid))
          processes = processes + 1
       end
       assert.are.equal(2, processes)

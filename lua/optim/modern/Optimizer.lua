@@ -1,5 +1,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local global = require 'torch.distributed.internal.global'
 local options = require 'torch.internal.options'
 local sharing = require 'optim.modern.sharing'
 
@@ -42,6 +43,7 @@ function Optimizer:__init(parameters, given)
    self.paramGroups, self.state = {}, {}
    self.views, self.gradientFields = {}, {}
    local grouped = type(parameters) == 'table'
+      and not global.is(parameters)
       and not isModule(parameters)
       and isGroup(parameters[1])
    for _, group in ipairs(grouped and parameters or { { params = parameters or {} } }) do
@@ -54,7 +56,12 @@ end
 
 ---Appends the tensors in `parameters` to `list`, and notes the gradient fields of modules.
 local function gather(name, parameters, list, fields)
-   if torch.isTensor(parameters) then
+   if global.is(parameters) then
+      if parameters.sbp == torch.sbp.partialSum then
+         raise('%s: parameter %d is a partial sum; make it broadcast or split', name, #list + 1)
+      end
+      gather(name, parameters:toLocal(), list, fields)
+   elseif torch.isTensor(parameters) then
       if parameters:requiresGrad() and not C.TH_isLeaf(parameters) then
          raise(
             '%s: parameter %d was computed from tracked tensors; optimize those',

@@ -12,6 +12,7 @@ local batchnorm = require 'nn.internal.batchnorm'
 ---@field bias? torch.Tensor and its shift
 ---@field running_mean torch.Tensor
 ---@field running_var torch.Tensor
+---@field synchronized? boolean whether it trains as an `nn.SyncBatchNorm`
 ---@field save_mean? torch.Tensor the mean of the last batch in training
 ---@field save_var? torch.Tensor its biased variance
 ---@field save_std? torch.Tensor and 1 / sqrt(save_var + eps)
