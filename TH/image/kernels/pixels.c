@@ -107,10 +107,11 @@ typedef struct Places {
   int32_t inside[RUN];
 } Places;
 
-/* NaN gives 0. */
+/* From 0 to so far short of the end that no later rounding reaches it. NaN gives 0. */
 SPECIALISED double within(double x, double end) {
+  double last = end - 0x1p-20;
   x = x > 0 ? x : 0;
-  return x < end ? x : end - 1;
+  return x < last ? x : last;
 }
 
 static void locate(Places *restrict places, const THPlanes *to, const THAffineMap *map, int row,

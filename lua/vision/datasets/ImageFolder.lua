@@ -24,7 +24,7 @@ local steps = require 'vision.internal.steps'
 ---local picture, class = photos:get(1)
 ---print(photos:nameOf(1), photos.classes[class])
 ---```
----@class vision.datasets.ImageFolder: vision.ImageFolderOptions
+---@class vision.datasets.ImageFolder: torch.Dataset, vision.ImageFolderOptions
 ---@field root string
 ---@field classes string[] the names of the folders, sorted
 ---@field classToIdx table<string, integer>

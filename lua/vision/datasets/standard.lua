@@ -10,22 +10,21 @@ local function check(condition, path, problem, ...)
    if not condition then TH.raise('%s: %s', path, problem:format(...)) end
 end
 
----A file's path and contents. It may be in the root or in `folder` below that, and gzipped.
+---Finds a file, which may be in the root or in `folder` below that, and gzipped.
 ---@param dataset vision.datasets.InMemory
 ---@param folder string
 ---@param ... string the names that it goes by
 ---@return string path
----@return string bytes
-local function fetch(dataset, folder, ...)
+local function find(dataset, folder, ...)
    for _, name in ipairs { ... } do
       for _, form in ipairs { '%s', '%s.gz', folder .. '/%s', folder .. '/%s.gz' } do
          local path = dataset.root .. '/' .. form:format(name)
-         if lfs.attributes(path, 'mode') == 'file' then return path, unpacked(path) end
+         if lfs.attributes(path, 'mode') == 'file' then return path end
       end
    end
    local text = '%s: no such file as %s, with or without .gz, in %s or in its folder %s'
-   return TH.raise(text, datasets.classOf(dataset), ..., dataset.root, folder), --[[@as string]]
-      ''
+   local name = datasets.classOf(dataset)
+   return TH.raise(text, name, ..., dataset.root, folder) --[[@as any]]
 end
 
 local function tensorOf(bytes) return torch.ByteTensor(torch.ByteStorage():string(bytes)) end
@@ -39,7 +38,7 @@ end
 ---@field train? boolean the training set, which is the default, or else the test set
 
 ---What `MNIST`, `FashionMNIST` and `CIFAR10` share. None of them downloads its files.
----@class vision.datasets.InMemory: vision.InMemoryOptions
+---@class vision.datasets.InMemory: torch.Dataset, vision.InMemoryOptions
 ---@field root string
 ---@field data torch.Tensor all the pictures, as bytes of samples x channels x height x width
 ---@field targets torch.Tensor the class of each, in a LongTensor
@@ -74,8 +73,8 @@ end
 ---@return string path
 local function readIdx(dataset, folder, subject, dims)
    local name = ('%s-%s%%sidx%d-ubyte'):format(dataset.train and 'train' or 't10k', subject, dims)
-   local path, bytes = fetch(dataset, folder, name:format('-'), name:format('.'))
-   local start = 4 + 4 * dims
+   local path = find(dataset, folder, name:format('-'), name:format('.'))
+   local bytes, start = unpacked(path), 4 + 4 * dims
    local isIdx = bytes:sub(1, 4) == string.char(0, 0, 8, dims) and #bytes >= start
    check(isIdx, path, 'is not an IDX file of bytes in %d dimensions', dims)
    local sizes, count = {}, 1
@@ -144,7 +143,8 @@ function CIFAR10:__init(root, given)
    local images, targets = {}, {}
    for i = 1, self.train and TRAINING_FILES or 1 do
       local name = self.train and ('data_batch_%d.bin'):format(i) or 'test_batch.bin'
-      local path, bytes = fetch(self, 'cifar-10-batches-bin', name)
+      local path = find(self, 'cifar-10-batches-bin', name)
+      local bytes = unpacked(path)
       local isWhole = #bytes > 0 and #bytes % (1 + PIXELS) == 0
       check(isWhole, path, 'has %d bytes, not whole records of %d', #bytes, 1 + PIXELS)
       local records = tensorOf(bytes):view(-1, 1 + PIXELS)

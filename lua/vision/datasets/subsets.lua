@@ -17,7 +17,7 @@ local datasets = require('vision.internal.package').datasets
 ---local pairs = vision.datasets.TensorDataset(torch.eye(3), torch.LongTensor { 7, 8, 9 })
 ---print(pairs:get(2)) --> {0, 1, 0} 8
 ---```
----@class vision.datasets.TensorDataset
+---@class vision.datasets.TensorDataset: torch.Dataset
 ---@field tensors torch.Tensor[]
 local TensorDataset = torch.class('vision.datasets.TensorDataset')
 
@@ -57,7 +57,7 @@ local function sizeOf(dataset, name)
 end
 
 ---Some of the samples of a dataset.
----@class vision.datasets.Subset
+---@class vision.datasets.Subset: torch.Dataset
 ---@field dataset torch.Dataset
 ---@field indices torch.Tensor their places in it, in a LongTensor
 local Subset = torch.class('vision.datasets.Subset')

@@ -36,7 +36,7 @@ function listing.read(path)
    local folder, found = C.moonflow_opendir(path), { file = {}, directory = {} }
    if folder == nil then fail(path, ffi.errno()) end
    while true do
-      ffi.errno(0)
+      local _ = ffi.errno(0) -- the end and a failure differ only in this
       local entry = C.moonflow_readdir(folder)
       if entry == nil then break end
       local name = ffi.string(entry.name)
@@ -55,6 +55,7 @@ function listing.read(path)
 end
 
 local function identityOf(path)
+   ---@type any
    local attributes = lfs.attributes(path) or fail(path, ffi.errno())
    return ('%.0f:%.0f'):format(attributes.dev, attributes.ino)
 end

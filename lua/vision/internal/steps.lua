@@ -21,7 +21,7 @@ steps.KIND = {
    end,
 }
 
----@param transform? vision.Transform
+---@param transform? table|function
 ---@param x any
 ---@param labels? torch.Tensor those of a batch
 ---@return any x an Encoded only if x is one, and the transform has not looked at it

@@ -126,7 +126,7 @@ function RandomErasing:forward(x)
    if not draw.happens(self.p) then return x end
    local area = fullHeight * fullWidth
    local height, width = draw.sides(area, self.scale, self.ratio, fullHeight - 1, fullWidth - 1)
-   if not height then return x end
+   if not (height and width) then return x end
    local top, left = draw.corner(fullHeight, fullWidth, height, width)
    if not self.inplace then x = x:clone() end
    local box = F.crop(x, top, left, height, width)
