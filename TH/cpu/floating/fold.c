@@ -98,7 +98,7 @@ bool TYPED(foldInputGrad)(const THTensor *gradX, const THTensor *gradOut, const 
              .stride = how->stride[gradX->dim - 3],
              .add = add};
   int64_t each = elementsOfImage(gradX, gradOut, weight), batch = gradX->size[0];
-  int64_t most = TH_ceilDiv(batch, TH_ceilDiv(batch, MOST_ELEMENTS / each));
+  int64_t most = TH_ceilDiv(batch, TH_ceilDiv(batch, TH_max(MOST_ELEMENTS / each, 1)));
   int64_t rows = job.windowCount / gradOut->size[gradOut->dim - 1];
   THScratch scratch = {0};
   Run *runs = THScratch_array(&scratch, job.taps * rows, sizeof *runs);

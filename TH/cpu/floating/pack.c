@@ -22,8 +22,9 @@ static Axis merged(const Axis *axis) {
   return fewer;
 }
 
-void TYPED(listOffsets)(int64_t *buffer, const Axis *whole, int64_t first, int64_t count) {
-  const Axis fewer = merged(whole), *axis = &fewer;
+void TYPED(listOffsets)(int64_t *buffer, const Axis *axis, int64_t first, int64_t count) {
+  const Axis fewer = merged(axis);
+  axis = &fewer;
   int64_t index[AXIS_DIMS] = {0}, offset = 0;
   int last = axis->dims - 1;
   for (int d = last; d >= 0 && first > 0; first /= axis->size[d--]) {

@@ -16,6 +16,7 @@ static const int64_t ONES[TH_MAX_SPATIAL_DIMS] = {1, 1, 1};
 static inline Axis positions(const THTensor *x, const THTensor *counted, const int64_t *steps) {
   Axis axis = {0};
   extendAxis(&axis, counted->size[0], x->stride[0]);
-  for (int d = 2; d < x->dim; d++) extendAxis(&axis, counted->size[d], x->stride[d] * steps[d - 2]);
+  for (int d = 0; d < TH_MAX_SPATIAL_DIMS && 2 + d < x->dim; d++)
+    extendAxis(&axis, counted->size[2 + d], x->stride[2 + d] * steps[d]);
   return axis;
 }

@@ -177,14 +177,11 @@ static void multiplyGradients(const Job *job, const Workspace *w, int64_t patche
   const real *values = valuesOf(job, w, planes.first);
   for (int64_t p = 0; p < POINTS; p++, values += job->valueStep)
     for (int64_t plane = 0; plane < planes.count; plane += TILE_ROWS) {
-      const real *results = w->results + p * job->resultStep;
-      const real *ahead = values + job->valueStep + plane * patches;
       Tile tile;
       clearTile(&tile);
       fetchSome(&next, 2);
-      WITH_TILE_ROWS(rows, planes.count - plane,
-                     accumulateRows(&tile, rows, values + plane, 1, job->piece, results, PANEL,
-                                    patches, ahead));
+      accumulateTile(&tile, values + plane, 1, job->piece, w->results + p * job->resultStep, PANEL,
+                     patches, values + job->valueStep + plane * patches);
       storeTile(w->kernels + p * job->kernelStep + plane * PANEL, PANEL, &tile);
     }
 }
@@ -322,7 +319,7 @@ bool TYPED(winogradWeightGrad)(const THTensor *gradWeight, const THTensor *gradO
 }
 
 bool TYPED(suitsWinograd)(const THTensor *out, const THShape *weight, const THConvolution *how) {
-  if (REAL_DTYPE != TH_FLOAT || weight->dim != 4 || how->groups != 1) return false;
+  if (sizeof(real) > 4 || weight->dim != 4 || how->groups != 1) return false;
   for (int d = 0; d < 2; d++)
     if (weight->size[2 + d] != 3 || how->stride[d] != 1 || how->dilation[d] != 1 ||
         how->padding[d] > 2)
