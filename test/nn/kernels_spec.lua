@@ -143,6 +143,8 @@ describe('the kernels #kernel', function()
                padding = 1,
             },
             { inputs = 331, outputs = 135, size = { 5, 5 }, kernel = { 1, 1 }, batch = 3 },
+            { inputs = 11, outputs = 541, size = { 17, 19 }, kernel = { 1, 1 } },
+            { inputs = 539, outputs = 9, size = { 17, 19 }, kernel = { 1, 1 } },
             -- Deep products, with one position and two left over from whole tiles.
             { inputs = 1301, outputs = 13, size = { 7, 7 }, kernel = { 1, 1 } },
             { inputs = 13, outputs = 701, size = { 2, 17 }, kernel = { 1, 1 } },

@@ -1,4 +1,4 @@
-/* A block of a stays in the second-level cache while panels of b pass through the first. Each
+/* A panel of b stays in the first-level cache while a block of a streams past it. Each
  * thread takes a share of the longest of the four indices and works alone, so nothing waits. */
 #include <stdlib.h>
 
@@ -8,9 +8,10 @@
 #include "cpu/scratch.h"
 
 enum {
-  BLOCK_DEPTH = (20 << 10) / (TILE_COLUMNS * sizeof(real)),
+  BLOCK_DEPTH = (16 << 10) / (TILE_COLUMNS * sizeof(real)),
   MOST_DEPTH = 2 * BLOCK_DEPTH, /* where a is read in place */
-  BLOCK_ROWS = 132,
+  /* Each block packs b again, which is dearer than to outgrow a second-level cache of 512 KiB. */
+  BLOCK_ROWS = 2112 / sizeof(real),
   BLOCK_COLUMNS = 2048,
   SLACK = LANES * TILE_COLUMNS /* for the excess that packing writes */
 };
@@ -331,8 +332,8 @@ static void multiplyInPlace(const Contraction *p, Workspace *w, const Range *sha
   Range block[INDICES] = {[ROWS] = share[ROWS], [COLUMNS] = share[COLUMNS]},
         columns = share[COLUMNS];
   int64_t panelCount = TH_ceilDiv(columns.count, TILE_COLUMNS);
-  int64_t most = TH_min(
-      (int64_t)BLOCK_ROWS * BLOCK_DEPTH / (panelCount * TILE_COLUMNS) / LINE * LINE, MOST_DEPTH);
+  int64_t room = TH_min(BLOCK_ROWS * BLOCK_DEPTH, FEW_COLUMNS * 160);
+  int64_t most = TH_min(room / (panelCount * TILE_COLUMNS) / LINE * LINE, MOST_DEPTH);
   TYPED(listOffsets)(w->bColumns, &p->b.rows, columns.first, columns.count);
   TYPED(listOffsets)(w->cColumns, &p->c.columns, columns.first, columns.count);
   Offsets panels[FEW_PANELS];
