@@ -1,5 +1,6 @@
 ---`th --nproc`: becomes an mpirun that starts the same command line as several ranks.
 local ffi = require 'ffi'
+local system = require 'paths.internal.system'
 
 ffi.cdef [[
    int moonflow_execvp(const char *file, const char **arguments) __asm__("execvp");
@@ -35,6 +36,9 @@ return function(ranks, executable, arguments)
    if job.launched() > 1 then return '--nproc cannot be used under mpirun or srun' end
    local cores = require('torch.internal.TH').C.TH_coreCount()
    C.moonflow_setenv('OMP_NUM_THREADS', tostring(math.max(1, math.floor(cores / ranks))), 0)
+   if system.isTerminal(io.stdout) then
+      C.moonflow_setenv('MOONFLOW_COLUMNS', tostring(system.terminalWidth(io.stdout)), 1)
+   end
    for name, value in pairs(SETTINGS) do
       C.moonflow_setenv('OMPI_MCA_' .. name, value, 0)
    end

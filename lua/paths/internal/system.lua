@@ -62,9 +62,13 @@ function system.sleep(duration)
    until not interrupted
 end
 
+---Open MPI gives each rank a terminal, wherever the output really goes. `th --nproc` says where.
+local isRelayed = os.getenv('OMPI_COMM_WORLD_SIZE') and not os.getenv('MOONFLOW_COLUMNS')
+
 ---@param file any
 ---@return boolean
 function system.isTerminal(file)
+   if isRelayed then return false end
    return io.type(file) == 'file' and C.moonflow_isatty(C.moonflow_fileno(file)) == 1
 end
 
@@ -82,7 +86,7 @@ end
 function system.terminalWidth(terminal)
    local size = ffi.new('unsigned short[4]')
    C.moonflow_ioctl(C.moonflow_fileno(terminal), TIOCGWINSZ, size)
-   return size[1] > 0 and size[1] or 80
+   return size[1] > 0 and size[1] or tonumber(os.getenv('MOONFLOW_COLUMNS')) or 80
 end
 
 ---@param path string
