@@ -6,7 +6,8 @@
 ---    time COUNT                  ok SECONDS        for COUNT steps of the prepared case
 ---
 ---Any answer may be `error MESSAGE` instead. Between requests the process is stopped, since an
----OpenMP runtime spins for a while after its work, which would slow the other side.
+---OpenMP runtime spins for a while after its work, which would slow the other side. In a job
+---of several ranks, the first talks for all, and the others sleep until it passes a request on.
 local quote = require('pl.utils').quote_arg
 
 ---@class bench.Worker
@@ -14,13 +15,15 @@ local quote = require('pl.utils').quote_arg
 ---@field private requests file*
 ---@field private answers file*
 ---@field private ended? boolean
+---@field private isJob? boolean
 local Worker = {}
 Worker.__index = Worker
 
 ---@param command string[]
 ---@param threads integer
+---@param isJob? boolean whether the command is a launcher of ranks
 ---@return bench.Worker
-function Worker.start(command, threads)
+function Worker.start(command, threads, isJob)
    -- Lua's pipes go one way, so requests take a named one.
    local fifo = os.tmpname()
    os.remove(fifo)
@@ -31,12 +34,15 @@ function Worker.start(command, threads)
    local requests = assert(io.open(fifo, 'r+'))
    local pid = answers:read('*l')
    os.remove(fifo)
-   return setmetatable({ pid = pid, requests = requests, answers = answers }, Worker)
+   return setmetatable({ pid = pid, requests = requests, answers = answers, isJob = isJob }, Worker)
 end
 
+---A job needs none, as ranks of one thread do not spin.
 ---@private
 ---@param name string
-function Worker:signal(name) os.execute(('kill -%s %s'):format(name, self.pid)) end
+function Worker:signal(name)
+   if not self.isJob then os.execute(('kill -%s %s'):format(name, self.pid)) end
+end
 
 ---@param ... string|number the words of the request
 ---@return string
@@ -63,6 +69,7 @@ end
 
 function Worker:close()
    self:signal('KILL')
+   self.requests:write('\n') -- which ends a job
    self.requests:close()
    self.answers:close()
 end

@@ -50,7 +50,7 @@ local function chart(run)
    local bars = {}
    for _, result in ipairs(run.results) do
       if
-         result.moonflow
+         result.pytorch
          and not result.memory
          and result.pytorch > 5e-3
          and result.ratio < 10

@@ -6,6 +6,7 @@
 ---@class bench.Row
 ---@field name string
 ---@field case string
+---@field peerCase? string the other side's, if it is not the same
 ---@field arguments? integer[]
 ---@field memory? boolean whether to compare the peak of resident memory, not the time
 ---@field wanted number
@@ -14,6 +15,9 @@
 ---@field name string
 ---@field rows bench.Row[]
 ---@field anyDevice? boolean whether its cases can run on a GPU
+---@field ranks? integer how many processes each side has, of one thread each
+---@field peer? 'moonflow' the other side, if it is not PyTorch
+---@field file? string of the cases, if it is not named like the group
 ---@field wantedMean? number for the geometric mean of the rows' ratios
 
 local TENSOR_CASES = [[add mul exp tanh sigmoid sum sumDim1 sumDim2 maxDim1 maxDim2 transposedCopy
@@ -35,6 +39,15 @@ local function tensorRows(wanted)
          local name, sizes = ('%s 1e%d'):format(case, power), sizesOf(case, 10 ^ power)
          table.insert(rows, { name = name, case = case, arguments = sizes, wanted = wanted })
       end
+   end
+   return rows
+end
+
+local function batchRows(name, batches, wanted, peerCase)
+   local rows = {}
+   for i, batch in ipairs(batches) do
+      rows[i] = { name = name .. batch, case = 'resnet50', arguments = { batch } }
+      rows[i].wanted, rows[i].peerCase = wanted, peerCase
    end
    return rows
 end
@@ -82,6 +95,15 @@ return {
          { name = 'ResNet-18, batch 16', case = 'resnet18', arguments = { 16 }, wanted = 1.3 },
          { name = 'MobileNet, batch 16', case = 'mobilenet', arguments = { 16 }, wanted = 1.3 },
       },
+   },
+   { name = 'distributed', ranks = 2, rows = batchRows('step, batch ', { 1, 2, 4, 8, 16 }, 1.7) },
+   {
+      -- The share of a step that is not spent on communication.
+      name = 'scaling',
+      file = 'distributed',
+      ranks = 2,
+      peer = 'moonflow',
+      rows = batchRows('computing share, batch ', { 4, 8, 16 }, 0.9, 'resnet50Apart'),
    },
    { name = 'tensor', rows = tensorRows(0.9), wantedMean = 1.5 },
    {

@@ -19,13 +19,23 @@ Times Moonflow against PyTorch, and fails if a row is slower than wanted. Run it
 
 local earlier = options.against and documents.readRatios(options.against)
 
+---@param side 'moonflow'|'pytorch'
+---@param ranks? integer each with one thread. PyTorch's cases start their own
+local function startWorker(side, ranks)
+   local threads = ranks and 1 or options.threads
+   if side == 'pytorch' then
+      return Worker.start({ options.python, '-B', 'bench/pytorch/worker.py' }, threads)
+   end
+   local command = { arg[-1], '--nproc', tostring(ranks or 1), 'bench/moonflow/worker.lua' }
+   return Worker.start(command, threads, ranks ~= nil)
+end
+
+---@param group? bench.Group
 ---@param work fun(workers: bench.Worker[], ...): any, any
 ---@return any, any
-local function withWorkers(work, ...)
-   local workers = {
-      Worker.start({ arg[-1], 'bench/moonflow/worker.lua' }, options.threads),
-      Worker.start({ options.python, '-B', 'bench/pytorch/worker.py' }, options.threads),
-   }
+local function withWorkers(group, work, ...)
+   local ranks, peer = group and group.ranks, group and group.peer or 'pytorch'
+   local workers = { startWorker('moonflow', ranks), startWorker(peer, ranks) }
    local ok, first, second = pcall(function(...)
       for _, worker in ipairs(workers) do
          worker:ask('device', options.device)
@@ -63,7 +73,8 @@ end
 local function measure(workers, group, row)
    local counts, times = {}, {}
    for side, worker in ipairs(workers) do
-      worker:ask('prepare', group.name, row.case, unpack(row.arguments or {}))
+      local case = side == 2 and row.peerCase or row.case
+      worker:ask('prepare', group.file or group.name, case, unpack(row.arguments or {}))
       counts[side], times[side] = calibrate(worker), {}
    end
    for round = 1, options.rounds do
@@ -110,13 +121,14 @@ local function runRow(workers, group, row)
    local result = { name = group.name .. '/' .. row.name, wanted = row.wanted, memory = row.memory }
    local ok, ours, theirs
    if row.memory then
-      ok, ours, theirs = pcall(withWorkers, measureMemory, group, row)
+      ok, ours, theirs = pcall(withWorkers, group, measureMemory, group, row)
    else
       ok, ours, theirs = pcall(measure, workers, group, row)
    end
    if not ok then result.problem = ours end
    if ok then
-      result.moonflow, result.pytorch, result.ratio = ours, theirs, theirs / ours
+      result.moonflow, result.ratio = ours, theirs / ours
+      result.pytorch = not group.peer and theirs or nil
    end
    return result
 end
@@ -152,16 +164,19 @@ local function chosenRows(group)
    return rows
 end
 
-local function describe(workers) return { workers[1]:ask('describe'), workers[2]:ask('describe') } end
+local function describe(workers)
+   local ours, theirs = workers[1]:ask('describe'), workers[2]:ask('describe')
+   return { ours, theirs }
+end
 
 ---@return boolean allMet
 local function runAll()
-   local run = report.newRun(withWorkers(describe), options)
+   local run = report.newRun(withWorkers(nil, describe), options)
    report.heading(run)
    for _, group in ipairs(groups) do
       -- Each group gets new processes, so that what one loaded does not weigh on the next.
       local rows = chosenRows(group)
-      if #rows > 0 then withWorkers(runGroup, run, group, rows) end
+      if #rows > 0 then withWorkers(group, runGroup, run, group, rows) end
    end
    if #run.results == 0 then error(("no row matches '%s'"):format(options.pattern), 0) end
    local met = 0

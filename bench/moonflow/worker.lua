@@ -30,15 +30,28 @@ function requests.time(count)
       step()
    end
    device.synchronize()
+   torch.distributed.barrier()
    return timer:time().real
 end
 
-for line in io.lines() do
+local distributed = torch.distributed
+
+---The next request, which in a job the first rank passes on to the others.
+local function nextRequest()
+   local line = distributed.rank() == 0 and io.read() or ''
+   local padded = torch.CharStorage():string(line .. (' '):rep(256 - #line))
+   distributed.broadcast(torch.CharTensor(padded), 0)
+   return padded:string():match('%S.*')
+end
+
+for line in nextRequest do
    local words = {}
    for word in line:gmatch('%S+') do
       table.insert(words, tonumber(word) or word)
    end
    local ok, answer = pcall(requests[words[1]], unpack(words, 2))
-   io.write(ok and 'ok ' or 'error ', tostring(answer or ''):match('[^\n]*'), '\n')
-   io.flush()
+   if distributed.rank() == 0 then
+      io.write(ok and 'ok ' or 'error ', tostring(answer or ''):match('[^\n]*'), '\n')
+      io.flush()
+   end
 end
