@@ -17,8 +17,11 @@ case('number the ranks and share out the cores', function(rank, size)
    local all = torch.zeros(size)
    dist.allGather(all, torch.Tensor { rank })
    check.close(torch.range(0, size - 1), all)
-   check.equal(rank, dist.localRank())
-   if size > 1 then
+   local hosts =
+      require('torch.distributed.internal.exchange').gatherTexts(sys.execute('uname -n'), '')
+   local first = require('pl.tablex').find(hosts, hosts[rank + 1])
+   check.equal(rank + 1 - first, dist.localRank())
+   if size > 1 and hosts[1] == hosts[size] then
       check.equal(math.max(1, math.floor(torch.getnumcores() / size)), torch.getnumthreads())
    end
 end)
