@@ -1,4 +1,4 @@
----Trains a small convnet to tell clothes apart: th examples/fashion-mnist.lua
+---Trains a small convnet to tell clothes apart: th [--nproc N] examples/fashion-mnist.lua
 local gnuplot = require 'gnuplot'
 require 'image'
 require 'nn'
@@ -13,6 +13,8 @@ cmd:option('--autograd', false, 'train with loss:backward() rather than net:back
 local options = cmd:parse(arg)
 
 local EPOCHS, BATCH, RATE = 2, 64, 0.02
+
+local ranks, isFirst = torch.distributed.worldSize(), torch.distributed.rank() == 0
 
 torch.setdefaulttensortype('torch.FloatTensor')
 torch.manualSeed(1)
@@ -32,27 +34,31 @@ for _, planes in ipairs { { 1, 32 }, { 32, 64 } } do
 end
 net:add(nn.View(-1, 3136)):add(nn.Linear(3136, 128)):add(nn.ReLU(true)):add(nn.Linear(128, 10))
 net:get(1).gradInput = nil -- the images need no gradient
-print(net)
+if isFirst then print(net) end
 
 local criterion = nn.CrossEntropyCriterion()
 local parameters, gradients = net:getParameters()
+local parallel = nn.DistributedDataParallel(net) -- averages the gradients over the ranks
 
 -- Training
 
 ---The loss on a batch and its gradients, in either of two ways that give the same result.
 local function lossAndGradients(images, labels)
    gradients:zero()
-   local scores = net:forward(images)
+   local scores = parallel:forward(images)
    local loss = criterion:forward(scores, labels)
    if options.autograd then
       loss:backward()
    else
-      net:backward(images, criterion:backward(scores, labels))
+      parallel:backward(images, criterion:backward(scores, labels))
    end
    return criterion.output, gradients
 end
 
-local loader = torch.DataLoader(trainSet, { batchSize = BATCH, shuffle = true })
+local loader = torch.DataLoader(trainSet, {
+   batchSize = math.ceil(BATCH / ranks),
+   sampler = torch.distributed.DistributedSampler(trainSet, { seed = torch.random() }),
+})
 local sgd, losses = { momentum = 0.9, dampening = 0 }, {}
 net:requireGrad(options.autograd)
 for epoch = 1, EPOCHS do
@@ -66,11 +72,13 @@ for epoch = 1, EPOCHS do
          sgd
       )
       table.insert(losses, loss[1])
-      totalLoss, seen = totalLoss + loss[1], seen + labels:size(1)
-      local status = 'epoch %d | loss %.3f | %.0f images/s'
-      xlua.progress(i, batches, status:format(epoch, totalLoss / i, seen / timer:time().real))
+      totalLoss, seen = totalLoss + loss[1], seen + ranks * labels:size(1)
+      local speed = seen / timer:time().real
+      local status = ('epoch %d | loss %.3f | %.0f images/s'):format(epoch, totalLoss / i, speed)
+      if isFirst then xlua.progress(i, batches, status) end
    end
 end
+if not isFirst then return end
 
 -- Testing
 

@@ -2,6 +2,8 @@
 ---
 ---The folder has a folder for each class, either itself or in `train` and `val`. If the run is
 ---stopped or killed, the same command goes on from the last checkpoint to the same result.
+---
+---With `th --nproc N` or `mpirun`, the ranks share each batch. A run may go on with another N.
 require 'optim'
 require 'vision'
 require 'xlua'
@@ -13,7 +15,7 @@ cmd:option('--model', 'resnet18', 'resnet18, resnet50 or swinTiny')
 cmd:option('--pretrained', '', 'weights to fine-tune: a file, or a name like timm/resnet18.a1_in1k')
 cmd:option('--size', 224, 'side of the pictures that the model sees')
 cmd:option('--epochs', 30, 'passes over the training pictures')
-cmd:option('--batch', 32, 'pictures in a batch')
+cmd:option('--batch', 32, 'pictures in a batch, on all ranks together')
 cmd:option('--lr', 0, 'peak learning rate; 0 picks 1e-3, or 2e-4 with --pretrained')
 cmd:option('--warmup', 0.05, 'share of the steps in which the rate rises; then it falls to 0')
 cmd:option('--decay', 0.05, 'weight decay')
@@ -27,7 +29,11 @@ local options = cmd:parse(arg)
 
 local F, datasets, transforms = nn.functional, vision.datasets, vision.transforms
 
+local distributed = torch.distributed
+local rank, ranks = distributed.rank(), distributed.worldSize()
+
 local function say(text, ...)
+   if rank > 0 then return end
    print(text:format(...))
    io.flush()
 end
@@ -69,17 +75,40 @@ end
 
 local trainSet, validationSet, classes = openFolder()
 insist(trainSet:size() >= 2, '%s has too few pictures to train on', options.folder)
-local trainLoader = torch.DataLoader(trainSet, {
-   batchSize = math.min(options.batch, trainSet:size()),
-   shuffle = true,
-   dropLast = true,
+local batchSize = math.min(options.batch, trainSet:size())
+insist(batchSize >= 2 * ranks, '%d ranks need batches of at least %d pictures', ranks, 2 * ranks)
+
+---This rank's share of the numbers from `first` to `last`.
+local function ownShare(first, last)
+   local share = {}
+   for i = first + rank, last, ranks do
+      table.insert(share, i)
+   end
+   return share
+end
+
+-- An epoch has the same batches on any number of ranks, so a checkpoint's place in it holds for
+-- all.
+local batches = {}
+function batches:size() return math.floor(trainSet:size() / batchSize) end
+function batches:indices()
+   local order, list = torch.LongTensor():randperm(trainSet:size()), {}
+   for b = 1, self:size() do
+      list[b] = order:index(1, torch.LongTensor(ownShare((b - 1) * batchSize + 1, b * batchSize)))
+   end
+   return list
+end
+
+local trainLoader = torch.DataLoader(
+   trainSet,
+   { batchSampler = batches, numWorkers = options.workers, skipErrors = true }
+)
+local validationLoader = torch.DataLoader(validationSet, {
+   batchSize = math.ceil(options.batch / ranks),
+   sampler = ownShare(1, validationSet:size()),
    numWorkers = options.workers,
    skipErrors = true,
 })
-local validationLoader = torch.DataLoader(
-   validationSet,
-   { batchSize = options.batch, numWorkers = options.workers, skipErrors = true }
-)
 local mix = transforms.RandomChoice {
    transforms.MixUp { alpha = 0.8, numClasses = #classes },
    transforms.CutMix { numClasses = #classes },
@@ -89,7 +118,7 @@ local mix = transforms.RandomChoice {
 
 local pretrained = options.pretrained ~= '' and options.pretrained or nil
 local model = vision.models[options.model] { numClasses = #classes, pretrained = pretrained }
-model:requireGrad()
+local parallel = nn.DistributedDataParallel(model:requireGrad())
 
 -- Biases and the gains of normalisation do not decay.
 local matrices, vectors = {}, {}
@@ -124,6 +153,7 @@ end
 
 ---`torch.save` replaces the file all at once, so a kill leaves the old checkpoint or the new one.
 local function saveCheckpoint()
+   if rank > 0 then return end
    local state = { version = VERSION, recipe = recipe, progress = progress }
    state.random = torch.getRNGState()
    for name, part in pairs(parts) do
@@ -148,6 +178,13 @@ local function resume()
    say('resuming after epoch %d and %d batches', progress.epoch - 1, trainLoader.position)
 end
 
+local function checkSameStart()
+   local own = torch.LongTensor { progress.epoch, trainLoader.position }
+   local first = own:clone()
+   distributed.broadcast(first, 0)
+   insist(own:equal(first), 'rank %d does not see the %s that rank 0 does', rank, CHECKPOINT)
+end
+
 ---A kill during a save leaves its hidden, unfinished file.
 local function removeUnfinished()
    for name in paths.files(options.out, '%.tmp$') do
@@ -159,33 +196,54 @@ end
 
 -- Training
 
-local function step(images, targets)
+local ownWeight = #ownShare(1, batchSize) * ranks / batchSize
+
+---@param weight number of this rank's gradient in their mean
+---@return number loss of the whole batch
+local function step(images, targets, weight)
+   -- Each rank needs draws of its own, and the checkpoint has only the generator of the first.
+   if ranks > 1 then torch.manualSeed(options.seed + scheduler.lastEpoch * ranks + rank) end
    if options.mix then
       images, targets = mix(images, targets)
    end
    optimizer:zeroGrad()
-   local loss = F.crossEntropy(model:forward(images), targets, { labelSmoothing = 0.1 })
+   local loss = F.crossEntropy(parallel:forward(images), targets, { labelSmoothing = 0.1 }) * weight
    loss:backward()
    nn.utils.clipGradNorm(model, options.clip, { errorIfNonfinite = true })
    optimizer:step()
    scheduler:step()
+   loss = loss:detach()
+   distributed.allReduce(loss, { op = 'avg' })
    return loss:item()
+end
+
+---Takes part in steps for which this rank could read no picture, as the others count on it.
+local function sitOut(count)
+   for _ = 1, ranks > 1 and count or 0 do
+      model:evaluate()
+      step(torch.zeros(2, 3, options.size, options.size), torch.LongTensor { 1, 1 }, 0)
+      model:training()
+   end
 end
 
 local function trainEpoch()
    model:training()
    local timer, sinceCheckpoint, seen = torch.Timer(), torch.Timer(), 0
-   for images, labels in trainLoader:iter() do
-      progress.loss, progress.batches = progress.loss + step(images, labels), progress.batches + 1
-      seen = seen + labels:size(1)
+   local iterator = trainLoader:iter()
+   local done = trainLoader.position
+   for images, labels in iterator do
+      sitOut(trainLoader.position - done - 1)
+      progress.loss = progress.loss + step(images, labels, ownWeight)
+      progress.batches, done, seen = progress.batches + 1, trainLoader.position, seen + batchSize
       local loss, speed = progress.loss / progress.batches, seen / timer:time().real
       local status = ('epoch %d | loss %.3f | %.0f images/s'):format(progress.epoch, loss, speed)
-      xlua.progress(trainLoader.position, trainLoader:size(), status)
+      if rank == 0 then xlua.progress(done, trainLoader:size(), status) end
       if sinceCheckpoint:time().real >= options.every then
          saveCheckpoint()
          sinceCheckpoint:reset()
       end
    end
+   sitOut(trainLoader:size() - done)
 end
 
 ---@return number loss
@@ -199,20 +257,23 @@ local function validate()
       right = right + F.argmax(scores, { dim = 2 }):eq(labels):sum()
       seen = seen + labels:size(1)
    end
-   return loss / seen, 100 * right / seen
+   local totals = torch.DoubleTensor { loss, right, seen }
+   distributed.allReduce(totals)
+   return totals[1] / totals[3], 100 * totals[2] / totals[3]
 end
 
 local summary = '%d classes, %d pictures to train on and %d to validate on'
 say(summary, #classes, trainSet:size(), validationSet:size())
-removeUnfinished()
+if rank == 0 then removeUnfinished() end
 if paths.filep(CHECKPOINT) then resume() end
+checkSameStart()
 local metadata = { model = options.model, classes = require('cjson').encode(classes) }
 while progress.epoch <= options.epochs do
    trainEpoch()
    local loss, accuracy = torch.noGrad(validate)
    say('epoch %d | validation loss %.3f | accuracy %.1f%%', progress.epoch, loss, accuracy)
    if accuracy >= progress.best then
-      torch.safetensors.save(BEST, model:stateDict(), { metadata = metadata })
+      if rank == 0 then torch.safetensors.save(BEST, model:stateDict(), { metadata = metadata }) end
       progress.best = accuracy
    end
    progress.epoch, progress.loss, progress.batches = progress.epoch + 1, 0, 0

@@ -1,3 +1,4 @@
+local ranks = require 'test.support.ranks'
 local shell = require 'test.support.shell'
 
 local IMAGES, LABELS = 'train-images-idx3-ubyte', 'train-labels-idx1-ubyte'
@@ -70,6 +71,36 @@ describe('the examples', function()
          return (torch.load(out .. '/fashion-mnist.t7'):getParameters())
       end
       assert.is_true((trained() - trained('--autograd')):abs():max() < 1e-4)
+   end)
+
+   local withMpi = ranks.available and it or pending
+
+   withMpi('fashion-mnist learns on two ranks, of which one prints and saves', function()
+      local script = paths.concat('examples/fashion-mnist.lua')
+      local result = ranks.th(2, { script, '--data', '.', '--out', out, files = dataSet() })
+      assert.are.same({ 0, '' }, { result.status, result.err })
+      assert.are.equal(1, select(2, result.out:gsub('nn.Sequential', '')))
+      local first, second = result.out:match('loss (%S+) | %d+ images/s.*loss (%S+)')
+      assert.is_true(tonumber(second) < tonumber(first))
+      assert.are.equal('nn.Sequential', torch.type(torch.load(out .. '/fashion-mnist.t7')))
+   end)
+
+   withMpi('tensor-parallel-mlp reaches the weights of one process on two and three', function()
+      local script, weights = paths.concat('examples/tensor-parallel-mlp.lua'), {}
+      local SAME = [[
+         local step = require('optim').Adam.step
+         function optim.Adam:step()
+            step(self)
+            require('test.ranks.check').identical(self.paramGroups[1].params[4]) -- the whole bias
+         end
+      ]]
+      for count = 1, 3 do
+         local file = out .. '/weights.t7'
+         local result = ranks.th(count, { '-e', SAME, script, '--steps', '10', '--out', file })
+         assert.matches('^step 10 | loss 0%.%d+\n$', result.out .. result.err)
+         weights[count] = torch.load(file)
+         assert.close(weights[1], weights[count], 1e-10)
+      end
    end)
 
    it('fashion-mnist names a data file that is missing, cut or wrong', function()

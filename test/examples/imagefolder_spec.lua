@@ -1,3 +1,4 @@
+local ranks = require 'test.support.ranks'
 local shell = require 'test.support.shell'
 
 local SCRIPT = paths.concat('examples/train-imagefolder.lua')
@@ -20,10 +21,10 @@ describe('train-imagefolder.lua', function()
    after_each(function() paths.rmall(root, 'yes') end)
 
    -- `prelude` runs before the script.
-   local function train(out, flags, prelude)
+   local function train(out, flags, prelude, count)
       local line = ('--size 32 --batch 8 --out %s/%s %s'):format(root, out, flags)
       local run = { '-e', prelude or '', SCRIPT, root .. '/photos', unpack(line:split(' ')) }
-      return shell.th(run)
+      return count and ranks.th(count, run) or shell.th(run)
    end
 
    it('resumes after kills to the very weights of an unbroken run', function()
@@ -60,6 +61,43 @@ describe('train-imagefolder.lua', function()
          sys.execute('ls -A ' .. root .. '/broken')
       )
       assert.matches('--epochs 2, not 3', train('broken', '--epochs 3 --mix').err, 1, true)
+   end)
+
+   local withMpi = ranks.available and it or pending
+
+   withMpi('goes on with three ranks from where one of two was killed', function()
+      root = shell.folder(stripes(18, 'photos/'))
+      local flags = '--epochs 1 --workers 0'
+      local KILL = [[
+         require 'optim'
+         local step, steps = optim.AdamW.zeroGrad, 0
+         function optim.AdamW.zeroGrad(...)
+            steps = steps + 1
+            if steps == 2 then torch.distributed.barrier() end -- which follows the checkpoint
+            if steps == 2 and torch.distributed.rank() == 1 then os.execute('kill -9 $PPID') end
+            return step(...)
+         end
+      ]]
+      assert.matches('rank 1 .*signal 9', train('run', flags .. ' --every 0', KILL, 2).err)
+
+      -- The third rank can read none of its pictures.
+      local result = train(
+         'run',
+         flags,
+         [[
+         require 'vision'
+         if torch.distributed.rank() == 2 then
+            function vision.datasets.Subset.get() error('unreadable') end
+            vision.datasets.Subset.getInto = false
+         end
+      ]],
+         3
+      )
+      assert.are.equal(0, result.status, result.err)
+      assert.matches('unreadable', result.err)
+      assert.matches('^2 classes[^\n]*\nresuming after epoch 0 and 1 batches\n 2/2', result.out)
+      assert.are.equal(1, select(2, result.out:gsub('best accuracy', '')))
+      assert.are.equal(2, torch.load(root .. '/run/checkpoint.t7').optimizer.state[1].step)
    end)
 
    it('fine-tunes to other classes, validates on val/ and skips a bad file', function()
