@@ -188,7 +188,8 @@ typedef struct THBackend {
 /* The back end of each device. */
 extern const THBackend *TH_backends[TH_PINNED + 1];
 
-/* How a back end in another library enters itself. */
+/* The same for other libraries, and how a back end in one enters itself. */
+TH_API const THBackend *TH_backendOf(THDevice device);
 TH_API void TH_enterBackend(THDevice device, const THBackend *backend);
 
 static inline const THBackend *TH_backend(THDevice device) { return TH_backends[device]; }

@@ -195,9 +195,9 @@ double TH_item(const THTensor *x) {
   if (TH_failed()) return NAN;
   if (TH_count(x) != 1) TH_setError(TH_INVALID, "%s is not a single value", TH_describe(x));
   if (TH_failed() || !TH_readable(x)) return NAN;
-  double element;
+  double element = 0;
   TH_backend(x->device)->transfer(&element, TH_bytes(x), TH_dtypeSize(x->dtype));
-  return TH_load(x->dtype, &element);
+  return TH_failed() ? NAN : TH_load(x->dtype, &element);
 }
 
 /* Where element i lies in x's storage, or -1 if the shortcuts do not apply. */

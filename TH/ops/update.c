@@ -52,17 +52,88 @@ static bool lineUp(THScope *s, THUpdateRule rule, THTensor **tensors) {
   return true;
 }
 
-bool TH_update(THScope *s, const THUpdate *how, THTensor *x, THTensor *gradient, THTensor *first,
-               THTensor *second, THTensor *third) {
-  THTensor *tensors[TH_UPDATE_TENSORS] = {x, gradient, first, second, third};
+/* Checks a set, and replaces its tensors by those that the kernel takes. */
+static bool prepare(THScope *s, THUpdateRule rule, THTensor **tensors) {
+  const THTensor *x = tensors[0];
   if (TH_failed()) return false;
-  if (!checkTensors(how->rule, tensors)) return TH_failedIn("update");
+  if (!checkTensors(rule, tensors)) return TH_failedIn("update");
   if (TH_isTracked(s, x) && !TH_isLeaf(x))
     return TH_fail("update: %s was computed from tracked tensors; optimize those", TH_describe(x));
   if (TH_count(x) == 0) return true;
-  bool recording = TH_setRecording(s, false), ready = lineUp(s, how->rule, tensors);
+  bool recording = TH_setRecording(s, false), ready = lineUp(s, rule, tensors);
   TH_setRecording(s, recording);
-  if (!ready) return TH_failedIn("update");
-  TH_TIMED("update", x, TH_kernels(x)->update(how, tensors));
+  return ready || TH_failedIn("update");
+}
+
+bool TH_update(THScope *s, const THUpdate *how, THTensor *x, THTensor *gradient, THTensor *first,
+               THTensor *second, THTensor *third) {
+  THTensor *tensors[TH_UPDATE_TENSORS] = {x, gradient, first, second, third};
+  if (!prepare(s, how->rule, tensors)) return false;
+  if (TH_count(x) > 0) TH_TIMED("update", x, TH_kernels(x)->update(how, tensors));
   return true;
+}
+
+/* ---- Many at once ---- */
+
+enum { MOST_SETS = 64, MOST_TENSORS = MOST_SETS * TH_UPDATE_TENSORS };
+
+/* Sets that wait for one call of the kernel, and the memory that their tensors span. */
+typedef struct Batch {
+  THTensor *tensors[MOST_TENSORS];
+  struct Span {
+    uintptr_t start, end;
+  } spans[MOST_TENSORS];
+  int sets, spanCount;
+} Batch;
+
+static struct Span spanOf(const THTensor *x) {
+  uintptr_t start = (uintptr_t)TH_bytes(x);
+  return (struct Span){start, start + (TH_extent(x) << TH_dtypeShift(x->dtype))};
+}
+
+/* Whether a set can go into the batch as it is. Those that share memory, as tied parameters do,
+ * have to take their turns. */
+static bool canJoin(const Batch *batch, THTensor *const *set) {
+  if (batch->sets == MOST_SETS) return false;
+  for (int i = 0; i < TH_UPDATE_TENSORS; i++) {
+    const THTensor *x = set[i], *first = batch->tensors[0];
+    if (!x) continue;
+    if (!x->storage || x->dtype != first->dtype || x->device != first->device) return false;
+    struct Span span = spanOf(x);
+    for (int n = 0; n < batch->spanCount; n++)
+      if (span.start < batch->spans[n].end && batch->spans[n].start < span.end) return false;
+  }
+  return true;
+}
+
+static void join(Batch *batch, THTensor *const *set) {
+  for (int i = 0; i < TH_UPDATE_TENSORS; i++) {
+    batch->tensors[batch->sets * TH_UPDATE_TENSORS + i] = set[i];
+    if (set[i]) batch->spans[batch->spanCount++] = spanOf(set[i]);
+  }
+  batch->sets++;
+}
+
+static void flush(Batch *batch, const THUpdate *how) {
+  THTensor *x = batch->tensors[0];
+  if (batch->sets > 0)
+    TH_TIMED("update", x, TH_kernels(x)->updateAll(how, batch->tensors, batch->sets));
+  batch->sets = batch->spanCount = 0;
+}
+
+bool TH_updateAll(THScope *s, const THUpdate *how, int64_t count, THTensor **tensors) {
+  Batch batch = {.sets = 0};
+  for (; count > 0; count--, tensors += TH_UPDATE_TENSORS) {
+    THTensor *set[TH_UPDATE_TENSORS], *x = tensors[0];
+    memcpy(set, tensors, sizeof set);
+    if (batch.sets > 0 && !canJoin(&batch, set)) flush(&batch, how);
+    if (!prepare(s, how->rule, set)) break;
+    if (TH_count(x) == 0) continue;
+    if (TH_kernels(x)->updateAll)
+      join(&batch, set);
+    else
+      TH_TIMED("update", x, TH_kernels(x)->update(how, set));
+  }
+  flush(&batch, how);
+  return !TH_failed();
 }
