@@ -1,0 +1,185 @@
+/* Batch normalisation. cuDNN takes the plain case. These kernels take the rest: other layouts, work
+ * in place, and a residual and a ReLU within the same passes, which cuDNN has only for half. */
+#include "kernels/moments.cuh"
+#include "libraries/libraries.h"
+
+namespace thc {
+namespace {
+
+/* The vectors that have an element for each channel. */
+template <typename real>
+struct Channels {
+  const real *weight, *bias, *mean, *variance;
+  real epsilon;
+
+  INLINE real inverseOf(real v) const { return 1 / sqrt(v + epsilon); }
+};
+
+template <typename real>
+Channels<real> channelsOf(const THBatchNorm &norm) {
+  return {dataOf<real>(norm.weight), dataOf<real>(norm.bias), dataOf<real>(norm.mean),
+          dataOf<real>(norm.variance), (real)norm.epsilon};
+}
+
+/* The call with contiguous vectors, which lie in `vectors`. */
+THBatchNorm packed(Work &work, THBatchNorm norm, THTensor (&vectors)[4]) {
+  THTensor *next = vectors;
+  for (const THTensor **vector : {&norm.weight, &norm.bias, &norm.mean, &norm.variance})
+    if (*vector) *vector = &(*next++ = work.contiguous(**vector));
+  return norm;
+}
+
+/* Offsets that are the channel's number, with the shape of x's statistics. */
+THTensor channelNumbers(const THTensor *x) {
+  THTensor numbers = indexAlong(x->shape, 1);
+  for (int d = 0; d < x->dim; d++)
+    if (d != 1) numbers.size[d] = 1;
+  return numbers;
+}
+
+template <typename real>
+struct NoteMoments {
+  real *mean, *variance;
+  INLINE void operator()(int64_t c, double m, double v) const {
+    mean[c] = (real)m, variance[c] = (real)v;
+  }
+};
+
+template <typename real>
+void normalise(Work &work, const THTensor *result, const THBatchNorm &norm, bool measuring) {
+  THTensor numbers = channelNumbers(norm.x);
+  if (measuring)
+    measure<real>(work, *norm.x, numbers,
+                  NoteMoments<real>{dataOf<real>(norm.mean), dataOf<real>(norm.variance)});
+  Channels<real> c = channelsOf<real>(norm);
+  real *out = dataOf<real>(result);
+  const real *x = dataOf<real>(norm.x), *residual = dataOf<real>(norm.residual);
+  bool relu = norm.relu;
+  enum { OUT, X, RESIDUAL, C };
+  forEach(work, runsOf(result->shape, {result, norm.x, norm.residual, &numbers}),
+          [=] __device__(const Run<4> &run) {
+            Pack<real> y = load(x, run, X), added = loadOr(0, residual, run, RESIDUAL);
+            Pack<real> mean = load(c.mean, run, C), variance = load(c.variance, run, C);
+            Pack<real> weight = loadOr(1, c.weight, run, C), bias = loadOr(0, c.bias, run, C);
+            FOR_RUN (j) {
+              y[j] = (y[j] - mean[j]) * (weight[j] * c.inverseOf(variance[j])) + bias[j] + added[j];
+              if (relu && y[j] <= 0) y[j] = 0;
+            }
+            store(out, run, OUT, y);
+          });
+}
+
+/* The first operands of both passes of the gradient. */
+enum { X, GRAD_OUT, RESULT, CHANNEL };
+
+template <typename real>
+struct Backward {
+  const real *x, *gradOut, *result;
+  Channels<real> c;
+
+  /* The gradient, back through the ReLU if there is one. */
+  template <int N>
+  INLINE Pack<real> gradient(const Run<N> &run) const {
+    Pack<real> g = load(gradOut, run, GRAD_OUT), y = loadOr(1, result, run, RESULT);
+    FOR_RUN (j) g[j] = y[j] <= 0 ? 0 : g[j];
+    return g;
+  }
+
+  template <int N>
+  INLINE Pack<real> centred(const Run<N> &run) const {
+    Pack<real> d = load(x, run, X), mean = load(c.mean, run, CHANNEL);
+    FOR_RUN (j) d[j] -= mean[j];
+    return d;
+  }
+};
+
+template <typename real>
+void differentiate(Work &work, THTensor *const grads[4], const THTensor *gradOut,
+                   const THTensor *result, const THBatchNorm &norm, bool measured) {
+  Backward<real> b = {dataOf<real>(norm.x), dataOf<real>(gradOut), dataOf<real>(result),
+                      channelsOf<real>(norm)};
+  real *ofX = dataOf<real>(grads[0]), *ofWeight = dataOf<real>(grads[1]);
+  real *ofBias = dataOf<real>(grads[2]), *ofResidual = dataOf<real>(grads[3]);
+  THTensor numbers = channelNumbers(norm.x);
+  auto fold = [=] __device__(const Run<4> &run) {
+    return sumAndDot(b.gradient(run), b.centred(run), run.length);
+  };
+  auto finish = [=] __device__(const Run<4> &place, Sums sums) {
+    int64_t channel = place.at[CHANNEL];
+    ofBias[channel] = (real)sums.first;
+    ofWeight[channel] = (real)(sums.second * b.c.inverseOf(b.c.variance[channel]));
+  };
+  reduceWith(work, reductionOf(work, numbers.shape, {norm.x, gradOut, result, &numbers}), Sums{},
+             fold, Plus(), finish);
+
+  /* How much one element moves the statistics. */
+  real influence = (real)((double)norm.x->size[1] / (double)TH_count(norm.x));
+  enum { GRAD_X = CHANNEL + 1, GRAD_RESIDUAL };
+  forEach(work, runsOf(norm.x->shape, {norm.x, gradOut, result, &numbers, grads[0], grads[3]}),
+          [=] __device__(const Run<6> &run) {
+            Pack<real> g = b.gradient(run), d = b.centred(run);
+            Pack<real> variance = load(b.c.variance, run, CHANNEL);
+            Pack<real> weight = loadOr(1, b.c.weight, run, CHANNEL);
+            Pack<real> sum = load(ofBias, run, CHANNEL), dot = load(ofWeight, run, CHANNEL);
+            if (ofResidual) store(ofResidual, run, GRAD_RESIDUAL, g);
+            FOR_RUN (j) {
+              real inverse = b.c.inverseOf(variance[j]);
+              if (measured) g[j] -= influence * (sum[j] + d[j] * inverse * dot[j]);
+              g[j] *= weight[j] * inverse;
+            }
+            store(ofX, run, GRAD_X, g);
+          });
+}
+
+/* cuDNN keeps 1 / sqrt(variance + epsilon) where TH has the variance. */
+
+template <typename real>
+void toVariance(const Work &work, const THTensor *vector, double epsilon) {
+  real *v = dataOf<real>(vector);
+  forEach(work, TH_count(vector), [=] __device__(int64_t c) {
+    double variance = 1 / ((double)v[c] * v[c]) - epsilon;
+    v[c] = variance < 0 ? 0 : (real)variance;
+  });
+}
+
+template <typename real>
+void toInverse(const Work &work, const THTensor *out, const THBatchNorm &norm) {
+  real *inverse = dataOf<real>(out);
+  Channels<real> c = channelsOf<real>(norm);
+  forEach(work, TH_count(out),
+          [=] __device__(int64_t i) { inverse[i] = c.inverseOf(c.variance[i]); });
+}
+
+bool suitsLibrary(const THBatchNorm &norm, const THTensor *result, const THTensor *in) {
+  return !norm.relu && norm.weight && norm.epsilon >= 0 && TH_sameLayout(result, norm.x) &&
+         TH_sameLayout(result, in) && TH_overlap(result, in) == TH_APART;
+}
+
+} // namespace
+
+bool batchNorm(const THTensor *out, const THBatchNorm *given, bool measure) {
+  Work work(out->device);
+  THTensor vectors[4];
+  THBatchNorm norm = packed(work, *given, vectors);
+  if (!(norm.bias && suitsLibrary(norm, out, norm.x) && tryBatchNorm(work, *out, norm, measure)))
+    FOR_FLOATING(out, normalise)(work, out, norm, measure);
+  else if (measure)
+    FOR_FLOATING(out, toVariance)(work, norm.variance, norm.epsilon);
+  return work.finish();
+}
+
+bool batchNormGrad(THTensor *const grads[4], const THTensor *gradOut, const THTensor *out,
+                   const THBatchNorm *given, bool measured) {
+  Work work(gradOut->device);
+  THTensor vectors[4];
+  THBatchNorm norm = packed(work, *given, vectors);
+  if (measured && !grads[3] && suitsLibrary(norm, grads[0], gradOut)) {
+    THTensor inverse = work.tensorLike(*norm.variance);
+    FOR_FLOATING(gradOut, toInverse)(work, &inverse, norm);
+    if (tryBatchNormGrad(work, grads, *gradOut, norm, inverse)) return work.finish();
+  }
+  FOR_FLOATING(gradOut, differentiate)(work, grads, gradOut, out, norm, measured);
+  return work.finish();
+}
+
+} // namespace thc

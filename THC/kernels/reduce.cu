@@ -1,0 +1,39 @@
+#include "kernels/accumulate.cuh"
+#include "kernels/reduction.cuh"
+
+namespace thc {
+namespace {
+
+template <typename real>
+void reduceAs(Work &work, THReduction kind, const THTensor *out, const THTensor *x) {
+  using Total = Wide<real>;
+  Accumulate<real> merge = {kind};
+  const real *in = dataOf<real>(x);
+  void *result = addressOf(out);
+  bool wide = out->dtype != x->dtype;
+  auto fold = [=] __device__(const Run<2> &run) {
+    Pack<real> values = load(in, run, 0);
+    Total total = merge.of(values[0]);
+    FOR_RUN (j) {
+      if (j > 0 && j < run.length) total = merge(total, merge.of(values[j]));
+    }
+    return total;
+  };
+  auto finish = [=] __device__(const Run<2> &place, Total total) {
+    if (wide)
+      ((Total *)result)[place.at[1]] = total;
+    else
+      ((real *)result)[place.at[1]] = (real)total;
+  };
+  reduceWith(work, reductionOf(work, out->shape, {x, out}), merge.none(), fold, merge, finish);
+}
+
+} // namespace
+
+bool reduce(THReduction kind, const THTensor *out, const THTensor *x) {
+  Work work(out->device);
+  FOR_NUMBER(x, reduceAs)(work, kind, out, x);
+  return work.finish();
+}
+
+} // namespace thc

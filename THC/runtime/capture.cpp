@@ -1,0 +1,140 @@
+/* Captures, as CUDA graphs. Work is recorded on a stream of the capture's own, since the default
+ * one cannot record, and replayed on the caller's. */
+#include <new>
+
+#include "libraries/libraries.h"
+#include "runtime/runtime.h"
+
+namespace {
+
+struct Workspace {
+  THStorage *storage;
+  bool busy;
+  Workspace *next;
+};
+
+} // namespace
+
+struct THCapture {
+  THDevice device;
+  int stream;        /* the caller's while it recorded */
+  uint64_t replayed; /* the set of those that have replayed it */
+  cudaStream_t recorder;
+  cudaGraphExec_t graph;
+  Workspace *workspaces;
+  THStorage *generator; /* where a replay leaves the generator's state, if anything is drawn */
+  int64_t draws;
+};
+
+namespace thc {
+namespace {
+
+thread_local THCapture *open;
+
+} // namespace
+
+THCapture *captureOn(THDevice device) { return open && open->device == device ? open : nullptr; }
+
+bool checkNotCapturing(THDevice device, const char *action) {
+  return !captureOn(device) || THC_fail("cannot %s while work is being captured", action);
+}
+
+cudaStream_t streamOf(THCapture *capture) { return capture->recorder; }
+
+Ticket drawTicket(THCapture *capture) {
+  if (!capture->generator)
+    capture->generator = TH_newStorage(TH_BYTE, capture->device, sizeof(THCGenerator));
+  if (!capture->generator) return {};
+  return {{0, capture->draws++}, (const THCGenerator *)capture->generator->data};
+}
+
+THStorage *borrow(THCapture *capture, int64_t bytes) {
+  Workspace *best = nullptr;
+  for (Workspace *w = capture->workspaces; w; w = w->next)
+    if (!w->busy && w->storage->size >= bytes && (!best || w->storage->size < best->storage->size))
+      best = w;
+  if (!best) {
+    THStorage *storage = TH_newStorage(TH_BYTE, capture->device, bytes);
+    if (!storage) return nullptr;
+    if (!(best = new (std::nothrow) Workspace{storage, false, capture->workspaces})) {
+      TH_releaseStorage(storage);
+      TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a capture");
+      return nullptr;
+    }
+    capture->workspaces = best;
+  }
+  best->busy = true;
+  return best->storage;
+}
+
+void handBack(THCapture *capture, THStorage *storage) {
+  for (Workspace *w = capture->workspaces; w; w = w->next)
+    if (w->storage == storage) w->busy = false;
+}
+
+/* What kernels make on first use is made here, as CUDA would refuse it later. The relaxed mode lets
+ * this thread allocate, and leaves other threads alone. */
+bool beginCapture(THDevice device) {
+  if (open) return THC_fail("work is being captured already");
+  if (TH_failed() || !activate(device) || !faultOf(device) || !prepareCublas(device) ||
+      !prepareCudnn(device))
+    return false;
+  auto *capture = new (std::nothrow) THCapture{device, streamNumber(device)};
+  if (!capture) return TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a capture"), false;
+  if (check(cudaStreamCreateWithFlags(&capture->recorder, cudaStreamNonBlocking),
+            "make a stream") &&
+      check(cudaStreamBeginCapture(capture->recorder, cudaStreamCaptureModeRelaxed),
+            "begin a capture"))
+    open = capture;
+  else
+    freeCapture(capture);
+  return open;
+}
+
+THCapture *endCapture(THDevice device) {
+  THCapture *capture = captureOn(device);
+  if (!capture) return TH_setError(TH_INVALID, "no work is being captured"), nullptr;
+  open = nullptr;
+  activate(device);
+  cudaGraph_t graph = nullptr;
+  if (check(cudaStreamEndCapture(capture->recorder, &graph), "end a capture") && !TH_failed())
+    check(cudaGraphInstantiateWithFlags(&capture->graph, graph, 0), "prepare a capture");
+  if (graph) cudaGraphDestroy(graph);
+  if (!TH_failed()) return capture;
+  freeCapture(capture);
+  return nullptr;
+}
+
+bool replay(THCapture *capture) {
+  THDevice device = capture->device;
+  if (TH_failed() || !activate(device) || !checkNotCapturing(device, "replay")) return false;
+  cudaStream_t stream = currentStream(device);
+  capture->replayed |= UINT64_C(1) << streamNumber(device);
+  if (capture->generator) {
+    THCGenerator state = advanceGenerator(device, capture->draws);
+    if (!check(cudaMemcpyAsync(capture->generator->data, &state, sizeof state,
+                               cudaMemcpyHostToDevice, stream),
+               "copy memory"))
+      return false;
+  }
+  return check(cudaGraphLaunch(capture->graph, stream), "replay a capture") &&
+         (!THC_switch(THC_BLOCKING) || wait(device));
+}
+
+/* The allocator takes all that the capture touches to be in use on the stream that recorded it.
+ * CUDA itself keeps a graph until its launches are done. */
+void freeCapture(THCapture *capture) {
+  if (!capture) return;
+  follow(capture->device, capture->stream, capture->replayed);
+  if (capture->graph) cudaGraphExecDestroy(capture->graph);
+  if (capture->recorder) cudaStreamDestroy(capture->recorder);
+  while (Workspace *w = capture->workspaces) {
+    capture->workspaces = w->next;
+    TH_releaseStorage(w->storage);
+    delete w;
+  }
+  TH_releaseStorage(capture->generator);
+  delete capture;
+}
+
+} // namespace thc

@@ -1,0 +1,118 @@
+/* What the files of the runtime share: errors, devices, streams and faults. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "TH/random.h"
+#include "THC/THC.h"
+#include "core/backend.h"
+#include "core/layout.h"
+
+/* Raises an error, and is false. */
+#define THC_fail(...) (TH_setError(TH_INVALID, __VA_ARGS__), false)
+
+namespace thc {
+
+/* ---- device.cpp ---- */
+
+/* Raises the error, if it is one. `action` completes "CUDA could not ...". */
+bool check(cudaError_t status, const char *action);
+
+bool checkDevice(THDevice device);
+
+/* CUDA counts its devices from 0. */
+inline int ordinalOf(THDevice device) { return device - 1; }
+
+/* Checks the device, and makes it CUDA's current one. */
+bool activate(THDevice device);
+
+int multiprocessorCount(THDevice device);
+int majorCapability(THDevice device);
+
+/* Lets `device` reach the memory of `peer`, if it can and nobody has said otherwise. */
+void connect(THDevice device, THDevice peer);
+
+/* ---- stream.cpp ---- */
+
+int streamNumber(THDevice device);
+cudaStream_t numberedStream(THDevice device, int number);
+
+/* Where the calling thread's work goes: to its capture, or else to its current stream. */
+cudaStream_t currentStream(THDevice device);
+
+/* Waits for that stream, and raises a fault if the device has found one. */
+bool wait(THDevice device);
+
+/* Makes later work on `waiter` wait for what has been queued on `stream`. */
+cudaError_t order(THDevice waiterDevice, cudaStream_t waiter, THDevice device, cudaStream_t stream);
+
+void follow(THDevice device, int stream, uint64_t others);
+
+/* ---- memory.cpp ---- */
+
+void *allocate(THDevice device, int64_t bytes);
+void release(THDevice device, void *block, int64_t bytes);
+void transfer(void *target, const void *source, int64_t bytes);
+
+/* Lets go of the page-locked storages whose copies have finished. */
+void retireCopies();
+
+/* ---- fault.cpp ---- */
+
+/* What a kernel found wrong with the values that it was given. It lies in the host's memory, so a
+ * look at it costs no transfer. */
+struct Fault {
+  enum Kind { NONE, INDEX, PLANE_INDEX, PROBABILITY, WEIGHT, TOTAL_WEIGHT, TOO_FEW_WEIGHTS };
+  Kind kind;
+  int dim;
+  int64_t limit;
+  double value;
+};
+
+/* The device's record, for its kernels to write to. NULL on failure. */
+Fault *faultOf(THDevice device);
+
+/* Raises and clears the record, if it holds a fault. Returns whether it was empty. */
+bool checkFault(THDevice device);
+
+/* ---- generator.cpp ---- */
+
+/* Which numbers a draw gets: `key`, or in a capture, the generator at `base` moved on by key.draws.
+ */
+struct Ticket {
+  THCGenerator key;
+  const THCGenerator *base;
+};
+
+/* Moves `generator` on, or the device's if that is the thread's own. */
+Ticket drawTicket(THDevice device, THGenerator *generator);
+
+/* Moves the device's generator on, and returns the state that it had. */
+THCGenerator advanceGenerator(THDevice device, int64_t draws);
+
+/* ---- capture.cpp ---- */
+
+/* The capture that the calling thread is making on the device, or NULL. */
+THCapture *captureOn(THDevice device);
+
+/* Fails during a capture. `action` completes "cannot ...". */
+bool checkNotCapturing(THDevice device, const char *action);
+
+cudaStream_t streamOf(THCapture *capture);
+Ticket drawTicket(THCapture *capture);
+
+/* Workspace that lasts as long as the capture. Once it is handed back, later kernels may share it.
+ */
+THStorage *borrow(THCapture *capture, int64_t bytes);
+void handBack(THCapture *capture, THStorage *storage);
+
+bool beginCapture(THDevice device);
+THCapture *endCapture(THDevice device);
+bool replay(THCapture *capture);
+void freeCapture(THCapture *capture);
+
+/* ---- backend.cpp ---- */
+
+void enterBackends(int deviceCount);
+
+} // namespace thc

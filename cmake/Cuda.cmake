@@ -1,0 +1,60 @@
+# Finds CUDA, cuBLAS and cuDNN, and sets MOONFLOW_HAS_CUDA. pip's copy of cuDNN will do: give its
+# folder, which holds include and lib, as CUDNN_ROOT.
+
+function(lacks_cuda what)
+  if(MOONFLOW_CUDA_HOST OR (MOONFLOW_CUDA AND NOT MOONFLOW_CUDA STREQUAL AUTO))
+    message(FATAL_ERROR "The CUDA back end needs ${what}")
+  endif()
+  message(STATUS "Building without CUDA, which needs ${what}")
+endfunction()
+
+find_package(CUDAToolkit 12 QUIET)
+if(NOT CUDAToolkit_FOUND OR NOT CUDAToolkit_NVCC_EXECUTABLE OR NOT TARGET CUDA::cublas)
+  lacks_cuda("nvcc and cuBLAS, of CUDA 12 or later")
+  return()
+endif()
+
+set(hints ${CUDNN_ROOT} $ENV{CUDNN_ROOT} ${CUDAToolkit_LIBRARY_DIR}/..)
+find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${hints} ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)
+find_library(CUDNN_LIBRARY NAMES libcudnn.so.9 HINTS ${hints} PATH_SUFFIXES lib lib64)
+if(NOT CUDNN_INCLUDE_DIR OR NOT CUDNN_LIBRARY)
+  lacks_cuda("cuDNN 9: set CUDNN_ROOT to its folder")
+  return()
+endif()
+
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  lacks_cuda("a C++ compiler")
+  return()
+endif()
+
+enable_language(CXX)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_FLAGS_RELEASE -O2)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(MOONFLOW_HAS_CUDA ON)
+
+if(MOONFLOW_CUDA)
+  if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "nvcc")
+  endif()
+  # For the GPUs of this machine. With none, for the oldest that CUDA 13 knows, whose PTX the
+  # driver compiles for any later one.
+  if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                    OUTPUT_VARIABLE listed RESULT_VARIABLE status ERROR_QUIET)
+    string(REGEX MATCHALL "[0-9]+\\.[0-9]" found "${listed}")
+    if(NOT status EQUAL 0 OR NOT found)
+      set(found 7.5)
+    endif()
+    list(REMOVE_DUPLICATES found)
+    string(REPLACE "." "" found "${found}")
+    set(CMAKE_CUDA_ARCHITECTURES "${found}" CACHE STRING "The GPUs to build for, such as 80;90")
+  endif()
+  enable_language(CUDA)
+  set(CMAKE_CUDA_STANDARD 17)
+  set(CMAKE_CUDA_FLAGS_RELEASE -O2)
+  set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+endif()
