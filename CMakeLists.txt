@@ -34,7 +34,6 @@ mark_as_advanced(MOONFLOW_INSTALL_LUA MOONFLOW_INSTALL_NATIVE MOONFLOW_INSTALL_E
 
 include(cmake/Dependencies.cmake)
 add_subdirectory(TH)
-add_subdirectory(TH/dist)
 add_subdirectory(lua)
 if(MOONFLOW_CUDA OR MOONFLOW_CUDA_HOST)
   include(cmake/Cuda.cmake)
@@ -43,4 +42,5 @@ if(MOONFLOW_HAS_CUDA)
   add_subdirectory(THC)
   add_subdirectory(test/cuda)
 endif()
+add_subdirectory(TH/dist)
 include(cmake/Install.cmake)

@@ -29,3 +29,17 @@ add_custom_command(
           -DOUTPUT=${declarations} -P ${PROJECT_SOURCE_DIR}/tools/declarations.cmake
   DEPENDS ${header} ${PROJECT_SOURCE_DIR}/tools/declarations.cmake)
 add_distributed_library(THD host.c protocol.c queue.c work.c ${declarations})
+
+if(NOT TARGET THC)
+  return()
+endif()
+set(hints ${NCCL_ROOT} $ENV{NCCL_ROOT} ${CUDAToolkit_LIBRARY_DIR}/..)
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${hints} ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)
+find_library(NCCL_LIBRARY NAMES libnccl.so.2 HINTS ${hints} PATH_SUFFIXES lib lib64)
+if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
+  message(STATUS "Without NCCL (set NCCL_ROOT to its folder), CUDA tensors travel through the host")
+  return()
+endif()
+add_distributed_library(THD-nccl nccl.c)
+target_include_directories(THD-nccl SYSTEM PRIVATE ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(THD-nccl PRIVATE THD THC ${NCCL_LIBRARY})
