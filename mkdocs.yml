@@ -43,6 +43,7 @@ nav:
       - blocks.md
       - optim.md
       - data.md
+      - distributed.md
       - vision.md
       - files.md
       - pretrained.md
