@@ -38,7 +38,7 @@ end
 ---Calls `visit(walker, depth, value)`. A Lua stack holds a few thousand levels, fewer than a long
 ---chain of graph nodes has, so deep values go on in coroutines, each with a stack of its own.
 ---@param visit function
----@param walker torch.internal.Reader|torch.internal.Writer
+---@param walker { stream: any } a reader or a writer
 ---@param depth integer
 ---@param value any
 ---@return any

@@ -73,7 +73,7 @@ return function(source, request)
    for i, index in ipairs(request.indices) do
       if TH.C.TH_isStopped() then return end
       seeds.plant(request.seed, request.epoch, request.offset + i, index)
-      local wasRead, result = pcall(read, dataset, index, collator)
+      local wasRead, result = pcall(read, dataset, index, collator) ---@type boolean, any
       local ok = wasRead
       if wasRead then
          ok, result = pcall(collator.add, collator, result)

@@ -48,7 +48,7 @@ end
 
 local function checkedIndices(indices, size)
    indices = order.vectorOf(indices, 'DataLoader')
-   local data = indices:data()
+   local data = indices:data() --[[@as number[] ]]
    for i = 0, indices:nElement() - 1 do
       if data[i] % 1 ~= 0 or data[i] < 1 or data[i] > size then
          raise('DataLoader: the sampler gave the index %s, of a dataset of %d', data[i], size)

@@ -5,7 +5,7 @@ local torch = require 'torch.internal.package'
 
 local seeds = {}
 
-local Word = ffi.typeof('uint64_t')
+local Word = ffi.typeof('uint64_t') --[[@as any]]
 
 local function join(high, low) return bit.lshift(Word(high), 32) + low end
 
@@ -34,14 +34,14 @@ end
 
 -- LuaJIT keeps the four words of `math.random` in that function's one upvalue.
 local luaState = ffi.cast('uint64_t *', (select(2, debug.getupvalue(math.random, 1))))
-local LuaState = ffi.typeof('uint64_t[4]')
+local LuaState, LUA_STATE_BYTES = ffi.typeof('uint64_t[4]'), 32
 
 -- Its older versions leave them 0 until the first draw.
 if luaState[0] == 0 then math.randomseed(0) end
 
 local function restore(ours, luas, ok, ...)
    torch.setRNGState(ours)
-   ffi.copy(luaState, luas, ffi.sizeof(luas))
+   ffi.copy(luaState, luas, LUA_STATE_BYTES)
    if not ok then error((...), 0) end
    return ...
 end
@@ -52,7 +52,7 @@ end
 ---@return any ...
 function seeds.aside(work, ...)
    local luas = LuaState()
-   ffi.copy(luas, luaState, ffi.sizeof(luas))
+   ffi.copy(luas, luaState, LUA_STATE_BYTES)
    return restore(torch.getRNGState(), luas, pcall(work, ...))
 end
 

@@ -49,7 +49,8 @@ end
 ---@param value any
 ---@return table?
 function library.constructed(value)
-   local class = type(value) == 'table' and getmetatable(value)
+   if type(value) ~= 'table' then return nil end
+   local class = getmetatable(value)
    if classes.names[class] and rawequal(rawget(class, '__constructor'), value) then return class end
 end
 

@@ -9,7 +9,7 @@ local READ_GLOBAL = opcodeOf(util.funcbc(function() return _G end, 1))
 local function collect(code, globals, strings)
    local info = util.funcinfo(code) --[[@as table]]
    for position = 1, info.bytecodes - 1 do
-      local instruction = util.funcbc(code, position)
+      local instruction = util.funcbc(code, position) --[[@as integer]]
       if opcodeOf(instruction) == READ_GLOBAL then
          globals[util.funck(code, -1 - bit.rshift(instruction, 16))] = true
       end

@@ -23,9 +23,11 @@ local Bytes, DOUBLES = ffi.typeof('char[?]'), ffi.typeof('double *')
 ---@field bytes any a char array
 ---@field length integer
 ---@field storages torch.Storage[]
+---@field pointers? any those as a C array, which is kept here while it is being posted
 
 ---@class torch.internal.Packer: torch.internal.Parcel
 ---@field manner torch.internal.Manner
+---@field stream table
 ---@field capacity integer
 ---@field count integer the latest number given to a value
 ---@field numbers table<any, integer> of what has been packed

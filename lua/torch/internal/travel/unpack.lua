@@ -12,6 +12,7 @@ local DOUBLES, Strides = ffi.typeof('double *'), ffi.typeof('int64_t[TH_MAX_DIMS
 
 ---@class torch.internal.Unpacker
 ---@field message any a THMessage *
+---@field stream table
 ---@field at integer how many bytes have been read
 ---@field count integer the latest number given to a value
 ---@field values any[] by those numbers
@@ -147,6 +148,7 @@ COMPOUND[tags.NEW_CLASS] = function(unpacker, depth)
 end
 
 ---@param unpacker torch.internal.Unpacker
+---@return any
 function get(unpacker, depth)
    local tag = advance(unpacker, 1)[0]
    if tag == tags.STRING then return getString(unpacker) end

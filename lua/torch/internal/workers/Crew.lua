@@ -84,9 +84,9 @@ end
 function Crew:receive()
    wait(poll, self)
    local message = self.arrived
+   local tag = tonumber(message.tag) --[[@as integer]]
    self.arrived = nil
-   return tonumber(message.tag), --[[@as integer]]
-      message
+   return tag, message
 end
 
 ---Drops the jobs that have not been begun and all results, and ends the threads.
