@@ -103,6 +103,25 @@ describe('a DataLoader with workers', function()
       loader:close()
    end)
 
+   it('pins batches just if there is a device, which the emulation of CUDA provides', function()
+      local emulation = paths.concat('build/test/cuda/libTHC-emulated.so')
+      local result = shell.th {
+         '-e',
+         [[local data = { size = function() return 2 end }
+         function data:get(i) return torch.ones(300) * i, i end
+         local function pair(samples) return samples[1][1] * 3, torch.Tensor { 3 } end
+         for _, options in ipairs { {}, { numWorkers = 1 }, { collateFn = pair } } do
+            options.batchSize, options.pinMemory = 2, true
+            for _, x in ipairs { torch.DataLoader(data, options):iter()() } do
+               io.write(tostring(x:storage():cdata().pageLocked), x:sum(), ' ')
+            end
+         end]],
+         env = 'MOONFLOW_THC=' .. require('pl.utils').quote_arg(emulation),
+      }
+      local expected = ('?900 ?3 '):rep(3):gsub('?', tostring(paths.filep(emulation)))
+      assert.are.same({ out = expected, err = '', status = 0 }, result)
+   end)
+
    it('makes no more than its share of batches ahead', function()
       local read = torch.Tensor(torch.Storage(paths.tmpname(), true, 50))
       local data = dataset(50, function(i) return read:narrow(1, i, 1):fill(1) end)
