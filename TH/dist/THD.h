@@ -64,6 +64,9 @@ typedef struct THDWork THDWork;
 THD_API THDWork *THD_start(THScope *s, const THDCall *call);
 THD_API bool THD_isDone(THDWork *work);
 
+/* Waits until the call is done, whether it has failed or not. */
+THD_API void THD_settle(THDWork *work);
+
 /* Waits, and fails if the call did. On a device, it is the current stream that waits for the
  * elements. */
 THD_API bool THD_wait(THDWork *work);

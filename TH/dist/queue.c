@@ -126,11 +126,15 @@ bool THD_isDone(THDWork *work) {
   return done;
 }
 
-bool THD_wait(THDWork *work) {
+void THD_settle(THDWork *work) {
   pthread_mutex_lock(&queue.lock);
   if (!work->done) announce();
   while (!work->done) pthread_cond_wait(&queue.finished, &queue.lock);
   pthread_mutex_unlock(&queue.lock);
+}
+
+bool THD_wait(THDWork *work) {
+  THD_settle(work);
   if (work->error[0]) return TH_fail("%s", work->error);
   const THDTransport *transport = THD_transportOf(work);
   return !transport->finish || transport->finish(work);

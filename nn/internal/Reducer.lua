@@ -106,11 +106,11 @@ function Reducer:arrive(gradient)
 end
 
 ---Ends the round.
----@param succeeded boolean whether the pass did. If not, the round is only forgotten
+---@param succeeded boolean whether the pass did. If not, no more is sent
 function Reducer:finish(succeeded)
    local round = assert(self.round)
    self.round = nil
-   if not succeeded then return end
+   if not succeeded then return exchange.settle(round.works) end
    send(self.layout, round, true)
    exchange.waitAll(round.works)
    if self.options.broadcastBuffers then replicas.alignBuffers(self.module) end

@@ -177,6 +177,7 @@ case('refuse what has no meaning', function(rank, size)
    check.raises(function() x:toGlobal { sbp = 'broadcast' } end, 'torch.sbp')
    check.raises(function() S(0) end, 'counts from 1')
    check.raises(function() F.matmul(x:t(), spread(torch.ones(5, 2), S(1))) end, '2x4', '5x2')
+   check.raises(function() x:data() end, 'toLocal')
    check.raises(function() torch.serialize(x) end, 'cannot be saved')
    check.raises(function() optim.SGD(x:toGlobal { sbp = P }) end, 'partial sum')
    if size == 1 then return end

@@ -167,6 +167,23 @@ case('sends the last layers while the first are still at work', function(_, size
    end
 end)
 
+case('starts afresh after a pass that has failed', function()
+   local net, failing = network(), nn.Identity()
+   local alone = net:clone()
+   net:insert(failing, 2)
+   local model = wrap(net)
+   for _, backward in ipairs { byTorch7, byAutograd } do
+      function failing.updateGradInput() error('out of luck') end
+      check.raises(function() backward(model, batch(1, true)) end, 'out of luck')
+      failing.updateGradInput = nil
+      for _, each in ipairs { alone, model } do
+         each:zeroGradParameters()
+         backward(each, batch(2, each == model))
+      end
+      check.close({ select(2, alone:parameters()) }, { select(2, net:parameters()) })
+   end
+end)
+
 case('gives every rank the buffers of rank 0', function()
    local net = network(true)
    local alone = net:clone()

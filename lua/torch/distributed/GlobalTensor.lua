@@ -170,15 +170,23 @@ end
 
 local function ofPiece(call) return call.f(call[1].piece) end
 
-local QUESTIONS = { size = ofShape, dim = ofShape, nDimension = ofShape, nElement = ofShape }
-QUESTIONS.numel, QUESTIONS.requiresGrad = ofShape, ofPiece
+local OWN_RULES = { size = ofShape, dim = ofShape, nDimension = ofShape, nElement = ofShape }
+OWN_RULES.numel, OWN_RULES.requiresGrad = ofShape, ofPiece
 
-function QUESTIONS.type(call) return (call[2] and global.whole or ofPiece)(call) end
+function OWN_RULES.type(call) return (call[2] and global.whole or ofPiece)(call) end
+
+local function refuse(call)
+   raise('%s: a global tensor has no memory or tape of its own; call it on toLocal()', call.name)
+end
+
+for name in ('data cdata storage set registerHook registerPostAccumulateGradHook'):gmatch('%S+') do
+   OWN_RULES[name] = refuse
+end
 
 local function borrowed(name, like)
    local method = getmetatable(like)[name]
    if type(method) ~= 'function' then return nil end
-   return global.overloaded(name, method, QUESTIONS[name] or rules.torch7[name])
+   return global.overloaded(name, method, OWN_RULES[name] or rules.torch7[name])
 end
 
 for operator in ('add sub mul div mod pow unm'):gmatch('%S+') do

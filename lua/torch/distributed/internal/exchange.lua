@@ -160,8 +160,17 @@ function exchange.broadcastAll(tensors, root, what)
    return works
 end
 
+---Waits until the calls write no more, and raises no error of theirs.
+---@param works torch.distributed.Work[]
+function exchange.settle(works)
+   for _, work in ipairs(works) do
+      if work.handle then job.world().THD.THD_settle(work.handle) end
+   end
+end
+
 ---@param works torch.distributed.Work[]
 function exchange.waitAll(works)
+   exchange.settle(works)
    for _, work in ipairs(works) do
       exchange.wait(work)
    end
