@@ -5,7 +5,7 @@
 /* Room for one more element in an array that is full at each power of two. */
 static bool reserve(void **array, int64_t count, size_t size) {
   if (count & (count - 1)) return true;
-  void *larger = realloc(*array, (count ? 2 * count : 1) * size);
+  void *larger = realloc(*array, (count > 0 ? 2 * count : 1) * size);
   if (!larger)
     return TH_setError(TH_OUT_OF_MEMORY, "not enough memory for the backward pass"), false;
   *array = larger;

@@ -109,7 +109,8 @@ local function joinSpans(spans, gradients, mostBytes)
          run = { block = span.block, order = span.order, start = span.start, stop = span.stop }
          table.insert(runs, run)
       end
-      run.stop, run.least = math.max(run.stop, span.stop), math.min(run.least or 1 / 0, span.index)
+      run.stop, run.least =
+         math.max(run.stop, span.stop), math.min(run.least or math.huge, span.index)
       table.insert(run, span.index)
    end
    table.sort(runs, function(a, b) return a.least > b.least end)

@@ -80,7 +80,7 @@ global.overload(F, functional)
 
 local function gradientsOf(call)
    local list, seen = {}, {}
-   for _, x in ipairs(global.operands { call[1], n = 1, name = call.name }) do
+   for _, x in ipairs(global.operands(call)) do
       list[#list + 1], seen[x] = not seen[x] and x.grad or nil, true
    end
    return list
@@ -109,7 +109,7 @@ end
 
 local function clipGradValue(call)
    local pieces = {}
-   for i, x in ipairs(global.operands { call[1], n = 1, name = call.name }) do
+   for i, x in ipairs(global.operands(call)) do
       pieces[i] = x:toLocal()
    end
    return call.f(pieces, call[2])

@@ -62,7 +62,7 @@ end
 local function compare(x, sbp)
    local sizes, lengths = parts.shapeOf(x), torch.LongTensor(job.world().size):zero()
    if sbp.dim then
-      lengths[job.world().rank + 1], sizes[sbp.dim] = sizes[sbp.dim], 'N'
+      lengths[job.world().rank + 1], sizes[sbp.dim] = sizes[sbp.dim], 'N' --[[@as any]]
    end
    local description = ('toGlobal of %s, as %s'):format(parts.describe(x, sizes), sbp)
    exchange.run { kind = 'ALL_REDUCE', description = description, output = lengths }
@@ -105,9 +105,6 @@ end
 ---@class torch.GlobalTensor
 ---@field sbp torch.Sbp its layout
 ---@field grad? torch.GlobalTensor
----@field package piece torch.Tensor
----@field package sizes integer[]
----@field package isCopy? boolean
 ---@field [any] any
 local GlobalTensor = global.Tensor
 

@@ -42,9 +42,7 @@ function torch.distributed.worldSize() return job.world().size end
 
 ---A call that was made with `asyncOp`. Leave its tensors alone until `wait` has returned.
 ---@class torch.distributed.Work
----@field package handle? any
----@field package target? torch.Tensor
----@field package output? any
+---@field [string] any
 local Work = exchange.Work
 
 local function checkWork(work, name)
