@@ -12,11 +12,12 @@ target_compile_options(THSettings INTERFACE -fwrapv -fno-math-errno -fno-trappin
                                             -fno-semantic-interposition)
 target_link_libraries(THSettings INTERFACE OpenMP::OpenMP_C Threads::Threads PkgConfig::OpenBLAS)
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.c ops/*.c autograd/*.c cpu/*.c io/*.c image/*.c
+file(GLOB sources CONFIGURE_DEPENDS core/*.c ops/*.c autograd/*.c graph/*.c graph/passes/*.c
+     cpu/*.c io/*.c image/*.c
      threads/*.c)
 add_library(TH SHARED ${sources})
 target_include_directories(TH PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(TH PRIVATE THSettings PkgConfig::JPEG PkgConfig::PNG)
+target_link_libraries(TH PRIVATE THSettings PkgConfig::JPEG PkgConfig::PNG PkgConfig::Zlib)
 # Unloading the library under live OpenMP threads, as LuaJIT would at exit, crashes.
 target_link_options(TH PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions LINKER:--no-undefined)
 set_target_properties(TH PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR})
@@ -75,3 +76,8 @@ foreach(isa baseline ${isas})
   target_sources(TH PRIVATE $<TARGET_OBJECTS:TH_pixels_${isa}>)
   set_property(SOURCE image/bytes.c APPEND PROPERTY COMPILE_DEFINITIONS THCPU_HAS_${isa})
 endforeach()
+
+add_executable(th-opt ${PROJECT_SOURCE_DIR}/tools/th-opt.c)
+target_link_libraries(th-opt PRIVATE TH)
+set_target_properties(th-opt PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+                                        INSTALL_RPATH $ORIGIN/../lib/lua/5.1/torch)

@@ -7,7 +7,7 @@ set(native ${MOONFLOW_INSTALL_NATIVE}/torch)
 install(TARGETS TH EXPORT Moonflow LIBRARY DESTINATION ${native} COMPONENT runtime
         INCLUDES DESTINATION include)
 install(TARGETS native LIBRARY DESTINATION ${native} COMPONENT runtime)
-install(TARGETS th RUNTIME DESTINATION bin COMPONENT runtime)
+install(TARGETS th th-opt RUNTIME DESTINATION bin COMPONENT runtime)
 install(DIRECTORY examples/ DESTINATION ${MOONFLOW_INSTALL_EXAMPLES} COMPONENT runtime)
 
 install(DIRECTORY TH/include/TH ${PROJECT_BINARY_DIR}/include/TH DESTINATION include

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "autograd/schedule.h"
+#include "core/scope.h"
 #include "core/tensor.h"
 
 static THCallback *newCallback(void) {
@@ -38,6 +39,7 @@ void TH_releaseCallbacks(THNode *node) {
 /* ---- Hooks ---- */
 
 THCallback *TH_addHook(THScope *s, THTensor *x) {
+  if (s->recorder) return TH_fail("registerHook: call it outside the function of a graph");
   if (!TH_requiresGrad(x))
     return TH_fail("registerHook: %s does not require a gradient", TH_describe(x));
   THCallback *hook = TH_refresh(s, x) ? newCallback() : NULL;

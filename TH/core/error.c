@@ -47,6 +47,24 @@ void *TH_calloc(size_t count, size_t size) {
   return memory;
 }
 
+char *TH_copyText(const char *text) {
+  char *copy = TH_calloc(strlen(text) + 1, 1);
+  return copy ? memcpy(copy, text, strlen(text)) : NULL;
+}
+
+bool TH_makeRoom(void *items, size_t size, int count, int *room) {
+  if (count < *room) return true;
+  void *list;
+  memcpy(&list, items, sizeof list);
+  if (count > INT32_MAX / 4 || !(list = realloc(list, (2 * count + 8) * size))) {
+    TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a list of %d items", count);
+    return false;
+  }
+  memcpy(items, &list, sizeof list);
+  *room = 2 * count + 8;
+  return true;
+}
+
 static char *nextText(void) {
   static _Thread_local char texts[TEXT_COUNT][TEXT_BYTES];
   static _Thread_local unsigned turn;

@@ -18,6 +18,12 @@ TH_API void TH_blame(const char *name);
 /* calloc, raising an error on failure. For bookkeeping: elements come from the allocator. */
 void *TH_calloc(size_t count, size_t size);
 
+/* Likewise strdup. */
+char *TH_copyText(const char *text);
+
+/* Sees that the list at *items, which holds `count` of the *room that it has, can take one more. */
+bool TH_makeRoom(void *items, size_t size, int count, int *room);
+
 /* "2x3" and "a 2x3 FloatTensor". The eight latest texts of a thread stay valid. */
 const char *TH_describeShape(const THShape *shape);
 TH_API const char *TH_describe(const THTensor *x);

@@ -10,7 +10,7 @@ typedef struct THRecorder {
   bool (*follows)(const struct THRecorder *recorder, const THTensor *x);
 
   /* Takes the place of TH_applyCall. */
-  THTensor *(*apply)(THScope *s, struct THCall *c);
+  bool (*apply)(THScope *s, struct THCall *c);
 
   /* x = value, for tensors of one shape and type, of which one is followed. */
   bool (*write)(THScope *s, THTensor *x, THTensor *value);

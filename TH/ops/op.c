@@ -70,10 +70,9 @@ static bool isTracked(const THScope *s, const THCall *c) {
   return false;
 }
 
-THTensor *TH_applyNow(THScope *s, THCall *c) {
+bool TH_applyNow(THScope *s, THCall *c) {
   bool tracked = isTracked(s, c);
-  bool ok = TH_declareResults(s, c) && compute(s, c, tracked) && (!tracked || TH_record(s, c));
-  return ok ? c->out[0] : NULL;
+  return TH_declareResults(s, c) && compute(s, c, tracked) && (!tracked || TH_record(s, c));
 }
 
 THTensor *TH_applyCall(THScope *s, THCall *c) {

@@ -109,7 +109,7 @@ THTensor *TH_applyCall(THScope *s, THCall *c);
 
 /* For recorders: TH_applyCall as if the scope had none, and its first step alone. That checks the
  * call and leaves headers without storages, unless they are views, in c->out. */
-THTensor *TH_applyNow(THScope *s, THCall *c);
+bool TH_applyNow(THScope *s, THCall *c);
 bool TH_declareResults(THScope *s, THCall *c);
 
 /* The device of a call's inputs. Fails, giving -1, if they are on several or one is missing. */

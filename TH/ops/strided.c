@@ -72,9 +72,14 @@ static bool spreadRun(const THCall *c) {
   return true;
 }
 
-static void spreadDerive(THScope *s, const THCall *c, THGradients *grad) {
+THTensor TH_placeOfSpread(const THCall *c) {
   THTensor place = {0};
   pick(&place, c->attrs);
+  return place;
+}
+
+static void spreadDerive(THScope *s, const THCall *c, THGradients *grad) {
+  THTensor place = TH_placeOfSpread(c);
   grad->in[0] = TH_strided(s, grad->out[0], &place);
 }
 

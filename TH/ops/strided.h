@@ -3,6 +3,7 @@
 
 #include "TH/tensor.h"
 
+struct THCall;
 struct THOp;
 
 /* The elements of x, taken as one row-major array, that the geometry of `place` picks. */
@@ -17,3 +18,6 @@ THTensor *TH_overwrite(THScope *s, THTensor *x, const THTensor *place, THTensor 
 /* The geometry with which a view op picks its elements from `base`, taken as one row-major array.
  */
 THTensor TH_placeOfView(const struct THOp *op, const void *attrs, const THTensor *base);
+
+/* The `place` that a call of TH_spread was given. */
+THTensor TH_placeOfSpread(const struct THCall *c);

@@ -267,7 +267,7 @@ THTensor *TH_reshape(THScope *s, THTensor *x, const THShape *shape) {
   if (TH_sameShape(&x->shape, shape)) return x;
   THTensor trial;
   if (!declareReshaped(&trial, x, shape)) return TH_failedIn("reshape");
-  return TH_view(s, findStrides(&trial, x) ? x : TH_clone(s, x), shape);
+  return TH_view(s, findStrides(&trial, x) ? x : TH_clone(s, x), &trial.shape);
 }
 
 THTensor *TH_unsqueeze(THScope *s, THTensor *x, int dim) {

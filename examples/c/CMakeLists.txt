@@ -6,3 +6,6 @@ find_package(Moonflow 0.1 REQUIRED)
 
 add_executable(linear linear.c)
 target_link_libraries(linear PRIVATE Moonflow::TH)
+
+add_executable(run-graph run-graph.c)
+target_link_libraries(run-graph PRIVATE Moonflow::TH)

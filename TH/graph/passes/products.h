@@ -1,0 +1,28 @@
+/* Convolutions and linear layers in one form, whichever op they are calls of. */
+#pragma once
+
+#include "graph/passes/passes.h"
+#include "ops/fused.h"
+
+/* activation(product(x, weight) + bias + residual). A linear layer's x is a matrix. */
+typedef struct THProduct {
+  THTensor *x, *weight, *bias, *residual;
+  THConvolution how;
+  THActivation activation;
+  bool transposed; /* `weight` is yet to be transposed: the product is x weight */
+} THProduct;
+
+/* Reads a call, which may be NULL, and adds no instruction. */
+bool TH_matchProduct(const THCall *c, THProduct *product);
+
+/* The weight, with a row for each channel of the result. */
+THTensor *TH_weightOf(THScope *s, const THProduct *product);
+
+THTensor *TH_emitProduct(THScope *s, const THProduct *product);
+
+static inline bool TH_isLinear(const THProduct *product) { return product->x->dim == 2; }
+
+/* Whether nothing but a bias follows the product. */
+static inline bool TH_isBare(const THProduct *product) {
+  return !product->residual && product->activation.row == TH_NO_ROW;
+}

@@ -1,0 +1,92 @@
+/* A block, made ready to run: where each value lives, and the calls to make. */
+#pragma once
+
+#include "graph/ir.h"
+
+typedef enum THHome {
+  TH_HOME_NONE, /* the value is a view, or has moved in with another, or is not needed */
+  TH_HOME_ARENA,
+  TH_HOME_INPUT,
+  TH_HOME_STATE,
+  TH_HOME_OUTPUT,
+  TH_HOME_HOISTED /* the sample of a fixed value, which is computed ahead of the runs */
+} THHome;
+
+/* Memory for one value, or for several that are computed in place one after another. */
+typedef struct THBuffer {
+  THHome home;
+  int slot;        /* of an input, a state or an output */
+  THValue *value;  /* the first that lives in it */
+  int64_t offset;  /* in the arena */
+  int first, last; /* the positions of its first and its last use */
+} THBuffer;
+
+typedef struct THPlanStep {
+  THCall call; /* on the plan's tensors */
+  const THInstruction *instruction;
+} THPlanStep;
+
+typedef struct THPlan {
+  THBlock *block;
+
+  /* These are indexed by the ids of values, which the outputs follow. */
+  int tensorCount;
+  THBuffer *buffers;
+  int *bufferOf; /* of a value that is no view */
+  THStorage *storages;
+  THTensor *tensors;
+
+  THPlanStep *steps;
+  THTensor **operands;
+  int stepCount;
+
+  int64_t arenaBytes[TH_MAX_DEVICES], naiveBytes, hoistedBytes;
+
+  /* See hoist.c. */
+  int *hoistedUntil;
+  uint64_t hoistedStamp, hoistings;
+
+  struct THSegments *segments;
+} THPlan;
+
+/* Unless `reuse`, each value gets memory of its own. */
+THPlan *TH_newPlan(THBlock *block, bool reuse);
+void TH_freePlan(THPlan *plan);
+
+static inline int64_t TH_bytesOf(const THValue *value) {
+  return TH_extent(&value->tensor) << TH_dtypeShift(value->tensor.dtype);
+}
+
+/* In the arena, where each buffer begins as a block of a device's own allocator would. */
+static inline int64_t TH_roomFor(const THBuffer *buffer) {
+  int64_t alignment = buffer->value->tensor.device == TH_CPU ? 64 : 256;
+  return TH_ceilDiv(TH_bytesOf(buffer->value), alignment) * alignment;
+}
+
+/* Gives offsets to the buffers in the arena (arena.c). */
+bool TH_packArena(THPlan *plan, bool reuse);
+
+/* ---- Work that is done once for many runs (hoist.c) ---- */
+
+struct THGraph;
+
+bool TH_isHoisted(const THInstruction *instruction);
+
+/* Finds what the hoisted buffers are computed from. */
+bool TH_planHoisting(THPlan *plan);
+
+/* Computes them, unless the states are as they were the last time. */
+bool TH_hoist(struct THGraph *graph);
+
+/* ---- Runs of steps that a device replays by itself (segments.c) ---- */
+
+/* Notes the addresses that the plan's tensors have now. */
+void TH_checkSegments(THPlan *plan);
+
+/* Runs the segment that begins at a step, if there is one. Returns how many steps it took. */
+int TH_runSegment(THPlan *plan, int step);
+
+void TH_freeSegments(struct THSegments *segments);
+
+/* Runs one step that is not for the host (run.c). */
+bool TH_runStep(const THPlanStep *step);

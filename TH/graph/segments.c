@@ -1,0 +1,99 @@
+/* On a device that can record its work, as CUDA's graphs do, a run of steps whose tensors stay
+ * where they are costs the host one call. Steps that touch an input or an output run as usual. */
+#include <stdlib.h>
+
+#include "core/profile.h"
+#include "graph/plan.h"
+#include "graph/structure.h"
+#include "graph/table.h"
+
+enum { FEWEST_STEPS = 3 };
+
+typedef struct Segment {
+  int steps; /* 0 where none begins */
+  THDevice device;
+  bool warm; /* it has run at these addresses, so its kernels have chosen their algorithms */
+  THCapture *capture;
+} Segment;
+
+typedef struct THSegments {
+  uint64_t addresses;
+  int count;
+  Segment at[];
+} THSegments;
+
+static bool staysPut(const THPlan *plan, int id) {
+  THHome home = plan->buffers[plan->bufferOf[id]].home;
+  return home != TH_HOME_INPUT && home != TH_HOME_OUTPUT;
+}
+
+/* The device that could record a step, or TH_CPU. */
+static THDevice recorderOf(const THPlan *plan, const THCall *c) {
+  if (c->op == &TH_hostOp || TH_isOp(c, "check")) return TH_CPU;
+  THDevice device = (c->out[0] ? c->out[0] : c->in[0])->device;
+  for (int i = 0; i < c->inputCount + TH_resultCount(c); i++) {
+    const THTensor *x = i < c->inputCount ? c->in[i] : c->out[i - c->inputCount];
+    if (x && (x->device != device || !staysPut(plan, (int)(x - plan->tensors)))) return TH_CPU;
+  }
+  return TH_backend(device)->beginCapture ? device : TH_CPU;
+}
+
+static THSegments *findSegments(const THPlan *plan) {
+  THSegments *segments = calloc(1, sizeof *segments + plan->stepCount * sizeof(Segment));
+  for (int first = 0, end; segments && first < plan->stepCount; first = end) {
+    THDevice device = recorderOf(plan, &plan->steps[first].call);
+    for (end = first + 1;
+         end < plan->stepCount && recorderOf(plan, &plan->steps[end].call) == device;)
+      end++;
+    if (device == TH_CPU || end - first < FEWEST_STEPS) continue;
+    segments->at[first] = (Segment){end - first, device};
+    segments->count = first + 1;
+  }
+  return segments;
+}
+
+static void forget(THSegments *segments) {
+  for (Segment *segment = segments->at; segment < segments->at + segments->count; segment++) {
+    if (segment->capture) TH_backend(segment->device)->freeCapture(segment->capture);
+    segment->capture = NULL;
+    segment->warm = false;
+  }
+}
+
+void TH_freeSegments(THSegments *segments) {
+  if (segments) forget(segments);
+  free(segments);
+}
+
+void TH_checkSegments(THPlan *plan) {
+  if (!plan->segments) plan->segments = findSegments(plan);
+  if (!plan->segments || plan->segments->count == 0) return;
+  uint64_t addresses = 0;
+  for (int id = 0; id < plan->tensorCount; id++)
+    if (staysPut(plan, id))
+      addresses = TH_hash(addresses, &plan->storages[id].data, sizeof(void *));
+  if (addresses != plan->segments->addresses) forget(plan->segments);
+  plan->segments->addresses = addresses;
+}
+
+/* What cannot be recorded, as it has to wait for the device, is not tried again. */
+static void record(const THPlanStep *steps, Segment *segment) {
+  const THBackend *backend = TH_backend(segment->device);
+  if (backend->beginCapture(segment->device)) {
+    for (int i = 0; i < segment->steps && TH_runStep(&steps[i]);) i++;
+    segment->capture = backend->endCapture(segment->device);
+  }
+  if (segment->capture) return;
+  TH_takeError();
+  segment->steps = 0;
+}
+
+int TH_runSegment(THPlan *plan, int step) {
+  if (!plan->segments || step >= plan->segments->count || TH_profiling()) return 0;
+  Segment *segment = &plan->segments->at[step];
+  if (segment->steps > 0 && segment->warm && !segment->capture) record(&plan->steps[step], segment);
+  segment->warm = true;
+  if (!segment->capture) return 0;
+  TH_backend(segment->device)->replay(segment->capture);
+  return segment->steps;
+}
