@@ -1,3 +1,4 @@
+local TH = require 'torch.internal.TH'
 local opaque = require 'nn.internal.opaque'
 local passes = require 'nn.internal.passes'
 
@@ -35,7 +36,7 @@ function Criterion:updateOutput(input, target)
    local loss = passes.loss(self, input, target)
    if type(loss) == 'number' then
       self.output = loss
-   else
+   elseif not TH.capture then
       self.output = loss:item()
    end
    return loss

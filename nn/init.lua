@@ -25,6 +25,7 @@ require 'nn.layers.pooling'
 require 'nn.layers.normalization'
 require 'nn.layers.modern'
 require 'nn.criterions'
+require 'nn.Graph'
 require 'nn.tools'
 require 'nn.legacy'
 

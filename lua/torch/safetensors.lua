@@ -233,7 +233,7 @@ local function writeAll(stream, header, names, tensors)
       local x = tensors[name]:detach():contiguous()
       local size = x:nElement() * x:elementSize()
       -- Emptying x afterwards frees a copy at once, and keeps it alive until then.
-      if size > 0 then stream:writeBytes(x:data(), size) end
+      if size > 0 then stream:writeBytes(TH.C.TH_data(x), size) end
       x:set()
    end
 end

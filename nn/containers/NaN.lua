@@ -1,5 +1,6 @@
 local TH = require 'torch.internal.TH'
 local nest = require 'nn.internal.nest'
+local opaque = require 'nn.internal.opaque'
 
 ---Raises an error as soon as a pass of its module gives a NaN, and says where that came from.
 ---@class nn.NaN: nn.Decorator
@@ -37,6 +38,8 @@ function NaN:updateOutput(input)
    end
    return output
 end
+
+opaque.keepInLua(NaN.updateOutput)
 
 function NaN:updateGradInput(input, gradOutput)
    local gradInput = parent.updateGradInput(self, input, gradOutput)

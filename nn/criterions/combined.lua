@@ -1,4 +1,5 @@
 ---Criterions made of others. They call those by their methods, so any subclass will do.
+local TH = require 'torch.internal.TH'
 local losses = require 'nn.internal.losses'
 local nest = require 'nn.internal.nest'
 local opaque = require 'nn.internal.opaque'
@@ -8,7 +9,7 @@ local utils = nn.utils
 ---Sets `output` to a loss, which may be a tracked scalar, and passes that on.
 ---@param criterion nn.Criterion
 local function report(criterion, loss)
-   criterion.output = torch.isTensor(loss) and loss:item() or loss
+   if not TH.capture then criterion.output = torch.isTensor(loss) and loss:item() or loss end
    return loss
 end
 

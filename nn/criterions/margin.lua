@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local losses = require 'nn.internal.losses'
+local opaque = require 'nn.internal.opaque'
 local ops = require 'nn.internal.ops'
 
 ---The mean of max(0, margin - input * target), for targets of -1 and 1.
@@ -115,3 +116,5 @@ function MultiLabelMarginCriterion:compute(input, target)
    local terms = ops.maskedFill(ops.relu(ops.addScalar(gaps, 1)), noPair, 0)
    return ops.divScalar(losses.reduceOver(self, terms, samples), classes)
 end
+
+opaque.keepInLua(MultiLabelMarginCriterion.compute)

@@ -4,6 +4,7 @@ local arguments = require 'torch.internal.arguments'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
+local passes = require 'nn.internal.passes'
 local syncnorm = require 'nn.internal.syncnorm'
 
 local C, adopt = TH.C, handles.adopt
@@ -117,7 +118,7 @@ function batchnorm.layer(layer, input, rectified, residual)
    local output, mean, variance = batchnorm.measured(input, weight, bias, eps, rectified, residual)
    layer:keepForBackward('save_mean', mean)
    layer:keepForBackward('save_var', variance)
-   layer:updateBuffer('save_std', ops.rsqrt(ops.addScalar(variance, eps)))
+   passes.leave(layer, 'save_std', ops.rsqrt(ops.addScalar(variance, eps)))
    updateRunning(layer, mean, variance, input:nElement() / input:size(2))
    return rectified and layer:keepForBackward('output', output) or output
 end

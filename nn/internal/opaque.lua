@@ -254,11 +254,42 @@ end
 
 local function cloned(x) return x:clone() end
 
+local readsValues = {}
+
+---Says that a forward pass of the framework's own reads its input's values, as no capture can.
+---@param method function its `compute` or `updateOutput`
+function opaque.keepInLua(method) readsValues[method] = true end
+
+---Whether a capture has to leave a module to Lua. If not, it is told of the module.
+local function staysInLua(module, base)
+   if isForeign[module.updateOutput] or isOpaque(module, base) then return true end
+   if readsValues[module.compute] or readsValues[module.updateOutput] then return true end
+   TH.capture:watch(module)
+   return false
+end
+
+---Has a graph call `pass(module, ...)` in each run. The trial call changes a copy of the state.
+local function inGraph(pass, module, ...)
+   local function rehearse(f, ...) return withState(copyState(module), f, ...) end
+   return TH.capture:call(function(...) return pass(module, ...) end, rehearse, ...)
+end
+
+local function lossAsTensor(criterion, input, target)
+   local loss = opaque.loss(criterion, input, target)
+   if type(loss) ~= 'number' then return loss end
+   local first = calls.find(input, calls.isFloating)[1]
+   local like = handles.header(first or torch.Tensor())
+   return handles.apply(TH.C.TH_full, like.dtype, like.device, SCALAR, loss)
+end
+
 ---`module:updateOutput(input)`, in a way that autograd can follow.
 ---@param module nn.Module
 ---@param input any
 ---@return any output
 function opaque.forward(module, input)
+   if TH.capture and staysInLua(module, nn.Module) then
+      return inGraph(opaque.forward, module, input)
+   end
    if not isOpaque(module, nn.Module) then return module:updateOutput(input) end
    if passes.isTracked(nil) then
       -- In an nn.Block. The module counts on Torch7's protocol, and the block on new tensors.
@@ -276,6 +307,9 @@ end
 ---@param target any
 ---@return any loss
 function opaque.loss(criterion, input, target)
+   if TH.capture and staysInLua(criterion, nn.Criterion) then
+      return inGraph(lossAsTensor, criterion, input, target)
+   end
    if not isOpaque(criterion, nn.Criterion) then return criterion:updateOutput(input, target) end
    setAside(criterion)
    local inputs, places = calls.find(input, calls.isTracked)

@@ -78,8 +78,21 @@ function passes.update(module, name, value)
       writeField(module, name, value)
    elseif region.mode == 'tracked' then
       if not sameType(module[name], value) then module[name] = value.new() end
+      if TH.capture and not module[name]:isSameSizeAs(value) then
+         module[name] = value.new():resizeAs(value):zero()
+         C.TH_captureAsState(module[name])
+      end
       TH.call(C.TH_assign, scope, module[name], value:detach())
    end
+end
+
+---The same for a by-product of the forward pass, which a graph has no need to keep.
+---@param module nn.Module
+---@param name string
+---@param value torch.Tensor
+function passes.leave(module, name, value)
+   if not TH.capture then return passes.update(module, name, value) end
+   TH.capture:lend(module, name, value)
 end
 
 -- Forward
@@ -135,6 +148,7 @@ end
 function passes.forward(module, input)
    checkInput(module, input)
    if passes.isTracked(input) or hasTrackedParameter(module) then
+      if TH.capture then TH.capture:watch(module) end
       passes.dropOutput(module)
       return computeTracked(module, input)
    end

@@ -133,7 +133,7 @@ local function checkSaving(make)
    )
 end
 
-local function checkAutograd(make)
+local function checkAutograd(make, compiled)
    local subject, weights = prepare(make)
    local tracked = subjectOf(subject.module:clone(), subject.input, subject.target)
    local expected = subject.passes(weights)
@@ -142,7 +142,15 @@ local function checkAutograd(make)
       function(x) return isFloating(x) and x:clone():requireGrad() or x end
    )
    if tracked.module.requireGrad then tracked.module:requireGrad():zeroGradParameters() end
-   local output = tracked.forward(map(leaves, function(x) return x:clone() end))
+   local forward = tracked.forward
+   if compiled then
+      local graph = nn.Graph(tracked.module)
+      function forward(x)
+         torch.manualSeed(7)
+         return graph(x, tracked.target)
+      end
+   end
+   local output = forward(map(leaves, function(x) return x:clone() end))
    assert.close(expected[1], output)
    tracked.loss(output, weights):backward()
    zip(
@@ -186,6 +194,10 @@ function layers.check(family, cases)
          )
          if case.autograd ~= false then
             busted.it(name .. ' gives the same under autograd', function() checkAutograd(make) end)
+            busted.it(
+               name .. ' gives the same in a graph',
+               function() checkAutograd(make, true) end
+            )
          end
       end
    end)

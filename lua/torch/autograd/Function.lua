@@ -91,6 +91,9 @@ local function derivative(definition, ctx, restore, from, to, resultCount)
 end
 
 local function apply(definition, ...)
+   if TH.capture then
+      return TH.capture:call(function(...) return apply(definition, ...) end, nil, ...)
+   end
    local given, ctx = table.pack(...), setmetatable({ needsInputGrad = {} }, Context)
    for i = 1, given.n do
       ctx.needsInputGrad[i] = calls.isTracked(given[i])

@@ -4,29 +4,17 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local calls = require 'torch.autograd.calls'
 local engine = require 'torch.autograd.engine'
-local ffi = require 'ffi'
-local handles = require 'torch.internal.handles'
 
 ---@class torch
 local torch = require 'torch.internal.package'
 
-local C, scope = TH.C, TH.scope
+local C = TH.C
 
 local checkpoint = {}
 
 ---Whether a function is running for the second time. State such as running statistics is then left
 ---as it is.
 checkpoint.replaying = false
-
-local function findSources(outputs, start)
-   local from, count = arguments.tensorList(outputs, 'checkpoint')
-   local found = C.TH_findSources(scope, count, from, start, 0, nil)
-   local array, sources = ffi.new('THTensor *[?]', found), {}
-   for i = 1, C.TH_findSources(scope, count, from, start, found, array) do
-      sources[i] = handles.adopt(array[i - 1])
-   end
-   return sources
-end
 
 ---Calls f again, from the generator's state of the first time.
 local function replay(f, saved, randomState)
@@ -75,13 +63,13 @@ function checkpoint.call(f, ...)
    if type(f) ~= 'function' and not (type(f) == 'table' and (getmetatable(f) or {}).__call) then
       TH.raise('checkpoint: expected a function or a module, got %s', arguments.describe(f))
    end
-   if not engine.isRecording() then return f(...) end
+   if TH.capture or not engine.isRecording() then return f(...) end
    local saved, randomState = calls.map(table.pack(...), calls.save), torch.getRNGState()
    local start = C.TH_tapePosition()
    local values = table.pack(f(...))
    local outputs, places = calls.find(values, calls.isTracked)
    if #outputs == 0 then return unpack(values, 1, values.n) end
-   local sources = TH.call(findSources, outputs, start)
+   local sources = engine.sources(outputs, start)
    local tracked = calls.record(
       'checkpoint',
       sources,

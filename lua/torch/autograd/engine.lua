@@ -172,4 +172,21 @@ function engine.run(outputs, seeds, inputs, options, start)
    return result --[[@as table]]
 end
 
+local function findSources(outputs, start)
+   local from, count = arguments.tensorList(outputs, 'autograd')
+   local found = C.TH_findSources(scope, count, from, start, 0, nil)
+   local array, sources = ffi.new('THTensor *[?]', found), {}
+   for i = 1, C.TH_findSources(scope, count, from, start, found, array) do
+      sources[i] = adopt(array[i - 1])
+   end
+   return sources
+end
+
+---Stand-ins for the leaves, and for the tracked tensors from before the position `start` of the
+---tape, that have gone into `outputs` since.
+---@param outputs torch.Tensor[]
+---@param start any
+---@return torch.Tensor[]
+function engine.sources(outputs, start) return TH.call(findSources, outputs, start) end
+
 return engine

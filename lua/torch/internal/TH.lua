@@ -67,19 +67,28 @@ local function abandon()
    if C.TH_endCall(scope) > 0 then C.TH_takeError() end
 end
 
+---While a graph is being captured, the object that wants to hear what TH cannot see.
+---@type nn.internal.graph.Capture?
+TH.capture = nil
+
+---The level, for its caller, of the innermost function that is the program's, not the framework's.
+local function programLevel()
+   local level = 3
+   local frame = debug.getinfo(level, 'S')
+   while frame and isOwnSource(frame.source) do
+      level = level + 1
+      frame = debug.getinfo(level, 'S')
+   end
+   return level - 1
+end
+
 ---Raises an error at the innermost line that is the program's, not the framework's. This ends any
 ---`TH.call` that it is raised in.
 ---@param message string a format, if there are values
 ---@param ... any
 function TH.raise(message, ...)
    if not (calling and inFinaliser()) then abandon() end
-   local level = 2
-   local frame = debug.getinfo(level, 'S')
-   while frame and isOwnSource(frame.source) do
-      level = level + 1
-      frame = debug.getinfo(level, 'S')
-   end
-   error(select('#', ...) > 0 and message:format(...) or message, level)
+   error(select('#', ...) > 0 and message:format(...) or message, programLevel())
 end
 
 -- A collection takes time in proportion to Lua's heap, so that is also the measure of how much
@@ -104,6 +113,10 @@ end
 local function react(status, mayRetry)
    if status == C.TH_COLLECT then
       TH.collect()
+      return false
+   elseif status == C.TH_LOCATE then
+      local frame = debug.getinfo(programLevel(), 'Sl')
+      C.TH_locate(scope, frame and ('%s:%d'):format(frame.short_src, frame.currentline) or '?')
       return false
    end
    local message = ffi.string(C.TH_takeError())

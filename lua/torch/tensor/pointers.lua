@@ -27,13 +27,16 @@ end
 function Tensor:data()
    local x = handles.header(arguments.tensor(self, 'data'))
    TH.call(C.TH_readable, self)
-   return x.storage ~= nil and ffi.cast(POINTER_TO[x.dtype], C.TH_data(self)) or nil
+   if x.storage == nil then return nil end
+   x.storage.exposed = true
+   return ffi.cast(POINTER_TO[x.dtype], C.TH_data(self))
 end
 
 ---A typed pointer to the first element.
 ---@return ffi.cdata*
 function Storage:data()
    local storage = arguments.storage(self, 'data')
+   storage.exposed = true
    return ffi.cast(POINTER_TO[storage.dtype], storage.data)
 end
 

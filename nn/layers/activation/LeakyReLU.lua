@@ -4,6 +4,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local nest = require 'nn.internal.nest'
 local noise = require 'nn.internal.noise'
+local opaque = require 'nn.internal.opaque'
 local ops = require 'nn.internal.ops'
 
 ---Scales the negative values by a fixed slope.
@@ -92,6 +93,8 @@ function RReLU:compute(input)
    if not self.train then return ops.leakyRelu(input, (self.lower + self.upper) / 2) end
    return ops.mul(input, self:keepForBackward('noise', drawSlopes(self, input), true))
 end
+
+opaque.keepInLua(RReLU.compute)
 
 function RReLU:clearState() return parent.clearState(nn.utils.clear(self, 'noise')) end
 

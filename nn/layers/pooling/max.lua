@@ -13,7 +13,7 @@ local function pool(module, dims, input)
    local last = input:dim()
    module.iheight, module.iwidth = input:size(last - 1), input:size(last)
    module.itime = dims == 3 and input:size(last - 2) or nil
-   if passes.isTracked(input) then module:updateBuffer('indices', indices) end
+   if passes.isTracked(input) then passes.leave(module, 'indices', indices) end
    return common.keepIndices(module, maxima, indices)
 end
 

@@ -1,6 +1,7 @@
 ---Layers that take {tensor, picker}, and give the part of the tensor that is picked.
 local arguments = require 'torch.internal.arguments'
 local axes = require 'nn.internal.axes'
+local opaque = require 'nn.internal.opaque'
 local ops = require 'nn.internal.ops'
 
 ---The slices along a dimension that a LongTensor lists.
@@ -38,3 +39,5 @@ function MaskedSelect:compute(input)
    local name = 'nn.MaskedSelect'
    return ops.maskedSelect(arguments.tensor(input[1], name), arguments.tensor(input[2], name))
 end
+
+opaque.keepInLua(MaskedSelect.compute)

@@ -1,0 +1,272 @@
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local calls = require 'torch.autograd.calls'
+local capture = require 'nn.internal.graph.capture'
+local engine = require 'torch.autograd.engine'
+local ffi = require 'ffi'
+local guards = require 'nn.internal.graph.guards'
+local handles = require 'torch.internal.handles'
+local packing = require 'nn.internal.graph.packing'
+local run = require 'nn.internal.graph.run'
+
+local C, describe = TH.C, arguments.describe
+
+---@class nn.GraphOptions
+---@field optimizer? optim.Optimizer makes each call a training step: the first result is the loss,
+---whose gradients replace those of the optimizer's parameters, which it then updates
+---@field passes? string[] only these, of 'simplify', 'fold', 'cse', 'dce', 'group', 'foldNorm',
+---'fuse', 'nhwc', 'pack', 'chain' and 'plan'. By default all run, each where it is a gain
+
+---A function or a module, compiled. Call it as you would that. The first call with arguments of
+---some types and shapes captures its ops, and later ones run those from C.
+---
+---```lua
+---local layer = nn.Linear(4, 2)
+---local graph = nn.Graph(function(x) return nn.functional.relu(layer:forward(x)) end)
+---print(graph(torch.randn(8, 4)):size()) --> {8, 2}
+---```
+---@class nn.Graph
+---@field private source? function
+---@field private optimizer? table
+---@field private passes? string
+---@field private plans nn.internal.graph.Plan[] the latest to have run is first
+---@field private captures integer
+---@overload fun(source: function|nn.Module|nn.Criterion, options?: nn.GraphOptions): nn.Graph
+local Graph = torch.class('nn.Graph')
+
+local MOST_PLANS = 64
+
+local function readPasses(names)
+   if names == nil then return nil end
+   if type(names) ~= 'table' then
+      TH.raise('nn.Graph: passes must be a list, not %s', describe(names))
+   end
+   for _, name in pairs(names) do
+      if type(name) ~= 'string' or not name:find('^%w+$') then
+         TH.raise('nn.Graph: a pass has a name, and cannot be %s', describe(name))
+      end
+   end
+   local list = table.concat(names, ',')
+   TH.check(C.TH_checkPasses(list))
+   return list
+end
+
+local function isObjectWith(value, method)
+   return type(value) == 'table' and type(value[method]) == 'function'
+end
+
+---@param source function|nn.Module|nn.Criterion
+---@param options? nn.GraphOptions
+function Graph:__init(source, options)
+   options = arguments.options(options, { optimizer = true, passes = true }, 'nn.Graph')
+   if isObjectWith(source, 'forward') then
+      local module = source --[[@as nn.Module]]
+      source = function(...) return module:forward(...) end
+   elseif type(source) ~= 'function' then
+      TH.raise('nn.Graph: expected a function or a module, got %s', describe(source))
+   end
+   local optimizer = options.optimizer
+   if
+      optimizer ~= nil
+      and not (isObjectWith(optimizer, 'step') and isObjectWith(optimizer, 'zeroGrad'))
+   then
+      TH.raise('nn.Graph: the optimizer cannot be %s', describe(optimizer))
+   end
+   self.source, self.optimizer, self.passes = source, optimizer, readPasses(options.passes)
+   self.plans, self.captures = {}, 0
+end
+
+local function signatureOf(tensors, skeleton)
+   local parts = { packing.form(skeleton), tostring(engine.isRecording()) }
+   for i, x in ipairs(tensors) do
+      local header = handles.header(x)
+      parts[i + 2] = ('%d@%d%s[%d]'):format(
+         header.dtype,
+         header.device,
+         calls.isTracked(x) and '*' or '',
+         header.dim
+      ) .. ffi.string(header.size, header.dim * ffi.sizeof('int64_t'))
+   end
+   return table.concat(parts)
+end
+
+---The optimizer's parameters, with those that it steps as one.
+local function parametersOf(optimizer)
+   local parameters = {}
+   for _, group in ipairs(optimizer.paramGroups or {}) do
+      for _, x in ipairs(group.params) do
+         for _, view in ipairs(optimizer.views and optimizer.views[x] or { x }) do
+            parameters[#parameters + 1] = arguments.tensor(view, 'nn.Graph')
+         end
+      end
+   end
+   return parameters
+end
+
+local function compile(graph, tensors, skeleton)
+   local timer = torch.Timer()
+   local plan = capture(graph.source, tensors, skeleton)
+   local handle, parameters = plan.handle, graph.optimizer and parametersOf(graph.optimizer) or {}
+   plan.captureSeconds, plan.leaves, plan.replaced = timer:time().real, {}, {}
+   for i = 1, C.TH_graphStateCount(handle) do
+      plan.leaves[i] = handles.apply(C.TH_graphLeaf, handle, i - 1)
+   end
+   for _, x in ipairs(parameters) do
+      C.TH_askToReplaceGradient(handle, x)
+   end
+   TH.check(
+      C.TH_compileGraph(
+         handle,
+         graph.optimizer and C.TH_GRAPH_STEP or C.TH_GRAPH_SPLIT,
+         graph.passes
+      )
+   )
+   for _, x in ipairs(parameters) do
+      plan.replaced[x] = C.TH_replacesGradient(handle, x)
+   end
+   if graph.plans[1] then C.TH_shareArena(handle, graph.plans[1].handle) end
+   graph.captures = graph.captures + 1
+   return plan
+end
+
+local function planFor(graph, tensors, skeleton)
+   local plans, signature = graph.plans, signatureOf(tensors, skeleton)
+   for i, plan in ipairs(plans) do
+      if plan.signature == signature and guards.hold(plan.guards) then
+         table.remove(plans, i)
+         if not C.TH_graphIsCurrent(plan.handle) then break end
+         table.insert(plans, 1, plan)
+         return plan
+      end
+   end
+   local plan = compile(graph, tensors, skeleton)
+   plan.signature = signature
+   table.insert(plans, 1, plan)
+   plans[MOST_PLANS + 1] = nil
+   return plan
+end
+
+local function loadedPlan(graph, tensors, skeleton)
+   local plan = graph.plans[1]
+   local count, form = C.TH_graphInputCount(plan.handle), packing.form(skeleton)
+   if #tensors ~= count then TH.raise('nn.Graph: expected %d tensors, got %d', count, #tensors) end
+   if plan.form and plan.form ~= form then
+      TH.raise(
+         'nn.Graph: apart from their tensors, the arguments must be those that it was saved with'
+      )
+   end
+   return plan
+end
+
+---Zeroing is a pass over all the gradients, which a step that overwrites each can do without.
+local function needsZeroing(optimizer, plan)
+   for _, x in ipairs(parametersOf(optimizer)) do
+      if not plan.replaced[x] and x.grad then return true end
+   end
+   return not optimizer.paramGroups
+end
+
+local function step(optimizer, ...)
+   optimizer:step()
+   return ...
+end
+
+---@param ... any tensors, which may be in nested tables, and any other values
+---@return any ...
+function Graph:__call__(...)
+   if TH.capture then
+      if self.optimizer then
+         TH.raise('nn.Graph: a training step cannot be part of another graph')
+      end
+      if self.source then return self.source(...) end
+      return TH.capture:call(function(...) return self(...) end, nil, ...)
+   end
+   local tensors, skeleton = packing.flatten(...)
+   local plan = (self.source and planFor or loadedPlan)(self, tensors, skeleton)
+   if not self.optimizer then return run(plan, tensors) end
+   if needsZeroing(self.optimizer, plan) then self.optimizer:zeroGrad() end
+   return step(self.optimizer, engine.asOnePass(run, plan, tensors))
+end
+
+local function latest(graph, name)
+   if not torch.isTypeOf(graph, 'nn.Graph') then
+      TH.raise('%s: expected a graph, got %s', name, describe(graph))
+   end
+   return graph.plans[1] or TH.raise('%s: the graph has not been called yet', name)
+end
+
+local function textOf(plan, dot)
+   local text = C.TH_graphText(plan.handle, dot)
+   TH.check(text ~= nil)
+   return ffi.string(text)
+end
+
+---The compiled IR of the latest call, as text.
+---@return string
+function Graph:ir() return textOf(latest(self, 'ir'), false) end
+
+---The same for Graphviz.
+---@return string
+function Graph:dot() return textOf(latest(self, 'dot'), true) end
+
+---@class nn.GraphStats
+---@field ops table<string, integer> how many instructions there are of each op
+---@field passes { name: string, seconds: number }[] the stages of compiling, in order
+---@field memory { planned: number, unplanned: number, hoisted: number } the bytes that a run's
+---temporaries take, those that they would if none were shared, and those computed from the weights
+---@field captures integer how many times the function has been captured
+
+---Figures about the plan of the latest call.
+---@return nn.GraphStats
+function Graph:stats()
+   local plan = latest(self, 'stats')
+   local stats, ops = C.TH_graphStats(plan.handle), {}
+   local passes = { plan.captureSeconds and { name = 'capture', seconds = plan.captureSeconds } }
+   for i = 0, math.huge do
+      local name = C.TH_graphOpName(plan.handle, i)
+      if name == nil then break end
+      name = ffi.string(name)
+      if name ~= '' then ops[name] = (ops[name] or 0) + 1 end
+   end
+   for i = 0, stats.stageCount - 1 do
+      table.insert(
+         passes,
+         { name = ffi.string(stats.stageNames[i]), seconds = stats.stageSeconds[i] }
+      )
+   end
+   local memory = {
+      planned = tonumber(stats.arenaBytes),
+      unplanned = tonumber(stats.naiveBytes),
+      hoisted = tonumber(stats.hoistedBytes),
+   }
+   return { ops = ops, passes = passes, memory = memory, captures = self.captures }
+end
+
+local function checkPath(path, name)
+   if type(path) == 'string' and not path:find('%z') then return path end
+   return TH.raise('%s: expected a path, got %s', name, describe(path))
+end
+
+---Writes the forward pass of the latest call, with the present weights, to a file that replaces any
+---earlier one all at once. A graph that calls Lua functions cannot be saved.
+---@param path string
+function Graph:save(path)
+   local plan = latest(self, 'save')
+   if self.source and not (guards.hold(plan.guards) and C.TH_graphIsCurrent(plan.handle)) then
+      TH.raise('save: the model has changed since the graph was last called; call it again first')
+   end
+   require('nn.internal.graph.file').save(plan, checkPath(path, 'save'))
+end
+
+---Reads a graph for inference. It takes arguments of the types and shapes that it was saved with.
+---@param path string
+---@param options? { passes?: string[] }
+---@return nn.Graph
+function Graph.load(path, options)
+   local passes = readPasses(arguments.options(options, { passes = true }, 'nn.Graph.load').passes)
+   local graph = torch.factory('nn.Graph')()
+   graph.plans =
+      { require('nn.internal.graph.file').load(checkPath(path, 'nn.Graph.load'), passes) }
+   graph.captures = 0
+   return graph
+end

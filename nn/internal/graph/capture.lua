@@ -1,0 +1,156 @@
+---Runs a function on placeholders, so that TH records its ops. Meanwhile `TH.capture` is the object
+---below, which modules and autograd tell about what TH cannot see.
+local TH = require 'torch.internal.TH'
+local engine = require 'torch.autograd.engine'
+local ffi = require 'ffi'
+local guards = require 'nn.internal.graph.guards'
+local handles = require 'torch.internal.handles'
+local packing = require 'nn.internal.graph.packing'
+local passes = require 'nn.internal.passes'
+
+local C, scope, adopt = TH.C, TH.scope, handles.adopt
+
+---A call of a Lua function that each run makes again.
+---@class nn.internal.graph.Call
+---@field f function
+---@field arguments nn.internal.graph.Skeleton
+---@field tracked boolean[] for each tensor among those
+---@field recording boolean
+---@field results nn.internal.graph.Skeleton
+---@field form string of the results
+
+---A captured function.
+---@class nn.internal.graph.Plan
+---@field handle any a THGraph *
+---@field arguments? nn.internal.graph.Skeleton
+---@field form? string of the arguments
+---@field results nn.internal.graph.Skeleton
+---@field calls nn.internal.graph.Call[]
+---@field guards nn.internal.graph.Guards
+---@field [string] any
+
+---@class nn.internal.graph.Capture
+---@field calls nn.internal.graph.Call[]
+---@field fields table[] to guard
+---@field watched table<table, boolean>
+---@field loans table[]
+local Capture = {}
+Capture.__index = Capture
+
+---Makes the plan depend on a module's fields.
+---@param module table
+function Capture:watch(module)
+   if not self.watched[module] then guards.watch(self.fields, module) end
+   self.watched[module] = true
+end
+
+---Sets a field until the capture ends.
+---@param holder table
+---@param key any
+---@param value any
+function Capture:lend(holder, key, value)
+   table.insert(self.loans, { holder, key, rawget(holder, key) })
+   holder[key] = value
+end
+
+local flag = ffi.new('bool[1]')
+
+local function sampleOf(x) return adopt(C.TH_sampleOf(scope, x, flag)), flag[0] end
+
+local function resume(capture, ok, ...)
+   TH.capture = capture
+   C.TH_setCaptureAside(scope, false)
+   if not ok then error((...), 0) end
+   return ...
+end
+
+---Calls `f(...)` as eager code.
+local function aside(capture, f, ...)
+   TH.capture = nil
+   C.TH_setCaptureAside(scope, true)
+   return resume(capture, pcall(passes.asFunctions, false, f, ...))
+end
+
+local function rehearseOn(samples, call, rehearse)
+   for i, sample in ipairs(samples) do
+      samples[i] = sample:clone()
+      if call.tracked[i] then samples[i]:requireGrad() end
+   end
+   return packing.flatten(rehearse(call.f, packing.restore(call.arguments, samples)))
+end
+
+local function record(number, tensors, results)
+   local from, to = ffi.new('THTensor *[?]', #tensors), ffi.new('THTensor *[?]', #results)
+   for i, x in ipairs(tensors) do
+      from[i - 1] = x
+   end
+   for i, x in ipairs(results) do
+      to[i - 1] = x
+   end
+   if not C.TH_captureCall(scope, number, #tensors, from, #results, to) then return end
+   local placeholders = {}
+   for i = 1, #results do
+      placeholders[i] = adopt(to[i - 1])
+   end
+   return placeholders
+end
+
+local function justCall(f, ...) return f(...) end
+
+---Records `f(...)` as one node. To learn its results' shapes, it is called once now on real values.
+---@param f function
+---@param rehearse? fun(f: function, ...): ... makes that call in a way that leaves no trace
+---@param ... any
+---@return any ...
+function Capture:call(f, rehearse, ...)
+   local tensors, arguments = packing.flatten(...)
+   local call = { f = f, arguments = arguments, tracked = {}, recording = engine.isRecording() }
+   local samples, randomState = {}, torch.getRNGState()
+   for i, x in ipairs(tensors) do
+      samples[i], call.tracked[i] = TH.call(sampleOf, x)
+   end
+   local results, skeleton = aside(self, rehearseOn, samples, call, rehearse or justCall)
+   torch.setRNGState(randomState)
+   call.results, call.form = skeleton, packing.form(skeleton)
+   table.insert(self.calls, call)
+   return packing.restore(skeleton, TH.call(record, #self.calls, tensors, results))
+end
+
+local function trace(capture, f, tensors, arguments)
+   local placeholders = {}
+   for i, x in ipairs(tensors) do
+      placeholders[i] = handles.apply(C.TH_captureInput, x)
+   end
+   local outputs, results = packing.flatten(f(packing.restore(arguments, placeholders)))
+   for _, x in ipairs(outputs) do
+      TH.call(C.TH_captureOutput, scope, x)
+   end
+   return {
+      arguments = arguments,
+      form = packing.form(arguments),
+      results = results,
+      calls = capture.calls,
+      guards = guards.settle(capture.fields),
+   }
+end
+
+---Captures f for arguments like these, as `packing.flatten` gave them.
+---@param f function
+---@param tensors torch.Tensor[]
+---@param arguments nn.internal.graph.Skeleton
+---@return nn.internal.graph.Plan
+return function(f, tensors, arguments)
+   local capture = setmetatable({ calls = {}, fields = {}, watched = {}, loans = {} }, Capture)
+   TH.check(C.TH_beginCapture(scope))
+   TH.capture = capture
+   local ok, plan = pcall(passes.asFunctions, true, trace, capture, f, tensors, arguments)
+   TH.capture = nil
+   local handle = C.TH_endCapture(scope, ok)
+   for i = #capture.loans, 1, -1 do
+      rawset(unpack(capture.loans[i], 1, 3))
+   end
+   if not ok then error(plan, 0) end
+   TH.check(handle ~= nil)
+   plan.handle = ffi.gc(handle, C.TH_freeGraph)
+   return plan
+end
