@@ -68,7 +68,7 @@ bench: build | $(filter $(OWN_PYTHON),$(PYTHON))
 	build/bin/th bench/run.lua --python '$(PYTHON)' $(ARGS)
 
 $(OWN_PYTHON):
-	tools/install-conda pytorch pytorch-cpu "torchvision=*=cpu*" timm
+	tools/install-conda pytorch pytorch-cpu "torchvision=*=cpu*" onnx onnxruntime timm
 
 install: build
 	cmake --install build $(if $(PREFIX),--prefix '$(PREFIX)')

@@ -9,6 +9,7 @@
 ---@field peerCase? string the other side's, if it is not the same
 ---@field arguments? integer[]
 ---@field memory? boolean whether to compare the peak of resident memory, not the time
+---@field limit? number seconds, which stand in for the other side
 ---@field wanted number
 
 ---@class bench.Group
@@ -48,6 +49,25 @@ local function batchRows(name, batches, wanted, peerCase)
    for i, batch in ipairs(batches) do
       rows[i] = { name = name .. batch, case = 'resnet50', arguments = { batch } }
       rows[i].wanted, rows[i].peerCase = wanted, peerCase
+   end
+   return rows
+end
+
+local function versus(name, case, peerCase, batch, wanted)
+   return { name = name, case = case, peerCase = peerCase, arguments = { batch }, wanted = wanted }
+end
+
+-- Nothing is asked of a single pass's share, which is only shown.
+local function passRows()
+   local rows = {
+      { name = 'compiling a step, of 1 s', case = 'compile', limit = 1, wanted = 1 },
+      versus('peak memory, against eager', 'step', 'eagerStep', 16, 1),
+      versus('step, against eager', 'step', 'eagerStep', 16, 0),
+      versus('U-Net, against eager', 'unet', 'eagerUnet', 1, 0),
+   }
+   rows[2].memory = true
+   for pass in ('simplify cse group fuse nhwc pack chain plan'):gmatch('%w+') do
+      table.insert(rows, versus('U-Net, against no ' .. pass, 'unet', 'without_' .. pass, 1, 0))
    end
    return rows
 end
@@ -96,6 +116,21 @@ return {
          { name = 'MobileNet, batch 16', case = 'mobilenet', arguments = { 16 }, wanted = 1.3 },
       },
    },
+   {
+      name = 'graph',
+      anyDevice = true,
+      rows = {
+         versus('step, batch 1', 'step', 'step', 1, 1.5),
+         versus('step, batch 16', 'step', 'step', 16, 2),
+         versus('step, against channels_last', 'step', 'stepChannelsLast', 16, 1.5),
+         versus('step, against torch.compile', 'step', 'stepCompiled', 16, 1.5),
+         versus('inference, against frozen', 'inference', 'inferenceFrozen', 1, 1.5),
+         versus('inference, against compiled', 'inference', 'inferenceCompiled', 1, 1.5),
+         versus('inference, against ONNX RT', 'inference', 'inferenceOnnx', 1, 1),
+         versus('U-Net block', 'unet', 'unet', 1, 1.5),
+      },
+   },
+   { name = 'passes', file = 'graph', peer = 'moonflow', rows = passRows() },
    { name = 'distributed', ranks = 2, rows = batchRows('step, batch ', { 1, 2, 4, 8, 16 }, 1.7) },
    {
       -- The share of a step that is not spent on communication.

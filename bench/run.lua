@@ -66,6 +66,12 @@ local function calibrate(worker)
    return count
 end
 
+---@param side integer 1 for ours, 2 for the peer's
+local function prepare(worker, side, group, row)
+   local case = side == 2 and row.peerCase or row.case
+   worker:ask('prepare', group.file or group.name, case, unpack(row.arguments or {}))
+end
+
 ---@param workers bench.Worker[]
 ---@param group bench.Group
 ---@param row bench.Row
@@ -73,8 +79,7 @@ end
 local function measure(workers, group, row)
    local counts, times = {}, {}
    for side, worker in ipairs(workers) do
-      local case = side == 2 and row.peerCase or row.case
-      worker:ask('prepare', group.file or group.name, case, unpack(row.arguments or {}))
+      prepare(worker, side, group, row)
       counts[side], times[side] = calibrate(worker), {}
    end
    for round = 1, options.rounds do
@@ -82,7 +87,7 @@ local function measure(workers, group, row)
          times[side][round] = tonumber(worker:ask('time', counts[side])) / counts[side]
       end
    end
-   return median(times[1]), median(times[2])
+   return median(times[1]), row.limit or median(times[2])
 end
 
 ---A process's peak only rises, so this takes workers that have done nothing else.
@@ -93,7 +98,7 @@ end
 local function measureMemory(workers, group, row)
    local peaks = {}
    for side, worker in ipairs(workers) do
-      worker:ask('prepare', group.name, row.case, unpack(row.arguments or {}))
+      prepare(worker, side, group, row)
       worker:ask('time', 3)
       peaks[side] = worker:peakBytes()
    end
@@ -123,7 +128,7 @@ local function runRow(workers, group, row)
    if row.memory then
       ok, ours, theirs = pcall(withWorkers, group, measureMemory, group, row)
    else
-      ok, ours, theirs = pcall(measure, workers, group, row)
+      ok, ours, theirs = pcall(measure, row.limit and { workers[1] } or workers, group, row)
    end
    if not ok then result.problem = ours end
    if ok then
