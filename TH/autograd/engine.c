@@ -252,7 +252,12 @@ static bool begin(THPass *pass, int count, THTensor **outputs, THTensor **seeds,
   pass->turn = pass->schedule.first;
   bool recording = TH_setRecording(s, pass->flags & TH_CREATE_GRAPH);
   int64_t mark = TH_mark(s);
-  for (int i = 0; i < count; i++) deliver(pass, outputs[i], seedFor(s, outputs[i], seeds[i]));
+  for (int i = 0; i < count; i++) {
+    if (pass->flags & TH_LATE_HOOKS_ONLY)
+      stepOf(pass, outputs[i]->trace.node)->reached = true;
+    else
+      deliver(pass, outputs[i], seedFor(s, outputs[i], seeds[i]));
+  }
   TH_release(s, mark);
   TH_setRecording(s, recording);
   return !TH_failed() || TH_failedIn("backward");

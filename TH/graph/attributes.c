@@ -18,7 +18,7 @@ NAMES(reductionName, TH_SUM, "sum", "sumOfSquares", "product", "maximum", "minim
 NAMES(distributionName, TH_UNIFORM, "uniform", "normal", "logNormal", "exponential", "cauchy",
       "bernoulli", "geometric", "integer", "permutation", "categorical", "categoricalDistinct")
 NAMES(needName, TH_NEED_CALL, "call", "result", "seed", "backward", "gradient", "outputSeed",
-      "inputGradient", "stateGradient")
+      "inputGradient", "stateGradient", "lateHooks")
 
 static const char *dtypeName(int value) {
   return value >= 0 && value < TH_DTYPE_COUNT ? TH_dtypeName(value) : NULL;

@@ -48,6 +48,8 @@ static void deliver(Backward *b, const THCall *source, THTensor *g) {
   attrs.written = true;
   THTensor *target = TH_applyCall(b->s, &(THCall){&TH_stateOp, &attrs});
   TH_apply(b->s, b->graph->states[slot].replace ? &TH_writeOp : &TH_accumulateOp, NULL, target, g);
+  if (b->graph->states[slot].hookedLate)
+    TH_askHost(b->s, (Host){TH_NEED_LATE_HOOKS, .index = slot}, NULL, 0, NULL);
 }
 
 static void derive(Backward *b, const THInstruction *old) {

@@ -84,9 +84,7 @@ const char *TH_graphOpName(const THGraph *graph, int i) {
 
 /* ---- States ---- */
 
-static bool isHooked(const THNode *leaf) {
-  return leaf && (TH_nextHook(leaf, false, 0) || TH_nextHook(leaf, true, 0));
-}
+static bool isHooked(const THNode *leaf, bool late) { return leaf && TH_nextHook(leaf, late, 0); }
 
 static bool isExposed(const THStorage *storage) {
   return storage && (storage->exposed || storage->pins > 0 || storage->source > TH_SOURCE_POOL);
@@ -96,8 +94,11 @@ int TH_addState(THGraph *graph, const THTensor *x, THNode *leaf) {
   if (!TH_makeRoom(&graph->states, sizeof(THState), graph->stateCount, &graph->stateRoom))
     return -1;
   THState *state = &graph->states[graph->stateCount];
-  *state = (THState){
-      .exposed = isExposed(x->storage), .leaf = leaf, .hooked = isHooked(leaf), .gradient = -1};
+  *state = (THState){.exposed = isExposed(x->storage),
+                     .leaf = leaf,
+                     .hooked = isHooked(leaf, false),
+                     .hookedLate = isHooked(leaf, true),
+                     .gradient = -1};
   TH_aliasDetached(&state->tensor, x);
   if (x->storage) state->generation = x->storage->generation;
   if (leaf) TH_retainNode(leaf);
@@ -152,7 +153,9 @@ int TH_accumulatorOf(THGraph *graph, int slot) {
 
 static bool isCurrent(const THGraph *graph, const THState *state) {
   if (state->tensor.storage && state->tensor.storage->generation != state->generation) return false;
-  if (state->hooked != isHooked(state->leaf) || isExposed(state->tensor.storage) > state->exposed)
+  if (state->hooked != isHooked(state->leaf, false) ||
+      state->hookedLate != isHooked(state->leaf, true) ||
+      isExposed(state->tensor.storage) > state->exposed)
     return false;
   return state->gradient < 0 ||
          (state->leaf->grad &&

@@ -12,8 +12,8 @@ typedef struct THState {
 
   /* The rest is for a leaf of the tape. */
   struct THNode *leaf;
-  bool hooked;
-  bool replace; /* whether its gradient is to replace what the accumulator holds */
+  bool hooked, hookedLate; /* whether the leaf has such hooks */
+  bool replace;            /* whether its gradient is to replace what the accumulator holds */
   int gradient; /* the state that the accumulator is; -1 if the graph does not write it */
 } THState;
 

@@ -11,11 +11,9 @@ local function trainingStep(batch, exchanges)
    local model = vision.models.resnet50():requireGrad()
    if exchanges then model = nn.DistributedDataParallel(model) end
    local optimizer = optim.SGD(model, { lr = 0.001, momentum = 0.9 })
-   return function()
-      optimizer:zeroGrad()
-      F.crossEntropy(model:forward(images), labels):backward()
-      optimizer:step()
-   end
+   local function loss(x, y) return F.crossEntropy(model:forward(x), y) end
+   local step = nn.Graph(loss, { optimizer = optimizer })
+   return function() step(images, labels) end
 end
 
 function cases.resnet50(batch) return trainingStep(batch, true) end

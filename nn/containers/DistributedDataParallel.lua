@@ -53,6 +53,7 @@ function DistributedDataParallel:__init(module, given)
    local reducer = reducerOf(self)
    if not reducer then return end
    replicas.align(module, torch.type(self))
+   reducer:layOut(true) -- before a graph takes hold of the gradients
    reducer:watch()
 end
 
@@ -83,7 +84,11 @@ end
 
 function DistributedDataParallel:updateOutput(input)
    local reducer = reducerOf(self)
-   if reducer then reducer:watch() end
+   if reducer and TH.capture then
+      TH.capture:aside(reducer.watch, reducer)
+   elseif reducer then
+      reducer:watch()
+   end
    return parent.updateOutput(self, input)
 end
 

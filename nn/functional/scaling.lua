@@ -34,8 +34,7 @@ local function train(x, runningMean, runningVar, how)
    end
    runningMean, runningVar = runningMean:detach(), runningVar:detach()
    local nextMean = batchnorm.nextMean(runningMean, mean, how.momentum)
-   local count = x:nElement() / x:size(2)
-   local nextVariance = batchnorm.nextVariance(runningVar, variance, how.momentum, count)
+   local nextVariance = batchnorm.nextVariance(runningVar, variance, how.momentum, x)
    runningMean:copy(nextMean)
    runningVar:copy(nextVariance)
    return result

@@ -57,16 +57,23 @@ local function gradientsOf(module, byAutograd)
    return all, awaited
 end
 
----Begins a round. Programs move gradients at any time, as by `getParameters`, so it checks them.
+---Lays the gradients out, unless they are. Programs move them at any time, as by `getParameters`.
 ---@param byAutograd boolean
-function Reducer:begin(byAutograd)
+---@return torch.Tensor[] expected the gradients that a pass would fill
+function Reducer:layOut(byAutograd)
    local all, expected = gradientsOf(self.module, byAutograd)
    if not (self.layout and buckets.fits(self.layout, all)) then
       self.layout = nil
       self.layout = buckets.lay(all, self.options.bucketCapMb * 2 ^ 20)
    end
+   return expected
+end
+
+---Begins a round.
+---@param byAutograd boolean
+function Reducer:begin(byAutograd)
    local awaited = {}
-   for _, gradient in ipairs(expected) do
+   for _, gradient in ipairs(self:layOut(byAutograd)) do
       local bucket = self.layout.bucketOf[gradient]
       awaited[bucket] = (awaited[bucket] or 0) + 1
    end

@@ -47,27 +47,22 @@ function batchnorm.nextMean(running, mean, momentum)
    return ops.combine(running, mean, 1 - momentum, momentum)
 end
 
----The running variance, which is unbiased, after a batch with this biased variance.
+---The running variance, which is unbiased, after the batch x with this biased variance.
 ---@param running torch.Tensor
 ---@param variance torch.Tensor
 ---@param momentum number
----@param count integer of the values of one channel
+---@param x torch.Tensor
 ---@return torch.Tensor
-function batchnorm.nextVariance(running, variance, momentum, count)
+function batchnorm.nextVariance(running, variance, momentum, x)
+   local count = x:nElement() / x:size(2)
    return ops.combine(running, variance, 1 - momentum, momentum * count / (count - 1))
 end
 
-local function updateRunning(layer, mean, variance, count)
+local function synchronized(layer, input, rectified, residual)
+   local output, mean, variance = syncnorm.measured(input, layer.weight, layer.bias, layer.eps)
    local momentum = layer.momentum
    layer:updateBuffer('running_mean', batchnorm.nextMean(layer.running_mean, mean, momentum))
-   local nextVariance = batchnorm.nextVariance(layer.running_var, variance, momentum, count)
-   layer:updateBuffer('running_var', nextVariance)
-end
-
-local function synchronized(layer, input, rectified, residual)
-   local output, mean, variance, count =
-      syncnorm.measured(input, layer.weight, layer.bias, layer.eps)
-   updateRunning(layer, mean, variance, count)
+   layer:updateBuffer('running_var', batchnorm.nextMean(layer.running_var, variance, momentum))
    if residual then output = ops.add(output, residual) end
    return rectified and ops.relu(output) or output
 end
@@ -119,7 +114,8 @@ function batchnorm.layer(layer, input, rectified, residual)
    layer:keepForBackward('save_mean', mean)
    layer:keepForBackward('save_var', variance)
    passes.leave(layer, 'save_std', ops.rsqrt(ops.addScalar(variance, eps)))
-   updateRunning(layer, mean, variance, input:nElement() / input:size(2))
+   layer:updateBuffer('running_mean', batchnorm.nextMean(runningMean, mean, momentum))
+   layer:updateBuffer('running_var', batchnorm.nextVariance(runningVar, variance, momentum, input))
    return rectified and layer:keepForBackward('output', output) or output
 end
 

@@ -33,7 +33,7 @@ local function findMovable(gradients)
    end
    exchange.run {
       kind = 'ALL_REDUCE',
-      description = ('the start of a backward pass with %d gradients'):format(#gradients),
+      description = ('the laying out of %d gradients'):format(#gradients),
       reduction = 'MINIMUM',
       output = movable,
    }
@@ -127,7 +127,7 @@ end
 ---@param mostBytes number in a bucket, unless one gradient has more
 ---@return nn.internal.Layout
 function buckets.lay(gradients, mostBytes)
-   gather(gradients)
+   if #gradients > 0 then gather(gradients) end
    local layout = { buckets = {}, bucketOf = {}, gradients = gradients, addresses = {} }
    for b, run in ipairs(joinSpans(spansOf(gradients), gradients, mostBytes)) do
       local count, like = run.stop - run.start, gradients[run.least]

@@ -38,7 +38,7 @@ local function sumOverRanks(x, what)
 end
 
 ---Each rank centres its own values, and the rest is in double, so a large mean costs no precision.
-local function measure(x)
+local function measure(x, isAlone)
    local channels = parts.shapeOf(x)[2]
    local count = x:nElement() / channels
    local sums = channelSums(x)
@@ -49,7 +49,7 @@ local function measure(x)
    moments[2]:copy(mean)
    moments[3]:copy(channelSums(centred:cmul(centred))):addcmul(count, moments[2], moments[2])
    moments[2]:mul(count)
-   local total = sumOverRanks(moments, 'moments')[1][1]
+   local total = (isAlone and moments or sumOverRanks(moments, 'moments'))[1][1]
    moments:div(total)
    moments[3]:addcmul(-1, moments[2], moments[2]):cmax(0)
    return mean:copy(moments[2]), sums:copy(moments[3]), total
@@ -79,6 +79,18 @@ local normalise = Function {
    backward = backward,
 }
 
+local function measured(x, weight, bias, eps, isAlone)
+   local mean, variance, count = engine.recording(false, measure, x, isAlone)
+   if count < 2 and not isAlone then
+      TH.raise('nn.SyncBatchNorm: training needs more than one value for each channel')
+   end
+   local result = normalise(x, weight, bias, { mean, variance, count, eps })
+   return result, mean, variance * (count / (count - 1))
+end
+
+-- A rank captures a graph whenever it meets a new shape, so the trial call must involve no other.
+local function rehearse(f, x, weight, bias, eps) return f(x, weight, bias, eps, true) end
+
 ---Every rank calls it together, in the backward pass too. Their batches may differ in size.
 ---@param x torch.Tensor
 ---@param weight? torch.Tensor
@@ -86,14 +98,10 @@ local normalise = Function {
 ---@param eps number
 ---@return torch.Tensor result
 ---@return torch.Tensor mean
----@return torch.Tensor variance the biased one
----@return integer count of the values of one channel, on all ranks
+---@return torch.Tensor variance the unbiased one
 function syncnorm.measured(x, weight, bias, eps)
-   local mean, variance, count = engine.recording(false, measure, x)
-   if count < 2 then
-      TH.raise('nn.SyncBatchNorm: training needs more than one value for each channel')
-   end
-   return normalise(x, weight, bias, { mean, variance, count, eps }), mean, variance, count
+   if TH.capture then return TH.capture:call(measured, rehearse, x, weight, bias, eps) end
+   return measured(x, weight, bias, eps)
 end
 
 return syncnorm

@@ -43,6 +43,10 @@ end
 
 local function sgd(model) return optim.SGD(model, { lr = 0.1, momentum = 0.9 }) end
 
+local function sharedSgd(model)
+   return optim.ZeroRedundancyOptimizer(model, optim.SGD, { lr = 0.1, momentum = 0.9 })
+end
+
 local function checkState(expected, actual)
    local state = actual:stateDict()
    for key, x in require('pl.tablex').sort(expected:stateDict()) do
@@ -79,6 +83,41 @@ case('matches one process with synchronised batch normalisation', function()
       torch.manualSeed(1)
       compare(function() return network(true) end, backward)
    end
+end)
+
+case('matches one process inside nn.Graph', function()
+   for _, optimizerOf in ipairs { sgd, sharedSgd } do
+      local alone = network(true)
+      local model = wrap(nn.SyncBatchNorm.convertSyncBatchnorm(alone:clone())):requireGrad()
+      local function loss(x, y) return F.mseLoss(model:forward(x), y) end
+      local step = nn.Graph(loss, { optimizer = optimizerOf(model) })
+      for i = 1, STEPS do
+         step(batch(i, true))
+      end
+      train(alone, sgd(alone), byAutograd, false)
+      checkState(alone, model.module)
+      check.equal(1, step:stats().captures)
+   end
+   local graphs = {}
+   torch.manualSeed(1)
+   compare(network, function(model, x, y)
+      graphs[model] = graphs[model] or nn.Graph(model:requireGrad())
+      F.mseLoss(graphs[model](x), y):backward()
+   end)
+end)
+
+case('keeps in step when one rank captures a graph again', function(rank)
+   local net = nn.SyncBatchNorm.convertSyncBatchnorm(network(true))
+   local model = wrap(net:requireGrad())
+   local step = nn.Graph(
+      function(x) return F.mean(model:forward(x)) end,
+      { optimizer = sgd(model) }
+   )
+   step((batch(1, true)))
+   step(batch(2, true):narrow(1, 1, rank == 0 and 1 or PER_RANK))
+   check.equal(rank == 0 and 2 or 1, step:stats().captures)
+   check.identical(net:get(1).weight)
+   check.raises(function() nn.Graph(dist.allReduce)(torch.ones(1)) end, 'cannot capture allReduce')
 end)
 
 case('matches one process with a layer that is used twice and tied weights', function()
@@ -153,7 +192,11 @@ end)
 
 case('sends the last layers while the first are still at work', function(_, size)
    if size == 1 then return end
-   for _, backward in ipairs { byAutograd, byTorch7 } do
+   local function byGraph(model, x, y)
+      local function loss() return F.mseLoss(model:forward(x), y) end
+      nn.Graph(loss, { optimizer = optim.SGD(model:requireGrad(), { lr = 0 }) })()
+   end
+   for _, backward in ipairs { byAutograd, byTorch7, byGraph } do
       local net, spy, wasAveraged = network(), nn.Identity(), false
       net:insert(spy, 2)
       function spy:updateGradInput(_, gradOutput)

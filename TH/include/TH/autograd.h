@@ -23,8 +23,9 @@ TH_API bool TH_isTracked(const THScope *s, const THTensor *x);
 TH_API THTensor *TH_detach(THScope *s, THTensor *x);
 
 enum {
-  TH_RETAIN_GRAPH = 1, /* keep the saved tensors, for another backward pass */
-  TH_CREATE_GRAPH = 2  /* record the backward pass itself, for higher derivatives */
+  TH_RETAIN_GRAPH = 1,   /* keep the saved tensors, for another backward pass */
+  TH_CREATE_GRAPH = 2,   /* record the backward pass itself, for higher derivatives */
+  TH_LATE_HOOKS_ONLY = 4 /* the outputs are leaves that have been given their gradients already */
 };
 
 /* Propagates `seeds`, the gradients of `count` outputs, back to every leaf. The seed of an output

@@ -142,7 +142,7 @@ end
 ---@param outputs torch.Tensor[]
 ---@param seeds table<integer, torch.Tensor> that of an output with one element may be absent
 ---@param inputs? torch.Tensor[] if nil, the gradients go to the leaves
----@param options { retainGraph?: boolean, createGraph?: boolean }
+---@param options { retainGraph?: boolean, createGraph?: boolean, lateHooksOnly?: boolean }
 ---@param start? any the position of the tape at which to stop
 ---@return table<integer, torch.Tensor> gradients of those inputs that have one
 function engine.run(outputs, seeds, inputs, options, start)
@@ -156,6 +156,7 @@ function engine.run(outputs, seeds, inputs, options, start)
    end
    local flags = (options.retainGraph and C.TH_RETAIN_GRAPH or 0)
       + (options.createGraph and C.TH_CREATE_GRAPH or 0)
+      + (options.lateHooksOnly and C.TH_LATE_HOOKS_ONLY or 0)
    local to = inputs and array + 2 * count
    local pass = C.TH_newPass(scope, count, array, array + count, inputCount, to, flags, start or 0)
    TH.check(pass ~= nil)

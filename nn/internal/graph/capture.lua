@@ -65,10 +65,13 @@ local function resume(capture, ok, ...)
 end
 
 ---Calls `f(...)` as eager code.
-local function aside(capture, f, ...)
+---@param f function
+---@param ... any
+---@return any ...
+function Capture:aside(f, ...)
    TH.capture = nil
    C.TH_setCaptureAside(scope, true)
-   return resume(capture, pcall(passes.asFunctions, false, f, ...))
+   return resume(self, pcall(passes.asFunctions, false, f, ...))
 end
 
 local function rehearseOn(samples, call, rehearse)
@@ -109,7 +112,7 @@ function Capture:call(f, rehearse, ...)
    for i, x in ipairs(tensors) do
       samples[i], call.tracked[i] = TH.call(sampleOf, x)
    end
-   local results, skeleton = aside(self, rehearseOn, samples, call, rehearse or justCall)
+   local results, skeleton = self:aside(rehearseOn, samples, call, rehearse or justCall)
    torch.setRNGState(randomState)
    call.results, call.form = skeleton, packing.form(skeleton)
    table.insert(self.calls, call)

@@ -102,6 +102,10 @@ MEET[C.TH_NEED_STATE_GRADIENT] = function(run, _, i)
    run.give(run.plan.leaves[i], argument(run, 1), true)
 end
 
+MEET[C.TH_NEED_LATE_HOOKS] = function(run, _, i)
+   engine.run({ run.plan.leaves[i] }, {}, nil, { lateHooksOnly = true })
+end
+
 ---Goes on to the end, or until the gradients of the outputs are needed and not known. There is no
 ---second try when memory runs out, as states would be written twice.
 ---@param run nn.internal.graph.Run

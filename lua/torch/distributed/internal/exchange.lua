@@ -69,6 +69,9 @@ end
 ---@param call torch.internal.Call
 ---@return torch.distributed.Work
 function exchange.start(call)
+   if TH.capture then
+      TH.raise('nn.Graph cannot capture %s; put it in a torch.autograd.Function', call.description)
+   end
    local THD, work = job.world().THD, setmetatable({}, exchange.Work)
    local input, output = call.input, call.output
    for _, x in ipairs(asList(output)) do
