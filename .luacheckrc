@@ -7,7 +7,10 @@ exclude_files = { 'build', '.toolchain' }
 self = false
 
 -- Torch7's packages are globals, which programs and other packages add to.
-globals = { 'torch', 'nn', 'optim', 'image', 'nngraph', 'vision', 'graph', 'paths', 'sys', 'xlua' }
+globals = {
+   'torch', 'nn', 'optim', 'image', 'nngraph', 'vision', 'graph', 'paths', 'sys', 'xlua',
+   'cutorch', 'cudnn',
+}
 
 -- What the `torch` package supplies besides.
 read_globals = { 'include', table = { fields = { 'pack', 'unpack' } } }

@@ -46,6 +46,7 @@ nav:
       - data.md
       - distributed.md
       - vision.md
+      - cuda.md
       - files.md
       - pretrained.md
       - image.md

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "TH/cpu.h"
+#include "core/error.h"
 
 enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
 
@@ -53,6 +54,14 @@ static const char *instructionSet;
 const char *TH_instructionSet(void) { return instructionSet; }
 
 const char *TH_blasKernel(void) { return openblas_get_corename(); }
+
+bool TH_standInForDevices(int count) {
+  if (count < 1 || count >= TH_MAX_DEVICES)
+    return TH_fail("the CPU can stand in for 1 to %d devices, not %d", TH_MAX_DEVICES - 1, count);
+  for (THDevice device = 1; device <= count; device++)
+    if (!TH_backend(device)) TH_enterBackend(device, &cpu);
+  return true;
+}
 
 /* Moves up to an instruction set, unless the environment has capped the choice at the present one.
  */

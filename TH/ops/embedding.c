@@ -7,7 +7,7 @@
 
 /* The indices as a vector of longs. */
 static THTensor *listed(THScope *s, const THTensor *weight, THTensor *indices) {
-  if (TH_failed()) return NULL;
+  if (!(indices = TH_selectorFor(s, weight, indices, TH_LONG))) return NULL;
   if (weight->dim != 2)
     return TH_fail("embedding: the weight must be a matrix, not %s", TH_describe(weight));
   if (indices->dtype != TH_LONG && indices->dtype != TH_INT)

@@ -4,6 +4,13 @@
 #include "TH/construct.h"
 #include "ops/op.h"
 
+THTensor *TH_selectorFor(THScope *s, const THTensor *x, THTensor *selector, THDtype dtype) {
+  if (TH_failed()) return NULL;
+  if (x->device == TH_CPU) return selector;
+  if (selector->device == TH_CPU) return TH_toDevice(s, selector, x->device);
+  return selector->dtype == TH_FLOAT ? TH_cast(s, selector, dtype) : selector;
+}
+
 static bool checkIndexType(const THTensor *index) {
   return index->dtype == TH_LONG ||
          TH_fail("an index must be a torch.LongTensor, not %s", TH_describe(index));
@@ -57,7 +64,7 @@ static const THOp gatherOp = {
 TH_REGISTER(gatherOp, 2);
 
 THTensor *TH_gather(THScope *s, THTensor *x, int dim, THTensor *index) {
-  if (TH_failed()) return NULL;
+  if (!(index = TH_selectorFor(s, x, index, TH_LONG))) return NULL;
   if (!TH_checkDim(x, &dim)) return TH_failedIn("gather");
   return TH_apply(s, &gatherOp, &(Gather){dim}, x, index);
 }
@@ -112,7 +119,7 @@ TH_REGISTER(scatterOp, 3);
 
 THTensor *TH_scatter(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source,
                      bool add) {
-  if (TH_failed()) return NULL;
+  if (!(index = TH_selectorFor(s, x, index, TH_LONG))) return NULL;
   if (!TH_checkDim(x, &dim) || !checkIndex(x, dim, index)) return TH_failedIn("scatter");
   if (source->dim == 0)
     source = TH_expand(s, source, &index->shape);
@@ -132,7 +139,7 @@ THTensor *TH_scatterFill(THScope *s, THTensor *x, int dim, THTensor *index, doub
 /* The index of elements that picks the slices in `list`. *dim is made to count from the start. */
 static THTensor *sliceIndex(THScope *s, const char *name, const THTensor *x, int *dim,
                             THTensor *list) {
-  if (TH_failed()) return NULL;
+  if (!(list = TH_selectorFor(s, x, list, TH_LONG))) return NULL;
   if (list->dim != 1) TH_setError(TH_INVALID, "the index is %s, not a vector", TH_describe(list));
   if (TH_failed() || !checkIndexType(list) || !TH_checkDim(x, dim)) return TH_failedIn(name);
   return expandAlong(s, list, *dim, x->shape);

@@ -23,7 +23,7 @@ static THTensor *nonzeroPositions(THScope *s, THTensor *x) {
 }
 
 static THTensor *pickedPositions(THScope *s, const char *name, const THTensor *x, THTensor *mask) {
-  if (TH_failed()) return NULL;
+  if (!(mask = TH_selectorFor(s, x, mask, TH_BYTE))) return NULL;
   if (mask->dtype != TH_BYTE)
     return TH_fail("%s: a mask must be a torch.ByteTensor, not %s", name, TH_describe(mask));
   if (!(mask = TH_pairWith(s, mask, x))) return TH_failedIn(name);

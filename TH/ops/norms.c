@@ -50,11 +50,13 @@ static THTensor *spectralNorm(THScope *s, THTensor *x, double p, int rows, int c
   if (count > INT32_MAX) return TH_fail("%s holds too many matrices", TH_describe(x));
   THTensor *batch =
       TH_reshape(s, TH_permute(s, x, &order), TH_SHAPE(count, x->size[rows], x->size[columns]));
+  batch = TH_toDevice(s, batch, TH_CPU); /* where LAPACK runs */
   THTensor **values = TH_calloc(count, sizeof(THTensor *)), *v;
   for (int64_t i = 0; i < count && !TH_failed(); i++)
     TH_svd(s, TH_select(s, batch, 0, i), false, &values[i], &v);
   THTensor *all = TH_failed() ? NULL : TH_cat(s, (int)count, values, 0);
   free(values);
+  all = TH_toDevice(s, all, x->device);
   return TH_reshape(s, TH_norm(s, TH_reshape(s, all, TH_SHAPE(count, -1)), p, 1u << 1, false),
                     &reduced);
 }

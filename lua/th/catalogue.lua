@@ -6,7 +6,9 @@ local catalogue = {}
 
 ---The packages that have a reference, in the manual's order.
 catalogue.PACKAGES = {}
-local NAMES = 'torch nn optim image vision threads nngraph graph gnuplot paths sys xlua'
+local NAMES = [[
+   torch nn optim image vision threads cutorch cunn cudnn nngraph graph gnuplot paths sys xlua
+]]
 for name in NAMES:gmatch('%S+') do
    if package.searchpath(name, package.path) then table.insert(catalogue.PACKAGES, name) end
 end

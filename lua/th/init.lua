@@ -11,6 +11,7 @@ Usage: th [options] [script.lua [arguments]]
   -gg, --gglobals    make that an error
   --profile[=FILE]   show the time of each op at the end, and write a Chrome trace to FILE
   --nproc N          run N ranks of a distributed job, which share the cores
+  --cuda-on-cpu      let the CPU stand in for a GPU, for programs that insist on CUDA
   --version          show Moonflow's version
   --info             show the instruction set, the BLAS kernel, the threads, CUDA and MPI
   -h, --help         show this text
@@ -47,7 +48,7 @@ local function describeBuild(version)
       'BLAS kernel:     ' .. text(C.TH_blasKernel()),
       'Threads:         ' .. torch.getnumthreads(),
       'Cores:           ' .. torch.getnumcores(),
-      'CUDA:            not in this build',
+      'CUDA:            ' .. require('torch.internal.cuda').describe(),
       'MPI:             ' .. describeMpi(),
    }, '\n') .. '\n'
 end
@@ -98,6 +99,8 @@ local function parse(arguments)
          plan[switch[1]] = switch[2]
       elseif arguments[i] == '--profile' or arguments[i]:find('^%-%-profile=.') then
          plan.profile, plan.trace = true, arguments[i]:match('=(.*)')
+      elseif arguments[i] == '--cuda-on-cpu' then
+         require('torch.internal.cuda').askForStandIn()
       elseif arguments[i] == '--nproc' or arguments[i]:find('^%-%-nproc=') then
          plan.ranks, i = takeRanks(arguments, i), i - 1
          if not plan.ranks then return nil, '--nproc needs a number from 1 to ' .. MOST_RANKS end

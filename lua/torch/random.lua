@@ -159,8 +159,8 @@ for name, distribution in pairs { rand = C.TH_UNIFORM, randn = C.TH_NORMAL } do
    define(name) {
       {
          'dtype dtype, generator g = nil, sizes sizes',
-         function(dtype, g, shape)
-            return C.TH_random(scope, g, distribution, dtype, C.TH_CPU, shape, 0, 1, nil)
+         function(dtype, device, g, shape)
+            return C.TH_random(scope, g, distribution, dtype, device, shape, 0, 1, nil)
          end,
       },
    }
@@ -174,9 +174,9 @@ end
 define 'randperm' {
    {
       'dtype dtype, generator g = nil, integer n',
-      function(dtype, g, n)
+      function(dtype, device, g, n)
          local shape = arguments.shape('randperm', n)
-         return C.TH_random(scope, g, C.TH_PERMUTATION, dtype, C.TH_CPU, shape, 0, 0, nil)
+         return C.TH_random(scope, g, C.TH_PERMUTATION, dtype, device, shape, 0, 0, nil)
       end,
    },
 }

@@ -230,7 +230,7 @@ local function writeAll(stream, header, names, tensors)
    stream:writeBytes(ffi.new('uint64_t[1]', #header), LENGTH_BYTES)
    stream:writeBytes(header)
    for _, name in ipairs(names) do
-      local x = tensors[name]:detach():contiguous()
+      local x = handles.toDevice(tensors[name]:detach(), C.TH_CPU):contiguous()
       local size = x:nElement() * x:elementSize()
       -- Emptying x afterwards frees a copy at once, and keeps it alive until then.
       if size > 0 then stream:writeBytes(TH.C.TH_data(x), size) end

@@ -28,7 +28,7 @@ local function adoptFrom(constructor, ...) return handles.adoptStorage(construct
 ---@param name string
 ---@return torch.Tensor
 local function vectorOf(storage, name)
-   return handles.types[arguments.storage(storage, name).dtype].Tensor.__new(storage, 1)
+   return handles.typeOf(arguments.storage(storage, name)).Tensor.__new(storage, 1)
 end
 
 ---Maps a file, or with `inMemory` a POSIX shared memory object of that name.
@@ -52,13 +52,15 @@ end
 local function construct(each, source, second, third, fourth)
    local name, kind, dtype = each.Storage.__typename, kindOf(source), each.dtype
    if kind == 'nil' or kind == 'number' and second == nil then
-      return TH.call(adoptFrom, C.TH_newStorage, dtype, C.TH_CPU, integer(source or 0, name))
+      return TH.call(adoptFrom, C.TH_newStorage, dtype, each.device(), integer(source or 0, name))
    elseif kind == 'table' then
       local storage = construct(each, #source)
       for i = 1, #source do
          C.TH_storageSet(handles.pointer(storage), i - 1, arguments.number(source[i], name))
       end
       return storage
+   elseif (kind == 'string' or kind == 'number') and each.device() ~= C.TH_CPU then
+      raise('%s: a file or an address can give only a storage on the CPU', name)
    elseif kind == 'string' then
       return map(each, source, second, third, fourth)
    elseif kind == 'storage' and getmetatable(source) == each.Storage then
@@ -116,12 +118,12 @@ end
 ---@function torch.FloatStorage(...) A `torch.Storage` of 32-bit floating-point numbers.
 ---@function torch.DoubleStorage(...) A `torch.Storage` of 64-bit floating-point numbers.
 ---@function torch.HalfStorage(...) A `torch.Storage` of 16-bit floating-point numbers.
-for _, each in pairs(handles.types) do
+handles.forEachType(function(each)
    local function new(...) return construct(each, ...) end
    local class = classes.define(each.Storage.__typename, nil, new, new)
    classes.connectUserdataHooks(class)
    torch[each.name .. 'Storage'] = class.__constructor
-end
+end)
 
 ---The number of elements.
 ---@return integer
@@ -183,6 +185,7 @@ end
 ---@return string|torch.Storage result the string, or else self
 local function bytes(self, text)
    local storage = arguments.storage(self, 'string')
+   if storage.device ~= C.TH_CPU then raise('string: the storage is not on the CPU') end
    if text == nil then return storage.size > 0 and ffi.string(storage.data, storage.size) or '' end
    if type(text) ~= 'string' and type(text) ~= 'number' then
       raise('string: expected a string, got %s', arguments.describe(text))

@@ -1,6 +1,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local buffers = require 'nn.internal.buffers'
+local generators = require 'torch.internal.generators'
 local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
 local passes = require 'nn.internal.passes'
@@ -64,30 +65,27 @@ end
 
 local function contiguous(x) return x:contiguous() end
 
----Keeps the state in a storage, which `type` leaves alone.
-local function generatorState() return torch.getRNGState():storage() end
-
 ---@param input any
 ---@return any output
 function Block:updateOutput(input)
    if not self.compute then TH.raise('%s has no method compute', torch.type(self)) end
    passes.checkInput(self, input)
    if passes.isTracked(nil) then return self:compute(input) end -- inside another block
-   self.generatorState = generatorState()
+   self.generatorState = generators.state()
    local output = passes.asFunctions(true, self.compute, self, input)
    return buffers.publish(self, passes.isTracked(output) and output or nest.map(output, contiguous))
 end
 
 ---Returns a function that puts the generator and all the buffers back as they are.
 local function snapshot(block)
-   local generator, saved = generatorState(), {}
+   local generator, saved = generators.state(), {}
    block:apply(function(module)
       for _, name in ipairs(module.bufferNames) do
          if torch.isTensor(module[name]) then saved[module[name]] = module[name]:clone() end
       end
    end)
    return function()
-      torch.setRNGState(torch.ByteTensor(generator))
+      generators.restore(generator)
       for buffer, values in pairs(saved) do
          buffer:copy(values)
       end
@@ -108,7 +106,7 @@ local function differentiate(block, input, gradOutput, toInput, targets, scale)
    toInput = toInput and block.gradInput ~= nil
    if not toInput and #parameters == 0 then return block.gradInput end
    local restore = snapshot(block)
-   torch.setRNGState(torch.ByteTensor(block.generatorState))
+   generators.restore(block.generatorState)
    local ok, gradInput, gradients =
       pcall(passes.recompute, block, input, gradOutput, toInput, parameters)
    restore()

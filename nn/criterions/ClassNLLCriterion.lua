@@ -34,7 +34,7 @@ function ClassNLLCriterion:compute(input, target)
    if input:dim() > 2 then
       losses.refuse(self, 'expected a vector or a matrix as input, got %s', input)
    end
-   return likelihood(self, input, losses.labels(self, target))
+   return likelihood(self, input, losses.labels(self, input, target))
 end
 
 ---The same for a label at every pixel.

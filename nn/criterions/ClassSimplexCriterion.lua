@@ -33,7 +33,7 @@ end
 ---@param input torch.Tensor nClasses coordinates, or a batch of those
 ---@param target torch.Tensor|integer labels, counting from 1
 function ClassSimplexCriterion:compute(input, target)
-   local labels = ops.labelsBetween(losses.labels(self, target), 1, self.nClasses)
+   local labels = ops.labelsBetween(losses.labels(self, input, target), 1, self.nClasses)
    return parent.compute(self, input, self.simplex:index(1, labels:reshape(labels:nElement())))
 end
 

@@ -29,7 +29,7 @@ function CrossEntropyCriterion:compute(input, target)
    if self.sizeAverage ~= self.oldSizeAverage then
       self.nll.sizeAverage, self.oldSizeAverage = self.sizeAverage, self.sizeAverage
    end
-   local labels = losses.labels(self, target)
+   local labels = losses.labels(self, input, target)
    local fits = input:dim() < 2 or input:dim() == 2 and input:size(1) == labels:nElement()
    local logProbabilities = ops.logSoftmax(fits and input or ops.squeezeAll(input), -1)
    if not passes.isTracked(input) then passes.update(self.lsm, 'output', logProbabilities) end

@@ -69,7 +69,7 @@ end
 function MultiMarginCriterion:compute(input, target)
    local scores, weights = losses.rows(self, input), self.weights
    local samples, classes = scores:size(1), scores:size(2)
-   local labels = ops.labelsBetween(losses.labels(self, target), 1, classes)
+   local labels = ops.labelsBetween(losses.labels(self, input, target), 1, classes)
    labels = losses.paired(self, scores:narrow(2, 1, 1), labels)
    local gaps = ops.addScalar(ops.sub(scores, ops.gather(scores, 1, labels)), self.margin or 1)
    local terms = ops.scatterFill(ops.relu(gaps), 1, labels, 0)
@@ -99,7 +99,7 @@ end
 ---@return torch.Tensor labels with 1 in the places past the end of a list
 ---@return torch.Tensor listed 0 in those places, and 1 in the others
 local function trimLists(labels)
-   local listed = labels:gt(0):long():cumprod(2)
+   local listed = labels:gt(0):typeAs(labels):cumprod(2)
    listed = listed:narrow(2, 1, math.max(1, listed:sum(2):max()))
    return ops.maskedFill(labels:narrow(2, 1, listed:size(2)), listed:eq(0), 1), listed
 end

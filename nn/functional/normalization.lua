@@ -54,7 +54,7 @@ end
 ---@return torch.Tensor
 function F.rmsNorm(x, shape, options)
    options = arguments.options(options, RMS_OPTIONS, 'rmsNorm')
-   local precision = torch.type(x) == 'torch.DoubleTensor' and 2 ^ -52 or 2 ^ -23
+   local precision = torch.type(x):find('Double') and 2 ^ -52 or 2 ^ -23
    return ops.rmsNorm(
       x,
       shapeOf(shape, 'rmsNorm'),

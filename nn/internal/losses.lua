@@ -79,11 +79,13 @@ end
 
 ---Class labels as a tensor, given one or a single number.
 ---@param criterion nn.Criterion
+---@param x torch.Tensor the input, on whose device a number is put
 ---@param target any
 ---@return torch.Tensor
-function losses.labels(criterion, target)
+function losses.labels(criterion, x, target)
    if type(target) ~= 'number' then return losses.target(criterion, target) end
-   return handles.apply(C.TH_full, C.TH_DOUBLE, C.TH_CPU, arguments.shape('labels', 1), target)
+   local device = header(x).device
+   return handles.apply(C.TH_full, C.TH_DOUBLE, device, arguments.shape('labels', 1), target)
 end
 
 ---Labels such as 0 and 1, or -1 and 1, in the type of `x`. A number stands for all its elements.

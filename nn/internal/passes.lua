@@ -8,8 +8,7 @@ local nest = require 'nn.internal.nest'
 local region = require 'nn.internal.region'
 local replay = require 'nn.internal.replay'
 
-local C, scope, kindOf, header, sameType =
-   TH.C, TH.scope, handles.kindOf, handles.header, region.sameType
+local C, scope, kindOf, sameType = TH.C, TH.scope, handles.kindOf, region.sameType
 
 local passes = {}
 
@@ -44,9 +43,7 @@ end
 
 ---@param module nn.Module|nn.Criterion
 local function writeField(module, name, value)
-   if not sameType(module[name], value) then
-      module[name] = handles.newTensor(header(value).dtype)
-   end
+   if not sameType(module[name], value) then module[name] = handles.newLike(value) end
    return region.write(module[name], value)
 end
 

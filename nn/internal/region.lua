@@ -102,9 +102,7 @@ function region.store(module, buffer, value, source)
       return stored
    end
    if kind ~= 'tensor' then return value end
-   if not sameType(buffer, value) or buffer == source then
-      buffer = handles.newTensor(header(value).dtype)
-   end
+   if not sameType(buffer, value) or buffer == source then buffer = handles.newLike(value) end
    if module.isView and not C.TH_isTemporary(value) then return buffer:set(value) end
    if
       module.inplace

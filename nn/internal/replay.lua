@@ -43,9 +43,7 @@ local idleFrames = {}
 
 ---@type table<table, torch.Tensor[]> by class
 local idleTensors = {}
-for _, each in pairs(handles.types) do
-   idleTensors[each.Tensor] = {}
-end
+handles.forEachType(function(each) idleTensors[each.Tensor] = {} end)
 
 ---@return nn.internal.Frame
 local function takeFrame(module)
@@ -61,7 +59,7 @@ end
 ---A tensor of x's type that holds `value`, a THTensor *, until the frame is given back.
 local function lend(frame, x, value)
    local idle = idleTensors[getmetatable(x)]
-   local tensor = idle[#idle] or handles.newTensor(header(x).dtype)
+   local tensor = idle[#idle] or handles.newLike(x)
    idle[#idle] = nil
    frame.lent[#frame.lent + 1] = tensor
    C.TH_keep(scope, tensor, value)

@@ -67,7 +67,11 @@ adjusted('cudnn.TemporalConvolution', 'nn.TemporalConvolution', function(layer)
    become(layer, padded:add(convolution))
 end)
 
--- nn's softmaxes stop at images, so these two classes exist for files only.
+---nn's softmaxes stop at images, so these two classes exist only for files and for `cudnn`.
+---@function nn.VolumetricSoftMax() What `cudnn.VolumetricSoftMax` loads as without `cudnn`.
+---@function nn.VolumetricLogSoftMax() What `cudnn.VolumetricLogSoftMax` loads as without `cudnn`.
+---@function nn.VolumetricSoftMax:compute(input) The softmax across the planes, at each voxel.
+---@function nn.VolumetricLogSoftMax:compute(input) Its logarithm.
 for name, op in pairs { VolumetricSoftMax = 'softmax', VolumetricLogSoftMax = 'logSoftmax' } do
    local class = torch.class('nn.' .. name, 'nn.Module', {})
    function class:compute(input)

@@ -9,8 +9,12 @@
 local catalogue = require 'th.catalogue'
 local reference = require 'th.reference'
 
+-- An example that needs one of these requires it, as they change what the others do.
+local ON_REQUEST = { nngraph = true, cutorch = true, cunn = true, cudnn = true }
+
+require('torch.internal.cuda').askForStandIn()
 for _, name in ipairs(catalogue.PACKAGES) do
-   if name ~= 'nngraph' then require(name) end
+   if not ON_REQUEST[name] then require(name) end
 end
 
 local function shown(value)

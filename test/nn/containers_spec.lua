@@ -50,7 +50,7 @@ local CASES = {
       function() return nn.Bottle(nn.View(2, 2), 2, 3), T(2, 3, 4) end,
    },
    { 'Decorator', function() return nn.Decorator(Linear(3, 2)), T(2, 3) end },
-   { 'DontCast', function() return nn.DontCast(Linear(3, 2), true), T(2, 3) end },
+   { 'DontCast', function() return nn.DontCast(Linear(3, 2), true), T(2, 3) end, device = false },
    { 'NaN', function() return nn.NaN(Linear(3, 2)), T(2, 3) end },
    { 'Profile', function() return nn.Profile(Linear(3, 2), 1e6), T(2, 3) end },
    { 'GPU', function() return nn.GPU(Linear(3, 2), 1), T(2, 3) end },

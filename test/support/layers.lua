@@ -8,8 +8,10 @@
 --    tolerance    for the numerical gradient
 --    gradient     false if backward is by design not the derivative of forward
 --    autograd     false if the layer cannot take part in autograd
+--    device       false if it by design stays on the CPU
 local assert = require 'luassert'
 local busted = require 'busted'
+local device = require 'test.support.device'
 local draw = require 'test.support.draw'
 
 local layers = {}
@@ -21,7 +23,7 @@ function layers.T(...) return draw.tensor { ... } end
 function layers.P(...) return draw.tensor({ ... }, 0.1, 0.9) end
 
 local function isFloating(x)
-   return x:type() == 'torch.DoubleTensor' or x:type() == 'torch.FloatTensor'
+   return x:type():find('Double') or x:type():find('Float') or x:type() == 'torch.CudaTensor'
 end
 
 local function map(value, change)
@@ -63,6 +65,7 @@ local function subjectOf(module, input, target)
    local isCriterion = torch.isTypeOf(module, 'nn.Criterion')
    function subject.forward(x)
       torch.manualSeed(7)
+      if package.loaded.cutorch then cutorch.manualSeed(7) end
       return module:forward(x or copy(input), target)
    end
    function subject.parameters()
@@ -163,6 +166,24 @@ local function checkAutograd(make, compiled)
    assert.close(expected[3], select(2, tracked.parameters()))
 end
 
+-- A device draws other numbers than the CPU, so there noise is checked only against autograd.
+local function checkDevice(make)
+   local subject, weights = prepare(make)
+   local module = subject.module:clone():cuda()
+   local input, target = device.place(toFloat(subject.input)), device.place(toFloat(subject.target))
+   local expected = toFloat(subject.passes(weights))
+   local isNoisy = torch.random() ~= (torch.manualSeed(7) or torch.random())
+   local actual = subjectOf(module, input, target).passes(device.place(toFloat(weights)))
+   if not isNoisy then assert.close(expected, device.fetch(actual), 1e-3) end
+end
+
+local function onDevice(make)
+   return function()
+      local module, input, target = make()
+      return module:cudaDouble(), device.place(input), device.place(target)
+   end
+end
+
 -- Adds two cases for each row { class, arguments, sizes }: on a sample of those sizes, and on a
 -- batch.
 function layers.withBatches(cases, rows)
@@ -192,6 +213,12 @@ function layers.check(family, cases)
             name .. ' gives the same when saved, loaded and cleared',
             function() checkSaving(make) end
          )
+         if case.device ~= false then
+            busted.it(name .. ' gives the same on a device #cuda', function()
+               checkDevice(make)
+               if case.autograd ~= false then checkAutograd(onDevice(make)) end
+            end)
+         end
          if case.autograd ~= false then
             busted.it(name .. ' gives the same under autograd', function() checkAutograd(make) end)
             busted.it(

@@ -4,7 +4,9 @@ local readfile, writefile = require('pl.utils').readfile, require('pl.utils').wr
 
 local shell = {}
 
-local TH = paths.concat('build/bin/th')
+-- That of the build which the specs run on.
+local TH =
+   paths.concat(package.searchpath('torch.native', package.cpath):match('^(.*)/lib/lua'), 'bin/th')
 
 -- Makes a folder that holds `files`, a map from relative names to contents. The caller removes it.
 function shell.folder(files)

@@ -137,3 +137,42 @@ describe('print under th', function()
       assert.are.equal('1\r\n', th({ '-e', 'print(1)', terminal = true, env = 'NO_COLOR=1' }).out)
    end)
 end)
+
+describe('th and CUDA', function()
+   local shell = require 'test.support.shell'
+   local NO_DEVICE = 'MOONFLOW_THC=/nowhere/libTHC.so'
+
+   it('says each time why there is no device, and leaves the CPU as it was', function()
+      local code = [[
+         for _, name in ipairs { 'cutorch', 'cunn', 'cudnn', 'cutorch' } do
+            print(select(2, pcall(require, name)))
+         end
+         print(cutorch, torch.CudaTensor, package.loaded.cunn, torch.ones(2):sum())
+      ]]
+      local out = shell.th({ '-e', code, env = NO_DEVICE }).out
+      assert.equal(4, select(2, out:gsub('/nowhere/libTHC.so[^\n]*th %-%-cuda%-on%-cpu', '')))
+      assert.matches('nil\tnil\tnil\t2%s*$', out)
+      assert.matches('CUDA: +[^\n]*cannot be loaded', shell.th({ '--info', env = NO_DEVICE }).out)
+   end)
+
+   it('runs a program that insists on CUDA with --cuda-on-cpu, its threads too', function()
+      local code = [[
+         require 'cudnn'
+         cutorch.setDevice(1)
+         local y = cudnn.ReLU():cuda():forward(torch.Tensor({ -1, 2 }):cuda())
+         local pool = require('threads').Threads(1, function() require 'cutorch' end)
+         pool:addjob(function() return y:sum() * cutorch.getDeviceCount() end, io.write)
+         pool:terminate()
+         io.write(y:type())
+      ]]
+      local run = shell.th { '--cuda-on-cpu', '-e', code, env = NO_DEVICE }
+      assert.same({ out = '2torch.CudaTensor', err = '', status = 0 }, run)
+   end)
+
+   it('refuses a number of stand-ins that cannot be', function()
+      for _, count in ipairs { '0', '99', 'two' } do
+         local run = shell.th { '-lcutorch', '-e', '', env = 'MOONFLOW_CUDA_ON_CPU=' .. count }
+         assert.matches('cutorch: [^\n]*devices', run.err)
+      end
+   end)
+end)

@@ -45,6 +45,7 @@ end
 ---@return string[] names sorted, such as 'torch.sum' and 'nn.Linear.noBias'
 return function()
    local found, seen, names = {}, {}, {}
+   require('torch.internal.cuda').askForStandIn()
    for _, name in ipairs(catalogue.PACKAGES) do
       require(name)
    end

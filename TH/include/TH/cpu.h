@@ -12,5 +12,9 @@ TH_API int TH_coreCount(void);
  * has, unless the environment variable MOONFLOW_ISA names a lesser one. */
 TH_API const char *TH_instructionSet(void);
 
+/* Makes the devices 1 to `count` further names of the CPU, for programs that insist on an
+ * accelerator. Their tensors are kept apart from the CPU's as any device's are. */
+TH_API bool TH_standInForDevices(int count);
+
 /* The name of the kernel that OpenBLAS chose for this processor. */
 TH_API const char *TH_blasKernel(void);

@@ -40,3 +40,8 @@ TH_API THTensor *TH_maskedCopy(THScope *s, THTensor *x, THTensor *mask, THTensor
 /* A matrix with a row for each element of x that is not 0, which holds that element's position.
  * If there is none, the result has the shape {0}. */
 TH_API THTensor *TH_nonzero(THScope *s, THTensor *x);
+
+/* Torch7 lets the index or the mask of a tensor on an accelerator be on the CPU, or be floats on
+ * the accelerator. This gives such a selector beside x and as `dtype`, and any other as it is. The
+ * functions above call it. */
+TH_API THTensor *TH_selectorFor(THScope *s, const THTensor *x, THTensor *selector, THDtype dtype);

@@ -1,26 +1,29 @@
 ---Parameters that are different tensors over the same memory, as those of tied layers are.
+local arguments = require 'torch.internal.arguments'
 local extentOf = require 'torch.tensor.extent'
 local handles = require 'torch.internal.handles'
 
+local C = require('torch.internal.TH').C
+
 local sharing = {}
 
----A key that is equal for views of the same elements, such as a matrix and its transpose.
----@param x torch.Tensor
----@return any
-function sharing.regionOf(x)
-   if x:nElement() == 0 then return x end
-   local header = handles.header(x)
-   return ('%s %s %d %d'):format(header.storage, header.offset, x:nElement(), extentOf(x))
-end
+sharing.regionOf = require 'torch.tensor.region'
 
 local function viewLike(x, storage) return x.new(storage, 1, x:size(), x:stride()) end
+
+---A storage of zeros, of x's type and on its device.
+local function zeros(x, size)
+   return handles.apply(C.TH_zeros, x, arguments.shape('size', size)):storage()
+end
 
 ---Zeros of x's shape, which lie in memory as x does unless it has gaps.
 ---@param x torch.Tensor
 ---@return torch.Tensor
 function sharing.zerosLike(x)
-   if x:isContiguous() or extentOf(x) ~= x:nElement() then return x:detach():clone():zero() end
-   return viewLike(x, x.new(x:nElement()):zero():storage())
+   if x:isContiguous() or extentOf(x) ~= x:nElement() then
+      return handles.apply(C.TH_zeros, x, handles.header(x).shape)
+   end
+   return viewLike(x, zeros(x, x:nElement()))
 end
 
 ---The gradient of a parameter over all its views. Views that also share their gradient count once.
@@ -37,7 +40,7 @@ function sharing.totalGradient(views, gradientOf)
       end
    end
    if #owners == 0 or #owners == 1 and owners[1] == views[1] then return gradientOf(views[1]) end
-   local total = views[1].new(extentOf(views[1])):zero():storage()
+   local total = zeros(views[1], extentOf(views[1]))
    for _, view in ipairs(owners) do
       viewLike(view, total):add(assert(gradientOf(view)):detach())
    end

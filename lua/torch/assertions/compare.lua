@@ -1,7 +1,8 @@
 ---Says how two numbers, tensors, storages or nested tables of them differ.
 local torch = require 'torch'
 
-local TOLERANCES, DEFAULT_TOLERANCE = { ['torch.FloatTensor'] = 1e-4 }, 1e-9
+local TOLERANCES = { ['torch.FloatTensor'] = 1e-4, ['torch.CudaTensor'] = 1e-4 }
+local DEFAULT_TOLERANCE = 1e-9
 
 ---A storage as a list, and a tensor as a number or as the list of its slices.
 ---@param x any

@@ -4,6 +4,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local calls = require 'torch.autograd.calls'
 local engine = require 'torch.autograd.engine'
+local generators = require 'torch.internal.generators'
 
 ---@class torch
 local torch = require 'torch.internal.package'
@@ -19,12 +20,12 @@ checkpoint.replaying = false
 ---Calls f again, from the generator's state of the first time.
 local function replay(f, saved, randomState)
    local given = calls.map(saved, calls.restore, 'checkpoint')
-   local present, outer = torch.getRNGState(), checkpoint.replaying
-   torch.setRNGState(randomState)
+   local present, outer = generators.state(), checkpoint.replaying
+   generators.restore(randomState)
    checkpoint.replaying = true
    local values = table.pack(pcall(engine.recording, true, f, unpack(given, 1, given.n)))
    checkpoint.replaying = outer
-   torch.setRNGState(present)
+   generators.restore(present)
    if not values[1] then error(values[2], 0) end
    return { unpack(values, 2, values.n) }
 end
@@ -64,7 +65,7 @@ function checkpoint.call(f, ...)
       TH.raise('checkpoint: expected a function or a module, got %s', arguments.describe(f))
    end
    if TH.capture or not engine.isRecording() then return f(...) end
-   local saved, randomState = calls.map(table.pack(...), calls.save), torch.getRNGState()
+   local saved, randomState = calls.map(table.pack(...), calls.save), generators.state()
    local start = C.TH_tapePosition()
    local values = table.pack(f(...))
    local outputs, places = calls.find(values, calls.isTracked)

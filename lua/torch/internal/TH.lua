@@ -18,7 +18,7 @@ TH.C = C
 local scope = native.workerScope and ffi.cast('THScope *', native.workerScope) or C.TH_newScope()
 TH.scope = scope
 
-local OWN_PACKAGES = { 'torch', 'nn', 'optim', 'image', 'nngraph', 'vision', 'gnuplot', 'threads' }
+local OWN_PACKAGES = 'torch nn optim image nngraph vision gnuplot threads cutorch cunn cudnn'
 
 ---How the source of each package's files begins. They need not lie side by side.
 ---@type string[]?
@@ -26,7 +26,7 @@ local ownFolders
 
 local function findOwnFolders()
    local folders = { debug.getinfo(1, 'S').source:match('^(.*)internal/') }
-   for _, name in ipairs(OWN_PACKAGES) do
+   for name in OWN_PACKAGES:gmatch('%S+') do
       local file = package.searchpath(name .. '.init', package.path)
       folders[#folders + 1] = file and '@' .. file:match('^(.*)init%.lua$')
    end

@@ -111,7 +111,7 @@ end
 
 local function shapeFromStorage(name, storage)
    local sizes = handles.pointer(storage)
-   if sizes.dtype ~= C.TH_LONG then
+   if sizes.dtype ~= C.TH_LONG or sizes.device ~= C.TH_CPU then
       raise('%s: sizes must be a torch.LongStorage, not %s', name, describe(storage))
    end
    local shape = arguments.newShape(tonumber(sizes.size) --[[@as integer]], name)

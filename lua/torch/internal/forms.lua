@@ -60,7 +60,7 @@ local PARAMETERS = {
       convert = 'sizes',
       rest = true,
    },
-   -- Takes no argument: it is the result argument's dtype, or else the default one.
+   -- Takes no argument: the body gets the dtype and the device of the result, or the default ones.
    dtype = { takes = {} },
 }
 
@@ -127,7 +127,8 @@ end
 ---@return function?
 local function planWith(name, form, kinds, given, withSelf)
    local call = { kinds = kinds, parameters = parse(form[1]), code = {} }
-   call.dtype = given > 0 and 'handles.header(a).dtype' or 'handles.default.dtype'
+   call.dtype = given > 0 and 'handles.header(a).dtype, (select(2, handles.destination(a)))'
+      or 'handles.default.dtype, handles.default.device()'
    call.selfAt = withSelf and firstTensor(call.parameters)
    if given > results.count(form.gives) or withSelf and not call.selfAt then return nil end
    local passed = { 'deliver', 'body', 'nil', 'nil', 'nil' }

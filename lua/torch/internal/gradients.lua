@@ -12,7 +12,7 @@ local gradients = {}
 ---@param x torch.Tensor
 ---@param grad? torch.Tensor
 function gradients.attach(x, grad)
-   grad = grad or handles.newTensor(handles.header(x).dtype)
+   grad = grad or handles.newLike(x)
    TH.check(C.TH_requireGrad(x, grad))
    debug.setfenv(x, { grad })
 end

@@ -4,7 +4,7 @@ local classes = require 'torch.internal.classes'
 local ffi = require 'ffi'
 local native = require 'torch.native'
 
-local C, scope = TH.C, TH.scope
+local C, scope, CPU = TH.C, TH.scope, TH.C.TH_CPU
 
 local handles = {}
 
@@ -12,14 +12,19 @@ local handles = {}
 ---@field dtype integer TH's number for it
 ---@field name string such as 'Float'
 ---@field ctype string the C type of an element
+---@field device fun(): integer where a new tensor of the type goes
 ---@field Tensor table the tensor class
 ---@field Storage table the storage class
 ---@field blanks (torch.Tensor|false)[] tensors made ahead
 ---@field blankCount integer
 
----The element types, indexed by dtype from 0.
+---The types of the CPU, indexed by dtype from 0.
 ---@type table<integer, torch.internal.Type>
 handles.types = {}
+
+---The same for CUDA devices, once `cutorch` has defined them.
+---@type table<integer, torch.internal.Type>
+handles.cudaTypes = {}
 
 ---The element types by the names of their tensor classes.
 ---@type table<string, torch.internal.Type>
@@ -33,28 +38,74 @@ handles.kinds = {}
 ---@type table<function, table[]>
 handles.forms = {}
 
-local types, kinds = handles.types, handles.kinds
+local types, cudaTypes, kinds = handles.types, handles.cudaTypes, handles.kinds
 
 local CTYPES =
    { [0] = 'uint8_t', 'int8_t', 'int16_t', 'int32_t', 'int64_t', 'float', 'double', 'uint16_t' }
 
-for dtype = 0, C.TH_DTYPE_COUNT - 1 do
-   local name = ffi.string(C.TH_dtypeName(dtype))
-   local Tensor = classes.define('torch.' .. name .. 'Tensor')
-   local Storage = classes.define('torch.' .. name .. 'Storage')
-   Tensor.__gc, Storage.__gc = native.tensorFinaliser(Tensor), native.storageFinaliser(Storage)
-   kinds[Tensor], kinds[Storage] = 'tensor', 'storage'
-   types[dtype] = {
+---The methods that all tensors have, and all storages.
+local shared = { Tensor = {}, Storage = {} }
+
+---@type fun(each: torch.internal.Type)[]
+local completers = {}
+
+---Calls `complete` on each type, and on any that is defined later.
+---@param complete fun(each: torch.internal.Type)
+function handles.forEachType(complete)
+   table.insert(completers, complete)
+   for _, each in pairs(handles.typeNamed) do
+      complete(each)
+   end
+end
+
+local function defineClass(name, which, finaliser)
+   local class = classes.define('torch.' .. name .. which)
+   class.__gc, kinds[class] = finaliser(class), which:lower()
+   for key, method in pairs(shared[which]) do
+      class[key] = method
+   end
+   return class
+end
+
+---Defines the tensor and storage classes of a type.
+---@param dtype integer
+---@param name string
+---@param device fun(): integer
+---@return torch.internal.Type
+function handles.defineType(dtype, name, device)
+   local each = {
       dtype = dtype,
       name = name,
       ctype = CTYPES[dtype],
-      Tensor = Tensor,
-      Storage = Storage,
+      device = device,
+      Tensor = defineClass(name, 'Tensor', native.tensorFinaliser),
+      Storage = defineClass(name, 'Storage', native.storageFinaliser),
       blanks = {},
       blankCount = 0,
    }
-   handles.typeNamed[Tensor.__typename] = types[dtype]
+   local family = device() == CPU and types or cudaTypes
+   family[dtype], handles.typeNamed[each.Tensor.__typename] = each, each
+   for _, complete in ipairs(completers) do
+      complete(each)
+   end
+   return each
 end
+
+local function cpu() return CPU end
+
+for dtype = 0, C.TH_DTYPE_COUNT - 1 do
+   handles.defineType(dtype, ffi.string(C.TH_dtypeName(dtype)), cpu)
+end
+
+---The type of what has a `dtype` and a `device`, as a THTensor and a THStorage do.
+---@param like any
+---@return torch.internal.Type
+local function typeOf(like)
+   if like.device == CPU then return types[like.dtype] end
+   return cudaTypes[like.dtype] or require('cutorch') and cudaTypes[like.dtype]
+end
+
+handles.typeOf = typeOf
 
 ---The type of `torch.Tensor`.
 handles.default = types[C.TH_DOUBLE]
@@ -75,7 +126,8 @@ local function everyClass(which)
    return setmetatable({}, {
       __index = types[C.TH_DOUBLE][which],
       __newindex = function(_, name, method)
-         for _, each in pairs(types) do
+         shared[which][name] = method
+         for _, each in pairs(handles.typeNamed) do
             each[which][name] = method
          end
       end,
@@ -115,20 +167,46 @@ end
 
 local BLANKS_AT_A_TIME = 32
 
----A new tensor with no elements.
----@param dtype integer
+---@param each torch.internal.Type
+---@param device integer one that has this type
 ---@return torch.Tensor
-function handles.newTensor(dtype)
-   local each = types[dtype]
+local function blank(each, device)
    local blanks, count = each.blanks, each.blankCount
    -- A finaliser that ran while the list was being filled may have taken any but the last.
    if not blanks[count] then
       count = BLANKS_AT_A_TIME
-      native.fillWithTensors(blanks, count, each.Tensor, dtype, C.TH_CPU)
+      native.fillWithTensors(blanks, count, each.Tensor, each.dtype, device)
    end
    local x = blanks[count] --[[@as torch.Tensor]]
    blanks[count], each.blankCount = false, count - 1
+   if device ~= CPU then ffi.cast(HEADER, x).device = device end
    return x
+end
+
+---A new tensor with no elements.
+---@param dtype integer
+---@param device? integer by default the CPU
+---@return torch.Tensor
+function handles.newTensor(dtype, device)
+   return blank(((device or CPU) == CPU and types or cudaTypes)[dtype], device or CPU)
+end
+
+---A new tensor with no elements, of the type and on the device of x.
+---@param x torch.Tensor
+---@return torch.Tensor
+function handles.newLike(x)
+   local like = ffi.cast(HEADER, x) --[[@as any]]
+   return blank(typeOf(like), like.device)
+end
+
+---The dtype and the device of what is to be written to `result`, or else to a default tensor.
+---@param result? torch.Tensor
+---@return integer dtype
+---@return integer device
+function handles.destination(result)
+   if not result then return handles.default.dtype, handles.default.device() end
+   local like = ffi.cast(HEADER, result) --[[@as any]]
+   return like.dtype, like.storage ~= nil and like.device or typeOf(like).device()
 end
 
 ---The nil of a failed op. `TH.call` raises before anyone sees it, so the types leave it out.
@@ -140,7 +218,7 @@ local FAILED = nil
 ---@return torch.Tensor
 function handles.adopt(result)
    if result == nil then return FAILED end
-   local x = handles.newTensor(result.dtype)
+   local x = blank(typeOf(result), result.device)
    C.TH_keep(scope, x, result)
    return x
 end
@@ -150,7 +228,7 @@ end
 ---@return torch.Storage
 function handles.adoptStorage(pointer)
    if pointer == nil then return FAILED end
-   local storage = native.newUserdata(types[pointer.dtype].Storage, ffi.sizeof(STORAGE_SLOT))
+   local storage = native.newUserdata(typeOf(pointer).Storage, ffi.sizeof(STORAGE_SLOT))
    ffi.cast(STORAGE_SLOT, storage)[0] = pointer
    return storage
 end
@@ -162,5 +240,19 @@ local function applyOp(op, ...) return handles.adopt(op(scope, ...)) end
 ---@param ... any its arguments after the scope
 ---@return torch.Tensor
 function handles.apply(op, ...) return TH.call(applyOp, op, ...) end
+
+---x itself if it is on the device, and otherwise a contiguous copy there.
+---@param x torch.Tensor
+---@param device integer
+---@return torch.Tensor
+function handles.toDevice(x, device)
+   return handles.header(x).device == device and x or handles.apply(C.TH_toDevice, x, device)
+end
+
+---The same for the device of `like`.
+---@param x torch.Tensor
+---@param like torch.Tensor
+---@return torch.Tensor
+function handles.beside(x, like) return handles.toDevice(x, handles.header(like).device) end
 
 return handles

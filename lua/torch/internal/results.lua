@@ -30,14 +30,15 @@ end
 
 local function route(word, result, value, name)
    if not result or value == nil then return end
-   local given = handles.header(result).dtype
-   if given ~= value.dtype and word ~= 'mask' then
-      local types = handles.types
+   local given = handles.header(result)
+   -- cutorch had only floats at first, so its programs also ask for positions in those.
+   local converts = word == 'mask' or given.device ~= C.TH_CPU and value.dtype == C.TH_LONG
+   if given.dtype ~= value.dtype and not converts then
       TH.raise(
          '%s: the result must be a torch.%sTensor, not a torch.%sTensor',
          name,
-         types[value.dtype].name,
-         types[given].name
+         handles.typeOf(value).name,
+         handles.typeOf(given).name
       )
    end
    if word ~= 'view' and word ~= 'columns' then C.TH_route(scope, result, value) end

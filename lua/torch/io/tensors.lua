@@ -14,20 +14,44 @@ local Storage = handles.Storage
 ---@class torch.Tensor
 local Tensor = handles.Tensor
 
+---Calls `transfer` on a storage for the CPU that stands for one on a device. cutorch stores halves
+---as their bytes, even in an ASCII file.
+local function throughHost(stream, storage, transfer)
+   local dtype, binary = handles.pointer(storage).dtype, stream.file.binary
+   local host = handles.types[dtype].Storage.__new()
+   stream.file.binary = binary or dtype == C.TH_HALF
+   local ok, problem = pcall(transfer, host)
+   stream.file.binary = binary
+   host:resize(0)
+   if not ok then error(problem, 0) end
+end
+
 ---Writes the size and the elements. `File:writeObject` calls this.
 ---@param file torch.File
 function Storage:write(file)
    local stream = Stream.of(file, 'write', 'writable')
    stream:writeNumber(LONG, Storage.size(self))
-   stream:writeStorage(self)
+   if handles.pointer(self).device == C.TH_CPU then
+      stream:writeStorage(self)
+   else
+      throughHost(
+         stream,
+         self,
+         function(host) stream:writeStorage(host:resize(#self):copy(self)) end
+      )
+   end
 end
 
 ---Takes on the size and the elements that `write` stored.
 ---@param file torch.File
 function Storage:read(file)
    local stream = Stream.of(file, 'read', 'readable')
-   arguments.storage(self, 'read')
-   stream:readStorage(self, stream:readNumber(LONG))
+   local device, count = arguments.storage(self, 'read').device, stream:readNumber(LONG)
+   if device == C.TH_CPU then return stream:readStorage(self, count) end
+   throughHost(stream, self, function(host)
+      stream:readStorage(host, count)
+      self:resize(#host):copy(host)
+   end)
 end
 
 local ONE = ffi.new('int64_t[1]', 1)
@@ -82,7 +106,7 @@ end
 ---@param file torch.File
 function Tensor:read(file)
    local stream = Stream.of(file, 'read', 'readable')
-   local own = handles.types[handles.header(arguments.tensor(self, 'read')).dtype]
+   local own = handles.typeOf(handles.header(arguments.tensor(self, 'read')))
    local geometry, offset, needed = readGeometry(stream)
    local storage = file:readObject()
    if storage ~= nil and getmetatable(storage) ~= own.Storage then

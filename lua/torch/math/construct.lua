@@ -17,7 +17,7 @@ for name, value in pairs { zeros = 0, ones = 1 } do
    define(name) {
       {
          'dtype dtype, sizes sizes',
-         function(dtype, shape) return C.TH_full(scope, dtype, C.TH_CPU, shape, value) end,
+         function(dtype, device, shape) return C.TH_full(scope, dtype, device, shape, value) end,
       },
    }
 end
@@ -29,8 +29,8 @@ end
 define 'eye' {
    {
       'dtype dtype, integer rows, integer columns = 0',
-      function(dtype, rows, columns)
-         return C.TH_eye(scope, dtype, C.TH_CPU, rows, columns == 0 and rows or columns)
+      function(dtype, device, rows, columns)
+         return C.TH_eye(scope, dtype, device, rows, columns == 0 and rows or columns)
       end,
    },
 }
@@ -39,7 +39,7 @@ define 'eye' {
 ---elements keeps its shape, and is filled in row-major order.
 ---@param name string
 ---@param signature string of three numbers
----@param make function takes the dtype and those numbers, and returns a THTensor *
+---@param make function takes the dtype, the device and those numbers, and returns a THTensor *
 local function progression(name, signature, make)
    local function body(result, ...)
       local values = make(...)
@@ -51,8 +51,8 @@ local function progression(name, signature, make)
    define(name) { gives = 'own', { 'dtype dtype, ' .. signature, body } }
 end
 
-local function range(dtype, first, last, step)
-   return C.TH_rangeTo(scope, dtype, C.TH_CPU, first, step, last)
+local function range(dtype, device, first, last, step)
+   return C.TH_rangeTo(scope, dtype, device, first, step, last)
 end
 
 ---first, first + step, and so on as far as `last`.
@@ -71,7 +71,9 @@ for name, op in pairs { linspace = C.TH_linspace, logspace = C.TH_logspace } do
    progression(
       name,
       'number first, number last, integer count = 100',
-      function(dtype, first, last, count) return op(scope, dtype, C.TH_CPU, first, last, count) end
+      function(dtype, device, first, last, count)
+         return op(scope, dtype, device, first, last, count)
+      end
    )
 end
 

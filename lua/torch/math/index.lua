@@ -80,6 +80,7 @@ define 'maskedFill' {
    {
       'tensor x, tensor mask, number value',
       function(x, mask, value)
+         mask = C.TH_selectorFor(scope, x, mask, C.TH_BYTE)
          C.TH_pairedInto(scope, x, C.TH_ROW_maskedFill, x, mask, nil, value, 0)
          return x
       end,

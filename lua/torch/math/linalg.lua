@@ -3,6 +3,7 @@
 local TH = require 'torch.internal.TH'
 local define = require 'torch.internal.forms'
 local ffi = require 'ffi'
+local handles = require 'torch.internal.handles'
 local option = require 'torch.internal.option'
 
 local C, scope = TH.C, TH.scope
@@ -14,8 +15,30 @@ local second, third = ffi.new('THTensor *[1]'), ffi.new('THTensor *[1]')
 ---@param gives string
 ---@param signature string
 ---@param body function
+---Calls `change` on each of the values that is a tensor, in Lua or in C.
+local function changeTensors(change, ...)
+   local values = table.pack(...)
+   for i = 1, values.n do
+      local isTensor = type(values[i]) == 'cdata' or handles.kindOf(values[i]) == 'tensor'
+      if isTensor and values[i] ~= nil then values[i] = change(values[i]) end
+   end
+   return unpack(values, 1, values.n)
+end
+
+local function toHost(x) return C.TH_toDevice(scope, x, C.TH_CPU) end
+
+---LAPACK runs on the CPU, so matrices on a device go there and their results come back.
+local function onAnyDevice(body)
+   return function(first, ...)
+      local device = handles.header(first).device
+      if device == C.TH_CPU then return body(first, ...) end
+      local function back(x) return C.TH_toDevice(scope, x, device) end
+      return changeTensors(back, body(changeTensors(toHost, first, ...)))
+   end
+end
+
 local function lapack(name, gives, signature, body)
-   define(name) { { signature, body }, gives = gives, functionOnly = true }
+   define(name) { { signature, onAnyDevice(body) }, gives = gives, functionOnly = true }
 end
 
 ---The x for which a x = b, and the LU factors of a.

@@ -121,9 +121,14 @@ end
 ---@param each torch.internal.Type
 ---@return torch.Tensor
 local function construct(each, source, ...)
-   local x, kind, name = handles.newTensor(each.dtype), kindOf(source), each.Tensor.__typename
+   local x, kind, name =
+      handles.newTensor(each.dtype, each.device()), kindOf(source), each.Tensor.__typename
    if kind == 'number' or kind == 'string' then
       TH.call(C.TH_resize, scope, x, arguments.sizes(name, source, ...))
+   elseif kind == 'table' and header(x).device ~= C.TH_CPU then
+      local values = handles.newTensor(each.dtype)
+      fillFromTable(values, source, name)
+      x:resizeAs(values):copy(values)
    elseif kind == 'table' then
       fillFromTable(x, source, name)
    elseif kind == 'tensor' then
@@ -150,11 +155,11 @@ end
 ---@function torch.FloatTensor(...) A `torch.Tensor` of 32-bit floating-point numbers.
 ---@function torch.DoubleTensor(...) A `torch.Tensor` of 64-bit floating-point numbers.
 ---@function torch.HalfTensor(...) A `torch.Tensor` of 16-bit floating-point numbers.
-for _, each in pairs(handles.types) do
+handles.forEachType(function(each)
    local function new(...) return construct(each, ...) end
    torch[each.name .. 'Tensor'] =
       classes.define(each.Tensor.__typename, nil, new, new).__constructor
-end
+end)
 
 ---Gives the tensor these sizes, growing its storage if need be. Unless it had them, it becomes
 ---contiguous.

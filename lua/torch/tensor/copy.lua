@@ -55,10 +55,22 @@ function Tensor:contiguous()
    return C.TH_isContiguous(tensor(self, 'contiguous')) and self or apply(C.TH_clone, self)
 end
 
+---For `apply`. The elements travel between devices in the smaller of the two types.
+local function castAndMove(s, x, dtype, device)
+   if C.TH_dtypeSize(dtype) < C.TH_dtypeSize(handles.header(x).dtype) then
+      return C.TH_toDevice(s, C.TH_cast(s, x, dtype), device)
+   end
+   return C.TH_cast(s, C.TH_toDevice(s, x, device), dtype)
+end
+
 ---@param each torch.internal.Type
+---@param device? integer by default x's if that can have the type, and else the type's own
 ---@return torch.Tensor
-local function convert(x, each)
-   return getmetatable(tensor(x, 'type')) == each.Tensor and x or apply(C.TH_cast, x, each.dtype)
+local function convert(x, each, device)
+   if getmetatable(tensor(x, 'type')) == each.Tensor then return x end
+   local from, to = handles.header(x).device, device or each.device()
+   if not device and from ~= C.TH_CPU and to ~= C.TH_CPU then to = from end
+   return apply(castAndMove, x, each.dtype, to)
 end
 
 ---The tensor as the named type: itself if it has that type, or else a converted copy. With no name,
@@ -69,7 +81,10 @@ end
 function Tensor:type(name)
    if name == nil then return getmetatable(tensor(self, 'type')).__typename end
    local each = handles.typeNamed[name]
-   if not each then TH.raise('type: %s is not a tensor type', arguments.describe(name)) end
+   if not each then
+      local hint = tostring(name):find('^torch%.Cuda') and "; require 'cutorch' first" or ''
+      TH.raise('type: %s is not a tensor type%s', arguments.describe(name), hint)
+   end
    return convert(self, each)
 end
 
@@ -77,7 +92,8 @@ end
 ---@param other torch.Tensor
 ---@return torch.Tensor
 function Tensor:typeAs(other)
-   return convert(self, handles.types[handles.header(tensor(other, 'typeAs')).dtype])
+   local _, device = handles.destination(tensor(other, 'typeAs'))
+   return convert(self, handles.typeOf(handles.header(other)), device)
 end
 
 ---The tensor as the default type.
@@ -96,9 +112,9 @@ function Tensor:real() return convert(self, handles.default) end
 ---@function torch.Tensor:float() The tensor as a `torch.FloatTensor`.
 ---@function torch.Tensor:double() The tensor as a `torch.DoubleTensor`.
 ---@function torch.Tensor:half() The tensor as a `torch.HalfTensor`.
-for _, each in pairs(handles.types) do
-   Tensor[each.name:lower()] = function(self) return convert(self, each) end
-end
+handles.forEachType(function(each)
+   Tensor[each.name:gsub('^.', string.lower)] = function(self) return convert(self, each) end
+end)
 
 ---The value of a tensor of one element.
 ---@return number

@@ -82,7 +82,8 @@ local function coordinates(x, storage)
 end
 
 local function checkMask(mask)
-   if header(mask).dtype == C.TH_BYTE then return mask end
+   local isCudaMask = header(mask).dtype == C.TH_FLOAT and header(mask).device ~= C.TH_CPU
+   if header(mask).dtype == C.TH_BYTE or isCudaMask then return mask end
    raise('index: a mask must be a torch.ByteTensor, not %s; see the method index', describe(mask))
 end
 
@@ -134,6 +135,4 @@ function Tensor:__newindex__(key, value)
    return true
 end
 
-for _, each in pairs(handles.types) do
-   classes.connectUserdataHooks(each.Tensor)
-end
+handles.forEachType(function(each) classes.connectUserdataHooks(each.Tensor) end)

@@ -1,4 +1,6 @@
 local class = require 'vision.internal.class'
+local handles = require 'torch.internal.handles'
+local nest = require 'nn.internal.nest'
 
 local F = nn.functional
 
@@ -75,6 +77,20 @@ local function arrange(height, width, side, shift)
       torch.ByteTensor(regions):view(-1, side ^ 2)
 end
 
+---The last arrangement of each layer, where its input is: a device waits for a copy from the host.
+local arrangements = setmetatable({}, { __mode = 'k' })
+
+local function arrangementFor(self, grid, height, width)
+   local key =
+      table.concat({ height, width, self.side, self.shift, handles.header(grid).device }, ' ')
+   if not arrangements[self] or arrangements[self].key ~= key then
+      local parts = { arrange(height, width, self.side, self.shift) }
+      arrangements[self] = nest.map(parts, handles.beside, grid)
+      arrangements[self].key = key
+   end
+   return unpack(arrangements[self])
+end
+
 ---What is added to the scores: heads x places x places, and if shifted, that for each window.
 local function scoreBias(self, regions)
    local biases, area = self.relative_position_bias_table, self.side ^ 2
@@ -86,7 +102,7 @@ end
 
 function WindowAttention:compute(grid)
    local batch, height, width, channels = unpack(grid:size():totable())
-   local order, places, regions = arrange(height, width, self.side, self.shift)
+   local order, places, regions = arrangementFor(self, grid, height, width)
    local tokens = grid:contiguous():view(batch, -1, channels)
    if order:size(1) > places:size(1) then tokens = F.pad(tokens, { 0, 0, 0, 1 }) end
    local qkv = self

@@ -118,7 +118,7 @@ local function combineMasks(self, input, q, k, batched)
          local text = '%s: %s cannot be %s for %d sequences of %d queries and %d keys'
          TH.raise(text, self.__typename, name, nest.describe(mask), batch, queries, keys)
       end
-      if mask:type() == 'torch.ByteTensor' then
+      if mask:type():find('Byte') then
          mask = ops.maskedFill(q.new(mask:size()):zero(), mask, -math.huge)
       end
       mask = reshape(mask, ...)

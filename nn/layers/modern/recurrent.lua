@@ -231,3 +231,5 @@ function GRU:__init(inputSize, hiddenSize, options)
 end
 
 function GRU:compute(input) return run(self, gru, input) end
+
+return { run = run, suffixOf = suffixOf, lstm = lstm, gru = gru }

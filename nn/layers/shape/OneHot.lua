@@ -1,6 +1,8 @@
 local arguments = require 'torch.internal.arguments'
 local ops = require 'nn.internal.ops'
 
+local C = require('torch.internal.TH').C
+
 ---Replaces each index with a vector of zeros that has a 1 there. The input is a number or a tensor
 ---of any type, and its gradient is zero.
 ---@class nn.OneHot: nn.Module
@@ -16,7 +18,7 @@ end
 
 function OneHot:compute(input)
    local index = type(input) == 'number' and torch.LongTensor { input }
-      or ops.unsqueeze(arguments.tensor(input, 'nn.OneHot'):detach():long(), -1)
+      or ops.unsqueeze(ops.cast(arguments.tensor(input, 'nn.OneHot'):detach(), C.TH_LONG), -1)
    local sizes = index:size()
    sizes[#sizes] = self.outputSize
    return ops.scatterFill(ops.zeros(self.output, arguments.shape('nn.OneHot', sizes)), -1, index, 1)

@@ -1,29 +1,14 @@
 ---The memory of batches: ordinary, or page-locked so that a CUDA device can read it by itself.
 local TH = require 'torch.internal.TH'
-local ffi = require 'ffi'
+local cuda = require 'torch.internal.cuda'
 local handles = require 'torch.internal.handles'
 local torch = require 'torch.internal.package'
 
 local memory = {}
 
--- Under names of their own, so that they do not clash with cutorch's declarations.
-ffi.cdef [[
-bool moonflow_initDevices(void) asm("THC_init");
-THStorage *moonflow_newPinnedStorage(THDtype, int64_t) asm("THC_newPinnedStorage");
-]]
-
-local THC
-
 ---Whether there is a device, for which memory can be pinned.
 ---@return boolean
-function memory.canPin()
-   if THC ~= nil then return THC ~= false end
-   local folder = assert(package.searchpath('torch.native', package.cpath)):match('^(.*)/')
-   local found, library = pcall(ffi.load, os.getenv('MOONFLOW_THC') or folder .. '/libTHC.so')
-   THC = found and library.moonflow_initDevices() and library
-   TH.C.TH_takeError()
-   return THC ~= false
-end
+function memory.canPin() return cuda.library() ~= nil end
 
 ---@param typeName string
 ---@param sizes integer[]
@@ -33,7 +18,7 @@ function memory.ordinary(typeName, sizes)
 end
 
 local function newPinnedStorage(dtype, size)
-   return handles.adoptStorage(THC.moonflow_newPinnedStorage(dtype, size))
+   return handles.adoptStorage(assert(cuda.library()).THC_newPinnedStorage(dtype, size))
 end
 
 ---The same, but pinned if that can be.

@@ -89,7 +89,7 @@ local hasNccl
 ---@return boolean
 function job.reachesDevices()
    if hasNccl == nil then
-      local library = not os.getenv('MOONFLOW_THC') and open('libTHD-nccl')
+      local library = require('torch.internal.cuda').isReal() and open('libTHD-nccl')
       if library then THD.THD_setDeviceTransport(library.THD_nccl()) end
       hasNccl = not not library
    end

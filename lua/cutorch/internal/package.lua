@@ -1,0 +1,6 @@
+---The table of the `cutorch` package, for its files to fill.
+---@class cutorch
+---@field [string] any
+local cutorch = {}
+
+return cutorch

@@ -1,0 +1,235 @@
+local device = require 'test.support.device'
+local ffi = require 'ffi'
+local shell = require 'test.support.shell'
+
+local function withTwoDevices(sentence, body)
+   local defined = package.loaded.cutorch and cutorch.getDeviceCount() < 2 and pending or it
+   defined(sentence, body)
+end
+
+describe('a CUDA tensor #cuda', function()
+   it('converts to and from every type, by a copy', function()
+      for name in ('Byte Char Short Int Long Float Double Half'):gmatch('%a+') do
+         local host = torch.Tensor({ { 1, 2 }, { 3, 4 } }):type('torch.' .. name .. 'Tensor'):t()
+         local x = host[name == 'Float' and 'cuda' or 'cuda' .. name](host)
+         assert.equal(device.typeFor(host:type()), x:type())
+         assert.equal(x:type():gsub('Tensor', 'Storage'), torch.type(x:storage()))
+         host:zero()
+         assert.same({ { 1, 3 }, { 2, 4 } }, x:totable())
+         assert.same({ { 1, 3 }, { 2, 4 } }, x:cuda():double():totable())
+         assert.equal(x, x:typeAs(x))
+      end
+   end)
+
+   it('is made, indexed, visited and printed as on the CPU', function()
+      local x = torch.CudaTensor { { 1, 2 }, { 3, 4 } }
+      x[1][2], x[{ 2, 1 }] = 5, x[2][2]
+      x:apply(function(v) return v + 1 end):map(x:t(), math.max)
+      assert.equal(' 2  6\n 6  5\n[torch.CudaTensor of size 2x2]\n', tostring(x))
+      assert.equal(' 1\n 2\n[torch.CudaStorage of size 2]\n', tostring(torch.CudaStorage { 1, 2 }))
+      assert.same({ 1, 0, 0 }, { x:getDevice(), x.new():getDevice(), x:float():getDevice() })
+   end)
+
+   it('takes an index or a mask from the CPU, or in floats', function()
+      local x = torch.CudaTensor { 10, 20, 30 }
+      for _, index in ipairs { torch.LongTensor { 3, 1 }, torch.CudaTensor { 3, 1 } } do
+         assert.same({ 30, 10 }, x:index(1, index):totable())
+         assert.same({ 0, 20, 0 }, x:clone():scatter(1, index, 0):totable())
+      end
+      for _, mask in ipairs { torch.ByteTensor { 0, 1, 0 }, torch.CudaTensor { 0, 1, 0 } } do
+         assert.same({ 20 }, x[mask]:totable())
+         assert.same({ 10, 7, 30 }, x:clone():maskedFill(mask, 7):totable())
+      end
+      assert.same({ 3 }, select(2, torch.max(x.new(), x.new(), x, 1)):totable())
+   end)
+
+   it('does not mix with one on the CPU, and says which is which', function()
+      local x, host = torch.CudaTensor(2, 2):zero(), torch.FloatTensor(2, 2):zero()
+      for _, mix in ipairs {
+         function() return x + host end,
+         function() return host:add(x) end,
+         function() return torch.mm(host, x, x) end,
+         function() return host:set(x) end,
+         function() return nn.Linear(2, 2):cuda():forward(host) end,
+      } do
+         assert.raises(mix, 'CudaTensor', 'FloatTensor')
+      end
+   end)
+
+   it('is refused wherever the host would read its memory', function()
+      local sizes, bytes = torch.CudaLongStorage { 2, 2 }, torch.CudaByteStorage(8)
+      assert.raises(function() torch.Tensor(sizes) end, 'CudaLongStorage')
+      assert.raises(function() torch.ByteStorage.string(bytes) end, 'CPU')
+      assert.raises(function() torch.CudaStorage('file') end, 'CPU')
+      assert.has_error(function() torch.MemoryFile(bytes) end)
+      assert.raises(function() image.scale(torch.CudaTensor(3, 4, 4), 2, 2) end, 'CPU')
+   end)
+
+   it('can be the default', function()
+      torch.setdefaulttensortype('torch.CudaTensor')
+      local net = nn.Sequential():add(nn.Linear(2, 3)):add(nn.LogSoftMax())
+      assert.close(4, device.fetch(net:forward(torch.randn(4, 2))):exp():sum(), 1e-5)
+      assert.same({ 1, 2, 3 }, device.fetch(torch.randperm(3):sort()):totable())
+   end)
+
+   it('passes gradients back to the CPU', function()
+      local x = torch.Tensor({ 1, 2 }):requireGrad()
+      x:cuda():pow(2):sum():backward()
+      assert.close(torch.Tensor { 2, 4 }, x.grad)
+   end)
+
+   it('is saved with its type and its sharing, and loads on the CPU without cutorch', function()
+      local folder, x = shell.folder(), torch.CudaTensor { { 1, 2 }, { 3, 4 } }
+      finally(function() paths.rmall(folder, 'yes') end)
+      for _, format in ipairs { 'binary', 'ascii' } do
+         torch.save(folder .. '/x', { x, x[2], x:cudaHalf() }, format)
+         local loaded = torch.load(folder .. '/x', format)
+         assert.close({ x, x[2], x }, { loaded[1], loaded[2], loaded[3]:cuda() })
+         assert.equal(loaded[1]:storage(), loaded[2]:storage())
+         local code = 't = torch.load(%q, %q); io.write(t[3]:type(), t[3]:sum(), t[2]:sum())'
+         assert.equal(
+            'torch.FloatTensor107',
+            shell.th({ '-e', code:format(folder .. '/x', format) }).out
+         )
+      end
+      torch.safetensors.save(folder .. '/s', { x = x:t() })
+      assert.close(x:t():float(), torch.safetensors.load(folder .. '/s').x)
+   end)
+
+   it('crosses to a thread and back', function()
+      local pool, x, total = require('threads').Threads(1), torch.CudaTensor { 1, 2 }, nil
+      pool:addjob(function() return x * 2 end, function(y) total = y end)
+      pool:terminate()
+      assert.close(torch.CudaTensor { 2, 4 }, total)
+   end)
+
+   withTwoDevices('takes new memory from the current device, and is used where it lies', function()
+      local x, blank = torch.CudaTensor { 1, 2 }, torch.CudaTensor()
+      cutorch.setDevice(2)
+      blank:resizeAs(x):copy(x)
+      for _, y in ipairs { x:clone(), x:float():cuda(), blank, x.new { 1, 2 } } do
+         assert.same({ 2, { 1, 2 } }, { y:getDevice(), y:totable() })
+         assert.raises(function() return x + y end, 'device 1', 'device 2')
+      end
+      assert.equal(1, (x * 2):getDevice())
+      assert.equal(1, x.new():add(x, x):getDevice())
+   end)
+end)
+
+describe('cutorch #cuda', function()
+   it('describes the devices, and refuses any other', function()
+      local free, total = cutorch.getMemoryUsage(1)
+      local properties = cutorch.getDeviceProperties(1)
+      assert.is_true(free > 0 and free <= total and #properties.name > 0 and properties.major > 0)
+      for _, name in ipairs { 'setDevice', 'getMemoryUsage', 'getDeviceProperties', 'seed' } do
+         assert.raises(function() cutorch[name](0) end, 'no device 0')
+         assert.raises(function() cutorch[name](99) end, 'no device 99')
+      end
+   end)
+
+   withTwoDevices('returns from another device, even after an error', function()
+      assert.equal(2, cutorch.withDevice(2, cutorch.getDevice))
+      assert.raises(function() cutorch.withDevice(2, error, 'stop') end, 'stop')
+      assert.equal(1, cutorch.getDevice())
+   end)
+
+   it('repeats random numbers from a seed or a state', function()
+      local function draw() return torch.CudaTensor(50):uniform() end
+      cutorch.manualSeed(5)
+      local first, state, second = draw(), cutorch.getRNGState(), draw()
+      assert.is_false(first:equal(second))
+      cutorch.setRNGState(state)
+      assert.close(second, draw())
+      cutorch.manualSeedAll(5)
+      assert.close({ first, 5 }, { draw(), cutorch.initialSeed() })
+      assert.has_error(function() cutorch.setRNGState(torch.ByteTensor(3)) end)
+   end)
+
+   it("replays a device's random numbers for a checkpoint", function()
+      local x = torch.CudaTensor(50):fill(1):requireGrad()
+      local y = torch.autograd.checkpoint(nn.functional.dropout, x)
+      y:sum():backward()
+      assert.close(y:detach(), x.grad)
+   end)
+
+   it('copies from page-locked memory on a stream, and orders streams', function()
+      cutorch.reserveStreams(2, true)
+      local host, x = cutorch.createCudaHostTensor(2, 3):fill(2), torch.CudaTensor(2, 3)
+      local start = cutorch.Event { enableTiming = true }
+      cutorch.setStream(1)
+      x:copyAsync(host)
+      cutorch.streamWaitFor(2, { 1 })
+      cutorch.setStream(2)
+      host:copyAsync(x:mul(2))
+      cutorch.streamBarrier { 0, 1, 2 }
+      local finish = cutorch.Event { enableTiming = true }
+      assert.is_true(start:elapsedTime(finish) >= 0 and finish:query())
+      cutorch.streamSynchronize(2)
+      assert.same({ 24, 2, 2 }, { host:sum(), cutorch.getStream(), cutorch.getNumStreams() })
+      assert.raises(function() cutorch.setStream(3) end, 'no stream 3')
+   end)
+
+   it('raises when memory runs out, and goes on', function()
+      assert.raises(function() torch.CudaTensor(2 ^ 44) end, 'memory')
+      assert.equal(3, torch.CudaTensor(3):fill(1):sum())
+   end)
+
+   it('gives its cache back', function()
+      torch.CudaTensor(1000)
+      collectgarbage()
+      local before = cutorch.memoryStats().cachedBytes
+      cutorch.emptyCache()
+      assert.is_true(cutorch.memoryStats().cachedBytes < before)
+   end)
+
+   it('keeps its switches in the back end', function()
+      for package, key in pairs { [cutorch] = 'allowTF32', [cudnn] = 'benchmark' } do
+         assert.is_false(package[key])
+         package[key] = true
+         assert.same({ true }, { package[key], rawget(package, key) })
+         package[key] = false
+         assert.raises(function() package[key] = 'false' end, key)
+      end
+   end)
+end)
+
+-- Only the emulation counts what it is asked to do.
+local function counted(work)
+   if not pcall(ffi.typeof, 'THCEmulatedCounts') then
+      ffi.cdef [[
+         typedef struct { int64_t launches, waits, allocations; } THCEmulatedCounts;
+         const THCEmulatedCounts *THC_emulatedCounts(void);
+      ]]
+   end
+   local counts = require('cutorch.internal.THC').THC_emulatedCounts()
+   local before, made = ffi.new('THCEmulatedCounts', counts[0]), {}
+   work()
+   for _, name in ipairs { 'launches', 'waits', 'allocations' } do
+      made[name] = tonumber(counts[name] - before[name])
+   end
+   return made
+end
+
+local isEmulated = (os.getenv('MOONFLOW_THC') or ''):find('emulated');
+
+(isEmulated and describe or function() end)('a steady training step #cuda', function()
+   it('neither waits nor allocates, and updates all parameters in one launch', function()
+      local net = nn.Sequential():add(nn.SpatialConvolution(2, 4, 3, 3))
+      net:add(nn.SpatialBatchNormalization(4)):add(nn.ReLU(true)):add(nn.SpatialMaxPooling(2, 2))
+      net:add(nn.View(16)):add(nn.Dropout()):add(nn.Linear(16, 3)):cuda():requireGrad()
+      local x, labels = torch.randn(2, 2, 6, 6):cuda(), torch.CudaLongTensor { 1, 3 }
+      local optimizer = optim.Adam(net)
+      local function step()
+         optimizer:zeroGrad()
+         nn.functional.crossEntropy(net:forward(x), labels):backward()
+         nn.utils.clipGradNorm(net, 1)
+         optimizer:step()
+         collectgarbage()
+      end
+      step()
+      step()
+      local made = counted(step)
+      assert.same({ 0, 0 }, { made.waits, made.allocations })
+      assert.equal(1, counted(function() optimizer:step() end).launches)
+   end)
+end)
