@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ffi = require 'ffi'
+local handles = require 'torch.internal.handles'
 
 local C, scope, optionalTensor = TH.C, TH.scope, arguments.optionalTensor
 
@@ -34,6 +35,47 @@ function fused.setMoments(beta1, beta2, count)
    return correction
 end
 
+---The steps that wait for one launch: their common settings, and five tensors for each.
+local waiting = { how = ffi.new('THUpdate'), tensors = {}, count = 0 }
+
+local gathering = false
+
+local function flush()
+   local count, tensors = waiting.count, waiting.tensors
+   if count == 0 then return end
+   local pointers = ffi.new('THTensor *[?]', count)
+   for i = 1, count do
+      pointers[i - 1] = tensors[i]
+   end
+   waiting.count = 0
+   -- A second try, as for want of memory, would step some parameters twice.
+   TH.check(C.TH_updateAll(scope, waiting.how, count / 5, pointers))
+   waiting.tensors = {}
+   TH.call(C.TH_status) -- which frees the scope's views
+end
+
+local function enqueue(x, gradient, first, second, third)
+   if ffi.string(how, SIZE) ~= ffi.string(waiting.how, SIZE) then
+      flush()
+      ffi.copy(waiting.how, how, SIZE)
+   end
+   local list, n = waiting.tensors, waiting.count
+   list[n + 1], list[n + 2], list[n + 3], list[n + 4], list[n + 5] =
+      x, gradient, first, second, third
+   waiting.count = n + 5
+end
+
+---Calls `work(...)`. The steps that it takes on a device may wait until it ends, so that those with
+---the same settings share their launches.
+---@param work function
+function fused.together(work, ...)
+   gathering = true
+   local ok, problem = pcall(work, ...)
+   gathering = false
+   flush()
+   if not ok then error(problem, 0) end
+end
+
 ---Takes the step that was begun.
 ---@param x torch.Tensor
 ---@param gradient torch.Tensor
@@ -44,6 +86,9 @@ function fused.apply(x, gradient, first, second, third)
    local name = "the optimizer's state"
    first, second = optionalTensor(first, name), optionalTensor(second, name)
    third = optionalTensor(third, name)
+   if gathering and handles.header(x).device ~= C.TH_CPU then
+      return enqueue(x, gradient, first, second, third)
+   end
    TH.call(C.TH_update, scope, how, x, gradient, first, second, third)
 end
 

@@ -1,6 +1,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local global = require 'torch.distributed.internal.global'
+local fused = require 'optim.internal.fused'
 local options = require 'torch.internal.options'
 local sharing = require 'optim.modern.sharing'
 
@@ -156,14 +157,7 @@ function Optimizer:zeroGrad()
    end
 end
 
----Updates every parameter that has a gradient, in one pass over each.
----@param closure? fun(): any is called first, to compute the gradients
----@return any loss what the closure returned
-function Optimizer:step(closure)
-   if closure ~= nil and type(closure) ~= 'function' then
-      raise('step: expected a function or nothing, got %s', describe(closure))
-   end
-   local loss = closure and closure()
+local function updateAll(self)
    local gradientOf = gradientSource(self)
    for _, group in ipairs(self.paramGroups) do
       options.check(torch.type(self), 'lr', options.finite, group.lr)
@@ -178,6 +172,17 @@ function Optimizer:step(closure)
          end
       end
    end
+end
+
+---Updates every parameter that has a gradient, in one pass over each.
+---@param closure? fun(): any is called first, to compute the gradients
+---@return any loss what the closure returned
+function Optimizer:step(closure)
+   if closure ~= nil and type(closure) ~= 'function' then
+      raise('step: expected a function or nothing, got %s', describe(closure))
+   end
+   local loss = closure and closure()
+   fused.together(updateAll, self)
    return loss
 end
 
