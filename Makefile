@@ -7,6 +7,8 @@
 #   make docs     build the manual in build/docs
 #   make test-pytorch   compare the values and gradients of random cases with PyTorch's
 #   make test-threads   run threads and loaders under ThreadSanitizer, built in build/tsan
+#   make gpu-check      build for this machine's GPU, run the CUDA checks on it, and time it
+#   make gpu-bundle     pack what gpu-check needs on a machine without a network
 #   make install  install under PREFIX            make rocks    pack source rocks in build/rocks
 #   make test-install  try the ways of installing that WAYS names (tools/test-install lists them)
 #
@@ -19,7 +21,7 @@ OWN_PYTHON := .toolchain/pytorch/bin/python
 PYTHON := $(or $(PYTORCH_PYTHON),$(OWN_PYTHON))
 
 .PHONY: build demo test test-pytorch docs lint format bench clean
-.PHONY: install rocks test-install test-threads
+.PHONY: install rocks test-install test-threads gpu-check gpu-bundle
 
 build:
 	@tools/install-packages build
@@ -34,6 +36,7 @@ demo: build
 test: build
 	@tools/install-packages test
 	busted
+	MOONFLOW_CUDA_ON_CPU=2 busted --run=cuda
 	MOONFLOW_ISA=avx2 busted --tags=kernel
 	MOONFLOW_ISA=baseline busted --tags=kernel
 
@@ -69,6 +72,13 @@ bench: build | $(filter $(OWN_PYTHON),$(PYTHON))
 
 $(OWN_PYTHON):
 	tools/install-conda pytorch pytorch-cpu "torchvision=*=cpu*" onnx onnxruntime timm
+
+gpu-check:
+	JOBS=$(JOBS) tools/gpu-check
+
+gpu-bundle:
+	@for task in build test; do tools/install-packages $$task || exit; done
+	tools/gpu-bundle
 
 install: build
 	cmake --install build $(if $(PREFIX),--prefix '$(PREFIX)')

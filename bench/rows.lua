@@ -11,11 +11,11 @@
 ---@field memory? boolean whether to compare the peak of resident memory, not the time
 ---@field limit? number seconds, which stand in for the other side
 ---@field wanted number
+---@field wantedOnGpu? number only the rows that have it run on a GPU
 
 ---@class bench.Group
 ---@field name string
 ---@field rows bench.Row[]
----@field anyDevice? boolean whether its cases can run on a GPU
 ---@field ranks? integer how many processes each side has, of one thread each
 ---@field peer? 'moonflow' the other side, if it is not PyTorch
 ---@field file? string of the cases, if it is not named like the group
@@ -85,13 +85,24 @@ return {
    },
    {
       name = 'resnet',
-      anyDevice = true,
       rows = {
-         { name = 'step, batch 1', case = 'resnet50', arguments = { 1 }, wanted = 1.4 },
+         {
+            name = 'step, batch 1',
+            case = 'resnet50',
+            arguments = { 1 },
+            wanted = 1.4,
+            wantedOnGpu = 1.8,
+         },
          { name = 'step, batch 2', case = 'resnet50', arguments = { 2 }, wanted = 1.4 },
          { name = 'step, batch 4', case = 'resnet50', arguments = { 4 }, wanted = 1.4 },
          { name = 'step, batch 8', case = 'resnet50', arguments = { 8 }, wanted = 1.4 },
-         { name = 'step, batch 16', case = 'resnet50', arguments = { 16 }, wanted = 1.8 },
+         {
+            name = 'step, batch 16',
+            case = 'resnet50',
+            arguments = { 16 },
+            wanted = 1.8,
+            wantedOnGpu = 1.2,
+         },
          {
             name = 'against channels_last',
             case = 'resnet50ChannelsLast',

@@ -8,7 +8,7 @@ local report = require 'bench.report'
 local options = require('pl.lapp')([[
 Times Moonflow against PyTorch, and fails if a row is slower than wanted. Run it from the root.
   --python (default python3)  a Python that has PyTorch
-  --device (default cpu)  cpu or cuda; the latter runs only the groups that say they can
+  --device (default cpu)  cpu or cuda; the latter runs only the rows that have a figure for it
   --threads (1..256 default 2)  threads on each side
   --rounds (1..1000 default 9)  rounds of each row
   --seconds (default 0.05)  the least length of a round
@@ -163,8 +163,10 @@ end
 ---@return bench.Row[]
 local function chosenRows(group)
    local rows = {}
-   for _, row in ipairs((options.device == 'cpu' or group.anyDevice) and group.rows or {}) do
-      if (group.name .. '/' .. row.name):find(options.pattern) then table.insert(rows, row) end
+   for _, row in ipairs(group.rows) do
+      if options.device ~= 'cpu' then row.wanted = row.wantedOnGpu end
+      local matches = (group.name .. '/' .. row.name):find(options.pattern)
+      if row.wanted and matches then table.insert(rows, row) end
    end
    return rows
 end

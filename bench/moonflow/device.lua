@@ -6,7 +6,8 @@ local cutorch
 ---@param name 'cpu'|'cuda'
 function device.choose(name)
    if name ~= 'cpu' and name ~= 'cuda' then error('there is no device ' .. name, 0) end
-   cutorch = name == 'cuda' and require 'cunn' and require 'cutorch'
+   cutorch = name == 'cuda' and require 'cudnn' and require 'cutorch'
+   if cutorch then cudnn.benchmark = true end -- as on PyTorch's side
 end
 
 ---Moves a tensor, a module or a criterion to the device.
@@ -14,8 +15,14 @@ end
 ---@param value T
 ---@return T
 function device.place(value)
-   return cutorch and (value --[[@as any]]):cuda() or value
+   if not cutorch then return value end
+   local any = value --[[@as any]]
+   return torch.type(value) == 'torch.LongTensor' and any:cudaLong() or any:cuda()
 end
+
+---The device's description, or nil for the CPU.
+---@return string?
+function device.describe() return cutorch and require('torch.internal.cuda').describe() or nil end
 
 ---Waits for the device's work.
 function device.synchronize()

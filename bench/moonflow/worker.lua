@@ -9,6 +9,7 @@ local requests = {}
 local step
 
 function requests.describe()
+   if device.describe() then return ('Moonflow (CUDA: %s)'):format(device.describe()) end
    local isa, blas = ffi.string(C.TH_instructionSet()), ffi.string(C.TH_blasKernel())
    return ('Moonflow (%s, OpenBLAS for %s)'):format(isa, blas)
 end

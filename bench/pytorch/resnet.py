@@ -2,7 +2,11 @@
 
 import torch
 from torch import nn
-from torchvision import models
+
+try:
+    from torchvision import models
+except ImportError:
+    import plain_resnet as models
 
 CLASSES = 1000
 

@@ -8,17 +8,18 @@ import torch
 
 
 class Requests:
-    step = None
+    step = gpu = None
 
     def describe(self):
-        return f"PyTorch {torch.__version__} ({torch.backends.cpu.get_cpu_capability().lower()})"
+        target = self.gpu or torch.backends.cpu.get_cpu_capability().lower()
+        return f"PyTorch {torch.__version__} ({target})"
 
     def device(self, name):
         # Any default, the CPU too, costs each call a little Python, so it is set only when needed.
         if name != "cpu":
             torch.set_default_device(name)
             torch.backends.cudnn.benchmark = True
-            self.synchronize = torch.cuda.synchronize
+            self.synchronize, self.gpu = torch.cuda.synchronize, torch.cuda.get_device_name()
         return ""
 
     def synchronize(self):
