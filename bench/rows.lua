@@ -53,8 +53,10 @@ local function batchRows(name, batches, wanted, peerCase)
    return rows
 end
 
-local function versus(name, case, peerCase, batch, wanted)
-   return { name = name, case = case, peerCase = peerCase, arguments = { batch }, wanted = wanted }
+local function versus(name, case, peerCase, batch, wanted, wantedOnGpu)
+   local row = { name = name, case = case, peerCase = peerCase, arguments = { batch } }
+   row.wanted, row.wantedOnGpu = wanted, wantedOnGpu
+   return row
 end
 
 -- Nothing is asked of a single pass's share, which is only shown.
@@ -129,10 +131,9 @@ return {
    },
    {
       name = 'graph',
-      anyDevice = true,
       rows = {
-         versus('step, batch 1', 'step', 'step', 1, 1.5),
-         versus('step, batch 16', 'step', 'step', 16, 2),
+         versus('step, batch 1', 'step', 'step', 1, 1.5, 1.8),
+         versus('step, batch 16', 'step', 'step', 16, 2, 1.2),
          versus('step, against channels_last', 'step', 'stepChannelsLast', 16, 1.5),
          versus('step, against torch.compile', 'step', 'stepCompiled', 16, 1.5),
          versus('inference, against frozen', 'inference', 'inferenceFrozen', 1, 1.5),

@@ -5,9 +5,8 @@ import io
 import torch
 from torch import nn
 from torch.nn import functional as F
-from torchvision import models
 
-from resnet import batch_of, training_step
+from resnet import batch_of, models, training_step
 
 WIDTH, SIDE, HEADS, TIME_WIDTH = 320, 32, 8, 1280
 

@@ -216,7 +216,9 @@ function layers.check(family, cases)
          if case.device ~= false then
             busted.it(name .. ' gives the same on a device #cuda', function()
                checkDevice(make)
-               if case.autograd ~= false then checkAutograd(onDevice(make)) end
+               if case.autograd == false then return end
+               checkAutograd(onDevice(make))
+               checkAutograd(onDevice(make), true)
             end)
          end
          if case.autograd ~= false then
