@@ -63,7 +63,7 @@ static bool checkPacked(const THTensor *packed, const THShape *weight, const THC
 static bool productShape(const THCall *c) {
   const Product *p = c->attrs;
   const THTensor *x = c->in[X], *residual = c->in[RESIDUAL];
-  THTensor weight = {0};
+  THTensor weight = {.device = c->in[WEIGHT]->device};
   if (!TH_declare(&weight, c->in[WEIGHT]->dtype, weightShapeOf(c)) ||
       !(isLinear(c) ? declareLinear : TH_declareConvolution)(c->out[0], x, &weight, c->in[BIAS],
                                                              &p->how) ||
