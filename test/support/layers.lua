@@ -59,13 +59,17 @@ local function zip(a, b, visit)
    end
 end
 
+local function seed()
+   torch.manualSeed(7)
+   if package.loaded.cutorch then cutorch.manualSeed(7) end
+end
+
 -- A case behind one interface. Every forward pass is seeded alike, for layers that draw noise.
 local function subjectOf(module, input, target)
    local subject = { module = module, input = input, target = target }
    local isCriterion = torch.isTypeOf(module, 'nn.Criterion')
    function subject.forward(x)
-      torch.manualSeed(7)
-      if package.loaded.cutorch then cutorch.manualSeed(7) end
+      seed()
       return module:forward(x or copy(input), target)
    end
    function subject.parameters()
@@ -149,7 +153,7 @@ local function checkAutograd(make, compiled)
    if compiled then
       local graph = nn.Graph(tracked.module)
       function forward(x)
-         torch.manualSeed(7)
+         seed()
          return graph(x, tracked.target)
       end
    end
@@ -172,7 +176,9 @@ local function checkDevice(make)
    local module = subject.module:clone():cuda()
    local input, target = device.place(toFloat(subject.input)), device.place(toFloat(subject.target))
    local expected = toFloat(subject.passes(weights))
-   local isNoisy = torch.random() ~= (torch.manualSeed(7) or torch.random())
+   local afterwards = torch.getRNGState()
+   seed()
+   local isNoisy = not afterwards:equal(torch.getRNGState())
    local actual = subjectOf(module, input, target).passes(device.place(toFloat(weights)))
    if not isNoisy then assert.close(expected, device.fetch(actual), 1e-3) end
 end
