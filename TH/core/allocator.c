@@ -20,6 +20,7 @@ enum {
    * in the cache's sets, although their own sizes are often powers of two. */
   LARGE_UNIT = 4096 + 320,
   DEVICE_UNIT = 512, /* an accelerator's libraries want blocks aligned instead */
+  FIRST_SEGMENT_BYTES = 32 << 20,
   SEGMENT_BYTES = 256 << 20,
   FIRST_BUDGET = 64 << 20
 };
@@ -112,8 +113,10 @@ static void emptyPool(THDevice device) {
 /* Memory that counts as cached. */
 static void *fromSystem(THDevice device, int64_t size) {
   THMemoryStats *stats = &pools[device].stats;
-  /* A program whose sizes keep changing would otherwise fill every class in turn. */
-  if (stats->liveBytes + stats->cachedBytes > 2 * stats->peakBytes + 2L * SEGMENT_BYTES)
+  /* A program whose sizes keep changing would otherwise fill every class in turn. An accelerator
+   * says when it is full, and giving memory back to it means waiting for it. */
+  if (device == TH_CPU &&
+      stats->liveBytes + stats->cachedBytes > 2 * stats->peakBytes + 2L * SEGMENT_BYTES)
     emptyPool(device);
   stats->systemRequests++;
   void *block = TH_backend(device)->allocate(device, size);
@@ -134,7 +137,9 @@ static void *takeLarge(THDevice device, Cache *cache, int64_t size) {
   THArena *arena = &cache->arena;
   void *block = THArena_take(arena, size);
   if (block) return block;
-  int64_t segmentSize = TH_max(size, SEGMENT_BYTES);
+  /* Only the CPU's pages cost nothing until they are touched, so other segments start small. */
+  int64_t grown = TH_max(FIRST_SEGMENT_BYTES, TH_min(pools[device].stats.liveBytes, SEGMENT_BYTES));
+  int64_t segmentSize = TH_max(size, device == TH_CPU ? SEGMENT_BYTES : grown);
   void *segment = fromSystem(device, segmentSize);
   if (!segment && segmentSize > size) segment = fromSystem(device, segmentSize = size);
   if (segment && !THArena_addSegment(arena, segment, segmentSize))

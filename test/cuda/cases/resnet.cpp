@@ -11,7 +11,7 @@ class ResNet {
       : s(scope), draws(scope, device, TH_FLOAT, CONTIGUOUS) {
     images = draws.input({BATCH, 3, 16, 16});
     if (layout == CHANNELS_LAST) images = TH_channelsLast(s, images, TH_FLOAT);
-    labels = draws.whole(TH_LONG, {BATCH}, 1, CLASSES);
+    labels = draws.whole(TH_FLOAT, {BATCH}, 1, CLASSES); /* as Torch7 programs have them */
     TH_setRecording(s, false);
     loss(); /* makes the parameters */
     TH_setRecording(s, true);
@@ -86,10 +86,10 @@ std::vector<double> train(THScope *s, THDevice device, Layout layout, int64_t st
 
 /* A rounding can flip a ReLU or a maximum, and training then amplifies the difference. */
 CASE("resnet: trains to the CPU's losses, in both layouts") {
-  std::vector<double> wanted = train(s, TH_CPU, CONTIGUOUS, 10);
+  std::vector<double> wanted = train(s, TH_CPU, CONTIGUOUS, 14);
   EXPECT(wanted.back() < wanted.front() / 2);
-  expectClose(wanted, train(s, GPU, CONTIGUOUS, 10), 2e-3, "the loss");
-  expectClose(wanted, train(s, GPU, CHANNELS_LAST, 10), 2e-3, "the channels-last loss");
+  expectClose(wanted, train(s, GPU, CONTIGUOUS, 14), 2e-3, "the loss");
+  expectClose(wanted, train(s, GPU, CHANNELS_LAST, 14), 2e-3, "the channels-last loss");
 }
 
 CASE("resnet: a steady step neither allocates nor waits") {
