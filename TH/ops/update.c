@@ -1,5 +1,7 @@
 #include "ops/update.h"
 
+#include <stdlib.h>
+
 #include "core/profile.h"
 #include "ops/op.h"
 #include "ops/write.h"
@@ -98,7 +100,7 @@ static bool canJoin(const Batch *batch, THTensor *const *set) {
   for (int i = 0; i < TH_UPDATE_TENSORS; i++) {
     const THTensor *x = set[i], *first = batch->tensors[0];
     if (!x) continue;
-    if (!x->storage || x->dtype != first->dtype || x->device != first->device) return false;
+    if (x->dtype != first->dtype || x->device != first->device) return false;
     struct Span span = spanOf(x);
     for (int n = 0; n < batch->spanCount; n++)
       if (span.start < batch->spans[n].end && batch->spans[n].start < span.end) return false;
@@ -121,19 +123,28 @@ static void flush(Batch *batch, const THUpdate *how) {
   batch->sets = batch->spanCount = 0;
 }
 
-bool TH_updateAll(THScope *s, const THUpdate *how, int64_t count, THTensor **tensors) {
+static void stepAll(const THUpdate *how, int64_t count, THTensor *const *sets) {
   Batch batch = {.sets = 0};
-  for (; count > 0; count--, tensors += TH_UPDATE_TENSORS) {
-    THTensor *set[TH_UPDATE_TENSORS], *x = tensors[0];
-    memcpy(set, tensors, sizeof set);
-    if (batch.sets > 0 && !canJoin(&batch, set)) flush(&batch, how);
-    if (!prepare(s, how->rule, set)) break;
+  for (; count > 0; count--, sets += TH_UPDATE_TENSORS) {
+    THTensor *x = sets[0];
     if (TH_count(x) == 0) continue;
+    if (batch.sets > 0 && !canJoin(&batch, sets)) flush(&batch, how);
     if (TH_kernels(x)->updateAll)
-      join(&batch, set);
+      join(&batch, sets);
     else
-      TH_TIMED("update", x, TH_kernels(x)->update(how, set));
+      TH_TIMED("update", x, TH_kernels(x)->update(how, sets));
   }
   flush(&batch, how);
+}
+
+/* All are prepared first, so that a call that ran out of memory can be made again. */
+bool TH_updateAll(THScope *s, const THUpdate *how, int64_t count, THTensor **tensors) {
+  if (count < 0) return TH_fail("update: there cannot be %" PRId64 " sets of tensors", count);
+  THTensor **sets = TH_calloc(count, TH_UPDATE_TENSORS * sizeof *sets);
+  for (int64_t at = 0; sets && at < count * TH_UPDATE_TENSORS; at += TH_UPDATE_TENSORS)
+    if (!prepare(s, how->rule, memcpy(sets + at, tensors + at, TH_UPDATE_TENSORS * sizeof *sets)))
+      break;
+  if (sets && !TH_failed()) stepAll(how, count, sets);
+  free(sets);
   return !TH_failed();
 }

@@ -35,5 +35,5 @@ TH_API bool TH_update(THScope *s, const THUpdate *how, THTensor *x, THTensor *gr
                       THTensor *first, THTensor *second, THTensor *third);
 
 /* TH_update for each of `count` sets of five tensors, which lie one after another in `tensors`. An
- * accelerator takes many sets in one launch. On failure some may have been stepped. */
+ * accelerator takes many sets in one launch. On failure none has changed. */
 TH_API bool TH_updateAll(THScope *s, const THUpdate *how, int64_t count, THTensor **tensors);
