@@ -49,6 +49,12 @@ typedef struct THAttention {
   bool causal;
 } THAttention;
 
+/* What labels, or else probabilities, must be: whole numbers, or else from `first` to `last`. */
+typedef struct THValueRule {
+  double first, last;
+  bool labels, whole;
+} THValueRule;
+
 /* The kernels for one element type. An entry is NULL if the type does not have it. */
 typedef struct THKernels {
   /* out has any strides here. `in` has any type, expands to out's shape and may coincide with it.
@@ -79,6 +85,10 @@ typedef struct THKernels {
    * source has index's shape. Nothing is written if an index is out of range. */
   bool (*scatter)(const THTensor *out, int dim, const THTensor *index, const THTensor *source,
                   bool add);
+
+  /* Optional, for a device that would have to be waited for: if an element of x breaks the rule, a
+   * later call that waits fails. */
+  bool (*checkValues)(const THTensor *x, const THValueRule *rule);
 
   /* Fills out with random values. `parameter` is NULL, or gives each element a parameter. */
   bool (*random)(const THTensor *out, const THDraw *draw, const THTensor *parameter);

@@ -26,6 +26,10 @@ TH_ATTRS(Check, double first, last; bool labels, whole;);
 
 static bool checkNow(THScope *s, THTensor *x, const Check *a) {
   if (TH_count(x) == 0) return true;
+  if (TH_kernels(x)->checkValues) {
+    THValueRule rule = {a->first, a->last, a->labels, a->whole};
+    return !TH_failed() && TH_readable(x) && TH_kernels(x)->checkValues(x, &rule);
+  }
   x = TH_detach(s, x);
   if (a->whole) return checkWhole(s, x);
   return TH_checkSpan(TH_spanOf(s, x), a->labels ? "label" : "probability", a->first, a->last);

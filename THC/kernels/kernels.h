@@ -9,7 +9,7 @@
 /* clang-format off */
 #define THC_STORAGE_KERNELS(f) f(copy) f(fill)
 #define THC_NUMBER_KERNELS(f) \
-  f(pointwise) f(reduce) f(scan) f(sort) f(gather) f(scatter) f(random) f(gemm)
+  f(pointwise) f(reduce) f(scan) f(sort) f(gather) f(scatter) f(checkValues) f(random) f(gemm)
 #define THC_FLOATING_KERNELS(f)                                                           \
   f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad) f(pool) f(poolGrad)     \
   f(batchNorm) f(batchNormGrad) f(layerNorm) f(layerNormGrad) f(softmax) f(softmaxGrad)   \

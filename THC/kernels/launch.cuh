@@ -8,6 +8,13 @@
 
 #define INLINE __device__ __forceinline__
 
+/* For a kernel's large parameter. Without it, each thread may copy the whole to local memory. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700
+#define IN_PLACE const __grid_constant__
+#else
+#define IN_PLACE const
+#endif
+
 namespace thc {
 
 constexpr int WARP = 32, BLOCK = 256;
@@ -45,7 +52,7 @@ void launch(const Work &work, void (*kernel)(Parameters...), dim3 grid, dim3 blo
 }
 
 template <typename F>
-__global__ void __launch_bounds__(BLOCK) eachThread(int64_t count, F f) {
+__global__ void __launch_bounds__(BLOCK) eachThread(int64_t count, IN_PLACE F f) {
   int64_t threads = (int64_t)gridDim.x * BLOCK;
   for (int64_t i = (int64_t)blockIdx.x * BLOCK + threadIdx.x; i < count; i += threads) f(i);
 }
@@ -57,7 +64,7 @@ void forEach(const Work &work, int64_t count, F f) {
 }
 
 template <typename F>
-__global__ void __launch_bounds__(BLOCK) eachBlock(int64_t count, F f) {
+__global__ void __launch_bounds__(BLOCK) eachBlock(int64_t count, IN_PLACE F f) {
   for (int64_t i = blockIdx.x; i < count; i += gridDim.x) f(i);
 }
 
@@ -121,9 +128,9 @@ struct Pair {
 /* Leaves a note for the host, unless one is waiting. Threads that race here belong to one kernel,
  * so a mix of their notes still names a value that is wrong. */
 INLINE void report(volatile Fault *fault, Fault::Kind kind, double value, int64_t limit = 0,
-                   int dim = 0) {
+                   int64_t detail = 0) {
   if (fault->kind != Fault::NONE) return;
-  fault->dim = dim;
+  fault->detail = detail;
   fault->limit = limit;
   fault->value = value;
   __threadfence_system();

@@ -28,15 +28,25 @@ INLINE void write(Operand out, const Run<4> &run, const Pack<real> &pack) {
   store((uint8_t *)out.data, run, 0, mask);
 }
 
+/* Not a lambda, since nvcc would not inline one so large, and would pass the run through memory. */
 template <typename real>
-void applyRow(const Work &work, int row, const THTensor *out, THTensor *const *in, double first,
-              double second) {
-  Operand result = operandOf(out), x = operandOf(in[0]), y = operandOf(in[1]), z = operandOf(in[2]);
-  auto a = Rows<real>::toNumber(first), b = Rows<real>::toNumber(second);
-  forEach(work, runsOf(out->shape, {out, in[0], in[1], in[2]}), [=] __device__(const Run<4> &run) {
+struct Row {
+  int number;
+  Operand out, x, y, z;
+  typename Rows<real>::Number a, b;
+
+  INLINE void operator()(const Run<4> &run) const {
     Pack<real> xs = read<real>(x, run, 1), ys = read<real>(y, run, 2), zs = read<real>(z, run, 3);
-    write(result, run, Rows<real>::apply(row, xs, ys, zs, a, b));
-  });
+    write(out, run, Rows<real>::apply(number, xs, ys, zs, a, b));
+  }
+};
+
+template <typename real>
+void applyRow(const Work &work, int row, const THTensor *out, THTensor *const *in, double a,
+              double b) {
+  forEach(work, runsOf(out->shape, {out, in[0], in[1], in[2]}),
+          Row<real>{row, operandOf(out), operandOf(in[0]), operandOf(in[1]), operandOf(in[2]),
+                    Rows<real>::toNumber(a), Rows<real>::toNumber(b)});
 }
 
 } // namespace

@@ -23,15 +23,24 @@ struct Step {
     return {how->rule, Rules<real>::ruleNumbers(how), 1 | TH_updateUse(how->rule).written << 2};
   }
 
+  /* The set of tensors that the rule has becomes a constant, so that the state stays in registers.
+   */
+  template <unsigned set>
+  INLINE void applyTo(Pack<real> (&v)[TENSORS], unsigned given) const {
+    if constexpr (set < 7)
+      if (set != given) return applyTo<set + 1>(v, given);
+    auto k = numbers;
+    FOR_RUN (j) {
+      v[0][j] = Rules<real>::applyRule(rule, &k, v[0][j], v[1][j], set & 1 ? &v[2][j] : nullptr,
+                                       set & 2 ? &v[3][j] : nullptr, set & 4 ? &v[4][j] : nullptr);
+    }
+  }
+
   INLINE void operator()(real *const (&data)[TENSORS], const Run<TENSORS> &run) const {
     Pack<real> v[TENSORS];
 #pragma unroll
     for (int i = 0; i < TENSORS; i++) v[i] = loadOr(0, data[i], run, i);
-    auto k = numbers;
-    FOR_RUN (j) {
-      v[0][j] = Rules<real>::applyRule(rule, &k, v[0][j], v[1][j], data[2] ? &v[2][j] : nullptr,
-                                       data[3] ? &v[3][j] : nullptr, data[4] ? &v[4][j] : nullptr);
-    }
+    applyTo<0>(v, (data[2] ? 1 : 0) | (data[3] ? 2 : 0) | (data[4] ? 4 : 0));
 #pragma unroll
     for (int i = 0; i < TENSORS; i++)
       if (data[i] && written >> i & 1) store(data[i], run, i, v[i]);

@@ -15,11 +15,15 @@ bool describe(const Fault &f) {
   switch (f.kind) {
     case Fault::INDEX:
       return THC_fail("index %.0f is out of range for dimension %d, of size %" PRId64, f.value,
-                      f.dim + TH_INDEX_BASE, f.limit);
+                      (int)f.detail + TH_INDEX_BASE, f.limit);
     case Fault::PLANE_INDEX:
       return THC_fail("index %.0f is out of range for a plane of %" PRId64 " elements", f.value,
                       f.limit);
     case Fault::PROBABILITY: return THC_fail("the probability %g is not between 0 and 1", f.value);
+    case Fault::LABEL:
+      return THC_fail("the label %.15g is not between %" PRId64 " and %" PRId64, f.value, f.detail,
+                      f.limit);
+    case Fault::FRACTION: return THC_fail("the label %.9g is not a whole number", f.value);
     case Fault::WEIGHT: return THC_fail("the weight %g is negative or not a number", f.value);
     case Fault::TOTAL_WEIGHT: return THC_fail("the weights add up to %g", f.value);
     default:

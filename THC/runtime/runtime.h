@@ -62,10 +62,19 @@ void retireCopies();
 /* What a kernel found wrong with the values that it was given. It lies in the host's memory, so a
  * look at it costs no transfer. */
 struct Fault {
-  enum Kind { NONE, INDEX, PLANE_INDEX, PROBABILITY, WEIGHT, TOTAL_WEIGHT, TOO_FEW_WEIGHTS };
+  enum Kind {
+    NONE,
+    INDEX,
+    PLANE_INDEX,
+    PROBABILITY,
+    LABEL,
+    FRACTION,
+    WEIGHT,
+    TOTAL_WEIGHT,
+    TOO_FEW_WEIGHTS
+  };
   Kind kind;
-  int dim;
-  int64_t limit;
+  int64_t limit, detail;
   double value;
 };
 

@@ -104,6 +104,21 @@ COMPARE("losses: cross entropy with weights, smoothing and an ignored label", FL
   t.give(TH_logitLoss(s, x, t.input({9, 5}, 0, 1), nullptr, nullptr, TH_LOSS_EACH));
 }
 
+CASE("losses: bad labels and probabilities are raised by the next wait") {
+  THTensor *x = TH_full(s, TH_FLOAT, GPU, TH_SHAPE(2, 3), 0.5);
+  auto raises = [](THTensor *result, const char *words) {
+    EXPECT(result);
+    THC_synchronize(GPU);
+    expectError(words);
+  };
+  raises(TH_nllLoss(s, x, tensorOf(s, TH_FLOAT, GPU, {2}, {1, 2.5}), nullptr, -100, TH_LOSS_MEAN),
+         "the label 2.5 is not a whole number");
+  raises(TH_labelsBetween(s, tensorOf(s, TH_INT, GPU, {2}, {0, 4}), 0, 3),
+         "the label 4 is not between 0 and 3");
+  raises(TH_binaryCrossEntropy(s, TH_mulScalar(s, x, 3), x, nullptr, TH_LOSS_MEAN),
+         "the probability 1.5 is not between 0 and 1");
+}
+
 COMPARE("dropout: the same key drops the same elements", FLOATING) {
   THDropout how = {t.whole(TH_LONG, {2}, 0, INT32_MAX), 0.4};
   THTensor *x = t.input({3, 7, 211}), *out = TH_empty(s, t.dtype, t.device, &x->shape);
