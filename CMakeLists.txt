@@ -3,7 +3,7 @@ project(Moonflow VERSION 0.1.0 LANGUAGES C)
 
 option(MOONFLOW_WERROR "Treat compiler warnings as errors" OFF)
 option(MOONFLOW_LTO "Optimise across files when linking" ON)
-set(MOONFLOW_CUDA OFF CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for if nvcc is found")
+set(MOONFLOW_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for if nvcc is found")
 option(MOONFLOW_CUDA_HOST "Also build the CUDA back end against its emulation, for the checks" OFF)
 set(MOONFLOW_ISAS "avx2;avx512" CACHE STRING "Instruction sets to build for on x86-64, besides baseline")
 

@@ -7,6 +7,7 @@
 #   make docs     build the manual in build/docs
 #   make test-pytorch   compare the values and gradients of random cases with PyTorch's
 #   make test-threads   run threads and loaders under ThreadSanitizer, built in build/tsan
+#   make test-cuda-host run the CUDA back end on an emulation, which needs CUDA but no GPU
 #   make gpu-check      build for this machine's GPU, run the CUDA checks on it, and time it
 #   make gpu-bundle     pack what gpu-check needs on a machine without a network
 #   make install  install under PREFIX            make rocks    pack source rocks in build/rocks
@@ -21,7 +22,7 @@ OWN_PYTHON := .toolchain/pytorch/bin/python
 PYTHON := $(or $(PYTORCH_PYTHON),$(OWN_PYTHON))
 
 .PHONY: build demo test test-pytorch docs lint format bench clean
-.PHONY: install rocks test-install test-threads gpu-check gpu-bundle
+.PHONY: install rocks test-install test-threads gpu-check gpu-bundle test-cuda-host
 
 build:
 	@tools/install-packages build
@@ -46,9 +47,16 @@ test-pytorch: build | $(filter $(OWN_PYTHON),$(PYTHON))
 # OpenMP's runtime is not built for the sanitizer, which would take its barriers for races.
 test-threads:
 	@tools/install-packages build
-	cmake -B build/tsan -DCMAKE_C_FLAGS='-g -fsanitize=thread' -DMOONFLOW_ISAS= -DMOONFLOW_LTO=OFF
+	cmake -B build/tsan -DCMAKE_C_FLAGS='-g -fsanitize=thread' -DMOONFLOW_ISAS= -DMOONFLOW_LTO=OFF \
+	  -DMOONFLOW_CUDA=OFF
 	@MAKEFLAGS=--no-print-directory cmake --build build/tsan --parallel $(JOBS)
 	OMP_NUM_THREADS=1 TSAN_OPTIONS=halt_on_error=1 build/tsan/bin/th test/threads/contention.lua
+
+test-cuda-host: override CMAKE_FLAGS += -DMOONFLOW_CUDA_HOST=ON
+test-cuda-host: build
+	@MAKEFLAGS=--no-print-directory cmake --build build --parallel $(JOBS) \
+	  --target cuda-cases-emulated cuda-mutants
+	tools/test-cuda-host
 
 # The build fails on a broken link, and on a doc comment that does not show as it was written.
 docs: build

@@ -1,35 +1,70 @@
-# THC's own sources, compiled for the CPU against the emulation. Nothing here is installed.
-if(MOONFLOW_CUDA_HOST)
-  # The low limits make small tensors take the paths that huge ones take on a GPU. A misaligned
-  # vector load faults there, and so it does here.
-  add_library(THCEmulatedSettings INTERFACE)
-  target_include_directories(THCEmulatedSettings INTERFACE emulation/include)
-  target_compile_definitions(THCEmulatedSettings INTERFACE THC_EMULATED=true THC_NARROW_LIMIT=600
-                                                           THC_MOST_SCORES=2000 THC_MOST_CONVOLVED=30000)
-  target_compile_options(THCEmulatedSettings INTERFACE -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
-  target_link_libraries(THCEmulatedSettings INTERFACE THCSettings)
-
-  file(GLOB emulation CONFIGURE_DEPENDS emulation/*.cpp)
-  set(kernels)
-  foreach(source ${THC_KERNEL_SOURCES})
-    get_filename_component(name ${source} NAME_WE)
-    file(CONFIGURE OUTPUT kernels/${name}.cpp CONTENT "#include \"${source}\"\n")
-    list(APPEND kernels ${CMAKE_CURRENT_BINARY_DIR}/kernels/${name}.cpp)
-  endforeach()
-  add_library(THC-emulated SHARED ${kernels} ${THC_HOST_SOURCES} ${emulation})
-  add_dependencies(THC-emulated THCDeclarations)
-  target_link_libraries(THC-emulated PUBLIC TH PRIVATE THCEmulatedSettings)
-endif()
-
-# The cases, as cuda-cases for a GPU and as cuda-cases-emulated. Neither is built unless asked for.
+# The cases, as cuda-cases for a GPU and as cuda-cases-emulated. They are built only when asked for.
 file(GLOB cases CONFIGURE_DEPENDS cases/*.cpp)
 add_library(THCCases OBJECT EXCLUDE_FROM_ALL ${cases})
 target_include_directories(THCCases PRIVATE . ${PROJECT_BINARY_DIR}/include
                            $<TARGET_PROPERTY:THCSettings,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_options(THCCases PRIVATE -O0)
-foreach(variant "" -emulated)
-  if(TARGET THC${variant})
-    add_executable(cuda-cases${variant} EXCLUDE_FROM_ALL $<TARGET_OBJECTS:THCCases>)
-    target_link_libraries(cuda-cases${variant} PRIVATE THC${variant} Threads::Threads ${CMAKE_DL_LIBS})
-  endif()
+
+function(add_cases name library)
+  add_executable(${name} EXCLUDE_FROM_ALL $<TARGET_OBJECTS:THCCases>)
+  target_link_libraries(${name} PRIVATE ${library} Threads::Threads ${CMAKE_DL_LIBS})
+endfunction()
+
+if(TARGET THC)
+  add_cases(cuda-cases THC)
+endif()
+if(NOT MOONFLOW_CUDA_HOST)
+  return()
+endif()
+
+# THC's own sources, compiled for the CPU against the emulation. The low limits make small tensors
+# take the paths that huge ones take on a GPU. A misaligned vector load faults there, and so here.
+add_library(THCEmulation INTERFACE)
+target_include_directories(THCEmulation INTERFACE emulation/include)
+target_compile_definitions(THCEmulation INTERFACE THC_EMULATED=true THC_NARROW_LIMIT=600
+                                                  THC_MOST_SCORES=2000 THC_MOST_CONVOLVED=30000)
+target_compile_options(THCEmulation INTERFACE -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
+target_link_libraries(THCEmulation INTERFACE THCSettings TH)
+set(aligned -fsanitize=alignment -fsanitize-undefined-trap-on-error)
+
+# A file's ending chooses its compiler, so each file of kernels gets a wrapper.
+file(GLOB sources CONFIGURE_DEPENDS emulation/*.cpp)
+foreach(source ${THC_KERNEL_SOURCES})
+  get_filename_component(name ${source} NAME)
+  set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/kernels/${name}.cpp)
+  file(CONFIGURE OUTPUT ${wrapper} CONTENT "#include \"${source}\"\n")
+  set_property(SOURCE ${wrapper} PROPERTY COMPILE_OPTIONS ${aligned})
+  list(APPEND sources ${wrapper})
 endforeach()
+add_library(THCEmulated OBJECT ${sources} ${THC_HOST_SOURCES})
+add_dependencies(THCEmulated THCDeclarations)
+target_link_libraries(THCEmulated PRIVATE THCEmulation)
+
+add_library(THC-emulated SHARED $<TARGET_OBJECTS:THCEmulated>)
+target_link_libraries(THC-emulated PUBLIC TH PRIVATE THCEmulation)
+add_cases(cuda-cases-emulated THC-emulated)
+
+# The same with a fault put into one file, which tools/test-cuda-host expects the cases to find.
+add_custom_target(cuda-mutants)
+function(add_mutant name file right wrong)
+  set(source ${PROJECT_SOURCE_DIR}/THC/${file})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} text)
+  string(REPLACE "${right}" "${wrong}" mutated "${text}")
+  if(mutated STREQUAL text)
+    message(SEND_ERROR "The mutant ${name} needs THC/${file} to contain: ${right}")
+  endif()
+  file(CONFIGURE OUTPUT mutants/${name}.cpp CONTENT "@mutated@" @ONLY)
+  add_library(THC-${name} MODULE EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/mutants/${name}.cpp
+              "$<FILTER:$<TARGET_OBJECTS:THCEmulated>,EXCLUDE,/${file}>")
+  target_link_libraries(THC-${name} PRIVATE THCEmulation)
+  set_target_properties(THC-${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY mutants)
+  add_dependencies(cuda-mutants THC-${name})
+endfunction()
+
+add_mutant(removed-barrier kernels/sort.cu "__syncthreads();\n    sortTile" "sortTile")
+add_mutant(wrong-leading-dimension libraries/cublas.cpp "CUBLAS_OP_N, rowPitch(x)"
+           "CUBLAS_OP_N, x.size[2]")
+add_mutant(write-out-of-bounds kernels/dropout.cu "store(to, run, 0, values);"
+           "FOR_RUN(j) to[run.at[0] + j] = values[j];")
+add_mutant(early-reuse runtime/stream.cpp "other == stream) continue" "other != stream) continue")

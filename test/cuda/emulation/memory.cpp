@@ -32,7 +32,7 @@ size_t inUse[MOST_DEVICES];
 int keys[MOST_DEVICES];
 bool keyed;
 unsigned reachable; /* the set of devices */
-struct sigaction earlier;
+struct sigaction earlier[NSIG];
 
 /* The block that starts at the address or last before it. */
 const Block *blockBefore(const void *address) {
@@ -48,13 +48,15 @@ int holderOf(const void *address, size_t bytes) {
 }
 
 void explainFault(int number, siginfo_t *facts, void *) {
+  if (number != SIGSEGV && reachable) fatal("a kernel used a misaligned address");
   const char *address = (const char *)facts->si_addr;
   const Block *block = blockBefore(address);
   bool inside = block && address < block->start + block->bytes;
   if (inside && !reachable) fatal("the host touched the memory of device %d", block->device);
   if (inside) fatal("a kernel touched the memory of device %d from another", block->device);
-  if (reachable) fatal("a kernel went out of bounds, or was misaligned, at %p", address);
-  sigaction(number, &earlier, nullptr); /* it is none of ours, and happens again on return */
+  if (reachable) fatal("a kernel went out of bounds, at %p", address);
+  sigaction(number, &earlier[number],
+            nullptr); /* it is none of ours, and happens again on return */
 }
 
 void prepare() {
@@ -63,7 +65,7 @@ void prepare() {
   struct sigaction action = {};
   action.sa_sigaction = explainFault;
   action.sa_flags = SA_SIGINFO;
-  sigaction(SIGSEGV, &action, &earlier);
+  for (int number : {SIGSEGV, SIGILL, SIGTRAP}) sigaction(number, &action, &earlier[number]);
 }
 
 void setReachable(unsigned devices) {
