@@ -90,8 +90,8 @@ static bool move(THDWork *work, cudaStream_t stream) {
   if (work->kind == THD_ALL_REDUCE)
     return check(work, reduce(work, output, output, count, -1, stream));
   if (work->kind == THD_BROADCAST)
-    return check(work, ncclBcast(output, count * TH_dtypeSize(work->dtype), ncclUint8, work->peer,
-                                 own.communicator, stream));
+    return check(work, ncclBroadcast(output, output, count * TH_dtypeSize(work->dtype), ncclUint8,
+                                     work->peer, own.communicator, stream));
   bool ok = check(work, ncclGroupStart());
   for (int rank = 0; ok && rank < THD_worldSize(); rank++)
     ok = check(work, movePart(work, rank, stream));

@@ -64,7 +64,7 @@ static inline bool THD_isMessage(const THDWork *work) {
   return work->kind == THD_SEND || work->kind == THD_RECEIVE;
 }
 
-MPI_Datatype THD_datatype(THDtype dtype);
+THD_API MPI_Datatype THD_datatype(THDtype dtype);
 
 /* ---- For the queue's thread (protocol.c) ---- */
 

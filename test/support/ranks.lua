@@ -16,19 +16,26 @@ local network = os.execute(PRIVATE .. ' true 2>/dev/null') == 0 and PRIVATE or '
 
 -- As shell.th, on `count` ranks. A job that hangs is ended, with the status 124.
 function ranks.th(count, run)
-   local env = ('-u OMP_NUM_THREADS LUA_PATH="%s/?.lua;;" timeout 100 %s'):format(ROOT, network)
+   local env = ('-u OMP_NUM_THREADS LUA_PATH="%s/?.lua;;" %s timeout 100 %s'):format(
+      ROOT,
+      run.env or '',
+      network
+   )
    return shell.th { env = env, files = run.files, '--nproc', tostring(count), unpack(run) }
 end
 
--- Declares the specs of test/ranks/NAME.lua, on each of these numbers of ranks.
-function ranks.describe(name, counts)
+-- Declares the specs of test/ranks/NAME.lua, on each of these numbers of ranks. A `setting` has a
+-- `name`, and an `env` as for shell.th.
+function ranks.describe(name, counts, setting)
+   setting = setting or { name = name }
    for _, count in ipairs(counts) do
       local result
-      busted.describe(('%s, on %d ranks,'):format(name, count), function()
+      busted.describe(('%s, on %d ranks,'):format(setting.name, count), function()
          for _, case in ipairs(require('test.ranks.' .. name)) do
             local declare = (ranks.available or count == 1) and busted.it or busted.pending
             declare(case[1], function()
-               result = result or ranks.th(count, { ROOT .. '/test/ranks/run.lua', name })
+               result = result
+                  or ranks.th(count, { ROOT .. '/test/ranks/run.lua', name, env = setting.env })
                busted.assert(result.out:find('passed: ' .. case[1] .. '\n', 1, true), result.err)
             end)
          end

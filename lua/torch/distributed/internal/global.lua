@@ -7,11 +7,11 @@
 local TH = require 'torch.internal.TH'
 local classes = require 'torch.internal.classes'
 local exchange = require 'torch.distributed.internal.exchange'
+local generators = require 'torch.internal.generators'
 local handles = require 'torch.internal.handles'
 local job = require 'torch.distributed.internal.job'
 local layouts = require 'torch.distributed.internal.layouts'
 local parts = require 'torch.distributed.internal.parts'
-local seeds = require 'torch.data.internal.seeds'
 
 local BROADCAST, PARTIAL, kindOf = layouts.BROADCAST, layouts.PARTIAL, handles.kindOf
 
@@ -235,9 +235,17 @@ function global.byLabels(call, labels, resultLabels, isAdditive)
    return onPieces(call, operands, chosen, PARTIAL)
 end
 
+local function restore(state, ok, ...)
+   generators.restore(state)
+   if not ok then error((...), 0) end
+   return ...
+end
+
 local function seeded(seed, stream, rule, call)
-   seeds.plant(seed, 0, 0, stream)
-   return rule(call)
+   local state, cutorch = generators.state(), package.loaded.cutorch
+   torch.manualSeed(seed + stream)
+   if cutorch then cutorch.manualSeedAll(seed + stream) end
+   return restore(state, pcall(rule, call))
 end
 
 ---A rule for a function that draws random numbers. The ranks then draw alike for a whole tensor,
@@ -249,7 +257,7 @@ function global.random(rule)
       local seed = torch.LongTensor(1):random()
       exchange.run { kind = 'BROADCAST', description = call.name, peer = 0, output = seed }
       local isOwn = rule ~= global.whole and global.operands(call)[1].sbp.dim
-      return seeds.aside(seeded, seed[1], isOwn and job.world().rank or 0, rule, call)
+      return seeded(seed[1], isOwn and job.world().rank or 0, rule, call)
    end
 end
 

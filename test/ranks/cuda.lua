@@ -1,0 +1,97 @@
+local check = require 'test.ranks.check'
+local ffi = require 'ffi'
+local job = require 'torch.distributed.internal.job'
+
+local F, dist = nn.functional, torch.distributed
+
+local cases = {}
+local function case(name, run) table.insert(cases, { name, run }) end
+
+case('finds a device, and a way between devices', function(rank, size)
+   require 'cudnn'
+   cudnn.allowTF32 = false
+   cutorch.setDevice(rank % cutorch.getDeviceCount() + 1)
+   if cutorch.getDeviceCount() < size then
+      -- NCCL lets ranks share a GPU only if it takes them to be on different hosts.
+      ffi.cdef 'int setenv(const char *name, const char *value, int overwrite);'
+      ffi.C.setenv('NCCL_HOSTID', 'rank' .. rank, 1)
+      ffi.C.setenv('NCCL_SOCKET_IFNAME', 'lo', 1)
+   end
+   local emulation = os.getenv('MOONFLOW_NCCL_EMULATION')
+   if emulation then
+      job.world().THD.THD_setDeviceTransport(ffi.load(emulation).THD_nccl())
+      function job.reachesDevices() return true end
+   end
+   check.equal(require('torch.internal.cuda').isReal() or emulation ~= nil, job.reachesDevices())
+end)
+
+case('reduces and broadcasts, behind the kernels that come before', function(rank, size)
+   local x = torch.CudaTensor(1000, 2):fill(1):mul(rank + 1)
+   local work = dist.allReduce(x, { op = 'avg', asyncOp = true })
+   work:wait()
+   check.close((size + 1) * 1000, x:sum(), 1e-5)
+   local column = torch.CudaLongTensor(3, 2):fill(rank):select(2, 1)
+   dist.broadcast(column, 1)
+   dist.allReduce(column)
+   check.close({ size, size, size }, column:long())
+end)
+
+case('passes a message', function(rank)
+   local x = torch.CudaTensor(3):fill(rank)
+   if rank == 0 then dist.recv(x, 1) end
+   if rank == 1 then dist.send(x, 0) end
+   check.equal(3 * math.max(rank, 1), x:sum())
+end)
+
+case('changes a global tensor between all layouts', function()
+   local sbp, x = torch.sbp, torch.randn(5, 2):float()
+   local layouts = { sbp.broadcast, sbp.partialSum, sbp.split(1), sbp.split(2) }
+   for _, from in ipairs(layouts) do
+      for _, to in ipairs(layouts) do
+         local y = x:cuda():toGlobal({ sbp = sbp.broadcast }):toGlobal { sbp = from }
+         check.close(
+            x,
+            y:toGlobal({ sbp = to }):toGlobal({ sbp = sbp.broadcast }):toLocal():float()
+         )
+      end
+   end
+end)
+
+case('draws alike for a broadcast tensor', function(rank)
+   cutorch.manualSeedAll(rank)
+   check.identical(
+      F.dropout(torch.ones(100):cuda():toGlobal { sbp = torch.sbp.broadcast }):toLocal()
+   )
+end)
+
+case('trains to the weights of one process on the CPU', function(rank, size)
+   for _, inGraph in ipairs { false, true } do
+      local alone = nn.Sequential():add(nn.Linear(3, 8, false)):add(nn.SyncBatchNorm(8))
+      alone:add(nn.Tanh()):add(nn.Linear(8, 2)):float()
+      local model = nn.DistributedDataParallel(alone:clone():cuda(), { bucketCapMb = 1e-4 })
+      alone:get(2).synchronized = false
+      local steps = {}
+      for i, net in ipairs { alone, model } do
+         local optimizer = optim.SGD(net:requireGrad(), { lr = 0.1, momentum = 0.9 })
+         local function loss(x) return F.mean(net:forward(x) ^ 2) end
+         steps[i] = inGraph and nn.Graph(loss, { optimizer = optimizer })
+            or function(x)
+               optimizer:zeroGrad()
+               loss(x):backward()
+               optimizer:step()
+            end
+      end
+      for _ = 1, 10 do
+         local x = torch.randn(4 * size, 3):float()
+         steps[1](x)
+         steps[2](x:narrow(1, 4 * rank + 1, 4):cuda())
+      end
+      local state = model.module:stateDict()
+      for key, expected in require('pl.tablex').sort(alone:stateDict()) do
+         check.close(expected, state[key]:float(), 1e-4)
+         check.identical(state[key])
+      end
+   end
+end)
+
+return cases
