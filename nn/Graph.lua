@@ -62,7 +62,7 @@ function Graph:__init(source, options)
    if isObjectWith(source, 'forward') then
       local module = source --[[@as nn.Module]]
       source = function(...) return module:forward(...) end
-   elseif type(source) ~= 'function' then
+   elseif type(source) ~= 'function' and not isObjectWith(getmetatable(source), '__call') then
       TH.raise('nn.Graph: expected a function or a module, got %s', describe(source))
    end
    local optimizer = options.optimizer
@@ -243,8 +243,10 @@ function Graph:stats()
 end
 
 local function checkPath(path, name)
-   if type(path) == 'string' and not path:find('%z') then return path end
-   return TH.raise('%s: expected a path, got %s', name, describe(path))
+   if type(path) ~= 'string' or path:find('%z') then
+      TH.raise('%s: expected a path, got %s', name, describe(path))
+   end
+   return path
 end
 
 ---Writes the forward pass of the latest call, with the present weights, to a file that replaces any

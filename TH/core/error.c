@@ -49,7 +49,7 @@ void *TH_calloc(size_t count, size_t size) {
 
 char *TH_copyText(const char *text) {
   char *copy = TH_calloc(strlen(text) + 1, 1);
-  return copy ? memcpy(copy, text, strlen(text)) : NULL;
+  return copy ? memcpy(copy, text, strlen(text) + 1) : NULL;
 }
 
 bool TH_makeRoom(void *items, size_t size, int count, int *room) {

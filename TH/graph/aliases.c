@@ -106,7 +106,7 @@ static bool hasGradient(const THAliases *aliases, const THTensor *x) {
 
 static THAlias *addState(THAliases *aliases, const THTensor *x, const THNode *node) {
   if (hasGradient(aliases, x) && TH_requiresGrad(x) &&
-      (x->trace.role == TH_ROLE_PLAIN || node->call.op))
+      (x->trace.role == TH_ROLE_PLAIN || (node && node->call.op)))
     return TH_fail("%s results from tracked ops outside the graph; pass it as an argument",
                    TH_describe(x));
   THAlias *root = find(aliases, (Key){x});

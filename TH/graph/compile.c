@@ -111,7 +111,8 @@ bool TH_checkPasses(const char *passes) { return isListed(passes, ""), !TH_faile
 
 THGraph *TH_optimizeText(const char *text, const char *passes) {
   THGraph *graph = TH_checkPasses(passes) ? TH_newGraph() : NULL;
-  if (graph) graph->compiled = TH_parseBlock(text);
+  if (!graph) return NULL;
+  graph->compiled = TH_parseBlock(text);
   for (const Stage *stage; !TH_failed() && passes && (stage = nextStage(&passes));) {
     if (stage == &STAGES[STAGE_COUNT - 1]) continue; /* a plan changes no text */
     runStage(graph, stage, TH_GRAPH_SPLIT, false);

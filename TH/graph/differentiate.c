@@ -11,8 +11,6 @@ typedef struct Backward {
   int *usesLeft;   /* how many of its uses have yet to add to that */
 } Backward;
 
-static THTensor *imageOf(const THTensor *x) { return x ? TH_value(x)->image : NULL; }
-
 /* TH_rewrite would sweep away what only the backward pass needs. */
 static void copyForward(const THBlock *from, THBlock *to) {
   for (int i = 0; i < from->count && !TH_failed(); i++) {
@@ -52,6 +50,21 @@ static void deliver(Backward *b, const THCall *source, THTensor *g) {
     TH_askHost(b->s, (Host){TH_NEED_LATE_HOOKS, .index = slot}, NULL, 0, NULL);
 }
 
+/* grad->in is followed by room for the list of what is wanted. */
+static void applyDerivative(Backward *b, const THInstruction *old, THGradients *grad) {
+  const THCall *c = &old->call;
+  THCall call = TH_onImages(old);
+  for (int i = 0; i < TH_resultCount(c); i++) call.out[i] = old->results[i].image;
+  bool *wanted = (bool *)(grad->in + c->inputCount);
+  for (int i = 0; i < c->inputCount; i++)
+    wanted[i] = c->in[i] && TH_value(c->in[i])->differentiable;
+  grad->wanted = wanted;
+  if (call.in) c->op->derive(b->s, &call, grad);
+  for (int i = 0; !TH_failed() && i < c->inputCount; i++)
+    if (c->in[i] && wanted[i] && grad->in[i]) addTo(b, c->in[i], grad->in[i]);
+  free(call.in);
+}
+
 static void derive(Backward *b, const THInstruction *old) {
   const THCall *c = &old->call;
   THGradients grad = {{NULL}};
@@ -59,20 +72,11 @@ static void derive(Backward *b, const THInstruction *old) {
   for (int i = 0; i < TH_resultCount(c); i++)
     reached |= !!(grad.out[i] = b->sums[old->results[i].id]);
   if (!reached || TH_isSource(c)) return;
-  THCall call = TH_onImages(old);
-  for (int i = 0; i < TH_resultCount(c); i++) call.out[i] = imageOf(c->out[i]);
-  grad.in = TH_calloc(c->inputCount, sizeof(THTensor *) + sizeof(bool));
-  bool *wanted = grad.in ? (bool *)(grad.in + c->inputCount) : NULL;
-  for (int i = 0; wanted && i < c->inputCount; i++)
-    wanted[i] = c->in[i] && TH_value(c->in[i])->differentiable;
-  grad.wanted = wanted;
   if (!c->op->derive) TH_setError(TH_INVALID, "it has no derivative");
-  if (!TH_failed()) c->op->derive(b->s, &call, &grad);
-  for (int i = 0; !TH_failed() && i < c->inputCount; i++)
-    if (wanted[i] && grad.in[i]) addTo(b, c->in[i], grad.in[i]);
+  grad.in = c->op->derive ? TH_calloc(c->inputCount, sizeof(THTensor *) + sizeof(bool)) : NULL;
+  if (grad.in) applyDerivative(b, old, &grad);
   if (TH_failed()) TH_blame(c->op->name);
   free(grad.in);
-  free(call.in);
 }
 
 /* A gradient leaves as soon as it is whole, which frees its memory and lets hooks overlap. */

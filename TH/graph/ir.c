@@ -52,8 +52,9 @@ static bool declareValues(THInstruction *instruction) {
     value->tensor.storage = &value->storage;
   }
   if (c->op->flags & TH_OP_VIEW) {
-    c->out[0]->dtype = c->in[0]->dtype;
-    TH_copyGeometry(c->out[0], c->in[0]);
+    THTensor *view = &instruction->results->tensor;
+    view->dtype = c->in[0]->dtype;
+    TH_copyGeometry(view, c->in[0]);
     instruction->results->memory = TH_value(c->in[0])->memory;
   }
   return c->op->shape(c);

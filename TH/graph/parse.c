@@ -41,7 +41,7 @@ typedef struct Line {
 
 static char peek(Parser *p) { return *(p->at += strspn(p->at, " \t\r")); }
 
-static bool accept(Parser *p, char c) { return peek(p) == c && ++p->at; }
+static bool skip(Parser *p, char c) { return peek(p) == c && ++p->at; }
 
 static bool expected(Parser *p, const char *what) {
   int length = peek(p) ? (int)TH_min((int64_t)strcspn(p->at, "\r\n"), 20) : 0;
@@ -50,7 +50,7 @@ static bool expected(Parser *p, const char *what) {
 }
 
 static bool expect(Parser *p, char c) {
-  return accept(p, c) || expected(p, (char[]){'\'', c, '\'', 0});
+  return skip(p, c) || expected(p, (char[]){'\'', c, '\'', 0});
 }
 
 static Word readWord(Parser *p) {
@@ -85,7 +85,7 @@ static bool readDouble(Parser *p, double *value) {
 
 static bool readShape(Parser *p, THShape *shape, char separator) {
   if (!expect(p, '[')) return false;
-  for (shape->dim = 0; !accept(p, ']'); shape->dim++) {
+  for (shape->dim = 0; !skip(p, ']'); shape->dim++) {
     if (shape->dim == TH_MAX_DIMS)
       return TH_fail("a tensor can have up to %d dimensions", TH_MAX_DIMS);
     if (shape->dim > 0 && !expect(p, separator)) return false;
@@ -141,7 +141,7 @@ static bool readAttribute(Parser *p, Line *line) {
   if (!expect(p, '=')) return false;
   if (field->length == 0) return readElement(p, field, value);
   if (!expect(p, '[')) return false;
-  for (int i = 0; !accept(p, ']'); i++) {
+  for (int i = 0; !skip(p, ']'); i++) {
     if (i == field->length) return TH_fail("%s has up to %d elements", field->name, i);
     if ((i > 0 && !expect(p, ',')) || !readElement(p, field, value + i * field->type->size))
       return false;
@@ -157,11 +157,11 @@ static bool readType(Parser *p, Line *line) {
   if (line->typeCount == line->nameCount) return TH_fail("there are more types than results");
   THTensor *type = &line->types[line->typeCount++];
   return readName(p, dtypeName, "type", &type->dtype) && readShape(p, &type->shape, 'x') &&
-         (!accept(p, '@') || readDevice(p, &type->device));
+         (!skip(p, '@') || readDevice(p, &type->device));
 }
 
 static bool readPlace(Parser *p, Line *line) {
-  if (!spells(readWord(p), "at") || !accept(p, '"')) return expected(p, "a place in quotes");
+  if (!spells(readWord(p), "at") || !skip(p, '"')) return expected(p, "a place in quotes");
   char *to = line->place = TH_calloc(strcspn(p->at, "\"\n") + 1, 1);
   for (; to && *p->at && *p->at != '"' && *p->at != '\n'; p->at++) {
     bool escaped = *p->at == '\\' && isxdigit((uint8_t)p->at[1]) && isxdigit((uint8_t)p->at[2]);
@@ -180,7 +180,7 @@ static bool isNamed(const void *binding, const void *name) {
   return a->length == b->length && memcmp(a->text, b->text, a->length) == 0;
 }
 
-static bool bind(Parser *p, Word name, THTensor *value) {
+static bool define(Parser *p, Word name, THTensor *value) {
   if (TH_lookUp(&p->bindings, hashOf(name), isNamed, &name))
     return TH_fail("%%%.*s is defined twice", (int)TH_min((int64_t)name.length, 40), name.text);
   Binding *binding = TH_calloc(1, sizeof *binding);
@@ -197,7 +197,7 @@ static bool addInput(Line *line, THTensor *value) {
 }
 
 static bool readInput(Parser *p, Line *line) {
-  if (accept(p, '_')) return addInput(line, NULL);
+  if (skip(p, '_')) return addInput(line, NULL);
   if (!expect(p, '%')) return false;
   Word name = readWord(p);
   const Binding *binding = TH_lookUp(&p->bindings, hashOf(name), isNamed, &name);
@@ -216,7 +216,7 @@ static bool readResult(Parser *p, Line *line) {
 
 static bool readList(Parser *p, Line *line, bool (*readItem)(Parser *, Line *)) {
   while (readItem(p, line))
-    if (!accept(p, ',')) return true;
+    if (!skip(p, ',')) return true;
   return false;
 }
 
@@ -237,7 +237,7 @@ static bool readCall(Parser *p, Line *line) {
     if (!addInput(line, NULL)) return false;
   line->fields = TH_fieldsOf(c->op->attrs);
   if (!(c->attrs = TH_calloc(1, c->op->attrs ? c->op->attrs->size : 1))) return false;
-  return !accept(p, '{') || (readList(p, line, readAttribute) && expect(p, '}'));
+  return !skip(p, '{') || (readList(p, line, readAttribute) && expect(p, '}'));
 }
 
 /* Sets the fields that follow from the type and from the line's place among the others. */
@@ -268,7 +268,7 @@ static bool emit(Parser *p, Line *line) {
                                 !TH_sameShape(&type->shape, &value->shape)))
       return TH_fail("%s gives %s, not %s", line->call.op->name, TH_describe(value),
                      TH_describe(type));
-    bind(p, line->names[i], value);
+    define(p, line->names[i], value);
   }
   return !TH_failed();
 }
@@ -278,7 +278,7 @@ static bool endsLine(Parser *p) { return !peek(p) || strchr("#\n", *p->at); }
 static bool readLine(Parser *p) {
   Line line = {0};
   bool ok = (peek(p) != '%' || (readList(p, &line, readResult) && expect(p, '='))) &&
-            readCall(p, &line) && (!accept(p, ':') || readList(p, &line, readType)) &&
+            readCall(p, &line) && (!skip(p, ':') || readList(p, &line, readType)) &&
             (peek(p) != 'a' || readPlace(p, &line)) &&
             (endsLine(p) || expected(p, "the end of the line")) && fillIn(p, &line) &&
             emit(p, &line);
@@ -300,7 +300,7 @@ THBlock *TH_parseBlock(const char *text) {
       break;
     }
     p.at += strcspn(p.at, "\n");
-    accept(&p, '\n');
+    skip(&p, '\n');
   }
   uselocale(earlier);
   TH_clearTable(&p.bindings, free);

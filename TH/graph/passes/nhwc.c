@@ -24,7 +24,9 @@ static bool mayMove(const THInstruction *instruction, bool automatic) {
          !(automatic && result->differentiable && result->tensor.device == TH_CPU);
 }
 
-static THTensor *convert(THScope *s, THTensor *x) { return TH_channelsLast(s, x, x->dtype); }
+static THTensor *convert(THScope *s, THTensor *x) {
+  return x ? TH_channelsLast(s, x, x->dtype) : NULL;
+}
 
 /* Converts the inputs that are as large as the result, and leaves those that broadcast. */
 static void convertOperands(THScope *s, THCall *c, int first, const THTensor *result) {

@@ -57,7 +57,11 @@ local function nothing() end
 
 ---A program's finaliser can run at any allocation. LuaJIT refuses to change the JIT's mode there.
 local function inFinaliser()
-   if collectgarbage('isrunning') then return false end
+   if
+      collectgarbage('isrunning' --[[@as any]])
+   then
+      return false
+   end
    return not pcall(jit.off, nothing)
 end
 

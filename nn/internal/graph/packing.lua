@@ -75,7 +75,7 @@ end
 ---@param tensors torch.Tensor[]
 ---@return any ...
 function packing.restore(skeleton, tensors)
-   local values = fill(skeleton, tensors)
+   local values = fill(skeleton, tensors) --[[@as table]]
    return unpack(values, 1, values.n)
 end
 

@@ -72,7 +72,7 @@ describe('a graph file', function()
       local double =
          torch.autograd.Function { forward = function(_, x) return x * 2 end, backward = print }
       local net = nn.Linear(2, 2)
-      local calling, stale = nn.Graph(double.apply), nn.Graph(net)
+      local calling, stale = nn.Graph(double), nn.Graph(net)
       stale(calling(torch.ones(2)))
       net.bias = torch.ones(2)
       utils.writefile(path, 'earlier')
