@@ -1,5 +1,7 @@
-local C = require('torch.internal.TH').C
+local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
+
+local C = TH.C
 
 local MB = 2 ^ 20
 
@@ -10,10 +12,10 @@ local function stat(name)
    return tonumber(stats[name])
 end
 
--- Twice, since a finaliser may let go of further objects.
+-- Twice, since a finaliser may let go of further objects. The second starts the allocator's count.
 local function collect()
    collectgarbage()
-   collectgarbage()
+   TH.collect()
 end
 
 describe('the allocator', function()
