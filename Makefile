@@ -57,6 +57,8 @@ test-cuda-host: build
 	@MAKEFLAGS=--no-print-directory cmake --build build --parallel $(JOBS) \
 	  --target cuda-cases-emulated cuda-mutants
 	tools/test-cuda-host
+	@tools/install-packages test
+	busted test/distributed --filter=NCCL
 
 # The build fails on a broken link, and on a doc comment that does not show as it was written.
 docs: build
