@@ -60,9 +60,10 @@ end
 
 ---Checks that the ranks' pieces fit together, and gives the length of each along the split.
 local function compare(x, sbp)
-   local sizes, lengths = parts.shapeOf(x), torch.LongTensor(job.world().size):zero()
+   local sizes = parts.shapeOf(x) --[[@as table]]
+   local lengths = torch.LongTensor(job.world().size):zero()
    if sbp.dim then
-      lengths[job.world().rank + 1], sizes[sbp.dim] = sizes[sbp.dim], 'N' --[[@as any]]
+      lengths[job.world().rank + 1], sizes[sbp.dim] = sizes[sbp.dim], 'N'
    end
    local description = ('toGlobal of %s, as %s'):format(parts.describe(x, sizes), sbp)
    exchange.run { kind = 'ALL_REDUCE', description = description, output = lengths }
