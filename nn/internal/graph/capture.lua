@@ -4,6 +4,7 @@ local TH = require 'torch.internal.TH'
 local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
 local guards = require 'nn.internal.graph.guards'
+local generators = require 'torch.internal.generators'
 local handles = require 'torch.internal.handles'
 local packing = require 'nn.internal.graph.packing'
 local passes = require 'nn.internal.passes'
@@ -108,12 +109,12 @@ local function justCall(f, ...) return f(...) end
 function Capture:call(f, rehearse, ...)
    local tensors, arguments = packing.flatten(...)
    local call = { f = f, arguments = arguments, tracked = {}, recording = engine.isRecording() }
-   local samples, randomState = {}, torch.getRNGState()
+   local samples, randomState = {}, generators.state()
    for i, x in ipairs(tensors) do
       samples[i], call.tracked[i] = TH.call(sampleOf, x)
    end
    local results, skeleton = self:aside(rehearseOn, samples, call, rehearse or justCall)
-   torch.setRNGState(randomState)
+   generators.restore(randomState)
    call.results, call.form = skeleton, packing.form(skeleton)
    table.insert(self.calls, call)
    return packing.restore(skeleton, TH.call(record, #self.calls, tensors, results))
