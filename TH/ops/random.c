@@ -33,6 +33,7 @@ static bool randomShape(const THCall *c) {
   THTensor *out = c->out[0];
   out->device = r->device;
   if (!TH_declare(out, r->dtype, &r->shape) || !TH_checkKernel(out, random)) return false;
+  if (c->in[0] && !TH_checkSameDevice(out, c->in[0])) return false;
   if (r->distribution < TH_BERNOULLI && !TH_isFloating(r->dtype))
     return TH_fail("not defined for a torch.%sTensor", TH_dtypeName(r->dtype));
   if (r->distribution == TH_PERMUTATION && TH_count(out) > largestCount(r->dtype))

@@ -54,6 +54,8 @@ describe('a CUDA tensor #cuda', function()
       } do
          assert.raises(mix, 'CudaTensor', 'FloatTensor')
       end
+      assert.raises(function() host:bernoulli(x) end, 'mix', 'device 1')
+      assert.raises(function() x:bernoulli(host) end, 'mix', 'device 1')
    end)
 
    it('is refused wherever the host would read its memory', function()
