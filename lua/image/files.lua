@@ -78,7 +78,7 @@ function image.decompress(bytes, depth, tensorType)
    end
    if bytes:nElement() > contents.LONGEST then raise('%s: %s', name, contents.TOO_LONG) end
    TH.check(C.TH_readable(bytes))
-   local packed = bytes:contiguous()
+   local packed = handles.toDevice(bytes, C.TH_CPU):contiguous()
    -- A string, unlike a pointer, keeps its bytes alive during the call.
    local copy = ffi.string(C.TH_data(packed), packed:nElement())
    return decode(name, copy, depth, tensorType)
