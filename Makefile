@@ -54,6 +54,7 @@ test-threads:
 
 test-cuda-host: override CMAKE_FLAGS += -DMOONFLOW_CUDA_HOST=ON
 test-cuda-host: build
+	@tools/install-packages test
 	@MAKEFLAGS=--no-print-directory cmake --build build --parallel $(JOBS) \
 	  --target cuda-cases-emulated cuda-mutants
 	tools/test-cuda-host
