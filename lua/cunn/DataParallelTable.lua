@@ -247,7 +247,7 @@ end
 ---@param version integer
 function DataParallelTable:read(file, version)
    local gpus = version >= 2 and devicesToLoadOn(file:readObject())
-   cutorch.withDevice(gpus and gpus[1] or nil, parent.read, self, file)
+   cutorch.withDevice(gpus and gpus[1] or cutorch.getDevice(), parent.read, self, file)
    self.gpuAssignments = gpus or devicesToLoadOn(self.gpuAssignments)
    self.modules, self.impl, self.flattenedParams = { self.modules[1] }, nil, nil
    if self.modules[1] then place(self) end

@@ -24,7 +24,7 @@ end
 ---@return nn.GPU self
 function GPU:setDevice(device)
    self.device = arguments.integer(device or self.device, 'setDevice')
-   if placement.isCuda(self._type) then self:type(self._type) end
+   if placement.isCuda(self._type) then self:type(self:type()) end
    return self
 end
 

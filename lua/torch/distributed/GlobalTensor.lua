@@ -63,7 +63,7 @@ local function compare(x, sbp)
    local sizes = parts.shapeOf(x) --[[@as table]]
    local lengths = torch.LongTensor(job.world().size):zero()
    if sbp.dim then
-      lengths[job.world().rank + 1], sizes[sbp.dim] = sizes[sbp.dim], 'N'
+      lengths[job.world().rank + 1], sizes[sbp.dim] = sizes[sbp.dim], 'N' --[[@as any]]
    end
    local description = ('toGlobal of %s, as %s'):format(parts.describe(x, sizes), sbp)
    exchange.run { kind = 'ALL_REDUCE', description = description, output = lengths }

@@ -34,7 +34,7 @@ local function open()
    if cuda.isStandIn() then
       local count = variable(STAND_INS) --[[@as string]]
       if not count:find('^%d%d?$') then return nil, STAND_INS .. ' must be a number of devices' end
-      return require('cutorch.internal.standIn')(tonumber(count))
+      return require('cutorch.internal.standIn')(tonumber(count) --[[@as integer]])
    end
    local folder = assert(package.searchpath('torch.native', package.cpath)):match('^(.*)/')
    local path = variable('MOONFLOW_THC') or package.searchpath('libTHC', folder .. '/?.so')

@@ -179,7 +179,7 @@ local function blank(each, device)
    end
    local x = blanks[count] --[[@as torch.Tensor]]
    blanks[count], each.blankCount = false, count - 1
-   if device ~= CPU then ffi.cast(HEADER, x).device = device end
+   if device ~= CPU then handles.header(x).device = device end
    return x
 end
 

@@ -11,10 +11,6 @@ local C, scope = TH.C, TH.scope
 -- Where TH leaves the results after the first.
 local second, third = ffi.new('THTensor *[1]'), ffi.new('THTensor *[1]')
 
----@param name string
----@param gives string
----@param signature string
----@param body function
 ---Calls `change` on each of the values that is a tensor, in Lua or in C.
 local function changeTensors(change, ...)
    local values = table.pack(...)
@@ -37,6 +33,10 @@ local function onAnyDevice(body)
    end
 end
 
+---@param name string
+---@param gives string
+---@param signature string
+---@param body function
 local function lapack(name, gives, signature, body)
    define(name) { { signature, onAnyDevice(body) }, gives = gives, functionOnly = true }
 end
