@@ -163,6 +163,6 @@ void TH_sweep(THBlock *block) {
 
 THTensor *TH_replay(THScope *s, THCall *c) {
   if (TH_failed()) return NULL;
-  if (TH_isOp(c, "view")) return c->out[0] = TH_reshape(s, c->in[0], c->attrs);
+  if (TH_isOp(c, "view") && c->in[0]) return c->out[0] = TH_reshape(s, c->in[0], c->attrs);
   return TH_applyCall(s, c);
 }

@@ -62,14 +62,26 @@ static THAttention kernelArguments(const THCall *c) {
                        a->scale, a->causal};
 }
 
+/* Checks what both ops take, and gives the shape of the attention's result. */
+static bool checkHeads(const THCall *c, THShape *result) {
+  const THTensor *q = c->in[Q], *v = c->in[V];
+  if (q->dim != 4 || v->dim != 4 || TH_count(q) == 0 || TH_count(v) == 0)
+    return TH_fail("the query %s and the value %s must be batches of heads", TH_describe(q),
+                   TH_describe(v));
+  int64_t batch = q->size[0], heads = q->size[1], queries = q->size[2], keys = v->size[2];
+  *result = *TH_SHAPE(batch, heads, queries, v->size[3]);
+  return TH_checkKernel(q, attention) &&
+         TH_checkOperand(q, "key", c->in[K], TH_SHAPE(batch, heads, keys, q->size[3])) &&
+         TH_checkOperand(q, "value", v, TH_SHAPE(batch, heads, keys, v->size[3])) &&
+         TH_checkOperand(q, "mask", c->in[MASK], TH_SHAPE(batch, heads, queries, keys)) &&
+         TH_checkShape(TH_SHAPE(batch, heads, queries, keys)) &&
+         TH_checkDropout(c->in[KEY], ((const Attention *)c->attrs)->dropout);
+}
+
 /* Results are laid out as the inputs are, so heads that were split by a view merge by a view. */
 static bool attentionShape(const THCall *c) {
-  const THTensor *q = c->in[Q];
-  THShape shape = q->shape;
-  shape.size[3] = c->in[V]->size[3];
-  return TH_checkKernel(q, attention) && TH_checkSameType(q, c->in[K]) &&
-         TH_checkSameType(q, c->in[V]) && TH_checkSameType(q, c->in[MASK]) &&
-         TH_declareLike(c->out[0], q->dtype, &shape, q);
+  THShape shape;
+  return checkHeads(c, &shape) && TH_declareLike(c->out[0], c->in[Q]->dtype, &shape, c->in[Q]);
 }
 
 static bool attentionRun(const THCall *c) {
@@ -78,6 +90,9 @@ static bool attentionRun(const THCall *c) {
 }
 
 static bool gradShape(const THCall *c) {
+  THShape shape;
+  if (!checkHeads(c, &shape) || !TH_checkOperand(c->in[Q], "gradient", c->in[GRAD_OUT], &shape))
+    return false;
   for (int i = Q; i <= V; i++)
     if (!TH_declareLike(c->out[i], c->in[i]->dtype, &c->in[i]->shape, c->in[i])) return false;
   return true;

@@ -7,20 +7,34 @@ enum { X, WEIGHT, BIAS, RESIDUAL, MEAN, VARIANCE, GRAD_OUT = BIAS, RESULT = RESI
 
 static const THDims ALL_BUT_CHANNELS = TH_ALL_DIMS & ~2u;
 
-static bool batchNormShape(const THCall *c) {
+static const THOp givenOps[2], measuredOps[2];
+
+/* The inputs in the set `whole` are like x, and the others have an element for each channel. */
+static bool checkOperands(const THCall *c, unsigned whole) {
   const THTensor *x = c->in[X];
   if (!TH_checkKernel(x, batchNorm)) return false;
   if (x->dim < 2) return TH_fail("expected a batch of channels, got %s", TH_describe(x));
   for (int i = WEIGHT; i < c->inputCount; i++) {
-    const THTensor *vector = c->in[i];
-    if (!TH_checkSameType(x, vector)) return false;
-    if (vector && i == RESIDUAL && !TH_sameShape(&vector->shape, &x->shape))
-      return TH_fail("cannot add %s to %s", TH_describe(vector), TH_describe(x));
-    if (vector && i != RESIDUAL && (vector->dim != 1 || vector->size[0] != x->size[1]))
-      return TH_fail("expected %s channels, got %" PRId64 " in %s",
-                     TH_describeShape(&vector->shape), x->size[1], TH_describe(x));
+    const THTensor *y = c->in[i];
+    if (!TH_checkSameType(x, y)) return false;
+    if (y && (whole & TH_IN(i)) && !TH_sameShape(&y->shape, &x->shape))
+      return TH_fail("cannot add %s to %s", TH_describe(y), TH_describe(x));
+    if (y && !(whole & TH_IN(i)) && (y->dim != 1 || y->size[0] != x->size[1]))
+      return TH_fail("expected %s channels, got %" PRId64 " in %s", TH_describeShape(&y->shape),
+                     x->size[1], TH_describe(x));
   }
-  if (c->op->extraOutputs > 0 && TH_count(x) <= x->size[1])
+  return true;
+}
+
+static bool batchNormShape(const THCall *c) {
+  const BatchNorm *a = c->attrs;
+  const THTensor *x = c->in[X];
+  if (!TH_checkVariant(a->measured == (c->op->extraOutputs > 0), "measured") ||
+      !TH_checkVariant(c->op == &(a->measured ? measuredOps : givenOps)[a->relu], "relu") ||
+      !checkOperands(c, TH_IN(RESIDUAL)))
+    return false;
+  if (c->in[RESIDUAL] && !a->relu) return TH_fail("a residual is added only before a ReLU");
+  if (a->measured && TH_count(x) <= x->size[1])
     return TH_fail("training needs more than one value for each channel, got %s", TH_describe(x));
   for (int i = 1; i <= c->op->extraOutputs; i++)
     TH_declare(c->out[i], x->dtype, TH_SHAPE(x->size[1]));
@@ -41,6 +55,15 @@ static bool batchNormRun(const THCall *c) {
 
 static bool gradShape(const THCall *c) {
   const THTensor *x = c->in[X];
+  bool relu = ((const BatchNorm *)c->attrs)->relu;
+  if (!TH_checkOperand(x, "gradient", c->in[GRAD_OUT], &x->shape) ||
+      !TH_checkOperand(x, "result", c->in[RESULT], &x->shape) ||
+      !checkOperands(c, TH_IN(GRAD_OUT) | TH_IN(RESULT)) ||
+      !TH_checkVariant(relu || !c->out[RESIDUAL], "relu"))
+    return false;
+  if (relu == !c->in[RESULT])
+    return TH_fail("it takes the result if, and only if, there is a ReLU");
+  if (TH_count(x) == 0) return TH_fail("%s has no elements", TH_describe(x));
   return TH_declareLike(c->out[X], x->dtype, &x->shape, x) &&
          TH_declare(c->out[WEIGHT], x->dtype, TH_SHAPE(x->size[1])) &&
          TH_declare(c->out[BIAS], x->dtype, TH_SHAPE(x->size[1])) &&
@@ -128,11 +151,11 @@ enum {
   }
 
 /* Each without and with the ReLU, whose gradient reads the result. */
-static const THOp givenOps[] = {NORM_OP("batchNorm", 0, GIVEN),
-                                NORM_OP("batchNormRelu", 0, GIVEN | TH_OUT(0))};
+static const THOp givenOps[2] = {NORM_OP("batchNorm", 0, GIVEN),
+                                 NORM_OP("batchNormRelu", 0, GIVEN | TH_OUT(0))};
 TH_REGISTER_EACH(givenOps, VARIANCE + 1);
-static const THOp measuredOps[] = {NORM_OP("batchNormMeasured", 2, MEASURED),
-                                   NORM_OP("batchNormMeasuredRelu", 2, MEASURED | TH_OUT(0))};
+static const THOp measuredOps[2] = {NORM_OP("batchNormMeasured", 2, MEASURED),
+                                    NORM_OP("batchNormMeasuredRelu", 2, MEASURED | TH_OUT(0))};
 TH_REGISTER_EACH(measuredOps, RESIDUAL + 1);
 
 /* `in` has all six inputs, the last two of which are NULL if they are to be measured. */

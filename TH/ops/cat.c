@@ -7,6 +7,7 @@
 static bool catShape(const THCall *c) {
   int dim = ((const Cat *)c->attrs)->dim;
   const THTensor *first = c->in[0];
+  if (!TH_checkAxis(first, dim)) return false;
   THShape shape = first->shape;
   int64_t length = 0;
   bool channelsLast = !((const Cat *)c->attrs)->contiguous;

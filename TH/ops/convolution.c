@@ -91,11 +91,20 @@ THTensor *TH_convolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bi
   return TH_apply(s, &convolutionOp, &(Convolution){*how}, x, weight, bias);
 }
 
+/* Checks that the first input of an adjoint is like the result of convolving x with the weight. */
+static bool checkAdjoint(const THCall *c, const THTensor *x, const THTensor *weight) {
+  THTensor result;
+  return TH_declareConvolution(&result, x, weight, NULL, c->attrs) &&
+         TH_checkOperand(x, "first input", c->in[0], &result.shape);
+}
+
 /* ---- The gradient of the input, from that of the result and the weight ---- */
 
 static bool inputGradShape(const THCall *c) {
-  return TH_declareLike(c->out[0], c->in[0]->dtype, &((const Convolution *)c->attrs)->shape,
-                        c->in[0]);
+  const THShape *shape = &((const Convolution *)c->attrs)->shape;
+  THTensor *x = c->out[0];
+  return TH_declare(x, c->in[0]->dtype, shape) && checkAdjoint(c, x, c->in[1]) &&
+         TH_declareLike(x, x->dtype, shape, c->in[0]);
 }
 
 static bool inputGradRun(const THCall *c) {
@@ -160,7 +169,8 @@ THTensor *TH_transposedConvolution(THScope *s, THTensor *x, THTensor *weight, TH
 /* ---- The gradient of the weight, from that of the result and the input ---- */
 
 static bool weightGradShape(const THCall *c) {
-  return TH_declare(c->out[0], c->in[0]->dtype, &((const Convolution *)c->attrs)->shape);
+  return TH_declare(c->out[0], c->in[0]->dtype, &((const Convolution *)c->attrs)->shape) &&
+         checkAdjoint(c, c->in[1], c->out[0]);
 }
 
 static bool weightGradRun(const THCall *c) {

@@ -5,9 +5,18 @@
 
 TH_ATTRS(Dropout, double probability;);
 
+bool TH_checkDropout(const THTensor *key, double probability) {
+  if (!(probability >= 0 && probability <= 1))
+    return TH_fail("the probability %g is not between 0 and 1", probability);
+  return !key || (key->dtype == TH_LONG && TH_sameShape(&key->shape, TH_SHAPE(2))) ||
+         TH_fail("the key of a dropout is two longs, not %s", TH_describe(key));
+}
+
 static bool dropoutShape(const THCall *c) {
   const THTensor *x = c->in[0];
-  return TH_checkKernel(x, dropout) && TH_declare(c->out[0], x->dtype, &x->shape);
+  return TH_checkKernel(x, dropout) &&
+         TH_checkDropout(c->in[1], ((const Dropout *)c->attrs)->probability) &&
+         TH_declare(c->out[0], x->dtype, &x->shape);
 }
 
 static bool dropoutRun(const THCall *c) {
@@ -27,9 +36,8 @@ TH_REGISTER(dropoutOp, 2);
 
 THTensor *TH_dropoutKey(THScope *s, const THTensor *like, double probability) {
   if (TH_failed() || probability == 0) return NULL;
-  if (!(probability > 0 && probability <= 1))
-    return TH_fail("dropout: the probability %g is not between 0 and 1", probability);
-  return TH_randomKey(s, like->device);
+  return TH_checkDropout(NULL, probability) ? TH_randomKey(s, like->device)
+                                            : TH_failedIn("dropout");
 }
 
 THTensor *TH_dropByKey(THScope *s, THTensor *x, THTensor *key, double probability) {

@@ -10,5 +10,8 @@ THTensor *TH_randomKey(THScope *s, THDevice device);
  */
 THTensor *TH_dropoutKey(THScope *s, const THTensor *like, double probability);
 
+/* Checks a key, which may be NULL, and a probability. */
+bool TH_checkDropout(const THTensor *key, double probability);
+
 /* x itself if the key is NULL. */
 THTensor *TH_dropByKey(THScope *s, THTensor *x, THTensor *key, double probability);

@@ -6,6 +6,8 @@
 /* The inputs of the ops below, in order. Only the gradient op has the last two. */
 enum { X, WEIGHT, BIAS, GRAD_OUT, MOMENTS };
 
+static const THOp groupNormOps[2];
+
 static bool checkOperands(THTensor *const *in, int64_t groups) {
   const THTensor *x = in[X];
   if (x->dim < 2 || groups < 1 || x->size[1] % groups != 0)
@@ -43,7 +45,8 @@ static THGroupNorm operandsOf(const THCall *c, const THTensor *moments) {
 }
 
 static bool groupNormShape(const THCall *c) {
-  if (!declareResult(c)) return false;
+  bool silu = ((const GroupNorm *)c->attrs)->silu;
+  if (!TH_checkVariant(c->op == &groupNormOps[silu], "silu") || !declareResult(c)) return false;
   THShape moments = momentsShape(c);
   return TH_declare(c->out[1], c->in[X]->dtype, &moments);
 }
@@ -54,12 +57,12 @@ static bool groupNormRun(const THCall *c) {
 }
 
 static bool gradShape(const THCall *c) {
-  const THTensor *x = c->in[X], *g = c->in[GRAD_OUT], *moments = c->in[MOMENTS];
-  if (!declareResult(c) || !TH_checkSameType(x, g) || !TH_checkSameType(x, moments)) return false;
-  THShape expected = momentsShape(c);
-  if (!TH_sameShape(&g->shape, &x->shape) || !TH_sameShape(&moments->shape, &expected))
-    return TH_fail("the gradient or the moments do not fit %s", TH_describe(x));
-  return TH_declare(c->out[WEIGHT], x->dtype, TH_SHAPE(x->size[1])) &&
+  const THTensor *x = c->in[X];
+  if (!declareResult(c)) return false;
+  THShape moments = momentsShape(c);
+  return TH_checkOperand(x, "gradient", c->in[GRAD_OUT], &x->shape) &&
+         TH_checkOperand(x, "moments", c->in[MOMENTS], &moments) &&
+         TH_declare(c->out[WEIGHT], x->dtype, TH_SHAPE(x->size[1])) &&
          TH_declare(c->out[BIAS], x->dtype, TH_SHAPE(x->size[1]));
 }
 
@@ -146,8 +149,8 @@ enum { READ = TH_IN(X) | TH_IN(WEIGHT) | TH_OUT(1) };
     .optional = TH_IN(WEIGHT) | TH_IN(BIAS), .reads = {readSet, readSet, readSet}, \
     .shape = groupNormShape, .run = groupNormRun, .derive = groupNormDerive        \
   }
-static const THOp groupNormOps[] = {NORM_OP("groupNorm", READ),
-                                    NORM_OP("groupNormSilu", READ | TH_IN(BIAS))};
+static const THOp groupNormOps[2] = {NORM_OP("groupNorm", READ),
+                                     NORM_OP("groupNormSilu", READ | TH_IN(BIAS))};
 TH_REGISTER_EACH(groupNormOps, BIAS + 1);
 
 static THTensor *apply(THScope *s, THTensor **in, GroupNorm attrs) {

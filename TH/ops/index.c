@@ -17,7 +17,7 @@ static bool checkIndexType(const THTensor *index) {
 }
 
 static bool checkIndex(const THTensor *x, int dim, const THTensor *index) {
-  if (!checkIndexType(index) || !TH_checkDim(x, &dim)) return false;
+  if (!checkIndexType(index) || !TH_checkAxis(x, dim)) return false;
   THShape fitting = x->shape;
   if (index->dim == x->dim) fitting.size[dim] = index->size[dim];
   if (!TH_sameShape(&index->shape, &fitting))

@@ -9,10 +9,20 @@ enum { X, WEIGHT, BIAS, MOMENTS, GRAD_OUT = BIAS };
 
 static const THDims COLUMNS = 1u << 1, ROWS = 1u << 0;
 
+static const THOp layerNormOp;
+
+static bool checkRows(const THTensor *x, const THTensor *weight) {
+  if (x->dim != 2) return TH_fail("expected a matrix, got %s", TH_describe(x));
+  return TH_checkKernel(x, layerNorm) && TH_checkOperand(x, "weight", weight, TH_SHAPE(x->size[1]));
+}
+
 static bool layerNormShape(const THCall *c) {
   const THTensor *x = c->in[X];
-  return TH_checkKernel(x, layerNorm) && TH_checkSameType(x, c->in[WEIGHT]) &&
-         TH_checkSameType(x, c->in[BIAS]) && TH_declare(c->out[0], x->dtype, &x->shape) &&
+  bool centred = ((const LayerNorm *)c->attrs)->centred;
+  return TH_checkVariant(centred == (c->op == &layerNormOp), "centred") &&
+         checkRows(x, c->in[WEIGHT]) &&
+         TH_checkOperand(x, "bias", c->in[BIAS], TH_SHAPE(x->size[1])) &&
+         TH_declare(c->out[0], x->dtype, &x->shape) &&
          TH_declare(c->out[1], x->dtype, TH_SHAPE(x->size[1] > 0 ? x->size[0] : 0, 2));
 }
 
@@ -24,7 +34,11 @@ static bool layerNormRun(const THCall *c) {
 
 static bool gradShape(const THCall *c) {
   const THTensor *x = c->in[X];
-  return TH_declare(c->out[0], x->dtype, &x->shape) &&
+  if (TH_count(x) == 0) return TH_fail("%s has no elements", TH_describe(x));
+  return checkRows(x, c->in[WEIGHT]) &&
+         TH_checkOperand(x, "gradient", c->in[GRAD_OUT], &x->shape) &&
+         TH_checkOperand(x, "moments", c->in[MOMENTS], TH_SHAPE(x->size[0], 2)) &&
+         TH_declare(c->out[0], x->dtype, &x->shape) &&
          TH_declare(c->out[1], x->dtype, TH_SHAPE(x->size[1])) &&
          TH_declare(c->out[2], x->dtype, TH_SHAPE(x->size[1]));
 }

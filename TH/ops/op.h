@@ -80,7 +80,8 @@ struct THOp {
    * others a derivative sees the type and the shape. */
   unsigned reads[TH_MAX_READERS];
 
-  /* Checks the call and declares its results (see TH_declare), without reading any element. */
+  /* Checks the call and declares its results (see TH_declare), without reading any element. It
+   * trusts no caller, since a graph file can give any op any inputs and attributes. */
   bool (*shape)(const THCall *c);
 
   /* Computes the results. It is skipped if they are all empty. */
@@ -121,6 +122,26 @@ bool TH_execute(const THCall *c);
 /* Whether the back end has this kernel for x's type, raising an error if not. */
 #define TH_checkKernel(x, kernel) \
   (TH_kernels(x)->kernel || TH_fail("not defined for %s", TH_describeType(x)))
+
+/* Checks a dimension among the attributes, which the op's function has made count from the start.
+ */
+static inline bool TH_checkAxis(const THTensor *x, int dim) {
+  return TH_checkDim(x, &(int){dim}) &&
+         (dim >= 0 || TH_fail("the dimension must count from the start, and cannot be %d", dim));
+}
+
+/* Checks that y, if there is one, has the type and the device of x, and this shape. */
+static inline bool TH_checkOperand(const THTensor *x, const char *role, const THTensor *y,
+                                   const THShape *shape) {
+  return TH_checkSameType(x, y) && (!y || TH_sameShape(&y->shape, shape) ||
+                                    TH_fail("the %s must have the size %s, and cannot be %s", role,
+                                            TH_describeShape(shape), TH_describe(y)));
+}
+
+/* For ops that share their code, and tell each other apart by an attribute as well as by name. */
+static inline bool TH_checkVariant(bool agrees, const char *attribute) {
+  return agrees || TH_fail("the attribute '%s' contradicts the name of the op", attribute);
+}
 
 /* Ends a composite whose own check failed, putting its name before the message. */
 static inline THTensor *TH_failedIn(const char *name) {

@@ -10,6 +10,10 @@ TH_ATTRS(Sort, int dim; int64_t count; bool descending;);
 static bool sortShape(const THCall *c) {
   const Sort *a = c->attrs;
   const THTensor *x = c->in[0];
+  if (!TH_checkAxis(x, a->dim)) return false;
+  if (a->count < 0 || a->count > x->size[a->dim])
+    return TH_fail("dimension %d of %s has no %" PRId64 " elements", a->dim + TH_INDEX_BASE,
+                   TH_describe(x), a->count);
   if (a->count > 1 && x->size[a->dim] > UINT32_MAX)
     return TH_fail("a slice can have up to %" PRIu32 " elements, not %" PRId64, UINT32_MAX,
                    x->size[a->dim]);

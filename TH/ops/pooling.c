@@ -18,23 +18,29 @@ static bool declare(THTensor *x, THDtype dtype, const THShape *shape, bool chann
   return (channelsLast && shape->dim >= 2 ? TH_declareChannelsLast : TH_declare)(x, dtype, shape);
 }
 
-static bool poolShape(const THCall *c) {
-  const THPooling *how = c->attrs;
-  const THTensor *x = c->in[0];
+/* Checks that x can be pooled, and gives the shape of the result. */
+static bool checkPooling(const THTensor *x, const THPooling *how, THShape *shape) {
   if (!TH_checkKernel(x, pool)) return false;
   if (how->dims < 1 || how->dims > TH_MAX_SPATIAL_DIMS || x->dim < how->dims)
     return TH_fail("cannot pool %s over %d dimensions", TH_describe(x), how->dims);
-  THShape shape = x->shape;
+  *shape = x->shape;
   for (int d = 0, dim = x->dim - how->dims; d < how->dims; d++, dim++) {
     THWindow w = {how->size[d], how->stride[d], how->padding[d], how->dilation[d]};
-    if (!(shape.size[dim] = TH_windowCount(w, x, dim, how->ceil))) return false;
+    if (!(shape->size[dim] = TH_windowCount(w, x, dim, how->ceil))) return false;
     if (w.padding > w.size / 2 || (w.padding > 0 && x->size[dim] < w.dilation))
       return TH_fail("with padding %" PRId64 " a kernel of size %" PRId64 " could miss the input",
                      w.padding, w.size);
   }
   if (TH_product(&x->shape, x->dim - how->dims, x->dim) > INT32_MAX / 2)
     return TH_fail("the planes of %s have more than %d elements", TH_describe(x), INT32_MAX / 2);
-  bool channelsLast = keepsChannelsLast(x, how);
+  return true;
+}
+
+static bool poolShape(const THCall *c) {
+  const THTensor *x = c->in[0];
+  THShape shape;
+  if (!checkPooling(x, c->attrs, &shape)) return false;
+  bool channelsLast = keepsChannelsLast(x, c->attrs);
   return declare(c->out[0], x->dtype, &shape, channelsLast) &&
          (!c->out[1] || declare(c->out[1], TH_INT, &shape, channelsLast));
 }
@@ -72,8 +78,8 @@ THTensor *TH_averagePool(THScope *s, THTensor *x, const THPooling *how) {
 /* Once the padding is spelled out every window is whole, so all averages have one divisor. */
 THTensor *TH_sumPool(THScope *s, THTensor *x, const THPooling *how, double divisor) {
   if (TH_failed()) return NULL;
-  THTensor result = {0};
-  if (!poolShape(&(THCall){&averagePoolOp, how, 1, &x, {&result}})) return TH_failedIn("sumPool");
+  THShape result;
+  if (!checkPooling(x, how, &result)) return TH_failedIn("sumPool");
   THPooling whole = *how;
   int64_t after[TH_MAX_SPATIAL_DIMS];
   double area = 1;
@@ -89,7 +95,16 @@ THTensor *TH_sumPool(THScope *s, THTensor *x, const THPooling *how, double divis
 
 static bool poolGradShape(const THCall *c) {
   const Pooling *a = c->attrs;
-  return declare(c->out[0], c->in[0]->dtype, &a->shape, a->channelsLast);
+  const THTensor *g = c->in[0], *indices = c->in[1];
+  THShape pooled;
+  if (!declare(c->out[0], g->dtype, &a->shape, a->channelsLast) ||
+      !checkPooling(c->out[0], &a->how, &pooled) || !TH_checkOperand(g, "gradient", g, &pooled))
+    return false;
+  if (a->channelsLast && a->shape.dim != a->how.dims + 2)
+    return TH_fail("%s has no channels to put last", TH_describe(c->out[0]));
+  return !indices || (indices->dtype == TH_INT && TH_sameShape(&indices->shape, &pooled)) ||
+         TH_fail("the indices must be ints of size %s, and cannot be %s", TH_describeShape(&pooled),
+                 TH_describe(indices));
 }
 
 static bool poolGradRun(const THCall *c) {

@@ -28,10 +28,26 @@ static bool checkNumbers(THDistribution distribution, double a, double b) {
   }
 }
 
+/* The weights of each row of draws, or the probability of each trial. */
+static bool checkParameter(THDistribution distribution, const THTensor *out, const THTensor *p) {
+  if (!p) return TH_fail("it takes weights");
+  bool fits = distribution == TH_BERNOULLI && TH_count(p) == TH_count(out);
+  if (distribution >= TH_CATEGORICAL && out->dtype == TH_LONG && TH_count(p) > 0 &&
+      p->dim == out->dim)
+    fits = p->dim == 1 || (p->dim == 2 && p->size[0] == out->size[0]);
+  return (fits && p->dtype == TH_DOUBLE && p->device == out->device) ||
+         TH_fail("cannot draw %s from %s", TH_describe(out), TH_describe(p));
+}
+
+static const THOp randomOps[TH_CATEGORICAL_DISTINCT + 1], keyOp;
+
 static bool randomShape(const THCall *c) {
   const Random *r = c->attrs;
   THTensor *out = c->out[0];
   out->device = r->device;
+  bool named =
+      c->op == &keyOp ? r->distribution == TH_INTEGER : c->op == &randomOps[r->distribution];
+  if (!TH_checkVariant(named, "distribution")) return false;
   if (!TH_declare(out, r->dtype, &r->shape) || !TH_checkKernel(out, random)) return false;
   if (c->in[0] && !TH_checkSameDevice(out, c->in[0])) return false;
   if (r->distribution < TH_BERNOULLI && !TH_isFloating(r->dtype))
@@ -39,7 +55,9 @@ static bool randomShape(const THCall *c) {
   if (r->distribution == TH_PERMUTATION && TH_count(out) > largestCount(r->dtype))
     return TH_fail("a torch.%sTensor cannot count to %" PRId64, TH_dtypeName(r->dtype),
                    TH_count(out));
-  return c->in[0] || checkNumbers(r->distribution, r->a, r->b);
+  return c->in[0] || r->distribution >= TH_CATEGORICAL
+             ? checkParameter(r->distribution, out, c->in[0])
+             : checkNumbers(r->distribution, r->a, r->b);
 }
 
 static bool randomRun(const THCall *c) {
@@ -56,7 +74,7 @@ static bool randomRun(const THCall *c) {
   }
 
 /* An op for each distribution, so that errors and graphs name it. */
-static const THOp randomOps[] = {
+static const THOp randomOps[TH_CATEGORICAL_DISTINCT + 1] = {
     [TH_UNIFORM] = RANDOM_OP("uniform"),
     [TH_NORMAL] = RANDOM_OP("normal"),
     [TH_LOG_NORMAL] = RANDOM_OP("logNormal"),

@@ -12,9 +12,12 @@ double TH_countIn(const THTensor *x, THDims dims) {
 
 TH_ATTRS(Reduce, THReduction kind; THDims dims; bool wide;);
 
+static const THOp reduceOps[TH_MINIMUM + 1];
+
 static bool reduceShape(const THCall *c) {
   const Reduce *a = c->attrs;
   const THTensor *x = c->in[0];
+  if (!TH_checkVariant(c->op == &reduceOps[a->kind], "kind")) return false;
   bool extreme = a->kind == TH_MAXIMUM || a->kind == TH_MINIMUM;
   THShape shape = x->shape;
   for (int d = 0; d < x->dim; d++) {
@@ -74,7 +77,7 @@ static void reduceDerive(THScope *s, const THCall *c, THGradients *grad) {
                        .derive = reduceDerive                                      \
   }
 
-static const THOp reduceOps[] = {
+static const THOp reduceOps[TH_MINIMUM + 1] = {
     [TH_SUM] = REDUCTION("sum", 0),
     [TH_SUM_OF_SQUARES] = REDUCTION("sumOfSquares", TH_IN(0)),
     [TH_PRODUCT] = REDUCTION("prod", TH_IN(0)),

@@ -6,9 +6,14 @@ TH_ATTRS(Scan, THReduction kind; int dim; bool reverse;);
 
 static THTensor *scan(THScope *s, THReduction kind, THTensor *x, int dim, bool reverse);
 
+static const THOp cumsumOp;
+
 static bool scanShape(const THCall *c) {
+  const Scan *a = c->attrs;
   const THTensor *x = c->in[0];
-  return TH_checkKernel(x, scan) && TH_declare(c->out[0], x->dtype, &x->shape);
+  return TH_checkVariant(a->kind == (c->op == &cumsumOp ? TH_SUM : TH_PRODUCT), "kind") &&
+         TH_checkAxis(x, a->dim) && TH_checkKernel(x, scan) &&
+         TH_declare(c->out[0], x->dtype, &x->shape);
 }
 
 static bool scanRun(const THCall *c) {

@@ -5,12 +5,20 @@ TH_ATTRS(Softmax, int dim; bool log;);
 
 static bool softmaxShape(const THCall *c) {
   const THTensor *x = c->in[0];
-  return TH_checkKernel(x, softmax) && TH_declare(c->out[0], x->dtype, &x->shape);
+  return TH_checkAxis(x, ((const Softmax *)c->attrs)->dim) && TH_checkKernel(x, softmax) &&
+         TH_declare(c->out[0], x->dtype, &x->shape);
 }
 
 static bool softmaxRun(const THCall *c) {
   const Softmax *a = c->attrs;
   return TH_kernels(c->in[0])->softmax(c->out[0], c->in[0], a->dim, a->log);
+}
+
+static bool gradShape(const THCall *c) {
+  const THTensor *g = c->in[0];
+  if (((const Softmax *)c->attrs)->dim != g->dim - 1)
+    return TH_fail("it is defined only along the last dimension of %s", TH_describe(g));
+  return TH_checkOperand(g, "result", c->in[1], &g->shape) && softmaxShape(c);
 }
 
 static bool gradRun(const THCall *c) {
@@ -19,7 +27,7 @@ static bool gradRun(const THCall *c) {
 }
 
 /* The gradient along the last dimension in one pass. It is never recorded. */
-static const THOp gradOp = {"softmaxGrad", &SoftmaxType, .shape = softmaxShape, .run = gradRun};
+static const THOp gradOp = {"softmaxGrad", &SoftmaxType, .shape = gradShape, .run = gradRun};
 TH_REGISTER(gradOp, 2);
 
 static void softmaxDerive(THScope *s, const THCall *c, THGradients *grad) {

@@ -56,13 +56,12 @@ THTensor *TH_strided(THScope *s, THTensor *x, const THTensor *place) {
 
 static bool spreadShape(const THCall *c) {
   const Placement *p = c->attrs;
-  return TH_declare(c->out[0], c->in[0]->dtype, &p->whole) &&
+  return TH_checkKernel(c->in[0], pointwise) && TH_declare(c->out[0], c->in[0]->dtype, &p->whole) &&
          checkPlacement(p, c->out[0], c->in[0]);
 }
 
 static bool spreadRun(const THCall *c) {
   THTensor *x = c->in[0], target = *c->out[0];
-  if (!TH_checkKernel(x, pointwise)) return false;
   TH_kernels(x)->fill(&target, 0);
   pick(&target, c->attrs);
   if (TH_mayRepeat(&target))

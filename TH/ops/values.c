@@ -38,6 +38,7 @@ static bool checkNow(THScope *s, THTensor *x, const Check *a) {
 static bool checkShape(const THCall *c) { return TH_declare(c->out[0], TH_BYTE, TH_SCALAR_SHAPE); }
 
 static bool checkRun(const THCall *c) {
+  TH_kernels(c->out[0])->fill(c->out[0], 0);
   THScope *s = TH_newScope();
   bool ok = s && checkNow(s, c->in[0], c->attrs);
   TH_freeScope(s);

@@ -76,7 +76,8 @@ static THTensor *simplify(THRewrite *r, THCall *c) {
     return TH_reshape(r->s, madeBy(x, "view") ? TH_sourceCall(x)->in[0] : x, &result->shape);
   if (TH_isOp(c, "narrow") || TH_isOp(c, "expand"))
     return TH_sameShape(&x->shape, &result->shape) ? x : NULL;
-  return simplifyRow(r->s, c, TH_rowOf(c->op, c->attrs));
+  THActivation f = TH_rowOf(c->op, c->attrs);
+  return f.row == TH_NO_ROW ? NULL : simplifyRow(r->s, c, f);
 }
 
 THBlock *TH_simplifyPass(THBlock *block, bool automatic) {
