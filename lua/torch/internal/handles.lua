@@ -151,15 +151,25 @@ handles.Storage = everyClass('Storage')
 
 local HEADER, STORAGE_SLOT = ffi.typeof('THTensor *'), ffi.typeof('THStorage **')
 
----The THTensor inside a tensor.
+local kindOf = handles.kindOf
+
+local function refuse(kind, value)
+   TH.raise('expected a %s, got %s', kind, require('torch.internal.arguments').describe(value))
+end
+
+---The THTensor inside a tensor. A cast would take anything, so here is the last check.
 ---@param x torch.Tensor
 ---@return any
-function handles.header(x) return ffi.cast(HEADER, x) end
+function handles.header(x)
+   if kindOf(x) ~= 'tensor' then refuse('tensor', x) end
+   return ffi.cast(HEADER, x)
+end
 
 ---The THStorage that a storage holds.
 ---@param storage torch.Storage
 ---@return any
 function handles.pointer(storage)
+   if kindOf(storage) ~= 'storage' then refuse('storage', storage) end
    local pointer = ffi.cast(STORAGE_SLOT, storage)[0]
    if pointer == nil then TH.raise('the storage has been finalised') end
    return pointer
