@@ -80,7 +80,9 @@ static int64_t sizeOf(int sizeClass) {
   return steps << (SMALLEST_BITS - STEP_BITS + (sizeClass >> STEP_BITS));
 }
 
-static bool isUncached(THDevice device) { return device != TH_CPU && TH_backend(device)->uncached; }
+static bool isUncached(THDevice device) {
+  return device == TH_CPU ? TH_SANITIZED : TH_backend(device)->uncached;
+}
 
 int64_t TH_blockSize(THDevice device, int64_t bytes) {
   if (isUncached(device)) return bytes;

@@ -3,6 +3,13 @@
 
 #include "TH/memory.h"
 
+/* Under AddressSanitizer nothing is cached or rounded up, so that it sees each block's bounds. */
+#ifdef __SANITIZE_ADDRESS__
+enum { TH_SANITIZED = true };
+#else
+enum { TH_SANITIZED = false };
+#endif
+
 /* The size of the block that serves a request for `bytes`. */
 int64_t TH_blockSize(THDevice device, int64_t bytes);
 

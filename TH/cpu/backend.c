@@ -7,14 +7,18 @@
 #include <sys/mman.h>
 
 #include "TH/cpu.h"
+#include "core/allocator.h"
 #include "core/error.h"
 
 enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
 
+static bool isOnHeap(int64_t bytes) { return bytes < HUGE_PAGE || TH_SANITIZED; }
+
 static void *allocate(THDevice device, int64_t bytes) {
   (void)device;
-  if (bytes < HUGE_PAGE) return aligned_alloc(ALIGNMENT, bytes);
-  void *block = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void *block = NULL;
+  if (isOnHeap(bytes)) return posix_memalign(&block, ALIGNMENT, bytes) == 0 ? block : NULL;
+  block = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) return NULL;
 #ifdef MADV_HUGEPAGE
   madvise(block, bytes, MADV_HUGEPAGE);
@@ -24,7 +28,7 @@ static void *allocate(THDevice device, int64_t bytes) {
 
 static void release(THDevice device, void *block, int64_t bytes) {
   (void)device;
-  if (bytes < HUGE_PAGE)
+  if (isOnHeap(bytes))
     free(block);
   else
     munmap(block, bytes);
