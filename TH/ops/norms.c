@@ -23,7 +23,7 @@ static THDims setOf(const THTensor *x, const THShape *list) {
 
 /* Ends a reduction over `dims`, whose sizes are 1 in x. */
 static THTensor *finish(THScope *s, THTensor *x, THDims dims, bool keep, const char *name) {
-  if (TH_failed()) return TH_failedIn(name);
+  if (!x || TH_failed()) return TH_failedIn(name);
   THShape shape = {0};
   for (int d = 0; d < x->dim; d++)
     if (keep || !(dims & 1u << d)) shape.size[shape.dim++] = x->size[d];

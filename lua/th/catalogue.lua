@@ -115,7 +115,8 @@ end
 function catalogue.valueOf(name)
    local root = name and name:match('^[%a]*')
    if not (name and catalogue.read().classes[root]) then return nil end
-   local value = require(root)
+   local loaded, value = pcall(require, root)
+   if not loaded then return nil end -- as the CUDA packages do not without a device
    for key in name:gmatch('%.([^.]+)') do
       if type(value) ~= 'table' then return nil end
       value = value[key]

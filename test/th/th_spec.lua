@@ -155,6 +155,11 @@ describe('th and CUDA', function()
       assert.matches('CUDA: +[^\n]*cannot be loaded', shell.th({ '--info', env = NO_DEVICE }).out)
    end)
 
+   it('has the reference of its packages without a device', function()
+      local code = "print(require('th.reference').lookup('cutorch.setDevice').text)"
+      assert.matches('current device', shell.th({ '-e', code, env = NO_DEVICE }).out)
+   end)
+
    it('runs a program that insists on CUDA with --cuda-on-cpu, its threads too', function()
       local code = [[
          require 'cudnn'

@@ -10,6 +10,8 @@ local dir = require 'pl.dir'
 local markdown = require 'tools.manual.markdown'
 local utils = require 'pl.utils'
 
+require('torch.internal.cuda').askForStandIn()
+
 local root = assert(arg[1], 'usage: th tools/manual/generate.lua FOLDER')
 local pages = require 'tools.manual.pages'()
 

@@ -1,6 +1,7 @@
 ---busted forgets the modules and globals that a spec file loaded, but TH's declarations and
 ---Torch's classes can be made only once. This hands the next file the ones that exist.
-local PACKAGES = 'torch nn optim image nngraph graph gnuplot vision paths sys xlua'
+local PACKAGES =
+   'torch nn optim image nngraph graph gnuplot vision paths sys xlua cutorch cunn cudnn'
 
 local isOwn = {}
 for name in PACKAGES:gmatch('%S+') do
