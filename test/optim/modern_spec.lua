@@ -42,6 +42,15 @@ local CASES = {
 }
 
 describe('the optimizer classes', function()
+   it("take both results of a module's `parameters`, as PyTorch's habit gives them", function()
+      local layer = nn.Linear(1, 1, false)
+      local optimizer = optim.SGD(layer:parameters())
+      layer.weight:fill(1)
+      layer.gradWeight:fill(100)
+      optimizer:step()
+      assert.close(0.9, layer.weight[1][1])
+   end)
+
    for number, case in ipairs(CASES) do
       local name, options, expected = unpack(case)
 
@@ -177,6 +186,20 @@ describe('the schedulers', function()
          assertRates({ 8, 4, 4, 1, 1 }, S.MultiStepLR(optimizer, { 3, 1, 3 }, { gamma = 0.5 }))
       end
    )
+
+   it('LambdaLR follows its function, which a saved state leaves out', function()
+      local function inverse(epoch) return 1 / (epoch + 1) end
+      local scheduler = S.LambdaLR(optimizer, inverse)
+      assertRates({ 8, 4, 8 / 3 }, scheduler)
+      local state = torch.deserialize(torch.serialize(scheduler:stateDict()), { safe = true })
+      local resumed = S.LambdaLR(optimizer, { inverse })
+      resumed:loadStateDict(state)
+      resumed:step()
+      assert.close({ 2 }, resumed:getLastLr())
+      assert.raises(function()
+         S.LambdaLR(optimizer, function() end)
+      end, 'the factor must be')
+   end)
 
    it('ExponentialLR goes on from a rate that was changed by hand', function()
       local scheduler = S.ExponentialLR(optimizer, 0.5)

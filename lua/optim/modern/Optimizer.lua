@@ -25,9 +25,9 @@ local C, raise, describe = TH.C, TH.raise, arguments.describe
 ---@field paramGroups optim.ParamGroup[]
 ---@field defaults table the options of a group that does not give its own
 ---@field state table<torch.Tensor, table> for each parameter, its count `step` and its averages
----@field package known table<string, table> the class's options
----@field package checkGroup? fun(self: optim.Optimizer, group: table) refuses options that clash
----@field package update function the class's step, given a group, x, its gradient and its state
+---@field package _known table<string, table> the class's options
+---@field package _checkGroup? fun(self: optim.Optimizer, group: table) refuses options that clash
+---@field package _update function the class's step, given a group, x, its gradient and its state
 local Optimizer = torch.class('optim.Optimizer', nil, {})
 
 local function isModule(value) return type(value) == 'table' and value.parameters ~= nil end
@@ -37,10 +37,19 @@ local function isGroup(value)
    return value.params ~= nil
 end
 
+local function areGradientsOf(parameters, value)
+   return type(parameters) == 'table' and type(value) == 'table' and torch.isTensor(value[1])
+end
+
 ---@param parameters optim.Parameters|optim.ParamGroup[]
 ---@param given? table the options
 function Optimizer:__init(parameters, given)
-   self.defaults = options.resolve(torch.type(self), self.known, given)
+   -- `optim.SGD(module:parameters())` passes the gradients where the options would be.
+   if areGradientsOf(parameters, given) then
+      local tensors, gradients = parameters, given
+      parameters, given = { parameters = function() return tensors, gradients end }, nil
+   end
+   self.defaults = options.resolve(torch.type(self), self._known, given)
    self.paramGroups, self.state = {}, {}
    self.views, self.gradientFields = {}, {}
    local grouped = type(parameters) == 'table'
@@ -96,8 +105,8 @@ local function resolveGroup(self, group)
    for key, value in pairs(group) do
       if key ~= 'params' then given[key] = value end
    end
-   local resolved = options.resolve(torch.type(self), self.known, given, self.defaults)
-   if self.checkGroup then self:checkGroup(resolved) end
+   local resolved = options.resolve(torch.type(self), self._known, given, self.defaults)
+   if self._checkGroup then self:_checkGroup(resolved) end
    return resolved
 end
 
@@ -167,7 +176,7 @@ local function updateAll(self)
             or gradientOf(x)
          if gradient then
             local state = self.state[x] or { step = 0 }
-            self:update(group, x, gradient, state)
+            self:_update(group, x, gradient, state)
             self.state[x], state.step = state, state.step + 1
          end
       end
@@ -260,7 +269,7 @@ function Optimizer:loadStateDict(dict)
    end
    -- The groups are filled in place, as a program may hold on to them.
    for i, group in ipairs(self.paramGroups) do
-      for key in pairs(self.known) do
+      for key in pairs(self._known) do
          group[key] = groups[i][key]
       end
    end

@@ -4,6 +4,9 @@ local options = require 'torch.internal.options'
 
 local raise, describe = TH.raise, arguments.describe
 
+---The fields that the program supplies again when it resumes, and a state leaves out.
+local SUPPLIED = { optimizer = true, lrLambda = true }
+
 ---What the learning-rate schedulers share. Call `step` after the optimizer's.
 ---
 ---A scheduler changes the rate that each group has at the time, so several can act on one
@@ -13,8 +16,8 @@ local raise, describe = TH.raise, arguments.describe
 ---@field lastEpoch integer the count of steps
 ---@field baseLrs number[] each group's rate before any scheduler
 ---@field lastLr number[]
----@field nextRate function for a subclass: a group's rate in this epoch, given that in the last
----@field firstRate? function for a subclass: a group's rate when the scheduler is made
+---@field package _nextRate function a group's rate in this epoch, given that in the last
+---@field package _firstRate? function a group's rate when the scheduler is made
 ---@field [string] any its options
 local Scheduler = torch.class('optim.Scheduler', nil, {})
 
@@ -23,7 +26,7 @@ local Scheduler = torch.class('optim.Scheduler', nil, {})
 ---@param optimizer optim.Optimizer
 ---@param known table<string, table> the kind and the default of each option
 ---@param given? table
-function Scheduler:configure(optimizer, known, given)
+function Scheduler:_configure(optimizer, known, given)
    if type(optimizer) ~= 'table' or type(optimizer.paramGroups) ~= 'table' then
       raise('%s: expected an optimizer, got %s', torch.type(self), describe(optimizer))
    end
@@ -36,7 +39,7 @@ end
 ---Sets each group's rate to what `rule` gives for it.
 ---@protected
 ---@param rule fun(self: any, lr: number, group: integer): number
-function Scheduler:setRates(rule)
+function Scheduler:_setRates(rule)
    self.lastLr = {}
    for i, group in ipairs(self.optimizer.paramGroups) do
       group.lr = rule(self, group.lr --[[@as number]], i)
@@ -46,7 +49,7 @@ end
 
 ---Notes the base rates, which a schedule that starts part way must find in the groups.
 ---@protected
-function Scheduler:noteBaseRates()
+function Scheduler:_noteBaseRates()
    self.baseLrs = {}
    for i, group in ipairs(self.optimizer.paramGroups) do
       if self.lastEpoch >= 0 and not group.initialLr then
@@ -62,20 +65,20 @@ function Scheduler:noteBaseRates()
    end
 end
 
----Sets the rates of the first epoch. A class says what they are in `firstRate`, and how they go on
----in `nextRate`.
+---Sets the rates of the first epoch. A class says what they are in `_firstRate`, and how they go on
+---in `_nextRate`.
 ---@protected
-function Scheduler:start()
-   self:noteBaseRates()
+function Scheduler:_start()
+   self:_noteBaseRates()
    self.lastEpoch = self.lastEpoch + 1
-   self:setRates(self.firstRate or self.nextRate)
+   self:_setRates(self._firstRate or self._nextRate)
 end
 
 ---Goes back to the base rates and to the first epoch.
-function Scheduler:restart()
-   self:setRates(function(_, lr, i) return self.baseLrs[i] or lr end)
+function Scheduler:_restart()
+   self:_setRates(function(_, lr, i) return self.baseLrs[i] or lr end)
    self.lastEpoch = -1
-   self:start()
+   self:_start()
 end
 
 ---Moves on by one epoch.
@@ -85,7 +88,7 @@ function Scheduler:step(...)
       raise('%s: step takes no argument, got %s', torch.type(self), describe((...)))
    end
    self.lastEpoch = self.lastEpoch + 1
-   self:setRates(self.nextRate)
+   self:_setRates(self._nextRate)
 end
 
 ---The rate that this scheduler last gave each group.
@@ -97,7 +100,7 @@ function Scheduler:getLastLr() return options.copy(self.lastLr) end
 function Scheduler:stateDict()
    local dict = {}
    for key, value in pairs(self) do
-      if key ~= 'optimizer' and key ~= 'schedulers' then dict[key] = options.copy(value) end
+      if not SUPPLIED[key] and key ~= 'schedulers' then dict[key] = options.copy(value) end
    end
    for i, inner in ipairs(self.schedulers or {}) do
       dict.schedulers = dict.schedulers or {}
@@ -112,7 +115,7 @@ local function checkFit(self, dict)
       raise('loadStateDict: expected a table, got %s', describe(dict))
    end
    for key, value in pairs(self) do
-      if key ~= 'optimizer' and type(dict[key]) ~= type(value) then
+      if not SUPPLIED[key] and type(dict[key]) ~= type(value) then
          raise(
             'loadStateDict: this is not the state of %s, as its %s is %s',
             name,
@@ -134,7 +137,7 @@ end
 function Scheduler:loadStateDict(dict)
    checkFit(self, dict)
    for key in pairs(self) do
-      if key ~= 'optimizer' and key ~= 'schedulers' then self[key] = options.copy(dict[key]) end
+      if not SUPPLIED[key] and key ~= 'schedulers' then self[key] = options.copy(dict[key]) end
    end
    for i, inner in ipairs(self.schedulers or {}) do
       inner:loadStateDict(dict.schedulers[i])

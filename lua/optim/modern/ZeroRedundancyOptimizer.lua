@@ -21,11 +21,11 @@ local Zero, parent = torch.class('optim.ZeroRedundancyOptimizer', 'optim.Optimiz
 ---@param class table such as `optim.Adam`
 ---@param given? table the options of that class
 function Zero:__init(parameters, class, given)
-   if type(class) ~= 'table' or not (class.known and class.update) then
+   if type(class) ~= 'table' or not (class._known and class._update) then
       local message = '%s: expected a class such as optim.Adam, got %s'
       TH.raise(message, torch.type(self), arguments.describe(class))
    end
-   self.rule, self.known, self.checkGroup = class, class.known, class.checkGroup
+   self.rule, self._known, self._checkGroup = class, class._known, class._checkGroup
    self.owners, self.loads = {}, torch.zeros(job.world().size):totable()
    parent.__init(self, parameters, given)
 end
@@ -61,8 +61,8 @@ end
 
 local function isOwn(self, x) return self.owners[x] == job.world().rank end
 
-function Zero:update(group, x, gradient, state)
-   if isOwn(self, x) then self.rule.update(self, group, x, gradient, state) end
+function Zero:_update(group, x, gradient, state)
+   if isOwn(self, x) then self.rule._update(self, group, x, gradient, state) end
 end
 
 ---All the parameters, by their positions in `stateDict`.

@@ -34,12 +34,12 @@ local COMMON = {
 ---@return any class
 local function define(name, parent, own)
    local class, known = torch.class(name, parent), {}
-   for _, inherited in ipairs { class.known or COMMON, own } do
+   for _, inherited in ipairs { class._known or COMMON, own } do
       for key, option in pairs(inherited) do
          known[key] = option
       end
    end
-   class.known = known
+   class._known = known
    return class
 end
 
@@ -78,14 +78,14 @@ local SGD = define('optim.SGD', 'optim.Optimizer', {
    nesterov = { flag, false },
 })
 
-function SGD:checkGroup(group)
+function SGD:_checkGroup(group)
    if group.nesterov and (group.momentum == 0 or group.dampening ~= 0) then
       local message = 'optim.SGD: nesterov needs a momentum and no dampening, not %s and %s'
       TH.raise(message, group.momentum, group.dampening)
    end
 end
 
-function SGD:update(group, x, gradient, state)
+function SGD:_update(group, x, gradient, state)
    -- The velocity starts as the whole of the first gradient.
    local dampening = state.momentumBuffer and group.dampening or 0
    local velocity = group.momentum ~= 0 and buffer(state, 'momentumBuffer', x) or nil
@@ -118,7 +118,7 @@ local Adam = define('optim.Adam', 'optim.Optimizer', {
    decoupledWeightDecay = { flag, false },
 })
 
-function Adam:update(group, x, gradient, state)
+function Adam:_update(group, x, gradient, state)
    local mean, square = buffer(state, 'expAvg', x), buffer(state, 'expAvgSq', x)
    local largest = group.amsgrad and buffer(state, 'maxExpAvgSq', x) or nil
    local how = begin(C.TH_UPDATE_ADAM, group)
@@ -154,7 +154,7 @@ local RMSprop = define('optim.RMSprop', 'optim.Optimizer', {
    centered = { flag, false },
 })
 
-function RMSprop:update(group, x, gradient, state)
+function RMSprop:_update(group, x, gradient, state)
    local velocity = group.momentum > 0 and buffer(state, 'momentumBuffer', x) or nil
    local square = buffer(state, 'squareAvg', x)
    local mean = group.centered and buffer(state, 'gradAvg', x) or nil
@@ -178,7 +178,7 @@ local Adagrad = define('optim.Adagrad', 'optim.Optimizer', {
    eps = { amount, 1e-10 },
 })
 
-function Adagrad:update(group, x, gradient, state)
+function Adagrad:_update(group, x, gradient, state)
    local sum = buffer(state, 'sum', x, group.initialAccumulatorValue)
    begin(C.TH_UPDATE_ADAGRAD, group, group.lr / (1 + state.step * group.lrDecay)).epsilon =
       group.eps

@@ -37,12 +37,12 @@ local StepLR = define('StepLR')
 ---@param stepSize integer
 ---@param given? { gamma?: number, lastEpoch?: integer } `gamma` is 0.1 by default
 function StepLR:__init(optimizer, stepSize, given)
-   self:configure(optimizer, { gamma = { amount, 0.1 }, lastEpoch = EPOCH }, given)
+   self:_configure(optimizer, { gamma = { amount, 0.1 }, lastEpoch = EPOCH }, given)
    self.stepSize = options.check('StepLR', 'stepSize', period, stepSize)
-   self:start()
+   self:_start()
 end
 
-function StepLR:nextRate(lr)
+function StepLR:_nextRate(lr)
    return self.lastEpoch > 0 and self.lastEpoch % self.stepSize == 0 and lr * self.gamma or lr
 end
 
@@ -54,12 +54,12 @@ local MultiStepLR = define('MultiStepLR')
 ---@param milestones integer[] counts of steps
 ---@param given? { gamma?: number, lastEpoch?: integer } `gamma` is 0.1 by default
 function MultiStepLR:__init(optimizer, milestones, given)
-   self:configure(optimizer, { gamma = { amount, 0.1 }, lastEpoch = EPOCH }, given)
+   self:_configure(optimizer, { gamma = { amount, 0.1 }, lastEpoch = EPOCH }, given)
    self.milestones = options.check('MultiStepLR', 'milestones', COUNTS, milestones)
-   self:start()
+   self:_start()
 end
 
-function MultiStepLR:nextRate(lr)
+function MultiStepLR:_nextRate(lr)
    for _, milestone in ipairs(self.milestones) do
       if milestone == self.lastEpoch then lr = lr * self.gamma end
    end
@@ -74,14 +74,14 @@ local ExponentialLR = define('ExponentialLR')
 ---@param gamma number
 ---@param given? { lastEpoch?: integer }
 function ExponentialLR:__init(optimizer, gamma, given)
-   self:configure(optimizer, { lastEpoch = EPOCH }, given)
+   self:_configure(optimizer, { lastEpoch = EPOCH }, given)
    self.gamma = options.check('ExponentialLR', 'gamma', amount, gamma)
-   self:start()
+   self:_start()
 end
 
-ExponentialLR.firstRate = unchanged
+ExponentialLR._firstRate = unchanged
 
-function ExponentialLR:nextRate(lr) return lr * self.gamma end
+function ExponentialLR:_nextRate(lr) return lr * self.gamma end
 
 ---Scales the rate by a factor that moves evenly from `startFactor` to `endFactor`.
 ---@class optim.lrScheduler.LinearLR: optim.Scheduler
@@ -96,18 +96,18 @@ local LinearLR = define('LinearLR')
 ---@param optimizer optim.Optimizer
 ---@param given? optim.LinearLROptions
 function LinearLR:__init(optimizer, given)
-   self:configure(optimizer, {
+   self:_configure(optimizer, {
       startFactor = { POSITIVE_SHARE, 1 / 3 },
       endFactor = { SHARE, 1 },
       totalIters = { count, 5 },
       lastEpoch = EPOCH,
    }, given)
-   self:start()
+   self:_start()
 end
 
-function LinearLR:firstRate(lr) return self.lastEpoch == 0 and lr * self.startFactor or lr end
+function LinearLR:_firstRate(lr) return self.lastEpoch == 0 and lr * self.startFactor or lr end
 
-function LinearLR:nextRate(lr)
+function LinearLR:_nextRate(lr)
    if self.lastEpoch > self.totalIters then return lr end
    local rise = self.endFactor - self.startFactor
    return lr * (1 + rise / (self.totalIters * self.startFactor + (self.lastEpoch - 1) * rise))
@@ -122,14 +122,14 @@ local CosineAnnealingLR = define('CosineAnnealingLR')
 ---@param tMax integer
 ---@param given? { etaMin?: number, lastEpoch?: integer } `etaMin` is 0 by default
 function CosineAnnealingLR:__init(optimizer, tMax, given)
-   self:configure(optimizer, { etaMin = { amount, 0 }, lastEpoch = EPOCH }, given)
+   self:_configure(optimizer, { etaMin = { amount, 0 }, lastEpoch = EPOCH }, given)
    self.tMax = options.check('CosineAnnealingLR', 'tMax', period, tMax)
-   self:start()
+   self:_start()
 end
 
-CosineAnnealingLR.firstRate = unchanged
+CosineAnnealingLR._firstRate = unchanged
 
-function CosineAnnealingLR:nextRate(lr, group)
+function CosineAnnealingLR:_nextRate(lr, group)
    local epoch, floor = self.lastEpoch, self.etaMin
    local function height(at) return (1 + math.cos(math.pi * at / self.tMax)) / 2 end
    -- At the bottom of the wave there is no height left to scale.
@@ -137,6 +137,36 @@ function CosineAnnealingLR:nextRate(lr, group)
       return lr + ((self.baseLrs[group] or lr) - floor) * height(epoch)
    end
    return floor + (lr - floor) * height(epoch) / height(epoch - 1)
+end
+
+---Sets the rate to its base times a function of the epoch, for a schedule of your own.
+---```lua
+---local optimizer = optim.SGD(torch.zeros(1), { lr = 8 })
+---local warmUp = optim.lrScheduler.LambdaLR(optimizer, function(epoch) return (epoch + 1) / 4 end)
+---warmUp:step()
+---print(warmUp:getLastLr()) --> {4}
+---```
+---@class optim.lrScheduler.LambdaLR: optim.Scheduler
+local LambdaLR = define('LambdaLR')
+
+local FUNCTION = { text = 'a function', accepts = function(v) return type(v) == 'function' end }
+
+---@param optimizer optim.Optimizer
+---@param lrLambda function|function[] gives the factor after a count of steps; or one such for each
+---group. `stateDict` leaves it out
+---@param given? { lastEpoch?: integer }
+function LambdaLR:__init(optimizer, lrLambda, given)
+   self:_configure(optimizer, { lastEpoch = EPOCH }, given)
+   local kind = type(lrLambda) == 'table' and options.listOf(FUNCTION, #optimizer.paramGroups)
+   self.lrLambda = options.check('LambdaLR', 'lrLambda', kind or FUNCTION, lrLambda)
+   self:_start()
+end
+
+function LambdaLR:_nextRate(lr, group)
+   if not self.baseLrs[group] then return lr end
+   local factorAt = type(self.lrLambda) == 'table' and self.lrLambda[group] or self.lrLambda
+   local factor = options.check('LambdaLR', 'the factor', amount, factorAt(self.lastEpoch))
+   return self.baseLrs[group] * factor
 end
 
 ---Runs schedulers one after another, each from the base rates.
@@ -148,7 +178,7 @@ local SequentialLR = define('SequentialLR')
 ---@param milestones integer[] the count of steps at which each but the first takes over
 ---@param given? { lastEpoch?: integer }
 function SequentialLR:__init(optimizer, schedulers, milestones, given)
-   self:configure(optimizer, { lastEpoch = EPOCH }, given)
+   self:_configure(optimizer, { lastEpoch = EPOCH }, given)
    self.milestones = options.check('SequentialLR', 'milestones', COUNTS, milestones)
    if type(schedulers) ~= 'table' or #schedulers ~= #milestones + 1 then
       local got = type(schedulers) == 'table' and #schedulers or arguments.describe(schedulers)
@@ -173,14 +203,14 @@ function SequentialLR:__init(optimizer, schedulers, milestones, given)
       end
    end
    self.schedulers = { unpack(schedulers) }
-   self:start()
+   self:_start()
 end
 
-function SequentialLR:start()
-   self:noteBaseRates()
+function SequentialLR:_start()
+   self:_noteBaseRates()
    self.lastEpoch = self.lastEpoch + 1
-   self.schedulers[1]:restart()
-   self:setRates(unchanged)
+   self.schedulers[1]:_restart()
+   self:_setRates(unchanged)
 end
 
 ---Moves on by one epoch.
@@ -192,11 +222,11 @@ function SequentialLR:step()
    end
    local current = self.schedulers[passed + 1]
    if self.milestones[passed] == self.lastEpoch then
-      current:restart()
+      current:_restart()
    else
       current:step()
    end
-   self:setRates(unchanged)
+   self:_setRates(unchanged)
 end
 
 ---Lowers the rate when a metric has stopped improving.
@@ -219,10 +249,18 @@ local FLOORS = {
    accepts = function(value) return amount.accepts(value) or AMOUNTS.accepts(value) end,
 }
 
+---Checks that a list of `minLr` has a rate for each group.
+local function checkFloors(self)
+   local groups = #self.optimizer.paramGroups
+   if type(self.minLr) == 'table' and #self.minLr ~= groups then
+      TH.raise('ReduceLROnPlateau: minLr has %d rates for %d groups', #self.minLr, groups)
+   end
+end
+
 ---@param optimizer optim.Optimizer
 ---@param given? optim.PlateauOptions
 function ReduceLROnPlateau:__init(optimizer, given)
-   self:configure(optimizer, {
+   self:_configure(optimizer, {
       mode = { options.either('min', 'max'), 'min' },
       factor = { options.fraction, 0.1 },
       patience = { count, 10 },
@@ -232,31 +270,21 @@ function ReduceLROnPlateau:__init(optimizer, given)
       minLr = { FLOORS, 0 },
       eps = { amount, 1e-8 },
    }, given)
-   self:checkFloors()
+   checkFloors(self)
    self.best = self.mode == 'min' and math.huge or -math.huge
    self.lastEpoch, self.numBadEpochs, self.cooldownCounter = 0, 0, 0
-   self:setRates(unchanged)
-end
-
----Checks that a list of `minLr` has a rate for each group.
----@package
-function ReduceLROnPlateau:checkFloors()
-   local groups = #self.optimizer.paramGroups
-   if type(self.minLr) == 'table' and #self.minLr ~= groups then
-      TH.raise('ReduceLROnPlateau: minLr has %d rates for %d groups', #self.minLr, groups)
-   end
+   self:_setRates(unchanged)
 end
 
 ---Whether a metric beats the best so far by more than the threshold.
----@package
-function ReduceLROnPlateau:isImprovement(metric)
+local function isImprovement(self, metric)
    local sign = self.mode == 'min' and -1 or 1
    local margin = sign * self.threshold
    local bar = self.thresholdMode == 'rel' and self.best * (1 + margin) or self.best + margin
    return sign * metric > sign * bar
 end
 
-function ReduceLROnPlateau:nextRate(lr, group)
+function ReduceLROnPlateau:_nextRate(lr, group)
    local floor = type(self.minLr) == 'table' and self.minLr[group] or self.minLr
    local reduced = math.max(lr * self.factor, floor --[[@as number]])
    return lr - reduced > self.eps and reduced or lr
@@ -267,9 +295,9 @@ end
 function ReduceLROnPlateau:step(metric)
    metric = torch.isTensor(metric) and metric:item()
       or arguments.number(metric, 'ReduceLROnPlateau')
-   self:checkFloors()
+   checkFloors(self)
    self.lastEpoch, self.numBadEpochs = self.lastEpoch + 1, self.numBadEpochs + 1
-   if self:isImprovement(metric) then
+   if isImprovement(self, metric) then
       self.best, self.numBadEpochs = metric, 0
    end
    if self.cooldownCounter > 0 then
@@ -279,5 +307,5 @@ function ReduceLROnPlateau:step(metric)
    if reduces then
       self.cooldownCounter, self.numBadEpochs = self.cooldown, 0
    end
-   self:setRates(reduces and self.nextRate or unchanged)
+   self:_setRates(reduces and self._nextRate or unchanged)
 end
