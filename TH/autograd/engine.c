@@ -220,7 +220,8 @@ bool TH_answer(THPass *pass, int input, THTensor *gradient, const char *name) {
 static bool checkTracked(THScope *s, int count, THTensor **tensors) {
   for (int i = 0; i < count && !TH_failed(); i++) {
     if (!TH_requiresGrad(tensors[i]))
-      return TH_fail("%s does not require a gradient", TH_describe(tensors[i]));
+      return TH_fail("%s does not require a gradient; call requireGrad on the model or the input",
+                     TH_describe(tensors[i]));
     TH_refresh(s, tensors[i]);
   }
   return !TH_failed();

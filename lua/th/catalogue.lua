@@ -71,7 +71,12 @@ local function enterPackage(index, name)
       for i, comment in ipairs(annotations.read(path)) do
          index.places[placeOf(path, comment.line)] = comment
          if path == init and i == 1 then index.classes[name] = comment end
-         if not path:find('/internal/', #folder, true) then enter(index, comment) end
+         local isOptions = (comment.class or ''):find('Options$') -- which public functions take
+         if not path:find('/internal/', #folder, true) then
+            enter(index, comment)
+         elseif isOptions then
+            index.classes[comment.class] = comment
+         end
       end
    end
 end

@@ -38,6 +38,11 @@ describe('the reference', function()
       function() assert.matches('\n    * `momentum`', lookup('optim.sgd').text, 1, true) end
    )
 
+   it(
+      'lists the options that an internal file declares',
+      function() assert.matches('`pretrained`', lookup('vision.models.resnet18').text, 1, true) end
+   )
+
    it('has nothing for any other name', function()
       for _, name in ipairs {
          'torch.nothing',

@@ -62,6 +62,12 @@ describe('the prompt', function()
       assert.matches('Defined at entry', th:run('help(function(a) end)'))
    end)
 
+   it('suggests names, and the package to require, which it does not list', function()
+      assert.matches('Try:\n  nn.functional.conv2d\n', th:run('?F.conv2d'))
+      assert.matches("value%)\nnote: require 'optim' first\n$", th:run('optim.SGD()'))
+      assert.are.equal('', th:run('require "optim"'))
+   end)
+
    it("shows an error with the user's frames only", function()
       th:run('function f() torch.ones(2):select(5, 1) end')
       assert.matches(

@@ -1,4 +1,5 @@
 ---`?name` and `help(name)`: the manual's entry for a function, a class or an object's method.
+local catalogue = require 'th.catalogue'
 local names = require 'th.repl.names'
 local printer = require 'th.print'
 local torch = require 'torch'
@@ -16,8 +17,9 @@ Type Lua. An expression shows its value, unless it ends with a semicolon.
   fast(true)    compile your loops; Ctrl-C may then fail to stop them
   Ctrl-D, exit  leave]]
 
-local PACKAGES =
-   { 'torch', 'nn', 'nn.functional', 'optim', 'image', 'gnuplot', 'paths', 'sys', 'xlua' }
+local PACKAGES = { 'nn.functional', unpack(catalogue.PACKAGES) }
+
+local MOST_SUGGESTIONS = 12
 
 ---The names under which the manual may have `value`, which was reached as `path`.
 ---@return string[]
@@ -52,9 +54,28 @@ local function describeEntry(entry)
    return table.concat(parts, '\n\n')
 end
 
+---The manual's names whose last part holds that of `path`, whatever the case and the underscores.
+local function suggest(path)
+   local word, found, index = path:match('[^.:]*$'):gsub('_', ''):lower(), {}, catalogue.read()
+   for _, entries in ipairs { index.subjects, index.classes } do
+      for name, entry in pairs(entries) do
+         local isPublic = not entry.field and not name:find('%._') and not name:find('Options$')
+         if isPublic and name:match('[^.]*$'):lower():find(word, 1, true) then
+            found[name] = true
+         end
+      end
+   end
+   local list = require('pl.tablex').keys(found)
+   table.sort(list, function(a, b) return #a < #b or #a == #b and a < b end)
+   return table.concat(list, '\n  ', 1, math.min(#list, MOST_SUGGESTIONS))
+end
+
 ---What can be said of a value that the manual does not have.
 local function describeValue(path, value)
-   if value == nil then return ('There is no help for %s.'):format(path) end
+   if value == nil then
+      local similar = suggest(path)
+      return ('There is no help for %s.'):format(path) .. similar:gsub('^.', ' Try:\n  %0')
+   end
    local info = type(value) == 'function' and debug.getinfo(value, 'Su')
    if not info or info.linedefined < 0 then return printer.summarize(value) end
    local parameters = {}

@@ -88,8 +88,9 @@ local function interpret(entry, name)
    end
    local chunk, problem = compile(entry, name)
    if not chunk then return nil, problem end
+   local isQuiet = entry:find(';%s*$') or entry:find('^%s*require%s*%(?%s*[\'"][^\'"]*.%s*%)?%s*$')
    return function()
-      show(entry:find(';%s*$'), chunk())
+      show(isQuiet, chunk())
       if entry:find('^%s*local [^\n;]*$') then
          complain('note: a local ends with its entry; leave out `local` to keep the variable')
       end
@@ -117,10 +118,18 @@ local function readEntry(input, name)
    end
 end
 
+---An error without a traceback that only repeats its place, and with the `require` that it lacks.
+local function explain(problem)
+   problem = problem:gsub('^(entry %d+:%d+: .*)\nstack traceback:\n\t[^\n]* in main chunk$', '%1')
+   local name = problem:match("attempt to index global '(%w+)' %(a nil value%)")
+   if not (name and package.searchpath(name, package.path)) then return problem end
+   return ("%s\nnote: require '%s' first"):format(problem, name)
+end
+
 local function perform(action)
    local ok, problem, pressed = interrupt.call(action)
    if pressed then io.stdout:write('\n') end -- Ends the line on which the terminal put ^C.
-   if not ok then complain(tostring(problem)) end
+   if not ok then complain(explain(tostring(problem))) end
    io.stdout:flush()
    if pressed then TH.collect() end -- Ends the workers of a loop that was cut short.
 end

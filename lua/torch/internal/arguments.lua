@@ -174,6 +174,17 @@ end
 
 local NO_OPTIONS = {}
 
+---The end of the error for an unknown option: its right spelling, or else all that are known.
+local function suggestOption(key, known)
+   local names, bare = {}, tostring(key):gsub('_', ''):lower()
+   for name in pairs(known) do
+      if name:lower() == bare then return '; write ' .. name end
+      table.insert(names, name)
+   end
+   table.sort(names)
+   return #names > 0 and '; the options are ' .. table.concat(names, ', ') or ''
+end
+
 ---Checks a trailing table of options against the names that a function knows.
 ---@param options any
 ---@param known table<string, true>
@@ -185,7 +196,9 @@ function arguments.options(options, known, name)
       raise('%s: expected a table of options, got %s', name, describe(options))
    end
    for key in pairs(options) do
-      if not known[key] then raise('%s: unknown option %s', name, describe(key)) end
+      if not known[key] then
+         raise('%s: unknown option %s%s', name, describe(key), suggestOption(key, known))
+      end
    end
    return options
 end

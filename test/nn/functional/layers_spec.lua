@@ -15,7 +15,13 @@ before_each(function() draw.seed(7) end)
 
 describe('the options of nn.functional', function()
    it('are named when they are unknown or of the wrong kind', function()
-      refuses('unknown option "strides"', F.conv2d, T(1, 2, 2), T(1, 1, 1, 1), { strides = 2 })
+      refuses(
+         'option "strides"; the options are bias, dilation',
+         F.conv2d,
+         T(1, 2, 2),
+         T(1, 1, 1, 1),
+         { strides = 2 }
+      )
       refuses("dropout's training: expected a boolean, got 0", F.dropout, T(2), { training = 0 })
       refuses('"mean", "none", "sum", got "all"', F.l1Loss, T(2), T(2), { reduction = 'all' })
    end)

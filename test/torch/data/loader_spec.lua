@@ -189,7 +189,7 @@ describe('a DataLoader given bad input', function()
 
    it('refuses senseless options', function()
       for words, options in pairs {
-         ['unknown option "batch_size"'] = { batch_size = 2 },
+         ['unknown option "batch_size"; write batchSize'] = { batch_size = 2 },
          ['batchSize must be'] = { batchSize = 0 },
          ['numWorkers must be'] = { numWorkers = 1e9 },
          ['not both'] = { shuffle = true, sampler = { 1 } },
