@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <mutex>
+#include <utility>
 
 #include "kernels/kernels.h"
 #include "libraries/libraries.h"
@@ -98,33 +99,38 @@ void sortByTime(Convolution c, Algorithms *algorithms) {
 }
 
 /* Nothing can be timed during a capture, and a timed choice would differ from run to run. */
-Algorithms choose(Work &work, const Convolution &c) {
+Algorithms choose(Work &work, const Convolution &c, Key *key) {
   bool timed = THC_switch(THC_CUDNN_BENCHMARK) && !THC_switch(THC_CUDNN_DETERMINISTIC);
   Algorithms algorithms;
-  if (recall(keyOf(c, timed), &algorithms)) return algorithms;
+  if (recall(*key = keyOf(c, timed), &algorithms)) return algorithms;
   timed = timed && !captureOn(work.device);
   algorithms = algorithmsFor(work, c);
   std::stable_partition(algorithms.list, algorithms.list + algorithms.count,
                         [](const Algorithm &a) { return !isGreedy(a); });
   if (timed) sortByTime(c, &algorithms);
-  if (!TH_failed()) remember(keyOf(c, timed), algorithms);
+  if (!TH_failed()) remember(*key = keyOf(c, timed), algorithms);
   return algorithms;
 }
 
-void run(Work &work, const Convolution &c, bool add) {
-  if (TH_failed()) return;
-  Algorithms algorithms = choose(work, c);
+/* Returns false, with no error, if no algorithm takes the call. One that works after others have
+ * not goes before them, as finding that memory is short means emptying the cache. */
+bool run(Work &work, const Convolution &c, bool add) {
+  if (TH_failed()) return true;
+  Key key;
+  Algorithms algorithms = choose(work, c, &key);
+  Algorithm *list = algorithms.list, *firstTried = nullptr;
   int64_t least = INT64_MAX;
-  for (int i = 0; i < algorithms.count && !TH_failed(); i++) {
-    const Algorithm &algorithm = algorithms.list[i];
-    if (THC_switch(THC_CUDNN_DETERMINISTIC) && !algorithm.deterministic) continue;
-    if (attempt(c, algorithm, add)) return;
-    least = TH_min(least, algorithm.workspace);
+  for (Algorithm *a = list; a < list + algorithms.count && !TH_failed(); a++) {
+    if (THC_switch(THC_CUDNN_DETERMINISTIC) && !a->deterministic) continue;
+    if (attempt(c, *a, add)) {
+      if (firstTried) std::rotate(firstTried, a, a + 1), remember(key, algorithms);
+      return true;
+    }
+    if (!firstTried) firstTried = a;
+    least = TH_min(least, a->workspace);
   }
-  if (least < INT64_MAX) work.array<char>(least); /* if memory was the cause, this says so */
-  TH_setError(TH_INVALID, "cuDNN has no %salgorithm that convolves %s with %s",
-              THC_switch(THC_CUDNN_DETERMINISTIC) ? "deterministic " : "",
-              TH_describe(&c.tensors[c.X]), TH_describe(&c.tensors[c.WEIGHT]));
+  if (firstTried) work.array<char>(least); /* if memory was the cause, this says so */
+  return TH_failed();
 }
 
 /* ---- Preparing ---- */
@@ -140,8 +146,8 @@ void widen(Convolution *c) {
   how = {{1, how.stride[0]}, {0, how.padding[0]}, {1, how.dilation[0]}, how.groups};
 }
 
-/* Puts each tensor that is not as cuDNN wants it in workspace, and runs. */
-void runPacked(Convolution c, bool add) {
+/* Puts each tensor that is not as cuDNN wants it in workspace, and returns as `run` does. */
+bool runPacked(Convolution c, bool add) {
   const THTensor result = c.tensors[c.pass];
   Work work(result.device);
   for (THTensor &x : c.tensors) {
@@ -153,8 +159,16 @@ void runPacked(Convolution c, bool add) {
   }
   const THTensor &written = c.tensors[c.pass];
   bool direct = written.storage == result.storage;
-  run(work, c, add && direct);
+  if (!run(work, c, add && direct)) return false;
   if (!direct) add ? applyTo(result, TH_ROW_add, &written) : copy(&result, &written);
+  return true;
+}
+
+void runInEitherLayout(Convolution c, bool add) {
+  if (runPacked(c, add) || (std::exchange(c.channelsLast, false) && runPacked(c, add))) return;
+  TH_setError(TH_INVALID, "cuDNN has no %salgorithm that convolves %s with %s",
+              THC_switch(THC_CUDNN_DETERMINISTIC) ? "deterministic " : "",
+              TH_describe(&c.tensors[c.X]), TH_describe(&c.tensors[c.WEIGHT]));
 }
 
 bool convolve(Convolution::Pass pass, const THTensor *y, const THTensor *x, const THTensor *weight,
@@ -171,7 +185,7 @@ bool convolve(Convolution::Pass pass, const THTensor *y, const THTensor *x, cons
     Convolution part = c;
     for (int i : {c.X, c.Y})
       part.tensors[i] = narrowed(c.tensors[i], 0, first, TH_min(most, batch - first));
-    runPacked(part, add || (pass == c.WEIGHT && first > 0));
+    runInEitherLayout(part, add || (pass == c.WEIGHT && first > 0));
   }
   return Work(x->device).finish();
 }

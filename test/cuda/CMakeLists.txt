@@ -24,7 +24,7 @@ target_include_directories(THCEmulation INTERFACE emulation/include)
 target_compile_definitions(THCEmulation INTERFACE THC_EMULATED=true THC_NARROW_LIMIT=600
                                                   THC_MOST_SCORES=2000 THC_MOST_CONVOLVED=30000)
 target_compile_options(THCEmulation INTERFACE -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
-target_link_libraries(THCEmulation INTERFACE THCSettings TH)
+target_link_libraries(THCEmulation INTERFACE THCSettings TH PkgConfig::OpenBLAS)
 set(aligned -fsanitize=alignment -fsanitize-undefined-trap-on-error)
 
 # A file's ending chooses its compiler, so each file of kernels gets a wrapper.

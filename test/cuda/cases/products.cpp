@@ -98,6 +98,15 @@ CASE("convolution: a choice is made once, and obeys the switch for determinism")
   EXPECT(emulatedCounts().unrepeatable == second.unrepeatable);
 }
 
+CASE("convolution: an algorithm that had no room is not tried again") {
+  if (TH_backendOf(GPU)->uncached) skip("the cache is off");
+  Switched on(THC_CUDNN_FASTEST, true);
+  THTensor *x = TH_full(s, TH_FLOAT, GPU, TH_SHAPE(3, 3, 3, 3), 1);
+  for (int i = 0; i < 2; i++) TH_clear(TH_convolution(s, x, x, nullptr, &PADDED));
+  int64_t allocations = emulatedCounts().allocations;
+  EXPECT(TH_convolution(s, x, x, nullptr, &PADDED) && emulatedCounts().allocations == allocations);
+}
+
 /* A GPU is free not to use TF32, but the emulation always does. */
 CASE("TF32: only where it is switched on") {
   THTensor *x = TH_full(s, TH_FLOAT, GPU, TH_SHAPE(64, 64), 1 + 0x1p-14);

@@ -1,5 +1,7 @@
 /* Stands in for cuDNN's convolutions. Its algorithms all compute alike, but differ as the real ones
  * do in what they support, in their workspace and in whether they are deterministic. */
+#include <cblas.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -44,7 +46,9 @@ cudnnStatus_t describe(Problem *p, cudnnTensorDescriptor_t x, cudnnFilterDescrip
   auto packed = [&](cudnnTensorFormat_t f) {
     return p->x.isPacked(f) && p->w.isPacked(f) && p->y.isPacked(f);
   };
-  REQUIRE(packed(CUDNN_TENSOR_NCHW) || (packed(CUDNN_TENSOR_NHWC) && type == CUDNN_DATA_FLOAT),
+  /* What cuDNN takes as channels-last depends on its version, so this takes little. */
+  REQUIRE(packed(CUDNN_TENSOR_NCHW) ||
+              (packed(CUDNN_TENSOR_NHWC) && type == CUDNN_DATA_FLOAT && dims == 2),
           NOT_SUPPORTED);
   REQUIRE(mode == CUDNN_CROSS_CORRELATION && type == p->x.type, NOT_SUPPORTED);
   return CUDNN_STATUS_SUCCESS;
@@ -129,19 +133,27 @@ void compute(const Problem &p, double alpha, double beta) {
                       ys = elementsOf(p.y, p.pass == FORWARD, tf32);
   std::vector<std::array<int, 3>> terms;
   p.windows.visit(p.x, p.y, [&](int tap, int in, int out) { terms.push_back({tap, in, out}); });
-  size_t inPlane = p.x.plane().size(), taps = p.w.plane().size(), outPlane = p.y.plane().size();
-  int perGroup = p.w.size[1], filters = p.w.size[0];
-  for (int n = 0; n < p.x.size[0]; n++)
-    for (int k = 0; k < filters; k++)
-      for (int c = 0; c < perGroup; c++) {
-        double *x = &xs[(n * p.x.size[1] + k / (filters / p.groups) * perGroup + c) * inPlane];
-        double *w = &ws[(k * perGroup + c) * taps], *y = &ys[(n * filters + k) * outPlane];
-        for (auto [tap, in, out] : terms) {
-          if (p.pass == FORWARD) y[out] += x[in] * w[tap];
-          if (p.pass == DATA) x[in] += y[out] * w[tap];
-          if (p.pass == FILTER) w[tap] += y[out] * x[in];
-        }
+  int inPlane = p.x.plane().size(), taps = p.w.plane().size(), outPlane = p.y.plane().size();
+  int channels = p.w.size[1], filters = p.w.size[0] / p.groups, depth = channels * taps;
+  std::vector<double> columns((size_t)depth * outPlane); /* a window in each */
+  for (size_t i = 0; i < (size_t)p.x.size[0] * p.groups; i++) {
+    double *x = &xs[i * channels * inPlane], *y = &ys[i * filters * outPlane];
+    double *w = &ws[i % p.groups * filters * depth], *u = columns.data();
+    if (p.pass == DATA)
+      cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, depth, outPlane, filters, 1, w, depth, y,
+                  outPlane, 0, u, outPlane);
+    for (int c = 0; c < channels; c++)
+      for (auto [tap, in, out] : terms) {
+        double &element = x[c * inPlane + in], &unfolded = u[(c * taps + tap) * outPlane + out];
+        p.pass == DATA ? element += unfolded : unfolded = element;
       }
+    if (p.pass == FORWARD)
+      cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, filters, outPlane, depth, 1, w, depth,
+                  u, outPlane, 0, y, outPlane);
+    if (p.pass == FILTER)
+      cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasTrans, filters, depth, outPlane, 1, y, outPlane,
+                  u, outPlane, 1, w, depth);
+  }
   const Tensor &result = p.pass == FORWARD ? p.y : p.pass == DATA ? p.x : p.w;
   const double *value = (p.pass == FORWARD ? ys : p.pass == DATA ? xs : ws).data();
   std::vector<int64_t> plane = result.plane();

@@ -1,9 +1,11 @@
 /* Stands in for cuBLAS, by its manual: column-major matrices, the limits on leading dimensions, no
  * read of C where beta is 0, and a workspace that a change of stream takes away. */
+#include <cblas.h>
 #include <cublas_v2.h>
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "emulation.h"
 
@@ -39,18 +41,33 @@ Matrices operand(const void *data, cublasOperation_t operation, int64_t rows, in
   return {data, columns, rows, pitch, step, true};
 }
 
+/* One matrix of a batch, column by column. It is copied since OpenBLAS's threads cannot reach the
+ * device's memory. */
+template <typename T>
+std::vector<double> elementsOf(const Matrices &x, int64_t n, int64_t rows, int64_t columns,
+                               bool tf32) {
+  std::vector<double> elements(rows * columns);
+  for (int64_t j = 0; j < columns; j++)
+    for (int64_t i = 0; i < rows; i++)
+      elements[i + j * rows] = tf32 ? toTf32(x.at<T>(n, i, j)) : x.at<T>(n, i, j);
+  return elements;
+}
+
 template <typename T>
 void multiply(Matrices a, Matrices b, Matrices c, int64_t depth, int64_t batches, T alpha, T beta,
               bool tf32) {
-  auto rounded = [=](T value) { return tf32 ? (T)toTf32((float)value) : value; };
-  for (int64_t n = 0; n < batches; n++)
+  std::vector<double> product(c.rows * c.columns);
+  for (int64_t n = 0; n < batches; n++) {
+    cblas_dgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, c.rows, c.columns, depth, alpha,
+                elementsOf<T>(a, n, c.rows, depth, tf32).data(), c.rows,
+                elementsOf<T>(b, n, depth, c.columns, tf32).data(), depth, 0, product.data(),
+                c.rows);
     for (int64_t j = 0; j < c.columns; j++)
       for (int64_t i = 0; i < c.rows; i++) {
-        T sum = 0, &out = c.at<T>(n, i, j);
-        for (int64_t k = 0; k < depth; k++)
-          sum += rounded(a.at<T>(n, i, k)) * rounded(b.at<T>(n, k, j));
-        out = beta == 0 ? alpha * sum : alpha * sum + beta * out;
+        T &out = c.at<T>(n, i, j);
+        out = (T)(product[i + j * c.rows] + (beta == 0 ? 0 : beta * out));
       }
+  }
 }
 
 } // namespace
