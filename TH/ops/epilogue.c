@@ -4,6 +4,7 @@
 #include "ops/attrs.h"
 #include "ops/convolution.h"
 #include "ops/fused.h"
+#include "ops/op.h"
 
 TH_ATTRS(Packing, THConvolution how;);
 

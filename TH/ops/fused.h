@@ -4,7 +4,9 @@
 
 #include "TH/convolution.h"
 #include "core/fusion.h"
-#include "ops/op.h"
+
+/* Not from ops/op.h, which is C alone: the cases of the CUDA back end read this header as C++. */
+struct THOp;
 
 /* ---- Channels-last (copy.c) ----
  *
@@ -60,7 +62,7 @@ TH_API THTensor *TH_packedLinear(THScope *s, THTensor *x, THTensor *packed,
 /* ---- Pointwise programs (program.c, pointwise.c) ---- */
 
 /* The row that a call of `op` applies, with its numbers. It is TH_NO_ROW for any other op. */
-THActivation TH_rowOf(const THOp *op, const void *attrs);
+THActivation TH_rowOf(const struct THOp *op, const void *attrs);
 
 /* How many tensors a row takes, if it maps floating tensors to one of their type. Otherwise 0, and
  * it can be neither an activation nor a step of a program. */

@@ -2,6 +2,7 @@
 #include "TH/normalize.h"
 #include "ops/attrs.h"
 #include "ops/fused.h"
+#include "ops/op.h"
 
 /* The inputs of the ops below, in order. Only the gradient op has the last two. */
 enum { X, WEIGHT, BIAS, GRAD_OUT, MOMENTS };

@@ -1,6 +1,7 @@
 /* A chain of pointwise ops as one op. */
 #include "ops/floating.h"
 #include "ops/fused.h"
+#include "ops/op.h"
 
 /* The fields of a THProgram. */
 TH_ATTRS(Program, double a[16], b[16]; THRow row[16]; int x[16], y[16], z[16], result[4];
