@@ -1,7 +1,7 @@
 /* Device memory, page-locked memory and copies. A block is a mapping of its own, between two pages
  * that fault. It ends as near to the second as its alignment allows, and what is left of its pages
- * holds a pattern. Each device's pages have a protection key; without those, access is switched
- * by mprotect, which is slower and opens the memory to all threads at once. */
+ * holds a pattern. Each device's pages have a protection key; without those, a block is opened when
+ * a kernel faults on it, which is slower and opens it to all threads at once. */
 #include <signal.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "emulation.h"
@@ -24,6 +25,7 @@ struct Block {
   int device; /* or HOST */
   char *start, *pages;
   size_t bytes, pageBytes;
+  Block *next; /* among those that are open */
 };
 
 const size_t PAGE = sysconf(_SC_PAGESIZE);
@@ -31,30 +33,37 @@ auto &blocks = *new std::map<const char *, Block>;
 size_t inUse[MOST_DEVICES];
 int keys[MOST_DEVICES];
 bool keyed;
+Block *opened;
 unsigned reachable; /* the set of devices */
 struct sigaction earlier[NSIG];
 
-/* The block that starts at the address or last before it. */
-const Block *blockBefore(const void *address) {
-  auto next = blocks.upper_bound((const char *)address);
-  return next == blocks.begin() ? nullptr : &std::prev(next)->second;
+/* The block whose pages hold the address, or NULL. */
+Block *blockAround(const char *address) {
+  auto next = blocks.upper_bound(address);
+  Block *block = next == blocks.begin() ? nullptr : &std::prev(next)->second;
+  return block && address < block->pages + block->pageBytes ? block : nullptr;
 }
 
 /* The device, HOST for page-locked memory, or NOWHERE. */
 int holderOf(const void *address, size_t bytes) {
-  const Block *block = blockBefore(address);
-  return block && (const char *)address + bytes <= block->start + block->bytes ? block->device
-                                                                               : NOWHERE;
+  const char *first = (const char *)address;
+  const Block *block = blockAround(first);
+  bool inside = block && first >= block->start && first + bytes <= block->start + block->bytes;
+  return inside ? block->device : NOWHERE;
 }
 
-void explainFault(int number, siginfo_t *facts, void *) {
-  if (number != SIGSEGV && reachable) fatal("a kernel used a misaligned address");
-  const char *address = (const char *)facts->si_addr;
-  const Block *block = blockBefore(address);
-  bool inside = block && address < block->start + block->bytes;
-  if (inside && !reachable) fatal("the host touched the memory of device %d", block->device);
-  if (inside) fatal("a kernel touched the memory of device %d from another", block->device);
-  if (reachable) fatal("a kernel went out of bounds, at %p", address);
+void onFault(int number, siginfo_t *facts, void *) {
+  Block *block = number == SIGSEGV ? blockAround((const char *)facts->si_addr) : nullptr;
+  if (block && !keyed && reachable >> block->device & 1) {
+    mprotect(block->pages, block->pageBytes, PROT_READ | PROT_WRITE);
+    block->next = std::exchange(opened, block);
+    return;
+  }
+  if (block)
+    fatal("%s touched the memory of device %d", reachable ? "another device" : "the host",
+          block->device + 1);
+  if (reachable)
+    fatal(number == SIGSEGV ? "a kernel went out of bounds" : "a kernel used a misaligned address");
   sigaction(number, &earlier[number],
             nullptr); /* it is none of ours, and happens again on return */
 }
@@ -63,23 +72,15 @@ void prepare() {
   keyed = true;
   for (int &key : keys) keyed = keyed && (key = pkey_alloc(0, PKEY_DISABLE_ACCESS)) >= 0;
   struct sigaction action = {};
-  action.sa_sigaction = explainFault;
+  action.sa_sigaction = onFault;
   action.sa_flags = SA_SIGINFO;
   for (int number : {SIGSEGV, SIGILL, SIGTRAP}) sigaction(number, &action, &earlier[number]);
 }
 
 void setReachable(unsigned devices) {
-  for (int device = 0; device < MOST_DEVICES; device++) {
-    if (!((devices ^ reachable) >> device & 1)) continue;
-    bool open = devices >> device & 1;
-    if (keyed) {
-      pkey_set(keys[device], open ? 0 : PKEY_DISABLE_ACCESS);
-      continue;
-    }
-    for (auto &[start, block] : blocks)
-      if (block.device == device)
-        mprotect(block.pages, block.pageBytes, open ? PROT_READ | PROT_WRITE : PROT_NONE);
-  }
+  for (int device = 0; keyed && device < MOST_DEVICES; device++)
+    pkey_set(keys[device], devices >> device & 1 ? 0 : PKEY_DISABLE_ACCESS);
+  for (; opened; opened = opened->next) mprotect(opened->pages, opened->pageBytes, PROT_NONE);
   reachable = devices;
 }
 
@@ -105,7 +106,7 @@ cudaError_t allocate(void **address, size_t bytes, int device) {
     keyed ? pkey_mprotect(pages, pageBytes, PROT_READ | PROT_WRITE, keys[device])
           : mprotect(pages, pageBytes, PROT_NONE);
   }
-  blocks[start] = {device, start, pages, bytes, pageBytes};
+  blocks[pages] = {device, start, pages, bytes, pageBytes};
   *address = start;
   return cudaSuccess;
 }
@@ -122,9 +123,9 @@ void checkGuards(const Block &block) {
 /* Freeing waits for the device, as in CUDA. */
 cudaError_t release(void *address, bool host) {
   EXCLUSIVELY;
-  auto found = blocks.find((char *)address);
-  if (found == blocks.end() || (found->second.device == HOST) != host) fatal("freed no block");
-  Block block = found->second;
+  const Block *found = blockAround((char *)address);
+  if (!found || found->start != address || (found->device == HOST) != host) fatal("freed no block");
+  Block block = *found;
   int caller = currentDevice(), count = 0;
   cudaGetDeviceCount(&count);
   for (int device = 0; device < count; device++)
@@ -135,7 +136,7 @@ cudaError_t release(void *address, bool host) {
     checkGuards(block);
     inUse[block.device] -= block.bytes;
   }
-  blocks.erase(found);
+  blocks.erase(block.pages);
   munmap(block.pages - PAGE, block.pageBytes + 2 * PAGE);
   return cudaSuccess;
 }
