@@ -3,6 +3,8 @@ local arguments = require 'torch.internal.arguments'
 local losses = require 'nn.internal.losses'
 local ops = require 'nn.internal.ops'
 
+require 'nn.criterions.MSECriterion'
+
 ---The mean squared distance from the corner of a regular simplex that stands for the class.
 ---@class nn.ClassSimplexCriterion: nn.MSECriterion
 ---@field nClasses integer

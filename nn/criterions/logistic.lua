@@ -2,6 +2,8 @@
 local losses = require 'nn.internal.losses'
 local ops = require 'nn.internal.ops'
 
+require 'nn.criterions.BCECriterion'
+
 ---log(1 + exp(-lead)) for each lead.
 local function logisticTerms(leads) return ops.neg(ops.logSigmoid(leads)) end
 

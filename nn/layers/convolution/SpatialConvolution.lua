@@ -1,6 +1,8 @@
 local common = require 'nn.layers.convolution.common'
 local window = require 'nn.internal.window'
 
+require 'nn.layers.linear.Linear'
+
 ---A 2D convolution of planes x height x width, or of a batch of those.
 ---```lua
 ---local convolution = nn.SpatialConvolution(3, 16, 3, 3, 1, 1, 1, 1)

@@ -4,6 +4,8 @@ local ops = require 'nn.internal.ops'
 local resample = require 'nn.internal.resample'
 local window = require 'nn.internal.window'
 
+require 'nn.layers.linear.Linear'
+
 ---Like a 2D convolution, but with other weights at each position of the output.
 ---@class nn.SpatialConvolutionLocal: nn.Module
 ---@field weight torch.Tensor oH x oW x nOutputPlane x nInputPlane x kH x kW

@@ -1,5 +1,8 @@
 local common = require 'nn.layers.convolution.common'
 
+require 'nn.layers.convolution.SpatialConvolution'
+require 'nn.layers.linear.Linear'
+
 ---nn.SpatialConvolution with its weight kept as a matrix.
 ---@class nn.SpatialConvolutionMM: nn.Module
 ---@field weight torch.Tensor nOutputPlane x (nInputPlane * kH * kW)

@@ -3,6 +3,9 @@ local ops = require 'nn.internal.ops'
 local spatial = require 'nn.internal.spatial'
 local window = require 'nn.internal.window'
 
+require 'nn.layers.convolution.SpatialConvolution'
+require 'nn.layers.linear.Linear'
+
 ---Convolves each input plane by itself into nOutputPlane planes, which lie together in the output.
 ---@class nn.SpatialDepthWiseConvolution: nn.Module
 ---@field weight torch.Tensor nOutputPlane x nInputPlane x kH x kW

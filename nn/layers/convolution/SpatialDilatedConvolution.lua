@@ -1,5 +1,7 @@
 local window = require 'nn.internal.window'
 
+require 'nn.layers.convolution.SpatialConvolution'
+
 ---A 2D convolution whose kernel has gaps between its elements.
 ---@class nn.SpatialDilatedConvolution: nn.SpatialConvolution
 local Dilated, parent = torch.class('nn.SpatialDilatedConvolution', 'nn.SpatialConvolution')

@@ -1,5 +1,8 @@
 local common = require 'nn.layers.convolution.common'
 
+require 'nn.layers.convolution.SpatialConvolution'
+require 'nn.layers.linear.Linear'
+
 ---The transpose of a 2D convolution, which upsamples: a width w becomes (w - 1) * dW - 2 * padW +
 ---kW + adjW. Given a pair of tensors, it convolves the first and takes the adjustments from the
 ---size of the second.

@@ -4,6 +4,8 @@ local ops = require 'nn.internal.ops'
 local spatial = require 'nn.internal.spatial'
 local window = require 'nn.internal.window'
 
+require 'nn.layers.linear.Linear'
+
 ---A convolution keeps its input's layout, so neither transposition moves anything.
 local function convolveFrames(module, input, weight, how)
    window.checkInput(module, input, 2)

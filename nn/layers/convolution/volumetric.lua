@@ -3,6 +3,8 @@
 local common = require 'nn.layers.convolution.common'
 local window = require 'nn.internal.window'
 
+require 'nn.layers.linear.Linear'
+
 ---A 3D convolution.
 ---@class nn.VolumetricConvolution: nn.Module
 ---@field weight torch.Tensor nOutputPlane x nInputPlane x kT x kH x kW

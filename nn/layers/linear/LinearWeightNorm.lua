@@ -4,6 +4,8 @@ local features = require 'nn.internal.features'
 local initial = require 'nn.internal.initial'
 local ops = require 'nn.internal.ops'
 
+require 'nn.layers.linear.Linear'
+
 ---A linear layer that learns the direction and the length of each row of its weight separately.
 ---@class nn.LinearWeightNorm: nn.Linear
 ---@field v torch.Tensor the directions, outputSize x inputSize

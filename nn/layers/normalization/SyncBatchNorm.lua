@@ -1,6 +1,8 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 
+require 'nn.layers.normalization.BatchNormalization'
+
 ---Batch normalisation that, in training, uses the mean and the variance of all the ranks' batches
 ---together. Its input has any number of dimensions after the batch and the features.
 ---@class nn.SyncBatchNorm: nn.BatchNormalization

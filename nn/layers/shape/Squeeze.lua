@@ -5,6 +5,8 @@ local axes = require 'nn.internal.axes'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 
+require 'nn.layers.shape.View'
+
 ---Drops dimensions of size 1.
 ---@class nn.Squeeze: nn.Module
 local Squeeze, parent = torch.class('nn.Squeeze', 'nn.Module')

@@ -2,6 +2,8 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local axes = require 'nn.internal.axes'
 
+require 'nn.layers.shape.View'
+
 ---A contiguous copy with pairs of dimensions swapped in turn.
 ---@class nn.Transpose: nn.Module
 local Transpose, parent = torch.class('nn.Transpose', 'nn.Module')

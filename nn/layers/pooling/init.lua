@@ -1,7 +1,0 @@
-require 'nn.layers.pooling.adaptive'
-require 'nn.layers.pooling.average'
-require 'nn.layers.pooling.fractional'
-require 'nn.layers.pooling.max'
-require 'nn.layers.pooling.power'
-require 'nn.layers.pooling.temporal'
-require 'nn.layers.pooling.unpooling'

@@ -1,2 +1,0 @@
-require 'nn.layers.resample.padding'
-require 'nn.layers.resample.upsampling'
