@@ -7,7 +7,7 @@ local catalogue = {}
 ---The packages that have a reference, in the manual's order.
 catalogue.PACKAGES = {}
 local NAMES = [[
-   torch nn optim image vision threads cutorch cunn cudnn nngraph graph gnuplot paths sys xlua
+   torch nn optim image vision threads cutorch cunn cudnn nngraph graph gnuplot paths sys xlua dok
 ]]
 for name in NAMES:gmatch('%S+') do
    if package.searchpath(name, package.path) then table.insert(catalogue.PACKAGES, name) end

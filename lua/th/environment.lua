@@ -41,8 +41,12 @@ local function searchFiles(name)
    return nil
 end
 
----Loads Torch7's basic packages and sets up the globals.
+local isInstalled = false
+
+---Loads Torch7's basic packages and sets up the globals, once.
 function environment.install()
+   if isInstalled then return end
+   isInstalled = true
    require 'torch'
    require 'sys'
    local printer = require 'th.print'

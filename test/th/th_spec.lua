@@ -13,6 +13,17 @@ describe('the th command', function()
       )
    end)
 
+   it("has the parts of Torch7's trepl and dok that programs require", function()
+      local program = [[
+         require 'trepl'
+         require 'dok'
+         local _, size = dok.unpack({ {} }, 'f', 'text', { arg = 'size', default = 3 })
+         print(require('trepl.colorize').blue('==>'), size, pcall(dok.error, 'bad', 'f'))
+      ]]
+      assert.are.equal('==>\t3\tfalse\t<f> bad\n', output(program))
+      assert.matches('\27[0;34m==>\27[0m', th({ '-e', program, terminal = true }).out, 1, true)
+   end)
+
    it('runs -e and -l in order, before the script', function()
       local files = { ['lib.lua'] = 'x = x .. "l"', ['a.lua'] = 'print(x)' }
       local run = th { '-e', 'x = "e"', '-l', 'lib', '-ex = x .. "e"', 'a.lua', files = files }
