@@ -10,18 +10,11 @@ local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local layers = require 'nn.legacy.signatures'
 local passes = require 'nn.internal.passes'
+local setOf = require 'torch.internal.setOf'
 
 local C, scope = TH.C, TH.scope
 
 local POINTER = ffi.typeof('THTensor *')
-
-local function setOf(words)
-   local set = {}
-   for word in words:gmatch('%S+') do
-      set[word] = true
-   end
-   return set
-end
 
 local TENSORS = setOf [[input output gradInput gradOutput weight bias gradWeight gradBias indices
    running_mean running_var save_mean save_std]]

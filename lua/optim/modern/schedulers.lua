@@ -149,16 +149,15 @@ end
 ---@class optim.lrScheduler.LambdaLR: optim.Scheduler
 local LambdaLR = define('LambdaLR')
 
-local FUNCTION = { text = 'a function', accepts = function(v) return type(v) == 'function' end }
-
 ---@param optimizer optim.Optimizer
 ---@param lrLambda function|function[] gives the factor after a count of steps; or one such for each
 ---group. `stateDict` leaves it out
 ---@param given? { lastEpoch?: integer }
 function LambdaLR:__init(optimizer, lrLambda, given)
    self:_configure(optimizer, { lastEpoch = EPOCH }, given)
-   local kind = type(lrLambda) == 'table' and options.listOf(FUNCTION, #optimizer.paramGroups)
-   self.lrLambda = options.check('LambdaLR', 'lrLambda', kind or FUNCTION, lrLambda)
+   local kind = type(lrLambda) == 'table'
+      and options.listOf(options.callback, #optimizer.paramGroups)
+   self.lrLambda = options.check('LambdaLR', 'lrLambda', kind or options.callback, lrLambda)
    self:_start()
 end
 

@@ -39,6 +39,7 @@ function options.listOf(kind, length)
 end
 
 options.flag = { text = 'true or false', accepts = function(v) return type(v) == 'boolean' end }
+options.callback = { text = 'a function', accepts = function(v) return type(v) == 'function' end }
 options.finite = options.numbers('a finite number', function(v) return math.abs(v) < math.huge end)
 options.amount = options.numbers('a number from 0 up', function(v) return v >= 0 and v < 1 / 0 end)
 options.fraction = options.numbers('from 0 to below 1', function(v) return v >= 0 and v < 1 end)

@@ -1,7 +1,7 @@
 ---Convolution and cross-correlation of images and volumes.
 local TH = require 'torch.internal.TH'
 local define = require 'torch.internal.forms'
-local option = require 'torch.internal.option'
+local isLetter = require 'torch.internal.isLetter'
 
 local C, scope = TH.C, TH.scope
 
@@ -18,7 +18,7 @@ for rank = 2, 3 do
          {
             'tensor x, tensor kernel, string mode = "V"',
             function(x, kernel, mode)
-               return C.TH_correlate(scope, x, kernel, rank, flip, option(mode, 'F', 'V', name))
+               return C.TH_correlate(scope, x, kernel, rank, flip, isLetter(mode, 'F', 'V', name))
             end,
          },
       }

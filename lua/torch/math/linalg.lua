@@ -4,7 +4,7 @@ local TH = require 'torch.internal.TH'
 local define = require 'torch.internal.forms'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
-local option = require 'torch.internal.option'
+local isLetter = require 'torch.internal.isLetter'
 
 local C, scope = TH.C, TH.scope
 
@@ -68,8 +68,9 @@ lapack(
    'columns columns',
    'tensor b, tensor a, string triangle = "U", string transpose = "N", string diagonal = "N"',
    function(b, a, triangle, transpose, diagonal)
-      local upper, unit = option(triangle, 'U', 'L', 'trtrs'), option(diagonal, 'U', 'N', 'trtrs')
-      local x = C.TH_trtrs(scope, b, a, upper, option(transpose, 'T', 'N', 'trtrs'), unit)
+      local upper, unit =
+         isLetter(triangle, 'U', 'L', 'trtrs'), isLetter(diagonal, 'U', 'N', 'trtrs')
+      local x = C.TH_trtrs(scope, b, a, upper, isLetter(transpose, 'T', 'N', 'trtrs'), unit)
       return x, C.TH_transpose(scope, C.TH_clone(scope, C.TH_transpose(scope, a, 0, 1)), 0, 1)
    end
 )
@@ -85,7 +86,7 @@ lapack(
    'potrf',
    'columns',
    'tensor a, string triangle = "U"',
-   function(a, triangle) return C.TH_potrf(scope, a, option(triangle, 'U', 'L', 'potrf')) end
+   function(a, triangle) return C.TH_potrf(scope, a, isLetter(triangle, 'U', 'L', 'potrf')) end
 )
 
 ---The x for which a x = b, given the Cholesky factor of a.
@@ -94,13 +95,13 @@ lapack(
    'columns',
    'tensor b, tensor factor, string triangle = "U"',
    function(b, factor, triangle)
-      return C.TH_potrs(scope, b, factor, option(triangle, 'U', 'L', 'potrs'))
+      return C.TH_potrs(scope, b, factor, isLetter(triangle, 'U', 'L', 'potrs'))
    end
 )
 
 ---The inverse of a, given its Cholesky factor.
 lapack('potri', 'columns', 'tensor factor, string triangle = "U"', function(factor, triangle)
-   local upper = option(triangle, 'U', 'L', 'potri')
+   local upper = isLetter(triangle, 'U', 'L', 'potri')
    return C.TH_potri(scope, factor, upper)
 end)
 
@@ -110,7 +111,7 @@ lapack(
    'columns columns',
    'tensor a, string triangle = "U"',
    function(a, triangle)
-      return C.TH_pstrf(scope, a, option(triangle, 'U', 'L', 'pstrf'), second), second[0]
+      return C.TH_pstrf(scope, a, isLetter(triangle, 'U', 'L', 'pstrf'), second), second[0]
    end
 )
 
@@ -120,8 +121,8 @@ lapack(
    'columns columns',
    'tensor a, string job = "N", string triangle = "U"',
    function(a, job, triangle)
-      local withVectors = option(job, 'V', 'N', 'symeig')
-      local upper = option(triangle, 'U', 'L', 'symeig')
+      local withVectors = isLetter(job, 'V', 'N', 'symeig')
+      local upper = isLetter(triangle, 'U', 'L', 'symeig')
       return C.TH_symeig(scope, a, withVectors, upper, second), second[0]
    end
 )
@@ -131,7 +132,7 @@ lapack(
    'eig',
    'tensor columns',
    'tensor a, string job = "N"',
-   function(a, job) return C.TH_eig(scope, a, option(job, 'V', 'N', 'eig'), second), second[0] end
+   function(a, job) return C.TH_eig(scope, a, isLetter(job, 'V', 'N', 'eig'), second), second[0] end
 )
 
 ---The u, s and v of a = u diag(s) v'. For `job` 'A', u and v are square.
@@ -145,7 +146,7 @@ lapack(
    'columns tensor tensor',
    'tensor a, string job = "S"',
    function(a, job)
-      return C.TH_svd(scope, a, option(job, 'A', 'S', 'svd'), second, third), second[0], third[0]
+      return C.TH_svd(scope, a, isLetter(job, 'A', 'S', 'svd'), second, third), second[0], third[0]
    end
 )
 
@@ -179,7 +180,7 @@ lapack(
    'columns',
    'tensor reflectors, tensor tau, tensor c, string side = "L", string transpose = "N"',
    function(reflectors, tau, c, side, transpose)
-      local left = option(side, 'L', 'R', 'ormqr')
-      return C.TH_ormqr(scope, reflectors, tau, c, left, option(transpose, 'T', 'N', 'ormqr'))
+      local left = isLetter(side, 'L', 'R', 'ormqr')
+      return C.TH_ormqr(scope, reflectors, tau, c, left, isLetter(transpose, 'T', 'N', 'ormqr'))
    end
 )

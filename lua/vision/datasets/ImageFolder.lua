@@ -4,6 +4,7 @@ local datasets = require 'vision.internal.datasets'
 local ffi = require 'ffi'
 local listing = require 'vision.internal.listing'
 local options = require 'torch.internal.options'
+local setOf = require 'torch.internal.setOf'
 local steps = require 'vision.internal.steps'
 
 ---@class vision.DatasetOptions
@@ -33,18 +34,9 @@ local steps = require 'vision.internal.steps'
 ---@field package ends torch.Tensor where each of them ends
 local ImageFolder = torch.class('vision.datasets.ImageFolder')
 
-local function setOf(words)
-   local set = {}
-   for word in words:gmatch('%S+') do
-      set[word] = true
-   end
-   return set
-end
-
 local READABLE = setOf('jpg jpeg jpe jfif png ppm pgm pnm')
 local UNREADABLE = setOf('bmp gif tif tiff webp heic heif avif jxl')
 
-local FUNCTION = { text = 'a function', accepts = function(v) return type(v) == 'function' end }
 local NAMES =
    options.listOf { text = 'a name', accepts = function(v) return type(v) == 'string' end }
 
@@ -107,8 +99,8 @@ function ImageFolder:__init(root, given)
    datasets.configure(self, root, {
       classes = { NAMES },
       allowEmpty = { options.flag, false },
-      isValidFile = { FUNCTION },
-      loader = { FUNCTION },
+      isValidFile = { options.callback },
+      loader = { options.callback },
    }, given)
    local _, folders = listing.read(self.root)
    if #folders == 0 then

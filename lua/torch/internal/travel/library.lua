@@ -3,19 +3,12 @@
 local TH = require 'torch.internal.TH'
 local classes = require 'torch.internal.classes'
 local handles = require 'torch.internal.handles'
+local setOf = require 'torch.internal.setOf'
 local torch = require 'torch.internal.package'
 
 local next = next -- Programs use this global for variables of their own.
 
 local library = {}
-
-local function setOf(words)
-   local set = {}
-   for word in words:gmatch('%S+') do
-      set[word] = true
-   end
-   return set
-end
 
 local STANDARD = setOf [[
    _G bit coroutine debug ffi io jit jit.opt jit.util math os package string string.buffer table
