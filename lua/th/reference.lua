@@ -41,7 +41,8 @@ local OPTIONS = { options = true, config = true, given = true }
 local function listItems(items, indent, lines)
    for _, item in ipairs(items) do
       if not (item.isPrivate or (item.name or ''):find('^%[')) then
-         local name = item.name and ('`%s` '):format(item.name:match('[^?]*')) or ''
+         local name = item.name and ('`%s` '):format(signatures.nameOf(item.name:match('[^?]*')))
+            or ''
          local text = item.text ~= '' and ': ' .. item.text or ''
          local optional = (item.name or ''):find('?', 1, true) and ', optional' or ''
          local kind = item.type:gsub('[%w_.]+', catalogue.read().aliases)

@@ -10,7 +10,16 @@ local function written(callee, arguments, gives)
    return #gives > 0 and text .. ' -> ' .. table.concat(gives, ', ') or text
 end
 
-local function bracketed(name, isOptional) return isOptional and '[' .. name .. ']' or name end
+---A parameter as the manual names it. The source calls a table of options `given` where `options` is
+---the module that checks it.
+---@param name string
+---@return string
+function signatures.nameOf(name) return name == 'given' and 'options' or name end
+
+local function bracketed(name, isOptional)
+   name = signatures.nameOf(name)
+   return isOptional and '[' .. name .. ']' or name
+end
 
 ---The signature that a type such as `fun(x: number, y?: number): number` stands for. Any other type
 ---is given as it is.

@@ -12,9 +12,9 @@ local C, amount, flag = TH.C, options.amount, options.flag
 ---@field lr? number the learning rate
 ---@field weightDecay? number
 ---@field maximize? boolean climb instead of descending
----@field foreach? boolean this and the next two choose among PyTorch's kernels, and change nothing
----@field fused? boolean
----@field capturable? boolean
+---@field foreach? boolean chooses among PyTorch's kernels, and changes nothing here
+---@field fused? boolean likewise
+---@field capturable? boolean likewise
 ---@field differentiable? false a step is never recorded
 
 local COMMON = {
