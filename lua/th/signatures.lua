@@ -10,8 +10,8 @@ local function written(callee, arguments, gives)
    return #gives > 0 and text .. ' -> ' .. table.concat(gives, ', ') or text
 end
 
----A parameter as the manual names it. The source calls a table of options `given` where `options` is
----the module that checks it.
+---A parameter as the manual names it. The source calls a table of options `given` where `options`
+---is the module that checks it.
 ---@param name string
 ---@return string
 function signatures.nameOf(name) return name == 'given' and 'options' or name end
