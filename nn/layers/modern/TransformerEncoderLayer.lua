@@ -2,6 +2,9 @@ local arguments = require 'torch.internal.arguments'
 local common = require 'nn.layers.modern.common'
 local ops = require 'nn.internal.ops'
 
+require 'nn.layers.modern.MultiheadAttention'
+require 'nn.layers.modern.norms'
+
 ---Self-attention and then a feed-forward network, each with dropout, a residual connection and a
 ---layer normalisation.
 ---
