@@ -203,6 +203,17 @@ local function computeWhole(module, input)
    return passes.asFunctions(true, computeTracked, module, input)
 end
 
+---Has the parameters that are not tracked require a gradient, and lists them in `borrowed`.
+local function replayBorrowing(borrowed, module, input, gradOutput, toInput, parameters)
+   for _, parameter in ipairs(parameters) do
+      if not C.TH_requiresGrad(parameter) then
+         TH.call(C.TH_requireGrad, parameter, nil)
+         borrowed[#borrowed + 1] = parameter
+      end
+   end
+   return replay.eagerly(computeWhole, module, input, gradOutput, toInput, parameters)
+end
+
 ---Differentiates a `compute` that calls other modules, by running all of it again on the tape.
 ---@param module nn.Module
 ---@param input any
@@ -214,14 +225,8 @@ end
 function passes.recompute(module, input, gradOutput, toInput, parameters)
    if gradOutput == true then gradOutput = nil end
    local borrowed, recording = {}, C.TH_setRecording(scope, true)
-   for _, parameter in ipairs(parameters) do
-      if not C.TH_requiresGrad(parameter) then
-         C.TH_requireGrad(parameter, nil)
-         borrowed[#borrowed + 1] = parameter
-      end
-   end
    local ok, gradInput, gradients =
-      pcall(replay.eagerly, computeWhole, module, input, gradOutput, toInput, parameters)
+      pcall(replayBorrowing, borrowed, module, input, gradOutput, toInput, parameters)
    for _, parameter in ipairs(borrowed) do
       C.TH_stopGrad(parameter)
    end

@@ -91,7 +91,7 @@ local function lendDetached(frame, x) return lend(frame, x, C.TH_detach(scope, x
 local function watched(x, frame)
    if header(x).dtype < C.TH_FLOAT then return x end
    local leaf = TH.call(lendDetached, frame, x)
-   C.TH_requireGrad(leaf, nil)
+   TH.call(C.TH_requireGrad, leaf, nil)
    frame.leaves[#frame.leaves + 1] = leaf
    return leaf
 end
@@ -137,8 +137,9 @@ local function differentiate(frame)
    for i = 1, count do
       pointers[leavesAt + i - 1] = leaves[i]
    end
-   if
-      not C.TH_gradients(
+   -- There is no second try when memory runs out, as the first has used up a part of the tape.
+   TH.check(
+      C.TH_gradients(
          scope,
          outputs,
          pointers,
@@ -148,9 +149,7 @@ local function differentiate(frame)
          pointers + foundAt,
          0
       )
-   then
-      return
-   end
+   )
    for i = 1, count do
       local found = pointers[foundAt + i - 1]
       if found ~= nil then frame.gradients[leaves[i]] = lend(frame, leaves[i], found) end

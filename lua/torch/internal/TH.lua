@@ -146,7 +146,8 @@ local function interrupt(work, ...)
 end
 
 ---Calls `work(...)`, which uses C, then frees the scope's tensors and raises TH's error if there is
----one. If memory ran out, it collects garbage and calls `work` once more.
+---one. If memory ran out, it collects garbage and calls `work` once more; but not in a capture,
+---which has recorded a part of the first try.
 ---@param work function returns up to three values, of which only trailing ones may be nil
 ---@param ... any
 ---@return any ...
@@ -156,7 +157,7 @@ function TH.call(work, ...)
    local a, b, c = work(...)
    local status = C.TH_endCall(scope)
    calling = false
-   if status ~= 0 and react(status, true) then
+   if status ~= 0 and react(status, not TH.capture) then
       calling = true
       a, b, c = work(...)
       status = C.TH_endCall(scope)
