@@ -43,12 +43,17 @@ function Node:add(child, isSource)
    source.reverseMap[self.data] = true
 end
 
+local MOST_PARTS = 7999 -- that `unpack` can return
+
 ---One node for each element of this node's output, which is a table.
 ---@param count integer
 ---@return nngraph.Node ...
 function Node:split(count)
    if type(count) ~= 'number' or count < 1 or count % 1 ~= 0 then
       TH.raise('split: the number of parts must be a positive integer, not %s', tostring(count))
+   end
+   if count > MOST_PARTS then
+      TH.raise('split: there can be up to %d parts, not %.0f', MOST_PARTS, count)
    end
    if count == 1 then return nngraph.JustElement()(self) end
    local hub, parts = nngraph.Node { nSplitOutputs = count }, {}
