@@ -8,6 +8,9 @@
 #   make test-pytorch   compare the values and gradients of random cases with PyTorch's
 #   make test-threads   run threads and loaders under ThreadSanitizer, built in build/tsan
 #   make test-cuda-host run the CUDA back end on an emulation, which needs CUDA but no GPU
+#   make test-sanitize  run the specs under AddressSanitizer and UBSan, built in build/sanitize
+#   make fuzz           feed the readers damaged files in that build, for ten minutes each
+#   make test-long      a million senseless calls, a long training run, kills and huge tensors
 #   make gpu-check      build for this machine's GPU, run the CUDA checks on it, and time it
 #   make gpu-bundle     pack what gpu-check needs on a machine without a network
 #   make install  install under PREFIX            make rocks    pack source rocks in build/rocks
@@ -22,6 +25,7 @@ OWN_PYTHON := .toolchain/pytorch/bin/python
 PYTHON := $(or $(PYTORCH_PYTHON),$(OWN_PYTHON))
 
 .PHONY: build demo test test-pytorch docs lint format bench clean
+.PHONY: sanitized test-sanitize fuzz test-long
 .PHONY: install rocks test-install test-threads gpu-check gpu-bundle test-cuda-host
 
 build:
@@ -60,6 +64,30 @@ test-cuda-host: build
 	tools/test-cuda-host
 	@tools/install-packages test
 	busted test/distributed --filter=NCCL
+
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+sanitized:
+	@tools/install-packages build
+	cmake -B build/sanitize -DCMAKE_C_FLAGS='-g1 $(SANITIZERS) -fno-omit-frame-pointer' \
+	  -DMOONFLOW_ISAS= -DMOONFLOW_LTO=OFF
+	@MAKEFLAGS=--no-print-directory cmake --build build/sanitize --parallel $(JOBS)
+
+# That build caches no memory, and LuaJIT's heap is hidden from the search for leaks.
+test-sanitize: build sanitized
+	@tools/install-packages test
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0 \
+	  LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
+	  busted --cpath='build/sanitize/lib/lua/5.1/?.so' --exclude-tags=cuda,unsanitized
+
+fuzz: sanitized
+	tools/fuzz $(ARGS)
+
+test-long: build
+	ulimit -v 4000000; build/bin/th test/long/misuse.lua 1000000 </dev/null >/dev/null
+	$(CC) -D_GNU_SOURCE -shared -fPIC test/starve/allocations.c -o build/allocations.so
+	LD_PRELOAD=build/allocations.so build/bin/th test/starve/run.lua build
+	for check in large kill scaling train; do build/bin/th test/long/$$check.lua || exit; done
 
 # The build fails on a broken link, and on a doc comment that does not show as it was written.
 docs: build

@@ -39,6 +39,7 @@ nav:
       - extending-th.md
       - architecture.md
       - performance.md
+      - reliability.md
   - Topics:
       - functions.md
       - blocks.md

@@ -89,7 +89,10 @@ local function anyValue(tensors, numbers)
    return number, tostring(number)
 end
 
+misuse.anyValue, misuse.calls = anyValue, 0
+
 local function attempt(name, work, ...)
+   misuse.calls = misuse.calls + 1
    if misuse.trace then misuse.trace(name) end
    local ok, result = pcall(work, ...)
    local sound, sum = pcall(function() return torch.ones(2):add(1):sum() end)
@@ -97,6 +100,8 @@ local function attempt(name, work, ...)
    if not ok and misuse.failed then misuse.failed(name, result) end
    return ok, result
 end
+
+misuse.attempt = attempt
 
 -- Calls `work` with `leading` tensors and then `more` values, most of them numbers.
 local function callWith(name, work, leading, more)
@@ -133,6 +138,8 @@ local function isCallable(value)
    return type(value) == 'function' or meta and meta.__call ~= nil
 end
 
+misuse.isCallable = isCallable
+
 local function backward(y) return nn.functional.sum(y):backward() end
 
 -- Calls each function of a table `rounds` times, and returns how many of the calls worked.
@@ -167,19 +174,31 @@ local function anyInput()
    return { a, b }, ('{%s, %s}'):format(first, second)
 end
 
+local function forward(layer, ...) return layer:forward(...) end
+local function back(layer, ...) return layer:backward(...) end
+
 -- Backward is given what forward had and gave, or else something that has nothing to do with it.
 local function runPasses(layer, name)
    local input, described = anyInput()
    local other, otherName = anyTensor()
    name = ('%s on %s and %s'):format(name, described, otherName)
-   local ok, output = attempt(name .. ': forward', layer.forward, layer, input, other)
+   local ok, output = attempt(name .. ': forward', forward, layer, input, other)
    local copied, gradOutput = pcall(gradientLike, output)
    if ok and copied and torch.isTypeOf(layer, 'nn.Module') then
-      attempt(name .. ': backward', layer.backward, layer, input, gradOutput)
-      attempt(name .. ': backward at the second', layer.backward, layer, other, gradOutput)
+      attempt(name .. ': backward', back, layer, input, gradOutput)
+      attempt(name .. ': backward at the second', back, layer, other, gradOutput)
    end
-   attempt(name .. ': backward of the second', layer.backward, layer, input, other)
+   attempt(name .. ': backward of the second', back, layer, input, other)
    return ok
+end
+
+-- Programs assign to a layer's fields, and files may hold anything in them.
+local function spoilField(layer, name)
+   local key = draw.oneOf(sortedKeys(layer))
+   if not key then return name end
+   local value, described = anyValue(0.4, 0.3)
+   layer[key] = draw.number(0, 1) < 0.8 and value
+   return ('%s with %s = %s'):format(name, key, layer[key] and described)
 end
 
 -- Builds each layer and criterion `rounds` times, and returns how many forward passes worked.
@@ -188,7 +207,8 @@ function misuse.layers(rounds)
    for _, key in ipairs(sortedKeys(nn)) do
       for _ = 1, key:find('^%u') and isCallable(nn[key]) and not isSpared(key) and rounds or 0 do
          local ok, layer, name = callWith(key, nn[key], 0, draw.integer(0, 7))
-         for _ = 1, ok and type(layer) == 'table' and layer.forward and 4 or 0 do
+         for turn = 1, ok and type(layer) == 'table' and layer.forward and 6 or 0 do
+            if turn > 4 then name = spoilField(layer, name) end
             if runPasses(layer, name) then worked = worked + 1 end
          end
       end

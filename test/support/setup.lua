@@ -18,6 +18,11 @@ for _, name in ipairs {
    if package.searchpath(name, package.path) then require(name) end
 end
 
+-- `make test-sanitize` preloads its runtime, which the programs that specs start have no use for.
+local ffi = require 'ffi'
+ffi.cdef 'int setup_unsetenv(const char *name) asm("unsetenv");'
+if (os.getenv('LD_PRELOAD') or ''):find('libasan') then ffi.C.setup_unsetenv('LD_PRELOAD') end
+
 local compare = require 'test.support.compare'
 local draw = require 'test.support.draw'
 

@@ -8,6 +8,8 @@ local shell = {}
 local TH =
    paths.concat(package.searchpath('torch.native', package.cpath):match('^(.*)/lib/lua'), 'bin/th')
 
+shell.TH = TH
+
 -- Makes a folder that holds `files`, a map from relative names to contents. The caller removes it.
 function shell.folder(files)
    local root = paths.tmpname()

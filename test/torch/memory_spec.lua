@@ -21,7 +21,7 @@ end
 describe('the allocator', function()
    before_each(collect)
 
-   it('asks the system for nothing in a steady training loop', function()
+   it('asks the system for nothing in a steady training loop #unsanitized', function()
       local x, weight = torch.ones(256, 512), torch.ones(512):requireGrad()
       local function train(steps)
          for _ = 1, steps do
@@ -37,7 +37,7 @@ describe('the allocator', function()
       assert.are.equal(requests, stat('systemRequests'))
    end)
 
-   it('bounds and reuses temporaries with no call of collectgarbage', function()
+   it('bounds and reuses temporaries with no call of collectgarbage #unsanitized', function()
       local x, start, most = torch.zeros(MB / 8), stat('liveBytes'), 0
       local requests = stat('systemRequests')
       for _ = 1, 1500 do
@@ -49,7 +49,7 @@ describe('the allocator', function()
       assert.is_true(stat('systemRequests') - requests < 300)
    end)
 
-   it('serves one large block from many smaller ones that were freed', function()
+   it('serves one large block from many smaller ones that were freed #unsanitized', function()
       C.TH_emptyCache()
       local pieces = {}
       for i = 1, 100 do

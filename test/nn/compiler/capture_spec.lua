@@ -51,24 +51,27 @@ describe('a graph', function()
       assert.close(torch.zeros(2, 3), same)
    end)
 
-   it('asks the system for no memory after its first runs, and reuses its arena', function()
-      local net = nn.Sequential()
-      for _ = 1, 8 do
-         net:add(nn.Linear(64, 64)):add(nn.Tanh())
-      end
-      local graph, x =
-         nn.Graph(function(input) return net:forward(input):sum() end), torch.randn(512, 64)
-      graph(x)
-      local before = memory()
-      for _ = 1, 5 do
+   it(
+      'asks the system for no memory after its first runs, and reuses its arena #unsanitized',
+      function()
+         local net = nn.Sequential()
+         for _ = 1, 8 do
+            net:add(nn.Linear(64, 64)):add(nn.Tanh())
+         end
+         local graph, x =
+            nn.Graph(function(input) return net:forward(input):sum() end), torch.randn(512, 64)
          graph(x)
+         local before = memory()
+         for _ = 1, 5 do
+            graph(x)
+         end
+         assert.are.equal(before.systemRequests, memory().systemRequests)
+         local planned = graph:stats().memory
+         assert.is_true(
+            planned.planned <= 2 * 512 * 64 * 8 + 256 and planned.unplanned >= 8 * 512 * 64 * 8
+         )
       end
-      assert.are.equal(before.systemRequests, memory().systemRequests)
-      local planned = graph:stats().memory
-      assert.is_true(
-         planned.planned <= 2 * 512 * 64 * 8 + 256 and planned.unplanned >= 8 * 512 * 64 * 8
-      )
-   end)
+   )
 
    it('draws what eager code would', function()
       local function noisy(x)

@@ -1,0 +1,129 @@
+-- th test/long/scaling.lua
+-- Reads inputs of a size that users bring, and of ten times that. Fails if the CPU time or the peak
+-- memory grows much faster than the input. Each is read by a process of its own.
+package.path = './?.lua;' .. package.path
+require 'nn'
+require 'image'
+require 'vision'
+local shell = require 'test.support.shell'
+local utils = require 'pl.utils'
+
+local MOST_GROWTH = 40 -- for ten times the input: caches make it more than 10, a square 100
+
+local function tensors(count)
+   local named = {}
+   for i = 1, count do
+      named['layer' .. i] = torch.ones(8)
+   end
+   return named
+end
+
+local function saveGraph(path, count, step)
+   local weights = {}
+   for i = 1, count do
+      weights[i] = torch.randn(4, 4)
+   end
+   local graph = nn.Graph(function(x)
+      local results = {}
+      for i = 1, count do
+         results[i] = step(x, results[i - 1] or x, weights[i])
+      end
+      return results
+   end, { passes = {} })
+   graph(torch.ones(2, 4))
+   graph:save(path)
+end
+
+local F, GRAPH = nn.functional, 'nn.Graph.load(path)(torch.ones(2, 4))'
+
+local function big(number)
+   return require('ffi').string(require('ffi').new('int[1]', number), 4):reverse()
+end
+
+-- A name, the usual size, what writes an input of some size, and what reads it.
+local CASES = {
+   { '.t7, tensors', 1e4, function(path, n) torch.save(path, tensors(n)) end, 'torch.load(path)' },
+   {
+      '.t7, nesting',
+      9e3,
+      function(path, n)
+         local value = {}
+         for _ = 1, n do
+            value = { value }
+         end
+         torch.save(path, value)
+      end,
+      'torch.load(path)',
+   },
+   {
+      'safetensors, tensors',
+      1e4,
+      function(path, n) torch.safetensors.save(path, tensors(n)) end,
+      'torch.safetensors.load(path)',
+   },
+   {
+      'PPM, pixels',
+      4e6,
+      function(path, n)
+         utils.writefile(path, ('P6 2000 %d 255\n'):format(n / 2000) .. ('abc'):rep(n))
+      end,
+      "image.load(path, 3, 'byte')",
+   },
+   {
+      'IDX, pictures',
+      6e4,
+      function(path, n)
+         local prefix = paths.dirname(path) .. '/train-'
+         local images = '\0\0\8\3' .. big(n) .. big(28) .. big(28) .. ('\1'):rep(n * 28 * 28)
+         utils.writefile(prefix .. 'images-idx3-ubyte', images)
+         utils.writefile(prefix .. 'labels-idx1-ubyte', '\0\0\8\1' .. big(n) .. ('\1'):rep(n))
+      end,
+      'vision.datasets.MNIST(paths.dirname(path))',
+   },
+   {
+      'graph, layers in a row',
+      2e3,
+      function(path, n)
+         saveGraph(path, n, function(_, h, weight) return torch.tanh(F.linear(h, weight)) end)
+      end,
+      GRAPH,
+   },
+   {
+      'graph, layers side by side',
+      2e3,
+      function(path, n)
+         saveGraph(path, n, function(x, _, weight) return F.linear(x, weight) end)
+      end,
+      GRAPH,
+   },
+}
+
+local READER = [[
+   require 'nn'; require 'image'; require 'vision'
+   local function peak() return io.open("/proc/self/status"):read("*a"):match("HWM:%%s*(%%d+)") end
+   local path, before, start = %q, peak(), os.clock()
+   %s
+   print(os.clock() - start, (peak() - before) / 1024)
+]]
+
+local function measure(size, write, read)
+   local folder = shell.folder()
+   write(folder .. '/input', size)
+   local result =
+      shell.th { '-e', READER:format(folder .. '/input', read), env = 'OMP_NUM_THREADS=1' }
+   paths.rmall(folder, 'yes')
+   assert(result.status == 0, result.err)
+   local seconds, mebibytes = result.out:match('(%S+)%s+(%S+)')
+   return tonumber(seconds), math.max(tonumber(mebibytes), 1)
+end
+
+local inStep = true
+for _, case in ipairs(CASES) do
+   local name, size, write, read = unpack(case)
+   local seconds, memory = measure(size, write, read)
+   local moreSeconds, moreMemory = measure(10 * size, write, read)
+   local report = '%-28s %8d: %6.3f s, %4.0f MiB; ten times as many: %4.1f and %4.1f times that'
+   print(report:format(name, size, seconds, memory, moreSeconds / seconds, moreMemory / memory))
+   inStep = inStep and math.max(moreSeconds / seconds, moreMemory / memory) < MOST_GROWTH
+end
+assert(inStep, 'a reader grows faster than its input')
