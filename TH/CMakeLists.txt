@@ -10,6 +10,8 @@ add_library(THSettings INTERFACE)
 target_include_directories(THSettings INTERFACE include .)
 target_compile_options(THSettings INTERFACE -fwrapv -fno-math-errno -fno-trapping-math
                                             -fno-semantic-interposition)
+# Clang warns of each `omp simd` loop that it leaves scalar, such as an integer power's.
+target_compile_options(THSettings INTERFACE $<$<COMPILE_LANG_AND_ID:C,Clang>:-Wno-pass-failed>)
 target_link_libraries(THSettings INTERFACE OpenMP::OpenMP_C Threads::Threads PkgConfig::OpenBLAS)
 
 file(GLOB sources CONFIGURE_DEPENDS core/*.c ops/*.c autograd/*.c graph/*.c graph/passes/*.c

@@ -25,7 +25,9 @@ SPECIALISED void stepWith(THUpdateRule rule, unsigned given, RuleNumbers k, real
   THUpdateUse use = TH_updateUse(rule);
   if (use.needed & ~given || given & ~use.taken) return;
   real *x = data[0], *g = data[1], *first = data[2], *second = data[3], *third = data[4];
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
   for (int64_t i = 0; i < length; i++) {
     real a = given & 1 ? first[i] : 0, b = given & 2 ? second[i] : 0, c = given & 4 ? third[i] : 0;
     x[i] = applyRule(rule, &k, x[i], g[i], given & 1 ? &a : NULL, given & 2 ? &b : NULL,

@@ -39,7 +39,7 @@ SPECIALISED wide fold(THReduction kind, wide total, real x) {
 
 /* Extremes need no wide type, and are twice as fast without it. */
 SPECIALISED real extreme(THReduction kind, real best, real x) {
-  return (kind == TH_MAXIMUM ? x > best : x < best) | isNan(x) ? x : best;
+  return ((kind == TH_MAXIMUM ? x > best : x < best) | isNan(x)) ? x : best;
 }
 
 /* The same for each lane, but blind to NaN. */

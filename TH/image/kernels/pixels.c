@@ -124,7 +124,7 @@ static void locate(Places *restrict places, const THPlanes *to, const THAffineMa
   for (int i = 0; i < count; i++) {
     double x = first + i + 0.5;
     double across = m[0] * x + m[1] * y + m[2], down = m[3] * x + m[4] * y + m[5];
-    double inside = (across >= 0) & (across < width) & (down >= 0) & (down < height) ? 1 : 0;
+    double inside = ((across >= 0) & (across < width) & (down >= 0) & (down < height)) ? 1 : 0;
     across = within(across, width) + shift;
     down = within(down, height) + shift;
     places->corner[i] = (int32_t)down * step + (int32_t)across;
