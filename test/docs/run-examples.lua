@@ -9,13 +9,11 @@
 local catalogue = require 'th.catalogue'
 local reference = require 'th.reference'
 
--- An example that needs one of these requires it, as they change what the others do.
+-- A page requires all that it uses. A comment's example requires only these, which change what the
+-- others do.
 local ON_REQUEST = { nngraph = true, cutorch = true, cunn = true, cudnn = true }
 
 require('torch.internal.cuda').askForStandIn()
-for _, name in ipairs(catalogue.PACKAGES) do
-   if not ON_REQUEST[name] then require(name) end
-end
 
 local function shown(value)
    if torch.isTensor(value) and value:dim() == 0 and value:nElement() == 1 then
@@ -81,6 +79,9 @@ local function runPage(path)
 end
 
 local function runComments()
+   for _, name in ipairs(catalogue.PACKAGES) do
+      if not ON_REQUEST[name] then require(name) end
+   end
    for _, comment in ipairs(catalogue.read().comments) do
       local _, example = reference.proseOf(comment)
       if example then
