@@ -57,11 +57,8 @@ local function nothing() end
 
 ---A program's finaliser can run at any allocation. LuaJIT refuses to change the JIT's mode there.
 local function inFinaliser()
-   if
-      collectgarbage('isrunning' --[[@as any]])
-   then
-      return false
-   end
+   ---@diagnostic disable-next-line: param-type-mismatch -- LuaJIT has this option of Lua 5.2
+   if collectgarbage('isrunning') then return false end
    return not pcall(jit.off, nothing)
 end
 
