@@ -37,10 +37,10 @@ describe('a random sequence of writes to views that share memory', function()
    end
 
    it('gives what it does on separate copies', function()
-      each(
-         300,
-         function(program, x, y) assert.close(program(x:clone(), y:clone(), true), program(x, y)) end
-      )
+      each(300, function(program, x, y)
+         local expected = program(x:clone(), y:clone(), true)
+         assert.close(expected, program(x, y))
+      end)
    end)
 
    it('has the gradient that it has on separate copies', function()
@@ -90,6 +90,18 @@ describe('an op called by name', function()
       assert.close({ 1, 5 }, ops.scatter(x, 0, index, torch.Tensor { 5 }, false))
       assert.close({ 1, 6 }, ops.scatter(x, 0, index, torch.Tensor { 5 }, true))
       assert.close({ 2 }, ops.linear(x, torch.ones(1, 2), false))
+   end)
+
+   it('refuses false for a tensor that it needs, and a tensor for a shape', function()
+      local x = torch.ones(2)
+      assert.raises(function() ops.linear(x, false, false) end, 'linear', 'false')
+      assert.raises(function() ops.view(x, x) end, 'view', 'DoubleTensor')
+   end)
+end)
+
+describe("a criterion's compute", function()
+   it('refuses an input that is no tensor', function()
+      assert.raises(function() nn.MultiMarginCriterion():compute() end, 'expected a tensor')
    end)
 end)
 
