@@ -65,18 +65,17 @@ test-cuda-host: build
 	@tools/install-packages test
 	busted test/distributed --filter=NCCL
 
-SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
-
 sanitized:
 	@tools/install-packages build
-	cmake -B build/sanitize -DCMAKE_C_FLAGS='-g1 $(SANITIZERS) -fno-omit-frame-pointer' \
-	  -DMOONFLOW_ISAS= -DMOONFLOW_LTO=OFF
+	cmake -B build/sanitize -DMOONFLOW_ISAS= -DMOONFLOW_LTO=OFF \
+	  -DCMAKE_C_FLAGS='-g1 -fsanitize=address,undefined -fno-omit-frame-pointer'
 	@MAKEFLAGS=--no-print-directory cmake --build build/sanitize --parallel $(JOBS)
 
 # That build caches no memory, and LuaJIT's heap is hidden from the search for leaks.
 test-sanitize: build sanitized
 	@tools/install-packages test
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0 \
+	  UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
 	  LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
 	  busted --cpath='build/sanitize/lib/lua/5.1/?.so' --exclude-tags=cuda,unsanitized
 
