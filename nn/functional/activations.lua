@@ -11,9 +11,7 @@ local tensor = arguments.tensor
 ---@class nn.functional
 local F = nn.functional
 
-local function overwrite(op, x, how)
-   -- The gradient may need the values that are about to be lost.
-   local input = C.TH_isTracked(scope, x) and C.TH_clone(scope, x) or x
+local function overwrite(op, x, input, how)
    C.TH_deferCall(scope)
    C.TH_assign(scope, x, op(scope, input, how))
    return x
@@ -25,8 +23,10 @@ local function activation(name, known, op)
    local read = settings.reader(name, known)
    return function(x, options)
       local how = read(options)
-      if how.inplace then return TH.call(overwrite, op, tensor(x, name), how) end
-      return handles.apply(op, tensor(x, name), how)
+      if not how.inplace then return handles.apply(op, tensor(x, name), how) end
+      -- The gradient may need the values that are about to be lost.
+      local input = C.TH_isTracked(scope, tensor(x, name)) and x:clone() or x
+      return TH.call(overwrite, op, x, input, how)
    end
 end
 
