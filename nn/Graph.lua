@@ -14,6 +14,9 @@ local C, describe = TH.C, arguments.describe
 ---@class nn.GraphOptions
 ---@field optimizer? optim.Optimizer makes each call a training step: the first result is the loss,
 ---whose gradients replace those of the optimizer's parameters, which it then updates
+---@field beforeStep? fun(...): boolean? is called with the results of each training step, between
+---its backward pass and its update, to clip the gradients for instance. If it returns false there
+---is no update
 ---@field passes? string[] only these, of 'simplify', 'fold', 'cse', 'dce', 'group', 'foldNorm',
 ---'fuse', 'nhwc', 'pack', 'chain' and 'plan'. By default all run, each where it is a gain
 
@@ -26,15 +29,18 @@ local C, describe = TH.C, arguments.describe
 ---print(graph(torch.randn(8, 4)):size()) --> {8, 2}
 ---```
 ---@class nn.Graph
----@field private source? function
+---@field private source? function|table
 ---@field private optimizer? table
+---@field private beforeStep? function
 ---@field private passes? string
 ---@field private plans nn.internal.graph.Plan[] the latest to have run is first
 ---@field private captures integer
 ---@overload fun(source: function|nn.Module|nn.Criterion, options?: nn.GraphOptions): nn.Graph
 local Graph = torch.class('nn.Graph')
 
-local MOST_PLANS = 64
+---The second is for one signature: enough to train and to evaluate, each frozen or not. Such plans
+---may hold weights that the model has let go.
+local MOST_PLANS, MOST_VARIANTS = 64, 4
 
 local function readPasses(names)
    if names == nil then return nil end
@@ -55,14 +61,21 @@ local function isObjectWith(value, method)
    return type(value) == 'table' and type(value[method]) == 'function'
 end
 
+local function isCallable(value)
+   return type(value) == 'function' or isObjectWith(getmetatable(value), '__call')
+end
+
+local function functionOf(source)
+   if not isObjectWith(source, 'forward') then return source end
+   return function(...) return source:forward(...) end
+end
+
 ---@param source function|nn.Module|nn.Criterion
 ---@param options? nn.GraphOptions
 function Graph:__init(source, options)
-   options = arguments.options(options, { optimizer = true, passes = true }, 'nn.Graph')
-   if isObjectWith(source, 'forward') then
-      local module = source --[[@as nn.Module]]
-      source = function(...) return module:forward(...) end
-   elseif type(source) ~= 'function' and not isObjectWith(getmetatable(source), '__call') then
+   options =
+      arguments.options(options, { optimizer = true, beforeStep = true, passes = true }, 'nn.Graph')
+   if not (isCallable(source) or isObjectWith(source, 'forward')) then
       TH.raise('nn.Graph: expected a function or a module, got %s', describe(source))
    end
    local optimizer = options.optimizer
@@ -72,6 +85,10 @@ function Graph:__init(source, options)
    then
       TH.raise('nn.Graph: the optimizer cannot be %s', describe(optimizer))
    end
+   if options.beforeStep ~= nil and not (optimizer and isCallable(options.beforeStep)) then
+      TH.raise('nn.Graph: beforeStep must be a function, and needs an optimizer')
+   end
+   self.beforeStep = options.beforeStep
    self.source, self.optimizer, self.passes = source, optimizer, readPasses(options.passes)
    self.plans, self.captures = {}, 0
 end
@@ -105,7 +122,7 @@ end
 
 local function compile(graph, tensors, skeleton)
    local timer = torch.Timer()
-   local plan = capture(graph.source, tensors, skeleton)
+   local plan = capture(functionOf(graph.source), tensors, skeleton)
    local handle, parameters = plan.handle, graph.optimizer and parametersOf(graph.optimizer) or {}
    plan.captureSeconds, plan.leaves, plan.replaced = timer:time().real, {}, {}
    for i = 1, C.TH_graphStateCount(handle) do
@@ -124,23 +141,27 @@ local function compile(graph, tensors, skeleton)
    for _, x in ipairs(parameters) do
       plan.replaced[x] = C.TH_replacesGradient(handle, x)
    end
-   if graph.plans[1] then C.TH_shareArena(handle, graph.plans[1].handle) end
+   if graph.plans[1] then C.TH_shareMemory(handle, graph.plans[1].handle) end
    graph.captures = graph.captures + 1
    return plan
 end
 
+local function serves(plan) return guards.hold(plan.guards) and C.TH_graphIsCurrent(plan.handle) end
+
 local function planFor(graph, tensors, skeleton)
-   local plans, signature = graph.plans, signatureOf(tensors, skeleton)
+   local plans, signature, variants = graph.plans, signatureOf(tensors, skeleton), {}
    for i, plan in ipairs(plans) do
-      if plan.signature == signature and guards.hold(plan.guards) then
-         table.remove(plans, i)
-         if not C.TH_graphIsCurrent(plan.handle) then break end
-         table.insert(plans, 1, plan)
-         return plan
+      if plan.signature == signature then
+         if serves(plan) then
+            table.insert(plans, 1, table.remove(plans, i))
+            return plan
+         end
+         variants[#variants + 1] = i
       end
    end
    local plan = compile(graph, tensors, skeleton)
    plan.signature = signature
+   if variants[MOST_VARIANTS] then table.remove(plans, variants[MOST_VARIANTS]) end
    table.insert(plans, 1, plan)
    plans[MOST_PLANS + 1] = nil
    return plan
@@ -166,8 +187,8 @@ local function needsZeroing(optimizer, plan)
    return not optimizer.paramGroups
 end
 
-local function step(optimizer, ...)
-   optimizer:step()
+local function step(graph, ...)
+   if not graph.beforeStep or graph.beforeStep(...) ~= false then graph.optimizer:step() end
    return ...
 end
 
@@ -178,14 +199,43 @@ function Graph:__call__(...)
       if self.optimizer then
          TH.raise('nn.Graph: a training step cannot be part of another graph')
       end
-      if self.source then return self.source(...) end
+      if self.source then return functionOf(self.source)(...) end
       return TH.capture:call(function(...) return self(...) end, nil, ...)
+   end
+   if self.optimizer and not engine.isRecording() then
+      TH.raise('nn.Graph: a training step cannot run under torch.noGrad')
    end
    local tensors, skeleton = packing.flatten(...)
    local plan = (self.source and planFor or loadedPlan)(self, tensors, skeleton)
    if not self.optimizer then return run(plan, tensors) end
    if needsZeroing(self.optimizer, plan) then self.optimizer:zeroGrad() end
-   return step(self.optimizer, engine.asOnePass(run, plan, tensors))
+   return step(self, engine.asOnePass(run, plan, tensors))
+end
+
+---The same as calling the graph, so that it can stand where a program has a module's `forward`.
+---@param ... any
+---@return any ...
+function Graph:forward(...) return self(...) end
+
+---`torch.save` keeps what the graph was made of, and the copy captures that anew.
+---@private
+function Graph:__write(file)
+   if not self.source then TH.raise('nn.Graph: a loaded graph can only be written by its save') end
+   file:writeObject {
+      source = self.source,
+      optimizer = self.optimizer,
+      beforeStep = self.beforeStep,
+      passes = self.passes,
+      plans = {},
+      captures = 0,
+   }
+end
+
+---@private
+function Graph:__read(file)
+   for key, value in pairs(file:readObject()) do
+      self[key] = value
+   end
 end
 
 local function latest(graph, name)
@@ -254,7 +304,7 @@ end
 ---@param path string
 function Graph:save(path)
    local plan = latest(self, 'save')
-   if self.source and not (guards.hold(plan.guards) and C.TH_graphIsCurrent(plan.handle)) then
+   if self.source and not serves(plan) then
       TH.raise('save: the model has changed since the graph was last called; call it again first')
    end
    require('nn.internal.graph.file').save(plan, checkPath(path, 'save'))

@@ -187,6 +187,14 @@ bool TH_isTracked(const THScope *s, const THTensor *x) {
   return s->recording && TH_requiresGrad(x);
 }
 
+/* Freezing a leaf takes from its storage's generation what thawing adds, so one undoes the other.
+ */
+static void setAccumulator(THTensor *x, THTensor *grad) {
+  uint32_t term = (uint32_t)((uintptr_t)x * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+  if (x->storage) x->storage->generation += (grad ? term : 0) - (x->trace.node->grad ? term : 0);
+  x->trace.node->grad = grad;
+}
+
 bool TH_requireGrad(THTensor *x, THTensor *grad) {
   if (TH_failed()) return false;
   if (TH_captureStart > 0) return TH_fail("requireGrad: call it outside the function of a graph");
@@ -201,8 +209,7 @@ bool TH_requireGrad(THTensor *x, THTensor *grad) {
     setTrace(x, leaf, 0);
     TH_setRole(x, TH_ROLE_LEAF);
   }
-  if (x->storage && grad) x->storage->generation++;
-  x->trace.node->grad = grad;
+  setAccumulator(x, grad);
   return true;
 }
 
@@ -210,10 +217,26 @@ bool TH_stopGrad(THTensor *x) {
   if (!TH_requiresGrad(x)) return true;
   if (!TH_isLeaf(x))
     return TH_fail("requireGrad: %s results from tracked ops; detach it instead", TH_describe(x));
-  if (x->storage && x->trace.node->grad) x->storage->generation++;
+  if (TH_captureStart > 0) return TH_fail("requireGrad: call it outside the function of a graph");
+  setAccumulator(x, NULL);
   TH_untrace(x);
   TH_setRole(x, TH_ROLE_DETACHED);
   return true;
+}
+
+THTensor *TH_placeOfLeaf(THScope *s, const THTensor *x) {
+  if (!TH_isLeaf(x) || x->trace.node->hooks) return NULL;
+  THTensor *place = TH_newHeader(s, x->dtype, x->device);
+  if (!place) return NULL;
+  TH_setRole(place, TH_ROLE_FIXED);
+  setTrace(place, x->trace.node, 0);
+  return place;
+}
+
+void TH_returnToPlace(THTensor *x, const THTensor *place) {
+  if (TH_captureStart > 0 || TH_requiresGrad(x) || place->trace.node->hooks) return;
+  setTrace(x, place->trace.node, 0);
+  TH_setRole(x, TH_ROLE_LEAF);
 }
 
 THTensor *TH_detach(THScope *s, THTensor *x) {

@@ -93,6 +93,8 @@ static bool mayRebind(const THScope *s, const THTensor *x) {
   if (s->recorder && x->storage && TH_predatesCapture(x->storage))
     return TH_fail("a graph cannot resize or set %s that was made outside it", TH_describe(x));
   if (!TH_isTracked(s, x) || TH_isLeaf(x)) return true;
+  if (s->recorder)
+    return TH_fail("a graph cannot resize or set %s once it holds a value", TH_describe(x));
   return TH_fail("cannot resize or set %s that results from tracked ops; detach it first",
                  TH_describe(x));
 }

@@ -266,6 +266,12 @@ bool TH_writeAlias(THAliases *aliases, THTensor *x, THTensor *source) {
   return true;
 }
 
+bool TH_hasWrites(const THAliases *aliases, const THTensor *x) {
+  for (const THAlias *root = rootOf(aliases, x->storage); root; root = root->next)
+    if (!root->parent && root->writes > 0 && TH_overlap(&root->header, x) != TH_APART) return true;
+  return false;
+}
+
 /* Each root has a value of its own, so one that changes must be apart from the others. */
 static bool checkWritten(const THAliases *aliases, const THAlias *root) {
   for (const THAlias *other = aliases->all; other; other = other->next) {

@@ -37,4 +37,7 @@ bool TH_writeAlias(THAliases *aliases, THTensor *x, THTensor *value);
 /* Adds a write for each input and state that has been changed. */
 bool TH_writeBack(THAliases *aliases);
 
+/* Whether any of x's memory has been written. */
+bool TH_hasWrites(const THAliases *aliases, const THTensor *x);
+
 bool TH_hasAlias(const THAliases *aliases, const THStorage *storage);

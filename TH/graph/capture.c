@@ -156,6 +156,10 @@ bool TH_isCaptured(const THScope *s, const THTensor *x) {
   return s->recorder && x->storage && TH_hasAlias(&current->aliases, x->storage);
 }
 
+bool TH_awaitsWrite(const THScope *s, const THTensor *x) {
+  return TH_isCaptured(s, x) && TH_hasWrites(&current->aliases, x);
+}
+
 /* ---- Calls of the host ---- */
 
 static bool evaluateSoFar(THScope *s) {

@@ -94,6 +94,7 @@ bool TH_compileGraph(THGraph *graph, THGraphMode mode, const char *passes) {
   if (graph->stats.stageCount > 0) return TH_fail("the graph has been compiled already");
   if (mode == TH_GRAPH_STEP && graph->outputCount == 0)
     return TH_fail("a training step must return a loss");
+  if (mode == TH_GRAPH_STEP && !TH_checkAccumulatorsUnused(graph)) return false;
   show(graph->captured, "capture");
   for (const Stage *stage = STAGES; stage < STAGES + STAGE_COUNT; stage++) {
     bool listed = isListed(passes, stage->name), plans = stage == &STAGES[STAGE_COUNT - 1];

@@ -11,16 +11,20 @@
 
 THGraph *TH_newGraph(void) {
   THGraph *graph = TH_calloc(1, sizeof *graph);
-  if (!graph || !(graph->arenas = TH_calloc(1, sizeof *graph->arenas))) return free(graph), NULL;
-  graph->references = graph->arenas->references = 1;
-  return graph;
+  if (!graph || !(graph->family = TH_calloc(1, sizeof *graph->family))) return free(graph), NULL;
+  graph->references = 1;
+  return graph->family->first = graph;
 }
 
-static void releaseArenas(THArenas *arenas) {
-  if (--arenas->references > 0) return;
+static void leaveFamily(THGraph *graph) {
+  THFamily *family = graph->family;
+  THGraph **link = &family->first;
+  while (*link != graph) link = &(*link)->sibling;
+  *link = graph->sibling;
+  if (family->first) return;
   for (THDevice device = 0; device < TH_MAX_DEVICES; device++)
-    TH_releaseStorage(arenas->spare[device]);
-  free(arenas);
+    TH_releaseStorage(family->spare[device]);
+  free(family);
 }
 
 void TH_freeGraph(THGraph *graph) {
@@ -28,7 +32,7 @@ void TH_freeGraph(THGraph *graph) {
   TH_freePlan(graph->plan);
   TH_freeBlock(graph->captured);
   TH_freeBlock(graph->compiled);
-  releaseArenas(graph->arenas);
+  leaveFamily(graph);
   for (THState *state = graph->states; state < graph->states + graph->stateCount; state++) {
     TH_clear(&state->tensor);
     if (state->leaf) TH_releaseNode(state->leaf);
@@ -40,10 +44,12 @@ void TH_freeGraph(THGraph *graph) {
   free(graph);
 }
 
-void TH_shareArena(THGraph *graph, THGraph *with) {
-  with->arenas->references++;
-  releaseArenas(graph->arenas);
-  graph->arenas = with->arenas;
+void TH_shareMemory(THGraph *graph, THGraph *with) {
+  if (graph->family == with->family) return;
+  leaveFamily(graph);
+  graph->family = with->family;
+  graph->sibling = with->family->first;
+  with->family->first = graph;
 }
 
 bool TH_setCaptured(THGraph *graph, THBlock *block) {
@@ -96,6 +102,7 @@ int TH_addState(THGraph *graph, const THTensor *x, THNode *leaf) {
   THState *state = &graph->states[graph->stateCount];
   *state = (THState){.exposed = isExposed(x->storage),
                      .leaf = leaf,
+                     .accumulates = leaf && leaf->grad,
                      .hooked = isHooked(leaf, false),
                      .hookedLate = isHooked(leaf, true),
                      .gradient = -1};
@@ -148,18 +155,46 @@ int TH_accumulatorOf(THGraph *graph, int slot) {
     return -1;
   state->replace &= !sharesAccumulator(graph, state);
   int gradient = TH_addState(graph, grad, NULL);
+  if (gradient >= 0) graph->states[gradient].isAccumulator = true;
   return graph->states[slot].gradient = gradient;
 }
 
+bool TH_renewAccumulators(THGraph *graph) {
+  for (THState *state = graph->states; state < graph->states + graph->stateCount; state++) {
+    THTensor *grad = state->gradient >= 0 ? state->leaf->grad : NULL;
+    if (!grad || TH_count(grad) > 0) continue;
+    if (!fillIfEmpty(grad, &state->tensor)) return false;
+    TH_aliasDetached(&graph->states[state->gradient].tensor, grad);
+  }
+  return true;
+}
+
+bool TH_checkAccumulatorsUnused(const THGraph *graph) {
+  const THState *end = graph->states + graph->stateCount;
+  for (const THState *state = graph->states; state < end; state++)
+    for (const THState *other = graph->states; state->accumulates && other < end; other++)
+      if (state->leaf->grad && TH_overlap(state->leaf->grad, &other->tensor) != TH_APART)
+        return TH_fail("the function of a training step cannot use a gradient, %s",
+                       TH_describe(&other->tensor));
+  return true;
+}
+
+static bool keepsAccumulator(const THGraph *graph, const THState *state) {
+  const THTensor *grad = state->leaf->grad, *planned = &graph->states[state->gradient].tensor;
+  if (!grad || TH_requiresGrad(grad)) return false;
+  return TH_count(grad) == 0 ? TH_isContiguous(planned) : TH_isSetTo(grad, planned);
+}
+
 static bool isCurrent(const THGraph *graph, const THState *state) {
-  if (state->tensor.storage && state->tensor.storage->generation != state->generation) return false;
-  if (state->hooked != isHooked(state->leaf, false) ||
-      state->hookedLate != isHooked(state->leaf, true) ||
-      isExposed(state->tensor.storage) > state->exposed)
+  const THStorage *storage = state->tensor.storage;
+  if (state->isAccumulator) return true;
+  if ((storage && storage->generation != state->generation) || isExposed(storage) > state->exposed)
     return false;
-  return state->gradient < 0 ||
-         (state->leaf->grad &&
-          TH_isSetTo(state->leaf->grad, &graph->states[state->gradient].tensor));
+  if (!state->leaf) return true;
+  return state->accumulates == (state->leaf->grad != NULL) &&
+         state->hooked == isHooked(state->leaf, false) &&
+         state->hookedLate == isHooked(state->leaf, true) &&
+         (state->gradient < 0 || keepsAccumulator(graph, state));
 }
 
 bool TH_graphIsCurrent(const THGraph *graph) {

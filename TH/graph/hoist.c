@@ -1,10 +1,14 @@
 /* What follows from the states alone, such as a folded and packed weight, is computed ahead of the
- * runs, and again whenever one of those states has been written. */
+ * runs, and again whenever one of those states has been written. The graphs of a family, such as
+ * those of one model for many sizes of batch, hold one copy of it between them. */
+#include <stdlib.h>
+
 #include "core/storage.h"
 #include "graph/evaluate.h"
 #include "graph/graph.h"
 #include "graph/plan.h"
 #include "graph/structure.h"
+#include "graph/table.h"
 
 /* In `hoistedUntil`, which otherwise has the position of a value's last use in hoisted work. */
 enum { UNUSED = 0, KEPT = INT32_MAX };
@@ -24,7 +28,8 @@ static bool isNeeded(const THPlan *plan, const THInstruction *instruction) {
 bool TH_planHoisting(THPlan *plan) {
   const THBlock *block = plan->block;
   int *until = plan->hoistedUntil = TH_calloc(block->valueCount, sizeof *until);
-  if (!until) return false;
+  plan->origins = TH_calloc(block->valueCount, sizeof *plan->origins);
+  if (TH_failed()) return false;
   for (int id = 0; id < block->valueCount; id++)
     if (plan->buffers[id].home == TH_HOME_HOISTED) until[id] = KEPT;
   for (int i = block->count - 1; i >= 0; i--) {
@@ -65,13 +70,92 @@ static void compute(THScope *s, const THGraph *graph, THInstruction *instruction
       TH_setSample(TH_value(c->in[i]), NULL);
 }
 
+/* ---- Sharing ---- */
+
+static uint64_t originOfState(const THTensor *x) {
+  int64_t facts[] = {(intptr_t)x->storage, x->storage ? TH_versionOf(x->storage) : 0, x->offset};
+  uint64_t hash = TH_hash(TH_hash(0, facts, sizeof facts), x->size, x->dim * sizeof *x->size);
+  return TH_hash(hash, x->stride, x->dim * sizeof *x->stride);
+}
+
+/* A value's origin is a hash of all that goes into it, down to the versions of the states. */
+static void findOrigins(const THGraph *graph, const THInstruction *instruction) {
+  const THCall *c = &instruction->call;
+  uint64_t *origins = graph->plan->origins, hash = TH_hash(0, &c->op, sizeof(void *));
+  if (c->op == &TH_stateOp)
+    hash = originOfState(&graph->states[TH_slotOf(c)].tensor);
+  else if (c->op->attrs)
+    hash = TH_hash(hash, c->attrs, c->op->attrs->size);
+  for (int i = 0; i < c->inputCount; i++)
+    hash = TH_hash(hash, c->in[i] ? &origins[TH_value(c->in[i])->id] : &(uint64_t){0}, sizeof hash);
+  for (int i = 0; i < TH_resultCount(c); i++)
+    origins[instruction->results[i].id] = TH_hash(hash, &i, sizeof i);
+}
+
+static void dropSamples(THPlan *plan, bool evenKept) {
+  for (int id = 0; id < plan->block->valueCount; id++)
+    if (evenKept || plan->hoistedUntil[id] != KEPT) TH_setSample(plan->buffers[id].value, NULL);
+}
+
+static bool fits(const void *sample, const void *value) {
+  const THTensor *x = sample, *like = value;
+  return x->dtype == like->dtype && x->device == like->device && TH_sameLayout(x, like);
+}
+
+/* Lists what a sibling holds, by origin. If that is out of date it is let go, unless a run waits.
+ */
+static void offer(THGraph *sibling, THTable *offers) {
+  THPlan *plan = sibling->plan;
+  if (!plan || plan->hoistedStamp == 0) return;
+  if (plan->hoistedStamp != stampOf(sibling) && sibling->references == 1) {
+    dropSamples(plan, true);
+    plan->hoistedStamp = 0;
+    return;
+  }
+  for (int id = 0; id < plan->block->valueCount; id++) {
+    THTensor *sample = plan->buffers[id].value->sample;
+    if (plan->hoistedUntil[id] == KEPT && !TH_lookUp(offers, plan->origins[id], fits, sample))
+      TH_enter(offers, plan->origins[id], sample);
+  }
+}
+
+/* Takes what the siblings have, and marks the positions of the work that is left. */
+static void borrow(THGraph *graph, bool *left) {
+  THPlan *plan = graph->plan;
+  THTable offers = {0};
+  for (THGraph *sibling = graph->family->first; sibling; sibling = sibling->sibling)
+    if (sibling != graph) offer(sibling, &offers);
+  for (int id = 0; id < plan->block->valueCount; id++) {
+    THValue *value = plan->buffers[id].value;
+    if (plan->hoistedUntil[id] != KEPT) continue;
+    const THTensor *sample = TH_lookUp(&offers, plan->origins[id], fits, value);
+    TH_setSample(value, sample);
+    left[value->source->position] |= !sample;
+  }
+  TH_clearTable(&offers, NULL);
+  for (int i = plan->block->count - 1; i >= 0; i--) {
+    const THCall *c = &plan->block->at[i]->call;
+    for (int k = 0; left[i] && k < c->inputCount; k++) {
+      const THValue *value = TH_value(c->in[k]);
+      if (value && plan->hoistedUntil[value->id] != KEPT) left[value->source->position] = true;
+    }
+  }
+}
+
 bool TH_hoist(THGraph *graph) {
   THPlan *plan = graph->plan;
+  const THBlock *block = plan->block;
   uint64_t stamp = stampOf(graph);
   if (stamp == plan->hoistedStamp) return true;
+  for (int i = 0; i < block->count; i++)
+    if (isNeeded(plan, block->at[i])) findOrigins(graph, block->at[i]);
   THScope *s = TH_newScope();
-  for (int i = 0; i < plan->block->count && !TH_failed(); i++)
-    if (isNeeded(plan, plan->block->at[i])) compute(s, graph, plan->block->at[i]);
+  bool *left = TH_calloc(block->count, sizeof *left);
+  if (left) borrow(graph, left);
+  for (int i = 0; left && i < block->count && !TH_failed(); i++)
+    if (left[i]) compute(s, graph, block->at[i]);
+  dropSamples(plan, false);
+  free(left);
   TH_freeScope(s);
   plan->hoistings++;
   plan->hoistedStamp = TH_failed() ? 0 : stamp;

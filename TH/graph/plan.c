@@ -246,5 +246,6 @@ void TH_freePlan(THPlan *plan) {
   free(plan->steps);
   free(plan->operands);
   free(plan->hoistedUntil);
+  free(plan->origins);
   free(plan);
 }

@@ -44,6 +44,7 @@ typedef struct THPlan {
 
   /* See hoist.c. */
   int *hoistedUntil;
+  uint64_t *origins;
   uint64_t hoistedStamp, hoistings;
 
   struct THSegments *segments;

@@ -58,7 +58,7 @@ static bool bind(THScope *s, THRun *run) {
 static bool takeArenas(THRun *run) {
   for (THDevice device = 0; device < TH_MAX_DEVICES; device++) {
     int64_t bytes = run->graph->plan->arenaBytes[device];
-    THStorage **spare = &run->graph->arenas->spare[device];
+    THStorage **spare = &run->graph->family->spare[device];
     if (bytes == 0) continue;
     if (*spare && (*spare)->size < bytes) TH_releaseStorage(*spare), *spare = NULL;
     run->arenas[device] = *spare ? *spare : TH_newStorage(TH_BYTE, device, bytes);
@@ -70,7 +70,7 @@ static bool takeArenas(THRun *run) {
 
 static void returnArenas(THRun *run) {
   for (THDevice device = 0; device < TH_MAX_DEVICES; device++) {
-    THStorage *arena = run->arenas[device], **spare = &run->graph->arenas->spare[device];
+    THStorage *arena = run->arenas[device], **spare = &run->graph->family->spare[device];
     if (!arena) continue;
     bool better = !*spare || (*spare)->size < arena->size;
     TH_releaseStorage(better ? *spare : arena);
@@ -137,7 +137,8 @@ THRun *TH_newRun(THScope *s, THGraph *graph, THTensor **inputs) {
   run->given = run->headers;
   run->inputs = run->given + graph->inputCount;
   run->outputs = run->inputs + graph->inputCount;
-  if (takeInputs(s, run, inputs) && TH_hoist(graph) && takeArenas(run) && makeOutputs(s, run))
+  if (TH_renewAccumulators(graph) && takeInputs(s, run, inputs) && TH_hoist(graph) &&
+      takeArenas(run) && makeOutputs(s, run))
     return run;
   return TH_freeRun(run), NULL;
 }
@@ -194,6 +195,8 @@ const THRunRequest *TH_advanceRun(THScope *s, THRun *run) {
   if (run->waiting && run->request.need == TH_NEED_OUTPUT_SEED && run->stamp != stampOfRest(run))
     return TH_fail(
         "backward: a graph needs a weight or an argument that has since been changed in place");
+  /* A function of the host may have written a state. */
+  if (run->waiting && run->request.need == TH_NEED_CALL && !TH_hoist(run->graph)) return NULL;
   if (!bind(s, run)) return NULL;
   TH_checkSegments(plan);
   run->step += run->waiting;

@@ -260,16 +260,26 @@ local readsValues = {}
 ---@param method function its `compute` or `updateOutput`
 function opaque.keepInLua(method) readsValues[method] = true end
 
----Whether a capture has to leave a module to Lua. If not, it is told of the module.
+---Whether a capture has to leave a module to Lua. Either way it is told of the module.
 local function staysInLua(module, base)
-   if isForeign[module.updateOutput] or isOpaque(module, base) then return true end
-   if readsValues[module.compute] or readsValues[module.updateOutput] then return true end
-   TH.capture:watch(module)
-   return false
+   local stays = isForeign[module.updateOutput]
+      or isOpaque(module, base)
+      or readsValues[module.compute]
+      or readsValues[module.updateOutput]
+   TH.capture:watch(module, stays)
+   return stays
 end
 
 ---Has a graph call `pass(module, ...)` in each run. The trial call changes a copy of the state.
 local function inGraph(pass, module, ...)
+   for _, x in ipairs((parametersOf(module))) do
+      if TH.C.TH_awaitsWrite(TH.scope, x) then
+         TH.raise(
+            'nn.Graph: it cannot change a parameter of %s and then call it',
+            torch.type(module)
+         )
+      end
+   end
    local function rehearse(f, ...) return withState(copyState(module), f, ...) end
    return TH.capture:call(function(...) return pass(module, ...) end, rehearse, ...)
 end
@@ -282,14 +292,24 @@ local function lossAsTensor(criterion, input, target)
    return handles.apply(TH.C.TH_full, like.dtype, like.device, SCALAR, loss)
 end
 
+---Until the capture ends, `module.output` is the result, as it is after an untracked call.
+local function capturedForward(module, input)
+   local output
+   if staysInLua(module, nn.Module) then
+      output = inGraph(opaque.forward, module, input)
+   else
+      output = module:updateOutput(input)
+   end
+   TH.capture:lend(module, 'output', output)
+   return output
+end
+
 ---`module:updateOutput(input)`, in a way that autograd can follow.
 ---@param module nn.Module
 ---@param input any
 ---@return any output
 function opaque.forward(module, input)
-   if TH.capture and staysInLua(module, nn.Module) then
-      return inGraph(opaque.forward, module, input)
-   end
+   if TH.capture then return capturedForward(module, input) end
    if not isOpaque(module, nn.Module) then return module:updateOutput(input) end
    if passes.isTracked(nil) then
       -- In an nn.Block. The module counts on Torch7's protocol, and the block on new tensors.

@@ -13,6 +13,11 @@ TH_API bool TH_requireGrad(THTensor *x, THTensor *grad);
 /* Makes a leaf an ordinary tensor again. */
 TH_API bool TH_stopGrad(THTensor *x);
 
+/* A token for a leaf's place on the tape, which it can take again after TH_stopGrad, so that the
+ * graphs that use it need not be captured again. NULL, with no error, if it has hooks. */
+TH_API THTensor *TH_placeOfLeaf(THScope *s, const THTensor *x);
+TH_API void TH_returnToPlace(THTensor *x, const THTensor *place);
+
 TH_API bool TH_requiresGrad(const THTensor *x);
 TH_API bool TH_isLeaf(const THTensor *x);
 

@@ -54,6 +54,9 @@ TH_API void TH_captureAsState(THTensor *x);
 /* Whether anything that has been recorded uses x's storage. */
 TH_API bool TH_isCaptured(const THScope *s, const THTensor *x);
 
+/* Whether a change to x has been recorded. A run makes it only after all its calls of the host. */
+TH_API bool TH_awaitsWrite(const THScope *s, const THTensor *x);
+
 /* To learn the shapes that a function of its own gives, the host sets the capture aside and calls
  * the function on samples: the values that tensors have for the example inputs. Then it records the
  * call under a number. Each of `results` is replaced by a tensor that stands for it. */
@@ -81,11 +84,13 @@ TH_API bool TH_compileGraph(THGraph *graph, THGraphMode mode, const char *passes
 
 TH_API bool TH_checkPasses(const char *passes);
 
-/* False once a state has been set to other memory, or has gained or lost a gradient or a hook. */
+/* False once a state has been set to other memory, and while it has gained or lost a gradient or a
+ * hook. Such a graph must not be run. */
 TH_API bool TH_graphIsCurrent(const THGraph *graph);
 
-/* Lets two graphs that take turns keep one arena between runs, and not one each. */
-TH_API void TH_shareArena(THGraph *graph, THGraph *with);
+/* Lets graphs that take turns keep one arena between runs, and one copy of what they compute from
+ * the same states, such as packed weights. */
+TH_API void TH_shareMemory(THGraph *graph, THGraph *with);
 
 /* ---- Looking inside ---- */
 

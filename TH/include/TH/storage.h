@@ -16,7 +16,7 @@ typedef struct THStorage {
   int32_t pins;               /* other storages that point into `data` */
   uint32_t version;           /* counts writes, so that the tape can tell a saved value changed */
   uint32_t epoch;             /* counts tracked writes, which outdate the traces of its views */
-  uint32_t generation;        /* counts tensors that leave it, or begin or cease to be leaves */
+  uint32_t generation;        /* changes as tensors leave it, and with which of them are leaves */
   uint32_t birth;             /* see core/recorder.h */
   uint16_t historyOutput;     /* which result of `history` it holds */
   bool temporary;             /* its elements go with a region; see scope.h */

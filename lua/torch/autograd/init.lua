@@ -31,7 +31,7 @@ torch.autograd = {
 ---@return torch.Tensor self
 function Tensor:requireGrad(flag)
    if flag == false then
-      TH.check(C.TH_stopGrad(tensor(self, 'requireGrad')))
+      gradients.freeze(tensor(self, 'requireGrad'))
    elseif not C.TH_requiresGrad(tensor(self, 'requireGrad')) then
       gradients.attach(self)
    end

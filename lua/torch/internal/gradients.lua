@@ -8,13 +8,26 @@ local C = TH.C
 
 local gradients = {}
 
+---The place on the tape that each frozen leaf had.
+local places = setmetatable({}, { __mode = 'k' })
+
 ---Makes x a leaf whose gradient accumulates in `grad`, or in a new tensor.
 ---@param x torch.Tensor
 ---@param grad? torch.Tensor
 function gradients.attach(x, grad)
    grad = grad or handles.newLike(x)
+   if places[x] and grad:type() == x:type() then C.TH_returnToPlace(x, places[x]) end
    TH.check(C.TH_requireGrad(x, grad))
    debug.setfenv(x, { grad })
+   places[x] = nil
+end
+
+---Makes a leaf an ordinary tensor again.
+---@param x torch.Tensor
+function gradients.freeze(x)
+   local place = handles.apply(C.TH_placeOfLeaf, x)
+   TH.check(C.TH_stopGrad(x))
+   places[x] = place or places[x]
 end
 
 ---The tensor that a leaf's gradient goes to, even if none has yet. Nil if x is no leaf.
@@ -27,6 +40,9 @@ end
 ---@param x torch.Tensor
 ---@return torch.Tensor?
 function gradients.get(x)
+   if TH.capture then
+      TH.raise("grad: a graph's function runs before there are gradients; use its beforeStep")
+   end
    local grad = gradients.accumulator(arguments.tensor(x, 'grad'))
    if grad and C.TH_count(grad) > 0 then return grad end
 end

@@ -3,8 +3,8 @@
 local TH = require 'torch.internal.TH'
 local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
-local guards = require 'nn.internal.graph.guards'
 local generators = require 'torch.internal.generators'
+local guards = require 'nn.internal.graph.guards'
 local handles = require 'torch.internal.handles'
 local packing = require 'nn.internal.graph.packing'
 local passes = require 'nn.internal.passes'
@@ -32,7 +32,7 @@ local C, scope, adopt = TH.C, TH.scope, handles.adopt
 
 ---@class nn.internal.graph.Capture
 ---@field calls nn.internal.graph.Call[]
----@field fields table[] to guard
+---@field guards nn.internal.graph.Guards
 ---@field watched table<table, boolean>
 ---@field loans table[]
 local Capture = {}
@@ -40,8 +40,10 @@ Capture.__index = Capture
 
 ---Makes the plan depend on a module's fields.
 ---@param module table
-function Capture:watch(module)
-   if not self.watched[module] then guards.watch(self.fields, module) end
+---@param inLua? boolean whether each run calls it, and so reads those itself
+function Capture:watch(module, inLua)
+   local watch = inLua and guards.watchMode or guards.watch
+   if not self.watched[module] then watch(self.guards, module) end
    self.watched[module] = true
 end
 
@@ -50,8 +52,18 @@ end
 ---@param key any
 ---@param value any
 function Capture:lend(holder, key, value)
-   table.insert(self.loans, { holder, key, rawget(holder, key) })
+   local loans = self.loans[holder] or {}
+   self.loans[holder], loans[key] = loans, loans[key] or { other = rawget(holder, key) }
    holder[key] = value
+end
+
+---Exchanges what is lent for what was there before, or back again.
+local function swapLoans(capture)
+   for holder, loans in pairs(capture.loans) do
+      for key, loan in pairs(loans) do
+         holder[key], loan.other = loan.other, rawget(holder, key)
+      end
+   end
 end
 
 local flag = ffi.new('bool[1]')
@@ -59,6 +71,7 @@ local flag = ffi.new('bool[1]')
 local function sampleOf(x) return adopt(C.TH_sampleOf(scope, x, flag)), flag[0] end
 
 local function resume(capture, ok, ...)
+   swapLoans(capture)
    TH.capture = capture
    C.TH_setCaptureAside(scope, false)
    if not ok then error((...), 0) end
@@ -72,6 +85,7 @@ end
 function Capture:aside(f, ...)
    TH.capture = nil
    C.TH_setCaptureAside(scope, true)
+   swapLoans(self)
    return resume(self, pcall(passes.asFunctions, false, f, ...))
 end
 
@@ -120,21 +134,44 @@ function Capture:call(f, rehearse, ...)
    return packing.restore(skeleton, TH.call(record, #self.calls, tensors, results))
 end
 
+---Calls f, and refuses those of its effects on Lua that would silently be missing from the runs.
+local function callChecked(f, ...)
+   local given, skeleton = packing.flatten(...)
+   local randomState = torch.getRNGState()
+   local outputs, results = packing.flatten(f(...))
+   if not torch.getRNGState():equal(randomState) then
+      TH.raise(
+         'nn.Graph: its function cannot seed the generator or draw a Lua number, as that would'
+            .. ' happen only once; draw a tensor, such as torch.rand(1)'
+      )
+   end
+   local left, now = packing.flatten(...)
+   local same = packing.form(now) == packing.form(skeleton)
+   for i, x in ipairs(given) do
+      same = same and rawequal(x, left[i])
+   end
+   if not same then
+      TH.raise('nn.Graph: its function cannot change a table that it is given; return a new one')
+   end
+   return outputs, results
+end
+
 local function trace(capture, f, tensors, arguments)
    local placeholders = {}
    for i, x in ipairs(tensors) do
       placeholders[i] = handles.apply(C.TH_captureInput, x)
    end
-   local outputs, results = packing.flatten(f(packing.restore(arguments, placeholders)))
+   local outputs, results = callChecked(f, packing.restore(arguments, placeholders))
    for _, x in ipairs(outputs) do
       TH.call(C.TH_captureOutput, scope, x)
    end
+   guards.settle(capture.guards)
    return {
       arguments = arguments,
       form = packing.form(arguments),
       results = results,
       calls = capture.calls,
-      guards = guards.settle(capture.fields),
+      guards = capture.guards,
    }
 end
 
@@ -144,15 +181,14 @@ end
 ---@param arguments nn.internal.graph.Skeleton
 ---@return nn.internal.graph.Plan
 return function(f, tensors, arguments)
-   local capture = setmetatable({ calls = {}, fields = {}, watched = {}, loans = {} }, Capture)
+   local capture =
+      setmetatable({ calls = {}, guards = guards.new(), watched = {}, loans = {} }, Capture)
    TH.check(C.TH_beginCapture(scope))
    TH.capture = capture
    local ok, plan = pcall(passes.asFunctions, true, trace, capture, f, tensors, arguments)
    TH.capture = nil
    local handle = C.TH_endCapture(scope, ok)
-   for i = #capture.loans, 1, -1 do
-      rawset(unpack(capture.loans[i], 1, 3))
-   end
+   swapLoans(capture)
    if not ok then error(plan, 0) end
    TH.check(handle ~= nil)
    plan.handle = ffi.gc(handle, C.TH_freeGraph)

@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local cjson = require 'cjson.safe'
 local ffi = require 'ffi'
+local guards = require 'nn.internal.graph.guards'
 local packing = require 'nn.internal.graph.packing'
 
 local C = TH.C
@@ -54,7 +55,7 @@ function file.load(path, passes)
       results = note.results,
       calls = {},
       leaves = {},
-      guards = { count = 0 },
+      guards = guards.new(),
    }
 end
 

@@ -1,64 +1,114 @@
 ---What a captured function saw in the fields of its modules. A plan serves while that stays so.
 local TH = require 'torch.internal.TH'
 local handles = require 'torch.internal.handles'
+local packing = require 'nn.internal.graph.packing'
 
 local kindOf = handles.kindOf
 
 local guards = {}
 
----A table, a key and a value for each field, all in one list.
+---@class nn.internal.graph.Guard
+---@field holder table a module, or a plain table in one
+---@field fields table the values that it must have, and no others
+---@field count integer of those
+---@field free table<any, boolean> the keys whose values do not matter
+
 ---@class nn.internal.graph.Guards
----@field count integer
----@field [integer] any
+---@field [integer] nn.internal.graph.Guard
+---@field facts { ask: fun(subject: any): any, subject: any, answer: any }[] what else must stay
 
----Torch7's protocol writes these, and no forward pass depends on them.
-local RESULTS = { output = true, gradInput = true }
+---@return nn.internal.graph.Guards
+function guards.new() return { facts = {} } end
 
-local function note(list, holder, key) table.insert(list, { holder, key, rawget(holder, key) }) end
+local function pin(list, ask, subject)
+   table.insert(list.facts, { ask = ask, subject = subject, answer = ask(subject) })
+end
 
----Adds the fields of a module, and of the plain tables in it, to a list.
----@param fields table[]
----@param module table
-function guards.watch(fields, module)
-   note(fields, module, 'train')
-   for _, name in ipairs(module.parameterNames or {}) do
-      note(fields, module, name)
+local function watchTable(list, holder, free)
+   local fields = {}
+   for key, value in pairs(holder) do
+      if not free[key] then fields[key] = value end
+      if not free[key] and kindOf(value) == 'storage' then pin(list, packing.contents, value) end
    end
-   for key, value in pairs(module) do
-      if not RESULTS[key] then
-         note(fields, module, key)
-         if type(value) == 'table' and not getmetatable(value) then
-            note(fields, value, #value + 1)
-            for inner in pairs(value) do
-               note(fields, value, inner)
-            end
-         end
+   table.insert(list, { holder = holder, fields = fields, free = free })
+   return fields
+end
+
+---Guards the fields of a module, and of the plain tables in it.
+---@param list nn.internal.graph.Guards
+---@param module table
+function guards.watch(list, module)
+   -- Torch7's protocol writes these, and no forward pass depends on them.
+   for _, value in pairs(watchTable(list, module, { output = true, gradInput = true })) do
+      if type(value) == 'table' and not getmetatable(value) then watchTable(list, value, {}) end
+   end
+end
+
+local function modeOf(module)
+   local facts = { tostring(module.train) }
+   for i, x in ipairs(module.parameters and module:parameters() or {}) do
+      facts[i + 1] = x:requiresGrad() and '*' or '-'
+   end
+   return table.concat(facts)
+end
+
+---For a module that each run calls: only what decides its results' shapes and gradients matters.
+---@param list nn.internal.graph.Guards
+---@param module table
+function guards.watchMode(list, module) pin(list, modeOf, module) end
+
+local function isUsed(value)
+   return kindOf(value) == 'tensor' and TH.C.TH_isCaptured(TH.scope, value)
+end
+
+local function settle(guard)
+   local holder, fields, free = guard.holder, guard.fields, guard.free
+   for key in pairs(holder) do
+      if fields[key] == nil then free[key] = true end
+   end
+   guard.count = 0
+   for key, value in pairs(fields) do
+      local now = rawget(holder, key)
+      if not rawequal(now, value) and isUsed(value) and isUsed(now) then
+         TH.raise("nn.Graph: it cannot replace a module's tensor '%s'; copy into that", key)
+      end
+      if rawequal(now, value) and (kindOf(value) ~= 'tensor' or isUsed(value)) then
+         guard.count = guard.count + 1
+      else
+         fields[key], free[key] = nil, true
       end
    end
 end
 
----At the end of a capture: the guards for those fields that matter. A tensor that was not used does
----not, nor does a field that the forward pass itself has set.
----@param fields table[]
----@return nn.internal.graph.Guards
-function guards.settle(fields)
-   local list = { count = 0 }
-   for _, field in ipairs(fields) do
-      local holder, key, value = field[1], field[2], field[3]
-      local unused = kindOf(value) == 'tensor' and not TH.C.TH_isCaptured(TH.scope, value)
-      if not unused and rawequal(rawget(holder, key), value) then
-         list[list.count + 1], list[list.count + 2], list[list.count + 3] = holder, key, value
-         list.count = list.count + 3
+---At the end of a capture, frees the fields that do not matter: a tensor that was not used, and
+---what the forward pass itself has set.
+---@param list nn.internal.graph.Guards
+function guards.settle(list)
+   for _, guard in ipairs(list) do
+      settle(guard)
+   end
+end
+
+local function holds(guard)
+   local fields, free, count = guard.fields, guard.free, 0
+   for key, value in pairs(guard.holder) do
+      if rawequal(fields[key], value) then
+         count = count + 1
+      elseif not free[key] then
+         return false
       end
    end
-   return list
+   return count == guard.count
 end
 
 ---@param list nn.internal.graph.Guards
 ---@return boolean
 function guards.hold(list)
-   for i = 1, list.count, 3 do
-      if not rawequal(rawget(list[i], list[i + 1]), list[i + 2]) then return false end
+   for _, guard in ipairs(list) do
+      if not holds(guard) then return false end
+   end
+   for _, fact in ipairs(list.facts) do
+      if fact.ask(fact.subject) ~= fact.answer then return false end
    end
    return true
 end

@@ -13,6 +13,7 @@ local packing = {}
 ---@field items? nn.internal.graph.Skeleton[]
 ---@field number? string with all its digits
 ---@field value? any
+---@field text? string what tells the value from others, where its address does not
 
 local MAX_DEPTH = 100
 
@@ -24,7 +25,20 @@ end
 
 local function isPlainTable(value) return type(value) == 'table' and not getmetatable(value) end
 
+---A text that is the same for two storages if their types and elements are.
+---@param storage torch.Storage
+---@return string
+function packing.contents(storage)
+   local parts = { torch.type(storage) }
+   for i = 1, #storage do
+      parts[i + 1] = ('%.17g'):format(storage[i])
+   end
+   return table.concat(parts, ' ')
+end
+
 local function leaf(value)
+   if kindOf(value) == 'storage' then return { value = value, text = packing.contents(value) } end
+   if type(value) == 'cdata' then return { value = value, text = tostring(value) } end
    return type(value) == 'number' and { number = ('%.17g'):format(value) } or { value = value }
 end
 
@@ -88,7 +102,7 @@ local PLAIN = { ['nil'] = true, boolean = true, string = true }
 function packing.form(skeleton)
    local value = skeleton.value
    if not skeleton.keys then
-      local text = skeleton.tensor and 'T' or skeleton.number
+      local text = skeleton.tensor and 'T' or skeleton.number or skeleton.text
       local format = type(value) == 'string' and '%q' or PLAIN[type(value)] and '%s' or '%p'
       return text or format:format(value), PLAIN[type(value)] or false
    end

@@ -108,6 +108,77 @@ describe('a graph', function()
       assert.raises(function() graph(torch.Tensor { 1.5 }, torch.ones(1)) end, 'probability 1.5')
    end)
 
+   it('tells storages and 64-bit numbers apart by their values', function()
+      local graph = nn.Graph(function(x, sizes, n) return x:view(sizes) * tonumber(n) end)
+      local x, sizes = torch.ones(2), torch.LongStorage { 1, 2 }
+      assert.close({ { 2, 2 } }, graph(x, sizes, ffi.new('int64_t', 2)))
+      sizes[1], sizes[2] = 2, 1
+      assert.close({ { 2 }, { 2 } }, graph(x, sizes, ffi.new('int64_t', 2)))
+      graph(x, torch.LongStorage { 1, 2 }, ffi.new('int64_t', 2))
+      assert.are.equal(2, graph:stats().captures)
+   end)
+
+   it("lets its function read a module's output", function()
+      local net, x = nn.Sequential():add(nn.Linear(2, 2)):add(nn.Tanh()), torch.randn(2)
+      local function taps(input)
+         local last = net:forward(input)
+         return { net:get(1).output, net.output, last }
+      end
+      local actual = nn.Graph(taps)(x)
+      assert.close(taps(x), actual)
+   end)
+
+   it('is saved and cloned with its model, and has its forward', function()
+      local net, x = nn.Linear(2, 2), torch.randn(2)
+      local graph = nn.Graph(net)
+      local expected = graph:forward(x)
+      local copy = torch.deserialize(torch.serialize { net = net, graph = graph })
+      assert.close(expected, copy.graph(x))
+      copy.net.bias:add(1)
+      assert.close({ expected, expected + 1 }, { graph(x), copy.graph(x) })
+   end)
+
+   it('holds what follows from the weights once, for all sizes and all their values', function()
+      local net = nn.Sequential():add(nn.Linear(256, 256)):float()
+      local function f(x) return x * torch.tanh(net:get(1).weight) + net:forward(x) end
+      local graph = nn.Graph(f)
+      local function heldAfter(rows)
+         local x = torch.randn(rows, 256):float()
+         assert.close(f(x), graph(x), 1e-3)
+         collectgarbage()
+         collectgarbage()
+         return tonumber(memory().liveBytes)
+      end
+      local first = heldAfter(2)
+      for rows = 3, 8 do
+         if rows > 5 then net:get(1).weight:mul(0.5) end
+         assert.is_true(heldAfter(rows) - first < graph:stats().memory.hoisted / 2)
+      end
+      assert.is_true(heldAfter(2) - first < graph:stats().memory.hoisted / 2)
+   end)
+
+   it('refuses what its function would do to Lua only once', function()
+      local own = {}
+      local Sum = torch.class('own.Sum', 'nn.Module', own)
+      function Sum:compute(x)
+         self.total = self.total + x
+         return self.total
+      end
+      local sum = own.Sum()
+      local leaf = torch.ones(1):requireGrad()
+      sum.total = torch.zeros(2)
+      for words, f in pairs {
+         ['draw a Lua number'] = function(x) return x * torch.uniform() end,
+         ['seed the generator'] = function() torch.manualSeed(9) end,
+         ['change a table'] = function(x, state) state.h = state.h + x end,
+         ['cannot change a table'] = function(x, state) state.last = x end,
+         ["replace a module's tensor 'total'"] = sum,
+         requireGrad = function() leaf:requireGrad(false) end,
+      } do
+         assert.raises(function() nn.Graph(f)(torch.ones(2), { h = torch.ones(2) }) end, words)
+      end
+   end)
+
    it('refuses bad arguments', function()
       assert.raises(function() nn.Graph(3) end, 'expected a function or a module')
       assert.raises(function() nn.Graph(print, { passes = { 'nope' } }) end, "no pass 'nope'")
@@ -234,10 +305,24 @@ describe('reading a value during capture', function()
       end, 'its own backward pass')
       assert.raises(function()
          nn.Graph(function() optim.SGD(w):step() end)()
-      end, 'cannot follow')
+      end, 'beforeStep')
       assert.raises(function()
          nn.Graph(function() return torch.rand(torch.Generator(), 2) end)()
       end, 'generator')
+   end)
+end)
+
+describe('changes to the settings of a module', function()
+   it('take effect if they add a field or change a storage', function()
+      local view, x = nn.View(-1), torch.ones(2, 3)
+      local graph = nn.Graph(view)
+      graph(x)
+      view:setNumInputDims(1)
+      assert.close(x, graph(x))
+      view:resetSize(1, 3)
+      graph(x)
+      view.size[1], view.size[2] = 3, 1
+      assert.close(torch.ones(2, 3, 1), graph(x))
    end)
 end)
 

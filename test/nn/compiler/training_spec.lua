@@ -61,10 +61,13 @@ local function compare(how)
          optimizer:zeroGrad()
          local value = loss(...)
          value:backward()
-         optimizer:step()
+         if not how.between or how.between(net, value) ~= false then optimizer:step() end
          return value
       end
-      if side == 2 then graph = nn.Graph(loss, { optimizer = optimizer }) end
+      if side == 2 then
+         local beforeStep = how.between and function(value) return how.between(net, value) end
+         graph = nn.Graph(loss, { optimizer = optimizer, beforeStep = beforeStep })
+      end
       local losses = {}
       for i = 1, 4 do
          if how.before then how.before(i, net, optimizer) end
@@ -168,6 +171,89 @@ describe('a training step in a graph', function()
       assert.is_true(graph:stats().ops.host > 0)
    end)
 
+   it('clips gradients, or skips the update, in beforeStep', function()
+      compare {
+         make = function() return nn.Linear(4, 3) end,
+         between = function(net, loss)
+            nn.utils.clipGradNorm(net, 0.01)
+            net.calls = (net.calls or 0) + loss:item()
+            return torch.uniform() < 0.5
+         end,
+      }
+   end)
+
+   it('refuses a function that uses gradients, which are not there yet', function()
+      local net = nn.Linear(4, 3):requireGrad()
+      local options = { optimizer = optim.SGD(net) }
+      for words, use in pairs {
+         beforeStep = function() nn.utils.clipGradNorm(net, 1) end,
+         ['cannot use a gradient'] = function() net:zeroGradParameters() end,
+      } do
+         local step = nn.Graph(function(...) return classify(net, ...), use() end, options)
+         assert.raises(function() step(rows()) end, words)
+      end
+      assert.raises(function() torch.noGrad(nn.Graph(net, options), rows()) end, 'noGrad')
+      assert.raises(function() nn.Graph(net, { beforeStep = print }) end, 'needs an optimizer')
+   end)
+
+   it(
+      'is captured once though its gradients are dropped, or its model frozen and thawed',
+      function()
+         local graph = compare {
+            make = function() return nn.Linear(4, 3) end,
+            before = function(_, net)
+               net:requireGrad(false):requireGrad()
+               net.bias.grad = nil
+            end,
+         }
+         assert.are.equal(1, graph:stats().captures)
+      end
+   )
+
+   it('trains a GAN whose critic is frozen for every other step', function()
+      local function train(compile)
+         torch.manualSeed(3)
+         local maker, critic = nn.Linear(2, 4):requireGrad(), nn.Linear(4, 1):requireGrad()
+         local function score(x) return F.mean(F.softplus(critic:forward(x))) end
+         local function fake() return maker:forward(torch.randn(3, 2)) end
+         local function gap(x) return score(x) - score(fake():detach()) end
+         local teach = compile(gap, { optimizer = optim.Adam(critic) })
+         local learn = compile(
+            function() return score(fake()) end,
+            { optimizer = optim.Adam(maker) }
+         )
+         for _ = 1, 3 do
+            teach(torch.randn(3, 4))
+            critic:requireGrad(false)
+            learn()
+            critic:requireGrad()
+         end
+         return { maker:stateDict(), critic:stateDict(), critic.gradWeight }, teach, learn
+      end
+      local expected = train(function(loss, options)
+         return function(...)
+            options.optimizer:zeroGrad()
+            loss(...):backward()
+            options.optimizer:step()
+         end
+      end)
+      local actual, teach, learn = train(nn.Graph)
+      assert.close(expected, actual)
+      assert.are.same({ 1, 1 }, { teach:stats().captures, learn:stats().captures })
+   end)
+
+   it('follows a hand-written module that is thawed, among flattened parameters', function()
+      local graph = compare {
+         make = function()
+            local net = nn.Sequential():add(own.Scale()):add(nn.Linear(4, 3))
+            net:getParameters():data()
+            return net
+         end,
+         before = function(i, net) net:get(1):requireGrad(i > 1) end,
+      }
+      assert.are.equal(2, graph:stats().captures)
+   end)
+
    it('sends gradients on through its arguments', function()
       local weight, x = torch.ones(3):requireGrad(), torch.Tensor({ 1, 2, 3 }):requireGrad()
       nn.Graph(
@@ -214,6 +300,20 @@ describe('a graph under autograd', function()
          gradients[side] = torch.autograd.grad(f(f(x)):sum(), { x, unpack(parameters) })
       end
       assert.close(gradients[1], gradients[2])
+   end)
+
+   it('sees what a Lua function writes, and refuses a write that one would not see', function()
+      local count, scale = torch.zeros(1), own.Scale()
+      local counted = torch.autograd.Function {
+         forward = function(_, x) return x + 0 * count:add(1)[1] end,
+         backward = function(_, gradient) return gradient end,
+      }
+      local graph, x = nn.Graph(function(x) return counted(x) + count * 2 end), torch.zeros(1)
+      local result = graph(x)
+      assert.close(count * 2, result)
+      assert.raises(function()
+         nn.Graph(function() return scale.weight:mul(2), scale:forward(x) end)()
+      end, 'and then call it')
    end)
 
    it('tracks nothing under noGrad, or through a detach', function()
