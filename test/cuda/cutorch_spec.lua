@@ -1,5 +1,4 @@
 local device = require 'test.support.device'
-local ffi = require 'ffi'
 local shell = require 'test.support.shell'
 
 local function withTwoDevices(sentence, body)
@@ -197,26 +196,7 @@ describe('cutorch #cuda', function()
    end)
 end)
 
--- Only the emulation counts what it is asked to do.
-local function counted(work)
-   if not pcall(ffi.typeof, 'THCEmulatedCounts') then
-      ffi.cdef [[
-         typedef struct { int64_t launches, waits, allocations; } THCEmulatedCounts;
-         const THCEmulatedCounts *THC_emulatedCounts(void);
-      ]]
-   end
-   local counts = require('cutorch.internal.THC').THC_emulatedCounts()
-   local before, made = ffi.new('THCEmulatedCounts', counts[0]), {}
-   work()
-   for _, name in ipairs { 'launches', 'waits', 'allocations' } do
-      made[name] = tonumber(counts[name] - before[name])
-   end
-   return made
-end
-
-local isEmulated = (os.getenv('MOONFLOW_THC') or ''):find('emulated');
-
-(isEmulated and describe or function() end)('a steady training step #cuda', function()
+device.describeEmulated('a steady training step #cuda', function()
    it('neither waits nor allocates, and updates all parameters in one launch', function()
       local net = nn.Sequential():add(nn.SpatialConvolution(2, 4, 3, 3))
       net:add(nn.SpatialBatchNormalization(4)):add(nn.ReLU(true)):add(nn.SpatialMaxPooling(2, 2))
@@ -232,8 +212,8 @@ local isEmulated = (os.getenv('MOONFLOW_THC') or ''):find('emulated');
       end
       step()
       step()
-      local made = counted(step)
+      local made = device.counted(step)
       assert.same({ 0, 0 }, { made.waits, made.allocations })
-      assert.equal(1, counted(function() optimizer:step() end).launches)
+      assert.equal(1, device.counted(function() optimizer:step() end).launches)
    end)
 end)

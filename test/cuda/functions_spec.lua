@@ -1,47 +1,16 @@
 -- Every function of torch, of nn.functional and of optim, on a device and on the CPU.
+local calls = require 'test.support.calls'
 local device = require 'test.support.device'
-local draw = require 'test.support.draw'
-local forms = require('torch.internal.handles').forms
 local nest = require 'nn.internal.nest'
 local programs = require 'test.pytorch.programs'
-local tablex = require 'pl.tablex'
-
--- Lists of arguments, of which each function takes some. A and B are positive definite matrices, v
--- is a vector, T a batch of matrices, i a list of positions, I a matrix of them, and M a mask.
-local CALLS = [[
-   A | v | M | A 2 | A 1 | v 2 | A B | v v | A v | T T | M M | I I | I 2 | A 1 2 | A 2 1 2 | A 2 B
-   | A B B | v A v | A v v | A T T | T T T | A 2 i | A 2 i B | A 2 i 1 | A 2 I | A 2 I B | A M
-   | A M 2 | A M B | A 9 | A v B | A 3 1 2 | v 3 | A 3 | T 1 2 3 | A B 2 | A 2 3 | A 0.5
-]]
-
-local function argumentsOf(words)
-   draw.seed(3)
-   local function definite()
-      local x = draw.tensor({ 3, 3 }, 0.1, 0.2)
-      return (x + x:t() + torch.eye(3) / 2):float()
-   end
-   local make = {
-      A = definite,
-      B = definite,
-      v = function() return draw.tensor({ 3 }, 0.1, 0.9):float() end,
-      T = function() return draw.tensor({ 3, 3, 3 }):float():transpose(1, 3) end,
-      i = function() return torch.LongTensor { 3, 1, 2 } end,
-      I = function() return torch.LongTensor { { 1, 3, 2 }, { 2, 1, 3 }, { 3, 2, 1 } } end,
-      M = function() return draw.tensor({ 3, 3 }):gt(0) end,
-   }
-   local list = {}
-   for word in words:gmatch('%S+') do
-      list[#list + 1] = tonumber(word) or make[word]()
-   end
-   return list
-end
 
 -- Whether the function takes these arguments on the CPU. If so, a device must give the same.
 local function agrees(f, words)
-   local arguments, state = argumentsOf(words), torch.getRNGState()
+   local arguments, state = calls.arguments(words), torch.getRNGState()
    local expected = { pcall(f, unpack(arguments)) }
    if not table.remove(expected, 1) then return false end
-   local isRandom, placed = not torch.getRNGState():equal(state), device.place(argumentsOf(words))
+   local isRandom, placed =
+      not torch.getRNGState():equal(state), device.place(calls.arguments(words))
    local actual = device.fetch { { f(unpack(placed)) }, placed }
    local function summary(x) return isRandom and x:size():totable() or x end
    local difference = require 'test.support.compare'(
@@ -54,23 +23,11 @@ local function agrees(f, words)
 end
 
 describe('on a device #cuda', function()
-   local ofGenerators =
-      tablex.makeset { 'manualSeed', 'seed', 'initialSeed', 'getRNGState', 'setRNGState' }
-   for kind, holder in pairs {
-      ['function'] = torch,
-      method = torch.getmetatable('torch.FloatTensor'),
-   } do
-      for name, f in pairs(holder) do
-         if forms[f] and not ofGenerators[name] then
-            it(('the %s %s gives what it does on the CPU'):format(kind, name), function()
-               local count = 0
-               for words in CALLS:gmatch('[^|]+') do
-                  count = count + (agrees(f, words) and 1 or 0)
-               end
-               assert(count > 0, 'none of the calls fits')
-            end)
-         end
-      end
+   for _, case in ipairs(calls.functions()) do
+      it(
+         ('the %s %s gives what it does on the CPU'):format(case.kind, case.name),
+         function() calls.tryAll(agrees, case.f) end
+      )
    end
 end)
 

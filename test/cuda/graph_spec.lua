@@ -70,3 +70,93 @@ describe('a graph on a device #cuda', function()
       assert.close(expected, device.fetch(graph(x:cuda())))
    end)
 end)
+
+local function deepNet()
+   local net = convnet()
+   for _ = 1, 8 do
+      net:add(nn.Tanh()):add(nn.Linear(3, 3):float())
+   end
+   return net
+end
+
+local function batch(rows)
+   return torch.randn(rows, 2, 4, 4):float(), torch.LongTensor(rows):random(3)
+end
+
+local function trainer(net)
+   local optimizer = optim.SGD(net:requireGrad(), { lr = 0.05, momentum = 0.9 })
+   local function loss(x, labels) return F.crossEntropy(net:forward(x), labels) end
+   return nn.Graph(loss, { optimizer = optimizer })
+end
+
+describe('a replayed graph #cuda', function()
+   it("gives the CPU's results as sizes alternate and gradients move", function()
+      local function train(net, place)
+         local step, predict, results = trainer(net), nn.Graph(net), {}
+         torch.manualSeed(2)
+         for i = 1, 10 do
+            local x, labels = batch(i < 4 and 2 or 2 + i % 2)
+            if i == 8 then net:get(1).weight.grad = nil end
+            net:training()
+            local loss = step(place(x), place(labels))
+            net:evaluate()
+            results[i] = { loss, torch.noGrad(predict, place(x)) }
+         end
+         return { results, net:stateDict() }
+      end
+      local net = deepNet()
+      local actual = train(net:clone():cuda(), device.place)
+      assert.close(train(net, torch.Tensor.clone), device.fetch(actual), 1e-3)
+   end)
+
+   it('draws what eager code would', function()
+      local net = deepNet():add(nn.Dropout()):add(nn.Linear(3, 3)):add(nn.Dropout()):add(nn.Tanh())
+      local x, results = batch(4):cuda(), { {}, {} }
+      for side, f in ipairs { net:cuda(), nn.Graph(net) } do
+         cutorch.manualSeed(5)
+         for i = 1, 5 do
+            results[side][i] = f:forward(x):float()
+         end
+      end
+      assert.close(results[1], results[2], 1e-4)
+   end)
+
+   it('keeps apart two calls that await their backward passes', function()
+      local function gradients(net, place)
+         local graph, results = nn.Graph(net:requireGrad()), {}
+         torch.manualSeed(2)
+         for i = 1, 4 do
+            local loss = graph(place((batch(2)))):sum() * graph(place((batch(2)))):sum()
+            results[i] = torch.autograd.grad(loss, (net:parameters()))
+         end
+         return results
+      end
+      local net = deepNet()
+      local actual = gradients(net:clone():cuda(), device.place)
+      assert.close(gradients(net, torch.Tensor.clone), device.fetch(actual), 1e-3)
+   end)
+end)
+
+device.describeEmulated('from its third run, a graph #cuda', function()
+   local function check(graph, ...)
+      local given, counts = { ... }, {}
+      for i = 1, 5 do
+         counts[i] = device.counted(function() graph(unpack(given)) end)
+      end
+      for i = 3, 5 do
+         assert.is_true(5 * counts[i].launches < counts[1].launches)
+         assert.are.same({ counts[5].launches, 0 }, { counts[i].launches, counts[i].waits })
+      end
+   end
+
+   it('is replayed for inference', function()
+      local net = deepNet():cuda()
+      net:evaluate()
+      check(nn.Graph(net), batch(4):cuda())
+   end)
+
+   it(
+      'is replayed for training',
+      function() check(trainer(deepNet():cuda()), unpack(device.place { batch(4) })) end
+   )
+end)

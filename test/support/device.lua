@@ -1,4 +1,5 @@
 -- Moving nested values between the CPU and a device, for the specs tagged #cuda.
+local ffi = require 'ffi'
 local nest = require 'nn.internal.nest'
 
 local device = {}
@@ -20,6 +21,28 @@ function device.fetch(value)
       assert(x:type():find('Cuda') or x:nElement() == 0, 'a result is a ' .. x:type())
       return x:detach():type((x:type():gsub('CudaT', 'FloatT'):gsub('Cuda', '')))
    end)
+end
+
+-- Only the emulation counts what it is asked to do.
+function device.counted(work)
+   if not pcall(ffi.typeof, 'THCEmulatedCounts') then
+      ffi.cdef [[
+         typedef struct { int64_t launches, waits, allocations; } THCEmulatedCounts;
+         const THCEmulatedCounts *THC_emulatedCounts(void);
+      ]]
+   end
+   local counts = require('cutorch.internal.THC').THC_emulatedCounts()
+   local before, made = ffi.new('THCEmulatedCounts', counts[0]), {}
+   work()
+   for _, name in ipairs { 'launches', 'waits', 'allocations' } do
+      made[name] = tonumber(counts[name] - before[name])
+   end
+   return made
+end
+
+-- `describe`, for specs that need those counts.
+function device.describeEmulated(...)
+   if (os.getenv('MOONFLOW_THC') or ''):find('emulated') then require('busted').describe(...) end
 end
 
 return device
