@@ -92,6 +92,16 @@ static bool feedsLeaf(const THNode *node) {
   return false;
 }
 
+/* The gradient of input i. A leaf that has none yet takes over memory that has one holder, so where
+ * a derivative gives one header to several inputs, as a sum's does, the leaf gets another. */
+static THTensor *ownHeader(THScope *s, const THCall *call, THTensor **gradients, int i) {
+  const THTensor *grad = call->in[i]->trace.node->grad;
+  THTensor *g = gradients[i];
+  for (int k = i + 1; grad && TH_count(grad) == 0 && k < call->inputCount; k++)
+    if (gradients[k] == g && isScratch(g)) return TH_detach(s, g);
+  return g;
+}
+
 static void differentiate(THPass *pass, const THStep *step) {
   THNode *node = step->node;
   int inputs = node->call.inputCount;
@@ -113,7 +123,7 @@ static void differentiate(THPass *pass, const THStep *step) {
     call.op->derive(pass->s, &call, &grad);
   pass->s->deferringCall = false;
   for (int i = 0; i < inputs; i++)
-    if (wanted[i] && in[i]) deliver(pass, call.in[i], in[i]);
+    if (wanted[i] && in[i]) deliver(pass, call.in[i], ownHeader(pass->s, &call, in, i));
   if (defers && pass->s->regions == 0) TH_dropDeferred(pass->s, deferred);
   free(in);
   if (TH_failed())
