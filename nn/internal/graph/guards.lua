@@ -39,7 +39,8 @@ end
 ---@param module table
 function guards.watch(list, module)
    -- Torch7's protocol writes these, and no forward pass depends on them.
-   for _, value in pairs(watchTable(list, module, { output = true, gradInput = true })) do
+   local free = { output = true, gradInput = true, generatorState = true }
+   for _, value in pairs(watchTable(list, module, free)) do
       if type(value) == 'table' and not getmetatable(value) then watchTable(list, value, {}) end
    end
 end

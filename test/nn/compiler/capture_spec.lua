@@ -324,6 +324,16 @@ describe('changes to the settings of a module', function()
       view.size[1], view.size[2] = 3, 1
       assert.close(torch.ones(2, 3, 1), graph(x))
    end)
+
+   it('do not include what an eager call of a block leaves in it', function()
+      local block, x = nn.TransformerEncoderLayer(4, 2), torch.randn(2, 2, 4)
+      local graph = nn.Graph(block)
+      for _ = 1, 3 do
+         graph(x)
+         block:forward(x)
+      end
+      assert.are.equal(1, graph:stats().captures)
+   end)
 end)
 
 describe('changes to a model', function()
