@@ -15,7 +15,7 @@ local guards = {}
 
 ---@class nn.internal.graph.Guards
 ---@field [integer] nn.internal.graph.Guard
----@field facts { ask: fun(subject: any): any, subject: any, answer: any }[] what else must stay
+---@field facts { ask: function, subject: any, answer: any }[] what else must stay
 
 ---@return nn.internal.graph.Guards
 function guards.new() return { facts = {} } end
