@@ -78,6 +78,9 @@ describe('paths', function()
 
    it('finds programs', function()
       assert.matches('/sh$', paths.findprogram('no such program', 'sh'))
-      assert.matches('/build/bin\n$', shell.th({ '-e', 'print(paths.execdir())' }).out)
+      assert.are.equal(
+         paths.dirname(shell.TH) .. '\n',
+         shell.th({ '-e', 'print(paths.execdir())' }).out
+      )
    end)
 end)
