@@ -99,6 +99,14 @@ describe('an op called by name', function()
    end)
 end)
 
+describe('nn.MapTable', function()
+   it('refuses a size that it would take years to reach', function()
+      for _, count in ipairs { -2 ^ 53, 2 ^ 53, 0 / 0 } do
+         assert.raises(function() nn.MapTable(nn.Tanh()):resize(count) end, '0 to 1000000')
+      end
+   end)
+end)
+
 describe("a criterion's compute", function()
    it('refuses an input that is no tensor', function()
       assert.raises(function() nn.MultiMarginCriterion():compute() end, 'expected a tensor')

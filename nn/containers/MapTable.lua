@@ -53,9 +53,14 @@ local function extend(self, count)
    return count
 end
 
+local MOST_CLONES = 1e6
+
 ---Makes or drops clones until there are `count` modules.
 ---@param count integer
 function MapTable:resize(count)
+   if type(count) ~= 'number' or not (count >= 0 and count <= MOST_CLONES) then
+      TH.raise('resize: nn.MapTable holds 0 to %d modules, not %s', MOST_CLONES, tostring(count))
+   end
    for i = #self.modules, extend(self, count) + 1, -1 do
       self.modules[i] = nil
    end
