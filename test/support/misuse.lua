@@ -197,8 +197,8 @@ local function spoilField(layer, name)
    local key = draw.oneOf(sortedKeys(layer))
    if not key then return name end
    local value, described = anyValue(0.4, 0.3)
-   layer[key] = draw.number(0, 1) < 0.8 and value
-   return ('%s with %s = %s'):format(name, key, layer[key] and described)
+   rawset(layer, key, draw.number(0, 1) < 0.8 and value)
+   return ('%s with %s = %s'):format(name, key, rawget(layer, key) and described)
 end
 
 -- Builds each layer and criterion `rounds` times, and returns how many forward passes worked.
