@@ -29,11 +29,16 @@ local function streamOf(device, number, name)
    return number > 0 and reserved[number][device] or nil
 end
 
+local MOST_RESERVED = 1024
+
 ---Sees that there are at least `count` streams on every device, besides the default one.
 ---@param count integer
 ---@param nonBlocking? boolean whether the new ones run beside the default stream, not in turns
 function cutorch.reserveStreams(count, nonBlocking)
-   for number = #reserved + 1, arguments.integer(count, 'reserveStreams') do
+   if arguments.integer(count, 'reserveStreams') > MOST_RESERVED then
+      TH.raise('reserveStreams: there can be up to %d streams, not %.0f', MOST_RESERVED, count)
+   end
+   for number = #reserved + 1, count do
       local streams = {}
       for device = 1, devices.count do
          streams[device] = owned('Stream', device, not not nonBlocking)

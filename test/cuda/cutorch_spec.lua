@@ -157,6 +157,7 @@ describe('cutorch #cuda', function()
 
    it('copies from page-locked memory on a stream, and orders streams', function()
       cutorch.reserveStreams(2, true)
+      assert.raises(function() cutorch.reserveStreams(2 ^ 53) end, 'up to 1024')
       local host, x = cutorch.createCudaHostTensor(2, 3):fill(2), torch.CudaTensor(2, 3)
       local start = cutorch.Event { enableTiming = true }
       cutorch.setStream(1)
