@@ -171,6 +171,13 @@ return {
             arguments = { 2, 128, 50, 50, 65 },
             wanted = 1.5,
          },
+         {
+            name = 'the same in nn.Graph',
+            case = 'compiled',
+            peerCase = 'step',
+            arguments = { 2, 128, 50, 50, 65 },
+            wanted = 1.5,
+         },
       },
    },
    {

@@ -61,4 +61,23 @@ function cases.step(layers, units, batch, length, vocabulary)
    return function() optim.sgd(evaluate, parameters, config) end
 end
 
+---The same module, unrolled in an nn.Graph.
+function cases.compiled(layers, units, batch, length, vocabulary)
+   local net = timeStep(layers, units, vocabulary):requireGrad()
+   local text, zeros = torch.LongTensor(length + 1, batch):random(vocabulary), {}
+   local oneHot = nn.functional.oneHot(text, { numClasses = vocabulary }):float()
+   for i = 1, 2 * layers + 1 do
+      zeros[i] = torch.zeros(batch, units)
+   end
+   local step = nn.Graph(function(inputs, targets)
+      local state, loss = zeros, 0
+      for t = 1, length do
+         state = net:forward { inputs[t], unpack(state, 2) }
+         loss = loss + nn.functional.nllLoss(state[1], targets[t + 1])
+      end
+      return loss
+   end, { optimizer = optim.SGD(net, { lr = 0.001 }) })
+   return function() step(oneHot, text) end
+end
+
 return cases
