@@ -17,6 +17,7 @@ for _, entry in ipairs(cjson.decode(text)) do
    local variant = entry.command:match('THCPU_VARIANT=(%S+)')
    local chosen = not variant or variant == floating or variant == 'long_baseline'
    if chosen and entry.file:match('%.c$') then
+      entry.command = entry.command:gsub(' %-fno%-fat%-lto%-objects', '') -- which only GCC knows
       table.insert(kept, entry)
       if not listed[entry.file] then print(entry.file) end
       listed[entry.file] = true

@@ -55,7 +55,7 @@ static inline void TH_nextWords(THGenerator *generator, uint32_t *__restrict out
 }
 
 static inline uint32_t TH_nextWord(THGenerator *generator) {
-  uint32_t word;
+  uint32_t word = 0;
   TH_nextWords(generator, &word, 1);
   return word;
 }

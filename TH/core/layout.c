@@ -122,7 +122,7 @@ bool TH_declareChannelsLast(THTensor *x, THDtype dtype, const THShape *shape) {
 
 bool TH_isChannelsLast(const THTensor *x) {
   if (x->dim < 3 || x->stride[1] != 1 || TH_isContiguous(x)) return false;
-  THTensor model;
+  THTensor model = {0};
   return TH_declareChannelsLast(&model, x->dtype, &x->shape) && TH_sameLayout(x, &model);
 }
 

@@ -44,7 +44,7 @@ static THTensor *correlateGroups(THScope *s, THTensor *x, THTensor *kernel, bool
   THPieces job = {.shape = x->shape, .dim = FIRST_AXIS, .compute = correlateRows};
   const int64_t *taps = kernel->size + FIRST_KERNEL_AXIS;
   job.shape.size[1] = kernel->size[1];
-  job.cost = (double)(TH_count(kernel) / kernel->size[1]);
+  job.cost = (double)TH_count(kernel) / (double)kernel->size[1];
   for (int d = 0; d < job.shape.dim - FIRST_AXIS; d++) {
     job.shape.size[FIRST_AXIS + d] += full ? taps[d] - 1 : 1 - taps[d];
     job.cost *= (double)job.shape.size[FIRST_AXIS + d];

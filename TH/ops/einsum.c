@@ -180,6 +180,7 @@ static Term diagonal(THScope *s, const Term *term, int a, int b) {
   int64_t side = term->x->size[a];
   THTensor *x = TH_flatten(s, TH_permute(s, term->x, &order), -2, -1);
   if (side > 1) x = TH_squeeze(s, TH_unfold(s, x, -1, 1, side + 1), -1);
+  /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): both are dimensions. */
   Term rest = without(term, 1u << a | 1u << b, x);
   append(&rest, term->label[a]);
   return rest;

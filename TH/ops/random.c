@@ -62,6 +62,7 @@ static bool randomShape(const THCall *c) {
 
 static bool randomRun(const THCall *c) {
   const Random *r = c->attrs;
+  /* NOLINTNEXTLINE(performance-no-int-to-ptr): attributes hold no pointers. */
   THGenerator *generator = TH_readyGenerator((THGenerator *)(intptr_t)r->generator);
   THDraw draw = {generator, r->distribution, r->a, r->b};
   return TH_kernels(c->out[0])->random(c->out[0], &draw, c->in[0]);

@@ -227,8 +227,8 @@ describe('the sum of the gradients of a node', function()
       local scores, label = nn.Identity()(), nn.Identity()()
       local function loss() return nn.ClassNLLCriterion() { scores, label } end
       local net = nn.gModule({ scores, label }, { nn.CAddTable() { loss(), loss() } })
-      local input = { torch.Tensor { -1, -2 }, 2 }
-      assert.close({ 4 }, net:forward(input))
-      assert.close({ 0, -2 }, net:backward(input, torch.ones(1))[1])
+      local scored = { torch.Tensor { -1, -2 }, 2 }
+      assert.close({ 4 }, net:forward(scored))
+      assert.close({ 0, -2 }, net:backward(scored, torch.ones(1))[1])
    end)
 end)

@@ -20,6 +20,7 @@ typedef struct Job {
   int slot[TENSORS]; /* which tensor each of the loop's operands is */
 } Job;
 
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference): `given` says which tensors there are. */
 SPECIALISED void stepWith(THUpdateRule rule, unsigned given, RuleNumbers k, real *const *data,
                           int64_t length) {
   THUpdateUse use = TH_updateUse(rule);
@@ -37,6 +38,7 @@ SPECIALISED void stepWith(THUpdateRule rule, unsigned given, RuleNumbers k, real
     if (given & use.written & 4) third[i] = c;
   }
 }
+/* NOLINTEND(clang-analyzer-core.NullDereference) */
 
 SPECIALISED void stepBy(THUpdateRule rule, const Job *job, real *const *data, int64_t length) {
 #pragma GCC unroll 8

@@ -81,7 +81,7 @@ static void normal(real *restrict out, int count, const THDraw *draw) {
 }
 
 static void logNormal(real *restrict out, int count, const THDraw *draw) {
-  double values[BLOCK + 1];
+  double values[BLOCK + 1] = {0};
   standardNormal(values, count, draw->generator);
   for (int i = 0; i < count; i++) out[i] = (real)exp(values[i] * draw->b + draw->a);
 }
