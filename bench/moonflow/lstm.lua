@@ -70,7 +70,8 @@ function cases.compiled(layers, units, batch, length, vocabulary)
       zeros[i] = torch.zeros(batch, units)
    end
    local step = nn.Graph(function(inputs, targets)
-      local state, loss = zeros, 0 --[[@as torch.Tensor]]
+      ---@type torch.Tensor[], torch.Tensor|number
+      local state, loss = zeros, 0
       for t = 1, length do
          state = net:forward { inputs[t], unpack(state, 2) }
          loss = loss + nn.functional.nllLoss(state[1], targets[t + 1])
