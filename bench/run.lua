@@ -11,7 +11,7 @@ Times Moonflow against PyTorch, and fails if a row is slower than wanted. Run it
   --device (default cpu)  cpu or cuda; the latter runs only the rows that have a figure for it
   --threads (1..256 default 2)  threads on each side
   --rounds (1..1000 default 9)  rounds of each row
-  --seconds (default 0.05)  the least length of a round
+  --seconds (default 0.2)  the least length of a round, which begins with cold caches
   --out (default build/bench)  the results go to this name with .md, .json and .svg
   --against (optional string)  the JSON of an earlier run, whose ratios are shown too
   <pattern> (default '.')  a Lua pattern for the rows to run, such as core or tensor/exp
