@@ -1,5 +1,6 @@
 local draw = require 'test.support.draw'
 local gradcheck = require 'test.support.gradcheck'
+local shell = require 'test.support.shell'
 
 local Function, checkpoint = torch.autograd.Function, torch.autograd.checkpoint
 
@@ -100,6 +101,19 @@ describe('a hook', function()
       assert.is_true(count < 2500)
       kept:sum():backward()
       assert.close({ 3 }, kept.grad)
+   end)
+
+   it('is swept by a finaliser without hanging, whatever LuaJIT has compiled', function()
+      local program = [[
+         local TH, x, handles = require 'torch.internal.TH', torch.ones(1):requireGrad(), {}
+         for i = 1, 300 do handles[i] = x:registerHook(print) end
+         jit.off(TH.fullCollection) -- so that the way out of its sweep cannot be compiled
+         TH.collect()
+         for _, handle in ipairs(handles) do handle:remove() end
+         collectgarbage()
+         collectgarbage()
+      ]]
+      assert.are.equal(0, shell.th({ env = 'timeout 20', '-e', program }).status)
    end)
 end)
 

@@ -35,6 +35,9 @@ local function sweep()
    end
 end
 
+-- In a finaliser, LuaJIT 2.1 of 2022 can enter a compiled `pairs` loop again and again for ever.
+jit.off(sweep)
+
 local sweeping = false
 
 ---Sweeps after each cycle of the collector, while any function is left.
