@@ -2,7 +2,7 @@
 ---this writes:
 ---
 ---    build/bin/th tools/public-names.lua >test/public-names.txt
-local names = dofile(paths.concat(paths.dirname(paths.thisfile()), 'manual/names.lua'))()
+local names = paths.dofile('manual/names.lua')()
 
 -- These modules load into no package's table.
 for _, module in ipairs { 'torch.hub', 'trepl.colorize' } do
