@@ -3,8 +3,11 @@
 -- Fashion-MNIST's format to the current folder.
 local prefix = arg[1]
 
+local NEEDS_GPU = { cutorch = true, cunn = true, cudnn = true }
+
 for i = 2, #arg do
-   require(arg[i])
+   local ok, problem = pcall(require, arg[i])
+   assert(ok or NEEDS_GPU[arg[i]] and problem:find('--cuda-on-cpu', 1, true), problem)
    local path = assert(package.searchpath(arg[i], package.path))
    assert(path:sub(1, #prefix) == prefix, path .. ' is not under ' .. prefix)
 end
