@@ -39,7 +39,7 @@ typedef struct Line {
 
 /* ---- Tokens ---- */
 
-static char peek(Parser *p) { return *(p->at += strspn(p->at, " \t\r")); }
+static char peek(Parser *p) { return *(p->at += strspn(p->at, " \t")); }
 
 static bool skip(Parser *p, char c) { return peek(p) == c && ++p->at; }
 
@@ -273,7 +273,7 @@ static bool emit(Parser *p, Line *line) {
   return !TH_failed();
 }
 
-static bool endsLine(Parser *p) { return !peek(p) || strchr("#\n", *p->at); }
+static bool endsLine(Parser *p) { return !peek(p) || strchr("#\r\n", *p->at); }
 
 static bool readLine(Parser *p) {
   Line line = {0};
@@ -299,8 +299,9 @@ THBlock *TH_parseBlock(const char *text) {
       TH_blame(line);
       break;
     }
-    p.at += strcspn(p.at, "\n");
-    skip(&p, '\n');
+    p.at += strcspn(p.at, "\r\n");
+    p.at += *p.at == '\r';
+    p.at += *p.at == '\n';
   }
   uselocale(earlier);
   TH_clearTable(&p.bindings, free);

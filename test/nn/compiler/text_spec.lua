@@ -47,12 +47,13 @@ describe('IR text', function()
       assert.are.equal(text, ir.optimize(text))
    end)
 
-   it('may have comments, a byte order mark and the line ends of Windows', function()
+   it('may have comments, a byte order mark and the line ends of any system', function()
       assert.are.equal(
          TEXT,
          ir.optimize('\239\187\191# two\r\n\r\n' .. TEXT:gsub('\n', '\t# a line\r\n'))
       )
       assert.are.equal(TEXT, ir.optimize((TEXT:gsub('\n', '\r\n'))))
+      assert.are.equal(TEXT, ir.optimize('# one\r' .. TEXT:gsub('\n', '\r')))
    end)
 
    it('keeps the name of a source file as text, in Graphviz too', function()
