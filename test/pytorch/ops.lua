@@ -268,12 +268,12 @@ end)
 op('F.pixelShuffle', function()
    local h = integer(1, 3)
    return tensor(anyType(), join(sizes(0, 2, 2), h * h * integer(1, 2), sizes(2, 2, 3))), h
-end, { python = 'y = F.pixel_shuffle($1.contiguous(), $2)' })
+end, { python = 'y = F.pixel_shuffle($1.flatten().view($1.shape), $2)' })
 
 op('F.pixelUnshuffle', function()
    local h = integer(1, 3)
    return tensor(anyType(), join(sizes(1, 3, 2), h * integer(1, 2), h * integer(1, 2))), h
-end, { python = 'y = F.pixel_unshuffle($1.contiguous(), $2)' })
+end, { python = 'y = F.pixel_unshuffle($1.flatten().view($1.shape), $2)' })
 
 op('F.pixelShuffle by h and w', function()
    local h, w = integer(1, 3), integer(1, 3)
@@ -536,12 +536,17 @@ local function vectorOrder() return oneOf { 0, 1, 2, 3, 0.5, 2.5, -1, -2, INF, -
 
 local function matrixOrder() return oneOf { 'fro', 'nuc', 1, -1, 2, -2, INF, -INF } end
 
+-- For order 0, PyTorch leaves the gradient undefined, where ours is zero.
+local function withGradient(name)
+   return { python = ('y = torch.linalg.%s($*) + 0 * $1.sum()'):format(name) }
+end
+
 op('torch.linalg.vectorNorm', function()
    local how = { ord = maybe(vectorOrder()), keepdim = flag() }
    local x = tensor(floating(), sizes(0, 4))
    how.dim = maybe(I.dimOrDims(#x.sizes))
    return (how.ord or 2) >= 0 and coarse(x) or x, options(how)
-end)
+end, withGradient 'vector_norm')
 
 op('torch.linalg.matrixNorm', function()
    local x = tensor(floating(), sizes(2, 4))
@@ -555,7 +560,7 @@ op('torch.linalg.norm', function()
    local dim = (count < #x.sizes or boolean()) and I.dims(#x.sizes, count) or nil
    local ord = maybe(count == 1 and vectorOrder() or matrixOrder())
    return x, options { ord = ord, dim = ord and dim or maybe(dim), keepdim = flag() }
-end)
+end, withGradient 'norm')
 
 local function parameters()
    local type, list = floating(), {}
