@@ -90,6 +90,8 @@ end
 
 assert(sumOf(THREADS) == sumOf(0))
 select(2, sumOf(THREADS, 1)):close()
-assert(sumOf(THREADS, 2) == sumOf(0, 2))
+-- Workers outlive a `break`, and must not be reading the buffer when this thread writes to it.
+local alone = sumOf(0, 2)
+assert(sumOf(THREADS, 2) == alone)
 collectgarbage()
 sumOf(THREADS, 1)
