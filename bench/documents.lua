@@ -28,7 +28,7 @@ local function markdown(run)
    return table.concat(lines, '\n') .. '\n'
 end
 
-local LEFT, ROW, UNIT, LONGEST = 230, 24, 110, 3.5
+local LEFT, ROW, UNIT, LONGEST = 260, 24, 90, 4.5
 
 local SVG = [[
 <svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d"
