@@ -1,6 +1,6 @@
 local TH = require 'torch.internal.TH'
-local opaque = require 'nn.internal.opaque'
-local passes = require 'nn.internal.passes'
+local opaque = require 'nn.protocol.opaque'
+local passes = require 'nn.protocol.passes'
 
 ---A loss: a function of an input and a target whose value is one number.
 ---

@@ -1,13 +1,13 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local calls = require 'torch.autograd.calls'
-local capture = require 'nn.internal.graph.capture'
+local capture = require 'nn.graph.capture'
 local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
-local guards = require 'nn.internal.graph.guards'
+local guards = require 'nn.graph.guards'
 local handles = require 'torch.internal.handles'
-local packing = require 'nn.internal.graph.packing'
-local run = require 'nn.internal.graph.run'
+local packing = require 'nn.graph.packing'
+local run = require 'nn.graph.run'
 
 local C, describe = TH.C, arguments.describe
 
@@ -33,7 +33,7 @@ local C, describe = TH.C, arguments.describe
 ---@field private optimizer? table
 ---@field private beforeStep? function
 ---@field private passes? string
----@field private plans nn.internal.graph.Plan[] the latest to have run is first
+---@field private plans nn.graph.Plan[] the latest to have run is first
 ---@field private captures integer
 ---@overload fun(source: function|nn.Module|nn.Criterion, options?: nn.GraphOptions): nn.Graph
 local Graph = torch.class('nn.Graph')
@@ -307,7 +307,7 @@ function Graph:save(path)
    if self.source and not serves(plan) then
       TH.raise('save: the model has changed since the graph was last called; call it again first')
    end
-   require('nn.internal.graph.file').save(plan, checkPath(path, 'save'))
+   require('nn.graph.file').save(plan, checkPath(path, 'save'))
 end
 
 ---Reads a graph for inference. It takes arguments of the types and shapes that it was saved with.
@@ -318,7 +318,7 @@ function Graph.load(path, options)
    local passes = readPasses(arguments.options(options, { passes = true }, 'nn.Graph.load').passes)
    local graph = torch.factory('nn.Graph')()
    graph.plans =
-      { require('nn.internal.graph.file').load(checkPath(path, 'nn.Graph.load'), passes) }
+      { require('nn.graph.file').load(checkPath(path, 'nn.Graph.load'), passes) }
    graph.captures = 0
    return graph
 end

@@ -3,10 +3,10 @@ local aliases = require 'torch.io.aliases'
 local arguments = require 'torch.internal.arguments'
 local checkpoint = require 'torch.autograd.checkpoint'
 local classes = require 'torch.internal.classes'
-local flatten = require 'nn.internal.flatten'
+local flatten = require 'nn.protocol.flatten'
 local gradients = require 'torch.internal.gradients'
-local opaque = require 'nn.internal.opaque'
-local passes = require 'nn.internal.passes'
+local opaque = require 'nn.protocol.opaque'
+local passes = require 'nn.protocol.passes'
 
 ---A function with parameters, and the passes that differentiate it.
 ---

@@ -10,7 +10,7 @@ nn = {}
 require 'nn.functional'
 require 'nn.utils'
 require 'nn.clip'
-require 'nn.internal.global'
+require 'nn.distributed.global'
 require 'nn.Module'
 require 'nn.state'
 require 'nn.Criterion'

@@ -3,8 +3,8 @@ require 'optim'
 require 'vision'
 
 local C = require('torch.internal.TH').C
-local capture = require 'nn.internal.graph.capture'
-local packing = require 'nn.internal.graph.packing'
+local capture = require 'nn.graph.capture'
+local packing = require 'nn.graph.packing'
 local place = require('bench.moonflow.device').place
 
 local F = nn.functional

@@ -4,7 +4,7 @@ local TH = require 'torch.internal.TH'
 local aliases = require 'torch.io.aliases'
 local cudnn = require 'cudnn.internal.package'
 local ops = require 'nn.internal.ops'
-local window = require 'nn.internal.window'
+local window = require 'nn.layers.internal.window'
 
 ---Defines a class on the one that stands for it in files.
 ---@param name string

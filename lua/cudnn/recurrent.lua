@@ -1,10 +1,10 @@
 ---cudnn's recurrent networks: those of `nn`, with their parameters in one vector as cuDNN lays them
 ---out, and their states in fields.
 local TH = require 'torch.internal.TH'
-local common = require 'nn.layers.modern.common'
+local modern = require 'nn.layers.internal.modern'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
-local recurrent = require 'nn.layers.modern.recurrent'
+local recurrent = require 'nn.layers.recurrent.networks'
 
 ---@return nn.internal.Cell
 local function plainCell(activation)
@@ -95,10 +95,10 @@ RNN.mode, RNN.numDirections = 'CUDNN_RNN_RELU', 1
 ---@param rememberStates? boolean whether each forward pass starts from the last one's states
 function RNN:__init(inputSize, hiddenSize, numLayers, batchFirst, dropout, rememberStates)
    parent.__init(self)
-   self.inputSize = common.count(self, 'inputSize', inputSize)
-   self.hiddenSize = common.count(self, 'hiddenSize', hiddenSize)
-   self.numLayers = common.count(self, 'numLayers', numLayers or 1)
-   self.dropout = common.probability(self, 'dropout', dropout or 0)
+   self.inputSize = modern.count(self, 'inputSize', inputSize)
+   self.hiddenSize = modern.count(self, 'hiddenSize', hiddenSize)
+   self.numLayers = modern.count(self, 'numLayers', numLayers or 1)
+   self.dropout = modern.probability(self, 'dropout', dropout or 0)
    self.batchFirst, self.rememberStates = not not batchFirst, not not rememberStates
    self.weight, self.gradWeight, self.train = torch.Tensor(), torch.Tensor(), true
    self:cuda():reset()

@@ -1,10 +1,10 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local buffers = require 'nn.internal.buffers'
+local buffers = require 'nn.protocol.buffers'
 local devices = require 'cutorch.internal.devices'
 local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
-local placement = require 'nn.internal.placement'
+local placement = require 'nn.distributed.placement'
 local regionOf = require 'torch.tensor.region'
 
 local C, scope, NAME = TH.C, TH.scope, 'nn.DataParallelTable'

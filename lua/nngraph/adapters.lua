@@ -1,8 +1,8 @@
 ---The small modules that nngraph puts into networks by itself.
 local TH = require 'torch.internal.TH'
-local buffers = require 'nn.internal.buffers'
+local buffers = require 'nn.protocol.buffers'
 local nest = require 'nn.internal.nest'
-local opaque = require 'nn.internal.opaque'
+local opaque = require 'nn.protocol.opaque'
 
 local function onlyElement(module, list)
    if type(list) ~= 'table' or #list ~= 1 then

@@ -2,7 +2,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local nest = require 'nn.internal.nest'
 local nodes = require 'nngraph.internal.nodes'
-local passes = require 'nn.internal.passes'
+local passes = require 'nn.protocol.passes'
 local schedule = require 'nngraph.internal.schedule'
 
 ---A network made of nodes. With several inputs it takes a table, and with several outputs gives

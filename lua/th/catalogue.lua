@@ -63,6 +63,16 @@ local function enter(index, comment)
    end
 end
 
+---The folders whose files have no public names.
+local PRIVATE = { 'internal', 'nn/protocol', 'nn/graph', 'nn/distributed' }
+
+local function isPrivate(path)
+   for _, folder in ipairs(PRIVATE) do
+      if path:find('/' .. folder .. '/', 1, true) then return true end
+   end
+   return false
+end
+
 ---A package is described by the comment at the head of its init.lua.
 local function enterPackage(index, name)
    local init = assert(package.searchpath(name, package.path))
@@ -72,7 +82,7 @@ local function enterPackage(index, name)
          index.places[placeOf(path, comment.line)] = comment
          if path == init and i == 1 then index.classes[name] = comment end
          local isOptions = (comment.class or ''):find('Options$') -- which public functions take
-         if not path:find('/internal/', #folder, true) then
+         if not isPrivate('/' .. name .. path:sub(#folder + 1)) then
             enter(index, comment)
          elseif isOptions then
             index.classes[comment.class] = comment

@@ -1,10 +1,10 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local buffers = require 'nn.internal.buffers'
+local buffers = require 'nn.protocol.buffers'
 local generators = require 'torch.internal.generators'
 local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
-local passes = require 'nn.internal.passes'
+local passes = require 'nn.protocol.passes'
 
 ---A module written as in PyTorch: its constructor assigns modules to fields, and its `compute`
 ---calls them, in any order and any number of times.

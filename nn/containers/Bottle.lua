@@ -1,9 +1,9 @@
-local adapter = require 'nn.internal.adapter'
+local adapter = require 'nn.containers.internal.adapter'
 local arguments = require 'torch.internal.arguments'
-local buffers = require 'nn.internal.buffers'
-local lists = require 'nn.internal.lists'
+local buffers = require 'nn.protocol.buffers'
+local lists = require 'nn.layers.internal.lists'
 local ops = require 'nn.internal.ops'
-local passes = require 'nn.internal.passes'
+local passes = require 'nn.protocol.passes'
 
 ---Lets a module take more dimensions than it knows of: the leading ones are merged into its batch,
 ---and come apart again in the output.

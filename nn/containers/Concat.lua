@@ -1,5 +1,5 @@
-local branches = require 'nn.internal.branches'
-local joining = require 'nn.internal.joining'
+local branches = require 'nn.containers.internal.branches'
+local joining = require 'nn.containers.internal.joining'
 
 local function wiring(pads)
    return {

@@ -1,4 +1,4 @@
-local branches = require 'nn.internal.branches'
+local branches = require 'nn.containers.internal.branches'
 
 ---Feeds its input to each of its modules, and gives the list of their outputs.
 ---```lua

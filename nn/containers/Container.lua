@@ -1,7 +1,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local nest = require 'nn.internal.nest'
-local opaque = require 'nn.internal.opaque'
+local opaque = require 'nn.protocol.opaque'
 
 ---A module that holds others, and passes on to them what concerns parameters, modes and state.
 ---@class nn.Container: nn.Module

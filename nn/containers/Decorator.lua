@@ -1,4 +1,4 @@
-local buffers = require 'nn.internal.buffers'
+local buffers = require 'nn.protocol.buffers'
 
 ---Wraps one module and passes every call on to it. Subclasses add something around those calls.
 ---@class nn.Decorator: nn.Container

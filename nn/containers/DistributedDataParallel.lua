@@ -1,9 +1,9 @@
-local Reducer = require 'nn.internal.Reducer'
+local Reducer = require 'nn.distributed.Reducer'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local buffers = require 'nn.internal.buffers'
+local buffers = require 'nn.protocol.buffers'
 local options = require 'torch.internal.options'
-local replicas = require 'nn.internal.replicas'
+local replicas = require 'nn.distributed.replicas'
 
 ---Trains one model on all the ranks of a job, each with its own part of the batch. It starts every
 ---rank from the parameters and buffers of rank 0. After each backward pass, autograd's or Torch7's,
@@ -36,7 +36,7 @@ local OPTIONS = {
 ---Kept apart from the modules, so that those can be saved, cloned and converted.
 local reducers = setmetatable({}, { __mode = 'k' })
 
----@return nn.internal.Reducer? reducer nil if there is no other rank
+---@return nn.distributed.Reducer? reducer nil if there is no other rank
 local function reducerOf(self)
    if torch.distributed.worldSize() == 1 then return nil end
    reducers[self] = reducers[self] or Reducer.new(self.modules[1], self.options)

@@ -1,6 +1,6 @@
-local adapter = require 'nn.internal.adapter'
+local adapter = require 'nn.containers.internal.adapter'
 local nest = require 'nn.internal.nest'
-local passes = require 'nn.internal.passes'
+local passes = require 'nn.protocol.passes'
 
 ---Keeps a module's type when the network around it is converted.
 ---@class nn.DontCast: nn.Decorator

@@ -1,7 +1,7 @@
 local arguments = require 'torch.internal.arguments'
-local buffers = require 'nn.internal.buffers'
+local buffers = require 'nn.protocol.buffers'
 local nest = require 'nn.internal.nest'
-local placement = require 'nn.internal.placement'
+local placement = require 'nn.distributed.placement'
 
 ---Runs a module on one CUDA device, and moves its input there. A module whose tensors are on the
 ---CPU runs there instead.

@@ -1,7 +1,7 @@
 local TH = require 'torch.internal.TH'
-local branches = require 'nn.internal.branches'
+local branches = require 'nn.containers.internal.branches'
 local gradients = require 'torch.internal.gradients'
-local lists = require 'nn.internal.lists'
+local lists = require 'nn.layers.internal.lists'
 
 ---Applies one module to each item of a list, through as many clones of it as that takes.
 ---@class nn.MapTable: nn.Container

@@ -1,6 +1,6 @@
 local TH = require 'torch.internal.TH'
 local nest = require 'nn.internal.nest'
-local opaque = require 'nn.internal.opaque'
+local opaque = require 'nn.protocol.opaque'
 
 ---Raises an error as soon as a pass of its module gives a NaN, and says where that came from.
 ---@class nn.NaN: nn.Decorator

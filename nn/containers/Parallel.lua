@@ -1,8 +1,8 @@
 local arguments = require 'torch.internal.arguments'
-local branches = require 'nn.internal.branches'
-local buffers = require 'nn.internal.buffers'
-local joining = require 'nn.internal.joining'
-local lists = require 'nn.internal.lists'
+local branches = require 'nn.containers.internal.branches'
+local buffers = require 'nn.protocol.buffers'
+local joining = require 'nn.containers.internal.joining'
+local lists = require 'nn.layers.internal.lists'
 
 ---Feeds slice i of its input to module i, and joins their outputs.
 ---@class nn.Parallel: nn.Container

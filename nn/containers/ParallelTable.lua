@@ -1,4 +1,4 @@
-local branches = require 'nn.internal.branches'
+local branches = require 'nn.containers.internal.branches'
 
 ---Feeds item i of a list to module i, and gives the list of their outputs.
 ---@class nn.ParallelTable: nn.Container

@@ -1,5 +1,5 @@
 local TH = require 'torch.internal.TH'
-local buffers = require 'nn.internal.buffers'
+local buffers = require 'nn.protocol.buffers'
 
 ---Feeds each module's output to the next. `#net` is the number of modules.
 ---```lua

@@ -1,6 +1,6 @@
 local arguments = require 'torch.internal.arguments'
-local lists = require 'nn.internal.lists'
-local passes = require 'nn.internal.passes'
+local lists = require 'nn.layers.internal.lists'
+local passes = require 'nn.protocol.passes'
 
 ---Learns a module's weight as a direction and a length for each output: `g * v / |v|` (Salimans and
 ---Kingma, 2016).

@@ -1,4 +1,4 @@
-local losses = require 'nn.internal.losses'
+local losses = require 'nn.criterions.internal.losses'
 local ops = require 'nn.internal.ops'
 
 ---The binary cross entropy between probabilities and targets from 0 to 1. It is finite even for a

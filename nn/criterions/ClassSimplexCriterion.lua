@@ -1,9 +1,9 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local losses = require 'nn.internal.losses'
+local losses = require 'nn.criterions.internal.losses'
 local ops = require 'nn.internal.ops'
 
-require 'nn.criterions.MSECriterion'
+require 'nn.criterions.squared'
 
 ---The mean squared distance from the corner of a regular simplex that stands for the class.
 ---@class nn.ClassSimplexCriterion: nn.MSECriterion

@@ -1,6 +1,6 @@
-local losses = require 'nn.internal.losses'
+local losses = require 'nn.criterions.internal.losses'
 local ops = require 'nn.internal.ops'
-local passes = require 'nn.internal.passes'
+local passes = require 'nn.protocol.passes'
 
 ---The negative log-likelihood of class labels under a softmax of the scores.
 ---```lua

@@ -1,4 +1,4 @@
-local losses = require 'nn.internal.losses'
+local losses = require 'nn.criterions.internal.losses'
 local ops = require 'nn.internal.ops'
 
 ---The Kullback-Leibler divergence. The input holds log-probabilities, and the target probabilities.

@@ -1,8 +1,8 @@
 ---Criterions made of others. They call those by their methods, so any subclass will do.
 local TH = require 'torch.internal.TH'
-local losses = require 'nn.internal.losses'
+local losses = require 'nn.criterions.internal.losses'
 local nest = require 'nn.internal.nest'
-local opaque = require 'nn.internal.opaque'
+local opaque = require 'nn.protocol.opaque'
 
 local utils = nn.utils
 

@@ -1,5 +1,5 @@
 ---Losses for pairs that are alike, with a target of 1, or unlike, with -1.
-local losses = require 'nn.internal.losses'
+local losses = require 'nn.criterions.internal.losses'
 local ops = require 'nn.internal.ops'
 
 local F = nn.functional

@@ -1,5 +1,5 @@
 ---Losses that take the logarithm of a sigmoid. They are exact however large the scores are.
-local losses = require 'nn.internal.losses'
+local losses = require 'nn.criterions.internal.losses'
 local ops = require 'nn.internal.ops'
 
 require 'nn.criterions.BCECriterion'

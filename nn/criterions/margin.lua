@@ -1,8 +1,8 @@
 ---Hinge losses, which are zero once the right answer leads by a margin.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local losses = require 'nn.internal.losses'
-local opaque = require 'nn.internal.opaque'
+local losses = require 'nn.criterions.internal.losses'
+local opaque = require 'nn.protocol.opaque'
 local ops = require 'nn.internal.ops'
 
 ---The mean of max(0, margin - input * target), for targets of -1 and 1.

@@ -2,9 +2,9 @@
 ---each spatial dimension, such as `{ height, width }`.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local resample = require 'nn.internal.resample'
-local settings = require 'nn.internal.settings'
-local spatial = require 'nn.internal.spatial'
+local resample = require 'nn.layers.internal.resample'
+local settings = require 'nn.functional.internal.settings'
+local spatial = require 'nn.layers.internal.spatial'
 
 local tensor, WHOLES = arguments.tensor, settings.WHOLES
 

@@ -2,7 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
-local settings = require 'nn.internal.settings'
+local settings = require 'nn.functional.internal.settings'
 
 local C, tensor, TENSOR = TH.C, arguments.tensor, settings.TENSOR
 

@@ -2,9 +2,9 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ops = require 'nn.internal.ops'
-local resample = require 'nn.internal.resample'
-local settings = require 'nn.internal.settings'
-local spatial = require 'nn.internal.spatial'
+local resample = require 'nn.layers.internal.resample'
+local settings = require 'nn.functional.internal.settings'
+local spatial = require 'nn.layers.internal.spatial'
 
 local tensor, WHOLES = arguments.tensor, settings.WHOLES
 

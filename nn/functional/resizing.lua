@@ -1,8 +1,8 @@
 ---Padding and interpolation.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local resample = require 'nn.internal.resample'
-local settings = require 'nn.internal.settings'
+local resample = require 'nn.layers.internal.resample'
+local settings = require 'nn.functional.internal.settings'
 
 local tensor = arguments.tensor
 

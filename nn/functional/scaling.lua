@@ -1,10 +1,10 @@
 ---Scaling by the statistics of a batch, and to unit length.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local batchnorm = require 'nn.internal.batchnorm'
+local batchnorm = require 'nn.layers.internal.batchnorm'
 local checkpoint = require 'torch.autograd.checkpoint'
 local ops = require 'nn.internal.ops'
-local settings = require 'nn.internal.settings'
+local settings = require 'nn.functional.internal.settings'
 
 local tensor, optionalTensor = arguments.tensor, arguments.optionalTensor
 

@@ -3,7 +3,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
-local settings = require 'nn.internal.settings'
+local settings = require 'nn.functional.internal.settings'
 
 local C, tensor = TH.C, arguments.tensor
 

@@ -4,7 +4,7 @@ local lfs = require 'lfs'
 local root = assert(package.searchpath('nn', package.path)):match('^(.*)/nn/init%.lua$')
 
 ---Requires the files in a folder and in those below it, in the order of their names. So a file
----requires any other whose classes it needs as it loads.
+---requires any other whose classes it needs as it loads, and the helpers in `internal`.
 ---@param name string such as 'nn.layers'
 local function requireAll(name)
    local entries = {}
@@ -16,7 +16,7 @@ local function requireAll(name)
       local file = entry:match('^([%w_]+)%.lua$')
       if file then
          require(name .. '.' .. file)
-      elseif entry:find('^%l+$') then
+      elseif entry:find('^%l+$') and entry ~= 'internal' then
          requireAll(name .. '.' .. entry)
       end
    end

@@ -9,7 +9,7 @@ local classes = require 'torch.internal.classes'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local layers = require 'nn.legacy.signatures'
-local passes = require 'nn.internal.passes'
+local passes = require 'nn.protocol.passes'
 local setOf = require 'torch.internal.setOf'
 
 local C, scope = TH.C, TH.scope

@@ -1,5 +1,5 @@
 local TH = require 'torch.internal.TH'
-local jacobian = require 'nn.internal.jacobian'
+local jacobian = require 'nn.tools.internal.jacobian'
 
 local Jacobian, randomise, distance = nn.Jacobian, jacobian.randomise, jacobian.distance
 

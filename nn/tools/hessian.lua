@@ -11,4 +11,4 @@
 nn.hessian = {}
 
 ---Adds the methods. Calling it again does nothing.
-function nn.hessian.enable() require 'nn.internal.hessian' end
+function nn.hessian.enable() require 'nn.tools.internal.hessian' end

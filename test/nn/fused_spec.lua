@@ -1,10 +1,10 @@
 -- The paths that save passes over memory, against the plain ones that they stand for.
-local batchnorm = require 'nn.internal.batchnorm'
+local batchnorm = require 'nn.layers.internal.batchnorm'
 local draw = require 'test.support.draw'
 local gradcheck = require 'test.support.gradcheck'
 local kernels = require 'test.support.kernels'
 local ops = require 'nn.internal.ops'
-local spatial = require 'nn.internal.spatial'
+local spatial = require 'nn.layers.internal.spatial'
 
 local F = nn.functional
 local compare, random = kernels.compare, kernels.random

@@ -2,7 +2,7 @@
 local draw = require 'test.support.draw'
 local gradcheck = require 'test.support.gradcheck'
 local kernels = require 'test.support.kernels'
-local spatial = require 'nn.internal.spatial'
+local spatial = require 'nn.layers.internal.spatial'
 
 local F = nn.functional
 local compare, joined, list, random = kernels.compare, kernels.joined, kernels.list, kernels.random
@@ -368,7 +368,7 @@ describe('the kernels #kernel', function()
    end)
 
    describe('of batch normalisation', function()
-      local batchnorm, ops = require 'nn.internal.batchnorm', require 'nn.internal.ops'
+      local batchnorm, ops = require 'nn.layers.internal.batchnorm', require 'nn.internal.ops'
 
       local EPSILON = 1e-3
       local SIZES = {

@@ -1,7 +1,7 @@
 local draw = require 'test.support.draw'
 local gradcheck = require 'test.support.gradcheck'
 local layers = require 'test.support.layers'
-local resample = require 'nn.internal.resample'
+local resample = require 'nn.layers.internal.resample'
 
 local T = layers.T
 

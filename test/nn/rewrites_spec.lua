@@ -4,7 +4,7 @@ local fused = require 'test.support.fused'
 local gradcheck = require 'test.support.gradcheck'
 local kernels = require 'test.support.kernels'
 local ops = require 'nn.internal.ops'
-local spatial = require 'nn.internal.spatial'
+local spatial = require 'nn.layers.internal.spatial'
 
 local F = nn.functional
 local compare, joined, list, random = kernels.compare, kernels.joined, kernels.list, kernels.random

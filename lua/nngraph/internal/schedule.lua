@@ -3,10 +3,10 @@
 ---
 ---The values themselves stay in the nodes' `input` and `gradOutput`, where programs look for them.
 local TH = require 'torch.internal.TH'
-local buffers = require 'nn.internal.buffers'
+local buffers = require 'nn.protocol.buffers'
 local nest = require 'nn.internal.nest'
 local nodes = require 'nngraph.internal.nodes'
-local opaque = require 'nn.internal.opaque'
+local opaque = require 'nn.protocol.opaque'
 
 local isNothing, sum = buffers.isNothing, buffers.sum
 

@@ -29,10 +29,13 @@ local function onRecord(_, f)
    if not isCompiled[f] then jit.off(f) end
 end
 
+local CORE_OF_NN = { ['nn/protocol'] = true, ['nn/graph'] = true, ['nn/distributed'] = true }
+
 ---Whether code opens regions, sets modes or calls C, and so must be left to finish.
 local function isCore(source)
    if source:find('/workers/waiting%.lua$') then return false end
-   return frames.isIn('torch', source) or source:find('/internal/%w+%.lua$')
+   local folder = source:match('/(%w+/%w+)/%w+%.lua$') or ''
+   return frames.isIn('torch', source) or folder:find('/internal$') or CORE_OF_NN[folder]
 end
 
 local function onInterrupt()

@@ -69,7 +69,7 @@ local function abandon()
 end
 
 ---While a graph is being captured, the object that wants to hear what TH cannot see.
----@type nn.internal.graph.Capture?
+---@type nn.graph.Capture?
 TH.capture = nil
 
 ---The level, for its caller, of the innermost function that is the program's, not the framework's.

@@ -1,9 +1,9 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local batchnorm = require 'nn.internal.batchnorm'
+local batchnorm = require 'nn.layers.internal.batchnorm'
 local class = require 'vision.internal.class'
 local nest = require 'nn.internal.nest'
-local region = require 'nn.internal.region'
+local region = require 'nn.protocol.region'
 
 local C, scope, tensor, optionalTensor = TH.C, TH.scope, arguments.tensor, arguments.optionalTensor
 

@@ -2,7 +2,7 @@
 local WindowAttention = require 'vision.internal.WindowAttention'
 local class = require 'vision.internal.class'
 local classifier = require 'vision.internal.classifier'
-local noise = require 'nn.internal.noise'
+local noise = require 'nn.layers.internal.noise'
 
 ---@class vision.models
 local models = require('vision.internal.package').models

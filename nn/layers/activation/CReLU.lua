@@ -1,5 +1,5 @@
 local arguments = require 'torch.internal.arguments'
-local axes = require 'nn.internal.axes'
+local axes = require 'nn.layers.internal.axes'
 local ops = require 'nn.internal.ops'
 
 ---Joins max(input, 0) and max(-input, 0), which doubles the features.

@@ -1,6 +1,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local axes = require 'nn.internal.axes'
+local axes = require 'nn.layers.internal.axes'
 local ops = require 'nn.internal.ops'
 
 ---The first half of the input, times the sigmoid of the second.

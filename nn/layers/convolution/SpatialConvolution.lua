@@ -1,5 +1,5 @@
 local common = require 'nn.layers.convolution.common'
-local window = require 'nn.internal.window'
+local window = require 'nn.layers.internal.window'
 
 require 'nn.layers.linear.Linear'
 

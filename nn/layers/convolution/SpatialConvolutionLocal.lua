@@ -1,8 +1,8 @@
 local TH = require 'torch.internal.TH'
 local common = require 'nn.layers.convolution.common'
 local ops = require 'nn.internal.ops'
-local resample = require 'nn.internal.resample'
-local window = require 'nn.internal.window'
+local resample = require 'nn.layers.internal.resample'
+local window = require 'nn.layers.internal.window'
 
 require 'nn.layers.linear.Linear'
 

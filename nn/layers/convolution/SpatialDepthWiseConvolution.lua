@@ -1,7 +1,7 @@
 local common = require 'nn.layers.convolution.common'
 local ops = require 'nn.internal.ops'
-local spatial = require 'nn.internal.spatial'
-local window = require 'nn.internal.window'
+local spatial = require 'nn.layers.internal.spatial'
+local window = require 'nn.layers.internal.window'
 
 require 'nn.layers.convolution.SpatialConvolution'
 require 'nn.layers.linear.Linear'

@@ -1,4 +1,4 @@
-local window = require 'nn.internal.window'
+local window = require 'nn.layers.internal.window'
 
 require 'nn.layers.convolution.SpatialConvolution'
 

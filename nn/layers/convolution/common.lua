@@ -1,9 +1,9 @@
 ---The parts that several convolution layers have in common.
 local TH = require 'torch.internal.TH'
-local initial = require 'nn.internal.initial'
+local initial = require 'nn.layers.internal.initial'
 local nest = require 'nn.internal.nest'
-local spatial = require 'nn.internal.spatial'
-local window = require 'nn.internal.window'
+local spatial = require 'nn.layers.internal.spatial'
+local window = require 'nn.layers.internal.window'
 
 local common = {}
 

@@ -1,11 +1,11 @@
 ---Convolutions in which a table lists the pairs of planes that are connected.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local initial = require 'nn.internal.initial'
+local initial = require 'nn.layers.internal.initial'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
-local spatial = require 'nn.internal.spatial'
-local window = require 'nn.internal.window'
+local spatial = require 'nn.layers.internal.spatial'
+local window = require 'nn.layers.internal.window'
 
 ---A 2D convolution with a kernel for each row of a connection table (see nn.tables).
 ---@class nn.SpatialConvolutionMap: nn.Module

@@ -1,8 +1,8 @@
 ---LeNet's pooling layers: the sum of each window, with a learned factor and bias for each plane.
-local initial = require 'nn.internal.initial'
+local initial = require 'nn.layers.internal.initial'
 local ops = require 'nn.internal.ops'
-local spatial = require 'nn.internal.spatial'
-local window = require 'nn.internal.window'
+local spatial = require 'nn.layers.internal.spatial'
+local window = require 'nn.layers.internal.window'
 
 ---bias + weight * the sum of each window of x's last two dimensions.
 local function subsample(x, size, stride, weight, bias)

@@ -1,8 +1,8 @@
 ---Convolutions along the frames of frames x features, or of a batch of those.
-local initial = require 'nn.internal.initial'
+local initial = require 'nn.layers.internal.initial'
 local ops = require 'nn.internal.ops'
-local spatial = require 'nn.internal.spatial'
-local window = require 'nn.internal.window'
+local spatial = require 'nn.layers.internal.spatial'
+local window = require 'nn.layers.internal.window'
 
 require 'nn.layers.linear.Linear'
 

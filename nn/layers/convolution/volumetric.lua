@@ -1,7 +1,7 @@
 ---Convolutions of planes x time x height x width, or of a batch of those. Their settings come in
 ---threes, for time, width and height, and mean what those of the 2D layers do.
 local common = require 'nn.layers.convolution.common'
-local window = require 'nn.internal.window'
+local window = require 'nn.layers.internal.window'
 
 require 'nn.layers.linear.Linear'
 

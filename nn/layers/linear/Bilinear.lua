@@ -1,7 +1,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local features = require 'nn.internal.features'
-local initial = require 'nn.internal.initial'
+local features = require 'nn.layers.internal.features'
+local initial = require 'nn.layers.internal.initial'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 

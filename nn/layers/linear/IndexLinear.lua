@@ -1,10 +1,10 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local features = require 'nn.internal.features'
-local initial = require 'nn.internal.initial'
+local features = require 'nn.layers.internal.features'
+local initial = require 'nn.layers.internal.initial'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
-local passes = require 'nn.internal.passes'
+local passes = require 'nn.protocol.passes'
 
 ---A linear layer for sparse vectors that keeps the gradient of its weight sparse too, in `running`,
 ---so it learns through `updateParameters` and not through `getParameters`. Its input is one of:

@@ -1,6 +1,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local features = require 'nn.internal.features'
+local features = require 'nn.layers.internal.features'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 

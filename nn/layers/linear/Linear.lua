@@ -1,4 +1,4 @@
-local initial = require 'nn.internal.initial'
+local initial = require 'nn.layers.internal.initial'
 local ops = require 'nn.internal.ops'
 
 ---weight * input + bias, for a vector or for each row of a batch.

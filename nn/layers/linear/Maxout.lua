@@ -1,4 +1,4 @@
-local features = require 'nn.internal.features'
+local features = require 'nn.layers.internal.features'
 
 ---The largest of several linear maps of the input, for each output.
 ---@class nn.Maxout: nn.Sequential

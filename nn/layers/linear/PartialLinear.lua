@@ -1,6 +1,6 @@
 local arguments = require 'torch.internal.arguments'
-local buffers = require 'nn.internal.buffers'
-local features = require 'nn.internal.features'
+local buffers = require 'nn.protocol.buffers'
+local features = require 'nn.layers.internal.features'
 
 ---A linear layer for batches that can compute, and learn, just some of its outputs.
 ---@class nn.PartialLinear: nn.Module

@@ -1,8 +1,8 @@
 ---Layers that compare their input with learned centres.
-local features = require 'nn.internal.features'
-local initial = require 'nn.internal.initial'
+local features = require 'nn.layers.internal.features'
+local initial = require 'nn.layers.internal.initial'
 local ops = require 'nn.internal.ops'
-local passes = require 'nn.internal.passes'
+local passes = require 'nn.protocol.passes'
 
 ---The lengths of the vectors along `dim`, which stays with size 1.
 local function lengths(x, dim) return x:norm(2, dim) end

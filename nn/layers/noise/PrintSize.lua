@@ -1,4 +1,4 @@
-local passes = require 'nn.internal.passes'
+local passes = require 'nn.protocol.passes'
 
 ---Prints the sizes of what passes through it, in both directions.
 ---@class nn.PrintSize: nn.Module

@@ -1,5 +1,5 @@
 local arguments = require 'torch.internal.arguments'
-local noise = require 'nn.internal.noise'
+local noise = require 'nn.layers.internal.noise'
 local ops = require 'nn.internal.ops'
 
 ---Adds Gaussian noise while training, and its mean otherwise.

@@ -1,4 +1,4 @@
-local features = require 'nn.internal.features'
+local features = require 'nn.layers.internal.features'
 
 ---Gives the features of a vector, or of each row of a batch, mean 0 and variance 1, and then a
 ---learned scale and shift.

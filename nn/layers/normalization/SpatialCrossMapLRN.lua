@@ -1,10 +1,10 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local features = require 'nn.internal.features'
+local features = require 'nn.layers.internal.features'
 local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
-local spatial = require 'nn.internal.spatial'
+local spatial = require 'nn.layers.internal.spatial'
 
 ---Local response normalisation: x / (k + alpha * m) ^ beta, where m is the mean square of that
 ---pixel over the `size` planes around x's. Planes beyond the ends count as zeros.

@@ -1,7 +1,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 
-require 'nn.layers.normalization.BatchNormalization'
+require 'nn.layers.normalization.batchwise'
 
 ---Batch normalisation that, in training, uses the mean and the variance of all the ranks' batches
 ---together. Its input has any number of dimensions after the batch and the features.

@@ -5,11 +5,11 @@
 ---Torch7 runs, so that it can load what is saved here.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local features = require 'nn.internal.features'
+local features = require 'nn.layers.internal.features'
 local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
-local spatial = require 'nn.internal.spatial'
+local spatial = require 'nn.layers.internal.spatial'
 
 local F = nn.functional
 

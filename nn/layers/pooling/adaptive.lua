@@ -1,7 +1,7 @@
 ---Pooling to a fixed size, with windows that suit the input.
 local common = require 'nn.layers.pooling.common'
-local resample = require 'nn.internal.resample'
-local window = require 'nn.internal.window'
+local resample = require 'nn.layers.internal.resample'
+local window = require 'nn.layers.internal.window'
 
 ---The mean of each window.
 ---@class nn.SpatialAdaptiveAveragePooling: nn.Module

@@ -1,8 +1,8 @@
 ---The mean of each window in each plane.
 local common = require 'nn.layers.pooling.common'
 local ops = require 'nn.internal.ops'
-local spatial = require 'nn.internal.spatial'
-local window = require 'nn.internal.window'
+local spatial = require 'nn.layers.internal.spatial'
+local window = require 'nn.layers.internal.window'
 
 local function pool(module, dims, input)
    local how = window.settings(module, dims)

@@ -1,5 +1,5 @@
 ---The parts that several pooling layers have in common.
-local window = require 'nn.internal.window'
+local window = require 'nn.layers.internal.window'
 
 local common = {}
 

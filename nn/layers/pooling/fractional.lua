@@ -3,8 +3,8 @@
 local TH = require 'torch.internal.TH'
 local common = require 'nn.layers.pooling.common'
 local ops = require 'nn.internal.ops'
-local resample = require 'nn.internal.resample'
-local window = require 'nn.internal.window'
+local resample = require 'nn.layers.internal.resample'
+local window = require 'nn.layers.internal.window'
 
 ---Sets the fields for these axes, from a window size for each and then a size or ratio for each.
 local function configure(module, axes, ...)

@@ -1,9 +1,9 @@
 ---The maximum of each window in each plane. The field `indices` tells where in its plane each
 ---maximum of the last forward pass was.
 local common = require 'nn.layers.pooling.common'
-local passes = require 'nn.internal.passes'
-local spatial = require 'nn.internal.spatial'
-local window = require 'nn.internal.window'
+local passes = require 'nn.protocol.passes'
+local spatial = require 'nn.layers.internal.spatial'
+local window = require 'nn.layers.internal.window'
 
 ---Pools, and leaves in the module what an unpooling needs.
 local function pool(module, dims, input)

@@ -2,7 +2,7 @@
 local TH = require 'torch.internal.TH'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
-local window = require 'nn.internal.window'
+local window = require 'nn.layers.internal.window'
 
 local function checkPower(module, power)
    if type(power) ~= 'number' or power == 0 or power ~= power then

@@ -1,8 +1,8 @@
 ---Pooling along the frames of frames x features, or of a batch of those.
 local common = require 'nn.layers.pooling.common'
 local ops = require 'nn.internal.ops'
-local spatial = require 'nn.internal.spatial'
-local window = require 'nn.internal.window'
+local spatial = require 'nn.layers.internal.spatial'
+local window = require 'nn.layers.internal.window'
 
 ---The maximum of each feature in each window of frames.
 ---@class nn.TemporalMaxPooling: nn.Module

@@ -2,7 +2,7 @@
 ---zeros.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local resample = require 'nn.internal.resample'
+local resample = require 'nn.layers.internal.resample'
 
 local function attach(module, pooling, class)
    if not torch.isTypeOf(pooling, class) then

@@ -1,8 +1,8 @@
 ---Layers that add to the edges of each plane, or with a negative amount crop them.
 local TH = require 'torch.internal.TH'
 local nest = require 'nn.internal.nest'
-local resample = require 'nn.internal.resample'
-local window = require 'nn.internal.window'
+local resample = require 'nn.layers.internal.resample'
+local window = require 'nn.layers.internal.window'
 
 local ANY_AMOUNT = -2 ^ 31
 

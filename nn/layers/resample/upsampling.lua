@@ -1,8 +1,8 @@
 ---Layers that enlarge each plane. Linear interpolation keeps the values at the corners.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local resample = require 'nn.internal.resample'
-local window = require 'nn.internal.window'
+local resample = require 'nn.layers.internal.resample'
+local window = require 'nn.layers.internal.window'
 
 local SIZE_FIELDS = { 'odepth', 'oheight', 'owidth' }
 

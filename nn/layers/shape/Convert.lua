@@ -1,6 +1,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local axes = require 'nn.internal.axes'
+local axes = require 'nn.layers.internal.axes'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 

@@ -1,5 +1,5 @@
 local arguments = require 'torch.internal.arguments'
-local passes = require 'nn.internal.passes'
+local passes = require 'nn.protocol.passes'
 
 ---Converts the input to the type of `output`, and the gradient to that of `gradInput`.
 ---@class nn.Copy: nn.Module

@@ -1,5 +1,5 @@
-local buffers = require 'nn.internal.buffers'
-local lists = require 'nn.internal.lists'
+local buffers = require 'nn.protocol.buffers'
+local lists = require 'nn.layers.internal.lists'
 
 ---The element-wise product of a list of tensors. Like `nn.CAddTable`, it writes its own passes for
 ---the sake of recurrent networks.

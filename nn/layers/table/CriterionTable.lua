@@ -1,6 +1,6 @@
-local buffers = require 'nn.internal.buffers'
-local lists = require 'nn.internal.lists'
-local opaque = require 'nn.internal.opaque'
+local buffers = require 'nn.protocol.buffers'
+local lists = require 'nn.layers.internal.lists'
+local opaque = require 'nn.protocol.opaque'
 
 ---A criterion as a module: it takes `{input, target}`, and its output is the loss.
 ---@class nn.CriterionTable: nn.Module

@@ -1,5 +1,5 @@
-local buffers = require 'nn.internal.buffers'
-local lists = require 'nn.internal.lists'
+local buffers = require 'nn.protocol.buffers'
+local lists = require 'nn.layers.internal.lists'
 
 ---Lists the tensors of nested lists, depth first. They and their gradients are not copied.
 ---@class nn.FlattenTable: nn.Module

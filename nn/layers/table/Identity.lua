@@ -1,4 +1,4 @@
-local buffers = require 'nn.internal.buffers'
+local buffers = require 'nn.protocol.buffers'
 
 ---Passes on its input, whatever that is, and its gradOutput. Neither is copied.
 ---@class nn.Identity: nn.Module

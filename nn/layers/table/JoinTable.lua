@@ -1,4 +1,4 @@
-local lists = require 'nn.internal.lists'
+local lists = require 'nn.layers.internal.lists'
 
 ---Joins a list of tensors along a dimension. They are converted to the module's type.
 ---```lua

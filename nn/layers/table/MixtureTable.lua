@@ -1,5 +1,5 @@
 local arguments = require 'torch.internal.arguments'
-local lists = require 'nn.internal.lists'
+local lists = require 'nn.layers.internal.lists'
 local ops = require 'nn.internal.ops'
 
 ---Given `{gater, experts}`, the sum of the experts weighted by the gater. The gater is a vector

@@ -1,6 +1,6 @@
 local arguments = require 'torch.internal.arguments'
-local buffers = require 'nn.internal.buffers'
-local lists = require 'nn.internal.lists'
+local buffers = require 'nn.protocol.buffers'
+local lists = require 'nn.layers.internal.lists'
 
 ---Passes on a run of the items of a list, and their gradients. Neither is copied.
 ---@class nn.NarrowTable: nn.Module

@@ -1,6 +1,6 @@
 local TH = require 'torch.internal.TH'
-local buffers = require 'nn.internal.buffers'
-local lists = require 'nn.internal.lists'
+local buffers = require 'nn.protocol.buffers'
+local lists = require 'nn.layers.internal.lists'
 local nest = require 'nn.internal.nest'
 
 local C, scope = TH.C, TH.scope

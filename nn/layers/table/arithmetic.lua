@@ -1,6 +1,6 @@
 ---Element-wise functions of a list of tensors, besides the sum and the product.
 local arguments = require 'torch.internal.arguments'
-local lists = require 'nn.internal.lists'
+local lists = require 'nn.layers.internal.lists'
 local ops = require 'nn.internal.ops'
 
 local function initialise(self)

@@ -1,7 +1,7 @@
 ---Measures of two vectors, or of each pair of rows of two matrices. The output is a vector with an
 ---element for each pair.
 local arguments = require 'torch.internal.arguments'
-local lists = require 'nn.internal.lists'
+local lists = require 'nn.layers.internal.lists'
 local ops = require 'nn.internal.ops'
 
 local function initialise(self)

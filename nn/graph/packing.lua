@@ -1,0 +1,118 @@
+---A graph takes and gives flat lists of tensors, and Lua functions take and give any values.
+local TH = require 'torch.internal.TH'
+local handles = require 'torch.internal.handles'
+
+local kindOf = handles.kindOf
+
+local packing = {}
+
+---Values with their tensors taken out. It can be written as JSON if the rest are plain.
+---@class nn.graph.Skeleton
+---@field tensor? integer its place in the list
+---@field keys? nn.graph.Skeleton[] those of a table, in a fixed order
+---@field items? nn.graph.Skeleton[]
+---@field number? string with all its digits
+---@field value? any
+---@field text? string what tells the value from others, where its address does not
+
+local MAX_DEPTH = 100
+
+local function precedes(a, b)
+   if type(a) ~= type(b) then return type(a) < type(b) end
+   if type(a) == 'number' or type(a) == 'string' then return a < b end
+   return ('%p %s'):format(a, a) < ('%p %s'):format(b, b)
+end
+
+local function isPlainTable(value) return type(value) == 'table' and not getmetatable(value) end
+
+---A text that is the same for two storages if their types and elements are.
+---@param storage torch.Storage
+---@return string
+function packing.contents(storage)
+   local parts = { torch.type(storage) }
+   for i = 1, #storage do
+      parts[i + 1] = ('%.17g'):format(storage[i])
+   end
+   return table.concat(parts, ' ')
+end
+
+local function leaf(value)
+   if kindOf(value) == 'storage' then return { value = value, text = packing.contents(value) } end
+   if type(value) == 'cdata' then return { value = value, text = tostring(value) } end
+   return type(value) == 'number' and { number = ('%.17g'):format(value) } or { value = value }
+end
+
+local function strip(value, tensors, depth)
+   if kindOf(value) == 'tensor' then
+      tensors[#tensors + 1] = value
+      return { tensor = #tensors }
+   end
+   if not isPlainTable(value) then return leaf(value) end
+   if depth > MAX_DEPTH then
+      TH.raise(
+         'nn.Graph: tables can be nested up to %d deep, and cannot hold themselves',
+         MAX_DEPTH
+      )
+   end
+   local keys, items = {}, {}
+   for key in pairs(value) do
+      keys[#keys + 1] = key
+   end
+   table.sort(keys, precedes)
+   for i, key in ipairs(keys) do
+      keys[i], items[i] = leaf(key), strip(value[key], tensors, depth + 1)
+   end
+   return { keys = keys, items = items }
+end
+
+---@param ... any
+---@return torch.Tensor[] tensors
+---@return nn.graph.Skeleton
+function packing.flatten(...)
+   local tensors = {}
+   return tensors, strip(table.pack(...), tensors, 0)
+end
+
+local function fill(skeleton, tensors)
+   if skeleton.tensor then return tensors[skeleton.tensor] end
+   if skeleton.number then return tonumber(skeleton.number) end
+   if not skeleton.keys then return skeleton.value end
+   local value = {}
+   for i, key in ipairs(skeleton.keys) do
+      value[fill(key)] = fill(skeleton.items[i], tensors)
+   end
+   return value
+end
+
+---The values that were flattened, with other tensors.
+---@param skeleton nn.graph.Skeleton
+---@param tensors torch.Tensor[]
+---@return any ...
+function packing.restore(skeleton, tensors)
+   local values = fill(skeleton, tensors) --[[@as table]]
+   return unpack(values, 1, values.n)
+end
+
+local PLAIN = { ['nil'] = true, boolean = true, string = true }
+
+---A text that is the same for two skeletons if they restore alike, while both are alive.
+---@param skeleton nn.graph.Skeleton
+---@return string text
+---@return boolean plain whether it has only tensors, tables, numbers, strings and truth values
+function packing.form(skeleton)
+   local value = skeleton.value
+   if not skeleton.keys then
+      local text = skeleton.tensor and 'T' or skeleton.number or skeleton.text
+      local format = type(value) == 'string' and '%q' or PLAIN[type(value)] and '%s' or '%p'
+      return text or format:format(value), PLAIN[type(value)] or false
+   end
+   local parts, plain = {}, true
+   for i, key in ipairs(skeleton.keys) do
+      local name, plainName = packing.form(key)
+      local item, plainItem = packing.form(skeleton.items[i])
+      parts[i], plain = name .. '=' .. item, plain and plainName and plainItem
+   end
+   return '{' .. table.concat(parts, ',') .. '}', plain
+end
+
+return packing

@@ -1,0 +1,135 @@
+---What the layers of this folder share: their definition, and the checks of their arguments.
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local classes = require 'torch.internal.classes'
+local nest = require 'nn.internal.nest'
+local ops = require 'nn.internal.ops'
+
+local modern = {}
+
+---Defines a class under a name that Torch7 left free, and that programs have therefore used for
+---classes of their own. Neither is ever taken for the other: this one is saved under a second
+---name, and refuses a file that holds the program's.
+---@param name string
+---@param parentName string
+---@return any class
+---@return any parent
+function modern.class(name, parentName)
+   local class, parent = torch.class(name, parentName)
+   class.__savedAs = name:gsub('^nn', 'nn.modern')
+   classes.byName[class.__savedAs] = class
+   function class:__init()
+      parent.__init(self)
+      self.builtIn = true
+   end
+   function class:read(file)
+      parent.read(self, file)
+      if torch.type(self) == name and not self.builtIn then
+         TH.raise(
+            'the file holds an %s that is not the built-in one: '
+               .. 'first require the code that defines that class',
+            name
+         )
+      end
+   end
+   return class, { __init = class.__init }
+end
+
+---Raises the error for a bad argument of a constructor.
+---@param module nn.Module
+---@param name string
+---@param wanted string
+---@param value any
+function modern.refuse(module, name, wanted, value)
+   TH.raise(
+      '%s: %s must be %s, not %s',
+      torch.type(module),
+      name,
+      wanted,
+      arguments.describe(value)
+   )
+end
+
+---@param module nn.Module
+---@param name string
+---@param value any
+---@return integer
+function modern.count(module, name, value)
+   if type(value) ~= 'number' or value < 1 or value % 1 ~= 0 then
+      modern.refuse(module, name, 'a whole number from 1 up', value)
+   end
+   return value
+end
+
+---@param module nn.Module
+---@param name string
+---@param value any
+---@return number
+function modern.probability(module, name, value)
+   if type(value) ~= 'number' or not (value >= 0 and value <= 1) then
+      modern.refuse(module, name, 'from 0 to 1', value)
+   end
+   return value
+end
+
+---A constructor's options, with the defaults filled in. Each must have the type of its default.
+---@param module nn.Module
+---@param given? table
+---@param defaults table<string, any>
+---@return table
+function modern.options(module, given, defaults)
+   if given ~= nil and type(given) ~= 'table' then
+      TH.raise(
+         'the built-in %s takes a table of options, not %s; '
+            .. 'to use another class of that name, first require the code that defines it',
+         torch.type(module),
+         arguments.describe(given)
+      )
+   end
+   local known, options = {}, {}
+   for key, default in pairs(defaults) do
+      known[key], options[key] = type(default), default
+   end
+   for key, value in pairs(arguments.options(given, known, torch.type(module))) do
+      if type(value) ~= known[key] then modern.refuse(module, key, 'a ' .. known[key], value) end
+      options[key] = value
+   end
+   return options
+end
+
+---The parts of an input that is a tensor, or a table of tensors and named options.
+---@param module nn.Module
+---@param input any
+---@param known table the keys that a table may have
+---@return table parts
+function modern.parts(module, input, known)
+   if torch.isTensor(input) then return { input } end
+   local name = torch.type(module)
+   if type(input) ~= 'table' or not input[1] then
+      TH.raise(
+         '%s: expected a tensor or a list of them as input, got %s',
+         name,
+         nest.describe(input)
+      )
+   end
+   for key, value in pairs(arguments.options(input, known, name)) do
+      if type(key) == 'number' then arguments.tensor(value, name) end
+   end
+   return input
+end
+
+---x under other sizes, without a copy where that is possible.
+---@param x torch.Tensor
+---@param ... integer
+---@return torch.Tensor
+function modern.reshape(x, ...) return ops.reshape(x, arguments.shape('reshape', ...)) end
+
+---Applies dropout if the module is training.
+---@param module nn.Module
+---@param x torch.Tensor
+---@return torch.Tensor
+function modern.dropout(module, x)
+   return module.train and module.dropout > 0 and ops.keyedDropout(x, module.dropout) or x
+end
+
+return modern

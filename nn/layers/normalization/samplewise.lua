@@ -1,0 +1,114 @@
+---Normalisations that treat each sample by itself, and so do the same in training and evaluation.
+local TH = require 'torch.internal.TH'
+local modern = require 'nn.layers.internal.modern'
+local nest = require 'nn.internal.nest'
+
+local F = nn.functional
+
+local function reset(module)
+   if module.weight then module.weight:detach():fill(1) end
+   if module.bias then module.bias:detach():zero() end
+end
+
+local function addAffine(module, sizes, weight, bias)
+   if weight then module:addParameter('weight', torch.ones(unpack(sizes))) end
+   if weight and bias then module:addParameter('bias', torch.zeros(unpack(sizes))) end
+end
+
+local function sizeList(module, shape)
+   if torch.isStorage(shape) then shape = shape:totable() end
+   if type(shape) ~= 'table' then shape = { shape } end
+   local sizes = {}
+   for i = 1, math.max(#shape, 1) do
+      sizes[i] = modern.count(module, 'a size', shape[i])
+   end
+   return sizes
+end
+
+local function withShape(module)
+   return ('%s(%s)'):format(torch.type(module), table.concat(module.normalizedShape, 'x'))
+end
+
+---Gives each slice over the last dimensions the mean 0 and the variance 1, then scales and shifts.
+---@class nn.LayerNorm: nn.Module
+---@field weight? torch.Tensor
+---@field bias? torch.Tensor
+local LayerNorm, parent = modern.class('nn.LayerNorm', 'nn.Module')
+
+LayerNorm.reset, LayerNorm.__tostring__ = reset, withShape
+
+---@param shape integer|integer[]|torch.Storage the sizes of those dimensions
+---@param options? { eps?: number, elementwiseAffine?: boolean, bias?: boolean }
+function LayerNorm:__init(shape, options)
+   parent.__init(self)
+   options = modern.options(self, options, { eps = 1e-5, elementwiseAffine = true, bias = true })
+   self.normalizedShape, self.eps = sizeList(self, shape), options.eps
+   addAffine(self, self.normalizedShape, options.elementwiseAffine, options.bias)
+end
+
+function LayerNorm:compute(input)
+   local options = { weight = self.weight, bias = self.bias, eps = self.eps }
+   return F.layerNorm(input, self.normalizedShape, options)
+end
+
+---Divides each slice over the last dimensions by its root mean square, then scales it.
+---@class nn.RMSNorm: nn.Module
+---@field weight? torch.Tensor
+local RMSNorm = modern.class('nn.RMSNorm', 'nn.Module')
+
+RMSNorm.reset, RMSNorm.__tostring__ = reset, withShape
+
+---@param shape integer|integer[]|torch.Storage the sizes of those dimensions
+---@param options? { eps?: number, elementwiseAffine?: boolean } eps is by default the precision of
+---the input's type
+function RMSNorm:__init(shape, options)
+   parent.__init(self)
+   local affine =
+      modern.options(self, options, { eps = 0, elementwiseAffine = true }).elementwiseAffine
+   self.normalizedShape, self.eps = sizeList(self, shape), options and options.eps
+   addAffine(self, self.normalizedShape, affine, false)
+end
+
+function RMSNorm:compute(input)
+   return F.rmsNorm(input, self.normalizedShape, { weight = self.weight, eps = self.eps })
+end
+
+---Normalises each group of channels in each sample of a batch, then scales and shifts each channel.
+---@class nn.GroupNorm: nn.Module
+---@field weight? torch.Tensor
+---@field bias? torch.Tensor
+local GroupNorm = modern.class('nn.GroupNorm', 'nn.Module')
+
+GroupNorm.reset = reset
+
+---@param groups integer
+---@param channels integer
+---@param options? { eps?: number, affine?: boolean, bias?: boolean }
+function GroupNorm:__init(groups, channels, options)
+   parent.__init(self)
+   options = modern.options(self, options, { eps = 1e-5, affine = true, bias = true })
+   self.numGroups = modern.count(self, 'the number of groups', groups)
+   self.numChannels, self.eps = modern.count(self, 'the number of channels', channels), options.eps
+   if channels % groups ~= 0 then
+      TH.raise('%s: cannot split %d channels into %d groups', torch.type(self), channels, groups)
+   end
+   addAffine(self, { channels }, options.affine, options.bias)
+end
+
+function GroupNorm:compute(input)
+   if input:dim() < 2 or input:size(2) ~= self.numChannels then
+      local got = nest.describe(input)
+      TH.raise(
+         '%s: expected a batch of %d channels, got %s',
+         self.__typename,
+         self.numChannels,
+         got
+      )
+   end
+   local options = { weight = self.weight, bias = self.bias, eps = self.eps }
+   return F.groupNorm(input, self.numGroups, options)
+end
+
+function GroupNorm:__tostring__()
+   return ('%s(%d, %d)'):format(torch.type(self), self.numGroups, self.numChannels)
+end

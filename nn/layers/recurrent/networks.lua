@@ -1,0 +1,235 @@
+---Recurrent networks that run over whole sequences.
+---
+---A tensor, length x batch x features or one sequence, gives the last layer's output at each step.
+---The input `{x, h, c}`, in which the initial states are optional and a GRU has no c, gives
+---`{output, h, c}` with the final ones. A state is (layers * directions) x batch x features.
+local TH = require 'torch.internal.TH'
+local modern = require 'nn.layers.internal.modern'
+local nest = require 'nn.internal.nest'
+local ops = require 'nn.internal.ops'
+
+---@class nn.RecurrentOptions
+---@field numLayers? integer 1 by default
+---@field bias? boolean true by default
+---@field batchFirst? boolean whether the input and the output are batch x length x features
+---@field dropout? number between layers, 0 by default
+---@field bidirectional? boolean
+---@field projSize? integer for an LSTM: the features to which h is projected, if not 0
+
+---What tells one kind of network from another.
+---@class nn.internal.Cell
+---@field gates integer
+---@field defaults table
+---@field input table<integer, true> the places in a table of inputs
+---@field step function (weights, the input's share of the gates, states...) -> states...
+
+local function directionsOf(net) return net.bidirectional and 2 or 1 end
+
+---The end of the names of a layer's parameters. Layers and directions count from 0 here.
+local function suffixOf(layer, direction)
+   return '_l' .. layer .. (direction > 0 and '_reverse' or '')
+end
+
+---The features of h, and of c.
+local function stateWidths(net)
+   return { net.projSize > 0 and net.projSize or net.hiddenSize, net.hiddenSize }
+end
+
+local function addParameters(net, gates, bias)
+   local rows, width = gates * net.hiddenSize, stateWidths(net)[1]
+   for layer = 0, net.numLayers - 1 do
+      for direction = 0, directionsOf(net) - 1 do
+         local function add(name, ...)
+            net:addParameter(name .. suffixOf(layer, direction), torch.Tensor(...))
+         end
+         add('weight_ih', rows, layer == 0 and net.inputSize or width * directionsOf(net))
+         add('weight_hh', rows, width)
+         if bias then add('bias_ih', rows) end
+         if bias then add('bias_hh', rows) end
+         if net.projSize > 0 then add('weight_hr', width, net.hiddenSize) end
+      end
+   end
+end
+
+local function configure(net, cell, inputSize, hiddenSize, options)
+   options = modern.options(net, options, cell.defaults)
+   net.inputSize = modern.count(net, 'inputSize', inputSize)
+   net.hiddenSize = modern.count(net, 'hiddenSize', hiddenSize)
+   net.numLayers = modern.count(net, 'numLayers', options.numLayers)
+   net.dropout = modern.probability(net, 'dropout', options.dropout)
+   net.batchFirst, net.bidirectional = options.batchFirst, options.bidirectional
+   net.projSize = options.projSize or 0
+   if net.projSize ~= 0 and modern.count(net, 'projSize', net.projSize) >= hiddenSize then
+      modern.refuse(net, 'projSize', 'below hiddenSize', net.projSize)
+   end
+   addParameters(net, cell.gates, options.bias)
+   net:reset()
+end
+
+local function reset(net)
+   local bound = net.hiddenSize ^ -0.5
+   for _, parameter in ipairs(net:parameters()) do
+      parameter:detach():uniform(-bound, bound)
+   end
+end
+
+---Calls `visit(t, x[t])` for each step, in order or backwards. The gradient of a slice is as large
+---as what it was cut from, so cutting by halves keeps the backward pass from being quadratic.
+local function eachStep(x, first, backwards, visit)
+   local length = x:size(1)
+   if length == 1 then return visit(first, ops.squeeze(x, 0)) end
+   local half = math.floor(length / 2)
+   if not backwards then eachStep(x:narrow(1, 1, half), first, backwards, visit) end
+   eachStep(x:narrow(1, half + 1, length - half), first + half, backwards, visit)
+   if backwards then eachStep(x:narrow(1, 1, half), first, backwards, visit) end
+end
+
+---Runs one direction of one layer. Returns h at every step, and the last states.
+local function sweep(net, cell, x, suffix, backwards, states)
+   local weights = {
+      hh = net['weight_hh' .. suffix],
+      bias = net['bias_hh' .. suffix] or false,
+      hr = net['weight_hr' .. suffix],
+   }
+   local outputs = {}
+   local driven = ops.linear(x, net['weight_ih' .. suffix], net['bias_ih' .. suffix] or false)
+   eachStep(driven, 1, backwards, function(t, drive)
+      states = { cell.step(weights, drive, unpack(states)) }
+      outputs[t] = ops.unsqueeze(states[1], 0)
+   end)
+   return torch.cat(outputs, 1), states
+end
+
+---The initial states, each (layers * directions) x batch x features.
+local function initialStates(net, cell, parts, x)
+   local states, count = {}, net.numLayers * directionsOf(net)
+   for i = 1, #cell.input - 1 do
+      local given, sizes = parts[i + 1], { count, x:size(2), stateWidths(net)[i] }
+      local wanted = parts[1]:dim() == 3 and sizes or { count, sizes[3] }
+      if given and not given:isSize(torch.LongStorage(wanted)) then
+         local text = '%s: expected a state of size %s, got %s'
+         TH.raise(text, net.__typename, table.concat(wanted, 'x'), nest.describe(given))
+      end
+      states[i] = given and modern.reshape(given, unpack(sizes)) or x.new(unpack(sizes)):zero()
+   end
+   return states
+end
+
+---Runs all the layers on x, which is length x batch x features. Returns `{output, states...}`.
+local function runLayers(net, cell, x, initial)
+   local final = {}
+   for layer = 0, net.numLayers - 1 do
+      local outputs = {}
+      if layer > 0 then x = modern.dropout(net, x) end
+      for direction = 0, directionsOf(net) - 1 do
+         local index = layer * directionsOf(net) + direction + 1
+         local states = nest.map(initial, function(all) return all:select(1, index) end)
+         outputs[direction + 1], states =
+            sweep(net, cell, x, suffixOf(layer, direction), direction > 0, states)
+         for i, state in ipairs(states) do
+            final[i] = final[i] or {}
+            final[i][index] = ops.unsqueeze(state, 0)
+         end
+      end
+      x = #outputs > 1 and torch.cat(outputs, 3) or outputs[1]
+   end
+   return { x, torch.cat(final[1], 1), final[2] and torch.cat(final[2], 1) }
+end
+
+local function run(net, cell, input)
+   local parts = modern.parts(net, input, cell.input)
+   local x, dims = parts[1], parts[1]:dim()
+   if dims < 2 or dims > 3 or x:size(dims) ~= net.inputSize or x:nElement() == 0 then
+      local text = '%s: expected one or a batch of sequences of %d features, got %s'
+      TH.raise(text, net.__typename, net.inputSize, nest.describe(x))
+   end
+   x = dims == 2 and ops.unsqueeze(x, 1) or net.batchFirst and x:transpose(1, 2) or x
+   local results = runLayers(net, cell, x, initialStates(net, cell, parts, x))
+   if dims == 2 then
+      results = nest.map(results, ops.squeeze, 1)
+   elseif net.batchFirst then
+      results[1] = results[1]:transpose(1, 2)
+   end
+   return torch.isTensor(input) and results[1] or results
+end
+
+local function describe(net)
+   local layers = net.numLayers > 1 and (', %d layers'):format(net.numLayers) or ''
+   local both = net.bidirectional and ', bidirectional' or ''
+   return ('%s(%d -> %d%s%s)'):format(torch.type(net), net.inputSize, net.hiddenSize, layers, both)
+end
+
+---@type nn.internal.Cell
+local lstm = {
+   gates = 4,
+   defaults = {
+      numLayers = 1,
+      bias = true,
+      batchFirst = false,
+      dropout = 0,
+      bidirectional = false,
+      projSize = 0,
+   },
+   input = { true, true, true },
+   step = function(weights, drive, h, c)
+      local sums = ops.add(drive, ops.linear(h, weights.hh, weights.bias))
+      local write, keep, candidate, read = unpack(sums:chunk(4, 2))
+      c = ops.addcmul(ops.mul(ops.sigmoid(keep), c), ops.sigmoid(write), ops.tanh(candidate), 1)
+      h = ops.mul(ops.sigmoid(read), ops.tanh(c))
+      return weights.hr and ops.linear(h, weights.hr, false) or h, c
+   end,
+}
+
+---@type nn.internal.Cell
+local gru = {
+   gates = 3,
+   defaults = {
+      numLayers = 1,
+      bias = true,
+      batchFirst = false,
+      dropout = 0,
+      bidirectional = false,
+   },
+   input = { true, true },
+   step = function(weights, drive, h)
+      local outer, inner = drive:chunk(3, 2), ops.linear(h, weights.hh, weights.bias):chunk(3, 2)
+      local recall = ops.sigmoid(ops.add(outer[1], inner[1]))
+      local keep = ops.sigmoid(ops.add(outer[2], inner[2]))
+      local candidate = ops.tanh(ops.addcmul(outer[3], recall, inner[3], 1))
+      return ops.addcmul(candidate, keep, ops.sub(h, candidate), 1)
+   end,
+}
+
+---Long short-term memory.
+---@class nn.LSTM: nn.Block
+local LSTM, parent = modern.class('nn.LSTM', 'nn.Block')
+
+LSTM.reset, LSTM.__tostring__ = reset, describe
+
+---@param inputSize integer
+---@param hiddenSize integer
+---@param options? nn.RecurrentOptions
+function LSTM:__init(inputSize, hiddenSize, options)
+   parent.__init(self)
+   configure(self, lstm, inputSize, hiddenSize, options)
+end
+
+function LSTM:compute(input) return run(self, lstm, input) end
+
+---Gated recurrent units.
+---@class nn.GRU: nn.Block
+local GRU = modern.class('nn.GRU', 'nn.Block')
+
+GRU.reset, GRU.__tostring__ = reset, describe
+
+---@param inputSize integer
+---@param hiddenSize integer
+---@param options? nn.RecurrentOptions
+function GRU:__init(inputSize, hiddenSize, options)
+   parent.__init(self)
+   configure(self, gru, inputSize, hiddenSize, options)
+end
+
+function GRU:compute(input) return run(self, gru, input) end
+
+return { run = run, suffixOf = suffixOf, lstm = lstm, gru = gru }
