@@ -1,5 +1,7 @@
-local TH = require 'torch.internal.TH'
-local opaque = require 'nn.protocol.opaque'
+local calls = require 'torch.autograd.calls'
+local copies = require 'nn.protocol.copies'
+local dispatch = require 'nn.protocol.dispatch'
+local markers = require 'nn.protocol.markers'
 local passes = require 'nn.protocol.passes'
 
 ---A loss: a function of an input and a target whose value is one number.
@@ -22,6 +24,8 @@ Criterion.parameterNames = {}
 ---@type 'tensor'|'table'|'any'
 Criterion.inputKind = 'tensor'
 
+Criterion.hasNoSettings = true
+
 function Criterion:__init()
    self.gradInput = torch.Tensor()
    self.output = 0
@@ -32,14 +36,8 @@ end
 ---@param target any
 ---@return any loss
 function Criterion:updateOutput(input, target)
-   if not opaque.claimCompute(self) then return self.output end
-   local loss = passes.loss(self, input, target)
-   if type(loss) == 'number' then
-      self.output = loss
-   elseif not TH.capture then
-      self.output = loss:item()
-   end
-   return loss
+   if not markers.claimCompute(self) then return self.output end
+   return passes.report(self, passes.loss(self, input, target))
 end
 
 ---Computes `gradInput`, the gradient of the loss for `input`.
@@ -47,7 +45,7 @@ end
 ---@param target any
 ---@return any gradInput
 function Criterion:updateGradInput(input, target)
-   if not opaque.isDerived(self) then return self.gradInput end
+   if not markers.isDerived(self) then return self.gradInput end
    return passes.lossGradient(self, input, target)
 end
 
@@ -55,7 +53,7 @@ end
 ---@param input any
 ---@param target any
 ---@return any loss a number; or, if the input is tracked, a scalar tensor to call `backward` on
-function Criterion:forward(input, target) return opaque.loss(self, input, target) end
+function Criterion:forward(input, target) return dispatch.loss(self, input, target) end
 
 ---The gradient of the loss for the input.
 ---@param input any
@@ -63,18 +61,22 @@ function Criterion:forward(input, target) return opaque.loss(self, input, target
 ---@return any gradInput
 function Criterion:backward(input, target) return self:updateGradInput(input, target) end
 
----Calling a criterion runs both passes.
+local function clone(x) return x:clone() end
+
+---Calling a criterion runs both passes, or only `forward` where that gives a tensor.
 ---@param input any
 ---@param target any
 ---@return any loss
 ---@return any gradInput
 function Criterion:__call__(input, target)
-   return self:forward(input, target), self:backward(input, target)
+   local loss = self:forward(input, target)
+   if passes.isFunctional(loss) then return loss end
+   return loss, calls.map(self:backward(input, target), clone)
 end
 
 ---A deep copy.
 ---@return nn.Criterion
-function Criterion:clone() return torch.deserializeFromStorage(torch.serializeToStorage(self)) end
+function Criterion:clone() return copies.clone(self) end
 
 ---Converts every tensor in the criterion.
 ---@param name string such as 'torch.FloatTensor'

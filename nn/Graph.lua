@@ -1,12 +1,12 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local calls = require 'torch.autograd.calls'
 local capture = require 'nn.graph.capture'
+local dispatch = require 'nn.protocol.dispatch'
 local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
-local guards = require 'nn.graph.guards'
-local handles = require 'torch.internal.handles'
 local packing = require 'nn.graph.packing'
+local plans = require 'nn.graph.plans'
+local rerun = require 'torch.autograd.rerun'
 local run = require 'nn.graph.run'
 
 local C, describe = TH.C, arguments.describe
@@ -35,12 +35,9 @@ local C, describe = TH.C, arguments.describe
 ---@field private passes? string
 ---@field private plans nn.graph.Plan[] the latest to have run is first
 ---@field private captures integer
+---@field private refused? any the value for which a capture was last refused as one too many
 ---@overload fun(source: function|nn.Module|nn.Criterion, options?: nn.GraphOptions): nn.Graph
 local Graph = torch.class('nn.Graph')
-
----The second is for one signature: enough to train and to evaluate, each frozen or not. Such plans
----may hold weights that the model has let go.
-local MOST_PLANS, MOST_VARIANTS = 64, 4
 
 local function readPasses(names)
    if names == nil then return nil end
@@ -63,11 +60,6 @@ end
 
 local function isCallable(value)
    return type(value) == 'function' or isObjectWith(getmetatable(value), '__call')
-end
-
-local function functionOf(source)
-   if not isObjectWith(source, 'forward') then return source end
-   return function(...) return source:forward(...) end
 end
 
 ---@param source function|nn.Module|nn.Criterion
@@ -93,80 +85,6 @@ function Graph:__init(source, options)
    self.plans, self.captures = {}, 0
 end
 
-local function signatureOf(tensors, skeleton)
-   local parts = { packing.form(skeleton), tostring(engine.isRecording()) }
-   for i, x in ipairs(tensors) do
-      local header = handles.header(x)
-      parts[i + 2] = ('%d@%d%s[%d]'):format(
-         header.dtype,
-         header.device,
-         calls.isTracked(x) and '*' or '',
-         header.dim
-      ) .. ffi.string(header.size, header.dim * ffi.sizeof('int64_t'))
-   end
-   return table.concat(parts)
-end
-
----The optimizer's parameters, with those that it steps as one.
-local function parametersOf(optimizer)
-   local parameters = {}
-   for _, group in ipairs(optimizer.paramGroups or {}) do
-      for _, x in ipairs(group.params) do
-         for _, view in ipairs(optimizer.views and optimizer.views[x] or { x }) do
-            parameters[#parameters + 1] = arguments.tensor(view, 'nn.Graph')
-         end
-      end
-   end
-   return parameters
-end
-
-local function compile(graph, tensors, skeleton)
-   local timer = torch.Timer()
-   local plan = capture(functionOf(graph.source), tensors, skeleton)
-   local handle, parameters = plan.handle, graph.optimizer and parametersOf(graph.optimizer) or {}
-   plan.captureSeconds, plan.leaves, plan.replaced = timer:time().real, {}, {}
-   for i = 1, C.TH_graphStateCount(handle) do
-      plan.leaves[i] = handles.apply(C.TH_graphLeaf, handle, i - 1)
-   end
-   for _, x in ipairs(parameters) do
-      C.TH_askToReplaceGradient(handle, x)
-   end
-   TH.check(
-      C.TH_compileGraph(
-         handle,
-         graph.optimizer and C.TH_GRAPH_STEP or C.TH_GRAPH_SPLIT,
-         graph.passes
-      )
-   )
-   for _, x in ipairs(parameters) do
-      plan.replaced[x] = C.TH_replacesGradient(handle, x)
-   end
-   if graph.plans[1] then C.TH_shareMemory(handle, graph.plans[1].handle) end
-   graph.captures = graph.captures + 1
-   return plan
-end
-
-local function serves(plan) return guards.hold(plan.guards) and C.TH_graphIsCurrent(plan.handle) end
-
-local function planFor(graph, tensors, skeleton)
-   local plans, signature, variants = graph.plans, signatureOf(tensors, skeleton), {}
-   for i, plan in ipairs(plans) do
-      if plan.signature == signature then
-         if serves(plan) then
-            table.insert(plans, 1, table.remove(plans, i))
-            return plan
-         end
-         variants[#variants + 1] = i
-      end
-   end
-   local plan = compile(graph, tensors, skeleton)
-   plan.signature = signature
-   if variants[MOST_VARIANTS] then table.remove(plans, variants[MOST_VARIANTS]) end
-   table.insert(plans, 1, plan)
-   plans[MOST_PLANS + 1] = nil
-   return plan
-end
-
 local function loadedPlan(graph, tensors, skeleton)
    local plan = graph.plans[1]
    local count, form = C.TH_graphInputCount(plan.handle), packing.form(skeleton)
@@ -181,7 +99,7 @@ end
 
 ---Zeroing is a pass over all the gradients, which a step that overwrites each can do without.
 local function needsZeroing(optimizer, plan)
-   for _, x in ipairs(parametersOf(optimizer)) do
+   for _, x in ipairs(plans.parametersOf(optimizer)) do
       if not plan.replaced[x] and x.grad then return true end
    end
    return not optimizer.paramGroups
@@ -195,18 +113,22 @@ end
 ---@param ... any tensors, which may be in nested tables, and any other values
 ---@return any ...
 function Graph:__call__(...)
-   if TH.capture then
-      if self.optimizer then
-         TH.raise('nn.Graph: a training step cannot be part of another graph')
-      end
-      if self.source then return functionOf(self.source)(...) end
-      return TH.capture:call(function(...) return self(...) end, nil, ...)
+   local outer = capture.current()
+   if outer and self.optimizer then
+      TH.raise('nn.Graph: a training step cannot be part of another graph')
+   elseif outer and not self.source then
+      return outer:call(function(...) return self(...) end, nil, ...)
+   elseif self.source and not self.optimizer and (outer or rerun.isExact()) then
+      return rerun.amongModules(capture.call, self.source, ...)
    end
    if self.optimizer and not engine.isRecording() then
       TH.raise('nn.Graph: a training step cannot run under torch.noGrad')
    end
    local tensors, skeleton = packing.flatten(...)
-   local plan = (self.source and planFor or loadedPlan)(self, tensors, skeleton)
+   local plan = (self.source and plans.choose or loadedPlan)(self, tensors, skeleton)
+   for _, module in ipairs(rerun.isActive() and plan.modules or {}) do
+      dispatch.visit(module)
+   end
    if not self.optimizer then return run(plan, tensors) end
    if needsZeroing(self.optimizer, plan) then self.optimizer:zeroGrad() end
    return step(self, engine.asOnePass(run, plan, tensors))
@@ -304,7 +226,7 @@ end
 ---@param path string
 function Graph:save(path)
    local plan = latest(self, 'save')
-   if self.source and not serves(plan) then
+   if self.source and plans.findChange(plan) then
       TH.raise('save: the model has changed since the graph was last called; call it again first')
    end
    require('nn.graph.file').save(plan, checkPath(path, 'save'))
@@ -317,8 +239,7 @@ end
 function Graph.load(path, options)
    local passes = readPasses(arguments.options(options, { passes = true }, 'nn.Graph.load').passes)
    local graph = torch.factory('nn.Graph')()
-   graph.plans =
-      { require('nn.graph.file').load(checkPath(path, 'nn.Graph.load'), passes) }
+   graph.plans = { require('nn.graph.file').load(checkPath(path, 'nn.Graph.load'), passes) }
    graph.captures = 0
    return graph
 end

@@ -1,19 +1,23 @@
 local TH = require 'torch.internal.TH'
 local aliases = require 'torch.io.aliases'
 local arguments = require 'torch.internal.arguments'
-local checkpoint = require 'torch.autograd.checkpoint'
 local classes = require 'torch.internal.classes'
+local copies = require 'nn.protocol.copies'
+local descent = require 'nn.protocol.descent'
+local dispatch = require 'nn.protocol.dispatch'
 local flatten = require 'nn.protocol.flatten'
-local gradients = require 'torch.internal.gradients'
-local opaque = require 'nn.protocol.opaque'
+local hooks = require 'nn.protocol.hooks'
+local markers = require 'nn.protocol.markers'
+local parts = require 'nn.protocol.parts'
 local passes = require 'nn.protocol.passes'
+local tracking = require 'nn.protocol.tracking'
 
 ---A function with parameters, and the passes that differentiate it.
 ---
 ---A subclass either defines `compute`, its forward pass made of ops, and has the rest derived; or
 ---writes `updateOutput`, `updateGradInput` and `accGradParameters` itself, as in Torch7.
 ---@class nn.Module
----@field output any the result of the last forward pass, which the next overwrites
+---@field output any what the last untracked forward pass computed, which the next overwrites
 ---@field gradInput any likewise for the backward pass. Set it to nil to skip computing it
 ---@field train? boolean
 ---@field compute? fun(self: nn.Module, input: any): any changes nothing, and keeps no tensor that
@@ -32,6 +36,8 @@ Module.inputKind = 'tensor'
 
 ---Whether a result of `compute` that is a view of its argument is passed on without a copy.
 Module.isView = false
+
+Module.hasNoSettings = true
 
 function Module:__init()
    self.gradInput = torch.Tensor()
@@ -68,9 +74,12 @@ end
 ---@param name string
 ---@param value torch.Tensor
 function Module:updateBuffer(name, value)
-   if checkpoint.replaying then return end
    passes.update(self, name, arguments.tensor(value, 'updateBuffer'))
 end
+
+---Called on a class whose `updateOutput` is made of ops, after its passes have been defined: lets
+---autograd and graphs follow those ops, and not treat a module as one step with passes of its own.
+function Module:declareTransparent() markers.declareTransparent(self) end
 
 -- The passes
 
@@ -78,7 +87,7 @@ end
 ---@param input any
 ---@return any output
 function Module:updateOutput(input)
-   if not opaque.claimCompute(self) then return self.output end
+   if not markers.claimCompute(self) then return self.output end
    return passes.forward(self, input)
 end
 
@@ -87,7 +96,7 @@ end
 ---@param gradOutput any
 ---@return any gradInput
 function Module:updateGradInput(input, gradOutput)
-   if not opaque.isDerived(self) then return self.gradInput end
+   if not markers.isDerived(self) then return self.gradInput end
    return passes.backward(self, input, gradOutput, true)
 end
 
@@ -103,7 +112,7 @@ end
 ---@param gradOutput any
 ---@param scale? number 1 by default
 function Module:accGradParameters(input, gradOutput, scale)
-   if opaque.isDerived(self) and hasGradientField(self) then
+   if markers.isDerived(self) and hasGradientField(self) then
       passes.backward(self, input, gradOutput, false, arguments.number(scale or 1, 'scale'))
    end
 end
@@ -114,10 +123,30 @@ local derivedGradInput, derivedGradParameters = Module.updateGradInput, Module.a
 ---```lua
 ---print(nn.ReLU():forward(torch.Tensor { -1, 2 })) --> {0, 2}
 ---```
----@param input any
----@return any output the field `output`; or, if an input or a parameter is tracked, a new tracked
----value
-function Module:forward(input) return opaque.forward(self, input) end
+---The result is the caller's, with one exception: a module that has never been tracked, called
+---outside `torch.noGrad` and outside any block, returns its field `output`, as in Torch7.
+---@param ... any the input. An nn.Block takes as many arguments as its `compute` does
+---@return any ... the output, which is tracked if an input or a parameter is
+function Module:forward(...) return dispatch.forward(self, ...) end
+
+---Has each forward pass end by calling `hook(module, input, output)`, which may return another
+---output. Several arguments come as a list, and several results one after the other. A clone keeps
+---the hooks, and a file does not.
+---```lua
+---local layer, seen = nn.Tanh(), nil
+---local handle = layer:registerForwardHook(function(_, _, output) seen = output end)
+---layer(torch.zeros(2))
+---handle:remove()
+---print(seen) --> {0, 0}
+---```
+---@param hook fun(module: nn.Module, input: any, ...: any): ...
+---@return { remove: fun(self: table) } handle
+function Module:registerForwardHook(hook)
+   if type(hook) ~= 'function' then
+      TH.raise('registerForwardHook: expected a function, got %s', arguments.describe(hook))
+   end
+   return hooks.add(self, hook)
+end
 
 ---`updateGradInput`, then `accGradParameters`. It follows a `forward` on the same input.
 ---```lua
@@ -132,7 +161,7 @@ function Module:forward(input) return opaque.forward(self, input) end
 function Module:backward(input, gradOutput, scale)
    scale = arguments.number(scale or 1, 'scale')
    if
-      opaque.isDerived(self)
+      markers.isDerived(self)
       and self.updateGradInput == derivedGradInput
       and self.accGradParameters == derivedGradParameters
    then
@@ -191,16 +220,11 @@ function Module:sharedAccUpdateGradParameters(input, gradOutput, rate)
    self:updateParameters(rate)
 end
 
----Calling a module runs `forward`, and `backward` too if given a gradient.
----@param input any
----@param gradOutput? any
----@return any output
----@return any gradInput
-function Module:__call__(input, gradOutput)
-   local output = self:forward(input)
-   if not gradOutput then return output end
-   return output, self:backward(input, gradOutput)
-end
+---Calling a module runs `forward`, and the result is always the caller's. On Torch7's own layers,
+---if they have never been tracked, `module(input, gradOutput)` runs `backward` too.
+---@param ... any
+---@return any ...
+function Module:__call__(...) return dispatch.call(self, ...) end
 
 -- Parameters
 
@@ -213,6 +237,7 @@ function Module:parameters()
       if self[name] then
          table.insert(parameters, self[name])
          grads[#parameters] = self[passes.gradientNames[name]]
+         tracking.admitParameter(self, self[name], grads[#parameters])
       end
    end
    if #parameters > 0 then return parameters, grads end
@@ -225,14 +250,10 @@ function Module:zeroGradParameters()
    end
 end
 
----Subtracts `rate` times its gradient from each parameter.
+---Subtracts `rate` times its gradient from each parameter. Tied weights step once, and a frozen
+---one does not step by a gradient from before it was frozen.
 ---@param rate number
-function Module:updateParameters(rate)
-   local parameters, grads = self:parameters()
-   for i, parameter in ipairs(parameters or {}) do
-      if grads and grads[i] then torch.noGrad(parameter.add, parameter, -rate, grads[i]) end
-   end
-end
+function Module:updateParameters(rate) descent.step(rate, self:parameters()) end
 
 ---Moves tensors into one storage, and returns a vector over it. Those that shared memory still do.
 ---@type fun(tensors?: torch.Tensor[]): torch.Tensor
@@ -267,17 +288,11 @@ function Module:getParameters()
 end
 
 ---Has autograd track the parameters, or with `false` stop. Each one's `grad` is its gradient field.
+---After either call, a module that is put into this one is tracked, unless it has had such a call.
 ---@param flag? boolean
 ---@return nn.Module self
 function Module:requireGrad(flag)
-   local parameters, grads = self:parameters()
-   for i, parameter in ipairs(parameters or {}) do
-      if flag == false then
-         parameter:requireGrad(false)
-      else
-         gradients.attach(parameter, arguments.optionalTensor(grads and grads[i], 'requireGrad'))
-      end
-   end
+   tracking.set(self, flag ~= false)
    return self
 end
 
@@ -301,7 +316,7 @@ end
 
 -- Copies, types and state
 
----A deep copy, which shares the named fields with this module.
+---A deep copy, which shares the named fields with this module. It is tracked where this is.
 ---```lua
 ---local layer = nn.Linear(4, 2)
 ---local twin = layer:clone('weight', 'bias', 'gradWeight', 'gradBias')
@@ -311,13 +326,13 @@ end
 ---@param ... string
 ---@return nn.Module
 function Module:clone(...)
-   local copy = torch.deserializeFromStorage(torch.serializeToStorage(self))
+   local copy = copies.clone(self)
    if ... then copy:share(self, ...) end
    return copy
 end
 
----Converts every tensor in the module, keeping shared memory shared. With no type, returns the
----type.
+---Converts every tensor in the module, keeping shared memory shared. A parameter that has been
+---tracked or given to an optimizer stays the same object. With no type, returns the type.
 ---@param name string such as 'torch.FloatTensor'
 ---@param cache? table to pass to several calls, for modules that share memory with each other
 ---@return nn.Module self
@@ -325,6 +340,7 @@ end
 function Module:type(name, cache)
    if not name then return self._type end
    cache = cache or {}
+   cache[self] = self
    for key, value in pairs(self) do
       self[key] = nn.utils.recursiveType(value, name, cache)
    end
@@ -364,6 +380,7 @@ function Module:write(file)
    for key, value in pairs(self) do
       fields[key] = value
    end
+   fields.forwardHooks = nil
    file:writeObject(fields)
 end
 
@@ -375,7 +392,7 @@ function Module:read(file)
       TH.raise('the fields of %s are %s', torch.type(self), arguments.describe(fields))
    end
    for key, value in pairs(fields) do
-      self[key] = value
+      rawset(self, key, value)
    end
    -- Tensors of a type that is not defined here, as from a GPU, have been loaded as another.
    if not classes.byName[self._type] then self._type = aliases[self._type] or self._type end
@@ -387,9 +404,7 @@ end
 ---@param visit fun(module: nn.Module)
 function Module:apply(visit)
    visit(self)
-   for _, module in ipairs(self.modules or {}) do
-      module:apply(visit)
-   end
+   parts.each(self, function(part) part:apply(visit) end)
 end
 
 ---Replaces this module, and all those inside it, by what `substitute` returns for each.
@@ -397,9 +412,11 @@ end
 ---@return nn.Module
 function Module:replace(substitute)
    local replacement = substitute(self)
-   for i, module in ipairs(self.modules or {}) do
-      self.modules[i] = module:replace(substitute)
-   end
+   parts.replace(self, function(part)
+      local new = part:replace(substitute)
+      tracking.admit(self, new)
+      return new
+   end)
    return replacement
 end
 
@@ -407,10 +424,10 @@ end
 ---@return nn.Module[]
 function Module:listModules()
    local list = { self }
-   for _, module in ipairs(self.modules or {}) do
-      local inner = module:listModules()
+   parts.each(self, function(part)
+      local inner = part:listModules()
       table.move(inner, 1, #inner, #list + 1, list)
-   end
+   end)
    return list
 end
 
@@ -424,11 +441,11 @@ function Module:findModules(name, container)
    if torch.typename(self) == name then
       found[1], containers[1] = self, container or self
    end
-   for _, module in ipairs(self.modules or {}) do
-      local inner, theirs = module:findModules(name, self)
+   parts.each(self, function(part)
+      local inner, theirs = part:findModules(name, self)
       table.move(theirs, 1, #inner, #found + 1, containers)
       table.move(inner, 1, #inner, #found + 1, found)
-   end
+   end)
    return found, containers
 end
 

@@ -1,40 +1,73 @@
 ---Clipping gradients: the part of `nn.utils` that PyTorch added.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
+local ops = require 'nn.internal.ops'
+local ties = require 'torch.autograd.ties'
 
 ---@class nn.utils
 local utils = nn.utils
 
----The gradients of a module, a tensor or a list of either. One that layers share is listed once.
-local function gradientsOf(parameters, name)
-   local list, seen = {}, {}
-   local function add(gradient)
-      if not gradient or gradient:nElement() == 0 then return end
-      local header = handles.header(gradient)
-      local region = ('%s %s %d'):format(header.storage, header.offset, gradient:nElement())
-      if not seen[region] then table.insert(list, gradient) end
-      seen[region] = true
-   end
+---The tensors of a module, a tensor or a list of either, and their gradient fields.
+local function gather(parameters, name)
+   local list, fields = {}, {}
    for _, item in
       ipairs(torch.type(parameters) == 'table' and parameters or { parameters or false })
    do
       if torch.isTypeOf(item, nn.Module) then
          local own, grads = item:parameters()
-         for i, parameter in ipairs(own or {}) do
-            add(parameter.grad or grads and grads[i])
+         for i, x in ipairs(own or {}) do
+            list[#list + 1], fields[x] = x, grads and grads[i]
          end
       elseif torch.isTensor(item) then
-         add(item.grad)
+         list[#list + 1] = item
       else
-         TH.raise(
-            '%s: expected a module, a tensor or a list, got %s',
-            name,
-            arguments.describe(item or nil)
-         )
+         local given = arguments.describe(item or nil)
+         TH.raise('%s: expected a module, a tensor or a list, got %s', name, given)
       end
    end
-   return list
+   return list, fields
+end
+
+---One parameter's gradient. Tied tensors may each hold a part of it.
+---@class nn.ClippedGradient
+---@field views torch.Tensor[] those that do
+---@field parts torch.Tensor[]
+
+---The gradients that an optimizer would step by: if any tensor is tracked, the others are frozen.
+---@return nn.ClippedGradient[]
+---@return fun(x: torch.Tensor): torch.Tensor? gradientOf
+local function gradientsOf(parameters, name)
+   local list, fields = gather(parameters, name)
+   local viewsOf, regions, isTracked = {}, {}, false
+   for _, x in ipairs(list) do
+      local region = ties.regionOf(x)
+      if not viewsOf[region] then
+         viewsOf[region], regions[#regions + 1] = {}, region
+      end
+      table.insert(viewsOf[region], x)
+      isTracked = isTracked or x:requiresGrad()
+   end
+   local isAllFrozen = gradients.areFrozen(list)
+   local function gradientOf(x)
+      local grad = x.grad or not isTracked and fields[x]
+      if grad and grad:nElement() > 0 and gradients.counts(x, grad, isAllFrozen) then
+         return grad
+      end
+   end
+   local found, seen = {}, {}
+   for _, region in ipairs(regions) do
+      local gradient = { views = ties.owners(viewsOf[region], gradientOf), parts = {} }
+      for i, view in ipairs(gradient.views) do
+         gradient.parts[i] = gradientOf(view)
+      end
+      local first = gradient.parts[1] and ties.regionOf(gradient.parts[1])
+      if first and not seen[first] then
+         seen[first], found[#found + 1] = true, gradient
+      end
+   end
+   return found, gradientOf
 end
 
 ---@class nn.ClipOptions
@@ -44,13 +77,16 @@ end
 
 local OPTIONS = { normType = true, errorIfNonfinite = true }
 
-local function clip(gradients, ...)
-   local array, count = arguments.tensorList(gradients, 'clipGradNorm')
+local MARGIN = 1e-6 -- as in TH_clipGradNorm
+
+local function clip(totals, ...)
+   local array, count = arguments.tensorList(totals, 'clipGradNorm')
    return handles.adopt(TH.C.TH_clipGradNorm(TH.scope, count, array, ...))
 end
 
 ---Scales the gradients in place, by `maxNorm / (total + 1e-6)` if that is below 1. The total is the
----norm of their norms. Nothing is read back from their device, except for `errorIfNonfinite`.
+---norm of their norms, in which tied weights count once and frozen ones not at all.
+---Nothing is read back from their device, except for `errorIfNonfinite`.
 ---
 ---    local total = nn.utils.clipGradNorm(model, 1, { errorIfNonfinite = true })
 ---```lua
@@ -65,13 +101,21 @@ end
 function utils.clipGradNorm(parameters, maxNorm, options)
    local name = 'clipGradNorm'
    options = arguments.options(options, OPTIONS, name)
-   return TH.call(
-      clip,
-      gradientsOf(parameters, name),
-      arguments.number(maxNorm, name),
-      arguments.number(options.normType or 2, name),
-      not not options.errorIfNonfinite
-   )
+   maxNorm = arguments.number(maxNorm, name)
+   local order, totals = arguments.number(options.normType or 2, name), {}
+   local list, gradientOf = gradientsOf(parameters, name)
+   for i, gradient in ipairs(list) do
+      totals[i] = gradient.parts[2] and ties.totalGradient(gradient.views, gradientOf)
+         or gradient.parts[1]
+   end
+   local total = TH.call(clip, totals, maxNorm, order, not not options.errorIfNonfinite)
+   for _, gradient in ipairs(list) do
+      for _, part in ipairs(gradient.parts[2] and gradient.parts or {}) do
+         local factor = handles.beside(ops.clamp(maxNorm / (total + MARGIN), 0, 1), part)
+         torch.noGrad(part.copy, part, ops.mul(part:detach(), factor:typeAs(part)))
+      end
+   end
+   return total
 end
 
 ---Limits each element of the gradients, in place, to [-clipValue, clipValue]. NaN stays.
@@ -82,7 +126,14 @@ function utils.clipGradValue(parameters, clipValue)
    if limit < 0 or limit ~= limit then
       TH.raise('clipGradValue: clipValue must be at least 0, not %s', limit)
    end
-   for _, gradient in ipairs(gradientsOf(parameters, 'clipGradValue')) do
-      torch.noGrad(gradient.clamp, gradient, -limit, limit)
+   local list, gradientOf = gradientsOf(parameters, 'clipGradValue')
+   for _, gradient in ipairs(list) do
+      local first = gradient.parts[1]:detach()
+      -- It is the sum of the parts that must lie within the limits, so one part takes all of it.
+      if gradient.parts[2] then first:copy(ties.totalGradient(gradient.views, gradientOf)) end
+      for i = 2, #gradient.parts do
+         gradient.parts[i]:detach():zero()
+      end
+      first:clamp(-limit, limit)
    end
 end

@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local gradients = require 'torch.internal.gradients'
+local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 
@@ -21,14 +22,19 @@ local function convertTensor(x, name, cache)
       converted:set(cache[key][1], x:storageOffset(), x:size(), x:stride())
       if x:dim() == 0 then converted = x:detach():type(name) end
    end
-   cache[x] = converted
    local grad = gradients.accumulator(x)
+   if gradients.isHeld(x) and handles.header(converted).dtype >= TH.C.TH_FLOAT then
+      handles.become(x, converted)
+      converted = x
+   end
+   cache[x] = converted
    if grad then gradients.attach(converted, convertTensor(grad, name, cache)) end
    return converted
 end
 
 ---Converts the tensors in a value to the named type, in place within tables and modules. Those that
----shared a storage share one afterwards, and tracked ones stay tracked.
+---shared a storage share one afterwards. One that has been tracked, or given to an optimizer, is
+---itself changed; any other is replaced, as in Torch7.
 ---@param value any
 ---@param name string such as 'torch.FloatTensor'
 ---@param cache? table remembers what has been converted

@@ -10,9 +10,6 @@ typedef struct THDraw {
   double a, b;
 } THDraw;
 
-/* `generator`, or the thread's own for NULL, seeded if it has not been. */
-TH_API THGenerator *TH_readyGenerator(THGenerator *generator);
-
 /* Conversions to and from the TH_GENERATOR_STATE_BYTES of Torch7's layout, at any alignment. */
 void TH_packGenerator(const THGenerator *generator, void *bytes);
 bool TH_unpackGenerator(THGenerator *generator, const void *bytes);

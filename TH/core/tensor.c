@@ -121,6 +121,14 @@ static bool mayView(const THTensor *x, THDtype dtype, THDevice device) {
   return x->dtype == dtype && (x->device == TH_CPU) == (device == TH_CPU);
 }
 
+bool TH_become(THScope *s, THTensor *x, THTensor *source) {
+  if (TH_failed() || !mayRebind(s, x)) return false;
+  rebind(x, source);
+  x->dtype = source->dtype;
+  x->device = source->device;
+  return true;
+}
+
 bool TH_set(THScope *s, THTensor *x, THTensor *source) {
   if (TH_failed()) return false;
   if (!mayView(x, source->dtype, source->device)) return TH_checkSameType(x, source);

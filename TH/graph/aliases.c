@@ -25,6 +25,8 @@ typedef struct THAlias {
 
 static bool isSymbolic(const THStorage *storage) { return storage->source == TH_SOURCE_SYMBOLIC; }
 
+bool TH_isPlaceholder(const THTensor *x) { return x->storage && isSymbolic(x->storage); }
+
 bool TH_isFollowed(const THTensor *x) {
   return x->storage &&
          (isSymbolic(x->storage) || (TH_predatesCapture(x->storage) && TH_count(x) > 0));

@@ -114,12 +114,16 @@ THGraph *TH_endCapture(THScope *s, bool wanted) {
   return TH_freeGraph(graph), NULL;
 }
 
-/* A new tensor of the function's that stands for `value`, and has the elements `sample` for now. */
+bool TH_isCapturing(const THScope *s) { return current && s->recorder == &current->recorder; }
+
+/* A new tensor of the function's that stands for `value`. It is laid out like `sample`, and has its
+ * elements for now. */
 static THTensor *standIn(THScope *s, THTensor *value, const THTensor *sample) {
   THTensor *x = value ? TH_newHeader(s, value->dtype, value->device) : NULL;
-  bool ok = x && TH_setSample(TH_value(value), sample) &&
-            TH_declare(x, value->dtype, &value->shape) && TH_bindAlias(&current->aliases, x, value);
-  return ok ? x : NULL;
+  if (!x || !TH_setSample(TH_value(value), sample) || !TH_declare(x, value->dtype, &value->shape))
+    return NULL;
+  if (!TH_isContiguous(sample)) memcpy(x->stride, sample->stride, x->dim * sizeof *x->stride);
+  return TH_bindAlias(&current->aliases, x, value) ? x : NULL;
 }
 
 THTensor *TH_captureInput(THScope *s, THTensor *example) {

@@ -30,7 +30,7 @@ function cases.compile()
    local model, loss, images, labels = classifier(16)
    model:requireGrad()
    return function()
-      local plan = capture(loss, packing.flatten(images, labels))
+      local plan = capture.plan(loss, packing.flatten(images, labels))
       assert(C.TH_compileGraph(plan.handle, C.TH_GRAPH_STEP, nil))
    end
 end

@@ -19,8 +19,10 @@ _G.cudnn = cudnn
 
 cudnn.version, cudnn.verbose = require('cutorch.internal.facts').versions().cudnn, false
 
-require 'cudnn.layers'
-require 'cudnn.recurrent'
+require('nn.protocol.builtIn')(function()
+   require 'cudnn.layers'
+   require 'cudnn.recurrent'
+end)
 require 'cudnn.convert'
 
 require('cutorch.internal.switches')(cudnn, {

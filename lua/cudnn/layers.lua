@@ -2,6 +2,7 @@
 ---that `nn.legacy.cudnn` reads, so a saved model also loads without this package.
 local TH = require 'torch.internal.TH'
 local aliases = require 'torch.io.aliases'
+local common = require 'nn.layers.convolution.common'
 local cudnn = require 'cudnn.internal.package'
 local ops = require 'nn.internal.ops'
 local window = require 'nn.layers.internal.window'
@@ -109,12 +110,7 @@ end
 
 ---Splits the planes into groups, each of which sees only its own part of the input.
 local function group(layer, groups)
-   layer.groups = groups or 1
-   window.checkFields(layer, 1, 'groups')
-   if layer.nInputPlane % layer.groups ~= 0 or layer.nOutputPlane % layer.groups ~= 0 then
-      local format = '%s: cannot split %d and %d planes into %d groups'
-      TH.raise(format, torch.type(layer), layer.nInputPlane, layer.nOutputPlane, layer.groups)
-   end
+   common.setGroups(layer, groups or 1)
    if layer.groups == 1 then return end
    local kept = layer.weight:size(2) / layer.groups
    layer:addParameter('weight', layer.weight:narrow(2, 1, kept):clone())

@@ -1,9 +1,9 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local buffers = require 'nn.protocol.buffers'
 local devices = require 'cutorch.internal.devices'
 local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
+local passes = require 'nn.protocol.passes'
 local placement = require 'nn.distributed.placement'
 local regionOf = require 'torch.tensor.region'
 
@@ -58,11 +58,24 @@ end
 ---@return nn.DataParallelTable self
 function DataParallelTable:threads() return self end
 
+---A copy's parameters follow from the module's, so they are no leaves.
+local function untrackedCopy(module)
+   return torch.deserializeFromStorage(torch.serializeToStorage(module))
+end
+
+---Drops the copies if the module's parts are no longer those that they were made of.
+local function checkReplicas(self)
+   local known, present = replicas[self] and replicas[self].modules, self.modules[1]:listModules()
+   for i = 1, known and math.max(#known, #present) or 0 do
+      if not rawequal(known[i], present[i]) then replicas[self] = nil end
+   end
+end
+
 local function replica(self, i)
    if i == 1 then return self.modules[1] end
-   replicas[self] = replicas[self] or {}
+   replicas[self] = replicas[self] or { modules = self.modules[1]:listModules() }
    if not replicas[self][i] then
-      replicas[self][i] = devices.with(self.gpuAssignments[i], nn.Module.clone, self.modules[1])
+      replicas[self][i] = devices.with(self.gpuAssignments[i], untrackedCopy, self.modules[1])
       replicas[self][i]:zeroGradParameters()
    end
    return replicas[self][i]
@@ -84,7 +97,7 @@ local function synchronize(self, i)
       TH.call(mirror, parameter, assert(sources)[k], self.gpuAssignments[i])
    end
    for k, part in ipairs(first:listModules()) do
-      parts[k].train = part.train
+      parts[k].train, parts[k].forwardHooks = part.train, part.forwardHooks
       for _, name in ipairs(part.bufferNames or {}) do
          if torch.isTensor(part[name]) then parts[k][name]:copy(part[name]) end
       end
@@ -147,6 +160,7 @@ end
 
 function DataParallelTable:updateOutput(input)
    local count, parts, outputs = countParts(self, input), {}, {}
+   checkReplicas(self)
    -- All copies come first, as one queued behind the first device's pass would wait for it.
    for i = 1, count do
       if i > 1 then synchronize(self, i) end
@@ -155,14 +169,14 @@ function DataParallelTable:updateOutput(input)
    for i = 1, count do
       outputs[i] = callOn(self, i, 'updateOutput', parts[i])
    end
-   local output = buffers.publish(self, join(self, outputs))
+   local output = passes.publish(self, join(self, outputs))
    inputs[self] = rawequal(output, self.output) and parts or nil
    return output
 end
 
 ---Calls a method of the backward pass on each device, and returns the list of its results.
 local function passBack(self, method, gradOutput, scale)
-   buffers.checkKept(self)
+   passes.checkKept(self)
    local parts = inputs[self] or TH.raise('%s: backward needs a forward pass first', NAME)
    local gradOutputs, results = {}, {}
    for i = 1, #parts do

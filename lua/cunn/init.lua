@@ -3,7 +3,7 @@
 require 'nn'
 require('torch.internal.cuda').demand('cunn')
 require 'cutorch'
-require 'cunn.DataParallelTable'
+require('nn.protocol.builtIn')(function() require 'cunn.DataParallelTable' end)
 
 for _, name in ipairs { 'torch.CudaTensor', 'torch.CudaDoubleTensor' } do
    nn.THNN.kernels[name] = nn.THNN.kernels['torch.FloatTensor']

@@ -1,8 +1,8 @@
 ---The small modules that nngraph puts into networks by itself.
 local TH = require 'torch.internal.TH'
-local buffers = require 'nn.protocol.buffers'
+local dispatch = require 'nn.protocol.dispatch'
 local nest = require 'nn.internal.nest'
-local opaque = require 'nn.protocol.opaque'
+local passes = require 'nn.protocol.passes'
 
 local function onlyElement(module, list)
    if type(list) ~= 'table' or #list ~= 1 then
@@ -19,7 +19,7 @@ end
 ---@class nngraph.JustElement: nn.Module
 local JustElement = torch.class('nngraph.JustElement', 'nn.Module')
 
-function JustElement:updateOutput(input) return buffers.publish(self, onlyElement(self, input)) end
+function JustElement:updateOutput(input) return passes.publish(self, onlyElement(self, input)) end
 
 function JustElement:updateGradInput(_, gradOutput)
    self.gradInput = { gradOutput }
@@ -30,7 +30,7 @@ end
 ---@class nngraph.JustTable: nn.Module
 local JustTable = torch.class('nngraph.JustTable', 'nn.Module')
 
-function JustTable:updateOutput(input) return buffers.publish(self, { input }) end
+function JustTable:updateOutput(input) return passes.publish(self, { input }) end
 
 function JustTable:updateGradInput(_, gradOutput)
    self.gradInput = onlyElement(self, gradOutput)
@@ -61,9 +61,10 @@ local function predictionAndTarget(input)
 end
 
 function ModuleFromCriterion:updateOutput(input)
-   local loss = opaque.loss(self.criterion, predictionAndTarget(input))
-   if torch.isTensor(loss) then return buffers.publish(self, loss:view(1)) end
-   return self.output:resize(1):fill(loss)
+   local loss = dispatch.loss(self.criterion, predictionAndTarget(input))
+   if torch.isTensor(loss) then return passes.publish(self, loss:view(1)) end
+   local output = passes.isFunctional() and self.output.new() or self.output
+   return passes.publish(self, output:resize(1):fill(loss))
 end
 
 local function times(x, factor) return x * factor end

@@ -4,6 +4,7 @@ local nest = require 'nn.internal.nest'
 local nodes = require 'nngraph.internal.nodes'
 local passes = require 'nn.protocol.passes'
 local schedule = require 'nngraph.internal.schedule'
+local tracking = require 'nn.protocol.tracking'
 
 ---A network made of nodes. With several inputs it takes a table, and with several outputs gives
 ---one.
@@ -17,6 +18,8 @@ local schedule = require 'nngraph.internal.schedule'
 ---@field outnode nngraph.Node gathers the outputs
 ---@field nInputs integer
 local gModule, parent = torch.class('nn.gModule', 'nn.Container')
+
+gModule.takesTables, gModule.hasNoSettings = 'inputs outputs', true
 
 ---The fields in which a node keeps what the passes computed.
 local STATE = { 'input', 'gradOutput', 'gradOutputBuffer' }
@@ -138,15 +141,14 @@ end
 ---@return any output
 function gModule:runForwardFunction(method, input)
    checkCount(self, input, self.nInputs, 'input')
-   local output = schedule.forward(self, input, method)
-   if passes.isTracked(output) then
-      -- Holding the values would keep autograd from freeing them as it goes.
-      forgetValues(self)
-      passes.dropOutput(self)
-   else
-      self.output = output
-   end
-   return output
+   -- The lists of an earlier pass may be results that a caller still has.
+   local isFunctional = passes.isFunctional(input)
+   if isFunctional and self.innode.data.input then forgetValues(self) end
+   local ok, output = pcall(schedule.forward, self, input, method)
+   -- Holding the values would keep autograd from freeing them as it goes.
+   if isFunctional or ok and passes.isFunctional(output) then forgetValues(self) end
+   if not ok then error(output, 0) end
+   return passes.publish(self, output)
 end
 
 function gModule:updateOutput(input) return self:runForwardFunction('updateOutput', input) end
@@ -161,6 +163,7 @@ local function backward(self, gradOutput, scale)
          tostring(self)
       )
    end
+   passes.checkUnreplaced(self)
    checkCount(self, gradOutput, #self.outnode.children, 'gradOutput')
    self.gradInput = schedule.backward(self, gradOutput, scale)
    return self.gradInput
@@ -228,9 +231,21 @@ function gModule:replace(substitute)
    for _, node in ipairs(self.forwardnodes) do
       local data = node.data
       data.module = data.module and data.module:replace(substitute)
+      if data.module then tracking.admit(self, data.module) end
    end
    listModules(self)
    return replacement
+end
+
+---The tables whose field `module` the passes read, for nn.Graph to watch.
+---@return nngraph.Data[]
+---@private
+function gModule:sitesOfParts()
+   local sites = {}
+   for i, node in ipairs(self.forwardnodes) do
+      sites[i] = node.data
+   end
+   return sites
 end
 
 ---Calls `visit` on each module and its counterpart in a network of the same shape.

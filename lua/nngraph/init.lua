@@ -11,8 +11,10 @@ require 'graph'
 nngraph = {}
 
 require 'nngraph.Node'
-require 'nngraph.adapters'
-require 'nngraph.gModule'
+require('nn.protocol.builtIn')(function()
+   require 'nngraph.adapters'
+   require 'nngraph.gModule'
+end)
 require 'nngraph.syntax'
 require 'nngraph.inspect'
 

@@ -5,12 +5,23 @@ local nodes = require 'nngraph.internal.nodes'
 local Module = assert(torch.getmetatable('nn.Module'))
 local Criterion = assert(torch.getmetatable('nn.Criterion'))
 
----Whether a call's argument is something to compute on, rather than nodes.
-local function isData(value)
-   while torch.type(value) == 'table' do
-      value = value[1]
+---Whether a value is, or its plain tables hold, something that passes a test.
+local function holds(value, test, depth)
+   if torch.type(value) ~= 'table' then return test(value) end
+   for _, item in pairs(depth < 8 and value or {}) do
+      if holds(item, test, depth + 1) then return true end
    end
-   return torch.isTensor(value)
+   return false
+end
+
+local function isNode(value) return torch.isTypeOf(value, nngraph.Node) end
+
+---Whether a call's argument is something to compute on, rather than nodes. A block may take any
+---value.
+local function isData(module, value)
+   if torch.isTensor(value) then return true end
+   if value == nil or holds(value, isNode, 0) then return false end
+   return module.takesAllArguments or holds(value, torch.isTensor, 0)
 end
 
 ---@param module nn.Module
@@ -34,7 +45,7 @@ local runModule, runCriterion = Module.__call__, Criterion.__call__
 ---@param ... any
 ---@return any ...
 function Module:__call__(...)
-   if isData((...)) then return runModule(self, ...) end
+   if isData(self, (...)) then return runModule(self, ...) end
    return (newNode(self, ...))
 end
 
@@ -42,7 +53,7 @@ end
 ---@param ... any
 ---@return any ...
 function Criterion:__call__(...)
-   if isData((...)) then return runCriterion(self, ...) end
+   if isData(self, (...)) then return runCriterion(self, ...) end
    return (newNode(nn.ModuleFromCriterion(self), ...))
 end
 

@@ -87,7 +87,7 @@ local function constructorOf(name)
    for class in catalogue.lineage(name) do
       if #class.overload > 0 then return class end
       local own = rawget(classes.byName[class.class] or {}, '__init')
-      if own then return catalogue.commentOf(own) end
+      if own then return catalogue.commentOf(classes.wrapped[own] or own) end
    end
 end
 

@@ -25,6 +25,13 @@ static int newUserdata(lua_State *L) {
   return 1;
 }
 
+/* bytesIn(userdata): its size. */
+static int bytesIn(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TUSERDATA);
+  lua_pushinteger(L, (lua_Integer)lua_objlen(L, 1));
+  return 1;
+}
+
 /* fillWithTensors(list, count, metatable, dtype, device): a call from Lua to C ends a compiled
  * trace, so blank tensors are made many at a time. */
 static int fillWithTensors(lua_State *L) {
@@ -125,6 +132,7 @@ static int noted(lua_State *L) {
 
 TH_API int luaopen_torch_native(lua_State *L) {
   static const luaL_Reg functions[] = {{"newUserdata", newUserdata},
+                                       {"bytesIn", bytesIn},
                                        {"fillWithTensors", fillWithTensors},
                                        {"tensorFinaliser", tensorFinaliser},
                                        {"storageFinaliser", storageFinaliser},

@@ -3,8 +3,10 @@ require 'nn'
 
 vision = require 'vision.internal.package'
 
-require 'vision.models.resnet'
-require 'vision.models.swin'
+require('nn.protocol.builtIn')(function()
+   require 'vision.models.resnet'
+   require 'vision.models.swin'
+end)
 
 require 'vision.transforms.functional.geometry'
 require 'vision.transforms.functional.color'

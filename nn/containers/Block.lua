@@ -1,13 +1,14 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local buffers = require 'nn.protocol.buffers'
-local generators = require 'torch.internal.generators'
+local blocks = require 'nn.protocol.blocks'
+local descent = require 'nn.protocol.descent'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
-local passes = require 'nn.protocol.passes'
+local parts = require 'nn.protocol.parts'
+local tracking = require 'nn.protocol.tracking'
 
 ---A module written as in PyTorch: its constructor assigns modules to fields, and its `compute`
----calls them, in any order and any number of times.
+---calls them, in any order and any number of times. That gets all the arguments of a call, which
+---gives all its results. Modules and tracked tensors in plain tables are found too.
 ---
 ---```lua
 ---local Residual, parent = torch.class('nn.Residual', 'nn.Block')
@@ -25,10 +26,12 @@ local passes = require 'nn.protocol.passes'
 ---tape, with the random draws of the last forward pass and without lasting effect on buffers.
 ---@class nn.Block: nn.Container
 ---@field moduleNames table<integer, string> the field that names each of `modules`
----@field generatorState? torch.Storage as it was before the last forward pass
+---@field looseGradients? table<string, torch.Tensor> those of the tracked tensors that it holds
+---without `addParameter`
 local Block, parent = torch.class('nn.Block', 'nn.Container')
 
-Block.inputKind = 'any'
+Block.inputKind, Block.hasNoSettings = 'any', true
+Block.isModern, Block.searchesFields, Block.takesAllArguments = true, true, true
 
 function Block:__init()
    parent.__init(self)
@@ -37,15 +40,27 @@ end
 
 -- Named modules live only in `modules`, so that whatever walks or edits that list affects them.
 
+---The inverse of each `moduleNames`, as every method and field of a block is first sought there.
+local positions = setmetatable({}, {
+   __mode = 'k',
+   __index = function(known, names)
+      known[names] = {}
+      for i, name in next, names do
+         known[names][name] = i
+      end
+      return known[names]
+   end,
+})
+
 local function positionOf(block, name)
-   for i, known in pairs(rawget(block, 'moduleNames') or {}) do
-      if known == name then return i end
-   end
+   local names = rawget(block, 'moduleNames')
+   return names and positions[names][name]
 end
 
 function Block:__index__(key)
    local position = positionOf(self, key)
-   return position and self.modules[position], position ~= nil
+   local module = position and self.modules[position]
+   return module, module ~= nil
 end
 
 function Block:__newindex__(key, value)
@@ -58,74 +73,25 @@ function Block:__newindex__(key, value)
    end
    position = position or #self.modules + 1
    self.modules[position], self.moduleNames[position] = value, key
+   positions[self.moduleNames] = nil
+   tracking.admit(self, value)
    return true
 end
 
 -- The passes
 
-local function contiguous(x) return x:contiguous() end
-
----@param input any
----@return any output
-function Block:updateOutput(input)
-   if not self.compute then TH.raise('%s has no method compute', torch.type(self)) end
-   passes.checkInput(self, input)
-   if passes.isTracked(nil) then return self:compute(input) end -- inside another block
-   self.generatorState = generators.state()
-   local output = passes.asFunctions(true, self.compute, self, input)
-   return buffers.publish(self, passes.isTracked(output) and output or nest.map(output, contiguous))
-end
-
----Returns a function that puts the generator and all the buffers back as they are.
-local function snapshot(block)
-   local generator, saved = generators.state(), {}
-   block:apply(function(module)
-      for _, name in ipairs(module.bufferNames) do
-         if torch.isTensor(module[name]) then saved[module[name]] = module[name]:clone() end
-      end
-   end)
-   return function()
-      generators.restore(generator)
-      for buffer, values in pairs(saved) do
-         buffer:copy(values)
-      end
-   end
-end
-
----Sets `gradInput` if `toInput`, and adds `scale` times each parameter's gradient to its target.
-local function differentiate(block, input, gradOutput, toInput, targets, scale)
-   if not block.generatorState then
-      TH.raise('%s: backward needs a forward pass first', torch.type(block))
-   end
-   local parameters, targetOf = {}, {}
-   for i, parameter in ipairs(targets and block:parameters() or {}) do
-      if targets[i] and not targetOf[parameter] then
-         parameters[#parameters + 1], targetOf[parameter] = parameter, targets[i]
-      end
-   end
-   toInput = toInput and block.gradInput ~= nil
-   if not toInput and #parameters == 0 then return block.gradInput end
-   local restore = snapshot(block)
-   generators.restore(block.generatorState)
-   local ok, gradInput, gradients =
-      pcall(passes.recompute, block, input, gradOutput, toInput, parameters)
-   restore()
-   if not ok then error(gradInput, 0) end
-   for parameter, target in pairs(targetOf) do
-      if gradients[parameter] then target:detach():add(scale, gradients[parameter]) end
-   end
-   if toInput then block.gradInput = buffers.copy(block.gradInput, gradInput) end
-   return block.gradInput
-end
+---@param ... any
+---@return any ...
+function Block:updateOutput(...) return blocks.forward(self, ...) end
 
 local function accumulate(block, input, gradOutput, toInput, scale)
    local _, targets = block:parameters()
    scale = arguments.number(scale or 1, 'scale')
-   return differentiate(block, input, gradOutput, toInput, targets, scale)
+   return blocks.backward(block, input, gradOutput, toInput, targets, scale)
 end
 
 function Block:updateGradInput(input, gradOutput)
-   return differentiate(self, input, gradOutput, true)
+   return blocks.backward(self, input, gradOutput, true)
 end
 
 function Block:accGradParameters(input, gradOutput, scale)
@@ -143,18 +109,27 @@ function Block:backward(input, gradOutput, scale)
 end
 
 function Block:accUpdateGradParameters(input, gradOutput, rate)
-   differentiate(self, input, gradOutput, false, self:parameters(), -rate)
+   blocks.backward(self, input, gradOutput, false, self:parameters(), -rate)
 end
 
 -- Parameters and state
+
+local function looseParameters(block)
+   local parameters, gradients = {}, {}
+   for i, find in ipairs(parts.looseParameters(block)) do
+      parameters[i], gradients[i] = find.value, block.looseGradients[find.name]
+   end
+   return parameters, gradients
+end
 
 ---The block's own parameters, then those of its modules. One that is used twice is listed once.
 ---@return torch.Tensor[] parameters
 ---@return torch.Tensor[] gradients
 function Block:parameters()
    local parameters, gradients, seen = {}, {}, {}
-   for _, owner in ipairs { nn.Module, parent } do
-      local found, grads = owner.parameters(self)
+   parts.checkNames(self)
+   for _, list in ipairs { nn.Module.parameters, looseParameters, parent.parameters } do
+      local found, grads = list(self)
       for i, parameter in ipairs(found or {}) do
          if not seen[parameter] then
             seen[parameter], parameters[#parameters + 1] = true, parameter
@@ -166,7 +141,8 @@ function Block:parameters()
 end
 
 Block.zeroGradParameters = nn.Module.zeroGradParameters
-Block.updateParameters = nn.Module.updateParameters
+
+function Block:updateParameters(rate) descent.asOne(self, nn.Module.updateParameters, rate) end
 
 ---@param other nn.Block
 ---@param ... string
@@ -193,11 +169,10 @@ function Block:type(name, cache)
    return parent.type(self, name, cache)
 end
 
-function Block:__tostring__()
-   local lines = {}
-   for i, module in ipairs(self.modules) do
-      local text = tostring(module):gsub('\n', '\n  ')
-      lines[i] = ('\n  (%s): %s'):format(self.moduleNames[i] or i, text)
-   end
-   return torch.type(self) .. (#lines > 0 and ' {' .. table.concat(lines) .. '\n}' or '')
+---@param file torch.File
+function Block:write(file)
+   parts.looseParameters(self) -- A file does not say which tensors were tracked.
+   parent.write(self, file)
 end
+
+function Block:__tostring__() return parts.describe(self) end

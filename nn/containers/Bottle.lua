@@ -1,6 +1,7 @@
 local adapter = require 'nn.containers.internal.adapter'
 local arguments = require 'torch.internal.arguments'
 local buffers = require 'nn.protocol.buffers'
+local dispatch = require 'nn.protocol.dispatch'
 local lists = require 'nn.layers.internal.lists'
 local ops = require 'nn.internal.ops'
 local passes = require 'nn.protocol.passes'
@@ -43,12 +44,12 @@ local function separate(self, output, input)
       output =
          reshape(output, table.move(output:size():totable(), 2, output:dim(), #sizes + 1, sizes))
    end
-   return passes.isTracked(output) and output or buffers.tensor(self.output, output):set(output)
+   return passes.isFunctional(output) and output or buffers.tensor(self.output, output):set(output)
 end
 
 local function mergeGradient(self, gradOutput, input)
    if surplus(self, input) <= 0 then return gradOutput end
-   local output = self.modules[1].output
+   local output = dispatch.partThatRan(self, 1, self.modules[1]).output
    lists.checkGradient(self, output, gradOutput)
    return reshape(gradOutput, output:size():totable())
 end

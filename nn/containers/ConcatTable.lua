@@ -1,4 +1,5 @@
 local branches = require 'nn.containers.internal.branches'
+local takeModules = require 'nn.containers.internal.takeModules'
 
 ---Feeds its input to each of its modules, and gives the list of their outputs.
 ---```lua
@@ -9,9 +10,13 @@ local branches = require 'nn.containers.internal.branches'
 ---@class nn.ConcatTable: nn.Container
 local ConcatTable, parent = torch.class('nn.ConcatTable', 'nn.Container')
 
-function ConcatTable:__init()
+ConcatTable.takesTables = '...'
+
+---@param ... nn.Module|nn.Module[] its first modules, or a list of them
+function ConcatTable:__init(...)
    parent.__init(self)
    self.output = {}
+   takeModules(self, ConcatTable, ...)
 end
 
 branches.define(ConcatTable, {

@@ -1,7 +1,10 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local descent = require 'nn.protocol.descent'
+local dispatch = require 'nn.protocol.dispatch'
 local nest = require 'nn.internal.nest'
-local opaque = require 'nn.protocol.opaque'
+local parts = require 'nn.protocol.parts'
+local tracking = require 'nn.protocol.tracking'
 
 ---A module that holds others, and passes on to them what concerns parameters, modes and state.
 ---@class nn.Container: nn.Module
@@ -21,6 +24,30 @@ function Container:add(module)
       TH.raise('%s: expected a module to add, got %s', torch.type(self), arguments.describe(module))
    end
    table.insert(self.modules, module)
+   tracking.admit(self, module)
+   return self
+end
+
+---Appends several modules, or those of a list.
+---@param ... nn.Module|nn.Module[]
+---@return nn.Container self
+function Container:addAll(...)
+   local list, count = { ... }, select('#', ...)
+   if count == 1 and torch.type(list[1]) == 'table' then
+      list, count = list[1], table.maxn(list[1])
+      for key in pairs(list) do
+         if type(key) ~= 'number' then
+            TH.raise(
+               '%s: expected a list, got the key %s',
+               torch.type(self),
+               arguments.describe(key)
+            )
+         end
+      end
+   end
+   for i = 1, count do
+      self:add(list[i])
+   end
    return self
 end
 
@@ -36,9 +63,7 @@ function Container:size() return #self.modules end
 ---Calls `visit` on each module that this one holds directly.
 ---@param visit fun(module: nn.Module)
 function Container:applyToModules(visit)
-   for _, module in ipairs(self.modules) do
-      visit(module)
-   end
+   parts.each(self, function(part) visit(part) end)
 end
 
 ---Calls a method of the module at `index`. An error is raised again, saying where and on what
@@ -50,8 +75,13 @@ end
 ---@param ... any the method's other arguments
 ---@return any result
 function Container:rethrowErrors(module, index, method, input, ...)
-   local call = method == 'updateOutput' and opaque.forward or module[method]
-   local ok, result = pcall(call, module, input, ...)
+   local ok, result
+   if method == 'updateOutput' then
+      ok, result = pcall(dispatch.forwardPart, self, index, module, input)
+   else
+      module = dispatch.partThatRan(self, index, module)
+      ok, result = pcall(module[method], module, input, ...)
+   end
    if ok then return result end
    if type(result) ~= 'string' then error(result, 0) end
    error(
@@ -66,14 +96,16 @@ function Container:rethrowErrors(module, index, method, input, ...)
    )
 end
 
--- These are passed on to each module as they are.
-for _, method in ipairs { 'zeroGradParameters', 'updateParameters', 'reset' } do
-   Container[method] = function(self, ...)
-      for _, module in ipairs(self.modules) do
-         module[method](module, ...)
-      end
-   end
+local function passOn(self, method, ...)
+   local given = table.pack(...)
+   parts.each(self, function(part) part[method](part, unpack(given, 1, given.n)) end)
 end
+
+function Container:zeroGradParameters() passOn(self, 'zeroGradParameters') end
+
+function Container:updateParameters(...) descent.asOne(self, passOn, 'updateParameters', ...) end
+
+function Container:reset(...) passOn(self, 'reset', ...) end
 
 function Container:training()
    self:applyToModules(function(module) module:training() end)
@@ -89,32 +121,38 @@ end
 ---@param ... string
 ---@return nn.Container self
 function Container:share(other, ...)
-   if #(other.modules or {}) < #self.modules then
-      TH.raise('share: %s does not hold %d modules', torch.type(other), #self.modules)
+   local own, theirs = parts.of(self), parts.of(other)
+   if #theirs < #own then
+      TH.raise('share: %s does not hold %d modules', torch.type(other), #own)
    end
-   for i, module in ipairs(self.modules) do
-      module:share(other.modules[i], ...)
+   for i, module in ipairs(own) do
+      module:share(theirs[i], ...)
    end
    return self
+end
+
+local function addParameters(part, lists)
+   tracking.admit(lists.container, part)
+   local own, grads = part:parameters()
+   local parameters, gradients = lists.parameters, lists.gradients
+   for i = 1, own and #own or 0 do
+      parameters[#parameters + 1] = own[i]
+      gradients[#parameters] = grads and grads[i]
+   end
 end
 
 ---@return torch.Tensor[] parameters
 ---@return torch.Tensor[] gradients
 function Container:parameters()
-   local parameters, gradients = {}, {}
-   for _, module in ipairs(self.modules) do
-      local own, grads = module:parameters()
-      for i, parameter in ipairs(own or {}) do
-         table.insert(parameters, parameter)
-         gradients[#parameters] = grads and grads[i]
-      end
-   end
-   return parameters, gradients
+   local lists = { container = self, parameters = {}, gradients = {} }
+   parts.each(self, addParameters, lists)
+   return lists.parameters, lists.gradients
 end
 
 ---@return nn.Container self
 function Container:clearState()
    self:applyToModules(function(module) module:clearState() end)
+   dispatch.forgetTwins(self)
    parent.clearState(self)
    return self
 end

@@ -1,4 +1,4 @@
-local buffers = require 'nn.protocol.buffers'
+local passes = require 'nn.protocol.passes'
 
 ---Wraps one module and passes every call on to it. Subclasses add something around those calls.
 ---@class nn.Decorator: nn.Container
@@ -11,11 +11,11 @@ function Decorator:__init(module)
 end
 
 function Decorator:updateOutput(input)
-   return buffers.publish(self, self:rethrowErrors(self.modules[1], 1, 'updateOutput', input))
+   return passes.publish(self, self:rethrowErrors(self.modules[1], 1, 'updateOutput', input))
 end
 
 local function passBack(self, method, ...)
-   buffers.checkKept(self)
+   passes.checkKept(self)
    return self:rethrowErrors(self.modules[1], 1, method, ...)
 end
 

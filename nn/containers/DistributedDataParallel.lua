@@ -1,8 +1,9 @@
 local Reducer = require 'nn.distributed.Reducer'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local buffers = require 'nn.protocol.buffers'
-local options = require 'torch.internal.options'
+local dispatch = require 'nn.protocol.dispatch'
+local optionKinds = require 'torch.internal.options'
+local passes = require 'nn.protocol.passes'
 local replicas = require 'nn.distributed.replicas'
 
 ---Trains one model on all the ranks of a job, each with its own part of the batch. It starts every
@@ -19,6 +20,7 @@ local replicas = require 'nn.distributed.replicas'
 local DistributedDataParallel, parent = torch.class('nn.DistributedDataParallel', 'nn.Decorator')
 
 DistributedDataParallel.moduleNames = { 'module' }
+DistributedDataParallel.isModern, DistributedDataParallel.takesAllArguments = true, true
 
 ---@class nn.DistributedOptions
 ---@field bucketCapMb? number how many MiB of gradients are sent together, 25 by default
@@ -27,10 +29,10 @@ DistributedDataParallel.moduleNames = { 'module' }
 ---@field gradientAsBucketView? boolean changes nothing: gradients always are
 
 local OPTIONS = {
-   bucketCapMb = { options.amount, 25 },
-   broadcastBuffers = { options.flag, true },
-   findUnusedParameters = { options.flag },
-   gradientAsBucketView = { options.flag },
+   bucketCapMb = { optionKinds.amount, 25 },
+   broadcastBuffers = { optionKinds.flag, true },
+   findUnusedParameters = { optionKinds.flag },
+   gradientAsBucketView = { optionKinds.flag },
 }
 
 ---Kept apart from the modules, so that those can be saved, cloned and converted.
@@ -46,10 +48,10 @@ end
 
 ---Every rank makes it together, around a model of the same structure.
 ---@param module nn.Module
----@param given? nn.DistributedOptions
-function DistributedDataParallel:__init(module, given)
+---@param options? nn.DistributedOptions
+function DistributedDataParallel:__init(module, options)
    parent.__init(self, module)
-   self.options = options.resolve(torch.type(self), OPTIONS, given)
+   self.options = optionKinds.resolve(torch.type(self), OPTIONS, options)
    local reducer = reducerOf(self)
    if not reducer then return end
    replicas.align(module, torch.type(self))
@@ -82,14 +84,12 @@ function DistributedDataParallel:noSync(f, ...)
    return resume(reducer, paused, pcall(f, ...))
 end
 
-function DistributedDataParallel:updateOutput(input)
+local function publish(self, output, ...) return passes.publish(self, output), ... end
+
+function DistributedDataParallel:updateOutput(...)
    local reducer = reducerOf(self)
-   if reducer and TH.capture then
-      TH.capture:aside(reducer.watch, reducer)
-   elseif reducer then
-      reducer:watch()
-   end
-   return parent.updateOutput(self, input)
+   if reducer then passes.eagerly(reducer.watch, reducer) end
+   return publish(self, dispatch.forward(self.modules[1], ...))
 end
 
 -- Torch7's passes
@@ -101,7 +101,7 @@ end
 ---`backward` of one module of a container. It goes through chains itself, to tell the reducer of
 ---each module that is done.
 local function backward(reducer, container, i, input, gradOutput, scale)
-   local module = container.modules[i]
+   local module = dispatch.partThatRan(container, i, container.modules[i])
    if not isChain(module) then
       module.gradInput = container:rethrowErrors(module, i, 'backward', input, gradOutput, scale)
       for _, gradient in pairs(select(2, module:parameters()) or {}) do
@@ -109,9 +109,10 @@ local function backward(reducer, container, i, input, gradOutput, scale)
       end
       return module.gradInput
    end
-   buffers.checkKept(module)
+   passes.checkKept(module)
    for k = #module.modules, 1, -1 do
-      local before = k > 1 and module.modules[k - 1].output or input
+      local before = k > 1 and dispatch.partThatRan(module, k - 1, module.modules[k - 1]).output
+         or input
       gradOutput = backward(reducer, module, k, before, gradOutput, scale)
    end
    module.gradInput = gradOutput
@@ -125,7 +126,7 @@ end
 
 function DistributedDataParallel:backward(input, gradOutput, scale)
    local reducer = activeReducer(self)
-   buffers.checkKept(self)
+   passes.checkKept(self)
    if not reducer then
       self.gradInput = self:rethrowErrors(self.modules[1], 1, 'backward', input, gradOutput, scale)
       return self.gradInput

@@ -30,7 +30,7 @@ end
 ---A copy of `value` in the named type, made in `buffer` where that will do.
 local function convert(buffer, value, name)
    if torch.isTensor(value) then
-      if passes.isTracked(value) then return value:type(name) end
+      if passes.isFunctional(value) then return value:type(name) end
       if torch.type(buffer) ~= name then buffer = value.new():type(name) end
       return buffer:resize(value:size()):copy(value)
    end

@@ -1,6 +1,6 @@
 local arguments = require 'torch.internal.arguments'
-local buffers = require 'nn.protocol.buffers'
 local nest = require 'nn.internal.nest'
+local passes = require 'nn.protocol.passes'
 local placement = require 'nn.distributed.placement'
 
 ---Runs a module on one CUDA device, and moves its input there. A module whose tensors are on the
@@ -48,11 +48,11 @@ local function call(self, method, input, gradOutput, ...)
 end
 
 function GPU:updateOutput(input)
-   return buffers.publish(self, placement.value(call(self, 'updateOutput', input), self.outdevice))
+   return passes.publish(self, placement.value(call(self, 'updateOutput', input), self.outdevice))
 end
 
 function GPU:updateGradInput(input, gradOutput)
-   buffers.checkKept(self)
+   passes.checkKept(self)
    self.gradInput = call(self, 'updateGradInput', input, gradOutput)
    -- The gradient goes back to where the input came from.
    nest.any(input, function(x)
@@ -69,7 +69,7 @@ for _, method in ipairs {
    'sharedAccUpdateGradParameters',
 } do
    GPU[method] = function(self, ...)
-      buffers.checkKept(self)
+      passes.checkKept(self)
       call(self, method, ...)
    end
 end

@@ -1,12 +1,14 @@
 local TH = require 'torch.internal.TH'
 local branches = require 'nn.containers.internal.branches'
-local gradients = require 'torch.internal.gradients'
 local lists = require 'nn.layers.internal.lists'
+local passes = require 'nn.protocol.passes'
 
 ---Applies one module to each item of a list, through as many clones of it as that takes.
 ---@class nn.MapTable: nn.Container
 ---@field module? nn.Module
 local MapTable, parent = torch.class('nn.MapTable', 'nn.Container')
+
+MapTable.takesTables = 'shared'
 
 ---@param module? nn.Module
 ---@param shared? boolean|string[] whether the clones share its parameters and their gradients, as
@@ -39,7 +41,6 @@ local function cloneModule(self)
       -- Parameters may have other names than the usual ones.
       if self.shared == true then torch.noGrad(own[i].set, own[i], parameter) end
       if self.shared == true and grad and grads then grad:set(grads[i]) end
-      if gradients.accumulator(parameter) then gradients.attach(own[i], grad) end
    end
    return clone
 end
@@ -48,7 +49,7 @@ local function extend(self, count)
    if not self.module then TH.raise('nn.MapTable: add a module first') end
    self.modules[1] = self.module
    for i = #self.modules + 1, count do
-      self.modules[i] = cloneModule(self)
+      self.modules[i] = passes.eagerly(cloneModule, self)
    end
    return count
 end

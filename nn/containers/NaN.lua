@@ -1,10 +1,11 @@
 local TH = require 'torch.internal.TH'
 local nest = require 'nn.internal.nest'
-local opaque = require 'nn.protocol.opaque'
 
 ---Raises an error as soon as a pass of its module gives a NaN, and says where that came from.
 ---@class nn.NaN: nn.Decorator
 local NaN, parent = torch.class('nn.NaN', 'nn.Decorator')
+
+NaN.readsValues, NaN.takesTables = true, 'id'
 
 local made = 0
 
@@ -38,8 +39,6 @@ function NaN:updateOutput(input)
    end
    return output
 end
-
-opaque.keepInLua(NaN.updateOutput)
 
 function NaN:updateGradInput(input, gradOutput)
    local gradInput = parent.updateGradInput(self, input, gradOutput)

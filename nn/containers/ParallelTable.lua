@@ -1,12 +1,17 @@
 local branches = require 'nn.containers.internal.branches'
+local takeModules = require 'nn.containers.internal.takeModules'
 
 ---Feeds item i of a list to module i, and gives the list of their outputs.
 ---@class nn.ParallelTable: nn.Container
 local ParallelTable, parent = torch.class('nn.ParallelTable', 'nn.Container')
 
-function ParallelTable:__init()
+ParallelTable.takesTables = '...'
+
+---@param ... nn.Module|nn.Module[] its first modules, or a list of them
+function ParallelTable:__init(...)
    parent.__init(self)
    self.output, self.gradInput = {}, {}
+   takeModules(self, ParallelTable, ...)
 end
 
 branches.define(ParallelTable, {

@@ -1,13 +1,23 @@
 local TH = require 'torch.internal.TH'
-local buffers = require 'nn.protocol.buffers'
+local dispatch = require 'nn.protocol.dispatch'
+local passes = require 'nn.protocol.passes'
+local takeModules = require 'nn.containers.internal.takeModules'
 
 ---Feeds each module's output to the next. `#net` is the number of modules.
 ---```lua
----local net = nn.Sequential():add(nn.Linear(4, 8)):add(nn.Tanh()):add(nn.Linear(8, 2))
+---local net = nn.Sequential(nn.Linear(4, 8), nn.Tanh()):add(nn.Linear(8, 2))
 ---print(#net, net:forward(torch.randn(5, 4)):size()) --> 3 {5, 2}
 ---```
 ---@class nn.Sequential: nn.Container
 local Sequential, parent = torch.class('nn.Sequential', 'nn.Container')
+
+Sequential.takesTables, Sequential.hasNoSettings = '...', true
+
+---@param ... nn.Module|nn.Module[] its first modules, or a list of them
+function Sequential:__init(...)
+   parent.__init(self)
+   takeModules(self, Sequential, ...)
+end
 
 ---Packaged LuaJITs ignore `__len` on tables, so the array part is kept as long as the list of
 ---modules.
@@ -72,23 +82,17 @@ function Sequential:updateOutput(input)
    for i, module in ipairs(self.modules) do
       output = self:rethrowErrors(module, i, 'updateOutput', output)
    end
-   return buffers.publish(self, output)
+   return passes.publish(self, output)
 end
 
 ---Calls `method` on the modules from the last to the first, and returns the first one's gradInput.
 local function sweep(self, method, input, gradOutput, factor)
-   buffers.checkKept(self)
+   passes.checkKept(self)
    local modules = self.modules
    for i = #modules, 1, -1 do
-      local module = modules[i]
-      local result = self:rethrowErrors(
-         module,
-         i,
-         method,
-         i > 1 and modules[i - 1].output or input,
-         gradOutput,
-         factor
-      )
+      local module = dispatch.partThatRan(self, i, modules[i])
+      local own = i > 1 and dispatch.partThatRan(self, i - 1, modules[i - 1]).output or input
+      local result = self:rethrowErrors(module, i, method, own, gradOutput, factor)
       if method == 'backward' or method == 'updateGradInput' then
          gradOutput, module.gradInput = result, result
       else
@@ -122,6 +126,7 @@ function Sequential:write(file)
    for key, value in pairs(self) do
       if value ~= false or type(key) ~= 'number' then fields[key] = value end
    end
+   fields.forwardHooks = nil
    file:writeObject(fields)
 end
 

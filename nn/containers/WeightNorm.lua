@@ -65,7 +65,7 @@ local function composedWeight(self)
    return self:permuteOut(rows:view(self.viewOut))
 end
 
----Computes the module's weight from `v` and `g`. While training, each forward pass does so.
+---Computes the module's weight from `v` and `g`. Each forward pass does so.
 function WeightNorm:updateWeight()
    self.modules[1].weight:detach():copy(torch.noGrad(composedWeight, self))
 end
@@ -76,8 +76,8 @@ function WeightNorm:evaluate()
 end
 
 function WeightNorm:updateOutput(input)
-   if not passes.isTracked { input, self.v, self.g } then
-      if self.train ~= false then self:updateWeight() end
+   if not passes.isFunctional { input, self.v, self.g } then
+      self:updateWeight()
       return parent.updateOutput(self, input)
    end
    -- The tape keeps the weight, so the module borrows one that no later pass overwrites.

@@ -2,6 +2,8 @@
 require 'nn.containers.Container'
 require 'nn.containers.Sequential'
 require 'nn.containers.Block'
+require 'nn.containers.ModuleList'
+require 'nn.containers.ModuleDict'
 require 'nn.containers.ConcatTable'
 require 'nn.containers.ParallelTable'
 require 'nn.containers.MapTable'

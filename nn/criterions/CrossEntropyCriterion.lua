@@ -32,6 +32,6 @@ function CrossEntropyCriterion:compute(input, target)
    local labels = losses.labels(self, input, target)
    local fits = input:dim() < 2 or input:dim() == 2 and input:size(1) == labels:nElement()
    local logProbabilities = ops.logSoftmax(fits and input or ops.squeezeAll(input), -1)
-   if not passes.isTracked(input) then passes.update(self.lsm, 'output', logProbabilities) end
+   if not passes.isFunctional(input) then passes.update(self.lsm, 'output', logProbabilities) end
    return self.nll:compute(logProbabilities, labels)
 end

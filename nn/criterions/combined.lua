@@ -1,17 +1,12 @@
 ---Criterions made of others. They call those by their methods, so any subclass will do.
-local TH = require 'torch.internal.TH'
+local dispatch = require 'nn.protocol.dispatch'
 local losses = require 'nn.criterions.internal.losses'
 local nest = require 'nn.internal.nest'
-local opaque = require 'nn.protocol.opaque'
+local passes = require 'nn.protocol.passes'
 
 local utils = nn.utils
 
----Sets `output` to a loss, which may be a tracked scalar, and passes that on.
----@param criterion nn.Criterion
-local function report(criterion, loss)
-   if not TH.capture then criterion.output = torch.isTensor(loss) and loss:item() or loss end
-   return loss
-end
+local report = passes.report
 
 ---@param criterion nn.Criterion
 local function checkPart(criterion, part)
@@ -56,7 +51,7 @@ end
 function MultiCriterion:updateOutput(input, target)
    local total = 0
    for i, criterion in ipairs(self.criterions) do
-      total = total + self.weights[i] * opaque.loss(criterion, input, target)
+      total = total + self.weights[i] * dispatch.loss(criterion, input, target)
    end
    return report(self, total)
 end
@@ -110,7 +105,7 @@ end
 function ParallelCriterion:updateOutput(input, target)
    local total = 0
    for i, criterion in ipairs(self.criterions) do
-      total = total + self.weights[i] * opaque.loss(criterion, shareOf(self, i, input, target))
+      total = total + self.weights[i] * dispatch.loss(criterion, shareOf(self, i, input, target))
    end
    return report(self, total)
 end

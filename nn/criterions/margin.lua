@@ -2,7 +2,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local losses = require 'nn.criterions.internal.losses'
-local opaque = require 'nn.protocol.opaque'
 local ops = require 'nn.internal.ops'
 
 ---The mean of max(0, margin - input * target), for targets of -1 and 1.
@@ -117,4 +116,4 @@ function MultiLabelMarginCriterion:compute(input, target)
    return ops.divScalar(losses.reduceOver(self, terms, samples), classes)
 end
 
-opaque.keepInLua(MultiLabelMarginCriterion.compute)
+MultiLabelMarginCriterion.readsValues = true

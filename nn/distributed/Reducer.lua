@@ -25,6 +25,7 @@ local NAME = 'nn.DistributedDataParallel'
 ---@field options { bucketCapMb: number, broadcastBuffers: boolean }
 ---@field serial integer
 ---@field paused? boolean
+---@field watched? table<torch.Tensor, true>
 ---@field layout? nn.distributed.Layout
 ---@field round? nn.distributed.Round
 local Reducer = {}
@@ -140,17 +141,29 @@ end
 ---For each parameter: its hook, the node of the tape that has it, and whose it is.
 local watches = setmetatable({}, { __mode = 'k' })
 
----Gives each tracked parameter a hook, unless it has one. That of another reducer is removed.
+---Gives a leaf a hook, unless it has one. That of another reducer is removed.
+---@param x torch.Tensor
+function Reducer:noteTracked(x)
+   local watch, node = watches[x], handles.header(x).trace.node
+   local isCurrent = watch and watch.serial == self.serial and watch.node == node
+   if isCurrent and callbacks.inUse(watch.hook.id) then return end
+   if watch then watch.hook:remove() end
+   local hook = x:registerPostAccumulateGradHook(function() onGradient(self, x) end)
+   watches[x] = { hook = hook, node = node, serial = self.serial }
+end
+
+---Follows the parameters from now on, whenever they are tracked and whatever their type. Those that
+---have joined the model since the last call start from the values of rank 0.
 function Reducer:watch()
+   local isFirst, joined = not self.watched, {}
+   self.watched = self.watched or setmetatable({}, { __mode = 'k' })
    for _, x in ipairs(self.module:parameters() or {}) do
-      local watch, node = watches[x], handles.header(x).trace.node
-      local isCurrent = watch and watch.serial == self.serial and watch.node == node
-      if TH.C.TH_isLeaf(x) and not (isCurrent and callbacks.inUse(watch.hook.id)) then
-         if watch then watch.hook:remove() end
-         local hook = x:registerPostAccumulateGradHook(function() onGradient(self, x) end)
-         watches[x] = { hook = hook, node = node, serial = self.serial }
-      end
+      if not (isFirst or self.watched[x]) then table.insert(joined, x:detach()) end
+      self.watched[x], gradients.observers[x] = true, self
+      gradients.hold(x)
+      if TH.C.TH_isLeaf(x) then self:noteTracked(x) end
    end
+   if joined[1] then exchange.waitAll(exchange.broadcastAll(joined, 0, 'the new parameters')) end
 end
 
 return Reducer

@@ -14,7 +14,8 @@ local buckets = {}
 ---@field description string
 
 ---@class nn.distributed.Layout
----@field buckets nn.distributed.Bucket[] in the order in which a backward pass is likely to fill them
+---@field buckets nn.distributed.Bucket[] in the order in which a backward pass is likely to fill
+---them
 ---@field bucketOf table<torch.Tensor, nn.distributed.Bucket>
 ---@field gradients torch.Tensor[]
 ---@field addresses number[]

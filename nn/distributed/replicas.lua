@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local exchange = require 'torch.distributed.internal.exchange'
 local parts = require 'torch.distributed.internal.parts'
+local state = require 'nn.protocol.state'
 
 local replicas = {}
 
@@ -13,8 +14,10 @@ local function appendFields(list, module, names)
 end
 
 local function buffersOf(module)
-   local list = {}
-   module:apply(function(each) appendFields(list, each, each.bufferNames) end)
+   local list = state.buffers(module)
+   for i, x in ipairs(list) do
+      list[i] = x:detach()
+   end
    return list
 end
 
@@ -54,11 +57,11 @@ end
 ---@param name string to blame in an error
 function replicas.align(module, name)
    checkAlike(module, name)
-   local state = buffersOf(module)
+   local tensors = buffersOf(module)
    for _, x in ipairs(module:parameters() or {}) do
-      table.insert(state, x:detach())
+      table.insert(tensors, x:detach())
    end
-   exchange.waitAll(exchange.broadcastAll(state, 0, 'the model'))
+   exchange.waitAll(exchange.broadcastAll(tensors, 0, 'the model'))
 end
 
 ---Gives every rank the buffers of rank 0. One that has those values already is not written, since a

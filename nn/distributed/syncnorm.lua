@@ -5,6 +5,7 @@ local engine = require 'torch.autograd.engine'
 local exchange = require 'torch.distributed.internal.exchange'
 local ops = require 'nn.internal.ops'
 local parts = require 'torch.distributed.internal.parts'
+local passes = require 'nn.protocol.passes'
 
 local F = nn.functional
 
@@ -89,7 +90,7 @@ local function measured(x, weight, bias, eps, isAlone)
 end
 
 -- A rank captures a graph whenever it meets a new shape, so the trial call must involve no other.
-local function rehearse(f, x, weight, bias, eps) return f(x, weight, bias, eps, true) end
+local function rehearse(x, weight, bias, eps) return measured(x, weight, bias, eps, true) end
 
 ---Every rank calls it together, in the backward pass too. Their batches may differ in size.
 ---@param x torch.Tensor
@@ -100,8 +101,7 @@ local function rehearse(f, x, weight, bias, eps) return f(x, weight, bias, eps, 
 ---@return torch.Tensor mean
 ---@return torch.Tensor variance the unbiased one
 function syncnorm.measured(x, weight, bias, eps)
-   if TH.capture then return TH.capture:call(measured, rehearse, x, weight, bias, eps) end
-   return measured(x, weight, bias, eps)
+   return passes.inLua(measured, rehearse, x, weight, bias, eps)
 end
 
 return syncnorm

@@ -2,8 +2,8 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local batchnorm = require 'nn.layers.internal.batchnorm'
-local checkpoint = require 'torch.autograd.checkpoint'
 local ops = require 'nn.internal.ops'
+local rerun = require 'torch.autograd.rerun'
 local settings = require 'nn.functional.internal.settings'
 
 local tensor, optionalTensor = arguments.tensor, arguments.optionalTensor
@@ -28,7 +28,7 @@ local readBatchNorm = settings.reader('batchNorm', {
 
 local function train(x, runningMean, runningVar, how)
    local result, mean, variance = batchnorm.measured(x, how.weight, how.bias, how.eps)
-   if not runningMean or checkpoint.replaying then return result end
+   if not runningMean or rerun.isRepeating() then return result end
    if not (runningMean:isSameSizeAs(mean) and runningVar:isSameSizeAs(mean)) then
       TH.raise('batchNorm: the running statistics must be vectors of %d elements', mean:size(1))
    end

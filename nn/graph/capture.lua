@@ -1,15 +1,21 @@
----Runs a function on placeholders, so that TH records its ops. Meanwhile `TH.capture` is the object
+---Runs a function on placeholders, so that TH records its ops. Meanwhile the context has the object
 ---below, which modules and autograd tell about what TH cannot see.
+local Reach = require 'nn.graph.Reach'
 local TH = require 'torch.internal.TH'
+local calls = require 'torch.autograd.calls'
+local context = require 'nn.protocol.context'
+local effects = require 'nn.graph.effects'
 local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
 local generators = require 'torch.internal.generators'
 local guards = require 'nn.graph.guards'
 local handles = require 'torch.internal.handles'
 local packing = require 'nn.graph.packing'
-local passes = require 'nn.protocol.passes'
+local rerun = require 'torch.autograd.rerun'
 
 local C, scope, adopt = TH.C, TH.scope, handles.adopt
+
+local capturing = {}
 
 ---A call of a Lua function that each run makes again.
 ---@class nn.graph.Call
@@ -19,6 +25,7 @@ local C, scope, adopt = TH.C, TH.scope, handles.adopt
 ---@field recording boolean
 ---@field results nn.graph.Skeleton
 ---@field form string of the results
+---@field settings nn.graph.Effect[] what the captured function had set in Lua by then
 
 ---A captured function.
 ---@class nn.graph.Plan
@@ -28,12 +35,17 @@ local C, scope, adopt = TH.C, TH.scope, handles.adopt
 ---@field results nn.graph.Skeleton
 ---@field calls nn.graph.Call[]
 ---@field guards nn.graph.Guards
+---@field effects nn.graph.Effect[] what each run sets in Lua
+---@field firstEffects? nn.graph.Effect[] what only the first does
+---@field modules? table[] those that the function called
 ---@field [string] any
 
 ---@class nn.graph.Capture
 ---@field calls nn.graph.Call[]
 ---@field guards nn.graph.Guards
+---@field reach nn.graph.Reach
 ---@field watched table<table, boolean>
+---@field modules table[]
 ---@field loans table[]
 local Capture = {}
 Capture.__index = Capture
@@ -42,9 +54,10 @@ Capture.__index = Capture
 ---@param module table
 ---@param inLua? boolean whether each run calls it, and so reads those itself
 function Capture:watch(module, inLua)
-   local watch = inLua and guards.watchMode or guards.watch
-   if not self.watched[module] then watch(self.guards, module) end
-   self.watched[module] = true
+   if self.watched[module] then return end
+   self.watched[module], self.modules[#self.modules + 1] = true, module
+   if inLua then self:aside(guards.watchMode, self.guards, module) end
+   self.reach:addCall(module, inLua)
 end
 
 ---Sets a field until the capture ends.
@@ -72,7 +85,7 @@ local function sampleOf(x) return adopt(C.TH_sampleOf(scope, x, flag)), flag[0] 
 
 local function resume(capture, ok, ...)
    swapLoans(capture)
-   TH.capture = capture
+   context.capture, capture.reach.isListening = capture, true
    C.TH_setCaptureAside(scope, false)
    if not ok then error((...), 0) end
    return ...
@@ -83,18 +96,19 @@ end
 ---@param ... any
 ---@return any ...
 function Capture:aside(f, ...)
-   TH.capture = nil
+   context.capture, self.reach.isListening = nil, false
    C.TH_setCaptureAside(scope, true)
    swapLoans(self)
-   return resume(self, pcall(passes.asFunctions, false, f, ...))
+   return resume(self, pcall(capturing.apart, f, ...))
 end
 
-local function rehearseOn(samples, call, rehearse)
+local function rehearseOn(samples, call, rehearse, reach)
+   call.settings = effects.soFar(reach)
    for i, sample in ipairs(samples) do
       samples[i] = sample:clone()
       if call.tracked[i] then samples[i]:requireGrad() end
    end
-   return packing.flatten(rehearse(call.f, packing.restore(call.arguments, samples)))
+   return packing.flatten(rerun.second(nil, rehearse, packing.restore(call.arguments, samples)))
 end
 
 local function record(number, tensors, results)
@@ -113,33 +127,33 @@ local function record(number, tensors, results)
    return placeholders
 end
 
-local function justCall(f, ...) return f(...) end
-
----Records `f(...)` as one node. To learn its results' shapes, it is called once now on real values.
+---Records `f(...)` as one node. To learn its results' shapes, it is called once now on real values,
+---in a way that leaves no trace.
 ---@param f function
----@param rehearse? fun(f: function, ...): ... makes that call in a way that leaves no trace
+---@param rehearse? function to call now in its place
 ---@param ... any
 ---@return any ...
 function Capture:call(f, rehearse, ...)
    local tensors, arguments = packing.flatten(...)
    local call = { f = f, arguments = arguments, tracked = {}, recording = engine.isRecording() }
-   local samples, randomState = {}, generators.state()
+   local samples, random = {}, generators.state()
    for i, x in ipairs(tensors) do
       samples[i], call.tracked[i] = TH.call(sampleOf, x)
    end
-   local results, skeleton = self:aside(rehearseOn, samples, call, rehearse or justCall)
-   generators.restore(randomState)
+   generators.restore(random) -- Computing the samples has run the random ops so far.
+   local results, skeleton = self:aside(rehearseOn, samples, call, rehearse or f, self.reach)
    call.results, call.form = skeleton, packing.form(skeleton)
    table.insert(self.calls, call)
    return packing.restore(skeleton, TH.call(record, #self.calls, tensors, results))
 end
 
----Calls f, and refuses those of its effects on Lua that would silently be missing from the runs.
-local function callChecked(f, ...)
+function calls.leaveToLua(f, ...) return assert(context.capture):call(f, nil, ...) end
+
+---Calls the source, and refuses those of its effects on Lua that no run could repeat.
+local function callChecked(random, source, ...)
    local given, skeleton = packing.flatten(...)
-   local randomState = torch.getRNGState()
-   local outputs, results = packing.flatten(f(...))
-   if not torch.getRNGState():equal(randomState) then
+   local outputs, results = packing.flatten(capturing.call(source, ...))
+   if generators.haveMoved(random) then
       TH.raise(
          'nn.Graph: its function cannot seed the generator or draw a Lua number, as that would'
             .. ' happen only once; draw a tensor, such as torch.rand(1)'
@@ -156,41 +170,94 @@ local function callChecked(f, ...)
    return outputs, results
 end
 
-local function trace(capture, f, tensors, arguments)
+---A string among the arguments may name a field, and an object or a function leads further.
+---@param skeleton nn.graph.Skeleton
+local function reachArguments(reach, skeleton)
+   reach:add(skeleton.value)
+   for i, key in ipairs(skeleton.keys or {}) do
+      reachArguments(reach, key)
+      reachArguments(reach, skeleton.items[i])
+   end
+end
+
+local function trace(capture, random, source, tensors, arguments)
    local placeholders = {}
+   reachArguments(capture.reach, arguments)
    for i, x in ipairs(tensors) do
       placeholders[i] = handles.apply(C.TH_captureInput, x)
    end
-   local outputs, results = callChecked(f, packing.restore(arguments, placeholders))
+   return callChecked(random, source, packing.restore(arguments, placeholders))
+end
+
+---@param changes nn.graph.Change[]
+local function conclude(capture, changes, outputs)
+   local eachRun, once = effects.sort(capture.reach, changes, outputs)
    for _, x in ipairs(outputs) do
       TH.call(C.TH_captureOutput, scope, x)
    end
-   guards.settle(capture.guards)
+   guards.settle(capture.guards, capture.reach)
    return {
-      arguments = arguments,
-      form = packing.form(arguments),
-      results = results,
       calls = capture.calls,
       guards = capture.guards,
+      modules = capture.modules,
+      effects = eachRun,
+      firstEffects = once,
    }
 end
 
----Captures f for arguments like these, as `packing.flatten` gave them.
+---@return nn.graph.Capture? capture the one in progress, unless it has been set aside
+function capturing.current() return context.capture end
+
+---Calls `f(...)` as the program would, whatever the graph is a part of.
 ---@param f function
+---@param ... any
+---@return any ...
+function capturing.apart(f, ...) return context.begin('program', nil, f, ...) end
+
+---What calling a graph's source means.
+---@param source function|table
+---@param ... any
+---@return any ...
+function capturing.call(source, ...)
+   local hasForward = type(source) == 'table' and type(source.forward) == 'function'
+   local reach = context.capture and context.capture.reach
+   if reach and hasForward then reach:need(source, 'forward') end
+   if reach then reach:add(source) end
+   if hasForward then return source:forward(...) end
+   return source(...)
+end
+
+---Captures a function or a module for arguments like these, as `packing.flatten` gave them. Whether
+---or not that succeeds, it changes nothing.
+---@param source function|table
 ---@param tensors torch.Tensor[]
 ---@param arguments nn.graph.Skeleton
 ---@return nn.graph.Plan
-return function(f, tensors, arguments)
-   local capture =
-      setmetatable({ calls = {}, guards = guards.new(), watched = {}, loans = {} }, Capture)
+function capturing.plan(source, tensors, arguments)
    TH.check(C.TH_beginCapture(scope))
-   TH.capture = capture
-   local ok, plan = pcall(passes.asFunctions, true, trace, capture, f, tensors, arguments)
-   TH.capture = nil
-   local handle = C.TH_endCapture(scope, ok)
+   local reach, random = Reach.new(), generators.watch()
+   local capture = { calls = {}, guards = guards.new(), reach = reach, loans = {} }
+   capture.watched, capture.modules = {}, {}
+   context.capture = setmetatable(capture, Capture)
+   local ok, outcome, results =
+      pcall(context.begin, 'functional', nil, trace, capture, random, source, tensors, arguments)
+   context.capture = nil
+   reach:finish()
+   generators.stopWatching()
+   generators.restore(random)
    swapLoans(capture)
-   if not ok then error(plan, 0) end
+   local changes = effects.changes(reach)
+   if ok then
+      ok, outcome = pcall(conclude, capture, changes, outcome)
+   end
+   local handle = C.TH_endCapture(scope, ok)
+   effects.undo(changes)
+   reach:forgetValues()
+   if not ok then error(outcome, 0) end
    TH.check(handle ~= nil)
-   plan.handle = ffi.gc(handle, C.TH_freeGraph)
-   return plan
+   outcome.handle = ffi.gc(handle, C.TH_freeGraph)
+   outcome.arguments, outcome.form, outcome.results = arguments, packing.form(arguments), results
+   return outcome
 end
+
+return capturing

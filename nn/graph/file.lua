@@ -54,6 +54,7 @@ function file.load(path, passes)
       form = note.form,
       results = note.results,
       calls = {},
+      effects = {},
       leaves = {},
       guards = guards.new(),
    }

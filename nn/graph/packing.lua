@@ -1,5 +1,6 @@
 ---A graph takes and gives flat lists of tensors, and Lua functions take and give any values.
 local TH = require 'torch.internal.TH'
+local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 
 local kindOf = handles.kindOf
@@ -34,6 +35,19 @@ function packing.contents(storage)
       parts[i + 1] = ('%.17g'):format(storage[i])
    end
    return table.concat(parts, ' ')
+end
+
+local EXTENT_BYTES = ffi.sizeof('int64_t')
+
+---A text that is the same for two tensors if their types, devices, sizes and strides are.
+---@param x torch.Tensor
+---@return string
+function packing.layout(x)
+   local header = handles.header(x)
+   local bytes = header.dim * EXTENT_BYTES
+   return ('%d@%d[%d]'):format(header.dtype, header.device, header.dim)
+      .. ffi.string(header.size, bytes)
+      .. (TH.C.TH_isContiguous(x) and '' or '/' .. ffi.string(header.stride, bytes))
 end
 
 local function leaf(value)
@@ -72,6 +86,12 @@ function packing.flatten(...)
    local tensors = {}
    return tensors, strip(table.pack(...), tensors, 0)
 end
+
+---The skeleton of one value, whose tensors join a list.
+---@param tensors torch.Tensor[]
+---@param value any
+---@return nn.graph.Skeleton
+function packing.flattenInto(tensors, value) return strip({ value, n = 1 }, tensors, 0) end
 
 local function fill(skeleton, tensors)
    if skeleton.tensor then return tensors[skeleton.tensor] end

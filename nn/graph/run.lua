@@ -1,11 +1,12 @@
 ---Runs a plan. TH stops wherever it needs Lua, and is resumed from here.
 local TH = require 'torch.internal.TH'
 local calls = require 'torch.autograd.calls'
+local capture = require 'nn.graph.capture'
+local effects = require 'nn.graph.effects'
 local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local packing = require 'nn.graph.packing'
-local passes = require 'nn.protocol.passes'
 
 local C, scope, adopt, header = TH.C, TH.scope, handles.adopt, handles.header
 
@@ -51,8 +52,9 @@ MEET[C.TH_NEED_CALL] = function(run, number, _, count)
    local results, skeleton = packing.flatten(
       engine.recording(
          call.recording,
-         passes.asFunctions,
-         false,
+         effects.during,
+         call.settings,
+         capture.apart,
          call.f,
          packing.restore(call.arguments, arguments)
       )
@@ -223,5 +225,6 @@ return function(plan, inputs)
       finish(run)
    end
    if #roots > 0 then engine.run(roots, seeds, nil, {}) end
+   effects.apply(plan.effects, outputs)
    return packing.restore(plan.results, outputs)
 end

@@ -1,7 +1,5 @@
 ---What programs and files need from Torch7's C library and from its GPU packages.
-require 'nn.legacy.cudnn'
 require 'nn.legacy.scratch'
-require 'nn.legacy.helpers'
 require 'nn.legacy.lending'
 
 nn.THNN = require 'nn.THNN'

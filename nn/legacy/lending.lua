@@ -1,9 +1,10 @@
+local markers = require 'nn.protocol.markers'
+
 ---Lets a program call a layer's pass on an object of another class, as in
 ---`nn.Linear.updateOutput(self, input)`.
 ---
 ---In Torch7 each layer had passes of its own. Here they are nn.Module's, which go by the object's
 ---`compute`. So a pass that is read from `nn.Linear`, not from a module, brings that along.
-local TH = require 'torch.internal.TH'
 
 local PASSES = { updateOutput = true, updateGradInput = true, accGradParameters = true }
 
@@ -33,7 +34,8 @@ local function lender(class)
       local member = class[key]
       if not PASSES[key] or type(member) ~= 'function' then return member end
       if not loans[member] then
-         local loan = TH.isOwn(member) and lent(class, member) or member
+         local loan = markers.isForeign(member) and member or lent(class, member)
+         markers.copy(loan, member)
          loans[member], loans[loan] = loan, loan
       end
       return loans[member]

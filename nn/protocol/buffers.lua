@@ -3,7 +3,6 @@
 local TH = require 'torch.internal.TH'
 local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
-local passes = require 'nn.protocol.passes'
 
 local C, scope, kindOf = TH.C, TH.scope, handles.kindOf
 
@@ -112,36 +111,6 @@ function buffers.sum(buffer, a, b)
    if kind == 'table' then return sumOfTables(buffer, a, b) end
    if kind ~= 'tensor' then return a + b end
    return buffers.tensor(buffer, a):add(a, getmetatable(b) == getmetatable(a) and b or b:typeAs(a))
-end
-
----The modules whose last forward pass autograd followed.
-local ranTracked = setmetatable({}, { __mode = 'k' })
-
----Ends a forward pass: `output` becomes the module's, unless autograd follows it.
----@param module nn.Module
----@param output any
----@return any output
-function buffers.publish(module, output)
-   if passes.isTracked(output) then
-      ranTracked[module] = true
-      passes.dropOutput(module)
-   else
-      if ranTracked[module] then ranTracked[module] = nil end -- Even a nil would take a slot.
-      module.output = output
-   end
-   return output
-end
-
----Refuses a backward pass that needs the outputs which a tracked forward pass does not keep.
----@param module nn.Module
-function buffers.checkKept(module)
-   if ranTracked[module] then
-      TH.raise(
-         '%s: the forward pass was tracked, so call backward on the loss, '
-            .. 'or run forward under torch.noGrad',
-         torch.type(module)
-      )
-   end
 end
 
 return buffers

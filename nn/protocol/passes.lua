@@ -3,10 +3,16 @@
 ---Forward, `compute` runs with its ops deferred, which lets the last write straight into
 ---`module.output` and frees the temporaries at once. For the other passes see `nn.protocol.replay`.
 local TH = require 'torch.internal.TH'
+local calls = require 'torch.autograd.calls'
+local context = require 'nn.protocol.context'
 local handles = require 'torch.internal.handles'
+local markers = require 'nn.protocol.markers'
 local nest = require 'nn.internal.nest'
+local parts = require 'nn.protocol.parts'
 local region = require 'nn.protocol.region'
 local replay = require 'nn.protocol.replay'
+local rerun = require 'torch.autograd.rerun'
+local tracking = require 'nn.protocol.tracking'
 
 local C, scope, kindOf, sameType = TH.C, TH.scope, handles.kindOf, region.sameType
 
@@ -14,29 +20,46 @@ local passes = {}
 
 local function isTracked(x) return C.TH_isTracked(scope, x) end
 
----Whether modules are being called as functions, from the `compute` of an nn.Block.
-local asFunctions = false
-
----Whether autograd follows any tensor in `value`, or modules are to act as if it did.
+---Whether a pass on `value` must give new tensors and overwrite nothing: autograd or a capture
+---follows it, or it is a part of a block.
 ---@param value any
 ---@return boolean
-function passes.isTracked(value) return asFunctions or nest.any(value, isTracked) end
-
-local function leaveFunctions(outer, ok, ...)
-   asFunctions = outer
-   if not ok then error((...), 0) end
-   return ...
+function passes.isFunctional(value)
+   return context.mode == 'functional' or nest.any(value, isTracked)
 end
 
----Calls `work(...)`. Meanwhile, if `flag`, modules treat every call as a tracked one: they return
----new tensors and overwrite nothing, so that one module can be called several times.
----@param flag boolean
----@param work function
+---Whether a functional pass on `value` is followed by neither autograd nor a capture.
+---@param value any
+---@return boolean
+function passes.isUnobserved(value)
+   return context.mode == 'functional' and not nest.any(value, isTracked)
+end
+
+---Whether a module with `inplace` may overwrite an input that is not tracked.
+---@return boolean
+function passes.mayOverwrite() return context.mode ~= 'apart' and context.mode ~= 'functional' end
+
+---Whether `compute` runs for Torch7's passes, which keep the input but not the result.
+---@return boolean
+function passes.isDeferred() return context.mode == 'forward' or context.mode == 'replay' end
+
+---Calls `f(...)`. A graph does so in each run, and tries `rehearse(...)` to learn the shapes.
+---@param f function
+---@param rehearse? function by default f
+---@param ... any
 ---@return any ...
-function passes.asFunctions(flag, work, ...)
-   local outer = asFunctions
-   asFunctions = flag
-   return leaveFunctions(outer, pcall(work, ...))
+function passes.inLua(f, rehearse, ...)
+   if context.capture then return context.capture:call(f, rehearse, ...) end
+   return f(...)
+end
+
+---Calls `f(...)` at once, even in a capture.
+---@param f function
+---@param ... any
+---@return any ...
+function passes.eagerly(f, ...)
+   if context.capture then return context.capture:aside(f, ...) end
+   return f(...)
 end
 
 -- What compute keeps
@@ -53,9 +76,16 @@ end
 ---@param value torch.Tensor
 ---@param required? boolean
 function passes.keep(module, name, value, required)
-   if region.mode == 'forward' and name ~= 'output' then
-      writeField(module, name, value)
-   elseif region.mode == 'replay' then
+   local mode = context.mode
+   if mode == 'forward' then
+      if name ~= 'output' then writeField(module, name, value) end
+   elseif mode ~= 'replay' then
+      if required and context.region == 'replay' then
+         TH.raise('%s draws random numbers, so only an nn.Block can call it', module.__typename)
+      end
+      -- What an earlier pass kept must not stand in for this one's.
+      if kindOf(module[name]) == 'tensor' and not context.capture then passes.drop(module, name) end
+   else
       local supplied = kindOf(module[name]) == 'tensor' and C.TH_supply(value, module[name])
       if required and not supplied and value:nElement() > 0 then
          TH.raise(
@@ -71,16 +101,15 @@ end
 ---@param name string
 ---@param value torch.Tensor
 function passes.update(module, name, value)
-   if region.mode == 'forward' then
-      writeField(module, name, value)
-   elseif region.mode == 'tracked' then
-      if not sameType(module[name], value) then module[name] = value.new() end
-      if TH.capture and not module[name]:isSameSizeAs(value) then
-         module[name] = value.new():resizeAs(value):zero()
-         C.TH_captureAsState(module[name])
-      end
-      TH.call(C.TH_assign, scope, module[name], value:detach())
+   if context.region == 'replay' then return end
+   if rerun.isActive() and not context.capture then rerun.beforeWrite(module, name) end
+   if context.mode == 'forward' then return writeField(module, name, value) end
+   if not sameType(module[name], value) then module[name] = value.new() end
+   if context.capture and not module[name]:isSameSizeAs(value) then
+      module[name] = value.new():resizeAs(value):zero()
+      C.TH_captureAsState(module[name])
    end
+   TH.call(C.TH_assign, scope, module[name], value:detach())
 end
 
 ---The same for a by-product of the forward pass, which a graph has no need to keep.
@@ -88,8 +117,81 @@ end
 ---@param name string
 ---@param value torch.Tensor
 function passes.leave(module, name, value)
-   if not TH.capture then return passes.update(module, name, value) end
-   TH.capture:lend(module, name, value)
+   if context.capture then return context.capture:lend(module, name, value) end
+   if context.mode == 'functional' and not context.region then
+      module[name] = value:detach():clone()
+   else
+      passes.update(module, name, value)
+   end
+end
+
+---Empties a field that a functional call leaves out of date. Its tensor is left as it is.
+---@param module nn.Module
+---@param name string
+function passes.drop(module, name)
+   local value = module[name]
+   if kindOf(value) ~= 'tensor' then
+      module[name] = {}
+   elseif value:nElement() > 0 then
+      module[name] = value.new()
+   end
+end
+
+-- Whether Torch7's backward can follow the last forward pass
+
+---The modules whose last forward pass kept no outputs.
+local ranFunctionally = setmetatable({}, { __mode = 'k' })
+
+---Those in whose last forward pass a hook changed one.
+local replaced = setmetatable({}, { __mode = 'k' })
+
+---Ends a forward pass that a class writes itself: `output` becomes the module's, unless the pass is
+---functional.
+---@param module nn.Module
+---@param output any
+---@return any output
+function passes.publish(module, output)
+   if passes.isFunctional(output) then
+      if not context.capture then ranFunctionally[module] = true end
+      passes.drop(module, 'output')
+   else
+      if ranFunctionally[module] then ranFunctionally[module] = nil end -- A nil would take a slot.
+      module.output = output
+   end
+   return output
+end
+
+---@param module nn.Module one whose output a hook has changed
+function passes.noteReplaced(module)
+   replaced[module], replaced[context.caller or module] = true, true
+end
+
+---@param module nn.Module one that is about to run
+function passes.forgetReplaced(module)
+   if replaced[module] then replaced[module] = nil end
+end
+
+---Refuses a backward pass that would leave out what a hook did.
+---@param module nn.Module
+function passes.checkUnreplaced(module)
+   if not replaced[module] then return end
+   TH.raise(
+      '%s: a forward hook has changed an output, which only autograd can differentiate; '
+         .. 'call requireGrad, and backward on the loss',
+      torch.type(module)
+   )
+end
+
+---Refuses a backward pass that needs the outputs of a module's parts, if they were not kept.
+---@param module nn.Module
+function passes.checkKept(module)
+   passes.checkUnreplaced(module)
+   if not ranFunctionally[module] then return end
+   TH.raise(
+      '%s: the forward pass was tracked, so call backward on the loss, '
+         .. 'or run forward under torch.noGrad',
+      torch.type(module)
+   )
 end
 
 -- Forward
@@ -110,58 +212,58 @@ end
 ---@type fun(module: nn.Module, input: any)
 passes.checkInput = checkInput
 
-local function hasTrackedParameter(module)
-   local names = module.parameterNames
-   for i = 1, #names do
-      local parameter = module[names[i]]
-      if kindOf(parameter) == 'tensor' and isTracked(parameter) then return true end
+local inspected = setmetatable({}, { __mode = 'k' })
+
+---Nothing would train, save or switch the modules that a formula holds.
+local function checkHoldsNoModules(module)
+   for _, find in ipairs(module.modules and {} or parts.search(module, parts.isModule)) do
+      if find.value.train ~= nil or (find.value:parameters() or {})[1] then
+         TH.raise(
+            '%s holds the module %s, so derive it from nn.Block',
+            module.__typename,
+            find.name
+         )
+      end
    end
-   return false
+   inspected[module] = true
 end
 
-local function leaveTracked(outerMode, ok, ...)
-   region.mode = outerMode
-   if not ok then error((...), 0) end
-   return ...
-end
-
-local function computeTracked(module, input, target)
-   local outerMode = region.mode
-   region.mode = 'tracked'
-   return leaveTracked(outerMode, pcall(module.compute, module, input, target))
-end
-
-local function forward(module, input)
-   local output = region.store(module, module.output, module:compute(input), input)
+local function forward(module, input, inPlace)
+   local output = region.store(module, module.output, module:compute(input), input, inPlace)
    region.flush()
    return output
 end
 
----Computes `module.output` and returns it. If autograd follows the call, the result is a new tensor
----and the module holds none, so that backward can free it.
+local function ownMemory(x, input)
+   return nest.any(input, handles.sharesStorage, x) and x:clone() or x
+end
+
+---As in Torch7's passes, only a view's result shares the memory of its input.
+local function computeFunctionally(module, input)
+   local output = module:compute(input)
+   return module.isView and output or calls.map(output, ownMemory, input)
+end
+
+---Computes `module.output` and returns it. In a functional call the result is a new tensor and the
+---module holds none, so that backward can free it.
 ---@param module nn.Module
 ---@param input any
 ---@return any
 function passes.forward(module, input)
    checkInput(module, input)
-   if passes.isTracked(input) or hasTrackedParameter(module) then
-      if TH.capture then TH.capture:watch(module) end
-      passes.dropOutput(module)
-      return computeTracked(module, input)
+   if markers.isForeign(module.compute) and not inspected[module] then
+      passes.eagerly(checkHoldsNoModules, module)
    end
-   module.output = region.run('forward', forward, module, input)
+   if context.mode == 'functional' then
+      if context.capture then context.capture:watch(module) end
+      passes.drop(module, 'output')
+      return computeFunctionally(module, input)
+   elseif nest.any(input, isTracked) or tracking.hasOwnTracked(module) then
+      return context.within('functional', nil, passes.forward, module, input)
+   end
+   local inPlace = module.inplace and context.mode ~= 'apart'
+   module.output = region.run('forward', forward, module, input, inPlace)
    return module.output
-end
-
----Empties `module.output`, which a tracked call leaves out of date.
----@param module nn.Module
-function passes.dropOutput(module)
-   local output = module.output
-   if kindOf(output) ~= 'tensor' then
-      module.output = {}
-   elseif output:nElement() > 0 then
-      module.output = output.new()
-   end
 end
 
 local function loss(criterion, input, target)
@@ -177,10 +279,24 @@ end
 ---@return number|torch.Tensor
 function passes.loss(criterion, input, target)
    checkInput(criterion, input)
-   if passes.isTracked(input) or passes.isTracked(target) then
-      return computeTracked(criterion, input, target)
+   if passes.isFunctional(input) or passes.isFunctional(target) then
+      return context.within('functional', nil, criterion.compute, criterion, input, target)
    end
    return region.run('forward', loss, criterion, input, target)
+end
+
+---Sets a criterion's `output` to a loss, which may be a scalar tensor, and passes that on.
+---@generic T
+---@param criterion nn.Criterion
+---@param value T
+---@return T
+function passes.report(criterion, value)
+   if not torch.isTensor(value) then
+      criterion.output = value
+   elseif not context.capture then
+      criterion.output = (value --[[@as any]]):item()
+   end
+   return value
 end
 
 -- Backward
@@ -196,43 +312,8 @@ passes.gradientNames = replay.gradientNames
 ---@return any gradInput
 function passes.backward(module, input, gradOutput, toInput, scale)
    checkInput(module, input)
+   passes.checkUnreplaced(module)
    return replay.module(module, input, gradOutput, toInput, scale)
-end
-
-local function computeWhole(module, input)
-   return passes.asFunctions(true, computeTracked, module, input)
-end
-
----Has the parameters that are not tracked require a gradient, and lists them in `borrowed`.
-local function replayBorrowing(borrowed, module, input, gradOutput, toInput, parameters)
-   for _, parameter in ipairs(parameters) do
-      if not C.TH_requiresGrad(parameter) then
-         TH.call(C.TH_requireGrad, parameter, nil)
-         borrowed[#borrowed + 1] = parameter
-      end
-   end
-   return replay.eagerly(computeWhole, module, input, gradOutput, toInput, parameters)
-end
-
----Differentiates a `compute` that calls other modules, by running all of it again on the tape.
----@param module nn.Module
----@param input any
----@param gradOutput any
----@param toInput boolean
----@param parameters torch.Tensor[] those whose gradients are wanted, each once
----@return any gradInput
----@return table<torch.Tensor, torch.Tensor> gradients by parameter
-function passes.recompute(module, input, gradOutput, toInput, parameters)
-   if gradOutput == true then gradOutput = nil end
-   local borrowed, recording = {}, C.TH_setRecording(scope, true)
-   local ok, gradInput, gradients =
-      pcall(replayBorrowing, borrowed, module, input, gradOutput, toInput, parameters)
-   for _, parameter in ipairs(borrowed) do
-      C.TH_stopGrad(parameter)
-   end
-   C.TH_setRecording(scope, recording)
-   if not ok then error(gradInput, 0) end
-   return gradInput, gradients
 end
 
 ---See `replay.criterion`.

@@ -1,15 +1,13 @@
 ---The setting in which a module's `compute` runs: a region, where TH defers ops until their values
 ---are read (TH/scope.h), and the writes to the module's buffers that end it.
 local TH = require 'torch.internal.TH'
+local context = require 'nn.protocol.context'
 local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
 
-local C, scope, kindOf, header = TH.C, TH.scope, handles.kindOf, handles.header
+local C, scope, kindOf, sharesStorage = TH.C, TH.scope, handles.kindOf, handles.sharesStorage
 
 local region = {}
-
----The pass in progress: 'forward', 'replay', or 'tracked' when autograd records a call.
-region.mode = 'tracked'
 
 ---What the passes in progress are going to write: buffer, value, buffer, value...
 local writes, written = {}, 0
@@ -29,13 +27,13 @@ end
 ---@param work function
 ---@return any
 function region.run(mode, work, a, b, c, d, e, f)
-   local outerMode, outerFirst = region.mode, first
+   local outerMode, outerRegion, outerFirst = context.mode, context.region, first
    local recording, mark =
       C.TH_setRecording(scope, mode == 'replay'), tonumber(C.TH_openRegion(scope))
-   region.mode, first = mode, written + 1
+   context.mode, context.region, first = mode, mode, written + 1
    local ok, result = pcall(work, a, b, c, d, e, f)
    if written >= first then forgetWrites() end
-   region.mode, first = outerMode, outerFirst
+   context.mode, context.region, first = outerMode, outerRegion, outerFirst
    C.TH_closeRegion(scope, mark)
    C.TH_setRecording(scope, recording)
    if not ok then error(result, 0) end
@@ -70,11 +68,6 @@ function region.flush()
    writes[first], writes[written], written = false, false, first - 1
 end
 
-local function sharesStorage(x, other)
-   local storage = header(x).storage
-   return storage ~= nil and storage == header(other).storage
-end
-
 ---Whether `buffer` is a tensor of the type of the tensor `value`.
 ---@param buffer any
 ---@param value torch.Tensor
@@ -88,8 +81,9 @@ local sameType, write = region.sameType, region.write
 ---Arranges for `buffer`, a module's output or gradInput, to get `value`, which was computed from
 ---`source`. Returns the buffer, or a new one if it will not do.
 ---@param module nn.Module|nn.Criterion
+---@param inPlace? boolean whether `source` is to get the values, and `buffer` to view that
 ---@return any buffer
-function region.store(module, buffer, value, source)
+function region.store(module, buffer, value, source, inPlace)
    local kind = kindOf(value)
    if kind == 'table' then
       local stored = torch.type(buffer) == 'table' and buffer ~= source and buffer or {}
@@ -97,7 +91,7 @@ function region.store(module, buffer, value, source)
          if value[key] == nil then stored[key] = nil end
       end
       for key, item in pairs(value) do
-         stored[key] = region.store(module, stored[key], item, source)
+         stored[key] = region.store(module, stored[key], item, source, inPlace)
       end
       return stored
    end
@@ -105,7 +99,7 @@ function region.store(module, buffer, value, source)
    if not sameType(buffer, value) or buffer == source then buffer = handles.newLike(value) end
    if module.isView and not C.TH_isTemporary(value) then return buffer:set(value) end
    if
-      module.inplace
+      inPlace
       and sameType(source, value)
       and source:isSameSizeAs(value)
       and not C.TH_mayRepeat(source)

@@ -209,8 +209,8 @@ local function run(module, input, target, gradOutput, toInput, scale)
       end
    end
    if toInput then
-      gradInput =
-         region.store(module, module.gradInput, nest.map(alias, gradientOf, frame), gradOutput)
+      local found = nest.map(alias, gradientOf, frame)
+      gradInput = region.store(module, module.gradInput, found, gradOutput, module.inplace)
       region.flush()
    end
    if #frame.leaves > inputLeaves then accumulate(module, frame, scale) end
@@ -236,7 +236,7 @@ function replay.module(module, input, gradOutput, toInput, scale)
    return module.gradInput
 end
 
----Differentiates `compute(module, input)` outside any region, for the input and for `parameters`,
+---Differentiates `compute(input)` outside any region, for the input and for `parameters`,
 ---which are tracked. Recording must be on, and is left off.
 ---@param compute function
 ---@param module nn.Module
@@ -250,7 +250,7 @@ function replay.eagerly(compute, module, input, gradOutput, toInput, parameters)
    local frame = takeFrame(module) -- which is not given back, as its tensors are the results
    table.move(parameters, 1, #parameters, 1, frame.leaves)
    local alias = nest.map(input, toInput and watched or detached, frame)
-   pairUp(module, compute(module, alias), gradOutput, frame.seeds)
+   pairUp(module, compute(alias), gradOutput, frame.seeds)
    C.TH_setRecording(scope, false)
    differentiateResumably(frame)
    return toInput and nest.map(alias, gradientOf, frame), frame.gradients

@@ -70,7 +70,8 @@ describe('gnuplot', function()
    end)
 
    it('draws with characters when asked to', function()
-      local code = "require 'gnuplot' gnuplot.setterm('dumb') gnuplot.plot('curve', torch.rand(3))"
+      local code = "require 'gnuplot' gnuplot.setterm('dumb') "
+         .. "gnuplot.plot('curve', -torch.range(1, 3))"
       assert.matches('curve', shell.th({ '-e', code }).out)
    end)
 end)

@@ -41,7 +41,13 @@ TH_API bool TH_beginCapture(THScope *s);
 /* Ends the capture in any case. Gives NULL if there is an error or if `wanted` is false. */
 TH_API THGraph *TH_endCapture(THScope *s, bool wanted);
 
-/* The next input, which is like `example`. It has a gradient if the example is tracked. */
+TH_API bool TH_isCapturing(const THScope *s);
+
+/* Whether x stands for a value of a capture, present or past, and so has no elements. */
+TH_API bool TH_isPlaceholder(const THTensor *x);
+
+/* The next input, which is like `example`, in its strides too: they decide which of the function's
+ * calls give views and which copies. It has a gradient if the example is tracked. */
 TH_API THTensor *TH_captureInput(THScope *s, THTensor *example);
 TH_API bool TH_captureOutput(THScope *s, THTensor *x);
 

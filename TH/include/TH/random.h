@@ -18,6 +18,10 @@ typedef struct THGenerator {
   double turn, radius;
 } THGenerator;
 
+/* The generator itself, or the thread's for NULL, seeded if it was not. A copy of its bytes is its
+ * state within the process. */
+TH_API THGenerator *TH_readyGenerator(THGenerator *generator);
+
 /* The stream depends on the low 32 bits of the seed. */
 TH_API void TH_manualSeed(THGenerator *generator, int64_t seed);
 

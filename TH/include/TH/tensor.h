@@ -85,6 +85,10 @@ TH_API bool TH_setStorage(THScope *s, THTensor *x, THStorage *storage, int64_t o
 /* Does nothing if x has this shape. Otherwise x becomes contiguous at the same offset. */
 TH_API bool TH_resize(THScope *s, THTensor *x, const THShape *shape);
 
+/* TH_set for a source of any type and device, which x takes on. A leaf's accumulator must follow.
+ */
+TH_API bool TH_become(THScope *s, THTensor *x, THTensor *source);
+
 /* Checks that x lies inside its storage and has been computed, so that TH_data may be read. */
 TH_API bool TH_readable(const THTensor *x);
 

@@ -4,9 +4,10 @@
 ---The values themselves stay in the nodes' `input` and `gradOutput`, where programs look for them.
 local TH = require 'torch.internal.TH'
 local buffers = require 'nn.protocol.buffers'
+local dispatch = require 'nn.protocol.dispatch'
+local markers = require 'nn.protocol.markers'
 local nest = require 'nn.internal.nest'
 local nodes = require 'nngraph.internal.nodes'
-local opaque = require 'nn.protocol.opaque'
 
 local isNothing, sum = buffers.isNothing, buffers.sum
 
@@ -18,6 +19,7 @@ schedule.drawFailure = nil
 
 ---@class nngraph.Step
 ---@field data nngraph.Data
+---@field place integer in the forward pass
 ---@field takesList boolean whether it has several inputs
 ---@field sources nngraph.Data[]
 ---@field gradSlots integer[] for each source, the place in its `gradOutput` that this step fills
@@ -38,7 +40,7 @@ local function compile(net)
       steps[data] =
          { data = data, sources = data.mapindex, gradSlots = {}, consumers = {}, inputSlots = {} }
       steps[data].takesList = (node == net.innode and net.nInputs or #data.mapindex) > 1
-      plan.forward[i] = steps[data]
+      plan.forward[i], steps[data].place = steps[data], i
    end
    for i, node in ipairs(net.backwardnodes) do
       local step = steps[node.data]
@@ -109,12 +111,12 @@ end
 
 ---@param step nngraph.Step
 ---@param method string|fun(module: nn.Module, input: any): any
-local function outputOf(step, method)
+local function outputOf(net, step, method)
    local data, value = step.data, inputOf(step)
    local module, parts = data.module, data.nSplitOutputs
    if data.selectindex then return value[data.selectindex] end
    if module and method == 'updateOutput' then
-      value = opaque.forward(module, value)
+      value = dispatch.forwardPart(net, step.place, module, value)
    elseif module and type(method) == 'string' then
       value = module[method](module, value)
    elseif module then
@@ -146,7 +148,7 @@ local function forward(plan, net, input, method)
    for i = 1, #steps do
       local step = steps[i]
       plan.current = step
-      output = outputOf(step, method)
+      output = outputOf(net, step, method)
       local consumers, slots = step.consumers, step.inputSlots
       for k = 1, #slots do
          listIn(consumers[k], 'input')[slots[k]] = output
@@ -190,7 +192,7 @@ end
 local function differentiate(module, input, gradOutput, scale)
    if not scale then return module:updateGradInput(input, gradOutput) end
    -- Derived passes share their work. Written ones are called by halves, as Torch7's graphs did.
-   if opaque.isDerived(module) then return module:backward(input, gradOutput, scale) end
+   if markers.isDerived(module) then return module:backward(input, gradOutput, scale) end
    local gradInput = module:updateGradInput(input, gradOutput)
    module:accGradParameters(input, gradOutput, scale)
    return gradInput
@@ -224,6 +226,7 @@ local function backward(plan, net, gradOutput, scale)
       if isSummed(step) then addUp(step) end
       local module, gradient = step.data.module, gradOutputOf(step)
       if module and gradient then
+         module = dispatch.partThatRan(net, step.place, module)
          gradient = differentiate(module, inputOf(step), gradient, scale)
       end
       handBack(step, gradient)
@@ -239,11 +242,14 @@ end
 function schedule.backward(net, gradOutput, scale) return run(backward, net, gradOutput, scale) end
 
 ---@param plan nngraph.Plan
-local function accumulate(plan, _, method, factor)
+local function accumulate(plan, net, method, factor)
    for _, step in ipairs(plan.backward) do
       plan.current = step
       local module, gradient = step.data.module, gradOutputOf(step)
-      if module and gradient then module[method](module, inputOf(step), gradient, factor) end
+      if module and gradient then
+         module = dispatch.partThatRan(net, step.place, module)
+         module[method](module, inputOf(step), gradient, factor)
+      end
    end
 end
 

@@ -1,11 +1,14 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local global = require 'torch.distributed.internal.global'
 local fused = require 'optim.internal.fused'
+local global = require 'torch.distributed.internal.global'
+local gradients = require 'torch.internal.gradients'
+local handles = require 'torch.internal.handles'
+local members = require 'optim.modern.members'
 local options = require 'torch.internal.options'
-local sharing = require 'optim.modern.sharing'
+local ties = require 'torch.autograd.ties'
 
-local C, raise, describe = TH.C, TH.raise, arguments.describe
+local raise, describe, isModule = TH.raise, arguments.describe, members.isModule
 
 ---A module, a tensor, or a list of those.
 ---@alias optim.Parameters nn.Module|torch.Tensor|(nn.Module|torch.Tensor)[]
@@ -20,17 +23,17 @@ local C, raise, describe = TH.C, TH.raise, arguments.describe
 ---What the optimizer classes share. Each is made with `(parameters, options)`.
 ---
 ---A step uses each parameter's `grad`, and skips those that have none yet. If no parameter is
----tracked, it uses the gradient fields that a module's `backward` fills.
+---tracked, it uses the gradient fields that a module's `backward` fills. A step that no gradient
+---can reach is an error. It follows a module through changes of type, of tracking and of parts.
 ---@class optim.Optimizer
 ---@field paramGroups optim.ParamGroup[]
 ---@field defaults table the options of a group that does not give its own
 ---@field state table<torch.Tensor, table> for each parameter, its count `step` and its averages
+---@field [string] any
 ---@field package _known table<string, table> the class's options
 ---@field package _checkGroup? fun(self: optim.Optimizer, group: table) refuses options that clash
 ---@field package _update function the class's step, given a group, x, its gradient and its state
 local Optimizer = torch.class('optim.Optimizer', nil, {})
-
-local function isModule(value) return type(value) == 'table' and value.parameters ~= nil end
 
 local function isGroup(value)
    if type(value) ~= 'table' or isModule(value) then return false end
@@ -44,14 +47,18 @@ end
 ---@param parameters optim.Parameters|optim.ParamGroup[]
 ---@param given? table the options
 function Optimizer:__init(parameters, given)
+   local fields = {}
    -- `optim.SGD(module:parameters())` passes the gradients where the options would be.
    if areGradientsOf(parameters, given) then
-      local tensors, gradients = parameters, given
-      parameters, given = { parameters = function() return tensors, gradients end }, nil
+      for i, x in ipairs(parameters) do
+         fields[x] = (given --[[@as table]])[i]
+      end
+      given = nil
    end
    self.defaults = options.resolve(torch.type(self), self._known, given)
    self.paramGroups, self.state = {}, {}
-   self.views, self.gradientFields = {}, {}
+   self.views, self.sources, self.gradientFields = {}, {}, fields
+   members.noteStep(self)
    local grouped = type(parameters) == 'table'
       and not global.is(parameters)
       and not isModule(parameters)
@@ -64,36 +71,15 @@ function Optimizer:__init(parameters, given)
    end
 end
 
----Appends the tensors in `parameters` to `list`, and notes the gradient fields of modules.
-local function gather(name, parameters, list, fields)
-   if global.is(parameters) then
-      if parameters.sbp == torch.sbp.partialSum then
-         raise('%s: parameter %d is a partial sum; make it broadcast or split', name, #list + 1)
-      end
-      gather(name, parameters:toLocal(), list, fields)
-   elseif torch.isTensor(parameters) then
-      if parameters:requiresGrad() and not C.TH_isLeaf(parameters) then
-         raise(
-            '%s: parameter %d was computed from tracked tensors; optimize those',
-            name,
-            #list + 1
-         )
-      end
-      table.insert(list, parameters)
-   elseif isModule(parameters) then
-      local tensors, gradients = parameters:parameters()
-      for i, x in ipairs(tensors or {}) do
-         gather(name, x, list, fields)
-         fields[x] = gradients and gradients[i]
-      end
-   elseif type(parameters) == 'table' and (parameters[1] or not next(parameters)) then
-      for _, item in ipairs(parameters) do
-         gather(name, item, list, fields)
-      end
-   else
-      raise('%s: expected a module, a tensor or a list, got %s', name, describe(parameters))
+---Reads an optimizer that `torch.save` wrote whole.
+---@private
+function Optimizer:__read(file)
+   for key, value in pairs(file:readObject()) do
+      self[key] = value
    end
-   return list
+   self.sources = self.sources or {}
+   members.noteStep(self)
+   members.hold(self)
 end
 
 ---A group's options, checked and completed.
@@ -113,69 +99,66 @@ end
 ---Adds parameters. Those that share their memory are stepped once, by their total gradient.
 ---@param group optim.ParamGroup
 function Optimizer:addParamGroup(group)
-   local name, resolved = torch.type(self), resolveGroup(self, group)
-   local taken, views, fields = {}, {}, {}
-   for x in pairs(self.views) do
-      taken[sharing.regionOf(x)] = true
-   end
-   resolved.params = {}
-   for i, x in ipairs(gather(name, group.params, {}, fields)) do
-      local region = sharing.regionOf(x)
-      if taken[region] then
-         raise(
-            '%s: parameter %d of group %d is in an earlier group',
-            name,
-            i,
-            #self.paramGroups + 1
-         )
-      end
-      if not views[region] then table.insert(resolved.params, x) end
-      views[region] = views[region] or {}
-      table.insert(views[region], x)
-   end
-   for _, list in pairs(views) do
-      self.views[list[1]] = list
-   end
-   for x, gradient in pairs(self.gradientFields and fields or {}) do
-      self.gradientFields[x] = gradient
-   end
-   table.insert(self.paramGroups, resolved)
+   local resolved = resolveGroup(self, group)
+   members.add(self, resolved, group.params)
 end
 
-local function trackedGradient(x) return x.grad end
-
----The function that gives a parameter's gradient. Once any parameter has been tracked, one that is
----not is frozen, and its gradient field is no longer looked at.
-local function gradientSource(self)
-   local fields = self.gradientFields
-   for x in pairs(fields and self.views or {}) do
-      if x:requiresGrad() then self.gradientFields = nil end
+---All the tensors that it steps now, with those that it steps as one.
+---@return torch.Tensor[]
+function Optimizer:listTensors()
+   members.follow(self)
+   local list = {}
+   for _, group in ipairs(self.paramGroups) do
+      for _, x in ipairs(group.params) do
+         local views = self.views[x] or { x }
+         table.move(views, 1, #views, #list + 1, list)
+      end
    end
-   if not self.gradientFields then return trackedGradient end
-   return function(x) return fields[x] end
+   return list
 end
 
 ---Sets the gradients to zero, in place.
 function Optimizer:zeroGrad()
-   local gradientOf = gradientSource(self)
+   members.follow(self)
+   local gradientOf = members.gradientSource(self)
    for _, views in pairs(self.views) do
       for _, x in ipairs(views) do
          local gradient = gradientOf(x)
          if gradient then gradient:zero() end
+         gradients.clearOld(x)
       end
    end
 end
 
+local function deviceOf(x) return handles.header(x).device end
+
+---A parameter's state, in the type and on the device that the parameter has now.
+local function stateOf(self, x)
+   local state = self.state[x] or { step = 0 }
+   for key, value in pairs(state) do
+      local isTensor = key ~= 'step' and torch.isTensor(value)
+      if
+         isTensor and (getmetatable(value) ~= getmetatable(x) or deviceOf(value) ~= deviceOf(x))
+      then
+         state[key] = ties.zerosLike(x):copy(value)
+      end
+   end
+   return state
+end
+
 local function updateAll(self)
-   local gradientOf = gradientSource(self)
+   members.follow(self)
+   local gradientOf = members.gradientSource(self)
+   members.checkReached(self, gradientOf)
+   members.noteStep(self)
    for _, group in ipairs(self.paramGroups) do
       options.check(torch.type(self), 'lr', options.finite, group.lr)
       for _, x in ipairs(group.params) do
          local views = self.views[x]
-         local gradient = views and views[2] and sharing.totalGradient(views, gradientOf)
+         local gradient = views and views[2] and ties.totalGradient(views, gradientOf)
             or gradientOf(x)
          if gradient then
-            local state = self.state[x] or { step = 0 }
+            local state = stateOf(self, x)
             self:_update(group, x, gradient, state)
             self.state[x], state.step = state, state.step + 1
          end
@@ -199,6 +182,7 @@ end
 ---counted through all the groups.
 ---@return { paramGroups: table[], state: table<integer, table> }
 function Optimizer:stateDict()
+   members.follow(self)
    local dict, position = { paramGroups = {}, state = {} }, 0
    for i, group in ipairs(self.paramGroups) do
       local saved = { params = {} }
@@ -231,7 +215,7 @@ local function restoreState(saved, x, position)
             table.concat(sizes, 'x')
          )
       end
-      state[key] = state[key] or sharing.zerosLike(x):copy(value)
+      state[key] = state[key] or ties.zerosLike(x):copy(value)
    end
    return state
 end
@@ -242,6 +226,7 @@ function Optimizer:loadStateDict(dict)
    if type(dict) ~= 'table' or type(dict.paramGroups) ~= 'table' or type(dict.state) ~= 'table' then
       raise('loadStateDict: expected a table with paramGroups and state, got %s', describe(dict))
    end
+   members.follow(self)
    if #dict.paramGroups ~= #self.paramGroups then
       raise('loadStateDict: got %d groups for %d', #dict.paramGroups, #self.paramGroups)
    end

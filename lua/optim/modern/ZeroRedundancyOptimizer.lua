@@ -31,7 +31,8 @@ function Zero:__init(parameters, class, given)
 end
 
 ---Gives each parameter, from the largest down, to the rank that has least.
-local function assign(self, parameters)
+---@private
+function Zero:_welcome(parameters)
    local order = {}
    for i = 1, #parameters do
       order[i] = i
@@ -56,7 +57,6 @@ function Zero:addParamGroup(group)
       TH.raise('%s: global tensors take a plain optimizer', torch.type(self))
    end
    parent.addParamGroup(self, group)
-   assign(self, self.paramGroups[#self.paramGroups].params)
 end
 
 local function isOwn(self, x) return self.owners[x] == job.world().rank end

@@ -2,7 +2,7 @@
 local TH = require 'torch.internal.TH'
 local fused = require 'optim.internal.fused'
 local options = require 'torch.internal.options'
-local sharing = require 'optim.modern.sharing'
+local ties = require 'torch.autograd.ties'
 
 require 'optim.modern.Optimizer'
 
@@ -45,7 +45,7 @@ end
 
 ---The tensor `state[key]`, which starts full of `initial`, or of zeros.
 local function buffer(state, key, x, initial)
-   state[key] = state[key] or sharing.zerosLike(x):fill(initial or 0)
+   state[key] = state[key] or ties.zerosLike(x):fill(initial or 0)
    return state[key]
 end
 

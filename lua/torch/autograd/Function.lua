@@ -91,8 +91,8 @@ local function derivative(definition, ctx, restore, from, to, resultCount)
 end
 
 local function apply(definition, ...)
-   if TH.capture then
-      return TH.capture:call(function(...) return apply(definition, ...) end, nil, ...)
+   if TH.isCapturing() then
+      return calls.leaveToLua(function(...) return apply(definition, ...) end, ...)
    end
    local given, ctx = table.pack(...), setmetatable({ needsInputGrad = {} }, Context)
    for i = 1, given.n do

@@ -56,14 +56,15 @@ function calls.record(name, inputs, results, derive)
    end)
 end
 
+---During a capture: has each run of the graph call `f(...)`. Whoever captures provides it.
+---@type fun(f: function, ...: any): ...
+calls.leaveToLua = nil
+
 -- Saved tensors
 
 local versions = setmetatable({}, { __mode = 'k' })
 
-local function versionOf(x)
-   local storage = header(x).storage
-   return storage ~= nil and storage.version
-end
+local versionOf = handles.versionOf
 
 ---x as it is, whatever is later done to it with `resize` or `set`.
 ---@param x torch.Tensor

@@ -4,38 +4,77 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local calls = require 'torch.autograd.calls'
 local engine = require 'torch.autograd.engine'
-local generators = require 'torch.internal.generators'
+local gradients = require 'torch.internal.gradients'
+local handles = require 'torch.internal.handles'
+local rerun = require 'torch.autograd.rerun'
 
 ---@class torch
 local torch = require 'torch.internal.package'
 
 local C = TH.C
 
-local checkpoint = {}
+local function refuse(problem, ...) TH.raise('backward: checkpoint: ' .. problem, ...) end
 
----Whether a function is running for the second time. State such as running statistics is then left
----as it is.
-checkpoint.replaying = false
+-- What shows that a second run would not repeat the first
 
----Calls f again, from the generator's state of the first time.
-local function replay(f, saved, randomState)
-   local given = calls.map(saved, calls.restore, 'checkpoint')
-   local present, outer = generators.state(), checkpoint.replaying
-   generators.restore(randomState)
-   checkpoint.replaying = true
-   local values = table.pack(pcall(engine.recording, true, f, unpack(given, 1, given.n)))
-   checkpoint.replaying = outer
-   generators.restore(present)
-   if not values[1] then error(values[2], 0) end
-   return { unpack(values, 2, values.n) }
+---The versions of the parameters that a run has used, frozen ones among them.
+---@param record torch.autograd.Record
+local function versionsOf(sources, record)
+   local versions = {}
+   for _, source in ipairs(sources) do
+      local leaf = gradients.leafOf(source)
+      if leaf then versions[leaf] = handles.versionOf(leaf) end
+   end
+   for module in pairs(record.modules) do
+      for _, name in ipairs(module.parameterNames) do
+         local x = module[name]
+         if torch.isTensor(x) and not (x:requiresGrad() and not C.TH_isLeaf(x)) then
+            versions[x] = handles.versionOf(x)
+         end
+      end
+   end
+   return versions
 end
 
-local function differentiate(request, results, sources, start)
-   local outputs, seeds, inputs, indices, gradients = {}, {}, {}, {}, {}
-   for i = 1, request.details.count do
-      if not (torch.isTensor(results[i]) and results[i]:requiresGrad()) then
-         TH.raise('backward: checkpoint: the function gave other results when it was run again')
+local function checkVersions(versions)
+   for x, version in pairs(versions) do
+      if handles.versionOf(x) ~= version then
+         refuse('a weight, %s, has changed since the forward pass', arguments.describe(x))
       end
+   end
+end
+
+---The sum and the norm of each result. They stay on its device until they are compared.
+local function fingerprintOf(results)
+   local marks = {}
+   for i, x in ipairs(results) do
+      marks[2 * i - 1] = handles.apply(C.TH_sum, x:detach(), C.TH_ALL_DIMS)
+      marks[2 * i] = handles.apply(C.TH_norm, x:detach(), 2, C.TH_ALL_DIMS, false)
+   end
+   return marks
+end
+
+---The CPU repeats exactly, with one count of threads. cuDNN's algorithms may not.
+local function isSame(first, second, isExact)
+   for i = 1, #first, 2 do
+      local norm = first[i + 1]:item()
+      local exact = isExact and handles.header(first[i]).device == C.TH_CPU
+      for k = i, i + 1 do
+         local a, b = first[k]:item(), second[k]:item()
+         if math.abs(a - b) > (exact and 0 or 1e-3 * math.max(norm, math.abs(a))) then
+            return false
+         end
+      end
+   end
+   return true
+end
+
+local OTHER_RESULTS = 'the function gave other results when it was run again, as something that it '
+   .. 'reads has changed; pass that as an argument'
+
+local function differentiate(request, results, sources, start)
+   local outputs, seeds, inputs, indices, found = {}, {}, {}, {}, {}
+   for i = 1, request.details.count do
       local seed = request:gradient(i)
       if seed then
          outputs[#outputs + 1], seeds[#outputs + 1] = results[i], seed
@@ -48,43 +87,49 @@ local function differentiate(request, results, sources, start)
    end
    local options = { createGraph = request.createGraph }
    for k, gradient in pairs(engine.run(outputs, seeds, inputs, options, start)) do
-      gradients[indices[k]] = gradient
+      found[indices[k]] = gradient
    end
-   return gradients
+   return found
 end
 
+local function packed(first, ...) return first, table.pack(...) end
+
 ---Calls `f(...)` without keeping its intermediate tensors: backward runs it again to get them. It
----then draws the same random numbers, and leaves running statistics alone. Arguments and results
----may be nested tables, and f may use any tracked tensor that it can see, such as a module's
----parameters.
+---then has the same random draws, modes and buffers, and changes no module. If a weight has changed
+---by then, or the results differ, that is an error. Arguments and results may be nested tables, and
+---f may use any tracked tensor that it can see, such as a module's parameters.
 ---@param f function|table anything that can be called
 ---@param ... any
 ---@return any ...
-function checkpoint.call(f, ...)
+return function(f, ...)
    if type(f) ~= 'function' and not (type(f) == 'table' and (getmetatable(f) or {}).__call) then
       TH.raise('checkpoint: expected a function or a module, got %s', arguments.describe(f))
    end
-   if TH.capture or not engine.isRecording() then return f(...) end
-   local saved, randomState = calls.map(table.pack(...), calls.save), generators.state()
-   local start = C.TH_tapePosition()
-   local values = table.pack(f(...))
+   if TH.isCapturing() or not engine.isRecording() then return f(...) end
+   local saved, start = calls.map(table.pack(...), calls.save), C.TH_tapePosition()
+   local record, values = packed(rerun.first('all', rerun.amongModules, f, ...))
    local outputs, places = calls.find(values, calls.isTracked)
    if #outputs == 0 then return unpack(values, 1, values.n) end
-   local sources = engine.sources(outputs, start)
-   local tracked = calls.record(
-      'checkpoint',
-      sources,
-      outputs,
-      function(request)
-         return differentiate(
-            request,
-            calls.pick(replay(f, saved, randomState), places),
-            sources,
-            start
-         )
+   local sources, threads = engine.sources(outputs, start), torch.getnumthreads()
+   local versions, fingerprint = versionsOf(sources, record), fingerprintOf(outputs)
+
+   local function again()
+      local given = calls.map(saved, calls.restore, 'checkpoint')
+      return calls.pick({ rerun.amongModules(f, unpack(given, 1, given.n)) }, places)
+   end
+   local function derive(request)
+      checkVersions(versions)
+      local results = engine.recording(true, rerun.second, record, again)
+      for i = 1, request.details.count do
+         if not (torch.isTensor(results[i]) and results[i]:requiresGrad()) then
+            refuse(OTHER_RESULTS)
+         end
       end
-   )
+      if not isSame(fingerprint, fingerprintOf(results), threads == torch.getnumthreads()) then
+         refuse(OTHER_RESULTS)
+      end
+      return differentiate(request, results, sources, start)
+   end
+   local tracked = calls.record('checkpoint', sources, outputs, derive)
    return unpack(calls.place(values, places, tracked), 1, values.n)
 end
-
-return checkpoint

@@ -10,6 +10,9 @@ local C, scope, adopt = TH.C, TH.scope, handles.adopt
 
 local engine = {}
 
+---How many passes have added gradients to leaves.
+engine.accumulations = 0
+
 local function restoreRecording(recording, ok, ...)
    C.TH_setRecording(scope, recording)
    if not ok then error((...), 0) end
@@ -157,6 +160,7 @@ function engine.run(outputs, seeds, inputs, options, start)
    local flags = (options.retainGraph and C.TH_RETAIN_GRAPH or 0)
       + (options.createGraph and C.TH_CREATE_GRAPH or 0)
       + (options.lateHooksOnly and C.TH_LATE_HOOKS_ONLY or 0)
+   if not inputs then engine.accumulations = engine.accumulations + 1 end
    local to = inputs and array + 2 * count
    local pass = C.TH_newPass(scope, count, array, array + count, inputCount, to, flags, start or 0)
    TH.check(pass ~= nil)

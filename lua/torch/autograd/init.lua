@@ -17,7 +17,7 @@ local Tensor = handles.Tensor
 ---Gradients without `grad` fields, functions with gradients of their own, and checks of gradients.
 torch.autograd = {
    Function = require 'torch.autograd.Function',
-   checkpoint = require('torch.autograd.checkpoint').call,
+   checkpoint = require 'torch.autograd.checkpoint',
    gradcheck = require 'torch.autograd.gradcheck',
 }
 

@@ -68,9 +68,9 @@ local function abandon()
    if C.TH_endCall(scope) > 0 then C.TH_takeError() end
 end
 
----While a graph is being captured, the object that wants to hear what TH cannot see.
----@type nn.graph.Capture?
-TH.capture = nil
+---Whether ops are being recorded for a graph, and not run.
+---@return boolean
+function TH.isCapturing() return C.TH_isCapturing(scope) end
 
 ---The level, for its caller, of the innermost function that is the program's, not the framework's.
 local function programLevel()
@@ -154,7 +154,7 @@ function TH.call(work, ...)
    local a, b, c = work(...)
    local status = C.TH_endCall(scope)
    calling = false
-   if status ~= 0 and react(status, not TH.capture) then
+   if status ~= 0 and react(status, not TH.isCapturing()) then
       calling = true
       a, b, c = work(...)
       status = C.TH_endCall(scope)

@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local classes = require 'torch.internal.classes'
 local ffi = require 'ffi'
+local generators = require 'torch.internal.generators'
 local handles = require 'torch.internal.handles'
 
 local C, raise, kindOf = TH.C, TH.raise, handles.kindOf
@@ -47,6 +48,10 @@ function arguments.storage(value, name)
    end
    return handles.pointer(value)
 end
+
+---A generator that is about to be used.
+---@type fun(generator: torch.Generator): torch.Generator
+arguments.generator = generators.use
 
 ---A number, or a string that spells one, as in Torch7.
 ---@param value any
@@ -178,8 +183,10 @@ local NO_OPTIONS = {}
 local function suggestOption(key, known)
    local names, bare = {}, tostring(key):gsub('_', ''):lower()
    for name in pairs(known) do
-      if name:lower() == bare then return '; write ' .. name end
-      table.insert(names, name)
+      if type(name) == 'string' then
+         if name:lower() == bare then return '; write ' .. name end
+         table.insert(names, name)
+      end
    end
    table.sort(names)
    return #names > 0 and '; the options are ' .. table.concat(names, ', ') or ''

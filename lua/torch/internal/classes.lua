@@ -14,6 +14,10 @@ classes.names = {}
 ---@type table<table, string?>
 classes.sources = {}
 
+---For a method that only checks its arguments and calls another: that other.
+---@type table<function, function>
+classes.wrapped = {}
+
 local byName, names, metatableOf = classes.byName, classes.names, debug.getmetatable
 
 ---The name of the class of `value`, if it has one.
@@ -65,6 +69,7 @@ function metamethods.__eq(a, b)
 end
 
 function metamethods.__call(self, ...)
+   if names[self] then return self.__new(...) end -- A class's metatable is its parent.
    local handler = hookOf(self, '__call__')
    if not handler then return raise('%s has no call operator', classes.nameOf(self)) end
    return handler(self, ...)

@@ -49,7 +49,7 @@ local PARAMETERS = {
    table = { takes = ANY_TABLE },
    ['function'] = { takes = { ['function'] = true } },
    storage = { takes = { storage = true } },
-   generator = { takes = { generator = true } },
+   generator = { takes = { generator = true }, convert = 'generator' },
    shape = {
       takes = { number = true, string = true, storage = true },
       convert = 'shape',

@@ -1,6 +1,8 @@
----The state of all this thread's generators, for code that must draw the same numbers twice.
+---The state of every source of random numbers, for code that must draw the same ones twice: the
+---thread's generator, those of the devices, the program's `torch.Generator`s and `math.random`.
 local C = require('torch.internal.TH').C
-local torch = require 'torch.internal.package'
+local ffi = require 'ffi'
+local native = require 'torch.native'
 
 local generators = {}
 
@@ -8,20 +10,83 @@ local generators = {}
 ---@type { state: (fun(): torch.Tensor), restore: fun(state: torch.Tensor) }?
 generators.ofDevices = nil
 
-local OWN_BYTES = C.TH_GENERATOR_STATE_BYTES
+---@class torch.internal.RandomState
+---@field own string the bytes of the thread's generator
+---@field lua string those behind `math.random`
+---@field devices? torch.Tensor
+---@field others table<torch.Generator, string> those that have been used while it was watching
 
----The state as bytes in a storage, which a module's `type` leaves alone.
----@return torch.Storage
-function generators.state()
-   local own, devices = torch.getRNGState(), generators.ofDevices
-   return (devices and torch.cat(own, devices.state()) or own):storage()
+local BYTES = ffi.sizeof('THGenerator')
+
+---LuaJIT's random functions share their state as an upvalue. A program may have replaced one.
+local function findLuaState()
+   for _, f in ipairs { math.random, math.randomseed } do
+      local _, state = debug.getupvalue(f, 1)
+      if type(state) == 'userdata' and debug.getinfo(f, 'S').what == 'C' then return state end
+   end
+   return native.newUserdata({}, 0)
 end
 
----@param state torch.Storage from `generators.state`, perhaps of a process with other devices
+local luaState = findLuaState()
+local LUA_BYTES = native.bytesIn(luaState)
+
+local function bytesOf(generator) return ffi.string(C.TH_readyGenerator(generator), BYTES) end
+
+local function setBytes(generator, text) ffi.copy(C.TH_readyGenerator(generator), text, BYTES) end
+
+---@return torch.internal.RandomState
+function generators.state()
+   return {
+      own = bytesOf(nil),
+      lua = ffi.string(luaState, LUA_BYTES),
+      devices = generators.ofDevices and generators.ofDevices.state(),
+      others = {},
+   }
+end
+
+---The states that are watching. A program's generators are not listed anywhere, so each joins these
+---as it is first used.
+---@type torch.internal.RandomState[]
+local watching = {}
+
+---Notes that a generator of the program's is about to be used.
+---@param generator torch.Generator
+---@return torch.Generator
+function generators.use(generator)
+   for _, state in ipairs(watching) do
+      state.others[generator] = state.others[generator] or bytesOf(generator)
+   end
+   return generator
+end
+
+---The present state, which until `generators.stopWatching` also takes in the program's generators.
+---@return torch.internal.RandomState
+function generators.watch()
+   watching[#watching + 1] = generators.state()
+   return watching[#watching]
+end
+
+---Ends the latest `generators.watch`.
+function generators.stopWatching() watching[#watching] = nil end
+
+---@param state torch.internal.RandomState
 function generators.restore(state)
-   local bytes, devices = torch.ByteTensor(state), generators.ofDevices
-   torch.setRNGState(bytes:narrow(1, 1, OWN_BYTES))
-   if devices and #state > OWN_BYTES then devices.restore(bytes:sub(OWN_BYTES + 1, -1)) end
+   setBytes(nil, state.own)
+   ffi.copy(luaState, state.lua, LUA_BYTES)
+   if state.devices then generators.ofDevices.restore(state.devices) end
+   for generator, bytes in next, state.others do
+      setBytes(generators.use(generator), bytes)
+   end
+end
+
+---Whether any generator on the host has moved since `state` was taken.
+---@param state torch.internal.RandomState
+---@return boolean
+function generators.haveMoved(state)
+   for generator, bytes in next, state.others do
+      if bytesOf(generator) ~= bytes then return true end
+   end
+   return bytesOf(nil) ~= state.own or ffi.string(luaState, LUA_BYTES) ~= state.lua
 end
 
 return generators

@@ -165,6 +165,40 @@ function handles.header(x)
    return ffi.cast(HEADER, x)
 end
 
+local ADDRESS = ffi.typeof('uintptr_t')
+
+---The address of x's first element, or 0 if it has no storage.
+---@param x torch.Tensor
+---@return number
+function handles.addressOf(x)
+   return tonumber(ffi.cast(ADDRESS, C.TH_data(handles.header(x)))) --[[@as number]]
+end
+
+---A number that changes with each write to x's storage.
+---@param x torch.Tensor
+---@return integer|false
+function handles.versionOf(x)
+   local storage = handles.header(x).storage
+   return storage ~= nil and storage.version
+end
+
+---Whether two tensors view one storage.
+---@param x torch.Tensor
+---@param other torch.Tensor
+---@return boolean
+function handles.sharesStorage(x, other)
+   local storage = handles.header(x).storage
+   return storage ~= nil and storage == handles.header(other).storage
+end
+
+---Makes x view what `source` views, and take on its type. A leaf stays one.
+---@param x torch.Tensor
+---@param source torch.Tensor
+function handles.become(x, source)
+   TH.call(C.TH_become, scope, x, source)
+   debug.setmetatable(x, getmetatable(source))
+end
+
 ---The THStorage that a storage holds.
 ---@param storage torch.Storage
 ---@return any

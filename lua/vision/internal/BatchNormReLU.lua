@@ -2,19 +2,19 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local batchnorm = require 'nn.layers.internal.batchnorm'
 local class = require 'vision.internal.class'
-local nest = require 'nn.internal.nest'
-local region = require 'nn.protocol.region'
+local markers = require 'nn.protocol.markers'
+local passes = require 'nn.protocol.passes'
 
 local C, scope, tensor, optionalTensor = TH.C, TH.scope, arguments.tensor, arguments.optionalTensor
 
-local function isTracked(x) return C.TH_isTracked(scope, x) end
-
 ---Batch normalisation, then the addition of a residual if there is one, then ReLU. The input is x,
----or { x, residual }, where x is a convolution's result that nothing else uses.
+---or { x, residual }. With `spare = true` in that table, the caller has no more use for x.
 ---@class vision.BatchNormReLU: nn.SpatialBatchNormalization
 local BatchNormReLU = class('vision.BatchNormReLU', 'nn.SpatialBatchNormalization')
 
 BatchNormReLU.inputKind = 'any'
+
+local Convolution = torch.getmetatable('nn.SpatialConvolution')
 
 local function overwrite(x, weight, bias, residual, mean, variance, eps)
    C.TH_deferCall(scope)
@@ -31,8 +31,7 @@ function BatchNormReLU:compute(input)
    local x, residual = tensor(input[1], name), optionalTensor(input[2], name)
    if
       self.train
-      or region.mode ~= 'tracked'
-      or nest.any({ input, self.weight, self.bias }, isTracked)
+      or not (input.spare and passes.isUnobserved { x, residual, self.weight, self.bias })
    then
       return batchnorm.layer(self, x, true, residual)
    end
@@ -48,6 +47,21 @@ function BatchNormReLU:compute(input)
       self.eps
    )
    return x
+end
+
+---`norm { convolution(x), residual }`. A program may have replaced either module, or hooked it.
+---@param norm nn.Module
+---@param convolution nn.Module
+---@param x torch.Tensor
+---@param residual? torch.Tensor
+---@return torch.Tensor
+function BatchNormReLU.after(norm, convolution, x, residual)
+   local y = convolution(x)
+   local isSpare = getmetatable(norm) == BatchNormReLU
+      and getmetatable(convolution) == Convolution
+      and markers.isBuiltIn(convolution)
+      and not (norm.forwardHooks or convolution.forwardHooks)
+   return norm((residual or isSpare) and { y, residual, spare = isSpare } or y)
 end
 
 return BatchNormReLU

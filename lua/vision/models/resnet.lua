@@ -8,7 +8,7 @@ local classifier = require 'vision.internal.classifier'
 ---@class vision.models
 local models = require('vision.internal.package').models
 
-local F = nn.functional
+local F, normalized = nn.functional, BatchNormReLU.after
 
 local function convolution(inputs, outputs, side, stride)
    local pad = (side - 1) / 2
@@ -41,8 +41,8 @@ function BasicBlock:__init(inputs, width, stride)
 end
 
 function BasicBlock:compute(x)
-   local y = self.bn1(self.conv1(x))
-   return self.bn2 { self.conv2(y), shortcut(self, x) }
+   local y = normalized(self.bn1, self.conv1, x)
+   return normalized(self.bn2, self.conv2, y, shortcut(self, x))
 end
 
 ---A 3x3 convolution between two 1x1, which narrow the channels and widen them again.
@@ -64,13 +64,15 @@ function Bottleneck:__init(inputs, width, stride)
 end
 
 function Bottleneck:compute(x)
-   local y = self.bn1(self.conv1(x))
-   y = self.bn2(self.conv2(y))
-   return self.bn3 { self.conv3(y), shortcut(self, x) }
+   local y = normalized(self.bn1, self.conv1, x)
+   y = normalized(self.bn2, self.conv2, y)
+   return normalized(self.bn3, self.conv3, y, shortcut(self, x))
 end
 
 ---@class vision.ResNet: nn.Block
 local ResNet = class('vision.ResNet', 'nn.Block')
+
+ResNet.takesTables = 'Block depths'
 
 local STEM_WIDTH = 64
 
@@ -111,7 +113,7 @@ end
 
 function ResNet:compute(images)
    classifier.checkImages(self, images)
-   local x = self.maxpool(self.bn1(self.conv1(images)))
+   local x = self.maxpool(normalized(self.bn1, self.conv1, images))
    x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
    return self.fc(F.mean(x, { dim = { 3, 4 } }))
 end

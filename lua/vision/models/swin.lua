@@ -62,6 +62,8 @@ end
 ---@class vision.SwinTransformer: nn.Block
 local SwinTransformer = class('vision.SwinTransformer', 'nn.Block')
 
+SwinTransformer.takesTables = 'depths'
+
 local function initialise(module)
    if torch.isTypeOf(module, nn.Linear) then
       module.weight:detach():normal(0, DEVIATION)

@@ -1,5 +1,5 @@
 ---The passes of decorators that convert what goes into their module and what comes out of it.
-local buffers = require 'nn.protocol.buffers'
+local passes = require 'nn.protocol.passes'
 
 local adapter = {}
 
@@ -13,7 +13,7 @@ local adapter = {}
 ---@param convert nn.internal.Conversions
 function adapter.define(class, convert)
    local function passBack(self, method, input, gradOutput, factor)
-      buffers.checkKept(self)
+      passes.checkKept(self)
       local inner = convert.input(self, input)
       gradOutput = convert.gradOutput(self, gradOutput, input)
       return self:rethrowErrors(self.modules[1], 1, method, inner, gradOutput, factor)
@@ -22,7 +22,7 @@ function adapter.define(class, convert)
    function class:updateOutput(input)
       local inner = convert.input(self, input)
       local output = self:rethrowErrors(self.modules[1], 1, 'updateOutput', inner)
-      return buffers.publish(self, convert.output(self, output, input))
+      return passes.publish(self, convert.output(self, output, input))
    end
 
    function class:updateGradInput(input, gradOutput)

@@ -1,6 +1,7 @@
 ---The passes of containers whose modules run side by side. Each says only how it is wired.
 local buffers = require 'nn.protocol.buffers'
 local lists = require 'nn.layers.internal.lists'
+local passes = require 'nn.protocol.passes'
 
 local branches = {}
 
@@ -77,7 +78,7 @@ local function all(self, _) return #self.modules end
 
 ---How many modules run, and a function that calls a backward method of the one at an index.
 local function caller(self, wiring, method, input, gradOutput, factor)
-   buffers.checkKept(self)
+   passes.checkKept(self)
    local count = (wiring.count or all)(self, input)
    local gradOutputs = wiring.gradOutputs(self, gradOutput, count)
    local function call(i)
@@ -105,12 +106,13 @@ end
 function branches.define(class, wiring)
    function class:updateOutput(input)
       local count, join = (wiring.count or all)(self, input), wiring.join
-      local outputs = (join or self.output == input) and {} or buffers.list(self.output, count)
+      local isNew = join or self.output == input or passes.isFunctional(input)
+      local outputs = isNew and {} or buffers.list(self.output, count)
       for i = 1, count do
          local own = wiring.input(self, input, i)
          outputs[i] = self:rethrowErrors(self.modules[i], i, 'updateOutput', own)
       end
-      return buffers.publish(self, join and join(self, outputs) or outputs)
+      return passes.publish(self, join and join(self, outputs) or outputs)
    end
 
    function class:updateGradInput(input, gradOutput)

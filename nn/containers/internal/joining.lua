@@ -2,6 +2,7 @@
 ---each one's window in the gradient.
 local arguments = require 'torch.internal.arguments'
 local buffers = require 'nn.protocol.buffers'
+local dispatch = require 'nn.protocol.dispatch'
 local lists = require 'nn.layers.internal.lists'
 local passes = require 'nn.protocol.passes'
 
@@ -55,7 +56,7 @@ function joining.join(field, pads)
       for i = 1, pads and #outputs or 0 do
          outputs[i] = centred(outputs[i], sizes, dim)
       end
-      if passes.isTracked(outputs) then return torch.cat(outputs, dim) end
+      if passes.isFunctional(outputs) then return torch.cat(outputs, dim) end
       return torch.cat(buffers.tensor(self.output, outputs[1]), outputs, dim)
    end
 end
@@ -76,7 +77,7 @@ function joining.windows(field)
    return function(self, gradOutput, count)
       local dim, parts, windows, offset = self[field], {}, {}, 0
       for i = 1, count do
-         parts[i] = self.modules[i].output
+         parts[i] = dispatch.partThatRan(self, i, self.modules[i]).output
       end
       local sizes = extent(self, parts, dim)
       if not lists.tensor(self, gradOutput, 'gradOutput'):isSize(torch.LongStorage(sizes)) then

@@ -4,7 +4,6 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local nest = require 'nn.internal.nest'
 local noise = require 'nn.layers.internal.noise'
-local opaque = require 'nn.protocol.opaque'
 local ops = require 'nn.internal.ops'
 
 ---Scales the negative values by a fixed slope.
@@ -94,7 +93,7 @@ function RReLU:compute(input)
    return ops.mul(input, self:keepForBackward('noise', drawSlopes(self, input), true))
 end
 
-opaque.keepInLua(RReLU.compute)
+RReLU.readsValues = true
 
 function RReLU:clearState() return parent.clearState(nn.utils.clear(self, 'noise')) end
 

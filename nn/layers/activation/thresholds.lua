@@ -1,6 +1,6 @@
 local TH = require 'torch.internal.TH'
 local ops = require 'nn.internal.ops'
-local region = require 'nn.protocol.region'
+local passes = require 'nn.protocol.passes'
 
 ---Replaces the values that are not above a threshold.
 ---@class nn.Threshold: nn.Module
@@ -31,7 +31,7 @@ function Threshold:compute(input)
    self:validateParameters()
    -- On the tape relu keeps only its result, which the next layer keeps anyway. A replay must read
    -- the input instead, as a later layer may have changed `output` in place.
-   if self.threshold == 0 and self.val == 0 and region.mode == 'tracked' then
+   if self.threshold == 0 and self.val == 0 and not passes.isDeferred() then
       return ops.relu(input)
    end
    return ops.threshold(input, self.threshold, self.val)

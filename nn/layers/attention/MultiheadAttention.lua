@@ -8,8 +8,10 @@ local F, reshape = nn.functional, modern.reshape
 
 ---Attention by several heads, each on its own projection of the queries, the keys and the values.
 ---
----A tensor attends to itself, and gives a tensor. The input `{query, key, value}` gives `{output,
----weights}`, and may hold these options too:
+---A tensor attends to itself, and gives a tensor. `attention(query, key, value, options)` gives the
+---output and the weights, and the options may go by position too, in PyTorch's order. In a
+---container, the input `{query, key, value}` holds the options as well, and gives `{output,
+---weights}`.
 ---
 ---- `attnMask`, queries x keys or (batch * heads) x queries x keys, and `keyPaddingMask`, batch x
 ---  keys, are added to the scores. In a ByteTensor a 1 *hides* the key.
@@ -199,13 +201,18 @@ local INPUT = {
    true,
    attnMask = true,
    keyPaddingMask = true,
-   isCausal = true,
-   needWeights = true,
-   averageAttnWeights = true,
+   isCausal = 'flag',
+   needWeights = 'flag',
+   averageAttnWeights = 'flag',
 }
 
-function MultiheadAttention:compute(input)
-   if torch.isTensor(input) then
+local BY_POSITION =
+   { 'keyPaddingMask', 'needWeights', 'attnMask', 'averageAttnWeights', 'isCausal' }
+
+function MultiheadAttention:compute(input, ...)
+   if table.maxn { ... } > 0 then
+      return unpack(self:compute(modern.byPosition(self, 3, BY_POSITION, input, ...)), 1, 2)
+   elseif torch.isTensor(input) then
       return self:compute({ input, input, input, needWeights = false })[1]
    end
    local query, key, value = unpack(modern.parts(self, input, INPUT), 1, 3)

@@ -8,8 +8,9 @@ require 'nn.layers.normalization.samplewise'
 ---Self-attention and then a feed-forward network, each with dropout, a residual connection and a
 ---layer normalisation.
 ---
----The input is length x batch x features, or one sequence. With masks, which mean what they do to
----nn.MultiheadAttention, it is `{x, srcMask = ..., srcKeyPaddingMask = ..., isCausal = ...}`.
+---The input is length x batch x features, or one sequence. `srcMask`, `srcKeyPaddingMask` and
+---`isCausal` mean what they do to nn.MultiheadAttention. They follow it by position or as options,
+---or in a container go with it in one table: `{x, srcMask = mask}`.
 ---@class nn.TransformerEncoderLayer: nn.Block
 ---@field self_attn nn.MultiheadAttention
 ---@field linear1 nn.Linear
@@ -98,9 +99,12 @@ local function residual(self, x, norm, part, input)
    return self.normFirst and sum or norm:forward(sum)
 end
 
-local INPUT = { true, srcMask = true, srcKeyPaddingMask = true, isCausal = true }
+local INPUT = { true, srcMask = true, srcKeyPaddingMask = true, isCausal = 'flag' }
 
-function TransformerEncoderLayer:compute(input)
+local BY_POSITION = { 'srcMask', 'srcKeyPaddingMask', 'isCausal' }
+
+function TransformerEncoderLayer:compute(input, ...)
+   if table.maxn { ... } > 0 then input = modern.byPosition(self, 1, BY_POSITION, input, ...) end
    input = modern.parts(self, input, INPUT)
    return residual(
       self,

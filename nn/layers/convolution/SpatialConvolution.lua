@@ -9,9 +9,11 @@ require 'nn.layers.linear.Linear'
 ---print(convolution:forward(torch.randn(2, 3, 8, 8)):size()) --> {2, 16, 8, 8}
 ---```
 ---@class nn.SpatialConvolution: nn.Module
----@field weight torch.Tensor nOutputPlane x nInputPlane x kH x kW
+---@field weight torch.Tensor nOutputPlane x (nInputPlane / groups) x kH x kW
 ---@field bias? torch.Tensor
 local SpatialConvolution, parent = torch.class('nn.SpatialConvolution', 'nn.Module')
+
+SpatialConvolution.addedParameters = 'groups bias'
 
 ---@param nInputPlane integer
 ---@param nOutputPlane integer
@@ -21,11 +23,25 @@ local SpatialConvolution, parent = torch.class('nn.SpatialConvolution', 'nn.Modu
 ---@param dH? integer and down
 ---@param padW? integer the zeros added left and right, none by default
 ---@param padH? integer and above and below, padW by default
-function SpatialConvolution:__init(nInputPlane, nOutputPlane, kW, kH, dW, dH, padW, padH)
+---@param groups? integer of planes, each of which sees only its own part of the input; 1 by default
+---@param bias? boolean true by default
+function SpatialConvolution:__init(
+   nInputPlane,
+   nOutputPlane,
+   kW,
+   kH,
+   dW,
+   dH,
+   padW,
+   padH,
+   groups,
+   bias
+)
    parent.__init(self)
    common.setSpatial(self, nInputPlane, nOutputPlane, kW, kH, dW, dH, padW, padH)
-   self:addParameter('weight', torch.Tensor(nOutputPlane, nInputPlane, kH, kW))
-   self:addParameter('bias', torch.Tensor(nOutputPlane))
+   if groups and groups ~= 1 then common.setGroups(self, groups) end
+   self:addParameter('weight', torch.Tensor(nOutputPlane, nInputPlane / (self.groups or 1), kH, kW))
+   if bias ~= false then self:addParameter('bias', torch.Tensor(nOutputPlane)) end
    self:reset()
 end
 

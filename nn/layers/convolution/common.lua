@@ -24,6 +24,18 @@ function common.setVolumetric(module, nInputPlane, nOutputPlane, kT, kW, kH, dT,
    window.checkFields(module, 1, 'nInputPlane', 'nOutputPlane', 'kT', 'kW', 'kH', 'dT', 'dW', 'dH')
 end
 
+---Sets and checks the number of groups into which the planes are split.
+---@param module nn.Module
+---@param groups integer
+function common.setGroups(module, groups)
+   module.groups = groups
+   window.checkFields(module, 1, 'groups')
+   if module.nInputPlane % groups ~= 0 or module.nOutputPlane % groups ~= 0 then
+      local format = '%s: cannot split %d and %d planes into %d groups'
+      TH.raise(format, torch.type(module), module.nInputPlane, module.nOutputPlane, groups)
+   end
+end
+
 ---@param module nn.Module
 ---@param deviation? number
 function common.reset(module, deviation)

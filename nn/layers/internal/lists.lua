@@ -3,6 +3,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
+local passes = require 'nn.protocol.passes'
 
 local C, scope, kindOf = TH.C, TH.scope, handles.kindOf
 
@@ -42,9 +43,9 @@ end
 ---@param module nn.Module
 ---@param list any
 ---@return integer count
----@return boolean tracked whether autograd follows any
+---@return boolean tracked whether the pass on them is functional
 function lists.tensors(module, list)
-   local count, tracked = type(list) == 'table' and #list or 0, false
+   local count, tracked = type(list) == 'table' and #list or 0, passes.isFunctional()
    for i = 1, math.max(count, 1) do
       if count == 0 or kindOf(list[i]) ~= 'tensor' then
          lists.refuse(module, 'a table of tensors as input', list)

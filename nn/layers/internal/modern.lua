@@ -1,9 +1,10 @@
----What the layers of this folder share: their definition, and the checks of their arguments.
+---What the layers that follow PyTorch share: their definition, and the checks of their arguments.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local classes = require 'torch.internal.classes'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local setOf = require 'torch.internal.setOf'
 
 local modern = {}
 
@@ -16,7 +17,7 @@ local modern = {}
 ---@return any parent
 function modern.class(name, parentName)
    local class, parent = torch.class(name, parentName)
-   class.__savedAs = name:gsub('^nn', 'nn.modern')
+   class.isModern, class.__savedAs = true, name:gsub('^nn', 'nn.modern')
    classes.byName[class.__savedAs] = class
    function class:__init()
       parent.__init(self)
@@ -100,7 +101,7 @@ end
 ---The parts of an input that is a tensor, or a table of tensors and named options.
 ---@param module nn.Module
 ---@param input any
----@param known table the keys that a table may have
+---@param known table the keys that a table may have, with 'flag' for those that are such
 ---@return table parts
 function modern.parts(module, input, known)
    if torch.isTensor(input) then return { input } end
@@ -113,7 +114,41 @@ function modern.parts(module, input, known)
       )
    end
    for key, value in pairs(arguments.options(input, known, name)) do
-      if type(key) == 'number' then arguments.tensor(value, name) end
+      if type(key) == 'number' then
+         arguments.tensor(value, name)
+      elseif known[key] == 'flag' and type(value) ~= 'boolean' then
+         modern.refuse(module, key, 'true or false', value)
+      end
+   end
+   return input
+end
+
+---The same from PyTorch's arguments: `count` tensors, and then options by position or in a last
+---table.
+---@param module nn.Module
+---@param count integer
+---@param names string[] of the options, in their order
+---@param ... any
+---@return table input as `modern.parts` takes it
+function modern.byPosition(module, count, names, ...)
+   local given = { ... }
+   local input, last = { unpack(given, 1, count) }, table.maxn(given)
+   local options = last > count and torch.type(given[last]) == 'table' and given[last] or nil
+   last = options and last - 1 or last
+   if last > count + #names then
+      TH.raise('%s takes up to %d arguments, not %d', torch.type(module), count + #names, last)
+   end
+   for i = 1, count do
+      arguments.tensor(input[i], torch.type(module))
+   end
+   for i = count + 1, last do
+      input[names[i - count]] = given[i]
+   end
+   for key, value in
+      pairs(arguments.options(options, setOf(table.concat(names, ' ')), torch.type(module)))
+   do
+      if input[key] ~= nil then TH.raise('%s: %s is given twice', torch.type(module), key) end
+      input[key] = value
    end
    return input
 end

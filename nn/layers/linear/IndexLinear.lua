@@ -20,6 +20,8 @@ local passes = require 'nn.protocol.passes'
 ---backward pass before the counter, its keys and the gradient for each
 local IndexLinear, parent = torch.class('nn.IndexLinear', 'nn.Module')
 
+IndexLinear.takesBiasValues = true
+
 -- The statistics of a key: the largest magnitude of its values and the inverse of that, a factor on
 -- its learning rate, and a learned shift.
 local LARGEST, INVERSE, RATE, SHIFT = 1, 2, 3, 4
@@ -155,8 +157,8 @@ function IndexLinear:updateOutput(input)
    end
    local output = features.sparseProduct(batch, weightsIn(self, self.weight), self.bias)
    if isSingle(input) then output = ops.squeeze(output, 0) end
-   if not passes.isTracked(output) then return self.output:resizeAs(output):copy(output) end
-   passes.dropOutput(self)
+   if not passes.isFunctional(output) then return self.output:resizeAs(output):copy(output) end
+   passes.drop(self, 'output')
    return output
 end
 

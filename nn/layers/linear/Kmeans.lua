@@ -12,6 +12,9 @@ local ops = require 'nn.internal.ops'
 ---@field clusterSampleCount torch.Tensor how many samples each had, in the last backward pass
 local Kmeans, parent = torch.class('nn.Kmeans', 'nn.Module')
 
+-- Its backward pass moves the centroids, and is no derivative.
+Kmeans.opaque = true
+
 ---@param k integer
 ---@param dim integer
 ---@param scale? number if given, it replaces the scale that is passed to `backward`

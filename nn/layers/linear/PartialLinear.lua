@@ -1,6 +1,6 @@
 local arguments = require 'torch.internal.arguments'
-local buffers = require 'nn.protocol.buffers'
 local features = require 'nn.layers.internal.features'
+local passes = require 'nn.protocol.passes'
 
 ---A linear layer for batches that can compute, and learn, just some of its outputs.
 ---@class nn.PartialLinear: nn.Module
@@ -8,6 +8,8 @@ local features = require 'nn.layers.internal.features'
 ---@field bias? torch.Tensor 1 x outputsize
 ---@field partition torch.Tensor the outputs to compute
 local PartialLinear, parent = torch.class('nn.PartialLinear', 'nn.Module')
+
+PartialLinear.listsOtherParameters = true
 
 ---@param inputsize integer
 ---@param outputsize integer
@@ -41,7 +43,7 @@ function PartialLinear:updateOutput(input)
    features.check(self, input, self.inputsize)
    local output = self.network:forward { input, self.partition }
    if self.bias then output:add(self.bias:index(2, self.partition:long()):expandAs(output)) end
-   return buffers.publish(self, output)
+   return passes.publish(self, output)
 end
 
 function PartialLinear:updateGradInput(input, gradOutput)

@@ -81,7 +81,7 @@ end
 
 function SparseLinear:compute(input)
    local output = features.sparseProduct(batchOf(self, input), self.weight:t(), self.bias)
-   if passes.isTracked(self.weight) then touched[self] = nil end
+   if passes.isFunctional(self.weight) then touched[self] = nil end
    return isBatch(input) and output or ops.squeeze(output, 0)
 end
 

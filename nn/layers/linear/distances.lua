@@ -18,7 +18,7 @@ local SOFTENING = 1e-7
 ---As in Torch7, the gradient is x / (length + SOFTENING), which fades to 0 at a centre.
 local function columnLengths(x)
    local length = ops.squeeze(lengths(x, x:dim() - 1), x:dim() - 2)
-   if not passes.isTracked(length) then return length end
+   if not passes.isFunctional(length) then return length end
    local logarithm = ops.log(ops.addScalar(length, SOFTENING))
    return ops.addScaled(length, ops.sub(logarithm, logarithm:detach()), -SOFTENING)
 end

@@ -17,8 +17,8 @@ end
 
 function PrintSize:updateOutput(input)
    report(self, 'input', input)
-   if passes.isTracked(input) then
-      passes.dropOutput(self)
+   if passes.isFunctional(input) then
+      passes.drop(self, 'output')
    else
       self.output = input
    end

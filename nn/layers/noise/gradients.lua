@@ -28,7 +28,7 @@ local ZeroGrad = torch.class('nn.ZeroGrad', 'nn.Module')
 
 ZeroGrad.inputKind, ZeroGrad.isView = 'any', true
 
-local function blocked(x) return passes.isTracked(x) and ops.scaleGradient(x, 0) or x end
+local function blocked(x) return passes.isFunctional(x) and ops.scaleGradient(x, 0) or x end
 
 local function detached(x) return x:detach() end
 
@@ -61,11 +61,11 @@ end
 function L1Penalty:updateOutput(input)
    local values = arguments.tensor(input, 'nn.L1Penalty'):detach()
    self.loss = weightOf(self, input) * values:norm(1)
-   if not passes.isTracked(input) then
+   if not passes.isFunctional(input) then
       self.output = input
       return input
    end
-   passes.dropOutput(self)
+   passes.drop(self, 'output')
    local output = ops.addGradient(input, torch.sign(values):mul(weightOf(self, input)))
    return self.provideOutput == false and ops.scaleGradient(output, 0) or output
 end

@@ -5,6 +5,8 @@ local features = require 'nn.layers.internal.features'
 ---@class nn.LayerNormalization: nn.Sequential
 local LayerNormalization, parent = torch.class('nn.LayerNormalization', 'nn.Sequential')
 
+LayerNormalization.takesBiasValues = true
+
 ---@param size integer the number of features
 ---@param bias? number the first value of the shift, 0 by default
 ---@param eps? number added to the sum of the squared deviations, 1e-10 by default

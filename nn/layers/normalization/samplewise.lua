@@ -35,7 +35,7 @@ end
 ---@field bias? torch.Tensor
 local LayerNorm, parent = modern.class('nn.LayerNorm', 'nn.Module')
 
-LayerNorm.reset, LayerNorm.__tostring__ = reset, withShape
+LayerNorm.reset, LayerNorm.__tostring__, LayerNorm.takesTables = reset, withShape, 'shape'
 
 ---@param shape integer|integer[]|torch.Storage the sizes of those dimensions
 ---@param options? { eps?: number, elementwiseAffine?: boolean, bias?: boolean }
@@ -56,7 +56,7 @@ end
 ---@field weight? torch.Tensor
 local RMSNorm = modern.class('nn.RMSNorm', 'nn.Module')
 
-RMSNorm.reset, RMSNorm.__tostring__ = reset, withShape
+RMSNorm.reset, RMSNorm.__tostring__, RMSNorm.takesTables = reset, withShape, 'shape'
 
 ---@param shape integer|integer[]|torch.Storage the sizes of those dimensions
 ---@param options? { eps?: number, elementwiseAffine?: boolean } eps is by default the precision of

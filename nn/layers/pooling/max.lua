@@ -13,8 +13,9 @@ local function pool(module, dims, input)
    local last = input:dim()
    module.iheight, module.iwidth = input:size(last - 1), input:size(last)
    module.itime = dims == 3 and input:size(last - 2) or nil
-   if passes.isTracked(input) then passes.leave(module, 'indices', indices) end
-   return common.keepIndices(module, maxima, indices)
+   common.keepIndices(module, maxima, indices)
+   if passes.isFunctional() then passes.leave(module, 'indices', indices) end
+   return maxima
 end
 
 ---Max pooling of planes x height x width, or of a batch of those.

@@ -2,6 +2,7 @@
 ---zeros.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local passes = require 'nn.protocol.passes'
 local resample = require 'nn.layers.internal.resample'
 
 local function attach(module, pooling, class)
@@ -19,6 +20,8 @@ local function unpool(module, input, sizes)
    if not (module.pooling.iwidth and indices and indices:nElement() > 0) then
       TH.raise('%s: its pooling needs a forward pass first', torch.type(module))
    end
+   -- The tape keeps them, and the pooling's next untracked pass would overwrite its own.
+   if passes.isFunctional() then indices = indices:clone() end
    return resample.maxUnpool(input, sizes, indices)
 end
 

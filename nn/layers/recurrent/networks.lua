@@ -1,9 +1,11 @@
 ---Recurrent networks that run over whole sequences.
 ---
 ---A tensor, length x batch x features or one sequence, gives the last layer's output at each step.
----The input `{x, h, c}`, in which the initial states are optional and a GRU has no c, gives
----`{output, h, c}` with the final ones. A state is (layers * directions) x batch x features.
+---With initial states, which may be nil, the final ones come back in the same form: `gru(x, h)`
+---gives `output, h`, and `lstm(x, {h, c})` gives `output, {h, c}`. In a container, the input
+---`{x, h, c}` gives `{output, h, c}`. A state is (layers * directions) x batch x features.
 local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
 local modern = require 'nn.layers.internal.modern'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
@@ -153,6 +155,37 @@ local function run(net, cell, input)
    return torch.isTensor(input) and results[1] or results
 end
 
+---`net(x, states)`, or an LSTM's `net(x, h, c)`.
+local function runByPosition(net, cell, x, ...)
+   local given, count = { ... }, #cell.input - 1
+   if torch.type(given[1]) == 'table' and given[1].hx ~= nil then
+      given[1] = arguments.options(given[1], { hx = true }, net.__typename).hx
+   end
+   local isPaired = count > 1 and select('#', ...) == 1
+   local states = isPaired and (given[1] or {}) or given
+   if torch.type(states) ~= 'table' or table.maxn(states) > count then
+      local wanted = count > 1 and 'the states as {h, c}' or 'one state'
+      TH.raise(
+         '%s: expected %s after the input, got %s',
+         net.__typename,
+         wanted,
+         nest.describe(given)
+      )
+   end
+   local input = { arguments.tensor(x, net.__typename) }
+   for i, state in pairs(arguments.options(states, { true, true }, net.__typename)) do
+      input[i + 1] = state
+   end
+   local results = run(net, cell, input)
+   if isPaired then return results[1], { results[2], results[3] } end
+   return unpack(results, 1, count + 1)
+end
+
+local function call(net, cell, input, ...)
+   local hasStates = select('#', ...) > 0 and torch.isTensor(input) or table.maxn { ... } > 0
+   return (hasStates and runByPosition or run)(net, cell, input, ...)
+end
+
 local function describe(net)
    local layers = net.numLayers > 1 and (', %d layers'):format(net.numLayers) or ''
    local both = net.bidirectional and ', bidirectional' or ''
@@ -214,7 +247,7 @@ function LSTM:__init(inputSize, hiddenSize, options)
    configure(self, lstm, inputSize, hiddenSize, options)
 end
 
-function LSTM:compute(input) return run(self, lstm, input) end
+function LSTM:compute(...) return call(self, lstm, ...) end
 
 ---Gated recurrent units.
 ---@class nn.GRU: nn.Block
@@ -230,6 +263,6 @@ function GRU:__init(inputSize, hiddenSize, options)
    configure(self, gru, inputSize, hiddenSize, options)
 end
 
-function GRU:compute(input) return run(self, gru, input) end
+function GRU:compute(...) return call(self, gru, ...) end
 
 return { run = run, suffixOf = suffixOf, lstm = lstm, gru = gru }

@@ -56,6 +56,8 @@ Nearest.__tostring__ = describe
 ---@class nn.SpatialUpSamplingBilinear: nn.Module
 local Bilinear = torch.class('nn.SpatialUpSamplingBilinear', 'nn.Module')
 
+Bilinear.takesTables = 'size'
+
 ---@param size integer|{ oheight: integer, owidth: integer } a factor, or the output's size
 function Bilinear:__init(size)
    parent.__init(self)
@@ -72,6 +74,8 @@ Bilinear.__tostring__ = describe
 ---Enlarges a batch of images or of volumes.
 ---@class nn.UpSampling: nn.Module
 local UpSampling = torch.class('nn.UpSampling', 'nn.Module')
+
+UpSampling.takesTables = 'size'
 
 ---@param size integer|{ odepth?: integer, oheight: integer, owidth: integer } a factor, or the
 ---output's size

@@ -28,10 +28,10 @@ local function transfer(self, buffer, value)
 end
 
 function Copy:updateOutput(input)
-   if not passes.isTracked(arguments.tensor(input, 'nn.Copy')) then
+   if not passes.isFunctional(arguments.tensor(input, 'nn.Copy')) then
       return transfer(self, self.output, input)
    end
-   passes.dropOutput(self)
+   passes.drop(self, 'output')
    local converted = input:typeAs(self.output)
    return converted == input and not self.isView and input:clone() or converted
 end

@@ -8,7 +8,7 @@ require 'nn.layers.shape.View'
 ---@class nn.Transpose: nn.Module
 local Transpose, parent = torch.class('nn.Transpose', 'nn.Module')
 
-Transpose.setNumInputDims = nn.View.setNumInputDims
+Transpose.setNumInputDims, Transpose.takesTables = nn.View.setNumInputDims, '...'
 
 ---@param ... integer[] pairs of dimensions
 function Transpose:__init(...)

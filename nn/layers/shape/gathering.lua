@@ -1,7 +1,6 @@
 ---Layers that take {tensor, picker}, and give the part of the tensor that is picked.
 local arguments = require 'torch.internal.arguments'
 local axes = require 'nn.layers.internal.axes'
-local opaque = require 'nn.protocol.opaque'
 local ops = require 'nn.internal.ops'
 
 ---The slices along a dimension that a LongTensor lists.
@@ -40,4 +39,4 @@ function MaskedSelect:compute(input)
    return ops.maskedSelect(arguments.tensor(input[1], name), arguments.tensor(input[2], name))
 end
 
-opaque.keepInLua(MaskedSelect.compute)
+MaskedSelect.readsValues = true

@@ -1,5 +1,6 @@
 local buffers = require 'nn.protocol.buffers'
 local lists = require 'nn.layers.internal.lists'
+local passes = require 'nn.protocol.passes'
 
 ---The sum of a list of tensors.
 ---
@@ -19,7 +20,9 @@ function CAddTable:updateOutput(input)
    local count, tracked = lists.operands(self, input)
    local first = input[1]
    local sum = tracked and first.new() or buffers.tensor(self.output, first)
-   if self.inplace and not tracked then sum:set(first) end
+   if self.inplace and not tracked then
+      sum = passes.mayOverwrite() and sum:set(first) or sum:set()
+   end
    if count == 1 then
       buffers.copy(sum, first)
    else
@@ -28,7 +31,7 @@ function CAddTable:updateOutput(input)
    for i = 3, count do
       sum:add(input[i])
    end
-   return buffers.publish(self, sum)
+   return passes.publish(self, sum)
 end
 
 function CAddTable:updateGradInput(input, gradOutput)

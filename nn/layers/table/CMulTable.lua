@@ -1,5 +1,8 @@
 local buffers = require 'nn.protocol.buffers'
+local calls = require 'torch.autograd.calls'
 local lists = require 'nn.layers.internal.lists'
+local nest = require 'nn.internal.nest'
+local passes = require 'nn.protocol.passes'
 
 ---The element-wise product of a list of tensors. Like `nn.CAddTable`, it writes its own passes for
 ---the sake of recurrent networks.
@@ -23,13 +26,15 @@ end
 function CMulTable:updateOutput(input)
    local _, tracked = lists.operands(self, input)
    local result = tracked and input[1].new() or buffers.tensor(self.output, input[1])
-   return buffers.publish(self, multiply(result, input[1], input, 1))
+   return passes.publish(self, multiply(result, input[1], input, 1))
 end
 
 function CMulTable:updateGradInput(input, gradOutput)
    if self.gradInput == nil then return nil end
-   local count, tracked = lists.operands(self, input)
-   if tracked then return torch.noGrad(CMulTable.updateGradInput, self, input, gradOutput) end
+   local count = lists.operands(self, input)
+   if nest.any(input, calls.isTracked) then
+      return torch.noGrad(CMulTable.updateGradInput, self, input, gradOutput)
+   end
    lists.checkGradient(self, input[1], gradOutput)
    local gradInput = buffers.list(self.gradInput, count)
    for i = 1, count do

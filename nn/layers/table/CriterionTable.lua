@@ -1,6 +1,6 @@
-local buffers = require 'nn.protocol.buffers'
+local dispatch = require 'nn.protocol.dispatch'
 local lists = require 'nn.layers.internal.lists'
-local opaque = require 'nn.protocol.opaque'
+local passes = require 'nn.protocol.passes'
 
 ---A criterion as a module: it takes `{input, target}`, and its output is the loss.
 ---@class nn.CriterionTable: nn.Module
@@ -16,7 +16,7 @@ function CriterionTable:__init(criterion)
 end
 
 function CriterionTable:updateOutput(input)
-   return buffers.publish(self, opaque.loss(self.criterion, unpack(lists.table(self, input))))
+   return passes.publish(self, dispatch.loss(self.criterion, unpack(lists.table(self, input))))
 end
 
 ---The list of the criterion's gradInput alone. It takes no gradOutput.

@@ -1,5 +1,5 @@
-local buffers = require 'nn.protocol.buffers'
 local lists = require 'nn.layers.internal.lists'
+local passes = require 'nn.protocol.passes'
 
 ---Lists the tensors of nested lists, depth first. They and their gradients are not copied.
 ---@class nn.FlattenTable: nn.Module
@@ -39,7 +39,7 @@ function FlattenTable:updateOutput(input)
       output, map = self.output, self.input_map
    end
    self.input_map = map
-   return buffers.publish(self, output)
+   return passes.publish(self, output)
 end
 
 function FlattenTable:updateGradInput(input, gradOutput)

@@ -1,6 +1,7 @@
 local arguments = require 'torch.internal.arguments'
 local buffers = require 'nn.protocol.buffers'
 local lists = require 'nn.layers.internal.lists'
+local passes = require 'nn.protocol.passes'
 
 ---Passes on a run of the items of a list, and their gradients. Neither is copied.
 ---@class nn.NarrowTable: nn.Module
@@ -20,7 +21,7 @@ function NarrowTable:updateOutput(input)
       lists.refuse(self, 'a table with the index ' .. self.offset, input)
    end
    local last = math.min(self.offset + self.length - 1, #input)
-   return buffers.publish(self, table.move(input, self.offset, last, 1, {}))
+   return passes.publish(self, table.move(input, self.offset, last, 1, {}))
 end
 
 ---The zeros that each gradInput holds for the items left out. Its other items belong to gradOutput,

@@ -1,6 +1,7 @@
 local arguments = require 'torch.internal.arguments'
 local buffers = require 'nn.protocol.buffers'
 local lists = require 'nn.layers.internal.lists'
+local passes = require 'nn.protocol.passes'
 
 ---Passes on one item of a table.
 ---@class nn.SelectTable: nn.Module
@@ -21,7 +22,7 @@ local function keyIn(self, input)
    return key
 end
 
-function SelectTable:updateOutput(input) return buffers.publish(self, input[keyIn(self, input)]) end
+function SelectTable:updateOutput(input) return passes.publish(self, input[keyIn(self, input)]) end
 
 function SelectTable:updateGradInput(input, gradOutput)
    if self.gradInput == nil then return nil end

@@ -2,6 +2,7 @@ local TH = require 'torch.internal.TH'
 local buffers = require 'nn.protocol.buffers'
 local lists = require 'nn.layers.internal.lists'
 local nest = require 'nn.internal.nest'
+local passes = require 'nn.protocol.passes'
 
 local C, scope = TH.C, TH.scope
 
@@ -21,7 +22,7 @@ function SplitTable:updateOutput(input)
    for i = 1, input:size(dim) do
       slices[i] = input:select(dim, i)
    end
-   return buffers.publish(self, slices)
+   return passes.publish(self, slices)
 end
 
 local function copySlices(x, dim, slices)

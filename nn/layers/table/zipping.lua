@@ -1,5 +1,6 @@
 local buffers = require 'nn.protocol.buffers'
 local lists = require 'nn.layers.internal.lists'
+local passes = require 'nn.protocol.passes'
 
 local function initialise(self)
    nn.Module.__init(self)
@@ -25,7 +26,7 @@ ZipTable.__init, ZipTable.type = initialise, lists.typeWithoutBuffers
 
 function ZipTable:updateOutput(input)
    local output = transposed(self, input, 'input')
-   return buffers.publish(self, output)
+   return passes.publish(self, output)
 end
 
 function ZipTable:updateGradInput(_, gradOutput)
@@ -43,7 +44,7 @@ function OneToMany:updateOutput(input)
    for i, item in ipairs(lists.table(self, lists.table(self, input)[2], 'the second input')) do
       output[i] = { input[1], item }
    end
-   return buffers.publish(self, output)
+   return passes.publish(self, output)
 end
 
 function OneToMany:updateGradInput(input, gradOutput)

@@ -39,7 +39,7 @@ describe('a graph', function()
             assert.close(torch.exp(x), graph(x))
          end
       end
-      assert.are.same({ 3, 3 }, { calls, graph:stats().captures })
+      assert.are.same({ 4, 4 }, { calls, graph:stats().captures })
    end)
 
    it('gives results that later runs leave alone', function()
@@ -172,7 +172,7 @@ describe('a graph', function()
          ['seed the generator'] = function() torch.manualSeed(9) end,
          ['change a table'] = function(x, state) state.h = state.h + x end,
          ['cannot change a table'] = function(x, state) state.last = x end,
-         ["replace a module's tensor 'total'"] = sum,
+         ["replace a module's tensor 'total'"] = function(x) return sum(x) end,
          requireGrad = function() leaf:requireGrad(false) end,
       } do
          assert.raises(function() nn.Graph(f)(torch.ones(2), { h = torch.ones(2) }) end, words)
@@ -290,7 +290,8 @@ describe('reading a value during capture', function()
 
    it('stays an error for a tensor that has escaped', function()
       local escaped
-      nn.Graph(function(x) escaped = x * 2 end)(torch.ones(3))
+      local smuggle = coroutine.wrap(function(x) escaped = x end) -- which no capture can see into
+      nn.Graph(function(x) smuggle(x * 2) end)(torch.ones(3))
       assert.raises(function() return escaped + 1 end, 'has none itself')
       assert.raises(function()
          nn.Graph(function() return escaped + 1 end)()

@@ -270,7 +270,7 @@ describe('a training step in a graph', function()
          nn.Graph(function(x) return net:forward(x):sum() end, options)(rows())
       end, 'nothing that requires a gradient')
       assert.raises(
-         function() nn.Graph(net:requireGrad(), options)(rows()) end,
+         function() nn.Graph(net:requireGrad(), options)((rows())) end,
          'a loss of one element'
       )
       assert.raises(function()

@@ -69,7 +69,7 @@ end
 ---@param call torch.internal.Call
 ---@return torch.distributed.Work
 function exchange.start(call)
-   if TH.capture then
+   if TH.isCapturing() then
       TH.raise('nn.Graph cannot capture %s; put it in a torch.autograd.Function', call.description)
    end
    local THD, work = job.world().THD, setmetatable({}, exchange.Work)

@@ -5,7 +5,7 @@ local ffi = require 'ffi'
 local format = require 'torch.internal.travel.format'
 local handles = require 'torch.internal.handles'
 local library = require 'torch.internal.travel.library'
-local mentions = require 'torch.internal.travel.mentions'
+local mentions = require 'torch.internal.mentions'
 local torch = require 'torch.internal.package'
 
 local next = next -- Programs use this global for variables of their own.
@@ -114,12 +114,12 @@ local function assignGlobals(packer, closure)
    local environment = getfenv(closure)
    local twin = packer.environments[environment] or setmetatable({}, { __index = _G })
    packer.environments[environment] = twin
-   local globals, strings = mentions(closure)
-   for name in next, globals do
+   local found = mentions(closure)
+   for name in next, found.globals do
       local isSet, value = pcall(fieldOf, environment, name)
       if isSet then assign(packer, twin, name, value, 'the global ' .. name) end
    end
-   assignAdditions(packer, nil, strings)
+   assignAdditions(packer, nil, found.strings)
    return twin ~= _G and twin or nil
 end
 

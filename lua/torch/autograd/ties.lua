@@ -5,9 +5,9 @@ local handles = require 'torch.internal.handles'
 
 local C = require('torch.internal.TH').C
 
-local sharing = {}
+local ties = {}
 
-sharing.regionOf = require 'torch.tensor.region'
+ties.regionOf = require 'torch.tensor.region'
 
 local function viewLike(x, storage) return x.new(storage, 1, x:size(), x:stride()) end
 
@@ -19,26 +19,35 @@ end
 ---Zeros of x's shape, which lie in memory as x does unless it has gaps.
 ---@param x torch.Tensor
 ---@return torch.Tensor
-function sharing.zerosLike(x)
+function ties.zerosLike(x)
    if x:isContiguous() or extentOf(x) ~= x:nElement() then
       return handles.apply(C.TH_zeros, x, handles.header(x).shape)
    end
    return viewLike(x, zeros(x, x:nElement()))
 end
 
----The gradient of a parameter over all its views. Views that also share their gradient count once.
----@param views torch.Tensor[] the first gives the result's shape
+---Those of a parameter's views that have a gradient. Of those that also share it, the first.
+---@param views torch.Tensor[]
 ---@param gradientOf fun(view: torch.Tensor): torch.Tensor?
----@return torch.Tensor?
-function sharing.totalGradient(views, gradientOf)
+---@return torch.Tensor[]
+function ties.owners(views, gradientOf)
    local owners, seen = {}, {}
    for _, view in ipairs(views) do
       local gradient = gradientOf(view)
-      local region = gradient and sharing.regionOf(gradient)
+      local region = gradient and ties.regionOf(gradient)
       if region and not seen[region] then
          seen[region], owners[#owners + 1] = true, view
       end
    end
+   return owners
+end
+
+---The gradient of a parameter over all its views.
+---@param views torch.Tensor[] the first gives the result's shape
+---@param gradientOf fun(view: torch.Tensor): torch.Tensor?
+---@return torch.Tensor?
+function ties.totalGradient(views, gradientOf)
+   local owners = ties.owners(views, gradientOf)
    if #owners == 0 or #owners == 1 and owners[1] == views[1] then return gradientOf(views[1]) end
    local total = zeros(views[1], extentOf(views[1]))
    for _, view in ipairs(owners) do
@@ -47,4 +56,4 @@ function sharing.totalGradient(views, gradientOf)
    return viewLike(views[1], total)
 end
 
-return sharing
+return ties

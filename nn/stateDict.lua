@@ -1,7 +1,9 @@
 ---A module's parameters and buffers under PyTorch's names, so that checkpoints go both ways.
 local TH = require 'torch.internal.TH'
+local account = require 'nn.protocol.state'
 local arguments = require 'torch.internal.arguments'
 local nest = require 'nn.internal.nest'
+local ties = require 'torch.autograd.ties'
 
 ---@class nn.Module
 local Module = nn.Module
@@ -21,26 +23,43 @@ function Module:addBuffer(name, value)
    self.bufferNames = { name, unpack(self.bufferNames) }
 end
 
-local function collect(module, prefix, state)
-   for _, names in ipairs { module.parameterNames, module.bufferNames } do
-      for _, name in ipairs(names) do
-         if torch.isTensor(module[name]) then state[prefix .. name] = module[name]:detach() end
-      end
-   end
-   for i, child in ipairs(module.modules or {}) do
-      collect(
-         child,
-         prefix .. (module.moduleNames and module.moduleNames[i] or i - 1) .. '.',
-         state
-      )
-   end
-   return state
-end
-
 ---Views of all the parameters and buffers, under keys such as 'layer1.0.bn1.running_mean'. The
 ---modules in an nn.Block go by their names, and those in other containers count from 0.
 ---@return table<string, torch.Tensor>
-function Module:stateDict() return collect(self, '', {}) end
+function Module:stateDict()
+   local dict = {}
+   for _, entry in ipairs(account.entries(self)) do
+      dict[entry.name] = entry.tensor:detach()
+   end
+   return dict
+end
+
+---The parameters by their names in `stateDict`. One that is used in several places has the first of
+---its names. `for name, parameter in module:namedParameters() do` goes through them in the order of
+---`parameters`.
+---```lua
+---local net = nn.Sequential(nn.Linear(4, 2), nn.Tanh())
+---print(net:namedParameters()['0.bias']:size()) --> {2}
+---```
+---@return table<string, torch.Tensor>
+function Module:namedParameters()
+   local nameOf, named, following, last = {}, {}, {}, ''
+   for _, entry in ipairs(account.entries(self)) do
+      local region = ties.regionOf(entry.tensor)
+      nameOf[region] = nameOf[region] or entry.name
+   end
+   for position, x in ipairs(self:parameters() or {}) do
+      local name = nameOf[ties.regionOf(x)] or 'parameters.' .. position - 1
+      if not named[name] then
+         named[name], following[last], last = x, name, name
+      end
+   end
+   local function after(_, _, name)
+      name = following[name or '']
+      return name, named[name]
+   end
+   return setmetatable(named, { __call = after })
+end
 
 ---The keys of `state` that `other` lacks, in order. PyTorch's count of batches has no use here.
 local function keysBeyond(state, other)
@@ -84,7 +103,8 @@ end
 local LOAD_OPTIONS = { strict = true }
 
 ---Copies the tensors of a table like that of `stateDict` into the module, converting their types.
----After an error nothing has changed.
+---A tied weight needs only one of its keys, and of several the last module's counts. After an error
+---nothing has changed.
 ---@param state table<string, torch.Tensor>
 ---@param options? { strict?: boolean } with `strict = false`, keys may be missing or unexpected
 ---@return { missingKeys: string[], unexpectedKeys: string[] }
@@ -93,16 +113,23 @@ function Module:loadStateDict(state, options)
    if torch.type(state) ~= 'table' then
       TH.raise('loadStateDict: expected a table of tensors, got %s', arguments.describe(state))
    end
-   local own, problems = self:stateDict(), {}
-   local missing, unexpected = keysBeyond(own, state), keysBeyond(state, own)
+   local entries, own, needed, given, problems = account.entries(self), {}, {}, {}, {}
+   for _, entry in ipairs(entries) do
+      own[entry.name] = entry.tensor:detach()
+      if state[entry.name] ~= nil then given[ties.regionOf(entry.tensor)] = true end
+   end
+   for _, entry in ipairs(entries) do
+      if not given[ties.regionOf(entry.tensor)] then needed[entry.name] = true end
+   end
+   local missing, unexpected = keysBeyond(needed, state), keysBeyond(state, own)
    if strict then
       complain(problems, 'missing', missing)
       complain(problems, 'unexpected', unexpected)
    end
    complain(problems, 'misshapen', misfits(state, own))
    if #problems > 0 then TH.raise('loadStateDict: %s', table.concat(problems, '; ')) end
-   for key, tensor in pairs(own) do
-      if state[key] then tensor:copy(state[key]:detach()) end
+   for _, entry in ipairs(entries) do
+      if state[entry.name] then own[entry.name]:copy(state[entry.name]:detach()) end
    end
    return { missingKeys = missing, unexpectedKeys = unexpected }
 end
