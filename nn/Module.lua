@@ -167,8 +167,8 @@ function Module:backward(input, gradOutput, scale)
    then
       return passes.backward(self, input, gradOutput, true, scale)
    end
-   self:updateGradInput(input, gradOutput)
-   self:accGradParameters(input, gradOutput, scale)
+   passes.offTape(self.updateGradInput, self, input, gradOutput)
+   passes.offTape(self.accGradParameters, self, input, gradOutput, scale)
    return self.gradInput
 end
 
@@ -178,7 +178,7 @@ end
 ---@param rate number
 ---@return any gradInput
 function Module:backwardUpdate(input, gradOutput, rate)
-   self:updateGradInput(input, gradOutput)
+   passes.offTape(self.updateGradInput, self, input, gradOutput)
    self:accUpdateGradParameters(input, gradOutput, rate)
    return self.gradInput
 end

@@ -4,6 +4,7 @@ local nest = require 'nn.internal.nest'
 local nodes = require 'nngraph.internal.nodes'
 local passes = require 'nn.protocol.passes'
 local schedule = require 'nngraph.internal.schedule'
+local snapshot = require 'torch.internal.snapshot'
 local tracking = require 'nn.protocol.tracking'
 
 ---A network made of nodes. With several inputs it takes a table, and with several outputs gives
@@ -117,8 +118,10 @@ end
 -- The passes
 
 ---@param self nn.gModule
-local function forgetValues(self)
+---@param earlier? torch.internal.Snapshot gets the nodes as they were
+local function forgetValues(self, earlier)
    for _, node in ipairs(self.forwardnodes) do
+      if earlier then earlier[node.data] = snapshot.fieldsOf(node.data) end
       for _, key in ipairs(STATE) do
          node.data[key] = nil
       end
@@ -141,12 +144,13 @@ end
 ---@return any output
 function gModule:runForwardFunction(method, input)
    checkCount(self, input, self.nInputs, 'input')
+   local isFunctional, earlier = passes.isFunctional(input), passes.isUndone() and {} or nil
    -- The lists of an earlier pass may be results that a caller still has.
-   local isFunctional = passes.isFunctional(input)
-   if isFunctional and self.innode.data.input then forgetValues(self) end
+   if isFunctional and self.innode.data.input then forgetValues(self, earlier) end
    local ok, output = pcall(schedule.forward, self, input, method)
    -- Holding the values would keep autograd from freeing them as it goes.
    if isFunctional or ok and passes.isFunctional(output) then forgetValues(self) end
+   if earlier then snapshot.exchange(earlier) end
    if not ok then error(output, 0) end
    return passes.publish(self, output)
 end
@@ -165,7 +169,7 @@ local function backward(self, gradOutput, scale)
    end
    passes.checkUnreplaced(self)
    checkCount(self, gradOutput, #self.outnode.children, 'gradOutput')
-   self.gradInput = schedule.backward(self, gradOutput, scale)
+   self.gradInput = passes.offTape(schedule.backward, self, gradOutput, scale)
    return self.gradInput
 end
 
@@ -175,7 +179,7 @@ local function accumulate(self, method, factor)
    if not gradOutput or gradOutput[1] == nil then
       TH.raise('%s: %s needs updateGradInput first', tostring(self), method)
    end
-   schedule.accumulate(self, method, factor)
+   passes.offTape(schedule.accumulate, self, method, factor)
 end
 
 function gModule:updateGradInput(_, gradOutput) return backward(self, gradOutput) end

@@ -4,6 +4,7 @@ local descent = require 'nn.protocol.descent'
 local dispatch = require 'nn.protocol.dispatch'
 local nest = require 'nn.internal.nest'
 local parts = require 'nn.protocol.parts'
+local passes = require 'nn.protocol.passes'
 local tracking = require 'nn.protocol.tracking'
 
 ---A module that holds others, and passes on to them what concerns parameters, modes and state.
@@ -80,7 +81,7 @@ function Container:rethrowErrors(module, index, method, input, ...)
       ok, result = pcall(dispatch.forwardPart, self, index, module, input)
    else
       module = dispatch.partThatRan(self, index, module)
-      ok, result = pcall(module[method], module, input, ...)
+      ok, result = pcall(passes.offTape, module[method], module, input, ...)
    end
    if ok then return result end
    if type(result) ~= 'string' then error(result, 0) end

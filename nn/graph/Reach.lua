@@ -43,8 +43,10 @@ local next, pairs = next, pairs
 ---@field counted table<string, true>
 ---@field buildsNames boolean whether it may index by a string that it has put together
 ---@field isListening boolean whether an iteration is the function's
+---@field private words? table<string, true>
 ---@field private built table<string, boolean> whether each key could be such a string
 ---@field private upvalueOf table<userdata, nn.graph.Upvalue>
+---@field private internals table<any, boolean>
 ---@field private packages table<table, true>
 ---@field private functions table<function, true>
 ---@field private waiting nn.graph.Holder[] those whose fields are to be looked at again
@@ -55,6 +57,8 @@ local Reach = {}
 Reach.__index = Reach
 
 local STRING_BUILDERS = setOf 'format concat lower upper sub gsub match rep tostring'
+
+local LONGEST_WORD = 64
 
 local EVENTS = setOf 'index newindex call add sub mul div mod pow unm concat len eq lt le'
 
@@ -70,17 +74,31 @@ local function isFrameworks(f)
    return TH.isOwnSource(source) or source:sub(1, #INTERPRETER) == INTERPRETER
 end
 
----Whether a string that the code builds could be this key.
----@param names table<string, true>
----@param key string
-local function couldBeBuilt(names, key)
-   key = key:lower()
+---The framework's own state changes during a capture, and must not be undone with the program's.
+local function isInternal(name)
+   return name:find('^torch%.') and name ~= 'torch.internal.package' or name:find('^nn%.') or false
+end
+
+---The words in some names, from which the code may put others together.
+local function wordsOf(names)
+   local words = {}
    for name in next, names do
-      for piece in name:lower():gsub('%%[%d.]*%a', ' '):gmatch('%w+') do
-         if key:find(piece, 1, true) then return true end
+      for word in name:gsub('%%[%d.]*%a', ' '):lower():gmatch('%a+') do
+         words[word] = true
       end
    end
-   return tonumber(key) ~= nil
+   return words
+end
+
+---Whether a key consists of such words, digits and punctuation.
+local function isMadeOf(words, key)
+   local letters, ends = key:lower():gsub('%A', ''), { [0] = true }
+   for last = 1, #letters do
+      for first = math.max(1, last - LONGEST_WORD), last do
+         ends[last] = ends[last] or ends[first - 1] and words[letters:sub(first, last)]
+      end
+   end
+   return ends[#letters] or false
 end
 
 ---Whether the function may depend on a field.
@@ -94,7 +112,8 @@ function Reach:counts(holder, key)
    if type(key) ~= 'string' or self.names[key] then return true end
    if not self.buildsNames then return false end
    if self.built[key] == nil then
-      self.built[key] = not key:find('^__') and couldBeBuilt(self.names, key)
+      self.words = self.words or wordsOf(self.names)
+      self.built[key] = not key:find('^__') and isMadeOf(self.words, key)
    end
    return self.built[key]
 end
@@ -161,7 +180,7 @@ end
 ---@private
 function Reach:addName(name)
    if not self.names[name] then
-      self.names[name], self.hasNews, self.built = true, true, {}
+      self.names[name], self.hasNews, self.words, self.built = true, true, nil, {}
    end
 end
 
@@ -221,7 +240,7 @@ function Reach:addValue(value)
       self:addName(value)
    elseif kind == 'function' then
       self:addFunction(value)
-   elseif kind == 'table' then
+   elseif kind == 'table' and not self.internals[value] then
       self:addTable(value, 'named')
       local class = getmetatable(value)
       local isConstructor = type(class) == 'table'
@@ -257,7 +276,8 @@ function Reach:follow(holder)
          if key == 'new' and rawget(holder.table, '__factory') then
             self:need(holder.table, '__init')
          end
-         self:addValue(value)
+         -- The globals that a function reads are known by name, also through another environment.
+         if not (key == '__index' and rawequal(value, _G)) then self:addValue(value) end
       end
    end
 end
@@ -296,7 +316,6 @@ function Reach:addCall(module, inLua)
       end
       for _, site in ipairs(module.sitesOfParts and module:sitesOfParts() or {}) do
          self:need(site, 'module')
-         self.holderOf[site].free = setOf 'input gradOutput gradOutputBuffer'
       end
       if markers.hasSettings(module) then
          self:addTable(module, 'whole').isLayer, holder.followed = true, {}
@@ -315,6 +334,7 @@ function Reach.new()
       upvalues = {},
       upvalueOf = {},
       functions = {},
+      internals = { [package.loaded] = true },
       packages = { [package.loaded] = true },
       names = {},
       built = {},
@@ -327,8 +347,9 @@ function Reach.new()
       hasNews = false,
       isListening = true,
    }, Reach)
-   for _, loaded in next, package.loaded do
+   for name, loaded in next, package.loaded do
       self.packages[loaded] = true
+      self.internals[loaded] = self.internals[loaded] or isInternal(name)
    end
    self:addTable(_G, 'needed')
    for name, iterate in next, { pairs = pairs, next = next } do
@@ -371,7 +392,8 @@ function Reach:forgetValues()
    for _, upvalue in ipairs(self.upvalues) do
       upvalue.before = nil
    end
-   self.holders, self.holderOf, self.functions, self.packages = {}, {}, {}, {}
+   self.holders, self.holderOf, self.functions = {}, {}, {}
+   self.packages, self.internals = {}, {}
 end
 
 return Reach

@@ -174,14 +174,12 @@ function effects.soFar(reach)
    return list
 end
 
-local function isUsed(value) return kindOf(value) == 'tensor' and C.TH_isCaptured(TH.scope, value) end
-
 ---@param change nn.graph.Change
 local function checkStored(change, inObject)
    local name = tostring(change.key)
    if inObject then
       TH.raise("nn.Graph: it cannot keep a new module or object in '%s'; make that first", name)
-   elseif isUsed(change.before) then
+   elseif packing.isCaptured(change.before) then
       local owner = change.holder and change.holder.table.updateOutput and "a module's" or 'the'
       TH.raise(
          "nn.Graph: it cannot replace %s tensor '%s' that it reads; copy into that, or pass it as "
@@ -207,7 +205,10 @@ function effects.sort(reach, changes, outputs)
          if isStored then
             checkStored(change, inObject)
             effect.value, effect.skeleton = nil, packing.flattenInto(outputs, change.after)
-            if holder and holder.isLayer then holder.needed[change.key] = true end
+            -- The next call must see that it holds a tensor, if a layer or a sum may read that.
+            local isSum = reach.counted[change.key]
+            if holder and (holder.isLayer or isSum) then holder.needed[change.key] = true end
+            if change.upvalue and isSum then change.upvalue.isRead = true end
             eachRun[#eachRun + 1] = effect
          elseif isIncidental(reach, change) then
             if holder then holder.free[change.key] = true end

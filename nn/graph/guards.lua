@@ -1,5 +1,4 @@
 ---What a captured function saw in Lua. A plan serves while that stays so.
-local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local packing = require 'nn.graph.packing'
@@ -79,10 +78,6 @@ local function upvalueOf(f, index) return (select(2, debug.getupvalue(f, index))
 
 local function upvalueSummary(f, index) return summaryOf(upvalueOf(f, index)) end
 
-local function isUsed(value)
-   return kindOf(value) == 'tensor' and TH.C.TH_isCaptured(TH.scope, value)
-end
-
 -- Making them
 
 local function nameOf(holder, key)
@@ -97,7 +92,7 @@ local function settleFields(list, reach, holder)
    local fields, count, isLoose = {}, 0, false
    for key, value in next, holder.before do
       local isTensor, counts = kindOf(value) == 'tensor', reach:counts(holder, key)
-      if isTensor and isUsed(value) and (counts or reach.names[key]) then
+      if isTensor and packing.isCaptured(value) and (counts or reach.names[key]) then
          holder.free[key], fields[key], count = nil, value, count + 1
       elseif counts then
          local summary = summaryOf(value)
@@ -165,7 +160,7 @@ function guards.settle(list, reach)
    end
    for _, upvalue in ipairs(reach.upvalues) do
       local name, value = 'the upvalue ' .. upvalue.name, upvalue.before
-      local summary = upvalue.isRead and not isUsed(value) and summaryOf(value)
+      local summary = upvalue.isRead and not packing.isCaptured(value) and summaryOf(value)
       if summary then
          pin(list, name, upvalueSummary, upvalue.f, upvalue.index, summary)
       elseif upvalue.isRead then

@@ -50,6 +50,13 @@ function packing.layout(x)
       .. (TH.C.TH_isContiguous(x) and '' or '/' .. ffi.string(header.stride, bytes))
 end
 
+---Whether a value is a tensor whose memory the capture in progress has used.
+---@param value any
+---@return boolean
+function packing.isCaptured(value)
+   return kindOf(value) == 'tensor' and TH.C.TH_isCaptured(TH.scope, value)
+end
+
 local function leaf(value)
    if kindOf(value) == 'storage' then return { value = value, text = packing.contents(value) } end
    if type(value) == 'cdata' then return { value = value, text = tostring(value) } end

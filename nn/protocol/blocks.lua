@@ -92,9 +92,7 @@ end
 function blocks.forward(block, ...)
    check(block, ...)
    if context.mode == 'functional' then
-      if lastCall[block] and not (rerun.isRepeating() or context.capture) then
-         lastCall[block] = nil
-      end
+      if lastCall[block] and not passes.isUndone() then lastCall[block] = nil end
       return compute(block, ...)
    end
    -- Copies of buffers are worth their cost only where Torch7's backward is likely to follow.

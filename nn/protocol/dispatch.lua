@@ -265,7 +265,7 @@ end
 ---@return any output
 function dispatch.forwardPart(container, site, module, input)
    local mode, known = context.mode, twins[container]
-   if known then known[site] = nil end
+   if known and mode ~= 'functional' then known[site] = nil end
    if mode ~= 'torch7' and mode ~= 'apart' then
       return onlyResult(module, forward(module, false, input))
    end

@@ -5,6 +5,8 @@
 local TH = require 'torch.internal.TH'
 local calls = require 'torch.autograd.calls'
 local context = require 'nn.protocol.context'
+local engine = require 'torch.autograd.engine'
+local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local markers = require 'nn.protocol.markers'
 local nest = require 'nn.internal.nest'
@@ -145,6 +147,10 @@ local ranFunctionally = setmetatable({}, { __mode = 'k' })
 ---Those in whose last forward pass a hook changed one.
 local replaced = setmetatable({}, { __mode = 'k' })
 
+---Whether what runs now is to be undone, so that the pass before it stays the last.
+---@return boolean
+function passes.isUndone() return context.capture ~= nil or rerun.isRepeating() end
+
 ---Ends a forward pass that a class writes itself: `output` becomes the module's, unless the pass is
 ---functional.
 ---@param module nn.Module
@@ -152,7 +158,7 @@ local replaced = setmetatable({}, { __mode = 'k' })
 ---@return any output
 function passes.publish(module, output)
    if passes.isFunctional(output) then
-      if not context.capture then ranFunctionally[module] = true end
+      if not passes.isUndone() then ranFunctionally[module] = true end
       passes.drop(module, 'output')
    else
       if ranFunctionally[module] then ranFunctionally[module] = nil end -- A nil would take a slot.
@@ -168,7 +174,7 @@ end
 
 ---@param module nn.Module one that is about to run
 function passes.forgetReplaced(module)
-   if replaced[module] then replaced[module] = nil end
+   if replaced[module] and not passes.isUndone() then replaced[module] = nil end
 end
 
 ---Refuses a backward pass that would leave out what a hook did.
@@ -300,6 +306,15 @@ function passes.report(criterion, value)
 end
 
 -- Backward
+
+---Calls a backward pass that may be a program's. Autograd must not follow its use of the weights.
+---@param pass function
+---@param ... any
+---@return any ...
+function passes.offTape(pass, ...)
+   if gradients.inUse then return engine.recording(false, pass, ...) end
+   return pass(...)
+end
 
 passes.gradientNames = replay.gradientNames
 

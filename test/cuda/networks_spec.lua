@@ -24,6 +24,34 @@ end
 -- The first two devices, or the only one twice.
 local function twoDevices() return { 1, math.min(2, cutorch.getDeviceCount()) } end
 
+describe('a model that moves to a device #cuda', function()
+   it('goes on training with its optimizer', function()
+      local results = {}
+      for i, move in ipairs { 'float', 'cuda' } do
+         torch.manualSeed(1)
+         local layer, x = nn.Linear(2, 1):float():requireGrad(), T(2):float()
+         local optimizer = require('optim').Adam(layer, { lr = 0.1 })
+         for step = 1, 2 do
+            optimizer:zeroGrad()
+            layer:forward(x:typeAs(layer.bias) * step):backward()
+            optimizer:step()
+            layer[move](layer)
+         end
+         results[i] = layer.weight:detach():float()
+      end
+      assert.close(results[1], results[2], 1e-5)
+   end)
+
+   it('trains a new head on all the devices of an nn.DataParallelTable', function()
+      local net, head = nn.Sequential(nn.Linear(2, 2)):cuda():requireGrad(), nn.Linear(2, 1):cuda()
+      local parallel, x = nn.DataParallelTable(1):add(net, twoDevices()), T(4, 2):cuda()
+      parallel:forward(x)
+      net:add(head)
+      parallel:forward(x):sum():backward()
+      assert.close({ 4 }, head.gradBias:float())
+   end)
+end)
+
 describe('cudnn #cuda', function()
    it("has layers that load as nn's without it, and give the same there", function()
       local cases = {

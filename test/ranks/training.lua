@@ -134,6 +134,23 @@ case('matches one process with a layer that is used twice and tied weights', fun
    end)
 end)
 
+case('follows a model through a change of type, a later requireGrad and a new head', function(rank)
+   local model = wrap(nn.Sequential(nn.Linear(1, 1)))
+   local optimizer, net, x = sharedSgd(model), model.module, torch.FloatTensor { rank }
+   net:float():requireGrad():forward(x):backward()
+   check.close(torch.FloatTensor { { (dist.worldSize() - 1) / 2 } }, net:get(1).gradWeight)
+   torch.manualSeed(rank)
+   local head = nn.Linear(1, 1):float()
+   net:add(head)
+   model:forward(x)
+   local before = head.bias:detach():clone()
+   optimizer:zeroGrad()
+   model:forward(x):backward()
+   optimizer:step()
+   check.close(before - 0.1, head.bias)
+   check.identical(head.weight)
+end)
+
 case('keeps the vectors of getParameters, whenever that is called', function()
    local alone = network()
    local before, after = alone:clone(), wrap(alone:clone())

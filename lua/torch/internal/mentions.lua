@@ -9,7 +9,7 @@ local band, rshift = bit.band, bit.rshift
 ---@field read table<string, true> the constants, apart from names that it only sets or counts in
 ---@field readUpvalues table<string, true> likewise
 ---@field written table<string, true> the fields and globals that it sets
----@field counted table<string, true> the names in its statements like `n = n + 1`
+---@field counted table<string, true> the names in its statements like `n = n + k`
 ---@field indexes boolean whether it uses a key that is no constant
 ---@field concatenates boolean
 
@@ -27,7 +27,10 @@ local STRING, CONCATENATE = opcodeIn 'return "s"', opcodeIn('return a .. b', 3)
 local CLOSURE, RETURN_ONE = opcodeIn 'return function() end', opcodeIn 'return a'
 
 local SETTER = { [GET_GLOBAL] = SET_GLOBAL, [GET_UPVALUE] = SET_UPVALUE, [GET_FIELD] = SET_FIELD }
-local STEPS = { [opcodeIn 'return a + 1'] = true, [opcodeIn 'return a - 1'] = true }
+local STEPS = {}
+for _, sum in ipairs { 'a + 1', '1 + a', 'a + b', 'a - 1', 'a - b' } do
+   STEPS[opcodeIn('return ' .. sum)] = true
+end
 local OR_NUMBER = 'return (a.f or 0) + 1'
 local TEST, NUMBER = opcodeIn(OR_NUMBER, 2), opcodeIn(OR_NUMBER, 4)
 
@@ -58,11 +61,11 @@ local function nameIn(code, instruction)
    return util.funck(code, -1 - instruction.c)
 end
 
----Whether the code from a position on may read a register before it sets it.
-local function isLive(code, position, register)
+---The position of the first instruction from `position` on that may read a register before it is
+---set, if there is one.
+local function nextUse(code, position, register)
    for at = position, math.huge do
       local it = decode(code, at)
-      if it.op == -1 then break end
       local readsA = it.useOfA == VARIABLE or it.useOfA == BASE or it.op == RETURN_ONE
       if
          it.op == CLOSURE and it.a > register
@@ -70,32 +73,42 @@ local function isLive(code, position, register)
          or it.useOfB == VARIABLE and it.b == register
          or it.useOfC == VARIABLE and it.c == register
       then
-         return true
+         return at
       end
-      if it.useOfA == DESTINATION and it.a <= register then break end
+      -- A call or a concatenation reads the registers above its first, and frees them.
+      local endsIt = it.useOfA == DESTINATION and it.a == register
+         or (it.useOfA == BASE or it.op == CONCATENATE) and it.a < register
+      if it.op == -1 or endsIt then return nil end
    end
-   return false
 end
 
----Whether `t.f = t.f + 1` has the same t twice: one register, or two that were loaded alike.
-local function isSameTable(code, position, get, set)
-   if get.b == set.b then return true end
-   local first, second = decode(code, position - 2), decode(code, position - 1)
-   return first.op == second.op and first.b == second.b and first.c == second.c and first.a == set.b
+---What tells the value in a register at a position from others: how it was loaded.
+local function originOf(code, position, register)
+   for at = position - 1, 1, -1 do
+      local it = decode(code, at)
+      if (it.useOfA == DESTINATION or it.useOfA == BASE) and it.a == register then
+         if not SETTER[it.op] then return register .. '@' .. at end
+         return (it.op == GET_FIELD and originOf(code, at, it.b) or it.op)
+            .. '.'
+            .. nameIn(code, it)
+      end
+   end
+   return tostring(register)
 end
 
----Whether the value that is got at a position only has a constant added, and is put back.
+---Whether the value that is got at a position only has something added, and is put back.
 local function onlyCounts(code, position)
    local get, at = decode(code, position), position + 1
    if decode(code, at).op == TEST and decode(code, at + 2).op == NUMBER then at = at + 3 end
-   local step, set = decode(code, at), decode(code, at + 1)
-   return STEPS[step.op]
-      and step.a == get.a
-      and step.b == get.a
+   local stepAt = nextUse(code, at, get.a)
+   local step = stepAt and decode(code, stepAt)
+   local setAt = step and STEPS[step.op] and step.a == get.a and nextUse(code, stepAt + 1, get.a)
+   local set = setAt and decode(code, setAt)
+   return set
       and set.op == SETTER[get.op]
       and nameIn(code, set) == nameIn(code, get)
-      and (get.op ~= GET_FIELD or isSameTable(code, position, get, set))
-      and not isLive(code, at + 2, get.a)
+      and (get.op ~= GET_FIELD or originOf(code, position, get.b) == originOf(code, setAt, set.b))
+      and not nextUse(code, setAt + 1, get.a)
 end
 
 ---The strings in a constant, which may be the template of a table.
