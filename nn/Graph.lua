@@ -1,15 +1,19 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local capture = require 'nn.graph.capture'
 local dispatch = require 'nn.protocol.dispatch'
 local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
-local packing = require 'nn.graph.packing'
-local plans = require 'nn.graph.plans'
 local rerun = require 'torch.autograd.rerun'
-local run = require 'nn.graph.run'
 
 local C, describe = TH.C, arguments.describe
+
+-- Loaded with the first graph, so that programs without one start sooner.
+local capture, packing, plans, run
+
+local function loadCompiler()
+   capture, packing = require 'nn.graph.capture', require 'nn.graph.packing'
+   plans, run = require 'nn.graph.plans', require 'nn.graph.run'
+end
 
 ---@class nn.GraphOptions
 ---@field optimizer? optim.Optimizer makes each call a training step: the first result is the loss,
@@ -113,6 +117,7 @@ end
 ---@param ... any tensors, which may be in nested tables, and any other values
 ---@return any ...
 function Graph:__call__(...)
+   if not run then loadCompiler() end
    local outer = capture.current()
    if outer and self.optimizer then
       TH.raise('nn.Graph: a training step cannot be part of another graph')

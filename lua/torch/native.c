@@ -32,6 +32,32 @@ static int bytesIn(lua_State *L) {
   return 1;
 }
 
+static bool hasPrefixIn(lua_State *L, int list, const char *text) {
+  bool found = false;
+  for (int i = 1; !found && i <= (int)lua_objlen(L, list); i++) {
+    size_t length;
+    lua_rawgeti(L, list, i);
+    const char *prefix = lua_tolstring(L, -1, &length);
+    found = prefix && strncmp(text, prefix, length) == 0;
+    lua_pop(L, 1);
+  }
+  return found;
+}
+
+/* levelOutside(prefixes): the level, for its caller, of the innermost function whose source begins
+ * with none of these. A capture asks for each op, and debug.getinfo would make a table for each
+ * level. */
+static int levelOutside(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TTABLE);
+  lua_Debug frame;
+  int level = 1;
+  while (lua_getstack(L, level, &frame) && lua_getinfo(L, "S", &frame) &&
+         hasPrefixIn(L, 1, frame.source))
+    level++;
+  lua_pushinteger(L, level);
+  return 1;
+}
+
 /* fillWithTensors(list, count, metatable, dtype, device): a call from Lua to C ends a compiled
  * trace, so blank tensors are made many at a time. */
 static int fillWithTensors(lua_State *L) {
@@ -133,6 +159,7 @@ static int noted(lua_State *L) {
 TH_API int luaopen_torch_native(lua_State *L) {
   static const luaL_Reg functions[] = {{"newUserdata", newUserdata},
                                        {"bytesIn", bytesIn},
+                                       {"levelOutside", levelOutside},
                                        {"fillWithTensors", fillWithTensors},
                                        {"tensorFinaliser", tensorFinaliser},
                                        {"storageFinaliser", storageFinaliser},

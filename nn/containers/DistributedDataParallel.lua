@@ -1,10 +1,8 @@
-local Reducer = require 'nn.distributed.Reducer'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local dispatch = require 'nn.protocol.dispatch'
 local optionKinds = require 'torch.internal.options'
 local passes = require 'nn.protocol.passes'
-local replicas = require 'nn.distributed.replicas'
 
 ---Trains one model on all the ranks of a job, each with its own part of the batch. It starts every
 ---rank from the parameters and buffers of rank 0. After each backward pass, autograd's or Torch7's,
@@ -41,7 +39,8 @@ local reducers = setmetatable({}, { __mode = 'k' })
 ---@return nn.distributed.Reducer? reducer nil if there is no other rank
 local function reducerOf(self)
    if torch.distributed.worldSize() == 1 then return nil end
-   reducers[self] = reducers[self] or Reducer.new(self.modules[1], self.options)
+   reducers[self] = reducers[self]
+      or require('nn.distributed.Reducer').new(self.modules[1], self.options)
    reducers[self].module = self.modules[1]
    return reducers[self]
 end
@@ -54,7 +53,7 @@ function DistributedDataParallel:__init(module, options)
    self.options = optionKinds.resolve(torch.type(self), OPTIONS, options)
    local reducer = reducerOf(self)
    if not reducer then return end
-   replicas.align(module, torch.type(self))
+   require('nn.distributed.replicas').align(module, torch.type(self))
    reducer:layOut(true) -- before a graph takes hold of the gradients
    reducer:watch()
 end

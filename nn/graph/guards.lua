@@ -1,6 +1,7 @@
 ---What a captured function saw in Lua. A plan serves while that stays so.
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local markers = require 'nn.protocol.markers'
 local packing = require 'nn.graph.packing'
 
 local next, kindOf = next, handles.kindOf
@@ -121,22 +122,27 @@ local function sizeOf(set)
    return count
 end
 
+local function lookUp(list, holder, key, value)
+   table.insert(list.lookUps, { table = holder.table, key = key, value = value })
+end
+
 ---@param reach nn.graph.Reach
 ---@param holder nn.graph.Holder
 local function settleTable(list, reach, holder, nameCount)
    local fields, count, hasItems = settleFields(list, reach, holder)
    local byNames = holder.extent == 'named' and not (hasItems or reach.buildsNames)
-   if
-      holder.extent == 'needed'
-      or byNames and sizeOf(holder.before) > nameCount + sizeOf(holder.needed)
-   then
+   local keyCount = sizeOf(holder.needed) + (holder.extent == 'needed' and 0 or nameCount)
+   if markers.isBuiltInClass(holder.table) then
+      -- The framework's classes are large, and programs replace their methods but add no settings.
+      for key, value in next, fields do
+         if not key:find('^__') then lookUp(list, holder, key, value) end
+      end
+   elseif holder.extent == 'needed' or byNames and sizeOf(holder.before) > keyCount then
       local seen = {}
       for _, keys in ipairs { holder.needed, byNames and reach.names or {} } do
          for key in next, keys do
-            if not (holder.free[key] or seen[key]) then
-               seen[key] = true
-               table.insert(list.lookUps, { table = holder.table, key = key, value = fields[key] })
-            end
+            if not (holder.free[key] or seen[key]) then lookUp(list, holder, key, fields[key]) end
+            seen[key] = true
          end
       end
    else

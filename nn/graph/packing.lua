@@ -86,12 +86,30 @@ local function strip(value, tensors, depth)
    return { keys = keys, items = items }
 end
 
+---The skeletons of so many tensors in a row, which most calls take and give.
+---@type table<integer, nn.graph.Skeleton>
+local rows = {}
+
+---The form of each of those.
+---@type table<nn.graph.Skeleton, string>
+local formOfRow = {}
+
 ---@param ... any
 ---@return torch.Tensor[] tensors
 ---@return nn.graph.Skeleton
 function packing.flatten(...)
-   local tensors = {}
-   return tensors, strip(table.pack(...), tensors, 0)
+   local values, count, tensors = { ... }, select('#', ...), {}
+   local isRow = true
+   for i = 1, count do
+      isRow = isRow and kindOf(values[i]) == 'tensor'
+   end
+   if isRow and rows[count] then return values, rows[count] end
+   values.n = count
+   local skeleton = strip(values, tensors, 0)
+   if isRow then
+      formOfRow[skeleton], rows[count] = packing.form(skeleton), skeleton
+   end
+   return tensors, skeleton
 end
 
 ---The skeleton of one value, whose tensors join a list.
@@ -116,6 +134,7 @@ end
 ---@param tensors torch.Tensor[]
 ---@return any ...
 function packing.restore(skeleton, tensors)
+   if formOfRow[skeleton] then return unpack(tensors, 1, #skeleton.keys - 1) end
    local values = fill(skeleton, tensors) --[[@as table]]
    return unpack(values, 1, values.n)
 end
@@ -127,6 +146,7 @@ local PLAIN = { ['nil'] = true, boolean = true, string = true }
 ---@return string text
 ---@return boolean plain whether it has only tensors, tables, numbers, strings and truth values
 function packing.form(skeleton)
+   if formOfRow[skeleton] then return formOfRow[skeleton], true end
    local value = skeleton.value
    if not skeleton.keys then
       local text = skeleton.tensor and 'T' or skeleton.number or skeleton.text

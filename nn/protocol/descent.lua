@@ -13,12 +13,16 @@ local current
 local function isFirst(x, grad)
    if not current then return true end
    local address = handles.addressOf(x)
-   local taken = current.taken[address] or {}
+   local taken = current.taken[address]
+   if not taken then
+      current.taken[address] = { grad }
+      return true
+   end
    for _, other in ipairs(taken) do
       local isSame = handles.addressOf(other) == handles.addressOf(grad)
       if isSame and other:nElement() == grad:nElement() then return false end
    end
-   current.taken[address], taken[#taken + 1] = taken, grad
+   taken[#taken + 1] = grad
    return true
 end
 

@@ -83,6 +83,20 @@ end
 ---For each module, the pass of Torch7's in which it last ran.
 local lastPass = setmetatable({}, { __mode = 'k' })
 
+---Whether `run` would come to no more than `updateOutput`, as it does for most layers. Those then
+---skip its varargs, which LuaJIT compiles poorly.
+local function isDirect(module)
+   return not (
+         module.takesAllArguments
+         or module.forwardHooks
+         or context.capture
+         or rerun.isActive()
+      )
+      and not (isForeign(module.updateOutput) or markers.isOpaque(module, nn.Module))
+      and not (gradients.inUse and context.caller and tracking.mayBeNew(module, context.caller))
+      and not passes.isReplaced(module)
+end
+
 local function run(module, ...)
    local caller, forward = context.caller, context.capture and capture or invoke
    if gradients.inUse and caller and tracking.mayBeNew(module, caller) then
@@ -190,7 +204,13 @@ end
 ---@param module nn.Module
 ---@param ... any
 ---@return any ...
-function dispatch.forward(module, ...) return forward(module, false, ...) end
+function dispatch.forward(module, ...)
+   local isLone = context.mode == 'program' and not (gradients.inUse or module.modules)
+   if isLone and select('#', ...) == 1 and isDirect(module) and modeFor(module) == 'torch7' then
+      return module:updateOutput((...))
+   end
+   return forward(module, false, ...)
+end
 
 local function clone(x) return x:clone() end
 
@@ -266,7 +286,9 @@ end
 function dispatch.forwardPart(container, site, module, input)
    local mode, known = context.mode, twins[container]
    if known and mode ~= 'functional' then known[site] = nil end
-   if mode ~= 'torch7' and mode ~= 'apart' then
+   if mode == 'functional' and not context.pass and isDirect(module) then
+      return module:updateOutput(input)
+   elseif mode ~= 'torch7' and mode ~= 'apart' then
       return onlyResult(module, forward(module, false, input))
    end
    if lastPass[module] == context.pass and not keepsItsSteps(module) then
@@ -275,6 +297,7 @@ function dispatch.forwardPart(container, site, module, input)
       twins[container][site] = module
    end
    lastPass[module] = context.pass
+   if isDirect(module) then return module:updateOutput(input) end
    return onlyResult(module, run(module, input))
 end
 

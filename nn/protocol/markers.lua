@@ -12,6 +12,8 @@ local function declare(set, class)
    end
 end
 
+jit.off(declare) -- It runs as the package loads, when compiling would cost more than it saves.
+
 ---Says that a class's forward pass is made of ops, and that its backward passes only differentiate
 ---that. Autograd and graphs then look inside it.
 ---@param class table
@@ -24,6 +26,10 @@ function markers.declareBuiltIn(class)
    declare(builtIn, class)
    if not rawget(class, 'opaque') then declare(transparent, class) end
 end
+
+---@param class any
+---@return boolean
+function markers.isBuiltInClass(class) return type(class) == 'table' and builtIn[class] or false end
 
 ---Gives a function that stands for a method the marks of that.
 ---@param standIn function

@@ -172,6 +172,10 @@ function passes.noteReplaced(module)
    replaced[module], replaced[context.caller or module] = true, true
 end
 
+---@param module nn.Module
+---@return boolean
+function passes.isReplaced(module) return replaced[module] or false end
+
 ---@param module nn.Module one that is about to run
 function passes.forgetReplaced(module)
    if replaced[module] and not passes.isUndone() then replaced[module] = nil end
@@ -244,10 +248,12 @@ local function ownMemory(x, input)
    return nest.any(input, handles.sharesStorage, x) and x:clone() or x
 end
 
----As in Torch7's passes, only a view's result shares the memory of its input.
+---As in Torch7's passes, only a view's result shares the memory of its input, unless the caller has
+---given that up, as it can to a class with the field `takesSpareInput`.
 local function computeFunctionally(module, input)
    local output = module:compute(input)
-   return module.isView and output or calls.map(output, ownMemory, input)
+   if module.isView or module.takesSpareInput then return output end
+   return calls.map(output, ownMemory, input)
 end
 
 ---Computes `module.output` and returns it. In a functional call the result is a new tensor and the

@@ -68,7 +68,7 @@ end
 function tracking.set(module, flag) tell(module, flag, true, flag and track or gradients.freeze) end
 
 local function trackIfNew(x, grad)
-   local isNew = not (C.TH_requiresGrad(x) or gradients.isFrozen(x))
+   local isNew = not (gradients.isDecided(x) or C.TH_requiresGrad(x))
    if isNew and handles.header(x).dtype >= C.TH_FLOAT then track(x, grad) end
 end
 
@@ -85,7 +85,8 @@ end
 ---@param x torch.Tensor
 ---@param grad? torch.Tensor
 function tracking.admitParameter(module, x, grad)
-   if told[module] and kindOf(x) == 'tensor' and not TH.isCapturing() then trackIfNew(x, grad) end
+   if not told[module] or gradients.isDecided(x) then return end
+   if kindOf(x) == 'tensor' and not TH.isCapturing() then trackIfNew(x, grad) end
 end
 
 ---For each module that has not been told, the caller whose parts have been searched for it.

@@ -29,7 +29,7 @@ describe('a model that moves to a device #cuda', function()
       local results = {}
       for i, move in ipairs { 'float', 'cuda' } do
          torch.manualSeed(1)
-         local layer, x = nn.Linear(2, 1):float():requireGrad(), T(2):float()
+         local layer, x = nn.Linear(2, 1):float():requireGrad(), torch.FloatTensor { 1, 2 }
          local optimizer = require('optim').Adam(layer, { lr = 0.1 })
          for step = 1, 2 do
             optimizer:zeroGrad()

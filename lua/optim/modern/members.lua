@@ -48,7 +48,7 @@ local function flatten(name, parameters, items)
    return items
 end
 
----The tensors that some items have now. Their gradient fields are put in `fields`.
+---The tensors that some items have now. Their gradient fields are put in any `fields`.
 local function tensorsOf(name, items, fields)
    local list = {}
    for _, item in ipairs(items) do
@@ -59,7 +59,8 @@ local function tensorsOf(name, items, fields)
          for i = 1, tensors and #tensors or 0 do
             local x = tensors[i]
             x = torch.isTensor(x) and x or flatten(name, x, {})[1]
-            list[#list + 1], fields[x] = x, grads and grads[i]
+            list[#list + 1] = x
+            if fields then fields[x] = grads and grads[i] end
          end
       end
    end
@@ -78,19 +79,21 @@ function members.hold(optimizer)
    end
 end
 
----The tensors of each group, and the gradient fields.
-local function listAll(optimizer)
-   local lists, fields, name = {}, {}, optimizer.__typename
+---The tensors of each group. Their gradient fields are put in `fields`.
+local function listAll(optimizer, fields)
+   local lists = {}
    for g, group in ipairs(optimizer.paramGroups) do
-      local source = optimizer.sources[group]
-      lists[g] = {}
-      for _, x in ipairs(tensorsOf(name, source and source.items or group.params, fields)) do
-         for _, view in ipairs(not source and optimizer.views[x] or { x }) do
-            if not source or source.given[x] or not claimed[x] then table.insert(lists[g], view) end
-         end
+      local source, list = optimizer.sources[group], {}
+      for _, x in ipairs(source and tensorsOf(optimizer.__typename, source.items, fields) or {}) do
+         if source.given[x] or not claimed[x] then list[#list + 1] = x end
       end
+      for _, x in ipairs(source and {} or group.params) do
+         local views = optimizer.views[x] or { x }
+         table.move(views, 1, #views, #list + 1, list)
+      end
+      lists[g] = list
    end
-   return lists, fields
+   return lists
 end
 
 ---What each optimizer's groups were last made from: the tensors, each followed by its address.
@@ -134,10 +137,7 @@ end
 ---Brings the groups up to date.
 ---@param optimizer optim.Optimizer
 function members.follow(optimizer)
-   local lists, fields = listAll(optimizer)
-   for x, field in pairs(optimizer.gradientFields and fields or {}) do
-      optimizer.gradientFields[x] = field
-   end
+   local lists = listAll(optimizer, optimizer.gradientFields)
    if not isKnown(optimizer, lists) then regroup(optimizer, lists) end
 end
 
@@ -154,7 +154,7 @@ function members.add(optimizer, group, parameters)
       end
    end
    local source = { items = flatten(name, parameters, {}), given = {} }
-   for i, x in ipairs(tensorsOf(name, source.items, {})) do
+   for i, x in ipairs(tensorsOf(name, source.items)) do
       if x:requiresGrad() and not TH.C.TH_isLeaf(x) then
          raise('%s: parameter %d was computed from tracked tensors; optimize those', name, i)
       elseif taken[ties.regionOf(x)] then
@@ -208,12 +208,8 @@ local passesBefore = setmetatable({}, { __mode = 'k' })
 ---@param optimizer optim.Optimizer
 function members.noteStep(optimizer) passesBefore[optimizer] = engine.accumulations end
 
----Refuses a step that no gradient can have reached.
----@param optimizer optim.Optimizer
----@param gradientOf fun(x: torch.Tensor): torch.Tensor?
-function members.checkReached(optimizer, gradientOf)
+local function checkFields(optimizer, gradientOf)
    local name, sawAutograd = optimizer.__typename, passesBefore[optimizer] ~= engine.accumulations
-   if any(optimizer, isTracked) then return end
    if not any(optimizer, isLive) and (sawAutograd or not any(optimizer, gradientOf)) then
       raise(
          '%s: no gradient can reach this step, as all its parameters are frozen; call requireGrad',
@@ -230,6 +226,13 @@ function members.checkReached(optimizer, gradientOf)
    if sawAutograd and not any(optimizer, isFilled) then
       raise('%s: backward gave this step no gradient; call requireGrad on the model first', name)
    end
+end
+
+---Refuses a step that no gradient can have reached.
+---@param optimizer optim.Optimizer
+---@param gradientOf fun(x: torch.Tensor): torch.Tensor?
+function members.checkReached(optimizer, gradientOf)
+   if not any(optimizer, isTracked) then checkFields(optimizer, gradientOf) end
 end
 
 return members

@@ -25,7 +25,7 @@ local OWN_PACKAGES = 'torch nn optim image nngraph vision gnuplot threads cutorc
 local ownFolders
 
 local function findOwnFolders()
-   local folders = { debug.getinfo(1, 'S').source:match('^(.*)internal/') }
+   local folders = { '=[', debug.getinfo(1, 'S').source:match('^(.*)internal/') }
    for name in OWN_PACKAGES:gmatch('%S+') do
       local file = package.searchpath(name .. '.init', package.path)
       folders[#folders + 1] = file and '@' .. file:match('^(.*)init%.lua$')
@@ -40,7 +40,7 @@ local function isOwnSource(source)
    for _, prefix in ipairs(ownFolders) do
       if source:sub(1, #prefix) == prefix then return true end
    end
-   return source:sub(1, 2) == '=['
+   return false
 end
 
 ---Whether a function is the framework's, not the program's.
@@ -74,13 +74,8 @@ function TH.isCapturing() return C.TH_isCapturing(scope) end
 
 ---The level, for its caller, of the innermost function that is the program's, not the framework's.
 local function programLevel()
-   local level = 3
-   local frame = debug.getinfo(level, 'S')
-   while frame and isOwnSource(frame.source) do
-      level = level + 1
-      frame = debug.getinfo(level, 'S')
-   end
-   return level - 1
+   ownFolders = ownFolders or findOwnFolders()
+   return native.levelOutside(ownFolders) - 1
 end
 
 ---Raises an error at the innermost line that is the program's, not the framework's. This ends any

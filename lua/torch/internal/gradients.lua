@@ -21,7 +21,7 @@ gradients.inUse = false
 ---@type table<torch.Tensor, torch.internal.Frozen>
 local frozen = setmetatable({}, { __mode = 'k' })
 
-local held = setmetatable({}, { __mode = 'k' })
+local held, decided = setmetatable({}, { __mode = 'k' }), setmetatable({}, { __mode = 'k' })
 
 ---The leaves, by the addresses of their nodes.
 local leaves = setmetatable({}, { __mode = 'v' })
@@ -38,7 +38,7 @@ function gradients.hold(x) held[x] = true end
 
 ---@param x torch.Tensor
 ---@return boolean
-function gradients.isHeld(x) return held[x] or false end
+function gradients.isHeld(x) return held[x] or decided[x] or false end
 
 ---Makes x a leaf whose gradient accumulates in `grad`, or in a new tensor.
 ---@param x torch.Tensor
@@ -49,7 +49,7 @@ function gradients.attach(x, grad)
    if place and grad:type() == x:type() then C.TH_returnToPlace(x, place) end
    TH.check(C.TH_requireGrad(x, grad))
    debug.setfenv(x, { grad })
-   frozen[x], held[x], held[grad], leaves[nodeOf(x)], gradients.inUse = nil, true, true, x, true
+   frozen[x], decided[x], held[grad], leaves[nodeOf(x)], gradients.inUse = nil, true, true, x, true
    local observer = gradients.observers[x]
    if observer then observer:noteTracked(x) end
 end
@@ -60,9 +60,14 @@ function gradients.freeze(x)
    local place, grad = handles.apply(C.TH_placeOfLeaf, x), gradients.accumulator(x)
    TH.check(C.TH_stopGrad(x))
    if frozen[x] then return end
-   held[x], gradients.inUse = true, true -- The mark must outlast a conversion.
+   decided[x], gradients.inUse = true, true
    frozen[x] = { place = place, grad = grad, version = grad and handles.versionOf(grad) }
 end
+
+---Whether x has been told `requireGrad`, with either flag.
+---@param x torch.Tensor
+---@return boolean
+function gradients.isDecided(x) return decided[x] or false end
 
 ---Whether x has been told `requireGrad(false)`, and not tracked since.
 ---@param x torch.Tensor

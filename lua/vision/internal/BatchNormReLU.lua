@@ -12,7 +12,7 @@ local C, scope, tensor, optionalTensor = TH.C, TH.scope, arguments.tensor, argum
 ---@class vision.BatchNormReLU: nn.SpatialBatchNormalization
 local BatchNormReLU = class('vision.BatchNormReLU', 'nn.SpatialBatchNormalization')
 
-BatchNormReLU.inputKind = 'any'
+BatchNormReLU.inputKind, BatchNormReLU.takesSpareInput = 'any', true
 
 local Convolution = torch.getmetatable('nn.SpatialConvolution')
 
