@@ -122,7 +122,7 @@ local function sizeOf(set)
    return count
 end
 
-local function lookUp(list, holder, key, value)
+local function addLookUp(list, holder, key, value)
    table.insert(list.lookUps, { table = holder.table, key = key, value = value })
 end
 
@@ -135,13 +135,15 @@ local function settleTable(list, reach, holder, nameCount)
    if markers.isBuiltInClass(holder.table) then
       -- The framework's classes are large, and programs replace their methods but add no settings.
       for key, value in next, fields do
-         if not key:find('^__') then lookUp(list, holder, key, value) end
+         if not key:find('^__') then addLookUp(list, holder, key, value) end
       end
    elseif holder.extent == 'needed' or byNames and sizeOf(holder.before) > keyCount then
       local seen = {}
       for _, keys in ipairs { holder.needed, byNames and reach.names or {} } do
          for key in next, keys do
-            if not (holder.free[key] or seen[key]) then lookUp(list, holder, key, fields[key]) end
+            if not (holder.free[key] or seen[key]) then
+               addLookUp(list, holder, key, fields[key])
+            end
             seen[key] = true
          end
       end
