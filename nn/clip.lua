@@ -130,7 +130,9 @@ function utils.clipGradValue(parameters, clipValue)
    for _, gradient in ipairs(list) do
       local first = gradient.parts[1]:detach()
       -- It is the sum of the parts that must lie within the limits, so one part takes all of it.
-      if gradient.parts[2] then first:copy(ties.totalGradient(gradient.views, gradientOf)) end
+      if gradient.parts[2] then
+         first:copy(assert(ties.totalGradient(gradient.views, gradientOf)))
+      end
       for i = 2, #gradient.parts do
          gradient.parts[i]:detach():zero()
       end

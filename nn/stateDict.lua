@@ -49,7 +49,7 @@ function Module:namedParameters()
       nameOf[region] = nameOf[region] or entry.name
    end
    for position, x in ipairs(self:parameters() or {}) do
-      local name = nameOf[ties.regionOf(x)] or 'parameters.' .. position - 1
+      local name = nameOf[ties.regionOf(x)] or ('parameters.%d'):format(position - 1)
       if not named[name] then
          named[name], following[last], last = x, name, name
       end

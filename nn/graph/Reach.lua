@@ -125,9 +125,16 @@ local RANK = { needed = 1, named = 2, whole = 3 }
 function Reach:addTable(value, extent)
    local holder = self.holderOf[value]
    if not holder then
-      holder = { table = value, before = snapshot.fieldsOf(value), extent = extent }
-      holder.needed, holder.free, holder.followed = {}, {}, {}
-      holder.metatable, holder.isPackage = debug.getmetatable(value), self.packages[value]
+      holder = {
+         table = value,
+         before = snapshot.fieldsOf(value),
+         metatable = debug.getmetatable(value),
+         extent = extent,
+         needed = {},
+         free = {},
+         followed = {},
+         isPackage = self.packages[value],
+      }
       self.holderOf[value], self.holders[#self.holders + 1] = holder, holder
       self:addMetatable(holder)
    elseif RANK[extent] <= RANK[holder.extent] then
@@ -349,7 +356,7 @@ function Reach.new()
    }, Reach)
    for name, loaded in next, package.loaded do
       self.packages[loaded] = true
-      self.internals[loaded] = self.internals[loaded] or isInternal(name)
+      self.internals[loaded] = self.internals[loaded] or isInternal(tostring(name))
    end
    self:addTable(_G, 'needed')
    for name, iterate in next, { pairs = pairs, next = next } do
@@ -357,7 +364,7 @@ function Reach.new()
          local holder = self.isListening and type(value) == 'table' and self.holderOf[value]
          if holder and holder.extent ~= 'whole' then
             self:addTable(value, 'whole')
-            self:spread()
+            self:add(value)
          end
          return iterate(value, ...)
       end

@@ -221,7 +221,9 @@ function capturing.apart(f, ...) return context.begin('program', nil, f, ...) en
 function capturing.call(source, ...)
    local hasForward = type(source) == 'table' and type(source.forward) == 'function'
    local reach = context.capture and context.capture.reach
-   if reach and hasForward then reach:need(source, 'forward') end
+   if reach and hasForward then
+      reach:need(source --[[@as table]], 'forward')
+   end
    if reach then reach:add(source) end
    if hasForward then return source:forward(...) end
    return source(...)

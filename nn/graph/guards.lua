@@ -1,4 +1,5 @@
 ---What a captured function saw in Lua. A plan serves while that stays so.
+local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local markers = require 'nn.protocol.markers'
@@ -73,6 +74,14 @@ local function summaryOf(value)
    return value ~= value and 'NaN' or nil
 end
 
+---What a pointer to numbers leads to has no known extent, and so cannot be watched.
+local function checkNoPointer(name, value)
+   local text = type(value) == 'cdata' and tostring(ffi.typeof(value)) or ''
+   if text:find('%*>$') and not (text:find('struct') or text:find('void')) then
+      TH.raise('nn.Graph: its function cannot read through a pointer, as %s is; use a tensor', name)
+   end
+end
+
 local function fieldSummary(holder, key) return summaryOf(rawget(holder, key)) end
 
 local function upvalueOf(f, index) return (select(2, debug.getupvalue(f, index))) end
@@ -96,6 +105,7 @@ local function settleFields(list, reach, holder)
       if isTensor and packing.isCaptured(value) and (counts or reach.names[key]) then
          holder.free[key], fields[key], count = nil, value, count + 1
       elseif counts then
+         if reach.names[key] then checkNoPointer(nameOf(holder.table, key), value) end
          local summary = summaryOf(value)
          local isScratch = isTensor
             and holder.isLayer
@@ -168,6 +178,7 @@ function guards.settle(list, reach)
    end
    for _, upvalue in ipairs(reach.upvalues) do
       local name, value = 'the upvalue ' .. upvalue.name, upvalue.before
+      if upvalue.isRead then checkNoPointer(name, value) end
       local summary = upvalue.isRead and not packing.isCaptured(value) and summaryOf(value)
       if summary then
          pin(list, name, upvalueSummary, upvalue.f, upvalue.index, summary)

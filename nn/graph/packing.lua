@@ -104,8 +104,7 @@ function packing.flatten(...)
       isRow = isRow and kindOf(values[i]) == 'tensor'
    end
    if isRow and rows[count] then return values, rows[count] end
-   values.n = count
-   local skeleton = strip(values, tensors, 0)
+   local skeleton = strip(table.pack(...), tensors, 0)
    if isRow then
       formOfRow[skeleton], rows[count] = packing.form(skeleton), skeleton
    end

@@ -142,7 +142,8 @@ function blocks.backward(block, input, gradOutput, toInput, targets, scale)
    passes.checkUnreplaced(block)
    if gradOutput == true then gradOutput = nil end
    local parameters, targetOf = {}, {}
-   for i, parameter in ipairs(targets and block:parameters() or {}) do
+   targets = targets or {}
+   for i, parameter in ipairs(next(targets) and block:parameters() or {}) do
       if targets[i] and not targetOf[parameter] then
          parameters[#parameters + 1], targetOf[parameter] = parameter, targets[i]
       end
@@ -166,7 +167,8 @@ function blocks.backward(block, input, gradOutput, toInput, targets, scale)
    end
    if not ok then error(gradInput, 0) end
    for _, parameter in ipairs(parameters) do
-      if found[parameter] then targetOf[parameter]:detach():add(scale, found[parameter]) end
+      local gradient = assert(found)[parameter]
+      if gradient then targetOf[parameter]:detach():add(scale, gradient) end
    end
    if toInput then block.gradInput = buffers.copy(block.gradInput, gradInput) end
    return block.gradInput

@@ -60,7 +60,7 @@ local function spread(module, signature, given, at)
       known[signature.names[i]] = i
    end
    if options[1] ~= nil or table.maxn(given) > at then
-      local what = signature.names[at] or 'argument ' .. at
+      local what = signature.names[at] or ('argument ' .. at)
       TH.raise('%s: %s cannot be a table; options go last, and by name', name, what)
    end
    given[at] = nil

@@ -36,10 +36,10 @@ end
 dispatch.visit = visit
 
 -- A checkpoint's function is a part of the block that makes it, and runs as a block does.
-function rerun.amongModules(f, ...)
+rerun.setModuleSetting(function(f, ...)
    if context.caller then visit(context.caller) end
-   return context.begin('functional', context.caller, f, ...)
-end
+   return context.begin('functional', context.caller, f --[[@as function]], ...)
+end)
 
 -- One module, in the present mode
 

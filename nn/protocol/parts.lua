@@ -103,6 +103,25 @@ function parts.checkNames(block)
    end
 end
 
+local inspected = setmetatable({}, { __mode = 'k' })
+
+---Refuses a module that is no container but holds layers, as nothing would train, save or switch
+---those. It looks once.
+---@param module nn.Module
+function parts.checkHoldsNone(module)
+   if inspected[module] or module.modules then return end
+   for _, find in ipairs(parts.search(module, isModule)) do
+      if find.value.train ~= nil or (find.value:parameters() or NONE)[1] then
+         TH.raise(
+            '%s holds the module %s, so derive it from nn.Block',
+            module.__typename,
+            find.name
+         )
+      end
+   end
+   inspected[module] = true
+end
+
 ---The modules in a block's tables that are not in its `modules` too, each once.
 ---@return nn.protocol.Find[]
 local function tabled(module)
@@ -234,7 +253,7 @@ function parts.looseParameters(block)
       local x, known = find.value, block.looseGradients or NONE
       local grad = gradients.accumulator(x)
       local isNew = grad and not arguments[x] and not isDeclared(block, find.name)
-      if isNew or grad and known[find.name] then
+      if grad and (isNew or known[find.name]) then
          if grad:nElement() == 0 then grad:resizeAs(x):zero() end
          block.looseGradients = block.looseGradients or {}
          block.looseGradients[find.name] = grad

@@ -222,22 +222,6 @@ end
 ---@type fun(module: nn.Module, input: any)
 passes.checkInput = checkInput
 
-local inspected = setmetatable({}, { __mode = 'k' })
-
----Nothing would train, save or switch the modules that a formula holds.
-local function checkHoldsNoModules(module)
-   for _, find in ipairs(module.modules and {} or parts.search(module, parts.isModule)) do
-      if find.value.train ~= nil or (find.value:parameters() or {})[1] then
-         TH.raise(
-            '%s holds the module %s, so derive it from nn.Block',
-            module.__typename,
-            find.name
-         )
-      end
-   end
-   inspected[module] = true
-end
-
 local function forward(module, input, inPlace)
    local output = region.store(module, module.output, module:compute(input), input, inPlace)
    region.flush()
@@ -263,9 +247,7 @@ end
 ---@return any
 function passes.forward(module, input)
    checkInput(module, input)
-   if markers.isForeign(module.compute) and not inspected[module] then
-      passes.eagerly(checkHoldsNoModules, module)
-   end
+   if markers.isForeign(module.compute) then parts.checkHoldsNone(module) end
    if context.mode == 'functional' then
       if context.capture then context.capture:watch(module) end
       passes.drop(module, 'output')

@@ -4,6 +4,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
+local markers = require 'nn.protocol.markers'
 local parts = require 'nn.protocol.parts'
 
 local C, scope, kindOf = TH.C, TH.scope, handles.kindOf
@@ -45,16 +46,26 @@ local function freezeUnlisted(module, listed)
    end
 end
 
+---Whether a program has written a module's forward pass, but none of Torch7's protocol.
+local function isLikePyTorchs(module)
+   local isForeign = markers.isForeign
+   return (isForeign(module.forward) or isForeign(module.compute))
+      and not (isForeign(module.updateOutput) or isForeign(module.parameters))
+end
+
 ---Calls `change(parameter, gradient)` on the parameters, and notes `flag` for the modules that have
 ---not been told, or for all.
 local function tell(model, flag, toAll, change)
+   local modules, listed = model:listModules(), {}
+   for _, module in ipairs(modules) do
+      if isLikePyTorchs(module) then parts.checkHoldsNone(module) end
+   end
    local parameters, grads = model:parameters()
-   local listed = {}
    for i, x in ipairs(parameters or {}) do
       listed[x] = true
       change(x, grads and grads[i])
    end
-   for _, module in ipairs(model:listModules()) do
+   for _, module in ipairs(modules) do
       if toAll or told[module] == nil then
          told[module] = flag
          freezeUnlisted(module, listed)

@@ -82,6 +82,8 @@ describe("the modules in a block's tables", function()
       local formula = own.Formula()
       formula.fc = nn.Linear(2, 2)
       assert.raises(function() formula(T(2)) end, 'fc', 'nn.Block')
+      formula.compute, formula.forward = false, Formula.compute
+      assert.raises(function() nn.Sequential(formula):requireGrad() end, 'fc', 'nn.Block')
    end)
 end)
 

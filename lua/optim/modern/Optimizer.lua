@@ -134,7 +134,7 @@ local function deviceOf(x) return handles.header(x).device end
 
 ---A parameter's state, in the type and on the device that the parameter has now.
 local function stateOf(self, x)
-   local state = self.state[x] or { step = 0 }
+   local state = self.state[x] or { step = 0 } ---@type table<string, any>
    for key, value in pairs(state) do
       local isTensor = key ~= 'step' and torch.isTensor(value)
       if

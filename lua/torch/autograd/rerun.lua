@@ -41,9 +41,17 @@ local runs = {}
 ---How many of them are second runs.
 local repeating = 0
 
----Calls `f(...)` in the setting in which modules are to run both times. `nn` replaces it.
----@type fun(f: function, ...: any): ...
-rerun.amongModules = function(f, ...) return f(...) end
+local function around(f, ...) return f(...) end
+
+---For `nn`: says how `rerun.amongModules` makes its call.
+---@param call fun(f: function|table, ...: any): ...
+function rerun.setModuleSetting(call) around = call end
+
+---Calls `f(...)` in the setting in which modules are to run both times.
+---@param f function|table
+---@param ... any
+---@return any ...
+function rerun.amongModules(f, ...) return around(f, ...) end
 
 ---@return boolean
 function rerun.isActive() return runs[1] ~= nil end

@@ -16,7 +16,7 @@ generators.ofDevices = nil
 ---@field devices? torch.Tensor
 ---@field others table<torch.Generator, string> those that have been used while it was watching
 
-local BYTES = ffi.sizeof('THGenerator')
+local BYTES = assert(ffi.sizeof('THGenerator'))
 
 ---LuaJIT's random functions share their state as an upvalue. A program may have replaced one.
 local function findLuaState()

@@ -207,12 +207,14 @@ describe("what a graph's function sets", function()
       local net, x = nn.gModule({ node }, { node }), V { { 1 }, { 3 } }
       local cache, count = { k = torch.ones(2, 1) }, 0
       net:forward(x)
+      local pointer = cache.k:data()
       local before, kept = torch.serialize(net), cache.k
       math.randomseed(4)
       local draw = math.random()
       math.randomseed(4)
       for words, ending in pairs {
          ["replace the tensor 'k'"] = function(y) cache.k = cache.k + y end,
+         ['through a pointer'] = function(y) return y * pointer[0] end,
          ['draw a Lua number'] = function() return math.random() end,
          ['or draw a Lua'] = function() return torch.uniform(torch.Generator()) end,
          ["new module or object in 'fc'"] = function() cache.fc = nn.Linear(1, 1) end,
