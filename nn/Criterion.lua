@@ -53,7 +53,7 @@ end
 ---@param input any
 ---@param target any
 ---@return any loss a number; or, if the input is tracked, a scalar tensor to call `backward` on
-function Criterion:forward(input, target) return dispatch.loss(self, input, target) end
+function Criterion:forward(input, target, ...) return dispatch.loss(self, input, target, ...) end
 
 ---The gradient of the loss for the input.
 ---@param input any
@@ -68,8 +68,8 @@ local function clone(x) return x:clone() end
 ---@param target any
 ---@return any loss
 ---@return any gradInput
-function Criterion:__call__(input, target)
-   local loss = self:forward(input, target)
+function Criterion:__call__(input, target, ...)
+   local loss = self:forward(input, target, ...)
    if passes.isFunctional(loss) then return loss end
    return loss, calls.map(self:backward(input, target), clone)
 end

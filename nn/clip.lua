@@ -18,6 +18,7 @@ local function gather(parameters, name)
       if torch.isTypeOf(item, nn.Module) then
          local own, grads = item:parameters()
          for i, x in ipairs(own or {}) do
+            ties.unite(fields[x], grads and grads[i])
             list[#list + 1], fields[x] = x, grads and grads[i]
          end
       elseif torch.isTensor(item) then

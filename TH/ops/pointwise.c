@@ -171,9 +171,30 @@ static const Row rows[TH_ROW_COUNT] = {
 };
 TH_REGISTER_EACH(rows, OPERANDS);
 
+/* In a capture, a scalar of doubles stands for what eager code has as a number, such as a count, and
+ * so goes with any type. A comparison is exact, so there the other side is converted. */
+static inline void convertNumbers(THScope *s, const Row *row, THTensor **in) {
+  if (!s->recorder || TH_captureStart == 0) return;
+  int values = row->signature.tensors - row->signature.masked, other = -1;
+  for (int i = 0; i < values; i++) {
+    if (!in[i]) return;
+    if (in[i]->dtype == TH_DOUBLE && in[i]->dim > 0) return;
+    if (in[i]->dtype != TH_DOUBLE) other = i;
+  }
+  for (int i = 0; i < values && other >= 0; i++) {
+    if (!in[i] || !in[other] || in[i]->dtype != TH_DOUBLE) continue;
+    if (row->kind == TEST)
+      in[other] = TH_cast(s, in[other], TH_DOUBLE);
+    else
+      in[i] = TH_cast(s, in[i], in[other]->dtype);
+  }
+}
+
 static THTensor *apply(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor *z, double a,
                        double b) {
-  return TH_apply(s, &rows[row].op, (&(Pointwise){a, b, false}), x, y, z);
+  THTensor *in[OPERANDS] = {x, y, z};
+  convertNumbers(s, &rows[row], in);
+  return TH_apply(s, &rows[row].op, (&(Pointwise){a, b, false}), in[0], in[1], in[2]);
 }
 
 #define TH_ROW(name, signature, ...)                      \
@@ -218,6 +239,7 @@ static const THTensor *pair(THScope *s, const Row *row, THTensor **in) {
 THTensor *TH_paired(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor *z, double a,
                     double b) {
   THTensor *in[OPERANDS] = {x, y, z};
+  convertNumbers(s, &rows[row], in);
   if (!pair(s, &rows[row], in)) return NULL;
   return TH_apply(s, &rows[row].op, (&(Pointwise){a, b, true}), in[0], in[1], in[2]);
 }
@@ -282,6 +304,7 @@ bool TH_pairedInto(THScope *s, THTensor *result, THRow number, THTensor *x, THTe
                    THTensor *z, double a, double b) {
   const Row *row = &rows[number];
   THTensor *in[OPERANDS] = {x, y, z};
+  convertNumbers(s, row, in);
   const THTensor *largest = pair(s, row, in);
   if (!largest) return false;
   if (!isDirect(s, row, result, in, largest))

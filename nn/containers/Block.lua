@@ -175,4 +175,13 @@ function Block:write(file)
    parent.write(self, file)
 end
 
+---@param file torch.File
+function Block:read(file)
+   parent.read(self, file)
+   if type(self.modules) ~= 'table' then return end
+   for _, part in ipairs(parts.of(self)) do
+      tracking.admit(self, part)
+   end
+end
+
 function Block:__tostring__() return parts.describe(self) end

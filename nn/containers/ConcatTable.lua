@@ -1,5 +1,5 @@
 local branches = require 'nn.containers.internal.branches'
-local takeModules = require 'nn.containers.internal.takeModules'
+local given = require 'nn.containers.internal.given'
 
 ---Feeds its input to each of its modules, and gives the list of their outputs.
 ---```lua
@@ -16,7 +16,7 @@ ConcatTable.takesTables = '...'
 function ConcatTable:__init(...)
    parent.__init(self)
    self.output = {}
-   takeModules(self, ConcatTable, ...)
+   given.add(self, ConcatTable, ...)
 end
 
 branches.define(ConcatTable, {

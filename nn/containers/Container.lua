@@ -2,6 +2,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local descent = require 'nn.protocol.descent'
 local dispatch = require 'nn.protocol.dispatch'
+local given = require 'nn.containers.internal.given'
 local nest = require 'nn.internal.nest'
 local parts = require 'nn.protocol.parts'
 local passes = require 'nn.protocol.passes'
@@ -24,6 +25,7 @@ function Container:add(module)
    if type(module) ~= 'table' or not module.updateOutput or not torch.typename(module) then
       TH.raise('%s: expected a module to add, got %s', torch.type(self), arguments.describe(module))
    end
+   given.beforeAdding(self, module)
    table.insert(self.modules, module)
    tracking.admit(self, module)
    return self
@@ -98,8 +100,8 @@ function Container:rethrowErrors(module, index, method, input, ...)
 end
 
 local function passOn(self, method, ...)
-   local given = table.pack(...)
-   parts.each(self, function(part) part[method](part, unpack(given, 1, given.n)) end)
+   local values = table.pack(...)
+   parts.each(self, function(part) part[method](part, unpack(values, 1, values.n)) end)
 end
 
 function Container:zeroGradParameters() passOn(self, 'zeroGradParameters') end

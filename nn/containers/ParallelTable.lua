@@ -1,5 +1,5 @@
 local branches = require 'nn.containers.internal.branches'
-local takeModules = require 'nn.containers.internal.takeModules'
+local given = require 'nn.containers.internal.given'
 
 ---Feeds item i of a list to module i, and gives the list of their outputs.
 ---@class nn.ParallelTable: nn.Container
@@ -11,7 +11,7 @@ ParallelTable.takesTables = '...'
 function ParallelTable:__init(...)
    parent.__init(self)
    self.output, self.gradInput = {}, {}
-   takeModules(self, ParallelTable, ...)
+   given.add(self, ParallelTable, ...)
 end
 
 branches.define(ParallelTable, {

@@ -1,7 +1,8 @@
 local TH = require 'torch.internal.TH'
 local dispatch = require 'nn.protocol.dispatch'
+local given = require 'nn.containers.internal.given'
 local passes = require 'nn.protocol.passes'
-local takeModules = require 'nn.containers.internal.takeModules'
+local tracking = require 'nn.protocol.tracking'
 
 ---Feeds each module's output to the next. `#net` is the number of modules.
 ---```lua
@@ -16,7 +17,7 @@ Sequential.takesTables, Sequential.hasNoSettings = '...', true
 ---@param ... nn.Module|nn.Module[] its first modules, or a list of them
 function Sequential:__init(...)
    parent.__init(self)
-   takeModules(self, Sequential, ...)
+   given.add(self, Sequential, ...)
 end
 
 ---Packaged LuaJITs ignore `__len` on tables, so the array part is kept as long as the list of
@@ -45,6 +46,7 @@ end
 ---@return nn.Sequential self
 function Sequential:add(module)
    parent.add(self, module)
+   tracking.admitHead(self, module)
    relink(self)
    return self
 end

@@ -5,6 +5,7 @@
 ---count, and so do all the fields of a table that is iterated over and of the framework's layers.
 ---So `opt.beta` is reached by a function that mentions it, but `opt.step` beside it is not.
 local TH = require 'torch.internal.TH'
+local classes = require 'torch.internal.classes'
 local hooks = require 'nn.protocol.hooks'
 local markers = require 'nn.protocol.markers'
 local mentions = require 'torch.internal.mentions'
@@ -75,8 +76,21 @@ local function isFrameworks(f)
 end
 
 ---The framework's own state changes during a capture, and must not be undone with the program's.
-local function isInternal(name)
-   return name:find('^torch%.') and name ~= 'torch.internal.package' or name:find('^nn%.') or false
+local isInternal = setmetatable({}, {
+   __index = function(known, name)
+      local isPart = tostring(name):find('^torch%.') or tostring(name):find('^nn%.')
+      local path = isPart
+         and name ~= 'torch.internal.package'
+         and package.searchpath(name, package.path)
+      known[name] = path and TH.isOwnSource('@' .. path) or false
+      return known[name]
+   end,
+})
+
+---Whether a class is that of a tool, such as a scheduler, whose methods read the object's fields.
+local function isToolClass(class)
+   local name = classes.names[class]
+   return name and not (class.updateOutput or name == 'nn.Graph' or rawget(class, '__gc'))
 end
 
 ---The words in some names, from which the code may put others together.
@@ -212,11 +226,10 @@ function Reach:addUpvalues(f, found)
    end
 end
 
+---@param found torch.internal.Mentions
 ---@private
-function Reach:addFunction(f)
-   if self.functions[f] or isFrameworks(f) then return end
-   self.functions[f] = true
-   local found, builds = mentions(f), false
+function Reach:addMentions(found)
+   local builds = false
    for name in next, found.read do
       self:addName(name)
       builds = builds or STRING_BUILDERS[name]
@@ -229,6 +242,26 @@ function Reach:addFunction(f)
    if found.indexes and (builds or found.concatenates) and not self.buildsNames then
       self.buildsNames, self.hasNews = true, true
    end
+end
+
+---For a method of the framework's: only the names count that it and its helpers mention.
+---@private
+function Reach:addToolMethod(f)
+   if self.functions[f] or debug.getinfo(f, 'S').what == 'C' then return end
+   self.functions[f] = true
+   self:addMentions(mentions(f))
+   for index = 1, debug.getinfo(f, 'u').nups do
+      local _, helper = debug.getupvalue(f, index)
+      if type(helper) == 'function' and isFrameworks(helper) then self:addToolMethod(helper) end
+   end
+end
+
+---@private
+function Reach:addFunction(f)
+   if self.functions[f] or isFrameworks(f) then return end
+   self.functions[f] = true
+   local found = mentions(f)
+   self:addMentions(found)
    local environment = getfenv(f)
    self:addTable(environment, 'needed')
    for name in next, found.globals do
@@ -283,6 +316,8 @@ function Reach:follow(holder)
          if key == 'new' and rawget(holder.table, '__factory') then
             self:need(holder.table, '__init')
          end
+         local isMethod = kind == 'function' and self.names[key] and isToolClass(holder.table)
+         if isMethod and isFrameworks(value) then self:addToolMethod(value) end
          -- The globals that a function reads are known by name, also through another environment.
          if not (key == '__index' and rawequal(value, _G)) then self:addValue(value) end
       end
@@ -356,7 +391,7 @@ function Reach.new()
    }, Reach)
    for name, loaded in next, package.loaded do
       self.packages[loaded] = true
-      self.internals[loaded] = self.internals[loaded] or isInternal(tostring(name))
+      self.internals[loaded] = self.internals[loaded] or isInternal[name]
    end
    self:addTable(_G, 'needed')
    for name, iterate in next, { pairs = pairs, next = next } do

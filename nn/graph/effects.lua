@@ -1,6 +1,7 @@
 ---What a captured function has changed in Lua. The capture undoes all of it, so one that fails
 ---leaves no trace, and each run does it again, with its own values for the tensors that are stored.
 local TH = require 'torch.internal.TH'
+local classes = require 'torch.internal.classes'
 local handles = require 'torch.internal.handles'
 local packing = require 'nn.graph.packing'
 
@@ -190,6 +191,29 @@ local function checkStored(change, inObject)
    end
 end
 
+---An assignment does not show if the value was there already. So a place that the function may set,
+---and that has not changed, must have that value for the plan to serve.
+---@param reach nn.graph.Reach
+---@param changes nn.graph.Change[]
+local function needUnchanged(reach, changes)
+   local changed = {}
+   for _, change in ipairs(changes) do
+      local place = change.holder or change.upvalue --[[@as table]]
+      changed[place] = changed[place] or {}
+      changed[place][change.key] = true
+   end
+   for _, holder in ipairs(reach.holders) do
+      for name in next, not classes.names[holder.table] and reach.written or {} do
+         if not ((changed[holder] or {})[name] or reach.counted[name]) then
+            holder.needed[name] = true
+         end
+      end
+   end
+   for _, upvalue in ipairs(reach.upvalues) do
+      upvalue.isRead = upvalue.isRead or not (changed[upvalue] or reach.counted[upvalue.name])
+   end
+end
+
 ---Sorts the changes at the end of a capture.
 ---@param reach nn.graph.Reach
 ---@param changes nn.graph.Change[]
@@ -198,6 +222,7 @@ end
 ---@return nn.graph.Effect[] once
 function effects.sort(reach, changes, outputs)
    local eachRun, once = {}, {}
+   needUnchanged(reach, changes)
    for _, change in ipairs(changes) do
       local holder, effect = change.holder, effectOf(change, change.after)
       if not (holder and holder.free[change.key]) then

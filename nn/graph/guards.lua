@@ -74,11 +74,19 @@ local function summaryOf(value)
    return value ~= value and 'NaN' or nil
 end
 
----What a pointer to numbers leads to has no known extent, and so cannot be watched.
-local function checkNoPointer(name, value)
+local function isStream(value) return type(value) == 'thread' or io.type(value) ~= nil end
+
+---Refuses a value whose state cannot be watched: a pointer to numbers, or a source of values.
+local function checkWatchable(name, value)
    local text = type(value) == 'cdata' and tostring(ffi.typeof(value)) or ''
    if text:find('%*>$') and not (text:find('struct') or text:find('void')) then
       TH.raise('nn.Graph: its function cannot read through a pointer, as %s is; use a tensor', name)
+   end
+   local isIterator = type(value) == 'function'
+      and debug.getinfo(value, 'S').what == 'C'
+      and isStream(select(2, debug.getupvalue(value, 1)) or false)
+   if isIterator or type(value) == 'thread' then
+      TH.raise('nn.Graph: its function would take only one value from %s; pass that in', name)
    end
 end
 
@@ -105,7 +113,7 @@ local function settleFields(list, reach, holder)
       if isTensor and packing.isCaptured(value) and (counts or reach.names[key]) then
          holder.free[key], fields[key], count = nil, value, count + 1
       elseif counts then
-         if reach.names[key] then checkNoPointer(nameOf(holder.table, key), value) end
+         if reach.names[key] then checkWatchable(nameOf(holder.table, key), value) end
          local summary = summaryOf(value)
          local isScratch = isTensor
             and holder.isLayer
@@ -178,7 +186,7 @@ function guards.settle(list, reach)
    end
    for _, upvalue in ipairs(reach.upvalues) do
       local name, value = 'the upvalue ' .. upvalue.name, upvalue.before
-      if upvalue.isRead then checkNoPointer(name, value) end
+      if upvalue.isRead then checkWatchable(name, value) end
       local summary = upvalue.isRead and not packing.isCaptured(value) and summaryOf(value)
       if summary then
          pin(list, name, upvalueSummary, upvalue.f, upvalue.index, summary)

@@ -80,16 +80,17 @@ local function streakAfter(graph, latest, form)
    if not latest then return 0 end
    local name, value = plans.findChange(latest)
    if latest.form ~= form then
-      name, value = 'an argument that is no tensor', form
+      name, value = 'a number, a string or an object among the arguments', form
    end
    if value == nil or rawequal(value, graph.refused) then return 0 end
    if latest.streak < LONGEST_STREAK - 1 then return latest.streak + 1 end
    graph.refused = value
    return TH.raise(
       'nn.Graph: %s has changed at each of the last %d calls, and each change costs a capture; '
-         .. 'pass it as a tensor, among the arguments',
+         .. '%s',
       name,
-      LONGEST_STREAK
+      LONGEST_STREAK,
+      type(value) == 'table' and 'pass it as an argument, or return it' or 'pass it as a tensor'
    )
 end
 

@@ -25,9 +25,14 @@ local blocks = {}
 ---@type table<nn.Block, nn.protocol.BlockCall>
 local lastCall = setmetatable({}, { __mode = 'k' })
 
+---A class may define `forward` in place of `compute`, as in PyTorch.
+local function methodOf(block)
+   return block.compute or markers.isForeign(block.forward) and block.forward
+end
+
 ---Lua would drop an argument that `compute` has no parameter for.
 local function checkCount(block, ...)
-   local info = debug.getinfo(block.compute, 'u')
+   local info = debug.getinfo(methodOf(block), 'u')
    for i = select('#', ...), info.isvararg and math.huge or math.max(info.nparams, 2), -1 do
       if select(i, ...) ~= nil then
          local message = '%s got %d arguments, but its compute takes %d'
@@ -37,7 +42,7 @@ local function checkCount(block, ...)
 end
 
 local function check(block, ...)
-   if not block.compute then TH.raise('%s has no method compute', torch.type(block)) end
+   if not methodOf(block) then TH.raise('%s has no method compute', torch.type(block)) end
    parts.checkNames(block)
    passes.checkInput(block, (...))
    if select('#', ...) > 1 then checkCount(block, ...) end
@@ -47,7 +52,7 @@ local function check(block, ...)
 end
 
 local function compute(block, ...)
-   return context.within('functional', block, block.compute, block, ...)
+   return context.within('functional', block, methodOf(block), block, ...)
 end
 
 local function visitAndCompute(block, ...)
@@ -140,6 +145,7 @@ function blocks.backward(block, input, gradOutput, toInput, targets, scale)
       TH.raise('%s: backward needs a forward pass first', torch.type(block))
    end
    passes.checkUnreplaced(block)
+   engine.torch7Passes = engine.torch7Passes + 1
    if gradOutput == true then gradOutput = nil end
    local parameters, targetOf = {}, {}
    targets = targets or {}

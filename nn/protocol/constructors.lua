@@ -113,6 +113,17 @@ local function check(module, signature, isOwn, ...)
    return unpack(given, 1, table.maxn(given))
 end
 
+---Whether the first argument comes from a colon, as in `nn:Tanh()`, which Torch7 let pass.
+local function isFromColon(class, first)
+   local home = package.loaded[class.__typename:match('^[^.]*')]
+   return type(first) == 'table' and (rawequal(first, home) or rawequal(first, class.__constructor))
+end
+
+local function asGiven(given, ok, ...)
+   if ok then return ... end
+   return unpack(given, 1, given.n)
+end
+
 local guarded = setmetatable({}, { __mode = 'k' })
 
 ---Has a class's `__init` check its arguments first.
@@ -121,11 +132,21 @@ function constructors.guard(class)
    guarded[class] = true
    local initialise, signature = rawget(class, '__init'), nil
    if not initialise then return end
-   rawset(class, '__init', function(module, ...)
+   local function checked(module, ...)
       if select('#', ...) == 0 then return initialise(module) end
+      local own = getmetatable(module)
+      if guarded[own] and isFromColon(own, (...)) then return checked(module, select(2, ...)) end
       signature = signature or signatureOf(class, initialise)
-      return initialise(module, check(module, signature, guarded[getmetatable(module)], ...))
-   end)
+      if guarded[own] or module.isModern or module.__init == checked then
+         return initialise(module, check(module, signature, guarded[own], ...))
+      end
+      -- A constructor of the program's may pass on arguments that were meant for it alone.
+      return initialise(
+         module,
+         asGiven(table.pack(...), pcall(check, module, signature, false, ...))
+      )
+   end
+   rawset(class, '__init', checked)
    classes.wrapped[class.__init] = initialise
 end
 

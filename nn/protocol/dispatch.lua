@@ -224,17 +224,14 @@ local function isTorch7Call(module, input)
       and (mode == 'handwritten' or not tracking.wasTracked(module))
 end
 
----A class may override `forward`, as in PyTorch. If that calls its parent's, so are the hooks.
+---`module:forward(...)` of a class that overrides it, with results that are the caller's.
 local function callOwnForward(module, ...)
-   local function call(...) return module:forward(...) end
-   local mode = (module.searchesFields or context.mode == 'functional') and 'functional'
-      or 'handwritten'
-   local function begin(_, ...) return context.begin(mode, module, call, ...) end
    visit(module)
    if context.capture then context.capture:watch(module) end
-   if mode == 'handwritten' then return copyResults((...), begin(module, ...)) end
-   if module.compute or isForeign(module.updateOutput) then return begin(module, ...) end
-   return context.within('functional', nil, hooks.around, begin, module, ...)
+   if module.searchesFields or context.mode == 'functional' then
+      return context.begin('functional', module, module.forward, module, ...)
+   end
+   return copyResults((...), context.begin('handwritten', module, module.forward, module, ...))
 end
 
 ---`module(...)`
@@ -247,7 +244,8 @@ function dispatch.call(module, ...)
       local output = calls.map(module:forward(input), clone)
       return output, calls.map(module:backward(input, gradOutput), clone)
    end
-   if isForeign(module.forward) then return callOwnForward(module, ...) end
+   local standsForCompute = module.searchesFields and not module.compute
+   if isForeign(module.forward) and not standsForCompute then return callOwnForward(module, ...) end
    return forward(module, true, ...)
 end
 
@@ -331,8 +329,15 @@ end
 ---@param criterion nn.Criterion
 ---@param input any
 ---@param target any
+---@param ... any which only Torch7's untracked criterions drop
 ---@return any loss
-function dispatch.loss(criterion, input, target)
+function dispatch.loss(criterion, input, target, ...)
+   if select('#', ...) > 0 and hasSurplus(target, ...) then
+      local isTorch7 = not (isForeign(criterion.compute) and markers.isDerived(criterion))
+      if not isTorch7 or passes.isFunctional(input) then
+         TH.raise('%s takes an input and a target; put any more in a table', torch.type(criterion))
+      end
+   end
    visit(criterion)
    if context.capture then
       local staysInLua = markers.staysInLua(criterion, nn.Criterion)

@@ -59,7 +59,7 @@ local function searchIn(holder, accepts, seen, skipped)
          if below and (type(key) == 'string' or type(key) == 'number') then
             branches = branches or {}
             branches[#branches + 1] = { key = key, below = below }
-         elseif below and isModule(below[1].value) then
+         elseif below and isModule(below[1].value) and not isModule(key) then
             TH.raise(
                'a module is held under a %s; use a name or a number as its key',
                torch.type(key)

@@ -6,6 +6,7 @@ local TH = require 'torch.internal.TH'
 local calls = require 'torch.autograd.calls'
 local context = require 'nn.protocol.context'
 local engine = require 'torch.autograd.engine'
+local generators = require 'torch.internal.generators'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local markers = require 'nn.protocol.markers'
@@ -300,11 +301,30 @@ end
 ---@param ... any
 ---@return any ...
 function passes.offTape(pass, ...)
+   engine.torch7Passes = engine.torch7Passes + 1
    if gradients.inUse then return engine.recording(false, pass, ...) end
    return pass(...)
 end
 
 passes.gradientNames = replay.gradientNames
+
+local function checkNoDraws(module, random, ok, ...)
+   generators.stopWatching()
+   if not ok then error((...), 0) end
+   if not generators.haveMoved(random) then return ... end
+   generators.restore(random)
+   TH.raise(
+      '%s: its compute draws other random numbers in backward; derive it from nn.Block, or pass '
+         .. 'the draw through keepForBackward',
+      module.__typename
+   )
+end
+
+---Calls `pass(module, ...)`, which replays `compute`. One of a program's must not draw anew.
+local function replayed(pass, module, ...)
+   if not markers.isForeign(module.compute) then return pass(module, ...) end
+   return checkNoDraws(module, generators.watch(), pcall(pass, module, ...))
+end
 
 ---See `replay.module`.
 ---@param module nn.Module
@@ -316,7 +336,8 @@ passes.gradientNames = replay.gradientNames
 function passes.backward(module, input, gradOutput, toInput, scale)
    checkInput(module, input)
    passes.checkUnreplaced(module)
-   return replay.module(module, input, gradOutput, toInput, scale)
+   engine.torch7Passes = engine.torch7Passes + 1
+   return replayed(replay.module, module, input, gradOutput, toInput, scale)
 end
 
 ---See `replay.criterion`.
@@ -326,7 +347,7 @@ end
 ---@return any gradInput
 function passes.lossGradient(criterion, input, target)
    checkInput(criterion, input)
-   return replay.criterion(criterion, input, target)
+   return replayed(replay.criterion, criterion, input, target)
 end
 
 return passes

@@ -6,6 +6,7 @@ local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local markers = require 'nn.protocol.markers'
 local parts = require 'nn.protocol.parts'
+local ties = require 'torch.autograd.ties'
 
 local C, scope, kindOf = TH.C, TH.scope, handles.kindOf
 
@@ -14,7 +15,7 @@ local tracking = {}
 ---The flag that each module was last told.
 local told = setmetatable({}, { __mode = 'k' })
 
----The modules that a tracked call has gone through.
+---The modules that a tracked call has gone through, and the parts of blocks.
 local followed = setmetatable({}, { __mode = 'k' })
 
 ---Whether a module has ever had to do with autograd.
@@ -62,7 +63,8 @@ local function tell(model, flag, toAll, change)
    end
    local parameters, grads = model:parameters()
    for i, x in ipairs(parameters or {}) do
-      listed[x] = true
+      ties.unite(listed[x], grads and grads[i])
+      listed[x] = listed[x] or grads and grads[i] or true
       change(x, grads and grads[i])
    end
    for _, module in ipairs(modules) do
@@ -87,8 +89,27 @@ end
 ---@param module nn.Module
 ---@param part nn.Module
 function tracking.admit(module, part)
+   -- Any method of a block may call its parts, and its results are the caller's too.
+   if module.searchesFields or rawequal(module.modules, module) then followed[part] = true end
    if told[module] == nil or told[part] ~= nil or TH.isCapturing() then return end
    if parts.isModule(part) then tell(part, true, false, trackIfNew) end
+end
+
+---Tracks the module that has been put at the end of a chain, if the last with parameters is
+---tracked.
+---@param chain nn.Sequential
+---@param last nn.Module
+function tracking.admitHead(chain, last)
+   if not gradients.inUse or told[chain] ~= nil or told[last] ~= nil or TH.isCapturing() then
+      return
+   end
+   for i = #chain.modules - 1, 1, -1 do
+      local part = chain.modules[i]
+      if (part:parameters() or {})[1] then
+         if told[part] and parts.isModule(last) then tell(last, true, false, trackIfNew) end
+         return
+      end
+   end
 end
 
 ---Tracks a tensor that has taken the place of a parameter in a tracked module.

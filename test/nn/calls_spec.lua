@@ -69,6 +69,11 @@ describe('the result of a call', function()
       assert.close({ 8, { 6 } }, { own.Perceptual()(unpack(pair)) })
    end)
 
+   it('is apart from another in any method of a block, also after a file', function()
+      local module, x = torch.deserialize(torch.serialize(Masked())), T(1, 2)
+      assert.is_false(module.fc:forward(x):equal(module.fc:forward(-x)))
+   end)
+
    it('has memory of its own where a layer does nothing, tracked or not', function()
       local dropout, leaf = nn.Dropout(), torch.ones(1, 2):requireGrad()
       dropout:evaluate()
@@ -143,6 +148,7 @@ describe('the arguments of a call', function()
          assert.raises(function() module(x, x) end, 'takes one input')
          assert.raises(function() module:forward(x, x) end, 'takes one input')
       end
+      assert.raises(function() nn.MSECriterion()(tracked(x), x, x) end, 'an input and a target')
       local both = block('Both', function(_, input) return input, input end)()
       assert.raises(function() nn.Sequential(both):forward(x) end, 'gives 2 results')
    end)
@@ -158,6 +164,8 @@ describe('the arguments of a call', function()
       local Sum = block('Sum')
       function Sum:forward(a, b) return a + b end
       assert.close({ 3 }, Sum()(V { 1 }, V { 2 }))
+      function Sum:forward(a) return a * 2 end
+      assert.close({ 2 }, nn.Sequential(Sum()):forward(V { 1 }))
    end)
 
    it('give a recurrent layer its states', function()
@@ -235,7 +243,24 @@ describe('a constructor', function()
       local Stack, parent = torch.class('calls.Stack', 'nn.Sequential', own)
       function Stack:__init(...) parent.__init(self, ...) end
       assert.equal(0, own.Stack({ depth = 3 }, 4):size())
-      assert.equal('nn.Tanh', torch.type(nn.Tanh(true)))
+      local Twice = torch.class('calls.Twice', 'nn.Sequential', own)
+      function Twice:__init(module)
+         parent.__init(self, module)
+         self:add(module):add(nn.Tanh())
+      end
+      assert.same({ 2, 2 }, { own.Stack(nn.Abs(), nn.Abs()):size(), own.Twice(nn.Abs()):size() })
+      local Dense, linear = torch.class('calls.Dense', 'nn.Linear', own)
+      function Dense:__init(...) linear.__init(self, ...) end
+      assert.is_true(
+         own.Dense(2, 2, { init = 'x' }).bias and not own.Dense(2, 2, { bias = false }).bias
+      )
+   end)
+
+   it('drops what Torch7 programs are known to pass for nothing', function()
+      assert.same({ 0, 0 }, { nn.ConcatTable(2):size(), nn:Sequential():size() })
+      local x = T(2, 3)
+      assert.close({ torch.tanh(x), torch.tanh(x) }, { nn.Tanh(true)(x), nn:Tanh()(x) })
+      assert.close(nn.SoftMax()(x), nn.SoftMax(1)(x))
    end)
 end)
 

@@ -185,6 +185,22 @@ describe('a model goes on training', function()
       end)
    end
 
+   it('with a head in a chain after it, but not with a backbone before it', function()
+      local net =
+         nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2):requireGrad(), nn.Tanh(), nn.Linear(2, 1))
+      local optimizer = optim.SGD(net, { lr = 0.1 })
+      assert.is_true(moves(function() return net:get(4).weight end, net, optimizer))
+      assert.is_false(moves(function() return net:get(1).weight end, net, optimizer))
+   end)
+
+   it("by the total gradient of a tensor that two layers hold, in Torch7's passes too", function()
+      local net = nn.Sequential(nn.Linear(1, 1, false), nn.Linear(1, 1, false))
+      net:get(2).weight = net:get(1).weight:fill(1)
+      net(V { 1 }, V { 1 })
+      optim.SGD(net, { lr = 0.1 }):step()
+      assert.close({ { 0.8 } }, net:get(1).weight)
+   end)
+
    it('with a new weight, but not with a part that was frozen first', function()
       local frozen = nn.Linear(1, 1):requireGrad(false)
       local net = nn.Sequential(nn.Linear(2, 1)):requireGrad():add(frozen)
@@ -202,6 +218,14 @@ describe('a model goes on training', function()
       assert.is_false(moves(function() return head.weight end, net, optimizer))
       optimizer:addParamGroup { params = head, lr = 1 }
       assert.is_true(moves(function() return head.weight end, net, optimizer))
+   end)
+
+   it('in a layer that has been taken out of it', function()
+      local net = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 1)):requireGrad()
+      local optimizer, head = optim.SGD(net, { lr = 0.1 }), net:get(2)
+      net:remove()
+      assert.is_true(moves(function() return head.bias end, nn.Sequential(net, head), optimizer))
+      optim.SGD(net):loadStateDict(optimizer:stateDict())
    end)
 
    it('as a clone, with the same layers frozen', function()
@@ -229,6 +253,8 @@ describe('a step that no gradient can reach', function()
       local optimizer = optim.SGD(layer)
       layer(T(2):requireGrad()):backward()
       assert.raises(function() optimizer:step() end, 'call requireGrad on the model')
+      layer:backward(T(2), torch.zeros(1))
+      optimizer:step() -- A gradient of zero is one.
       train(layer:requireGrad(), optimizer)
       layer:requireGrad(false)
       assert.raises(function() optimizer:step() end, 'frozen')

@@ -10,6 +10,7 @@ local Moody, parent = torch.class('rerun.Moody', 'nn.Block', own)
 function Moody:__init()
    parent.__init(self)
    self.dropout, self.calls, self.log = nn.Dropout(), 0, {}
+   self.seen = torch.zeros(1)
    self:addBuffer('level', torch.ones(1))
 end
 
@@ -17,6 +18,7 @@ function Moody:compute(x)
    self.calls, self.log[#self.log + 1] = self.calls + 1, true
    self.level:mul(2)
    local factor = math.random() + torch.uniform() + torch.rand(generator, 1)[1] + self.calls
+   factor = factor + #self.log + self.seen:add(1)[1]
    return F.mul(self.dropout(x) * (self.train and factor or 1), self.level:clone())
 end
 
@@ -60,10 +62,18 @@ describe('a second run', function()
          end)
          assert.close(y, gradient)
          assert.same(expected, draws())
-         assert.same({ 1, 1, 2 }, { block.calls, #block.log, block.level[1] })
+         assert.same({ 1, 1, 2, 1 }, { block.calls, #block.log, block.level[1], block.seen[1] })
          assert.is_false(block.train or block.dropout.train)
       end)
    end
+
+   it("of a formula's compute refuses to draw anew", function()
+      local Dropping = torch.class('rerun.Dropping', 'nn.Module', own)
+      function Dropping:compute(x) return F.dropout(x) end
+      local layer, x = own.Dropping(), T(3)
+      layer:forward(x)
+      assert.raises(function() layer:backward(x, x) end, 'draws other random numbers')
+   end)
 
    it('of a compiled part changes its statistics once', function()
       local norm = nn.BatchNormalization(1):requireGrad()
@@ -92,5 +102,8 @@ describe('a checkpoint', function()
    it('raises if anything else makes its results differ', function()
       local factor = 1
       refused(function(x) return x * factor end, function() factor = 2 end, 'other results')
+      local order = torch.LongTensor { 1, 2 }
+      local function swap() order = torch.LongTensor { 2, 1 } end
+      refused(function(x) return x:index(1, order) end, swap, 'other results')
    end)
 end)

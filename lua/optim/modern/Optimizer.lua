@@ -51,7 +51,9 @@ function Optimizer:__init(parameters, given)
    -- `optim.SGD(module:parameters())` passes the gradients where the options would be.
    if areGradientsOf(parameters, given) then
       for i, x in ipairs(parameters) do
-         fields[x] = (given --[[@as table]])[i]
+         local field = (given --[[@as table]])[i]
+         ties.unite(fields[x], field)
+         fields[x] = field
       end
       given = nil
    end
@@ -109,7 +111,7 @@ function Optimizer:listTensors()
    members.follow(self)
    local list = {}
    for _, group in ipairs(self.paramGroups) do
-      for _, x in ipairs(group.params) do
+      for _, x in ipairs(members.of(self, group)) do
          local views = self.views[x] or { x }
          table.move(views, 1, #views, #list + 1, list)
       end
@@ -153,7 +155,7 @@ local function updateAll(self)
    members.noteStep(self)
    for _, group in ipairs(self.paramGroups) do
       options.check(torch.type(self), 'lr', options.finite, group.lr)
-      for _, x in ipairs(group.params) do
+      for _, x in ipairs(members.of(self, group)) do
          local views = self.views[x]
          local gradient = views and views[2] and ties.totalGradient(views, gradientOf)
             or gradientOf(x)

@@ -3,6 +3,7 @@ local arguments = require 'torch.internal.arguments'
 local exchange = require 'torch.distributed.internal.exchange'
 local global = require 'torch.distributed.internal.global'
 local job = require 'torch.distributed.internal.job'
+local members = require 'optim.modern.members'
 
 ---An optimizer whose state is shared out among the ranks. Each rank steps its own parameters, about
 ---an equal part of the elements, and sends them to the others. It needs the same gradients on every
@@ -65,19 +66,20 @@ function Zero:_update(group, x, gradient, state)
    if isOwn(self, x) then self.rule._update(self, group, x, gradient, state) end
 end
 
----All the parameters, by their positions in `stateDict`.
-local function listed(self)
+---The parameters by their positions in `stateDict`, or with `isAll` all that are stepped.
+local function listed(self, isAll)
    local list = {}
    for _, group in ipairs(self.paramGroups) do
-      table.move(group.params, 1, #group.params, #list + 1, list)
+      local params = isAll and members.of(self, group) or group.params
+      table.move(params, 1, #params, #list + 1, list)
    end
    return list
 end
 
 ---Sends `tensorsOf(x, position)` from the owner of each parameter to the other ranks.
-local function share(self, what, tensorsOf)
+local function share(self, parameters, what, tensorsOf)
    local lists, works = {}, {}
-   for position, x in ipairs(listed(self)) do
+   for position, x in ipairs(parameters) do
       local owner, tensors = self.owners[x], tensorsOf(x, position)
       lists[owner] = table.move(tensors, 1, #tensors, #(lists[owner] or {}) + 1, lists[owner] or {})
    end
@@ -93,7 +95,12 @@ end
 ---@return any loss
 function Zero:step(closure)
    local loss = parent.step(self, closure)
-   share(self, 'stepped parameters', function(x) return { self.state[x] and x:detach() } end)
+   share(
+      self,
+      listed(self, true),
+      'stepped parameters',
+      function(x) return { self.state[x] and x:detach() } end
+   )
    return loss
 end
 
@@ -118,7 +125,7 @@ function Zero:stateDict()
    for rank, text in ipairs(names) do
       names[rank] = torch.deserialize(text)
    end
-   share(self, "the optimizer's state", function(x, position)
+   share(self, listed(self), "the optimizer's state", function(x, position)
       local state, tensors = dict.state[position], {}
       for i, name in ipairs(names[self.owners[x] + 1][position]) do
          state[name] = state[name] or x:detach():clone()

@@ -16,6 +16,7 @@ local members = {}
 ---@class optim.Source
 ---@field items (nn.Module|torch.Tensor)[]
 ---@field given table<torch.Tensor, true> the tensors that those had then
+---@field departed torch.Tensor[] those that they have had and lost, which may be in use elsewhere
 
 ---The tensors that any optimizer has been given. One that joins a model later is stepped by that
 ---model's optimizer only if it is none of these, or it would be stepped twice.
@@ -50,7 +51,7 @@ end
 
 ---The tensors that some items have now. Their gradient fields are put in any `fields`.
 local function tensorsOf(name, items, fields)
-   local list = {}
+   local list, first = {}, fields and {}
    for _, item in ipairs(items) do
       if type(item) ~= 'table' then
          list[#list + 1] = item
@@ -60,7 +61,10 @@ local function tensorsOf(name, items, fields)
             local x = tensors[i]
             x = torch.isTensor(x) and x or flatten(name, x, {})[1]
             list[#list + 1] = x
-            if fields then fields[x] = grads and grads[i] end
+            if first and grads then
+               ties.unite(first[x], grads[i])
+               first[x], fields[x] = first[x] or grads[i], grads[i]
+            end
          end
       end
    end
@@ -113,9 +117,27 @@ local function isKnown(optimizer, lists)
    return record[at] == nil
 end
 
+---A tensor that has left its model goes on being stepped, but is in no `params` or state dict.
+---@param earlier torch.Tensor[][] the `params` that each group had
+local function keepDeparted(optimizer, earlier, views, byRegion)
+   for g, group in ipairs(optimizer.paramGroups) do
+      local source, departed = optimizer.sources[group], {}
+      for _, list in ipairs(source and { source.departed, earlier[g] } or {}) do
+         for _, x in ipairs(list) do
+            local isFree = (source.given[x] or not claimed[x]) and not byRegion[ties.regionOf(x)]
+            if isFree then
+               views[x], byRegion[ties.regionOf(x)] = optimizer.views[x] or { x }, {}
+               departed[#departed + 1] = x
+            end
+         end
+      end
+      if source then source.departed = departed end
+   end
+end
+
 ---Gives each group one tensor for each piece of memory, and lists all that view it in `views`.
 local function regroup(optimizer, lists)
-   local views, byRegion, record, joined = {}, {}, { claims = claims }, {}
+   local views, byRegion, record, joined, earlier = {}, {}, { claims = claims }, {}, {}
    for g, group in ipairs(optimizer.paramGroups) do
       local params = {}
       for _, x in ipairs(lists[g]) do
@@ -127,8 +149,9 @@ local function regroup(optimizer, lists)
          table.insert(byRegion[region], x)
          record[#record + 1], record[#record + 2] = x, handles.addressOf(x)
       end
-      group.params = params
+      earlier[g], group.params = group.params, params
    end
+   keepDeparted(optimizer, earlier, views, byRegion)
    optimizer.views, known[optimizer] = views, record
    members.hold(optimizer)
    if optimizer._welcome then optimizer:_welcome(joined) end
@@ -139,6 +162,17 @@ end
 function members.follow(optimizer)
    local lists = listAll(optimizer, optimizer.gradientFields)
    if not isKnown(optimizer, lists) then regroup(optimizer, lists) end
+end
+
+---The tensors that a group steps.
+---@param optimizer optim.Optimizer
+---@param group optim.ParamGroup
+---@return torch.Tensor[]
+function members.of(optimizer, group)
+   local source, params = optimizer.sources[group], group.params
+   if not (source and source.departed[1]) then return params end
+   local all = table.move(params, 1, #params, 1, {})
+   return table.move(source.departed, 1, #source.departed, #all + 1, all)
 end
 
 ---Adds a group.
@@ -153,7 +187,7 @@ function members.add(optimizer, group, parameters)
          taken[ties.regionOf(x)] = not source or source.given[x]
       end
    end
-   local source = { items = flatten(name, parameters, {}), given = {} }
+   local source = { items = flatten(name, parameters, {}), given = {}, departed = {} }
    for i, x in ipairs(tensorsOf(name, source.items)) do
       if x:requiresGrad() and not TH.C.TH_isLeaf(x) then
          raise('%s: parameter %d was computed from tracked tensors; optimize those', name, i)
@@ -202,15 +236,20 @@ function members.gradientSource(optimizer)
    end
 end
 
----For each optimizer, how many backward passes autograd had made by its last step.
-local passesBefore = setmetatable({}, { __mode = 'k' })
+---For each optimizer, how many backward passes of each kind there had been by its last step.
+local autogradPasses, torch7Passes =
+   setmetatable({}, { __mode = 'k' }), setmetatable({}, { __mode = 'k' })
 
 ---@param optimizer optim.Optimizer
-function members.noteStep(optimizer) passesBefore[optimizer] = engine.accumulations end
+function members.noteStep(optimizer)
+   autogradPasses[optimizer], torch7Passes[optimizer] = engine.accumulations, engine.torch7Passes
+end
 
 local function checkFields(optimizer, gradientOf)
-   local name, sawAutograd = optimizer.__typename, passesBefore[optimizer] ~= engine.accumulations
-   if not any(optimizer, isLive) and (sawAutograd or not any(optimizer, gradientOf)) then
+   local name = optimizer.__typename
+   local sawOnlyAutograd = autogradPasses[optimizer] ~= engine.accumulations
+      and torch7Passes[optimizer] == engine.torch7Passes
+   if not any(optimizer, isLive) and (sawOnlyAutograd or not any(optimizer, gradientOf)) then
       raise(
          '%s: no gradient can reach this step, as all its parameters are frozen; call requireGrad',
          name
@@ -223,7 +262,7 @@ local function checkFields(optimizer, gradientOf)
       )
    end
    local function isFilled(x) return gradientOf(x) and gradientOf(x):ne(0):any() end
-   if sawAutograd and not any(optimizer, isFilled) then
+   if sawOnlyAutograd and not any(optimizer, isFilled) then
       raise('%s: backward gave this step no gradient; call requireGrad on the model first', name)
    end
 end

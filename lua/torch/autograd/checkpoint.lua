@@ -44,11 +44,16 @@ local function checkVersions(versions)
    end
 end
 
----The sum and the norm of each result. They stay on its device until they are compared.
+---A sum and the norm of each result. They stay on its device until they are compared. On the CPU,
+---where that is exact, the sum is of the running totals, and so depends on the order too.
 local function fingerprintOf(results)
    local marks = {}
    for i, x in ipairs(results) do
-      marks[2 * i - 1] = handles.apply(C.TH_sum, x:detach(), C.TH_ALL_DIMS)
+      local terms = x:detach()
+      if handles.header(x).device == C.TH_CPU and x:nElement() > 1 then
+         terms = torch.cumsum(terms:contiguous():view(-1), 1)
+      end
+      marks[2 * i - 1] = handles.apply(C.TH_sum, terms, C.TH_ALL_DIMS)
       marks[2 * i] = handles.apply(C.TH_norm, x:detach(), 2, C.TH_ALL_DIMS, false)
    end
    return marks

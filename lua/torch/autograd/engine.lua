@@ -10,8 +10,8 @@ local C, scope, adopt = TH.C, TH.scope, handles.adopt
 
 local engine = {}
 
----How many passes have added gradients to leaves.
-engine.accumulations = 0
+---How many passes have added gradients to leaves, and how many of Torch7's there have been.
+engine.accumulations, engine.torch7Passes = 0, 0
 
 local function restoreRecording(recording, ok, ...)
    C.TH_setRecording(scope, recording)

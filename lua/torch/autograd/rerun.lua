@@ -25,6 +25,7 @@ local rerun = {}
 
 ---@class torch.autograd.Note
 ---@field fields table
+---@field tables torch.internal.Snapshot the small plain ones among those
 ---@field versions table<string, integer|false> of the buffers
 ---@field values table<string, torch.Tensor> copies of the buffers
 
@@ -86,8 +87,38 @@ local function lastingCopyOf(x)
    return known.values
 end
 
+---The fields that a second run takes as they are now: results, parameters and their gradients.
+local function presentFields(module)
+   local names = { output = true, gradInput = true, parameterNames = true, looseGradients = true }
+   for _, name in ipairs(module.parameterNames or {}) do
+      names[name], names['grad' .. name:gsub('^.', string.upper)] = true, true
+   end
+   return names
+end
+
+---Larger tables and tensors are taken for data, and are not kept, unless they are buffers.
+local MOST_ITEMS, MOST_ELEMENTS = 1024, 2 ^ 16
+
+---The fields that hold a module's state as tensors: its buffers, and any small untracked one that
+---a program's `compute` may write to.
+local function stateNames(module, isBuiltIn)
+   local names = module.bufferNames or {}
+   if isBuiltIn or not module.compute then return names end
+   local present = presentFields(module)
+   names = { unpack(names) }
+   for name, x in next, module do
+      local isSmall = kindOf(x) == 'tensor' and x:nElement() <= MOST_ELEMENTS
+      if
+         isSmall and not (present[name] or x:requiresGrad() or (module.looseGradients or {})[name])
+      then
+         names[#names + 1] = name
+      end
+   end
+   return names
+end
+
 local MODES = { [true] = { train = true }, [false] = { train = false } }
-local NO_MODE, NO_NAMES = {}, {}
+local NO_MODE = {}
 
 ---@param record torch.autograd.Record
 local function note(record, module, isBuiltIn)
@@ -97,27 +128,25 @@ local function note(record, module, isBuiltIn)
       return
    end
    local fields, versions, values = snapshot.fieldsOf(module), {}, {}
-   fields.output, fields.gradInput = nil, nil
-   for _, name in ipairs(module.bufferNames or NO_NAMES) do
+   fields.output, fields.gradInput, fields.looseGradients = nil, nil, nil
+   local tables = snapshot.take(fields, false, MOST_ITEMS)
+   tables[fields], tables[fields.modules or fields], tables[fields.moduleNames or fields] =
+      nil, nil, nil
+   for _, name in
+      ipairs(record.detail == 'modes' and module.bufferNames or stateNames(module, isBuiltIn))
+   do
       if kindOf(fields[name]) == 'tensor' then
          versions[name] = versionOf(fields[name])
          if record.detail ~= 'modes' then values[name] = lastingCopyOf(fields[name]) end
       end
    end
-   record.modules[module] = { fields = fields, versions = versions, values = values }
+   record.modules[module] =
+      { fields = fields, tables = tables, versions = versions, values = values }
 end
 
 -- The second run
 
----The fields that a second run takes as they are now: results, parameters and their gradients.
-local function presentFields(module)
-   local names = { output = true, gradInput = true, parameterNames = true }
-   for _, name in ipairs(module.parameterNames or NO_NAMES) do
-      names[name], names['grad' .. name:gsub('^.', string.upper)] = true, true
-   end
-   return names
-end
-
+---Gives a module the state that was noted, and returns what its tables have now.
 ---@param noted torch.autograd.Note
 local function takeBack(module, noted)
    local fields = snapshot.fieldsOf(noted.fields)
@@ -134,9 +163,15 @@ local function takeBack(module, noted)
       end
    end
    for name, values in next, noted.values do
-      fields[name] = values
+      if not fields[name]:requiresGrad() then fields[name] = values end
    end
    snapshot.assign(module, fields)
+   local tables = {}
+   for holder, items in next, noted.tables do
+      tables[holder] = items
+   end
+   snapshot.exchange(tables)
+   return tables
 end
 
 ---@param run torch.autograd.Run
@@ -148,16 +183,16 @@ local function isolateBuffer(run, module, name)
 end
 
 ---@param run torch.autograd.Run
-local function isolate(run, module)
+local function isolate(run, module, isBuiltIn)
    if run.isolated[module] then return end
    run.isolated[module], run.undo[#run.undo + 1] = {}, snapshot.take(module)
    local noted = run.record and run.record.modules[module]
    if noted and noted.fields then
-      takeBack(module, noted --[[@as torch.autograd.Note]])
+      table.insert(run.undo, takeBack(module, noted --[[@as torch.autograd.Note]]))
    elseif noted then
       module.train = noted.train
    end
-   for _, name in ipairs(module.bufferNames or NO_NAMES) do
+   for _, name in ipairs(stateNames(module, isBuiltIn)) do
       isolateBuffer(run, module, name)
    end
 end
@@ -170,7 +205,7 @@ end
 function rerun.visit(module, isBuiltIn)
    for _, run in ipairs(runs) do
       if run.undo then
-         isolate(run, module)
+         isolate(run, module, isBuiltIn)
       else
          note(run.record, module, isBuiltIn)
       end
@@ -184,7 +219,7 @@ function rerun.beforeWrite(module, name)
    for _, run in ipairs(runs) do
       local noted = not run.undo and run.record.modules[module]
       if run.undo then
-         isolate(run, module)
+         isolate(run, module, true)
          isolateBuffer(run, module, name)
       elseif noted and noted.fields and kindOf(noted.fields[name]) == 'tensor' then
          noted.values[name] = noted.values[name] or copyOf(noted.fields[name])

@@ -26,6 +26,17 @@ function ties.zerosLike(x)
    return viewLike(x, zeros(x, x:nElement()))
 end
 
+---Where modules hold the very same tensor but a gradient field each, makes those fields one.
+---@param earlier any the field that the tensor was first listed with
+---@param field any
+function ties.unite(earlier, field)
+   if not (torch.isTensor(earlier) and torch.isTensor(field)) or rawequal(earlier, field) then
+      return
+   end
+   if field:isSetTo(earlier) or not field:isSameSizeAs(earlier) then return end
+   field:set(earlier:add(field))
+end
+
 ---Those of a parameter's views that have a gradient. Of those that also share it, the first.
 ---@param views torch.Tensor[]
 ---@param gradientOf fun(view: torch.Tensor): torch.Tensor?

@@ -78,6 +78,10 @@ local function programLevel()
    return native.levelOutside(ownFolders) - 1
 end
 
+---The innermost function that is the program's, and the line that it is at.
+---@return debuginfo?
+function TH.programFrame() return (debug.getinfo(programLevel(), 'fl')) end
+
 ---Raises an error at the innermost line that is the program's, not the framework's. This ends any
 ---`TH.call` that it is raised in.
 ---@param message string a format, if there are values

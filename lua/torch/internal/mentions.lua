@@ -1,7 +1,8 @@
 ---The names that a function's code mentions, from its bytecode.
+local bytecode = require 'torch.internal.bytecode'
 local util = require 'jit.util'
 
-local band, rshift = bit.band, bit.rshift
+local opcodeIn, decode, nextUse = bytecode.opcodeIn, bytecode.decode, bytecode.nextUse
 
 ---@class torch.internal.Mentions
 ---@field strings table<string, true> its constants, such as the names of fields and methods
@@ -13,18 +14,11 @@ local band, rshift = bit.band, bit.rshift
 ---@field indexes boolean whether it uses a key that is no constant
 ---@field concatenates boolean
 
--- The numbers of the opcodes differ between versions of LuaJIT, so each is read off a sample.
-local function opcodeIn(code, position)
-   local sample = assert(loadstring('local u; return function(a, b) ' .. code .. ' end'))()
-   return band(util.funcbc(sample, position or 1) --[[@as integer]], 0xff)
-end
-
 local GET_GLOBAL, SET_GLOBAL = opcodeIn 'return g', opcodeIn 'g = a'
 local GET_UPVALUE, SET_UPVALUE = opcodeIn 'return u', opcodeIn 'u = a'
 local GET_FIELD, SET_FIELD, GET_BY_KEY =
    opcodeIn 'return a.f', opcodeIn 'a.f = b', opcodeIn 'return a[b]'
 local STRING, CONCATENATE = opcodeIn 'return "s"', opcodeIn('return a .. b', 3)
-local CLOSURE, RETURN_ONE = opcodeIn 'return function() end', opcodeIn 'return a'
 
 local SETTER = { [GET_GLOBAL] = SET_GLOBAL, [GET_UPVALUE] = SET_UPVALUE, [GET_FIELD] = SET_FIELD }
 local STEPS = {}
@@ -34,26 +28,6 @@ end
 local OR_NUMBER = 'return (a.f or 0) + 1'
 local TEST, NUMBER = opcodeIn(OR_NUMBER, 2), opcodeIn(OR_NUMBER, 4)
 
----How an instruction uses an operand.
-local DESTINATION, BASE, VARIABLE = 1, 2, 3
-
-local function decode(code, position)
-   local word, modes = util.funcbc(code, position)
-   if not word then return { op = -1 } end
-   ---@cast word integer
-   ---@cast modes integer
-   local hasB = band(rshift(modes, 3), 15) ~= 0
-   return {
-      op = band(word, 0xff),
-      a = band(rshift(word, 8), 0xff),
-      b = hasB and rshift(word, 24) or nil,
-      c = hasB and band(rshift(word, 16), 0xff) or rshift(word, 16),
-      useOfA = band(modes, 7),
-      useOfB = band(rshift(modes, 3), 15),
-      useOfC = band(rshift(modes, 7), 15),
-   }
-end
-
 ---The name of what an instruction gets or sets.
 local function nameIn(code, instruction)
    if instruction.op == GET_UPVALUE then return util.funcuvname(code, instruction.c) end
@@ -61,32 +35,11 @@ local function nameIn(code, instruction)
    return util.funck(code, -1 - instruction.c)
 end
 
----The position of the first instruction from `position` on that may read a register before it is
----set, if there is one.
-local function nextUse(code, position, register)
-   for at = position, math.huge do
-      local it = decode(code, at)
-      local readsA = it.useOfA == VARIABLE or it.useOfA == BASE or it.op == RETURN_ONE
-      if
-         it.op == CLOSURE and it.a > register
-         or readsA and it.a == register
-         or it.useOfB == VARIABLE and it.b == register
-         or it.useOfC == VARIABLE and it.c == register
-      then
-         return at
-      end
-      -- A call or a concatenation reads the registers above its first, and frees them.
-      local endsIt = it.useOfA == DESTINATION and it.a == register
-         or (it.useOfA == BASE or it.op == CONCATENATE) and it.a < register
-      if it.op == -1 or endsIt then return nil end
-   end
-end
-
 ---What tells the value in a register at a position from others: how it was loaded.
 local function originOf(code, position, register)
    for at = position - 1, 1, -1 do
       local it = decode(code, at)
-      if (it.useOfA == DESTINATION or it.useOfA == BASE) and it.a == register then
+      if it.setsA and it.a == register then
          if not SETTER[it.op] then return register .. '@' .. at end
          return (it.op == GET_FIELD and originOf(code, at, it.b) or it.op)
             .. '.'

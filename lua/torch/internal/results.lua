@@ -20,11 +20,17 @@ function results.count(gives)
 end
 
 ---Inside a `TH.call`: a tensor of one element as a number, or as a scalar tensor if it is tracked.
+---In a capture an integer becomes a double, as a number is.
 ---@param value any a THTensor *
+---@param name? string the function that gives it, if no subscript does
 ---@return number|torch.Tensor|nil
-function results.number(value)
+function results.number(value, name)
    if value == nil then return nil end
    if not C.TH_isTracked(scope, value) then return C.TH_item(value) end
+   if TH.isCapturing() then
+      require('torch.internal.comparisons').check(name)
+      if value.dtype < C.TH_FLOAT then value = C.TH_cast(scope, value, C.TH_DOUBLE) end
+   end
    return adopt(C.TH_reshape(scope, value, results.SCALAR))
 end
 
@@ -61,7 +67,6 @@ local function hand(word, result, value)
 end
 
 local SPECIAL = {
-   number = function(body, _, _, _, ...) return results.number(body(...)) end,
    values = function(body, _, _, _, ...) return body(...) end,
    own = function(body, result, _, _, ...) return body(result, ...) end,
 }
@@ -71,6 +76,9 @@ local SPECIAL = {
 ---@param name string
 ---@return function
 function results.deliverer(gives, name)
+   if gives == 'number' then
+      return function(body, _, _, _, ...) return results.number((body(...)), name) end
+   end
    if SPECIAL[gives] then return SPECIAL[gives] end
    local first, second, third = gives:match('(%a+) ?(%a*) ?(%a*)')
    second, third = second ~= '' and second, third ~= '' and third

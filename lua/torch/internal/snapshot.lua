@@ -31,16 +31,26 @@ function snapshot.assign(holder, fields)
    end
 end
 
+local function hasMore(holder, most)
+   for _ in next, holder do
+      most = most - 1
+      if most < 0 then return true end
+   end
+   return false
+end
+
 ---The fields of `root`, and of the tables in it, to any depth.
 ---@param root table
 ---@param withObjects? boolean whether tables that have a metatable count too
+---@param most? integer a table with more fields is left out, and so is any after so many tables
 ---@return torch.internal.Snapshot
-function snapshot.take(root, withObjects)
-   local taken, waiting = { [root] = fieldsOf(root) }, { root }
+function snapshot.take(root, withObjects, most)
+   local taken, waiting, room = { [root] = fieldsOf(root) }, { root }, most or math.huge
    while waiting[1] do
       for _, value in next, table.remove(waiting) do
          local counts = type(value) == 'table' and (withObjects or not getmetatable(value))
-         if counts and not taken[value] then
+         if counts and not taken[value] and room > 0 and not (most and hasMore(value, most)) then
+            room = room - 1
             taken[value], waiting[#waiting + 1] = fieldsOf(value), value
          end
       end

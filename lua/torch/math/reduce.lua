@@ -9,10 +9,11 @@ local handles = require 'torch.internal.handles'
 local C, scope, header = TH.C, TH.scope, handles.header
 local ALL = C.TH_ALL_DIMS
 
----Whether a reduction of all of x becomes a Lua number, and so is not rounded to x's type.
+---Whether a reduction of all of x is not rounded to x's type: it becomes a Lua number, or in a
+---capture is one of integers, which stands for such a number.
 ---@param x torch.Tensor
 ---@return boolean
-local function wide(x) return not C.TH_isTracked(scope, x) end
+local function wide(x) return not C.TH_isTracked(scope, x) or header(x).dtype < C.TH_FLOAT end
 
 ---@param x torch.Tensor
 ---@param name string

@@ -2,6 +2,7 @@
 ---batch of either, or else along the dimension that its option `dim` names.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local markers = require 'nn.protocol.markers'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 
@@ -11,11 +12,12 @@ local FEATURE_DIM = { 0, 1, 0, 1 }
 ---@param options? { dim?: integer }
 local function initialise(module, options)
    nn.Module.__init(module)
-   if type(options) == 'number' then
-      -- Torch7 dropped it, and some of its programs pass the number of classes.
-      module[options < 0 and 'alongDim' or 'givenNumber'] = options
-   elseif type(options) ~= 'boolean' then
+   if type(options) == 'table' then
       module.alongDim = arguments.options(options, { dim = true }, module.__typename).dim
+   elseif type(options) == 'number' and markers.isBuiltInClass(getmetatable(module)) then
+      -- Torch7 dropped a number, and its programs pass 1 or the number of classes.
+      module.alongDim, module.givenNumber =
+         options < 0 and options or nil, options > 1 and options or nil
    end
    if module.alongDim then arguments.dim(module.alongDim, module.__typename) end
 end

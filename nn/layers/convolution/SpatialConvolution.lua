@@ -39,7 +39,7 @@ function SpatialConvolution:__init(
 )
    parent.__init(self)
    common.setSpatial(self, nInputPlane, nOutputPlane, kW, kH, dW, dH, padW, padH)
-   if groups and groups ~= 1 then common.setGroups(self, groups) end
+   if type(groups) == 'number' and groups ~= 1 then common.setGroups(self, groups) end
    self:addParameter('weight', torch.Tensor(nOutputPlane, nInputPlane / (self.groups or 1), kH, kW))
    if bias ~= false then self:addParameter('bias', torch.Tensor(nOutputPlane)) end
    self:reset()

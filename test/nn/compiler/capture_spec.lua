@@ -42,6 +42,17 @@ describe('a graph', function()
       assert.are.same({ 4, 4 }, { calls, graph:stats().captures })
    end)
 
+   it('computes with counts and integers as eager code does with numbers', function()
+      local function f(x, ids)
+         local count = ids:gt(0):sum()
+         return count / 7, ids[2] / 4, x / count, ids - ids:max(), ids:lt(count / 6), x:add(count)
+      end
+      local x, ids = torch.ones(2):float(), torch.range(1, 300):long()
+      local actual = { nn.Graph(f)(x:clone(), ids) }
+      actual[1], actual[2] = actual[1]:item(), actual[2]:item()
+      assert.close({ f(x, ids) }, actual)
+   end)
+
    it('gives results that later runs leave alone', function()
       local graph = nn.Graph(function(x) return torch.exp(x):t(), x end)
       local x = torch.zeros(2, 3)
@@ -275,6 +286,21 @@ describe('reading a value during capture', function()
       end)
    end
 
+   it('is an error in a test for equality, or as a key', function()
+      local names = { 'one' }
+      for _, f in ipairs {
+         function(x) return x:sum() == 0 and x or -x end,
+         function(x)
+            local count = torch.max(x)
+            x = x / count
+            return count ~= 1 and x or -x
+         end,
+         function(x) return names[x[1]] end,
+      } do
+         assert.raises(function() nn.Graph(f)(torch.ones(3)) end, 'cannot compare')
+      end
+   end)
+
    it('is an error in a comparison', function()
       assert.has_error(function()
          nn.Graph(function(x) return x:sum() > 0 end)(torch.ones(3))
@@ -289,9 +315,8 @@ describe('reading a value during capture', function()
    end)
 
    it('stays an error for a tensor that has escaped', function()
-      local escaped
-      local smuggle = coroutine.wrap(function(x) escaped = x end) -- which no capture can see into
-      nn.Graph(function(x) smuggle(x * 2) end)(torch.ones(3))
+      nn.Graph(function(x) debug.getregistry().escaped = x * 2 end)(torch.ones(3))
+      local escaped = debug.getregistry().escaped
       assert.raises(function() return escaped + 1 end, 'has none itself')
       assert.raises(function()
          nn.Graph(function() return escaped + 1 end)()

@@ -1,4 +1,5 @@
 require 'nngraph'
+require 'optim'
 
 local F, V, own = nn.functional, torch.DoubleTensor, {}
 
@@ -85,6 +86,10 @@ describe('a graph follows a change of', function()
       ['the module of a node'] = function()
          local node = nn.Tanh()()
          return nn.gModule({ node }, { node }), function() node.data.module = nn.Exp() end
+      end,
+      ["a scheduler's rate"] = function()
+         local scheduler = optim.lrScheduler.StepLR(optim.SGD(torch.ones(1), { lr = 1 }), 1)
+         return function(x) return x * scheduler:getLastLr()[1] end, function() scheduler:step() end
       end,
       ['a counter that it reads'] = function()
          local state = { n = 0 }
@@ -182,6 +187,18 @@ describe("what a graph's function sets", function()
       assert.equal(1, graph:stats().captures)
    end)
 
+   it('is set also if it had that value at the capture', function()
+      local log, phase = { size = 1 }, 'train'
+      local graph = nn.Graph(function(x)
+         log.size, phase = x:size(1), 'train'
+      end)
+      for _, size in ipairs { 1, 2, 1, 1 } do
+         graph(torch.ones(size))
+         assert.same({ size, 'train' }, { log.size, phase })
+         phase = 'test'
+      end
+   end)
+
    it('cannot be a running sum of its tensors', function()
       local total = 0
       local graph = nn.Graph(function(x) total = total + x end)
@@ -207,7 +224,7 @@ describe("what a graph's function sets", function()
       local net, x = nn.gModule({ node }, { node }), V { { 1 }, { 3 } }
       local cache, count = { k = torch.ones(2, 1) }, 0
       net:forward(x)
-      local pointer = cache.k:data()
+      local pointer, schedule = cache.k:data(), coroutine.wrap(function() return 1 end)
       local before, kept = torch.serialize(net), cache.k
       math.randomseed(4)
       local draw = math.random()
@@ -215,6 +232,7 @@ describe("what a graph's function sets", function()
       for words, ending in pairs {
          ["replace the tensor 'k'"] = function(y) cache.k = cache.k + y end,
          ['through a pointer'] = function(y) return y * pointer[0] end,
+         ['only one value from'] = function(y) return y * schedule() end,
          ['draw a Lua number'] = function() return math.random() end,
          ['or draw a Lua'] = function() return torch.uniform(torch.Generator()) end,
          ["new module or object in 'fc'"] = function() cache.fc = nn.Linear(1, 1) end,

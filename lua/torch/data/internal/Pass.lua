@@ -85,6 +85,7 @@ end
 ---@return any ...
 function Pass:next()
    local loader = self.loader
+   if TH.isCapturing() then TH.raise('nn.Graph: pass it a batch; it would take only one itself') end
    if self.ending == 'finished' then return nil end
    if self.ending then TH.raise('DataLoader: the epoch of this iterator has been ended') end
    while loader.position < self.count do
