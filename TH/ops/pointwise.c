@@ -171,8 +171,8 @@ static const Row rows[TH_ROW_COUNT] = {
 };
 TH_REGISTER_EACH(rows, OPERANDS);
 
-/* In a capture, a scalar of doubles stands for what eager code has as a number, such as a count, and
- * so goes with any type. A comparison is exact, so there the other side is converted. */
+/* In a capture, a scalar of doubles stands for what eager code has as a number, such as a count,
+ * and so goes with any type. A comparison is exact, so there the other side is converted. */
 static inline void convertNumbers(THScope *s, const Row *row, THTensor **in) {
   if (!s->recorder || TH_captureStart == 0) return;
   int values = row->signature.tensors - row->signature.masked, other = -1;

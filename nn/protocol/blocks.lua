@@ -26,8 +26,11 @@ local blocks = {}
 local lastCall = setmetatable({}, { __mode = 'k' })
 
 ---A class may define `forward` in place of `compute`, as in PyTorch.
+---@return function
 local function methodOf(block)
-   return block.compute or markers.isForeign(block.forward) and block.forward
+   return block.compute
+      or markers.isForeign(block.forward) and block.forward
+      or TH.raise('%s has no method compute', torch.type(block)) --[[@as function]]
 end
 
 ---Lua would drop an argument that `compute` has no parameter for.
@@ -42,7 +45,6 @@ local function checkCount(block, ...)
 end
 
 local function check(block, ...)
-   if not methodOf(block) then TH.raise('%s has no method compute', torch.type(block)) end
    parts.checkNames(block)
    passes.checkInput(block, (...))
    if select('#', ...) > 1 then checkCount(block, ...) end

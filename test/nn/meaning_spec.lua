@@ -281,7 +281,6 @@ end
 local function takeStep(story, runs)
    local x, target = draw.tensor { BATCH, models.WIDTH }, draw.tensor { BATCH, models.WIDTH }
    x, target = x:type(story.type), target:type(story.type)
-   local drawn = torch.getRNGState()
    seed(story)
    local output, gradInput, norm = stepFormulas(story, x, target)
    for _, run in ipairs(runs) do
@@ -303,7 +302,6 @@ local function takeStep(story, runs)
       end
       checkKeeping(story, run, x)
    end
-   torch.setRNGState(drawn)
 end
 
 local function begin(story, way)
@@ -322,7 +320,7 @@ end
 describe('a random model, whatever its user does,', function()
    for case = 1, CASES do
       it('means the same in every way of running it: story ' .. case, function()
-         torch.manualSeed(case)
+         draw.seed(case)
          local story = { description = models.describe(), training = true, weight = 1, deeds = '' }
          story.type, story.tolerance = 'torch.DoubleTensor', 1e-8
          local runs = {}

@@ -200,7 +200,7 @@ end
 
 local function tie(description, node)
    for _, other in ipairs(description.nodes) do
-      if other ~= node and other.kind == 'linear' and torch.uniform() < 0.3 then
+      if other ~= node and other.kind == 'linear' and draw.number(0, 1) < 0.3 then
          node.weight, node.tiedTo = other.weight, other
          node.tiedFields = draw.oneOf { { 'weight' }, { 'weight', 'gradWeight' } }
          return table.insert(other.weight.users, node)
@@ -209,7 +209,7 @@ local function tie(description, node)
 end
 
 local function describe(description, depth)
-   local chance = torch.uniform()
+   local chance = draw.number(0, 1)
    if chance < 0.15 and description.nodes[1] then return draw.oneOf(description.nodes) end
    if chance > 0.98 then
       description.isNoisy = true
@@ -231,7 +231,7 @@ end
 function models.describe()
    local description = { nodes = {} }
    local parts =
-      { describe(description, torch.random(2, 3)), models.newNode(description, 'linear') }
+      { describe(description, draw.integer(2, 3)), models.newNode(description, 'linear') }
    description.root = models.newNode(description, draw.oneOf { 'sequence', 'pair' }, parts)
    return description
 end
