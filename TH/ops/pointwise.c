@@ -173,8 +173,9 @@ TH_REGISTER_EACH(rows, OPERANDS);
 
 /* In a capture, a scalar of doubles stands for what eager code has as a number, such as a count,
  * and so goes with any type. A comparison is exact, so there the other side is converted. */
-static inline void convertNumbers(THScope *s, const Row *row, THTensor **in) {
-  if (!s->recorder || TH_captureStart == 0) return;
+__attribute__((cold, noinline)) static void convertNumbers(THScope *s, const Row *row,
+                                                           THTensor **in) {
+  if (TH_captureStart == 0) return;
   int values = row->signature.tensors - row->signature.masked, other = -1;
   for (int i = 0; i < values; i++) {
     if (!in[i]) return;
@@ -193,7 +194,7 @@ static inline void convertNumbers(THScope *s, const Row *row, THTensor **in) {
 static THTensor *apply(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor *z, double a,
                        double b) {
   THTensor *in[OPERANDS] = {x, y, z};
-  convertNumbers(s, &rows[row], in);
+  if (s->recorder) convertNumbers(s, &rows[row], in);
   return TH_apply(s, &rows[row].op, (&(Pointwise){a, b, false}), in[0], in[1], in[2]);
 }
 
@@ -239,7 +240,7 @@ static const THTensor *pair(THScope *s, const Row *row, THTensor **in) {
 THTensor *TH_paired(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor *z, double a,
                     double b) {
   THTensor *in[OPERANDS] = {x, y, z};
-  convertNumbers(s, &rows[row], in);
+  if (s->recorder) convertNumbers(s, &rows[row], in);
   if (!pair(s, &rows[row], in)) return NULL;
   return TH_apply(s, &rows[row].op, (&(Pointwise){a, b, true}), in[0], in[1], in[2]);
 }
@@ -304,7 +305,7 @@ bool TH_pairedInto(THScope *s, THTensor *result, THRow number, THTensor *x, THTe
                    THTensor *z, double a, double b) {
   const Row *row = &rows[number];
   THTensor *in[OPERANDS] = {x, y, z};
-  convertNumbers(s, row, in);
+  if (s->recorder) convertNumbers(s, row, in);
   const THTensor *largest = pair(s, row, in);
   if (!largest) return false;
   if (!isDirect(s, row, result, in, largest))
