@@ -66,6 +66,8 @@ local function passRows()
       versus('peak memory, against eager', 'step', 'eagerStep', 16, 1),
       versus('step, against eager', 'step', 'eagerStep', 16, 0),
       versus('U-Net, against eager', 'unet', 'eagerUnet', 1, 0),
+      versus('small step, against eager', 'smallStep', 'eagerSmallStep', 8, 1),
+      versus('plan check, against step', 'check', 'step', 1, 50),
    }
    rows[2].memory = true
    for pass in ('simplify cse group fuse nhwc pack chain plan'):gmatch('%w+') do

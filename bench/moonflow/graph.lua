@@ -5,6 +5,7 @@ require 'vision'
 local C = require('torch.internal.TH').C
 local capture = require 'nn.graph.capture'
 local packing = require 'nn.graph.packing'
+local plans = require 'nn.graph.plans'
 local place = require('bench.moonflow.device').place
 
 local F = nn.functional
@@ -32,6 +33,37 @@ function cases.compile()
    return function()
       local plan = capture.plan(loss, packing.flatten(images, labels))
       assert(C.TH_compileGraph(plan.handle, C.TH_GRAPH_STEP, nil))
+   end
+end
+
+---What each call of a training step does to see that its plan still serves.
+function cases.check(batch)
+   local model, loss, images, labels = classifier(batch)
+   local step = nn.Graph(loss, { optimizer = optim.SGD(model:requireGrad()) })
+   step(images, labels)
+   return function() plans.choose(step, packing.flatten(images, labels)) end
+end
+
+local function perceptron(batch)
+   local model = nn.Sequential(nn.Linear(16, 32), nn.ReLU(), nn.Linear(32, 32), nn.Tanh())
+   model:add(nn.Linear(32, 4)):requireGrad()
+   local function loss(x, y) return F.crossEntropy(model:forward(x), y) end
+   local optimizer = optim.SGD(model, { momentum = 0.9 })
+   return loss, optimizer, torch.randn(batch, 16), torch.LongTensor(batch):random(4)
+end
+
+function cases.smallStep(batch)
+   local loss, optimizer, x, labels = perceptron(batch)
+   local step = nn.Graph(loss, { optimizer = optimizer })
+   return function() step(x, labels) end
+end
+
+function cases.eagerSmallStep(batch)
+   local loss, optimizer, x, labels = perceptron(batch)
+   return function()
+      optimizer:zeroGrad()
+      loss(x, labels):backward()
+      optimizer:step()
    end
 end
 
