@@ -1,5 +1,6 @@
 ---The settings of LuaJIT and of OpenMP, whose defaults suit other programs than a network.
 local ffi = require 'ffi'
+local miscompiled = require 'torch.internal.miscompiled'
 
 ffi.cdef [[
 int moonflow_setenv(const char *, const char *, int) asm("setenv");
@@ -20,3 +21,4 @@ if not chosen then ffi.C.moonflow_unsetenv('GOMP_SPINCOUNT') end
 -- Past its limits the compiler throws all its traces away, and it counts each tail call on an op's
 -- path as a loop to unroll.
 jit.opt.start('maxtrace=8000', 'maxmcode=16384', 'sizemcode=512', 'loopunroll=50')
+miscompiled.watch()

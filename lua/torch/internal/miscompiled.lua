@@ -1,0 +1,75 @@
+---Discards traces that would crash. Before April 2022, and so in Debian 12, LuaJIT on x64 may swap
+---the two results of a table's `next` with a 32-bit `xchg`, which cuts a pointer in half
+---(https://github.com/LuaJIT/LuaJIT/issues/829). The choice of registers decides that, so it can
+---happen to any `pairs` loop, the program's too, and in one run out of many.
+local ffi = require 'ffi'
+local util = require 'jit.util'
+
+local miscompiled = {}
+
+local XCHG_EAX_EDX = 0x92
+
+---The instructions that spill a result, `mov [rsp + offset], rax` or `edx`, by the offset's width.
+local SPILLS = {
+   '^\x48?\x89[\x04\x14]\x24()',
+   '^\x48?\x89[\x44\x54]\x24.()',
+   '^\x48?\x89[\x84\x94]\x24....()',
+}
+
+---@param code string
+---@param position integer
+---@return integer
+local function afterSpills(code, position)
+   for _, spill in ipairs(SPILLS) do
+      local after = code:match(spill, position)
+      if after then return afterSpills(code, after) end
+   end
+   return position
+end
+
+---Whether an address is that of a function that LuaJIT provides for its traces.
+---@param address number
+---@return boolean
+local function isHelper(address)
+   local i = 0
+   while util.ircalladdr(i) and util.ircalladdr(i) ~= address do
+      i = i + 1
+   end
+   return util.ircalladdr(i) ~= nil
+end
+
+---Whether machine code calls such a function, and then swaps the low halves of its results.
+---@param code string
+---@param address number where it lies
+---@return boolean
+function miscompiled.hasFault(code, address)
+   for operand in code:gmatch('\xe8()') do
+      if code:byte(afterSpills(code, operand + 4)) == XCHG_EAX_EDX then
+         local distance = ffi.cast('const int32_t *', ffi.cast('const char *', code) + operand - 1)
+         if isHelper(address + operand + 3 + distance[0]) then return true end
+      end
+   end
+   return false
+end
+
+local origin
+
+---A new trace has not run yet. The function where a bad one began is left to the interpreter.
+---@param event string
+---@param trace integer
+---@param f function
+local function onTrace(event, trace, f)
+   if event == 'stop' and miscompiled.hasFault(util.tracemc(trace)) then
+      jit.off(origin)
+      jit.flush()
+   end
+   origin = event == 'start' and f or nil
+end
+
+---Checks each trace from now on, if this LuaJIT may have the fault.
+function miscompiled.watch()
+   ---@diagnostic disable-next-line: undefined-field
+   if jit.arch == 'x64' and jit.version:find('beta') then jit.attach(onTrace, 'trace') end
+end
+
+return miscompiled

@@ -1,0 +1,26 @@
+local ffi = require 'ffi'
+local miscompiled = require 'torch.internal.miscompiled'
+local util = require 'jit.util'
+
+describe('the check of machine code', function()
+   local address = util.ircalladdr(0) + 5000
+
+   -- `xor esi, esi`, a call of `target`, and then `rest`.
+   local function hasFault(target, rest)
+      local distance = ffi.string(ffi.new('int32_t[1]', target - (address + 7)), 4)
+      return miscompiled.hasFault('\x31\xf6\xe8' .. distance .. rest, address)
+   end
+
+   it('finds a 32-bit swap of the results of a helper, also after they are spilled', function()
+      local near, far = '\x48\x89\x44\x24\x10', '\x89\x94\x24\0\1\0\0'
+      for _, spills in ipairs { '', near, near .. far, '\x48\x89\x04\x24' } do
+         assert.is_true(hasFault(util.ircalladdr(0), spills .. '\x92'))
+      end
+   end)
+
+   it('passes a 64-bit swap, and bytes that only look like a call', function()
+      assert.is_false(hasFault(util.ircalladdr(0), '\x48\x92'))
+      assert.is_false(hasFault(util.ircalladdr(0), ''))
+      assert.is_false(hasFault(util.ircalladdr(0) + 1, '\x92'))
+   end)
+end)
