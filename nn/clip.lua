@@ -71,6 +71,9 @@ local function gradientsOf(parameters, name)
    return found, gradientOf
 end
 
+-- Compiled code would hold on to the closure, and so to the gradients.
+jit.off(gradientsOf, false)
+
 ---@class nn.ClipOptions
 ---@field normType? number the order of the norm (2); any that `torch.linalg.vectorNorm` takes
 ---@field errorIfNonfinite? boolean whether a total of NaN or infinity is an error, which leaves the

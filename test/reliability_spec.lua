@@ -38,6 +38,11 @@ describe('a program', function()
    end)
 
    it(
+      'gets back the memory of a model that it has let go of',
+      function() assert.are.equal('8 of 8 freed', th('', 'test/starve/release.lua')) end
+   )
+
+   it(
       'leaves whole files if it is killed while it saves',
       function() assert.matches('^3 kills, [1-3] of them', th('', 'test/long/kill.lua', '3')) end
    )

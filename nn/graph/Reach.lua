@@ -408,6 +408,9 @@ function Reach.new()
    return self
 end
 
+-- Compiled code would hold on to the closures, and so to all that was reached.
+jit.off(Reach.new, false)
+
 ---Puts the real `pairs` and `next` back.
 function Reach:finish()
    self.isListening = false

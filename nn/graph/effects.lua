@@ -58,6 +58,9 @@ function effects.changes(reach)
    return list
 end
 
+-- Compiled code would hold on to the closure, and so to all that was reached.
+jit.off(effects.changes, false)
+
 ---@param change nn.graph.Change
 ---@return nn.graph.Effect
 local function effectOf(change, value)

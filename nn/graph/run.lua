@@ -203,6 +203,9 @@ local function suspend(run, waiting, outputs, tracked)
    end
 end
 
+-- Compiled code would hold on to the closures, and so to the run.
+jit.off(suspend, false)
+
 ---Runs a plan and returns its results. In a training step, the gradients that TH cannot put in
 ---place go through autograd: a parameter's at once, for the sake of its hooks, the rest together.
 ---@param plan nn.graph.Plan

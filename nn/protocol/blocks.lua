@@ -134,6 +134,9 @@ local function differentiate(borrowed, block, input, gradOutput, toInput, parame
    return replay.eagerly(second, block, input, gradOutput, toInput, parameters)
 end
 
+-- Compiled code would hold on to the closures, and so to the block.
+jit.off(differentiate, false)
+
 ---Sets `gradInput` if `toInput`, and adds `scale` times each parameter's gradient to its target.
 ---@param block nn.Block
 ---@param input any the first argument of the forward pass, whose others count as constants

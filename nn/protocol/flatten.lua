@@ -44,6 +44,10 @@ local function stretchesOf(group)
    return stretches
 end
 
+local function moveInto(flat, x, offset)
+   x:set(x.new(flat:storage(), offset, x:size(), x:stride()):copy(x))
+end
+
 ---@param tensors? torch.Tensor[]
 ---@return torch.Tensor flat a vector over all their elements, which they view from now on
 return function(tensors)
@@ -58,11 +62,8 @@ return function(tensors)
       end
    end
    local flat = tensors[1].new(size):zero()
-   torch.noGrad(function()
-      for _, move in ipairs(moves) do
-         local x, offset = move[1], move[2]
-         x:set(x.new(flat:storage(), offset, x:size(), x:stride()):copy(x))
-      end
-   end)
+   for _, move in ipairs(moves) do
+      torch.noGrad(moveInto, flat, move[1], move[2])
+   end
    return flat
 end

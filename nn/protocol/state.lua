@@ -101,6 +101,10 @@ function collect(entries, module, prefix, inside)
    return entries
 end
 
+-- Compiled code would hold on to the closures, and so to the entries.
+jit.off(addUnnamed, false)
+jit.off(collect, false)
+
 ---A tensor that is used in several places has an entry for each.
 ---@param module nn.Module
 ---@return nn.protocol.Entry[]

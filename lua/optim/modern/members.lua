@@ -236,6 +236,9 @@ function members.gradientSource(optimizer)
    end
 end
 
+-- Compiled code would hold on to the closure, and so to the gradients.
+jit.off(members.gradientSource, false)
+
 ---For each optimizer, how many backward passes of each kind there had been by its last step.
 local autogradPasses, torch7Passes =
    setmetatable({}, { __mode = 'k' }), setmetatable({}, { __mode = 'k' })

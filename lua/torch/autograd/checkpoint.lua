@@ -106,7 +106,7 @@ local function packed(first, ...) return first, table.pack(...) end
 ---@param f function|table anything that can be called
 ---@param ... any
 ---@return any ...
-return function(f, ...)
+local function checkpoint(f, ...)
    if type(f) ~= 'function' and not (type(f) == 'table' and (getmetatable(f) or {}).__call) then
       TH.raise('checkpoint: expected a function or a module, got %s', arguments.describe(f))
    end
@@ -138,3 +138,8 @@ return function(f, ...)
    local tracked = calls.record('checkpoint', sources, outputs, derive)
    return unpack(calls.place(values, places, tracked), 1, values.n)
 end
+
+-- Compiled code would hold on to the closures, and so to what f can see.
+jit.off(checkpoint, false)
+
+return checkpoint
