@@ -56,10 +56,10 @@ local origin
 
 ---A new trace has not run yet. The function where a bad one began is left to the interpreter.
 ---@param event string
----@param trace integer
+---@param trace Trace
 ---@param f function
 local function onTrace(event, trace, f)
-   if event == 'stop' and miscompiled.hasFault(util.tracemc(trace)) then
+   if event == 'stop' and miscompiled.hasFault(assert(util.tracemc(trace))) then
       jit.off(origin)
       jit.flush()
    end
