@@ -30,6 +30,15 @@ end
 local luaState = findLuaState()
 local LUA_BYTES = native.bytesIn(luaState)
 
+---@return string bytes those behind `math.random`
+function generators.stateOfLua() return ffi.string(luaState, LUA_BYTES) end
+
+---@param bytes string from `generators.stateOfLua`
+function generators.restoreLua(bytes) ffi.copy(luaState, bytes, LUA_BYTES) end
+
+-- LuaJIT's older versions leave them 0 until the first draw.
+if generators.stateOfLua():sub(1, 8) == ('\0'):rep(8) then math.randomseed(0) end
+
 local function bytesOf(generator) return ffi.string(C.TH_readyGenerator(generator), BYTES) end
 
 local function setBytes(generator, text) ffi.copy(C.TH_readyGenerator(generator), text, BYTES) end
@@ -38,7 +47,7 @@ local function setBytes(generator, text) ffi.copy(C.TH_readyGenerator(generator)
 function generators.state()
    return {
       own = bytesOf(nil),
-      lua = ffi.string(luaState, LUA_BYTES),
+      lua = generators.stateOfLua(),
       devices = generators.ofDevices and generators.ofDevices.state(),
       others = {},
    }
@@ -72,7 +81,7 @@ function generators.stopWatching() watching[#watching] = nil end
 ---@param state torch.internal.RandomState
 function generators.restore(state)
    setBytes(nil, state.own)
-   ffi.copy(luaState, state.lua, LUA_BYTES)
+   generators.restoreLua(state.lua)
    if state.devices then generators.ofDevices.restore(state.devices) end
    for generator, bytes in next, state.others do
       setBytes(generators.use(generator), bytes)
@@ -86,7 +95,7 @@ function generators.haveMoved(state)
    for generator, bytes in next, state.others do
       if bytesOf(generator) ~= bytes then return true end
    end
-   return bytesOf(nil) ~= state.own or ffi.string(luaState, LUA_BYTES) ~= state.lua
+   return bytesOf(nil) ~= state.own or generators.stateOfLua() ~= state.lua
 end
 
 return generators

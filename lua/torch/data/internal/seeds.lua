@@ -1,6 +1,7 @@
 ---Random streams that depend on a place in the data, and not on the thread that gets there.
 local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
+local generators = require 'torch.internal.generators'
 local torch = require 'torch.internal.package'
 
 local seeds = {}
@@ -32,16 +33,9 @@ function seeds.plant(seed, epoch, position, index)
    math.randomseed(tonumber(bit.rshift(word, 11)) --[[@as integer]])
 end
 
--- LuaJIT keeps the four words of `math.random` in that function's one upvalue.
-local luaState = ffi.cast('uint64_t *', (select(2, debug.getupvalue(math.random, 1))))
-local LuaState, LUA_STATE_BYTES = ffi.typeof('uint64_t[4]'), 32
-
--- Its older versions leave them 0 until the first draw.
-if luaState[0] == 0 then math.randomseed(0) end
-
 local function restore(ours, luas, ok, ...)
    torch.setRNGState(ours)
-   ffi.copy(luaState, luas, LUA_STATE_BYTES)
+   generators.restoreLua(luas)
    if not ok then error((...), 0) end
    return ...
 end
@@ -51,9 +45,7 @@ end
 ---@param ... any
 ---@return any ...
 function seeds.aside(work, ...)
-   local luas = LuaState()
-   ffi.copy(luas, luaState, LUA_STATE_BYTES)
-   return restore(torch.getRNGState(), luas, pcall(work, ...))
+   return restore(torch.getRNGState(), generators.stateOfLua(), pcall(work, ...))
 end
 
 return seeds
