@@ -43,10 +43,13 @@ end)
 
 -- One module, in the present mode
 
+---Whether a module's forward or backward pass is written by hand, in Torch7's way.
+local function isHandwritten(module)
+   return isForeign(module.updateOutput) or markers.isOpaque(module, nn.Module)
+end
+
 local function invoke(module, ...)
-   if isForeign(module.updateOutput) or markers.isOpaque(module, nn.Module) then
-      return opaque.forward(module, (...))
-   end
+   if isHandwritten(module) then return opaque.forward(module, (...)) end
    return module:updateOutput(...)
 end
 
@@ -92,7 +95,7 @@ local function isDirect(module)
          or context.capture
          or rerun.isActive()
       )
-      and not (isForeign(module.updateOutput) or markers.isOpaque(module, nn.Module))
+      and not isHandwritten(module)
       and not (gradients.inUse and context.caller and tracking.mayBeNew(module, context.caller))
       and not passes.isReplaced(module)
 end
@@ -126,10 +129,7 @@ local function hasSurplus(_, ...)
    return false
 end
 
-local function takesAll(module)
-   return module.takesAllArguments
-      and not (isForeign(module.updateOutput) or markers.isOpaque(module, nn.Module))
-end
+local function takesAll(module) return module.takesAllArguments and not isHandwritten(module) end
 
 local function refuseSurplus(module, _, ...)
    TH.raise(

@@ -2,13 +2,14 @@
 ---with either flag, is tracked unless it has been told too: a new head trains.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local calls = require 'torch.autograd.calls'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local markers = require 'nn.protocol.markers'
 local parts = require 'nn.protocol.parts'
 local ties = require 'torch.autograd.ties'
 
-local C, scope, kindOf = TH.C, TH.scope, handles.kindOf
+local C, isTracked, kindOf = TH.C, calls.isTracked, handles.kindOf
 
 local tracking = {}
 
@@ -144,8 +145,6 @@ function tracking.admitAll(caller, module)
       if told[part] == nil then soughtBy[part] = caller end
    end
 end
-
-local function isTracked(x) return kindOf(x) == 'tensor' and C.TH_isTracked(scope, x) end
 
 ---Whether any of the parameters in a module's own fields is tracked.
 ---@param module nn.Module
