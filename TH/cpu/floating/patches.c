@@ -2,12 +2,6 @@
 
 #include "cpu/typed/rows.h"
 
-/* The strips of a block that lie in one image. */
-typedef struct Part {
-  int64_t image, first, count; /* `first` within the image */
-  int64_t patch;               /* the number within the block of its first patch */
-} Part;
-
 static Part partAt(const Job *job, Range block, int64_t strip) {
   int64_t first = strip % job->down;
   return (Part){strip / job->down, first,
@@ -43,8 +37,7 @@ SPECIALISED void transformPatches(Transform *transform, int side, const Job *job
                                   int64_t plane, Part part, real *points, int64_t patchStep,
                                   int64_t pointStep) {
   int64_t top = part.first * PATCH - padding[0], width = x->size[3];
-  Range rows = {TH_max(top, 0)};
-  rows.count = TH_min(top + (part.count - 1) * PATCH + side, x->size[2]) - rows.first;
+  Range rows = rowsOf(x, padding, part, side);
   if (rows.count > 0) moveRows(w, x, part.image, plane, rows, false);
   points += part.patch * patchStep;
   for (int64_t strip = 0; strip < part.count; strip++, top += PATCH) {
@@ -62,39 +55,73 @@ SPECIALISED void transformPatches(Transform *transform, int side, const Job *job
   }
 }
 
-void TYPED(transformInput)(const Job *job, const Workspace *w, Range block) {
+/* Takes an uneven patch out of the products: its points become zero, and its square of `side` is
+ * copied from the rows of x that are packed. */
+static void setAside(const Workspace *w, const THTensor *x, const int64_t *padding, Range rows,
+                     const Patch *patch, int side, real *square, real *points, int64_t pointStep) {
+  for (int p = 0; p < POINTS; p++) memset(points + p * pointStep, 0, PANEL * sizeof(real));
+  for (int64_t i = 0, row = patch->top - padding[0] - rows.first; i < side; i++, row++)
+    for (int64_t j = 0, column = patch->left - padding[1]; j < side; j++, column++) {
+      bool inside = row >= 0 && row < rows.count && column >= 0 && column < x->size[3];
+      memcpy(square + (i * side + j) * PANEL,
+             inside ? w->packed + (row * x->size[3] + column) * PANEL : w->zeros,
+             PANEL * sizeof(real));
+    }
+}
+
+void TYPED(transformInput)(const Job *job, Workspace *w, Range block) {
+  const THTensor *x = job->x;
+  w->unevenCount = 0;
   FOR_PARTS(part, job, block) {
-    for (int64_t plane = 0; plane < job->x->size[1]; plane += PANEL)
-      transformPatches(fromValues, SIDE, job, w, job->x, job->padding, plane, part,
+    Range rows = rowsOf(x, job->padding, part, SIDE);
+    for (int64_t plane = 0; plane < x->size[1]; plane += PANEL) {
+      transformPatches(fromValues, SIDE, job, w, x, job->padding, plane, part,
                        valuesOf(job, w, plane), job->piece, job->valueStep);
+      TYPED(addMagnitudes)(w, rows.count * x->size[3], x->size[1] - plane, plane == 0);
+    }
+    int64_t earlier = w->unevenCount;
+    TYPED(listUneven)(job, w, part);
+    for (int64_t plane = 0; plane < x->size[1] && w->unevenCount > earlier; plane += PANEL) {
+      moveRows(w, x, part.image, plane, rows, false);
+      for (int64_t k = earlier; k < w->unevenCount; k++)
+        setAside(w, x, job->padding, rows, &w->uneven[k], SIDE, plainValuesOf(job, w, k, plane),
+                 valuesOf(job, w, plane) + w->uneven[k].number * job->piece, job->valueStep);
+    }
   }
 }
 
 void TYPED(transformGradient)(const Job *job, const Workspace *w, Range block, int64_t panel) {
+  const int64_t none[] = {0, 0};
+  int64_t k = 0;
   FOR_PARTS(part, job, block) {
-    transformPatches(fromResults, PATCH, job, w, job->out, (int64_t[]){0, 0}, panel * PANEL, part,
-                     w->results, PANEL, job->resultStep);
+    transformPatches(fromResults, PATCH, job, w, job->out, none, panel * PANEL, part, w->results,
+                     PANEL, job->resultStep);
+    for (; k < w->unevenCount && w->uneven[k].number < part.patch + part.count * job->across; k++)
+      setAside(w, job->out, none, rowsOf(job->out, none, part, PATCH), &w->uneven[k], PATCH,
+               plainResultsOf(w, k), w->results + w->uneven[k].number * PANEL, job->resultStep);
   }
 }
 
 /* Writes what lies inside the image of one patch of results, plus the bias and, if `add`, what is
- * there. */
+ * there. The results are given as points, unless they are `plain`. */
 SPECIALISED void storePatch(real *to, int64_t width, int64_t rows, int64_t columns,
-                            const real *points, int64_t pointStep, const real *bias, bool add) {
+                            const real *from, bool plain, int64_t pointStep, const real *bias,
+                            bool add) {
   for (int64_t v = 0; v < PANEL; v += LANES) {
     Vector result[PATCH * PATCH];
-    fromPoints(toResults, PATCH, points + v, pointStep, result);
-    UNROLLED for (int n = 0; n < PATCH * PATCH; n++) {
+    if (!plain) fromPoints(toResults, PATCH, from + v, pointStep, result);
+    UNROLLED for (int64_t n = 0; n < PATCH * PATCH; n++) {
       real *element = to + (n / PATCH * width + n % PATCH) * PANEL + v;
       if (n / PATCH < rows && n % PATCH < columns)
-        store(element, result[n] + load(bias + v) + (add ? load(element) : splat(0)));
+        store(element, (plain ? load(from + n * PANEL + v) : result[n]) + load(bias + v) +
+                           (add ? load(element) : splat(0)));
     }
   }
 }
 
 void TYPED(storeResults)(const Job *job, const Workspace *w, Range block, int64_t panel) {
   const THTensor *out = job->out;
-  int64_t width = out->size[3];
+  int64_t width = out->size[3], number = 0, k = 0;
   real bias[PANEL] = {0};
   if (job->bias)
     memcpy(bias, job->bias + panel * PANEL,
@@ -102,12 +129,17 @@ void TYPED(storeResults)(const Job *job, const Workspace *w, Range block, int64_
   FOR_PARTS(part, job, block) {
     Range rows = {part.first * PATCH,
                   TH_min(part.count * PATCH, out->size[2] - part.first * PATCH)};
-    const real *points = w->results + part.patch * PANEL;
     if (job->residual) moveRows(w, job->residual, part.image, panel * PANEL, rows, false);
     for (int64_t top = 0; top < rows.count; top += PATCH)
-      for (int64_t left = 0; left < width; left += PATCH, points += PANEL)
-        storePatch(w->packed + (top * width + left) * PANEL, width, rows.count - top, width - left,
-                   points, job->resultStep, bias, job->residual);
+      for (int64_t left = 0; left < width; left += PATCH, number++) {
+        real *to = w->packed + (top * width + left) * PANEL;
+        if (k < w->unevenCount && w->uneven[k].number == number)
+          storePatch(to, width, rows.count - top, width - left, plainResultsOf(w, k++), true, 0,
+                     bias, job->residual);
+        else
+          storePatch(to, width, rows.count - top, width - left, w->results + number * PANEL, false,
+                     job->resultStep, bias, job->residual);
+      }
     const THActivation *f = job->activation;
     char *data[] = {(char *)w->packed, (char *)w->packed, NULL, NULL};
     if (f && f->row != TH_NO_ROW)

@@ -1,5 +1,6 @@
-/* What the two halves of Winograd's algorithm share. patches.c takes images to points and back;
- * winograd.c does the same for kernels, and multiplies. */
+/* What the parts of Winograd's algorithm share. patches.c takes images to points and back;
+ * winograd.c does the same for kernels, and multiplies; uneven.c sums the patches that it would get
+ * wrong. */
 #pragma once
 
 #include "core/fusion.h"
@@ -17,6 +18,23 @@ enum {
   BLOCK_PLANES = 96, /* of the input, for one piece of a panel of kernels */
 };
 
+/* The strips of a block that lie in one image. */
+typedef struct Part {
+  int64_t image, first, count; /* `first` within the image */
+  int64_t patch;               /* the number within the block of its first patch */
+} Part;
+
+typedef struct Patch {
+  int64_t number;                   /* within the block */
+  int64_t top, left, rows, columns; /* of what lies inside the result */
+} Patch;
+
+/* A panel of kernels as they were given. */
+typedef struct Taps {
+  const real *first;
+  int64_t tapStep, planeStep;
+} Taps;
+
 /* One thread's buffers. The three of transformed values are indexed by point first. */
 typedef struct Workspace {
   real *values;  /* [piece][point][patch][plane of the piece] */
@@ -26,6 +44,13 @@ typedef struct Workspace {
   real *zeros;   /* a packed row of padding */
   real *sums;    /* for the weight's gradient: [panel number][plane][tap][panel] */
   int64_t *offsets;
+
+  real *magnitudes; /* [position][lane]: sums over a part's planes */
+  real *map;        /* the same, one number for each position */
+  Patch *uneven;    /* those of the block, in order */
+  int64_t unevenCount;
+  real *plainValues;  /* [uneven patch][panel number][position][panel] */
+  real *plainResults; /* [uneven patch][position][panel] */
 } Workspace;
 
 typedef struct Job {
@@ -53,12 +78,38 @@ static inline real *valuesOf(const Job *job, const Workspace *w, int64_t plane) 
   return w->values + plane / job->piece * POINTS * job->valueStep + plane % job->piece;
 }
 
+static inline real *plainValuesOf(const Job *job, const Workspace *w, int64_t k, int64_t plane) {
+  int64_t panel = k * TH_ceilDiv(job->x->size[1], PANEL) + plane / PANEL;
+  return w->plainValues + panel * POINTS * PANEL + plane % PANEL;
+}
+
+static inline real *plainResultsOf(const Workspace *w, int64_t k) {
+  return w->plainResults + k * PATCH * PATCH * PANEL;
+}
+
+/* The rows of x that a part's squares of `side` reach. */
+static inline Range rowsOf(const THTensor *x, const int64_t *padding, Part part, int side) {
+  int64_t top = part.first * PATCH - padding[0], first = TH_max(top, 0);
+  return (Range){first, TH_min(top + (part.count - 1) * PATCH + side, x->size[2]) - first};
+}
+
 /* A block is a range of strips. These fill the workspace's values, or a panel of its results... */
-void TYPED(transformInput)(const Job *job, const Workspace *w, Range block);
+void TYPED(transformInput)(const Job *job, Workspace *w, Range block);
 void TYPED(transformGradient)(const Job *job, const Workspace *w, Range block, int64_t panel);
 
 /* ...and this takes such a panel to the result, through the epilogue. */
 void TYPED(storeResults)(const Job *job, const Workspace *w, Range block, int64_t panel);
+
+/* ---- Uneven patches ---- */
+
+/* Takes in the rows that are packed, of which `planes` are left to come with these. After a part's
+ * last panel, listUneven adds its uneven patches to the workspace's. */
+void TYPED(addMagnitudes)(const Workspace *w, int64_t positions, int64_t planes, bool first);
+void TYPED(listUneven)(const Job *job, Workspace *w, Part part);
+
+/* What a piece of the input's planes adds to the plain results, or to the gradients of its taps. */
+void TYPED(sumUneven)(const Job *job, const Workspace *w, Taps taps, Range planes);
+void TYPED(sumUnevenGradients)(const Job *job, const Workspace *w, real *sums, Range planes);
 
 /* ---- Squares ---- */
 

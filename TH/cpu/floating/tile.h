@@ -87,11 +87,15 @@ SPECIALISED void scaleTile(Tile *tile, real scale) {
   }
 }
 
-SPECIALISED void loadTile(Tile *tile, const real *from, int64_t rowStep) {
-  UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
+SPECIALISED void loadRows(Tile *tile, const real *from, int64_t rowStep, int rows) {
+  UNROLLED for (int i = 0; i < rows; i++) {
     UNROLLED for (int v = 0; v < TILE_VECTORS; v++) tile->sums[i][v] =
         load(from + i * rowStep + v * LANES);
   }
+}
+
+SPECIALISED void loadTile(Tile *tile, const real *from, int64_t rowStep) {
+  loadRows(tile, from, rowStep, TILE_ROWS);
 }
 
 SPECIALISED void storeRows(real *to, int64_t rowStep, const Tile *tile, int rows) {

@@ -44,10 +44,6 @@ SPECIALISED void fromTaps(Vector *to, const Vector *from) {
   to[5] = from[2];
 }
 
-SPECIALISED void fromFlippedTaps(Vector *to, const Vector *from) {
-  fromTaps(to, (Vector[]){from[2], from[1], from[0]});
-}
-
 /* A': 6 points to 4 results. */
 SPECIALISED void toResults(Vector *to, const Vector *from) {
   Vector evenNear = from[1] + from[2], oddNear = from[1] - from[2];

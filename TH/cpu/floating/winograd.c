@@ -60,27 +60,26 @@ static void locateKernels(Job *job, THScratch *scratch) {
       all[job->cacheLineCount++] = thinLines[i] + thinDepth[k];
 }
 
-/* Taps lie `tapStep` apart, and those of the next plane `planeStep` further. */
-SPECIALISED void transformTaps(Transform *transform, const Job *job, const Workspace *w,
-                               const real *taps, int64_t tapStep, int64_t planeStep,
-                               int64_t planes) {
-  for (int64_t plane = 0; plane < planes; plane++, taps += planeStep)
-    toPoints(transform, 3, (const real *[]){taps, taps + 3 * tapStep, taps + 6 * tapStep}, tapStep,
-             0, 3, w->kernels + plane * PANEL, job->kernelStep);
+SPECIALISED Taps transformTaps(const Job *job, const Workspace *w, Taps taps, int64_t planes) {
+  const real *at = taps.first;
+  for (int64_t plane = 0, step = taps.tapStep; plane < planes; plane++, at += taps.planeStep)
+    toPoints(fromTaps, 3, (const real *[]){at, at + 3 * step, at + 6 * step}, step, 0, 3,
+             w->kernels + plane * PANEL, job->kernelStep);
+  return taps;
 }
 
-static void transformKernels(const Job *job, const Workspace *w, int64_t panel, Range planes) {
+/* Returns the taps that it transformed. */
+static Taps transformKernels(const Job *job, const Workspace *w, int64_t panel, Range planes) {
   if (job->packedWeight) {
-    transformTaps(fromTaps, job, w, firstTap(job, panel, planes.first), job->x->size[1] * PANEL,
-                  PANEL, planes.count);
-    return;
+    Taps taps = {firstTap(job, panel, planes.first), job->x->size[1] * PANEL, PANEL};
+    return transformTaps(job, w, taps, planes.count);
   }
   Kernels k = kernelsAt(job, panel, planes);
   TYPED(pack)(w->packed, PANEL, k.data, storageEnd(job->weight), &k.lines, &k.depth);
+  const int64_t plane = (int64_t)TAPS * PANEL;
   if (job->flipped)
-    transformTaps(fromFlippedTaps, job, w, w->packed, PANEL, (int64_t)TAPS * PANEL, planes.count);
-  else
-    transformTaps(fromTaps, job, w, w->packed, PANEL, (int64_t)TAPS * PANEL, planes.count);
+    return transformTaps(job, w, (Taps){w->packed + plane - PANEL, -PANEL, plane}, planes.count);
+  return transformTaps(job, w, (Taps){w->packed, PANEL, plane}, planes.count);
 }
 
 static real *sumsOf(const Job *job, const Workspace *w, int64_t panel, int64_t plane) {
@@ -88,14 +87,16 @@ static real *sumsOf(const Job *job, const Workspace *w, int64_t panel, int64_t p
 }
 
 /* Puts the gradients of the taps in `sums`, or adds them to what is there. */
-static void sumKernels(const Job *job, const Workspace *w, real *sums, int64_t planes, bool add) {
-  for (int64_t plane = 0; plane < planes; plane++, sums += (int64_t)TAPS * PANEL)
+static void sumKernels(const Job *job, const Workspace *w, real *sums, Range planes, bool add) {
+  for (int64_t plane = 0; plane < planes.count; plane++)
     for (int64_t v = 0; v < PANEL; v += LANES) {
+      real *own = sums + plane * TAPS * PANEL + v;
       Vector taps[TAPS];
       fromPoints(toTaps, 3, w->kernels + plane * PANEL + v, job->kernelStep, taps);
       UNROLLED for (int64_t t = 0; t < TAPS; t++)
-          store(sums + t * PANEL + v, add ? taps[t] + load(sums + t * PANEL + v) : taps[t]);
+          store(own + t * PANEL, add ? taps[t] + load(own + t * PANEL) : taps[t]);
     }
+  TYPED(sumUnevenGradients)(job, w, sums, planes);
 }
 
 static void storeKernels(const Job *job, const real *sums, int64_t panel, Range planes) {
@@ -197,16 +198,16 @@ static void doPanel(const Job *job, const Workspace *w, Range block, int64_t pan
     if (!job->forWeight) {
       next.kernels = planes.count < left ? firstTap(job, panel, planes.first + planes.count)
                                          : firstTap(job, panel + 1, 0);
-      transformKernels(job, w, panel, planes);
+      TYPED(sumUneven)(job, w, transformKernels(job, w, panel, planes), planes);
       multiplyValues(job, w, patches, planes, next);
     } else if (job->sumCount > 0) {
       next.end = next.at;
       multiplyGradients(job, w, patches, planes, next);
-      sumKernels(job, w, sumsOf(job, w, panel, planes.first), planes.count, !firstBlock);
+      sumKernels(job, w, sumsOf(job, w, panel, planes.first), planes, !firstBlock);
     } else {
       next.kernels = firstTap(job, panel, planes.first);
       multiplyGradients(job, w, patches, planes, next);
-      sumKernels(job, w, w->packed, planes.count, false);
+      sumKernels(job, w, w->packed, planes, false);
       storeKernels(job, w->packed, panel, planes);
     }
   }
@@ -214,8 +215,8 @@ static void doPanel(const Job *job, const Workspace *w, Range block, int64_t pan
 }
 
 static void doShare(void *context, int64_t begin, int64_t end, int thread) {
-  const Job *job = context;
-  const Workspace *w = &job->workspaces[thread];
+  Job *job = context;
+  Workspace *w = &job->workspaces[thread];
   Range block, strips = {0, job->strips}, panels = {0, job->panels};
   *(job->sharePanels ? &panels : &strips) = (Range){begin, end - begin};
   FOR_BLOCKS(block, strips, job->blockStrips, 1) {
@@ -258,6 +259,12 @@ static void equip(const Job *job, Workspace *w, THScratch *scratch, real *zeros)
   w->packed = THScratch_array(scratch, positions * PANEL, sizeof(real));
   w->offsets = THScratch_array(scratch, positions, sizeof(int64_t));
   w->zeros = zeros;
+  int64_t patches = job->blockStrips * job->across;
+  w->magnitudes = THScratch_array(scratch, positions * LANES, sizeof(real));
+  w->map = THScratch_array(scratch, positions, sizeof(real));
+  w->uneven = THScratch_array(scratch, patches, sizeof(Patch));
+  w->plainValues = THScratch_array(scratch, patches * pieces * job->piece * POINTS, sizeof(real));
+  w->plainResults = THScratch_array(scratch, patches * PATCH * PATCH * PANEL, sizeof(real));
   w->sums = job->workspaces[0].sums;
   if (w - job->workspaces < job->sumCount)
     w->sums = THScratch_array(scratch, job->panels * PANEL * job->x->size[1] * TAPS, sizeof(real));

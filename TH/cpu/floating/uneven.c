@@ -1,0 +1,116 @@
+/* Winograd's rounding errors grow with every value in a patch, and reach all its results. That is
+ * harmless while each result's window holds a fair share of the patch's magnitude. A patch where
+ * one does not, for it has an outlier, a NaN or the edge of a hole, is uneven: it is taken out of
+ * the products, and summed directly. */
+#include "cpu/floating/patches.h"
+
+/* A window has a quarter of an even patch's magnitude, or a sixth in the corner of an image. */
+static const real LEAST_SHARE = 1.0 / 20;
+
+/* Above this the transforms could overflow where the sums do not. */
+static const real MOST_MAGNITUDE = 0x1p64;
+
+/* ---- The test ---- */
+
+void TYPED(addMagnitudes)(const Workspace *w, int64_t positions, int64_t planes, bool first) {
+  Mask counted[TILE_VECTORS]; /* all but the sign, in the lanes that hold a plane */
+  for (int v = 0; v < TILE_VECTORS; v++)
+    counted[v] = (laneNumbers() + v * LANES < (Lane)TH_min(planes, PANEL)) & ~(Mask)splat(-0.0);
+  const real *packed = w->packed;
+  real *sums = w->magnitudes;
+  for (int64_t i = 0; i < positions; i++, packed += PANEL, sums += LANES) {
+    Vector sum = first ? splat(0) : load(sums);
+    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) sum +=
+        (Vector)((Mask)load(packed + v * LANES) & counted[v]);
+    store(sums, sum);
+  }
+}
+
+/* Lays out the magnitudes of a part's positions as its patches see them, with the padding. */
+static void mapMagnitudes(const Job *job, const Workspace *w, Part part, int64_t step) {
+  Range rows = rowsOf(job->x, job->padding, part, SIDE);
+  int64_t width = job->x->size[3], above = rows.first - (part.first * PATCH - job->padding[0]);
+  memset(w->map, 0, (part.count * PATCH + SIDE - PATCH) * step * sizeof(real));
+  for (int64_t i = 0; i < rows.count; i++)
+    for (int64_t j = 0; j < width; j++)
+      w->map[(above + i) * step + job->padding[1] + j] =
+          sumOfLanes(load(w->magnitudes + (i * width + j) * LANES));
+}
+
+static bool isEven(const real *map, int64_t step, const Patch *patch) {
+  real columns[PATCH][SIDE], whole = 0, least = MOST_MAGNITUDE;
+  for (int i = 0; i < PATCH; i++, map += step)
+    for (int j = 0; j < SIDE; j++) columns[i][j] = map[j] + map[step + j] + map[2 * step + j];
+  for (int j = 0; j < SIDE; j++) whole += columns[0][j] + columns[PATCH - 1][j];
+  for (int64_t i = 0; i < patch->rows; i++)
+    for (int64_t j = 0; j < patch->columns; j++) {
+      real window = columns[i][j] + columns[i][j + 1] + columns[i][j + 2];
+      least = window < least ? window : least;
+    }
+  return whole * LEAST_SHARE <= least; /* which a NaN is not */
+}
+
+void TYPED(listUneven)(const Job *job, Workspace *w, Part part) {
+  int64_t step = job->across * PATCH + SIDE - PATCH, number = part.patch;
+  mapMagnitudes(job, w, part, step);
+  for (int64_t strip = 0; strip < part.count; strip++)
+    for (int64_t left = 0, top = (part.first + strip) * PATCH; left < job->out->size[3];
+         left += PATCH) {
+      Patch patch = {number++, top, left, TH_min(PATCH, job->out->size[2] - top),
+                     TH_min(PATCH, job->out->size[3] - left)};
+      if (!isEven(w->map + strip * PATCH * step + left, step, &patch))
+        w->uneven[w->unevenCount++] = patch;
+    }
+}
+
+/* ---- Direct sums ---- */
+
+static int64_t offsetOfTap(int tap) { return (int64_t)(tap / 3 * SIDE + tap % 3) * PANEL; }
+
+/* Adds to one row of a patch's results what a panel of the input's planes gives. */
+SPECIALISED void sumRow(Tile *tile, const real *values, Taps taps, int64_t planes) {
+  for (int tap = 0; tap < TAPS; tap++)
+    accumulateRows(tile, PATCH, values + offsetOfTap(tap), PANEL, 1,
+                   taps.first + tap * taps.tapStep, taps.planeStep, planes, NULL);
+}
+
+void TYPED(sumUneven)(const Job *job, const Workspace *w, Taps taps, Range planes) {
+  for (int64_t k = 0; k < w->unevenCount; k++)
+    for (int64_t row = 0; row < w->uneven[k].rows; row++) {
+      real *results = plainResultsOf(w, k) + row * PATCH * PANEL;
+      Tile tile;
+      clearTile(&tile);
+      if (planes.first > 0) loadRows(&tile, results, PANEL, PATCH);
+      Taps own = taps;
+      for (int64_t done = 0; done < planes.count; done += PANEL) {
+        sumRow(&tile, plainValuesOf(job, w, k, planes.first + done) + row * SIDE * PANEL, own,
+               TH_min(PANEL, planes.count - done));
+        own.first += PANEL * taps.planeStep;
+      }
+      storeRows(results, PANEL, &tile, PATCH);
+    }
+}
+
+/* Adds what one patch gives to the gradients of the taps, for one plane of the input. */
+SPECIALISED void sumTaps(Vector *taps, const Patch *patch, const real *values,
+                         const real *gradients) {
+  for (int64_t i = 0; i < patch->rows; i++)
+    for (int64_t j = 0; j < patch->columns; j++) {
+      Vector gradient = load(gradients + (i * PATCH + j) * PANEL);
+      UNROLLED for (int tap = 0; tap < TAPS; tap++) taps[tap] +=
+          splat(values[(i * SIDE + j) * PANEL + offsetOfTap(tap)]) * gradient;
+    }
+}
+
+void TYPED(sumUnevenGradients)(const Job *job, const Workspace *w, real *sums, Range planes) {
+  for (int64_t k = 0; k < w->unevenCount; k++)
+    for (int64_t plane = 0; plane < planes.count; plane++)
+      for (int64_t v = 0; v < PANEL; v += LANES) {
+        real *own = sums + plane * TAPS * PANEL + v;
+        Vector taps[TAPS];
+        UNROLLED for (int64_t tap = 0; tap < TAPS; tap++) taps[tap] = load(own + tap * PANEL);
+        sumTaps(taps, &w->uneven[k], plainValuesOf(job, w, k, planes.first + plane),
+                plainResultsOf(w, k) + v);
+        UNROLLED for (int64_t tap = 0; tap < TAPS; tap++) store(own + tap * PANEL, taps[tap]);
+      }
+}
