@@ -140,6 +140,17 @@ struct Described {
         handle(handleFor(work)) {}
 };
 
+/* Under Winograd's transform or Fourier's, a value's rounding errors, or a NaN, reach results whose
+ * window does not hold it. */
+
+bool transforms(cudnnConvolutionFwdAlgo_t a) { return a > CUDNN_CONVOLUTION_FWD_ALGO_DIRECT; }
+
+bool transforms(cudnnConvolutionBwdDataAlgo_t a) { return a > CUDNN_CONVOLUTION_BWD_DATA_ALGO_1; }
+
+bool transforms(cudnnConvolutionBwdFilterAlgo_t a) {
+  return a > CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1 && a != CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3;
+}
+
 /* The passes have one protocol under three sets of names. `a` and `b` are what a pass reads. */
 template <typename Estimate, typename Rank, typename Measure, typename A, typename B, typename Out>
 Algorithms rankWith(Rank rank, Measure measure, const Described &d, const A &a, const B &b,
@@ -156,7 +167,7 @@ Algorithms rankWith(Rank rank, Measure measure, const Described &d, const A &a, 
   for (int i = 0; i < count; i++) {
     const Estimate &e = estimates[i];
     size_t bytes;
-    if (e.status != CUDNN_STATUS_SUCCESS || seen >> e.algo & 1 ||
+    if (e.status != CUDNN_STATUS_SUCCESS || seen >> e.algo & 1 || transforms(e.algo) ||
         measure(d.handle, a, b, d.window, out, e.algo, &bytes) != CUDNN_STATUS_SUCCESS)
       continue;
     seen |= 1u << e.algo;

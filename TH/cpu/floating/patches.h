@@ -29,6 +29,11 @@ typedef struct Patch {
   int64_t top, left, rows, columns; /* of what lies inside the result */
 } Patch;
 
+/* The sum and the largest of the absolute values, over the planes that pass through each lane. */
+typedef struct Magnitude {
+  Vector sum, peak;
+} Magnitude;
+
 /* A panel of kernels as they were given. */
 typedef struct Taps {
   const real *first;
@@ -45,9 +50,9 @@ typedef struct Workspace {
   real *sums;    /* for the weight's gradient: [panel number][plane][tap][panel] */
   int64_t *offsets;
 
-  real *magnitudes; /* [position][lane]: sums over a part's planes */
-  real *map;        /* the same, one number for each position */
-  Patch *uneven;    /* those of the block, in order */
+  Magnitude *magnitudes; /* of each position of a part */
+  real *map;             /* their sums, as one number each */
+  Patch *uneven;         /* those of the block, in order */
   int64_t unevenCount;
   real *plainValues;  /* [uneven patch][panel number][position][panel] */
   real *plainResults; /* [uneven patch][position][panel] */

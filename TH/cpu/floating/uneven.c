@@ -1,43 +1,60 @@
 /* Winograd's rounding errors grow with every value in a patch, and reach all its results. That is
- * harmless while each result's window holds a fair share of the patch's magnitude. A patch where
- * one does not, for it has an outlier, a NaN or the edge of a hole, is uneven: it is taken out of
- * the products, and summed directly. */
+ * harmless while each result's window holds a fair share of the patch's magnitude, and outweighs
+ * any one value in it. Any other patch, as with an outlier, a NaN or the edge of a hole, is uneven:
+ * it is taken out of the products, and summed directly. */
 #include "cpu/floating/patches.h"
 
 /* A window has a quarter of an even patch's magnitude, or a sixth in the corner of an image. */
-static const real LEAST_SHARE = 1.0 / 20;
+static const real LEAST_SHARE = 1.0 / 20, LEAST_PEAKS = 2;
 
 /* Above this the transforms could overflow where the sums do not. */
 static const real MOST_MAGNITUDE = 0x1p64;
 
 /* ---- The test ---- */
 
+SPECIALISED Vector larger(Vector a, Vector b) { return blend((Mask)(a > b), a, b); }
+
 void TYPED(addMagnitudes)(const Workspace *w, int64_t positions, int64_t planes, bool first) {
   Mask counted[TILE_VECTORS]; /* all but the sign, in the lanes that hold a plane */
   for (int v = 0; v < TILE_VECTORS; v++)
     counted[v] = (laneNumbers() + v * LANES < (Lane)TH_min(planes, PANEL)) & ~(Mask)splat(-0.0);
   const real *packed = w->packed;
-  real *sums = w->magnitudes;
-  for (int64_t i = 0; i < positions; i++, packed += PANEL, sums += LANES) {
-    Vector sum = first ? splat(0) : load(sums);
-    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) sum +=
-        (Vector)((Mask)load(packed + v * LANES) & counted[v]);
-    store(sums, sum);
+  for (Magnitude *at = w->magnitudes, *end = at + positions; at < end; at++, packed += PANEL) {
+    Magnitude m = first ? (Magnitude){0} : *at;
+    UNROLLED for (int64_t v = 0; v < TILE_VECTORS; v++) {
+      Vector size = (Vector)((Mask)load(packed + v * LANES) & counted[v]);
+      m = (Magnitude){m.sum + size, larger(m.peak, size)};
+    }
+    *at = m;
   }
 }
 
-/* Lays out the magnitudes of a part's positions as its patches see them, with the padding. */
-static void mapMagnitudes(const Job *job, const Workspace *w, Part part, int64_t step) {
-  Range rows = rowsOf(job->x, job->padding, part, SIDE);
+/* Lays out the sums of a part's positions as its patches see them, with the padding. */
+static void mapSums(const Job *job, const Workspace *w, Part part, Range rows, int64_t step) {
   int64_t width = job->x->size[3], above = rows.first - (part.first * PATCH - job->padding[0]);
   memset(w->map, 0, (part.count * PATCH + SIDE - PATCH) * step * sizeof(real));
   for (int64_t i = 0; i < rows.count; i++)
     for (int64_t j = 0; j < width; j++)
       w->map[(above + i) * step + job->padding[1] + j] =
-          sumOfLanes(load(w->magnitudes + (i * width + j) * LANES));
+          sumOfLanes(w->magnitudes[i * width + j].sum);
 }
 
-static bool isEven(const real *map, int64_t step, const Patch *patch) {
+static real peakOf(const Job *job, const Workspace *w, Range rows, const Patch *patch) {
+  int64_t top = patch->top - job->padding[0] - rows.first, left = patch->left - job->padding[1];
+  int64_t width = job->x->size[3];
+  Vector peaks = {0};
+  for (int64_t i = TH_max(top, 0); i < TH_min(top + SIDE, rows.count); i++) {
+    Vector row = {0};
+    for (int64_t j = TH_max(left, 0); j < TH_min(left + SIDE, width); j++)
+      row = larger(row, w->magnitudes[i * width + j].peak);
+    peaks = larger(peaks, row);
+  }
+  real peak = 0;
+  for (int i = 0; i < LANES; i++) peak = peaks[i] > peak ? peaks[i] : peak;
+  return peak;
+}
+
+static bool isEven(const real *map, int64_t step, const Patch *patch, real peak) {
   real columns[PATCH][SIDE], whole = 0, least = MOST_MAGNITUDE;
   for (int i = 0; i < PATCH; i++, map += step)
     for (int j = 0; j < SIDE; j++) columns[i][j] = map[j] + map[step + j] + map[2 * step + j];
@@ -47,18 +64,19 @@ static bool isEven(const real *map, int64_t step, const Patch *patch) {
       real window = columns[i][j] + columns[i][j + 1] + columns[i][j + 2];
       least = window < least ? window : least;
     }
-  return whole * LEAST_SHARE <= least; /* which a NaN is not */
+  return least >= whole * LEAST_SHARE && least >= peak * LEAST_PEAKS; /* false for a NaN */
 }
 
 void TYPED(listUneven)(const Job *job, Workspace *w, Part part) {
+  Range rows = rowsOf(job->x, job->padding, part, SIDE);
   int64_t step = job->across * PATCH + SIDE - PATCH, number = part.patch;
-  mapMagnitudes(job, w, part, step);
+  mapSums(job, w, part, rows, step);
   for (int64_t strip = 0; strip < part.count; strip++)
     for (int64_t left = 0, top = (part.first + strip) * PATCH; left < job->out->size[3];
          left += PATCH) {
       Patch patch = {number++, top, left, TH_min(PATCH, job->out->size[2] - top),
                      TH_min(PATCH, job->out->size[3] - left)};
-      if (!isEven(w->map + strip * PATCH * step + left, step, &patch))
+      if (!isEven(w->map + strip * PATCH * step + left, step, &patch, peakOf(job, w, rows, &patch)))
         w->uneven[w->unevenCount++] = patch;
     }
 }

@@ -260,7 +260,7 @@ static void equip(const Job *job, Workspace *w, THScratch *scratch, real *zeros)
   w->offsets = THScratch_array(scratch, positions, sizeof(int64_t));
   w->zeros = zeros;
   int64_t patches = job->blockStrips * job->across;
-  w->magnitudes = THScratch_array(scratch, positions * LANES, sizeof(real));
+  w->magnitudes = THScratch_array(scratch, positions, sizeof(Magnitude));
   w->map = THScratch_array(scratch, positions, sizeof(real));
   w->uneven = THScratch_array(scratch, patches, sizeof(Patch));
   w->plainValues = THScratch_array(scratch, patches * pieces * job->piece * POINTS, sizeof(real));

@@ -65,19 +65,22 @@ struct Algorithm {
   int number;
   size_t workspace;
   bool deterministic, dense; /* the second: whether it takes only unit strides and dilations */
+  bool spreads = false;      /* whether a NaN in an input reaches every result */
 };
 
-/* Best first. The first of each wants more memory than a device has. */
-const std::array<Algorithm, 3> ALGORITHMS[] = {
-    {{{CUDNN_CONVOLUTION_FWD_ALGO_FFT, 2 * DEVICE_BYTES, true, true},
-      {CUDNN_CONVOLUTION_FWD_ALGO_FFT_TILING, 5000, true, true},
-      {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, 0, true, false}}},
-    {{{CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT, 2 * DEVICE_BYTES, true, true},
-      {CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, 0, false, false},
-      {CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, 3000, true, false}}},
-    {{{CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT, 2 * DEVICE_BYTES, true, true},
-      {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, 0, false, false},
-      {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, 7000, true, false}}}};
+/* Best first. One of each spreads errors, and two want more memory than a device has. */
+const std::vector<Algorithm> ALGORITHMS[] = {
+    {{CUDNN_CONVOLUTION_FWD_ALGO_WINOGRAD_NONFUSED, 0, true, true, true},
+     {CUDNN_CONVOLUTION_FWD_ALGO_GEMM, 2 * DEVICE_BYTES, true, true},
+     {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, 5000, true, true},
+     {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM, 0, true, false}},
+    {{CUDNN_CONVOLUTION_BWD_DATA_ALGO_FFT, 0, true, true, true},
+     {CUDNN_CONVOLUTION_BWD_DATA_ALGO_0, 0, false, false},
+     {CUDNN_CONVOLUTION_BWD_DATA_ALGO_1, 3000, true, false}},
+    {{CUDNN_CONVOLUTION_BWD_FILTER_ALGO_FFT, 0, true, true, true},
+     {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_3, 2 * DEVICE_BYTES, false, true},
+     {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, 0, false, false},
+     {CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1, 7000, true, false}}};
 
 const Algorithm *find(const Problem &p, int number) {
   const std::array<int, 3> ones = {1, 1, 1};
@@ -126,11 +129,13 @@ std::vector<double> elementsOf(const Tensor &x, bool result, bool tf32) {
   return elements;
 }
 
-void compute(const Problem &p, double alpha, double beta) {
+void compute(const Problem &p, double alpha, double beta, bool spreads) {
   bool tf32 = p.x.type == CUDNN_DATA_FLOAT && p.math != CUDNN_FMA_MATH;
   std::vector<double> xs = elementsOf(p.x, p.pass == DATA, tf32),
                       ws = elementsOf(p.w, p.pass == FILTER, tf32),
                       ys = elementsOf(p.y, p.pass == FORWARD, tf32);
+  for (const std::vector<double> *input : {&xs, &ws, &ys})
+    for (double value : *input) alpha += spreads ? 0 * value : 0;
   std::vector<std::array<int, 3>> terms;
   p.windows.visit(p.x, p.y, [&](int tap, int in, int out) { terms.push_back({tap, in, out}); });
   int inPlane = p.x.plane().size(), taps = p.w.plane().size(), outPlane = p.y.plane().size();
@@ -172,7 +177,7 @@ cudnnStatus_t run(cudnnHandle_t handle, Problem p, const void *x, const void *w,
   counts.unrepeatable += !find(p, number)->deterministic;
   return submit(handle, [=, scale = p.x.factor(alpha), kept = p.x.factor(beta)] {
     if (needed > 0) memset(workspace, 0xff, needed);
-    compute(p, scale, kept);
+    compute(p, scale, kept, find(p, number)->spreads);
   });
 }
 
