@@ -41,7 +41,8 @@ typedef struct THDropout {
 
 /* dropout(softmax(scale q k' + mask)) v, on tensors whose first two dimensions are the batch. mask
  * is NULL or has the shape of the scores. If `causal`, query i sees only the keys up to i. A query
- * that sees none gets zeros. */
+ * that sees none gets zeros. A key and a value that a mask of -inf hides contribute nothing, even
+ * if they are NaN, and nor does a query whose result has a gradient of zero. */
 typedef struct THAttention {
   const THTensor *q, *k, *v, *mask;
   THDropout dropout;
@@ -49,11 +50,15 @@ typedef struct THAttention {
   bool causal;
 } THAttention;
 
-/* What labels, or else probabilities, must be: whole numbers, or else from `first` to `last`. */
+/* What labels, or else other values, must be: whole numbers, or else from `first` to `last`. */
 typedef struct THValueRule {
   double first, last;
   bool labels, whole;
 } THValueRule;
+
+#define TH_FRACTIONAL_LABEL "the label %.9g is not a whole number"
+#define TH_FRACTIONAL_NUMBER \
+  "a graph cannot put the number %.9g with integers; convert them first, as by x:double()"
 
 /* The kernels for one element type. An entry is NULL if the type does not have it. */
 typedef struct THKernels {
@@ -98,6 +103,9 @@ typedef struct THKernels {
   bool (*gemm)(const THTensor *out, const THTensor *a, const THTensor *b, const THTensor *c,
                double alpha, double beta);
 
+  /* Computes again the NaNs of out = alpha a b, without the terms in which a factor is zero. */
+  void (*mendProduct)(const THTensor *out, const THTensor *a, const THTensor *b, double alpha);
+
   /* Convolution over one to three dimensions, and its two adjoints. bias may be NULL. With `add`,
    * a gradient is added to what its tensor holds. */
   bool (*convolution)(const THTensor *out, const THTensor *x, const THTensor *weight,
@@ -130,7 +138,8 @@ typedef struct THKernels {
 
   bool (*softmax)(const THTensor *out, const THTensor *x, int dim, bool log);
 
-  /* The gradient of a softmax along the last dimension, from its result y. */
+  /* The gradient of a softmax along the last dimension, from its result y. A zero in either, as
+   * of a row that is not used or an element that is masked, cancels whatever it multiplies. */
   bool (*softmaxGrad)(const THTensor *gradX, const THTensor *gradOut, const THTensor *y, bool log);
 
   bool (*dropout)(const THTensor *out, const THTensor *x, const THDropout *how);

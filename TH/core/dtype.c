@@ -16,6 +16,12 @@ const char *TH_typeName(THDtype dtype, THDevice device) {
 
 int TH_dtypeSize(THDtype dtype) { return 1 << TH_dtypeShift(dtype); }
 
+bool TH_holds(THDtype dtype, double value) {
+  if (TH_isFloating(dtype)) return true;
+  double end = (double)(UINT64_C(1) << (8 * TH_dtypeSize(dtype) - (dtype != TH_BYTE)));
+  return value >= (dtype == TH_BYTE ? 0 : -end) && value < end && value == (double)(int64_t)value;
+}
+
 typedef union FloatBits {
   float value;
   uint32_t bits;
@@ -31,15 +37,18 @@ float TH_halfToFloat(uint16_t half) {
   return half & HALF_SIGN ? -value : value;
 }
 
-uint16_t TH_floatToHalf(float value) {
+uint16_t TH_toHalf(double value) {
+  enum { DROPPED = 52 - 10, BIAS_CHANGE = 1023 - 15 };
   uint16_t sign = signbit(value) ? HALF_SIGN : 0;
-  float magnitude = fabsf(value);
+  double magnitude = fabs(value);
   if (isnan(value)) return sign | HALF_NAN;
-  if (magnitude >= 65520.0f) return sign | HALF_INFINITY;
-  if (magnitude < 0x1p-14f) return sign | (uint16_t)lrintf(magnitude * 0x1p24f);
-  uint32_t bits = (FloatBits){.value = magnitude * 0x1p-112f}.bits;
-  uint32_t odd = (bits >> DROPPED_BITS) & 1;
-  return sign | (uint16_t)((bits + (1 << (DROPPED_BITS - 1)) - 1 + odd) >> DROPPED_BITS);
+  if (magnitude >= 65520) return sign | HALF_INFINITY;
+  if (magnitude < 0x1p-14) return sign | (uint16_t)lrint(magnitude * 0x1p24);
+  uint64_t bits;
+  memcpy(&bits, &magnitude, sizeof bits);
+  bits -= (uint64_t)BIAS_CHANGE << 52;
+  uint64_t odd = (bits >> DROPPED) & 1;
+  return sign | (uint16_t)((bits + (UINT64_C(1) << (DROPPED - 1)) - 1 + odd) >> DROPPED);
 }
 
 static double loadAsIs(THDtype dtype, const void *element) {
@@ -68,7 +77,7 @@ void TH_store(THDtype dtype, void *element, double value) {
     case TH_INT: *(int32_t *)element = (int32_t)TH_toInteger(value); break;
     case TH_LONG: *(int64_t *)element = TH_toInteger(value); break;
     case TH_FLOAT: *(float *)element = (float)value; break;
-    case TH_HALF: *(uint16_t *)element = TH_floatToHalf((float)value); break;
+    case TH_HALF: *(uint16_t *)element = TH_toHalf(value); break;
     default: *(double *)element = value;
   }
 }

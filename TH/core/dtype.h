@@ -25,9 +25,9 @@ static inline int64_t TH_toInteger(double value) {
   return value == value ? (int64_t)value : 0;
 }
 
-/* IEEE binary16, rounding to nearest even. */
+/* IEEE binary16, rounding once, to nearest even. */
 float TH_halfToFloat(uint16_t half);
-uint16_t TH_floatToHalf(float value);
+uint16_t TH_toHalf(double value);
 
 /* One element in host memory. Every NaN loads as the standard one: LuaJIT keeps its other values in
  * the bits of NaNs, and would take an unusual one for nil or for a pointer. */

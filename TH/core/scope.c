@@ -9,9 +9,11 @@
 
 THScope *TH_newScope(void) {
   THScope *s = TH_calloc(1, sizeof *s);
-  if (s) s->recording = true;
+  if (s) *s = (THScope){.recording = true, .fractions = TH_DOUBLE};
   return s;
 }
+
+void TH_setFractionType(THScope *s, THDtype dtype) { s->fractions = dtype; }
 
 static void freeContents(THScope *s) {
   TH_dropDeferred(s, 0);
@@ -81,7 +83,7 @@ THSuspension *TH_suspend(THScope *s) {
   suspension->scope = *s;
   suspension->status = TH_status();
   suspension->message = strdup(TH_takeError());
-  *s = (THScope){.recording = s->recording};
+  *s = (THScope){.recording = s->recording, .fractions = s->fractions};
   return suspension;
 }
 

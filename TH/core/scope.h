@@ -11,6 +11,7 @@ struct THScope {
 
   bool recording;
   THRecorder *recorder;
+  THDtype fractions;
 
   /* See ops/defer.c. */
   struct THDeferred *deferred; /* the newest deferred call */

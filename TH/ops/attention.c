@@ -17,20 +17,22 @@ enum { Q, K, V, MASK, KEY, GRAD_OUT };
 
 static THTensor *transposed(THScope *s, THTensor *x) { return TH_transpose(s, x, -2, -1); }
 
-/* scale a b, for each head. */
+/* scale a b, for each head. What has a weight or a gradient of zero contributes nothing. */
 static THTensor *product(THScope *s, THTensor *a, THTensor *b, double scale) {
   if (TH_failed()) return NULL;
   int64_t heads = a->size[0] * a->size[1];
   THTensor *left = TH_reshape(s, a, TH_SHAPE(heads, a->size[2], a->size[3]));
   THTensor *right = TH_reshape(s, b, TH_SHAPE(heads, b->size[2], b->size[3]));
-  return TH_reshape(s, TH_gemm(s, left, right, NULL, scale, 0),
+  return TH_reshape(s, TH_strongMm(s, left, right, scale),
                     TH_SHAPE(a->size[0], a->size[1], a->size[2], b->size[3]));
 }
 
 static THTensor *weightsOf(THScope *s, THTensor *const *in, const Attention *a) {
   THTensor *scores = product(s, in[Q], transposed(s, in[K]), a->scale);
   if (!scores) return NULL;
-  if (in[MASK]) scores = TH_add(s, scores, in[MASK]);
+  if (in[MASK])
+    scores = TH_maskedFill(s, TH_add(s, scores, in[MASK]), TH_eqScalar(s, in[MASK], -INFINITY),
+                           -INFINITY);
   if (a->causal) {
     THTensor *all = TH_full(s, TH_BYTE, in[Q]->device, TH_SHAPE(in[Q]->size[2], in[K]->size[2]), 1);
     scores = TH_maskedFill(s, scores, TH_triu(s, all, 1), -INFINITY);
@@ -46,8 +48,8 @@ static void deriveBySteps(THScope *s, const THCall *c, THGradients *grad) {
   const Attention *a = c->attrs;
   THTensor *g = grad->out[0], *key = c->in[KEY], *weights = weightsOf(s, c->in, a);
   THTensor *back = TH_dropByKey(s, product(s, g, transposed(s, c->in[V]), 1), key, a->dropout);
-  THTensor *weighted = TH_mul(s, back, weights);
-  THTensor *gradScores = TH_addcmul(s, weighted, weights, TH_sum(s, weighted, 1u << 3), -1);
+  THTensor *total = TH_sum(s, TH_strongMul(s, back, weights, 1), 1u << 3);
+  THTensor *gradScores = TH_strongMul(s, TH_sub(s, back, total), weights, 1);
   grad->in[Q] = product(s, gradScores, c->in[K], a->scale);
   grad->in[K] = product(s, transposed(s, gradScores), c->in[Q], a->scale);
   grad->in[V] = product(s, transposed(s, TH_dropByKey(s, weights, key, a->dropout)), g, 1);

@@ -1,6 +1,7 @@
 #include "TH/normalize.h"
 #include "core/scope.h"
 #include "ops/attrs.h"
+#include "ops/range.h"
 
 /* The inputs of the ops below, in order. The gradient op has two others in the middle. */
 enum { X, WEIGHT, BIAS, RESIDUAL, MEAN, VARIANCE, GRAD_OUT = BIAS, RESULT = RESIDUAL };
@@ -107,12 +108,14 @@ static void deriveBySteps(THScope *s, const THCall *c, THGradients *grad) {
   THTensor *x = c->in[X],
            *g = a->relu ? TH_thresholdGrad(s, grad->out[0], c->out[0], 0) : grad->out[0];
   grad->in[RESIDUAL] = g;
-  THTensor *mean = a->measured ? TH_mean(s, x, ALL_BUT_CHANNELS) : perChannel(s, c->in[MEAN], x);
-  THTensor *centred = TH_sub(s, x, mean);
-  THTensor *variance = a->measured ? TH_mean(s, TH_square(s, centred), ALL_BUT_CHANNELS)
-                                   : perChannel(s, c->in[VARIANCE], x);
-  THTensor *inverse = TH_rsqrt(s, TH_addScalar(s, variance, a->epsilon));
-  THTensor *normal = TH_mul(s, centred, inverse), *product = TH_mul(s, g, normal);
+  THTensor *normal, *inverse;
+  if (a->measured) {
+    normal = TH_standardised(s, x, ALL_BUT_CHANNELS, true, a->epsilon, &inverse);
+  } else {
+    inverse = TH_rsqrt(s, TH_addScalar(s, perChannel(s, c->in[VARIANCE], x), a->epsilon));
+    normal = TH_mul(s, TH_sub(s, x, perChannel(s, c->in[MEAN], x)), inverse);
+  }
+  THTensor *product = TH_mul(s, g, normal);
   THTensor *scale = c->in[WEIGHT] ? TH_mul(s, inverse, perChannel(s, c->in[WEIGHT], x)) : inverse;
   grad->in[WEIGHT] = channelSums(s, product);
   grad->in[BIAS] = channelSums(s, g);

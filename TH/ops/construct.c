@@ -46,9 +46,10 @@ THTensor *TH_range(THScope *s, THDtype dtype, THDevice device, double first, dou
 
 THTensor *TH_rangeTo(THScope *s, THDtype dtype, THDevice device, double first, double step,
                      double last) {
-  double steps =
-      TH_isFloating(dtype) ? (last - first) / step : (trunc(last) - trunc(first)) / trunc(step);
-  if (!(steps >= 0 && steps < 0x1p62) || isinf(step))
+  bool whole = !TH_isFloating(dtype);
+  if (whole) first = trunc(first); /* as every element is when it is stored */
+  double steps = (last - first) / step;
+  if (!(steps >= 0 && steps < 0x1p62) || isinf(step) || (whole && step != trunc(step)))
     return TH_fail("range: a torch.%sTensor cannot go from %.14g to %.14g in steps of %.14g",
                    TH_dtypeName(dtype), first, last, step);
   return TH_range(s, dtype, device, first, step, (int64_t)(steps + 1));

@@ -3,6 +3,7 @@
 #include "ops/attrs.h"
 #include "ops/fused.h"
 #include "ops/op.h"
+#include "ops/range.h"
 
 /* The inputs of the ops below, in order. Only the gradient op has the last two. */
 enum { X, WEIGHT, BIAS, GRAD_OUT, MOMENTS };
@@ -115,10 +116,8 @@ static void deriveBySteps(THScope *s, const THCall *c, THGradients *grad) {
   const GroupNorm *a = c->attrs;
   const THDims within = 1u << 2;
   THTensor *x = c->in[X], *rows = byGroup(s, x, a->groups), *g = grad->out[0];
-  THTensor *centred = TH_sub(s, rows, TH_mean(s, rows, within));
-  THTensor *inverse =
-      TH_rsqrt(s, TH_addScalar(s, TH_mean(s, TH_square(s, centred), within), a->epsilon));
-  THTensor *normal = TH_mul(s, centred, inverse);
+  if (!rows) return;
+  THTensor *inverse, *normal = TH_standardised(s, rows, within, true, a->epsilon, &inverse);
   if (a->silu) g = TH_siluGrad(s, g, scaleAndShift(s, normal, c->in));
   grad->in[WEIGHT] = channelSums(s, TH_mul(s, g, TH_reshape(s, normal, &x->shape)));
   grad->in[BIAS] = channelSums(s, g);

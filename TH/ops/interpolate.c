@@ -1,4 +1,5 @@
 /* Interpolation is separable: along each dimension in turn, it is a weighted sum of slices. */
+#include <float.h>
 #include <math.h>
 
 #include "TH/resample.h"
@@ -119,7 +120,9 @@ static THTensor *along(THScope *s, THTensor *x, Axis axis, THInterpolation mode,
   if (mode >= TH_INTERPOLATE_SMOOTH_LINEAR) return smooth(s, x, axis, mode, alignCorners);
   if (mode < TH_INTERPOLATE_LINEAR) {
     double within = mode == TH_INTERPOLATE_NEAREST ? 0 : 0.5;
-    return TH_slicesAt(s, x, axis.dim, TH_floor(s, positions(s, x, axis, within)));
+    /* A factor such as 1.1 is rounded, which can leave a whole position just short. */
+    THTensor *at = TH_mulScalar(s, positions(s, x, axis, within), 1 + 4 * DBL_EPSILON);
+    return TH_slicesAt(s, x, axis.dim, TH_floor(s, at));
   }
   THTensor *at = centres(s, x, axis, alignCorners);
   return (mode == TH_INTERPOLATE_LINEAR ? linear : cubic)(s, x, axis.dim, at);

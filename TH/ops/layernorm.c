@@ -1,6 +1,7 @@
 /* Layer and RMS normalisation: one op on the rows of a matrix, under different views. */
 #include "TH/normalize.h"
 #include "ops/op.h"
+#include "ops/range.h"
 
 TH_ATTRS(LayerNorm, double epsilon; bool centred;);
 
@@ -57,11 +58,8 @@ TH_REGISTER(gradOp, MOMENTS + 1);
 /* The same gradients from simple ops, for when they are to be differentiated in turn. */
 static void deriveBySteps(THScope *s, const THCall *c, THGradients *grad) {
   const LayerNorm *a = c->attrs;
-  THTensor *x = c->in[X], *g = grad->out[0];
-  if (a->centred) x = TH_sub(s, x, TH_mean(s, x, COLUMNS));
-  THTensor *inverse =
-      TH_rsqrt(s, TH_addScalar(s, TH_mean(s, TH_square(s, x), COLUMNS), a->epsilon));
-  THTensor *normal = TH_mul(s, x, inverse);
+  THTensor *g = grad->out[0], *inverse;
+  THTensor *normal = TH_standardised(s, c->in[X], COLUMNS, a->centred, a->epsilon, &inverse);
   grad->in[WEIGHT] = TH_squeeze(s, TH_sum(s, TH_mul(s, g, normal), ROWS), 0);
   grad->in[BIAS] = TH_squeeze(s, TH_sum(s, g, ROWS), 0);
   if (c->in[WEIGHT]) g = TH_mul(s, g, c->in[WEIGHT]);

@@ -56,50 +56,56 @@ THTensor *TH_klDivLoss(THScope *s, THTensor *x, THTensor *target, THLossReductio
   return TH_reduceLoss(s, TH_mul(s, target, TH_maskedFill(s, logRatio, impossible, 0)), reduction);
 }
 
-/* Reduces terms that have the input's shape, with weights that go by the target's. */
-static THTensor *reduceWeighted(THScope *s, THTensor *terms, const THTensor *target,
-                                THTensor *weights, THLossReduction reduction) {
-  if (TH_failed()) return NULL;
-  if (!weights) return TH_reduceLoss(s, terms, reduction);
+/* Weights that go by the target's shape, in x's. They may be NULL. */
+static THTensor *pairWeights(THScope *s, const THTensor *x, const THTensor *target,
+                             THTensor *weights) {
+  if (TH_failed() || !weights) return NULL;
   if (TH_count(weights) != TH_count(target)) {
     if (!TH_expandsTo(&weights->shape, &target->shape))
       return TH_fail("weights of size %s do not fit a target of size %s",
                      TH_describeShape(&weights->shape), TH_describeShape(&target->shape));
     weights = TH_expand(s, weights, &target->shape);
   }
-  return TH_reduceLoss(s, TH_mul(s, terms, TH_reshape(s, weights, &terms->shape)), reduction);
+  return TH_reshape(s, weights, &x->shape);
+}
+
+static THTensor *weighted(THScope *s, THTensor *weights, THTensor *terms) {
+  return weights ? TH_weigh(s, weights, terms, 1) : terms;
 }
 
 static THTensor *crossEntropy(THScope *s, THTensor *yes, THTensor *logYes, THTensor *no,
                               THTensor *logNo) {
-  return TH_addcmul(s, TH_scaledMul(s, yes, logYes, -1), no, logNo, -1);
+  return TH_add(s, TH_weigh(s, yes, logYes, -1), TH_weigh(s, no, logNo, -1));
 }
 
 THTensor *TH_binaryCrossEntropy(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
                                 THLossReduction reduction) {
   static const double TINY = 1e-12;
   THTensor *y = pairTarget(s, "binaryCrossEntropy", x, target);
-  if (!y) return NULL;
-  if (!TH_checkProbabilities(s, x)) return TH_failedIn("binaryCrossEntropy");
+  weights = pairWeights(s, x, target, weights);
+  THTensor *counted = weights ? TH_maskedFill(s, x, TH_eqScalar(s, weights, 0), 0) : x;
+  if (TH_failed()) return NULL;
+  if (!TH_checkProbabilities(s, counted)) return TH_failedIn("binaryCrossEntropy");
   /* The targets move by as much as the probabilities do, so that the gradient is 0 wherever the two
    * agree, at 0 and 1 too. TINY is added on its own because 1 + TINY is 1 in float. */
   THTensor *logYes = TH_log(s, TH_addScalar(s, x, TINY));
   THTensor *logNo = TH_log(s, TH_addScalar(s, TH_affine(s, x, -1, 1), TINY));
   THTensor *yes = TH_addScalar(s, y, TINY), *no = TH_addScalar(s, TH_affine(s, y, -1, 1), TINY);
-  return reduceWeighted(s, crossEntropy(s, yes, logYes, no, logNo), target, weights, reduction);
+  return TH_reduceLoss(s, weighted(s, weights, crossEntropy(s, yes, logYes, no, logNo)), reduction);
 }
 
 /* The terms for scores x and answers y. `positiveWeights` may be NULL. */
 static THTensor *logitTerms(THScope *s, THTensor *x, THTensor *y, THTensor *positiveWeights) {
   THTensor *logYes = TH_logSigmoid(s, x), *logNo = TH_logSigmoid(s, TH_neg(s, x));
-  THTensor *yes = positiveWeights ? TH_mul(s, y, positiveWeights) : y;
+  THTensor *yes = weighted(s, positiveWeights, y);
   return crossEntropy(s, yes, logYes, TH_affine(s, y, -1, 1), logNo);
 }
 
 THTensor *TH_binaryCrossEntropyWithLogits(THScope *s, THTensor *x, THTensor *target,
                                           THTensor *weights, THLossReduction reduction) {
   THTensor *y = pairTarget(s, "binaryCrossEntropyWithLogits", x, target);
-  return reduceWeighted(s, logitTerms(s, x, y, NULL), target, weights, reduction);
+  weights = pairWeights(s, x, target, weights);
+  return TH_reduceLoss(s, weighted(s, weights, logitTerms(s, x, y, NULL)), reduction);
 }
 
 /* ---- Losses of elements by PyTorch's rules ---- */
@@ -123,7 +129,7 @@ THTensor *TH_distanceLoss(THScope *s, THTensor *x, THTensor *target, int power, 
   THTensor *loss =
       power == 2 ? TH_mseLoss(s, x, target, first) : TH_smoothL1Loss(s, x, target, 0, first);
   if (!weights) return loss;
-  loss = TH_mul(s, loss, weights);
+  loss = weighted(s, weights, loss);
   if (reduction != TH_LOSS_MEAN) return TH_reduceLoss(s, loss, reduction);
   return TH_div(s, TH_reduceLoss(s, loss, TH_LOSS_SUM), TH_reduceLoss(s, weights, TH_LOSS_SUM));
 }
@@ -134,7 +140,7 @@ THTensor *TH_divergenceLoss(THScope *s, THTensor *x, THTensor *target, bool logT
   if (!TH_checkFloating(x) || !TH_checkSameType(x, target)) return TH_failedIn("klDiv");
   THTensor *chances = logTarget ? TH_exp(s, target) : target;
   if (!logTarget) target = TH_log(s, TH_maskedFill(s, chances, TH_eqScalar(s, chances, 0), 1));
-  return TH_reduceLoss(s, TH_mul(s, chances, TH_sub(s, target, x)), reduction);
+  return TH_reduceLoss(s, weighted(s, chances, TH_sub(s, target, x)), reduction);
 }
 
 THTensor *TH_logitLoss(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
@@ -143,7 +149,8 @@ THTensor *TH_logitLoss(THScope *s, THTensor *x, THTensor *target, THTensor *weig
   if (!TH_checkFloating(x) || !checkFits(x, target, "target", false) ||
       !checkFits(x, weights, "weight", true) || !checkFits(x, positiveWeights, "posWeight", true))
     return TH_failedIn("binaryCrossEntropyWithLogits");
-  return reduceWeighted(s, logitTerms(s, x, target, positiveWeights), target, weights, reduction);
+  THTensor *terms = logitTerms(s, x, target, positiveWeights);
+  return TH_reduceLoss(s, weighted(s, weights, terms), reduction);
 }
 
 /* ---- Losses of class labels ---- */
@@ -191,7 +198,7 @@ typedef struct Scoring {
 /* The sum over the classes of x, each times its weight. */
 static THTensor *sumOfClasses(THScope *s, THTensor *x, int classDim, THTensor *weights) {
   if (TH_failed()) return NULL;
-  if (weights) x = TH_mul(s, x, TH_withTrailing(s, weights, x->dim - 1 - classDim));
+  if (weights) x = weighted(s, TH_withTrailing(s, weights, x->dim - 1 - classDim), x);
   return TH_sum(s, x, 1u << classDim);
 }
 
@@ -203,10 +210,10 @@ static THTensor *weightedNll(THScope *s, THTensor *x, int classDim, THTensor *la
                                              TH_reshape(s, labels, TH_SHAPE(-1)))
                                  : TH_full(s, x->dtype, x->device, onePerSample, 1);
   shares = TH_maskedFill(s, TH_reshape(s, shares, onePerSample), skipped, 0);
-  THTensor *losses = TH_scaledMul(s, TH_gather(s, x, classDim, labels), shares, -1);
+  THTensor *losses = TH_weigh(s, shares, TH_gather(s, x, classDim, labels), how.smoothing - 1);
   if (how.smoothing > 0)
-    losses = TH_combine(s, losses, sumOfClasses(s, x, classDim, how.weights), 1 - how.smoothing,
-                        -how.smoothing / (double)x->size[classDim]);
+    losses = TH_addScaled(s, losses, sumOfClasses(s, x, classDim, how.weights),
+                          -how.smoothing / (double)x->size[classDim]);
   losses = TH_maskedFill(s, losses, skipped, 0);
   if (how.reduction == TH_LOSS_EACH) return TH_squeeze(s, losses, classDim);
   THTensor *total = TH_sum(s, losses, TH_ALL_DIMS);
@@ -272,6 +279,6 @@ THTensor *TH_crossEntropy(THScope *s, THTensor *x, THTensor *target, THTensor *w
   if (ignored >= TH_INDEX_BASE)
     return TH_fail("crossEntropy: a target of probabilities cannot ignore class %" PRId64, ignored);
   target = TH_affine(s, target, smoothing - 1, -smoothing / (double)x->size[classDim]);
-  THTensor *losses = sumOfClasses(s, TH_mul(s, logs, target), classDim, weights);
+  THTensor *losses = sumOfClasses(s, weighted(s, target, logs), classDim, weights);
   return TH_reduceLoss(s, TH_squeeze(s, losses, classDim), reduction);
 }

@@ -1,9 +1,12 @@
 #include "TH/matmul.h"
 
 #include "ops/attrs.h"
+#include "ops/integers.h"
+
+static THTensor *addendOf(const THCall *call) { return call->inputCount > 2 ? call->in[2] : NULL; }
 
 static bool gemmShape(const THCall *call) {
-  const THTensor *a = call->in[0], *b = call->in[1], *c = call->in[2];
+  const THTensor *a = call->in[0], *b = call->in[1], *c = addendOf(call);
   if (!TH_checkSameType(a, b) || !TH_checkSameType(a, c) || !TH_checkKernel(a, gemm)) return false;
   int last = a->dim - 1;
   if (a->dim < 2 || a->dim > 3 || b->dim != a->dim || a->size[last] != b->size[last - 1] ||
@@ -30,8 +33,12 @@ static THTensor asBatch(const THTensor *x) {
 static bool gemmRun(const THCall *call) {
   const Gemm *attrs = call->attrs;
   THTensor out = asBatch(call->out[0]), a = asBatch(call->in[0]), b = asBatch(call->in[1]);
-  THTensor *c = attrs->beta != 0 ? call->in[2] : NULL;
+  THTensor *c = attrs->beta != 0 ? addendOf(call) : NULL;
   const THKernels *kernels = TH_kernels(&out);
+  if (!TH_isFloating(out.dtype) &&
+      !(TH_checkWhole(&out, attrs->alpha) && TH_checkWhole(&out, attrs->beta) &&
+        TH_checkProductCounts(call->in[0], call->in[1])))
+    return false;
 
   if (call->adding && c)
     kernels->pointwise(TH_ROW_addScaled, &out, (THTensor *[]){&out, c, NULL}, attrs->beta, 0);
@@ -84,6 +91,33 @@ THTensor *TH_gemm(THScope *s, THTensor *a, THTensor *b, THTensor *c, double alph
 }
 
 THTensor *TH_mm(THScope *s, THTensor *a, THTensor *b) { return TH_gemm(s, a, b, NULL, 1, 0); }
+
+static bool strongShape(const THCall *call) {
+  return TH_checkKernel(call->in[0], mendProduct) && gemmShape(call);
+}
+
+static bool strongRun(const THCall *call) {
+  double alpha = ((const Gemm *)call->attrs)->alpha;
+  THTensor out = asBatch(call->out[0]), a = asBatch(call->in[0]), b = asBatch(call->in[1]);
+  if (gemmRun(call)) TH_kernels(&out)->mendProduct(&out, &a, &b, alpha);
+  return !TH_failed();
+}
+
+static void strongDerive(THScope *s, const THCall *call, THGradients *grad) {
+  double alpha = ((const Gemm *)call->attrs)->alpha;
+  THTensor *g = grad->out[0];
+  if (grad->wanted[0]) grad->in[0] = TH_strongMm(s, g, transposed(s, call->in[1]), alpha);
+  if (grad->wanted[1]) grad->in[1] = TH_strongMm(s, transposed(s, call->in[0]), g, alpha);
+}
+
+static const THOp strongOp = {
+    "strongMm",       &GemmType,          .reads = {TH_IN(1), TH_IN(0)}, .shape = strongShape,
+    .run = strongRun, .flops = gemmFlops, .derive = strongDerive};
+TH_REGISTER(strongOp, 2);
+
+THTensor *TH_strongMm(THScope *s, THTensor *a, THTensor *b, double alpha) {
+  return TH_apply(s, &strongOp, (&(Gemm){alpha}), a, b);
+}
 
 THTensor *TH_linear(THScope *s, THTensor *x, THTensor *weight, THTensor *bias) {
   if (TH_failed()) return NULL;

@@ -6,14 +6,16 @@
 #include "core/tensor.h"
 #include "ops/defer.h"
 #include "ops/fused.h"
+#include "ops/integers.h"
 #include "ops/op.h"
+#include "ops/values.h"
 #include "ops/write.h"
 
 TH_ATTRS(Pointwise, double a, b; bool contiguous;);
 
 enum { OPERANDS = 3 };
 
-typedef enum Kind { ANY, FLOATING, INTEGER, QUOTIENT, TEST } Kind;
+typedef enum Kind { ANY, FLOATING, INTEGER, TEST } Kind;
 
 typedef struct Signature {
   int tensors; /* how many operands, the mask included */
@@ -53,19 +55,6 @@ static bool checkTypes(const Row *row, THTensor *const *in) {
   return TH_checkKernel(x, pointwise);
 }
 
-/* Done ahead of the kernel, so that a refused division in place has changed nothing. */
-static bool checkDivisor(const Row *row, THTensor *const *in, double a) {
-  if (row->kind != QUOTIENT || TH_isFloating(in[0]->dtype)) return true;
-  if (row->signature.tensors == 1)
-    return TH_toInteger(a) != 0 || TH_fail("integer division by zero (the divisor is %g)", a);
-  THScope *s = TH_newScope();
-  if (!s) return false;
-  THTensor *isZero = TH_eqScalar(s, in[row->signature.tensors - 1], 0);
-  double zeros = TH_item(TH_reduce(s, TH_SUM, isZero, TH_ALL_DIMS, true));
-  TH_freeScope(s);
-  return zeros == 0 || TH_fail("integer division by zero (%.0f of the divisors)", zeros);
-}
-
 static THDtype resultType(const Row *row, const THTensor *x) {
   return row->kind == TEST ? TH_BYTE : x->dtype;
 }
@@ -89,10 +78,11 @@ static bool pointwiseShape(const THCall *c) {
 }
 
 static bool pointwiseRun(const THCall *c) {
-  const Row *row = (const Row *)c->op;
-  const Pointwise *attrs = c->attrs;
-  if (!checkDivisor(row, c->in, attrs->a)) return false;
-  TH_kernels(c->in[0])->pointwise((int)(row - rows), c->out[0], c->in, attrs->a, attrs->b);
+  THRow row = (THRow)((const Row *)c->op - rows);
+  Pointwise attrs = *(const Pointwise *)c->attrs;
+  if (!TH_isFloating(c->in[0]->dtype) && !TH_prepareIntegers(&row, c->in, &attrs.a, attrs.b))
+    return false;
+  TH_kernels(c->in[0])->pointwise(row, c->out[0], c->in, attrs.a, attrs.b);
   return true;
 }
 
@@ -172,7 +162,9 @@ static const Row rows[TH_ROW_COUNT] = {
 TH_REGISTER_EACH(rows, OPERANDS);
 
 /* In a capture, a scalar of doubles stands for what eager code has as a number, such as a count,
- * and so goes with any type. A comparison is exact, so there the other side is converted. */
+ * and so goes with any type. A comparison is exact, so there the other side is converted. A
+ * result's type is settled before the number is known, so beside integers each run checks that it
+ * is whole. */
 __attribute__((cold, noinline)) static void convertNumbers(THScope *s, const Row *row,
                                                            THTensor **in) {
   if (TH_captureStart == 0) return;
@@ -186,7 +178,7 @@ __attribute__((cold, noinline)) static void convertNumbers(THScope *s, const Row
     if (!in[i] || !in[other] || in[i]->dtype != TH_DOUBLE) continue;
     if (row->kind == TEST)
       in[other] = TH_cast(s, in[other], TH_DOUBLE);
-    else
+    else if (TH_isFloating(in[other]->dtype) || TH_checkWholeNumbers(s, in[i]))
       in[i] = TH_cast(s, in[i], in[other]->dtype);
   }
 }
@@ -237,11 +229,24 @@ static const THTensor *pair(THScope *s, const Row *row, THTensor **in) {
   return TH_failed() ? TH_failedIn(row->op.name) : largest;
 }
 
+/* If the row's numbers call for fractions, converts its integer operands to `dtype`, which has to
+ * hold them. */
+static bool admitFractions(THScope *s, THRow number, THTensor **in, double a, double b,
+                           THDtype dtype) {
+  const Row *row = &rows[number];
+  if (row->kind != ANY || !TH_needsFractions(number, a, b)) return true;
+  if (!checkTypes(row, in) || (!TH_isFloating(dtype) && !TH_prepareIntegers(&number, in, &a, b)))
+    return TH_failedIn(row->op.name);
+  for (int i = 0; i < row->signature.tensors; i++) in[i] = TH_cast(s, in[i], dtype);
+  return !TH_failed();
+}
+
 THTensor *TH_paired(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor *z, double a,
                     double b) {
   THTensor *in[OPERANDS] = {x, y, z};
   if (s->recorder) convertNumbers(s, &rows[row], in);
   if (!pair(s, &rows[row], in)) return NULL;
+  if (!TH_isFloating(in[0]->dtype) && !admitFractions(s, row, in, a, b, s->fractions)) return NULL;
   return TH_apply(s, &rows[row].op, (&(Pointwise){a, b, true}), in[0], in[1], in[2]);
 }
 
@@ -263,10 +268,11 @@ static bool runInto(THScope *s, const Row *row, THTensor *result, THTensor **in,
     return !TH_failed();
   for (int i = 0; i < row->signature.tensors; i++)
     if (in[i] != result && !(in[i] = TH_separate(s, in[i], result))) return false;
-  if (!checkDivisor(row, in, a) || !TH_beginWrite(s, result)) return false;
+  THRow number = (THRow)(row - rows);
+  if (!TH_isFloating(in[0]->dtype) && !TH_prepareIntegers(&number, in, &a, b)) return false;
+  if (!TH_beginWrite(s, result)) return false;
   if (TH_count(result) > 0)
-    TH_TIMED(row->op.name, result,
-             TH_kernels(in[0])->pointwise((int)(row - rows), result, in, a, b));
+    TH_TIMED(row->op.name, result, TH_kernels(in[0])->pointwise(number, result, in, a, b));
   return true;
 }
 
@@ -308,6 +314,8 @@ bool TH_pairedInto(THScope *s, THTensor *result, THRow number, THTensor *x, THTe
   if (s->recorder) convertNumbers(s, row, in);
   const THTensor *largest = pair(s, row, in);
   if (!largest) return false;
+  if (!TH_isFloating(in[0]->dtype) && !admitFractions(s, number, in, a, b, result->dtype))
+    return false;
   if (!isDirect(s, row, result, in, largest))
     return assignPaired(s, result, number, in, largest, result == x, a, b);
   bool sumsRepeats = in[0] == result && addsTerm(number) && TH_mayRepeat(result);

@@ -1,4 +1,5 @@
 #include "ops/floating.h"
+#include "ops/integers.h"
 
 THDims TH_dimOf(const THTensor *x, int dim) {
   return !TH_failed() && TH_checkDim(x, &dim) ? 1u << dim : 0;
@@ -32,6 +33,7 @@ static bool reduceShape(const THCall *c) {
 
 static bool reduceRun(const THCall *c) {
   const Reduce *a = c->attrs;
+  if (a->kind == TH_SUM && !a->wide && !TH_checkCounts(c->in[0], a->dims)) return false;
   if (TH_count(c->in[0]) > 0) return TH_kernels(c->in[0])->reduce(a->kind, c->out[0], c->in[0]);
   TH_kernels(c->out[0])->fill(c->out[0], a->kind == TH_PRODUCT);
   return true;
@@ -64,9 +66,9 @@ static void reduceDerive(THScope *s, const THCall *c, THGradients *grad) {
   if (a->kind == TH_SUM)
     grad->in[0] = TH_expand(s, g, &x->shape);
   else if (a->kind == TH_SUM_OF_SQUARES)
-    grad->in[0] = TH_scaledMul(s, g, x, 2);
+    grad->in[0] = TH_weigh(s, g, x, 2);
   else if (a->kind == TH_PRODUCT)
-    grad->in[0] = TH_mul(s, g, productOfOthers(s, x, a->dims));
+    grad->in[0] = TH_weigh(s, g, productOfOthers(s, x, a->dims), 1);
   else
     grad->in[0] = TH_mul(s, g, shareOfExtreme(s, x, c->out[0], a->dims));
 }

@@ -10,6 +10,14 @@ SPECIALISED real power(real x, real y) { return LIBM(pow)(x, y); }
 SPECIALISED real shifted(real x, real bits) { return x * LIBM(exp2)(bits); }
 SPECIALISED real truncatedRest(real x, real y) { return LIBM(fmod)(x, y); }
 
+/* Products in which a zero is strong: it cancels an infinity or a NaN. */
+SPECIALISED real weighed(real weight, real x) { return weight == 0 ? 0 : weight * x; }
+SPECIALISED real strongProduct(real x, real y) { return ((x == 0) | (y == 0)) ? 0 : x * y; }
+
+SPECIALISED real binadeOf(real x) {
+  return x > 0 && x < INFINITY ? LIBM(ldexp)((real)1, LIBM(ilogb)(x)) : 1;
+}
+
 #else /* integers */
 
 /* 64 bits, so that a byte compares rightly with 300. Results wrap around as they are stored. */

@@ -1,5 +1,6 @@
 #include "TH/scan.h"
 
+#include "ops/integers.h"
 #include "ops/op.h"
 
 TH_ATTRS(Scan, THReduction kind; int dim; bool reverse;);
@@ -18,6 +19,7 @@ static bool scanShape(const THCall *c) {
 
 static bool scanRun(const THCall *c) {
   const Scan *a = c->attrs;
+  if (a->kind == TH_SUM && !TH_checkCounts(c->in[0], 1u << a->dim)) return false;
   return TH_kernels(c->in[0])->scan(a->kind, c->out[0], c->in[0], a->dim, a->reverse);
 }
 

@@ -37,9 +37,9 @@ static void softmaxDerive(THScope *s, const THCall *c, THGradients *grad) {
     grad->in[0] = TH_apply(s, &gradOp, a, g, out);
     return;
   }
-  THTensor *probabilities = a->log ? TH_exp(s, out) : out,
-           *weighted = a->log ? g : TH_mul(s, g, out);
-  grad->in[0] = TH_addcmul(s, weighted, probabilities, TH_sum(s, weighted, 1u << a->dim), -1);
+  THTensor *total = TH_sum(s, a->log ? g : TH_strongMul(s, g, out, 1), 1u << a->dim);
+  grad->in[0] = a->log ? TH_sub(s, g, TH_strongMul(s, total, TH_exp(s, out), 1))
+                       : TH_strongMul(s, TH_sub(s, g, total), out, 1);
 }
 
 static const THOp softmaxOp = {

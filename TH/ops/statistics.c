@@ -3,8 +3,13 @@
 #include <float.h>
 #include <math.h>
 
+#include "TH/arithmetic.h"
+#include "TH/arrange.h"
+#include "TH/construct.h"
 #include "TH/index.h"
+#include "core/scope.h"
 #include "ops/floating.h"
+#include "ops/range.h"
 
 static bool checkFloating(const THTensor *x, const char *name) {
   return !TH_failed() && (TH_checkFloating(x) || TH_failedIn(name));
@@ -38,24 +43,54 @@ static THTensor *wideVariance(THScope *s, THTensor *x, THDims dims, double corre
   return TH_divScalar(s, TH_sub(s, squares, excess), fmax(count - correction, 0));
 }
 
+/* Whether these sizes, which were measured plainly, will do. The squares of floats are summed as
+ * doubles, and only a gradient has to come back into their range. */
+static bool willDo(THScope *s, THTensor *sizes, const THTensor *x) {
+  return (x->dtype == TH_FLOAT && !(s->recording && TH_isTracked(s, x))) ||
+         TH_looksModerate(s, sizes, x);
+}
+
 THTensor *TH_variance(THScope *s, THTensor *x, THDims dims, double correction, bool wide) {
   if (!checkFloating(x, "var")) return NULL;
-  return TH_cast(s, wideVariance(s, x, dims, correction), wide ? TH_DOUBLE : x->dtype);
+  THTensor *variance = wideVariance(s, x, dims, correction), *unit;
+  if (x->dtype == TH_DOUBLE && !TH_looksModerate(s, TH_addScalar(s, variance, 1), x)) {
+    variance = wideVariance(s, TH_moderated(s, x, dims, 1, &unit), dims, correction);
+    variance = TH_mul(s, TH_mul(s, variance, unit), unit);
+  }
+  return TH_cast(s, variance, wide ? TH_DOUBLE : x->dtype);
 }
 
 THTensor *TH_standardDeviation(THScope *s, THTensor *x, THDims dims, double correction, bool wide) {
   if (!checkFloating(x, "std")) return NULL;
-  THTensor *root = power(s, wideVariance(s, x, dims, correction), 0.5);
+  THTensor *root = power(s, wideVariance(s, x, dims, correction), 0.5), *unit;
+  if (!TH_looksModerate(s, root, x)) {
+    root = power(s, wideVariance(s, TH_moderated(s, x, dims, 0, &unit), dims, correction), 0.5);
+    root = TH_mul(s, root, unit);
+  }
   return TH_cast(s, root, wide ? TH_DOUBLE : x->dtype);
 }
 
-static THTensor *wideNorm(THScope *s, THTensor *x, double p, THDims dims) {
+/* It is in range for any order but 2, which is too common to take more passes than one. */
+static THTensor *plainNorm(THScope *s, THTensor *x, double p, THDims dims) {
+  if (TH_failed()) return NULL;
   if (p == 2) return power(s, TH_reduce(s, TH_SUM_OF_SQUARES, x, dims, true), 0.5);
   THTensor *size = TH_abs(s, x);
   if (p == 0) return wideSum(s, TH_maskedFill(s, size, TH_neScalar(s, x, 0), 1), dims);
   if (p == 1 || (p > 0 && TH_count(x) == 0)) return wideSum(s, size, dims);
-  if (isinf(p)) return TH_reduce(s, p > 0 ? TH_MAXIMUM : TH_MINIMUM, size, dims, true);
-  return power(s, wideSum(s, power(s, TH_cast(s, size, TH_DOUBLE), p), dims), 1 / p);
+  THReduction leading = p > 0 ? TH_MAXIMUM : TH_MINIMUM;
+  if (isinf(p)) return TH_reduce(s, leading, size, dims, true);
+  /* In units of the element with the largest power, which is then 1. */
+  THTensor *unit = TH_reduce(s, leading, TH_detach(s, size), dims, true);
+  unit = TH_maskedFill(s, unit, TH_ge(s, TH_eqScalar(s, unit, 0), TH_finiteMask(s, unit)), 1);
+  size = TH_div(s, TH_cast(s, size, TH_DOUBLE), unit);
+  return TH_mul(s, power(s, wideSum(s, power(s, size, p), dims), 1 / p), unit);
+}
+
+static THTensor *wideNorm(THScope *s, THTensor *x, double p, THDims dims) {
+  THTensor *norm = plainNorm(s, x, p, dims), *unit;
+  if (p != 2 || willDo(s, norm, x)) return norm;
+  norm = plainNorm(s, TH_moderated(s, x, dims, 0, &unit), p, dims);
+  return TH_mul(s, norm, unit);
 }
 
 THTensor *TH_norm(THScope *s, THTensor *x, double p, THDims dims, bool wide) {
@@ -64,18 +99,44 @@ THTensor *TH_norm(THScope *s, THTensor *x, double p, THDims dims, bool wide) {
   return TH_cast(s, wideNorm(s, x, p, dims), wide ? TH_DOUBLE : x->dtype);
 }
 
-THTensor *TH_normalize(THScope *s, THTensor *x, double p, THDims dims, double epsilon) {
+/* The norm of order `blend` of x's norm and `least`. */
+static THTensor *divisorOf(THScope *s, THTensor *x, double p, THDims dims, THTensor *least,
+                           double blend) {
+  THTensor *norm = plainNorm(s, x, p, dims);
+  if (isinf(blend)) return TH_where(s, least, norm, TH_lt(s, norm, least));
+  if (blend == 2) return TH_sqrt(s, TH_addcmul(s, TH_square(s, norm), least, least, 1));
+  if (TH_failed()) return NULL;
+  THTensor *both[] = {TH_unsqueeze(s, norm, 0),
+                      TH_unsqueeze(s, TH_expand(s, least, &norm->shape), 0)};
+  return TH_squeeze(s, plainNorm(s, TH_cat(s, 2, both, 0), blend, 1u << 0), 0);
+}
+
+THTensor *TH_softNormalize(THScope *s, THTensor *x, double p, THDims dims, double epsilon,
+                           double blend) {
   if (!checkFloating(x, "normalize")) return NULL;
-  return TH_div(s, x, TH_clamp(s, TH_norm(s, x, p, dims, false), epsilon, INFINITY));
+  if (isnan(p) || !(blend > 0))
+    return TH_fail("normalize: the order cannot be %g", isnan(p) ? p : blend);
+  THTensor *lowest = TH_full(s, TH_DOUBLE, x->device, TH_SCALAR_SHAPE, epsilon), *unit;
+  THTensor *divisor = divisorOf(s, x, p, dims, lowest, blend);
+  if (p == 0 || TH_looksModerate(s, divisor, x)) return TH_div(s, x, TH_cast(s, divisor, x->dtype));
+  THTensor *moderate = TH_moderated(s, x, dims, epsilon, &unit);
+  divisor = divisorOf(s, moderate, p, dims, TH_div(s, lowest, unit), blend);
+  return TH_cast(s, TH_div(s, moderate, divisor), x->dtype);
+}
+
+THTensor *TH_normalize(THScope *s, THTensor *x, double p, THDims dims, double epsilon) {
+  return TH_softNormalize(s, x, p, dims, epsilon, INFINITY);
 }
 
 THTensor *TH_logSumExp(THScope *s, THTensor *x, THDims dims) {
   if (!checkFloating(x, "logsumexp")) return NULL;
   if (TH_count(x) == 0) return TH_log(s, TH_sum(s, x, dims));
   /* The result does not depend on the shift, so no gradient need flow through that. */
-  THTensor *shift = TH_reduce(s, TH_MAXIMUM, TH_detach(s, x), dims, false);
-  shift = TH_maskedFill(s, shift, TH_eqScalar(s, TH_abs(s, shift), INFINITY), 0);
-  return TH_add(s, TH_log(s, TH_sum(s, TH_exp(s, TH_sub(s, x, shift)), dims)), shift);
+  THTensor *top = TH_reduce(s, TH_MAXIMUM, TH_detach(s, x), dims, false);
+  THTensor *shift = TH_maskedFill(s, top, TH_eqScalar(s, TH_abs(s, top), INFINITY), 0);
+  THTensor *sum = TH_sum(s, TH_exp(s, TH_sub(s, x, shift)), dims);
+  /* Where all are masked, the result is the top alone, and none has a gradient. */
+  return TH_add(s, TH_log(s, TH_maskedFill(s, sum, TH_eqScalar(s, top, -INFINITY), 1)), top);
 }
 
 THTensor *TH_renorm(THScope *s, THTensor *x, double p, int dim, double limit) {
@@ -110,7 +171,10 @@ static THTensor *binOf(THScope *s, THTensor *x, int64_t bins, double low, double
   if (TH_failed()) return NULL;
   THTensor *fromLow = TH_addScalar(s, x, -low);
   THTensor *width = TH_addScalar(s, TH_full(s, x->dtype, x->device, TH_SCALAR_SHAPE, high), -low);
-  THTensor *place = TH_cast(s, TH_mulScalar(s, TH_div(s, fromLow, width), (double)bins), TH_LONG);
+  /* Dividing last keeps an element that lies on an edge out of the bin below. */
+  double shrink = high - low > 0x1p64 ? 0x1p-32 : 1;
+  fromLow = TH_mulScalar(s, fromLow, shrink * (double)bins);
+  THTensor *place = TH_cast(s, TH_div(s, fromLow, TH_mulScalar(s, width, shrink)), TH_LONG);
   THTensor *inside = TH_bitAnd(s, TH_geScalar(s, x, low), TH_leScalar(s, x, high));
   return TH_maskedFill(s, TH_clamp(s, place, 0, (double)bins - 1), TH_eqScalar(s, inside, 0),
                        (double)bins);

@@ -4,6 +4,7 @@
 #include "ops/op.h"
 
 THSpan TH_spanOf(THScope *s, THTensor *x) {
+  if (!TH_failed() && TH_count(x) == 1) return (THSpan){TH_item(x), TH_item(x)};
   return (THSpan){TH_item(TH_reduce(s, TH_MINIMUM, x, TH_ALL_DIMS, false)),
                   TH_item(TH_reduce(s, TH_MAXIMUM, x, TH_ALL_DIMS, false))};
 }
@@ -14,11 +15,11 @@ bool TH_checkSpan(THSpan span, const char *noun, double first, double last) {
                  span.lowest >= first ? span.highest : span.lowest, first, last);
 }
 
-static bool checkWhole(THScope *s, THTensor *labels) {
-  THTensor *fractions = TH_frac(s, labels);
+static bool checkWhole(THScope *s, THTensor *x, bool labels) {
+  THTensor *fractions = TH_frac(s, x);
   if (TH_item(TH_reduce(s, TH_SUM_OF_SQUARES, fractions, TH_ALL_DIMS, true)) == 0) return true;
-  THSpan odd = TH_spanOf(s, TH_maskedFill(s, labels, TH_eqScalar(s, fractions, 0), 0));
-  return TH_fail("the label %.9g is not a whole number",
+  THSpan odd = TH_spanOf(s, TH_maskedFill(s, x, TH_eqScalar(s, fractions, 0), 0));
+  return TH_fail(labels ? TH_FRACTIONAL_LABEL : TH_FRACTIONAL_NUMBER,
                  odd.highest != 0 ? odd.highest : odd.lowest);
 }
 
@@ -31,7 +32,7 @@ static bool checkNow(THScope *s, THTensor *x, const Check *a) {
     return !TH_failed() && TH_readable(x) && TH_kernels(x)->checkValues(x, &rule);
   }
   x = TH_detach(s, x);
-  if (a->whole) return checkWhole(s, x);
+  if (a->whole) return checkWhole(s, x, a->labels);
   return TH_checkSpan(TH_spanOf(s, x), a->labels ? "label" : "probability", a->first, a->last);
 }
 
@@ -60,6 +61,8 @@ bool TH_checkProbabilities(THScope *s, THTensor *x) { return check(s, x, (Check)
 bool TH_checkWholeLabels(THScope *s, THTensor *labels) {
   return check(s, labels, (Check){.labels = true, .whole = true});
 }
+
+bool TH_checkWholeNumbers(THScope *s, THTensor *x) { return check(s, x, (Check){.whole = true}); }
 
 bool TH_checkLabels(THScope *s, THTensor *labels, int64_t first, int64_t last) {
   return check(s, labels, (Check){(double)first, (double)last, .labels = true});

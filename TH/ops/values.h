@@ -5,6 +5,7 @@
 
 bool TH_checkProbabilities(THScope *s, THTensor *x);
 bool TH_checkWholeLabels(THScope *s, THTensor *labels);
+bool TH_checkWholeNumbers(THScope *s, THTensor *x); /* that are to go with integers */
 bool TH_checkLabels(THScope *s, THTensor *labels, int64_t first, int64_t last);
 
 typedef struct THSpan {

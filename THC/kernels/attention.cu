@@ -52,11 +52,17 @@ struct Chunk {
   THTensor of(const THTensor &x) const { return narrowed(x, 0, first, count); }
 };
 
-void multiply(const THTensor &out, const THTensor &a, const THTensor &b, double scale = 1) {
-  gemm(&out, &a, &b, nullptr, scale, 0);
+THTensor flipped(const THTensor &x) { return transposed(x, 1, 2); }
+
+void score(const Chunk &c, const THTensor &q, const THTensor &k, double scale) {
+  THTensor queries = c.of(q), keys = flipped(c.of(k));
+  gemm(&c.weights, &queries, &keys, nullptr, scale, 0);
 }
 
-THTensor flipped(const THTensor &x) { return transposed(x, 1, 2); }
+/* What has a weight or a gradient of zero contributes nothing, even if it is NaN. */
+void multiply(const THTensor &out, const THTensor &a, const THTensor &b, double scale = 1) {
+  if (gemm(&out, &a, &b, nullptr, scale, 0)) mendProduct(&out, &a, &b, scale);
+}
 
 /* Turns a row of scores into weights after dropout. Given the gradient of those, it also takes that
  * back to the scores. */
@@ -73,20 +79,24 @@ struct Weigh {
     int64_t row = firstRow + n, seen = causal ? lesser(keys, row % queries + 1) : keys;
     real *y = scores + n * keys, *g = gradients ? gradients + n * keys : nullptr;
     const real *added = mask ? mask + maskRows[row].at[1] : nullptr;
-    auto at = [&](int64_t i) { return added ? y[i] + added[i * maskStep] : y[i]; };
+    auto at = [&](int64_t i) {
+      real by = added ? added[i * maskStep] : 0;
+      return by == -INFINITY ? by : y[i] + by;
+    };
     real top = topOf<WholeBlock, real>(seen, at);
     if (top == -INFINITY) top = 0; /* every key is masked, and gets the weight 0 */
     real sum = sumOfExponentials<WholeBlock>(seen, top, at), inverse = sum == 0 ? 0 : 1 / sum;
     double dot = 0;
     for (int64_t i = threadIdx.x; i < keys; i += blockDim.x) {
-      real weight = i < seen ? exp(at(i) - top) * inverse : 0, kept = factor(row * keys + i);
+      real weight = i < seen ? strongProduct<real>(exp(at(i) - top), inverse) : 0,
+           kept = factor(row * keys + i);
       y[i] = g ? weight : weight * kept;
-      if (g) dot += (g[i] *= kept) * weight;
+      if (g) dot += strongProduct(g[i] *= kept, weight);
     }
     if (!g) return;
     real total = (real)acrossBlock(dot, Plus());
     for (int64_t i = threadIdx.x; i < keys; i += blockDim.x) {
-      g[i] = (g[i] - total) * y[i];
+      g[i] = strongProduct(g[i] - total, y[i]);
       y[i] *= factor(row * keys + i);
     }
   }
@@ -124,7 +134,7 @@ bool attention(const THTensor *out, const THAttention *how) {
   THTensor q = inputOf(work, how->q), k = inputOf(work, how->k), v = inputOf(work, how->v);
   Output result(work, out);
   forEachChunk(work, q, k, false, [&](const Chunk &c) {
-    multiply(c.weights, c.of(q), flipped(c.of(k)), how->scale);
+    score(c, q, k, how->scale);
     FOR_FLOATING(out, weigh)(work, how, c);
     multiply(c.of(result.batch), c.weights, c.of(v));
   });
@@ -139,7 +149,7 @@ bool attentionGrad(const THTensor *gradQ, const THTensor *gradK, const THTensor 
   THTensor g = inputOf(work, gradOut);
   Output ofQ(work, gradQ), ofK(work, gradK), ofV(work, gradV);
   forEachChunk(work, q, k, true, [&](const Chunk &c) {
-    multiply(c.weights, c.of(q), flipped(c.of(k)), how->scale);
+    score(c, q, k, how->scale);
     multiply(c.gradWeights, c.of(g), flipped(c.of(v)));
     FOR_FLOATING(gradQ, weigh)(work, how, c);
     multiply(c.of(ofQ.batch), c.gradWeights, c.of(k), how->scale);

@@ -40,8 +40,8 @@ THTensor channelNumbers(const THTensor *x) {
 template <typename real>
 struct NoteMoments {
   real *mean, *variance;
-  INLINE void operator()(int64_t c, double m, double v) const {
-    mean[c] = (real)m, variance[c] = (real)v;
+  INLINE void operator()(int64_t c, Moments m) const {
+    mean[c] = (real)m.mean, variance[c] = (real)m.variance;
   }
 };
 
@@ -49,7 +49,7 @@ template <typename real>
 void normalise(Work &work, const THTensor *result, const THBatchNorm &norm, bool measuring) {
   THTensor numbers = channelNumbers(norm.x);
   if (measuring)
-    measure<real>(work, *norm.x, numbers,
+    measure<real>(work, *norm.x, numbers, norm.epsilon,
                   NoteMoments<real>{dataOf<real>(norm.mean), dataOf<real>(norm.variance)});
   Channels<real> c = channelsOf<real>(norm);
   real *out = dataOf<real>(result);

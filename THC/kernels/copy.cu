@@ -21,6 +21,8 @@ template <typename To, typename From>
 INLINE To convert(From value) {
   if constexpr (std::is_same_v<From, Half>)
     return convert<To>(__half2float(__half(__half_raw{value.bits})));
+  else if constexpr (std::is_same_v<To, Half> && std::is_same_v<From, double>)
+    return {__half_raw(__double2half(value)).x};
   else if constexpr (std::is_same_v<To, Half>)
     return {__half_raw(__float2half_rn((float)value)).x};
   else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>)

@@ -1,5 +1,6 @@
 /* Matrix products. cuBLAS takes the floating ones, and has none for these integers. */
 #include "kernels/loop.cuh"
+#include "kernels/softmax.cuh"
 #include "libraries/libraries.h"
 
 namespace thc {
@@ -23,7 +24,30 @@ void multiplyIntegers(const Work &work, const THTensor *result, const THTensor *
           });
 }
 
+template <typename real>
+void mendAs(const Work &work, const THTensor *result, const THTensor *left, const THTensor *right,
+            double alpha) {
+  real *out = dataOf<real>(result);
+  const real *a = dataOf<real>(left), *b = dataOf<real>(right);
+  THTensor rows = heads(*left, 2), columns = heads(*right, 1);
+  int64_t depth = left->size[2], aStep = left->stride[2], bStep = right->stride[1];
+  forEach(work, elementsOf(result->shape, {result, &rows, &columns}),
+          [=] __device__(const Run<3> &e) {
+            if (out[e.at[0]] == out[e.at[0]]) return;
+            real sum = 0;
+            for (int64_t k = 0; k < depth; k++)
+              sum += strongProduct(a[e.at[1] + k * aStep], b[e.at[2] + k * bStep]);
+            out[e.at[0]] = (real)alpha * sum;
+          });
+}
+
 } // namespace
+
+void mendProduct(const THTensor *out, const THTensor *a, const THTensor *b, double alpha) {
+  Work work(out->device);
+  FOR_FLOATING(out, mendAs)(work, out, a, b, alpha);
+  work.finish();
+}
 
 bool gemm(const THTensor *out, const THTensor *a, const THTensor *b, const THTensor *c,
           double alpha, double beta) {

@@ -47,7 +47,7 @@ struct Norm {
   template <int N>
   INLINE Pack<real> normal(const Run<N> &run) const {
     Pack<real> values = load(x, run, X);
-    FOR_RUN (j) values[j] = (values[j] - momentsAt(run, j).first) * momentsAt(run, j).second;
+    FOR_RUN (j) values[j] = normalOf(values[j], momentsAt(run, j).first, momentsAt(run, j).second);
     return values;
   }
 
@@ -82,9 +82,8 @@ Norm<real> normOf(Work &work, const THTensor &x, const THGroupNorm *norm) {
 template <typename real>
 struct NoteMoments {
   Pair<real> *moments;
-  double epsilon;
-  INLINE void operator()(int64_t which, double mean, double variance) const {
-    moments[which] = {(real)mean, (real)(1 / sqrt(variance + epsilon))};
+  INLINE void operator()(int64_t which, Moments m) const {
+    moments[which] = {(real)m.mean, (real)m.inverse};
   }
 };
 
@@ -95,8 +94,8 @@ void normalise(Work &work, const THTensor *result, const THGroupNorm *norm) {
   THTensor which = counting(shape, {MEMBER, PLACE}), channel = counting(shape, {SAMPLE, PLACE});
   Norm<real> n = normOf<real>(work, x, norm);
   real *out = dataOf<real>(result);
-  measure<real>(work, x, which,
-                NoteMoments<real>{dataOf<Pair<real>>(norm->moments), norm->epsilon});
+  measure<real>(work, x, which, norm->epsilon,
+                NoteMoments<real>{dataOf<Pair<real>>(norm->moments)});
   forEach(work, runsOf(shape, {&x, &which, &channel}), [=] __device__(const Run<REST> &run) {
     Pack<real> y = n.affine(run, n.normal(run));
     FOR_RUN (j) y[j] = n.silu ? y[j] / (1 + exp(-y[j])) : y[j];

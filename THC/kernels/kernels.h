@@ -13,7 +13,7 @@
 #define THC_FLOATING_KERNELS(f)                                                           \
   f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad) f(pool) f(poolGrad)     \
   f(batchNorm) f(batchNormGrad) f(layerNorm) f(layerNormGrad) f(softmax) f(softmaxGrad)   \
-  f(dropout) f(attention) f(attentionGrad) f(update) f(updateAll)
+  f(dropout) f(attention) f(attentionGrad) f(mendProduct) f(update) f(updateAll)
 #define THC_FUSED_KERNELS(f) f(groupNorm) f(groupNormGrad) f(program)
 
 namespace thc {

@@ -1,8 +1,20 @@
 /* Layer normalisation. A block takes a row, whose later passes find it in the cache. */
-#include "kernels/reduction.cuh"
+#include "kernels/moments.cuh"
 
 namespace thc {
 namespace {
+
+/* For a row whose squares are out of range. The whole block takes part. */
+template <typename real>
+INLINE Moments measureSlowly(const real *x, int64_t length, bool centred, double epsilon) {
+  real origin = centred ? x[0] : 0;
+  Spread spread = {};
+  for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
+    spread = spread + spreadOf(Pack<real>{{x[i]}}, origin, 1);
+  spread = acrossBlock(spread, Plus());
+  if (!centred) spread.sum = 0;
+  return momentsOf(spread, origin, (double)length, epsilon);
+}
 
 template <typename real>
 void normalise(Work &work, const THTensor *result, const THLayerNorm *norm) {
@@ -22,9 +34,13 @@ void normalise(Work &work, const THTensor *result, const THLayerNorm *norm) {
     for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
       squares += (x[i] - mean) * (x[i] - mean);
     real inverse = 1 / sqrt((real)(acrossBlock((double)squares, Plus()) / length + epsilon));
+    if (!(inverse > 0 && inverse < INFINITY && zoomFor<real>(inverse) == 1)) {
+      Moments m = measureSlowly(x, length, centred, epsilon);
+      mean = (real)m.mean, inverse = (real)m.inverse;
+    }
     for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
       out[row * length + i] =
-          (x[i] - mean) * inverse * (weight ? weight[i] : 1) + (bias ? bias[i] : 0);
+          normalOf(x[i], mean, inverse) * (weight ? weight[i] : 1) + (bias ? bias[i] : 0);
     if (threadIdx.x == 0) moments[2 * row] = mean, moments[2 * row + 1] = inverse;
   });
 }
@@ -38,7 +54,7 @@ void sumColumns(Work &work, const THTensor *gradWeight, const THTensor *gradBias
   auto fold = [=] __device__(const Run<3> &run) {
     Pack<real> normal = load(xs, run, 0), mean = load(means, run, 1),
                inverse = load(means + 1, run, 1);
-    FOR_RUN (j) normal[j] = (normal[j] - mean[j]) * inverse[j];
+    FOR_RUN (j) normal[j] = normalOf(normal[j], mean[j], inverse[j]);
     return sumAndDot(load(gs, run, 0), normal, run.length);
   };
   auto finish = [=] __device__(const Run<3> &place, Sums sums) {
@@ -65,12 +81,13 @@ void differentiate(Work &work, const THTensor *gradX, const THTensor *gradWeight
     real mean = moments[2 * row], inverse = moments[2 * row + 1], sum = 0, dot = 0;
     auto weighted = [&](int64_t i) { return weight ? g[i] * weight[i] : g[i]; };
     for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
-      sum += weighted(i), dot += weighted(i) * (x[i] - mean);
+      sum += weighted(i), dot += weighted(i) * normalOf(x[i], mean, inverse);
     Sums sums = acrossBlock(Sums{sum, dot}, Plus());
     real shift = centred ? (real)(sums.first / length) : 0;
-    real slope = (real)(sums.second / length) * inverse;
+    real slope = (real)(sums.second / length);
     for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
-      out[row * length + i] = (weighted(i) - shift - (x[i] - mean) * inverse * slope) * inverse;
+      out[row * length + i] =
+          (weighted(i) - shift - normalOf(x[i], mean, inverse) * slope) * inverse;
   });
 }
 

@@ -4,27 +4,81 @@
 
 namespace thc {
 
-/* Calls note(offset, mean, variance) for each slice of x that has one element in `results`, with
- * that element's offset. One pass gives both: measured from the slice's first element, a large
- * common offset costs no digits. */
+/* A power of two that brings a magnitude near 1, unless it is moderate already. Elements are
+ * multiplied by it as they are read, so that their products stay in range. */
+template <typename real>
+INLINE real zoomFor(double magnitude) {
+  constexpr double most = sizeof(real) > 4 ? 0x1p250 : 0x1p30;
+  constexpr int farthest = sizeof(real) > 4 ? 1022 : 126;
+  if ((magnitude >= 1 / most && magnitude <= most) || !(magnitude > 0 && magnitude < INFINITY))
+    return 1;
+  int exponent = ilogb(magnitude);
+  return (real)ldexp(1.0, exponent < -farthest ? farthest : -lesser(exponent, farthest));
+}
+
+/* The sum of some distances and of their squares, after they were multiplied by `zoom`. */
+struct Spread {
+  double sum, squares, zoom;
+
+  /* The larger distances set the zoom of both. Zeros fit any. */
+  INLINE Spread operator+(Spread other) const {
+    if (squares == 0) return other;
+    if (other.squares == 0) return *this;
+    if (zoom == other.zoom) return {sum + other.sum, squares + other.squares, zoom};
+    Spread large = zoom < other.zoom ? *this : other, small = zoom < other.zoom ? other : *this;
+    double ratio = large.zoom / small.zoom;
+    return {large.sum + small.sum * ratio, large.squares + small.squares * ratio * ratio,
+            large.zoom};
+  }
+};
+
+struct Moments {
+  double mean, variance;
+  double inverse; /* 1 / sqrt(variance + epsilon), which is in range even if the variance is not */
+};
+
+/* Of a run's distances from `origin`. */
+template <typename real>
+INLINE Spread spreadOf(Pack<real> x, real origin, int length) {
+  real largest = 0; /* of half the distances, which cannot overflow */
+  FOR_RUN (j) largest = j < length ? fmax(largest, fabs(x[j] / 2 - origin / 2)) : largest;
+  real zoom = zoomFor<real>(largest);
+  FOR_RUN (j) x[j] = x[j] * zoom - origin * zoom;
+  Sums sums = sumAndDot(x, x, length);
+  return {sums.first, sums.second, zoom};
+}
+
+INLINE Moments momentsOf(Spread spread, double origin, double count, double epsilon) {
+  double zoom = spread.squares == 0 ? 1 : spread.zoom, shift = spread.sum / count;
+  double variance = spread.squares / count - shift * shift;
+  if (variance < 0) variance = 0;
+  return {(origin * zoom + shift) / zoom, variance / zoom / zoom,
+          1 / hypot(sqrt(variance) / zoom, sqrt(epsilon))};
+}
+
+/* Calls note(offset, moments) for each slice of x that has one element in `results`, with that
+ * element's offset. One pass gives them: measured from the slice's first element, a large common
+ * offset costs no digits. */
 template <typename real, typename Note>
-void measure(Work &work, const THTensor &x, const THTensor &results, Note note) {
+void measure(Work &work, const THTensor &x, const THTensor &results, double epsilon, Note note) {
   const real *data = dataOf<real>(&x);
   double count = (double)(TH_count(&x) / TH_count(&results));
   THTensor firsts = x;
   firsts.shape = results.shape;
   auto fold = [=] __device__(const Run<3> &run) {
-    Pack<real> d = load(data, run, 0);
-    real first = data[run.at[1]];
-    FOR_RUN (j) d[j] -= first;
-    return sumAndDot(d, d, run.length);
+    return spreadOf(load(data, run, 0), data[run.at[1]], run.length);
   };
-  auto finish = [=] __device__(const Run<3> &place, Sums sums) {
-    double shift = sums.first / count, variance = sums.second / count - shift * shift;
-    note(place.at[2], data[place.at[1]] + shift, variance < 0 ? 0 : variance);
+  auto finish = [=] __device__(const Run<3> &place, Spread spread) {
+    note(place.at[2], momentsOf(spread, data[place.at[1]], count, epsilon));
   };
-  reduceWith(work, reductionOf(work, results.shape, {&x, &firsts, &results}), Sums{}, fold, Plus(),
-             finish);
+  reduceWith(work, reductionOf(work, results.shape, {&x, &firsts, &results}), Spread{}, fold,
+             Plus(), finish);
+}
+
+/* (x - mean) inverse, though the difference may overflow. */
+template <typename real>
+INLINE real normalOf(real x, real mean, real inverse) {
+  return (x / 2 - mean / 2) * inverse * 2;
 }
 
 } // namespace thc

@@ -25,7 +25,6 @@
 #define MASK_OF_XYM z
 
 #define ONLY_ANY(...) __VA_ARGS__
-#define ONLY_QUOTIENT ONLY_ANY
 #define ONLY_TEST ONLY_ANY
 #define SPECIALISED static INLINE
 

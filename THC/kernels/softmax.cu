@@ -57,11 +57,12 @@ void differentiate(const Work &work, const THTensor *gradX, const THTensor *grad
     const real *g = gs + row.at[1], *y = ys + row.at[2];
     double sum = 0;
     for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
-      sum += logarithm ? g[i * gStep] : g[i * gStep] * y[i * yStep];
+      sum += logarithm ? g[i * gStep] : strongProduct(g[i * gStep], y[i * yStep]);
     real total = (real)acrossBlock(sum, Plus());
     for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
-      out[row.at[0] + i * step] = logarithm ? g[i * gStep] - exp(y[i * yStep]) * total
-                                            : (g[i * gStep] - total) * y[i * yStep];
+      out[row.at[0] + i * step] = logarithm
+                                      ? g[i * gStep] - strongProduct<real>(exp(y[i * yStep]), total)
+                                      : strongProduct(g[i * gStep] - total, y[i * yStep]);
   });
 }
 

@@ -34,6 +34,12 @@ struct Larger {
   }
 };
 
+/* A zero cancels an infinity or a NaN. */
+template <typename real>
+INLINE real strongProduct(real x, real y) {
+  return x == 0 || y == 0 ? 0 : x * y;
+}
+
 /* The largest of at(i), and the sum of exp(at(i) - top), for each i below `length`. */
 
 template <typename Team, typename real, typename At>

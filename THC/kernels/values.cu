@@ -8,7 +8,8 @@ template <typename real>
 void checkAs(const Work &work, const THTensor *x, THValueRule rule) {
   const real *data = dataOf<real>(x);
   Fault *fault = faultOf(work.device);
-  Fault::Kind kind = rule.whole ? Fault::FRACTION : rule.labels ? Fault::LABEL : Fault::PROBABILITY;
+  Fault::Kind kind = rule.labels ? Fault::LABEL : Fault::PROBABILITY;
+  if (rule.whole) kind = rule.labels ? Fault::FRACTIONAL_LABEL : Fault::FRACTIONAL_NUMBER;
   int64_t first = TH_toInteger(rule.first), last = TH_toInteger(rule.last);
   forEach(work, elementsOf(x->shape, {x}), [=] __device__(const Run<1> &e) {
     double value = (double)data[e.at[0]];

@@ -23,7 +23,8 @@ bool describe(const Fault &f) {
     case Fault::LABEL:
       return THC_fail("the label %.15g is not between %" PRId64 " and %" PRId64, f.value, f.detail,
                       f.limit);
-    case Fault::FRACTION: return THC_fail("the label %.9g is not a whole number", f.value);
+    case Fault::FRACTIONAL_LABEL: return THC_fail(TH_FRACTIONAL_LABEL, f.value);
+    case Fault::FRACTIONAL_NUMBER: return THC_fail(TH_FRACTIONAL_NUMBER, f.value);
     case Fault::WEIGHT: return THC_fail("the weight %g is negative or not a number", f.value);
     case Fault::TOTAL_WEIGHT: return THC_fail("the weights add up to %g", f.value);
     default:

@@ -58,7 +58,11 @@ function WeightNorm:resetInit()
    if self.bias then self.bias:detach():zero() end
 end
 
-local function norms(v) return torch.sqrt(torch.cmul(v, v):sum(2) + EPSILON) end
+---As a norm of norms, since the squares may be out of range.
+local function norms(v)
+   local least = v.new(v:size(1), 1):fill(math.sqrt(EPSILON))
+   return torch.cat(v:norm(2, 2), least, 2):norm(2, 2)
+end
 
 local function composedWeight(self)
    local rows = torch.cmul(self.v, torch.cdiv(self.g:view(-1, 1), norms(self.v)))

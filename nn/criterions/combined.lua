@@ -1,7 +1,9 @@
 ---Criterions made of others. They call those by their methods, so any subclass will do.
 local dispatch = require 'nn.protocol.dispatch'
+local header = require('torch.internal.handles').header
 local losses = require 'nn.criterions.internal.losses'
 local nest = require 'nn.internal.nest'
+local ops = require 'nn.internal.ops'
 local passes = require 'nn.protocol.passes'
 
 local utils = nn.utils
@@ -23,6 +25,17 @@ local function zeroGradInput(criterion, input)
    if torch.type(old) ~= torch.type(input) then old = nil end
    criterion.gradInput = utils.recursiveFill(utils.recursiveResizeAs(old, input), 0)
    return criterion.gradInput
+end
+
+-- With a weight of zero a part adds nothing, even if it is infinite or NaN.
+
+local function weighed(weight, loss)
+   if weight ~= 0 then return weight * loss end
+   return torch.isTensor(loss) and ops.weigh(ops.zeros(loss, header(loss).shape), loss, 1) or 0
+end
+
+local function addWeighed(total, weight, gradient)
+   if weight ~= 0 then utils.recursiveAdd(total, weight, gradient) end
 end
 
 ---A weighted sum of criterions, all of one input and target.
@@ -51,7 +64,7 @@ end
 function MultiCriterion:updateOutput(input, target)
    local total = 0
    for i, criterion in ipairs(self.criterions) do
-      total = total + self.weights[i] * dispatch.loss(criterion, input, target)
+      total = total + weighed(self.weights[i], dispatch.loss(criterion, input, target))
    end
    return report(self, total)
 end
@@ -59,7 +72,7 @@ end
 function MultiCriterion:updateGradInput(input, target)
    local total = zeroGradInput(self, input)
    for i, criterion in ipairs(self.criterions) do
-      utils.recursiveAdd(total, self.weights[i], criterion:updateGradInput(input, target))
+      addWeighed(total, self.weights[i], criterion:updateGradInput(input, target))
    end
    return total
 end
@@ -105,7 +118,8 @@ end
 function ParallelCriterion:updateOutput(input, target)
    local total = 0
    for i, criterion in ipairs(self.criterions) do
-      total = total + self.weights[i] * dispatch.loss(criterion, shareOf(self, i, input, target))
+      total = total
+         + weighed(self.weights[i], dispatch.loss(criterion, shareOf(self, i, input, target)))
    end
    return report(self, total)
 end
@@ -114,7 +128,7 @@ function ParallelCriterion:updateGradInput(input, target)
    local totals = zeroGradInput(self, input)
    for i, criterion in ipairs(self.criterions) do
       local gradient = criterion:updateGradInput(shareOf(self, i, input, target))
-      utils.recursiveAdd(totals[i], self.weights[i], gradient)
+      addWeighed(totals[i], self.weights[i], gradient)
    end
    return totals
 end

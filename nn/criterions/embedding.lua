@@ -1,4 +1,5 @@
 ---Losses for pairs that are alike, with a target of 1, or unlike, with -1.
+local features = require 'nn.layers.internal.features'
 local losses = require 'nn.criterions.internal.losses'
 local ops = require 'nn.internal.ops'
 
@@ -63,14 +64,9 @@ end
 
 local ALONG_ROWS = { dim = 2, keepdim = true }
 
----Each row scaled to a length of 1. A row of zeros stays as it is.
-local function directions(rows)
-   return ops.div(rows, ops.sqrt(ops.addScalar(F.sum(ops.square(rows), ALONG_ROWS), 1e-12)))
-end
-
 function CosineEmbeddingCriterion:compute(input, target)
    local a, b = losses.pair(self, input)
-   a, b = directions(losses.rows(self, a)), directions(losses.rows(self, b))
+   a, b = features.directions(losses.rows(self, a)), features.directions(losses.rows(self, b))
    local cosines = F.sum(ops.mul(a, b), ALONG_ROWS)
    local unlike = ops.eqScalar(losses.signs(self, cosines, target), -1)
    local excess = ops.relu(ops.addScalar(cosines, -self.margin))

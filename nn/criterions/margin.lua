@@ -77,7 +77,7 @@ function MultiMarginCriterion:compute(input, target)
       if weights:nElement() ~= classes then
          losses.refuse(self, 'got %d weights for %d classes', weights:nElement(), classes)
       end
-      terms = ops.mul(terms, ops.gather(weights:expand(samples, classes), 1, labels))
+      terms = ops.weigh(ops.gather(weights:expand(samples, classes), 1, labels), terms, 1)
    end
    return ops.divScalar(losses.reduceOver(self, terms, samples), classes)
 end

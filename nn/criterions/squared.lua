@@ -38,7 +38,7 @@ function WeightedMSECriterion:compute(input, target)
       losses.refuse(self, 'the weights are %s, so the input cannot be %s', weight, input)
    end
    local rows = losses.paired(self, input, target):reshape(samples, weight:nElement())
-   return MSECriterion.compute(self, input, ops.mul(rows, weight:reshape(weight:nElement())))
+   return MSECriterion.compute(self, input, ops.weigh(weight:reshape(weight:nElement()), rows, 1))
 end
 
 ---The same between an image, or a batch of them, and the middle of a target that may be larger.

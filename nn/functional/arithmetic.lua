@@ -2,6 +2,7 @@
 ---number takes it on. Only a fraction turns integers into the default floating type.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
 local settings = require 'nn.functional.internal.settings'
@@ -14,7 +15,7 @@ local F = nn.functional
 
 ---@alias nn.functional.Operand torch.Tensor|number
 
-local function isFraction(value) return type(value) == 'number' and value % 1 ~= 0 end
+local function isFraction(x) return type(x) == 'number' and not C.TH_holds(C.TH_LONG, x) end
 
 local function check(value, name)
    if type(value) ~= 'number' then return header(tensor(value, name)) end
@@ -32,12 +33,17 @@ local function meeting(name, x, y)
    return dtype, like and like.device or C.TH_CPU
 end
 
-local SCALAR = require('ffi').new('THShape')
+local SCALAR = ffi.new('THShape')
 
 ---Inside a `TH.call`: an operand as a THTensor of this type.
 local function operand(value, dtype, device)
-   if type(value) == 'number' then return C.TH_full(scope, dtype, device, SCALAR, value) end
-   return C.TH_cast(scope, value, dtype)
+   if type(value) ~= 'number' then return C.TH_cast(scope, value, dtype) end
+   if not C.TH_holds(dtype, value) then
+      local text =
+         'the number %.15g does not fit a torch.%sTensor; convert it first, as by x:double()'
+      TH.raise(text, value, ffi.string(C.TH_dtypeName(dtype)))
+   end
+   return C.TH_full(scope, dtype, device, SCALAR, value)
 end
 
 local function ofTensors(op, dtype, device, x, y, ...)
@@ -97,8 +103,14 @@ F.add, F.sub = summing('add', 1), summing('sub', -1)
 ---x y, element by element.
 F.mul = binary('mul', { both = C.TH_mul, right = C.TH_mulScalar, left = C.TH_mulScalar })
 
+local power = binary('pow', { both = C.TH_pow, right = C.TH_powScalar, left = C.TH_scalarPow })
+local reciprocalPower = binary('pow', { both = C.TH_pow, right = C.TH_powScalar, floating = true })
+
 ---x to the power y.
-F.pow = binary('pow', { both = C.TH_pow, right = C.TH_powScalar, left = C.TH_scalarPow })
+---@param x nn.functional.Operand
+---@param y nn.functional.Operand
+---@return torch.Tensor
+function F.pow(x, y) return (type(y) == 'number' and y < 0 and reciprocalPower or power)(x, y) end
 
 ---The larger of each two elements. Equal ones share the gradient.
 F.maximum = binary('maximum', { both = C.TH_maximum })

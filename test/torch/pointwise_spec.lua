@@ -185,7 +185,6 @@ describe('integer division', function()
          local x, y = torch[kind .. 'Tensor'] { 4, 5, 6 }, torch[kind .. 'Tensor'] { 2, 1, 0 }
          for _, name in ipairs { 'div', 'fmod', 'remainder' } do
             assert.raises(function() x[name](x, 0) end, 'zero')
-            assert.raises(function() x[name](x, 0.5) end, 'zero')
             assert.raises(function() x['c' .. name](x, y) end, 'zero')
          end
          assert.raises(function() x:addcdiv(x, y) end, 'zero')

@@ -1,5 +1,8 @@
 /* A thread takes one block of a head's queries at a time, so the scores never
- * leave the cache. They are not kept either: the gradient computes them again. */
+ * leave the cache. They are not kept either: the gradient computes them again.
+ *
+ * A hidden key has the weight 0, which does not cancel a NaN or an infinity. So work that ends in a
+ * NaN is done again slowly, with strong zeros. */
 #include "cpu/floating/runs.h"
 #include "cpu/floating/tile.h"
 #include "cpu/parallel.h"
@@ -7,14 +10,7 @@
 
 enum { BLOCK = 48 }; /* queries; a multiple of TILE_ROWS */
 
-/* A view of a matrix. */
-typedef struct Sheet {
-  real *data;
-  int64_t rowStep, step;
-} Sheet;
-
 static Sheet flipped(Sheet x) { return (Sheet){x.data, x.step, x.rowStep}; }
-static real *rowOf(Sheet x, int64_t i) { return x.data + i * x.rowStep; }
 
 /* The rows from `first` of one head of x. */
 static Sheet headOf(const THTensor *x, int64_t head, int64_t first) {
@@ -46,6 +42,20 @@ static void multiply(Sheet c, Sheet a, Sheet b, int64_t rows, int64_t columns, i
       accumulateTile(&tile, rowOf(a, i), a.rowStep, a.step, b.data + j, b.rowStep, depth, NULL);
       storeTile(rowOf(c, i) + j, c.rowStep, &tile);
     }
+}
+
+static void multiplyStrongly(Sheet c, Sheet a, Sheet b, int64_t rows, int64_t columns,
+                             int64_t depth, bool add) {
+  for (int64_t i = 0; i < rows; i++, a.data += a.rowStep) {
+    if (!add) memset(rowOf(c, i), 0, columns * sizeof(real));
+    TYPED(addStrongProduct)(rowOf(c, i), columns, a, b, depth);
+  }
+}
+
+static bool isSpoilt(Sheet x, int64_t rows, int64_t columns) {
+  for (int64_t i = 0; i < rows; i++)
+    if (hasNan(rowOf(x, i), columns)) return true;
+  return false;
 }
 
 /* One thread's sheets. Names that end in T hold transposes. The queries are already scaled. */
@@ -98,7 +108,10 @@ static void weigh(const Job *job, const Workspace *w, Block b, real *factors) {
     int64_t seen = how->causal ? TH_min(b.keys, b.first + i + 1) : b.keys;
     if (how->mask) {
       Sheet mask = headOf(how->mask, b.head, b.first + i);
-      for (int64_t j = 0; j < seen; j++) row[j] += mask.data[j * mask.step];
+      for (int64_t j = 0; j < seen; j++) {
+        real added = mask.data[j * mask.step];
+        row[j] = (added == -INFINITY ? 0 : row[j]) + added;
+      }
     }
     factors[i] = exponentiate(row, seen);
     for (int64_t j = seen; j < b.keys; j++) row[j] = 0;
@@ -127,32 +140,53 @@ static void attendShare(void *context, int64_t begin, int64_t end, int thread) {
     weigh(job, w, b, factors);
     drop(job, w->weights, b);
     multiply(w->result, w->weights, w->v, b.rows, job->valueWidth, b.keys, false);
+    if (isSpoilt(w->result, b.rows, job->valueWidth))
+      multiplyStrongly(w->result, w->weights, w->v, b.rows, job->valueWidth, b.keys, false);
     for (int64_t i = 0; i < b.rows; i++)
       copy(headOf(job->out, b.head, b.first + i), (Sheet){rowOf(w->result, i), 0, 1}, 1,
            job->valueWidth, factors[i]);
   }
 }
 
-static void differentiateBlock(const Job *job, const Workspace *w, Block b) {
+SPECIALISED real times(real x, real y, bool strong) { return strong ? strongProduct(x, y) : x * y; }
+
+/* Turns a row of weights, but for a factor, into weights, and their gradient into the scores'. */
+SPECIALISED void differentiateRow(real *restrict g, real *restrict y, real factor, int64_t keys,
+                                  bool strong) {
+  real total = (real)SUM(j, keys, times(g[j], y[j] = times(y[j], factor, strong), strong));
+  for (int64_t j = 0; j < keys; j++) g[j] = times(g[j] - total, y[j], strong);
+}
+
+/* Returns whether the gradient of the queries is spoilt. */
+SPECIALISED bool differentiateBlock(const Job *job, const Workspace *w, Block b, bool strong) {
+  __typeof__(multiply) *product = strong ? multiplyStrongly : multiply;
   real factors[BLOCK];
   weigh(job, w, b, factors);
   copy(w->gradOut, headOf(job->gradOut, b.head, b.first), b.rows, job->valueWidth, 1);
-  multiply(w->gradWeights, w->gradOut, w->vT, b.rows, b.keys, job->valueWidth, false);
+  product(w->gradWeights, w->gradOut, w->vT, b.rows, b.keys, job->valueWidth, false);
   drop(job, w->gradWeights, b);
-  for (int64_t i = 0; i < b.rows; i++) { /* back through the softmax */
-    real *restrict g = rowOf(w->gradWeights, i);
-    real *restrict y = rowOf(w->weights, i);
-    real total = (real)SUM(j, b.keys, g[j] * (y[j] *= factors[i]));
-    for (int64_t j = 0; j < b.keys; j++) g[j] = (g[j] - total) * y[j];
-  }
+  for (int64_t i = 0; i < b.rows; i++)
+    differentiateRow(rowOf(w->gradWeights, i), rowOf(w->weights, i), factors[i], b.keys, strong);
   drop(job, w->weights, b);
-  multiply(w->gradV, flipped(w->weights), w->gradOut, b.keys, job->valueWidth, b.rows, true);
-  multiply(w->gradK, flipped(w->gradWeights), w->q, b.keys, job->width, b.rows, true);
-  multiply(w->result, w->gradWeights, w->k, b.rows, job->width, b.keys, false);
+  product(w->gradV, flipped(w->weights), w->gradOut, b.keys, job->valueWidth, b.rows, true);
+  product(w->gradK, flipped(w->gradWeights), w->q, b.keys, job->width, b.rows, true);
+  product(w->result, w->gradWeights, w->k, b.rows, job->width, b.keys, false);
   copy(headOf(job->gradQ, b.head, b.first), w->result, b.rows, job->width, (real)job->how->scale);
+  return isSpoilt(w->result, b.rows, job->width);
 }
 
 static void clear(Sheet x, int64_t rows) { memset(x.data, 0, rows * x.rowStep * sizeof(real)); }
+
+/* Returns whether any gradient is spoilt. */
+SPECIALISED bool differentiateHead(const Job *job, const Workspace *w, int64_t head, bool strong) {
+  bool spoilt = false;
+  clear(w->gradK, job->keys + TILE_ROWS);
+  clear(w->gradV, job->keys + TILE_ROWS);
+  for (int64_t first = 0; first < job->queries; first += BLOCK)
+    spoilt |= differentiateBlock(job, w, blockAt(job, head, first), strong);
+  return spoilt || isSpoilt(w->gradK, job->keys, job->width) ||
+         isSpoilt(w->gradV, job->keys, job->valueWidth);
+}
 
 static void differentiateShare(void *context, int64_t begin, int64_t end, int thread) {
   const Job *job = context;
@@ -161,10 +195,7 @@ static void differentiateShare(void *context, int64_t begin, int64_t end, int th
     copy(w->k, headOf(job->how->k, head, 0), job->keys, job->width, 1);
     copy(flipped(w->kT), w->k, job->keys, job->width, 1);
     copy(flipped(w->vT), headOf(job->how->v, head, 0), job->keys, job->valueWidth, 1);
-    clear(w->gradK, job->keys + TILE_ROWS);
-    clear(w->gradV, job->keys + TILE_ROWS);
-    for (int64_t first = 0; first < job->queries; first += BLOCK)
-      differentiateBlock(job, w, blockAt(job, head, first));
+    if (differentiateHead(job, w, head, false)) differentiateHead(job, w, head, true);
     copy(headOf(job->gradK, head, 0), w->gradK, job->keys, job->width, 1);
     copy(headOf(job->gradV, head, 0), w->gradV, job->keys, job->valueWidth, 1);
   }

@@ -15,6 +15,7 @@ typedef struct Job {
   Channels c;
   const THBatchNorm *norm;
   real *gradWeight, *gradBias;
+  double *inverses; /* of the deviations of d, between the passes of the gradient */
   int64_t outer, inner;
   bool measured;
 } Job;
@@ -24,10 +25,6 @@ static real *element(const THTensor *vector, int64_t i) {
 }
 
 /* ---- From the sums to the map ---- */
-
-static double inverseDeviation(const THBatchNorm *norm, int64_t channel) {
-  return 1 / sqrt(*element(norm->variance, channel) + norm->epsilon);
-}
 
 static double weightOf(const THBatchNorm *norm, int64_t channel) {
   return norm->weight ? *element(norm->weight, channel) : 1;
@@ -39,11 +36,22 @@ static void guessCentre(const Job *job, int64_t i) {
   double sum = 0;
   for (int64_t n = 0; n < PROBES; n++)
     sum += c->x[(n * job->outer / PROBES * c->count + i) * job->inner + n * job->inner / PROBES];
-  c->centre[i] = (real)(sum / PROBES);
+  centreOn(c, i, (real)(sum / PROBES), 1);
 }
 
-static void centreOnMean(const Job *job, int64_t i) {
-  job->c.centre[i] = *element(job->norm->mean, i);
+/* The statistics as they stand, or x's own if those were measured out of range. */
+static Moments momentsAt(const Job *job, int64_t i) {
+  const THBatchNorm *norm = job->norm;
+  Moments m = {*element(norm->mean, i), *element(norm->variance, i)};
+  m.inverse = 1 / sqrt(m.variance + norm->epsilon);
+  if (!job->measured || isModerate(m.inverse)) return m;
+  Slice channel = {job->c.x + i * job->inner, job->outer, job->c.count * job->inner, job->inner};
+  return TYPED(measureSlowly)(channel, true, norm->epsilon);
+}
+
+static void keepMoments(const THBatchNorm *norm, int64_t i, Moments m) {
+  *element(norm->mean, i) = (real)m.mean;
+  *element(norm->variance, i) = (real)m.variance;
 }
 
 static void setForwardMap(const Job *job, int64_t i) {
@@ -51,18 +59,22 @@ static void setForwardMap(const Job *job, int64_t i) {
   const THBatchNorm *norm = job->norm;
   if (job->measured) {
     double count = (double)(job->outer * job->inner), offset = c->sum[i] / count;
-    double variance = c->dot[i] / count - offset * offset;
-    *element(norm->mean, i) = (real)(c->centre[i] + offset);
-    *element(norm->variance, i) = variance < 0 ? 0 : (real)variance;
+    keepMoments(norm, i, momentsOf(c->centre[i] + offset, c->dot[i] / count - offset * offset, 0));
   }
-  centreOnMean(job, i);
-  c->slope[i] = (real)(weightOf(norm, i) * inverseDeviation(norm, i));
+  Moments m = momentsAt(job, i);
+  if (job->measured) keepMoments(norm, i, m);
+  c->slope[i] = (real)(weightOf(norm, i) * centreOn(c, i, (real)m.mean, m.inverse));
   c->shift[i] = norm->bias ? *element(norm->bias, i) : 0;
+}
+
+static void centreOnMean(const Job *job, int64_t i) {
+  Moments m = momentsAt(job, i);
+  job->inverses[i] = centreOn(&job->c, i, (real)m.mean, m.inverse);
 }
 
 static void setBackwardMap(const Job *job, int64_t i) {
   const Channels *c = &job->c;
-  double inverse = inverseDeviation(job->norm, i), scale = weightOf(job->norm, i) * inverse;
+  double inverse = job->inverses[i], scale = weightOf(job->norm, i) * inverse * c->zoom[i];
   double influence = scale / (double)(job->outer * job->inner); /* of one element on the sums */
   job->gradWeight[i] = (real)(c->dot[i] * inverse);
   job->gradBias[i] = (real)c->sum[i];
@@ -87,9 +99,9 @@ typedef struct Sums {
 } Sums;
 
 /* Takes in the vector at `at`, or its lanes in `fresh`. */
-SPECIALISED void sumVector(Sums *to, const Channels *c, int64_t at, real centre, Mask fresh,
-                           Terms terms) {
-  Vector d = (Vector)((Mask)(load(c->x + at) - centre) & fresh), g = d;
+SPECIALISED void sumVector(Sums *to, const Channels *c, int64_t at, real zoom, real centre,
+                           Mask fresh, Terms terms) {
+  Vector d = (Vector)((Mask)(load(c->x + at) * zoom - centre) & fresh), g = d;
   if (terms != MOMENTS) g = load((terms == GRADIENTS ? c->g : c->unmasked) + at);
   if (terms == MASKED_GRADIENTS) {
     g = (Vector)((Mask)g & ~(Mask)(load(c->result + at) <= 0));
@@ -106,12 +118,12 @@ SPECIALISED void sumPlanesAs(const Job *job, int64_t channel, Terms terms) {
   const int64_t inner = job->inner, whole = inner / LANES * LANES;
   const Mask all = (Mask){0} - 1, last = laneNumbers() >= (Lane)(LANES - inner % LANES);
   const int64_t ahead = lead(job);
-  real centre = c.centre[channel];
+  real zoom = c.zoom[channel], centre = c.centre[channel];
   double sum = 0, dot = 0;
   Sums even = {0}, odd = {0};
   int64_t unflushed = 0, left = job->outer * whole;
   FOR_PLANES(plane, job, channel) {
-    if (whole < inner) sumVector(&odd, &c, plane + inner - LANES, centre, last, terms);
+    if (whole < inner) sumVector(&odd, &c, plane + inner - LANES, zoom, centre, last, terms);
     for (int64_t begin = 0; begin < whole; begin += SPAN) {
       int64_t length = TH_min(SPAN, whole - begin), at = plane + begin, end = at + length;
       for (; at + LANES < end; at += 2L * LANES) {
@@ -119,10 +131,10 @@ SPECIALISED void sumPlanesAs(const Job *job, int64_t channel, Terms terms) {
         if (terms != MOMENTS) __builtin_prefetch(c.g + at + ahead, 0, 2);
         if (terms == MASKED_GRADIENTS) __builtin_prefetch(c.result + at + ahead, 0, 2);
         if (terms == MASKED_GRADIENTS) __builtin_prefetch(c.unmasked + at + ahead, 0, 2);
-        sumVector(&even, &c, at, centre, all, terms);
-        sumVector(&odd, &c, at + LANES, centre, all, terms);
+        sumVector(&even, &c, at, zoom, centre, all, terms);
+        sumVector(&odd, &c, at + LANES, zoom, centre, all, terms);
       }
-      if (at < end) sumVector(&even, &c, at, centre, all, terms);
+      if (at < end) sumVector(&even, &c, at, zoom, centre, all, terms);
       left -= length;
       if ((unflushed += length) < SPAN && left > 0) continue;
       for (int i = 0; i < LANES; i++) {
@@ -143,7 +155,7 @@ static void sumTinyPlanes(const Job *job, int64_t channel) {
   FOR_PLANES(plane, job, channel) {
     for (int64_t i = plane; i < plane + job->inner; i++) {
       if (c->result) ((real *)c->g)[i] = c->result[i] <= 0 ? 0 : c->unmasked[i];
-      real d = c->x[i] - c->centre[channel], g = c->g ? c->g[i] : d;
+      real d = c->x[i] * c->zoom[channel] - c->centre[channel], g = c->g ? c->g[i] : d;
       sum += g;
       dot += g * d;
     }
@@ -166,21 +178,21 @@ static void sumPlanes(const Job *job, int64_t channel) {
 SPECIALISED void mapPlanes(const Job *job, int64_t channel, Extra extra, bool relu) {
   const Channels *c = &job->c;
   const real centre = c->centre[channel], slope = c->slope[channel], shift = c->shift[channel];
-  const real scale = extra == GRADIENT ? c->scale[channel] : 1;
+  const real zoom = c->zoom[channel], scale = extra == GRADIENT ? c->scale[channel] : 1;
   const real *x = c->x, *other = extra == GRADIENT ? c->g : c->residual;
   real *out = c->out;
   const int64_t ahead = lead(job);
   FOR_PLANES(plane, job, channel) {
     int64_t i = plane, end = plane + job->inner;
     for (; i + LANES <= end; i += LANES) {
-      Vector value = (load(x + i) - centre) * slope + shift;
+      Vector value = (load(x + i) * zoom - centre) * slope + shift;
       if (extra != NOTHING) value += load(other + i) * scale;
       __builtin_prefetch(out + i + ahead, 1, 2);
       if (extra == RESIDUAL) __builtin_prefetch(other + i + ahead, 0, 2);
       store(out + i, relu ? rectified(value) : value);
     }
     for (; i < end; i++) {
-      real value = (x[i] - centre) * slope + shift;
+      real value = (x[i] * zoom - centre) * slope + shift;
       if (extra != NOTHING) value += other[i] * scale;
       out[i] = relu && value <= 0 ? 0 : value;
     }
@@ -271,6 +283,7 @@ bool TYPED(batchNormGrad)(THTensor *const grads[4], const THTensor *gradOut, con
              norm,
              realData(grads[1]),
              realData(grads[2]),
+             THScratch_array(&scratch, gradOut->size[1], sizeof(double)),
              .measured = measured};
   if (norm->relu) {
     /* The masked gradient is the residual's. Without one, it waits where x's gradient will go. */

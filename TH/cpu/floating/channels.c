@@ -11,12 +11,13 @@ bool TYPED(prepareChannels)(Channels *c, THScratch *scratch) {
   int64_t length = c->samples * c->count;
   c->threads = THCpu_threadsFor(c->samples * c->rows, c->count / 4 + 4);
   c->pieces = c->samples % c->threads == 0 || c->samples >= 8L * c->threads ? 1 : c->threads;
-  c->centre = THScratch_array(scratch, 4 * length, sizeof(real));
+  c->centre = THScratch_array(scratch, 5 * length, sizeof(real));
   c->sum = THScratch_array(scratch, 2 * length * c->pieces, sizeof(double));
   if (TH_failed()) return false;
   c->slope = c->centre + length;
   c->scale = c->slope + length;
   c->shift = c->scale + length;
+  c->zoom = c->shift + length;
   c->dot = c->sum + length * c->pieces;
   return true;
 }
@@ -32,9 +33,10 @@ static Piece pieceAt(const Channels *c, int64_t item) {
                  base + (number + 1) * c->rows / c->pieces};
 }
 
-SPECIALISED void sumRows(const Channels *c, int64_t at, int rows, int64_t width, const real *centre,
+SPECIALISED void sumRows(const Channels *c, int64_t at, int rows, int64_t width, int64_t own,
                          real *sums, real *dots, Terms terms) {
   const real *x = c->x, *result = c->result, *unmasked = c->unmasked;
+  const real *zoom = c->zoom + own, *centre = c->centre + own;
   real *gradient = (real *)c->g;
   int64_t count = c->count;
 #pragma omp simd
@@ -42,7 +44,7 @@ SPECIALISED void sumRows(const Channels *c, int64_t at, int rows, int64_t width,
     real sum = 0, dot = 0;
     UNROLLED for (int r = 0; r < rows; r++) {
       int64_t k = at + r * count + i;
-      real d = x[k] - centre[i];
+      real d = x[k] * zoom[i] - centre[i];
       real g = terms == MOMENTS ? d : terms == GRADIENTS ? gradient[k] : unmasked[k];
       if (terms == MASKED_GRADIENTS) gradient[k] = g = result[k] <= 0 ? 0 : g;
       sum += g;
@@ -63,9 +65,8 @@ SPECIALISED void sumBand(const Channels *c, Piece piece, int64_t first, Terms te
     int64_t end = TH_min(row + SPAN, piece.end);
     for (int64_t i = 0; i < width; i++) sums[i] = dots[i] = 0;
     for (; row + ROWS <= end; row += ROWS)
-      sumRows(c, row * c->count + first, ROWS, width, c->centre + own, sums, dots, terms);
-    for (; row < end; row++)
-      sumRows(c, row * c->count + first, 1, width, c->centre + own, sums, dots, terms);
+      sumRows(c, row * c->count + first, ROWS, width, own, sums, dots, terms);
+    for (; row < end; row++) sumRows(c, row * c->count + first, 1, width, own, sums, dots, terms);
     for (int64_t i = 0; i < width; i++) {
       sum[i] += sums[i];
       dot[i] += dots[i];
@@ -100,13 +101,14 @@ void TYPED(sumChannels)(const Channels *c) {
 SPECIALISED void mapRows(const Channels *c, int64_t sample, int64_t first, int64_t end, Extra extra,
                          bool relu) {
   int64_t count = c->count, own = sample * count;
-  const real *centre = c->centre + own, *slope = c->slope + own, *scale = c->scale + own,
-             *shift = c->shift + own, *x = c->x, *other = extra == GRADIENT ? c->g : c->residual;
+  const real *zoom = c->zoom + own, *centre = c->centre + own, *slope = c->slope + own,
+             *scale = c->scale + own, *shift = c->shift + own, *x = c->x,
+             *other = extra == GRADIENT ? c->g : c->residual;
   real *out = c->out;
   for (int64_t at = first * count; at < end * count; at += count) {
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) {
-      real value = (x[at + i] - centre[i]) * slope[i] + shift[i];
+      real value = (x[at + i] * zoom[i] - centre[i]) * slope[i] + shift[i];
       if (extra == GRADIENT) value += other[at + i] * scale[i];
       if (extra == RESIDUAL) value += other[at + i];
       out[at + i] = relu && value <= 0 ? 0 : value;

@@ -4,11 +4,11 @@
 #pragma once
 
 #include "core/fusion.h"
+#include "cpu/floating/moments.h"
 #include "cpu/scratch.h"
-#include "cpu/typed/real.h"
 
-/* With d = x - centre, the sums are those of g and of g d; without a g, d stands in for it. The map
- * is out = activation(d * slope + g * scale + shift + residual). */
+/* With d = x * zoom - centre, the sums are those of g and of g d; without a g, d stands in for it.
+ * The map is out = activation(d * slope + g * scale + shift + residual). */
 typedef struct Channels {
   int64_t samples, rows, count; /* the tensors are (samples, rows, count) */
   const real *x, *g, *residual; /* the last two may be NULL, and one of them is */
@@ -19,7 +19,7 @@ typedef struct Channels {
   const real *result, *unmasked;
 
   /* Each is (samples, count). */
-  real *centre, *slope, *scale, *shift;
+  real *zoom, *centre, *slope, *scale, *shift;
   double *sum, *dot;
 
   int threads;
@@ -35,6 +35,13 @@ bool TYPED(prepareChannels)(Channels *c, THScratch *scratch);
 
 void TYPED(sumChannels)(const Channels *c);
 void TYPED(mapChannels)(const Channels *c);
+
+/* Sets d to the distance from the mean, and returns what makes a deviation of 1 of that. */
+static inline double centreOn(const Channels *c, int64_t i, real mean, double inverse) {
+  c->zoom[i] = zoomFor(inverse);
+  c->centre[i] = mean * c->zoom[i];
+  return inverse / c->zoom[i];
+}
 
 enum { PROBES = 16 };
 

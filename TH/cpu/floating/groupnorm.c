@@ -31,10 +31,19 @@ static double parameter(const THTensor *vector, int64_t channel, double absent) 
 static void guessCentres(const Job *job, int64_t group) {
   const Channels *c = &job->c;
   FOR_CHANNELS(i, job, group) {
-    c->centre[i] = job->planar ? roughMean(c->x + i * c->rows, c->rows, 1)
-                               : roughMean(c->x + i / c->count * c->rows * c->count + i % c->count,
-                                           c->rows, c->count);
+    real guess = job->planar ? roughMean(c->x + i * c->rows, c->rows, 1)
+                             : roughMean(c->x + i / c->count * c->rows * c->count + i % c->count,
+                                         c->rows, c->count);
+    centreOn(c, i, guess, 1);
   }
+}
+
+static Slice sliceOf(const Job *job, int64_t group) {
+  const Channels *c = &job->c;
+  int64_t first = group * job->width;
+  if (job->planar) return (Slice){c->x + first * c->rows, 1, 0, job->width * c->rows};
+  return (Slice){c->x + first / c->count * c->rows * c->count + first % c->count, c->rows, c->count,
+                 job->width};
 }
 
 static void measure(const Job *job, int64_t group) {
@@ -45,17 +54,18 @@ static void measure(const Job *job, int64_t group) {
     double offset = c->centre[i] - mean;
     squares += c->dot[i] + offset * (2 * c->sum[i] + offset * rows);
   }
-  double variance = squares / (rows * (double)job->width);
-  job->moments[2 * group] = (real)mean;
-  job->moments[2 * group + 1] =
-      (real)(1 / sqrt((variance < 0 ? 0 : variance) + job->norm->epsilon));
+  Moments m = momentsOf(mean, squares / (rows * (double)job->width), job->norm->epsilon);
+  if (!isModerate(m.inverse))
+    m = TYPED(measureSlowly)(sliceOf(job, group), true, job->norm->epsilon);
+  job->moments[2 * group] = (real)m.mean;
+  job->moments[2 * group + 1] = (real)m.inverse;
 }
 
 static void setForwardMap(const Job *job, int64_t group) {
   const Channels *c = &job->c;
   FOR_CHANNELS(i, job, group) {
-    c->centre[i] = job->moments[2 * group];
-    c->slope[i] = (real)(job->moments[2 * group + 1] * parameter(job->norm->weight, i, 1));
+    double inverse = centreOn(c, i, job->moments[2 * group], job->moments[2 * group + 1]);
+    c->slope[i] = (real)(inverse * parameter(job->norm->weight, i, 1));
     c->shift[i] = (real)parameter(job->norm->bias, i, 0);
   }
 }
@@ -63,14 +73,15 @@ static void setForwardMap(const Job *job, int64_t group) {
 static void setBackwardMap(const Job *job, int64_t group) {
   const Channels *c = &job->c;
   double inverse = job->moments[2 * group + 1], total = 0, along = 0;
-  double influence = inverse / (double)(c->rows * job->width);
+  double influence = inverse / (double)(c->rows * job->width),
+         zoomed = inverse / c->zoom[group * job->width];
   FOR_CHANNELS(i, job, group) {
     total += parameter(job->norm->weight, i, 1) * c->sum[i];
     along += parameter(job->norm->weight, i, 1) * c->dot[i];
   }
   FOR_CHANNELS(i, job, group) {
     c->scale[i] = (real)(inverse * parameter(job->norm->weight, i, 1));
-    c->slope[i] = (real)(-influence * along * inverse * inverse);
+    c->slope[i] = (real)(-influence * along * zoomed * zoomed);
     c->shift[i] = (real)(-influence * total);
   }
 }
@@ -78,35 +89,37 @@ static void setBackwardMap(const Job *job, int64_t group) {
 /* ---- Planes ---- */
 
 static void sumPlane(const Channels *c, int64_t channel) {
-  const real *x = c->x + channel * c->rows, centre = c->centre[channel];
+  const real *x = c->x + channel * c->rows, zoom = c->zoom[channel], centre = c->centre[channel];
   const real *g = c->g ? c->g + channel * c->rows : NULL;
   c->sum[channel] = g ? SUM(i, c->rows, g[i]) : SUM(i, c->rows, x[i] - centre);
-  c->dot[channel] = g ? SUM(i, c->rows, g[i] * (x[i] - centre))
+  c->dot[channel] = g ? SUM(i, c->rows, g[i] * (x[i] * zoom - centre))
                       : SUM(i, c->rows, (x[i] - centre) * (x[i] - centre));
 }
 
 /* Applies the forward map, and then `row`, whose operands are the map's result or `first` and that.
  */
 static void mapPlane(const Channels *c, int64_t channel, THRow row, const real *first) {
-  const real centre = c->centre[channel], slope = c->slope[channel], shift = c->shift[channel];
+  const real zoom = c->zoom[channel], centre = c->centre[channel], slope = c->slope[channel],
+             shift = c->shift[channel];
   for (int64_t at = channel * c->rows, end = at + c->rows; at < end; at += RUN) {
     const real *x = c->x + at;
     real *out = c->out + at;
     int64_t length = TH_min(RUN, end - at);
 #pragma omp simd
-    for (int64_t i = 0; i < length; i++) out[i] = (x[i] - centre) * slope + shift;
+    for (int64_t i = 0; i < length; i++) out[i] = (x[i] * zoom - centre) * slope + shift;
     char *data[] = {(char *)out, (char *)(first ? first + at : out), (char *)out, NULL};
     if (row != TH_NO_ROW) TYPED(rowLoops)[row](data, length, 0, 0);
   }
 }
 
 static void mapGradientPlane(const Channels *c, int64_t channel) {
-  const real centre = c->centre[channel], slope = c->slope[channel], shift = c->shift[channel],
-             scale = c->scale[channel], *x = c->x, *g = c->g;
+  const real zoom = c->zoom[channel], centre = c->centre[channel], slope = c->slope[channel],
+             shift = c->shift[channel], scale = c->scale[channel], *x = c->x, *g = c->g;
   real *out = c->out;
   int64_t begin = channel * c->rows, end = begin + c->rows;
 #pragma omp simd
-  for (int64_t i = begin; i < end; i++) out[i] = (x[i] - centre) * slope + shift + g[i] * scale;
+  for (int64_t i = begin; i < end; i++)
+    out[i] = (x[i] * zoom - centre) * slope + shift + g[i] * scale;
 }
 
 static void forwardPlanes(void *context, int64_t begin, int64_t end, int thread) {
@@ -176,7 +189,7 @@ static void sumOverSamples(const Job *job, real *gradWeight, real *gradBias) {
   for (int64_t channel = 0; channel < c->count; channel++) {
     double weight = 0, bias = 0;
     for (int64_t i = channel; i < c->samples * c->count; i += c->count) {
-      weight += c->dot[i] * job->moments[2 * (i / job->width) + 1];
+      weight += c->dot[i] * (job->moments[2 * (i / job->width) + 1] / c->zoom[i]);
       bias += c->sum[i];
     }
     gradWeight[channel] = (real)weight;

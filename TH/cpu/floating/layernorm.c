@@ -1,5 +1,6 @@
 /* Each row is read from memory once, and its further passes run in the first-level cache. */
 #include "core/backend.h"
+#include "cpu/floating/moments.h"
 #include "cpu/floating/runs.h"
 #include "cpu/parallel.h"
 #include "cpu/scratch.h"
@@ -25,10 +26,14 @@ static void normaliseShare(void *context, int64_t begin, int64_t end, int thread
     /* Measured from the first element, a large common offset costs no digits. */
     real mean = job->centred ? (real)(x[0] + SUM(i, length, x[i] - x[0]) / (double)length) : 0;
     double squares = SUM(i, length, (x[i] - mean) * (x[i] - mean));
-    real inverse = 1 / sqrt((real)(squares / (double)length + job->epsilon));
-    for (int64_t i = 0; i < length; i++) out[i] = (x[i] - mean) * inverse * weight[i] + bias[i];
-    job->moments[2 * row] = mean;
-    job->moments[2 * row + 1] = inverse;
+    Moments m = momentsOf(mean, squares / (double)length, job->epsilon);
+    if (!isModerate(m.inverse))
+      m = TYPED(measureSlowly)((Slice){x, 1, 0, length}, job->centred, job->epsilon);
+    real zoom = zoomFor(m.inverse), centre = (real)m.mean * zoom, scale = (real)(m.inverse / zoom);
+    for (int64_t i = 0; i < length; i++)
+      out[i] = (x[i] * zoom - centre) * scale * weight[i] + bias[i];
+    job->moments[2 * row] = (real)m.mean;
+    job->moments[2 * row + 1] = (real)m.inverse;
   }
 }
 
@@ -41,13 +46,14 @@ static void differentiateShare(void *context, int64_t begin, int64_t end, int th
   for (int64_t row = begin; row < end; row++) {
     const real *x = job->x + row * length, *g = job->gradOut + row * length;
     real *restrict gradX = job->out + row * length;
-    real mean = job->moments[2 * row], inverse = job->moments[2 * row + 1];
+    real inverse = job->moments[2 * row + 1], zoom = zoomFor(inverse);
+    real centre = job->moments[2 * row] * zoom, scale = inverse / zoom;
     double total = job->centred ? SUM(i, length, g[i] * weight[i]) : 0;
-    double along = SUM(i, length, g[i] * weight[i] * (x[i] - mean));
-    real shift = (real)(total / (double)length), slope = (real)(along / (double)length) * inverse;
+    double along = SUM(i, length, g[i] * weight[i] * (x[i] * zoom - centre));
+    real shift = (real)(total / (double)length), slope = (real)(along / (double)length) * scale;
 #pragma omp simd
     for (int64_t i = 0; i < length; i++) {
-      real normal = (x[i] - mean) * inverse;
+      real normal = (x[i] * zoom - centre) * scale;
       gradWeight[i] += g[i] * normal;
       gradBias[i] += g[i];
       gradX[i] = (g[i] * weight[i] - shift - normal * slope) * inverse;

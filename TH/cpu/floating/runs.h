@@ -29,6 +29,24 @@ enum { SUM_RUN = 512 };
 })
 /* clang-format on */
 
+static inline bool hasNan(const real *x, int64_t length) {
+  int found = 0;
+#pragma omp simd reduction(| : found)
+  for (int64_t i = 0; i < length; i++) found |= isNan(x[i]);
+  return found;
+}
+
+/* A view of a matrix. */
+typedef struct Sheet {
+  real *data;
+  int64_t rowStep, step;
+} Sheet;
+
+static inline real *rowOf(Sheet x, int64_t i) { return x.data + i * x.rowStep; }
+
+/* out += the first row of a times b, without the terms in which a factor is zero. */
+void TYPED(addStrongProduct)(real *out, int64_t columns, Sheet a, Sheet b, int64_t depth);
+
 /* Applies a dropout to `count` elements, the first of which has this position. out may be x. */
 void TYPED(dropRun)(real *out, const real *x, int64_t count, int64_t position,
                     const THDropout *how);

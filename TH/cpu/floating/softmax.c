@@ -85,10 +85,10 @@ static void differentiateShare(void *context, int64_t begin, int64_t end, int th
     if (job.logarithm) {
       real total = (real)SUM(i, job.length, g[i]);
 #pragma omp simd
-      for (int64_t i = 0; i < job.length; i++) gradX[i] = g[i] - exp(y[i]) * total;
+      for (int64_t i = 0; i < job.length; i++) gradX[i] = g[i] - strongProduct(total, exp(y[i]));
     } else {
-      real total = (real)SUM(i, job.length, g[i] * y[i]);
-      for (int64_t i = 0; i < job.length; i++) gradX[i] = (g[i] - total) * y[i];
+      real total = (real)SUM(i, job.length, strongProduct(g[i], y[i]));
+      for (int64_t i = 0; i < job.length; i++) gradX[i] = strongProduct(g[i] - total, y[i]);
     }
   }
 }

@@ -4,7 +4,7 @@
 #include "cpu/typed/vector.h"
 
 #ifdef THCPU_TYPE_half
-#define FROM_FLOATING(x) TH_floatToHalf((float)(x))
+#define FROM_FLOATING(x) TH_toHalf((double)(x))
 #define FROM_INTEGER(x) FROM_FLOATING(x)
 #else
 #define FROM_FLOATING(x) EITHER((real)(x), (real)TH_toInteger(x))

@@ -8,7 +8,7 @@
 #define FLOATING_KERNELS(f)                                                                        \
   f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad) f(pool) f(poolGrad) f(batchNorm) \
       f(batchNormGrad) f(layerNorm) f(layerNormGrad) f(softmax) f(softmaxGrad) f(dropout)          \
-          f(attention) f(attentionGrad) f(update)
+          f(attention) f(attentionGrad) f(mendProduct) f(update)
 
 #if defined(THCPU_TYPE_half)
 #define KERNELS(f) STORAGE_KERNELS(f)

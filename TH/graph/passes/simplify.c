@@ -60,6 +60,7 @@ static THTensor *simplifyRow(THScope *s, const THCall *c, THActivation f) {
       return f.a == 0 && f.b == 0 && TH_isFloating(x->dtype) ? TH_relu(s, x) : NULL;
     case TH_ROW_addScaled: return f.a == 1 ? TH_add(s, x, y) : NULL;
     case TH_ROW_mul: return (simpler = timesOnes(x, y)) ? simpler : timesOnes(y, x);
+    case TH_ROW_weigh: return f.a == 1 ? timesOnes(y, x) : NULL;
     case TH_ROW_add: return (simpler = addSpread(s, x, y)) ? simpler : addSpread(s, y, x);
     default: return NULL;
   }

@@ -28,6 +28,9 @@ enum { TH_BYTE, TH_CHAR, TH_SHORT, TH_INT, TH_LONG, TH_FLOAT, TH_DOUBLE, TH_HALF
 TH_API const char *TH_dtypeName(THDtype dtype);
 TH_API int TH_dtypeSize(THDtype dtype);
 
+/* Whether the type is floating, or the value is one of its integers. */
+TH_API bool TH_holds(THDtype dtype, double value);
+
 /* 0 is the CPU. Accelerators are numbered from 1. */
 typedef int32_t THDevice;
 enum { TH_CPU, TH_MAX_DEVICES = 65 };

@@ -11,6 +11,9 @@ TH_API THTensor *TH_gemm(THScope *s, THTensor *a, THTensor *b, THTensor *c, doub
 /* a b, for two matrices or two batches. */
 TH_API THTensor *TH_mm(THScope *s, THTensor *a, THTensor *b);
 
+/* alpha * a b, where a zero cancels an infinity or a NaN, in the gradients too. */
+TH_API THTensor *TH_strongMm(THScope *s, THTensor *a, THTensor *b, double alpha);
+
 /* x weight' + bias over the last dimension of x. bias may be NULL. */
 TH_API THTensor *TH_linear(THScope *s, THTensor *x, THTensor *weight, THTensor *bias);
 

@@ -1,5 +1,6 @@
 /* Pointwise ops: one function for each row of pointwise.def, such as TH_exp(s, x),
- * TH_mul(s, x, y) and TH_clamp(s, x, a, b). Operands have one type and broadcast as in NumPy. */
+ * TH_mul(s, x, y) and TH_clamp(s, x, a, b). Operands have one type and broadcast as in NumPy.
+ * Integers compare rightly with any number, but arithmetic with a fraction is an error. */
 #pragma once
 
 #include "TH/tensor.h"
@@ -29,10 +30,11 @@ enum {
 
 /* Applies a row by Torch7's rules: operands with equally many elements pair off in row-major order,
  * and otherwise all expand to the shape of the largest. The result is contiguous. Operands that the
- * row does not take are NULL. */
+ * row does not take are NULL. Beside a fraction, integers are converted: see TH_setFractionType. */
 TH_API THTensor *TH_paired(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor *z, double a,
                            double b);
 
-/* TH_assign(s, result, TH_paired(...)), without the temporary. */
+/* TH_assign(s, result, TH_paired(...)), without the temporary. Beside a fraction, integers
+ * are converted to the type of `result`. */
 TH_API bool TH_pairedInto(THScope *s, THTensor *result, THRow row, THTensor *x, THTensor *y,
                           THTensor *z, double a, double b);

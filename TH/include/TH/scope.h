@@ -9,6 +9,9 @@
 TH_API THScope *TH_newScope(void);
 TH_API void TH_freeScope(THScope *s);
 
+/* The floating type that TH_paired gives for integers and a fraction. It starts as TH_DOUBLE. */
+TH_API void TH_setFractionType(THScope *s, THDtype dtype);
+
 /* TH_release frees the tensors made since the TH_mark that returned `mark`. */
 TH_API int64_t TH_mark(THScope *s);
 TH_API void TH_release(THScope *s, int64_t mark);

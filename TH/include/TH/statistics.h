@@ -1,5 +1,5 @@
 /* Spreads, norms and histograms of floating tensors. As in reduce.h, reduced dimensions stay with
- * size 1, and the result is double if `wide`. */
+ * size 1, and the result is double if `wide`. No power on the way overflows or underflows. */
 #pragma once
 
 #include "TH/reduce.h"
@@ -18,6 +18,11 @@ TH_API THTensor *TH_norm(THScope *s, THTensor *x, double p, THDims dims, bool wi
 
 /* x divided by its p-norm over `dims`, or by `epsilon` where that is larger. */
 TH_API THTensor *TH_normalize(THScope *s, THTensor *x, double p, THDims dims, double epsilon);
+
+/* The same, but the divisor is the norm of order `blend` of those two. So 1 adds them, p adds their
+ * powers, and infinity takes the larger. */
+TH_API THTensor *TH_softNormalize(THScope *s, THTensor *x, double p, THDims dims, double epsilon,
+                                  double blend);
 
 /* log(sum(exp(x))), without overflow. */
 TH_API THTensor *TH_logSumExp(THScope *s, THTensor *x, THDims dims);

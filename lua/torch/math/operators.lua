@@ -1,8 +1,8 @@
----The arithmetic operators of tensors. Each makes a new tensor.
+---The arithmetic operators of tensors. Each makes a new tensor. With a whole number an integer
+---tensor keeps its type; with a fraction the result has the default type.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
-local powers = require 'torch.internal.powers'
 local torch = require 'torch.internal.package'
 
 local C, apply, kindOf, number = TH.C, handles.apply, handles.kindOf, arguments.number
@@ -78,20 +78,19 @@ Tensor.__div__ = operator(
 Tensor.__mod__ =
    operator('%', withNumber(C.TH_ROW_remainderScalar), nil, withTensor(C.TH_ROW_remainder))
 
-local function power(row)
-   return function(x, a) return TH.call(powers.apply, nil, row, x, a) end
-end
-
----`x ^ 2`, `2 ^ x` and `x ^ y`, element by element. With a whole number an integer tensor keeps its
----type; with any other the result has the default type.
+---`x ^ 2`, `2 ^ x` and `x ^ y`, element by element.
 ---```lua
 ---local x = torch.Tensor { 1, 2, 3 }
 ---print(2 ^ x) --> {2, 4, 8}
 ---print(x ^ 2) --> {1, 4, 9}
 ---print(x ^ x) --> {1, 4, 27}
 ---```
-Tensor.__pow__ =
-   operator('^', power(C.TH_ROW_powScalar), power(C.TH_ROW_scalarPow), withTensor(C.TH_ROW_pow))
+Tensor.__pow__ = operator(
+   '^',
+   withNumber(C.TH_ROW_powScalar),
+   withNumber(C.TH_ROW_scalarPow),
+   withTensor(C.TH_ROW_pow)
+)
 
 ---`-x`.
 function Tensor:__unm__()

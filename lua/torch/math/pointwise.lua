@@ -2,7 +2,6 @@
 local TH = require 'torch.internal.TH'
 local define = require 'torch.internal.forms'
 local handles = require 'torch.internal.handles'
-local powers = require 'torch.internal.powers'
 local results = require 'torch.internal.results'
 
 local C, scope, header = TH.C, TH.scope, handles.header
@@ -187,7 +186,8 @@ inPlace('clshift', { withTensor 'shiftLeft' })
 inPlace('crshift', { withTensor 'shiftRight' })
 
 ---x ^ value, or value ^ x. With a whole value an integer tensor keeps its type, and is exact until
----it wraps around. With any other the result is floating: of the default type, unless one is given.
+---it wraps around. With a fraction, or a value that is a negative exponent, the result is floating:
+---of the default type, unless one is given.
 ---```lua
 ---local x = torch.Tensor { 1, 2, 3 }
 ---print(torch.pow(x, 2)) --> {1, 4, 9}
@@ -195,13 +195,10 @@ inPlace('crshift', { withTensor 'shiftRight' })
 ---print(2 ^ x) --> {2, 4, 8}
 ---```
 inPlace('pow', {
-   {
-      'tensor x, number value',
-      function(r, x, a) return powers.apply(r, C.TH_ROW_powScalar, x, a) end,
-   },
+   withNumber 'powScalar',
    {
       'number value, tensor x',
-      function(r, a, x) return powers.apply(r, C.TH_ROW_scalarPow, x, a) end,
+      function(r, a, x) return apply(r, C.TH_ROW_scalarPow, x, nil, nil, a) end,
    },
    ofNumbers('pow', 'number x, number y'),
 })

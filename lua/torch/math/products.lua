@@ -4,13 +4,24 @@ local define = require 'torch.internal.forms'
 
 local C, scope = TH.C, TH.scope
 
+---A Lua number holds what the products of floats cannot, so those are then taken as doubles.
+local function dot(x, y)
+   local result = C.TH_dot(scope, x, y)
+   if result == nil or result.dtype ~= C.TH_FLOAT or C.TH_isTracked(scope, result) then
+      return result
+   end
+   local size = math.abs(C.TH_item(result))
+   if size > 2 ^ -100 and size < math.huge then return result end
+   return C.TH_dot(scope, C.TH_cast(scope, x, C.TH_DOUBLE), C.TH_cast(scope, y, C.TH_DOUBLE))
+end
+
 ---The sum of the products of equally many elements, whatever the shapes.
 ---```lua
 ---print(torch.dot(torch.Tensor { 1, 2 }, torch.Tensor { 3, 4 })) --> 11
 ---```
 define 'dot' {
    gives = 'number',
-   { 'tensor x, tensor y', function(x, y) return C.TH_dot(scope, x, y) end },
+   { 'tensor x, tensor y', dot },
 }
 
 ---```lua

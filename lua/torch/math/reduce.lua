@@ -43,19 +43,6 @@ local function ofEverything(kind)
    }
 end
 
-local LARGEST_BYTE = 255
-
----Integers wrap around, but the sum of a mask is meant as a count, and a wrapped one is just wrong.
-local function sumBytes(x, dims)
-   local sums = C.TH_reduce(scope, C.TH_SUM, x, dims, true)
-   local function largest(y) return C.TH_item(C.TH_reduce(scope, C.TH_MAXIMUM, y, ALL, false)) end
-   local most = sums ~= nil and C.TH_count(sums) > 0 and largest(sums) or 0
-   if most > LARGEST_BYTE and largest(x) == 1 then
-      TH.raise('sum: a count of %d does not fit a torch.ByteTensor; use mask:long():sum(dim)', most)
-   end
-   return C.TH_cast(scope, sums, C.TH_BYTE)
-end
-
 ---The sum of the elements. Along a dimension it keeps x's type, so counting more than 255 ones of a
 ---mask is an error.
 ---```lua
@@ -65,14 +52,7 @@ end
 ---```
 define 'sum' {
    ofEverything(C.TH_SUM),
-   {
-      'tensor x, dim d',
-      function(x, d)
-         local dims = dimOf(x, d, 'sum')
-         local mayMiscount = header(x).dtype == C.TH_BYTE and C.TH_countIn(x, dims) > LARGEST_BYTE
-         return mayMiscount and sumBytes(x, dims) or C.TH_sum(scope, x, dims)
-      end,
-   },
+   { 'tensor x, dim d', function(x, d) return C.TH_sum(scope, x, dimOf(x, d, 'sum')) end },
 }
 
 ---The product of the elements.
@@ -176,7 +156,8 @@ define 'trace' {
    },
 }
 
----Running sums along a dimension.
+---Running sums along a dimension. They keep x's type, so counting more than 255 ones of a mask is
+---an error.
 ---```lua
 ---print(torch.range(1, 4):cumsum()) --> {1, 3, 6, 10}
 ---```

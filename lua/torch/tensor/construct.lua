@@ -188,6 +188,7 @@ function torch.setdefaulttensortype(name)
    local each = handles.typeNamed[name]
    if not each then raise('setdefaulttensortype: %s is not a tensor type', describe(name)) end
    handles.default = each
+   C.TH_setFractionType(scope, each.dtype == C.TH_FLOAT and C.TH_FLOAT or C.TH_DOUBLE)
    torch.Tensor, torch.Storage = each.Tensor.__constructor, each.Storage.__constructor
 end
 

@@ -88,4 +88,11 @@ function features.sparseGradOutput(module, batch, gradOutput)
    return ops.reshape(gradOutput:detach(), arguments.shape('gradOutput', batch.count, width))
 end
 
+---Each row of a matrix, scaled to a length of 1. A row of zeros stays as it is.
+---@param rows torch.Tensor
+---@return torch.Tensor
+function features.directions(rows)
+   return ops.softNormalize(rows, 2, TH.C.TH_dimOf(rows, 1), 1e-6, 2)
+end
+
 return features

@@ -25,10 +25,7 @@ function Normalize:compute(input)
    if p == math.huge then
       return ops.div(input, ops.addScalar(ops.abs(input):max(last), self.eps))
    end
-   -- The threshold changes no value. It stops the infinite slope that a power below 1 has at 0.
-   local powers = p == 2 and ops.square(input)
-      or ops.powScalar(ops.threshold(ops.abs(input), 0, 0), p)
-   return ops.div(input, ops.powScalar(ops.addScalar(powers:sum(last), self.eps), 1 / p))
+   return ops.softNormalize(input, p, TH.C.TH_dimOf(input, -1), self.eps ^ (1 / p), p)
 end
 
 function Normalize:__tostring__()

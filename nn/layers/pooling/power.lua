@@ -58,9 +58,14 @@ function Feature:compute(input)
       local format = '%s: expected at least %d features in dimension %d, got %s'
       TH.raise(format, torch.type(self), self.width, dim, nest.describe(input))
    end
-   local powers = ops.powScalar(input, self.power):unfold(dim, self.width, self.stride)
-   local sums = nn.functional.sum(powers, { dim = -1 })
+   local F, windows = nn.functional, input:unfold(dim, self.width, self.stride)
+   -- In units of the element with the largest power, so that none is out of range.
+   local leading = (self.power > 0 and F.amax or F.amin)(ops.abs(windows:detach()), { dim = -1 })
+   local units = ops.binade(leading)
+   local powers = ops.powScalar(ops.div(windows, ops.unsqueeze(units, input:dim())), self.power)
+   local sums = F.sum(powers, { dim = -1 })
    -- The root has no slope at 0, so a window of zeros is kept away from it.
    local isZero = ops.eqScalar(sums, 0)
-   return ops.maskedFill(ops.powScalar(ops.maskedFill(sums, isZero, 1), 1 / self.power), isZero, 0)
+   local roots = ops.powScalar(ops.maskedFill(sums, isZero, 1), 1 / self.power)
+   return ops.mul(ops.maskedFill(roots, isZero, 0), units)
 end

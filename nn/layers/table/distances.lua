@@ -1,6 +1,7 @@
 ---Measures of two vectors, or of each pair of rows of two matrices. The output is a vector with an
 ---element for each pair.
 local arguments = require 'torch.internal.arguments'
+local features = require 'nn.layers.internal.features'
 local lists = require 'nn.layers.internal.lists'
 local ops = require 'nn.internal.ops'
 
@@ -32,11 +33,9 @@ function DotProduct:compute(input) return dot(rows(self, input)) end
 local CosineDistance = torch.class('nn.CosineDistance', 'nn.Module')
 CosineDistance.__init, CosineDistance.inputKind = initialise, 'table'
 
-local function length(x) return ops.sqrt(ops.addScalar(dot(x, x), 1e-12)) end
-
 function CosineDistance:compute(input)
    local x, y = rows(self, input)
-   return ops.div(dot(x, y), ops.mul(length(x), length(y)))
+   return dot(features.directions(x), features.directions(y))
 end
 
 ---The p-norm of the difference.

@@ -45,19 +45,17 @@ COMPARE("pointwise: every row", NUMBERS) {
   t.roundings = 64;
   THTensor *x = t.awkward({3, 2, 11}), *y = t.awkward({3, 2, 11}), *z = t.awkward({3, 2, 11});
   THTensor *mask = t.whole(TH_BYTE, {3, 2, 11}, 0, 2);
+  THTensor *positive = floating ? nullptr : TH_clamp(s, y, 1, 100);
   THTensor *divisor = floating ? y : TH_maskedFill(s, y, TH_eqScalar(s, y, 0), -1);
   for (const Row &row : ROWS) {
     if (row.kind == (floating ? "INTEGER" : "FLOATING")) continue;
-    THTensor *in[3] = {};
-    for (size_t i = 0; i < row.signature.size() && row.signature[i] != '_'; i++) {
-      bool last = i + 1 == row.signature.size() || row.signature[i + 1] == '_';
-      in[i] = row.signature[i] == 'M'          ? mask
-              : i == 0                         ? x
-              : last && row.kind == "QUOTIENT" ? divisor
-              : i == 1                         ? y
-                                               : z;
-    }
-    t.give(TH_paired(s, row.number, in[0], in[1], in[2], floating ? 1.25 : 3, 4.5));
+    THTensor *in[3] = {x, divisor, floating ? z : divisor};
+    size_t count = std::min(row.signature.find('_'), row.signature.size());
+    for (size_t i = 0; i < 3; i++)
+      in[i] = i >= count ? nullptr : row.signature[i] == 'M' ? mask : in[i];
+    bool isPower = row.number == TH_ROW_pow || row.number == TH_ROW_scalarPow;
+    if (isPower && !floating) in[count - 1] = positive;
+    t.give(TH_paired(s, row.number, in[0], in[1], in[2], floating ? 1.25 : 3, floating ? 4.5 : 4));
   }
 }
 

@@ -85,6 +85,16 @@ COMPARE("groupNorm: with and without a SiLU", FLOATING) {
   }
 }
 
+COMPARE("layerNorm, groupNorm: values whose squares are out of range", FLOATING) {
+  t.roundings = 512;
+  for (double sign : {1, -1}) {
+    double unit = ldexp(1, (int)sign * (t.dtype == TH_FLOAT ? 100 : 800));
+    THTensor *x = TH_mulScalar(s, t.leaf({2, 4, 35}), unit);
+    t.give(TH_layerNorm(s, x, TH_SHAPE(35), nullptr, nullptr, 0));
+    t.give(TH_groupNorm(s, x, 2, nullptr, nullptr, 0));
+  }
+}
+
 COMPARE("softmax: along each dimension, short rows and long", FLOATING) {
   t.roundings = 128;
   THTensor *x = t.leaf({3, 6, 35}, -20, 20), *rows = t.leaf({3, 1030});

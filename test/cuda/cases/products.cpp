@@ -26,6 +26,11 @@ COMPARE("gemm: parts of larger matrices, and in place", FLOATING) {
   TH_assign(s, c, TH_gemm(s, a, b, c, 0.5, 2));
 }
 
+COMPARE("mendProduct: a zero cancels an infinity or a NaN", FLOATING) {
+  t.roundings = 1024;
+  t.give(TH_strongMm(s, t.awkward({4, 9, 3}), t.awkward({4, 3, 7}), 0.5));
+}
+
 namespace {
 
 void convolve(Trial &t, const Sizes &x, const Sizes &weight, THConvolution how) {
@@ -78,6 +83,14 @@ COMPARE("convolution: gradients that add to what is there", FLOATING) {
   THTensor *y = TH_convolution(s, x, weight, nullptr, &PADDED), *seed = t.input({2, 4, 5, 5});
   Switched timed(THC_CUDNN_BENCHMARK, true);
   TH_backward(s, 1, &y, &seed, 0);
+}
+
+COMPARE("convolution: a NaN reaches only the results whose window holds it", FLOAT) {
+  t.roundings = 2048;
+  THTensor *x = t.leaf({1, 3, 7, 7}), *weight = t.leaf({4, 3, 3, 3});
+  THTensor *corner = TH_zeros(s, x, TH_SHAPE(7, 7));
+  TH_fill(s, TH_narrow(s, TH_narrow(s, corner, 0, 0, 1), 1, 0, 1), NAN);
+  t.give(TH_convolution(s, TH_add(s, x, corner), weight, nullptr, &PADDED));
 }
 
 CASE("convolution: each way of choosing an algorithm") {
@@ -142,4 +155,12 @@ COMPARE("attention: masks, causality and dropout", FLOATING) {
                       t.whole(TH_BYTE, {5, 1}, 0, 1), 0.5, false, 0));
   attend(t, 7, 5, nullptr, true, 0.3);
   attend(t, 3, 140, TH_expand(s, t.input({3, 1, 140}), TH_SHAPE(2, 3, 3, 140)), false, 0.3);
+}
+
+COMPARE("attention: hidden keys and values that are NaN", FLOATING) {
+  t.roundings = 256;
+  THTensor *seen = t.placed(TH_BYTE, {6}, {1, 0, 1, 1, 0, 1});
+  THTensor *spoilt = t.placed(t.dtype, {6, 1}, {0, NAN, 0, 0, INFINITY, 0});
+  THTensor *q = t.leaf({2, 2, 5, 4}), *k = t.leaf({2, 2, 6, 4}), *v = t.leaf({2, 2, 6, 3});
+  t.give(TH_attention(s, q, TH_add(s, k, spoilt), TH_add(s, v, spoilt), seen, 0.5, false, 0));
 }

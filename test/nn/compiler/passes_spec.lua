@@ -489,8 +489,8 @@ describe('differentiation', function()
          %y = mul %a, %a
          output %y
          %g = host {need=outputSeed} : Float[4]
-         %ga = mul %g, %a
-         %gx = mul %ga, %a
+         %ga = weigh %g, %a {a=1}
+         %gx = weigh %ga, %a {a=1}
          %done = host %gx {need=inputGradient} : Float[0]
          ]]
          )

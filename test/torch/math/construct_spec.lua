@@ -34,10 +34,11 @@ describe('range', function()
       assert.close({ 2 ^ 40, 2 ^ 40 + 1 }, L():range(2 ^ 40, 2 ^ 40 + 1), 0)
    end)
 
-   it(
-      'truncates its arguments for an integer type',
-      function() assert.close(L { 1, 3, 5 }, L():range(1.9, 5.1, 2.5)) end
-   )
+   it('of integers takes any ends, but only a whole step', function()
+      assert.close(L { 1, 3, 5 }, L():range(1.9, 5.1, 2))
+      assert.close(L { 3, 2 }, L():range(3, 1.5, -1))
+      assert.raises(function() L():range(0, 10, 2.5) end, 'LongTensor', 'steps of 2.5')
+   end)
 
    it(
       'starts a descent from 0, not from -0',

@@ -1,0 +1,39 @@
+/* What keeps the normalisations right on huge and on tiny values. They sum squares in `real`, and
+ * where the outcome is not moderate, measure that slice again. Its elements are then multiplied by
+ * a power of two as they are read, so that their products stay in range. */
+#pragma once
+
+#include <math.h>
+
+#include "cpu/typed/real.h"
+
+typedef struct Moments {
+  double mean, variance;
+  double inverse; /* 1 / sqrt(variance + epsilon), which is in range even if the variance is not */
+} Moments;
+
+static inline Moments momentsOf(double mean, double variance, double epsilon) {
+  if (variance < 0) variance = 0;
+  return (Moments){mean, variance, 1 / sqrt(variance + epsilon)};
+}
+
+static inline bool isModerate(double inverse) {
+  const double most = sizeof(real) > 4 ? 0x1p250 : 0x1p30;
+  return inverse >= 1 / most && inverse <= most;
+}
+
+/* `count` runs of `length` elements, which start `step` apart. */
+typedef struct Slice {
+  const real *x;
+  int64_t count, step, length;
+} Slice;
+
+/* Slow, and right for any finite elements. The mean is taken as 0 unless `centred`. */
+Moments TYPED(measureSlowly)(Slice slice, bool centred, double epsilon);
+
+/* The power of two for a slice with this inverse deviation. */
+static inline real zoomFor(double inverse) {
+  if (isModerate(inverse) || !(inverse > 0 && inverse < INFINITY)) return 1;
+  const int most = sizeof(real) > 4 ? 1022 : 126;
+  return (real)ldexp(1, (int)TH_max(-most, TH_min(ilogb(inverse), most)));
+}

@@ -1,0 +1,16 @@
+/* Norms and normalisations whose results fit a type, though the powers on the way do not. */
+#pragma once
+
+#include "TH/reduce.h"
+
+/* Whether a look at these norms or deviations of x shows that their squares and inverse squares are
+ * well inside its type's range. Values that would have to be waited for get no look. */
+bool TH_looksModerate(THScope *s, THTensor *sizes, const THTensor *x);
+
+/* x as doubles whose squares are in range: floats are widened, and each slice of doubles is divided
+ * by a power of two, so no digit changes. `unit` gets those, which are about `least` or more. */
+THTensor *TH_moderated(THScope *s, THTensor *x, THDims dims, double least, THTensor **unit);
+
+/* x, less its mean if `centred`, times `inverse`, which gets 1 / sqrt(variance + epsilon). */
+THTensor *TH_standardised(THScope *s, THTensor *x, THDims dims, bool centred, double epsilon,
+                          THTensor **inverse);
