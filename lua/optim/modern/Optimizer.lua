@@ -6,6 +6,7 @@ local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local members = require 'optim.modern.members'
 local options = require 'torch.internal.options'
+local rates = require 'optim.modern.rates'
 local ties = require 'torch.autograd.ties'
 
 local raise, describe, isModule = TH.raise, arguments.describe, members.isModule
@@ -29,6 +30,7 @@ local raise, describe, isModule = TH.raise, arguments.describe, members.isModule
 ---@field paramGroups optim.ParamGroup[]
 ---@field defaults table the options of a group that does not give its own
 ---@field state table<torch.Tensor, table> for each parameter, its count `step` and its averages
+---@field rateRecords? table<optim.ParamGroup, optim.RateRecord>
 ---@field [string] any
 ---@field package _known table<string, table> the class's options
 ---@field package _checkGroup? fun(self: optim.Optimizer, group: table) refuses options that clash
@@ -182,10 +184,11 @@ end
 
 ---A copy of the options and the state, fit for `torch.save`. Parameters appear as their positions,
 ---counted through all the groups.
----@return { paramGroups: table[], state: table<integer, table> }
+---@return { version: integer, paramGroups: table[], state: table<integer, table>, rates: table[] }
 function Optimizer:stateDict()
    members.follow(self)
-   local dict, position = { paramGroups = {}, state = {} }, 0
+   local dict = { version = rates.VERSION, paramGroups = {}, state = {}, rates = rates.save(self) }
+   local position = 0
    for i, group in ipairs(self.paramGroups) do
       local saved = { params = {} }
       for key, value in pairs(group) do
@@ -232,7 +235,7 @@ function Optimizer:loadStateDict(dict)
    if #dict.paramGroups ~= #self.paramGroups then
       raise('loadStateDict: got %d groups for %d', #dict.paramGroups, #self.paramGroups)
    end
-   local groups, state = {}, {}
+   local groups, state, savedRates = {}, {}, rates.inState(dict) or {}
    for i, group in ipairs(self.paramGroups) do
       groups[i] = resolveGroup(self, dict.paramGroups[i])
       local positions = options.check(
@@ -256,6 +259,12 @@ function Optimizer:loadStateDict(dict)
    end
    -- The groups are filled in place, as a program may hold on to them.
    for i, group in ipairs(self.paramGroups) do
+      -- The program may have edited the saved group, so its rates are the ones that count.
+      local saved = rates.plain(groups[i].lr, groups[i].initialLr)
+      if savedRates[i] then
+         saved.scheduledLr, saved.decay = savedRates[i].scheduledLr, savedRates[i].decay
+      end
+      rates.restore(self, group, saved)
       for key in pairs(self._known) do
          group[key] = groups[i][key]
       end

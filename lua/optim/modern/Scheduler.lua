@@ -1,23 +1,29 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local options = require 'torch.internal.options'
+local rates = require 'optim.modern.rates'
 
 local raise, describe = TH.raise, arguments.describe
 
----The fields that the program supplies again when it resumes, and a state leaves out.
-local SUPPLIED = { optimizer = true, lrLambda = true }
+---A rate that a schedule passes through. At first it is the rate before the schedule, at epoch -1.
+---It moves to the present when the program or another scheduler changes the rate.
+---@class optim.Anchor
+---@field epoch integer
+---@field lr number
+---@field era? table that of the group's `optim.RateRecord`
 
 ---What the learning-rate schedulers share. Call `step` after the optimizer's.
 ---
----A scheduler changes the rate that each group has at the time, so several can act on one
----optimizer. To resume, make the optimizer and its schedulers, then load the state of each.
+---A rate is a function of the count of steps and the base rate, and goes on from any change that
+---the program or another scheduler makes. To resume, load the states in any order.
 ---@class optim.Scheduler
 ---@field optimizer optim.Optimizer
 ---@field lastEpoch integer the count of steps
 ---@field baseLrs number[] each group's rate before any scheduler
 ---@field lastLr number[]
----@field package _nextRate function a group's rate in this epoch, given that in the last
----@field package _firstRate? function a group's rate when the scheduler is made
+---@field package anchors table<integer, optim.Anchor> for each group
+---@field package _rateAt function the schedule, of an epoch, an anchor, a base and a group's number
+---@field package _isCurve? boolean true if it starts from the base rate; a decay takes any rate
 ---@field [string] any its options
 local Scheduler = torch.class('optim.Scheduler', nil, {})
 
@@ -30,55 +36,100 @@ function Scheduler:_configure(optimizer, known, given)
    if type(optimizer) ~= 'table' or type(optimizer.paramGroups) ~= 'table' then
       raise('%s: expected an optimizer, got %s', torch.type(self), describe(optimizer))
    end
-   self.optimizer = optimizer
+   self.optimizer, self.baseLrs, self.anchors = optimizer, {}, {}
    for key, value in pairs(options.resolve(torch.type(self), known, given)) do
       self[key] = value
    end
 end
 
----Sets each group's rate to what `rule` gives for it.
----@protected
----@param rule fun(self: any, lr: number, group: integer): number
-function Scheduler:_setRates(rule)
-   self.lastLr = {}
-   for i, group in ipairs(self.optimizer.paramGroups) do
-      group.lr = rule(self, group.lr --[[@as number]], i)
-      self.lastLr[i] = group.lr
-   end
+local function isSetByHand(group, record)
+   return record.scheduledLr ~= nil and record.scheduledLr ~= group.lr
 end
 
----Notes the base rates, which a schedule that starts part way must find in the groups.
+local function join(self, i, record, epoch, lr)
+   self.anchors[i] = { epoch = epoch, lr = lr, era = record.era }
+   self.baseLrs[i] = self.optimizer.paramGroups[i].initialLr
+   record.hasCurve = record.hasCurve or self._isCurve
+end
+
+local function hasJoined(self, i, record)
+   return self.anchors[i] ~= nil and self.anchors[i].era == record.era
+end
+
+---Sets the rates to those of `epoch`.
 ---@protected
-function Scheduler:_noteBaseRates()
-   self.baseLrs = {}
+---@param epoch integer
+function Scheduler:_moveTo(epoch)
+   local lrs = {}
+   for i in ipairs(self.optimizer.paramGroups) do
+      lrs[i] = self:_rateAt(epoch, self.anchors[i], self.baseLrs[i], i)
+   end
    for i, group in ipairs(self.optimizer.paramGroups) do
-      if self.lastEpoch >= 0 and not group.initialLr then
-         raise(
-            '%s: with lastEpoch %d, group %d needs an initialLr',
-            torch.type(self),
-            self.lastEpoch,
-            i
-         )
+      local record = rates.recordOf(self.optimizer, group)
+      if not self._isCurve and group.lr > 0 then
+         record.decay = record.decay * (lrs[i] / group.lr)
       end
-      group.initialLr = group.initialLr or group.lr
-      self.baseLrs[i] = group.initialLr
+      group.lr, record.scheduledLr = lrs[i], lrs[i]
    end
+   self:_arrive(epoch, lrs)
 end
 
----Sets the rates of the first epoch. A class says what they are in `_firstRate`, and how they go on
----in `_nextRate`.
+---@protected
+---@param epoch integer
+---@param lrs number[]
+function Scheduler:_arrive(epoch, lrs)
+   self.lastEpoch, self.lastLr = epoch, lrs
+end
+
+---Sets the first rates. Schedulers that are made together each take the rate that the last one
+---left. After those of an earlier run, only a decay does, and only if there is a rate left.
 ---@protected
 function Scheduler:_start()
-   self:_noteBaseRates()
-   self.lastEpoch = self.lastEpoch + 1
-   self:_setRates(self._firstRate or self._nextRate)
+   local isPartWay = self.lastEpoch >= 0
+   for i, group in ipairs(self.optimizer.paramGroups) do
+      if isPartWay and not group.initialLr then
+         local message = '%s: with lastEpoch %d, group %d needs an initialLr'
+         raise(message, torch.type(self), self.lastEpoch, i)
+      end
+   end
+   for i, group in ipairs(self.optimizer.paramGroups) do
+      local record = rates.recordOf(self.optimizer, group)
+      local isByHand = isSetByHand(group, record)
+      if not group.initialLr or isByHand and not isPartWay then group.initialLr = group.lr end
+      local needsBase = self._isCurve or isPartWay or group.lr == 0
+      if isByHand or not record.scheduledLr or needsBase and not record.isOpening then
+         rates.startOver(record)
+         if needsBase then group.lr = group.initialLr end
+      end
+      join(self, i, record, -1, group.lr)
+   end
+   self:_moveTo(self.lastEpoch + 1)
 end
 
----Goes back to the base rates and to the first epoch.
-function Scheduler:_restart()
-   self:_setRates(function(_, lr, i) return self.baseLrs[i] or lr end)
-   self.lastEpoch = -1
-   self:_start()
+---Takes in what has happened to the groups since the last step.
+---@protected
+function Scheduler:_catchUp()
+   for i, group in ipairs(self.optimizer.paramGroups) do
+      local record = rates.recordOf(self.optimizer, group)
+      if not hasJoined(self, i, record) then
+         -- The group is new, or its rate is from another run.
+         group.initialLr = group.initialLr or group.lr
+         if not self._isCurve or isSetByHand(group, record) then
+            join(self, i, record, self.lastEpoch, group.lr)
+         else
+            join(
+               self,
+               i,
+               record,
+               -1,
+               record.hasCurve and group.lr or group.initialLr * record.decay
+            )
+         end
+      elseif group.lr ~= self.lastLr[i] then
+         self.anchors[i] = { epoch = self.lastEpoch, lr = group.lr, era = record.era }
+      end
+      record.isOpening, record.loaded = false, nil
+   end
 end
 
 ---Moves on by one epoch.
@@ -87,24 +138,39 @@ function Scheduler:step(...)
    if ... ~= nil then
       raise('%s: step takes no argument, got %s', torch.type(self), describe((...)))
    end
-   self.lastEpoch = self.lastEpoch + 1
-   self:_setRates(self._nextRate)
+   self:_catchUp()
+   self:_moveTo(self.lastEpoch + 1)
 end
 
 ---The rate that this scheduler last gave each group.
 ---@return number[]
 function Scheduler:getLastLr() return options.copy(self.lastLr) end
 
----A copy of the options and the progress, fit for `torch.save`. The rates are the optimizer's.
+-- Saving and loading
+
+---The fields that a state does not hold as they are. The program supplies the first two again.
+local APART = { optimizer = true, lrLambda = true, schedulers = true, anchors = true }
+
+local function fieldsOf(self)
+   local dict = { class = torch.type(self), schedulers = self.schedulers and {} }
+   for key, value in pairs(self) do
+      if not APART[key] then dict[key] = options.copy(value) end
+   end
+   for i, part in ipairs(self.schedulers or {}) do
+      dict.schedulers[i] = fieldsOf(part)
+   end
+   return dict
+end
+
+---A copy of the options, the progress and the groups' rates, fit for `torch.save`.
 ---@return table
 function Scheduler:stateDict()
-   local dict = {}
-   for key, value in pairs(self) do
-      if not SUPPLIED[key] and key ~= 'schedulers' then dict[key] = options.copy(value) end
-   end
-   for i, inner in ipairs(self.schedulers or {}) do
-      dict.schedulers = dict.schedulers or {}
-      dict.schedulers[i] = inner:stateDict()
+   local dict = fieldsOf(self)
+   dict.version, dict.rates, dict.anchors = rates.VERSION, rates.save(self.optimizer), {}
+   for i, group in ipairs(self.optimizer.paramGroups) do
+      if hasJoined(self, i, rates.recordOf(self.optimizer, group)) then
+         dict.anchors[i] = { epoch = self.anchors[i].epoch, lr = self.anchors[i].lr }
+      end
    end
    return dict
 end
@@ -113,35 +179,65 @@ local function checkFit(self, dict)
    local name = torch.type(self)
    if type(dict) ~= 'table' then
       raise('loadStateDict: expected a table, got %s', describe(dict))
+   elseif dict.class and dict.class ~= name then
+      raise('loadStateDict: this is the state of %s, not of %s', dict.class, name)
    end
    for key, value in pairs(self) do
-      if not SUPPLIED[key] and type(dict[key]) ~= type(value) then
-         raise(
-            'loadStateDict: this is not the state of %s, as its %s is %s',
-            name,
-            key,
-            describe(dict[key])
-         )
+      -- Version 1 of ReduceLROnPlateau has no base rates.
+      local isNeeded = key == 'schedulers' or not APART[key] and key ~= 'baseLrs'
+      if isNeeded and type(dict[key]) ~= type(value) then
+         local message = 'loadStateDict: this is not the state of %s, as its %s is %s'
+         raise(message, name, key, describe(dict[key]))
       end
    end
    if self.schedulers and #dict.schedulers ~= #self.schedulers then
       raise('loadStateDict: got %d schedulers for %d', #dict.schedulers, #self.schedulers)
    end
-   for i, inner in ipairs(self.schedulers or {}) do
-      checkFit(inner, dict.schedulers[i])
+   for i, part in ipairs(self.schedulers or {}) do
+      checkFit(part, dict.schedulers[i])
    end
 end
 
----Takes over what `stateDict` gave. On an error nothing changes.
+local function takeFields(self, dict)
+   for key in pairs(self) do
+      if not APART[key] and dict[key] ~= nil then self[key] = options.copy(dict[key]) end
+   end
+   for i, part in ipairs(self.schedulers or {}) do
+      takeFields(part, dict.schedulers[i])
+   end
+end
+
+---Version 1 has no anchors, and goes on from its last rates.
+local function anchorAtLastRates(self)
+   self.anchors, self.baseLrs = {}, self.baseLrs or {}
+   for i, lr in ipairs(self.lastLr) do
+      self.anchors[i], self.baseLrs[i] = { epoch = self.lastEpoch, lr = lr }, self.baseLrs[i] or lr
+   end
+end
+
+---Takes over what `stateDict` gave, and sets the rates. On an error nothing changes.
 ---@param dict table
 function Scheduler:loadStateDict(dict)
    checkFit(self, dict)
-   for key in pairs(self) do
-      if not SUPPLIED[key] and key ~= 'schedulers' then self[key] = options.copy(dict[key]) end
+   local saved = rates.inState(dict)
+   takeFields(self, dict)
+   self.anchors = options.copy(dict.anchors)
+   if not self.anchors then anchorAtLastRates(self) end
+   for i, group in ipairs(self.optimizer.paramGroups) do
+      local rate = saved and saved[i]
+         or self.lastLr[i] and rates.plain(self.lastLr[i], self.baseLrs[i], true)
+      if rate then rates.restore(self.optimizer, group, rate) end
+      if self.anchors[i] then self.anchors[i].era = rates.recordOf(self.optimizer, group).era end
    end
-   for i, inner in ipairs(self.schedulers or {}) do
-      inner:loadStateDict(dict.schedulers[i])
+end
+
+---Reads a scheduler that `torch.save` wrote whole.
+---@private
+function Scheduler:__read(file)
+   for key, value in pairs(file:readObject()) do
+      self[key] = value
    end
+   if not self.anchors then anchorAtLastRates(self) end
 end
 
 return Scheduler

@@ -1,4 +1,5 @@
 ---`optim.lrScheduler`. All but `ReduceLROnPlateau` take the option `lastEpoch`, to start part way.
+---Each is a closed form, `_rateAt`, that passes through an `optim.Anchor`.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local options = require 'torch.internal.options'
@@ -19,7 +20,6 @@ local EPOCH = {
    options.numbers('a whole number from -1 up', function(v) return v >= -1 and v % 1 == 0 end),
    -1,
 }
-local SHARE = options.numbers('from 0 to 1', function(v) return v >= 0 and v <= 1 end)
 local POSITIVE_SHARE = options.numbers('above 0, up to 1', function(v) return v > 0 and v <= 1 end)
 local COUNTS = options.listOf(count)
 local PARENT = 'optim.Scheduler'
@@ -27,7 +27,19 @@ local PARENT = 'optim.Scheduler'
 ---@return any class
 local function define(name) return (torch.class('optim.lrScheduler.' .. name, PARENT)) end
 
-local function unchanged(_, lr) return lr end
+local function countPassed(milestones, epoch)
+   local passed = 0
+   for _, milestone in ipairs(milestones) do
+      if milestone <= epoch then passed = passed + 1 end
+   end
+   return passed
+end
+
+---The closed form of the classes that multiply the rate by `gamma`, `_decaysBy(epoch)` times.
+local function decayed(self, epoch, from)
+   local past = from.epoch < 0 and 0 or self:_decaysBy(from.epoch)
+   return from.lr * self.gamma ^ (self:_decaysBy(epoch) - past)
+end
 
 ---Multiplies the rate by `gamma` every `stepSize` epochs.
 ---@class optim.lrScheduler.StepLR: optim.Scheduler
@@ -42,9 +54,9 @@ function StepLR:__init(optimizer, stepSize, given)
    self:_start()
 end
 
-function StepLR:_nextRate(lr)
-   return self.lastEpoch > 0 and self.lastEpoch % self.stepSize == 0 and lr * self.gamma or lr
-end
+StepLR._rateAt = decayed
+
+function StepLR:_decaysBy(epoch) return math.floor(epoch / self.stepSize) end
 
 ---Multiplies the rate by `gamma` at each milestone.
 ---@class optim.lrScheduler.MultiStepLR: optim.Scheduler
@@ -59,12 +71,9 @@ function MultiStepLR:__init(optimizer, milestones, given)
    self:_start()
 end
 
-function MultiStepLR:_nextRate(lr)
-   for _, milestone in ipairs(self.milestones) do
-      if milestone == self.lastEpoch then lr = lr * self.gamma end
-   end
-   return lr
-end
+MultiStepLR._rateAt = decayed
+
+function MultiStepLR:_decaysBy(epoch) return countPassed(self.milestones, epoch) end
 
 ---Multiplies the rate by `gamma` every epoch.
 ---@class optim.lrScheduler.ExponentialLR: optim.Scheduler
@@ -79,9 +88,9 @@ function ExponentialLR:__init(optimizer, gamma, given)
    self:_start()
 end
 
-ExponentialLR._firstRate = unchanged
+ExponentialLR._rateAt = decayed
 
-function ExponentialLR:_nextRate(lr) return lr * self.gamma end
+function ExponentialLR:_decaysBy(epoch) return epoch end
 
 ---Scales the rate by a factor that moves evenly from `startFactor` to `endFactor`.
 ---@class optim.lrScheduler.LinearLR: optim.Scheduler
@@ -98,19 +107,24 @@ local LinearLR = define('LinearLR')
 function LinearLR:__init(optimizer, given)
    self:_configure(optimizer, {
       startFactor = { POSITIVE_SHARE, 1 / 3 },
-      endFactor = { SHARE, 1 },
+      endFactor = { options.share, 1 },
       totalIters = { count, 5 },
       lastEpoch = EPOCH,
    }, given)
    self:_start()
 end
 
-function LinearLR:_firstRate(lr) return self.lastEpoch == 0 and lr * self.startFactor or lr end
+LinearLR._isCurve = true
 
-function LinearLR:_nextRate(lr)
-   if self.lastEpoch > self.totalIters then return lr end
-   local rise = self.endFactor - self.startFactor
-   return lr * (1 + rise / (self.totalIters * self.startFactor + (self.lastEpoch - 1) * rise))
+local function linearFactor(self, epoch)
+   if epoch >= self.totalIters then return self.endFactor end
+   return self.startFactor + (self.endFactor - self.startFactor) * epoch / self.totalIters
+end
+
+function LinearLR:_rateAt(epoch, from)
+   if from.epoch < 0 then return from.lr * linearFactor(self, epoch) end
+   if from.epoch >= self.totalIters then return from.lr end
+   return from.lr * (linearFactor(self, epoch) / linearFactor(self, from.epoch))
 end
 
 ---Lowers the rate to `etaMin` along half a cosine wave of `tMax` epochs, and raises it along the
@@ -127,16 +141,24 @@ function CosineAnnealingLR:__init(optimizer, tMax, given)
    self:_start()
 end
 
-CosineAnnealingLR._firstRate = unchanged
+CosineAnnealingLR._isCurve = true
 
-function CosineAnnealingLR:_nextRate(lr, group)
-   local epoch, floor = self.lastEpoch, self.etaMin
-   local function height(at) return (1 + math.cos(math.pi * at / self.tMax)) / 2 end
-   -- At the bottom of the wave there is no height left to scale.
-   if (epoch - 1) % (2 * self.tMax) == self.tMax then
-      return lr + ((self.baseLrs[group] or lr) - floor) * height(epoch)
+local function height(self, epoch) return (1 + math.cos(math.pi * (epoch / self.tMax % 2))) / 2 end
+
+local function between(low, high, share) return low * (1 - share) + high * share end
+
+function CosineAnnealingLR:_rateAt(epoch, from, base)
+   local floor, now, before = self.etaMin, height(self, epoch), height(self, from.epoch)
+   if from.epoch < 0 then return between(floor, from.lr, now) end
+   -- A change of the rate lasts until the bottom of the wave, which has no height to scale.
+   local plain, bottom =
+      between(floor, base, now), from.epoch + (self.tMax - from.epoch) % (2 * self.tMax)
+   if epoch > bottom then return plain end
+   -- As the wave rises, a depth below the floor would grow until the rate was negative.
+   if from.lr < floor and now > before then
+      return plain * from.lr / between(floor, base, before)
    end
-   return floor + (lr - floor) * height(epoch) / height(epoch - 1)
+   return between(floor, from.lr, now / before)
 end
 
 ---Sets the rate to its base times a function of the epoch, for a schedule of your own.
@@ -161,11 +183,14 @@ function LambdaLR:__init(optimizer, lrLambda, given)
    self:_start()
 end
 
-function LambdaLR:_nextRate(lr, group)
-   if not self.baseLrs[group] then return lr end
-   local factorAt = type(self.lrLambda) == 'table' and self.lrLambda[group] or self.lrLambda
-   local factor = options.check('LambdaLR', 'the factor', amount, factorAt(self.lastEpoch))
-   return self.baseLrs[group] * factor
+LambdaLR._isCurve = true
+
+function LambdaLR:_rateAt(epoch, from, base, group)
+   local factorAt = self.lrLambda
+   if type(factorAt) == 'table' then factorAt = factorAt[group] end
+   -- A list has no function for a group that was added later.
+   if not factorAt then return from.lr end
+   return base * options.check('LambdaLR', 'the factor', amount, factorAt(epoch))
 end
 
 ---Runs schedulers one after another, each from the base rates.
@@ -189,7 +214,7 @@ function SequentialLR:__init(optimizer, schedulers, milestones, given)
       )
    end
    for i, scheduler in ipairs(schedulers) do
-      if not torch.isTypeOf(scheduler, PARENT) or not scheduler.baseLrs then
+      if not torch.isTypeOf(scheduler, PARENT) or scheduler._needsMetric then
          TH.raise('SequentialLR: %s cannot be part of a sequence', arguments.describe(scheduler))
       elseif scheduler.optimizer ~= optimizer then
          TH.raise('SequentialLR: scheduler %d belongs to another optimizer', i)
@@ -205,27 +230,25 @@ function SequentialLR:__init(optimizer, schedulers, milestones, given)
    self:_start()
 end
 
-function SequentialLR:_start()
-   self:_noteBaseRates()
-   self.lastEpoch = self.lastEpoch + 1
-   self.schedulers[1]:_restart()
-   self:_setRates(unchanged)
+SequentialLR._isCurve = true
+
+---The part that runs in an epoch, and the epoch at which it took over.
+local function partAt(self, epoch)
+   local passed = countPassed(self.milestones, epoch)
+   return self.schedulers[passed + 1], self.milestones[passed] or 0
 end
 
----Moves on by one epoch.
-function SequentialLR:step()
-   self.lastEpoch = self.lastEpoch + 1
-   local passed = 0
-   while (self.milestones[passed + 1] or math.huge) <= self.lastEpoch do
-      passed = passed + 1
-   end
-   local current = self.schedulers[passed + 1]
-   if self.milestones[passed] == self.lastEpoch then
-      current:_restart()
-   else
-      current:step()
-   end
-   self:_setRates(unchanged)
+function SequentialLR:_rateAt(epoch, from, base, group)
+   local part, start = partAt(self, epoch)
+   local own = from.epoch < start and { epoch = -1, lr = base }
+      or { epoch = from.epoch - start, lr = from.lr }
+   return part:_rateAt(epoch - start, own, base, group)
+end
+
+function SequentialLR:_arrive(epoch, lrs)
+   local part, start = partAt(self, epoch)
+   self.lastEpoch, self.lastLr = epoch, lrs
+   part:_arrive(epoch - start, lrs)
 end
 
 ---Lowers the rate when a metric has stopped improving.
@@ -237,7 +260,7 @@ local ReduceLROnPlateau = define('ReduceLROnPlateau')
 ---@field factor? number multiplies the rate, 0.1 by default
 ---@field patience? integer epochs without improvement to put up with, 10 by default
 ---@field threshold? number the least improvement that counts, 1e-4 by default
----@field thresholdMode? 'rel'|'abs' whether that is a share of the best metric, as by default
+---@field thresholdMode? 'rel'|'abs' whether that is a share of the best's size, as by default
 ---@field cooldown? integer epochs to ignore after a reduction
 ---@field minLr? number|number[] the least rate, or that of each group
 ---@field eps? number a smaller reduction is skipped, 1e-8 by default
@@ -271,22 +294,28 @@ function ReduceLROnPlateau:__init(optimizer, given)
    }, given)
    checkFloors(self)
    self.best = self.mode == 'min' and math.huge or -math.huge
-   self.lastEpoch, self.numBadEpochs, self.cooldownCounter = 0, 0, 0
-   self:_setRates(unchanged)
+   self.lastEpoch, self.numBadEpochs, self.cooldownCounter = -1, 0, 0
+   self:_start()
 end
 
----Whether a metric beats the best so far by more than the threshold.
+ReduceLROnPlateau._needsMetric = true
+
+function ReduceLROnPlateau:_rateAt(_, from) return from.lr end
+
+---Whether a metric beats the best so far by more than the threshold. A NaN never does.
 local function isImprovement(self, metric)
-   local sign = self.mode == 'min' and -1 or 1
-   local margin = sign * self.threshold
-   local bar = self.thresholdMode == 'rel' and self.best * (1 + margin) or self.best + margin
-   return sign * metric > sign * bar
+   local sign, size = self.mode == 'min' and -1 or 1, math.abs(self.best)
+   local isRelative = self.thresholdMode == 'rel' and size < math.huge
+   return sign * metric > sign * self.best + self.threshold * (isRelative and size or 1)
 end
 
-function ReduceLROnPlateau:_nextRate(lr, group)
-   local floor = type(self.minLr) == 'table' and self.minLr[group] or self.minLr
-   local reduced = math.max(lr * self.factor, floor --[[@as number]])
-   return lr - reduced > self.eps and reduced or lr
+local function reduce(self)
+   for group in ipairs(self.optimizer.paramGroups) do
+      local anchor = self.anchors[group]
+      local floor = type(self.minLr) == 'table' and self.minLr[group] or self.minLr
+      local reduced = math.max(anchor.lr * self.factor, floor --[[@as number]])
+      if anchor.lr - reduced > self.eps then anchor.lr = reduced end
+   end
 end
 
 ---Moves on by one epoch.
@@ -295,16 +324,17 @@ function ReduceLROnPlateau:step(metric)
    metric = torch.isTensor(metric) and metric:item()
       or arguments.number(metric, 'ReduceLROnPlateau')
    checkFloors(self)
-   self.lastEpoch, self.numBadEpochs = self.lastEpoch + 1, self.numBadEpochs + 1
+   self:_catchUp()
+   self.numBadEpochs = self.numBadEpochs + 1
    if isImprovement(self, metric) then
       self.best, self.numBadEpochs = metric, 0
    end
    if self.cooldownCounter > 0 then
       self.cooldownCounter, self.numBadEpochs = self.cooldownCounter - 1, 0
    end
-   local reduces = self.numBadEpochs > self.patience
-   if reduces then
+   if self.numBadEpochs > self.patience then
       self.cooldownCounter, self.numBadEpochs = self.cooldown, 0
+      reduce(self)
    end
-   self:_setRates(reduces and self._nextRate or unchanged)
+   self:_moveTo(self.lastEpoch + 1)
 end

@@ -43,6 +43,7 @@ options.callback = { text = 'a function', accepts = function(v) return type(v) =
 options.finite = options.numbers('a finite number', function(v) return math.abs(v) < math.huge end)
 options.amount = options.numbers('a number from 0 up', function(v) return v >= 0 and v < 1 / 0 end)
 options.fraction = options.numbers('from 0 to below 1', function(v) return v >= 0 and v < 1 end)
+options.share = options.numbers('from 0 to 1', function(v) return v >= 0 and v <= 1 end)
 options.count = options.numbers(
    'a whole number from 0 up',
    function(v) return v >= 0 and v % 1 == 0 end
