@@ -16,6 +16,12 @@ describe('ConfusionMatrix', function()
       assert.close({ { 0, 0, 1 }, { 1, 0, 0 }, { 1, 1, 0 } }, matrix.mat)
    end)
 
+   it('takes a tensor of one element for a class, as a slice of a batch of labels is', function()
+      matrix:zero()
+      matrix:add(torch.Tensor { 0, 4, 1 }, torch.LongTensor { 3 })
+      assert.close({ { 0, 0, 0 }, { 0, 0, 0 }, { 0, 1, 0 } }, matrix.mat)
+   end)
+
    it('averages its scores over the classes that it has seen', function()
       matrix:updateValids()
       assert.close(

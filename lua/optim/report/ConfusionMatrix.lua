@@ -59,12 +59,13 @@ local function count(self, predictions, targets)
 end
 
 ---The class that a number or a vector of scores stands for.
-local function classOf(value, role)
+local function classOf(self, value, role)
    if type(value) == 'number' then return value end
    if not torch.isTensor(value) or value:nElement() == 0 then
       TH.raise('add: the %s must be a class or scores, not %s', role, describe(value))
    end
-   if value:dim() == 0 then return value:item() end
+   -- One element cannot be the scores of several classes.
+   if value:dim() == 0 or value:nElement() == 1 and self.nclasses > 1 then return value:item() end
    if value:size(1) > 1 and value:nElement() > value:size(1) then
       TH.raise('add: the %s has %d dimensions; use batchAdd for a batch', role, value:dim())
    end
@@ -75,7 +76,7 @@ end
 ---@param prediction integer|torch.Tensor a class, or a score for each
 ---@param target integer|torch.Tensor a class, or a one-hot vector
 function ConfusionMatrix:add(prediction, target)
-   count(self, { classOf(prediction, 'prediction') }, { classOf(target, 'target') })
+   count(self, { classOf(self, prediction, 'prediction') }, { classOf(self, target, 'target') })
 end
 
 ---The classes that a vector, a column or rows of scores stand for.
