@@ -201,6 +201,13 @@ describe('checkgrad', function()
       assert.close(before, x, 0)
    end)
 
+   it('moves floats, and large doubles, far enough to see the slope', function()
+      assert.close(0, optim.checkgrad(cubes(3), torch.FloatTensor { 0.5, -2, 3 }), 1e-4)
+      assert.close(0, optim.checkgrad(cubes(3), torch.Tensor { 3e10, -5e10 }), 1e-7)
+      local x = torch.FloatTensor { 4 }
+      assert.raises(function() optim.checkgrad(cubes(3), x, 1e-9) end, 'too small')
+   end)
+
    it('moves whole rows when each column has a loss', function()
       local function columns(x) return torch.pow(x, 2):sum(1), x * 2 end
       assert.close(0, optim.checkgrad(columns, torch.randn(3, 2)), 1e-7)

@@ -10,7 +10,7 @@
 #define TH_RULE SPECIALISED
 #include "ops/rules.h"
 
-enum { TENSORS = TH_UPDATE_TENSORS, BLOCK = 512 };
+enum { TENSORS = TH_UPDATE_TENSORS, BLOCK = 512, STRETCH = 64 };
 
 typedef struct Job {
   THLoop loop;
@@ -21,15 +21,15 @@ typedef struct Job {
 } Job;
 
 /* NOLINTBEGIN(clang-analyzer-core.NullDereference): `given` says which tensors there are. */
-SPECIALISED void stepWith(THUpdateRule rule, unsigned given, RuleNumbers k, real *const *data,
-                          int64_t length) {
+SPECIALISED void stepRange(THUpdateRule rule, unsigned given, RuleNumbers k, real *const *data,
+                           int64_t start, int64_t length) {
   THUpdateUse use = TH_updateUse(rule);
   if (use.needed & ~given || given & ~use.taken) return;
   real *x = data[0], *g = data[1], *first = data[2], *second = data[3], *third = data[4];
 #ifndef __clang__
 #pragma GCC ivdep
 #endif
-  for (int64_t i = 0; i < length; i++) {
+  for (int64_t i = start; i < start + length; i++) {
     real a = given & 1 ? first[i] : 0, b = given & 2 ? second[i] : 0, c = given & 4 ? third[i] : 0;
     x[i] = applyRule(rule, &k, x[i], g[i], given & 1 ? &a : NULL, given & 2 ? &b : NULL,
                      given & 4 ? &c : NULL);
@@ -37,6 +37,27 @@ SPECIALISED void stepWith(THUpdateRule rule, unsigned given, RuleNumbers k, real
     if (given & use.written & 2) second[i] = b;
     if (given & use.written & 4) third[i] = c;
   }
+}
+
+SPECIALISED bool isOrdinaryStretch(const RuleNumbers *k, const real *g) {
+  Lane unusual = 0;
+  for (int i = 0; i < STRETCH; i++) unusual |= fabs(g[i]) > k->most;
+  return !unusual;
+}
+
+/* Guarding each element against huge and tiny gradients would halve the speed, whereas a look at a
+ * short stretch hides behind the last one's divisions. */
+SPECIALISED void stepWith(THUpdateRule rule, unsigned given, RuleNumbers k, real *const *data,
+                          int64_t length) {
+  RuleNumbers unguarded = k;
+  unguarded.guarded = false;
+  int64_t at = 0;
+  while (rule != TH_UPDATE_SGD && k.epsilon >= k.least && at + STRETCH <= length &&
+         isOrdinaryStretch(&k, data[1] + at)) {
+    stepRange(rule, given, unguarded, data, at, STRETCH);
+    at += STRETCH;
+  }
+  stepRange(rule, given, k, data, at, length - at);
 }
 /* NOLINTEND(clang-analyzer-core.NullDereference) */
 

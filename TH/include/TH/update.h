@@ -25,7 +25,7 @@ typedef struct THUpdate {
   double momentum;    /* how much of the velocity, or of Adam's mean, is kept */
   double dampening;   /* how much of the gradient is left out of it */
   double smoothing;   /* how much of the mean square is kept */
-  double epsilon;     /* is added to its root */
+  double epsilon;     /* is added to its root; 0 stands for the type's least normal number */
   bool nesterov, maximize;
 } THUpdate;
 

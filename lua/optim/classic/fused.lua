@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local fused = require 'optim.internal.fused'
 local method = require 'optim.classic.method'
+local options = require 'torch.internal.options'
 
 ---@class optim
 local optim = require 'optim.internal.package'
@@ -83,7 +84,7 @@ function optim.adam(objective, x, config, state)
    config, state = method.begin('adam', objective, x, config, state)
    local count = number(state, 't', 0)
    local rate, decay = method.decayedRate(config, count), number(config, 'weightDecay', 0)
-   local beta1, beta2 = number(config, 'beta1', 0.9), number(config, 'beta2', 0.999)
+   local beta1, beta2 = method.betas('adam', config)
    local epsilon = number(config, 'epsilon', 1e-8)
 
    local loss, gradient = method.evaluate('adam', objective, x)
@@ -113,6 +114,7 @@ function optim.rmsprop(objective, x, config, state)
    config, state = method.begin('rmsprop', objective, x, config, state)
    local rate, decay = number(config, 'learningRate', 1e-2), number(config, 'weightDecay', 0)
    local alpha, epsilon = number(config, 'alpha', 0.99), number(config, 'epsilon', 1e-8)
+   options.check('rmsprop', 'alpha', options.share, alpha)
 
    local loss, gradient = method.evaluate('rmsprop', objective, x)
    local square = state.m or filled(x, number(config, 'initialMean', 0))

@@ -1,6 +1,7 @@
 ---What Torch7's methods, `optim.name(objective, x, config, state)`, have in common.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local options = require 'torch.internal.options'
 
 local describe = arguments.describe
 
@@ -43,6 +44,24 @@ function method.number(config, key, default)
    local value = config[key] or default
    return arguments.number(value, key)
 end
+
+---The betas of Adam or AdaMax. The bias correction of a beta of 1 would be 0 / 0.
+---@param name string
+---@param config table
+---@return number beta1
+---@return number beta2
+function method.betas(name, config)
+   return options.check(name, 'beta1', options.fraction, method.number(config, 'beta1', 0.9)),
+      options.check(name, 'beta2', options.fraction, method.number(config, 'beta2', 0.999))
+end
+
+local FLOAT = { precision = 2 ^ -23, least = 2 ^ -149, most = 2 ^ 127 }
+local DOUBLE = { precision = 2 ^ -52, least = 2 ^ -1074, most = 2 ^ 1023 }
+
+---The gap above 1 in x's type, and its least and greatest powers of two.
+---@param x torch.Tensor
+---@return { precision: number, least: number, most: number }
+function method.limits(x) return x:elementSize() == 8 and DOUBLE or FLOAT end
 
 ---Calls the objective, and checks that its gradient suits x.
 ---@param name string

@@ -56,13 +56,16 @@ end
 ---@return number[] losses the one before the step
 function optim.adadelta(objective, x, config, state)
    config, state = method.begin('adadelta', objective, x, config, state)
-   local rho, eps = number(config, 'rho', 0.9), number(config, 'eps', 1e-6)
+   local limits = method.limits(x)
+   local rho, eps = number(config, 'rho', 0.9), math.max(number(config, 'eps', 1e-6), limits.least)
    state.evalCounter = number(state, 'evalCounter', 0)
 
    local loss, gradient = evaluateWithDecay('adadelta', objective, x, config)
    for _, key in ipairs { 'paramVariance', 'paramStd', 'delta', 'accDelta' } do
       state[key] = state[key] or filled(x, 0)
    end
+   -- The step does not depend on the scale of large gradients, so long as their squares fit.
+   gradient = torch.clamp(gradient, -math.sqrt(limits.most), math.sqrt(limits.most))
    state.paramVariance:mul(rho):addcmul(1 - rho, gradient, gradient)
    local root = state.paramStd:add(state.paramVariance, eps):sqrt()
    local delta = state.delta:add(state.accDelta, eps):sqrt():cdiv(root):cmul(gradient)
@@ -89,7 +92,8 @@ end
 function optim.adamax(objective, x, config, state)
    config, state = method.begin('adamax', objective, x, config, state)
    local rate, epsilon = number(config, 'learningRate', 2e-3), number(config, 'epsilon', 1e-38)
-   local beta1, beta2 = number(config, 'beta1', 0.9), number(config, 'beta2', 0.999)
+   local beta1, beta2 = method.betas('adamax', config)
+   epsilon = math.max(epsilon, method.limits(x).least)
 
    local loss, gradient = evaluateWithDecay('adamax', objective, x, config)
    state.m = (state.m or filled(x, 0)):mul(beta1):add(1 - beta1, gradient)
@@ -127,7 +131,8 @@ function optim.rprop(objective, x, config, state)
             or filled(x, number(config, 'stepsize', 0.1))
          state.delta = filled(x, 0)
       end
-      local agreement = torch.cmul(state.delta, gradient)
+      -- The product of two small gradients could round to 0.
+      local agreement = torch.sign(state.delta):cmul(gradient)
       local kept, turned = agreement:gt(0), agreement:lt(0)
       local factors = agreement:fill(1):maskedFill(kept, grow):maskedFill(turned, shrink)
       state.stepsize:cmul(factors):clamp(least, most)
@@ -162,8 +167,9 @@ function optim.asgd(objective, x, state)
    state.eta_t = number(state, 'eta_t', state.eta0)
 
    local loss, gradient = method.evaluate('asgd', objective, x)
-   local point = x:detach()
-   point:add(point * (1 - state.lambda * state.eta_t), -state.eta_t, gradient)
+   -- The decay joins the step, as a factor of 1 - 1e-8 would round to 1. An infinity stays.
+   local point, most = x:detach(), method.limits(x).most
+   point:add(-state.eta_t, torch.clamp(point, -most, most):mul(state.lambda):add(gradient))
    state.ax = state.ax or filled(x, 0)
    if state.mu_t == 1 then
       state.ax:copy(point)

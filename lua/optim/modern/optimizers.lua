@@ -148,7 +148,7 @@ define('optim.AdamW', 'optim.Adam', {
 ---@overload fun(parameters: optim.Parameters, options?: optim.RMSpropOptions): optim.RMSprop
 local RMSprop = define('optim.RMSprop', 'optim.Optimizer', {
    lr = { amount, 1e-2 },
-   alpha = { amount, 0.99 },
+   alpha = { options.share, 0.99 },
    eps = { amount, 1e-8 },
    momentum = { amount, 0 },
    centered = { flag, false },
