@@ -58,6 +58,7 @@ TH_RULE real nextSquare(const RuleNumbers *k, real square, real g) {
 }
 
 /* A rule updates its state, which is NULL where absent, and returns the direction of descent. */
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference): ops/update.h says which state is needed. */
 
 TH_RULE real sgdRule(const RuleNumbers *k, real x, real g, real *velocity, const real *rate,
                      const real *decay) {
@@ -94,6 +95,7 @@ TH_RULE real adagradRule(const RuleNumbers *k, real g, real *sum) {
   real v = *sum += g * g;
   return g / (sqrt(v) + k->epsilon);
 }
+/* NOLINTEND(clang-analyzer-core.NullDereference) */
 
 /* The parameter x after a step with the gradient g. */
 TH_RULE real applyRule(THUpdateRule rule, const RuleNumbers *k, real x, real g, real *first,
