@@ -59,6 +59,13 @@ const char *TH_instructionSet(void) { return instructionSet; }
 
 const char *TH_blasKernel(void) { return openblas_get_corename(); }
 
+const char *TH_blasThreading(void) {
+  int threading = openblas_get_parallel();
+  return threading == OPENBLAS_OPENMP   ? "OpenMP"
+         : threading == OPENBLAS_THREAD ? "pthreads"
+                                        : "none";
+}
+
 bool TH_standInForDevices(int count) {
   if (count < 1 || count >= TH_MAX_DEVICES)
     return TH_fail("the CPU can stand in for 1 to %d devices, not %d", TH_MAX_DEVICES - 1, count);

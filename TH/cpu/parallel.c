@@ -1,9 +1,13 @@
 #include "cpu/parallel.h"
 
+#include <cblas.h>
+#include <math.h>
 #include <omp.h>
+#include <stdlib.h>
 
 #include "TH/cpu.h"
 #include "core/layout.h"
+#include "cpu/quota.h"
 
 int TH_threadCount(void) { return (int)TH_min(omp_get_max_threads(), THCPU_MAX_THREADS); }
 
@@ -14,7 +18,20 @@ bool TH_setThreadCount(int count) {
   return true;
 }
 
-int TH_coreCount(void) { return omp_get_num_procs(); }
+int TH_coreCount(void) { return (int)fmin(omp_get_num_procs(), ceil(THCpu_quota())); }
+
+/* OpenMP and OpenBLAS count the cores of the affinity mask, and know of no quota. */
+void THCpu_fitThreadsToQuota(void) {
+  const char *chosen = getenv("OMP_NUM_THREADS");
+  if (chosen && strtol(chosen, NULL, 10) > 0) return;
+  int cores = TH_coreCount();
+  if (cores == omp_get_num_procs()) return;
+  if (cores < omp_get_max_threads()) omp_set_num_threads(cores);
+  if (openblas_get_parallel() == OPENBLAS_THREAD && cores < openblas_get_num_threads())
+    openblas_set_num_threads(cores);
+}
+
+__attribute__((constructor)) static void fitFirstThread(void) { THCpu_fitThreadsToQuota(); }
 
 int THCpu_threadsFor(int64_t count, int64_t cost) {
   double shares = (double)count * (double)cost / THCPU_GRAIN;

@@ -8,6 +8,10 @@
  * saves. */
 enum { THCPU_GRAIN = 4096, THCPU_MAX_THREADS = 256 };
 
+/* Lowers the calling thread's count to TH_coreCount, unless OMP_NUM_THREADS has chosen it. OpenMP
+ * starts each new thread from its own default, so each must call this. */
+void THCpu_fitThreadsToQuota(void);
+
 /* How many threads to use for `count` items that each cost `cost`. Inside a parallel region, 1. */
 int THCpu_threadsFor(int64_t count, int64_t cost);
 

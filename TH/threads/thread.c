@@ -6,6 +6,7 @@
 #include "core/allocator.h"
 #include "core/error.h"
 #include "core/profile.h"
+#include "cpu/parallel.h"
 #include "threads/monitor.h"
 
 enum { SECONDS_AT_EXIT = 1 };
@@ -78,6 +79,7 @@ static void discard(THThread *thread) {
 
 static void *run(void *argument) {
   THThread *thread = self = argument;
+  THCpu_fitThreadsToQuota();
   TH_beginCollecting();
   char *failure = thread->body(thread->text, thread->length);
   TH_releaseQueue(thread->inbox);

@@ -48,6 +48,7 @@ local function describeBuild(version)
       'BLAS kernel:     ' .. text(C.TH_blasKernel()),
       'Threads:         ' .. torch.getnumthreads(),
       'Cores:           ' .. torch.getnumcores(),
+      'BLAS threading:  ' .. text(C.TH_blasThreading()),
       'CUDA:            ' .. require('torch.internal.cuda').describe(),
       'MPI:             ' .. describeMpi(),
    }, '\n') .. '\n'

@@ -81,6 +81,8 @@ describe('the th command', function()
       assert.matches('^Moonflow %d+%.%d+%.%d+\n$', th({ '--version' }).out)
       local info = th({ '--info', env = 'MOONFLOW_ISA=baseline OMP_NUM_THREADS=3' }).out
       assert.matches('Instruction set: +baseline\nBLAS kernel: +%S+\nThreads: +3\n', info)
+      local threading = info:match('\nBLAS threading: +(%a+)\n')
+      assert.is_true(threading == 'OpenMP' or threading == 'pthreads' or threading == 'none')
    end)
 end)
 

@@ -6,6 +6,9 @@
 /* How many threads the calling thread's kernels use, OpenBLAS's included. */
 TH_API int TH_threadCount(void);
 TH_API bool TH_setThreadCount(int count);
+
+/* The cores that the process may run on, or its cgroup's quota of processor time if that is less,
+ * rounded up. It is the default number of threads. */
 TH_API int TH_coreCount(void);
 
 /* The instruction set in use: "baseline", "avx2" or "avx512". It is the best that the processor
@@ -18,3 +21,7 @@ TH_API bool TH_standInForDevices(int count);
 
 /* The name of the kernel that OpenBLAS chose for this processor. */
 TH_API const char *TH_blasKernel(void);
+
+/* How OpenBLAS was built to share its work: "OpenMP", which is with TH's threads, "pthreads" or
+ * "none". */
+TH_API const char *TH_blasThreading(void);

@@ -13,7 +13,7 @@ require 'torch.utils.CmdLine'
 require 'torch.utils.Tester'
 require 'torch.utils.Timer'
 
----How many processor cores this process may use.
+---How many processor cores this process may use, within its container's quota.
 ---@return integer
 function torch.getnumcores() return C.TH_coreCount() end
 
