@@ -30,6 +30,13 @@ add_custom_command(
   DEPENDS ${header} ${PROJECT_SOURCE_DIR}/tools/declarations.cmake)
 add_distributed_library(THD host.c protocol.c queue.c work.c ${declarations})
 
+# What keeps mpirun to this machine. A sanitizer's library cannot be loaded into another's program.
+add_library(THD-loopback MODULE loopback.c)
+target_compile_options(THD-loopback PRIVATE -fno-sanitize=all)
+target_link_options(THD-loopback PRIVATE -fno-sanitize=all)
+set_target_properties(THD-loopback PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR})
+install(TARGETS THD-loopback LIBRARY DESTINATION ${MOONFLOW_INSTALL_NATIVE}/torch COMPONENT runtime)
+
 if(NOT MOONFLOW_HAS_CUDA)
   return()
 endif()

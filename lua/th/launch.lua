@@ -5,24 +5,67 @@ local system = require 'paths.internal.system'
 ffi.cdef [[
    int moonflow_execvp(const char *file, const char **arguments) __asm__("execvp");
    int moonflow_setenv(const char *name, const char *value, int overwrite) __asm__("setenv");
+   int moonflow_unsetenv(const char *name) __asm__("unsetenv");
+   int moonflow_openForExec(const char *path, int flags, ...) __asm__("open");
    const char *moonflow_strerror(int number) __asm__("strerror");
 ]]
 
 local C = ffi.C --[[@as any]]
 
----Open MPI's settings, where the user has not set them.
-local SETTINGS = {
+---The environment that keeps a job to this machine, with false for what must be unset. It replaces
+---the user's, which on a cluster is made for jobs across hosts.
+local CONFINEMENT = {
    -- Shared memory only. Looking for networks would also take most of the start-up time.
-   pml = 'ob1',
-   btl = 'self,vader',
-   oob_tcp_if_include = 'lo',
-   plm = 'isolated',
-   -- Seconds between the signals that end the other ranks when one has failed.
-   odls_base_sigkill_timeout = '0',
+   OMPI_MCA_pml = 'ob1',
+   OMPI_MCA_btl = 'self,vader',
+   OMPI_MCA_osc = '^ucx',
+   OMPI_MCA_coll = '^hcoll,ucc',
+   OMPI_MCA_plm = 'isolated',
+   OMPI_MCA_oob_tcp_if_include = 'lo',
+   OMPI_MCA_oob_tcp_if_exclude = false,
+   -- NCCL's sockets. GPUs of one machine exchange their elements without them.
+   NCCL_SOCKET_IFNAME = '=lo',
+   NCCL_NET = 'Socket',
+   NCCL_NET_PLUGIN = 'none',
+   NCCL_COMM_ID = false,
+   NCCL_RAS_ADDR = false,
 }
 
 ---Containers have only root, and binding would confine each rank's threads to one core.
-local COMMAND = { 'mpirun', '--allow-run-as-root', '--oversubscribe', '--bind-to', 'none', '-n' }
+local COMMAND = { 'mpirun', '--allow-run-as-root', '--oversubscribe', '--bind-to', 'none' }
+
+local function setenv(name, value)
+   if not value then return C.moonflow_unsetenv(name) end
+   C.moonflow_setenv(name, tostring(value), 1)
+end
+
+---@param ranks integer
+local function setEnvironment(ranks)
+   for name, value in pairs(CONFINEMENT) do
+      setenv(name, value)
+   end
+   -- Seconds between the signals that end the other ranks when one has failed.
+   C.moonflow_setenv('OMPI_MCA_odls_base_sigkill_timeout', '0', 0)
+   if not (os.getenv('OMP_NUM_THREADS') or ''):find('^%s*[1-9]') then
+      local cores = require('torch.internal.TH').C.TH_coreCount()
+      setenv('OMP_NUM_THREADS', math.max(1, math.floor(cores / ranks)))
+   end
+   if system.isTerminal(io.stdout) then
+      setenv('MOONFLOW_COLUMNS', system.terminalWidth(io.stdout))
+   end
+end
+
+---Has the next program bind its sockets to loopback: see TH/dist/loopback.c.
+---@return string? preloads the list as it was; nil if the library is missing
+local function preloadLoopback()
+   local path = package.searchpath('torch.libTHD-loopback', package.cpath)
+   -- It goes by a descriptor, since the list cannot hold a path with a space or a colon.
+   local descriptor = path and C.moonflow_openForExec(path, 0) or -1
+   if descriptor < 0 then return nil end
+   local preloads = os.getenv('LD_PRELOAD') or ''
+   setenv('LD_PRELOAD', ('%s /proc/self/fd/%d'):format(preloads, descriptor))
+   return preloads
+end
 
 ---Returns only if the ranks cannot be started.
 ---@param ranks integer
@@ -34,16 +77,13 @@ return function(ranks, executable, arguments)
    local library, problem = job.library()
    if not library then return '--nproc needs MPI: ' .. problem end
    if job.launched() > 1 then return '--nproc cannot be used under mpirun or srun' end
-   local cores = require('torch.internal.TH').C.TH_coreCount()
-   C.moonflow_setenv('OMP_NUM_THREADS', tostring(math.max(1, math.floor(cores / ranks))), 0)
-   if system.isTerminal(io.stdout) then
-      C.moonflow_setenv('MOONFLOW_COLUMNS', tostring(system.terminalWidth(io.stdout)), 1)
-   end
-   for name, value in pairs(SETTINGS) do
-      C.moonflow_setenv('OMPI_MCA_' .. name, value, 0)
-   end
+   setEnvironment(ranks)
+   local preloads = preloadLoopback()
+   if not preloads then return '--nproc cannot open libTHD-loopback.so; install Moonflow again' end
    local words = { unpack(COMMAND) }
-   words[#words + 1], words[#words + 2] = tostring(ranks), executable
+   for _, word in ipairs { '-x', 'LD_PRELOAD=' .. preloads, '-n', tostring(ranks), executable } do
+      table.insert(words, word)
+   end
    for _, argument in ipairs(arguments) do
       -- mpirun would take it for the start of another program's command line.
       if argument == ':' then return "--nproc cannot pass on the argument ':'" end

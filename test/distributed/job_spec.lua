@@ -70,6 +70,41 @@ withMpi('a job', function()
       assert.are.same({ out = '-n|$x y|--nproc', err = '', status = 0 }, result)
    end)
 
+   local withOwnNetwork = ranks.haveOwnNetwork and it or pending
+
+   withOwnNetwork('listens on loopback only, even with the settings of a cluster', function()
+      local code = [[
+         torch.distributed.barrier()
+         if torch.distributed.rank() == 0 then io.write(sys.execute('ss -Hltun')) end
+         torch.distributed.barrier()
+      ]]
+      local env = 'OMPI_MCA_btl=tcp,self OMPI_MCA_pml=ucx OMPI_MCA_oob_tcp_if_exclude=lo'
+      local result = ranks.th(2, { '-e', code, env = env })
+      assert.matches('LISTEN', result.out, 1, true, result.err)
+      for address in result.out:gmatch('(%S+):%d+%s') do
+         assert.is_true(address == '127.0.0.1' or address == '[::1]', result.out)
+      end
+   end)
+
+   it("keeps NCCL to loopback, and leaves the program's own sockets alone", function()
+      local code = [[
+         if torch.distributed.rank() > 0 then return end
+         print(os.getenv('NCCL_SOCKET_IFNAME'), os.getenv('NCCL_COMM_ID'))
+         print(sys.execute('cat /proc/$PPID/maps /proc/self/maps'):find('loopback.so', 1, true))
+         print(os.getenv('LD_PRELOAD') == (os.getenv('PRELOADED') or ''))
+      ]]
+      local env = 'NCCL_SOCKET_IFNAME=eth NCCL_COMM_ID=head:5000 PRELOADED="$LD_PRELOAD"'
+      assert.are.equal('=lo\tnil\nnil\ntrue\n', ranks.th(2, { '-e', code, env = env }).out)
+   end)
+
+   it('of one rank does not load MPI, which would start a daemon', function()
+      local code = [[
+         torch.distributed.allReduce(torch.ones(2))
+         print(io.open('/proc/self/maps'):read('*a'):find('libmpi'))
+      ]]
+      assert.are.equal('nil\n', shell.th({ '-e', code }).out)
+   end)
+
    it('says so if mpirun is missing', function()
       local result = shell.th { '--nproc=2', '-e', '', env = 'PATH=/nowhere' }
       assert.matches("cannot run Open MPI's mpirun", result.err)

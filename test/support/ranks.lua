@@ -10,9 +10,11 @@ local ROOT = paths.concat('.')
 -- Whether this build can start a job.
 ranks.available = require('torch.distributed.internal.job').library() ~= nil
 
--- mpirun listens on every address, so where the system allows it, it gets a network of its own.
+-- Where the system allows it, a job gets a network of its own, so all sockets in it are the job's.
 local PRIVATE = [[unshare -rn sh -c 'ip link set lo up && exec "$@"' sh]]
 local network = os.execute(PRIVATE .. ' true 2>/dev/null') == 0 and PRIVATE or ''
+
+ranks.haveOwnNetwork = network ~= ''
 
 -- As shell.th, on `count` ranks. A job that hangs is ended, with the status 124.
 function ranks.th(count, run)
