@@ -44,6 +44,8 @@ enum {
   THD_RECEIVE         /* output, from the rank `peer` */
 };
 
+/* A NaN on any rank gives a NaN. NCCL's minimum and maximum would drop it, so for those, floating
+ * tensors must be on the CPU. Halves can be reduced only on a device. */
 typedef int32_t THDReduction;
 enum { THD_SUM, THD_MEAN, THD_PRODUCT, THD_MINIMUM, THD_MAXIMUM };
 

@@ -1,4 +1,6 @@
 /* Collectives on the CPU, by MPI's. */
+#include <math.h>
+
 #include "core/layout.h"
 #include "dist/work.h"
 
@@ -12,9 +14,44 @@ MPI_Datatype THD_datatype(THDtype dtype) {
   return types[dtype];
 }
 
+/* MPI's own minimum and maximum keep or drop a NaN by the order in which the ranks meet. This puts
+ * -0 below 0 too, so that no result depends on that order. */
+static inline bool wins(double x, double y, bool isMaximum) {
+  if (x == y) return !signbit(x) == isMaximum;
+  return isnan(x) || (isMaximum ? x > y : x < y);
+}
+
+static inline void keepWinners(const void *from, void *to, int count, MPI_Datatype type,
+                               bool isMaximum) {
+  if (type == MPI_FLOAT) {
+    const float *x = from;
+    float *y = to;
+    for (int i = 0; i < count; i++) y[i] = wins(x[i], y[i], isMaximum) ? x[i] : y[i];
+  } else {
+    const double *x = from;
+    double *y = to;
+    for (int i = 0; i < count; i++) y[i] = wins(x[i], y[i], isMaximum) ? x[i] : y[i];
+  }
+}
+
+/* NOLINTBEGIN(readability-non-const-parameter): MPI sets their type. */
+static void minimum(void *from, void *to, int *count, MPI_Datatype *type) {
+  keepWinners(from, to, *count, *type, false);
+}
+
+static void maximum(void *from, void *to, int *count, MPI_Datatype *type) {
+  keepWinners(from, to, *count, *type, true);
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
 static MPI_Op operationOf(const THDWork *work) {
   const MPI_Op operations[] = {MPI_SUM, MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX};
-  return operations[work->reduction];
+  if (!THD_comparesFloats(work)) return operations[work->reduction];
+  static MPI_Op extremes[2];
+  bool isMaximum = work->reduction == THD_MAXIMUM;
+  if (!extremes[isMaximum])
+    MPI_Op_create(isMaximum ? maximum : minimum, true, &extremes[isMaximum]);
+  return extremes[isMaximum];
 }
 
 /* Turns sums into means, if those were asked for. */

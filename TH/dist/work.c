@@ -72,7 +72,8 @@ static bool takeTensors(THScope *s, THDWork *work, const THDCall *call) {
   const THTensor *either = output ? output : input;
   work->dtype = either ? either->dtype : TH_BYTE;
   work->device = either ? either->device : TH_CPU;
-  if (work->device != TH_CPU && (!deviceTransport || THD_isMessage(work)))
+  if (work->device != TH_CPU &&
+      (!deviceTransport || THD_isMessage(work) || THD_comparesFloats(work)))
     return TH_fail("%s: the tensors must be on the CPU", call->description);
   work->input = hold(input);
   work->output = hold(output);

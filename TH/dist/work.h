@@ -3,6 +3,7 @@
 
 #include <mpi.h>
 
+#include "core/dtype.h"
 #include "dist/THD.h"
 
 /* How much of a description travels to be shown in an error. All of it is compared. */
@@ -62,6 +63,12 @@ static inline int64_t THD_count(const THStorage *storage) { return storage ? sto
 
 static inline bool THD_isMessage(const THDWork *work) {
   return work->kind == THD_SEND || work->kind == THD_RECEIVE;
+}
+
+/* Whether it is a minimum or a maximum that may meet a NaN. */
+static inline bool THD_comparesFloats(const THDWork *work) {
+  return (work->reduction == THD_MINIMUM || work->reduction == THD_MAXIMUM) &&
+         TH_isFloating(work->dtype);
 }
 
 THD_API MPI_Datatype THD_datatype(THDtype dtype);

@@ -27,4 +27,23 @@ function check.identical(x)
    if not first:equal(x:detach()) then error('the ranks have different values', 2) end
 end
 
+-- That each reduction of tensors of a type gives NaN where any one rank has it, and only there.
+function check.passesNans(typeName)
+   local dist = torch.distributed
+   local rank, size = dist.rank(), dist.worldSize()
+   local values = torch.range(2, size + 1)
+   -- Each rank has a NaN in a column of its own. There are enough rows for MPI's vector loops.
+   local own = torch.Tensor(40 * size, size + 1):fill(rank + 2)
+   own:select(2, rank + 1):fill(0 / 0)
+   for op, method in ('sum:sum avg:mean product:prod min:min max:max'):gmatch('(%w+):(%w+)') do
+      local whole, part = own:clone():type(typeName), torch.Tensor(40, size + 1):type(typeName)
+      dist.reduceScatter(part, whole, { op = op })
+      dist.allReduce(whole, { op = op })
+      for _, x in ipairs { whole:double(), part:double() } do
+         check.equal(x:size(1) * size, x:ne(x):sum())
+         check.equal(true, x:select(2, size + 1):eq(values[method](values)):all())
+      end
+   end
+end
+
 return check

@@ -35,12 +35,27 @@ case('reduce with each op', function(rank, size)
    end
 end)
 
-case('move every type, and reduce all but half', function(rank, size)
+case('move and reduce every type', function(rank, size)
    for name in ('Byte Char Short Int Long Float Double Half'):gmatch('%w+') do
       local x = torch.Tensor({ rank + 1, 7 }):type('torch.' .. name .. 'Tensor')
       dist.broadcast(x, size - 1)
-      if name ~= 'Half' then dist.allReduce(x) end
-      check.close(torch.Tensor { size, 7 } * (name == 'Half' and 1 or size), x:double())
+      dist.allReduce(x)
+      check.close(torch.Tensor { size, 7 } * size, x:double())
+   end
+end)
+
+case('pass a NaN on from any rank', function()
+   for name in ('Float Double Half'):gmatch('%w+') do
+      check.passesNans('torch.' .. name .. 'Tensor')
+   end
+end)
+
+case('put -0 below 0, whichever rank has it', function(rank, size)
+   for op, sign in ('min:-1 max:1'):gmatch('(%w+):(%S+)') do
+      local x = torch.zeros(size):mul(-tonumber(sign))
+      x[rank + 1] = 0 * tonumber(sign)
+      dist.allReduce(x, { op = op })
+      check.equal(true, torch.ones(size):cdiv(x):eq(sign * math.huge):all())
    end
 end)
 
@@ -120,7 +135,6 @@ case('refuse arguments that do not fit', function(_, size)
    check.raises(function() dist.broadcast(x, size) end, 'broadcast', 'from 0 to ' .. size - 1)
    check.raises(function() dist.allReduce(x, { op = 'mean' }) end, 'op must be', 'avg')
    check.raises(function() dist.allReduce(x:long(), { op = 'avg' }) end, 'LongTensor')
-   check.raises(function() dist.allReduce(x:half()) end, 'HalfTensor')
    check.raises(function() dist.allReduce(x:clone():requireGrad()) end, 'torch.noGrad')
    check.raises(function() dist.allGather({}, x) end, 'for each of ' .. size)
    check.raises(function() dist.allGather(torch.ones(3 * size), x) end, '3 elements')

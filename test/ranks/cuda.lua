@@ -15,7 +15,6 @@ case('finds a device, and a way between devices', function(rank, size)
       -- NCCL lets ranks share a GPU only if it takes them to be on different hosts.
       ffi.cdef 'int setenv(const char *name, const char *value, int overwrite);'
       ffi.C.setenv('NCCL_HOSTID', 'rank' .. rank, 1)
-      ffi.C.setenv('NCCL_SOCKET_IFNAME', 'lo', 1)
    end
    local emulation = os.getenv('MOONFLOW_NCCL_EMULATION')
    if emulation then
@@ -34,6 +33,11 @@ case('reduces and broadcasts, behind the kernels that come before', function(ran
    dist.broadcast(column, 1)
    dist.allReduce(column)
    check.close({ size, size, size }, column:long())
+end)
+
+case('passes a NaN on from any rank', function()
+   check.passesNans('torch.CudaTensor')
+   check.passesNans('torch.CudaDoubleTensor')
 end)
 
 case('passes a message', function(rank)

@@ -83,8 +83,7 @@ end
 
 local function readReduction(name, x, given)
    local how, own = options.resolve(name, REDUCING, given), handles.header(tensor(x, name))
-   local isHalf = own.dtype == C.TH_HALF and own.device == C.TH_CPU
-   if isHalf or how.op == 'avg' and own.dtype < C.TH_FLOAT then
+   if how.op == 'avg' and own.dtype < C.TH_FLOAT then
       raise('%s: %s is not defined for a %s', name, how.op, x:type())
    end
    return how

@@ -27,10 +27,23 @@ exchange.Work = classes.define('torch.distributed.Work')
 
 local IN_PLACE = { BROADCAST = true, ALL_REDUCE = true }
 local MESSAGES = { SEND = true, RECEIVE = true }
+local REDUCING = { ALL_REDUCE = true, REDUCE_SCATTER = true }
+local EXTREMES = { MINIMUM = true, MAXIMUM = true }
 
-local function reachable(x, kind)
-   if header(x).device == C.TH_CPU or not MESSAGES[kind] and job.reachesDevices() then return x end
-   return handles.apply(C.TH_toDevice, x:detach(), C.TH_CPU)
+---Whether NCCL can make a call on elements of this type. Its extremes would drop a NaN.
+local function suitsDevices(call, dtype)
+   if MESSAGES[call.kind] or EXTREMES[call.reduction] and dtype >= C.TH_FLOAT then return false end
+   return job.reachesDevices()
+end
+
+---x, or else a copy on the host, where halves are reduced as floats since MPI has no such type.
+local function reachable(x, call)
+   local dtype = header(x).dtype
+   if header(x).device ~= C.TH_CPU then
+      if suitsDevices(call, dtype) then return x end
+      x = handles.apply(C.TH_toDevice, x:detach(), C.TH_CPU)
+   end
+   return dtype == C.TH_HALF and REDUCING[call.kind] and x:detach():float() or x
 end
 
 local function asList(tensors) return type(tensors) == 'table' and tensors or { tensors } end
@@ -82,8 +95,8 @@ function exchange.start(call)
       if input and output then asList(output)[1]:copy(input) end
       return work
    end
-   local target = output and reachable(targetOf(call), call.kind)
-   work.handle = TH.call(launch, THD, call, input and reachable(input, call.kind), target)
+   local target = output and reachable(targetOf(call), call)
+   work.handle = TH.call(launch, THD, call, input and reachable(input, call), target)
    if not rawequal(target, output) then
       work.target, work.output = target, output
    end
