@@ -113,6 +113,19 @@ case('reduce', function()
    compare(function(x) return x:sum(1) + x:mean(1) + x:max(1) end, { 5, 2 })
 end)
 
+case('pass a NaN on from the piece of any rank', function(_, size)
+   for place = 1, 2 * size do
+      local whole = torch.randn(2 * size)
+      whole[place] = 0 / 0
+      local x = spread(whole, S(1))
+      local norm = torch.linalg.vectorNorm(x, { ord = math.huge })
+      for _, y in ipairs { F.amax(x), F.amin(x), F.logsumexp(x, 1), F.sum(x), norm } do
+         check.equal(true, y:item() ~= y:item())
+      end
+      check.equal(true, x:max() ~= x:max() and x:min() ~= x:min())
+   end
+end)
+
 case('infer the layout that moves least', function()
    local function of(layout, ...) return spread(torch.randn(...), layout) end
    check.equal(S(1), F.matmul(of(S(1), 4, 5), of(B, 5, 3)).sbp)
