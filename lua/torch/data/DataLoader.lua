@@ -31,7 +31,7 @@ local raise, describe = TH.raise, arguments.describe
 ---@field persistentWorkers? boolean keep the workers from one epoch to the next
 ---@field workerInitFn? fun(worker: integer) called in each worker, before its first batch
 ---@field collateFn? fun(samples: any[]): ... makes the values of a batch from a list of samples
----@field numberType? string the type of tensor that numbers are gathered in
+---@field numberType? string of all columns of numbers; else each keeps that of its first batch
 ---@field pinMemory? boolean put batches in page-locked memory, if there is a CUDA device
 ---@field skipErrors? boolean|fun(message: string, index: integer) leave out bad samples, and report
 
@@ -51,6 +51,7 @@ local raise, describe = TH.raise, arguments.describe
 ---@field epoch integer the epoch in progress, or else the next, counting from 1
 ---@field position integer how many batches of that epoch have been given out
 ---@field skipped torch.SkippedSample[] what `skipErrors` has left out since the last `iter`
+---@field columnTypes? table<string, string> of the columns of numbers so far, by their paths
 ---@field private begun boolean whether `iter` has been called for that epoch
 ---@field _resting? torch.internal.Feeder persistent workers, between epochs
 local DataLoader = torch.class('torch.DataLoader')
@@ -74,6 +75,7 @@ local SAMPLER = kind('a list, or an object with the methods size and indices', f
    local isList = type(v) == 'table' and not getmetatable(v) and (v[1] or not next(v))
    return isList or torch.isTensor(v) or order.offers(v, 'size', 'indices')
 end)
+local TYPE = kind('the name of a tensor type', function(v) return handles.typeNamed[v] end)
 local MOST_WORKERS = 1024
 
 local OPTIONS = {
@@ -94,7 +96,7 @@ local OPTIONS = {
    persistentWorkers = { options.flag, false },
    workerInitFn = { FUNCTION },
    collateFn = { FUNCTION },
-   numberType = { kind('the name of a tensor type', function(v) return handles.typeNamed[v] end) },
+   numberType = { TYPE },
    pinMemory = { options.flag, false },
    skipErrors = {
       kind(
@@ -152,10 +154,24 @@ function DataLoader:setEpoch(epoch)
    return self
 end
 
+local function copyOfTypes(types, name)
+   if types == nil then return nil end
+   if type(types) ~= 'table' then
+      raise('%s: columnTypes must be a table, not %s', name, describe(types))
+   end
+   local copy = {}
+   for path, typeName in pairs(types) do
+      copy[path] = options.check(name, 'each of columnTypes', TYPE, typeName)
+   end
+   return next(copy) and copy
+end
+
 ---Where the loader is, for a checkpoint. Batches that were made ahead do not count.
----@return { seed: integer, epoch: integer, position: integer, size: integer }
+---@return { seed: integer, epoch: integer, position: integer, size: integer, columnTypes?: table }
 function DataLoader:stateDict()
-   return { seed = self.seed, epoch = self.epoch, position = self.position, size = self:size() }
+   local state = { seed = self.seed, epoch = self.epoch, position = self.position }
+   state.size, state.columnTypes = self:size(), copyOfTypes(self.columnTypes, 'stateDict')
+   return state
 end
 
 local STATE = { seed = SEED, epoch = options.count, position = options.count, size = options.count }
@@ -174,6 +190,7 @@ function DataLoader:loadStateDict(state)
       local text = 'loadStateDict: the state is from within an epoch of %d batches, not of %d'
       raise(text, state.size, self:size())
    end
+   self.columnTypes = copyOfTypes(state.columnTypes, 'loadStateDict') or self.columnTypes
    self:setEpoch(state.epoch)
    self.seed, self.position = state.seed, state.position
    return self

@@ -168,6 +168,87 @@ describe('the randomness of a DataLoader', function()
    end)
 end)
 
+describe("a DataLoader's column of numbers", function()
+   local LONG, FLOAT, DOUBLE = 'torch.LongTensor', 'torch.FloatTensor', 'torch.DoubleTensor'
+
+   local function loaderOf(list, options)
+      return torch.DataLoader(dataset(#list, function(i) return list[i] end), options)
+   end
+
+   local function typesOf(loader)
+      local types = {}
+      for batch in loader:iter() do
+         table.insert(types, batch:type())
+      end
+      return types
+   end
+
+   after_each(function() torch.setdefaulttensortype(DOUBLE) end)
+
+   it('stays floating through whole numbers, for any workers and in later epochs', function()
+      for workers = 0, 2 do
+         local list = { 0.5, 2, 3 }
+         local loader = loaderOf(list, { numWorkers = workers })
+         assert.are.same({ DOUBLE, DOUBLE, DOUBLE }, typesOf(loader))
+         list[1] = 1
+         assert.are.same({ DOUBLE, DOUBLE, DOUBLE }, typesOf(loader))
+      end
+   end)
+
+   it('keeps its type in a resumed run, and takes a state that has none', function()
+      local loader = loaderOf { 0.5, 2, 3 }
+      loader:iter()()
+      local state = torch.deserialize(torch.serialize(loader:stateDict()))
+      assert.are.same({ DOUBLE, DOUBLE }, typesOf(loaderOf({ 0.5, 2, 3 }):loadStateDict(state)))
+      local bare = { seed = 1, epoch = 1, position = 1, size = 3 }
+      assert.are.same({ { 2 }, { 3 } }, epochOf(loaderOf({ 0.5, 2, 3 }):loadStateDict(bare)))
+   end)
+
+   it('has a type of its own at each place in nested tables and lists', function()
+      local long = ('x'):rep(200)
+      local function sample(i)
+         return { box = { i, (i + 2) / 2 }, [long .. 1] = i, [long .. 2] = (i + 2) / 2 }
+      end
+      for workers = 0, 1 do
+         for batch in torch.DataLoader(dataset(2, sample), { numWorkers = workers }):iter() do
+            assert.are.same({ LONG, DOUBLE }, { batch.box[1]:type(), batch.box[2]:type() })
+            assert.are.same({ LONG, DOUBLE }, { batch[long .. 1]:type(), batch[long .. 2]:type() })
+         end
+      end
+   end)
+
+   it('refuses what its whole type cannot hold, and goes on with the fix that it names', function()
+      for i, late in ipairs { 2.5, math.huge, 2 ^ 63, 0 / 0 } do
+         local list = { { y = 1 }, { y = 2 }, { y = 3 }, { y = late } }
+         local loader = loaderOf(list, { batchSize = 2, numWorkers = i % 2 })
+         local nextBatch = loader:iter()
+         assert.are.equal(LONG, nextBatch().y:type())
+         assert.raises(nextBatch, 'sample 4: value 1["y"] is ')
+         assert.raises(nextBatch, "numberType = 'torch.DoubleTensor'")
+         loader.numberType = DOUBLE
+         assert.are.equal(tostring(late), tostring(nextBatch().y[2]))
+      end
+   end)
+
+   it('is never cut or wrapped to fit numberType', function()
+      local cases = { Long = 0.5, Byte = 256, Char = -129, Int = 2 ^ 31, Half = 7e4, Float = 1e39 }
+      for name, number in pairs(cases) do
+         local loader = loaderOf({ 127, number }, { numberType = 'torch.' .. name .. 'Tensor' })
+         assert.raises(function() epochOf(loader) end, 'sample 2')
+      end
+   end)
+
+   it('takes a type that holds huge and infinite numbers', function()
+      torch.setdefaulttensortype(FLOAT)
+      local cases =
+         { [2 ^ 53 + 2] = LONG, [2 ^ 63] = FLOAT, [-math.huge] = FLOAT, [1e300] = DOUBLE }
+      for number, typeName in pairs(cases) do
+         local batch = loaderOf({ number }):iter()()
+         assert.are.same({ typeName, number }, { batch:type(), batch[1] })
+      end
+   end)
+end)
+
 describe('a DataLoader given bad input', function()
    local flawed = dataset(5, function(i) return (i < 2 or i > 4) and i or error('no good') end)
    function flawed:nameOf(i) return i .. '.jpg' end

@@ -6,7 +6,7 @@ local torch = require 'torch.internal.package'
 
 ---@class torch.internal.Column
 ---@field kind string that of its values
----@field path string the way to them within a sample, for messages
+---@field path string the way to them within a sample
 ---@field tensor? torch.Tensor the rows, of which the later ones are yet to be filled
 ---@field fields? table<any, torch.internal.Column> for tables
 ---@field values? any[] for anything else
@@ -14,7 +14,6 @@ local torch = require 'torch.internal.package'
 ---@class torch.internal.Collator
 ---@field capacity integer how many samples there may be
 ---@field count integer how many there are
----@field numberType? string
 ---@field allocate fun(typeName: string, sizes: integer[]): torch.Tensor
 ---@field columns torch.internal.Column[]
 local Collator = {}
@@ -22,11 +21,9 @@ Collator.__index = Collator
 
 ---@param capacity integer
 ---@param allocate fun(typeName: string, sizes: integer[]): torch.Tensor
----@param numberType? string
 ---@return torch.internal.Collator
-function Collator.new(capacity, allocate, numberType)
-   local fields = { capacity = capacity, count = 0, allocate = allocate, numberType = numberType }
-   return setmetatable(fields, Collator)
+function Collator.new(capacity, allocate)
+   return setmetatable({ capacity = capacity, count = 0, allocate = allocate }, Collator)
 end
 
 ---The sizes of a tensor. An empty one has the size 0, and a scalar has none.
@@ -47,7 +44,13 @@ local function kindOf(value)
    return type(value) == 'table' and getmetatable(value) and 'an object' or 'a ' .. type(value)
 end
 
-local function pathTo(column, key) return ('%s[%s]'):format(column.path, describe(key)) end
+---A name is given whole, since a path also tells its column from the others.
+local function pathTo(column, key)
+   return ('%s[%s]'):format(
+      column.path,
+      type(key) == 'string' and ('%q'):format(key) or describe(key)
+   )
+end
 
 ---@return torch.internal.Column
 function Collator:newColumn(value, path)
@@ -126,41 +129,42 @@ function Collator:nextRows()
    return unpack(rows, 1, #self.columns)
 end
 
-local function areWhole(numbers)
-   for _, number in ipairs(numbers) do
-      if number % 1 ~= 0 or math.abs(number) >= 2 ^ 63 then return false end
+function Collator:flagsOf(booleans)
+   local flags = {}
+   for row, flag in ipairs(booleans) do
+      flags[row] = flag and 1 or 0
    end
-   return true
+   return self.allocate('torch.ByteTensor', { #flags }):copy(torch.ByteTensor(flags))
 end
 
-function Collator:vectorOf(numbers, typeName)
-   typeName = typeName or areWhole(numbers) and 'torch.LongTensor' or torch.getdefaulttensortype()
-   return self.allocate(typeName, { #numbers }):copy(torch.DoubleTensor(numbers))
-end
-
+---Puts the contents of a column in `holder[key]`.
 ---@param column torch.internal.Column
-function Collator:contentsOf(column)
-   if column.tensor then return column.tensor:narrow(1, 1, self.count) end
-   if column.kind == 'missing' then return nil end
-   if column.kind == 'a number' then return self:vectorOf(column.values, self.numberType) end
-   local contents = {}
-   for key, field in pairs(column.fields or {}) do
-      contents[key] = self:contentsOf(field)
+---@param batch torch.internal.Batch
+function Collator:deliver(column, batch, holder, key)
+   if column.tensor then
+      holder[key] = column.tensor:narrow(1, 1, self.count)
+   elseif column.fields then
+      holder[key] = {}
+      for name, field in pairs(column.fields) do
+         self:deliver(field, batch, holder[key], name)
+      end
+   elseif column.kind == 'a number' then
+      holder[key] = torch.DoubleTensor(column.values)
+      table.insert(batch.numbers, { holder = holder, key = key, path = column.path })
+   elseif column.kind == 'a boolean' then
+      holder[key] = self:flagsOf(column.values)
+   elseif column.kind ~= 'missing' then
+      holder[key] = column.values
    end
-   if column.kind ~= 'a boolean' then return column.values or contents end
-   for row, flag in ipairs(column.values) do
-      contents[row] = flag and 1 or 0
-   end
-   return self:vectorOf(contents, 'torch.ByteTensor')
 end
 
----@return table values those of the batch, with their number as `n`
+---@return torch.internal.Batch
 function Collator:finish()
-   local values = { n = #self.columns }
+   local batch = { n = #self.columns, numbers = {} }
    for i, column in ipairs(self.columns) do
-      values[i] = self:contentsOf(column)
+      self:deliver(column, batch, batch, i)
    end
-   return values
+   return batch
 end
 
 return Collator

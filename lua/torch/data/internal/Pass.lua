@@ -2,6 +2,7 @@
 ---its workers go when a loop that was broken off is collected.
 local TH = require 'torch.internal.TH'
 local fetch = require 'torch.data.internal.fetch'
+local numbers = require 'torch.data.internal.numbers'
 local order = require 'torch.data.internal.order'
 local seeds = require 'torch.data.internal.seeds'
 
@@ -25,7 +26,6 @@ function Pass.new(loader)
       dataset = loader.dataset,
       collateFn = loader.collateFn,
       workerInitFn = loader.workerInitFn,
-      numberType = loader.numberType,
       pinMemory = loader.pinMemory,
       skips = loader.skipErrors ~= false,
    }
@@ -55,15 +55,25 @@ function Pass:abandon()
    self.ending = self.ending or 'abandoned'
 end
 
----The batch after the loader's position. After an error, another call tries it again.
+---The batch after the loader's position, from the workers or else from this thread.
+---@private
+function Pass:make()
+   local batch, skipped
+   if self.feeder then
+      batch, skipped = self.feeder:next()
+   else
+      batch, skipped = seeds.aside(fetch, self.source, self.requestFor(self.loader.position + 1))
+   end
+   if batch then numbers.settle(self.loader, batch) end
+   return batch, skipped
+end
+
+---The same, with the workers started and ended. After an error, another call tries it again.
 ---@private
 function Pass:fetch()
    local loader = self.loader
    self:hire()
-   if not self.feeder then
-      return seeds.aside(fetch, self.source, self.requestFor(loader.position + 1))
-   end
-   local ok, values, skipped = pcall(self.feeder.next, self.feeder)
+   local ok, values, skipped = pcall(self.make, self)
    local isLast = loader.position + 1 == self.count
    if ok and isLast and loader.persistentWorkers then
       loader._resting, self.feeder = self.feeder, nil

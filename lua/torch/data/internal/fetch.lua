@@ -9,7 +9,6 @@ local seeds = require 'torch.data.internal.seeds'
 ---@field dataset torch.Dataset
 ---@field collateFn? function
 ---@field workerInitFn? function
----@field numberType? string
 ---@field pinMemory boolean
 ---@field skips boolean whether to go on after a bad sample
 
@@ -18,6 +17,12 @@ local seeds = require 'torch.data.internal.seeds'
 ---@field epoch integer
 ---@field offset integer how many samples of the epoch come before
 ---@field indices integer[]
+
+---A list of the values of a batch.
+---@class torch.internal.Batch
+---@field n integer how many there are
+---@field indices? integer[] of its samples
+---@field numbers? torch.internal.NumberColumn[]
 
 ---Gathers samples for a program's own `collateFn`, in place of a Collator.
 local function newGatherer(collateFn, pins)
@@ -38,7 +43,7 @@ end
 local function newCollator(source, capacity)
    local pins = source.pinMemory and memory.canPin()
    if source.collateFn then return newGatherer(source.collateFn, pins) end
-   return Collator.new(capacity, pins and memory.pinned or memory.ordinary, source.numberType)
+   return Collator.new(capacity, pins and memory.pinned or memory.ordinary)
 end
 
 local function read(dataset, index, collator)
@@ -65,10 +70,10 @@ end
 
 ---@param source torch.internal.Source
 ---@param request torch.internal.BatchRequest
----@return table? values with their number as `n`; none if every sample was skipped
+---@return torch.internal.Batch? batch none if every sample was skipped
 ---@return torch.SkippedSample[]? skipped
 return function(source, request)
-   local dataset, skipped = source.dataset, {}
+   local dataset, taken, skipped = source.dataset, {}, {}
    local collator = newCollator(source, #request.indices)
    for i, index in ipairs(request.indices) do
       if TH.C.TH_isStopped() then return end
@@ -78,12 +83,17 @@ return function(source, request)
       if wasRead then
          ok, result = pcall(collator.add, collator, result)
       end
-      if not ok then
+      if ok then
+         table.insert(taken, index)
+      else
          if isInterruption(result) then error(result, 0) end
          local message = blame(dataset, index, result)
          if wasRead or not source.skips then error(message, 0) end
          table.insert(skipped, { index = index, message = message })
       end
    end
-   return collator.count > 0 and collator:finish() or nil, skipped
+   if collator.count == 0 then return nil, skipped end
+   local batch = collator:finish()
+   batch.indices = taken
+   return batch, skipped
 end
