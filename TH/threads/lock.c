@@ -100,7 +100,7 @@ static bool acquire(Lock *mutex) {
 static bool yield(Lock *mutex) {
   if (!isOurs(mutex)) return TH_fail("this thread has not locked the mutex");
   mutex->held = false;
-  pthread_cond_broadcast(&mutex->change);
+  THMonitor_signal(&mutex->change);
   return true;
 }
 
@@ -137,7 +137,7 @@ static bool wakeOldest(Lock *condition) {
   Waiter *waiter = condition->waiters;
   while (waiter && waiter->signalled) waiter = waiter->next;
   if (waiter) waiter->signalled = true;
-  pthread_cond_broadcast(&condition->change);
+  THMonitor_signal(&condition->change);
   return true;
 }
 

@@ -13,4 +13,7 @@ void THMonitor_leave(void);
  * TH_clock() has passed the deadline or the thread has been stopped. */
 bool THMonitor_wait(pthread_cond_t *event, double deadline);
 
+/* Inside the monitor: wakes all threads that wait for `event`. */
+void THMonitor_signal(pthread_cond_t *event);
+
 void TH_retainQueue(THQueue *queue);

@@ -67,7 +67,7 @@ bool TH_postMessage(THQueue *queue, const THMessage *message) {
   while (*link) link = &(*link)->next;
   *link = copy;
   THMonitor_leave();
-  pthread_cond_broadcast(&queue->arrival);
+  THMonitor_signal(&queue->arrival);
   return true;
 }
 

@@ -18,8 +18,8 @@ struct THThread {
   atomic_bool stopped;
   bool ended, released;
   char *failure;
-  pthread_cond_t *awaited;
-  struct THThread *next; /* of those that are running */
+  pthread_cond_t *awaited; /* until it is signalled, which is before the thread wakes */
+  struct THThread *next;   /* of those that are running */
   int64_t length;
   char text[];
 };
@@ -46,11 +46,25 @@ bool THMonitor_wait(pthread_cond_t *event, double deadline) {
   return true;
 }
 
+void THMonitor_signal(pthread_cond_t *event) {
+  for (THThread *thread = running; thread; thread = thread->next)
+    if (thread->awaited == event) thread->awaited = NULL;
+  pthread_cond_broadcast(event);
+}
+
+bool TH_areOthersWaiting(void) {
+  THMonitor_enter();
+  THThread *thread = running;
+  while (thread && (thread->awaited || thread == self)) thread = thread->next;
+  THMonitor_leave();
+  return !thread;
+}
+
 bool TH_isStopped(void) { return self && self->stopped; }
 
 static void stop(THThread *thread) {
   thread->stopped = true;
-  if (thread->awaited) pthread_cond_broadcast(thread->awaited);
+  if (thread->awaited) THMonitor_signal(thread->awaited);
 }
 
 void TH_stopThread(THThread *thread) {
@@ -94,7 +108,7 @@ static void *run(void *argument) {
   thread->failure = failure;
   thread->ended = true;
   if (thread->released) discard(thread);
-  pthread_cond_broadcast(&ending);
+  THMonitor_signal(&ending);
   THMonitor_leave();
   return NULL;
 }

@@ -118,7 +118,7 @@ function Threads:__init(size, ...)
    self.N, self.scheme = options.check('Threads', 'the number of threads', SIZE, size), scheme
    self.isSpecific, self.hasFailed, self.latest, self.pending, self.loads = false, false, 0, {}, {}
    local crew = Crew.new(size, schemes.mannerOf(scheme))
-   self.crew = crew
+   self.crew, crew.finishes = crew, true
    local ok, results = pcall(initialise, self, ...)
    if ok then return results end
    crew:stop()

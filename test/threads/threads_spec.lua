@@ -165,6 +165,20 @@ describe('a pool of threads', function()
       assert.are.same({ '2 1', '' }, { result.out:gsub('%s+', ' '):sub(1, 3), result.err })
    end)
 
+   it('does its jobs before it goes, at the end of the program or in a collection', function()
+      local start = [[
+         local function start()
+            local pool = require('threads').Threads(1)
+            for i = 1, 2 do
+               pool:addjob(function() require('sys').sleep(0.1) io.write(i) end)
+            end
+         end
+         start()
+      ]]
+      assert.are.same({ out = '12', err = '', status = 0 }, shell.th { '-e', start })
+      assert.are.equal('123', shell.th({ '-e', start .. 'collectgarbage() io.write(3)' }).out)
+   end)
+
    it('lets the program end while a job waits for ever', function()
       local result = shell.th {
          '-e',

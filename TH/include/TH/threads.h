@@ -53,6 +53,9 @@ TH_API THThread *TH_startThread(THThreadBody *body, const char *text, int64_t le
 TH_API void TH_stopThread(THThread *thread);
 TH_API bool TH_isStopped(void);
 
+/* Whether every other thread that TH started waits for a message, a lock or a thread. */
+TH_API bool TH_areOthersWaiting(void);
+
 /* Whether the body has returned, after waiting up to `seconds` for that. */
 TH_API bool TH_awaitThread(THThread *thread, double seconds);
 

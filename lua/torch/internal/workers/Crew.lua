@@ -12,6 +12,7 @@ local C, ANYONE = TH.C, TH.C.TH_ANYONE
 
 -- How long `stop` waits for jobs to end. A worker that takes longer goes when its job does.
 local PATIENCE_SECONDS = 2
+local POLL_SECONDS = 0.005
 
 local CODE = [[require 'torch.internal.workers.serve'(%d, %.0f, %.0f,
    { name = %q, shares = %s, isLenient = %s })]]
@@ -22,6 +23,8 @@ local CODE = [[require 'torch.internal.workers.serve'(%d, %.0f, %.0f,
 ---@field jobs any a THQueue *, until the crew is stopped
 ---@field results any another
 ---@field arrived any a result that has been taken, kept here in case Ctrl-C ends the wait just then
+---@field owed integer how many results have yet to be taken
+---@field finishes? boolean whether it does its jobs first when it becomes garbage, as at exit
 ---@field guard userdata whose finaliser stops the crew
 local Crew = {}
 Crew.__index = Crew
@@ -37,7 +40,11 @@ end
 ---@return torch.internal.Crew
 function Crew.new(size, manner)
    local self = setmetatable({ name = manner.name, threads = {}, guard = newproxy(true) }, Crew)
-   getmetatable(self.guard).__gc = function() self:stop() end
+   self.owed = 0
+   getmetatable(self.guard).__gc = function()
+      if self.finishes then self:finish() end
+      self:stop()
+   end
    self.jobs, self.results = newQueue(), newQueue()
    local jobs, results = torch.pointer(self.jobs), torch.pointer(self.results)
    for number = 1, size do
@@ -56,7 +63,10 @@ end
 ---@param worker? integer any, if none is given
 ---@param tag integer comes back with the result
 ---@param parcel torch.internal.Parcel a function and its arguments
-function Crew:submit(worker, tag, parcel) mail.post(self.jobs, worker or ANYONE, tag, parcel) end
+function Crew:submit(worker, tag, parcel)
+   mail.post(self.jobs, worker or ANYONE, tag, parcel)
+   self.owed = self.owed + 1
+end
 
 ---How many of the jobs for this worker, or of those for any, have not been begun.
 ---@param worker? integer
@@ -85,8 +95,18 @@ function Crew:receive()
    wait(poll, self)
    local message = self.arrived
    local tag = tonumber(message.tag) --[[@as integer]]
-   self.arrived = nil
+   self.arrived, self.owed = nil, self.owed - 1
    return tag, message
+end
+
+---Waits until the jobs are done, or all wait for something that only this thread could give.
+---@private
+function Crew:finish()
+   local owed = self.owed - (self.arrived and 1 or 0)
+   while self.results and C.TH_countMessages(self.results, ANYONE) < owed do
+      if C.TH_areOthersWaiting() or C.TH_isStopped() then return end
+      C.TH_awaitThread(self.threads[1], POLL_SECONDS)
+   end
 end
 
 ---Drops the jobs that have not been begun and all results, and ends the threads.
