@@ -10,6 +10,10 @@ local generators = {}
 ---@type { state: (fun(): torch.Tensor), restore: fun(state: torch.Tensor) }?
 generators.ofDevices = nil
 
+---The `torch.Generator`s that have come from other threads, as copies.
+---@type table<torch.Generator, true>
+generators.arrived = setmetatable({}, { __mode = 'k' })
+
 ---@class torch.internal.RandomState
 ---@field own string the bytes of the thread's generator
 ---@field lua string those behind `math.random`

@@ -22,13 +22,19 @@ for dtype, each in pairs(handles.types) do
    POINTER_TO[dtype] = ffi.typeof(each.ctype .. ' *')
 end
 
+---A pointer may be written through, so a loader's worker first gets its own copy of a storage.
+local function expose(storage)
+   if C.TH_isLent(storage) then TH.check(C.TH_beginStorageWrite(storage)) end
+   storage.exposed = true
+end
+
 ---A typed pointer to the first element, or nil if the tensor has no storage. Mind the strides.
 ---@return ffi.cdata*?
 function Tensor:data()
    local x = handles.header(arguments.tensor(self, 'data'))
    TH.call(C.TH_readable, self)
    if x.storage == nil then return nil end
-   x.storage.exposed = true
+   expose(x.storage)
    return ffi.cast(POINTER_TO[x.dtype], C.TH_data(self))
 end
 
@@ -36,7 +42,7 @@ end
 ---@return ffi.cdata*
 function Storage:data()
    local storage = arguments.storage(self, 'data')
-   storage.exposed = true
+   expose(storage)
    return ffi.cast(POINTER_TO[storage.dtype], storage.data)
 end
 

@@ -128,7 +128,7 @@ function ImageFolder:size() return self.targets:nElement() end
 ---@return string
 function ImageFolder:nameOf(index)
    local start = datasets.checkIndex(self, index) > 1 and self.ends[index - 1] or 0
-   local name = self.names:sub(start + 1, self.ends[index])
+   local name = self.names:sub(start + 1, self.ends[index]):clone() -- or a worker would copy all
    return self.root .. '/' .. ffi.string(name:data(), name:nElement())
 end
 

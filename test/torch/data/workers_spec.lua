@@ -47,7 +47,7 @@ describe('a DataLoader with workers', function()
       local x = torch.ones(4)
       local function collateFn()
          local made = torch.ones(1000)
-         return made, torch.pointer(made:data()), torch.pointer(x:data())
+         return made, torch.pointer(made:data()), torch.pointer(x:storage():cdata().data)
       end
       local loader =
          torch.DataLoader(dataset(1, tonumber), { numWorkers = 1, collateFn = collateFn })
@@ -91,6 +91,31 @@ describe('a DataLoader with workers', function()
       assert.close(torch.ones(2 * #writes), torch.cat(kept))
       assert.are.equal(before, torch.serialize(net))
       kept[1]:resize(1000)
+   end)
+
+   it('keeps a write through a pointer to the worker that makes it', function()
+      local buffer, storage = torch.zeros(2), torch.IntStorage(1):fill(0)
+      local data = dataset(4, function(i)
+         buffer:data()[0], storage:data()[0] = i, i
+         return buffer[1] + storage[1]
+      end)
+      assert.are.same(
+         { { 2 }, { 4 }, { 6 }, { 8 } },
+         epochOf(torch.DataLoader(data, { numWorkers = 2 }))
+      )
+      assert.are.same({ 0, 0 }, { buffer[1], storage[1] })
+   end)
+
+   it("draws anew for each sample and epoch from the dataset's own generator", function()
+      local generator = torch.Generator()
+      torch.manualSeed(generator, 5)
+      local data = dataset(6, function() return torch.random(generator) end)
+      local function draws(workers)
+         local loader = torch.DataLoader(data, { numWorkers = workers, seed = 1 })
+         return torch.Tensor({ epochOf(loader), epochOf(loader) }):view(-1):totable()
+      end
+      assert.are.equal(12, require('pl.tablex').size(require('pl.tablex').makeset(draws(2))))
+      assert.are.same(draws(1), draws(3))
    end)
 
    it('keeps the program from moving a tensor under them', function()

@@ -12,6 +12,7 @@ local source
 ---@param tensorType string the default one
 function jobs.prepare(given, tensorType)
    source = given
+   seeds.adoptGenerators()
    torch.setdefaulttensortype(tensorType)
    torch.setnumthreads(1) -- The workers are the parallelism.
 end

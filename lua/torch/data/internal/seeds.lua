@@ -21,6 +21,18 @@ local function mix(state, number)
    return bit.bxor(x, bit.rshift(x, 31))
 end
 
+---The generators that came to this worker with the dataset, and a number that tells them apart.
+---@type table<torch.Generator, integer>
+local adopted = {}
+
+---Has `plant` seed those too. Each worker has a copy of them, and would otherwise repeat the draws
+---of the others and of the last epoch.
+function seeds.adoptGenerators()
+   for generator in pairs(generators.arrived) do
+      adopted[generator] = torch.random(generator)
+   end
+end
+
 ---Seeds this thread's generator, and `math.random`. The index tells apart processes that share a
 ---seed, and the position the visits to one sample. Both are 0 for the order of the epoch.
 ---@param seed integer
@@ -31,6 +43,9 @@ function seeds.plant(seed, epoch, position, index)
    local word = mix(mix(mix(mix(Word(), seed), epoch), position), index)
    TH.C.TH_manualSeed(nil, bit.rshift(word, 32))
    math.randomseed(tonumber(bit.rshift(word, 11)) --[[@as integer]])
+   for generator, number in pairs(adopted) do
+      TH.C.TH_manualSeed(generator, bit.rshift(mix(word, number), 32))
+   end
 end
 
 local function restore(ours, luas, ok, ...)

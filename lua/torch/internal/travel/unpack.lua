@@ -4,6 +4,7 @@ local arguments = require 'torch.internal.arguments'
 local classes = require 'torch.internal.classes'
 local ffi = require 'ffi'
 local format = require 'torch.internal.travel.format'
+local generators = require 'torch.internal.generators'
 local handles = require 'torch.internal.handles'
 local torch = require 'torch.internal.package'
 
@@ -73,6 +74,7 @@ COMPOUND[tags.OBJECT] = function(unpacker, depth, number)
    local class, parts, count = get(unpacker, depth), {}, 0
    local object = class.__factory()
    unpacker.values[number] = object
+   if handles.kindOf(object) == 'generator' then generators.arrived[object] = true end
    while get(unpacker, depth) do
       count = count + 1
       parts[count] = get(unpacker, depth)
