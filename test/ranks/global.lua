@@ -115,9 +115,9 @@ end)
 
 case('pass a NaN on from the piece of any rank', function(_, size)
    for place = 1, 2 * size do
-      local whole = torch.randn(2 * size)
-      whole[place] = 0 / 0
-      local x = spread(whole, S(1))
+      local values = torch.randn(2 * size)
+      values[place] = 0 / 0
+      local x = spread(values, S(1))
       local norm = torch.linalg.vectorNorm(x, { ord = math.huge })
       for _, y in ipairs { F.amax(x), F.amin(x), F.logsumexp(x, 1), F.sum(x), norm } do
          check.equal(true, y:item() ~= y:item())

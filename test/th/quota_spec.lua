@@ -1,4 +1,4 @@
--- The kernel's files about control groups are made up, and mounted where only one process sees them.
+-- The kernel's files about cgroups are made up, and mounted where only one process sees them.
 local shell = require 'test.support.shell'
 
 local SCRIPT = [[

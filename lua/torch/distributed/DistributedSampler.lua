@@ -7,8 +7,8 @@ local seeds = require 'torch.data.internal.seeds'
 local torch = require 'torch.internal.package'
 
 ---Deals the samples of a dataset out to the ranks, each once, for a `torch.DataLoader`. The first
----ranks may get one more than the others, but the loaders of all give equally many batches. The order
----of an epoch depends on the seed alone.
+---ranks may get one more than the others, but the loaders of all give equally many batches. The
+---order of an epoch depends on the seed alone.
 ---```lua
 ---local dataset = { size = function() return 5 end }
 ---local options = { numReplicas = 2, rank = 1, shuffle = false }
@@ -72,8 +72,8 @@ end
 ---@return integer
 function DistributedSampler:size() return shareOf(self, self.rank) end
 
-local UNEVEN = '%s: %d samples cannot give %d ranks equally many batches of up to %d. To train, give '
-   .. 'it pad = true, which repeats some; to evaluate, pad = false'
+local UNEVEN = '%s: %d samples cannot give %d ranks equally many batches of up to %d. '
+   .. 'To train, give it pad = true, which repeats some; to evaluate, pad = false'
 
 ---How many batches a loader is to make of this rank's indices: as many as of any other's, since the
 ---ranks take their steps together.

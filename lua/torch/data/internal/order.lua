@@ -100,9 +100,10 @@ end
 
 local function cutBatches(loader, drawn, size)
    local indices = checkedIndices(drawn, size)
-   local count = batchesIn(loader, indices:nElement())
+   local total = indices:nElement()
+   local count = batchesIn(loader, total)
    -- Batches are full, except that each must leave a sample for every later one.
-   local function endOf(b) return math.min(b * loader.batchSize, indices:nElement() - (count - b)) end
+   local function endOf(b) return math.min(b * loader.batchSize, total - (count - b)) end
    return count,
       function(b)
          local offset = endOf(b - 1)

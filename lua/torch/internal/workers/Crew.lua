@@ -100,7 +100,7 @@ function Crew:receive()
 end
 
 ---Waits until the jobs are done, or all wait for something that only this thread could give.
----@private
+---@package
 function Crew:finish()
    local owed = self.owed - (self.arrived and 1 or 0)
    while self.results and C.TH_countMessages(self.results, ANYONE) < owed do
