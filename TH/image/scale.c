@@ -46,8 +46,7 @@ static void planRun(Run *run, int64_t i, int64_t from, int64_t to, THInterpolati
   if (from == to) {
     pick(run, i);
   } else if (interpolation == TH_IMAGE_NEAREST) {
-    /* In single precision, so that a tie goes to the pixel that Torch7 picks. */
-    pick(run, TH_min((int64_t)((float)i * ((float)from / (float)to)), from - 1));
+    pick(run, i * from / to);
   } else if (interpolation == TH_IMAGE_BILINEAR && to < from) {
     average(run, i, from, to);
   } else if (i == to - 1) {

@@ -104,6 +104,13 @@ static THTensor *resample(THScope *s, Job *job, int dim, int64_t height, int64_t
 
 /* ---- Maps ---- */
 
+/* Whole numbers and halves are where a position passes to the next pixel, or off the picture. One
+ * that misses such a place by a rounding error, as cos(pi / 2) misses 0, is put back on it. */
+static double snap(double position) {
+  double nearest = rint(2 * position) / 2;
+  return fabs(position - nearest) < 1e-9 ? nearest : position;
+}
+
 typedef struct Field {
   THPlanes planes;
   bool relative;
@@ -133,7 +140,8 @@ static Point locateByMatrix(const Job *job, int64_t row, int64_t column) {
   const double *m = job->map;
   Point centre = {(double)(job->from.height - 1) / 2, (double)(job->from.width - 1) / 2};
   double y = (double)row - centre.y, x = (double)column - centre.x;
-  return (Point){centre.y + m[0] * y + m[1] * x + m[2], centre.x + m[3] * y + m[4] * x + m[5]};
+  return (Point){snap(centre.y + m[0] * y + m[1] * x + m[2]),
+                 snap(centre.x + m[3] * y + m[4] * x + m[5])};
 }
 
 THTensor *TH_transformImage(THScope *s, const THTensor *x, const double *matrix,
@@ -154,7 +162,7 @@ static Point locateInDisc(const Job *job, int64_t row, int64_t column) {
   double angle = 2 * M_PI * (double)row / (double)job->to.height;
   double share = (double)column / (double)job->to.width;
   double distance = disc->logarithmic ? pow(disc->radius, share) : disc->radius * share;
-  Point at = {height / 2 + distance * cos(angle), width / 2 - distance * sin(angle)};
+  Point at = {snap(height / 2 + distance * cos(angle)), snap(width / 2 - distance * sin(angle))};
   /* Without four pixels to blend, Torch7 takes the one above and to the left. */
   bool blends = disc->bilinear && at.y < height - 1 && at.x < width - 1;
   return blends ? at : (Point){floor(at.y), floor(at.x)};

@@ -11,6 +11,9 @@ local C, raise, integer, number = TH.C, TH.raise, arguments.integer, arguments.n
 local SCALINGS =
    { simple = C.TH_IMAGE_NEAREST, bilinear = C.TH_IMAGE_BILINEAR, bicubic = C.TH_IMAGE_BICUBIC }
 
+---Lengths are rounded down. This keeps 100 * 0.29 from falling a rounding error short of 29.
+local SLACK = 1e-9
+
 ---The width and the height that a size such as 256, '^256' or '*1/2' asks for.
 ---@param size any
 ---@param name string
@@ -25,7 +28,7 @@ local function parseSize(size, width, height, name)
       raise(expected, name, arguments.describe(size))
    end
    if mark ~= '*' then under = (mark == '^' and math.min or math.max)(width, height) end
-   return width * over / under, height * over / under
+   return width * over / under + SLACK, height * over / under + SLACK
 end
 
 ---A length in whole pixels. It is rounded down, but not to nothing.

@@ -59,6 +59,17 @@ describe('image.scale', function()
       assert.close({ { 0, 0, 255 } }, image.scale(step, 3, 1, 'simple'))
    end)
 
+   it('takes the very pixel, and the very size, that a whole number names', function()
+      for from = 1, 60 do
+         for _, to in ipairs { 22, 46, 74, 82, 94 } do
+            local expected = torch.range(0, to - 1):mul(from):div(to):add(1e-9):floor()
+            local row = torch.range(0, from - 1):view(1, from)
+            assert.close(expected, image.scale(row, to, 1, 'simple')[1], 0)
+         end
+      end
+      assert.are.same({ 29, 58 }, sizeOf(image.scale(torch.zeros(100, 200), '*0.29')))
+   end)
+
    it('takes a size in every form', function()
       local x = torch.rand(6, 12)
       local sizes = { [4] = { 2, 4 }, ['4'] = { 2, 4 }, ['^4'] = { 4, 8 }, ['5x7'] = { 7, 5 } }
@@ -138,6 +149,21 @@ describe('warping', function()
       for _, mode in ipairs(MODES) do
          assert.close(image.vflip(x:transpose(2, 3)), image.rotate(x, math.pi / 2, mode))
       end
+   end)
+
+   it('is not led to a neighbour, or off the picture, by rounding', function()
+      -- With one side odd and one even, a quarter turn puts every position between two pixels.
+      local x, quarter = torch.rand(40, 41), torch.Tensor { { 0, 1 }, { -1, 0 } }
+      local turned = image.affinetransform(x, quarter, 'simple'):narrow(2, 2, 39)
+      assert.close(turned, image.rotate(x, math.pi / 2):narrow(2, 2, 39), 0)
+      local cos, sin = math.cos(math.pi), math.sin(math.pi)
+      local half = image.affinetransform(x, { { cos, sin }, { -sin, cos } }, 'simple', nil, 'pad')
+      assert.close(image.vflip(image.hflip(x)), half, 0)
+      -- The four spokes of a disc run along its middle row and column.
+      x = torch.rand(40, 40)
+      local spokes = image.polar(torch.Tensor(4, 20), x)
+      assert.close(image.flip(x[{ { 2, 21 }, 21 }], 1), spokes[3], 0)
+      assert.close(x[{ 21, { 21, 40 } }], spokes[4], 0)
    end)
 
    it('to polar coordinates makes rings into columns', function()
