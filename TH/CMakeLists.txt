@@ -41,7 +41,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
                           INTERFACE -Wl,--push-state,--no-as-needed,${SLEEF_LIBRARY},--pop-state)
   endif()
 endif()
-target_link_libraries(TH PRIVATE m)
+target_link_libraries(TH PRIVATE m ${CMAKE_DL_LIBS})
 
 # The kernels are built once for each element type and instruction set: see cpu/typed/real.h.
 set(flags_avx2 -mavx2 -mfma -mtune=skylake)
@@ -78,6 +78,8 @@ foreach(isa baseline ${isas})
   target_sources(TH PRIVATE $<TARGET_OBJECTS:TH_pixels_${isa}>)
   set_property(SOURCE image/bytes.c APPEND PROPERTY COMPILE_DEFINITIONS THCPU_HAS_${isa})
 endforeach()
+
+add_subdirectory(image/extras)
 
 add_executable(th-opt ${PROJECT_SOURCE_DIR}/tools/th-opt.c)
 target_link_libraries(th-opt PRIVATE TH)

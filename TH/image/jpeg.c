@@ -24,34 +24,104 @@ static _Noreturn void escape(j_common_ptr jpeg) { longjmp(((Errors *)jpeg->err)-
 static void onError(j_common_ptr jpeg) {
   char message[JMSG_LENGTH_MAX];
   jpeg->err->format_message(jpeg, message);
-  if (jpeg->err->msg_code == JWRN_JPEG_EOF) THCodec_failCut();
   TH_setError(jpeg->err->msg_code == JERR_OUT_OF_MEMORY ? TH_OUT_OF_MEMORY : TH_INVALID,
               "cannot %s the JPEG: %s", jpeg->is_decompressor ? "read" : "write", message);
   escape(jpeg);
 }
 
-/* After most warnings libjpeg makes pixels up. The exceptions are quirks of cameras and editors. */
-static void onMessage(j_common_ptr jpeg, int level) {
-  int code = jpeg->err->msg_code;
-  bool harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR ||
-                  code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL;
-  if (level < 0 && !harmless) onError(jpeg);
-}
+static void ignoreMessage(j_common_ptr jpeg, int level) { (void)jpeg, (void)level; }
 
 static struct jpeg_error_mgr *catchErrors(Errors *errors) {
   jpeg_std_error(&errors->manager);
   errors->manager.error_exit = onError;
-  errors->manager.emit_message = onMessage;
+  errors->manager.emit_message = ignoreMessage;
   return &errors->manager;
 }
 
-/* ---- Reading ---- */
+/* ---- Telling whether the pixels are whole ---- */
 
-static void limitScans(j_common_ptr jpeg) {
-  if (((j_decompress_ptr)jpeg)->input_scan_number <= MOST_SCANS) return;
-  TH_setError(TH_INVALID, "the JPEG is over the limit of %d scans", MOST_SCANS);
-  escape(jpeg);
+typedef struct Reading {
+  THEncoded file;
+  THHeader *header;
+  bool ranOut;      /* libjpeg has asked for more than the file has, and got a closing marker */
+  int scansChecked; /* by `checkScan` */
+  int64_t enough;   /* how many of the file's bytes are known to make a picture, or 0 */
+} Reading;
+
+/* Whether no scan is needed after the present one. */
+static bool isLastScan(j_decompress_ptr jpeg) {
+  for (int c = 0; c < jpeg->num_components; c++) {
+    if (!jpeg->comp_info[c].quant_table) return false; /* which its first scan sets */
+    for (int k = 0; jpeg->progressive_mode && k < DCTSIZE2; k++)
+      if (jpeg->coef_bits[c][k] != 0) return false;
+  }
+  return true;
 }
+
+/* Whether the file may end here. If Huffman codes are missing, another warning says so. Nothing
+ * does for arithmetic ones. */
+static bool mayEnd(j_decompress_ptr jpeg, bool lenient) {
+  bool isPastHeader = jpeg->output_height > 0;
+  return isPastHeader && (lenient || (isLastScan(jpeg) && !jpeg->arith_code));
+}
+
+static _Noreturn void escapeCut(j_decompress_ptr jpeg) {
+  THCodec_failCut();
+  escape((j_common_ptr)jpeg);
+}
+
+/* After most warnings libjpeg makes pixels up. The exceptions are quirks of cameras and editors. */
+static void onWarning(j_common_ptr common, int level) {
+  if (level >= 0) return;
+  j_decompress_ptr jpeg = (j_decompress_ptr)common;
+  Reading *reading = jpeg->client_data;
+  switch (jpeg->err->msg_code) {
+    case JWRN_EXTRANEOUS_DATA:
+    case JWRN_JFIF_MAJOR:
+    case JWRN_ADOBE_XFORM:
+    case JWRN_NOT_SEQUENTIAL: return;
+    case JWRN_JPEG_EOF:
+      reading->ranOut = true;
+      if (!mayEnd(jpeg, reading->file.lenient)) escapeCut(jpeg);
+      return;
+    default:
+      if (reading->file.lenient) return;
+      if (reading->ranOut) escapeCut(jpeg);
+      onError(common);
+  }
+}
+
+/* A broken download may have zeros in place of its end, and they are valid codes. Looking well
+ * behind `position` allows for the bytes that libjpeg reads ahead. */
+static bool isInsideZeros(const THEncoded *file, int64_t position) {
+  enum { BEHIND = 16 };
+  for (int64_t i = position - BEHIND; i < file->size; i++)
+    if (file->data[i]) return false;
+  return true;
+}
+
+/* Acts once for each scan, when all of it has been read. */
+static void checkScan(j_decompress_ptr jpeg) {
+  Reading *reading = jpeg->client_data;
+  if (jpeg->input_iMCU_row < jpeg->total_iMCU_rows || reading->ranOut ||
+      reading->scansChecked == jpeg->input_scan_number)
+    return;
+  reading->scansChecked = jpeg->input_scan_number;
+  int64_t end = jpeg->src->next_input_byte - reading->file.data - (jpeg->unread_marker ? 2 : 0);
+  if (!reading->file.lenient && isInsideZeros(&reading->file, end)) escapeCut(jpeg);
+  if (mayEnd(jpeg, reading->file.lenient)) reading->enough = end;
+}
+
+static void onProgress(j_common_ptr common) {
+  j_decompress_ptr jpeg = (j_decompress_ptr)common;
+  checkScan(jpeg);
+  if (jpeg->input_scan_number <= MOST_SCANS) return;
+  ((Reading *)jpeg->client_data)->enough = 0;
+  TH_setError(TH_INVALID, "the JPEG is over the limit of %d scans", MOST_SCANS);
+  escape(common);
+}
+
+/* ---- Reading ---- */
 
 /* Adobe's files hold how much light each ink lets through, and others how much it takes away. */
 static void inksToRgb(const uint8_t *inks, bool adobe, int64_t width, uint8_t *rgb) {
@@ -70,10 +140,22 @@ static void readPixels(j_decompress_ptr jpeg, const THImageInfo *info, void *tar
     jpeg_read_scanlines(jpeg, inks ? inks : &samples, 1);
     if (inks) inksToRgb(*inks, jpeg->saw_Adobe_marker, info->width, samples);
   }
-  jpeg_finish_decompress(jpeg);
+}
+
+/* Steps over an APP1 segment, and notes where the first one with EXIF data lies. */
+static boolean findExif(j_decompress_ptr jpeg) {
+  THHeader *header = ((Reading *)jpeg->client_data)->header;
+  const uint8_t *segment = jpeg->src->next_input_byte;
+  int64_t left = (int64_t)jpeg->src->bytes_in_buffer;
+  int64_t length = left < 2 ? 2 : TH_max(segment[0] << 8 | segment[1], 2);
+  if (!header->exif && length <= left && THCodec_hasExifPrefix(segment + 2, length - 2))
+    header->exif = segment + 2, header->exifSize = length - 2;
+  jpeg->src->skip_input_data(jpeg, length);
+  return TRUE;
 }
 
 static bool readHeader(j_decompress_ptr jpeg, THImageInfo *info) {
+  jpeg_set_marker_processor(jpeg, JPEG_APP0 + 1, findExif);
   jpeg_read_header(jpeg, TRUE);
   if (jpeg->out_color_space == JCS_UNKNOWN)
     return TH_fail("cannot read a JPEG of %d channels", jpeg->num_components);
@@ -85,23 +167,36 @@ static bool readHeader(j_decompress_ptr jpeg, THImageInfo *info) {
 /* Reads what it wants of a file whose header has been read. */
 typedef void Reader(j_decompress_ptr jpeg, const THImageInfo *info, void *target);
 
-static bool readWith(Reader *reader, void *target, const uint8_t *data, int64_t size,
-                     THImageInfo *info) {
+static bool attempt(Reading *reading, Reader *reader, void *target) {
   Errors errors;
-  struct jpeg_progress_mgr progress = {.progress_monitor = limitScans};
-  struct jpeg_decompress_struct jpeg = {.err = catchErrors(&errors)};
+  struct jpeg_progress_mgr progress = {.progress_monitor = onProgress};
+  struct jpeg_decompress_struct jpeg = {.err = catchErrors(&errors), .client_data = reading};
+  errors.manager.emit_message = onWarning;
   if (!setjmp(errors.escape)) {
     jpeg_create_decompress(&jpeg);
     jpeg.progress = &progress;
-    jpeg_mem_src(&jpeg, data, size);
-    if (readHeader(&jpeg, info) && target) reader(&jpeg, info, target);
+    jpeg_mem_src(&jpeg, reading->file.data, reading->file.size);
+    if (readHeader(&jpeg, &reading->header->info) && target) {
+      reader(&jpeg, &reading->header->info, target);
+      checkScan(&jpeg);
+    }
   }
   jpeg_destroy_decompress(&jpeg);
   return !TH_failed();
 }
 
-static bool decode(const uint8_t *data, int64_t size, THImageInfo *info, uint8_t *samples) {
-  return readWith(readPixels, samples, data, size, info);
+/* libjpeg gives no row of a file of several scans before it has read to the end. If it trips over
+ * what follows the scans that are needed, it is given those alone. */
+static bool readWith(Reader *reader, void *target, const THEncoded *file, THHeader *header) {
+  Reading reading = {*file, header};
+  if (attempt(&reading, reader, target)) return true;
+  if (!reading.enough) return false;
+  TH_takeError();
+  return attempt(&(Reading){{file->data, reading.enough, file->lenient}, header}, reader, target);
+}
+
+static bool decode(const THEncoded *file, THHeader *header, uint8_t *samples) {
+  return readWith(readPixels, samples, file, header);
 }
 
 /* ---- Reading a region ---- */
@@ -117,6 +212,8 @@ typedef struct Region {
  * region's edge come out as they do in the whole picture. */
 static int64_t cropColumns(j_decompress_ptr jpeg, const Region *region) {
   enum { MARGIN = 8 };
+  /* Without its last scans a picture is smoothed, from much further away. */
+  if (!isLastScan(jpeg)) return region->left;
   JDIMENSION first = TH_max(region->left - MARGIN, 0);
   JDIMENSION count = TH_min(region->left + region->to->width + MARGIN, jpeg->output_width) - first;
   jpeg_crop_scanline(jpeg, &first, &count);
@@ -143,17 +240,17 @@ static void readRegion(j_decompress_ptr jpeg, const THImageInfo *info, void *tar
     kernels->separate((uint8_t *)THPlanes_row(to, 0, row), to->channelStep,
                       hasInks ? lines[1] : first, to->width);
   }
-  if (!region->mayBeCut) return;
-  while (jpeg->output_scanline < jpeg->output_height) jpeg_read_scanlines(jpeg, lines, 1);
-  jpeg_finish_decompress(jpeg);
+  while (region->mayBeCut && jpeg->output_scanline < jpeg->output_height)
+    jpeg_read_scanlines(jpeg, lines, 1);
 }
 
-/* A file that does not end with the closing marker is read to its end, so that one that is cut
+/* A file that does not end with the closing marker is read to its last row, so that one that is cut
  * short is refused whatever the region. */
-bool THCodec_decodeJpegRegion(const uint8_t *data, int64_t size, int top, int left,
-                              const THPlanes *to) {
-  Region region = {top, left, to, .mayBeCut = data[size - 2] != 0xff || data[size - 1] != JPEG_EOI};
-  return readWith(readRegion, &region, data, size, &(THImageInfo){0});
+bool THCodec_decodeJpegRegion(const THEncoded *file, int top, int left, const THPlanes *to) {
+  const uint8_t *end = file->data + file->size;
+  bool isClosed = end[-2] == 0xff && end[-1] == JPEG_EOI;
+  Region region = {top, left, to, .mayBeCut = !isClosed && !file->lenient};
+  return readWith(readRegion, &region, file, &(THHeader){0});
 }
 
 /* ---- Writing ---- */

@@ -22,7 +22,7 @@ bool THPlanes_open(THPlanes *planes, const THTensor *x);
 THTensor *THPlanes_create(THScope *s, THPlanes *planes, int dim);
 
 /* Refuses a size that is not positive, or that is over TH_MAX_PIXELS. */
-bool THPlanes_checkSize(int64_t height, int64_t width);
+TH_API bool THPlanes_checkSize(int64_t height, int64_t width);
 
 void THPlanes_read(const THPlanes *planes, int64_t channel, int64_t row, double *values);
 

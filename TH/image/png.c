@@ -54,15 +54,29 @@ static void readPicture(png_structp png, png_infop header, THImageInfo *info, ui
   png_read_end(png, NULL);
 }
 
-static bool decode(const uint8_t *data, int64_t size, THImageInfo *info, uint8_t *samples) {
-  Source source = {data, data + size};
+/* The chunk may follow the pixels, where libpng would come to it only by decoding them. */
+static void findExif(const THEncoded *file, THHeader *header) {
+  enum { SIGNATURE = 8, START = 8, FRAME = 12 }; /* a chunk: length, name, data and checksum */
+  for (int64_t at = SIGNATURE, length; at + FRAME <= file->size; at += FRAME + length) {
+    const uint8_t *chunk = file->data + at;
+    length = png_get_uint_32(chunk);
+    if (at + FRAME + length > file->size || memcmp(chunk + 4, "IEND", 4) == 0) return;
+    if (memcmp(chunk + 4, "eXIf", 4) != 0) continue;
+    header->exif = chunk + START, header->exifSize = length;
+    return;
+  }
+}
+
+static bool decode(const THEncoded *file, THHeader *found, uint8_t *samples) {
+  Source source = {file->data, file->data + file->size};
+  findExif(file, found);
   png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, "read", onError, onWarning);
   png_infop header = png_create_info_struct(png);
   if (!header) {
     failForMemory();
   } else if (!setjmp(png_jmpbuf(png))) {
     png_set_read_fn(png, &source, take);
-    readPicture(png, header, info, samples);
+    readPicture(png, header, &found->info, samples);
   }
   png_destroy_read_struct(&png, &header, NULL);
   return !TH_failed();

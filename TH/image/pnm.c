@@ -55,8 +55,10 @@ static bool readBytes(Source *source, const THImageInfo *info, int64_t count, ui
   return true;
 }
 
-static bool decode(const uint8_t *data, int64_t size, THImageInfo *info, uint8_t *samples) {
-  Source source = {data + 2, data + size};
+static bool decode(const THEncoded *file, THHeader *header, uint8_t *samples) {
+  const uint8_t *data = file->data;
+  THImageInfo *info = &header->info;
+  Source source = {data + 2, data + file->size};
   info->channels = data[1] == '3' || data[1] == '6' ? 3 : 1;
   if (!readNumber(&source, "the width", TH_MAX_PIXELS, &info->width) ||
       !readNumber(&source, "the height", TH_MAX_PIXELS, &info->height) ||

@@ -3,6 +3,7 @@ local Stream = require 'torch.io.stream'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local contents = require 'image.internal.contents'
+local decoding = require 'image.internal.decoding'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local pictures = require 'image.internal.pictures'
@@ -38,7 +39,14 @@ end
 
 ---@param name string
 ---@param bytes string
-local function decode(name, bytes, depth, tensorType)
+local function decode(name, bytes, depth, tensorType, given)
+   -- The options come last, after as many of the other arguments as the caller likes.
+   if given == nil and type(tensorType) == 'table' then
+      tensorType, given = nil, tensorType
+   elseif given == nil and tensorType == nil and type(depth) == 'table' then
+      depth, given = nil, depth
+   end
+   local how = decoding.resolve(name, given)
    if depth and not DEPTHS[depth] then
       raise('%s: the depth must be 1 or 3, not %s', name, describe(depth))
    end
@@ -47,10 +55,11 @@ local function decode(name, bytes, depth, tensorType)
       local word = tostring(tensorType):gsub('^torch%.(%a+)Tensor$', string.lower)
       dtype = pictures.choose(word, TYPES, 'type', name)
    end
-   return toDepth(pictures.apply(name, C.TH_decompressImage, bytes, #bytes, dtype), depth)
+   return toDepth(pictures.apply(name, C.TH_decompressImage, bytes, #bytes, how, dtype), depth)
 end
 
----Reads a JPEG, PNG, PPM or PGM file, whatever its extension.
+---Reads a JPEG, PNG, WebP, TIFF, BMP, GIF, PPM or PGM file, whatever its extension. A photograph
+---comes upright, by its EXIF orientation.
 ---```lua
 ---local path = paths.tmpname() .. '.png'
 ---image.save(path, torch.rand(3, 8, 8))
@@ -61,17 +70,23 @@ end
 ---@param depth? integer 1 for grey or 3 for RGB; by default the file's channels, with any alpha.
 ---A colour file read as grey has two dimensions.
 ---@param tensorType? image.Type that of `torch.Tensor` by default
+---@param options? image.ReadOptions
 ---@return torch.Tensor
-function image.load(path, depth, tensorType)
-   return decode(path, contents.read(path, 'image.load'), depth, tensorType)
+---@overload fun(path: string, options: image.ReadOptions): torch.Tensor
+---@overload fun(path: string, depth: integer, options: image.ReadOptions): torch.Tensor
+function image.load(path, depth, tensorType, options)
+   return decode(path, contents.read(path, 'image.load'), depth, tensorType, options)
 end
 
 ---Like `image.load`, for a file in memory.
 ---@param bytes torch.Tensor a ByteTensor
 ---@param depth? integer
 ---@param tensorType? image.Type
+---@param options? image.ReadOptions
 ---@return torch.Tensor
-function image.decompress(bytes, depth, tensorType)
+---@overload fun(bytes: torch.Tensor, options: image.ReadOptions): torch.Tensor
+---@overload fun(bytes: torch.Tensor, depth: integer, options: image.ReadOptions): torch.Tensor
+function image.decompress(bytes, depth, tensorType, options)
    local name = 'image.decompress'
    if not pictures.isBytes(arguments.tensor(bytes, name)) then
       raise('%s: expected a torch.ByteTensor, got %s', name, describe(bytes))
@@ -81,24 +96,27 @@ function image.decompress(bytes, depth, tensorType)
    local packed = handles.toDevice(bytes, C.TH_CPU):contiguous()
    -- A string, unlike a pointer, keeps its bytes alive during the call.
    local copy = ffi.string(C.TH_data(packed), packed:nElement())
-   return decode(name, copy, depth, tensorType)
+   return decode(name, copy, depth, tensorType, options)
 end
 
 ---The channels, the height and the width of what `image.load` would give, from the header alone.
 ---@param path string
+---@param options? image.ReadOptions
 ---@return integer channels
 ---@return integer height
 ---@return integer width
-local function measure(path)
+local function measure(path, options)
+   local how = decoding.resolve('image.getSize', options)
    local bytes, info = contents.read(path, 'image.getSize'), ffi.new('THImageInfo') --[[@as any]]
-   pictures.call(path, C.TH_inspectImage, bytes, #bytes, info)
+   pictures.call(path, C.TH_inspectImage, bytes, #bytes, how, info)
    return info.channels, info.height, info.width
 end
 
 ---The channels, the height and the width of a file's picture, without decoding it.
 ---@param path string
+---@param options? image.ReadOptions
 ---@return torch.Tensor sizes a LongTensor
-function image.getSize(path) return torch.LongTensor { measure(path) } end
+function image.getSize(path, options) return torch.LongTensor { measure(path, options) } end
 
 image.loadJPG, image.loadPNG, image.loadPPM = image.load, image.load, image.load
 image.decompressJPG, image.decompressPNG = image.decompress, image.decompress

@@ -1,20 +1,9 @@
 local draw = require 'test.support.draw'
+local files = require 'test.support.pictureFiles'
 local shell = require 'test.support.shell'
 local utils = require 'pl.utils'
 
-local function fixture(name) return 'test/image/fixtures/' .. name end
-
--- A picture of the fixtures' size, from a function of positions that count from 0.
-local function picture(channels, value)
-   local x = torch.Tensor(channels, 6, 9)
-   local i = -1
-   return x:apply(function()
-      i = i + 1
-      return value(math.floor(i / 54), math.floor(i / 9) % 6, i % 9)
-   end)
-end
-
-local function level(channel, y, x) return 20 + 50 * channel + 5 * y + 4 * x end
+local fixture, level, picture = files.path, files.level, files.picture
 
 describe('image files', function()
    local folder
@@ -102,7 +91,8 @@ describe('image files', function()
       image.savePNG(file('a.jpg'), picture(3, level):byte())
       assert.close(picture(3, level) / 255, image.loadJPG(file('a.jpg')))
       refused('page.png', '<html>', 'HTML')
-      refused('moving.jpg', 'GIF89a', 'GIF')
+      refused('phone.jpg', '\0\0\0\24ftypheic', 'HEIC')
+      refused('web.jpg', '\0\0\0\28ftypavif', 'AVIF')
       refused('nothing.png', '', 'empty')
       refused('absent.png', nil, 'No such file')
       assert.raises(function() image.load(folder) end, folder, 'directory')
@@ -110,19 +100,24 @@ describe('image files', function()
 
    it('are refused by name when cut at any length', function()
       local wholes = { 'P5 2 1 255\nab', 'P2 2 1 255\n12 34' }
-      for _, name in ipairs { 'progressive.jpg', 'interlaced.png' } do
-         table.insert(wholes, (utils.readfile(fixture(name), true)))
+      -- How many bytes at its end each file can do without: closing markers, padding and the like.
+      local spare = { ['progressive.jpg'] = 2, ['arithmetic.jpg'] = 0, ['interlaced.png'] = 0 }
+      spare['turned.webp'], spare['transparent.gif'], spare['rgb.bmp'] = 0, 2, 1
+      spare['cmyk.tif'], spare['palette-turned.tif'], spare['cmyk.jpg'] = 0, 0, 2
+      for name, count in pairs(spare) do
+         table.insert(wholes, files.read(name):sub(1, -1 - count))
       end
       for _, whole in ipairs(wholes) do
-         for length = 4, #whole - 1 do
-            refused('part.png', whole:sub(1, length), 'cut short')
+         refused('part.png', whole:sub(1, -2), 'cut short')
+         for length = whole:find('^RIFF') and 12 or 4, #whole - 2 do
+            assert.raises(function() files.decode(whole:sub(1, length)) end, 'cut short')
          end
       end
    end)
 
    it('are refused when damaged or oversized, with nothing printed', function()
       local png = utils.readfile(fixture 'interlaced.png', true)
-      local files = {
+      local damaged = {
          ['a.png'] = png:sub(1, 59) .. string.char(255 - png:byte(60)) .. png:sub(61),
          ['b.jpg'] = utils.readfile(fixture 'cmyk.jpg', true):sub(1, -40) .. '\255\217',
       }
@@ -130,7 +125,7 @@ describe('image files', function()
          require 'image'
          print(pcall(image.load, 'a.png'))
          print(pcall(image.load, 'b.jpg'))]]
-      local run = shell.th { '-e', script, files = files }
+      local run = shell.th { '-e', script, files = damaged }
       assert.matches('^false.*a%.png.*false.*b%.jpg', run.out)
       assert.are.same({ '', 0 }, { run.err, run.status })
       assert.raises(function() image.load(fixture 'oversized.png') end, '30000', '134217728')
@@ -145,6 +140,17 @@ describe('image files', function()
       assert.are.same({ path }, require('pl.dir').getfiles(folder))
       assert.raises(function() image.save(file 'a.gif', torch.zeros(2, 2)) end, 'a.gif', 'png')
       assert.raises(function() image.save(file 'a.pgm', torch.zeros(3, 2, 2)) end, '3x2x2')
+   end)
+
+   it('stay whole when there is no room for the new picture', function()
+      local script = "print(pcall(require('image').save, '%s', torch.rand(3, 99, 99)))"
+      for _, name in ipairs { 'a.jpg', 'a.png', 'a.ppm' } do
+         local path = file(name, 'earlier')
+         local command = ('trap "" XFSZ; ulimit -f 1; %s -e "%s"'):format(shell.TH, script)
+         assert.matches('^false.*File too large', sys.execute(command:format(path)))
+         assert.are.equal('earlier', utils.readfile(path))
+      end
+      assert.are.equal(3, #require('pl.dir').getfiles(folder))
    end)
 
    it('report a full disk', function()

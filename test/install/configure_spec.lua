@@ -12,4 +12,15 @@ describe('configuring the build', function()
       assert.matches('apt%-get install[^\n]* libjpeg%-dev [^\n]* lua%-filesystem', output)
       assert.matches('refused$', output)
    end)
+
+   it('refuses a libjpeg that cannot decode a part of a picture', function()
+      local folder = shell.folder {
+         ['libjpeg.pc'] = 'Name: libjpeg\nDescription:\nVersion: 9\nCflags: -I${pcfiledir}\n',
+         ['jpeglib.h'] = '',
+      }
+      finally(function() paths.rmall(folder, 'yes') end)
+      local command = 'PKG_CONFIG_PATH=%s cmake -B %s 2>&1'
+      local output = sys.execute(command:format(quote(folder), quote(folder)))
+      assert.matches('libjpeg%-turbo, in place of.*apt%-get install libjpeg%-dev', output)
+   end)
 end)

@@ -16,6 +16,10 @@ local maps = assert(io.open('/proc/self/maps')):read('*a')
 assert(maps:find(prefix .. '/lib/lua/5.1/torch/libTH.so', 1, true), 'another libTH was loaded')
 assert(not maps:find('openblas-pthread', 1, true), 'OpenBLAS has a thread pool of its own')
 
+-- A GIF of one white pixel, whose reader is in a library that is loaded on demand.
+local gif = 'GIF89a\1\0\1\0\128\0\0\255\255\255\0\0\0,\0\0\0\0\1\0\1\0\0\2\2D\1\0;'
+assert(require('image').decompress(torch.ByteTensor { gif:byte(1, -1) }):min() == 1)
+
 local function write(name, bytes)
    local file = assert(io.open(name, 'wb'))
    assert(file:write(string.char(0, 0, 8, bytes:dim())))

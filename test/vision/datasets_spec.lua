@@ -2,6 +2,7 @@ local lfs = require 'lfs'
 local pictures = require 'test.support.pictures'
 local readfile = require('pl.utils').readfile
 local shell = require 'test.support.shell'
+local stock = require 'test.support.pictureFiles'
 
 local D, T = vision.datasets, vision.transforms
 
@@ -91,22 +92,42 @@ describe('ImageFolder', function()
       assert.is_true(single(readfile(deep)):get(1):equal(image.load(deep, 3, 'byte')))
    end)
 
+   local function checkCrops(dataset, count)
+      local whole = dataset:get(1)
+      for seed = 1, count do
+         dataset.transform =
+            T.RandomCrop { torch.random(whole:size(2)), torch.random(whole:size(3)) }
+         torch.manualSeed(seed)
+         local expected, nextDraw = dataset.transform(whole), torch.random()
+         torch.manualSeed(seed)
+         assert.is_true(dataset:get(1):equal(expected))
+         assert.are.equal(nextDraw, torch.random())
+      end
+   end
+
    it('decodes a cropped region to the pixels that the whole picture has there #kernel', function()
-      local files = { png(pictures.tensors.large), JPEG .. 'trailing bytes' }
+      local files = { png(pictures.tensors.large), JPEG .. 'trailing bytes', JPEG:sub(1, -3) }
       for name in pairs(pictures.cases.jpegs) do
          table.insert(files, fixture(name))
       end
       for _, bytes in ipairs(files) do
-         local dataset = single(bytes)
-         local whole = dataset:get(1)
-         for seed = 1, 150 do
-            dataset.transform =
-               T.RandomCrop { torch.random(whole:size(2)), torch.random(whole:size(3)) }
-            torch.manualSeed(seed)
-            local expected = dataset.transform(whole)
-            torch.manualSeed(seed)
-            assert.is_true(dataset:get(1):equal(expected))
-         end
+         checkCrops(single(bytes), 150)
+      end
+   end)
+
+   it('crops the upright picture, in every orientation', function()
+      for orientation = 2, 8 do
+         checkCrops(single(stock.jpegWith(JPEG, stock.exif(orientation))), 30)
+      end
+      checkCrops(single(stock.read('turned.tif')), 30)
+   end)
+
+   it('reads and crops a JPEG that lacks pixels if it is lenient', function()
+      for name in pairs(pictures.cases.jpegs) do
+         local whole = fixture(name)
+         local half = whole:sub(1, math.floor((whole:find('\255\218') + #whole) / 2))
+         assert.raises(function() single(half):get(1) end, 'cut short')
+         checkCrops(single(half, { lenient = true }), 20)
       end
    end)
 
@@ -160,10 +181,34 @@ describe('ImageFolder', function()
       end
    end)
 
-   it('says that it leaves out pictures of other formats', function()
-      local files = { ['p/a/1.jpg'] = '', ['p/a/2.WEBP'] = '', ['p/a/3.bmp'] = '' }
-      local result = shell.th { '-e', "require('vision').datasets.ImageFolder('p')", files = files }
-      assert.matches('left out 2 files .* p/a/2.WEBP\n$', result.err)
+   it('reads every format, in any letter case and in several workers at once', function()
+      local files = {}
+      for _, name in ipairs { 'lossy.webp', 'turned.webp', 'jpeg.tif', 'rgb.bmp', 'moving.gif' } do
+         files['a/' .. name], files['b/' .. name:upper()] = stock.read(name), stock.read(name)
+      end
+      files['b/deep.Tiff'] = stock.read('grey16.tif')
+      local dataset = D.ImageFolder(folder(files))
+      assert.are.equal(11, dataset:size())
+      local i = 0
+      for x in torch.DataLoader(dataset, { batchSize = 1, numWorkers = 3 }):iter() do
+         i = i + 1
+         assert.close(image.load(dataset:nameOf(i), 3, 'byte'), x[1], 0)
+      end
+      assert.are.equal(11, i)
+   end)
+
+   it('refuses to leave out pictures that it cannot read, unless the program chooses', function()
+      local root = folder { ['a/1.jpg'] = JPEG, ['a/2.HEIC'] = '', ['a/3.avif'] = '' }
+      assert.raises(function() D.ImageFolder(root) end, 'a/2.HEIC', '2 such files', 'isValidFile')
+      assert.are.equal(3, D.ImageFolder(root, { loader = readfile }):size())
+      local function isJpeg(path) return path:find('jpg$') end
+      assert.are.equal(1, D.ImageFolder(root, { isValidFile = isJpeg }):size())
+   end)
+
+   it('turns photographs upright, unless asked for the stored pixels', function()
+      local stored, photo = single(JPEG):get(1), stock.jpegWith(JPEG, stock.exif(6))
+      assert.close(image.hflip(stored:transpose(2, 3)), (single(photo):get(1)), 0)
+      assert.close(stored, (single(photo, { applyExifOrientation = false }):get(1)), 0)
    end)
 
    it('gives the same batches with any number of workers', function()

@@ -10,9 +10,9 @@
 /* ---- Files. Messages leave it to the caller to name the file. ---- */
 
 typedef int32_t THImageFormat;
-enum { TH_NOT_IMAGE, TH_JPEG, TH_PNG, TH_PNM };
+enum { TH_NOT_IMAGE, TH_JPEG, TH_PNG, TH_PNM, TH_BMP, TH_GIF, TH_TIFF, TH_WEBP };
 
-enum { TH_MAX_PIXELS = 1 << 27, TH_IMAGE_SIGNATURE = 8 };
+enum { TH_MAX_PIXELS = 1 << 27, TH_IMAGE_SIGNATURE = 12 };
 
 typedef struct THImageInfo {
   int channels; /* grey, grey and alpha, RGB, or RGB and alpha */
@@ -20,26 +20,35 @@ typedef struct THImageInfo {
   int white; /* the largest sample. Above 255, a sample takes two bytes, the high one first */
 } THImageInfo;
 
+/* With none of these flags, a picture is turned upright by its EXIF orientation, which sizes and
+ * positions then follow, and a file that lacks pixels is refused. */
+typedef int32_t THDecoding;
+enum {
+  TH_AS_STORED = 1, /* ignores the orientation */
+  TH_LENIENT = 2    /* makes up what a JPEG lacks */
+};
+
 /* Tells a file's format from its first TH_IMAGE_SIGNATURE bytes, and fails if it has none. */
 TH_API THImageFormat TH_imageFormat(const uint8_t *data, int64_t size);
 
 /* Reads the header of a file that is in memory. */
-TH_API bool TH_inspectImage(const uint8_t *data, int64_t size, THImageInfo *info);
+TH_API bool TH_inspectImage(const uint8_t *data, int64_t size, THDecoding how, THImageInfo *info);
 
 /* Decodes it into (height, width, channels) samples, for which the header says how much room to
  * make. */
-TH_API bool TH_decodeImage(const uint8_t *data, int64_t size, uint8_t *samples);
+TH_API bool TH_decodeImage(const uint8_t *data, int64_t size, THDecoding how, uint8_t *samples);
 
 /* Both steps, to a picture of three dimensions. */
-TH_API THTensor *TH_decompressImage(THScope *s, const uint8_t *data, int64_t size, THDtype dtype);
+TH_API THTensor *TH_decompressImage(THScope *s, const uint8_t *data, int64_t size, THDecoding how,
+                                    THDtype dtype);
 
 /* The part of a file's picture that starts at (top, left), as RGB bytes: grey is repeated, and
  * alpha dropped. Of a JPEG, only as much is decoded as that part needs. */
-TH_API THTensor *TH_decompressRegion(THScope *s, const uint8_t *data, int64_t size, int top,
-                                     int left, int height, int width);
+TH_API THTensor *TH_decompressRegion(THScope *s, const uint8_t *data, int64_t size, THDecoding how,
+                                     int top, int left, int height, int width);
 
-/* These two write 8 bits a sample. `quality`, from 1 to 100, is for JPEG. Saving replaces the file
- * all at once, and compressing gives the file's bytes. */
+/* These two write JPEG, PNG or PNM, with 8 bits a sample. `quality`, from 1 to 100, is for JPEG.
+ * Saving replaces the file all at once, and compressing gives the file's bytes. */
 TH_API bool TH_saveImage(const char *path, const THTensor *x, THImageFormat format, int quality);
 TH_API THTensor *TH_compressImage(THScope *s, const THTensor *x, THImageFormat format, int quality);
 

@@ -1,6 +1,7 @@
 local Encoded = require 'vision.internal.Encoded'
 local TH = require 'torch.internal.TH'
 local datasets = require 'vision.internal.datasets'
+local decoding = require 'image.internal.decoding'
 local ffi = require 'ffi'
 local listing = require 'vision.internal.listing'
 local options = require 'torch.internal.options'
@@ -11,14 +12,14 @@ local steps = require 'vision.internal.steps'
 ---@field transform? vision.Transform changes each picture
 ---@field targetTransform? vision.Transform changes each class
 
----@class vision.ImageFolderOptions: vision.DatasetOptions
+---@class vision.ImageFolderOptions: vision.DatasetOptions, image.ReadOptions
 ---@field classes? string[] the names in order, in place of the folders found: a validation set may
 ---lack some of the training set's
 ---@field allowEmpty? boolean accept a class without pictures
 ---@field isValidFile? fun(path: string): boolean picks the files, in place of their extensions
 ---@field loader? fun(path: string): any reads a file, in place of decoding it as RGB
 
----The JPEG, PNG, PPM and PGM files under a folder that has a folder for each class.
+---The pictures under a folder that has a folder for each class.
 ---```lua
 ----- Needs photos/cat/1.jpg, photos/dog/1.jpg and so on.
 ---local photos = vision.datasets.ImageFolder('photos')
@@ -34,8 +35,14 @@ local steps = require 'vision.internal.steps'
 ---@field package ends torch.Tensor where each of them ends
 local ImageFolder = torch.class('vision.datasets.ImageFolder')
 
-local READABLE = setOf('jpg jpeg jpe jfif png ppm pgm pnm')
-local UNREADABLE = setOf('bmp gif tif tiff webp heic heif avif jxl')
+local READABLE = setOf('jpg jpeg jpe jfif mpo png apng webp tif tiff bmp gif ppm pgm pnm')
+
+---Pictures all the same, so a folder would be the smaller for leaving them out.
+local UNREADABLE = setOf [[heic heif hif avif jxl jp2 j2k jpx jxr pbm pam pcx tga qoi psd exr svg
+   dcm dng cr2 cr3 nef arw orf raf rw2]]
+
+local CANNOT_READ = 'ImageFolder: cannot read the format of %s (%d such files in all). Convert '
+   .. 'them, give a loader that reads them, or choose the files with isValidFile'
 
 local NAMES =
    options.listOf { text = 'a name', accepts = function(v) return type(v) == 'string' end }
@@ -54,10 +61,10 @@ local function addFiles(self, found, class, folder, files)
    local prefix, kept, count = folder .. '/', { '' }, #found.ends
    for _, name in ipairs(files) do
       local extension = (name:match('^.*%.(.*)') or ''):lower()
-      local isWanted = READABLE[extension]
+      local isWanted = READABLE[extension] or self.loader and UNREADABLE[extension]
       if self.isValidFile then
          isWanted = self.isValidFile(self.root .. '/' .. prefix .. name)
-      elseif UNREADABLE[extension] then
+      elseif not isWanted and UNREADABLE[extension] then
          found.unreadable = found.unreadable + 1
          found.firstUnreadable = found.firstUnreadable or self.root .. '/' .. prefix .. name
       end
@@ -83,12 +90,9 @@ local function findPictures(self, folders)
       listing.walk(self.root, name, function(...) addFiles(self, found, class, ...) end)
       empty = empty or #found.ends == before and name
    end
-   if found.unreadable > 0 then
-      local text = 'ImageFolder: left out %d files of formats that it cannot read, such as %s\n'
-      io.stderr:write(text:format(found.unreadable, found.firstUnreadable))
-   end
+   if found.unreadable > 0 then TH.raise(CANNOT_READ, found.firstUnreadable, found.unreadable) end
    if empty and (not self.allowEmpty or #found.ends == 0) then
-      TH.raise('ImageFolder: %s/%s has no JPEG, PNG, PPM or PGM file', self.root, empty)
+      TH.raise('ImageFolder: %s/%s has no JPEG, PNG or other picture', self.root, empty)
    end
    return found
 end
@@ -101,6 +105,8 @@ function ImageFolder:__init(root, given)
       allowEmpty = { options.flag, false },
       isValidFile = { options.callback },
       loader = { options.callback },
+      applyExifOrientation = decoding.OPTIONS.applyExifOrientation,
+      lenient = decoding.OPTIONS.lenient,
    }, given)
    local _, folders = listing.read(self.root)
    if #folders == 0 then
@@ -137,6 +143,7 @@ end
 ---@return any picture RGB, unless the transform or the loader makes something else
 ---@return any class
 function ImageFolder:get(index)
-   local picture = (self.loader or Encoded.read)(self:nameOf(index))
-   return steps.sample(self, picture, self.targets[index])
+   local path, class = self:nameOf(index), self.targets[index]
+   if self.loader then return steps.sample(self, self.loader(path), class) end
+   return steps.sample(self, Encoded.read(path, decoding.flags(self)), class)
 end

@@ -10,6 +10,7 @@ local C = TH.C
 ---@class vision.internal.Encoded
 ---@field path string
 ---@field bytes string
+---@field how integer a THDecoding
 ---@field height integer
 ---@field width integer
 local Encoded = {}
@@ -18,11 +19,13 @@ Encoded.__index = Encoded
 local info = ffi.new('THImageInfo') --[[@as any]]
 
 ---@param path string
+---@param how integer a THDecoding
 ---@return vision.internal.Encoded
-function Encoded.read(path)
+function Encoded.read(path, how)
    local bytes = contents.read(path, 'ImageFolder')
-   pictures.call(path, C.TH_inspectImage, bytes, #bytes, info)
-   local fields = { path = path, bytes = bytes, height = info.height, width = info.width }
+   pictures.call(path, C.TH_inspectImage, bytes, #bytes, how, info)
+   local fields =
+      { path = path, bytes = bytes, how = how, height = info.height, width = info.width }
    return setmetatable(fields, Encoded)
 end
 
@@ -33,8 +36,8 @@ function Encoded.is(value) return getmetatable(value) == Encoded end
 ---Decodes the region whose corner is at (top, left), counting from 0.
 ---@return torch.Tensor rgb 3 x height x width bytes
 function Encoded:region(top, left, height, width)
-   local bytes = self.bytes
-   return pictures.apply(self.path, C.TH_decompressRegion, bytes, #bytes, top, left, height, width)
+   local path, bytes, how = self.path, self.bytes, self.how
+   return pictures.apply(path, C.TH_decompressRegion, bytes, #bytes, how, top, left, height, width)
 end
 
 ---The whole picture of an Encoded. Any other value stays as it is.
