@@ -138,6 +138,9 @@ THTensor *TH_affineBytes(THScope *s, THTensor *x, const double *matrix,
   if (interpolation == TH_IMAGE_NEAREST && (rows[1] != 0 || rows[3] != 0)) {
     roundToSteps(rows);
     roundToSteps(rows + 3);
+  } else if (interpolation == TH_IMAGE_NEAREST) {
+    /* A position on a pixel's edge must not fall a rounding error short of it. */
+    rows[2] += 1e-9, rows[5] += 1e-9;
   }
   THScratch scratch = {0};
   THAffineMap map = {withBorder(&scratch, &from), rows, fill, interpolation};

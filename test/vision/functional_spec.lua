@@ -65,6 +65,18 @@ describe('vision.transforms.functional #kernel', function()
       end
    end)
 
+   it('zooms to the pixel whose edge a position lies on', function()
+      local row = torch.range(0, 39):byte():view(1, 40)
+      for _, tenths in ipairs { 11, 12, 15, 30, 50 } do
+         for _, shift in ipairs { 0, 0.5 } do
+            local zoomed = F.affine(row, 0, { shift, 0 }, tenths / 10, 0)
+            for i = 0, 39 do
+               assert.are.equal(20 + math.floor((i - 19.5 - shift) * 10 / tenths), zoomed[1][i + 1])
+            end
+         end
+      end
+   end)
+
    it('moves every pixel of a wide picture', function()
       local x = torch.ByteTensor(2, 3, 600):random(0, 255)
       local moved = F.affine(x, 0, { -7, 1 }, 1, 0, { interpolation = 'bicubic' })
