@@ -7,7 +7,8 @@ local RUNNER = paths.concat('test/docs/run-examples.lua')
 local DOWNLOADS = { ['docs/pretrained.md'] = '--compile' }
 
 -- An example that tries to download all the same fails, and finds nothing in the user's cache.
-local OFFLINE = 'HF_ENDPOINT=file:///offline XDG_CACHE_HOME="$PWD" DISPLAY= WAYLAND_DISPLAY='
+local OFFLINE = 'HF_HUB_OFFLINE=1 HF_HUB_CACHE="$PWD" XDG_CACHE_HOME="$PWD" '
+   .. 'DISPLAY= WAYLAND_DISPLAY='
 
 describe('the examples', function()
    local pages = dir.getallfiles('docs', '*.md')

@@ -9,8 +9,10 @@ local classifier = {}
 ---@field numClasses? integer by default 1000, or as many as the pretrained weights have. If they
 ---have another number, the last layer is left untrained
 ---@field pretrained? string a name on the Hugging Face hub, a folder or a safetensors file
+---@field revision? string the branch, tag or commit of `pretrained` on the hub
 
-local OPTIONS, IMAGENET_CLASSES = { numClasses = true, pretrained = true }, 1000
+local OPTIONS = { numClasses = true, pretrained = true, revision = true }
+local IMAGENET_CLASSES = 1000
 
 ---Calls `make` with float as the default type, which spares converting a model made in double.
 local function inFloat(make, ...)
@@ -32,10 +34,12 @@ function classifier.build(name, options, head, make)
    local classes = options.numClasses
    if classes ~= nil and not (type(classes) == 'number' and classes >= 1 and classes % 1 == 0) then
       TH.raise('%s: numClasses cannot be %s', name, arguments.describe(classes))
+   elseif options.revision ~= nil and not options.pretrained then
+      TH.raise('%s: a revision needs the option pretrained', name)
    end
    if not options.pretrained then return inFloat(make, classes or IMAGENET_CLASSES) end
 
-   local state = require('torch.hub').weights(options.pretrained)
+   local state = require('torch.hub').weights(options.pretrained, { revision = options.revision })
    local weight, bias = head .. '.weight', head .. '.bias'
    local trained = state[bias] and state[bias]:nElement()
    local model = inFloat(make, classes or trained or IMAGENET_CLASSES)

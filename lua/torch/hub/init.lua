@@ -1,0 +1,167 @@
+---The files of pretrained models. A model is a local folder, or a name on the Hugging Face hub,
+---whose files are fetched into a cache.
+local Failure = require 'torch.hub.internal.Failure'
+local Repository = require 'torch.hub.internal.Repository'
+local TH = require 'torch.internal.TH'
+local arguments = require 'torch.internal.arguments'
+local names = require 'torch.hub.internal.names'
+local paths = require 'paths'
+local tablex = require 'pl.tablex'
+local utils = require 'pl.utils'
+
+local raise, describe = TH.raise, arguments.describe
+
+local hub = {}
+
+---@class torch.hub.Options
+---@field revision? string a branch, a tag or a commit, by default 'main'
+
+local OPTIONS = { revision = true }
+local WEIGHTS, INDEX = 'model.safetensors', 'model.safetensors.index.json'
+
+---A model's files. `open` gives what `read` makes of the path of one, or throws a Failure.
+---@class torch.hub.Source
+---@field has fun(self: any, file: string): boolean whether the file is on this machine
+---@field open fun(self: any, file: string, read: fun(path: string): any): any
+
+---@return torch.hub.Source
+local function folderAt(folder)
+   local source = {}
+   function source.has(_, file) return paths.filep(folder .. '/' .. file) end
+   function source:open(file, read)
+      if self:has(file) then return read(folder .. '/' .. file) end
+      Failure.throw({ absent = true }, '%s/%s: no such file', folder, file)
+   end
+   return source
+end
+
+---@return torch.hub.Source
+local function sourceOf(model, options, caller)
+   local revision = arguments.options(options, OPTIONS, caller).revision
+   if type(model) ~= 'string' then
+      raise('expected the name or the path of a model, got %s', describe(model))
+   elseif revision ~= nil and not names.isInside(revision) then
+      raise('%s: %s is not a branch, a tag or a commit', model, describe(revision))
+   elseif paths.dirp(model) or paths.filep(model) then
+      if revision then raise('%s is a path on this machine, and so has no revisions', model) end
+      return folderAt(model)
+   elseif not names.isModel(model) then
+      raise('%s: no such file or folder, and not the name of a model on the hub', model)
+   end
+   return Repository.of(model, revision or 'main')
+end
+
+local function readText(path)
+   local text, problem = utils.readfile(path, true)
+   if not text then raise('%s', problem) end
+   return text
+end
+
+local function readJson(path)
+   local text = readText(path):gsub('^\239\187\191', '') -- Some editors begin with this mark.
+   local ok, value = pcall(require('cjson').decode, text)
+   if not ok then raise('%s: not JSON: %s', path, value) end
+   return value
+end
+
+local function readWeights(path)
+   local tensors, metadata = require('torch.safetensors').load(path)
+   return { tensors = tensors, metadata = metadata }
+end
+
+---@return table<string, string> shardOf the file that holds each tensor
+local function readIndex(path)
+   local index = readJson(path)
+   local shardOf = type(index) == 'table' and index.weight_map
+   if type(shardOf) ~= 'table' or type(tablex.keys(shardOf)[1]) ~= 'string' then
+      raise('%s: no weight_map says which file holds each tensor', path)
+   end
+   for _, shard in pairs(shardOf) do
+      if not names.isInside(shard) then
+         raise('%s: %s is not the name of a file inside the model', path, describe(shard))
+      end
+   end
+   return shardOf
+end
+
+local function openShards(source, index)
+   local shardOf, all = source:open(index, readIndex), { tensors = {}, metadata = {} }
+   for shard in tablex.sort(tablex.makeset(tablex.values(shardOf))) do
+      local weights, failure = Failure.catch(source.open, source, shard, readWeights)
+      if failure then raise('%s', failure.message) end
+      for name, x in pairs(weights.tensors) do
+         if (shardOf[name] or shard) == shard then all.tensors[name] = x end
+      end
+      tablex.update(all.metadata, weights.metadata)
+   end
+   for name, shard in pairs(shardOf) do
+      if not all.tensors[name] then
+         raise('%s lacks %q, which %s puts there', shard, name, index)
+      end
+   end
+   return all
+end
+
+local function openWeights(source, file)
+   return file:find('%.json$') and openShards(source, file) or source:open(file, readWeights)
+end
+
+---A model has one file of weights or an index of several. Whichever is here already is tried first.
+local function findWeights(source)
+   local first, second = WEIGHTS, INDEX
+   if source:has(INDEX) and not source:has(WEIGHTS) then
+      first, second = INDEX, WEIGHTS
+   end
+   local weights, failure = Failure.catch(openWeights, source, first)
+   if not failure then return weights end
+   if not failure.absent then error(failure) end
+   local others, also = Failure.catch(openWeights, source, second)
+   if not also then return others end
+   if not also.absent then error(also) end
+   Failure.throw({}, '%s, and there is no %s either', failure.message, second)
+end
+
+---Calls `body`, and reports a Failure at the program's line.
+local function reporting(body, ...)
+   local value, failure = Failure.catch(body, ...)
+   if failure then raise('%s', failure.message) end
+   return value
+end
+
+local function open(caller, read, model, file, options)
+   local source = sourceOf(model, options, caller)
+   if not names.isInside(file) then
+      raise('%s: %s is not the name of a file', model, describe(file))
+   end
+   return reporting(source.open, source, file, read)
+end
+
+---The contents of one of a model's files.
+---@param model string such as 'distilbert/distilgpt2', or a folder
+---@param file string such as 'merges.txt'
+---@param options? torch.hub.Options
+---@return string
+function hub.text(model, file, options) return open('hub.text', readText, model, file, options) end
+
+---The value in one of a model's JSON files.
+---@param model string
+---@param file string such as 'config.json'
+---@param options? torch.hub.Options
+---@return any
+function hub.json(model, file, options) return open('hub.json', readJson, model, file, options) end
+
+---The tensors in a model's `model.safetensors`, or in the files that its
+---`model.safetensors.index.json` names.
+---@param model string also the path of a safetensors file, or of such an index
+---@param options? torch.hub.Options
+---@return table<string, torch.Tensor> tensors
+---@return table<string, string> metadata
+function hub.weights(model, options)
+   local source = sourceOf(model, options, 'hub.weights')
+   local weights = paths.filep(model)
+         and reporting(openWeights, folderAt(paths.dirname(model)), paths.basename(model))
+      or reporting(findWeights, source)
+   return weights.tensors, weights.metadata
+end
+
+return hub

@@ -1,0 +1,44 @@
+---The names of models, revisions and files: which are allowed, and how they are written in a URL.
+local paths = require 'paths'
+
+local names = {}
+
+---Whether this is a relative path that cannot lead out of its folder.
+---@param path any
+---@return boolean
+function names.isInside(path)
+   return type(path) == 'string'
+      and not path:find('%c')
+      and not ('/' .. path .. '/'):find('/%.?%.?/')
+end
+
+local WEIGHT_FILES = { safetensors = true, t7 = true, pt = true, pth = true, bin = true }
+
+---Whether this could be a name on the hub, rather than a mistaken path.
+---@param model string
+---@return boolean
+function names.isModel(model)
+   local isPlain = model:find('^[%w_]') and model:gsub('[%w_.+-]+', ''):find('^/?$')
+   return isPlain ~= nil and names.isInside(model) and not WEIGHT_FILES[paths.extname(model)]
+end
+
+---Whether a revision is the whole hash of a commit, and so never changes.
+---@param revision string
+---@return boolean
+function names.isCommit(revision)
+   return (#revision == 40 or #revision == 64) and not revision:find('[^0-9a-f]')
+end
+
+---@param text string
+---@param special? string a pattern for the bytes to escape, by default all that a URL may misread
+---@return string
+function names.escape(text, special)
+   local function escaped(byte) return ('%%%02X'):format(byte:byte()) end
+   return (text:gsub(special or '[^%w_.~-]', escaped))
+end
+
+---@param path string
+---@return string
+function names.escapePath(path) return (path:gsub('[^/]+', names.escape)) end
+
+return names
