@@ -95,6 +95,17 @@ function Cache:copies(commit, file)
    return tablex.filter(places, paths.filep)
 end
 
+---Whether the copies of unknown commit are evidently not of the same one as the file at `path`.
+---@param file string
+---@param path string
+---@return boolean
+function Cache:disagrees(file, path)
+   local other = self:copies(false, file)[1]
+   if not other then return false end
+   return lfs.attributes(other, 'size') ~= lfs.attributes(path, 'size')
+      or contents.head(other) ~= contents.head(path)
+end
+
 ---Every version of a file that is here.
 ---@param file string
 ---@return string[] paths

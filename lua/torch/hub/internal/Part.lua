@@ -10,10 +10,13 @@ local utils = require 'pl.utils'
 ---@class torch.hub.Part
 ---@field path string
 ---@field private stem string
----@field private lock file*
+---@field package lock file*
 ---@field private output? file*
 local Part = {}
 Part.__index = Part
+
+-- With "e", no child inherits the file, and so keeps a lock after this process is killed.
+local APPEND = 'abe' --[[@as openmode]]
 
 local POLL_SECONDS, KEPT_SECONDS = 0.05, 24 * 60 * 60
 
@@ -24,8 +27,7 @@ end
 ---@return torch.hub.Part
 ---@return 'taken'|'busy'|'unsupported' state
 local function tryLock(stem)
-   -- With "e", no child inherits the lock and keeps it after this process is killed.
-   local lock = check('in the cache', io.open(stem .. '.lock', 'abe'))
+   local lock = check('in the cache', io.open(stem .. '.lock', APPEND))
    local state = posix.lock(lock)
    -- The last holder may have removed the file since it was opened.
    if lfs.attributes(posix.pathOf(lock), 'ino') ~= lfs.attributes(stem .. '.lock', 'ino') then
@@ -92,7 +94,7 @@ end
 
 ---@param bytes string
 function Part:append(bytes)
-   self.output = self.output or check('in the cache', io.open(self.path, 'abe'))
+   self.output = self.output or check('in the cache', io.open(self.path, APPEND))
    check(self.path, self.output:write(bytes))
    check(self.path, self.output:flush())
 end

@@ -14,8 +14,8 @@ local settings = require 'torch.hub.internal.settings'
 ---@field private revision string
 ---@field private cache torch.hub.Cache
 ---@field private commit? string|false nil until it is settled, and false if it is not known
----@field private isCertain boolean whether the commit is the hub's or the program's word, rather
----than the cache's guess. Then no file of an unknown commit will do
+---@field private isCertain boolean whether no file of an unknown commit will do: the hub or the
+---program named the commit, or such files have proved to be of another
 local Repository = {}
 Repository.__index = Repository
 
@@ -87,6 +87,7 @@ function Repository:readCopy(file, read)
       local value, failure = Failure.catch(tryReading, read, copy.path)
       if not failure then
          self.commit = self.commit or copy.commit
+         if copy.commit and self.cache:disagrees(file, copy.path) then self.isCertain = true end
          return value
       end
       damage = ('%s: %s'):format(copy.path, failure.message)

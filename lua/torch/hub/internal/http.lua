@@ -129,7 +129,7 @@ local REDIRECTS = tablex.makeset { 301, 302, 303, 307, 308 }
 ---@return any
 function http.request(request, receive)
    if not paths.findprogram('curl') then Failure.throw({}, 'the program curl is not installed') end
-   local hop, hops = setmetatable({}, { __index = request }), {}
+   local hop, hops = tablex.copy(request), {}
    for _ = 0, MOST_REDIRECTS do
       local location
       local result = exchange(hop, function(response)
@@ -142,7 +142,7 @@ function http.request(request, receive)
       hop.url = resolve(hop.url, location)
       local origin = originOf(hop.url)
       if not origin then Failure.throw({}, 'the server redirects to something other than HTTP') end
-      hop.token = origin == originOf(request.url) and request.token
+      hop.token = origin == originOf(request.url) and request.token or nil
    end
    Failure.throw({}, 'the server redirects more than %d times', MOST_REDIRECTS)
 end

@@ -33,7 +33,8 @@ function posix.memoryFile()
    local descriptor = C.moonflow_hub_memfd('hub', MFD_CLOEXEC)
    local file, problem = io.open('/proc/self/fd/' .. descriptor, 'w+b')
    C.moonflow_hub_close(descriptor)
-   return file or Failure.throw({}, 'cannot make a file in memory: %s', problem)
+   if not file then Failure.throw({}, 'cannot make a file in memory: %s', problem) end
+   return file --[[@as file*]]
 end
 
 local buffer = ffi.new('char[65536]')

@@ -84,8 +84,8 @@ local LASTING = { [501] = true, [505] = true, [511] = true }
 ---@param token? string which a server may repeat, but no message must
 function protocol.refuse(response, token)
    local status, headers = response.status, response.headers
-   local code, remark = headers['x-error-code'], headers['x-error-message']
-   if remark and token and remark:find(token, 1, true) then remark = nil end
+   local code, remark = headers['x-error-code'], headers['x-error-message'] or ''
+   if token and remark:find(token, 1, true) then remark = '' end
    local failure = {
       code = code,
       -- A bucket that may not be listed answers 403 for a missing file.
@@ -95,7 +95,7 @@ function protocol.refuse(response, token)
          or count(headers['retry-after']),
    }
    local cause = CAUSES[code] or CAUSES[status] or 'the server did not send the file'
-   remark = remark and ': ' .. remark:sub(1, 300):gsub('%c', ' ') or ''
+   remark = remark ~= '' and ': ' .. remark:sub(1, 300):gsub('%c', ' ') or ''
    Failure.throw(failure, '%s (HTTP %d%s)', cause, status, remark)
 end
 

@@ -57,8 +57,8 @@ function settings.isOffline() return flag('HF_HUB_OFFLINE', 'TRANSFORMERS_OFFLIN
 ---@param name string the variable
 ---@return integer seconds
 function settings.timeout(name)
-   local seconds = tonumber(variable(name) or 10)
-   if not (seconds and seconds >= 0) then
+   local seconds = tonumber(variable(name) or 10) or -1
+   if seconds < 0 or seconds ~= seconds then
       Failure.throw({}, '%s is not a number of seconds', name)
    end
    return seconds > 0 and math.ceil(math.min(seconds, 1e6)) or 10
@@ -73,7 +73,7 @@ function settings.token()
       if not (origin and paths.filep(origin)) then return nil end
       token = utils.readfile(origin) or Failure.throw({}, 'cannot read the token in %s', origin)
    end
-   token = token:gsub('^\239\187\191', ''):gsub('^%s+', ''):match('^.*%S')
+   token = assert(token):gsub('^\239\187\191', ''):gsub('^%s+', ''):match('^.*%S')
    if token and token:find('%c') then
       Failure.throw({}, '%s has a control character in it', origin)
    end
