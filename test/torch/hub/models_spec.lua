@@ -150,6 +150,17 @@ describe('torch.hub', function()
          assert.are.same({}, world.waits)
       end)
 
+      it('does not make up a later commit from its files', function()
+         world.write(world.cache .. '/me/net/a', 'first a')
+         world.write(world.cache .. '/me/net/b', 'first b')
+         text('a')
+         world.set('HF_HUB_OFFLINE', '1')
+         local hub = world.run()
+         assert.are.equal('old a', hub.text('me/net', 'a'))
+         assert.raises(function() hub.text('me/net', 'b') end, 'not in the cache')
+         assert.are.equal('first b', text('b'))
+      end)
+
       it('replaces a login page, and removes unfinished downloads', function()
          world.write(world.cache .. '/me/net/a', '<!doctype html><title>Log in</title>')
          world.write(world.cache .. '/me/net/b.lua_x7Qk2p.part', 'ol')
@@ -240,7 +251,8 @@ describe('torch.hub', function()
 
    it('lets no name lead out of the cache, and takes no mistaken path for a model', function()
       local hub = world.run()
-      for _, model in ipairs { '', 'x.safetensors', './x', '/me/x', 'a/b/c', '../x', 'a/..', 'a/b c' } do
+      local models = { '', 'x.safetensors', './x', '/me/x', 'a/b/c', '../x', 'a/..', 'a/b c' }
+      for _, model in ipairs(models) do
          assert.raises(function() hub.weights(model) end, 'no such file or folder')
       end
       for _, name in ipairs { '', '..', '../x', 'a/../../x', '/x', 'a//b', 'a\0b' } do

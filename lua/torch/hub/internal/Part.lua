@@ -16,7 +16,7 @@ local Part = {}
 Part.__index = Part
 
 -- With "e", no child inherits the file, and so keeps a lock after this process is killed.
-local APPEND = 'abe' --[[@as openmode]]
+local APPEND = 'abe' ---@type any
 
 local POLL_SECONDS, KEPT_SECONDS = 0.05, 24 * 60 * 60
 
