@@ -49,6 +49,7 @@ nav:
       - vision.md
       - cuda.md
       - files.md
+      - safetensors.md
       - pretrained.md
       - image.md
       - plots.md

@@ -185,15 +185,6 @@ local function checkSameStart()
    insist(own:equal(first), 'rank %d does not see the %s that rank 0 does', rank, CHECKPOINT)
 end
 
----A kill during a save leaves its hidden, unfinished file.
-local function removeUnfinished()
-   for name in paths.files(options.out, '%.tmp$') do
-      if name:find('^%.checkpoint%.t7%.') or name:find('^%.model%.safetensors%.') then
-         os.remove(paths.concat(options.out, name))
-      end
-   end
-end
-
 -- Training
 
 local ownWeight = #ownShare(1, batchSize) * ranks / batchSize
@@ -264,7 +255,6 @@ end
 
 local summary = '%d classes, %d pictures to train on and %d to validate on'
 say(summary, #classes, trainSet:size(), validationSet:size())
-if rank == 0 then removeUnfinished() end
 if paths.filep(CHECKPOINT) then resume() end
 checkSameStart()
 local metadata = { model = options.model, classes = require('cjson').encode(classes) }

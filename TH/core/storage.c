@@ -81,8 +81,10 @@ static const THStorage *baseOf(const THStorage *storage) {
 
 bool TH_isLent(const THStorage *storage) { return storage->source == TH_SOURCE_LENT; }
 
+bool TH_isMapped(const THStorage *storage) { return baseOf(storage)->source == TH_SOURCE_MAPPED; }
+
 THStorage *TH_lendStorage(THStorage *parent) {
-  if (baseOf(parent)->source == TH_SOURCE_MAPPED) return TH_retainStorage(parent), parent;
+  if (TH_isMapped(parent)) return TH_retainStorage(parent), parent;
   if (parent->size == 0) return TH_newStorage(parent->dtype, parent->device, 0);
   THStorage *storage =
       TH_newStorageView(TH_isLent(parent) ? parent->parent : parent, 0, parent->size);
@@ -124,6 +126,8 @@ static THStorage *mapFile(THDtype dtype, int file, bool shared, int64_t size) {
   if (data == MAP_FAILED) return TH_fail("%s", strerror(errno));
   THStorage *storage = newOver(dtype, data, size, TH_SOURCE_MAPPED);
   if (!storage) munmap(data, bytes);
+  /* Any of its pages may come to take memory, and the allocator would not hear of it. */
+  TH_suspectGarbage(bytes);
   return storage;
 }
 

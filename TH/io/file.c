@@ -19,12 +19,25 @@ static int64_t sizeOnDisk(FILE *stream) {
   return known ? facts.st_size : -1;
 }
 
-bool TH_adoptDescriptor(THFile *file, int descriptor, const char *mode) {
+static int64_t timeOfWrite(const struct stat *facts) {
+  return (int64_t)((uint64_t)facts->st_mtim.tv_sec * 1000000000 + facts->st_mtim.tv_nsec);
+}
+
+bool TH_fileHasChanged(const THFile *file) {
   struct stat facts;
+  return file->stream && fstat(fileno(file->stream), &facts) == 0 && S_ISREG(facts.st_mode) &&
+         (facts.st_size != file->firstSize || timeOfWrite(&facts) != file->firstTime);
+}
+
+bool TH_adoptDescriptor(THFile *file, int descriptor, const char *mode) {
+  struct stat facts = {0};
   if (fstat(descriptor, &facts) == 0 && S_ISDIR(facts.st_mode))
     errno = EISDIR;
   else
     file->stream = fdopen(descriptor, mode);
+  file->wasWriting = mode[0] == 'w'; /* also if another library is given the stream to write */
+  file->firstSize = facts.st_size;
+  file->firstTime = timeOfWrite(&facts);
   if (file->stream) return true;
   TH_failToDo("open the file");
   close(descriptor);
@@ -254,4 +267,25 @@ bool TH_writeBytes(THFile *file, const void *data, int64_t count) {
   dropSignal(file, &signals);
   file->position += done;
   return done == count || TH_failToDo("write");
+}
+
+/* Removes the bytes that were written last, if nothing follows them. */
+static void takeBack(FILE *stream, int64_t count) {
+  off_t end = lseek(fileno(stream), 0, SEEK_CUR);
+  if (count > 0 && end == sizeOnDisk(stream) && ftruncate(fileno(stream), end - count) == 0)
+    lseek(fileno(stream), end - count, SEEK_SET);
+}
+
+bool TH_writeRecord(void *stream, const void *data, int64_t count) {
+  if (fflush(stream) != 0) return TH_failToDo("write");
+  for (int64_t done = 0; done < count;) {
+    ssize_t written = write(fileno(stream), (const char *)data + done, count - done);
+    if (written < 0 && errno != EINTR) {
+      TH_failToDo("write");
+      takeBack(stream, done);
+      return false;
+    }
+    done += TH_max(written, 0);
+  }
+  return true;
 }

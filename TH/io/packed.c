@@ -1,43 +1,119 @@
 #include "TH/packed.h"
 
-#include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
-#include "core/error.h"
-#include "core/storage.h"
+/* ---- Floats of 8 bits ---- */
 
-static bool holds(const THStorage *bytes, int64_t offset, int64_t size, int width) {
-  if (bytes->dtype == TH_BYTE && bytes->device == TH_CPU && offset >= 0 && size >= 0 &&
-      offset <= bytes->size && size <= (bytes->size - offset) / width)
-    return true;
-  TH_setError(TH_INVALID, "the bytes do not hold %" PRId64 " elements from offset %" PRId64, size,
-              offset);
-  return false;
+enum { SIGN = 0x80, CODES = 256 };
+
+static float magnitudeOf(int code, int fractionBits, int bias) {
+  int exponent = (code & ~SIGN) >> fractionBits, fraction = code & ((1 << fractionBits) - 1);
+  if (exponent == 0) return ldexpf((float)fraction, 1 - bias - fractionBits);
+  return ldexpf((float)(fraction + (1 << fractionBits)), exponent - bias - fractionBits);
 }
 
-THStorage *TH_unpackStorage(THStorage *bytes, int64_t offset, int64_t size, THDtype dtype) {
-  int width = TH_dtypeSize(dtype);
-  if (!holds(bytes, offset, size, width)) return NULL;
-  const char *data = (const char *)bytes->data + offset;
-  bool aligned = (uintptr_t)data % width == 0;
-  THStorage *storage = TH_newStorage(dtype, TH_CPU, aligned ? 0 : size);
-  if (!storage || size == 0) return storage;
-  if (aligned) {
-    TH_borrow(storage, bytes, offset, size);
-  } else {
-    memcpy(storage->data, data, size * width);
+/* FNUZ is "finite, with NaN in place of the negative zero". E8M0 is a bare exponent. */
+static float valueOf(THPacking packing, int code) {
+  float sign = code & SIGN ? -1 : 1;
+  int rest = code & ~SIGN;
+  switch (packing) {
+    case TH_PACKED_F8_E4M3: return rest == 0x7f ? NAN : sign * magnitudeOf(code, 3, 7);
+    case TH_PACKED_F8_E4M3FNUZ: return code == SIGN ? NAN : sign * magnitudeOf(code, 3, 8);
+    case TH_PACKED_F8_E5M2:
+      return rest > 0x7c ? NAN : sign * (rest == 0x7c ? INFINITY : magnitudeOf(code, 2, 15));
+    case TH_PACKED_F8_E5M2FNUZ: return code == SIGN ? NAN : sign * magnitudeOf(code, 2, 16);
+    default: return code == 0xff ? NAN : ldexpf(1, code - 127);
   }
-  return storage;
 }
 
-THStorage *TH_unpackBfloat16(THStorage *bytes, int64_t offset, int64_t size) {
-  if (!holds(bytes, offset, size, 2)) return NULL;
-  THStorage *storage = TH_newStorage(TH_FLOAT, TH_CPU, size);
-  if (!storage) return NULL;
-  const uint8_t *from = (const uint8_t *)bytes->data + offset;
-  uint32_t *to = storage->data;
-  /* A bfloat16 is the upper half of a float. */
-  for (int64_t i = 0; i < size; i++)
-    to[i] = (uint32_t)from[2 * i] << 16 | (uint32_t)from[2 * i + 1] << 24;
-  return storage;
+static void tabulate(THPacking packing, float values[CODES]) {
+  for (int code = 0; code < CODES; code++) values[code] = valueOf(packing, code);
+}
+
+static double valueAt(THDtype dtype, const void *elements, int64_t i) {
+  return dtype == TH_DOUBLE ? ((const double *)elements)[i] : ((const float *)elements)[i];
+}
+
+static bool isSame(double a, double b) { return a == b || (isnan(a) && isnan(b)); }
+
+/* The codes of the positive values are in order, with any NaN after them. */
+static int nearestBelow(const float values[CODES], int positives, double value) {
+  int code = 0;
+  for (int step = positives / 2; step > 0; step /= 2)
+    if (values[code + step] <= fabs(value)) code += step;
+  return signbit(value) && !isnan(values[code | SIGN]) ? code | SIGN : code;
+}
+
+static bool packBytes(THPacking packing, THDtype dtype, const void *elements, uint8_t *packed,
+                      int64_t count) {
+  float values[CODES];
+  tabulate(packing, values);
+  int positives = packing == TH_PACKED_F8_E8M0 ? CODES : SIGN;
+  int nan = isnan(values[SIGN]) ? SIGN : positives - 1;
+  for (int64_t i = 0; i < count; i++) {
+    double value = valueAt(dtype, elements, i);
+    packed[i] = (uint8_t)(isnan(value) ? nan : nearestBelow(values, positives, value));
+    if (!isSame(values[packed[i]], value)) return false;
+  }
+  return true;
+}
+
+/* ---- bfloat16, the upper half of a float ---- */
+
+static bool packBfloat16(THDtype dtype, const void *elements, uint16_t *packed, int64_t count) {
+  bool kept = true;
+  for (int64_t i = 0; i < count; i++) {
+    double value = valueAt(dtype, elements, i);
+    float single = (float)value;
+    uint32_t bits;
+    memcpy(&bits, &single, sizeof bits);
+    if (isnan(value)) {
+      packed[i] = bits >> 16 | 0x40; /* or it might be cut down to an infinity */
+      continue;
+    }
+    /* An odd last bit stands for what a float lacks of a double, which is so rounded only once. */
+    if (single != value) bits = (bits - (fabsf(single) > fabs(value))) | 1;
+    packed[i] = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    kept &= (bits & 0xffff) == 0;
+  }
+  return kept;
+}
+
+/* ---- All ---- */
+
+void TH_unpackElements(THPacking packing, const void *packed, void *elements, int64_t count) {
+  const uint8_t *bytes = packed;
+  const uint16_t *pairs = packed;
+  if (packing == TH_PACKED_BOOL) {
+    for (int64_t i = 0; i < count; i++) ((uint8_t *)elements)[i] = bytes[i] != 0;
+  } else if (packing == TH_PACKED_U16) {
+    for (int64_t i = 0; i < count; i++) ((int32_t *)elements)[i] = pairs[i];
+  } else if (packing == TH_PACKED_U32) {
+    for (int64_t i = 0; i < count; i++) ((int64_t *)elements)[i] = ((const uint32_t *)packed)[i];
+  } else if (packing == TH_PACKED_BF16) {
+    for (int64_t i = 0; i < count; i++) ((uint32_t *)elements)[i] = (uint32_t)pairs[i] << 16;
+  } else {
+    float values[CODES];
+    tabulate(packing, values);
+    for (int64_t i = 0; i < count; i++) ((float *)elements)[i] = values[bytes[i]];
+  }
+}
+
+bool TH_packElements(THPacking packing, THDtype dtype, const void *elements, void *packed,
+                     int64_t count) {
+  if (packing == TH_PACKED_BF16) return packBfloat16(dtype, elements, packed, count);
+  if (packing > TH_PACKED_BF16) return packBytes(packing, dtype, elements, packed, count);
+  int64_t excess = 0;
+  if (packing == TH_PACKED_BOOL) {
+    const uint8_t *from = elements;
+    for (int64_t i = 0; i < count; i++) ((uint8_t *)packed)[i] = from[i], excess |= from[i] >> 1;
+  } else if (packing == TH_PACKED_U16) {
+    const int32_t *from = elements;
+    for (int64_t i = 0; i < count; i++) ((uint16_t *)packed)[i] = from[i], excess |= from[i] >> 16;
+  } else {
+    const int64_t *from = elements;
+    for (int64_t i = 0; i < count; i++) ((uint32_t *)packed)[i] = from[i], excess |= from[i] >> 32;
+  }
+  return excess == 0;
 }

@@ -5,9 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/drafts.h"
 #include "io/file.h"
 
-enum { MOST_LINKS = 40, MOST_TRIES = 100 };
+enum { MOST_LINKS = 40 };
 
 /* The length of the part of `path` that names its folder, with the slash. */
 static int folderLength(const char *path) {
@@ -36,21 +37,6 @@ static bool followLinks(const char *path, char target[PATH_MAX]) {
   return errno = ELOOP, false;
 }
 
-/* Creates a hidden file beside `target`. Returns its descriptor, or -1. */
-static int createBeside(const char *target, char temporary[PATH_MAX], mode_t permissions) {
-  static unsigned serial;
-  int folder = folderLength(target), descriptor = -1;
-  errno = EEXIST;
-  for (int tries = 0; descriptor < 0 && errno == EEXIST && tries < MOST_TRIES; tries++) {
-    int length =
-        snprintf(temporary, PATH_MAX, "%.*s.%.100s.%d-%u.tmp", folder, target, target + folder,
-                 (int)getpid(), __atomic_fetch_add(&serial, 1, __ATOMIC_RELAXED));
-    if (length >= PATH_MAX) return errno = ENAMETOOLONG, -1;
-    descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions);
-  }
-  return descriptor;
-}
-
 /* As far as this user and this file system allow. Only root can give a file away. */
 static void inherit(int descriptor, const struct stat *earlier) {
   mode_t permissions = earlier->st_mode & 0777;
@@ -60,19 +46,65 @@ static void inherit(int descriptor, const struct stat *earlier) {
   fchmod(descriptor, permissions);
 }
 
-bool TH_openReplacement(THFile *file, const char *path) {
-  char target[PATH_MAX], temporary[PATH_MAX];
-  struct stat earlier;
-  if (!followLinks(path, target)) return TH_failToDo("open the file for writing");
-  bool exists = stat(target, &earlier) == 0;
-  if (isDescriptor(target) || (exists && !S_ISREG(earlier.st_mode)))
-    return TH_openDiskFile(file, path, false, true);
-  if (exists && access(target, W_OK) != 0) return TH_failToDo("open the file for writing");
+/* What a path leads to. */
+typedef struct Target {
+  char path[PATH_MAX];
+  struct stat facts;
+  bool exists;
+  bool isFixed; /* another file cannot take its place, as with a device */
+} Target;
 
-  int descriptor = createBeside(target, temporary, exists ? 0600 : 0666);
+static bool findTarget(const char *path, Target *target) {
+  if (!followLinks(path, target->path)) return TH_failToDo("open the file for writing");
+  target->exists = stat(target->path, &target->facts) == 0;
+  target->isFixed =
+      isDescriptor(target->path) || (target->exists && !S_ISREG(target->facts.st_mode));
+  return target->isFixed || !target->exists || access(target->path, W_OK) == 0 ||
+         TH_failToDo("open the file for writing");
+}
+
+/* Takes the first free name of PATH.1, PATH.2 and so on, with an empty file. A rename alone would
+ * overwrite, and not every file system has links or an exclusive rename. */
+static bool reserveName(const char *path, char name[PATH_MAX]) {
+  for (int number = 1; number < INT_MAX; number++) {
+    if (snprintf(name, PATH_MAX, "%s.%d", path, number) >= PATH_MAX)
+      return errno = ENAMETOOLONG, false;
+    int descriptor = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (descriptor >= 0) return close(descriptor), true;
+    if (errno != EEXIST) break;
+  }
+  return false;
+}
+
+bool TH_keepEarlierFile(const char *path) {
+  Target target;
+  char kept[PATH_MAX];
+  if (!findTarget(path, &target)) return false;
+  if (target.isFixed || !target.exists || target.facts.st_size == 0) return true;
+  if (!reserveName(target.path, kept)) return TH_failToDo("keep the earlier file");
+  if (rename(target.path, kept) != 0) {
+    bool settled = errno == ENOENT || TH_failToDo("keep the earlier file"); /* another was first */
+    unlink(kept);
+    return settled;
+  }
+  int descriptor = open(target.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (descriptor < 0) return errno == EEXIST || TH_failToDo("create a file in its folder");
+  inherit(descriptor, &target.facts);
+  close(descriptor);
+  return true;
+}
+
+bool TH_openReplacement(THFile *file, const char *path) {
+  Target target;
+  char temporary[PATH_MAX];
+  if (!findTarget(path, &target)) return false;
+  if (target.isFixed) return TH_openDiskFile(file, path, false, true);
+
+  int descriptor = TH_createDraft(target.path, folderLength(target.path),
+                                  target.exists ? 0600 : 0666, temporary);
   if (descriptor < 0) return TH_failToDo("create a file in its folder");
-  if (exists) inherit(descriptor, &earlier);
-  file->target = strdup(target);
+  if (target.exists) inherit(descriptor, &target.facts);
+  file->target = strdup(target.path);
   file->temporary = strdup(temporary);
   if (TH_adoptDescriptor(file, descriptor, "w") && file->target && file->temporary) return true;
   TH_setError(TH_OUT_OF_MEMORY, "not enough memory to open a file");
@@ -91,6 +123,7 @@ static void syncFolder(char *path) {
 }
 
 static bool putInPlace(THFile *file) {
+  if (ferror(file->stream)) return TH_fail("cannot write: a part of the file was lost");
   if (fsync(fileno(file->stream)) != 0 && errno != EINVAL) return TH_failToDo("write");
   if (rename(file->temporary, file->target) != 0) return TH_failToDo("replace the file");
   syncFolder(file->temporary);

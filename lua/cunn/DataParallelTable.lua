@@ -5,6 +5,7 @@ local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
 local passes = require 'nn.protocol.passes'
 local placement = require 'nn.distributed.placement'
+local standIns = require 'torch.io.standIns'
 local regionOf = require 'torch.tensor.region'
 
 local C, scope, NAME = TH.C, TH.scope, 'nn.DataParallelTable'
@@ -264,7 +265,8 @@ function DataParallelTable:read(file, version)
    cutorch.withDevice(gpus and gpus[1] or cutorch.getDevice(), parent.read, self, file)
    self.gpuAssignments = gpus or devicesToLoadOn(self.gpuAssignments)
    self.modules, self.impl, self.flattenedParams = { self.modules[1] }, nil, nil
-   if self.modules[1] then place(self) end
+   if not self.modules[1] then return end
+   standIns.setAside(parent.listModules(self), function() place(self) end)
 end
 
 function DataParallelTable:__tostring__()

@@ -1,6 +1,7 @@
 ---Pictures of graphs. Their text needs nothing; drawing them needs Graphviz's `dot` program.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local output = require 'torch.io.output'
 
 local graphviz = {}
 
@@ -55,20 +56,24 @@ function graphviz.describe(g, title, attributesOf)
    return table.concat(lines, '\n') .. '\n}\n'
 end
 
+---The picture comes through a pipe, as a temporary file could be cut short by a full disk.
+local function draw(source)
+   local sys = require 'sys'
+   local command = 'dot -Tsvg <' .. require('pl.utils').quote_arg(source)
+   local svg = sys.execute(command .. ' 2>/dev/null && echo drawn'):match('^(.*)drawn$')
+   if svg then return svg end
+   TH.raise('dot: Graphviz cannot draw %s: %s', source, sys.execute(command .. ' >/dev/null'))
+end
+
 ---Writes NAME.dot, and NAME.svg if Graphviz is installed.
 ---@param text string
 ---@param name string
 ---@return string path of the picture, or else of the text
 function graphviz.save(text, name)
-   local utils = require 'pl.utils'
    local source, picture = name .. '.dot', name .. '.svg'
-   local written, problem = utils.writefile(source, text)
-   if not written then TH.raise('dot: cannot write %s', problem) end
-   if not utils.execute('command -v dot >/dev/null') then return source end
-   local drawn, _, svg, complaint = utils.executeex('dot -Tsvg <' .. utils.quote_arg(source))
-   if not drawn then TH.raise('dot: Graphviz cannot draw %s: %s', source, complaint) end
-   written, problem = utils.writefile(picture, svg)
-   if not written then TH.raise('dot: cannot write %s', problem) end
+   output.replace(source, text, 'dot')
+   if not require('paths').findprogram('dot') then return source end
+   output.replace(picture, draw(source), 'dot')
    return picture
 end
 

@@ -125,6 +125,20 @@ local function parse(arguments)
    return plan
 end
 
+---A program has not succeeded if what it left in buffers cannot be written.
+---@param status? integer|boolean as for `os.exit`
+---@return any status
+local function conclude(status)
+   local whole = require('torch.io.stream').flushAll()
+   io.stdout:flush()
+   if require('paths.internal.system').hasFailed(io.stdout) then
+      whole = false
+      io.stderr:write('th: not all of the standard output could be written\n')
+   end
+   local isSuccess = status == nil or status == true or status == 0
+   return not whole and isSuccess and 1 or status
+end
+
 ---@param executable string
 ---@param arguments string[]
 ---@param plan th.Plan
@@ -134,8 +148,9 @@ local function prepare(executable, arguments, plan)
    for i, argument in ipairs(arguments) do
       arg[i - script] = argument
    end
-   local environment = require 'th.environment'
+   local environment, exit = require 'th.environment', os.exit
    environment.install()
+   rawset(os, 'exit', function(status, close) exit(conclude(status), close) end)
    if plan.globals then environment.watchGlobals(plan.globals) end
 end
 
@@ -203,7 +218,7 @@ function th.main(version, executable, ...)
    local finishProfile = plan.profile and require('th.profile')(plan.trace)
    local status = execute(version, plan)
    if finishProfile then finishProfile() end
-   return status
+   return conclude(status)
 end
 
 return th

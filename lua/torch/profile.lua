@@ -1,5 +1,4 @@
 ---`torch.profile`: where a function's time goes, op by op.
-local Stream = require 'torch.io.stream'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local recorder = require 'torch.internal.recorder'
@@ -84,5 +83,5 @@ function Profile:saveTrace(path)
       events[#events + 1] = EVENT:format(name, start * 1e6, seconds * 1e6, flops, bytes)
    end
    local text = '{"traceEvents":[\n' .. table.concat(events, ',\n') .. '\n]}\n'
-   Stream.replace(Stream.checkName(path, 'saveTrace'), Stream.writeBytes, text)
+   require('torch.io.output').replace(path, text, 'saveTrace')
 end

@@ -3,9 +3,12 @@
 local Stream = require 'torch.io.stream'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local classes = require 'torch.internal.classes'
+local encodings = require 'torch.io.encodings'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local json = require('cjson').new()
+local torch = require 'torch.internal.package'
 
 local C, describe = TH.C, arguments.describe
 
@@ -15,25 +18,17 @@ local safetensors = {}
 
 local LENGTH_BYTES, LONGEST_HEADER, METADATA = 8, 1e8, '__metadata__'
 
----The format's name for each type of tensor.
-local CODES = {
-   [C.TH_BYTE] = 'U8',
-   [C.TH_CHAR] = 'I8',
-   [C.TH_SHORT] = 'I16',
-   [C.TH_INT] = 'I32',
-   [C.TH_LONG] = 'I64',
-   [C.TH_HALF] = 'F16',
-   [C.TH_FLOAT] = 'F32',
-   [C.TH_DOUBLE] = 'F64',
-}
+---The type that each loaded tensor had in its file, where that was not its own.
+---@type table<torch.Tensor, string>
+local origins = setmetatable({}, { __mode = 'k' })
 
----How the elements of each of the format's types are read.
----@type table<string, { dtype: integer, width: integer }>
-local ENCODINGS =
-   { BOOL = { dtype = C.TH_BYTE, width = 1 }, BF16 = { dtype = C.TH_FLOAT, width = 2 } }
-for dtype, code in pairs(CODES) do
-   ENCODINGS[code] = { dtype = dtype, width = C.TH_dtypeSize(dtype) }
-end
+---What stands for a tensor that no type of ours can hold, so that the rest of its file is of use.
+---It has the `code`, `shape` and `elements` to write again, and the `complaint` for any other use.
+local Unsupported = classes.define('torch.UnsupportedTensor')
+
+function Unsupported:__tostring__() return self.complaint end
+
+function Unsupported:__index__() TH.raise('%s', self.complaint) end
 
 local function refuse(path, message, ...) TH.raise('%s: %s', path, message:format(...)) end
 
@@ -57,32 +52,37 @@ local function isListOfCounts(value)
    return true
 end
 
+---@param stream torch.internal.Stream
+---@param size integer that of the file
 ---@return table header
----@return integer start the offset of the elements
-local function readHeader(path, bytes)
-   if #bytes < LENGTH_BYTES then
-      refuse(path, 'not a safetensors file: it has only %d bytes', #bytes)
+local function readHeader(stream, size)
+   local path = stream.name
+   if size < LENGTH_BYTES then
+      refuse(path, 'not a safetensors file: it has only %d bytes', size)
    end
-   local data = ffi.cast('const char *', handles.pointer(bytes).data)
-   local length = tonumber(ffi.cast('const uint64_t *', data)[0]) --[[@as integer]]
+   local field = ffi.new('uint64_t[1]')
+   stream:readElements(C.TH_LONG, field, 1, true)
+   local length = tonumber(field[0]) --[[@as integer]]
    if length > LONGEST_HEADER then
       local format = 'not a safetensors file: its header would have %.0f bytes, and the limit is %d'
       refuse(path, format, length, LONGEST_HEADER)
-   elseif length > #bytes - LENGTH_BYTES then
+   elseif length > size - LENGTH_BYTES then
       refuse(path, 'the file is cut short: it ends inside its header of %d bytes', length)
    end
-   local ok, header = pcall(json.decode, ffi.string(data + LENGTH_BYTES, length))
+   local text = ffi.new('char[?]', length)
+   stream:readElements(C.TH_CHAR, text, length, true)
+   local ok, header = pcall(json.decode, ffi.string(text, length))
    if not ok then refuse(path, 'the header is not JSON: %s', header) end
    if not isObject(header) then refuse(path, 'the header is not a JSON object') end
-   return header, LENGTH_BYTES + length
+   return header
 end
 
 ---What the header says of one tensor, checked against itself.
 local function readEntry(path, name, fields)
    if type(fields) ~= 'table' then refuse(path, 'tensor %q has no description', name) end
-   local encoding, shape, offsets = ENCODINGS[fields.dtype], fields.shape, fields.data_offsets
-   if not encoding then
-      refuse(path, 'tensor %q has the unsupported type %s', name, describe(fields.dtype))
+   local code, shape, offsets = fields.dtype, fields.shape, fields.data_offsets
+   if type(code) ~= 'string' then
+      refuse(path, 'the dtype of tensor %q is not the name of a type', name)
    elseif not isListOfCounts(shape) then
       refuse(path, 'the shape of tensor %q is not a list of sizes', name)
    elseif #shape > C.TH_MAX_DIMS then
@@ -95,11 +95,13 @@ local function readEntry(path, name, fields)
       count = count * size
    end
    local from, to = offsets[1], offsets[2]
-   if to - from ~= count * encoding.width then
-      local format = 'tensor %q needs %.0f bytes, but its offsets are %.0f and %.0f'
-      refuse(path, format, name, count * encoding.width, from, to)
+   local bits = encodings.bitsOf(code)
+   local needed = bits and count * bits / 8 or math.abs(to - from)
+   if to - from ~= needed then
+      local format = 'tensor %q needs %.20g bytes, but its offsets are %.0f and %.0f'
+      refuse(path, format, name, needed, from, to)
    end
-   return { name = name, code = fields.dtype, shape = shape, count = count, from = from, to = to }
+   return { name = name, code = code, shape = shape, count = count, from = from, to = to }
 end
 
 ---Each of the `size` bytes after the header must belong to exactly one tensor.
@@ -122,41 +124,62 @@ local function checkCoverage(path, entries, size)
    if covered < size then refuse(path, '%.0f bytes follow the last tensor', size - covered) end
 end
 
-local function unpackElements(bytes, offset, count, code)
-   if code == 'BF16' then return handles.adoptStorage(C.TH_unpackBfloat16(bytes, offset, count)) end
-   return handles.adoptStorage(C.TH_unpackStorage(bytes, offset, count, ENCODINGS[code].dtype))
-end
-
-local function tensorOf(entry, bytes, start)
-   local storage =
-      TH.call(unpackElements, handles.pointer(bytes), start + entry.from, entry.count, entry.code)
-   local vector = handles.types[ENCODINGS[entry.code].dtype].Tensor.new(storage)
+local function shaped(vector, entry)
    return handles.apply(C.TH_view, vector, arguments.shape(entry.name, unpack(entry.shape)))
 end
 
----Reads a file by mapping it, so that only the elements in use take memory. Writing to a tensor
----leaves the file as it is. BOOL gives a ByteTensor, F16 a HalfTensor and BF16 a FloatTensor.
----@param path string
----@return table<string, torch.Tensor> tensors
----@return table<string, string> metadata
-function safetensors.load(path)
-   local bytes = handles.types[C.TH_BYTE].Storage.new(Stream.checkName(path, 'safetensors.load'))
-   local header, start = readHeader(path, bytes)
+---@param stream torch.internal.Stream
+local function readTensor(stream, entry)
+   local path, code = stream.name, entry.code
+   local vector, problem = encodings.read(stream, code, entry.count, entry.to - entry.from)
+   if problem then
+      local complaint = ('%s: tensor %q %s'):format(path, entry.name, problem)
+      local parts = { code = code, shape = entry.shape, elements = vector, complaint = complaint }
+      return classes.instantiate(parts, Unsupported)
+   end
+   local ok, x = pcall(shaped, vector, entry)
+   if not ok then refuse(path, 'tensor %q: %s', entry.name, x) end
+   if code ~= encodings.codeOf(x) then origins[x] = code end
+   return x
+end
+
+---@param stream torch.internal.Stream
+local function readAll(stream)
+   local path = stream.name
+   local size = stream.owner:seekEnd():position() - 1
+   stream.owner:seek(1)
+   local header = readHeader(stream, size)
    local metadata = header[METADATA] ~= json.null and header[METADATA] or {}
    if not isObject(metadata, true) then refuse(path, 'the metadata is not a map of strings') end
    header[METADATA] = nil
 
-   local entries, tensors = {}, {}
+   local entries, tensors, dtypes = {}, {}, {}
    for name, fields in pairs(header) do
       table.insert(entries, readEntry(path, name, fields))
    end
-   checkCoverage(path, entries, #bytes - start)
+   checkCoverage(path, entries, size - tonumber(stream.file.position))
    for _, entry in ipairs(entries) do
-      local ok, result = pcall(tensorOf, entry, bytes, start)
-      if not ok then refuse(path, 'tensor %q: %s', entry.name, result) end
-      tensors[entry.name] = result
+      tensors[entry.name], dtypes[entry.name] = readTensor(stream, entry), entry.code
    end
-   return tensors, metadata
+   return tensors, metadata, dtypes
+end
+
+---Reads a file into tensors that have no further tie to it. BOOL gives a ByteTensor and F16 a
+---HalfTensor; BF16, the F8 types and the unsigned ones are widened exactly. A tensor of any other
+---type raises an error when it is used.
+---@param path string
+---@return table<string, torch.Tensor> tensors
+---@return table<string, string> metadata
+---@return table<string, string> dtypes the type that each has in the file, such as 'BF16'
+function safetensors.load(path)
+   local file = torch.DiskFile(Stream.checkName(path, 'safetensors.load')):binary()
+   local stream = Stream.of(file, 'safetensors.load')
+   local ok, result, metadata, dtypes = pcall(readAll, stream)
+   local hasChanged = C.TH_fileHasChanged(stream.file)
+   stream:abandon()
+   if hasChanged then refuse(path, 'the file was written to while it was being read') end
+   if not ok then error(result, 0) end
+   return result, metadata, dtypes
 end
 
 -- Writing
@@ -181,19 +204,44 @@ local function quoted(path, text)
    return json.encode(text)
 end
 
----The names in the order of the file. With the widest elements first, all are aligned.
-local function orderOf(path, tensors)
-   local names = {}
-   for name, x in pairs(tensors) do
-      if name == METADATA then refuse(path, 'a tensor cannot be named %s', name) end
-      arguments.tensor(x, ('%s: %s'):format(path, name))
-      table.insert(names, name)
+---How a value will lie in the file.
+---@param wanted? string the type that the caller asks for
+local function plan(path, name, x, wanted)
+   if name == METADATA then refuse(path, 'a tensor cannot be named %s', name) end
+   if getmetatable(x) == Unsupported and (wanted or x.code) == x.code then
+      local size = x.elements:nElement() * x.elements:elementSize()
+      local code = encodings.codeOf(x.elements)
+      return { name = name, code = x.code, shape = x.shape, size = size, x = x.elements, as = code }
    end
-   table.sort(names, function(a, b)
-      local first, second = tensors[a]:elementSize(), tensors[b]:elementSize()
-      return first > second or first == second and a < b
+   local header, shape = handles.header(arguments.tensor(x, ('%s: %s'):format(path, name))), {}
+   for d = 1, header.dim do
+      shape[d] = tonumber(header.size[d - 1])
+   end
+   local code = wanted or encodings.codeOf(x)
+   if wanted then
+      local problem = encodings.objection(x, wanted)
+      if problem then refuse(path, 'tensor %q %s', name, problem) end
+   elseif origins[x] and encodings.keeps(x, origins[x]) then
+      code = origins[x]
+   end
+   local size = x:nElement() * encodings.bitsOf(code) / 8
+   return { name = name, code = code, shape = shape, size = size, x = x, as = code }
+end
+
+---The plans in the order of the file. With the widest elements first, all are aligned.
+local function planAll(path, tensors, dtypes)
+   for name in pairs(dtypes) do
+      if tensors[name] == nil then refuse(path, 'dtypes names %q, which is not saved', name) end
+   end
+   local entries = {}
+   for name, x in pairs(tensors) do
+      table.insert(entries, plan(path, name, x, dtypes[name]))
+   end
+   table.sort(entries, function(a, b)
+      local first, second = encodings.bitsOf(a.code) or 0, encodings.bitsOf(b.code) or 0
+      return first > second or first == second and a.name < b.name
    end)
-   return names
+   return entries
 end
 
 local function encodeMetadata(path, metadata)
@@ -205,19 +253,20 @@ local function encodeMetadata(path, metadata)
    return ('"%s":{%s}'):format(METADATA, table.concat(members, ','))
 end
 
-local ENTRY = '%s:{"dtype":"%s","shape":[%s],"data_offsets":[%.0f,%.0f]}'
+local ENTRY = '%s:{"dtype":%s,"shape":[%s],"data_offsets":[%.0f,%.0f]}'
 
-local function encodeHeader(path, names, tensors, metadata)
+local function encodeHeader(path, entries, metadata)
    local members, from = { metadata and encodeMetadata(path, metadata) }, 0
-   for _, name in ipairs(names) do
-      local x, sizes = tensors[name], {}
-      local header, to = handles.header(x), from + x:nElement() * x:elementSize()
-      for d = 1, header.dim do
-         sizes[d] = ('%.0f'):format(tonumber(header.size[d - 1]))
+   for _, entry in ipairs(entries) do
+      local name, code, sizes = quoted(path, entry.name), quoted(path, entry.code), {}
+      for d, size in ipairs(entry.shape) do
+         sizes[d] = ('%.0f'):format(size)
       end
-      members[#members + 1] =
-         ENTRY:format(quoted(path, name), CODES[header.dtype], table.concat(sizes, ','), from, to)
-      from = to
+      table.insert(
+         members,
+         ENTRY:format(name, code, table.concat(sizes, ','), from, from + entry.size)
+      )
+      from = from + entry.size
    end
    local text = '{' .. table.concat(members, ',') .. '}'
    if #text > LONGEST_HEADER then
@@ -226,36 +275,35 @@ local function encodeHeader(path, names, tensors, metadata)
    return text .. (' '):rep(-#text % LENGTH_BYTES)
 end
 
-local function writeAll(stream, header, names, tensors)
+local function writeAll(stream, header, entries)
    stream:writeBytes(ffi.new('uint64_t[1]', #header), LENGTH_BYTES)
    stream:writeBytes(header)
-   for _, name in ipairs(names) do
-      local x = handles.toDevice(tensors[name]:detach(), C.TH_CPU):contiguous()
-      local size = x:nElement() * x:elementSize()
-      -- Emptying x afterwards frees a copy at once, and keeps it alive until then.
-      if size > 0 then stream:writeBytes(TH.C.TH_data(x), size) end
-      x:set()
+   for _, entry in ipairs(entries) do
+      encodings.write(stream, entry.x, entry.as)
    end
 end
 
-local SAVE_OPTIONS = { metadata = true }
+local SAVE_OPTIONS = { metadata = true, dtypes = true }
 
 ---Writes named tensors, such as a module's `stateDict()`. If anything goes wrong, what the file
----held stays whole.
+---held stays whole. A tensor that `load` widened gets its earlier type again if its values still
+---fit that, and `dtypes` asks for types by name, as in `{ weight = 'BF16', mask = 'BOOL' }`.
 ---@param path string
 ---@param tensors table<string, torch.Tensor>
----@param options? { metadata?: table<string, string> }
+---@param options? { metadata?: table<string, string>, dtypes?: table<string, string> }
 function safetensors.save(path, tensors, options)
    Stream.checkName(path, 'safetensors.save')
-   local metadata = arguments.options(options, SAVE_OPTIONS, 'safetensors.save').metadata
+   options = arguments.options(options, SAVE_OPTIONS, 'safetensors.save')
+   local metadata, dtypes = options.metadata, options.dtypes or {}
    if not isObject(tensors) then
       refuse(path, 'expected a table of tensors by name, got %s', describe(tensors))
    elseif metadata ~= nil and not isObject(metadata, true) then
       refuse(path, 'the metadata is not a map of strings')
+   elseif not isObject(dtypes, true) then
+      refuse(path, "dtypes is not a map from names to types, such as { weight = 'BF16' }")
    end
-   local names = orderOf(path, tensors)
-   local header = encodeHeader(path, names, tensors, metadata)
-   Stream.replace(path, writeAll, header, names, tensors)
+   local entries = planAll(path, tensors, dtypes)
+   Stream.replace(path, writeAll, encodeHeader(path, entries, metadata), entries)
 end
 
 return safetensors

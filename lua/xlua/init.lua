@@ -74,27 +74,29 @@ function xlua.print(...)
 end
 
 ---From here on, copies what `print` and `io.write` are given to a file.
----@param name string its folder is made if need be
+---@param name string its folder is made if need be, and an earlier log is kept as NAME.1, NAME.2
+---and so on
 function xlua.log(name)
    assert(paths.mkdir(paths.dirname(name)))
-   local file, print, write = assert(io.open(name, 'w')), print, io.write
+   local output = require 'torch.io.output'
+   local file, print, write = output.openLog(name, 'xlua.log'), print, io.write
    local printing = false -- `print` may itself call `io.write`
-   file:setvbuf('line')
-   rawset(io, 'write', function(...)
-      if not printing then file:write(...) end
-      return write(...)
-   end)
+   local function copy(text, ...)
+      if not printing then output.append(file, table.concat(text), name) end
+      return ...
+   end
+   rawset(io, 'write', function(...) return copy({ ... }, write(...)) end)
    ---@diagnostic disable-next-line: duplicate-set-field
    function _G.print(...)
       local texts = {}
       for i = 1, select('#', ...) do
          texts[i] = tostring((select(i, ...)))
       end
-      file:write(table.concat(texts, '\t'), '\n')
       printing = true
       local ok, problem = pcall(print, ...)
       printing = false
       if not ok then error(problem, 0) end
+      copy { table.concat(texts, '\t'), '\n' }
    end
 end
 

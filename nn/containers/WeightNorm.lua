@@ -1,6 +1,7 @@
 local arguments = require 'torch.internal.arguments'
 local lists = require 'nn.layers.internal.lists'
 local passes = require 'nn.protocol.passes'
+local standIns = require 'torch.io.standIns'
 
 ---Learns a module's weight as a direction and a length for each output: `g * v / |v|` (Salimans and
 ---Kingma, 2016).
@@ -131,5 +132,5 @@ function WeightNorm:read(file)
    if self.weight then return end
    self.weight, self.gradWeight = self.v.new(self.weightSize), self.v.new(self.weightSize):zero()
    self.modules[1].weight, self.modules[1].gradWeight = self.weight, self.gradWeight
-   self:updateWeight()
+   standIns.setAside({ self }, function() self:updateWeight() end)
 end

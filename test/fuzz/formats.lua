@@ -37,6 +37,7 @@ formats.t7 = {
          x,
          cycle,
          everyType(),
+         function() return x, cycle end,
          { x, x:t(), x[2]:expand(3, 2), x:storage() },
          net,
          nets.fork(nn.Linear(2, 1), nn.View(-1), nn.Dropout(), nn.LookupTable(2, 1)),
@@ -46,7 +47,7 @@ formats.t7 = {
       end
       return seeds
    end,
-   read = function(_, folder) touch(torch.load(folder .. '/input', { safe = true }), {}) end,
+   read = function(_, folder) touch(torch.load(folder .. '/input'), {}) end,
 }
 
 formats.safetensors = {

@@ -64,7 +64,7 @@ describe('gnuplot', function()
       assert.raises(function() gnuplot.plot(torch.rand(2), torch.rand(3)) end, '2 and 3')
       assert.raises(function() gnuplot.plot(torch.Tensor()) end, 'empty')
       assert.raises(function() gnuplot.raw('set bogus') end, 'bogus')
-      assert.raises(function() gnuplot.figprint(folder .. '/no/a.png') end, 'cannot write')
+      assert.raises(function() gnuplot.figprint(folder .. '/no/a.png') end, 'no/a.png: cannot')
       gnuplot.axis { 0, 5, '', '' }
       assert.matches('kept', readfile(folder .. '/a.svg'))
    end)

@@ -57,6 +57,8 @@ for kill = 1, KILLS do
    local x = load(path)
    assert(x:nElement() == 1e6 and x:min() >= 1 and x:min() == x:max(), 'the checkpoint is damaged')
    if isSaving(folder) then interrupted = interrupted + 1 end
+   torch.save(path, 0)
+   assert(not isSaving(folder), 'the next save has left the hidden file')
    paths.rmall(folder, 'yes')
 end
 print(('%d kills, %d of them during a save'):format(KILLS, interrupted))

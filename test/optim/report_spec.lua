@@ -102,6 +102,17 @@ describe('Logger', function()
       )
    end)
 
+   it('writes whole numbers exactly, and keeps text in its column', function()
+      logger:setNames { 'a', 'b', 'c' }
+      logger:add { 1000001, -2 ^ 53 + 1, 'x\ty\n' }
+      logger:add { 3e9, 1 / 0, 1 / 3 }
+      local first = '    1000001\t-9007199254740991\tx\\ty\\n\t\n'
+      assert.are.equal(
+         'a\tb\tc\t\n' .. first .. ' 3.0000e+09\t        inf\t 3.3333e-01\t\n',
+         written()
+      )
+   end)
+
    it('refuses a line whole', function()
       logger:setNames { 'loss' }
       assert.raises(function() logger:add { 1, 2 } end, 'no series 2')

@@ -86,14 +86,91 @@ describe('torch.safetensors', function()
       end
    end)
 
-   it('gives tensors that outlive their file, and that never write to it', function()
+   it('gives tensors that have no tie to their file', function()
       torch.safetensors.save(path, { x = torch.ones(5000) })
       local x = torch.safetensors.load(path).x
       x[1] = 3
       assert.are.equal(5000, torch.safetensors.load(path).x:sum())
-      torch.safetensors.save(path, { x = x * 2 })
-      collectgarbage()
+      utils.writefile(path, '')
       assert.are.equal(5002, x:sum())
+      assert.are.equal(6000, x:resize(6000):nElement())
+   end)
+
+   it('refuses a file that is written to while it is read', function()
+      local encodings = require 'torch.io.encodings'
+      local read = encodings.read
+      finally(function() encodings.read = read end)
+      for _, change in ipairs { ': >%s', 'printf x 1<>%s' } do
+         torch.safetensors.save(path, { x = torch.ones(5000) })
+         require('lfs').touch(path, 1)
+         encodings.read = function(...)
+            os.execute(change:format(path))
+            return read(...)
+         end
+         assert.raises(function() torch.safetensors.load(path) end, path, 'while it was being read')
+      end
+   end)
+
+   for code, case in pairs {
+      BOOL = { '\0\1', { 0, 1 }, 'Byte' },
+      U16 = { bytesOf('uint16_t', 1, 65535), { 1, 65535 }, 'Int' },
+      U32 = { bytesOf('uint32_t', 1, 2 ^ 32 - 1), { 1, 2 ^ 32 - 1 }, 'Long' },
+      U64 = { bytesOf('uint64_t', 1, 2 ^ 62), { 1, 2 ^ 62 }, 'Long' },
+      BF16 = { bytesOf('uint16_t', 0x3fc0, 0xff80, 0x7fc0), { 1.5, -1 / 0, 0 / 0 } },
+      F8_E4M3 = { '\1\126\184\127', { 2 ^ -9, 448, -1, 0 / 0 } },
+      F8_E4M3FNUZ = { '\1\127\192\128', { 2 ^ -10, 240, -1, 0 / 0 } },
+      F8_E5M2 = { '\1\123\252\127', { 2 ^ -16, 57344, -1 / 0, 0 / 0 } },
+      F8_E5M2FNUZ = { '\1\127\192\128', { 2 ^ -17, 57344, -1, 0 / 0 } },
+      F8_E8M0 = { '\0\127\254\255', { 2 ^ -127, 1, 2 ^ 127, 0 / 0 } },
+   } do
+      it(('widens %s exactly, and writes it back as it was'):format(code), function()
+         local data, values, copies = case[1], case[2], 40000
+         data = data:rep(copies)
+         local tensors, _, dtypes = load(file(data, entry('x', code, #values * copies, 0, #data)))
+         assert.are.equal(('torch.%sTensor'):format(case[3] or 'Float'), tensors.x:type())
+         local last = tensors.x:view(copies, #values)[copies]:totable()
+         assert.are.equal(table.concat(values, ' '), table.concat(last, ' '))
+         for _, way in ipairs { { tensors }, { { x = tensors.x:clone() }, { dtypes = dtypes } } } do
+            torch.safetensors.save(path, unpack(way))
+            assert.are.same({ x = code }, select(3, torch.safetensors.load(path)))
+            assert.is_true(data == utils.readfile(path, true):sub(-#data))
+         end
+      end)
+   end
+
+   it('writes a widened tensor in its own type once its values need that', function()
+      local tensors =
+         load(file('\0\64\1', entry('x', 'BF16', 1, 0, 2), entry('m', 'BOOL', 1, 2, 3)))
+      tensors.x:add(2 ^ -10)
+      tensors.m:add(1)
+      torch.safetensors.save(path, tensors)
+      local loaded, _, dtypes = torch.safetensors.load(path)
+      assert.are.same({ x = 'F32', m = 'U8' }, dtypes)
+      assert.are.same({ 2 + 2 ^ -10, 2 }, { loaded.x[1], loaded.m[1] })
+   end)
+
+   it('rounds once, to the nearest, where a floating type is asked for', function()
+      local step = 2 ^ -7
+      local x = torch.Tensor { 1 + step / 2, 1 + 1.5 * step, 1 + step / 2 + 2 ^ -40, -1e-60 }
+      torch.safetensors.save(path, { x = x, y = x }, { dtypes = { x = 'BF16', y = 'F32' } })
+      local loaded = torch.safetensors.load(path)
+      assert.are.same({ 1, 1 + 2 * step, 1 + step, 0 }, loaded.x:totable())
+      assert.is_true(loaded.y:equal(x:float()))
+   end)
+
+   it('raises for a tensor that no type can hold only when it is used, and saves it', function()
+      local data = ('\255'):rep(8)
+      for code, shape in pairs { C64 = '1', U64 = '1,1', F4 = '2,8', LATER = '3' } do
+         local tensors =
+            load(file(data .. '\7', entry('odd', code, shape, 0, 8), entry('x', 'U8', 1, 8, 9)))
+         assert.are.equal(7, tensors.x[1])
+         assert.raises(function() return tensors.odd:sum() end, path, '"odd"', code)
+         assert.raises(function() return tensors.x + tensors.odd end, 'Unsupported')
+         torch.safetensors.save(path, { odd = tensors.odd })
+         local bytes = utils.readfile(path, true)
+         assert.matches(entry('odd', code, shape, 0, 8), bytes, 1, true)
+         assert.are.equal(data, bytes:sub(-8))
+      end
    end)
 
    it('names the file and the fault in a damaged one', function()
@@ -106,7 +183,8 @@ describe('torch.safetensors', function()
          { bytesOf('uint64_t', 3) .. '[1]', 'not a JSON object' },
          { file('', '"x":1'), 'no description' },
          { file('', '"__metadata__":{"a":1}'), 'metadata' },
-         { one('F8_E4M3', '4', 0, 4), 'F8_E4M3' },
+         { one('C64', '4', 0, 4), 'needs 32 bytes' },
+         { one('F4', '7', 0, 4), 'needs 3.5 bytes' },
          { one('U8', '-4', 0, 4), 'list of sizes' },
          { one('U8', '0.5,8', 0, 4), 'list of sizes' },
          { one('U8', ('1,'):rep(16) .. '4', 0, 4), '17 dimensions' },
@@ -132,6 +210,14 @@ describe('torch.safetensors', function()
          { 'cannot be named', { __metadata__ = x } },
          { 'not UTF-8', { ['\237\160\128'] = x } },
          { 'map of strings', {}, { metadata = { step = 1 } } },
+         { 'not saved', { x = x }, { dtypes = { y = 'BF16' } } },
+         { 'not a supported type', { x = x }, { dtypes = { x = 'C64' } } },
+         { 'to a ByteTensor first', { x = x }, { dtypes = { x = 'BOOL' } } },
+         { 'lacks', { x = torch.ByteTensor { 2 } }, { dtypes = { x = 'BOOL' } } },
+         { 'lacks', { x = torch.IntTensor { 65536 } }, { dtypes = { x = 'U16' } } },
+         { 'lacks', { x = torch.LongTensor { -1 } }, { dtypes = { x = 'U32' } } },
+         { 'lacks', { x = torch.LongTensor { -1 } }, { dtypes = { x = 'U64' } } },
+         { 'lacks', { x = x / 3 }, { dtypes = { x = 'F8_E4M3' } } },
          { 'unknown option', {}, { format = 'pt' } },
       } do
          assert.raises(function() torch.safetensors.save(path, case[2], case[3]) end, case[1])

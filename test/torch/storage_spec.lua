@@ -57,6 +57,16 @@ describe('a mapped storage', function()
       assert.are.equal(1, #torch.ShortStorage(path))
    end)
 
+   it('counts towards a collection', function()
+      torch.ByteStorage(path, true, 1)
+      os.execute('truncate -s 300M ' .. path)
+      local mapped = setmetatable({}, { __mode = 'k' })
+      for _ = 1, 10 do
+         mapped[torch.ByteStorage(path)] = true
+      end
+      assert.is_true(require('pl.tablex').size(mapped) <= 3)
+   end)
+
    it('refuses a missing file, a short one and a resize', function()
       assert.raises(function() torch.IntStorage(path .. '.absent') end, '.absent')
       assert.raises(function() torch.IntStorage(path, false, 4) end, '0 bytes')

@@ -19,8 +19,9 @@ typedef struct THFile {
   bool wasWriting; /* stdio needs a seek between a write and a read */
   bool terminated; /* the last element of `memory` is a NUL that is not part of the file */
   int64_t position;
-  int64_t knownSize; /* of a stream, when last asked; -1 if it has none */
-  void *stream;      /* a FILE *, unless the file is in `memory` */
+  int64_t knownSize;            /* of a stream, when last asked; -1 if it has none */
+  int64_t firstSize, firstTime; /* of a stream, when it was opened */
+  void *stream;                 /* a FILE *, unless the file is in `memory` */
   THStorage *memory;
   char *target, *temporary; /* the paths of a replacement */
 } THFile;
@@ -38,6 +39,14 @@ TH_API bool TH_openMemoryFile(THFile *file, THStorage *bytes, bool terminated);
  * it is closed without that. What cannot be replaced, such as a device, is written directly. */
 TH_API bool TH_openReplacement(THFile *file, const char *path);
 
+/* Before a log is begun: if `path` is a file with anything in it, moves that to the first free name
+ * of PATH.1, PATH.2 and so on, and leaves an empty one with the same permissions. */
+TH_API bool TH_keepEarlierFile(const char *path);
+
+/* Hands a record to the system, through any FILE *. If it does not fit, a file on a disk gets no
+ * part of it. */
+TH_API bool TH_writeRecord(void *stream, const void *data, int64_t count);
+
 /* The next three close the file, even if they fail. The last is for a file whose contents no
  * longer matter, and never fails. */
 TH_API bool TH_commitFile(THFile *file);
@@ -46,6 +55,9 @@ TH_API void TH_abandonFile(THFile *file);
 
 TH_API bool TH_flushFile(THFile *file);
 TH_API bool TH_unbufferFile(THFile *file);
+
+/* Whether a file on a disk has been written to since it was opened. */
+TH_API bool TH_fileHasChanged(const THFile *file);
 
 /* Positions count bytes from 0. */
 enum { TH_FILE_END = -1 };

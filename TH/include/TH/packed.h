@@ -1,11 +1,25 @@
-/* Arrays that lie packed in a storage of bytes, as in a mapped file. Offsets count bytes, and each
- * function returns one reference. */
+/* Types of element that files have and tensors do not. Each widens exactly to a type of tensor. */
 #pragma once
 
-#include "TH/storage.h"
+#include "TH/base.h"
 
-/* `size` elements from `offset`. They share the bytes if they are aligned, or else are a copy. */
-TH_API THStorage *TH_unpackStorage(THStorage *bytes, int64_t offset, int64_t size, THDtype dtype);
+typedef int32_t THPacking;
+enum {
+  TH_PACKED_BOOL, /* to bytes */
+  TH_PACKED_U16,  /* to ints */
+  TH_PACKED_U32,  /* to longs */
+  TH_PACKED_BF16, /* this and the rest to floats */
+  TH_PACKED_F8_E4M3,
+  TH_PACKED_F8_E4M3FNUZ,
+  TH_PACKED_F8_E5M2,
+  TH_PACKED_F8_E5M2FNUZ,
+  TH_PACKED_F8_E8M0
+};
 
-/* `size` bfloat16 numbers from `offset`, as floats. */
-TH_API THStorage *TH_unpackBfloat16(THStorage *bytes, int64_t offset, int64_t size);
+/* Both arrays are aligned, and in the host's memory. */
+TH_API void TH_unpackElements(THPacking packing, const void *packed, void *elements, int64_t count);
+
+/* Returns whether every value was kept. If not, BF16 has the nearest and the others are of no use.
+ * `dtype` is the type that the packing widens to, or double in place of float. */
+TH_API bool TH_packElements(THPacking packing, THDtype dtype, const void *elements, void *packed,
+                            int64_t count);

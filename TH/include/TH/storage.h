@@ -47,6 +47,7 @@ TH_API THStorage *TH_newForeignStorage(THDtype dtype, void *data, int64_t size);
 /* Maps a file: all of it if `size` is 0. Writes reach the file only if `shared`, in which case the
  * file is also created or extended as needed. */
 TH_API THStorage *TH_newMappedStorage(THDtype dtype, const char *path, bool shared, int64_t size);
+TH_API bool TH_isMapped(const THStorage *storage);
 
 TH_API void TH_retainStorage(THStorage *storage);
 TH_API void TH_releaseStorage(THStorage *storage);

@@ -1,6 +1,6 @@
 ---Figures. Each is a list of settings and a drawing, and is drawn anew after every change, so that
 ---its file is always whole and an error shows at the call that caused it.
-local TH = require 'torch.internal.TH'
+local output = require 'torch.io.output'
 local program = require 'gnuplot.internal.program'
 
 ---@class gnuplot.internal.Figure
@@ -31,21 +31,9 @@ end
 ---@param settings string[]
 ---@param drawing string
 function figures.save(path, terminal, settings, drawing)
-   local bytes, draft = program.run(script(terminal, settings, drawing)), path .. '.part'
+   local bytes = program.run(script(terminal, settings, drawing))
    if bytes == '' then return end -- A raw `set output` took them.
-   local file, problem = io.open(draft, 'wb')
-   local ok = file ~= nil
-   if file then
-      local written, whyNot = file:write(bytes)
-      local closed, whyOpen = file:close()
-      ok, problem = written and closed or false, whyNot or whyOpen
-   end
-   if ok then
-      ok, problem = os.rename(draft, path)
-   end
-   if ok then return end
-   os.remove(draft)
-   TH.raise('gnuplot: cannot write %s: %s', path, problem)
+   output.replace(path, bytes, 'gnuplot')
 end
 
 local function draw(figure, settings, drawing)

@@ -1,6 +1,8 @@
 ---Runs the gnuplot program. No file's name reaches it: figures come from its standard output.
 local TH = require 'torch.internal.TH'
+local output = require 'torch.io.output'
 local paths = require 'paths'
+local system = require 'paths.internal.system'
 local utils = require 'pl.utils'
 
 local quote = utils.quote_arg
@@ -21,23 +23,26 @@ local function command()
    return quote(path --[[@as string]])
 end
 
+---How a command finds a temporary file. That has no name, so a kill cannot leave it behind.
+local function pathOf(file) return '/dev/fd/' .. system.descriptorOf(file) end
+
 ---Runs a script, and raises gnuplot's error if it fails.
 ---@param script string
 ---@return string output
 function program.run(script)
-   local gnuplot, input, errors = command(), os.tmpname(), os.tmpname()
-   assert(utils.writefile(input, script))
-   local pipe =
-      assert(io.popen(('%s <%s 2>%s; echo " $?"'):format(gnuplot, quote(input), quote(errors))))
-   local output, status = pipe:read('*a'):match('^(.*) (%d+)\n$')
+   local gnuplot, input, errors = command(), assert(io.tmpfile()), assert(io.tmpfile())
+   output.append(input, script, "gnuplot's temporary script")
+   local line = ('%s <%s 2>%s; echo " $?"'):format(gnuplot, pathOf(input), pathOf(errors))
+   local pipe = assert(io.popen(line))
+   local result, status = pipe:read('*a'):match('^(.*) (%d+)\n$')
    pipe:close()
-   local complaint = utils.readfile(errors) or ''
-   os.remove(input)
-   os.remove(errors)
+   local complaint = errors:read('*a')
+   input:close()
+   errors:close()
    if status ~= '0' then
       TH.raise('gnuplot: %s', complaint:gsub('line %d+: ', ''):match('^%s*(.-)%s*$'))
    end
-   return output
+   return result
 end
 
 ---Starts a gnuplot that keeps a window. `cat` takes over if it ends, as a write to a closed pipe

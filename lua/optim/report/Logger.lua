@@ -1,5 +1,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local output = require 'torch.io.output'
 
 local describe = arguments.describe
 
@@ -15,7 +16,8 @@ local describe = arguments.describe
 ---@field plotRawCmd? string a gnuplot command for `plot` to add
 local Logger = torch.class('optim.Logger')
 
----@param path? string is made anew, with any missing folders. The standard output by default
+---@param path? string is made anew, with any missing folders, and an earlier log is kept as PATH.1,
+---PATH.2 and so on. The standard output by default
 ---@param timestamp? boolean whether to add the date and the time to the file's name
 function Logger:__init(path, timestamp)
    self.name, self.file = 'stdout', io.stdout
@@ -23,23 +25,26 @@ function Logger:__init(path, timestamp)
       if type(path) ~= 'string' then TH.raise('Logger: expected a path, got %s', describe(path)) end
       local paths = require 'paths'
       paths.mkdir(paths.dirname(path))
-      local file, problem = io.open(path .. (timestamp and os.date('-%Y_%m_%d_%X') or ''), 'w')
-      if not file then TH.raise('Logger: cannot write %s', problem) end
-      self.name, self.file, self.epsfile =
-         path,
-         file, --[[@as file*]]
-         path .. '.eps'
+      self.file = output.openLog(path .. (timestamp and os.date('-%Y_%m_%d_%X') or ''), 'Logger')
+      self.name, self.epsfile = path, path .. '.eps'
    end
    self.empty, self.showPlot, self.logscale, self.defaultStyle = true, true, false, '+'
    self.columns, self.names, self.idx, self.symbols, self.styles = {}, {}, {}, {}, {}
 end
 
+local ESCAPES = { ['\t'] = '\\t', ['\n'] = '\\n', ['\r'] = '\\r' }
+
+---A number has five digits, but a whole one as many as it needs. Text stays in its column.
+---@param value number|string
+---@return string
+local function cellOf(value)
+   if type(value) == 'string' then return (value:gsub('[\t\n\r]', ESCAPES)) end
+   local short = ('%11.4e'):format(value)
+   return value % 1 == 0 and tonumber(short) ~= value and ('%11.17g'):format(value) or short
+end
+
 local function writeLine(self, cells)
-   local ok, problem = self.file:write(table.concat(cells, '\t'), '\t\n')
-   if ok then
-      ok, problem = self.file:flush()
-   end
-   if not ok then TH.raise('Logger: cannot write to %s: %s', self.name, problem) end
+   output.append(self.file, table.concat(cells, '\t') .. '\t\n', self.name)
 end
 
 local function checkTable(value, name)
@@ -59,11 +64,14 @@ local function start(self, titles)
       return type(a) .. tostring(a) < type(b) .. tostring(b)
    end)
    for i, key in ipairs(columns) do
-      heading[i], self.idx[titles[key]], self.symbols[key] = tostring(titles[key]), key, {}
+      heading[i] = cellOf(tostring(titles[key]))
+   end
+   writeLine(self, heading)
+   for _, key in ipairs(columns) do
+      self.idx[titles[key]], self.symbols[key] = key, {}
       self.styles[key] = self.styles[key] or { self.defaultStyle }
    end
    self.columns, self.names, self.nsymbols, self.empty = columns, titles, #columns, false
-   writeLine(self, heading)
 end
 
 ---The key of the series that has this key or this title.
@@ -96,10 +104,12 @@ function Logger:add(values)
    end
    if self.empty then start(self, titles) end
    for i, key in ipairs(self.columns) do
-      cells[i] = type(line[key]) == 'number' and ('%11.4e'):format(line[key]) or line[key] or ''
-      table.insert(self.symbols[key], line[key])
+      cells[i] = cellOf(line[key] or '')
    end
    writeLine(self, cells)
+   for key, value in pairs(line) do
+      table.insert(self.symbols[key], value)
+   end
 end
 
 ---Sets how series are plotted.

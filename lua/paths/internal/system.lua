@@ -9,6 +9,7 @@ int moonflow_clock_gettime(int clock, moonflow_time *time) asm("clock_gettime");
 int moonflow_nanosleep(const moonflow_time *wanted, moonflow_time *left) asm("nanosleep");
 int moonflow_getrusage(int who, moonflow_usage *usage) asm("getrusage");
 int moonflow_fileno(void *file) asm("fileno");
+int moonflow_ferror(void *file) asm("ferror");
 int moonflow_isatty(int descriptor) asm("isatty");
 int moonflow_ioctl(int descriptor, unsigned long request, ...) asm("ioctl");
 int moonflow_access(const char *path, int mode) asm("access");
@@ -61,6 +62,15 @@ function system.sleep(duration)
       local interrupted = C.moonflow_nanosleep(time, time) ~= 0 and ffi.errno() == EINTR
    until not interrupted
 end
+
+---@param file file*
+---@return integer
+function system.descriptorOf(file) return C.moonflow_fileno(file) end
+
+---Whether any read or write of a file has failed.
+---@param file file*
+---@return boolean
+function system.hasFailed(file) return C.moonflow_ferror(file) ~= 0 end
 
 ---Open MPI gives each rank a terminal, wherever the output really goes. `th --nproc` says where.
 local isRelayed = os.getenv('OMPI_COMM_WORLD_SIZE') and not os.getenv('MOONFLOW_COLUMNS')

@@ -1,8 +1,10 @@
 ---The entries typed at the prompt, which last from one run of `th` to the next.
+local Stream = require 'torch.io.stream'
 local edit = require 'th.repl.libedit' --[[@as any]]
 local ffi = require 'ffi'
+local system = require 'paths.internal.system'
 
-local MOST_ENTRIES = 5000
+local MOST_ENTRIES, OWNER_ONLY = 5000, tonumber('600', 8)
 
 local home = os.getenv('HOME')
 local path = home and home .. '/.moonflow_history'
@@ -16,6 +18,17 @@ local function load()
    return entries
 end
 
+---libedit does not check its writes, but the stream does when it is put in place.
+local function write(stream, entries)
+   local file = stream.file.stream
+   if stream.file.temporary ~= nil then
+      edit.moonflow_fchmod(system.descriptorOf(file), OWNER_ONLY)
+   end
+   if edit.history(entries, event, edit.H_SAVE_FP, file) < 0 then stream:refuse('cannot write') end
+end
+
+local hasWarned = false
+
 local history = { entries = load() }
 
 ---Adds an entry, and saves it at once. The file is read again first, as other prompts add to it.
@@ -23,12 +36,17 @@ local history = { entries = load() }
 function history.add(entry)
    edit.history(history.entries, event, edit.H_ENTER, entry)
    if not path then return end
-   local saved, draft = load(), path .. '.' .. edit.moonflow_getpid()
+   local saved = load()
    edit.history(saved, event, edit.H_ENTER, entry)
-   if edit.history(saved, event, edit.H_SAVE, draft) < 0 or not os.rename(draft, path) then
-      os.remove(draft)
-   end
+   local ok, problem = pcall(Stream.replace, path, write, saved)
    edit.history_end(saved)
+   if ok or hasWarned then return end
+   hasWarned = true
+   io.stderr:write(
+      'th: the history is not being saved: ',
+      tostring(problem):match('.*: (cannot .*)') or problem,
+      '\n'
+   )
 end
 
 return history

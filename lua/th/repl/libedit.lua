@@ -17,12 +17,12 @@ int el_winsertstr(moonflow_editor *editor, const wchar_t *text);
 moonflow_history *history_init(void);
 void history_end(moonflow_history *history);
 int history(moonflow_history *history, moonflow_event *event, int operation, ...);
-int moonflow_getpid(void) asm("getpid");
+int moonflow_fchmod(int descriptor, unsigned mode) asm("fchmod");
 int moonflow_raise(int signal) asm("raise");
 enum { EL_BIND = 4, EL_SETTY = 8, EL_ADDFN = 9, EL_HIST = 10, EL_EDITOR = 2, EL_SIGNAL = 3,
        EL_PREP_TERM = 16, EL_PROMPT_ESC = 21 };
 enum { CC_NEWLINE = 1, CC_REFRESH = 4, CC_ERROR = 6, CC_REDISPLAY = 8 };
-enum { H_SETSIZE = 1, H_ENTER = 10, H_LOAD = 17, H_SAVE = 18, H_SETUNIQUE = 20 };
+enum { H_SETSIZE = 1, H_ENTER = 10, H_LOAD = 17, H_SETUNIQUE = 20, H_SAVE_FP = 26 };
 ]]
 
 -- Debian numbers the library differently from other systems.

@@ -7,6 +7,7 @@ local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local readValue = require 'torch.io.reader'
 local torch = require 'torch.internal.package'
+local trust = require 'torch.io.trust'
 local writing = require 'torch.io.writer'
 
 local C, describe, streamOf = TH.C, arguments.describe, Stream.of
@@ -223,14 +224,19 @@ function File:writeObject(value, name, hook)
    writing.write(streamOf(self, 'writeObject', 'writable'), value, name, hook)
 end
 
----Reads what `writeObject` wrote. A quiet file that ends too soon gives nil.
+local READ_OPTIONS = { safe = true }
+
+---Reads what `writeObject` wrote. A quiet file that ends too soon gives nil. Functions from a disk
+---or a pipe are as for `torch.load`, and those from memory as for `torch.deserialize`.
+---@param options? { safe?: boolean }
 ---@return any
-function File:readObject()
+function File:readObject(options)
    local stream = streamOf(self, 'readObject', 'readable')
-   if not stream.quiet then return readValue(stream) end
+   local safe = arguments.options(options, READ_OPTIONS, 'readObject').safe
+   if not stream.quiet then return trust.during(stream, safe, readValue) end
    local failedEarlier = stream.failed
    stream.quiet, stream.failed = false, false
-   local ok, result = pcall(readValue, stream)
+   local ok, result = pcall(trust.during, stream, safe, readValue)
    local ranOut = stream.failed
    stream.quiet, stream.failed = true, failedEarlier or ranOut
    if ok then return result end

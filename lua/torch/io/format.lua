@@ -14,11 +14,6 @@ format.tags = {
    FUNCTION = 8,
 }
 
----The functions that stand for bytecode that this LuaJIT cannot load, with what the file held for
----each, so that it can be written again.
----@type table<function, { code: string, upvalues: table[] }>
-format.foreign = setmetatable({}, { __mode = 'k' })
-
 ---The method by which a class reads or writes its own objects, if it has one.
 ---@param class table
 ---@param name 'read'|'write'

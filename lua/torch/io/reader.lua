@@ -5,6 +5,8 @@ local arguments = require 'torch.internal.arguments'
 local classes = require 'torch.internal.classes'
 local format = require 'torch.io.format'
 local handles = require 'torch.internal.handles'
+local standIns = require 'torch.io.standIns'
+local trust = require 'torch.io.trust'
 
 local INT, DOUBLE, tags, describe = TH.C.TH_INT, TH.C.TH_DOUBLE, format.tags, arguments.describe
 
@@ -13,6 +15,7 @@ local INT, DOUBLE, tags, describe = TH.C.TH_INT, TH.C.TH_DOUBLE, format.tags, ar
 ---@field stream torch.internal.Stream
 ---@field objects table<integer, any> what has been read, by its index
 ---@field upvalues table<any, table> the function and the slot that first had each upvalue
+---@field variables table<any, table> what stands for each upvalue that stand-ins have
 ---@field depth integer that of the object whose `read` method is running
 ---@field hasAliased boolean
 
@@ -101,18 +104,6 @@ local function readObject(reader, depth, index)
    return object
 end
 
----Stands for a function that another Lua compiled, so that the rest of a model is still of use.
-local function foreignFunction(fileName, code)
-   local function stand()
-      TH.raise(
-         'this function from %s cannot run: it is bytecode for another version or build of Lua',
-         fileName
-      )
-   end
-   format.foreign[stand] = { code = code, upvalues = {} }
-   return stand
-end
-
 ---Gives a function an upvalue, which it shares with any earlier one that had the same `id`.
 ---@param reader torch.internal.Reader
 local function setUpvalue(reader, closure, slot, upvalue)
@@ -128,24 +119,39 @@ local function setUpvalue(reader, closure, slot, upvalue)
    end
 end
 
+---The same for a stand-in.
+---@param reader torch.internal.Reader
+---@param held torch.internal.Held
+local function holdUpvalue(reader, held, slot, upvalue)
+   local id = upvalue.id
+   local variable = reader.variables[id] or {}
+   if id and id == id then reader.variables[id] = variable end
+   held.upvalues[slot] = { name = upvalue.name or '?', value = upvalue.value, variable = variable }
+end
+
 ---@param reader torch.internal.Reader
 ---@param bare? boolean whether upvalues are bare values, not records
 local function readClosure(reader, depth, index, bare)
    local stream = reader.stream
-   if stream.safe then stream:refuse('the file holds a function, which a safe load refuses') end
-   local code = stream:readSizedString()
-   local closure = load(code, '=' .. stream.name, 'b') or foreignFunction(stream.name, code)
-   remember(reader, index, closure)
-   local upvalues, foreign = readParts(reader, depth, 'upvalues'), format.foreign[closure]
+   local code, untrusted = trust.judge(stream, stream:readSizedString())
+   local real = not untrusted and load(code, '=' .. stream.name, 'b')
+   local held = {
+      code = code,
+      upvalues = {},
+      file = untrusted or stream.name,
+      isUntrusted = untrusted ~= nil,
+   }
+   local closure = remember(reader, index, real or standIns.new(held))
+   local upvalues = readParts(reader, depth, 'upvalues')
    for slot = 1, math.min(table.maxn(upvalues), MOST_UPVALUES) do
       local upvalue = upvalues[slot]
       if bare then upvalue = { value = upvalue } end
       if type(upvalue) ~= 'table' then
          stream:refuse('expected an upvalue, found %s', describe(upvalue))
-      elseif foreign then
-         foreign.upvalues[slot] = { name = upvalue.name or '?', value = upvalue.value }
-      else
+      elseif real then
          setUpvalue(reader, closure, slot, upvalue)
+      else
+         holdUpvalue(reader, held, slot, upvalue)
       end
    end
    return closure
@@ -184,7 +190,7 @@ function readValue(reader, depth)
       or format.descend(visit, reader, depth + 1, index)
 end
 
----Reads the next value of a file.
+---Reads the next value of a file, inside `trust.during`.
 ---@param stream torch.internal.Stream
 ---@return any
 return function(stream)
@@ -193,6 +199,7 @@ return function(stream)
          stream = stream,
          objects = {},
          upvalues = {},
+         variables = {},
          depth = 0,
          hasAliased = false,
       }

@@ -5,6 +5,7 @@ local arguments = require 'torch.internal.arguments'
 local classes = require 'torch.internal.classes'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local trust = require 'torch.io.trust'
 
 ---@class torch
 local torch = require 'torch.internal.package'
@@ -20,7 +21,7 @@ local C, describe = TH.C, arguments.describe
 ---@field referenced? boolean true by default; see `File:referenced`
 
 ---@class torch.LoadOptions: torch.SaveOptions
----@field safe? boolean refuse functions, which are code
+---@field safe? boolean true refuses functions, and false trusts them
 
 local MODES = { binary = true, ascii = true, b32 = true, b64 = true }
 local KNOWN_OPTIONS = {
@@ -34,6 +35,7 @@ local KNOWN_OPTIONS = {
 ---@param access 'r'|'w'
 ---@return torch.File
 ---@return torch.internal.Stream
+---@return boolean? safe
 local function newFile(caller, path, access, options, referenced)
    if type(options) ~= 'table' then options = { mode = options or nil } end
    local mode = arguments.options(options, KNOWN_OPTIONS[access], caller).mode or 'binary'
@@ -45,8 +47,8 @@ local function newFile(caller, path, access, options, referenced)
    local file, stream = Stream.newFile(class, path or caller, access)
    stream.file.binary, stream.file.shortLongs = mode ~= 'ascii', mode == 'b32'
    stream.referenced = referenced ~= false and options.referenced ~= false
-   stream.safe, stream.file.strict = not not options.safe, true
-   return file, stream
+   stream.file.strict = true
+   return file, stream, options.safe
 end
 
 ---Takes the results of a `pcall`: closes the file, and sees that an error names it.
@@ -82,9 +84,8 @@ local IMPOSTORS = {
 }
 
 ---Reads the value of an open file. Its first byte tells the mode, whatever the caller said.
----@param file torch.File
 ---@param stream torch.internal.Stream
-local function readWhole(file, stream)
+local function readWhole(stream)
    local head = stream:head(64)
    stream.file.binary = head:find('^[%z\1-\8]') ~= nil
    if head:find('^[0-8]\r\n') then
@@ -93,7 +94,7 @@ local function readWhole(file, stream)
       stream.file.position = 0
       openString(stream, text)
    end
-   if stream.file.binary or head:find('^[0-8]%f[%s%z]') then return file:readObject() end
+   if stream.file.binary or head:find('^[0-8]%f[%s%z]') then return stream.owner:readObject() end
    for _, impostor in ipairs(IMPOSTORS) do
       if head:find(impostor[1]) then stream:refuse("not in Torch7's format: %s", impostor[2]) end
    end
@@ -121,7 +122,8 @@ function torch.save(path, value, options, referenced)
    finish(stream, pcall(writeWhole, file, stream, value))
 end
 
----Reads the value in a file. A file can hold code: load one from a stranger with `{ safe = true }`.
+---Reads the value in a file. A function in it loads as a stand-in, which raises when called and is
+---saved again unchanged, unless you trust the file with `{ safe = false }`.
 ---```lua
 ---local path = os.tmpname()
 ---torch.save(path, nn.Linear(4, 2))
@@ -133,9 +135,9 @@ end
 ---@param referenced? boolean as when it was saved
 ---@return any
 function torch.load(path, options, referenced)
-   local file, stream = newFile('load', Stream.checkName(path, 'load'), 'r', options, referenced)
+   local _, stream, safe = newFile('load', Stream.checkName(path, 'load'), 'r', options, referenced)
    stream:check(C.TH_openDiskFile(stream.file, path, true, false))
-   return finish(stream, pcall(readWhole, file, stream))
+   return finish(stream, pcall(trust.during, stream, safe, readWhole))
 end
 
 torch.saveobj, torch.loadobj = torch.save, torch.load
@@ -179,12 +181,13 @@ end
 ---@return any
 function torch.deserializeFromStorage(bytes, options)
    local name = 'deserializeFromStorage'
-   local file, stream = newFile(name, nil, 'r', options)
+   local _, stream, safe = newFile(name, nil, 'r', options)
    stream:check(C.TH_openMemoryFile(stream.file, arguments.storage(bytes, name), false))
-   return finish(stream, pcall(readWhole, file, stream))
+   return finish(stream, pcall(trust.during, stream, safe, readWhole))
 end
 
----The value that `torch.serialize` encoded.
+---The value that `torch.serialize` encoded. Its functions can run, so give `{ safe = true }` for
+---bytes that are not the program's own.
 ---@param text string
 ---@param options? torch.FileMode|torch.LoadOptions
 ---@return any
@@ -192,7 +195,7 @@ function torch.deserialize(text, options)
    if type(text) ~= 'string' then
       TH.raise('deserialize: expected a string, got %s', describe(text))
    end
-   local file, stream = newFile('deserialize', nil, 'r', options)
+   local _, stream, safe = newFile('deserialize', nil, 'r', options)
    openString(stream, text)
-   return finish(stream, pcall(readWhole, file, stream))
+   return finish(stream, pcall(trust.during, stream, safe, readWhole))
 end

@@ -6,6 +6,7 @@ local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local native = require 'torch.native'
 
+local next = next -- Programs use this global for variables of their own.
 local C, raise = TH.C, TH.raise
 local CHAR, INT, NO, YES = C.TH_CHAR, C.TH_INT, C.TH_NO, C.TH_YES
 
@@ -19,7 +20,6 @@ local CHAR, INT, NO, YES = C.TH_CHAR, C.TH_INT, C.TH_NO, C.TH_YES
 ---@field quiet boolean whether a failure only sets `failed`
 ---@field failed boolean
 ---@field referenced boolean whether an object that recurs is stored once
----@field safe boolean whether functions are refused
 ---@field source? string keeps alive the string that a file in memory lies in
 ---@field reader? torch.internal.Reader
 ---@field writer? torch.internal.Writer
@@ -51,17 +51,41 @@ function Stream.newFile(class, name, mode)
       quiet = false,
       failed = false,
       referenced = true,
-      safe = false,
    }, Stream)
    streams[file] = stream
    debug.setfenv(file, stream)
    return file, stream
 end
 
+local hasLost = false
+
+---Writes what is pending for a file on a disk that the program has not closed. There is no caller
+---to raise an error to.
+---@param stream torch.internal.Stream
+local function flushUnclosed(stream)
+   if stream.file.stream == nil or stream.file.isPipe or C.TH_flushFile(stream.file) then return end
+   hasLost = true
+   local problem = ffi.string(C.TH_takeError())
+   io.stderr:write(
+      ('%s: %s; the file was not closed, and its end is lost\n'):format(stream.name, problem)
+   )
+end
+
 ---The `__gc` of files.
 ---@param file any
 function Stream.finalise(file)
-   if streams[file] then streams[file]:abandon() end
+   if not streams[file] then return end
+   flushUnclosed(streams[file])
+   streams[file]:abandon()
+end
+
+---For the end of the program: writes what is pending for every file.
+---@return boolean whole whether nothing was lost, now or when a file was collected
+function Stream.flushAll()
+   for _, stream in next, streams do
+      flushUnclosed(stream)
+   end
+   return not hasLost
 end
 
 ---The stream of a file.

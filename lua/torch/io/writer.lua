@@ -4,6 +4,8 @@ local classes = require 'torch.internal.classes'
 local ffi = require 'ffi'
 local format = require 'torch.io.format'
 local handles = require 'torch.internal.handles'
+local standIns = require 'torch.io.standIns'
+local trust = require 'torch.io.trust'
 
 local next = next -- Programs use this global for variables of their own.
 local INT, DOUBLE, tags = TH.C.TH_INT, TH.C.TH_DOUBLE, format.tags
@@ -13,7 +15,7 @@ local INT, DOUBLE, tags = TH.C.TH_INT, TH.C.TH_DOUBLE, format.tags
 ---@field stream torch.internal.Stream
 ---@field count integer the latest index given out
 ---@field indices table<any, integer> of what has been written
----@field upvalueIds table<userdata, integer>
+---@field upvalueIds table<userdata|table, integer>
 ---@field kept any[] values whose addresses must not be used again, as they identify something
 ---@field depth integer that of the object whose `write` method is running
 ---@field path any[] the key of the value being written at each depth, for messages
@@ -116,19 +118,32 @@ local function writeObject(writer, depth, object)
    end
 end
 
+---The number of a variable that `closure` has as an upvalue.
+---@param writer torch.internal.Writer
+local function idOf(writer, closure, variable)
+   local ids, kept = writer.upvalueIds, writer.kept
+   if not ids[variable] then
+      kept[#kept + 1] = closure
+      ids[variable] = #kept
+   end
+   return ids[variable]
+end
+
 ---A function's upvalues. Those that functions share have the same `id`.
 ---@param writer torch.internal.Writer
----@return { name: string, id: integer?, value: any }[]
-local function upvaluesOf(writer, closure)
-   local upvalues, ids, kept = {}, writer.upvalueIds, writer.kept
-   for slot = 1, debug.getinfo(closure, 'u').nups do
-      local address = debug.upvalueid(closure, slot)
-      if not ids[address] then
-         kept[#kept + 1] = closure
-         ids[address] = #kept
+---@param held? torch.internal.Held if it is a stand-in
+---@return { name: string, id: integer, value: any }[]
+local function upvaluesOf(writer, closure, held)
+   local upvalues = {}
+   for slot = 1, held and #held.upvalues or debug.getinfo(closure, 'u').nups do
+      local name, value, variable
+      if held then
+         local upvalue = held.upvalues[slot]
+         name, value, variable = upvalue.name, upvalue.value, upvalue.variable
+      else
+         variable, name, value = debug.upvalueid(closure, slot), debug.getupvalue(closure, slot)
       end
-      local name, value = debug.getupvalue(closure, slot)
-      upvalues[slot] = { name = name, id = ids[address], value = value }
+      upvalues[slot] = { name = name, id = idOf(writer, closure, variable), value = value }
    end
    return upvalues
 end
@@ -150,17 +165,20 @@ end
 
 ---@param writer torch.internal.Writer
 local function writeClosure(writer, depth, closure)
-   closure = byName(closure) or closure
-   local stream, foreign = writer.stream, format.foreign[closure]
-   local upvalues = foreign and foreign.upvalues or upvaluesOf(writer, closure)
-   stream:writeSizedString(foreign and foreign.code or string.dump(closure))
+   local stream, held = writer.stream, standIns.heldBy(closure)
+   closure = not held and byName(closure) or closure
+   local upvalues = upvaluesOf(writer, closure, held)
+   local code = held and held.code or string.dump(closure)
+   stream:writeSizedString(
+      trust.label(stream, code, held and held.isUntrusted and held.file or nil)
+   )
    beginTable(writer)
    stream:writeNumber(INT, #upvalues)
    for slot, upvalue in ipairs(upvalues) do
       stream:writeNumber(INT, tags.NUMBER)
       stream:writeNumber(DOUBLE, slot)
       beginTable(writer)
-      stream:writeNumber(INT, 1 + (upvalue.id and 1 or 0) + (upvalue.value ~= nil and 1 or 0))
+      stream:writeNumber(INT, upvalue.value ~= nil and 3 or 2)
       for key, value in next, upvalue do
          stream:writeNumber(INT, tags.STRING)
          stream:writeSizedString(key)

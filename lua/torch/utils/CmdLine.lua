@@ -183,22 +183,17 @@ function CmdLine:addTime(name, format)
    self.dateformat = (format or '%Y-%m-%d %H:%M:%S') .. label .. ': '
 end
 
----@param file any a name, or a file that is open
----@return file*
-local function openLog(file)
-   if io.type(file) == 'file' then return file end
-   if type(file) ~= 'string' then
-      raise('log: expected a file or its name, got %s', describe(file))
-   end
-   local log, problem = io.open(file, 'w')
-   return log or raise('log: cannot write to %s', problem) --[[@as file*]]
-end
-
 ---Replaces the global `print` with one that also writes to a file, and prints the parameters.
----@param file string|file*
+---@param file string|file* an earlier log of this name is kept as NAME.1, NAME.2 and so on
 ---@param params? table<string, any>
 function CmdLine:log(file, params)
-   local log, show = openLog(file), print
+   if type(file) ~= 'string' and io.type(file) ~= 'file' then
+      raise('log: expected a file or its name, got %s', describe(file))
+   end
+   local output, show, path = require 'torch.io.output', print, 'log'
+   if type(file) == 'string' then
+      path, file = file, output.openLog(file, 'log')
+   end
    ---@diagnostic disable-next-line: duplicate-set-field
    function _G.print(...)
       if not self.silentio then show(...) end
@@ -207,8 +202,7 @@ function CmdLine:log(file, params)
          texts[i] = tostring((select(i, ...)))
       end
       local time = self.dateformat and tostring(os.date(self.dateformat)) or ''
-      log:write(time, table.concat(texts, ' '), '\n')
-      log:flush()
+      output.append(file --[[@as file*]], time .. table.concat(texts, ' ') .. '\n', path)
    end
    print(('[program started on %s]'):format(os.date()))
    print('[command line arguments]')

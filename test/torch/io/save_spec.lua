@@ -42,6 +42,42 @@ describe('torch.save', function()
       assert.are.equal('earlier', torch.load(path))
    end)
 
+   it('removes what killed saves have left in the folder', function()
+      for _, signal in ipairs { 'TERM', 'KILL' } do
+         local source = [[
+            local Fatal = torch.class('Fatal')
+            function Fatal.write() os.execute('kill -%s $PPID') end
+            torch.save('other.t7', { torch.Tensor(10000), Fatal.new() })
+         ]]
+         helpers.run(folder, source:format(signal))
+         assert.are.equal(2, #helpers.list(folder))
+         torch.save(path, 'earlier')
+         assertUntouched()
+      end
+   end)
+
+   it('does not disturb a save of the same path that is under way', function()
+      local Slow = torch.class('spec.Slow', {})
+      function Slow.write()
+         assert.are.equal('', helpers.run(folder, "torch.save('model.t7', 'another process')"))
+         torch.save(path, 'this process')
+         assert.are.equal(2, #helpers.list(folder))
+      end
+      function Slow.read() end
+      torch.save(path, { Slow.new(), 'last' })
+      assert.are.equal('last', torch.load(path)[2])
+      assert.are.same({ 'model.t7' }, helpers.list(folder))
+   end)
+
+   it("removes another host's hidden file only after a day, as its lock may not show", function()
+      local draft = helpers.write(folder .. '/.x.moonflow-elsewher-0123456789abcdef.tmp', 'x')
+      torch.save(path, 'earlier')
+      assert.are.equal(2, #helpers.list(folder))
+      lfs.touch(draft, os.time() - 25 * 60 * 60)
+      torch.save(path, 'earlier')
+      assertUntouched()
+   end)
+
    it("keeps the file's permissions", function()
       os.execute('chmod 640 ' .. path)
       torch.save(path, 'later')

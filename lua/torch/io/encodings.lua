@@ -1,0 +1,171 @@
+---The types of element in a safetensors file, and how tensors are read from and written as each.
+local TH = require 'torch.internal.TH'
+local ffi = require 'ffi'
+local handles = require 'torch.internal.handles'
+
+local C = TH.C
+
+local encodings = {}
+
+---@class torch.internal.Encoding
+---@field bits integer of an element in the file
+---@field dtype? integer the type of tensor that it loads as, if any can hold it
+---@field packing? integer how TH converts it, if the bytes differ
+---@field rounds? boolean whether any floating tensor can be written as it, to the nearest value
+
+---@type table<string, torch.internal.Encoding>
+local ENCODINGS = {
+   BOOL = { bits = 8, dtype = C.TH_BYTE, packing = C.TH_PACKED_BOOL },
+   U8 = { bits = 8, dtype = C.TH_BYTE },
+   U16 = { bits = 16, dtype = C.TH_INT, packing = C.TH_PACKED_U16 },
+   U32 = { bits = 32, dtype = C.TH_LONG, packing = C.TH_PACKED_U32 },
+   U64 = { bits = 64, dtype = C.TH_LONG },
+   I8 = { bits = 8, dtype = C.TH_CHAR },
+   I16 = { bits = 16, dtype = C.TH_SHORT },
+   I32 = { bits = 32, dtype = C.TH_INT },
+   I64 = { bits = 64, dtype = C.TH_LONG },
+   F4 = { bits = 4 },
+   F6_E2M3 = { bits = 6 },
+   F6_E3M2 = { bits = 6 },
+   F8_E4M3 = { bits = 8, dtype = C.TH_FLOAT, packing = C.TH_PACKED_F8_E4M3 },
+   F8_E4M3FNUZ = { bits = 8, dtype = C.TH_FLOAT, packing = C.TH_PACKED_F8_E4M3FNUZ },
+   F8_E5M2 = { bits = 8, dtype = C.TH_FLOAT, packing = C.TH_PACKED_F8_E5M2 },
+   F8_E5M2FNUZ = { bits = 8, dtype = C.TH_FLOAT, packing = C.TH_PACKED_F8_E5M2FNUZ },
+   F8_E8M0 = { bits = 8, dtype = C.TH_FLOAT, packing = C.TH_PACKED_F8_E8M0 },
+   BF16 = { bits = 16, dtype = C.TH_FLOAT, packing = C.TH_PACKED_BF16, rounds = true },
+   F16 = { bits = 16, dtype = C.TH_HALF, rounds = true },
+   F32 = { bits = 32, dtype = C.TH_FLOAT, rounds = true },
+   F64 = { bits = 64, dtype = C.TH_DOUBLE, rounds = true },
+   C64 = { bits = 64 },
+}
+
+---The format's name for each type of tensor.
+local CODES = {}
+for code, encoding in pairs(ENCODINGS) do
+   if encoding.dtype and not encoding.packing and code ~= 'U64' then
+      CODES[encoding.dtype] = code
+   end
+end
+
+local FLOATING = { [C.TH_HALF] = true, [C.TH_FLOAT] = true, [C.TH_DOUBLE] = true }
+
+-- Packed elements pass through a buffer that stays in the processor's cache.
+local BATCH = 65536
+local buffer = ffi.new('uint32_t[?]', BATCH)
+
+---@param x torch.Tensor
+---@return string code that of its own type
+function encodings.codeOf(x) return CODES[handles.header(x).dtype] end
+
+---@param code string
+---@return integer? bits nil for a type that the format did not have when this was written
+function encodings.bitsOf(code) return ENCODINGS[code] and ENCODINGS[code].bits end
+
+local function addressOf(x, i) return ffi.cast('char *', C.TH_data(x)) + i * x:elementSize() end
+
+local function hasNegative(x) return x:nElement() > 0 and x:min() < 0 end
+
+---Reads the elements of one tensor.
+---@param stream torch.internal.Stream
+---@param code string
+---@param count integer
+---@param size integer the bytes that they take
+---@return torch.Tensor vector
+---@return string? problem if the vector has only their bits, and not their values
+function encodings.read(stream, code, count, size)
+   local encoding = ENCODINGS[code]
+   if not (encoding and encoding.dtype) then
+      return encodings.read(stream, 'U8', size, size), ('has the unsupported type %q'):format(code)
+   end
+   local vector = handles.types[encoding.dtype].Tensor.new(count)
+   local step = encoding.packing and BATCH or math.max(count, 1)
+   for done = 0, count - 1, step do
+      local part, place = math.min(step, count - done), addressOf(vector, done)
+      stream:readElements(
+         C.TH_BYTE,
+         encoding.packing and buffer or place,
+         part * encoding.bits / 8,
+         true
+      )
+      if encoding.packing then C.TH_unpackElements(encoding.packing, buffer, place, part) end
+   end
+   if code == 'U64' and hasNegative(vector) then
+      return vector, 'has a U64 value of 2^63 or more, which a LongTensor cannot hold'
+   end
+   return vector
+end
+
+---x in one piece of the host's memory, in the type that its encoding is made from. The caller
+---empties the result afterwards, which frees a copy at once and keeps it alive until then.
+---@param encoding torch.internal.Encoding
+local function onHost(x, encoding)
+   x = handles.toDevice(x:detach(), C.TH_CPU)
+   local isFine = encoding.packing and handles.header(x).dtype == C.TH_DOUBLE
+   return (isFine and x or x:type(handles.types[encoding.dtype].Tensor.__typename)):contiguous()
+end
+
+---Packs a tensor batch by batch, into `stream` if there is one.
+---@param encoding torch.internal.Encoding
+---@return boolean kept whether every value was
+local function pack(x, encoding, stream)
+   local host, kept = onHost(x, encoding), true
+   local dtype, count = handles.header(host).dtype, host:nElement()
+   for done = 0, count - 1, BATCH do
+      local part = math.min(BATCH, count - done)
+      kept = C.TH_packElements(encoding.packing, dtype, addressOf(host, done), buffer, part)
+         and kept
+      if stream then stream:writeBytes(buffer, part * encoding.bits / 8) end
+   end
+   host:set()
+   return kept
+end
+
+---Whether a type that widens to x's has all of its values.
+---@param x torch.Tensor
+---@param code string
+---@return boolean
+function encodings.keeps(x, code)
+   local encoding, dtype = ENCODINGS[code], handles.header(x).dtype
+   if encoding.packing and FLOATING[dtype] and FLOATING[encoding.dtype] then
+      return pack(x, encoding)
+   end
+   if dtype ~= encoding.dtype then return false end
+   if code == 'U64' then return not hasNegative(x) end
+   return not encoding.packing or pack(x, encoding)
+end
+
+---Why x cannot be written as a type, if it cannot.
+---@param x torch.Tensor
+---@param code string
+---@return string?
+function encodings.objection(x, code)
+   local encoding, dtype = ENCODINGS[code], handles.header(x).dtype
+   local refusal = ('cannot be written as %s: '):format(code)
+   if not (encoding and encoding.dtype) then
+      return refusal .. 'that is not a supported type'
+   elseif dtype ~= encoding.dtype and not (FLOATING[dtype] and FLOATING[encoding.dtype]) then
+      return ('%sconvert it to a %sTensor first'):format(
+         refusal,
+         handles.types[encoding.dtype].name
+      )
+   elseif not (encoding.rounds or encodings.keeps(x, code)) then
+      return refusal .. 'it has a value that this type lacks'
+   end
+end
+
+---Writes the elements of a tensor as a type to which there is no objection.
+---@param stream torch.internal.Stream
+---@param x torch.Tensor
+---@param code string
+function encodings.write(stream, x, code)
+   local encoding = ENCODINGS[code]
+   if encoding.packing then
+      pack(x, encoding, stream)
+   elseif x:nElement() > 0 then
+      local host = onHost(x, encoding)
+      stream:writeBytes(C.TH_data(host), host:nElement() * host:elementSize())
+      host:set()
+   end
+end
+
+return encodings
