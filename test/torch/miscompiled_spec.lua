@@ -1,5 +1,6 @@
 local ffi = require 'ffi'
 local miscompiled = require 'torch.internal.miscompiled'
+local shell = require 'test.support.shell'
 local util = require 'jit.util'
 
 describe('the check of machine code', function()
@@ -22,5 +23,26 @@ describe('the check of machine code', function()
       assert.is_false(hasFault(util.ircalladdr(0), '\x48\x92'))
       assert.is_false(hasFault(util.ircalladdr(0), ''))
       assert.is_false(hasFault(util.ircalladdr(0) + 1, '\x92'))
+   end)
+end)
+
+describe('a pairs loop that LuaJIT fails to compile', function()
+   it('still visits every key', function()
+      local program = [[
+         local row, least = { 1, 2, 3, 4, 5 }, math.huge
+         local rows = { a = row, b = row, c = row, d = row, e = row }
+         local function leaveTrace(...) for _ = 1, 100 do end end
+         for _ = 1, 100000 do
+            leaveTrace()
+            local visited = 0
+            for _, each in pairs(rows) do
+               for _ in pairs(each) do end
+               visited = visited + 1
+            end
+            if visited < least then least = visited end
+         end
+         print(least)
+      ]]
+      assert.are.equal('5\n', shell.th({ '-e', program }).out)
    end)
 end)

@@ -52,17 +52,45 @@ function miscompiled.hasFault(code, address)
    return false
 end
 
-local origin
+---The opcode with which a `pairs` loop takes its next key.
+local ITERN = bit.band(
+   util.funcbc(function(t)
+      for _ in next, t do
+      end
+   end, 5),
+   0xff
+)
+
+---LuaJIT gives up on a loop at about its eleventh failed trace.
+local MOST_ABORTS = 8
+
+---@type table<string, integer>
+local aborts = {}
+
+---A `pairs` loop that LuaJIT gives up on is rewritten while it runs, and from then on may end early
+---or drop a key (github.com/LuaJIT/LuaJIT/issues/827, 1510). Its function is interpreted instead.
+local function noteAbort(f, loop)
+   aborts[loop] = (aborts[loop] or 0) + 1
+   if aborts[loop] >= MOST_ABORTS then jit.off(f) end
+end
+
+local origin, pairsLoop
 
 ---A new trace has not run yet. The function where a bad one began is left to the interpreter.
 ---@param event string
 ---@param trace Trace
 ---@param f function
-local function onTrace(event, trace, f)
+---@param pc integer
+---@param parent? Trace
+local function onTrace(event, trace, f, pc, parent)
    if event == 'stop' and miscompiled.hasFault(assert(util.tracemc(trace))) then
       jit.off(origin)
       jit.flush()
+   elseif event == 'abort' and pairsLoop then
+      noteAbort(origin, pairsLoop)
    end
+   local isPairs = event == 'start' and not parent and bit.band(util.funcbc(f, pc), 0xff) == ITERN
+   pairsLoop = isPairs and util.funcinfo(f).loc .. ':' .. pc
    origin = event == 'start' and f or nil
 end
 
