@@ -32,6 +32,7 @@ nav:
       - repl.md
       - tensors.md
       - autograd.md
+      - numbers.md
       - graph.md
       - from-torch7.md
       - from-pytorch.md

@@ -1,5 +1,6 @@
 ---A run's results as files: Markdown to read, JSON to compare against, and a chart.
 local json = require 'cjson'
+local output = require 'torch.io.output'
 local report = require 'bench.report'
 local utils = require 'pl.utils'
 
@@ -79,9 +80,9 @@ end
 ---@param run bench.Run
 ---@param stem string the files' path, less its extension
 function documents.write(run, stem)
-   assert(utils.writefile(stem .. '.md', markdown(run)))
-   assert(utils.writefile(stem .. '.json', json.encode { version = VERSION, run = run } .. '\n'))
-   assert(utils.writefile(stem .. '.svg', chart(run)))
+   output.replace(stem .. '.md', markdown(run), 'bench')
+   output.replace(stem .. '.json', json.encode { version = VERSION, run = run } .. '\n', 'bench')
+   output.replace(stem .. '.svg', chart(run), 'bench')
 end
 
 ---The ratio of each row, by name, in the JSON of an earlier run.

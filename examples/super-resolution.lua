@@ -41,10 +41,12 @@ local function enlarge(small) return bicubic(small) + net:forward(small - 0.5) e
 
 local source, side = options.train ~= '' and options.train or options.picture, PATCH * factor
 local files = paths.dirp(source) and require('pl.dir').getfiles(source) or { source }
-local PICTURE_KINDS, pictures = { jpg = true, jpeg = true, png = true, ppm = true }, {}
+local ENDINGS =
+   require('pl.Set') { 'jpg', 'jpeg', 'png', 'ppm', 'webp', 'tif', 'tiff', 'bmp', 'gif' }
+local pictures = {}
 table.sort(files)
 for _, file in ipairs(files) do
-   if file == source or PICTURE_KINDS[paths.extname(file:lower())] then
+   if file == source or ENDINGS[paths.extname(file:lower())] then
       local picture = image.load(file, 3, 'byte')
       if math.min(picture:size(2), picture:size(3)) >= side then table.insert(pictures, picture) end
    end

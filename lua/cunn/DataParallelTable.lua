@@ -5,8 +5,8 @@ local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
 local passes = require 'nn.protocol.passes'
 local placement = require 'nn.distributed.placement'
-local standIns = require 'torch.io.standIns'
 local regionOf = require 'torch.tensor.region'
+local standIns = require 'torch.io.standIns'
 
 local C, scope, NAME = TH.C, TH.scope, 'nn.DataParallelTable'
 

@@ -127,56 +127,27 @@ describe('torch.distributed.DistributedSampler', function()
       return torch.distributed.DistributedSampler(dataset, options):indices(epoch or 1)
    end
 
-   it("deals one process's order out to the ranks, and with pad starts it again", function()
-      local whole = indices({}):totable()
-      for rank = 0, 2 do
-         local own = indices { numReplicas = 3, rank = rank, pad = true }
-         assert.are.equal(4, own:nElement())
-         for i = 1, 4 do
-            assert.are.equal(whole[(rank + 3 * (i - 1)) % 10 + 1], own[i])
-         end
-      end
-      assert.close(torch.range(1, 10), torch.Tensor(whole):sort())
-   end)
-
-   -- How often the loaders of all ranks give each sample, and the sizes of each rank's batches.
-   local function epoch(count, loaderOptions, pad)
-      local visits, sizes = torch.zeros(10), {}
-      for rank = 1, count do
-         local options = { numReplicas = count, rank = rank - 1, pad = pad }
-         loaderOptions.sampler, sizes[rank] =
-            torch.distributed.DistributedSampler(dataset, options), {}
-         local loader = torch.DataLoader(dataset, loaderOptions)
-         for batch in loader:iter() do
-            visits:indexAdd(1, batch, torch.ones(batch:nElement()))
-            table.insert(sizes[rank], batch:nElement())
-         end
-         assert.are.equal(#sizes[rank], loader:size())
-      end
-      return visits, sizes
-   end
-
-   it('gives each sample once, in equally many batches on all ranks', function()
-      for count = 1, 10 do
-         for batchSize = 2, 5 do
-            local visits, sizes = epoch(count, { batchSize = batchSize })
-            assert.close(torch.ones(10), visits)
-            for _, own in ipairs(sizes) do
-               assert.are.equal(math.ceil(10 / (count * batchSize)), #own)
-               assert.is_true(math.max(unpack(own)) <= batchSize)
+   it(
+      "deals one process's order out to the ranks, and starts again to fill the last round",
+      function()
+         local whole = indices({}):totable()
+         for rank = 0, 2 do
+            local own = indices { numReplicas = 3, rank = rank }
+            assert.are.equal(4, own:nElement())
+            for i = 1, 4 do
+               assert.are.equal(whole[(rank + 3 * (i - 1)) % 10 + 1], own[i])
             end
          end
+         assert.close(torch.range(1, 10), torch.Tensor(whole):sort())
       end
-      local _, sizes = epoch(3, { batchSize = 2, dropLast = true })
-      assert.are.same({ { 2 }, { 2 }, { 2 } }, sizes)
-   end)
+   )
 
-   it('asks whether to pad where the ranks cannot have equally many batches', function()
-      assert.raises(function() epoch(3, {}) end, 'pad = true')
-      assert.raises(function() epoch(11, { batchSize = 4 }) end, 'pad = true')
-      assert.close(torch.ones(10), (epoch(3, {}, false)))
-      assert.close(torch.ones(10), (epoch(11, { batchSize = 4 }, false)))
-      assert.are.equal(12, epoch(3, {}, true):sum())
+   it('gives each sample once without padding', function()
+      for rank, share in pairs { [0] = { 1, 4, 7, 10 }, { 2, 5, 8 }, { 3, 6, 9 } } do
+         local options = { numReplicas = 3, rank = rank, pad = false, shuffle = false }
+         assert.are.same(share, indices(options):totable())
+      end
+      assert.are.equal(0, indices({ numReplicas = 12, rank = 11, pad = false }):nElement())
    end)
 
    it('leaves the rest out with dropLast', function()
@@ -190,6 +161,15 @@ describe('torch.distributed.DistributedSampler', function()
       assert.is_false(indices({}, 1):equal(indices({}, 2)))
       assert.is_false(indices({ seed = 1 }):equal(indices {}))
       assert.is_true(state:equal(torch.getRNGState()))
+   end)
+
+   it('serves a loader', function()
+      local sampler = torch.distributed.DistributedSampler(dataset, { numReplicas = 2, rank = 1 })
+      local count = 0
+      for batch in torch.DataLoader(dataset, { sampler = sampler, batchSize = 2 }):iter() do
+         count = count + batch:nElement()
+      end
+      assert.are.equal(5, count)
    end)
 
    it('refuses a rank that is not there', function()

@@ -303,21 +303,6 @@ case('can be saved, cloned and wrapped anew', function()
    check.equal(true, wrap(net):stateDict()['module.0.weight'] ~= nil)
 end)
 
-case('keeps the ranks in step over a dataset that does not divide evenly', function(_, size)
-   local points, seen = torch.randn(4 * size + 1, 2), torch.zeros(1)
-   local dataset = { size = function() return points:size(1) end }
-   function dataset.get(_, i) return points[i] end
-   local options = { batchSize = 2, sampler = dist.DistributedSampler(dataset) }
-   local model = wrap(nn.Linear(2, 1):requireGrad())
-   for x in torch.DataLoader(dataset, options):iter() do
-      F.mean(model:forward(x)):backward()
-      seen:add(x:size(1))
-   end
-   dist.allReduce(seen)
-   check.equal(points:size(1), seen[1])
-   check.identical(model.module.gradWeight)
-end)
-
 case('refuses models that differ, and passes that it cannot follow', function(rank, size)
    if size == 1 then return end
    check.raises(

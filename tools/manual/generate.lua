@@ -8,6 +8,7 @@ local catalogue = require 'th.catalogue'
 local cjson = require 'cjson'
 local dir = require 'pl.dir'
 local markdown = require 'tools.manual.markdown'
+local output = require 'torch.io.output'
 local utils = require 'pl.utils'
 
 require('torch.internal.cuda').askForStandIn()
@@ -24,7 +25,7 @@ end
 
 local function write(path, text)
    dir.makepath(paths.dirname(root .. '/' .. path))
-   assert(utils.writefile(root .. '/' .. path, text))
+   output.replace(root .. '/' .. path, text, 'manual')
 end
 
 local function anchorOf(name) return (name:gsub('_', '-')) end

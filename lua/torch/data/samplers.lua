@@ -8,7 +8,6 @@ local torch = require 'torch.internal.package'
 ---@class torch.Sampler
 ---@field size fun(self: any): integer how many indices an epoch has
 ---@field indices fun(self: any, epoch: integer): torch.Tensor|integer[] those of one epoch
----@field batchCount? fun(self: any, batchSize: integer, dropLast: boolean): integer for a loader
 
 local function checkDataset(dataset, name)
    if order.offers(dataset, 'size') then return dataset end

@@ -6,13 +6,12 @@ local order = require 'torch.data.internal.order'
 local seeds = require 'torch.data.internal.seeds'
 local torch = require 'torch.internal.package'
 
----Deals the samples of a dataset out to the ranks, each once, for a `torch.DataLoader`. The first
----ranks may get one more than the others, but the loaders of all give equally many batches. The
----order of an epoch depends on the seed alone.
+---Deals the samples of a dataset out to the ranks, for a `torch.DataLoader`. The order of an epoch
+---depends on the seed alone, so the ranks' batches together are those of one process.
 ---```lua
 ---local dataset = { size = function() return 5 end }
 ---local options = { numReplicas = 2, rank = 1, shuffle = false }
----print(torch.distributed.DistributedSampler(dataset, options):indices(1)) --> {2, 4}
+---print(torch.distributed.DistributedSampler(dataset, options):indices(1)) --> {2, 4, 1}
 ---```
 ---@class torch.distributed.DistributedSampler: torch.Sampler
 ---@field dataset torch.Dataset
@@ -21,14 +20,14 @@ local torch = require 'torch.internal.package'
 ---@field shuffle boolean
 ---@field seed integer
 ---@field dropLast boolean
----@field pad? boolean
+---@field pad boolean
 local DistributedSampler = torch.class('torch.distributed.DistributedSampler')
 
 ---@class torch.distributed.SamplerOptions
 ---@field shuffle? boolean true by default
 ---@field seed? integer the same on every rank; 0 by default
----@field dropLast? boolean even out the ranks by leaving samples out
----@field pad? boolean even them out by repeating some. If false, they may differ in batches of one
+---@field dropLast? boolean even out the ranks by leaving samples out, not by repeating some
+---@field pad? boolean false gives each sample once, so the first ranks may have one more
 ---@field numReplicas? integer by default the number of ranks
 ---@field rank? integer by default this one
 
@@ -36,7 +35,7 @@ local OPTIONS = {
    shuffle = { options.flag, true },
    seed = { options.count, 0 },
    dropLast = { options.flag, false },
-   pad = { options.flag },
+   pad = { options.flag, true },
    numReplicas = { options.period },
    rank = { options.count },
 }
@@ -50,10 +49,8 @@ function DistributedSampler:__init(dataset, given)
       TH.raise('%s: expected a dataset, got %s', NAME, arguments.describe(dataset))
    end
    given = options.resolve(NAME, OPTIONS, given)
-   self.dataset, self.shuffle, self.seed, self.dropLast =
-      dataset, given.shuffle, given.seed, given.dropLast
-   self.pad = given.pad
-   if self.pad and self.dropLast then TH.raise('%s: give pad or dropLast, not both', NAME) end
+   self.dataset, self.shuffle, self.seed = dataset, given.shuffle, given.seed
+   self.dropLast, self.pad = given.dropLast, given.pad
    self.numReplicas = given.numReplicas or job.world().size
    self.rank = given.rank or job.world().rank
    if self.rank >= self.numReplicas then
@@ -61,34 +58,14 @@ function DistributedSampler:__init(dataset, given)
    end
 end
 
----@param self torch.distributed.DistributedSampler
-local function shareOf(self, rank)
-   local size = order.sizeOf(self.dataset, NAME)
-   local getsMore = not self.dropLast and (self.pad and 0 or rank) < size % self.numReplicas
-   return math.floor(size / self.numReplicas) + (getsMore and 1 or 0)
-end
-
 ---How many indices this rank has in an epoch.
 ---@return integer
-function DistributedSampler:size() return shareOf(self, self.rank) end
-
-local UNEVEN = '%s: %d samples cannot give %d ranks equally many batches of up to %d. '
-   .. 'To train, give it pad = true, which repeats some; to evaluate, pad = false'
-
----How many batches a loader is to make of this rank's indices: as many as of any other's, since the
----ranks take their steps together.
----@param batchSize integer
----@param dropLast? boolean whether the loader gives only full batches
----@return integer
-function DistributedSampler:batchCount(batchSize, dropLast)
-   options.check(NAME, 'batchSize', options.period, batchSize)
-   local most, fewest = shareOf(self, 0), shareOf(self, self.numReplicas - 1)
-   if dropLast then return math.floor(fewest / batchSize) end
-   local count = math.ceil(most / batchSize)
-   if count > fewest and self.pad == nil then
-      TH.raise(UNEVEN, NAME, self.dataset:size(), self.numReplicas, batchSize)
-   end
-   return math.min(count, self:size())
+function DistributedSampler:size()
+   local size = order.sizeOf(self.dataset, NAME)
+   if self.dropLast then return math.floor(size / self.numReplicas) end
+   return math.ceil(
+      (self.pad == false and math.max(size - self.rank, 0) or size) / self.numReplicas
+   )
 end
 
 local function shuffled(size, seed, epoch)

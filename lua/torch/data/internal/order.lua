@@ -72,9 +72,6 @@ local function draw(sampler, seed, epoch)
 end
 
 local function batchesIn(loader, count)
-   if order.offers(loader.sampler, 'batchCount') then
-      return loader.sampler:batchCount(loader.batchSize, loader.dropLast)
-   end
    return (loader.dropLast and math.floor or math.ceil)(count / loader.batchSize)
 end
 
@@ -99,15 +96,12 @@ local function listedBatches(drawn, size)
 end
 
 local function cutBatches(loader, drawn, size)
-   local indices = checkedIndices(drawn, size)
-   local total = indices:nElement()
-   local count = batchesIn(loader, total)
-   -- Batches are full, except that each must leave a sample for every later one.
-   local function endOf(b) return math.min(b * loader.batchSize, total - (count - b)) end
-   return count,
+   local indices, batchSize = checkedIndices(drawn, size), loader.batchSize
+   return batchesIn(loader, indices:nElement()),
       function(b)
-         local offset = endOf(b - 1)
-         return indices:narrow(1, offset + 1, endOf(b) - offset):totable(), offset
+         local offset = (b - 1) * batchSize
+         local length = math.min(batchSize, indices:nElement() - offset)
+         return indices:narrow(1, offset + 1, length):totable(), offset
       end
 end
 
