@@ -56,7 +56,9 @@ static bool checkExponents(THTensor *x) {
   return !TH_failed() && (lowest >= 0 || refuse(x, "exponent", lowest));
 }
 
-bool TH_prepareIntegers(THRow *row, THTensor *const in[3], double *a, double b) {
+/* Kept out of line, as the floating ops beside its calls take nanoseconds. */
+__attribute__((noinline)) bool TH_prepareIntegers(THRow *row, THTensor *const in[3], double *a,
+                                                  double b) {
   if (TH_needsFractions(*row, *a, b))
     return refuse(in[0], "number", *a == trunc(*a) && !isWhole(b) ? b : *a);
   if (isComparison(*row)) compareWithWhole(row, a);

@@ -231,8 +231,8 @@ static const THTensor *pair(THScope *s, const Row *row, THTensor **in) {
 
 /* If the row's numbers call for fractions, converts its integer operands to `dtype`, which has to
  * hold them. */
-static bool admitFractions(THScope *s, THRow number, THTensor **in, double a, double b,
-                           THDtype dtype) {
+__attribute__((cold, noinline)) static bool admitFractions(THScope *s, THRow number, THTensor **in,
+                                                           double a, double b, THDtype dtype) {
   const Row *row = &rows[number];
   if (row->kind != ANY || !TH_needsFractions(number, a, b)) return true;
   if (!checkTypes(row, in) || (!TH_isFloating(dtype) && !TH_prepareIntegers(&number, in, &a, b)))

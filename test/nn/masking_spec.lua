@@ -55,7 +55,7 @@ describe('a result that is not used', function()
          F.silu,
          F.softplus,
          F.elu,
-         F.logsigmoid,
+         nn.LogSigmoid(),
          terms(F.mseLoss),
          terms(F.l1Loss),
          terms(F.smoothL1Loss),

@@ -84,8 +84,12 @@ static void differentiateShare(void *context, int64_t begin, int64_t end, int th
     real *restrict gradX = job.gradX + at;
     if (job.logarithm) {
       real total = (real)SUM(i, job.length, g[i]);
+      if (total == 0) { /* as in a row that is not used, whose y may be NaN */
+        memcpy(gradX, g, job.length * sizeof(real));
+        continue;
+      }
 #pragma omp simd
-      for (int64_t i = 0; i < job.length; i++) gradX[i] = g[i] - strongProduct(total, exp(y[i]));
+      for (int64_t i = 0; i < job.length; i++) gradX[i] = g[i] - exp(y[i]) * total;
     } else {
       real total = (real)SUM(i, job.length, strongProduct(g[i], y[i]));
       for (int64_t i = 0; i < job.length; i++) gradX[i] = strongProduct(g[i] - total, y[i]);

@@ -255,14 +255,25 @@ local function putField(packer, depth, value)
    putString(packer, place.key)
 end
 
+---Whether a table has only data, as far as `depth` levels of tables can show.
+---@param seen table<table, true>
+local function isData(entries, depth, seen)
+   if seen[entries] then return true end
+   if depth == 0 or debug.getmetatable(entries) then return false end
+   seen[entries] = true
+   for _, field in next, entries do
+      local kind = type(field)
+      if kind == 'function' or kind == 'table' and not isData(field, depth - 1, seen) then
+         return false
+      end
+   end
+   return true
+end
+
 ---Whether a value might be a library's. Asking for the index can wait while there is only data.
 local function mayBeNamed(value)
-   if type(value) ~= 'table' then return not classes.nameOf(value) end
    if classes.nameOf(value) then return false end
-   for _, field in next, value do
-      if type(field) == 'function' or type(field) == 'table' then return true end
-   end
-   return debug.getmetatable(value) ~= nil
+   return type(value) ~= 'table' or not isData(value, 4, {})
 end
 
 ---The function that packs a value that is not a plain one.
