@@ -81,16 +81,15 @@ jit.off(gradientsOf, false)
 
 local OPTIONS = { normType = true, errorIfNonfinite = true }
 
-local MARGIN = 1e-6 -- as in TH_clipGradNorm
-
 local function clip(totals, ...)
    local array, count = arguments.tensorList(totals, 'clipGradNorm')
    return handles.adopt(TH.C.TH_clipGradNorm(TH.scope, count, array, ...))
 end
 
----Scales the gradients in place, by `maxNorm / (total + 1e-6)` if that is below 1. The total is the
----norm of their norms, in which tied weights count once and frozen ones not at all.
----Nothing is read back from their device, except for `errorIfNonfinite`.
+---Scales the gradients in place, by `maxNorm / (total + 1e-6)` if that is below 1. Under a total
+---of 1e-4, that margin fades out. The total is the norm of their norms, in which tied weights count
+---once and frozen ones not at all. Nothing is read back from their device, except for
+---`errorIfNonfinite`.
 ---
 ---    local total = nn.utils.clipGradNorm(model, 1, { errorIfNonfinite = true })
 ---```lua
@@ -115,7 +114,7 @@ function utils.clipGradNorm(parameters, maxNorm, options)
    local total = TH.call(clip, totals, maxNorm, order, not not options.errorIfNonfinite)
    for _, gradient in ipairs(list) do
       for _, part in ipairs(gradient.parts[2] and gradient.parts or {}) do
-         local factor = handles.beside(ops.clamp(maxNorm / (total + MARGIN), 0, 1), part)
+         local factor = handles.beside(ops.clipFactor(total, maxNorm), part)
          torch.noGrad(part.copy, part, ops.mul(part:detach(), factor:typeAs(part)))
       end
    end

@@ -63,6 +63,9 @@ __attribute__((noinline)) bool TH_prepareIntegers(THRow *row, THTensor *const in
     return refuse(in[0], "number", *a == trunc(*a) && !isWhole(b) ? b : *a);
   if (isComparison(*row)) compareWithWhole(row, a);
   switch (*row) {
+    case TH_ROW_clamp: /* a limit beyond the far end of the type would be stored, and wrap around */
+      if (*a > 0 && !TH_holds(in[0]->dtype, *a)) return refuse(in[0], "number", *a);
+      return b >= 0 || TH_holds(in[0]->dtype, b) || refuse(in[0], "number", b);
     case TH_ROW_divScalar:
     case TH_ROW_fmodScalar:
     case TH_ROW_remainderScalar: return *a != 0 || TH_fail("integer division by zero");

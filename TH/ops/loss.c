@@ -18,6 +18,11 @@ THTensor *TH_reduceLoss(THScope *s, THTensor *terms, THLossReduction reduction) 
   return finish(s, TH_reduce(s, TH_SUM, terms, TH_ALL_DIMS, true), terms, reduction);
 }
 
+/* Where nothing has any weight, the mean is 0 rather than 0 / 0. */
+static THTensor *weightedMean(THScope *s, THTensor *total, THTensor *weight) {
+  return TH_div(s, total, TH_maskedFill(s, weight, TH_eqScalar(s, weight, 0), 1));
+}
+
 /* ---- Losses of elements ---- */
 
 /* The target in x's shape. */
@@ -97,7 +102,7 @@ THTensor *TH_binaryCrossEntropy(THScope *s, THTensor *x, THTensor *target, THTen
 /* The terms for scores x and answers y. `positiveWeights` may be NULL. */
 static THTensor *logitTerms(THScope *s, THTensor *x, THTensor *y, THTensor *positiveWeights) {
   THTensor *logYes = TH_logSigmoid(s, x), *logNo = TH_logSigmoid(s, TH_neg(s, x));
-  THTensor *yes = weighted(s, positiveWeights, y);
+  THTensor *yes = positiveWeights ? TH_strongMul(s, positiveWeights, y, 1) : y;
   return crossEntropy(s, yes, logYes, TH_affine(s, y, -1, 1), logNo);
 }
 
@@ -131,7 +136,8 @@ THTensor *TH_distanceLoss(THScope *s, THTensor *x, THTensor *target, int power, 
   if (!weights) return loss;
   loss = weighted(s, weights, loss);
   if (reduction != TH_LOSS_MEAN) return TH_reduceLoss(s, loss, reduction);
-  return TH_div(s, TH_reduceLoss(s, loss, TH_LOSS_SUM), TH_reduceLoss(s, weights, TH_LOSS_SUM));
+  return weightedMean(s, TH_reduceLoss(s, loss, TH_LOSS_SUM),
+                      TH_reduceLoss(s, weights, TH_LOSS_SUM));
 }
 
 THTensor *TH_divergenceLoss(THScope *s, THTensor *x, THTensor *target, bool logTarget,
@@ -192,7 +198,6 @@ typedef struct Scoring {
   THTensor *weights; /* NULL, or one for each class */
   double ignored, smoothing;
   THLossReduction reduction;
-  bool zeroIfNone; /* with every sample ignored, the mean is 0 rather than 0 / 0 */
 } Scoring;
 
 /* The sum over the classes of x, each times its weight. */
@@ -217,11 +222,7 @@ static THTensor *weightedNll(THScope *s, THTensor *x, int classDim, THTensor *la
   losses = TH_maskedFill(s, losses, skipped, 0);
   if (how.reduction == TH_LOSS_EACH) return TH_squeeze(s, losses, classDim);
   THTensor *total = TH_sum(s, losses, TH_ALL_DIMS);
-  if (how.reduction == TH_LOSS_MEAN) {
-    THTensor *count = TH_sum(s, shares, TH_ALL_DIMS);
-    if (how.zeroIfNone) count = TH_maskedFill(s, count, TH_eqScalar(s, count, 0), 1);
-    total = TH_div(s, total, count);
-  }
+  if (how.reduction == TH_LOSS_MEAN) total = weightedMean(s, total, TH_sum(s, shares, TH_ALL_DIMS));
   return TH_reshape(s, total, TH_SCALAR_SHAPE);
 }
 
@@ -244,7 +245,7 @@ static THTensor *nll(THScope *s, THTensor *x, THTensor *labels, Scoring how) {
 
 THTensor *TH_nllLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weights, int64_t ignored,
                      THLossReduction reduction) {
-  return nll(s, x, labels, (Scoring){weights, (double)ignored, 0, reduction, true});
+  return nll(s, x, labels, (Scoring){weights, (double)ignored, 0, reduction});
 }
 
 static bool checkClasses(const THTensor *x, const THTensor *weights, double smoothing) {
@@ -265,7 +266,7 @@ THTensor *TH_labelLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weig
   if (x->dim > 1 && !TH_sameShape(&labels->shape, &samples))
     return TH_fail("nllLoss: %s needs labels of size %s, not %s", TH_describe(x),
                    TH_describeShape(&samples), TH_describeShape(&labels->shape));
-  return nll(s, x, labels, (Scoring){weights, (double)ignored, smoothing, reduction, false});
+  return nll(s, x, labels, (Scoring){weights, (double)ignored, smoothing, reduction});
 }
 
 THTensor *TH_crossEntropy(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
@@ -279,6 +280,8 @@ THTensor *TH_crossEntropy(THScope *s, THTensor *x, THTensor *target, THTensor *w
   if (ignored >= TH_INDEX_BASE)
     return TH_fail("crossEntropy: a target of probabilities cannot ignore class %" PRId64, ignored);
   target = TH_affine(s, target, smoothing - 1, -smoothing / (double)x->size[classDim]);
-  THTensor *losses = sumOfClasses(s, weighted(s, target, logs), classDim, weights);
+  if (weights)
+    target = TH_strongMul(s, target, TH_withTrailing(s, weights, x->dim - 1 - classDim), 1);
+  THTensor *losses = TH_sum(s, weighted(s, target, logs), 1u << classDim);
   return TH_reduceLoss(s, TH_squeeze(s, losses, classDim), reduction);
 }

@@ -1,12 +1,15 @@
 #include "TH/norms.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "TH/construct.h"
 #include "TH/linalg.h"
 #include "TH/statistics.h"
+#include "core/scope.h"
 #include "ops/floating.h"
+#include "ops/range.h"
 
 /* The set of the listed dimensions, which must differ. A scalar counts as a vector. */
 static THDims setOf(const THTensor *x, const THShape *list) {
@@ -89,23 +92,36 @@ THTensor *TH_matrixNorm(THScope *s, THTensor *x, THMatrixNorm kind, double p, co
   return finish(s, norm, dims, keep, "matrixNorm");
 }
 
-/* The norm of the norms, in the widest of the gradients' types. */
+/* The norm of the norms, as a double. */
 static THTensor *totalNorm(THScope *s, int count, THTensor **gradients, double p) {
   if (count == 0) return TH_full(s, TH_DOUBLE, TH_CPU, TH_SCALAR_SHAPE, 0);
   THTensor **norms = TH_calloc(count, sizeof(THTensor *));
-  THDtype dtype = TH_FLOAT;
-  for (int i = 0; i < count && !TH_failed(); i++) {
+  for (int i = 0; i < count && !TH_failed(); i++)
     norms[i] = TH_reshape(s, TH_norm(s, gradients[i], p, TH_ALL_DIMS, true), TH_SHAPE(1));
-    if (gradients[i]->dtype == TH_DOUBLE) dtype = TH_DOUBLE;
-  }
   THTensor *all = TH_failed() ? NULL : TH_cat(s, count, norms, 0);
   free(norms);
-  return TH_reshape(s, TH_cast(s, TH_norm(s, all, p, TH_ALL_DIMS, true), dtype), TH_SCALAR_SHAPE);
+  return TH_reshape(s, TH_norm(s, all, p, TH_ALL_DIMS, true), TH_SCALAR_SHAPE);
+}
+
+THTensor *TH_clipFactor(THScope *s, THTensor *total, double limit) {
+  return TH_clamp(s, TH_weighInverse(s, TH_clippedNorm(s, total, limit, 1e-6), total, 1), 0, 1);
+}
+
+/* Multiplying by 1 too spares the reading back that a branch would need. Where a look is free, a
+ * factor that is too small for a float is applied as its root, twice. */
+static void scaleAll(THScope *s, int count, THTensor **gradients, THTensor *factor) {
+  if (!factor) return;
+  bool twice = !s->recorder && factor->device == TH_CPU && TH_item(factor) < FLT_MIN;
+  if (twice) factor = TH_sqrt(s, factor);
+  THTensor *factors[] = {TH_cast(s, factor, TH_FLOAT), factor};
+  for (int i = 0; i < count << twice && !TH_failed(); i++) {
+    THTensor *g = gradients[i % count];
+    TH_pairedInto(s, g, TH_ROW_mul, g, factors[g->dtype == TH_DOUBLE], NULL, 0, 0);
+  }
 }
 
 THTensor *TH_clipGradNorm(THScope *s, int count, THTensor **gradients, double limit, double p,
                           bool mustBeFinite) {
-  const double margin = 1e-6; /* keeps a norm of 0 from being a divisor */
   if (TH_failed()) return NULL;
   if (!(limit >= 0)) return TH_fail("clipGradNorm: maxNorm must be at least 0, not %g", limit);
   bool recording = TH_setRecording(s, false);
@@ -114,13 +130,11 @@ THTensor *TH_clipGradNorm(THScope *s, int count, THTensor **gradients, double li
   if (!isfinite(value))
     TH_setError(TH_INVALID, "the total norm of order %g is non-finite (%g), so nothing is clipped",
                 p, fabs(value));
-  /* Multiplying by 1 too spares the reading back that a branch would need. */
-  THTensor *factor = TH_clamp(s, TH_scalarDiv(s, TH_addScalar(s, total, margin), limit), 0, 1);
-  THTensor *factors[] = {TH_cast(s, factor, TH_FLOAT), TH_cast(s, factor, TH_DOUBLE)};
-  for (int i = 0; i < count && !TH_failed(); i++) {
-    THTensor *g = gradients[i];
-    TH_pairedInto(s, g, TH_ROW_mul, g, factors[g->dtype == TH_DOUBLE], NULL, 0, 0);
-  }
+  scaleAll(s, count, gradients, TH_clipFactor(s, total, limit));
+  THDtype widest = count == 0 ? TH_DOUBLE : TH_FLOAT;
+  for (int i = 0; i < count; i++)
+    if (gradients[i]->dtype == TH_DOUBLE) widest = TH_DOUBLE;
+  total = TH_cast(s, total, widest);
   TH_setRecording(s, recording);
   return TH_failed() ? TH_failedIn("clipGradNorm") : total;
 }

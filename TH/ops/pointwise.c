@@ -234,8 +234,9 @@ static const THTensor *pair(THScope *s, const Row *row, THTensor **in) {
 __attribute__((cold, noinline)) static bool admitFractions(THScope *s, THRow number, THTensor **in,
                                                            double a, double b, THDtype dtype) {
   const Row *row = &rows[number];
-  if (row->kind != ANY || !TH_needsFractions(number, a, b)) return true;
-  if (!checkTypes(row, in) || (!TH_isFloating(dtype) && !TH_prepareIntegers(&number, in, &a, b)))
+  if (row->kind == INTEGER || !TH_needsFractions(number, a, b)) return true;
+  if (!TH_checkSameType(in[0], in[1]) || !TH_checkSameType(in[0], in[2]) ||
+      (!TH_isFloating(dtype) && !TH_prepareIntegers(&number, in, &a, b)))
     return TH_failedIn(row->op.name);
   for (int i = 0; i < row->signature.tensors; i++) in[i] = TH_cast(s, in[i], dtype);
   return !TH_failed();

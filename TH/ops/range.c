@@ -27,8 +27,16 @@ THTensor *TH_moderated(THScope *s, THTensor *x, THDims dims, double least, THTen
   return TH_div(s, x, *unit);
 }
 
+THTensor *TH_clippedNorm(THScope *s, THTensor *norm, double limit, double margin) {
+  THTensor *excess =
+      TH_minimum(s, TH_scalarDiv(s, norm, margin), TH_mulScalar(s, norm, 1e-4 / margin));
+  return TH_scalarDiv(s, TH_addScalar(s, excess, 1), limit);
+}
+
+/* Twice, since the mean of large values that lie close is rounded by as much as they differ. */
 static THTensor *centre(THScope *s, THTensor *x, THDims dims, bool centred) {
-  return centred ? TH_sub(s, x, TH_mean(s, x, dims)) : x;
+  for (int i = 0; centred && i < 2; i++) x = TH_sub(s, x, TH_mean(s, x, dims));
+  return x;
 }
 
 THTensor *TH_standardised(THScope *s, THTensor *x, THDims dims, bool centred, double epsilon,

@@ -11,6 +11,10 @@ bool TH_looksModerate(THScope *s, THTensor *sizes, const THTensor *x);
  * by a power of two, so no digit changes. `unit` gets those, which are about `least` or more. */
 THTensor *TH_moderated(THScope *s, THTensor *x, THDims dims, double least, THTensor **unit);
 
+/* The norm that is left after a multiplication by limit / (norm + margin). Where the margin would
+ * be over a hundredth of the norm it fades out, so that it does not swamp a tiny one. */
+THTensor *TH_clippedNorm(THScope *s, THTensor *norm, double limit, double margin);
+
 /* x, less its mean if `centred`, times `inverse`, which gets 1 / sqrt(variance + epsilon). */
 THTensor *TH_standardised(THScope *s, THTensor *x, THDims dims, bool centred, double epsilon,
                           THTensor **inverse);

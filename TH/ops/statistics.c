@@ -147,10 +147,11 @@ THTensor *TH_renorm(THScope *s, THTensor *x, double p, int dim, double limit) {
   if (!(p > 0)) return TH_fail("renorm: p must be positive, not %g", p);
   if (!(limit >= 0)) return TH_fail("renorm: the largest norm must be at least 0, not %g", limit);
   if (isinf(limit)) return TH_clone(s, x);
-  THTensor *norm = wideNorm(s, x, p, TH_ALL_DIMS & ~(1u << dim));
-  THTensor *factor = TH_scalarDiv(s, TH_addScalar(s, norm, margin), limit);
-  THTensor *within = TH_eqScalar(s, TH_gtScalar(s, norm, limit), 0);
-  return TH_mul(s, x, TH_cast(s, TH_maskedFill(s, factor, within, 1), x->dtype));
+  THDims dims = TH_ALL_DIMS & ~(1u << dim);
+  THTensor *norm = wideNorm(s, x, p, dims);
+  THTensor *length = TH_cast(s, TH_clippedNorm(s, norm, limit, margin), x->dtype);
+  THTensor *scaled = TH_mul(s, TH_normalize(s, x, p, dims, limit), length);
+  return TH_where(s, scaled, x, TH_gtScalar(s, norm, limit));
 }
 
 /* The range of x's elements, widened if it is a single point. */

@@ -3,6 +3,8 @@ local Function = require 'torch.autograd.Function'
 local TH = require 'torch.internal.TH'
 local engine = require 'torch.autograd.engine'
 local exchange = require 'torch.distributed.internal.exchange'
+local handles = require 'torch.internal.handles'
+local job = require 'torch.distributed.internal.job'
 local ops = require 'nn.internal.ops'
 local parts = require 'torch.distributed.internal.parts'
 local passes = require 'nn.protocol.passes'
@@ -28,6 +30,12 @@ local function perChannel(vector, x)
    return parts.reshape(vector, sizes)
 end
 
+---A vector with the type and the device of x.
+local function beside(x, values)
+   local moved = handles.beside(values, x)
+   return ops.cast(moved, handles.header(x).dtype)
+end
+
 local function sumOverRanks(x, what)
    local description = 'synchronised batch normalisation, summing %s in %s'
    exchange.run {
@@ -38,35 +46,74 @@ local function sumOverRanks(x, what)
    return x
 end
 
----Each rank centres its own values, and the rest is in double, so a large mean costs no precision.
+---The count, the mean and the deviation of each channel, as doubles on the CPU.
+local function ownMoments(x, channels)
+   local moments, others = torch.DoubleTensor(3, channels):zero(), TH.C.TH_ALL_DIMS - 2
+   if x:nElement() == 0 then return moments end
+   moments[1]:fill(x:nElement() / channels)
+   moments[2]:copy(ops.wideMean(x, others))
+   moments[3]:copy(ops.standardDeviation(x, others, 0, true))
+   return moments
+end
+
+---Each rank sends its own moments, and no square is taken of them. So a large mean costs no
+---precision, and huge values do not overflow.
+---@return torch.Tensor mean
+---@return torch.Tensor deviation
+---@return number count
 local function measure(x, isAlone)
-   local channels = parts.shapeOf(x)[2]
-   local count = x:nElement() / channels
-   local sums = channelSums(x)
-   local mean = sums / math.max(count, 1)
-   local centred = F.sub(x, perChannel(mean, x))
-   local moments = torch.DoubleTensor(3, channels)
-   moments[1]:fill(count)
-   moments[2]:copy(mean)
-   moments[3]:copy(channelSums(centred:cmul(centred))):addcmul(count, moments[2], moments[2])
-   moments[2]:mul(count)
-   local total = (isAlone and moments or sumOverRanks(moments, 'moments'))[1][1]
-   moments:div(total)
-   moments[3]:addcmul(-1, moments[2], moments[2]):cmax(0)
-   return mean:copy(moments[2]), sums:copy(moments[3]), total
+   local channels, world = parts.shapeOf(x)[2], isAlone and { rank = 0, size = 1 } or job.world()
+   local all = torch.DoubleTensor(world.size, 3, channels):zero()
+   all[world.rank + 1] = ownMoments(x, channels)
+   if not isAlone then sumOverRanks(all, 'moments') end
+   local counts, means, deviations = unpack(all:split(1, 2))
+   local total = counts:select(3, 1):sum()
+   local shares = counts / math.max(total, 1)
+   local mean = torch.cmul(shares, means):sum(1)
+   local spreads = F.mul(torch.cat(deviations, F.sub(means, mean), 2), shares:sqrt())
+   return mean:view(-1), torch.linalg.vectorNorm(spreads, { dim = { 1, 2 } }), total
+end
+
+---@class nn.internal.SyncStatistics
+---@field mean torch.Tensor
+---@field variance torch.Tensor with epsilon added
+---@field zoom? torch.Tensor powers of two by which x is multiplied first, if the variance is
+---extreme
+---@field count number
+
+---@return nn.internal.SyncStatistics
+local function statisticsOf(x, mean, deviation, count, eps)
+   local size = torch.cmax(deviation, math.sqrt(eps))
+   local isExtreme = size:max() > 2 ^ 40 or size:min() < 2 ^ -40
+   local zoom = isExtreme and ops.binade(size):cinv() or size:fill(1)
+   local variance = torch.cmul(deviation, zoom):pow(2):add(torch.mul(zoom, math.sqrt(eps)):pow(2))
+   return {
+      mean = beside(x, torch.cmul(mean, zoom)),
+      variance = beside(x, variance),
+      zoom = isExtreme and beside(x, zoom) or nil,
+      count = count,
+   }
+end
+
+---@param statistics nn.internal.SyncStatistics
+local function apply(x, weight, bias, statistics)
+   if statistics.zoom then x = F.mul(x, perChannel(statistics.zoom, x)) end
+   return ops.batchNorm(x, weight or false, bias or false, statistics.mean, statistics.variance, 0)
 end
 
 ---The gradients of the weight and the bias are this rank's own, like those of any other layer.
 local function backward(ctx, gradOutput)
    if engine.isRecording() then TH.raise('backward: nn.SyncBatchNorm has no second derivative') end
    local x, weight = ctx.savedTensors[1], ctx.savedTensors[2]
-   local normal = ops.batchNorm(x, false, false, ctx.mean, ctx.variance, ctx.eps)
+   local statistics = ctx.statistics
+   local normal = apply(x, nil, nil, statistics)
    local gradWeight, gradBias = channelSums(F.mul(normal, gradOutput)), channelSums(gradOutput)
    if not ctx.needsInputGrad[1] then return nil, gradWeight, gradBias end
-   local means = sumOverRanks(F.stack { gradWeight, gradBias }, 'gradients'):div(ctx.count)
-   local scale = (ctx.variance + ctx.eps):rsqrt()
+   local means = sumOverRanks(F.stack { gradWeight, gradBias }, 'gradients'):div(statistics.count)
+   local scale = torch.rsqrt(statistics.variance)
+   if statistics.zoom then scale:cmul(statistics.zoom) end
    if weight then scale:cmul(weight) end
-   local explained = ops.batchNorm(x, means[1], means[2], ctx.mean, ctx.variance, ctx.eps)
+   local explained = apply(x, means[1], means[2], statistics)
    return F.mul(F.sub(gradOutput, explained), perChannel(scale, x)), gradWeight, gradBias
 end
 
@@ -74,19 +121,22 @@ local normalise = Function {
    name = 'nn.SyncBatchNorm',
    forward = function(ctx, x, weight, bias, statistics)
       ctx:saveForBackward(x, weight)
-      ctx.mean, ctx.variance, ctx.count, ctx.eps = unpack(statistics)
-      return ops.batchNorm(x, weight or false, bias or false, ctx.mean, ctx.variance, ctx.eps)
+      ctx.statistics = statistics
+      return apply(x, weight, bias, statistics)
    end,
    backward = backward,
 }
 
 local function measured(x, weight, bias, eps, isAlone)
-   local mean, variance, count = engine.recording(false, measure, x, isAlone)
+   local mean, deviation, count = engine.recording(false, measure, x, isAlone)
    if count < 2 and not isAlone then
       TH.raise('nn.SyncBatchNorm: training needs more than one value for each channel')
    end
-   local result = normalise(x, weight, bias, { mean, variance, count, eps })
-   return result, mean, variance * (count / (count - 1))
+   local result = normalise(x, weight, bias, statisticsOf(x, mean, deviation, count, eps))
+   -- An infinite variance would stay in the running one for good.
+   local largest = x:elementSize() > 4 and 1.79e308 or 3.4e38
+   local variance = deviation:pow(2):mul(count / (count - 1)):cmin(largest)
+   return result, beside(x, mean), beside(x, variance)
 end
 
 -- A rank captures a graph whenever it meets a new shape, so the trial call must involve no other.

@@ -2,7 +2,6 @@
 ---number takes it on. Only a fraction turns integers into the default floating type.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
 local settings = require 'nn.functional.internal.settings'
@@ -33,17 +32,12 @@ local function meeting(name, x, y)
    return dtype, like and like.device or C.TH_CPU
 end
 
-local SCALAR = ffi.new('THShape')
+local SCALAR = require('ffi').new('THShape')
 
 ---Inside a `TH.call`: an operand as a THTensor of this type.
 local function operand(value, dtype, device)
    if type(value) ~= 'number' then return C.TH_cast(scope, value, dtype) end
-   if not C.TH_holds(dtype, value) then
-      local text =
-         'the number %.15g does not fit a torch.%sTensor; convert it first, as by x:double()'
-      TH.raise(text, value, ffi.string(C.TH_dtypeName(dtype)))
-   end
-   return C.TH_full(scope, dtype, device, SCALAR, value)
+   return C.TH_full(scope, dtype, device, SCALAR, settings.fitting(value, dtype))
 end
 
 local function ofTensors(op, dtype, device, x, y, ...)
@@ -154,7 +148,14 @@ end
 function F.maskedFill(x, mask, value)
    local like, scalar = header(tensor(x, 'maskedFill')), check(value, 'maskedFill')
    tensor(mask, 'maskedFill')
-   if not scalar then return handles.apply(C.TH_maskedFill, x, mask, value) end
+   if not scalar then
+      return handles.apply(
+         C.TH_maskedFill,
+         x,
+         mask,
+         settings.fitting(value --[[@as number]], like.dtype)
+      )
+   end
    if scalar.dim ~= 0 then
       TH.raise('maskedFill: the value must be a scalar, not a tensor of %d dimensions', scalar.dim)
    end

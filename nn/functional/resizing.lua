@@ -1,6 +1,7 @@
 ---Padding and interpolation.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local handles = require 'torch.internal.handles'
 local resample = require 'nn.layers.internal.resample'
 local settings = require 'nn.functional.internal.settings'
 
@@ -30,7 +31,8 @@ function F.pad(x, amounts, options)
    for d = 1, #list / 2 do
       before[d], after[d] = list[#list - 2 * d + 1], list[#list - 2 * d + 2]
    end
-   return resample.pad(x, before, after, how.mode, how.value)
+   local value = settings.fitting(how.value, handles.header(tensor(x, 'pad')).dtype)
+   return resample.pad(x, before, after, how.mode, value)
 end
 
 ---For each mode: its method, the one that avoids aliasing, and how many dimensions it resizes.

@@ -71,6 +71,15 @@ describe('a result that is not used', function()
       end
    end)
 
+   it('has no second derivative either', function()
+      local tracked = { createGraph = true }
+      local function approximate(x) return F.gelu(x, { approximate = 'tanh' }) end
+      for _, f in ipairs { torch.tanh, torch.sigmoid, torch.log, F.gelu, approximate, F.silu } do
+         local function slope(x) return torch.autograd.grad(f(x)[1], x, tracked)[1] end
+         checkIgnores(slope, { torch.rand(2) }, { 2 })
+      end
+   end)
+
    it('still passes on a NaN that is used', function()
       local x = torch.Tensor { { 1, 0 / 0, 2 } }
       for _, f in ipairs {
@@ -139,6 +148,29 @@ describe('a loss', function()
       assert.close(0.9 * math.log(2), F.crossEntropy(masked(torch.zeros(1, 3)), L { 1 }, smoothed))
    end)
 
+   it('is zero where nothing counts', function()
+      local none = torch.zeros(2, 2)
+      for _, f in ipairs {
+         function(x) return F.crossEntropy(x, L { -100, -100 }) end,
+         function(x) return F.nllLoss(x, L { 1, 2 }, { weight = none[1] }) end,
+         function(x) return F.mseLoss(x, none, { weight = none }) end,
+      } do
+         assert.close({ 0, { none } }, outcome(f, { torch.randn(2, 2) }))
+      end
+   end)
+
+   it('leaves out the infinite weight of a class that is absent', function()
+      local x, target = torch.randn(1, 3), torch.Tensor { { 0.5, 0.5, 0 } }
+      local losses = { weight = F.crossEntropy, posWeight = F.binaryCrossEntropyWithLogits }
+      for key, loss in pairs(losses) do
+         local function weighing(last)
+            local options = { [key] = torch.Tensor { 1, 2, last } }
+            return outcome(function(y) return loss(y, target, options) end, { x })
+         end
+         assert.close(weighing(1), weighing(math.huge))
+      end
+   end)
+
    it('is zero for an infinite score that is right', function()
       local function f(x) return F.binaryCrossEntropyWithLogits(x, torch.Tensor { 1, 0 }) end
       assert.close({ 0, { { 0, 0 } } }, outcome(f, { torch.Tensor { math.huge, -math.huge } }))
@@ -197,6 +229,17 @@ describe('attention #kernel', function()
       end
       local padding = at { 54, 60 }
       checkIgnores(f, { heads(60), heads(60), heads(60) }, { padding, padding, padding })
+   end)
+
+   it('leaves padding out of the weights of an encoder', function()
+      local layer = nn.TransformerEncoderLayer(6, 2, { dropout = 0, batchFirst = true })
+      local function f(x)
+         local result = layer:requireGrad()(x, nil, B { { 0, 0, 1 } }):narrow(2, 1, 2)
+         local ofWeights =
+            torch.autograd.grad(result[{ 1, 1, 1 }], (layer:parameters()), { retainGraph = true })
+         return result + ofWeights[1]:sum()
+      end
+      checkIgnores(f, { torch.randn(1, 3, 6) }, { { 1, 3 } })
    end)
 
    it('leaves padding out of a layer, and of the gradients of its weights', function()

@@ -45,6 +45,7 @@ describe('huge and tiny values', function()
       checkScales(function(y) return y:dist(y:detach() * -0.5) end, x, 1)
       checkScales(function(y) return y:std(1) end, x, 1)
       checkScales(torch.linalg.matrixNorm, x, 1)
+      checkScales(function(y) return torch.renorm(y, 2, 1, 0.5) end, x, 0, true)
       checkScales(layer(nn.FeatureLPPooling(3, 1, 2, true)), x, 1)
       assert.close(5, torch.Tensor({ 3e-200, 4e-200 }):norm() * 1e200)
       assert.close(
@@ -87,6 +88,35 @@ describe('huge and tiny values', function()
       assert.close(5, nn.utils.clipGradNorm(x, 1) / 1e200)
       assert.close({ 0.6, 0.8 }, x.grad)
       assert.close({ { 0.6, 0.8 } }, torch.Tensor({ { 3e200, 4e200 } }):renorm(2, 1, 1))
+      assert.close(1, torch.Tensor({ { 3e-20, 4e-20 } }):renorm(2, 1, 1e-20):norm() * 1e20, 1e-3)
+      x = torch.FloatTensor(2):zero():requireGrad()
+      for size, limit in pairs { [8e37] = 1e-9, [1e-9] = 1e-8 } do
+         x.grad = torch.FloatTensor { 3 * size, 4 * size }
+         nn.utils.clipGradNorm(x, limit)
+         assert.close({ 0.6, 0.8 }, x.grad / math.min(limit, 5 * size))
+      end
+   end)
+
+   it('are normalised though they lie close #kernel', function()
+      local x = torch.Tensor(3, 4, 9):random(0, 5)
+      for _, f in ipairs {
+         function(z) return F.layerNorm(z, 9) end,
+         function(z) return F.groupNorm(z, 2) end,
+         function(z) return F.batchNorm(z, nil, nil, { training = true }) end,
+      } do
+         for _, options in ipairs { {}, { createGraph = true } } do
+            assert.close({ outcome(f, x:float()) }, { outcome(f, (x + 1e7):float(), options) })
+         end
+      end
+   end)
+
+   it('leave a running variance that recovers', function()
+      local norm = nn.BatchNormalization(1, 1e-5, 0.5):float()
+      norm:forward(torch.FloatTensor { { 1e25 }, { -1e25 } })
+      for _ = 1, 200 do
+         norm:forward(torch.FloatTensor { { 1 }, { -1 } })
+      end
+      assert.close({ 2 }, norm.running_var)
    end)
 
    it('are normalised #kernel', function()

@@ -276,6 +276,20 @@ describe('a scheduler', function()
       assert.close(4, rateAfter(1, S.ExponentialLR(optimizer, 0.5)))
    end)
 
+   it('that was made ahead of its turn starts from the base, if another has ended at 0', function()
+      local schedulers = optim.lrScheduler
+      for rate, make in pairs { [1] = schedulers.CosineAnnealingLR, [0.2] = schedulers.StepLR } do
+         optimizer = optim.SGD(torch.zeros(1), { lr = 2 })
+         local first = schedulers.CosineAnnealingLR(optimizer, 3)
+         local second = make(optimizer, rate == 1 and 2 or 1)
+         for _ = 1, 3 do
+            first:step()
+         end
+         second:step()
+         assert.close(rate, optimizer.paramGroups[1].lr)
+      end
+   end)
+
    it('takes a rate that was set by hand, after an earlier schedule, for its base', function()
       rateAfter(3, S.CosineAnnealingLR(optimizer, 3))
       group.lr = 3

@@ -85,6 +85,23 @@ case('matches one process with synchronised batch normalisation', function()
    end
 end)
 
+case('synchronises batch normalisation of huge values, and of those far from zero', function(rank)
+   local FLOAT, DOUBLE = 'torch.FloatTensor', 'torch.DoubleTensor'
+   for _, how in ipairs { { FLOAT, 2 ^ 100, 0 }, { DOUBLE, 2 ^ 700, 0 }, { DOUBLE, 1, 2 ^ 30 } } do
+      local type, unit, offset = unpack(how)
+      torch.manualSeed(1)
+      local all = (torch.randn(dist.worldSize() * 3, 2) * unit + offset):type(type)
+      local gradient = torch.randn(all:size()):type(type)
+      local function own(x) return x:narrow(1, 3 * rank + 1, 3) end
+      local alone = nn.BatchNormalization(2):type(type)
+      local layer = nn.SyncBatchNorm.convertSyncBatchnorm(alone:clone())
+      check.close(own(alone:forward(all)), layer:forward(own(all)), 1e-5)
+      local wanted = own(alone:backward(all, gradient)) * unit
+      check.close(wanted, layer:backward(own(all), own(gradient)) * unit, 1e-5)
+      check.equal(true, F.isfinite(layer.running_var):all())
+   end
+end)
+
 case('matches one process inside nn.Graph', function()
    for _, optimizerOf in ipairs { sgd, sharedSgd } do
       local alone = network(true)

@@ -44,6 +44,8 @@ describe('an integer tensor', function()
       function(x) return x - 1.25 end,
       function(x) return x / 2.5 end,
       function(x) return x % 1.5 end,
+      function(x) return 0.5 / x end,
+      function(x) return torch.lerp(x, x * 3, 0.25) end,
       function(x) return x ^ -1 end,
       function(x) return x * 1e30 end,
       function(x) return x * NAN end,
@@ -91,6 +93,10 @@ describe('an integer tensor', function()
       end
       assert.raises(function() return 2 ^ L { 1, -3 } end, 'exponent -3', 'x:double()')
       assert.raises(function() x:cpow(L { 1, -3 }) end, 'exponent -3')
+      assert.raises(function() torch.cmax(B { 5 }, 300) end, '300', 'ByteTensor')
+      assert.raises(function() torch.cmin(B { 5 }, -1) end, '-1', 'ByteTensor')
+      assert.raises(function() F.maskedFill(x, B { 1, 0 }, 0.5) end, '0.5', 'LongTensor')
+      assert.raises(function() F.pad(B { 5 }, { 1, 1 }, { value = -100 }) end, '-100', 'ByteTensor')
       assert.raises(function() F.maximum(B { 5 }, -1) end, '-1', 'ByteTensor')
       assert.raises(function() F.div(B { 200 }, 300, { roundingMode = 'floor' }) end, '300')
    end)

@@ -1,6 +1,7 @@
 /* Batch normalisation. Either way it is two passes over a channel: two sums, then a linear map.
  * Where the channels are planes, a thread makes both before it moves on, so the second finds the
  * channel in the cache. Where they lie innermost, the passes are those of channels.h. */
+#include <float.h>
 #include <math.h>
 
 #include "cpu/floating/channels.h"
@@ -10,12 +11,13 @@
 /* Sums of `real` are moved to double every SPAN elements. */
 enum { SPAN = 2048 };
 
+static const double LARGEST = sizeof(real) > 4 ? DBL_MAX : FLT_MAX;
+
 /* The tensors of `c` are laid out alike, as (outer, channels, inner). */
 typedef struct Job {
   Channels c;
   const THBatchNorm *norm;
   real *gradWeight, *gradBias;
-  double *inverses; /* of the deviations of d, between the passes of the gradient */
   int64_t outer, inner;
   bool measured;
 } Job;
@@ -36,7 +38,7 @@ static void guessCentre(const Job *job, int64_t i) {
   double sum = 0;
   for (int64_t n = 0; n < PROBES; n++)
     sum += c->x[(n * job->outer / PROBES * c->count + i) * job->inner + n * job->inner / PROBES];
-  centreOn(c, i, (real)(sum / PROBES), 1);
+  centreOn(c, i, (Moments){sum / PROBES, .inverse = 1});
 }
 
 /* The statistics as they stand, or x's own if those were measured out of range. */
@@ -44,14 +46,15 @@ static Moments momentsAt(const Job *job, int64_t i) {
   const THBatchNorm *norm = job->norm;
   Moments m = {*element(norm->mean, i), *element(norm->variance, i)};
   m.inverse = 1 / sqrt(m.variance + norm->epsilon);
-  if (!job->measured || isModerate(m.inverse)) return m;
+  if (!job->measured || willDo(m)) return m;
   Slice channel = {job->c.x + i * job->inner, job->outer, job->c.count * job->inner, job->inner};
   return TYPED(measureSlowly)(channel, true, norm->epsilon);
 }
 
+/* An infinite variance would stay in a running mean for good. */
 static void keepMoments(const THBatchNorm *norm, int64_t i, Moments m) {
   *element(norm->mean, i) = (real)m.mean;
-  *element(norm->variance, i) = (real)m.variance;
+  *element(norm->variance, i) = (real)(m.variance > LARGEST ? LARGEST : m.variance);
 }
 
 static void setForwardMap(const Job *job, int64_t i) {
@@ -63,24 +66,21 @@ static void setForwardMap(const Job *job, int64_t i) {
   }
   Moments m = momentsAt(job, i);
   if (job->measured) keepMoments(norm, i, m);
-  c->slope[i] = (real)(weightOf(norm, i) * centreOn(c, i, (real)m.mean, m.inverse));
-  c->shift[i] = norm->bias ? *element(norm->bias, i) : 0;
+  centreOn(c, i, m);
+  mapToNormal(c, i, weightOf(norm, i), norm->bias ? *element(norm->bias, i) : 0);
 }
 
-static void centreOnMean(const Job *job, int64_t i) {
-  Moments m = momentsAt(job, i);
-  job->inverses[i] = centreOn(&job->c, i, (real)m.mean, m.inverse);
-}
+static void centreOnMean(const Job *job, int64_t i) { centreOn(&job->c, i, momentsAt(job, i)); }
 
 static void setBackwardMap(const Job *job, int64_t i) {
   const Channels *c = &job->c;
-  double inverse = job->inverses[i], scale = weightOf(job->norm, i) * inverse * c->zoom[i];
-  double influence = scale / (double)(job->outer * job->inner); /* of one element on the sums */
-  job->gradWeight[i] = (real)(c->dot[i] * inverse);
+  double weight = weightOf(job->norm, i), share = weight / (double)(job->outer * job->inner);
+  job->gradWeight[i] = (real)normalDot(c, i);
   job->gradBias[i] = (real)c->sum[i];
-  c->scale[i] = (real)scale;
-  c->slope[i] = job->measured ? (real)(-influence * c->dot[i] * inverse * inverse) : 0;
-  c->shift[i] = job->measured ? (real)(-influence * c->sum[i]) : 0;
+  if (job->measured)
+    mapToGradient(c, i, weight, share * c->sum[i], share * normalDot(c, i));
+  else
+    mapToGradient(c, i, weight, 0, 0);
 }
 
 /* ---- Planes ---- */
@@ -283,7 +283,6 @@ bool TYPED(batchNormGrad)(THTensor *const grads[4], const THTensor *gradOut, con
              norm,
              realData(grads[1]),
              realData(grads[2]),
-             THScratch_array(&scratch, gradOut->size[1], sizeof(double)),
              .measured = measured};
   if (norm->relu) {
     /* The masked gradient is the residual's. Without one, it waits where x's gradient will go. */

@@ -13,6 +13,7 @@ bool TYPED(prepareChannels)(Channels *c, THScratch *scratch) {
   c->pieces = c->samples % c->threads == 0 || c->samples >= 8L * c->threads ? 1 : c->threads;
   c->centre = THScratch_array(scratch, 5 * length, sizeof(real));
   c->sum = THScratch_array(scratch, 2 * length * c->pieces, sizeof(double));
+  c->readings = THScratch_array(scratch, length, sizeof(Reading));
   if (TH_failed()) return false;
   c->slope = c->centre + length;
   c->scale = c->slope + length;

@@ -21,6 +21,7 @@ typedef struct Channels {
   /* Each is (samples, count). */
   real *zoom, *centre, *slope, *scale, *shift;
   double *sum, *dot;
+  Reading *readings;
 
   int threads;
   int64_t pieces; /* of each sample */
@@ -36,11 +37,31 @@ bool TYPED(prepareChannels)(Channels *c, THScratch *scratch);
 void TYPED(sumChannels)(const Channels *c);
 void TYPED(mapChannels)(const Channels *c);
 
-/* Sets d to the distance from the mean, and returns what makes a deviation of 1 of that. */
-static inline double centreOn(const Channels *c, int64_t i, real mean, double inverse) {
-  c->zoom[i] = zoomFor(inverse);
-  c->centre[i] = mean * c->zoom[i];
-  return inverse / c->zoom[i];
+static inline void centreOn(const Channels *c, int64_t i, Moments m) {
+  c->readings[i] = readingOf(m);
+  c->zoom[i] = c->readings[i].zoom;
+  c->centre[i] = c->readings[i].centre;
+}
+
+/* The map that gives a channel's normal values times `weight`, plus `bias`. */
+static inline void mapToNormal(const Channels *c, int64_t i, double weight, double bias) {
+  Reading r = c->readings[i];
+  c->slope[i] = (real)(weight * r.scale);
+  c->shift[i] = (real)(bias - weight * r.rest * r.scale);
+}
+
+/* The sum of g times the normal values. */
+static inline double normalDot(const Channels *c, int64_t i) {
+  return (c->dot[i] - c->readings[i].rest * c->sum[i]) * c->readings[i].scale;
+}
+
+/* The map that gives x's gradient, from the weighted means of g and of g times the normal values.
+ */
+static inline void mapToGradient(const Channels *c, int64_t i, double weight, double mean,
+                                 double along) {
+  double inverse = c->readings[i].scale * c->zoom[i];
+  mapToNormal(c, i, -inverse * along, -inverse * mean);
+  c->scale[i] = (real)(inverse * weight);
 }
 
 enum { PROBES = 16 };

@@ -34,7 +34,7 @@ static void guessCentres(const Job *job, int64_t group) {
     real guess = job->planar ? roughMean(c->x + i * c->rows, c->rows, 1)
                              : roughMean(c->x + i / c->count * c->rows * c->count + i % c->count,
                                          c->rows, c->count);
-    centreOn(c, i, guess, 1);
+    centreOn(c, i, (Moments){guess, .inverse = 1});
   }
 }
 
@@ -55,34 +55,28 @@ static void measure(const Job *job, int64_t group) {
     squares += c->dot[i] + offset * (2 * c->sum[i] + offset * rows);
   }
   Moments m = momentsOf(mean, squares / (rows * (double)job->width), job->norm->epsilon);
-  if (!isModerate(m.inverse))
-    m = TYPED(measureSlowly)(sliceOf(job, group), true, job->norm->epsilon);
   job->moments[2 * group] = (real)m.mean;
   job->moments[2 * group + 1] = (real)m.inverse;
 }
 
 static void setForwardMap(const Job *job, int64_t group) {
-  const Channels *c = &job->c;
+  Moments m = {job->moments[2 * group], .inverse = job->moments[2 * group + 1]};
+  if (!willDo(m)) m = TYPED(measureSlowly)(sliceOf(job, group), true, job->norm->epsilon);
   FOR_CHANNELS(i, job, group) {
-    double inverse = centreOn(c, i, job->moments[2 * group], job->moments[2 * group + 1]);
-    c->slope[i] = (real)(inverse * parameter(job->norm->weight, i, 1));
-    c->shift[i] = (real)parameter(job->norm->bias, i, 0);
+    centreOn(&job->c, i, m);
+    mapToNormal(&job->c, i, parameter(job->norm->weight, i, 1), parameter(job->norm->bias, i, 0));
   }
 }
 
 static void setBackwardMap(const Job *job, int64_t group) {
   const Channels *c = &job->c;
-  double inverse = job->moments[2 * group + 1], total = 0, along = 0;
-  double influence = inverse / (double)(c->rows * job->width),
-         zoomed = inverse / c->zoom[group * job->width];
+  double count = (double)(c->rows * job->width), total = 0, along = 0;
   FOR_CHANNELS(i, job, group) {
     total += parameter(job->norm->weight, i, 1) * c->sum[i];
-    along += parameter(job->norm->weight, i, 1) * c->dot[i];
+    along += parameter(job->norm->weight, i, 1) * normalDot(c, i);
   }
   FOR_CHANNELS(i, job, group) {
-    c->scale[i] = (real)(inverse * parameter(job->norm->weight, i, 1));
-    c->slope[i] = (real)(-influence * along * zoomed * zoomed);
-    c->shift[i] = (real)(-influence * total);
+    mapToGradient(c, i, parameter(job->norm->weight, i, 1), total / count, along / count);
   }
 }
 
@@ -189,7 +183,7 @@ static void sumOverSamples(const Job *job, real *gradWeight, real *gradBias) {
   for (int64_t channel = 0; channel < c->count; channel++) {
     double weight = 0, bias = 0;
     for (int64_t i = channel; i < c->samples * c->count; i += c->count) {
-      weight += c->dot[i] * (job->moments[2 * (i / job->width) + 1] / c->zoom[i]);
+      weight += normalDot(c, i);
       bias += c->sum[i];
     }
     gradWeight[channel] = (real)weight;

@@ -15,6 +15,11 @@ typedef struct Job {
   bool centred;
 } Job;
 
+static Moments checked(const Job *job, const real *row, Moments m) {
+  if (willDo(m)) return m;
+  return TYPED(measureSlowly)((Slice){row, 1, 0, job->length}, job->centred, job->epsilon);
+}
+
 static void normaliseShare(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const Job *job = context;
@@ -26,12 +31,11 @@ static void normaliseShare(void *context, int64_t begin, int64_t end, int thread
     /* Measured from the first element, a large common offset costs no digits. */
     real mean = job->centred ? (real)(x[0] + SUM(i, length, x[i] - x[0]) / (double)length) : 0;
     double squares = SUM(i, length, (x[i] - mean) * (x[i] - mean));
-    Moments m = momentsOf(mean, squares / (double)length, job->epsilon);
-    if (!isModerate(m.inverse))
-      m = TYPED(measureSlowly)((Slice){x, 1, 0, length}, job->centred, job->epsilon);
-    real zoom = zoomFor(m.inverse), centre = (real)m.mean * zoom, scale = (real)(m.inverse / zoom);
+    Moments m = checked(job, x, momentsOf(mean, squares / (double)length, job->epsilon));
+    Reading r = readingOf(m);
+    real scale = (real)r.scale, shift = (real)(-r.rest * r.scale);
     for (int64_t i = 0; i < length; i++)
-      out[i] = (x[i] * zoom - centre) * scale * weight[i] + bias[i];
+      out[i] = ((x[i] * r.zoom - r.centre) * scale + shift) * weight[i] + bias[i];
     job->moments[2 * row] = (real)m.mean;
     job->moments[2 * row + 1] = (real)m.inverse;
   }
@@ -46,14 +50,16 @@ static void differentiateShare(void *context, int64_t begin, int64_t end, int th
   for (int64_t row = begin; row < end; row++) {
     const real *x = job->x + row * length, *g = job->gradOut + row * length;
     real *restrict gradX = job->out + row * length;
-    real inverse = job->moments[2 * row + 1], zoom = zoomFor(inverse);
-    real centre = job->moments[2 * row] * zoom, scale = inverse / zoom;
+    Moments m =
+        checked(job, x, (Moments){job->moments[2 * row], .inverse = job->moments[2 * row + 1]});
+    Reading r = readingOf(m);
+    real inverse = (real)m.inverse, scale = (real)r.scale, offset = (real)(-r.rest * r.scale);
     double total = job->centred ? SUM(i, length, g[i] * weight[i]) : 0;
-    double along = SUM(i, length, g[i] * weight[i] * (x[i] * zoom - centre));
+    double along = SUM(i, length, g[i] * weight[i] * (x[i] * r.zoom - r.centre)) - r.rest * total;
     real shift = (real)(total / (double)length), slope = (real)(along / (double)length) * scale;
 #pragma omp simd
     for (int64_t i = 0; i < length; i++) {
-      real normal = (x[i] * zoom - centre) * scale;
+      real normal = (x[i] * r.zoom - r.centre) * scale + offset;
       gradWeight[i] += g[i] * normal;
       gradBias[i] += g[i];
       gradX[i] = (g[i] * weight[i] - shift - normal * slope) * inverse;

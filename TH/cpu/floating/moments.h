@@ -22,6 +22,12 @@ static inline bool isModerate(double inverse) {
   return inverse >= 1 / most && inverse <= most;
 }
 
+/* Whether moments that were summed in `real` will do. Far from 0, the mean of floats is rounded by
+ * a noticeable part of the deviation. */
+static inline bool willDo(Moments m) {
+  return isModerate(m.inverse) && (sizeof(real) > 4 || fabs(m.mean) * m.inverse < 0x1p12);
+}
+
 /* `count` runs of `length` elements, which start `step` apart. */
 typedef struct Slice {
   const real *x;
@@ -31,9 +37,16 @@ typedef struct Slice {
 /* Slow, and right for any finite elements. The mean is taken as 0 unless `centred`. */
 Moments TYPED(measureSlowly)(Slice slice, bool centred, double epsilon);
 
-/* The power of two for a slice with this inverse deviation. */
-static inline real zoomFor(double inverse) {
-  if (isModerate(inverse) || !(inverse > 0 && inverse < INFINITY)) return 1;
+/* How to read a slice: with d = x * zoom - centre, its normal values are (d - rest) * scale. */
+typedef struct Reading {
+  real zoom, centre;
+  double rest, scale;
+} Reading;
+
+static inline Reading readingOf(Moments m) {
   const int most = sizeof(real) > 4 ? 1022 : 126;
-  return (real)ldexp(1, (int)TH_max(-most, TH_min(ilogb(inverse), most)));
+  bool zooms = !isModerate(m.inverse) && m.inverse > 0 && m.inverse < INFINITY;
+  real zoom = zooms ? (real)ldexp(1, (int)TH_max(-most, TH_min(ilogb(m.inverse), most))) : 1;
+  real centre = (real)m.mean * zoom;
+  return (Reading){zoom, centre, m.mean * zoom - centre, zooms ? m.inverse / zoom : m.inverse};
 }

@@ -26,3 +26,6 @@ TH_API THTensor *TH_matrixNorm(THScope *s, THTensor *x, THMatrixNorm kind, doubl
  * NaN or infinite is an error, and nothing has changed. */
 TH_API THTensor *TH_clipGradNorm(THScope *s, int count, THTensor **gradients, double limit,
                                  double p, bool mustBeFinite);
+
+/* What that multiplies them by, given their total norm. */
+TH_API THTensor *TH_clipFactor(THScope *s, THTensor *total, double limit);

@@ -106,6 +106,11 @@ function Scheduler:_start()
    self:_moveTo(self.lastEpoch + 1)
 end
 
+---Whether the scheduler was made ahead of its turn, and another has since taken the rate to 0.
+local function isOutrun(self, i, group, record)
+   return self.lastEpoch == 0 and self.lastLr[i] > 0 and group.lr == 0 and record.scheduledLr == 0
+end
+
 ---Takes in what has happened to the groups since the last step.
 ---@protected
 function Scheduler:_catchUp()
@@ -125,6 +130,8 @@ function Scheduler:_catchUp()
                record.hasCurve and group.lr or group.initialLr * record.decay
             )
          end
+      elseif isOutrun(self, i, group, record) then
+         self.anchors[i].lr = self.baseLrs[i]
       elseif group.lr ~= self.lastLr[i] then
          self.anchors[i] = { epoch = self.lastEpoch, lr = group.lr, era = record.era }
       end

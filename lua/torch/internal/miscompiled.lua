@@ -52,14 +52,13 @@ function miscompiled.hasFault(code, address)
    return false
 end
 
+local function opcodeAt(f, pc) return bit.band(assert(util.funcbc(f, pc)), 0xff) end
+
 ---The opcode with which a `pairs` loop takes its next key.
-local ITERN = bit.band(
-   util.funcbc(function(t)
-      for _ in next, t do
-      end
-   end, 5),
-   0xff
-)
+local ITERN = opcodeAt(function(t)
+   for _ in next, t do
+   end
+end, 5)
 
 ---LuaJIT gives up on a loop at about its eleventh failed trace.
 local MOST_ABORTS = 8
@@ -89,7 +88,7 @@ local function onTrace(event, trace, f, pc, parent)
    elseif event == 'abort' and pairsLoop then
       noteAbort(origin, pairsLoop)
    end
-   local isPairs = event == 'start' and not parent and bit.band(util.funcbc(f, pc), 0xff) == ITERN
+   local isPairs = event == 'start' and not parent and opcodeAt(f, pc) == ITERN
    pairsLoop = isPairs and util.funcinfo(f).loc .. ':' .. pc
    origin = event == 'start' and f or nil
 end

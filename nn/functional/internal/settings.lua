@@ -127,4 +127,14 @@ function settings.floating(dtype)
    return handles.default.dtype >= C.TH_FLOAT and handles.default.dtype or C.TH_DOUBLE
 end
 
+---A number that is to go into a tensor, which must be able to hold it.
+---@param value number
+---@param dtype integer
+---@return number
+function settings.fitting(value, dtype)
+   if C.TH_holds(dtype, value) then return value end
+   local text = 'the number %.15g does not fit a torch.%sTensor; convert it first, as by x:double()'
+   return TH.raise(text, value, require('ffi').string(C.TH_dtypeName(dtype))) --[[@as number]]
+end
+
 return settings

@@ -110,17 +110,6 @@ end
 
 local function hasSizes(x, ...) return x:isSize(torch.LongStorage { ... }) end
 
----Zeroes the keys and values that are padding. Their gradients are zero, but in the gradients of
----the projections that would not cancel a NaN.
-local function withoutPadding(self, key, value, mask)
-   if mask:dim() == 2 and not self.batchFirst then mask = mask:t() end
-   if not mask:isSameSizeAs(key:select(key:dim(), 1)) then return key, value end -- refused later
-   if not mask:type():find('Byte') then mask = ops.eqScalar(mask, -math.huge) end
-   mask = ops.unsqueeze(mask, mask:dim())
-   local cleared = ops.maskedFill(key, mask, 0)
-   return cleared, rawequal(key, value) and cleared or ops.maskedFill(value, mask, 0)
-end
-
 ---The sum of the masks, to be added to the scores of q and k, or false.
 ---@return torch.Tensor|false
 local function combineMasks(self, input, q, k, batched)
@@ -229,9 +218,12 @@ function MultiheadAttention:compute(input, ...)
    end
    local query, key, value = unpack(modern.parts(self, input, INPUT), 1, 3)
    checkSequences(self, query, key, value)
-   local padding = arguments.optionalTensor(input.keyPaddingMask, 'keyPaddingMask')
-   if padding then
-      key, value = withoutPadding(self, key, value, padding)
+   if input.keyPaddingMask then
+      local padding, batchFirst = input.keyPaddingMask, self.batchFirst
+      local memory = modern.tamePadding(key, padding, batchFirst)
+      query = rawequal(query, key) and memory or query -- which then has that padding too
+      value = rawequal(value, key) and memory or modern.tamePadding(value, padding, batchFirst)
+      key = memory
    end
    local q, k, v = project(self, query, 1), project(self, key, 2), project(self, value, 3)
    local batched, causal, scale = query:dim() == 3, input.isCausal, q:size(4) ^ -0.5

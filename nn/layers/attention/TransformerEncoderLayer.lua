@@ -106,10 +106,6 @@ local BY_POSITION = { 'srcMask', 'srcKeyPaddingMask', 'isCausal' }
 function TransformerEncoderLayer:compute(input, ...)
    if table.maxn { ... } > 0 then input = modern.byPosition(self, 1, BY_POSITION, input, ...) end
    input = modern.parts(self, input, INPUT)
-   return residual(
-      self,
-      residual(self, input[1], self.norm1, attend, input),
-      self.norm2,
-      feedForward
-   )
+   local x = modern.tamePadding(input[1], input.srcKeyPaddingMask, self.self_attn.batchFirst)
+   return residual(self, residual(self, x, self.norm1, attend, input), self.norm2, feedForward)
 end

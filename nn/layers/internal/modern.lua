@@ -167,4 +167,19 @@ function modern.dropout(module, x)
    return module.train and module.dropout > 0 and ops.keyedDropout(x, module.dropout) or x
 end
 
+---x with zeros for the NaNs and infinities in its padding. That has a gradient of zero, but in the
+---gradient of a weight a zero would not cancel them. A mask that does not fit is left to be
+---refused.
+---@param x torch.Tensor a sequence, or a batch of them
+---@param mask any batch x length: ones of a ByteTensor, or else minus infinity, mark the padding
+---@param batchFirst boolean
+---@return torch.Tensor
+function modern.tamePadding(x, mask, batchFirst)
+   if not torch.isTensor(mask) or x:dim() < 2 or x:nElement() == 0 then return x end
+   if mask:dim() == 2 and not batchFirst then mask = mask:t() end
+   if not mask:isSameSizeAs(x:select(x:dim(), 1)) then return x end
+   if not mask:type():find('Byte') then mask = ops.eqScalar(mask, -math.huge) end
+   return ops.fillNonFinite(x, ops.unsqueeze(mask, mask:dim()), 0)
+end
+
 return modern

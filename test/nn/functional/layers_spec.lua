@@ -182,14 +182,6 @@ describe('losses in nn.functional', function()
       assert.close(expected, F.crossEntropy(x, chances, options))
    end)
 
-   it('have a mean of NaN, and no gradient, when every label is ignored', function()
-      local x = draw.tensor({ 2, 3 }):requireGrad()
-      local loss = F.crossEntropy(x, Long { -100, -100 })
-      loss:backward()
-      assert.close(0 / 0, loss)
-      assert.close(torch.zeros(2, 3), x.grad)
-   end)
-
    it(
       'take a weighted mean over the weights',
       function()
