@@ -3,8 +3,8 @@
 -- PyTorch's function has the same name in snake case, unless `python` gives another. `lua` and
 -- `python` may also be statements that set y, in which $1 is the first argument and $* is all.
 -- A result that has no gradient is `forwardOnly`.
-local draw = require 'test.support.draw'
 local I = require 'test.pytorch.inputs'
+local draw = require 'test.support.draw'
 
 local integer, oneOf, boolean = draw.integer, draw.oneOf, draw.boolean
 local tensor, constant, coarse, sizes, join = I.tensor, I.constant, I.coarse, I.sizes, I.join
@@ -202,10 +202,11 @@ tensorOp('argmax', function()
    return x, options { dim = maybe(I.dim(#x.sizes)), keepdim = flag() }
 end, { python = 'y = torch.argmax($*) + 1' })
 
+-- The `where` changes no value. It takes the NaNs out of the gradient of a masked slice.
 tensorOp('logsumexp', function()
    local x = I.spiked(tensor(anyType(), sizes(0, 4)), { -INF, 100 })
    return x, I.dimOrDims(#x.sizes), options { keepdim = flag() }
-end)
+end, { python = 'y = torch.logsumexp($1.where($1 > -math.inf, $1.detach()), $2, $3)' })
 
 tensorOp('cumsum', function()
    local x = tensor(anyType(), sizes(0, 4))
@@ -489,15 +490,16 @@ local function classifying(how)
    return tensor(type, join(batch, classes, rest)), labels, reduced(how)
 end
 
+-- Where nothing counts, PyTorch's mean is NaN.
 op('F.nllLoss', function() return classifying {} end, {
-   python = 'y = F.nll_loss($1.contiguous(), $2, $3)', -- its backward pass refuses other layouts
+   python = 'y = F.nll_loss($1.contiguous(), $2, $3).nan_to_num()', -- its backward needs that layout
 })
 op('F.crossEntropy', function()
    local x, labels, how = classifying { labelSmoothing = maybe(number(0, 1)) }
    if I.chance(0.7) then return x, labels, how end
    how.fields.ignoreIndex = nil
    return x, tensor(x.type, x.sizes, 0, 1), how
-end)
+end, { python = 'y = F.cross_entropy($*).nan_to_num()' })
 
 for _, name in ipairs { 'mseLoss', 'l1Loss' } do
    op('F.' .. name, function()
