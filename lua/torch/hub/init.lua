@@ -17,7 +17,7 @@ local hub = {}
 ---@field revision? string a branch, a tag or a commit, by default 'main'
 
 local OPTIONS = { revision = true }
-local WEIGHTS, INDEX = 'model.safetensors', 'model.safetensors.index.json'
+local WEIGHTS, INDEX = names.WEIGHTS, names.INDEX
 
 ---A model's files. `open` gives what `read` makes of the path of one, or throws a Failure.
 ---@class torch.hub.Source

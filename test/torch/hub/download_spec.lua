@@ -60,6 +60,14 @@ describe('a download from the hub', function()
       assert.are.same({ 30, 55 }, world.waits)
    end)
 
+   it("waits until a date, by the server's clock", function()
+      local reply = { status = 429, body = '', Date = 'Tue, 31 Mar 2020 23:59:50 GMT' }
+      reply['Retry-After'] = 'Wed, 01 Apr 2020 00:00:15 GMT'
+      server:meddle(function(request, _, given) return request.number == 1 and given end, reply)
+      assert.are.equal(WORDS, words())
+      assert.are.same({ 25 }, world.waits)
+   end)
+
    it('resumes for as long as it gets further', function()
       server:meddle(function(_, reply) reply.cut = 500 end)
       assert.are.equal(WORDS, words())
@@ -136,11 +144,29 @@ describe('a download from the hub', function()
       assert.are.same({}, world.cached())
    end)
 
-   it("knows Git's hash of a small file", function()
-      local reply = { status = 200, body = 'hello\n' }
-      reply['X-Linked-Etag'] = '"ce013625030ba8dba906f756967f9e9ca394464a"'
-      server:meddle(function(_, _, given) return given end, reply)
-      assert.are.equal('hello\n', words())
+   it("must have the Git hash in the hub's ETag, be that weak or the body compressed", function()
+      local HASH = '"ce013625030ba8dba906f756967f9e9ca394464a"'
+      local function serve(reply)
+         paths.rmall(world.cache, 'yes')
+         server:meddle(function(_, _, given)
+            given.status, given['X-Repo-Commit'] = 200, given.commit
+            if given.packed then
+               given.body, given['Content-Encoding'] = io.popen(given.packed):read('*a'), 'gzip'
+            end
+            return given
+         end, reply)
+      end
+      for _, tag in ipairs { HASH, 'W/' .. HASH } do
+         serve { commit = OLD, ETag = tag, packed = 'echo hello | gzip' }
+         assert.are.equal('hello\n', words())
+         for _, body in ipairs { 'hel', 'hallo\n' } do
+            serve { commit = OLD, ETag = tag, body = body }
+            assert.raises(words, 'damaged or cut short', 'checksum, ce0136')
+            assert.are.same({}, world.cached())
+         end
+      end
+      serve { ETag = HASH, body = "a mirror's tag may be anything" }
+      assert.matches('anything', words())
    end)
 
    it('is made once for several programs', function()
@@ -238,6 +264,7 @@ describe('a download from the hub', function()
          { body = '\239\187\191\n<!-- wifi -->\n<HTML lang="en">\n<BODY>Guests</BODY></HTML>' },
          { body = '<?xml version="1.0"?>\n<Error><Code>AccessDenied</Code></Error>' },
          { body = '{"error": "Unauthorized", "status": 401}' },
+         { body = '{"message": "Log in first", "code": 403}' },
          { body = 'Please sign in', ['Content-Type'] = 'text/html; charset=utf-8' },
       }
 
@@ -251,6 +278,48 @@ describe('a download from the hub', function()
             assert.raises(function() hub.weights('me/net') end, 'login or error page')
          end
          assert.are.same({}, world.cached())
+      end)
+
+      it('is refused from a hub that has named commits, whatever it looks like', function()
+         server:publish(OLD, { ['words.txt'] = WORDS, more = 'more' })
+         words()
+         server:meddle(function() return { status = 200, body = 'Who are you?' } end)
+         local function more() return world.run().text('me/net', 'more') end
+         assert.raises(more, 'login or error page', 'names none')
+         assert.are.equal(WORDS, words())
+         server:meddle()
+         assert.are.equal('more', more())
+      end)
+
+      it('is refused where a redirect strays to it, but not from a store of files', function()
+         local function redirect(request, _, given)
+            if request.path == given.to then return given end
+            return { status = 302, body = '', Location = given.to }
+         end
+         local function leadTo(to, kind)
+            paths.rmall(world.cache, 'yes')
+            server:meddle(redirect, { status = 200, body = 'hi', to = to, ['Content-Type'] = kind })
+         end
+         leadTo('/sso?next=/words.txt', 'text/plain')
+         assert.raises(words, 'login or error page')
+         leadTo('/moved/words.txt?key=1', 'text/plain')
+         assert.are.equal('hi', words())
+         leadTo('/blobs/17', 'application/octet-stream')
+         assert.are.equal('hi', words())
+      end)
+
+      it('does not outlast the fault, where nothing can tell it from the file', function()
+         for _, revision in ipairs { 'main', OLD } do
+            local function read()
+               return world.run().text('me/net', 'words.txt', { revision = revision })
+            end
+            for _, body in ipairs { 'Who are you?', '', WORDS } do
+               server:meddle(function(_, _, given) return { status = 200, body = given } end, body)
+               assert.are.equal(body, read())
+            end
+            server:meddle(function() return { status = 503, body = '' } end)
+            assert.are.equal(WORDS, read())
+         end
       end)
 
       it("is told from a model's own markup", function()

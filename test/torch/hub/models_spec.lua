@@ -38,10 +38,112 @@ describe('torch.hub', function()
       moveOn()
       assert.are.equal('old b', hub.text('me/net', 'b'))
       assert.are.equal('new a', text('a'))
-      world.set('HF_HUB_OFFLINE', '1')
-      hub = world.run()
-      assert.are.equal('new a', hub.text('me/net', 'a'))
-      assert.raises(function() hub.text('me/net', 'b') end, 'HF_HUB_OFFLINE', OLD)
+   end)
+
+   it('follows the branch of a hub that refuses HEAD', function()
+      server:meddle(
+         function(request) return request.method == 'HEAD' and { status = 501, body = '' } end
+      )
+      assert.are.equal('old a', text('a'))
+      moveOn()
+      assert.are.equal('new a', text('a'))
+   end)
+
+   describe('after an update', function()
+      local function publish(commit, number, isSharded)
+         local files = { config = tostring(number), words = tostring(number) }
+         local x = world.safetensors { x = torch.Tensor { number } }
+         if isSharded then
+            files[INDEX] = json.encode { weight_map = { x = '1.safetensors', y = '2.safetensors' } }
+            files['1.safetensors'], files['2.safetensors'] =
+               x, world.safetensors { y = torch.ones(1) }
+         else
+            files['model.safetensors'] = x
+         end
+         server:publish(commit, files)
+      end
+      -- The numbers of the versions that one run gets these files from.
+      local function read(...)
+         local hub, numbers = world.run(), ''
+         for _, file in ipairs { ... } do
+            numbers = numbers
+               .. (file == 'x' and hub.weights('me/net').x[1] or hub.text('me/net', file))
+         end
+         return numbers
+      end
+      local function offline(...)
+         world.set('HF_HUB_OFFLINE', '1')
+         local _, numbers = pcall(read, ...)
+         world.set('HF_HUB_OFFLINE', nil)
+         return numbers
+      end
+
+      it('that is partial, serves the earlier version whole', function()
+         for _, other in ipairs { 'words', 'x' } do
+            paths.rmall(world.cache, 'yes')
+            publish(OLD, 1)
+            read('config', other)
+            publish(NEW, 2)
+            assert.are.equal('2', read('config'))
+            assert.are.same({ '11', '11' }, { offline('config', other), offline(other, 'config') })
+         end
+      end)
+
+      it('that fails at a shard, does the same until that comes', function()
+         publish(OLD, 1)
+         read('config', 'x')
+         publish(NEW, 2, true)
+         server:meddle(
+            function(request) return request.path:find('/2%.s') and { status = 400, body = '' } end
+         )
+         assert.raises(function() read('config', 'x') end, 'HTTP 400')
+         assert.are.equal('11', offline('config', 'x'))
+         server:meddle()
+         read('x')
+         assert.are.equal('22', offline('x', 'config'))
+      end)
+
+      it('of the weights alone, has the rest of the model too', function()
+         publish(OLD, 1)
+         read('config', 'words', 'x')
+         publish(NEW, 2)
+         read('x')
+         assert.are.equal('222', offline('x', 'config', 'words'))
+      end)
+
+      it('takes a file from another version only if that agrees on all the rest', function()
+         text('a')
+         text('same')
+         server:publish(NEW, { a = 'new a', b = 'new b', same = 'same' })
+         text('same')
+         text('b')
+         assert.are.equal('sameold a', offline('same', 'a'))
+         assert.matches('HF_HUB_OFFLINE.*' .. OLD, offline('same', 'b', 'a'))
+      end)
+
+      it("does not join the first release's weights to a later file", function()
+         world.write(
+            world.cache .. '/me/net/model.safetensors',
+            world.safetensors { x = torch.ones(1) }
+         )
+         publish(NEW, 2)
+         read('config')
+         assert.matches('only from an unknown commit', offline('config', 'x'))
+         assert.are.equal('1', offline('x'))
+      end)
+
+      it('of a plain mirror, fetches the weights again, and only then', function()
+         publish(OLD, 1)
+         server:meddle(world.mirror)
+         read('config', 'x')
+         server:meddle(world.mirror)
+         assert.are.equal('11', read('x', 'config'))
+         assert.are.equal(1, #server:requests('GET'))
+         publish(NEW, 2)
+         assert.are.equal('2', read('config'))
+         assert.are.equal('11', offline('config', 'x'))
+         assert.are.same({ '22', '22' }, { read('x', 'config'), offline('x', 'config') })
+      end)
    end)
 
    it('refuses a file of another commit from a server that has only branches', function()
@@ -94,10 +196,9 @@ describe('torch.hub', function()
       assert.are.same({}, server:requests())
    end)
 
-   it('fetches once from a plain mirror, or from a folder that is one', function()
+   it('reads from a plain mirror, or from a folder that is one', function()
       server:meddle(world.mirror)
       assert.are.same({ 'old a', 'old a' }, { text('a'), text('a') })
-      assert.are.equal(1, #server:requests('GET'))
       world.write(world.root .. '/mirror/me/net/resolve/main/c d', 'local')
       world.set('HF_ENDPOINT', 'file://' .. world.root .. '/mirror/')
       assert.are.equal('local', text('c d'))
@@ -113,6 +214,7 @@ describe('torch.hub', function()
       world.set('HF_HUB_CACHE', world.root .. '/theirs')
       assert.are.equal('their a', text('a'))
       assert.are.same({}, server:requests('GET'))
+      paths.rmall(world.cache, 'yes')
       server:meddle(world.mirror)
       local hub = world.run()
       assert.are.equal('their aold b', hub.text('me/net', 'a') .. hub.text('me/net', 'b'))
@@ -156,9 +258,7 @@ describe('torch.hub', function()
          text('a')
          world.set('HF_HUB_OFFLINE', '1')
          local hub = world.run()
-         assert.are.equal('old a', hub.text('me/net', 'a'))
-         assert.raises(function() hub.text('me/net', 'b') end, 'not in the cache')
-         assert.are.equal('first b', text('b'))
+         assert.are.equal('first afirst b', hub.text('me/net', 'a') .. hub.text('me/net', 'b'))
       end)
 
       it('replaces a login page, and removes unfinished downloads', function()
@@ -169,7 +269,7 @@ describe('torch.hub', function()
          world.set('HF_HUB_OFFLINE', nil)
          server:meddle(world.mirror)
          assert.are.equal('old a', text('a'))
-         assert.are.equal(1, #world.cached())
+         assert.are.equal(1, #world.cached('/[ab][^/]*$'))
       end)
    end)
 
@@ -264,6 +364,6 @@ describe('torch.hub', function()
       assert.are.same({}, server:requests())
       server:meddle(function(_, reply) reply['X-Repo-Commit'] = '../../../../..' end)
       text('a')
-      assert.are.same({ world.cache .. '/me/net/@mirrored/main/a' }, world.cached())
+      assert.are.same({ world.cache .. '/me/net/@mirrored/main/@0/a' }, world.cached('/a$'))
    end)
 end)

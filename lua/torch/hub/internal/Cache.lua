@@ -1,13 +1,15 @@
 ---Where one model's files are on this machine. Its folder in Moonflow's cache holds:
 ---
 ---    @snapshots/COMMIT/FILE
----    @refs/REVISION           the commit that a branch or tag was last seen at
----    @mirrored/REVISION/FILE  from a server that names no commit
----    FILE                     from `main`, as Moonflow's first release stored it
+---    @mirrored/REVISION/@N/FILE  from a server that names no commit; N counts its changes from 0
+---    @refs/REVISION              the versions that it has been seen at, the latest first
+---    @hub                        the endpoint that last named a commit
+---    FILE                        from `main`, as Moonflow's first release stored it: part of @0
 ---
----huggingface_hub's cache has `snapshots` and `refs` of the same form.
+---A version is a COMMIT or an @N. huggingface_hub's cache has `snapshots` and `refs` too.
 local Stream = require 'torch.io.stream'
 local contents = require 'torch.hub.internal.contents'
+local dir = require 'pl.dir'
 local lfs = require 'lfs'
 local names = require 'torch.hub.internal.names'
 local paths = require 'paths'
@@ -40,37 +42,67 @@ function Cache.new(model, revision)
    }, Cache)
 end
 
----The commits that the revision has been seen at, the latest first.
+---@param version string
+---@return boolean
+function Cache.isCommit(version) return not version:find('^@') end
+
+local function write(path, text) -- The cache may be read-only.
+   if not paths.mkdir(paths.dirname(path)) then return end
+   pcall(Stream.replace, path, Stream.writeBytes, text)
+end
+
+---The versions in a file of `refs`.
+local function listedIn(ref)
+   local function isVersion(word) return word:find('^@%d+$') or protocol.asCommit(word) end
+   return tablex.filter(utils.split(utils.readfile(ref) or ''), isVersion)
+end
+
+---Notes the revision's version, for when the server cannot be asked.
+---@param version string
+function Cache:remember(version)
+   local own = listedIn(self.refs[2])
+   if version == self.revision or version == own[1] and version == self:history()[1] then return end
+   local others = tablex.filter(own, function(other) return other ~= version end)
+   write(self.refs[2], version .. '\n' .. table.concat(others, '\n'))
+end
+
+---The versions that the revision has been seen at, the latest first.
 ---@return string[]
-function Cache:commits()
-   local commits, latest = {}, -math.huge
-   for _, ref in ipairs(self.refs) do
-      local commit = protocol.asCommit(utils.readfile(ref))
-      local seen = commit and lfs.attributes(ref, 'modification')
-      if seen then
-         table.insert(commits, seen >= latest and 1 or #commits + 1, commit)
-         latest = seen
-      end
+function Cache:history()
+   local function seen(ref) return lfs.attributes(ref, 'modification') or 0 end
+   local versions = listedIn(self.refs[2])
+   local at = seen(self.refs[1]) > seen(self.refs[2]) and 1 or math.min(2, #versions + 1)
+   tablex.insertvalues(versions, at, listedIn(self.refs[1]))
+   if not tablex.find(versions, '@0') then table.insert(versions, '@0') end
+   return versions
+end
+
+---The latest version from a server that names no commit, and the one that would follow it.
+---@return string latest
+---@return string next
+function Cache:mirrored()
+   local latest = 0
+   for _, version in ipairs(self:history()) do
+      latest = math.max(latest, tonumber(version:match('^@(%d+)')) or 0)
    end
-   return commits
+   return '@' .. latest, '@' .. latest + 1
 end
 
----Notes the revision's commit, for when the hub cannot be asked. The cache may be read-only.
----@param commit string
-function Cache:remember(commit)
-   local ref = self.refs[2]
-   if commit == self.revision or commit == self:commits()[1] then return end
-   if not paths.mkdir(paths.dirname(ref)) then return end
-   pcall(Stream.replace, ref, function(stream) stream:writeBytes(commit) end)
+---@param endpoint string one that has named a commit
+function Cache:noteHub(endpoint)
+   if not self:isHub(endpoint) then write(self.folder .. '/@hub', endpoint) end
 end
 
----Where a download belongs.
----@param commit? string
----@param file string
+---@param endpoint string
+---@return boolean
+function Cache:isHub(endpoint) return utils.readfile(self.folder .. '/@hub') == endpoint end
+
+---Where a version's downloads belong.
+---@param version string
 ---@return string
-function Cache:placeFor(commit, file)
-   if commit then return ('%s/%s/%s'):format(self.snapshots[2], commit, file) end
-   return ('%s/@mirrored/%s/%s'):format(self.folder, names.escape(self.revision), file)
+function Cache:folderOf(version)
+   if Cache.isCommit(version) then return self.snapshots[2] .. '/' .. version end
+   return ('%s/@mirrored/%s/%s'):format(self.folder, names.escape(self.revision), version)
 end
 
 ---@private
@@ -80,38 +112,71 @@ function Cache:released(file)
    return self.revision == 'main' and not file:find('@') and paths.filep(path) and path or nil
 end
 
----The paths of a file at a commit.
----@param commit string|false false for the copies whose commit is not known
+---The paths of a version's file.
+---@param version string
 ---@param file string
 ---@return string[]
-function Cache:copies(commit, file)
-   local places = { self:placeFor(commit or nil, file) }
-   local released = not commit and self:released(file)
-   if commit then
-      table.insert(places, 1, ('%s/%s/%s'):format(self.snapshots[1], commit, file))
+function Cache:copies(version, file)
+   local places = { self:folderOf(version) .. '/' .. file }
+   local released = version == '@0' and self:released(file)
+   if Cache.isCommit(version) then
+      table.insert(places, 1, ('%s/%s/%s'):format(self.snapshots[1], version, file))
    elseif released and not contents.isPage(file, contents.head(released)) then
       table.insert(places, released)
    end
    return tablex.filter(places, paths.filep)
 end
 
----Whether the copies of unknown commit are evidently not of the same one as the file at `path`.
----@param file string
----@param path string
----@return boolean
-function Cache:disagrees(file, path)
-   local other = self:copies(false, file)[1]
-   if not other then return false end
-   return lfs.attributes(other, 'size') ~= lfs.attributes(path, 'size')
-      or contents.head(other) ~= contents.head(path)
+---The files of a version that Moonflow has downloaded.
+---@param version string
+---@return table<string, string> paths by name
+function Cache:files(version)
+   local files = {}
+   for _, folder in ipairs { self:folderOf(version), version == '@0' and self.folder or nil } do
+      for _, path in ipairs(paths.dirp(folder) and dir.getallfiles(folder) or {}) do
+         local file = path:sub(#folder + 2)
+         files[file] = self:copies(version, file)[1]
+      end
+   end
+   return files
 end
 
----Every version of a file that is here.
+---@private
+function Cache:hasWeights(version)
+   local function has(file) return names.isInside(file) and self:copies(version, file)[1] end
+   local function hasShards(index)
+      for _, shard in pairs(require('cjson').decode(utils.readfile(index)).weight_map) do
+         if not has(shard) then return false end
+      end
+      return true
+   end
+   local index = has(names.INDEX)
+   return has(names.WEIGHTS) or index and select(2, pcall(hasShards, index)) == true
+end
+
+---The versions in the order in which they serve when the server cannot be asked. An update that is
+---unfinished must not displace a whole model, so the latest with all its weights comes first, and
+---otherwise the latest of those with the most files.
+---@return string[]
+function Cache:ranking()
+   local history, worth = self:history(), {}
+   for _, version in ipairs(history) do
+      worth[version] = self:hasWeights(version) and math.huge or tablex.size(self:files(version))
+   end
+   local versions = tablex.keys(worth)
+   table.sort(versions, function(a, b)
+      if worth[a] ~= worth[b] then return worth[a] > worth[b] end
+      return tablex.find(history, a) < tablex.find(history, b)
+   end)
+   return versions
+end
+
+---Every version of a file that is here, but for those of a mirror's earlier states.
 ---@param file string
 ---@return string[] paths
 ---@return string[] commits those that have it
-function Cache:versions(file)
-   local found, commits = self:copies(false, file), {}
+function Cache:relatives(file)
+   local found, commits = self:copies(self:mirrored(), file), {}
    for _, snapshots in ipairs(self.snapshots) do
       for commit in paths.iterdirs(snapshots) do
          local path = ('%s/%s/%s'):format(snapshots, commit, file)

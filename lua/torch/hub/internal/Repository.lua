@@ -1,23 +1,31 @@
----A revision of a model on the hub. The first file that a program reads settles the commit, and all
----its other files come from that one, however the branch moves meanwhile.
+---A revision of a model on the hub. The first file that a program reads settles the version, and
+---all its other files come from that one, however the branch moves meanwhile.
 local Cache = require 'torch.hub.internal.Cache'
 local Failure = require 'torch.hub.internal.Failure'
 local Part = require 'torch.hub.internal.Part'
+local contents = require 'torch.hub.internal.contents'
 local download = require 'torch.hub.internal.download'
-local http = require 'torch.hub.internal.http'
+local lfs = require 'lfs'
 local names = require 'torch.hub.internal.names'
-local protocol = require 'torch.hub.internal.protocol'
 local settings = require 'torch.hub.internal.settings'
+local survey = require 'torch.hub.internal.survey'
+local tablex = require 'pl.tablex'
 
 ---@class torch.hub.Repository: torch.hub.Source
 ---@field private model string
 ---@field private revision string
 ---@field private cache torch.hub.Cache
----@field private commit? string|false nil until it is settled, and false if it is not known
----@field private isCertain boolean whether no file of an unknown commit will do: the hub or the
----program named the commit, or such files have proved to be of another
+---@field private settled? string[] the version that the server or the program has named, and then
+---any that a mirror has supplied in its place. Without it, the cache chooses
+---@field private mirrored string the version that a download is of, if it names no commit
+---@field private taken table<string, string> the paths of the files that have been read
+---@field private last? string the version that the last of them came from
+---@field private hasAsked? boolean
 local Repository = {}
 Repository.__index = Repository
+
+---A mirror's files up to this size may be a message that came in their place.
+local SMALL = 2 ^ 20
 
 ---@type table<string, torch.hub.Repository>
 local opened = {}
@@ -31,8 +39,8 @@ function Repository.of(model, revision)
    if not opened[key] then
       Part.sweep(cache.parts)
       local self = setmetatable({ model = model, revision = revision, cache = cache }, Repository)
-      self.isCertain = names.isCommit(revision)
-      self.commit = self.isCertain and revision or nil
+      self.mirrored, self.taken = cache:mirrored(), {}
+      self.settled = names.isCommit(revision) and { revision, self.mirrored } or nil
       opened[key] = self
    end
    return opened[key]
@@ -47,26 +55,24 @@ end
 ---A URL without the password that HF_ENDPOINT may have.
 local function shown(url) return (url:gsub('^(%a+://)[^/]*@', '%1')) end
 
----The copies of a file that would do, the best first.
+---Whether a version has the very bytes of all that has been read.
 ---@private
----@return { path: string, commit: string|false }[]
-function Repository:copies(file)
-   local commits = self.commit and { self.commit } or self.cache:commits() ---@type (string|false)[]
-   if not self.isCertain then
-      table.insert(commits, self.commit == false and 1 or #commits + 1, false)
+function Repository:agrees(version)
+   for file, path in pairs(self.taken) do
+      local copy = self.cache:copies(version, file)[1]
+      if not copy or version ~= self.last and not contents.areSame(copy, path) then return false end
    end
-   local copies = {}
-   for _, commit in ipairs(commits) do
-      for _, path in ipairs(self.cache:copies(commit, file)) do
-         table.insert(copies, { path = path, commit = commit })
-      end
-   end
-   return copies
+   return true
 end
 
 ---@param file string
 ---@return boolean
-function Repository:has(file) return #self:copies(file) > 0 end
+function Repository:has(file)
+   for _, version in ipairs(self.settled or { self.last or self.cache:ranking()[1] }) do
+      if self.cache:copies(version, file)[1] then return true end
+   end
+   return false
+end
 
 ---What `read` makes of a file, or a Failure that says what is wrong with it.
 local function tryReading(read, path)
@@ -83,30 +89,52 @@ end
 ---@return string? damage
 function Repository:readCopy(file, read)
    local damage
-   for _, copy in ipairs(self:copies(file)) do
-      local value, failure = Failure.catch(tryReading, read, copy.path)
-      if not failure then
-         self.commit = self.commit or copy.commit
-         if copy.commit and self.cache:disagrees(file, copy.path) then self.isCertain = true end
-         return value
+   for _, version in ipairs(self.settled or self.cache:ranking()) do
+      local copies = self.cache:copies(version, file)
+      local isFit = copies[1] and (self.settled or self:agrees(version))
+      for _, path in ipairs(isFit and copies or {}) do
+         local value, failure = Failure.catch(tryReading, read, path)
+         if not failure then
+            self.taken[file], self.last = path, version
+            return value
+         end
+         damage = ('%s: %s'):format(path, failure.message)
       end
-      damage = ('%s: %s'):format(copy.path, failure.message)
    end
    return nil, damage
 end
 
 ---@private
----@return string? commit that of the bytes, if it is known
+---@return string version that of the bytes
 function Repository:download(file, part)
-   local job = { file = file, part = part, commit = self.commit or nil }
-   job.url, job.relatives = self:url(self.commit or self.revision, file), self.cache:versions(file)
+   local version, endpoint = (self.settled or {})[1] or self.last, shown(settings.endpoint())
+   local job = { file = file, part = part, isHub = self.cache:isHub(endpoint) }
+   job.commit = version and Cache.isCommit(version) and version or nil
+   job.url, job.relatives = self:url(job.commit or self.revision, file), self.cache:relatives(file)
    local facts, failure = Failure.catch(download, job)
-   if not failure then return facts.commit or job.commit end
-   local byName = self:url(self.revision, file)
-   local isUnknown = failure.code == 'RevisionNotFound' or failure.absent and not failure.code
-   if not isUnknown or job.url == byName then error(failure) end
-   job.url = byName -- A mirror may have branches only.
-   return download(job).commit
+   if failure then
+      local byName = self:url(self.revision, file)
+      local isUnknown = failure.code == 'RevisionNotFound' or failure.absent and not failure.code
+      if not isUnknown or job.url == byName then error(failure) end
+      job.url = byName -- A mirror may have branches only.
+      facts = download(job)
+   elseif facts.checksum and job.commit and not facts.commit then
+      return job.commit
+   end
+   if facts.commit then self.cache:noteHub(endpoint) end
+   return facts.commit or self.mirrored
+end
+
+---Holds the rest of the run to a version that has just been downloaded from.
+---@private
+function Repository:settleOn(version)
+   if names.isCommit(self.revision) then return end
+   local first = self.last and (self.settled or { self.last })[1] or version
+   if Cache.isCommit(version) and not Cache.isCommit(first) then
+      local format = 'it is of commit %s, which those read so far may not be. Run the program again'
+      Failure.throw({}, format, version)
+   end
+   self.settled = { first, version }
 end
 
 ---Downloads a file, which enters the cache only once `read` has accepted it.
@@ -121,51 +149,91 @@ function Repository:fetch(file, read)
       local value = self:readCopy(file, read) -- Another process may have just fetched it.
       if value ~= nil then return value end
       io.stderr:write('Downloading ', shown(self:url(self.revision, file)), '\n')
-      local commit = self:download(file, part)
+      local version = self:download(file, part)
       local fetched, failure = Failure.catch(tryReading, read, part.path)
       if failure then
          part:restart()
          error(failure)
       end
-      part:moveTo(self.cache:placeFor(commit, file))
+      local path = self.cache:folderOf(version) .. '/' .. file
+      part:moveTo(path)
       self.cache:tidy(file, true)
-      if commit then self.cache:remember(commit) end
-      self.isCertain = self.isCertain or self.commit == nil and commit ~= nil
-      self.commit = self.commit or commit or false
+      self.cache:remember(version)
+      self:settleOn(version)
+      self.taken[file], self.last = path, self.last or version
       return fetched
    end)
 end
 
----Opens a file at the commit, as far as that is settled.
+---Weights make a version the one that serves offline. So the other files of the one that they
+---displace are brought up to date before them.
+---@private
+function Repository:catchUp()
+   local earlier, taken, last = self.cache:ranking()[1], tablex.copy(self.taken), self.last
+   local function restore()
+      self.taken, self.last = taken, last
+   end -- The program has read none.
+   Failure.finally(restore, function()
+      for file in tablex.sort(self.cache:files(earlier)) do
+         if not names.isWeights(file) and not self:has(file) then
+            local _, failure = Failure.catch(self.fetch, self, file, tostring)
+            if failure and not failure.absent then error(failure) end
+         end
+      end
+   end)
+end
+
+---Opens a file at the version, as far as that is settled.
 ---@private
 function Repository:openSettled(file, read)
    local value, damage = self:readCopy(file, read)
    if value ~= nil then return value end
-   local fetched, failure = Failure.catch(self.fetch, self, file, read)
+   local fetched, failure = Failure.catch(function()
+      if self.settled and names.isWeights(file) then self:catchUp() end
+      return self:fetch(file, read)
+   end)
    if not failure then return fetched end
-   local _, others = self.cache:versions(file)
+   local _, others = self.cache:relatives(file)
    local hint = damage and '. The cache has it, but ' .. damage
       or others[1] and ('. The cache has it for {revision = %q}'):format(others[1])
+      or self.cache:copies('@0', file)[1] and '. The cache has it only from an unknown commit'
    local url = shown(self:url(self.revision, file))
    Failure.throw(failure, 'cannot fetch %s: %s%s', url, failure.message, hint or '')
 end
 
----The revision's commit, if the hub says so at the first try.
+---Nothing vouches for a mirror's files, so the small ones are asked for again. If one has changed,
+---it was a message or the model has moved on, and none of the rest is known to go with it.
 ---@private
----@return string?
-function Repository:askCommit(file)
-   if settings.isOffline() then return nil end
-   return (
-      Failure.catch(function()
-         local request = {
-            url = self:url(self.revision, file),
-            head = true,
-            token = settings.token(),
-            timeout = settings.timeout('HF_HUB_ETAG_TIMEOUT'),
-         }
-         return http.request(request, protocol.commitOf)
-      end)
-   )
+---@return string? version
+function Repository:askMirror()
+   local latest, following = self.cache:mirrored()
+   local files = self.cache:files(latest)
+   for file, path in tablex.sort(files) do
+      if not names.isWeights(file) and (lfs.attributes(path, 'size') or 0) <= SMALL then
+         local url = self:url(self.revision, file)
+         local differs, failure = Failure.catch(survey.differs, url, file, path)
+         if failure and not failure.absent then error(failure) end
+         if differs then return following end
+      end
+   end
+   return next(files) and latest
+end
+
+---Settles on the server's version, if the cache has any and the server tells at the first try.
+---@private
+function Repository:ask(file)
+   local endpoint = shown(settings.endpoint())
+   local isHub, isPinned = self.cache:isHub(endpoint), names.isCommit(self.revision)
+   local isCached = #self.cache:history() > 1 or next(self.cache:files('@0'))
+   local commit = isCached and not isPinned and survey.commit(self:url(self.revision, file), isHub)
+   if commit then
+      self.cache:noteHub(endpoint)
+      self.settled = { commit }
+      return
+   end
+   local version = (isPinned or not isHub) and self:askMirror()
+   if not version then return end
+   self.mirrored, self.settled = version, isPinned and { self.revision, version } or { version }
 end
 
 ---@param file string
@@ -173,19 +241,25 @@ end
 ---@return any
 function Repository:open(file, read)
    self.cache:tidy(file)
-   local latest = self.commit == nil and self:has(file) and self:askCommit(file)
-   if not latest then return self:openSettled(file, read) end
-   self.commit, self.isCertain = latest, true
+   if not self.hasAsked and not settings.isOffline() then Failure.catch(self.ask, self, file) end
+   self.hasAsked = true
+   if self.last or not self.settled or names.isCommit(self.revision) then
+      return self:openSettled(file, read)
+   end
+   local settled = self.settled
    local value, failure = Failure.catch(self.openSettled, self, file, read)
    if not failure then
-      self.cache:remember(latest)
+      self.cache:remember(self.last)
       return value
    end
    if failure.absent then error(failure) end
-   -- Nothing of the latest commit has been read, so the one in the cache can still serve whole.
-   self.commit, self.isCertain = nil, false
+   -- Nothing of the latest version has been read, so one in the cache can still serve whole.
+   self.settled = nil
    value = self:readCopy(file, read)
-   if value == nil then error(failure) end
+   if value == nil then
+      self.settled = settled
+      error(failure)
+   end
    io.stderr:write('Using an earlier version: ', failure.message, '\n')
    return value
 end

@@ -26,6 +26,14 @@ function contents.hasHash(path, hash)
    return false
 end
 
+---@param path string
+---@param other string
+---@return boolean
+function contents.areSame(path, other)
+   local status = os.execute('cmp -s -- ' .. utils.quote_arg { path, other })
+   return status == 0 or status == true
+end
+
 ---Enough of the start of a file for `isPage`.
 ---@param path string
 ---@return string
@@ -64,7 +72,8 @@ local function isErrorReport(text)
    for key in pairs(value) do
       if not ERROR_FIELDS[key] then return false end
    end
-   return (value.error or value.errors) ~= nil
+   local status = tonumber(value.code) or tonumber(value.status) or 0
+   return (value.error or value.errors) ~= nil or status >= 400 and status < 600
 end
 
 ---Some servers call everything HTML. That is no matter for a format whose reader checks all of it.

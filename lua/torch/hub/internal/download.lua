@@ -12,6 +12,7 @@ local system = require 'paths.internal.system'
 ---@field file string its name in the model
 ---@field part torch.hub.Part
 ---@field commit? string the only one that will do
+---@field isHub boolean whether the server is known to name commits
 ---@field relatives string[] the paths of other versions, any of which may be the same bytes
 
 local RETRIES, FIRST_WAIT, LONGEST_WAIT = 5, 0.5, 600
@@ -68,7 +69,8 @@ local function checkWhole(job, facts)
       reject({ passing = true, corrupt = true }, 'it has %.0f bytes, not %.0f', size, facts.size)
    end
    if hash then
-      reject({ passing = true, corrupt = true }, "it does not match the hub's checksum")
+      local format = "it came damaged or cut short: its %.0f bytes lack the hub's checksum, %s"
+      reject({ passing = true, corrupt = true }, format, size, hash)
    end
 end
 
@@ -88,8 +90,14 @@ local function receive(job, request, response)
    if job.commit and facts.commit and facts.commit ~= job.commit then
       Failure.throw({}, 'the server has it from commit %s, not %s', facts.commit, job.commit)
    end
+   if job.isHub and not facts.commit then
+      facts.checksum = facts.checksum
+         or facts.etag
+         or Failure.throw({}, '%s: it has named commits before, and now names none', PAGE)
+   end
    -- A page must not cost the bytes that are here already.
-   if request.from and facts.isHtml and contents.isPage(job.file, response.first) then
+   local isPage = request.from and facts.isHtml and contents.isPage(job.file, response.first)
+   if isPage or not facts.checksum and protocol.hasStrayed(response, job.file) then
       Failure.throw({}, PAGE)
    end
    if adoptRelative(job, facts) then return facts end

@@ -18,6 +18,7 @@ local http = {}
 ---@class torch.hub.Response
 ---@field status integer
 ---@field headers table<string, string> by names in lower case
+---@field url string the one that answered
 ---@field first string the start of the body
 ---@field read fun(): string? more of the body, or nil after its end. Throws if it broke off
 ---@field hops table<string, string>[] the headers of each redirect, and then its own
@@ -31,7 +32,7 @@ local NO_SUCH_FILE = 37
 -- A user's .curlrc may name a proxy or a certificate, but must not change what comes back.
 local COMMAND = 'exec <%s 2>%s; echo $$ >&2; exec curl --config - --dump-header %s --globoff '
    .. '--silent --no-show-error --no-verbose --no-buffer --no-include --no-location --no-fail '
-   .. '--no-compressed --retry 0 --suppress-connect-headers '
+   .. '--compressed --retry 0 --suppress-connect-headers '
    .. "--write-out '%%{stderr}curl ended: %%{exitcode} %%{errormsg}'"
 
 ---@param request torch.hub.Request
@@ -134,7 +135,7 @@ function http.request(request, receive)
       local location
       local result = exchange(hop, function(response)
          table.insert(hops, response.headers)
-         response.hops = hops
+         response.hops, response.url = hops, hop.url
          location = REDIRECTS[response.status] and response.headers.location
          return not location and receive(response)
       end)

@@ -1,7 +1,7 @@
 ---The names of models, revisions and files: which are allowed, and how they are written in a URL.
 local paths = require 'paths'
 
-local names = {}
+local names = { WEIGHTS = 'model.safetensors', INDEX = 'model.safetensors.index.json' }
 
 ---Whether this is a relative path that cannot lead out of its folder.
 ---@param path any
@@ -29,12 +29,22 @@ function names.isCommit(revision)
    return (#revision == 40 or #revision == 64) and not revision:find('[^0-9a-f]')
 end
 
+---@param file string
+---@return boolean
+function names.isWeights(file) return paths.extname(file) == 'safetensors' end
+
 ---@param text string
 ---@param special? string a pattern for the bytes to escape, by default all that a URL may misread
 ---@return string
 function names.escape(text, special)
    local function escaped(byte) return ('%%%02X'):format(byte:byte()) end
    return (text:gsub(special or '[^%w_.~-]', escaped))
+end
+
+---@param text string
+---@return string
+function names.unescape(text)
+   return (text:gsub('%%(%x%x)', function(hex) return string.char(tonumber(hex, 16)) end))
 end
 
 ---@param path string

@@ -1,5 +1,6 @@
 ---What the headers of a response say, in the hub's terms. A plain mirror says little or nothing.
 local Failure = require 'torch.hub.internal.Failure'
+local names = require 'torch.hub.internal.names'
 
 local protocol = {}
 
@@ -45,22 +46,63 @@ function protocol.factsOf(response)
    if response.status == 206 then
       from, size = (headers['content-range'] or ''):match('^bytes (%d+)%-%d+/(%d+)$')
    end
+   -- A server may compress unasked. Its sizes and offsets are then not the file's.
+   local isPacked = (headers['content-encoding'] or 'identity'):lower() ~= 'identity'
+   if isPacked and response.status == 200 then size = nil end
    local sent, promised = count(size), count(fromHub(response, 'x-linked-size'))
    if sent and promised and sent ~= promised then
       Failure.throw({}, 'the server offers %.0f bytes for a file of %.0f', sent, promised)
    end
    local commit = protocol.commitOf(response)
    local strongTag = not (headers.etag or ''):find('^W/') and headers.etag or ''
-   local version = linked or (commit or '') .. strongTag
+   local version = isPacked and '' or linked or (commit or '') .. strongTag
    return {
       commit = commit,
       size = sent or promised,
       from = count(from),
       version = version ~= '' and ('%s %.0f'):format(version, sent or promised or -1) or nil,
-      checksum = hashIn(linked),
+      -- The hub's own ETag is the hash, also if a proxy has made it weak. A store's is not.
+      checksum = hashIn(linked or headers['x-repo-commit'] and headers.etag),
       etag = hashIn(headers.etag),
       isHtml = (headers['content-type'] or ''):lower():find('html') ~= nil,
    }
+end
+
+---Whether a redirect that was not the hub's has led to a message. A store that keeps files under
+---other names does not call them text, or else gives them a tag or a name.
+---@param response torch.hub.Response
+---@param file string
+---@return boolean
+function protocol.hasStrayed(response, file)
+   local headers, kind = response.headers, (response.headers['content-type'] or ''):lower()
+   local ending = '/' .. file:match('[^/]*$')
+   local path = names.unescape(response.url:match('^[^?#]*'))
+   return #response.hops > 1
+      and path:sub(-#ending) ~= ending
+      and (kind:find('^text/') or kind:find('json')) ~= nil
+      and not (protocol.commitOf(response) or headers.etag or headers['content-disposition'])
+end
+
+---An HTTP date, or else the present, as seconds from some fixed moment.
+local function momentOf(text)
+   local day, month, year, hour, min, sec = (text or ''):match(
+      '(%d%d) (%a%a%a) (%d%d%d%d) (%d%d):(%d%d):(%d%d) GMT'
+   )
+   month = month and ('JanFebMarAprMayJunJulAugSepOctNovDec'):find(month)
+   local date = os.date('!*t') --[[@as osdateparam]]
+   if month then
+      date = { year = year, month = (month + 2) / 3, day = day, hour = hour, min = min, sec = sec }
+   end
+   date.isdst = false
+   return os.time(date) or 0
+end
+
+---The seconds that a server wants before the next request. A date is by its clock, not by ours.
+local function waitFor(headers)
+   local after = headers['retry-after']
+   return count((headers.ratelimit or ''):match(';%s*r=0%s*;%s*t=(%d+)'))
+      or count(after)
+      or after and momentOf(after) - momentOf(headers.date)
 end
 
 local PRIVATE = 'there is no such model, or it is private and needs a valid HF_TOKEN'
@@ -91,8 +133,7 @@ function protocol.refuse(response, token)
       -- A bucket that may not be listed answers 403 for a missing file.
       absent = code == 'EntryNotFound' or not code and (status == 404 or status == 403),
       passing = status == 408 or status == 429 or status >= 500 and not LASTING[status],
-      wait = count((headers.ratelimit or ''):match(';%s*r=0%s*;%s*t=(%d+)'))
-         or count(headers['retry-after']),
+      wait = waitFor(headers),
    }
    local cause = CAUSES[code] or CAUSES[status] or 'the server did not send the file'
    remark = remark ~= '' and ': ' .. remark:sub(1, 300):gsub('%c', ' ') or ''
