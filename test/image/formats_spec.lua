@@ -126,6 +126,23 @@ describe('a TIFF', function()
       assert.close({ { { 100 } }, { { 51 } } }, decode(tiff('\20\51', { [277] = 2, [338] = 1 })), 0)
    end)
 
+   it('is read from colours of fewer than 8 bits', function()
+      local tags = { [256] = 1, [257] = 2, [258] = 4, [262] = 2, [277] = 3 }
+      local rows = { { { 17 }, { 255 } }, { { 34 }, { 0 } }, { { 51 }, { 136 } } }
+      assert.close(rows, decode(tiff('\x12\x30\xf0\x80', tags)), 0)
+      tags = { [256] = 2, [258] = 2, [277] = 2, [338] = 2 }
+      assert.close({ { { 85, 255 } }, { { 170, 0 } } }, decode(tiff('\x6c', tags)), 0)
+   end)
+
+   it('keeps the alpha that goes with a palette', function()
+      local palette = little(2, 0x0a00, 2, 0x1400, 2, 0x1e00, 2, 0x2800, 2, 0x3200, 2, 0xffff)
+      local tags = { [256] = 2, [258] = 1, [262] = 3, [277] = 2, [320] = 10, [338] = 2 }
+      local six = { [little(2, 320, 2, 3, 4, 1)] = little(2, 320, 2, 3, 4, 6) }
+      local bytes = tiff('\x60\0' .. palette, tags):gsub('@\1......', six)
+      local planes = { { { 10, 20 } }, { { 30, 40 } }, { { 50, 255 } }, { { 255, 0 } } }
+      assert.close(planes, decode(bytes), 0)
+   end)
+
    it('is refused if it is no ordinary picture, or over a limit', function()
       refused(read('float.tif'), 'floats of 32 bits')
       refused(tiff('abcdef', { [277] = 6 }), '6 channels')

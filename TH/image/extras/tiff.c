@@ -69,7 +69,8 @@ typedef struct Page {
   THImageInfo info;
   uint16_t photometric, bits, orientation;
   uint16_t samples; /* of a pixel: its colours, then any alpha, then any others */
-  int colors;       /* 1 for grey, 3 for RGB and 4 for inks, or 0 if libtiff is to convert them */
+  int colors; /* 1 for grey or an index, 3 for RGB, 4 for inks, or 0 if libtiff converts them */
+  uint16_t *palette[3];
   bool premultiplied;
   int planes;                       /* 1, or one for each sample */
   uint32_t blockHeight, blockWidth; /* of a strip or a tile */
@@ -87,11 +88,13 @@ static uint32_t longField(TIFF *tiff, uint32_t tag) {
   return value;
 }
 
-/* libtiff converts any colours to RGB, but only to 8 bits, and multiplied by their alpha. So those
- * that need no conversion are taken as they are. */
+/* libtiff converts any colours to RGB, but only to 8 bits, and multiplied by their alpha. It drops
+ * the alpha of a palette, and knows no small samples in a pixel of several. So it is left only the
+ * rarer colour spaces, and pixels that are a small grey or an index alone. */
 static int plainColors(TIFF *tiff, const Page *page) {
-  if (page->bits != 8 && page->bits != 16) return 0;
+  if (page->bits == 0 || 16 % page->bits != 0 || (page->bits < 8 && page->samples == 1)) return 0;
   switch (page->photometric) {
+    case PHOTOMETRIC_PALETTE: return page->samples > 1;
     case PHOTOMETRIC_MINISWHITE:
     case PHOTOMETRIC_MINISBLACK: return 1;
     case PHOTOMETRIC_RGB: return 3;
@@ -115,11 +118,15 @@ static bool readColors(TIFF *tiff, Page *page) {
   char reason[1024];
   if (!page->colors && !TIFFRGBAImageOK(tiff, reason))
     return TH_fail("cannot read the TIFF: %s", reason);
+  uint16_t **map = page->palette;
+  if (page->photometric == PHOTOMETRIC_PALETTE && page->colors &&
+      !TIFFGetField(tiff, TIFFTAG_COLORMAP, &map[0], &map[1], &map[2]))
+    return TH_fail("cannot read the TIFF: it lacks its palette");
 
   TIFFGetFieldDefaulted(tiff, TIFFTAG_EXTRASAMPLES, &extraCount, &extras);
   page->premultiplied = extraCount > 0 && extras[0] == EXTRASAMPLE_ASSOCALPHA;
   page->info.channels = (isGrey ? 1 : 3) + (page->colors && page->samples > page->colors);
-  page->info.white = page->colors ? (1 << page->bits) - 1 : 255;
+  page->info.white = page->colors && page->bits == 16 ? 65535 : 255;
   return true;
 }
 
@@ -163,8 +170,14 @@ static bool readHeader(TIFF *tiff, Page *page) {
 
 /* Turns the samples of a pixel into its channels. */
 static void interpret(const Page *page, uint32_t *v) {
-  uint32_t white = page->info.white, alpha = v[page->colors];
-  for (int c = 0; page->premultiplied && c < page->colors; c++)
+  uint32_t white = page->info.white, index = v[0];
+  for (int k = 0; page->bits < 8 && k < page->samples; k++) v[k] *= 255 / ((1 << page->bits) - 1);
+  uint32_t alpha = v[page->colors];
+  if (page->palette[0]) {
+    for (int c = 0; c < 3; c++) v[c] = page->palette[c][index] >> (page->bits == 16 ? 0 : 8);
+    v[3] = alpha;
+  }
+  for (int c = 0; page->premultiplied && c < (page->palette[0] ? 3 : page->colors); c++)
     v[c] = alpha ? TH_min(v[c] * white / alpha, white) : 0;
   if (page->photometric == PHOTOMETRIC_MINISWHITE) v[0] = white - v[0];
   if (page->photometric != PHOTOMETRIC_SEPARATED) return;
@@ -172,21 +185,32 @@ static void interpret(const Page *page, uint32_t *v) {
   v[3] = alpha;
 }
 
+/* The bytes in a row of one plane of a block. */
+static int64_t rowSize(const Page *page) {
+  return TH_ceilDiv((int64_t)page->blockWidth * (page->samples / page->planes) * page->bits, 8);
+}
+
+static uint32_t sampleAt(const void *row, int64_t at, int bits) {
+  if (bits == 16) return ((const uint16_t *)row)[at];
+  return ((const uint8_t *)row)[at * bits / 8] >> (8 - bits - at * bits % 8) & ((1 << bits) - 1);
+}
+
 /* `block` holds one of each plane, end to end. Its corner is at (top, left). */
-static void copyBlock(const Page *page, const void *block, int64_t top, int64_t left,
+static void copyBlock(const Page *page, const uint8_t *block, int64_t top, int64_t left,
                       uint8_t *samples) {
   const THImageInfo *info = &page->info;
-  int64_t pixelStep = page->samples / page->planes;
-  int64_t sampleStep = page->planes > 1 ? (int64_t)page->blockHeight * page->blockWidth : 1;
+  int64_t rowStep = rowSize(page), planeStep = rowStep * page->blockHeight;
+  int depth = page->bits == 16 ? 2 : 1;
   int64_t rows = TH_min(page->blockHeight, info->height - top);
   int64_t columns = TH_min(page->blockWidth, info->width - left);
   for (int64_t row = 0; row < rows; row++) {
-    uint8_t *to = samples + ((top + row) * info->width + left) * info->channels * page->bits / 8;
+    uint8_t *to = samples + ((top + row) * info->width + left) * info->channels * depth;
+    const uint8_t *from = block + row * rowStep;
     for (int64_t i = 0; i < columns; i++) {
       uint32_t v[MOST_SAMPLES] = {0};
-      int64_t at = (row * page->blockWidth + i) * pixelStep;
-      for (int k = 0; k < page->samples; k++, at += sampleStep)
-        v[k] = page->bits == 8 ? ((const uint8_t *)block)[at] : ((const uint16_t *)block)[at];
+      for (int k = 0; k < page->samples; k++)
+        v[k] = page->planes > 1 ? sampleAt(from + k * planeStep, i, page->bits)
+                                : sampleAt(from, i * page->samples + k, page->bits);
       interpret(page, v);
       for (int c = 0; c < info->channels; c++) {
         if (page->bits == 16) *to++ = v[c] >> 8;
@@ -205,8 +229,7 @@ static bool readBlock(TIFF *tiff, uint32_t top, uint32_t left, int plane, void *
 }
 
 static bool readPlain(TIFF *tiff, const Page *page, uint8_t *samples) {
-  int64_t area = (int64_t)page->blockHeight * page->blockWidth;
-  int64_t planeSize = area * (page->samples / page->planes) * (page->bits / 8);
+  int64_t planeSize = rowSize(page) * page->blockHeight;
   uint8_t *block = calloc(page->planes, planeSize);
   if (!block) return THExtra_failForMemory();
   bool whole = true;
