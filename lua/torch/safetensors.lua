@@ -22,13 +22,7 @@ local LENGTH_BYTES, LONGEST_HEADER, METADATA = 8, 1e8, '__metadata__'
 ---@type table<torch.Tensor, string>
 local origins = setmetatable({}, { __mode = 'k' })
 
----What stands for a tensor that no type of ours can hold, so that the rest of its file is of use.
----It has the `code`, `shape` and `elements` to write again, and the `complaint` for any other use.
-local Unsupported = classes.define('torch.UnsupportedTensor')
-
-function Unsupported:__tostring__() return self.complaint end
-
-function Unsupported:__index__() TH.raise('%s', self.complaint) end
+local Unsupported = classes.byName['torch.UnsupportedTensor']
 
 local function refuse(path, message, ...) TH.raise('%s: %s', path, message:format(...)) end
 
