@@ -90,7 +90,7 @@ int TH_createDraft(const char *target, int folder, mode_t permissions, char draf
     if (snprintf(draft, PATH_MAX, "%.*s" DRAFT_NAME, folder, target, target + folder, kernel,
                  number) >= PATH_MAX)
       return errno = ENAMETOOLONG, -1;
-    int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions);
+    int descriptor = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, permissions);
     if (descriptor < 0 || claim(descriptor, draft)) return descriptor;
     close(descriptor);
   }

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/layout.h"
@@ -52,8 +53,9 @@ bool TH_openDiskFile(THFile *file, const char *path, bool reads, bool writes) {
 }
 
 bool TH_openPipeFile(THFile *file, const char *command, bool writes) {
-  file->stream = popen(command, writes ? "w" : "r");
+  file->stream = popen(command, writes ? "we" : "re");
   file->isPipe = true;
+  file->wasWriting = writes;
   return file->stream || TH_failToDo("start the command");
 }
 
@@ -125,8 +127,9 @@ bool TH_unbufferFile(THFile *file) {
 
 /* ---- Closing ---- */
 
-/* Returns whether all that was written has left the process. */
-static bool release(THFile *file) {
+/* Returns whether all that was written has left the process. `status` gets that of a pipe's
+ * command, as from wait, or -1 if that is unknown. */
+static bool release(THFile *file, int *status) {
   bool written = true;
   if (file->stream) {
     sigset_t signals;
@@ -134,7 +137,7 @@ static bool release(THFile *file) {
     written = !file->wasWriting || fflush(file->stream) == 0;
     int problem = errno;
     if (file->isPipe)
-      pclose(file->stream);
+      *status = pclose(file->stream);
     else if (fclose(file->stream) != 0 && written)
       written = false, problem = errno;
     dropSignal(file, &signals);
@@ -150,9 +153,17 @@ static bool release(THFile *file) {
   return written;
 }
 
-bool TH_closeFile(THFile *file) { return release(file) || TH_failToDo("write"); }
+bool TH_closeFile(THFile *file) {
+  int status = 0;
+  bool written = release(file, &status);
+  /* A command that is only read fails as a matter of course when it is not read to its end. */
+  if (status <= 0 || !file->wasWriting) return written || TH_failToDo("write");
+  return WIFSIGNALED(status)
+             ? TH_fail("cannot write: the command was ended by signal %d", WTERMSIG(status))
+             : TH_fail("cannot write: the command failed with status %d", WEXITSTATUS(status));
+}
 
-void TH_abandonFile(THFile *file) { release(file); }
+void TH_abandonFile(THFile *file) { release(file, &(int){0}); }
 
 /* ---- Positions ---- */
 

@@ -1,7 +1,9 @@
-/* Replacing a file all at once: its successor is written beside it, synced, and renamed. */
+/* Replacing a file all at once: its successor is written beside it, synced, and renamed. Where
+ * the name cannot be given to another file, the finished successor is copied over it. */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -81,17 +83,29 @@ bool TH_keepEarlierFile(const char *path) {
   char kept[PATH_MAX];
   if (!findTarget(path, &target)) return false;
   if (target.isFixed || !target.exists || target.facts.st_size == 0) return true;
-  if (!reserveName(target.path, kept)) return TH_failToDo("keep the earlier file");
-  if (rename(target.path, kept) != 0) {
-    bool settled = errno == ENOENT || TH_failToDo("keep the earlier file"); /* another was first */
-    unlink(kept);
-    return settled;
-  }
+  if (!reserveName(target.path, kept)) return true;
+  if (rename(target.path, kept) != 0) return unlink(kept), true;
   int descriptor = open(target.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (descriptor < 0) return errno == EEXIST || TH_failToDo("create a file in its folder");
   inherit(descriptor, &target.facts);
   close(descriptor);
   return true;
+}
+
+/* Whether the folder, or the way that a file is mounted in it, forbids a change of its names. */
+static bool isRefusal(int problem) {
+  return problem == EACCES || problem == EPERM || problem == EROFS || problem == EBUSY;
+}
+
+/* A successor with no name, in the system's folder for such files. */
+static bool openElsewhere(THFile *file, const char *target) {
+  file->target = strdup(target);
+  file->stream = file->target ? tmpfile() : NULL;
+  file->wasWriting = true;
+  if (file->stream) return true;
+  TH_failToDo("create a file in its folder, or a temporary one");
+  TH_abandonFile(file);
+  return false;
 }
 
 bool TH_openReplacement(THFile *file, const char *path) {
@@ -102,6 +116,7 @@ bool TH_openReplacement(THFile *file, const char *path) {
 
   int descriptor = TH_createDraft(target.path, folderLength(target.path),
                                   target.exists ? 0600 : 0666, temporary);
+  if (descriptor < 0 && target.exists && isRefusal(errno)) return openElsewhere(file, target.path);
   if (descriptor < 0) return TH_failToDo("create a file in its folder");
   if (target.exists) inherit(descriptor, &target.facts);
   file->target = strdup(target.path);
@@ -122,10 +137,33 @@ static void syncFolder(char *path) {
   close(descriptor);
 }
 
+static bool syncFile(int descriptor) { return fsync(descriptor) == 0 || errno == EINVAL; }
+
+/* Takes the room first, so that a full disk leaves the earlier contents whole. */
+static bool copyOver(int from, int to) {
+  off_t size = lseek(from, 0, SEEK_END), earlier = lseek(to, 0, SEEK_END), done = 0;
+  int problem = size > earlier ? posix_fallocate(to, earlier, size - earlier) : 0;
+  if (problem) return errno = ftruncate(to, earlier) == 0 ? problem : errno, false;
+  lseek(to, 0, SEEK_SET);
+  while (done < size)
+    if (sendfile(to, from, &done, size - done) <= 0) return false;
+  return ftruncate(to, size) == 0 && syncFile(to);
+}
+
+static bool overwrite(const THFile *file) {
+  int descriptor = open(file->target, O_WRONLY | O_CLOEXEC);
+  if (descriptor < 0) return TH_failToDo("replace the file");
+  bool copied = copyOver(fileno(file->stream), descriptor) || TH_failToDo("write");
+  close(descriptor);
+  return copied;
+}
+
 static bool putInPlace(THFile *file) {
   if (ferror(file->stream)) return TH_fail("cannot write: a part of the file was lost");
-  if (fsync(fileno(file->stream)) != 0 && errno != EINVAL) return TH_failToDo("write");
-  if (rename(file->temporary, file->target) != 0) return TH_failToDo("replace the file");
+  if (!file->temporary) return overwrite(file);
+  if (!syncFile(fileno(file->stream))) return TH_failToDo("write");
+  if (rename(file->temporary, file->target) != 0)
+    return isRefusal(errno) ? overwrite(file) : TH_failToDo("replace the file");
   syncFolder(file->temporary);
   free(file->temporary);
   file->temporary = NULL;
@@ -133,6 +171,6 @@ static bool putInPlace(THFile *file) {
 }
 
 bool TH_commitFile(THFile *file) {
-  bool placed = TH_flushFile(file) && (!file->temporary || putInPlace(file));
+  bool placed = TH_flushFile(file) && (!file->target || putInPlace(file));
   return TH_closeFile(file) && placed;
 }

@@ -36,11 +36,13 @@ TH_API bool TH_openPipeFile(THFile *file, const char *command, bool writes);
 TH_API bool TH_openMemoryFile(THFile *file, THStorage *bytes, bool terminated);
 
 /* Opens a file that takes the place of `path` at TH_commitFile, all at once, and that vanishes if
- * it is closed without that. What cannot be replaced, such as a device, is written directly. */
+ * it is closed without that. What cannot be replaced, such as a device, is written directly,
+ * and a file that keeps its name, such as a mount point, is overwritten at TH_commitFile. */
 TH_API bool TH_openReplacement(THFile *file, const char *path);
 
 /* Before a log is begun: if `path` is a file with anything in it, moves that to the first free name
- * of PATH.1, PATH.2 and so on, and leaves an empty one with the same permissions. */
+ * of PATH.1, PATH.2 and so on, and leaves an empty one with the same permissions. One that cannot
+ * be moved stays, for the log to be appended to. */
 TH_API bool TH_keepEarlierFile(const char *path);
 
 /* Hands a record to the system, through any FILE *. If it does not fit, a file on a disk gets no
@@ -48,7 +50,7 @@ TH_API bool TH_keepEarlierFile(const char *path);
 TH_API bool TH_writeRecord(void *stream, const void *data, int64_t count);
 
 /* The next three close the file, even if they fail. The last is for a file whose contents no
- * longer matter, and never fails. */
+ * longer matter, and never fails. A pipe that is written fails if its command does. */
 TH_API bool TH_commitFile(THFile *file);
 TH_API bool TH_closeFile(THFile *file);
 TH_API void TH_abandonFile(THFile *file);

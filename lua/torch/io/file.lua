@@ -323,7 +323,8 @@ function DiskFile:__tostring__()
 end
 
 ---`torch.PipeFile(command[, mode[, quiet]])` runs a shell command, and reads its output ('r', the
----default) or writes its input ('w'). Closing the file waits for the command.
+---default) or writes its input ('w'). Closing the file waits for the command, and fails if one that
+---was written to has failed.
 ---@class torch.PipeFile: torch.DiskFile
 define('PipeFile', DiskFile, function(command, mode, quiet)
    if mode == 'rw' then TH.raise("torch.PipeFile: the mode must be 'r' or 'w', not 'rw'") end

@@ -22,7 +22,7 @@ function output.replace(path, text, caller)
    Stream.replace(Stream.checkName(path, caller), Stream.writeBytes, text)
 end
 
----Opens an empty log. An earlier one is kept as PATH.1, PATH.2 and so on.
+---Opens a log. An earlier one is kept as PATH.1, PATH.2 and so on, or else is continued.
 ---@param path string
 ---@param caller string the function to blame
 ---@return file*

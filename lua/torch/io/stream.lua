@@ -59,11 +59,12 @@ end
 
 local hasLost = false
 
----Writes what is pending for a file on a disk that the program has not closed. There is no caller
----to raise an error to.
+---Writes what is pending for a file that the program has not closed, and waits for a command that
+---it was writing to. There is no caller to raise an error to.
 ---@param stream torch.internal.Stream
 local function flushUnclosed(stream)
-   if stream.file.stream == nil or stream.file.isPipe or C.TH_flushFile(stream.file) then return end
+   local finish = stream.file.isPipe and C.TH_closeFile or C.TH_flushFile
+   if stream.file.stream == nil or not stream.writable or finish(stream.file) then return end
    hasLost = true
    local problem = ffi.string(C.TH_takeError())
    io.stderr:write(

@@ -153,6 +153,16 @@ describe('files', function()
       input:close()
    end)
 
+   it('report at their close a command that failed to take what was written', function()
+      for ending, cause in pairs { ['exit 3'] = 'status 3', ['kill -9 $$'] = 'signal 9' } do
+         local pipe = torch.PipeFile('cat >/dev/null; ' .. ending, 'w')
+         pipe:writeString('lost')
+         assert.raises(function() pipe:close() end, 'cat >/dev/null', cause)
+      end
+      assert.is_true(torch.PipeFile('false', 'w', true):close():hasError())
+      assert.is_false(torch.PipeFile('echo a; false'):close():hasError())
+   end)
+
    it('give an error when a command stops reading', function()
       local pipe = torch.PipeFile('true', 'w')
       assert.raises(function() pipe:writeString(('x'):rep(2 ^ 21)) end, 'Broken pipe')

@@ -75,6 +75,41 @@ describe('writers', function()
       end
    )
 
+   -- Root is stopped by a folder's permissions only once it has given up its powers.
+   local POWERLESS = sys.execute('id -u') == '0' and 'setpriv --bounding-set=-all' or ''
+   local MOUNTED = [[unshare -rm sh -c 'for f in *; do mount --bind $f $f; done; exec "$@"' sh]]
+
+   for place, prefix in pairs {
+      ['in a folder that is not writable'] = 'chmod 555 .; ' .. POWERLESS,
+      ['that is a mount point'] = MOUNTED,
+   } do
+      local isPossible = prefix ~= MOUNTED
+         or sys.execute(MOUNTED:match('^%S+ %S+') .. ' true') == ''
+      local spec = isPossible and it or pending
+      spec('continue a log, and overwrite a whole file, ' .. place, function()
+         for _, name in ipairs { 'log', 'long', 'short', 'kept' } do
+            helpers.write(folder .. '/' .. name, name == 'long' and ('x'):rep(999) or 'earlier\n')
+         end
+         local source = [[
+            require('optim').Logger('log'):setNames { 'a' }
+            torch.save('long', 7, 'ascii')
+            torch.save('short', ('y'):rep(99))
+            io.write(tostring((pcall(torch.save, 'kept', { torch.ones(9999), io.stdout }))))
+         ]]
+         local command = ('cd %s; %s %s -e "%s"'):format(folder, prefix, shell.TH, source)
+         assert.are.equal('false', sys.execute(command .. '; chmod 755 .'))
+         assert.are.same({ 'kept', 'log', 'long', 'short' }, helpers.list(folder))
+         assert.are.same({ 'earlier\na\t\n', '1\n7\n' }, { read('log'), read('long') })
+         assert.are.equal(('y'):rep(99), torch.load(folder .. '/short'))
+         assert.are.equal('earlier\n', read('kept'))
+      end)
+   end
+
+   it('fail the program if a command that it left open fails', function()
+      local output = cramped(1, "torch.PipeFile('cat >/dev/null; exit 4', 'w'):writeInt(1)")
+      assert.matches('failed with status 4.*\nstatus 1$', output)
+   end)
+
    it('fail the program if a file that it left open cannot be finished', function()
       local source = "f = torch.DiskFile('open', 'w') f:writeString(('x'):rep(600)) "
       for _, ending in ipairs { '', 'os.exit()', 'f = nil collectgarbage()' } do
