@@ -48,8 +48,8 @@ function protocol.factsOf(response)
    end
    -- A server may compress unasked. Its sizes and offsets are then not the file's.
    local isPacked = (headers['content-encoding'] or 'identity'):lower() ~= 'identity'
-   if isPacked and response.status == 200 then size = nil end
-   local sent, promised = count(size), count(fromHub(response, 'x-linked-size'))
+   local sent = not (isPacked and response.status == 200) and count(size) or nil
+   local promised = count(fromHub(response, 'x-linked-size'))
    if sent and promised and sent ~= promised then
       Failure.throw({}, 'the server offers %.0f bytes for a file of %.0f', sent, promised)
    end
