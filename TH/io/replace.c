@@ -1,5 +1,6 @@
 /* Replacing a file all at once: its successor is written beside it, synced, and renamed. Where
- * the name cannot be given to another file, the finished successor is copied over it. */
+ * the name cannot be given to another file, the finished successor of an expendable one is copied
+ * over it. */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -92,9 +93,11 @@ bool TH_keepEarlierFile(const char *path) {
   return true;
 }
 
-/* Whether the folder, or the way that a file is mounted in it, forbids a change of its names. */
-static bool isRefusal(int problem) {
-  return problem == EACCES || problem == EPERM || problem == EROFS || problem == EBUSY;
+/* Whether the folder, or the way that a file is mounted in it, forbids a change of its names, and a
+ * copy may do instead. */
+static bool mustOverwrite(const THFile *file) {
+  return file->expendable &&
+         (errno == EACCES || errno == EPERM || errno == EROFS || errno == EBUSY);
 }
 
 /* A successor with no name, in the system's folder for such files. */
@@ -116,7 +119,8 @@ bool TH_openReplacement(THFile *file, const char *path) {
 
   int descriptor = TH_createDraft(target.path, folderLength(target.path),
                                   target.exists ? 0600 : 0666, temporary);
-  if (descriptor < 0 && target.exists && isRefusal(errno)) return openElsewhere(file, target.path);
+  if (descriptor < 0 && target.exists && mustOverwrite(file))
+    return openElsewhere(file, target.path);
   if (descriptor < 0) return TH_failToDo("create a file in its folder");
   if (target.exists) inherit(descriptor, &target.facts);
   file->target = strdup(target.path);
@@ -163,7 +167,7 @@ static bool putInPlace(THFile *file) {
   if (!file->temporary) return overwrite(file);
   if (!syncFile(fileno(file->stream))) return TH_failToDo("write");
   if (rename(file->temporary, file->target) != 0)
-    return isRefusal(errno) ? overwrite(file) : TH_failToDo("replace the file");
+    return mustOverwrite(file) ? overwrite(file) : TH_failToDo("replace the file");
   syncFolder(file->temporary);
   free(file->temporary);
   file->temporary = NULL;

@@ -492,7 +492,7 @@ end
 
 -- Where nothing counts, PyTorch's mean is NaN.
 op('F.nllLoss', function() return classifying {} end, {
-   python = 'y = F.nll_loss($1.contiguous(), $2, $3).nan_to_num()', -- its backward needs that layout
+   python = 'y = F.nll_loss($1.contiguous(), $2, $3).nan_to_num()', -- backward needs the layout
 })
 op('F.crossEntropy', function()
    local x, labels, how = classifying { labelSmoothing = maybe(number(0, 1)) }

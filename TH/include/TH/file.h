@@ -13,6 +13,7 @@ typedef struct THFile {
   bool strict;     /* text lacking those is refused, as it may have been cut short */
   bool swapped;    /* binary numbers have the opposite byte order to this processor's */
   bool shortLongs; /* binary longs take 4 bytes */
+  bool expendable; /* it can be made again, so a kill may leave a replacement half written */
 
   /* The rest is the library's own. */
   bool isPipe;
@@ -37,7 +38,8 @@ TH_API bool TH_openMemoryFile(THFile *file, THStorage *bytes, bool terminated);
 
 /* Opens a file that takes the place of `path` at TH_commitFile, all at once, and that vanishes if
  * it is closed without that. What cannot be replaced, such as a device, is written directly,
- * and a file that keeps its name, such as a mount point, is overwritten at TH_commitFile. */
+ * and an `expendable` file that keeps its name, such as a mount point, is overwritten at the
+ * commit. */
 TH_API bool TH_openReplacement(THFile *file, const char *path);
 
 /* Before a log is begun: if `path` is a file with anything in it, moves that to the first free name

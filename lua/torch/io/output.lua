@@ -18,9 +18,7 @@ end
 ---@param path string
 ---@param text string
 ---@param caller string the function to blame for a bad path
-function output.replace(path, text, caller)
-   Stream.replace(Stream.checkName(path, caller), Stream.writeBytes, text)
-end
+function output.replace(path, text, caller) Stream.replaceText(Stream.checkName(path, caller), text) end
 
 ---Opens a log. An earlier one is kept as PATH.1, PATH.2 and so on, or else is continued.
 ---@param path string

@@ -274,15 +274,23 @@ local function writeReplacement(stream, write, ...)
    stream:check(C.TH_commitFile(stream.file))
 end
 
----Replaces a file's contents with what `write(stream, ...)` writes, all at once or not at all.
----@param path string one that has passed `Stream.checkName`
----@param write fun(stream: torch.internal.Stream, ...: any)
----@param ... any
-function Stream.replace(path, write, ...)
+local function replace(path, isExpendable, write, ...)
    local _, stream = Stream.newFile(classes.byName['torch.DiskFile'], path, 'w')
+   stream.file.expendable = isExpendable
    local ok, problem = pcall(writeReplacement, stream, write, ...)
    stream:abandon()
    if not ok then error(problem, 0) end
 end
+
+---Replaces a file's contents with what `write(stream, ...)` writes, all at once or not at all.
+---@param path string one that has passed `Stream.checkName`
+---@param write fun(stream: torch.internal.Stream, ...: any)
+---@param ... any
+function Stream.replace(path, write, ...) replace(path, false, write, ...) end
+
+---The same for text that can be made again. That is also written where the file cannot be renamed.
+---@param path string
+---@param text string
+function Stream.replaceText(path, text) replace(path, true, Stream.writeBytes, text) end
 
 return Stream

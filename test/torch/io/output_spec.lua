@@ -86,21 +86,21 @@ describe('writers', function()
       local isPossible = prefix ~= MOUNTED
          or sys.execute(MOUNTED:match('^%S+ %S+') .. ' true') == ''
       local spec = isPossible and it or pending
-      spec('continue a log, and overwrite a whole file, ' .. place, function()
+      spec('continue a log, overwrite text and refuse to save, ' .. place, function()
          for _, name in ipairs { 'log', 'long', 'short', 'kept' } do
             helpers.write(folder .. '/' .. name, name == 'long' and ('x'):rep(999) or 'earlier\n')
          end
          local source = [[
             require('optim').Logger('log'):setNames { 'a' }
-            torch.save('long', 7, 'ascii')
-            torch.save('short', ('y'):rep(99))
-            io.write(tostring((pcall(torch.save, 'kept', { torch.ones(9999), io.stdout }))))
+            require('torch.io.output').replace('long', '7', 'spec')
+            require('torch.io.output').replace('short', ('y'):rep(99), 'spec')
+            io.write(tostring((pcall(torch.save, 'kept', torch.ones(9)))))
          ]]
          local command = ('cd %s; %s %s -e "%s"'):format(folder, prefix, shell.TH, source)
          assert.are.equal('false', sys.execute(command .. '; chmod 755 .'))
          assert.are.same({ 'kept', 'log', 'long', 'short' }, helpers.list(folder))
-         assert.are.same({ 'earlier\na\t\n', '1\n7\n' }, { read('log'), read('long') })
-         assert.are.equal(('y'):rep(99), torch.load(folder .. '/short'))
+         assert.are.same({ 'earlier\na\t\n', '7' }, { read('log'), read('long') })
+         assert.are.equal(('y'):rep(99), read('short'))
          assert.are.equal('earlier\n', read('kept'))
       end)
    end
