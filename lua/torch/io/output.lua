@@ -18,7 +18,10 @@ end
 ---@param path string
 ---@param text string
 ---@param caller string the function to blame for a bad path
-function output.replace(path, text, caller) Stream.replaceText(Stream.checkName(path, caller), text) end
+function output.replace(path, text, caller)
+   path = Stream.checkName(path, caller)
+   Stream.replaceText(path, text)
+end
 
 ---Opens a log. An earlier one is kept as PATH.1, PATH.2 and so on, or else is continued.
 ---@param path string
