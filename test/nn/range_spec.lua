@@ -47,6 +47,10 @@ describe('huge and tiny values', function()
       checkScales(torch.linalg.matrixNorm, x, 1)
       checkScales(function(y) return torch.renorm(y, 2, 1, 0.5) end, x, 0, true)
       checkScales(layer(nn.FeatureLPPooling(3, 1, 2, true)), x, 1)
+      assert.close(
+         { 0.99 },
+         nn.FeatureLPPooling(2, 1, 300):float()(torch.FloatTensor { 0.99, 0.5 })
+      )
       assert.close(5, torch.Tensor({ 3e-200, 4e-200 }):norm() * 1e200)
       assert.close(
          1,

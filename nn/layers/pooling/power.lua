@@ -61,7 +61,7 @@ function Feature:compute(input)
    local F, windows = nn.functional, input:unfold(dim, self.width, self.stride)
    -- In units of the element with the largest power, so that none is out of range.
    local leading = (self.power > 0 and F.amax or F.amin)(ops.abs(windows:detach()), { dim = -1 })
-   local units = ops.binade(leading)
+   local units = ops.maskedFill(leading, ops.ge(leading:eq(0), F.isfinite(leading)), 1)
    local powers = ops.powScalar(ops.div(windows, ops.unsqueeze(units, input:dim())), self.power)
    local sums = F.sum(powers, { dim = -1 })
    -- The root has no slope at 0, so a window of zeros is kept away from it.
