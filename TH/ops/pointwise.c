@@ -15,6 +15,10 @@ TH_ATTRS(Pointwise, double a, b; bool contiguous;);
 
 enum { OPERANDS = 3 };
 
+/* A call on a small tensor is mostly these checks, so the usual path is kept in one piece. */
+#define HOT inline __attribute__((always_inline))
+#define RARE __attribute__((noinline))
+
 typedef enum Kind { ANY, FLOATING, INTEGER, TEST } Kind;
 
 typedef struct Signature {
@@ -43,7 +47,7 @@ static bool checkPresent(const Row *row, THTensor *const *in) {
   return true;
 }
 
-static bool checkTypes(const Row *row, THTensor *const *in) {
+static HOT bool checkTypes(const Row *row, THTensor *const *in) {
   const THTensor *x = in[0];
   int values = row->signature.tensors - row->signature.masked;
   for (int i = 1; i < values; i++)
@@ -165,8 +169,7 @@ TH_REGISTER_EACH(rows, OPERANDS);
  * and so goes with any type. A comparison is exact, so there the other side is converted. A
  * result's type is settled before the number is known, so beside integers each run checks that it
  * is whole. */
-__attribute__((cold, noinline)) static void convertNumbers(THScope *s, const Row *row,
-                                                           THTensor **in) {
+static RARE void convertNumbers(THScope *s, const Row *row, THTensor **in) {
   if (TH_captureStart == 0) return;
   int values = row->signature.tensors - row->signature.masked, other = -1;
   for (int i = 0; i < values; i++) {
@@ -215,7 +218,7 @@ THActivation TH_rowOf(const THOp *op, const void *attrs) {
 /* ---- Torch7's rules ---- */
 
 /* Fits the operands to the first of the largest, which it returns. */
-static const THTensor *pair(THScope *s, const Row *row, THTensor **in) {
+static HOT const THTensor *pair(THScope *s, const Row *row, THTensor **in) {
   if (TH_failed()) return NULL;
   if (!checkPresent(row, in)) return TH_failedIn(row->op.name);
   const THTensor *largest = in[0];
@@ -231,8 +234,8 @@ static const THTensor *pair(THScope *s, const Row *row, THTensor **in) {
 
 /* If the row's numbers call for fractions, converts its integer operands to `dtype`, which has to
  * hold them. */
-__attribute__((cold, noinline)) static bool admitFractions(THScope *s, THRow number, THTensor **in,
-                                                           double a, double b, THDtype dtype) {
+static RARE bool admitFractions(THScope *s, THRow number, THTensor **in, double a, double b,
+                                THDtype dtype) {
   const Row *row = &rows[number];
   if (row->kind == INTEGER || !TH_needsFractions(number, a, b)) return true;
   if (!TH_checkSameType(in[0], in[1]) || !TH_checkSameType(in[0], in[2]) ||
@@ -284,7 +287,7 @@ static bool addsTerm(THRow row) {
 }
 
 /* Torch7's layers sum a gradient over a batch by adding it to an expanded tensor. */
-static bool accumulate(THScope *s, THRow row, THTensor **in, double a) {
+static RARE bool accumulate(THScope *s, THRow row, THTensor **in, double a) {
   THTensor *total = in[0];
   THTensor *term = TH_paired(s, row, TH_zeros(s, total, &total->shape), in[1], in[2], a, 0);
   if (!term || !TH_readable(term) || !TH_writable(s, total)) return false;
@@ -292,8 +295,8 @@ static bool accumulate(THScope *s, THRow row, THTensor **in, double a) {
   return true;
 }
 
-static bool assignPaired(THScope *s, THTensor *result, THRow number, THTensor **in,
-                         const THTensor *largest, bool inPlace, double a, double b) {
+static RARE bool assignPaired(THScope *s, THTensor *result, THRow number, THTensor **in,
+                              const THTensor *largest, bool inPlace, double a, double b) {
   const Row *row = &rows[number];
   if (result->dtype != in[0]->dtype && row->kind != TEST)
     return TH_fail("%s: the result must be %s, not %s", row->op.name, TH_describeType(in[0]),
