@@ -169,7 +169,7 @@ TH_REGISTER_EACH(rows, OPERANDS);
  * and so goes with any type. A comparison is exact, so there the other side is converted. A
  * result's type is settled before the number is known, so beside integers each run checks that it
  * is whole. */
-static RARE void convertNumbers(THScope *s, const Row *row, THTensor **in) {
+__attribute__((cold)) static RARE void convertNumbers(THScope *s, const Row *row, THTensor **in) {
   if (TH_captureStart == 0) return;
   int values = row->signature.tensors - row->signature.masked, other = -1;
   for (int i = 0; i < values; i++) {
@@ -234,8 +234,8 @@ static HOT const THTensor *pair(THScope *s, const Row *row, THTensor **in) {
 
 /* If the row's numbers call for fractions, converts its integer operands to `dtype`, which has to
  * hold them. */
-static RARE bool admitFractions(THScope *s, THRow number, THTensor **in, double a, double b,
-                                THDtype dtype) {
+__attribute__((cold)) static RARE bool admitFractions(THScope *s, THRow number, THTensor **in,
+                                                      double a, double b, THDtype dtype) {
   const Row *row = &rows[number];
   if (row->kind == INTEGER || !TH_needsFractions(number, a, b)) return true;
   if (!TH_checkSameType(in[0], in[1]) || !TH_checkSameType(in[0], in[2]) ||

@@ -91,6 +91,8 @@ function method.evaluate(name, objective, x)
    return loss, gradient:requiresGrad() and gradient:detach() or gradient
 end
 
+jit.off(method.evaluate) -- A trace would keep the objective, and so its model.
+
 ---A loss, which may be a tensor of one element, as a number.
 ---@param name string
 ---@param loss any
