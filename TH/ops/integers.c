@@ -10,11 +10,9 @@
 
 static bool isWhole(double a) { return TH_holds(TH_LONG, a); }
 
-static bool isComparison(THRow row) { return row >= TH_ROW_ltScalar && row <= TH_ROW_neScalar; }
-
 bool TH_needsFractions(THRow row, double a, double b) {
-  if (isComparison(row) || row == TH_ROW_maskedFill) return false; /* which converts, as `fill` */
-  if (row == TH_ROW_clamp) return a != trunc(a) || b != trunc(b);  /* a limit may be infinite */
+  if (row == TH_ROW_maskedFill) return false;                     /* which converts, as `fill` */
+  if (row == TH_ROW_clamp) return a != trunc(a) || b != trunc(b); /* a limit may be infinite */
   return !isWhole(a) || !isWhole(b) || (row == TH_ROW_powScalar && a < 0);
 }
 
@@ -27,7 +25,7 @@ bool TH_checkWhole(const THTensor *x, double number) {
   return isWhole(number) || refuse(x, "number", number);
 }
 
-static void compareWithWhole(THRow *row, double *a) {
+void TH_compareWithWhole(THRow *row, double *a) {
   bool below = *row == TH_ROW_ltScalar || *row == TH_ROW_leScalar;
   bool above = *row == TH_ROW_gtScalar || *row == TH_ROW_geScalar;
   if (below || above)
@@ -40,7 +38,7 @@ static void compareWithWhole(THRow *row, double *a) {
 
 /* ---- Elements ---- */
 
-static bool checkDivisors(THTensor *x) {
+bool TH_checkDivisors(THTensor *x) {
   THScope *s = TH_newScope();
   double zeros = s ? TH_item(TH_reduce(s, TH_SUM, TH_eqScalar(s, x, 0), TH_ALL_DIMS, true)) : 0;
   TH_freeScope(s);
@@ -56,25 +54,15 @@ static bool checkExponents(THTensor *x) {
   return !TH_failed() && (lowest >= 0 || refuse(x, "exponent", lowest));
 }
 
-/* Kept out of line, as the floating ops beside its calls take nanoseconds. */
-__attribute__((noinline)) bool TH_prepareIntegers(THRow *row, THTensor *const in[3], double *a,
-                                                  double b) {
-  if (TH_needsFractions(*row, *a, b))
-    return refuse(in[0], "number", *a == trunc(*a) && !isWhole(b) ? b : *a);
-  if (isComparison(*row)) compareWithWhole(row, a);
-  switch (*row) {
+bool TH_checkWholeResults(THRow row, THTensor *const in[3], double a, double b) {
+  if (TH_needsFractions(row, a, b))
+    return refuse(in[0], "number", a == trunc(a) && !isWhole(b) ? b : a);
+  switch (row) {
     case TH_ROW_clamp: /* a limit beyond the far end of the type would be stored, and wrap around */
-      if (*a > 0 && !TH_holds(in[0]->dtype, *a)) return refuse(in[0], "number", *a);
+      if (a > 0 && !TH_holds(in[0]->dtype, a)) return refuse(in[0], "number", a);
       return b >= 0 || TH_holds(in[0]->dtype, b) || refuse(in[0], "number", b);
-    case TH_ROW_divScalar:
-    case TH_ROW_fmodScalar:
-    case TH_ROW_remainderScalar: return *a != 0 || TH_fail("integer division by zero");
-    case TH_ROW_div:
-    case TH_ROW_fmod:
-    case TH_ROW_remainder: return checkDivisors(in[1]);
-    case TH_ROW_addcdiv: return checkDivisors(in[2]);
     case TH_ROW_pow: return checkExponents(in[1]);
-    case TH_ROW_scalarPow: return *a == 1 || *a == -1 || checkExponents(in[0]);
+    case TH_ROW_scalarPow: return a == 1 || a == -1 || checkExponents(in[0]);
     default: return true;
   }
 }

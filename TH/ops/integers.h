@@ -6,14 +6,19 @@
 #include "TH/pointwise.h"
 #include "TH/reduce.h"
 
-/* Whether a row with these numbers has results that integers cannot hold. */
+/* Whether a row of arithmetic with these numbers has results that integers cannot hold. */
 bool TH_needsFractions(THRow row, double a, double b);
 
 bool TH_checkWhole(const THTensor *x, double number);
 
-/* Checks a row's integer operands and its numbers. A comparison with a number becomes the one with
- * a whole number that means the same. */
-bool TH_prepareIntegers(THRow *row, THTensor *const in[3], double *a, double b);
+/* Checks that integers can hold a row's results for these operands and numbers. */
+bool TH_checkWholeResults(THRow row, THTensor *const in[3], double a, double b);
+
+bool TH_checkDivisors(THTensor *x);
+
+/* Turns a comparison of integers with a number into the one with a whole number that means the
+ * same. */
+void TH_compareWithWhole(THRow *row, double *a);
 
 /* Integers wrap around, but a sum over a mask is meant as a count, and a wrapped one is just wrong.
  * These check that such sums over `dims`, or in the product of two masks, fit the masks' type. */

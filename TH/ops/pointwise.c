@@ -19,7 +19,7 @@ enum { OPERANDS = 3 };
 #define HOT inline __attribute__((always_inline))
 #define RARE __attribute__((noinline))
 
-typedef enum Kind { ANY, FLOATING, INTEGER, TEST } Kind;
+typedef enum Kind { ANY, FLOATING, INTEGER, QUOTIENT, TEST } Kind;
 
 typedef struct Signature {
   int tensors; /* how many operands, the mask included */
@@ -59,6 +59,19 @@ static HOT bool checkTypes(const Row *row, THTensor *const *in) {
   return TH_checkKernel(x, pointwise);
 }
 
+/* Checks a call on integers. A comparison may become another row, with another number. */
+static RARE bool prepareIntegers(THRow *number, THTensor *const *in, double *a, double b) {
+  const Row *row = &rows[*number];
+  int last = row->signature.tensors - 1;
+  if (row->kind == TEST) {
+    if (last == 0) TH_compareWithWhole(number, a);
+    return true;
+  }
+  if (!TH_checkWholeResults(*number, in, *a, b)) return false;
+  if (row->kind != QUOTIENT) return true;
+  return last > 0 ? TH_checkDivisors(in[last]) : *a != 0 || TH_fail("integer division by zero");
+}
+
 static THDtype resultType(const Row *row, const THTensor *x) {
   return row->kind == TEST ? TH_BYTE : x->dtype;
 }
@@ -84,7 +97,7 @@ static bool pointwiseShape(const THCall *c) {
 static bool pointwiseRun(const THCall *c) {
   THRow row = (THRow)((const Row *)c->op - rows);
   Pointwise attrs = *(const Pointwise *)c->attrs;
-  if (!TH_isFloating(c->in[0]->dtype) && !TH_prepareIntegers(&row, c->in, &attrs.a, attrs.b))
+  if (!TH_isFloating(c->in[0]->dtype) && !prepareIntegers(&row, c->in, &attrs.a, attrs.b))
     return false;
   TH_kernels(c->in[0])->pointwise(row, c->out[0], c->in, attrs.a, attrs.b);
   return true;
@@ -237,9 +250,9 @@ static HOT const THTensor *pair(THScope *s, const Row *row, THTensor **in) {
 __attribute__((cold)) static RARE bool admitFractions(THScope *s, THRow number, THTensor **in,
                                                       double a, double b, THDtype dtype) {
   const Row *row = &rows[number];
-  if (row->kind == INTEGER || !TH_needsFractions(number, a, b)) return true;
+  if (row->kind == INTEGER || row->kind == TEST || !TH_needsFractions(number, a, b)) return true;
   if (!TH_checkSameType(in[0], in[1]) || !TH_checkSameType(in[0], in[2]) ||
-      (!TH_isFloating(dtype) && !TH_prepareIntegers(&number, in, &a, b)))
+      (!TH_isFloating(dtype) && !TH_checkWholeResults(number, in, a, b)))
     return TH_failedIn(row->op.name);
   for (int i = 0; i < row->signature.tensors; i++) in[i] = TH_cast(s, in[i], dtype);
   return !TH_failed();
@@ -273,7 +286,7 @@ static bool runInto(THScope *s, const Row *row, THTensor *result, THTensor **in,
   for (int i = 0; i < row->signature.tensors; i++)
     if (in[i] != result && !(in[i] = TH_separate(s, in[i], result))) return false;
   THRow number = (THRow)(row - rows);
-  if (!TH_isFloating(in[0]->dtype) && !TH_prepareIntegers(&number, in, &a, b)) return false;
+  if (!TH_isFloating(in[0]->dtype) && !prepareIntegers(&number, in, &a, b)) return false;
   if (!TH_beginWrite(s, result)) return false;
   if (TH_count(result) > 0)
     TH_TIMED(row->op.name, result, TH_kernels(in[0])->pointwise(number, result, in, a, b));

@@ -25,6 +25,7 @@
 #define MASK_OF_XYM z
 
 #define ONLY_ANY(...) __VA_ARGS__
+#define ONLY_QUOTIENT ONLY_ANY
 #define ONLY_TEST ONLY_ANY
 #define SPECIALISED static INLINE
 

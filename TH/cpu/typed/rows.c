@@ -18,6 +18,7 @@
 
 /* FOR_kind(f, ...) is f(the result's type, ...) if this build has rows of that kind. */
 #define FOR_ANY(f, ...) f(real, __VA_ARGS__)
+#define FOR_QUOTIENT FOR_ANY
 #define FOR_TEST(f, ...) f(uint8_t, __VA_ARGS__)
 #ifdef REAL_IS_FLOATING
 #define FOR_FLOATING FOR_ANY
