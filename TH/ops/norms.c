@@ -7,7 +7,6 @@
 #include "TH/construct.h"
 #include "TH/linalg.h"
 #include "TH/statistics.h"
-#include "core/scope.h"
 #include "ops/floating.h"
 #include "ops/range.h"
 
@@ -111,7 +110,7 @@ THTensor *TH_clipFactor(THScope *s, THTensor *total, double limit) {
  * factor that is too small for a float is applied as its root, twice. */
 static void scaleAll(THScope *s, int count, THTensor **gradients, THTensor *factor) {
   if (!factor) return;
-  bool twice = !s->recorder && factor->device == TH_CPU && TH_item(factor) < FLT_MIN;
+  bool twice = TH_canLook(s, factor) && TH_item(factor) < FLT_MIN;
   if (twice) factor = TH_sqrt(s, factor);
   THTensor *factors[] = {TH_cast(s, factor, TH_FLOAT), factor};
   for (int i = 0; i < count << twice && !TH_failed(); i++) {

@@ -8,9 +8,12 @@
 #include "ops/op.h"
 #include "ops/values.h"
 
+bool TH_canLook(const THScope *s, const THTensor *x) {
+  return TH_count(x) == 0 || (!s->recorder && x->device == TH_CPU);
+}
+
 bool TH_looksModerate(THScope *s, THTensor *sizes, const THTensor *x) {
   if (TH_failed() || TH_count(x) == 0) return true;
-  if (s->recorder || x->device != TH_CPU) return false;
   sizes = TH_detach(s, sizes);
   double most = x->dtype == TH_FLOAT ? 0x1p42 : 0x1p330;
   THSpan span = TH_spanOf(s, sizes);
@@ -41,10 +44,13 @@ static THTensor *centre(THScope *s, THTensor *x, THDims dims, bool centred) {
 
 THTensor *TH_standardised(THScope *s, THTensor *x, THDims dims, bool centred, double epsilon,
                           THTensor **inverse) {
-  THTensor *offsets = centre(s, x, dims, centred), *unit;
-  *inverse = TH_rsqrt(s, TH_addScalar(s, TH_mean(s, TH_square(s, offsets), dims), epsilon));
-  if (TH_looksModerate(s, *inverse, x)) return TH_mul(s, offsets, *inverse);
-  offsets = centre(s, TH_moderated(s, x, dims, sqrt(epsilon), &unit), dims, centred);
+  if (TH_canLook(s, x)) {
+    THTensor *offsets = centre(s, x, dims, centred);
+    *inverse = TH_rsqrt(s, TH_addScalar(s, TH_mean(s, TH_square(s, offsets), dims), epsilon));
+    if (TH_looksModerate(s, *inverse, x)) return TH_mul(s, offsets, *inverse);
+  }
+  THTensor *unit,
+      *offsets = centre(s, TH_moderated(s, x, dims, sqrt(epsilon), &unit), dims, centred);
   THTensor *added = TH_div(s, TH_scalarDiv(s, unit, epsilon), unit);
   THTensor *variance = TH_add(s, TH_mean(s, TH_square(s, offsets), dims), added);
   THTensor *scale = TH_rsqrt(s, epsilon > 0 ? TH_clamp(s, variance, DBL_MIN, INFINITY) : variance);

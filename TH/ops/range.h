@@ -3,8 +3,11 @@
 
 #include "TH/reduce.h"
 
+/* Whether values like x's can be read now, and without waiting. */
+bool TH_canLook(const THScope *s, const THTensor *x);
+
 /* Whether a look at these norms or deviations of x shows that their squares and inverse squares are
- * well inside its type's range. Values that would have to be waited for get no look. */
+ * well inside its type's range. Ask TH_canLook before measuring them. */
 bool TH_looksModerate(THScope *s, THTensor *sizes, const THTensor *x);
 
 /* x as doubles whose squares are in range: floats are widened, and each slice of doubles is divided

@@ -43,31 +43,33 @@ static THTensor *wideVariance(THScope *s, THTensor *x, THDims dims, double corre
   return TH_divScalar(s, TH_sub(s, squares, excess), fmax(count - correction, 0));
 }
 
-/* Whether these sizes, which were measured plainly, will do. The squares of floats are summed as
- * doubles, and only a gradient has to come back into their range. */
-static bool willDo(THScope *s, THTensor *sizes, const THTensor *x) {
-  return (x->dtype == TH_FLOAT && !(s->recording && TH_isTracked(s, x))) ||
-         TH_looksModerate(s, sizes, x);
+static THTensor *rangedVariance(THScope *s, THTensor *x, THDims dims, double correction) {
+  if (x->dtype == TH_FLOAT) return wideVariance(s, x, dims, correction);
+  if (TH_canLook(s, x)) { /* only a huge one can be lost: a tiny one does not fit */
+    THTensor *variance = wideVariance(s, x, dims, correction);
+    if (TH_looksModerate(s, TH_addScalar(s, variance, 1), x)) return variance;
+  }
+  THTensor *unit, *variance = wideVariance(s, TH_moderated(s, x, dims, 1, &unit), dims, correction);
+  return TH_mul(s, TH_mul(s, variance, unit), unit);
 }
 
 THTensor *TH_variance(THScope *s, THTensor *x, THDims dims, double correction, bool wide) {
   if (!checkFloating(x, "var")) return NULL;
-  THTensor *variance = wideVariance(s, x, dims, correction), *unit;
-  if (x->dtype == TH_DOUBLE && !TH_looksModerate(s, TH_addScalar(s, variance, 1), x)) {
-    variance = wideVariance(s, TH_moderated(s, x, dims, 1, &unit), dims, correction);
-    variance = TH_mul(s, TH_mul(s, variance, unit), unit);
+  return TH_cast(s, rangedVariance(s, x, dims, correction), wide ? TH_DOUBLE : x->dtype);
+}
+
+static THTensor *wideDeviation(THScope *s, THTensor *x, THDims dims, double correction) {
+  if (TH_canLook(s, x)) {
+    THTensor *root = power(s, wideVariance(s, x, dims, correction), 0.5);
+    if (TH_looksModerate(s, root, x)) return root;
   }
-  return TH_cast(s, variance, wide ? TH_DOUBLE : x->dtype);
+  THTensor *unit, *variance = wideVariance(s, TH_moderated(s, x, dims, 0, &unit), dims, correction);
+  return TH_mul(s, power(s, variance, 0.5), unit);
 }
 
 THTensor *TH_standardDeviation(THScope *s, THTensor *x, THDims dims, double correction, bool wide) {
   if (!checkFloating(x, "std")) return NULL;
-  THTensor *root = power(s, wideVariance(s, x, dims, correction), 0.5), *unit;
-  if (!TH_looksModerate(s, root, x)) {
-    root = power(s, wideVariance(s, TH_moderated(s, x, dims, 0, &unit), dims, correction), 0.5);
-    root = TH_mul(s, root, unit);
-  }
-  return TH_cast(s, root, wide ? TH_DOUBLE : x->dtype);
+  return TH_cast(s, wideDeviation(s, x, dims, correction), wide ? TH_DOUBLE : x->dtype);
 }
 
 /* It is in range for any order but 2, which is too common to take more passes than one. */
@@ -87,9 +89,15 @@ static THTensor *plainNorm(THScope *s, THTensor *x, double p, THDims dims) {
 }
 
 static THTensor *wideNorm(THScope *s, THTensor *x, double p, THDims dims) {
-  THTensor *norm = plainNorm(s, x, p, dims), *unit;
-  if (p != 2 || willDo(s, norm, x)) return norm;
-  norm = plainNorm(s, TH_moderated(s, x, dims, 0, &unit), p, dims);
+  /* The squares of floats are summed as doubles, and only a gradient has to come back into range.
+   */
+  if (p != 2 || (x->dtype == TH_FLOAT && !(s->recording && TH_isTracked(s, x))))
+    return plainNorm(s, x, p, dims);
+  if (TH_canLook(s, x)) {
+    THTensor *norm = plainNorm(s, x, p, dims);
+    if (TH_looksModerate(s, norm, x)) return norm;
+  }
+  THTensor *unit, *norm = plainNorm(s, TH_moderated(s, x, dims, 0, &unit), p, dims);
   return TH_mul(s, norm, unit);
 }
 
@@ -117,10 +125,13 @@ THTensor *TH_softNormalize(THScope *s, THTensor *x, double p, THDims dims, doubl
   if (isnan(p) || !(blend > 0))
     return TH_fail("normalize: the order cannot be %g", isnan(p) ? p : blend);
   THTensor *lowest = TH_full(s, TH_DOUBLE, x->device, TH_SCALAR_SHAPE, epsilon), *unit;
-  THTensor *divisor = divisorOf(s, x, p, dims, lowest, blend);
-  if (p == 0 || TH_looksModerate(s, divisor, x)) return TH_div(s, x, TH_cast(s, divisor, x->dtype));
+  if (p == 0 || TH_canLook(s, x)) {
+    THTensor *divisor = divisorOf(s, x, p, dims, lowest, blend);
+    if (p == 0 || TH_looksModerate(s, divisor, x))
+      return TH_div(s, x, TH_cast(s, divisor, x->dtype));
+  }
   THTensor *moderate = TH_moderated(s, x, dims, epsilon, &unit);
-  divisor = divisorOf(s, moderate, p, dims, TH_div(s, lowest, unit), blend);
+  THTensor *divisor = divisorOf(s, moderate, p, dims, TH_div(s, lowest, unit), blend);
   return TH_cast(s, TH_div(s, moderate, divisor), x->dtype);
 }
 
