@@ -46,9 +46,8 @@ static Moments momentsAt(const Job *job, int64_t i) {
   const THBatchNorm *norm = job->norm;
   Moments m = {*element(norm->mean, i), *element(norm->variance, i)};
   m.inverse = 1 / sqrt(m.variance + norm->epsilon);
-  if (!job->measured || willDo(m)) return m;
   Slice channel = {job->c.x + i * job->inner, job->outer, job->c.count * job->inner, job->inner};
-  return TYPED(measureSlowly)(channel, true, norm->epsilon);
+  return job->measured ? checkedMoments(m, channel, true, norm->epsilon) : m;
 }
 
 /* An infinite variance would stay in a running mean for good. */

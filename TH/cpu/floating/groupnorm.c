@@ -61,7 +61,7 @@ static void measure(const Job *job, int64_t group) {
 
 static void setForwardMap(const Job *job, int64_t group) {
   Moments m = {job->moments[2 * group], .inverse = job->moments[2 * group + 1]};
-  if (!willDo(m)) m = TYPED(measureSlowly)(sliceOf(job, group), true, job->norm->epsilon);
+  m = checkedMoments(m, sliceOf(job, group), true, job->norm->epsilon);
   FOR_CHANNELS(i, job, group) {
     centreOn(&job->c, i, m);
     mapToNormal(&job->c, i, parameter(job->norm->weight, i, 1), parameter(job->norm->bias, i, 0));

@@ -16,8 +16,7 @@ typedef struct Job {
 } Job;
 
 static Moments checked(const Job *job, const real *row, Moments m) {
-  if (willDo(m)) return m;
-  return TYPED(measureSlowly)((Slice){row, 1, 0, job->length}, job->centred, job->epsilon);
+  return checkedMoments(m, (Slice){row, 1, 0, job->length}, job->centred, job->epsilon);
 }
 
 static void normaliseShare(void *context, int64_t begin, int64_t end, int thread) {

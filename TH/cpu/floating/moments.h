@@ -22,12 +22,6 @@ static inline bool isModerate(double inverse) {
   return inverse >= 1 / most && inverse <= most;
 }
 
-/* Whether moments that were summed in `real` will do. Far from 0, the mean of floats is rounded by
- * a noticeable part of the deviation. */
-static inline bool willDo(Moments m) {
-  return isModerate(m.inverse) && (sizeof(real) > 4 || fabs(m.mean) * m.inverse < 0x1p12);
-}
-
 /* `count` runs of `length` elements, which start `step` apart. */
 typedef struct Slice {
   const real *x;
@@ -36,6 +30,13 @@ typedef struct Slice {
 
 /* Slow, and right for any finite elements. The mean is taken as 0 unless `centred`. */
 Moments TYPED(measureSlowly)(Slice slice, bool centred, double epsilon);
+
+/* Moments that were summed in `real`, or the slice's own if those will not do. Far from 0, the mean
+ * of floats is rounded by a noticeable part of the deviation. */
+static inline Moments checkedMoments(Moments m, Slice slice, bool centred, double epsilon) {
+  if (isModerate(m.inverse) && (sizeof(real) > 4 || fabs(m.mean) * m.inverse < 0x1p12)) return m;
+  return TYPED(measureSlowly)(slice, centred, epsilon);
+}
 
 /* How to read a slice: with d = x * zoom - centre, its normal values are (d - rest) * scale. */
 typedef struct Reading {
