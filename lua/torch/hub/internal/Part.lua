@@ -1,6 +1,8 @@
 ---A file that is being downloaded: NAME.part has the bytes so far, and NAME.lock is held by the one
 ---process that may touch them. It also says which version of the file they are the start of.
+local C = require('torch.internal.TH').C
 local Failure = require 'torch.hub.internal.Failure'
+local ffi = require 'ffi'
 local lfs = require 'lfs'
 local paths = require 'paths'
 local posix = require 'torch.hub.internal.posix'
@@ -95,8 +97,8 @@ end
 ---@param bytes string
 function Part:append(bytes)
    self.output = self.output or check('in the cache', io.open(self.path, APPEND))
-   check(self.path, self.output:write(bytes))
-   check(self.path, self.output:flush())
+   if C.TH_writeRecord(self.output, bytes, #bytes) then return end
+   check(self.path, false, ffi.string(C.TH_takeError()):match('^cannot write: (.*)'))
 end
 
 ---Takes all the bytes from a file that has them, without copying.
