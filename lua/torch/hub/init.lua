@@ -4,6 +4,7 @@ local Failure = require 'torch.hub.internal.Failure'
 local Repository = require 'torch.hub.internal.Repository'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local contents = require 'torch.hub.internal.contents'
 local names = require 'torch.hub.internal.names'
 local paths = require 'paths'
 local tablex = require 'pl.tablex'
@@ -58,8 +59,7 @@ local function readText(path)
 end
 
 local function readJson(path)
-   local text = readText(path):gsub('^\239\187\191', '') -- Some editors begin with this mark.
-   local ok, value = pcall(require('cjson').decode, text)
+   local ok, value = pcall(require('cjson').decode, contents.unmarked(readText(path)))
    if not ok then raise('%s: not JSON: %s', path, value) end
    return value
 end

@@ -15,34 +15,23 @@ local numbers = {}
 ---@field key any
 ---@field path string the way to it within a sample
 
-local function wholeFrom(least, beyond)
-   return function(v) return v % 1 == 0 and v >= least and v < beyond end
-end
+---A floating type may round a number, but not to infinity, which it does from here on.
+local TOO_LARGE = { [C.TH_HALF] = 2 ^ 16 - 2 ^ 4, [C.TH_FLOAT] = 2 ^ 128 - 2 ^ 103 }
 
----A floating type may round a number, but not to infinity, which it does from `beyond` on.
-local function floatingBelow(beyond)
-   return function(v) return not (math.abs(v) >= beyond and math.abs(v) < math.huge) end
+local function holds(dtype, number)
+   local size = math.abs(number)
+   local overflows = size >= (TOO_LARGE[dtype] or math.huge) and size < math.huge
+   return C.TH_holds(dtype, number) and not overflows
 end
-
-local HOLDS = {
-   [C.TH_BYTE] = wholeFrom(0, 2 ^ 8),
-   [C.TH_CHAR] = wholeFrom(-2 ^ 7, 2 ^ 7),
-   [C.TH_SHORT] = wholeFrom(-2 ^ 15, 2 ^ 15),
-   [C.TH_INT] = wholeFrom(-2 ^ 31, 2 ^ 31),
-   [C.TH_LONG] = wholeFrom(-2 ^ 63, 2 ^ 63),
-   [C.TH_HALF] = floatingBelow(2 ^ 16 - 2 ^ 4),
-   [C.TH_FLOAT] = floatingBelow(2 ^ 128 - 2 ^ 103),
-   [C.TH_DOUBLE] = floatingBelow(math.huge),
-}
 
 ---@param vector torch.Tensor
 ---@param typeName string
 ---@return integer? row the first whose number the type cannot hold
 local function findMisfit(vector, typeName)
-   local holds = HOLDS[handles.typeNamed[typeName].dtype]
+   local dtype = handles.typeNamed[typeName].dtype
    local data = vector:data() --[[@as number[] ]]
    for row = 1, vector:nElement() do
-      if not holds(data[row - 1]) then return row end
+      if not holds(dtype, data[row - 1]) then return row end
    end
 end
 

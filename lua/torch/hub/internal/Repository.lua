@@ -170,9 +170,10 @@ end
 ---@private
 function Repository:catchUp()
    local earlier, taken, last = self.cache:ranking()[1], tablex.copy(self.taken), self.last
+   -- The program has read none of them.
    local function restore()
       self.taken, self.last = taken, last
-   end -- The program has read none.
+   end
    Failure.finally(restore, function()
       for file in tablex.sort(self.cache:files(earlier)) do
          if not names.isWeights(file) and not self:has(file) then

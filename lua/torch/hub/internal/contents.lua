@@ -34,6 +34,11 @@ function contents.areSame(path, other)
    return status == 0 or status == true
 end
 
+---Text without the byte order mark with which some editors begin it.
+---@param text string
+---@return string
+function contents.unmarked(text) return (text:gsub('^\239\187\191', '')) end
+
 ---Enough of the start of a file for `isPage`.
 ---@param path string
 ---@return string
@@ -85,7 +90,7 @@ local SIGNATURES = { json = '^%s*[{[]', safetensors = '^....%z%z%z%z' }
 ---@param isHtml? boolean whether the server called it HTML
 ---@return boolean
 function contents.isPage(file, head, isHtml)
-   local text, ending = head:gsub('^\239\187\191', ''):lower(), file:lower():match('%.(%w+)$')
+   local text, ending = contents.unmarked(head):lower(), file:lower():match('%.(%w+)$')
    if ending == 'html' or ending == 'htm' then return text:find('type=["\']?password') ~= nil end
    if isMarkup(text) or isErrorReport(text) then return true end
    return isHtml == true and not (SIGNATURES[ending] and text:find(SIGNATURES[ending]))

@@ -1,10 +1,10 @@
 ---What downloads need from the C library.
 local Failure = require 'torch.hub.internal.Failure'
+local descriptorOf = require('paths.internal.system').descriptorOf
 local ffi = require 'ffi'
 
 -- A C name can be declared only once, and programs declare these themselves: hence the aliases.
 ffi.cdef [[
-int moonflow_hub_fileno(void *file) asm("fileno");
 int moonflow_hub_memfd(const char *name, unsigned flags) asm("memfd_create");
 int moonflow_hub_close(int descriptor) asm("close");
 long moonflow_hub_read(int descriptor, void *buffer, size_t size) asm("read");
@@ -25,7 +25,7 @@ local posix = {}
 ---The path by which this process, and any child that inherits the file, reaches an open file.
 ---@param file file*
 ---@return string
-function posix.pathOf(file) return '/proc/self/fd/' .. C.moonflow_hub_fileno(file) end
+function posix.pathOf(file) return '/proc/self/fd/' .. descriptorOf(file) end
 
 ---An empty file that is on no disk, and ends with the last process that has it open.
 ---@return file*
@@ -44,7 +44,7 @@ local buffer = ffi.new('char[65536]')
 ---@return string?
 function posix.readSome(pipe)
    while true do
-      local count = tonumber(C.moonflow_hub_read(C.moonflow_hub_fileno(pipe), buffer, 65536))
+      local count = tonumber(C.moonflow_hub_read(descriptorOf(pipe), buffer, 65536))
       if count > 0 then return ffi.string(buffer, count) end
       if count == 0 or ffi.errno() ~= EINTR then return nil end
    end
@@ -52,15 +52,13 @@ end
 
 ---@param file file*
 ---@return boolean written whether all of it is on the disk
-function posix.sync(file) return C.moonflow_hub_fsync(C.moonflow_hub_fileno(file)) == 0 end
+function posix.sync(file) return C.moonflow_hub_fsync(descriptorOf(file)) == 0 end
 
 ---Tries for a lock, which lasts until the file is closed or the process dies.
 ---@param file file*
 ---@return 'taken'|'busy'|'unsupported'
 function posix.lock(file)
-   if C.moonflow_hub_flock(C.moonflow_hub_fileno(file), LOCK_EX + LOCK_NB) == 0 then
-      return 'taken'
-   end
+   if C.moonflow_hub_flock(descriptorOf(file), LOCK_EX + LOCK_NB) == 0 then return 'taken' end
    return ffi.errno() == EWOULDBLOCK and 'busy' or 'unsupported'
 end
 
