@@ -52,6 +52,8 @@ function miscompiled.hasFault(code, address)
    return false
 end
 
+---Not `bytecode.decode`: `onTrace` must call no Lua that other code uses too. That may have been
+---compiled, and to run a trace from the handler crashes LuaJIT.
 local function opcodeAt(f, pc) return bit.band(assert(util.funcbc(f, pc)), 0xff) end
 
 ---The opcode with which a `pairs` loop takes its next key.
