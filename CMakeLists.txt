@@ -33,6 +33,7 @@ set(MOONFLOW_INSTALL_EXAMPLES share/moonflow/examples CACHE STRING "Where the ex
 mark_as_advanced(MOONFLOW_INSTALL_LUA MOONFLOW_INSTALL_NATIVE MOONFLOW_INSTALL_EXAMPLES)
 
 include(cmake/Dependencies.cmake)
+include(cmake/LuaJIT.cmake)
 add_subdirectory(TH)
 add_subdirectory(lua)
 if(MOONFLOW_CUDA OR MOONFLOW_CUDA_HOST)

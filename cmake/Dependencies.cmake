@@ -55,7 +55,6 @@ need_library(TIFF libtiff-4 libtiff-dev)
 need_library(GIF libgif libgif-dev)
 need_library(EXIF libexif libexif-dev)
 need_library(Zlib zlib zlib1g-dev)
-need_library(LuaJIT luajit libluajit-5.1-dev)
 
 # Only libjpeg-turbo can decode a part of a picture. A failure is not cached, as it may be mended.
 if(JPEG_FOUND)

@@ -10,8 +10,8 @@ add_custom_command(
 
 # torch.native takes Lua's functions from the interpreter that loads it, and libTH from beside it.
 add_library(native MODULE torch/native.c ${declarations})
-target_include_directories(native PRIVATE ${LuaJIT_INCLUDE_DIRS} ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(native PRIVATE TH)
+target_include_directories(native PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(native PRIVATE TH LuaJIT::Headers)
 # A tensor that a finaliser makes as LuaJIT closes is finalised after the modules are unloaded.
 target_link_options(native PRIVATE LINKER:-z,nodelete)
 set_target_properties(native PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR}
@@ -19,8 +19,10 @@ set_target_properties(native PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${MOO
 
 add_executable(th th/main.c th/signals.c)
 target_compile_definitions(th PRIVATE MOONFLOW_VERSION="${PROJECT_VERSION}")
-target_link_libraries(th PRIVATE PkgConfig::LuaJIT)
-set_target_properties(th PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+target_link_libraries(th PRIVATE LuaJIT::Library)
+# Modules in C take Lua's functions from the executable.
+set_target_properties(th PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+                                    ENABLE_EXPORTS ON)
 
 # Links, so that an edit to a Lua file needs no rebuild.
 file(GLOB packages CONFIGURE_DEPENDS */init.lua ${PROJECT_SOURCE_DIR}/nn/init.lua)

@@ -14,7 +14,8 @@ static const char startUp[] =
     "local executable = ...\n"
     "local prefix = executable:match('^(.*)/[^/]*/[^/]*$')\n"
     "local lua, c = prefix .. '/share/lua/5.1/', prefix .. '/lib/lua/5.1/'\n"
-    "package.path = lua .. '?.lua;' .. lua .. '?/init.lua;' .. package.path\n"
+    "package.path = table.concat(\n"
+    "  { lua .. '?.lua', lua .. '?/init.lua', lua .. 'th-luajit/?.lua', package.path }, ';')\n"
     "package.cpath = c .. '?.so;' .. package.cpath\n"
     "return require('th').main('" MOONFLOW_VERSION "', ...)\n";
 
