@@ -27,7 +27,7 @@ function Worker.start(command, threads, isJob)
    -- Lua's pipes go one way, so requests take a named one.
    local fifo = os.tmpname()
    os.remove(fifo)
-   assert(os.execute('mkfifo -m 600 ' .. quote(fifo)) == 0, 'cannot make a pipe at ' .. fifo)
+   assert(os.execute('mkfifo -m 600 ' .. quote(fifo)), 'cannot make a pipe at ' .. fifo)
    local script = 'exec < %s; echo $$; OMP_NUM_THREADS=%d MKL_NUM_THREADS=%d exec %s'
    local answers = assert(io.popen(script:format(quote(fifo), threads, threads, quote(command))))
    -- Open for reading too, so that writing to a worker that has died raises no SIGPIPE.

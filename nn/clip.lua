@@ -15,7 +15,7 @@ local function gather(parameters, name)
    for _, item in
       ipairs(torch.type(parameters) == 'table' and parameters or { parameters or false })
    do
-      if torch.isTypeOf(item, nn.Module) then
+      if torch.isTypeOf(item, 'nn.Module') then
          local own, grads = item:parameters()
          for i, x in ipairs(own or {}) do
             ties.unite(fields[x], grads and grads[i])

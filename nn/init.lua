@@ -8,6 +8,9 @@ local requireAll = require 'nn.internal.requireAll'
 ---@field [string] any
 nn = {}
 
+---The classes that Torch7 lacked, for a program in which another has taken the name in `nn`.
+nn.modern = {}
+
 require 'nn.functional'
 require 'nn.utils'
 require 'nn.clip'
@@ -25,5 +28,9 @@ end)
 require 'nn.Graph'
 require 'nn.tools'
 require 'nn.legacy'
+require('nn.internal.added').setAside [[
+   Block DistributedDataParallel GELU GRU Graph GroupNorm LSTM LayerNorm ModuleDict ModuleList
+   MultiheadAttention PixelUnshuffle RMSNorm SiLU SyncBatchNorm TransformerEncoderLayer
+]]
 
 return nn

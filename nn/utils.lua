@@ -44,7 +44,7 @@ function utils.recursiveType(value, name, cache)
    if torch.isTensor(value) then return convertTensor(value, name, cache) end
    if type(value) ~= 'table' or cache[value] then return value end
    cache[value] = value
-   if torch.isTypeOf(value, nn.Module) or torch.isTypeOf(value, nn.Criterion) then
+   if torch.isTypeOf(value, 'nn.Module') or torch.isTypeOf(value, 'nn.Criterion') then
       value:type(name, cache)
    elseif torch.type(value) == 'table' then
       for key, item in pairs(value) do

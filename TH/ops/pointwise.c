@@ -308,6 +308,22 @@ static RARE bool accumulate(THScope *s, THRow row, THTensor **in, double a) {
   return true;
 }
 
+/* In place on a tensor whose elements share memory. Where it is expanded and the other operands do
+ * not vary either, all the copies of an element agree on its new value, so it changes once. */
+static RARE bool updateRepeating(THScope *s, THRow row, THTensor **in, double a, double b) {
+  if (addsTerm(row)) return accumulate(s, row, in, a);
+  int count = rows[row].signature.tensors;
+  for (int i = 1; i < count; i++)
+    if (!(in[i] = TH_expand(s, in[i], &in[0]->shape))) return false;
+  for (int d = 0; d < in[0]->dim; d++) {
+    bool agree = in[0]->size[d] > 1;
+    for (int i = 0; i < count; i++) agree &= in[i]->stride[d] == 0;
+    for (int i = 0; agree && i < count; i++)
+      if (!(in[i] = TH_narrow(s, in[i], d, 0, 1))) return false;
+  }
+  return runInto(s, &rows[row], in[0], in, a, b);
+}
+
 static RARE bool assignPaired(THScope *s, THTensor *result, THRow number, THTensor **in,
                               const THTensor *largest, bool inPlace, double a, double b) {
   const Row *row = &rows[number];
@@ -335,8 +351,8 @@ bool TH_pairedInto(THScope *s, THTensor *result, THRow number, THTensor *x, THTe
     return false;
   if (!isDirect(s, row, result, in, largest))
     return assignPaired(s, result, number, in, largest, result == x, a, b);
-  bool sumsRepeats = in[0] == result && addsTerm(number) && TH_mayRepeat(result);
-  return (sumsRepeats ? accumulate(s, number, in, a) : runInto(s, row, result, in, a, b)) ||
+  bool repeats = in[0] == result && TH_mayRepeat(result);
+  return (repeats ? updateRepeating(s, number, in, a, b) : runInto(s, row, result, in, a, b)) ||
          TH_failedIn(row->op.name);
 }
 

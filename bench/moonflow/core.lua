@@ -47,7 +47,7 @@ end
 
 function cases.startUp()
    local command = 'exec ' .. quote { arg[-1], '-e', 'require "nn"' }
-   return function() assert(os.execute(command) == 0, 'th cannot load nn') end
+   return function() assert(os.execute(command), 'th cannot load nn') end
 end
 
 return cases

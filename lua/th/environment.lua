@@ -23,24 +23,6 @@ local function offerPenlight()
    })
 end
 
----Lets `require` take a file's name, such as 'model.lua', or one relative to the script that calls
----it, such as '../common/data'.
----@param name string
----@return function? loader
-local function searchFiles(name)
-   local paths, level = require 'paths', 2
-   if not name:find('%.lua$') and not name:find('^%.%.?/') then return nil end
-   while debug.getinfo(level, 'S') and debug.getinfo(level, 'S').what == 'C' do
-      level = level + 1
-   end
-   for _, form in ipairs { name, name .. '.lua', name .. '/init.lua' } do
-      for _, file in ipairs { paths.thisfile(form, level + 1), form } do
-         if paths.filep(file) then return assert(loadfile(file)) end
-      end
-   end
-   return nil
-end
-
 local isInstalled = false
 
 ---Loads Torch7's basic packages and sets up the globals, once.
@@ -56,9 +38,11 @@ function environment.install()
    ---@param depth integer
    function _G.setprintlevel(depth) printer.depth = depth end
 
-   table.insert(package.loaders, searchFiles)
+   local requiring = require 'th.requiring'
+   requiring.install()
+   _G.import, _G.print_new, _G.print_old = requiring.import, printer.print, printer.plain
    offerPenlight()
-   require 'xlua' -- Last, as it takes the globals that come after it to be the program's.
+   require 'dok' -- Last, as its xlua takes the globals that come after it to be the program's.
 end
 
 ---Reports each global that the program makes, or reads before it is set. Libraries may do both.

@@ -31,6 +31,12 @@ as it does with - as the script.
 ---@field ranks? integer how many processes to start instead, with the other arguments
 ---@field report? fun(version: string): string a text to show instead of running anything
 
+local function describeLua()
+   local heedsLength = #setmetatable({}, { __len = function() return 1 end }) == 1
+   local text = '%s on %s, %s LUAJIT_ENABLE_LUA52COMPAT'
+   return text:format(jit.version, jit.arch, heedsLength and 'with' or 'without')
+end
+
 local function describeMpi()
    local library, problem = require('torch.distributed.internal.job').library()
    return library and require('ffi').string(library.THD_version()) or problem
@@ -43,7 +49,7 @@ local function describeBuild(version)
    local text = require('ffi').string
    return table.concat({
       'Moonflow:        ' .. version,
-      'Interpreter:     ' .. jit.version .. ' on ' .. jit.arch,
+      'Interpreter:     ' .. describeLua(),
       'Instruction set: ' .. text(C.TH_instructionSet()),
       'BLAS kernel:     ' .. text(C.TH_blasKernel()),
       'Threads:         ' .. torch.getnumthreads(),

@@ -28,6 +28,9 @@ local COLORS = {
 local colored = system.showsColor(io.stdout)
 local plainPrint = print
 
+---Lua's own `print`.
+printer.plain = plainPrint
+
 ---Colours text, if the standard output shows colour.
 ---@param text string
 ---@param color? string a key of `sys.COLORS`

@@ -2,7 +2,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local classes = require 'torch.internal.classes'
-local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 
 ---@class torch
@@ -74,6 +73,20 @@ function torch.class(name, parentName, home)
    return class, getmetatable(class)
 end
 
+---Makes a metatable a class, so that its objects have a `torch.typename`. With the fields
+---`__factory` and `__version`, and perhaps `__write` and `__read`, files can hold them.
+---@param name string
+---@param metatable table
+---@param ctype? string|ffi.ctype* the FFI type of the objects, if they are cdata
+function torch.metatype(name, metatable, ctype)
+   if type(name) ~= 'string' or type(metatable) ~= 'table' then
+      raise('metatype: expected a name and a table, got %s and %s', describe(name), describe(metatable))
+   end
+   if handles.kinds[classes.byName[name] or false] then raise('cannot redefine %s', name) end
+   classes.register(name, metatable, ctype)
+   classes.sources[metatable] = debug.getinfo(2, 'S').source
+end
+
 ---The class of this name, or nil.
 ---@param name string
 ---@return table?
@@ -127,11 +140,11 @@ end
 ---@param class string|table a whole name, a Lua pattern, or a constructor
 ---@return boolean
 function torch.isTypeOf(value, class)
-   local exact = type(class) == 'table' and class.__typename
+   local exact = type(class) == 'table' and (class.__typename or classes.nameOf(class))
    if not exact and type(class) ~= 'string' then
       raise('isTypeOf: %s is not a class', describe(class))
    end
-   local own = getmetatable(value)
+   local own = type(value) == 'cdata' and classes.classOf(value) or getmetatable(value)
    while type(own) == 'table' do
       local name = classes.names[own]
       if name and (name == (exact or class) or not exact and matches(name, class)) then
@@ -147,6 +160,8 @@ end
 ---@return boolean
 function torch.isTensor(value) return handles.kindOf(value) == 'tensor' end
 
+handles.Tensor.isTensor = torch.isTensor
+
 ---Whether the value is a storage, of any type.
 ---@param value any
 ---@return boolean
@@ -155,7 +170,7 @@ function torch.isStorage(value) return handles.kindOf(value) == 'storage' end
 ---The version of an object's class, which `torch.save` stores with it.
 ---@param object any
 ---@return integer?
-function torch.version(object) return classes.nameOf(object) and object.__version end
+function torch.version(object) return classes.nameOf(object) and classes.classOf(object).__version end
 
 ---An address that identifies an object. Two storage values that hold the same storage share it.
 ---@param object table|function|userdata|thread|string|ffi.cdata*
@@ -165,13 +180,7 @@ function torch.pointer(object)
    if kind == 'nil' or kind == 'number' or kind == 'boolean' then
       raise('pointer: %s has no address', describe(object))
    end
-   if kind == 'storage' then
-      object = handles.pointer(object --[[@as any]])
-   end
-   if type(object) == 'cdata' then
-      return tonumber(ffi.cast('intptr_t', ffi.cast('void *', object))) or 0
-   end
-   return tonumber(('%p'):format(object)) or 0
+   return handles.identify(object)
 end
 
 ---Whether a and b are the same object, whatever their class says of `==`.
@@ -179,8 +188,7 @@ end
 ---@param b any
 ---@return boolean
 function torch.isequal(a, b)
-   return rawequal(a, b)
-      or torch.isStorage(a) and torch.isStorage(b) and handles.pointer(a) == handles.pointer(b)
+   return rawequal(a, b) or handles.isAlias(a) and handles.isAlias(b) and handles.identify(a) == handles.identify(b)
 end
 
 -- Objects that are userdata in Torch7, and so have an environment, may be tables here.

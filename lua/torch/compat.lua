@@ -1,6 +1,8 @@
----Torch7's LuaJIT was built with some of Lua 5.2, which no packaged one is.
+---Torch7's LuaJIT was built with some of Lua 5.2, as that of `th` is. A plain `luajit` gets here
+---what can be made up for.
 
--- luacheck: globals table package
+-- luacheck: globals string table package
+string.gfind = string.gfind or string.gmatch
 table.unpack = table.unpack or unpack
 table.pack = table.pack or function(...) return { n = select('#', ...), ... } end
 package.searchers = package.searchers or package.loaders

@@ -133,13 +133,6 @@ end
 
 Storage.__len__ = Storage.size
 
----The size of one element in bytes.
----@return integer
-function Storage:elementSize()
-   local storage = arguments.storage(self, 'elementSize')
-   return C.TH_dtypeSize(storage.dtype)
-end
-
 ---Two values are equal if they hold the same storage, as each `x:storage()` makes another value.
 Storage.__eq__ = torch.isequal
 

@@ -64,7 +64,7 @@ function Block:__index__(key)
 end
 
 function Block:__newindex__(key, value)
-   local position, isModule = positionOf(self, key), torch.isTypeOf(value, nn.Module)
+   local position, isModule = positionOf(self, key), torch.isTypeOf(value, 'nn.Module')
    if not position and not isModule then return false end
    if not rawget(self, 'moduleNames') then
       TH.raise("%s: call the parent's __init before setting %s", torch.type(self), key)

@@ -18,10 +18,11 @@ function Container:__init()
    self.modules = {}
 end
 
----Appends a module.
----@param module nn.Module
+---Appends a module. As in Torch7, nil adds nothing, except that an `nn.Sequential` refuses it.
+---@param module? nn.Module
 ---@return nn.Container self
 function Container:add(module)
+   if module == nil and not self.needsModule then return self end
    if type(module) ~= 'table' or not module.updateOutput or not torch.typename(module) then
       TH.raise('%s: expected a module to add, got %s', torch.type(self), arguments.describe(module))
    end

@@ -28,7 +28,7 @@ function ModuleDict:update(modules)
    end
    local names = {}
    for name, module in pairs(modules) do
-      if type(name) ~= 'string' or not torch.isTypeOf(module, nn.Module) then
+      if type(name) ~= 'string' or not torch.isTypeOf(module, 'nn.Module') then
          local message = 'nn.ModuleDict: expected modules by name, got %s under %s'
          TH.raise(message, arguments.describe(module), arguments.describe(name))
       elseif rawget(self, name) ~= nil then

@@ -10,7 +10,7 @@ local parts = require 'nn.protocol.parts'
 ---@field [integer] nn.Module
 local ModuleList, parent = torch.class('nn.ModuleList', 'nn.Container')
 
-ModuleList.isModern, ModuleList.takesTables = true, '...'
+ModuleList.isModern, ModuleList.takesTables, ModuleList.needsModule = true, '...', true
 
 ---@param ... nn.Module|nn.Module[] the modules, or a list of them
 function ModuleList:__init(...)
@@ -30,7 +30,7 @@ end
 ---@param modules nn.Module[]
 ---@return nn.ModuleList self
 function ModuleList:extend(modules)
-   if torch.isTypeOf(modules, nn.ModuleList) then modules = { unpack(modules) } end
+   if torch.isTypeOf(modules, 'nn.ModuleList') then modules = { unpack(modules) } end
    return self:addAll(modules) --[[@as nn.ModuleList]]
 end
 

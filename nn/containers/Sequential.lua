@@ -12,7 +12,7 @@ local tracking = require 'nn.protocol.tracking'
 ---@class nn.Sequential: nn.Container
 local Sequential, parent = torch.class('nn.Sequential', 'nn.Container')
 
-Sequential.takesTables, Sequential.hasNoSettings = '...', true
+Sequential.takesTables, Sequential.hasNoSettings, Sequential.needsModule = '...', true, true
 
 ---@param ... nn.Module|nn.Module[] its first modules, or a list of them
 function Sequential:__init(...)
@@ -20,8 +20,8 @@ function Sequential:__init(...)
    given.add(self, Sequential, ...)
 end
 
----Packaged LuaJITs ignore `__len` on tables, so the array part is kept as long as the list of
----modules.
+---A plain `luajit` ignores `__len` on tables, so there the array part is kept as long as the list
+---of modules.
 local function matchLength(self)
    local count = #self.modules
    if #self == count then return end

@@ -192,7 +192,9 @@ end
 local function differentiate(module, input, gradOutput, scale)
    if not scale then return module:updateGradInput(input, gradOutput) end
    -- Derived passes share their work. Written ones are called by halves, as Torch7's graphs did.
-   if markers.isDerived(module) then return module:backward(input, gradOutput, scale) end
+   if markers.isDerived(module) and not markers.isOpaque(module, nn.Module) then
+      return module:backward(input, gradOutput, scale)
+   end
    local gradInput = module:updateGradInput(input, gradOutput)
    module:accGradParameters(input, gradOutput, scale)
    return gradInput

@@ -135,6 +135,8 @@ end
 ---@return integer
 function DataLoader:size() return order.count(self) end
 
+function DataLoader:__len__() return self:size() end
+
 ---Ends the epoch in progress, if any, and stops the workers.
 function DataLoader:close()
    abandonPass(self)

@@ -26,6 +26,8 @@ function Sequential:__init(dataset) self.dataset = checkDataset(dataset, 'Sequen
 ---@return integer
 function Sequential:size() return order.sizeOf(self.dataset, 'SequentialSampler') end
 
+function Sequential:__len__() return self:size() end
+
 ---The indices of one epoch.
 ---@return torch.Tensor
 function Sequential:indices()
@@ -54,6 +56,8 @@ end
 ---@return integer
 function Random:size() return self.numSamples or order.sizeOf(self.dataset, 'RandomSampler') end
 
+function Random:__len__() return self:size() end
+
 ---The indices of one epoch. Without replacement, no sample comes again before all have come.
 ---@return torch.Tensor
 function Random:indices()
@@ -79,6 +83,8 @@ function Subset:__init(indices) self.subset = order.vectorOf(indices, 'SubsetRan
 ---How many indices an epoch has.
 ---@return integer
 function Subset:size() return self.subset:nElement() end
+
+function Subset:__len__() return self:size() end
 
 ---The indices of one epoch.
 ---@return torch.Tensor
@@ -112,6 +118,8 @@ end
 ---How many indices an epoch has.
 ---@return integer
 function Weighted:size() return self.numSamples end
+
+function Weighted:__len__() return self:size() end
 
 ---The indices of one epoch.
 ---@return torch.Tensor

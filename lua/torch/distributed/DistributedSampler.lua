@@ -68,6 +68,8 @@ function DistributedSampler:size()
    )
 end
 
+function DistributedSampler:__len__() return self:size() end
+
 local function shuffled(size, seed, epoch)
    seeds.plant(seed, epoch, 0, 0)
    return torch.LongTensor():randperm(size)

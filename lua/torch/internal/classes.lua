@@ -1,5 +1,6 @@
 ---The classes of `torch.class`. A class is the metatable of its objects, and its parent is its own
 ---metatable. What a program calls, such as `nn.Linear`, is a second table that stands for it.
+local ffi = require 'ffi'
 local raise = require('torch.internal.TH').raise
 
 local classes = {}
@@ -20,12 +21,38 @@ classes.wrapped = {}
 
 local byName, names, metatableOf = classes.byName, classes.names, debug.getmetatable
 
+---The classes of FFI types, which all have one metatable, by the number of the type.
+---@type table<number, table>
+local byCtype = {}
+
+---The metatable of a value, or the class that stands for it.
+---@param value any
+---@return table?
+local function classOf(value)
+   if type(value) == 'cdata' then return byCtype[tonumber(ffi.typeof(value))] end
+   return metatableOf(value)
+end
+
+classes.classOf = classOf
+
 ---The name of the class of `value`, if it has one.
 ---@param value any
 ---@return string?
 function classes.nameOf(value)
-   local class = metatableOf(value)
+   local class = classOf(value)
    return class and names[class]
+end
+
+---Makes a class known, also in Lua's registry, where Torch7's packages and `luaT` look for it.
+---@param name string
+---@param class table
+---@param ctype? string|ffi.ctype* the FFI type of its objects
+function classes.register(name, class, ctype)
+   if ctype then
+      byCtype[tonumber(ffi.typeof(ctype)) or 0] = class
+   end
+   local registry = debug.getregistry()
+   byName[name], names[class], registry[name], registry[class] = class, name, class, name
 end
 
 ---@param value any
@@ -49,7 +76,6 @@ for _, event in ipairs {
    'pow',
    'unm',
    'concat',
-   'len',
    'lt',
    'le',
 } do
@@ -61,6 +87,13 @@ for _, event in ipairs {
       end
       return handler(a, b)
    end
+end
+
+function metamethods.__len(self)
+   local handler = not names[self] and hookOf(self, '__len__')
+   if handler then return handler(self) end
+   if type(self) == 'table' then return rawlen(self) end
+   return raise('%s has no len operator', classes.nameOf(self))
 end
 
 function metamethods.__eq(a, b)
@@ -162,7 +195,7 @@ function classes.define(name, parent, new, factory)
          __metatable = class,
          __call = function(_, ...) return class.__new(...) end,
       })
-      byName[name], names[class] = setmetatable(class, parent), name
+      classes.register(name, setmetatable(class, parent))
       classes.sources[class] = runningFile()
    end
    rawset(class, '__factory', factory)

@@ -185,13 +185,30 @@ local function complain(name, forms, values)
    )
 end
 
+---Torch7 lets a last argument name the type of the result, where no tensor decides it.
+---@param name string
+---@param otherwise function makes the call if that argument is no such name
+---@return function
+local function withTypeName(name, otherwise)
+   return function(...)
+      local values = { ... }
+      local count = table.maxn(values)
+      local each = handles.typeNamed[values[count]]
+      if not each then return otherwise(...) end
+      return torch[name](handles.newTensor(each.dtype, each.device()), unpack(values, 1, count - 1))
+   end
+end
+
 ---@return function
 local function plan(name, forms, isMethod, ...)
    local values, kinds = { ... }, {}
    for i = 1, table.maxn(values) do
       kinds[i] = kindOf(values[i])
    end
-   return findPlan(name, forms, kinds, isMethod) or complain(name, forms, values) --[[@as function]]
+   local found = findPlan(name, forms, kinds, isMethod)
+      or function(...) complain(name, forms, { ... }) end
+   local mayNameType = kinds[1] ~= 'tensor' and (kinds[#kinds] == 'string' or #kinds == #SLOTS)
+   return mayNameType and not isMethod and withTypeName(name, found) or found
 end
 
 local CODES = { ['nil'] = 0 }

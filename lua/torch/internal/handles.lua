@@ -209,6 +209,23 @@ function handles.pointer(storage)
    return pointer
 end
 
+---Whether other Lua values may stand for the same object, as each `x:storage()` is another value.
+---@param value any
+---@return boolean
+function handles.isAlias(value)
+   local kind = kindOf(value)
+   return kind == 'storage' or kind == 'cdata' and classes.nameOf(value) ~= nil
+end
+
+---The address of the object that a value stands for.
+---@param object any
+---@return number
+function handles.identify(object)
+   if kindOf(object) == 'storage' then object = handles.pointer(object) end
+   if type(object) ~= 'cdata' then return tonumber(('%p'):format(object)) or 0 end
+   return tonumber(ffi.cast(ADDRESS, ffi.cast('void *', object))) or 0
+end
+
 local BLANKS_AT_A_TIME = 32
 
 ---@param each torch.internal.Type

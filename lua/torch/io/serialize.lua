@@ -176,11 +176,12 @@ function torch.serialize(value, options)
 end
 
 ---The value that `torch.serializeToStorage` encoded.
----@param bytes torch.Storage
+---@param bytes torch.Storage|torch.Tensor
 ---@param options? torch.FileMode|torch.LoadOptions
 ---@return any
 function torch.deserializeFromStorage(bytes, options)
    local name = 'deserializeFromStorage'
+   if torch.isTensor(bytes) then bytes = bytes:clone():storage() or torch.CharStorage() end
    local _, stream, safe = newFile(name, nil, 'r', options)
    stream:check(C.TH_openMemoryFile(stream.file, arguments.storage(bytes, name), false))
    return finish(stream, pcall(trust.during, stream, safe, readWhole))

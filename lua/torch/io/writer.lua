@@ -1,7 +1,6 @@
 ---Writing values in Torch7's format.
 local TH = require 'torch.internal.TH'
 local classes = require 'torch.internal.classes'
-local ffi = require 'ffi'
 local format = require 'torch.io.format'
 local handles = require 'torch.internal.handles'
 local standIns = require 'torch.io.standIns'
@@ -36,8 +35,8 @@ local PLAIN_TAGS = {
 ---@return integer?
 function writing.tagOf(value)
    local kind = type(value)
-   if kind == 'table' or kind == 'userdata' then
-      local class = debug.getmetatable(value)
+   if kind == 'table' or kind == 'userdata' or kind == 'cdata' then
+      local class = classes.classOf(value)
       if classes.names[class] and rawget(class, '__factory') then return tags.OBJECT end
    elseif kind == 'function' then
       return pcall(string.dump, value) and tags.FUNCTION or nil
@@ -101,9 +100,9 @@ end
 
 ---@param writer torch.internal.Writer
 local function writeObject(writer, depth, object)
-   local stream, class = writer.stream, debug.getmetatable(object)
+   local stream, class = writer.stream, classes.classOf(object)
    local name, write = classes.names[class], format.methodOf(class, 'write')
-   stream:writeSizedString('V ' .. class.__version)
+   stream:writeSizedString('V ' .. (class.__version or 0))
    -- A class whose name a program may take for its own is saved under a second one.
    stream:writeSizedString(rawget(class, '__savedAs') or name)
    if write then
@@ -194,11 +193,8 @@ local COMPOUND =
 ---@param writer torch.internal.Writer
 ---@return boolean isNew whether its contents must follow
 local function writeIndex(writer, value)
-   local stream, identity = writer.stream, value
-   -- Each `x:storage()` is another Lua value, so a storage is known by its address.
-   if handles.kindOf(value) == 'storage' then
-      identity = tonumber(ffi.cast('intptr_t', handles.pointer(value)))
-   end
+   local stream = writer.stream
+   local identity = handles.isAlias(value) and handles.identify(value) or value
    local known = stream.referenced and writer.indices[identity]
    if not known then
       writer.count = writer.count + 1

@@ -79,7 +79,7 @@ end
 ---@return torch.Tensor
 ---@overload fun(self: torch.Tensor): string
 function Tensor:type(name)
-   if name == nil then return getmetatable(tensor(self, 'type')).__typename end
+   if name == nil then return torch.typename(self) end
    local each = handles.typeNamed[name]
    if not each then
       local hint = tostring(name):find('^torch%.Cuda') and "; require 'cutorch' first" or ''

@@ -72,9 +72,13 @@ end
 
 Tensor.numel, torch.numel = Tensor.nElement, Tensor.nElement
 
----The size of one element in bytes.
----@return integer
-function Tensor:elementSize() return C.TH_dtypeSize(headerOf(self, 'elementSize').dtype) end
+---@function torch.Tensor:elementSize() The size of one element in bytes. It needs no tensor.
+---@function torch.Storage:elementSize() The size of one element in bytes. It needs no storage.
+handles.forEachType(function(each)
+   local bytes = C.TH_dtypeSize(each.dtype)
+   local function elementSize() return bytes end
+   each.Tensor.elementSize, each.Storage.elementSize = elementSize, elementSize
+end)
 
 ---The storage that the tensor views, or nil if it has none yet.
 ---@return torch.Storage

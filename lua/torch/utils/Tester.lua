@@ -16,11 +16,12 @@ local torch = require 'torch.internal.package'
 ---@field _tearDown? fun(name: string)
 ---@field _currentTestName? string
 ---@field _assertTensorEqIgnoresDims boolean
+---@field _reported integer how many of the errors an earlier run has reported
 local Tester = torch.class('torch.Tester')
 
 function Tester:__init()
    self.tests, self.disabledTests, self.errors, self.countasserts = {}, {}, {}, 0
-   self._assertTensorEqIgnoresDims = true
+   self._assertTensorEqIgnoresDims, self._reported = true, 0
 end
 
 ---A table for tests that refuses to take a name twice, which would silently lose a test.
@@ -79,8 +80,11 @@ end
 ---@param patterns? string|string[] Lua patterns for the names of those to run (default all)
 ---@return 0
 function Tester:run(patterns)
-   self.countasserts = 0
+   -- A check that failed outside any test counts toward the next run, and no later one.
+   self.countasserts, self.errors = 0, { unpack(self.errors, self._reported + 1) }
+   self._reported = 0
    require 'torch.utils.tester.run'(self, patterns)
+   self._reported = #self.errors
    if #self.errors > 0 then raise('An error was found while running tests!') end
    return 0
 end
@@ -112,7 +116,15 @@ function Tester:_record(report)
    table.insert(self.errors, (self._currentTestName or '') .. '\n' .. report)
 end
 
--- Every check ends in one of these two, which programs override to observe a tester.
+-- Every check ends in these three, which programs call and override to extend a tester.
+
+---@param holds any
+---@param message string
+---@return boolean
+function Tester:_assert_sub(holds, message)
+   if holds then return self:_success() end
+   return self:_failure(message)
+end
 
 ---@return true
 function Tester:_success()
@@ -157,9 +169,9 @@ end
 ---@param b? any
 ---@return boolean
 local function judge(self, holds, message, violation, a, b)
-   if holds then return self:_success() end
+   if holds then return self:_assert_sub(true, message or '') end
    local detail = violation:format(tostring(a), tostring(b))
-   return self:_failure(message and message .. '\n' .. detail or detail)
+   return self:_assert_sub(false, message and message .. '\n' .. detail or detail)
 end
 
 ---Checks that `condition` is neither false nor nil.

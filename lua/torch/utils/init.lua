@@ -37,6 +37,9 @@ function torch.setheaptracking(enabled)
    end
 end
 
+---Accepted for Torch7's sake: a thread needs no setting up.
+function torch.updatethreadlocals() end
+
 ---The time, in seconds since 1970.
 ---@return number
 function torch.tic() return system.wallTime() end

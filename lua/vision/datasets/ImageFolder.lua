@@ -129,6 +129,8 @@ end
 ---@return integer
 function ImageFolder:size() return self.targets:nElement() end
 
+function ImageFolder:__len__() return self:size() end
+
 ---The path of a sample's file.
 ---@param index integer
 ---@return string

@@ -57,6 +57,8 @@ end
 ---@return integer
 function InMemory:size() return self.targets:nElement() end
 
+function InMemory:__len__() return self:size() end
+
 ---A sample. Its picture is a copy, so a transform may change it in place.
 ---@param index integer
 ---@return any picture

@@ -37,6 +37,8 @@ end
 ---@return integer
 function TensorDataset:size() return self.tensors[1]:size(1) end
 
+function TensorDataset:__len__() return self:size() end
+
 ---A view of each tensor's row. That of a vector is a scalar, so that its batch keeps the type.
 ---@param index integer
 ---@return torch.Tensor ...
@@ -82,6 +84,8 @@ end
 ---The number of samples.
 ---@return integer
 function Subset:size() return self.indices:nElement() end
+
+function Subset:__len__() return self:size() end
 
 ---A sample.
 ---@param index integer

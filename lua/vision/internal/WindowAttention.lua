@@ -10,7 +10,7 @@ local F = nn.functional
 ---@field relative_position_bias_table torch.Tensor offsets x heads
 ---@field relative_position_index torch.Tensor the offset of each pair in a window, counted from 0
 ---as checkpoints have it
-local WindowAttention, parent = class('vision.WindowAttention', 'nn.Block')
+local WindowAttention, parent = class('vision.WindowAttention', 'nn.modern.Block')
 
 ---What is added to the score of two tokens that only a shift brought together.
 local APART = -100

@@ -27,7 +27,7 @@ local function shortcut(block, x) return block.downsample and block.downsample(x
 
 ---Two 3x3 convolutions.
 ---@class vision.BasicBlock: nn.Block
-local BasicBlock, parent = class('vision.BasicBlock', 'nn.Block')
+local BasicBlock, parent = class('vision.BasicBlock', 'nn.modern.Block')
 
 BasicBlock.expansion = 1
 
@@ -47,7 +47,7 @@ end
 
 ---A 3x3 convolution between two 1x1, which narrow the channels and widen them again.
 ---@class vision.Bottleneck: nn.Block
-local Bottleneck = class('vision.Bottleneck', 'nn.Block')
+local Bottleneck = class('vision.Bottleneck', 'nn.modern.Block')
 
 Bottleneck.expansion = 4
 
@@ -70,7 +70,7 @@ function Bottleneck:compute(x)
 end
 
 ---@class vision.ResNet: nn.Block
-local ResNet = class('vision.ResNet', 'nn.Block')
+local ResNet = class('vision.ResNet', 'nn.modern.Block')
 
 ResNet.takesTables = 'Block depths'
 

@@ -14,18 +14,18 @@ local PATCH, WINDOW, HEAD_CHANNELS, DEVIATION = 4, 7, 32, 0.02
 ---Attention and then a perceptron, each added to its input.
 ---@class vision.SwinBlock: nn.Block
 ---@field dropRate number the chance that, in training, a sample skips each of the two
-local SwinBlock, parent = class('vision.SwinBlock', 'nn.Block')
+local SwinBlock, parent = class('vision.SwinBlock', 'nn.modern.Block')
 
 function SwinBlock:__init(channels, shift, dropRate)
    parent.__init(self)
    self.dropRate = dropRate
-   self.norm1 = nn.LayerNorm(channels)
+   self.norm1 = nn.modern.LayerNorm(channels)
    self.attn = WindowAttention.new(channels, channels / HEAD_CHANNELS, WINDOW, shift)
-   self.norm2 = nn.LayerNorm(channels)
+   self.norm2 = nn.modern.LayerNorm(channels)
    self.mlp = nn
       .Sequential()
       :add(nn.Linear(channels, 4 * channels))
-      :add(nn.GELU())
+      :add(nn.modern.GELU())
       :add(nn.Identity()) -- where checkpoints count a dropout
       :add(nn.Linear(4 * channels, channels))
 end
@@ -43,12 +43,12 @@ end
 
 ---Joins each 2x2 tokens into one with twice the channels.
 ---@class vision.PatchMerging: nn.Block
-local PatchMerging = class('vision.PatchMerging', 'nn.Block')
+local PatchMerging = class('vision.PatchMerging', 'nn.modern.Block')
 
 function PatchMerging:__init(channels)
    parent.__init(self)
    self.reduction = nn.Linear(4 * channels, 2 * channels, false)
-   self.norm = nn.LayerNorm(4 * channels)
+   self.norm = nn.modern.LayerNorm(4 * channels)
 end
 
 function PatchMerging:compute(x)
@@ -60,7 +60,7 @@ function PatchMerging:compute(x)
 end
 
 ---@class vision.SwinTransformer: nn.Block
-local SwinTransformer = class('vision.SwinTransformer', 'nn.Block')
+local SwinTransformer = class('vision.SwinTransformer', 'nn.modern.Block')
 
 SwinTransformer.takesTables = 'depths'
 
@@ -82,7 +82,7 @@ function SwinTransformer:__init(channels, depths, dropRate, numClasses)
    local embedding = nn.Sequential()
       :add(nn.SpatialConvolution(3, channels, PATCH, PATCH, PATCH, PATCH))
       :add(nn.Transpose({ 2, 3 }, { 3, 4 }))
-      :add(nn.LayerNorm(channels))
+      :add(nn.modern.LayerNorm(channels))
    self.features = nn.Sequential():add(embedding)
    local made, total = 0, torch.Tensor(depths):sum()
    for stage, depth in ipairs(depths) do
@@ -98,7 +98,7 @@ function SwinTransformer:__init(channels, depths, dropRate, numClasses)
       end
       self.features:add(blocks)
    end
-   self.norm = nn.LayerNorm(channels)
+   self.norm = nn.modern.LayerNorm(channels)
    self.head = nn.Linear(channels, numClasses)
    self:apply(initialise)
 end

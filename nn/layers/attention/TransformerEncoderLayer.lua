@@ -49,7 +49,7 @@ local function splitOptions(self, given)
       if key ~= 'activation' then others[key] = value end
    end
    local activation = given and given.activation or 'relu'
-   local callable = type(activation) == 'function' or torch.isTypeOf(activation, nn.Module)
+   local callable = type(activation) == 'function' or torch.isTypeOf(activation, 'nn.Module')
    if activation ~= 'relu' and activation ~= 'gelu' and not callable then
       modern.refuse(self, 'activation', '"relu", "gelu", a module or a function', activation)
    end

@@ -1,7 +1,6 @@
 ---What the layers that follow PyTorch share: their definition, and the checks of their arguments.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local classes = require 'torch.internal.classes'
 local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 local setOf = require 'torch.internal.setOf'
@@ -9,16 +8,14 @@ local setOf = require 'torch.internal.setOf'
 local modern = {}
 
 ---Defines a class under a name that Torch7 left free, and that programs have therefore used for
----classes of their own. Neither is ever taken for the other: this one is saved under a second
----name, and refuses a file that holds the program's.
+---classes of their own. This one refuses a file that holds the program's.
 ---@param name string
 ---@param parentName string
 ---@return any class
 ---@return any parent
 function modern.class(name, parentName)
    local class, parent = torch.class(name, parentName)
-   class.isModern, class.__savedAs = true, name:gsub('^nn', 'nn.modern')
-   classes.byName[class.__savedAs] = class
+   class.isModern = true
    function class:__init()
       parent.__init(self)
       self.builtIn = true

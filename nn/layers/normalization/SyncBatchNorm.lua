@@ -14,11 +14,11 @@ SyncBatchNorm.synchronized, SyncBatchNorm.nDim = true, false
 ---@param module nn.Module
 ---@return nn.Module module
 function SyncBatchNorm.convertSyncBatchnorm(module)
-   if not torch.isTypeOf(module, nn.Module) then
+   if not torch.isTypeOf(module, 'nn.Module') then
       TH.raise('convertSyncBatchnorm: expected a module, got %s', arguments.describe(module))
    end
    module:apply(function(layer)
-      if torch.isTypeOf(layer, nn.BatchNormalization) then layer.synchronized = true end
+      if torch.isTypeOf(layer, 'nn.BatchNormalization') then layer.synchronized = true end
    end)
    return module
 end

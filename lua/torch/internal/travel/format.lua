@@ -26,6 +26,7 @@ format.tags = {
    FIELD = 12, -- the package to load first, the owner and the key
    CLASS = 13, -- the package to load first, and the name
    NEW_CLASS = 14, -- the parent and the name; its fields are among the assignments
+   SHARED = 15, -- the position of the storage that holds it, and the class
 }
 
 ---Stands where `format.descend` looks for a file, to report values that are nested too deep.

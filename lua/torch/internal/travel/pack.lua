@@ -196,7 +196,7 @@ local function putTable(packer, depth, entries)
 end
 
 local function putObject(packer, depth, object)
-   local class = debug.getmetatable(object)
+   local class = classes.classOf(object)
    putTag(packer, tags.OBJECT)
    put(packer, depth, class)
    local file, written = format.newFile {
@@ -223,6 +223,16 @@ local function putStorage(packer, depth, storage)
    putNumber(packer, #packer.storages - 1)
    put(packer, depth, getmetatable(storage))
    put(packer, depth, packer.manner.lends)
+end
+
+---An object in C that threads can use at once. Its class gives a storage that keeps it alive.
+---@param packer torch.internal.Packer
+local function putShared(packer, depth, object)
+   local class = assert(classes.classOf(object))
+   table.insert(packer.storages, class.__share(object))
+   putTag(packer, tags.SHARED)
+   putNumber(packer, #packer.storages - 1)
+   put(packer, depth, class)
 end
 
 local function putTensor(packer, depth, x)
@@ -287,7 +297,9 @@ local function methodFor(packer, value)
       if indexOf(packer).modules[value] then return putModule end
       if packer.index.places[value] then return putField end
    end
-   if classes.nameOf(value) and format.hooksOf(debug.getmetatable(value)) then return putObject end
+   local class = classes.nameOf(value) and classes.classOf(value)
+   if class and class.__share and packer.manner.shares then return putShared end
+   if class and format.hooksOf(class) then return putObject end
    return kind == 'table' and putTable or kind == 'function' and putFunction or refuse
 end
 
@@ -303,15 +315,14 @@ function put(packer, depth, value, key)
       putTag(packer, kind == 'number' and tags.NUMBER or tags.STRING)
       return (kind == 'number' and putNumber or putString)(packer, value)
    end
-   -- Each `x:storage()` is another Lua value, so a storage is known by its address.
-   local identity = kind == 'storage' and tostring(handles.pointer(value)) or value
+   local identity = handles.isAlias(value) and handles.identify(value) or value
    if packer.numbers[identity] then
       putTag(packer, tags.SEEN)
       return putNumber(packer, packer.numbers[identity])
    end
    packer.count, packer.path[depth + 1] = packer.count + 1, key
    packer.numbers[identity] = packer.count
-   if kind == 'storage' then packer.numbers[value] = packer.count end -- keeps the address in use
+   if type(identity) == 'number' then packer.numbers[value] = packer.count end -- keeps the address in use
    return format.descend(methodFor(packer, value), packer, depth + 1, value)
 end
 

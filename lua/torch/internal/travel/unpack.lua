@@ -126,6 +126,11 @@ COMPOUND[tags.STORAGE] = function(unpacker, depth)
    return handles.adoptStorage(pointer)
 end
 
+COMPOUND[tags.SHARED] = function(unpacker, depth)
+   local holder = unpacker.message.storages[getNumber(unpacker)]
+   return get(unpacker, depth).__join(holder.data)
+end
+
 COMPOUND[tags.MODULE] = function(unpacker)
    loadPackage(unpacker)
    return require(getString(unpacker))
