@@ -28,10 +28,8 @@ static bool readNumber(Source *source, const char *what, int most, int *number) 
   if (value > most) return TH_fail("%s is over the limit of %d", what, most);
   *number = (int)value;
   skipComment(source);
-  /* A number at the very end is whole only if it has no room for another digit. */
-  if (source->next == source->end && source->next == start) return THCodec_failCut();
-  if (source->next == source->end)
-    return 10 * value > most || TH_fail("the file is cut short, or lacks its last line end");
+  /* Files often lack their last line end, so a cut inside the very last number cannot be told. */
+  if (source->next == source->end) return source->next > start || THCodec_failCut();
   return (source->next > start && isspace(*source->next)) || TH_fail("%s is not a number", what);
 }
 

@@ -24,9 +24,7 @@ for conversion in CONVERSIONS:gmatch('%S+') do
    local name = 'image.' .. conversion
    image[conversion] = pictures.withResult(
       name,
-      function(_, x)
-         return pictures.apply(name, TH.C.TH_convertColors, pictures.untracked(x, name), conversion)
-      end
+      function(_, x) return pictures.process(name, TH.C.TH_convertColors, x, conversion) end
    )
 end
 
@@ -78,6 +76,6 @@ image.y2jet = pictures.withResult('image.y2jet', function(_, x)
    if channels ~= 1 then TH.raise('%s: expected one channel, got %s', name, pictures.shape(x)) end
    if x:min() < 1 then TH.raise('%s: levels start at 1, not %s', name, x:min()) end
    local levels = torch.DoubleTensor(height, width):copy(x):floor()
-   local colours = jet(levels, levels:max())
+   local colours = jet(levels, x:max())
    return (pictures.isBytes(x) and colours:mul(255):round() or colours):typeAs(x)
 end)

@@ -1,6 +1,7 @@
 ---Making tensors fit to be looked at, and showing them.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local handles = require 'torch.internal.handles'
 local pictures = require 'image.internal.pictures'
 
 ---@class image
@@ -33,9 +34,7 @@ end
 ---@field inplace? boolean
 ---@field tensorOut? torch.Tensor receives the result
 
-local FRACTIONAL = { ['torch.FloatTensor'] = true, ['torch.DoubleTensor'] = true }
-
----Maps the range of a tensor onto 0 to 1. Integers give a tensor of the default type.
+---Maps the range of a tensor onto 0 to 1. A new result has the default type.
 ---@param options image.MinmaxOptions
 ---@return torch.Tensor
 function image.minmax(options)
@@ -44,9 +43,10 @@ function image.minmax(options)
    local x = arguments.tensor(options.tensor, name)
    local y = options.inplace and x
       or arguments.optionalTensor(options.tensorOut, name)
-      or FRACTIONAL[x:type()] and x.new()
       or torch.Tensor()
-   if not FRACTIONAL[y:type()] then raise('%s: a %s cannot hold fractions', name, y:type()) end
+   if handles.header(y).dtype < TH.C.TH_FLOAT then
+      raise('%s: a %s cannot hold fractions', name, y:type())
+   end
    if not options.inplace then y:resize(x:size()):copy(x:detach()) end
    return stretch(pictures.untracked(y, name), options, options.symm, options.saturate, name)
 end

@@ -61,17 +61,18 @@ local function brush(canvas, colour, name)
    end
 end
 
----Outlines the rectangle between two corners, which count from 1.
+---Outlines the rectangle between two corners, which count from 1. Without them it draws nothing.
 ---@param x torch.Tensor
----@param left integer
----@param top integer
----@param right integer
----@param bottom integer
+---@param left? integer
+---@param top? integer
+---@param right? integer
+---@param bottom? integer
 ---@param options? image.DrawOptions
 ---@return torch.Tensor
 function image.drawRect(x, left, top, right, bottom, options)
    local name = 'image.drawRect'
    x, options = prepare(x, options, name)
+   if not (left and top and right and bottom) then return x end
    local fill = brush(x, options.color or RED, name)
    local line = atLeastOne(options.lineWidth, 'lineWidth', name)
    local function span(a, b)
@@ -87,25 +88,29 @@ function image.drawRect(x, left, top, right, bottom, options)
    return x
 end
 
+---Torch7's word for no background is the colour {-1, -1, -1}.
+local function isNone(colour) return not colour or type(colour) == 'table' and colour[1] == -1 end
+
 ---Writes text, in cells of 6x8 dots. A character outside ASCII shows as a question mark.
 ---@param x torch.Tensor
----@param text string|number
----@param left integer counts from 0
----@param top integer
+---@param text? string|number
+---@param left? integer counts from 0, and is 1 by default
+---@param top? integer likewise
 ---@param options? image.DrawOptions
 ---@return torch.Tensor
 function image.drawText(x, text, left, top, options)
    local name, font = 'image.drawText', require 'image.internal.font'
    x, options = prepare(x, options, name)
+   if not text then return x end
    if type(text) ~= 'string' and type(text) ~= 'number' then
       raise('%s: expected text, got %s', name, arguments.describe(text))
    end
    local ink = brush(x, options.color or RED, name)
-   local paper = options.bg and brush(x, options.bg, name)
+   local paper = not isNone(options.bg) and brush(x, options.bg, name)
    local dot = atLeastOne(options.size, 'size', name)
    local width, height = font.width * dot, font.height * dot
    local lastStart = options.wrap == false and math.huge or x:size(x:dim()) - width
-   left, top = integer(left, name), integer(top, name)
+   left, top = integer(left or 1, name), integer(top or 1, name)
    local at = left
    for character in tostring(text):gmatch('[^\r\128-\191]') do -- the first byte of each, in UTF-8
       if character == '\n' or (at > lastStart and at > left) then

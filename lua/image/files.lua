@@ -93,7 +93,7 @@ function image.decompress(bytes, depth, tensorType, options)
    end
    if bytes:nElement() > contents.LONGEST then raise('%s: %s', name, contents.TOO_LONG) end
    TH.check(C.TH_readable(bytes))
-   local packed = handles.toDevice(bytes, C.TH_CPU):contiguous()
+   local packed = pictures.onHost(bytes, name):contiguous()
    -- A string, unlike a pointer, keeps its bytes alive during the call.
    local copy = ffi.string(C.TH_data(packed), packed:nElement())
    return decode(name, copy, depth, tensorType, options)
@@ -127,7 +127,7 @@ local function save(format, path, x)
    if format.channels and format.channels ~= channels then
       raise('%s: PPM takes 3 channels and PGM takes 1, not %s', path, pictures.shape(x))
    end
-   pictures.call(path, C.TH_saveImage, path, x, format.id, DEFAULT_QUALITY)
+   pictures.call(path, C.TH_saveImage, path, pictures.onHost(x, path), format.id, DEFAULT_QUALITY)
 end
 
 ---Writes a picture in the format that the extension names. Values beyond black and white are
@@ -157,7 +157,7 @@ function image.compressJPG(x, quality)
    if quality < 1 or quality > 100 then
       raise('%s: the quality must be from 1 to 100, not %d', name, quality)
    end
-   return pictures.apply(name, C.TH_compressImage, arguments.tensor(x, name), C.TH_JPEG, quality)
+   return pictures.apply(name, C.TH_compressImage, pictures.onHost(x, name), C.TH_JPEG, quality)
 end
 
 ---The bytes of a PNG file.
@@ -165,7 +165,17 @@ end
 ---@return torch.Tensor bytes a ByteTensor
 function image.compressPNG(x)
    local name = 'image.compressPNG'
-   return pictures.apply(name, C.TH_compressImage, arguments.tensor(x, name), C.TH_PNG, 0)
+   return pictures.apply(name, C.TH_compressImage, pictures.onHost(x, name), C.TH_PNG, 0)
+end
+
+---By extension, in either case, the `loader`, the `saver` and the `sizer` of such files.
+---@type table<string, table<string, function>>
+image.supported_filetypes = {}
+for extension, format in pairs(FORMATS) do
+   local function saver(path, x) save(format, path, x) end
+   local functions = { loader = image.load, saver = saver, sizer = measure }
+   image.supported_filetypes[extension] = functions
+   image.supported_filetypes[extension:upper()] = functions
 end
 
 ---Whether files with this extension, such as 'png', can be read and written.

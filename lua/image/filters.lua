@@ -21,7 +21,8 @@ local raise, number = TH.raise, arguments.number
 ---@field sigma_vert? number
 ---@field mean_horz? number 0.5 by default
 ---@field mean_vert? number
----@field tensor? torch.Tensor receives the kernel, and sets its size
+---@field tensor? torch.Tensor receives the kernel, and sets its size. Bytes are rounded and
+---clipped
 
 -- stylua: ignore
 local KERNEL = {
@@ -59,9 +60,12 @@ local function exponents2D(options, sigma, name)
    return across:repeatTensor(down:size(1), 1):add(down:view(-1, 1):expand(height, width))
 end
 
-local function finish(kernel, options, name)
+---@param cuts? boolean whether bytes are rounded down, as Torch7's `gaussian1D` does
+local function finish(kernel, options, name, cuts)
    kernel:mul(options.normalize and 1 / kernel:sum() or number(options.amplitude or 1, name))
-   return (options.tensor or torch.Tensor()):resize(kernel:size()):copy(kernel)
+   local result = options.tensor or torch.Tensor()
+   if pictures.isBytes(result) then kernel:add(cuts and 0 or 0.5):clamp(0, 255) end
+   return result:resize(kernel:size()):copy(kernel)
 end
 
 ---A Gaussian kernel.
@@ -89,7 +93,7 @@ function image.gaussian1D(...)
    local tensor = target(options, 1, name)
    local size = tensor and tensor:size(1) or options.size or 3
    local kernel = exponents(size, options.sigma or 0.25, options.mean, name):neg():exp()
-   return finish(kernel, options, name)
+   return finish(kernel, options, name, true)
 end
 
 local EXTENTS = { valid = 'V', full = 'F', same = 'F' }
@@ -190,5 +194,8 @@ end
 ---@param pad? number the value around the picture; 0 by default
 ---@return torch.Tensor
 function image.dilate(x, kernel, pad)
-   return hits(x, kernel, pad or 0, 'image.dilate'):gt(0):typeAs(x)
+   local name = 'image.dilate'
+   -- Mirrored, so that with a lopsided kernel it grows on the side where `erode` shrinks.
+   kernel = kernel and image.hflip(image.vflip(grey(kernel, name)))
+   return hits(x, kernel, pad or 0, name):gt(0):typeAs(x)
 end

@@ -61,7 +61,7 @@ function image.scale(x, width, height, mode)
    end
    width, height = pixels(width, name), pixels(height, name)
    local how = pictures.choose(mode or 'bilinear', SCALINGS, 'mode', name)
-   local y = pictures.apply(name, C.TH_scaleImage, pictures.untracked(x, name), height, width, how)
+   local y = pictures.process(name, C.TH_scaleImage, x, height, width, how)
    return pictures.deliver(result, result and y:viewAs(result) or y, name)
 end
 
@@ -88,12 +88,18 @@ local function crop(result, x, left, top, right, bottom)
       local problem = '%s: (%d, %d) to (%d, %d) is no part of a picture %d wide and %d high'
       raise(problem, name, left, top, right, bottom, fullWidth, fullHeight)
    end
-   return pictures.region(x, left, top, width, height):clone()
+   local part = pictures.region(x, left, top, width, height):clone()
+   if not result or result:dim() < 2 or result:dim() > 3 or result:isSameSizeAs(part) then
+      return part
+   end
+   height, width = pictures.size(result, name)
+   return image.scale(part, width, height)
 end
 
 ---`image.crop([result,] x, left, top, right, bottom)` copies a part, up to but without `right` and
 ---`bottom`, which the size of `result` can stand for. `image.crop([result,] x, place, width,
----height)` takes it from the centre ('c') or a corner ('tl', 'tr', 'bl', 'br').
+---height)` takes it from the centre ('c') or a corner ('tl', 'tr', 'bl', 'br'). The part is scaled
+---to the size of `result`, unless that is empty.
 ---@type fun(...): torch.Tensor
 image.crop = pictures.withResult('image.crop', crop)
 

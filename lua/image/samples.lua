@@ -29,6 +29,6 @@ local function asLoaded(bytes) return bytes:type(torch.getdefaulttensortype()):d
 ---@return torch.Tensor
 function image.lena() return asLoaded(testCard(512, 512)) end
 
----A generated grey picture of 1x257x271.
+---A generated grey picture of 257x271.
 ---@return torch.Tensor
-function image.fabio() return asLoaded(image.rgb2y(testCard(257, 271))) end
+function image.fabio() return asLoaded(image.rgb2y(testCard(257, 271))[1]) end

@@ -36,9 +36,9 @@ image.warp = pictures.withResult('image.warp', function(_, x, field, mode, relat
    if relative ~= nil and type(relative) ~= 'boolean' then
       raise('%s: expected true or false after the mode, got %s', name, arguments.describe(relative))
    end
-   x, field = untracked(x, name), untracked(field, name)
+   field = pictures.onHost(untracked(field, name), name)
    local how = sampling(name, mode, border, fill)
-   return pictures.apply(name, C.TH_warpImage, x, field, relative ~= false, how)
+   return pictures.process(name, C.TH_warpImage, x, field, relative ~= false, how)
 end, 2)
 
 ---The numbers of a small tensor or list, whose sizes must be `shape`.
@@ -56,7 +56,7 @@ local function transform(_, x, matrix, mode, shift, border, fill)
    shift = numbers(shift or { 0, 0 }, '2', 'translation', name)
    local map = Matrix(m[1][1], m[1][2], -shift[1], m[2][1], m[2][2], -shift[2])
    local how = sampling(name, mode, border, fill)
-   return pictures.apply(name, C.TH_transformImage, untracked(x, name), map, how)
+   return pictures.process(name, C.TH_transformImage, x, map, how)
 end
 
 ---`image.affinetransform([result,] x, matrix, [mode, translation, border, fill])` reads each pixel
@@ -74,7 +74,7 @@ image.rotate = pictures.withResult('image.rotate', function(_, x, radians, mode)
    if cos ~= cos then raise('%s: cannot turn by %s', name, radians) end
    local map = Matrix(cos, sin, 0, -sin, cos, 0)
    local how = Sampling(choose(mode or 'simple', MODES, 'mode', name), 0.5, 0)
-   return pictures.apply(name, C.TH_transformImage, untracked(x, name), map, how)
+   return pictures.process(name, C.TH_transformImage, x, map, how)
 end)
 
 local BLENDS = { simple = false, bilinear = true }
@@ -85,14 +85,14 @@ local DIAMETERS = {
 
 local function unroller(name, logarithmic)
    return pictures.withResult(name, function(result, x, mode, extent)
-      local height, width = pictures.size(untracked(x, name), name)
+      local height, width = pictures.size(x, name)
       local radius = choose(extent or 'valid', DIAMETERS, 'extent', name)(height, width) / 2
       local blends = choose(mode or 'simple', BLENDS, 'mode', name)
       local rows, columns = math.max(height, width), math.max(height, width)
       if result and result:nElement() > 0 then
          rows, columns = pictures.size(result, name)
       end
-      return pictures.apply(name, C.TH_polarImage, x, rows, columns, radius, logarithmic, blends)
+      return pictures.process(name, C.TH_polarImage, x, rows, columns, radius, logarithmic, blends)
    end)
 end
 

@@ -1,6 +1,7 @@
 ---The `optim` package: Torch7's methods, which are functions of an objective; the optimizer classes
 ---and their schedulers, which follow PyTorch; and ways to report on training.
 require 'torch'
+require 'xlua' -- programs count on `optim` for the globals `xlua` and `sys`
 
 optim = require 'optim.internal.package'
 

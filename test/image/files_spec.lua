@@ -72,9 +72,19 @@ describe('image files', function()
       local wide = file('b.ppm', 'P6 1 1 1000\n\0\0\1\244\3\232')
       assert.close({ { { 0 } }, { { 0.5 } }, { { 1 } } }, image.load(wide))
       refused('bright.pgm', 'P5 1 1 15\n\16', 'limit of 15')
-      refused('open.pgm', 'P2 1 1 255\n12', 'lacks its last line end')
+      assert.close({ { { 10, 20 } } }, image.load(file('open.pgm', 'P2 2 1 255\n10 20'), 1, 'byte'))
+      for _, cut in ipairs { 'P2 2 1 255\n10', 'P2 2 1 255\n10 ', 'P2 2 1 25', 'P5 1 1 255' } do
+         refused('cut.pgm', cut, 'cut short')
+      end
       refused('word.pgm', 'P2 1 1 15\nx\n', 'not a number')
       refused('black.pgm', 'P5 1 1 0\n\0', 'white')
+   end)
+
+   it('are written, measured and read through the table of their types', function()
+      local pgm, path = image.supported_filetypes.PGM, file('any', '')
+      pgm.saver(path, torch.ones(2, 3))
+      assert.same({ 1, 2, 3 }, { pgm.sizer(path) })
+      assert.close(torch.ones(1, 2, 3), pgm.loader(path))
    end)
 
    it('are converted to the depth asked for', function()
@@ -99,7 +109,7 @@ describe('image files', function()
    end)
 
    it('are refused by name when cut at any length', function()
-      local wholes = { 'P5 2 1 255\nab', 'P2 2 1 255\n12 34' }
+      local wholes = { 'P5 2 1 255\nab', 'P2 2 1 255\n12 3' }
       -- How many bytes at its end each file can do without: closing markers, padding and the like.
       local spare = { ['progressive.jpg'] = 2, ['arithmetic.jpg'] = 0, ['interlaced.png'] = 0 }
       spare['turned.webp'], spare['transparent.gif'], spare['rgb.bmp'] = 0, 2, 1

@@ -8,6 +8,12 @@ describe('kernels', function()
       assert.close(-math.exp(-2), image.laplacian(5, 0.2)[3][1])
    end)
 
+   it('are rounded and clipped in bytes', function()
+      local bump = image.gaussian { amplitude = 1000, tensor = torch.ByteTensor(3, 3) }
+      assert.same({ 169, 255, 169 }, bump[1]:totable())
+      assert.same({ 1, 2, 1 }, image.gaussian({ amplitude = 2, tensor = bump })[2]:totable())
+   end)
+
    it('fill a tensor that is given', function()
       local tensor = torch.FloatTensor(2, 5)
       assert.are.equal(tensor, image.gaussian { tensor = tensor })
@@ -37,6 +43,8 @@ describe('filters', function()
       dot[4][4], block[{ { 3, 5 }, { 3, 5 } }] = 1, 1
       assert.close(block, image.dilate(dot))
       assert.close(dot, image.erode(block))
+      local lopsided = torch.Tensor { { 1, 1, 0 } }
+      assert.close(dot, image.erode(image.dilate(dot, lopsided), lopsided))
       assert.close({ { 0, 1, 0 } }, image.erode(torch.ones(1, 3), torch.ones(1, 3), 0))
       assert.raises(function() image.erode(dot, torch.ones(2, 3)) end, 'odd', '2x3')
    end)

@@ -147,4 +147,24 @@ function pictures.untracked(x, name)
    return x
 end
 
+---Checks a tensor, and fetches it if it is on another device.
+---@param x any
+---@param name string
+---@return torch.Tensor
+function pictures.onHost(x, name)
+   return handles.header(arguments.tensor(x, name)).device == C.TH_CPU and x
+      or handles.toDevice(x, C.TH_CPU)
+end
+
+---Like `pictures.apply`, for pixel work on x. That runs on the CPU, but the result lies beside x.
+---@param name string
+---@param op any
+---@param x any
+---@return torch.Tensor
+function pictures.process(name, op, x, ...)
+   local y = pictures.apply(name, op, pictures.onHost(pictures.untracked(x, name), name), ...)
+   local device = handles.header(x).device
+   return device == C.TH_CPU and y or handles.toDevice(y, device)
+end
+
 return pictures
