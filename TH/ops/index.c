@@ -8,7 +8,11 @@ THTensor *TH_selectorFor(THScope *s, const THTensor *x, THTensor *selector, THDt
   if (TH_failed()) return NULL;
   if (x->device == TH_CPU) return selector;
   if (selector->device == TH_CPU) return TH_toDevice(s, selector, x->device);
-  return selector->dtype == TH_FLOAT ? TH_cast(s, selector, dtype) : selector;
+  if (selector->dtype == dtype) return selector;
+  /* Bytes are far more likely a mask than an index, and other integers an index than a mask. */
+  bool isIndex = dtype == TH_LONG && selector->dtype != TH_BYTE;
+  bool converts = isIndex || selector->dtype == TH_FLOAT || selector->dtype == x->dtype;
+  return converts ? TH_cast(s, selector, dtype) : selector;
 }
 
 static bool checkIndexType(const THTensor *index) {

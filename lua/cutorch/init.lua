@@ -8,7 +8,7 @@ local THC = require 'cutorch.internal.THC'
 ---@class cutorch
 ---@field allowTF32 boolean whether float matrix products may round their inputs to TF32
 ---@field launchBlocking boolean whether each op waits for its kernels, and so raises their faults
----@field hasHalf boolean true: halves can be stored and converted, though not computed with
+---@field hasHalf boolean false: halves can be stored and converted, but not computed with
 ---@field driverVersion integer the latest CUDA that the driver supports, such as 13000
 local cutorch = require 'cutorch.internal.package'
 _G.cutorch = cutorch
@@ -19,12 +19,14 @@ require 'cutorch.memory'
 require 'cutorch.random'
 require 'cutorch.streams'
 
-cutorch.hasHalf = true
+cutorch.hasHalf = false
 cutorch.driverVersion = require('cutorch.internal.facts').versions().driver
 
 ---False, as there is no arithmetic on halves.
 ---@return boolean
-function cutorch.hasFastHalfInstructions() return false end
+function cutorch.hasHalfInstructions() return false end
+
+cutorch.hasFastHalfInstructions = cutorch.hasHalfInstructions
 
 require('cutorch.internal.switches')(cutorch, {
    allowTF32 = THC.THC_TF32_MATMUL,

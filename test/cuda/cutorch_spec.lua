@@ -42,6 +42,40 @@ describe('a CUDA tensor #cuda', function()
       assert.same({ 3 }, select(2, torch.max(x.new(), x.new(), x, 1)):totable())
    end)
 
+   it('takes an index of any type but bytes, and a mask of its own type', function()
+      local x, picks = torch.CudaTensor { 10, 20, 30 }, torch.Tensor { 3, 1 }
+      for _, index in ipairs { picks:cudaInt(), picks:cudaShort(), picks:cudaDouble() } do
+         assert.same({ 30, 10 }, x:gather(1, index):totable())
+         assert.same({ 0, 20, 0 }, x:clone():indexFill(1, index, 0):totable())
+      end
+      local mask = torch.Tensor({ 0, 1, 0 }):cudaInt()
+      assert.same({ 20 }, x:cudaInt()[mask]:totable())
+      assert.raises(function() return x[mask] end, 'a mask must be')
+      assert.raises(function() x:index(1, picks:cudaByte()) end, 'an index must be')
+   end)
+
+   it('does not claim that halves can compute', function()
+      assert.has_error(function() torch.ones(2):cudaHalf():add(1) end)
+      assert.same({ false, false }, { cutorch.hasHalf, cutorch.hasHalfInstructions() })
+   end)
+
+   it('is a picture, whose results stay on its device', function()
+      local host, path = torch.FloatTensor(3, 4, 6):uniform(), os.tmpname()
+      finally(function() os.remove(path) end)
+      local x = host:cuda()
+      for _, process in ipairs {
+         image.rgb2yuv,
+         function(y) return image.scale(y, 3, 2) end,
+         function(y) return image.warp(y, y:narrow(1, 1, 2)) end,
+         function(y) return image.minmax { tensor = y:clone(), inplace = true } end,
+      } do
+         assert.close(process(host), device.fetch(process(x)), 1e-6)
+      end
+      image.savePNG(path, x)
+      assert.close(image.decompress(image.compressPNG(host)), image.load(path), 0)
+      assert.close(image.compressJPG(host), image.compressJPG(x), 0)
+   end)
+
    it('does not mix with one on the CPU, and says which is which', function()
       local x, host = torch.CudaTensor(2, 2):zero(), torch.FloatTensor(2, 2):zero()
       for _, mix in ipairs {
@@ -63,7 +97,6 @@ describe('a CUDA tensor #cuda', function()
       assert.raises(function() torch.ByteStorage.string(bytes) end, 'CPU')
       assert.raises(function() torch.CudaStorage('file') end, 'CPU')
       assert.has_error(function() torch.MemoryFile(bytes) end)
-      assert.raises(function() image.scale(torch.CudaTensor(3, 4, 4), 2, 2) end, 'CPU')
       local encoded = image.compressJPG(torch.rand(3, 4, 4))
       assert.close(image.decompress(encoded), image.decompress(encoded:cudaByte()))
    end)

@@ -41,7 +41,8 @@ TH_API THTensor *TH_maskedCopy(THScope *s, THTensor *x, THTensor *mask, THTensor
  * If there is none, the result has the shape {0}. */
 TH_API THTensor *TH_nonzero(THScope *s, THTensor *x);
 
-/* Torch7 lets the index or the mask of a tensor on an accelerator be on the CPU, or be floats on
- * the accelerator. This gives such a selector beside x and as `dtype`, and any other as it is. The
- * functions above call it. */
+/* Torch7 lets the index or the mask of a tensor on an accelerator be on the CPU, or be on the
+ * accelerator in floats or in the tensor's own type. There an index may have any type but bytes
+ * too. This gives such a selector beside x and as `dtype`, and any other as it is. The functions
+ * above call it. */
 TH_API THTensor *TH_selectorFor(THScope *s, const THTensor *x, THTensor *selector, THDtype dtype);

@@ -81,9 +81,11 @@ local function coordinates(x, storage)
    return storage:totable()
 end
 
-local function checkMask(mask)
-   local isCudaMask = header(mask).dtype == C.TH_FLOAT and header(mask).device ~= C.TH_CPU
-   if header(mask).dtype == C.TH_BYTE or isCudaMask then return mask end
+---On a CUDA device a mask may also be of floats, or of the type of x.
+local function checkMask(x, mask)
+   local dtype, isCuda = header(mask).dtype, header(mask).device ~= C.TH_CPU
+   local isCudaMask = isCuda and (dtype == C.TH_FLOAT or dtype == header(tensor(x, 'index')).dtype)
+   if dtype == C.TH_BYTE or isCudaMask then return mask end
    raise('index: a mask must be a torch.ByteTensor, not %s; see the method index', describe(mask))
 end
 
@@ -101,7 +103,7 @@ function Tensor:__index__(key)
       return TH.call(read, tensor(self, 'index'), key), true
    end
    if kind == 'storage' then return TH.call(read, self, coordinates(self, key)), true end
-   if kind == 'tensor' then return self:maskedSelect(checkMask(key)), true end
+   if kind == 'tensor' then return self:maskedSelect(checkMask(self, key)), true end
    if key == 'grad' then return gradients.get(self), true end
    return false
 end
@@ -128,9 +130,9 @@ function Tensor:__newindex__(key, value)
    if kind ~= 'tensor' then
       TH.call(write, x, kind == 'storage' and coordinates(x, key) or key, value)
    elseif type(value) == 'number' then
-      x:maskedFill(checkMask(key), value)
+      x:maskedFill(checkMask(x, key), value)
    else
-      x:maskedCopy(checkMask(key), value)
+      x:maskedCopy(checkMask(x, key), value)
    end
    return true
 end
