@@ -35,6 +35,7 @@ mark_as_advanced(MOONFLOW_INSTALL_LUA MOONFLOW_INSTALL_NATIVE MOONFLOW_INSTALL_E
 include(cmake/Dependencies.cmake)
 include(cmake/LuaJIT.cmake)
 add_subdirectory(TH)
+add_subdirectory(torch7)
 add_subdirectory(lua)
 if(MOONFLOW_CUDA OR MOONFLOW_CUDA_HOST)
   include(cmake/Cuda.cmake)

@@ -11,7 +11,7 @@ add_custom_command(
 # torch.native takes Lua's functions from the interpreter that loads it, and libTH from beside it.
 add_library(native MODULE torch/native.c ${declarations})
 target_include_directories(native PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(native PRIVATE TH LuaJIT::Headers)
+target_link_libraries(native PRIVATE torch7)
 # A tensor that a finaliser makes as LuaJIT closes is finalised after the modules are unloaded.
 target_link_options(native PRIVATE LINKER:-z,nodelete)
 set_target_properties(native PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR}

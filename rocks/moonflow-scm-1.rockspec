@@ -25,6 +25,9 @@ build = {
          -DMOONFLOW_INSTALL_NATIVE=lib -DMOONFLOW_INSTALL_EXAMPLES=examples $CMAKE_FLAGS &&
       "$(CMAKE)" --build .rock-build --parallel "${JOBS:-`getconf _NPROCESSORS_ONLN`}"]],
    install_command = '"$(CMAKE)" --install .rock-build --component runtime',
+   copy_directories = { 'rocks' },
 }
+
+hooks = { post_install = 'bash "$(PREFIX)/rocks/finish" "$(SCRIPTS_DIR)/.."' }
 
 deploy = { wrap_bin_scripts = false }

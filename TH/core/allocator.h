@@ -32,7 +32,3 @@ bool TH_collectionDue(void);
 /* Around the life of each further thread that has a collector, which then share one allowance. */
 void TH_beginCollecting(void);
 void TH_endCollecting(void);
-
-/* Says that `bytes` are probably held by nothing but the host's garbage, which brings a collection
- * nearer although memory has not grown. */
-void TH_suspectGarbage(int64_t bytes);

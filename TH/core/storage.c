@@ -108,6 +108,28 @@ THStorage *TH_newForeignStorage(THDtype dtype, void *data, int64_t size) {
   return newOver(dtype, data, size, TH_SOURCE_FOREIGN);
 }
 
+typedef struct Adoption {
+  void (*release)(void *context, void *data);
+  void *context;
+} Adoption;
+
+THStorage *TH_adoptElements(THDtype dtype, void *data, int64_t size,
+                            void (*release)(void *context, void *data), void *context) {
+  THStorage *foreign = TH_newForeignStorage(dtype, data, size);
+  THStorage *storage = foreign ? newEmpty(dtype, TH_CPU, sizeof(Adoption)) : NULL;
+  if (storage) {
+    *storage = *foreign;
+    storage->source = TH_SOURCE_ADOPTED;
+    *(Adoption *)(storage + 1) = (Adoption){release, context};
+  }
+  free(foreign);
+  return storage;
+}
+
+void TH_disownElements(THStorage *storage) {
+  if (storage->source == TH_SOURCE_ADOPTED) storage->source = TH_SOURCE_FOREIGN;
+}
+
 static THStorage *mapFile(THDtype dtype, int file, bool shared, int64_t size) {
   struct stat facts;
   if (fstat(file, &facts) != 0) return TH_fail("%s", strerror(errno));
@@ -163,6 +185,10 @@ static void returnBlock(THStorage *storage) {
 void TH_vacate(THStorage *storage) {
   if (storage->source == TH_SOURCE_POOL) returnBlock(storage);
   if (storage->source == TH_SOURCE_MAPPED) munmap(storage->data, storage->capacity);
+  if (storage->source == TH_SOURCE_ADOPTED) {
+    const Adoption *adoption = (Adoption *)(storage + 1);
+    adoption->release(adoption->context, storage->data);
+  }
   if (storage->parent) {
     __atomic_fetch_sub(&storage->parent->pins, 1, __ATOMIC_RELAXED);
     TH_releaseStorage(storage->parent);
@@ -254,7 +280,7 @@ bool TH_resizeStorage(THStorage *storage, int64_t size) {
   if (bytes < 0 || (TH_isLent(storage) && !TH_ownElements(storage))) return false;
   if (storage->source == TH_SOURCE_SYMBOLIC)
     return TH_fail("cannot set or resize a tensor that stands for a value of a graph");
-  if (storage->source > TH_SOURCE_POOL)
+  if (storage->source > TH_SOURCE_POOL && storage->source != TH_SOURCE_ADOPTED)
     return TH_fail("cannot resize a storage from %" PRId64 " to %" PRId64
                    " elements: it is a view"
                    " of a file or of other memory",

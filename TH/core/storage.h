@@ -12,6 +12,7 @@ enum {
   TH_SOURCE_LENT,   /* all those of another storage, until the first write */
   TH_SOURCE_MAPPED,
   TH_SOURCE_FOREIGN,
+  TH_SOURCE_ADOPTED, /* foreign, but with a function that releases them behind the struct */
   TH_SOURCE_SYMBOLIC /* nowhere: it stands for a value of a graph */
 };
 

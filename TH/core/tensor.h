@@ -31,6 +31,3 @@ bool TH_attachNew(THTensor *x, int64_t size);
 
 /* Makes x a second header for `source`, with the same place on the tape. */
 void TH_alias(THTensor *x, const THTensor *source);
-
-/* Makes x a detached header for `source`. */
-void TH_aliasDetached(THTensor *x, const THTensor *source);

@@ -3,6 +3,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local classes = require 'torch.internal.classes'
 local handles = require 'torch.internal.handles'
+local torch7 = require 'torch.internal.torch7'
 
 ---@class torch
 local torch = require 'torch.internal.package'
@@ -180,7 +181,7 @@ function torch.pointer(object)
    if kind == 'nil' or kind == 'number' or kind == 'boolean' then
       raise('pointer: %s has no address', describe(object))
    end
-   return handles.identify(object)
+   return handles.identify(kind == 'tensor' and torch7.handleOf(object) or object)
 end
 
 ---Whether a and b are the same object, whatever their class says of `==`.

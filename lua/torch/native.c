@@ -11,6 +11,8 @@
 #include <string.h>
 
 #include "TH/scope.h"
+#include "handle.h"
+#include "include/luaT.h"
 
 static const char declarations[] =
 #include "declarations.inc"
@@ -64,7 +66,9 @@ static int fillWithTensors(lua_State *L) {
   THDtype dtype = (THDtype)luaL_checkinteger(L, 4);
   THDevice device = (THDevice)luaL_checkinteger(L, 5);
   for (int i = 1, count = (int)luaL_checkinteger(L, 2); i <= count; i++) {
-    TH_init(lua_newuserdata(L, sizeof(THTensor)), dtype, device);
+    TH7Userdata *x = lua_newuserdata(L, sizeof *x);
+    TH_init(&x->header, dtype, device);
+    x->handle = NULL;
     lua_pushvalue(L, 3);
     lua_setmetatable(L, -2);
     lua_rawseti(L, 1, i);
@@ -81,8 +85,9 @@ static void *payloadToFinalise(lua_State *L) {
 }
 
 static int finaliseTensor(lua_State *L) {
-  THTensor *x = payloadToFinalise(L);
-  if (x) TH_clear(x);
+  TH7Userdata *x = payloadToFinalise(L);
+  if (x && x->handle) TH7_detach(x);
+  if (x) TH_clear(&x->header);
   return 0;
 }
 
@@ -103,6 +108,21 @@ static int tensorFinaliser(lua_State *L) {
 static int storageFinaliser(lua_State *L) {
   lua_pushcclosure(L, finaliseStorage, 1);
   return 1;
+}
+
+/* giveHandle(tensor): see torch7/handle.h. */
+static int giveHandle(lua_State *L) { return TH7_handleOf(L, 1), 0; }
+
+/* pushObject(address, class): as luaT_pushudata. */
+static int pushObject(lua_State *L) {
+  luaT_pushudata(L, (void *)luaL_checkinteger(L, 1), luaL_checkstring(L, 2)); /* NOLINT */
+  return 1;
+}
+
+/* standInGenerator(generator): makes it stand for the thread's own in Torch7's C functions. */
+static int standInGenerator(lua_State *L) {
+  TH7_standInGenerator = lua_touserdata(L, 1);
+  return 0;
 }
 
 /* A worker's scope is made here, because finalisers use it until the state has closed. */
@@ -163,8 +183,12 @@ TH_API int luaopen_torch_native(lua_State *L) {
                                        {"fillWithTensors", fillWithTensors},
                                        {"tensorFinaliser", tensorFinaliser},
                                        {"storageFinaliser", storageFinaliser},
-                                       {"noted", noted},
+                                       {"giveHandle", giveHandle},
+{"pushObject", pushObject},
+{"standInGenerator", standInGenerator},
+{"noted", noted},
                                        {NULL, NULL}};
+  TH7_enter(L);
   lua_newtable(L);
   luaL_setfuncs(L, functions, 0);
   lua_pushstring(L, declarations);

@@ -23,6 +23,11 @@ Generator = classes.define('torch.Generator', nil, newGenerator, newGenerator)
 handles.kinds[Generator] = 'generator'
 torch.Generator = Generator.__constructor
 
+-- Rocks pass this to Torch7's C functions.
+torch._gen = newGenerator()
+require('torch.internal.generators').standIn = torch._gen
+native.standInGenerator(torch._gen)
+
 ---Writes the state to a file.
 ---@param file torch.File
 function Generator:write(file) file:writeByte(torch.getRNGState(self):storage()) end

@@ -6,15 +6,14 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local classes = require 'torch.internal.classes'
-local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local layers = require 'nn.legacy.signatures'
 local passes = require 'nn.protocol.passes'
 local setOf = require 'torch.internal.setOf'
+local torch7 = require 'torch.internal.torch7'
 
 local C, scope = TH.C, TH.scope
 
-local POINTER = ffi.typeof('THTensor *')
 
 local TENSORS = setOf [[input output gradInput gradOutput weight bias gradWeight gradBias indices
    running_mean running_var save_mean save_std]]
@@ -47,14 +46,16 @@ local function receive(name, parameter, value)
          or TH.raise('%s: %s must be a number, not %s', name, field, arguments.describe(value))
    end
    if value == nil and parameter.isOptional then return nil end
-   if value == nil or not ffi.istype(POINTER, value) then
+   local header = torch7.headerAt(value)
+   if not header then
       TH.raise("%s: %s must be a tensor's cdata(), not %s", name, field, arguments.describe(value))
    end
-   return handles.apply(C.TH_detach, value)
+   return handles.apply(C.TH_detach, header)
 end
 
 ---For `TH.call`: gives the caller's tensor a result, which is mostly in its memory already.
-local function deliver(pointer, result, inPlace)
+local function deliver(handle, result, inPlace)
+   local pointer = torch7.headerAt(handle)
    if inPlace then return C.TH_set(scope, pointer, result) end
    return C.TH_isSetTo(pointer, result)
       or C.TH_resize(scope, pointer, handles.header(result).shape)

@@ -19,3 +19,7 @@ TH_API void TH_emptyCache(void);
  * collection when the thread has taken enough memory since its last one, which the host reports
  * here. "Enough" is `budget` bytes or its share of a quarter of what survived, if that is more. */
 TH_API void TH_collected(int64_t budget);
+
+/* Says that `bytes`, which are not the allocator's, may soon be held by nothing but the host's
+ * garbage. That brings a collection nearer. */
+TH_API void TH_suspectGarbage(int64_t bytes);

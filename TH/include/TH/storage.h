@@ -44,6 +44,12 @@ TH_API bool TH_isLent(const THStorage *storage);
 /* Wraps host memory that the caller owns and keeps alive. */
 TH_API THStorage *TH_newForeignStorage(THDtype dtype, void *data, int64_t size);
 
+/* The same for memory that the storage takes over: it calls release(context, data) when it is done
+ * with it, unless TH_disownElements has made it a foreign one. On failure nothing is released. */
+TH_API THStorage *TH_adoptElements(THDtype dtype, void *data, int64_t size,
+                                   void (*release)(void *context, void *data), void *context);
+TH_API void TH_disownElements(THStorage *storage);
+
 /* Maps a file: all of it if `size` is 0. Writes reach the file only if `shared`, in which case the
  * file is also created or extended as needed. */
 TH_API THStorage *TH_newMappedStorage(THDtype dtype, const char *path, bool shared, int64_t size);

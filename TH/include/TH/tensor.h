@@ -58,6 +58,10 @@ TH_API void TH_init(THTensor *x, THDtype dtype, THDevice device);
 /* Drops x's references and leaves it blank. */
 TH_API void TH_clear(THTensor *x);
 
+/* Makes x view what `source` views, as any type and off the tape. It cannot fail, and needs no
+ * scope, so a finaliser may call it. */
+TH_API void TH_aliasDetached(THTensor *x, const THTensor *source);
+
 TH_API int64_t TH_count(const THTensor *x);
 TH_API bool TH_isContiguous(const THTensor *x);
 TH_API bool TH_sameShape(const THShape *a, const THShape *b);

@@ -4,13 +4,15 @@ local native = require 'torch.native'
 
 ffi.cdef(native.declarations)
 
-local folder = assert(package.searchpath('torch.native', package.cpath)):match('^(.*)/')
-
 local TH = {}
+
+---Where the native libraries are.
+---@type string
+TH.folder = assert(package.searchpath('torch.native', package.cpath)):match('^(.*)/')
 
 ---The functions and constants of TH's public headers.
 ---@type table<string, any>
-local C = ffi.load(folder .. '/libTH.so') --[[@as any]]
+local C = ffi.load(TH.folder .. '/libTH.so') --[[@as any]]
 TH.C = C
 
 ---The scope of this Lua state. Whatever an op returns lives until the `TH.call` around it ends.
@@ -19,6 +21,7 @@ local scope = native.workerScope and ffi.cast('THScope *', native.workerScope) o
 TH.scope = scope
 
 local OWN_PACKAGES = 'torch nn optim image nngraph vision gnuplot threads cutorch cunn cudnn'
+   .. ' tds hdf5 loadcaffe display'
 
 ---How the source of each package's files begins. They need not lie side by side.
 ---@type string[]?

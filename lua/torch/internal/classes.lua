@@ -156,14 +156,16 @@ function classes.connectUserdataHooks(class)
    end
 end
 
----Makes the table `object` an instance of `class`.
----@generic T: table
+---Makes a table or a userdata an instance of `class`.
+---@generic T: table|userdata
 ---@param object T
 ---@param class table
 ---@return T
 function classes.instantiate(object, class)
    connectIndexHooks(class)
-   return setmetatable(object, class)
+   if type(object) == 'table' then return setmetatable(object, class) end
+   debug.setmetatable(object, class)
+   return object
 end
 
 local function runningFile()

@@ -36,8 +36,7 @@ local function open()
       if not count:find('^%d%d?$') then return nil, STAND_INS .. ' must be a number of devices' end
       return require('cutorch.internal.standIn')(tonumber(count) --[[@as integer]])
    end
-   local folder = assert(package.searchpath('torch.native', package.cpath)):match('^(.*)/')
-   local path = variable('MOONFLOW_THC') or package.searchpath('libTHC', folder .. '/?.so')
+   local path = variable('MOONFLOW_THC') or package.searchpath('libTHC', TH.folder .. '/?.so')
    if not path then return nil, 'this build of Moonflow has no CUDA back end' end
    local loaded, library = pcall(ffi.load, path)
    if not loaded then return nil, 'the CUDA back end cannot be loaded: ' .. tostring(library) end

@@ -14,6 +14,10 @@ generators.ofDevices = nil
 ---@type table<torch.Generator, true>
 generators.arrived = setmetatable({}, { __mode = 'k' })
 
+---`torch._gen`, which is Torch7's name for the thread's generator.
+---@type torch.Generator?
+generators.standIn = nil
+
 ---@class torch.internal.RandomState
 ---@field own string the bytes of the thread's generator
 ---@field lua string those behind `math.random`
@@ -64,8 +68,9 @@ local watching = {}
 
 ---Notes that a generator of the program's is about to be used.
 ---@param generator torch.Generator
----@return torch.Generator
+---@return torch.Generator? generator none for the one that stands for the thread's
 function generators.use(generator)
+   if rawequal(generator, generators.standIn) then return nil end
    for _, state in ipairs(watching) do
       state.others[generator] = state.others[generator] or bytesOf(generator)
    end

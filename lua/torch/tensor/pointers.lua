@@ -5,6 +5,8 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local native = require 'torch.native'
+local torch7 = require 'torch.internal.torch7'
 
 ---@class torch
 local torch = require 'torch.internal.package'
@@ -22,11 +24,7 @@ for dtype, each in pairs(handles.types) do
    POINTER_TO[dtype] = ffi.typeof(each.ctype .. ' *')
 end
 
----A pointer may be written through, so a loader's worker first gets its own copy of a storage.
-local function expose(storage)
-   if C.TH_isLent(storage) then TH.check(C.TH_beginStorageWrite(storage)) end
-   storage.exposed = true
-end
+local function expose(storage) TH.check(torch7.C.TH7_showStorage(storage)) end
 
 ---A typed pointer to the first element, or nil if the tensor has no storage. Mind the strides.
 ---@return ffi.cdata*?
@@ -46,13 +44,22 @@ function Storage:data()
    return ffi.cast(POINTER_TO[storage.dtype], storage.data)
 end
 
----The `THTensor *` of TH/tensor.h.
+---A pointer to Torch7's struct for the tensor, such as a `THFloatTensor *`, for a rock's C code.
 ---@return ffi.cdata*
-function Tensor:cdata() return handles.header(arguments.tensor(self, 'cdata')) end
+function Tensor:cdata()
+   local handle = torch7.handleOf(arguments.tensor(self, 'cdata'))
+   -- In a graph's capture there are no elements to show, but the layers of `nn.THNN` need none.
+   if not TH.isCapturing() then TH.check(torch7.C.TH7_show(handle)) end
+   return ffi.cast(torch7.pointers[handles.header(self).dtype].Tensor, handle)
+end
 
----The `THStorage *` of TH/storage.h.
+---The same for a storage, such as a `THFloatStorage *`.
 ---@return ffi.cdata*
-function Storage:cdata() return arguments.storage(self, 'cdata') end
+function Storage:cdata()
+   local storage = arguments.storage(self, 'cdata')
+   expose(storage)
+   return ffi.cast(torch7.pointers[storage.dtype].Storage, storage)
+end
 
 local function checkHandle(object, name)
    if torch.isTensor(object) or torch.isStorage(object) then return object end
@@ -77,22 +84,45 @@ function torch.data(object, asNumber) return pointerFrom('data', object, asNumbe
 ---@return ffi.cdata*?
 function torch.cdata(object, asNumber) return pointerFrom('cdata', object, asNumber) end
 
--- The holds that `retain` took, by address. They are Lua references and not TH's own counts, so no
--- `free` can take away memory that something still uses.
-local holds = {}
+---How many references `retain` has taken, by address, so that `free` can drop no other.
+local taken = {}
 
----Keeps a tensor or a storage from being collected, until the matching `free`.
+---@param address number
+---@return boolean had whether there was one to forget
+local function forget(address)
+   local count = taken[address]
+   taken[address] = count and count > 1 and count - 1 or nil
+   return count ~= nil
+end
+
+---Takes a reference, which keeps the elements until the matching `free` or `torch.pushudata`.
 ---@param object torch.Tensor|torch.Storage
 local function retain(object)
    local address = torch.pointer(checkHandle(object, 'retain'))
-   holds[address] = { object, earlier = holds[address] }
+   local take = torch.isTensor(object) and torch7.C.TH7_retain or C.TH_retainStorage
+   take(ffi.cast('void *', address))
+   taken[address] = (taken[address] or 0) + 1
 end
 
 ---Undoes one `retain`. With none to undo, it leaves the object to the collector.
 ---@param object torch.Tensor|torch.Storage
 local function free(object)
    local address = torch.pointer(checkHandle(object, 'free'))
-   holds[address] = holds[address] and holds[address].earlier
+   local drop = torch.isTensor(object) and torch7.C.TH7_release or C.TH_releaseStorage
+   if forget(address) then drop(ffi.cast('void *', address)) end
+end
+
+---The object at an address, which takes over one reference to it. Nothing can check the address.
+---@param pointer number|ffi.cdata* as from `torch.pointer` or `cdata`
+---@param class string such as 'torch.FloatTensor'
+---@return any
+function torch.pushudata(pointer, class)
+   if type(pointer) ~= 'number' and type(pointer) ~= 'cdata' or not torch.getmetatable(class) then
+      TH.raise('pushudata: expected an address and the name of a class')
+   end
+   local address = type(pointer) == 'cdata' and torch.pointer(pointer) or pointer
+   forget(address --[[@as number]])
+   return native.pushObject(address, class)
 end
 
 Tensor.retain, Tensor.free = retain, free

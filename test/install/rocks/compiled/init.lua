@@ -1,0 +1,2 @@
+require 'torch'
+return require 'libcompiled'

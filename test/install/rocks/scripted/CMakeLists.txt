@@ -1,0 +1,5 @@
+CMAKE_MINIMUM_REQUIRED(VERSION 3.5)
+PROJECT(scripted NONE)
+FIND_PACKAGE(Torch REQUIRED)
+FILE(GLOB scripts *.lua)
+ADD_TORCH_PACKAGE(scripted "" "${scripts}" "A rock of Lua alone")

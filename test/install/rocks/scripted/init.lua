@@ -1,0 +1,2 @@
+require 'nn'
+torch.include('scripted', 'GRU.lua')
