@@ -55,7 +55,8 @@ describe('hdf5 writes', function()
       'datasets of many bands and tiles, and reads any part of them',
       inFolder(function(path)
          local x = torch.range(1, 300 * 40 * 30):view(300, 40, 30)
-         for _, options in ipairs { hdf5.DataSetOptions(), chunked(70, 1, 2), chunked(7, 40, 30) } do
+         local layouts = { hdf5.DataSetOptions(), chunked(70, 1, 2), chunked(7, 40, 30) }
+         for _, options in ipairs(layouts) do
             save(path, { x = x }, options)
             local file = hdf5.open(path, 'r')
             assert.is_true(x:equal(file:read('x'):all()))
