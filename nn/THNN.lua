@@ -2,7 +2,8 @@
 ---
 ---    input.THNN.Tanh_updateOutput(input:cdata(), self.output:cdata())
 ---
----The functions of the common layers are there, in all their passes. Calling any other is an error.
+---The functions of Torch7's layers and criterions are there, except for the sparse linear layers.
+---Calling any other is an error.
 ---@class nn.THNN
 ---@field NULL nil an absent optional tensor, as the FFI takes nil for a null pointer
 local THNN = {}

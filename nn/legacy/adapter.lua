@@ -5,7 +5,6 @@
 ---the very code that calls THNN.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local classes = require 'torch.internal.classes'
 local handles = require 'torch.internal.handles'
 local layers = require 'nn.legacy.signatures'
 local passes = require 'nn.protocol.passes'
@@ -14,10 +13,11 @@ local torch7 = require 'torch.internal.torch7'
 
 local C, scope = TH.C, TH.scope
 
-
 local TENSORS = setOf [[input output gradInput gradOutput weight bias gradWeight gradBias indices
-   running_mean running_var save_mean save_std]]
-local FLAGS = setOf 'inplace train ceil_mode count_include_pad'
+   running_mean running_var save_mean save_std noise connTable randomSamples target weights
+   total_weight]]
+local FLAGS = setOf [[inplace train ceil_mode count_include_pad sizeAverage featFirst batch_mode
+   shouldScaleGradByFreq]]
 
 ---@class nn.legacy.Parameter
 ---@field field string
@@ -41,11 +41,11 @@ end
 local function receive(name, parameter, value)
    local field = parameter.field
    if FLAGS[field] then return value and value ~= 0 or false end
+   if value == nil and parameter.isOptional then return nil end
    if not TENSORS[field] then
       return tonumber(value)
          or TH.raise('%s: %s must be a number, not %s', name, field, arguments.describe(value))
    end
-   if value == nil and parameter.isOptional then return nil end
    local header = torch7.headerAt(value)
    if not header then
       TH.raise("%s: %s must be a tensor's cdata(), not %s", name, field, arguments.describe(value))
@@ -62,7 +62,7 @@ local function deliver(handle, result, inPlace)
          and C.TH_copy(scope, pointer, result)
 end
 
-local function run(layer, pass)
+local function runDerived(layer, pass)
    if pass == 'updateOutput' then return passes.forward(layer, layer.input) end
    return passes.backward(layer, layer.input, layer.gradOutput, true, layer.scale)
 end
@@ -77,10 +77,10 @@ return function(name)
          TH.raise('%s is not available: use a layer of nn, or tensor functions, instead', fullName)
       end
    end
-   local class = classes.byName['nn.' .. (entry.class or layerName)]
+   local run = entry.run or runDerived
    local parameters = parse(entry.passes[pass])
    return function(...)
-      local given, layer = { ... }, setmetatable({}, class)
+      local given, layer = { ... }, setmetatable({}, entry.metatable)
       for i, parameter in ipairs(parameters) do
          if parameter.field ~= '_' then
             layer[parameter.field] = receive(fullName, parameter, given[i])

@@ -17,8 +17,22 @@ local function likelihood()
    }
 end
 
-local function sizes()
-   return { inputSize = torch.LongStorage(4):fill(0), outputSize = torch.LongStorage(4):fill(0) }
+local function sizes(dims)
+   return {
+      inputSize = torch.LongStorage(dims):fill(0),
+      outputSize = torch.LongStorage(dims):fill(0),
+   }
+end
+
+local function ranking() return { gradInput = { torch.zeros(1), torch.zeros(1) } } end
+
+local function mixture()
+   local size, size2 = torch.LongStorage(), torch.LongStorage()
+   return { size = size, size2 = size2, batchSize = 0, backwardSetup = false }
+end
+
+local function shapes(bottle)
+   return { inShape = torch.zeros(bottle.nInputDim), outShape = torch.zeros(bottle.nOutputDim) }
 end
 
 local function selection()
@@ -31,13 +45,22 @@ local function selection()
    }
 end
 
----For each class, a function that makes the fields.
+---For each class, a function that makes the fields of an object.
 local SCRATCH = {
    ClassNLLCriterion = likelihood,
    SpatialClassNLLCriterion = likelihood,
    MultiLabelMarginCriterion = function() return tensors('isTarget') end,
-   SpatialUpSamplingNearest = sizes,
-   SpatialUpSamplingBilinear = sizes,
+   MultiLabelSoftMarginCriterion = function() return { sigmoid = nn.Sigmoid() } end,
+   ClassSimplexCriterion = function() return tensors('_target') end,
+   MarginRankingCriterion = ranking,
+   SpatialUpSamplingNearest = function() return sizes(4) end,
+   SpatialUpSamplingBilinear = function() return sizes(4) end,
+   UpSampling = function() return sizes(5) end,
+   SpatialFullConvolution = function() return tensors('ones') end,
+   VolumetricFullConvolution = function() return tensors('ones', 'finput', 'fgradInput') end,
+   ZipTableOneToMany = function() return tensors('gradInputEl') end,
+   MixtureTable = mixture,
+   Bottle = shapes,
    CMaxTable = function() return tensors('maxIdx', 'mask', 'maxVals', 'gradMaxVals') end,
    CMinTable = function() return tensors('minIdx', 'mask', 'minVals', 'gradMaxVals') end,
    MaskedSelect = selection,
@@ -48,7 +71,7 @@ for name, make in pairs(SCRATCH) do
    local construct = nn[name].__init
    nn[name].__init = function(self, ...)
       construct(self, ...)
-      for field, value in pairs(make()) do
+      for field, value in pairs(make(self)) do
          self[field] = value
       end
    end

@@ -37,6 +37,39 @@ describe('THNN', function()
          'gradWeight gradBias buffer buffer ' .. rest .. ' scale'
    end
 
+   local STEPS = 'dT dW dH padT padW padH '
+   local V, DILATION = 'kT kW kH ' .. STEPS, 'dilationT dilationW dilationH '
+   local VOLUMES, FRAMES = { 2, 2, 5, 6, 7 }, { 2, 7, 3 }
+
+   -- The three passes of a layer with parameters, given how many buffers each takes.
+   local function weighted(settings, forward, backward, accumulate)
+      local function rest(buffers) return ('buffer '):rep(buffers or 0) .. settings end
+      return 'weight bias ' .. rest(forward),
+         'weight ' .. rest(backward),
+         'gradWeight gradBias ' .. rest(accumulate) .. ' scale'
+   end
+
+   local function sized(sizes, ...) return { sizes = sizes, ... } end
+
+   local function with(layer, fields) return require('pl.tablex').update(layer, fields) end
+
+   local MAP = 'connTable nInputPlane nOutputPlane dW dH'
+   local function mapped(name)
+      local layer = nn[name](nn.tables.full(3, 2), 3, 2, 2, 1)
+      return {
+         name,
+         layer,
+         'weight bias ' .. MAP,
+         'weight bias ' .. MAP,
+         (select(3, weighted(MAP))),
+      }
+   end
+
+   local function fractional(name, layer, sizes, settings)
+      layer:fixPoolingRegions():forward(T(unpack(sizes)))
+      return sized(sizes, name, layer, settings .. ' indices randomSamples', settings .. ' indices')
+   end
+
    -- A name, a layer, and the arguments that follow the usual ones in each pass.
    for _, case in ipairs {
       { 'Abs', nn.Abs(), '' },
@@ -99,6 +132,108 @@ describe('THNN', function()
          nn.SpatialFullConvolution(3, 2, 3, 2, 2, 1, 1, 0, 1, 0),
          convolution('buffer', 'adjW adjH'),
       },
+      {
+         'SpatialFullDilatedConvolution',
+         with(
+            nn.SpatialFullConvolution(3, 2, 3, 2, 2, 1, 1, 0, 1, 0),
+            { dilationW = 1, dilationH = 3 }
+         ),
+         convolution('buffer', 'dilationW dilationH adjW adjH'),
+      },
+      {
+         'SpatialDepthWiseConvolution',
+         nn.SpatialDepthWiseConvolution(3, 2, 3, 2, 2, 1, 1, 0),
+         weighted(W, 2, 2, 2),
+      },
+      {
+         'SpatialConvolutionLocal',
+         nn.SpatialConvolutionLocal(3, 2, 6, 5, 3, 2, 2, 1, 1, 0),
+         weighted(W .. 'iW iH oW oH', 2, 2, 2),
+      },
+      { 'SpatialSubSampling', nn.SpatialSubSampling(3, 3, 2, 2, 1), weighted('kW kH dW dH') },
+      mapped 'SpatialConvolutionMap',
+      mapped 'SpatialFullConvolutionMap',
+      sized(
+         VOLUMES,
+         'VolumetricConvolution',
+         nn.VolumetricConvolution(2, 3, 2, 4, 3, 1, 3, 2, 0, 2, 1),
+         weighted(STEPS, 2, 1, 2)
+      ),
+      sized(
+         VOLUMES,
+         'VolumetricConvolutionMM',
+         nn.VolumetricConvolution(2, 3, 2, 4, 3, 1, 3, 2, 0, 2, 1),
+         weighted(V, 1, 2, 1)
+      ),
+      sized(
+         VOLUMES,
+         'VolumetricDilatedConvolution',
+         nn.VolumetricDilatedConvolution(2, 3, 2, 4, 3, 1, 3, 2, 0, 2, 1, 3, 1, 2),
+         weighted(V .. DILATION, 2, 1, 2)
+      ),
+      sized(
+         VOLUMES,
+         'VolumetricFullConvolution',
+         nn.VolumetricFullConvolution(2, 3, 2, 4, 3, 1, 3, 2, 0, 2, 1, 0, 2, 1),
+         weighted(STEPS .. 'adjT adjW adjH', 2, 2, 2)
+      ),
+      sized(
+         VOLUMES,
+         'VolumetricFullDilatedConvolution',
+         with(
+            nn.VolumetricFullConvolution(2, 3, 2, 4, 3, 1, 3, 2),
+            { dilationT = 3, dilationW = 1, dilationH = 2 }
+         ),
+         weighted(STEPS .. DILATION .. 'adjT adjW adjH', 2, 2, 2)
+      ),
+      sized(FRAMES, 'TemporalConvolution', nn.TemporalConvolution(3, 4, 3, 2), weighted('kW dW')),
+      sized(FRAMES, 'TemporalSubSampling', nn.TemporalSubSampling(3, 3, 2), weighted('kW dW')),
+      sized(
+         FRAMES,
+         'TemporalRowConvolution',
+         with(nn.TemporalRowConvolution(3, 3, 2), { padW = 0 }),
+         weighted('kW dW padW featFirst', 2, 2, 2)
+      ),
+      sized(FRAMES, 'TemporalMaxPooling', nn.TemporalMaxPooling(3, 2), 'indices kW dW'),
+      sized(
+         VOLUMES,
+         'VolumetricMaxPooling',
+         nn.VolumetricMaxPooling(2, 4, 3, 1, 3, 2, 0, 2, 1),
+         'indices ' .. V .. 'ceil_mode'
+      ),
+      sized(
+         VOLUMES,
+         'VolumetricAveragePooling',
+         nn.VolumetricAveragePooling(2, 4, 3, 1, 3, 2, 0, 2, 1),
+         V .. 'ceil_mode count_include_pad'
+      ),
+      sized(
+         VOLUMES,
+         'VolumetricReplicationPadding',
+         nn.VolumetricReplicationPadding(1, 2, 3, 4, 5, 6),
+         'pleft pright ptop pbottom pfront pback'
+      ),
+      sized(VOLUMES, 'VolumetricUpSamplingNearest', nn.UpSampling(2), 'scale_factor'),
+      fractional(
+         'SpatialFractionalMaxPooling',
+         nn.SpatialFractionalMaxPooling(3, 2, 4, 3),
+         { 2, 3, 6, 9 },
+         'outW outH poolSizeW poolSizeH'
+      ),
+      fractional(
+         'VolumetricFractionalMaxPooling',
+         nn.VolumetricFractionalMaxPooling(2, 3, 2, 4, 3, 2),
+         VOLUMES,
+         'outT outW outH poolSizeT poolSizeW poolSizeH'
+      ),
+      { 'SpatialAdaptiveMaxPooling', nn.SpatialAdaptiveMaxPooling(4, 3), 'indices W H', 'indices' },
+      { 'SpatialAdaptiveAveragePooling', nn.SpatialAdaptiveAveragePooling(4, 3), 'W H', '' },
+      {
+         'SpatialReflectionPadding',
+         nn.SpatialReflectionPadding(1, 2, 3, 4),
+         'pad_l pad_r pad_t pad_b',
+      },
+      { 'GatedLinear', nn.GatedLinearUnit(4), 'dim' },
    } do
       local name, layer = case[1], case[2]
       it(('%s does what %s does'):format(name, tostring(layer)), function()
@@ -117,6 +252,79 @@ describe('THNN', function()
          assert.close(results(layer), results(twin))
       end)
    end
+
+   local function scores() return T(4, 3), T(4, 3):sign() end
+   local function labelled() return T(4, 3), torch.LongTensor { 3, 1, 2, 3 } end
+   local WEIGHTS = torch.Tensor { 1, 2, 4 }
+
+   for _, case in ipairs {
+      { nn.MSECriterion(false), scores, 'sizeAverage' },
+      { nn.MarginCriterion(0.3), scores, 'sizeAverage margin' },
+      { nn.MultiMarginCriterion(2, WEIGHTS, 0.3), labelled, 'sizeAverage p weights margin' },
+      {
+         nn.ClassNLLCriterion(WEIGHTS, true, 2),
+         labelled,
+         'sizeAverage weights total ignoreIndex',
+         total = 9,
+      },
+   } do
+      local criterion, name = case[1], torch.type(case[1]):sub(#'nn.' + 1)
+      it(name .. ' gives the loss and its gradient', function()
+         local twin = with(criterion:clone(), { output = T(1), total = torch.zeros(1) })
+         twin.input, twin.target = case[2]()
+         call(name .. '_updateOutput', twin, 'input target output ' .. case[3])
+         call(name .. '_updateGradInput', twin, 'input target gradInput ' .. case[3])
+         assert.close({ criterion(twin.input, twin.target) }, { twin.output[1], twin.gradInput })
+         assert.equal(case.total or 0, twin.total[1])
+      end)
+   end
+
+   it('interpolates, and needs only the sizes of the input to go back', function()
+      local layer = nn.SpatialUpSamplingBilinear { oheight = 5, owidth = 9 }
+      local twin = with(twinOf(layer, T(1, 2, 3, 4)), { n = 1, c = 2, h = 3, w = 4 })
+      call('SpatialUpSamplingBilinear_updateOutput', twin, 'input output oheight owidth')
+      call(
+         'SpatialUpSamplingBilinear_updateGradInput',
+         twin,
+         'gradOutput gradInput n c h w oheight owidth'
+      )
+      assert.close(results(layer), results(twin))
+   end)
+
+   it('unpools, and adds to the rows of an embedding', function()
+      local f = { input = torch.Tensor { { { 7 } } }, output = T(1), w = 3, h = 2 }
+      f.indices = torch.LongTensor { { { 5 } } }
+      call('SpatialMaxUnpooling_updateOutput', f, 'input output indices w h')
+      assert.same({ { { 0, 0, 0 }, { 0, 7, 0 } } }, f.output:totable())
+      local rows, ones, total = torch.LongTensor { 3, 1, 3 }, torch.ones(3, 1), torch.zeros(3, 1)
+      total.THNN.LookupTable_accGradParameters(
+         rows:cdata(),
+         ones:cdata(),
+         total:cdata(),
+         nil,
+         nil,
+         nil,
+         false,
+         1,
+         0.5
+      )
+      assert.same({ { 0 }, { 0 }, { 1 } }, total:totable())
+   end)
+
+   it("serves a program's own copy of a layer, under that layer's name", function()
+      local result = require('test.support.shell').th {
+         '-e',
+         [[
+         require 'nn'
+         local Square = torch.class('nn.Square', 'nn.Module')
+         function Square:updateOutput(x)
+            x.THNN.Square_updateOutput(x:cdata(), self.output:cdata())
+            return self.output
+         end
+         io.write(nn.Square():forward(torch.Tensor { 3 })[1])]],
+      }
+      assert.equal('9', result.out)
+   end)
 
    it('normalises batches, in training and in evaluation', function()
       for _, train in ipairs { true, false } do
@@ -180,6 +388,28 @@ describe('THNN', function()
       local x = T(2)
       assert.equal(nn.THNN, THNN)
       assert.is_true(THNN.optionalTensor(x) == x:cdata() and THNN.optionalTensor(nil) == THNN.NULL)
+   end)
+end)
+
+describe("what Torch7's own code expects of a layer", function()
+   it(
+      'is the versions below which its reader resets a setting',
+      function()
+         assert.same(
+            { 2, 2 },
+            { nn.GradientReversal().__version, nn.VolumetricMaxPooling(2, 2, 2).__version }
+         )
+      end
+   )
+
+   it('is the helpers of its passes', function()
+      local norm, pooling = nn.SpatialBatchNormalization(3), nn.SpatialMaxPooling(2, 2)
+      norm:checkInputDim(T(2, 3, 4, 5))
+      assert.raises(function() norm:checkInputDim(T(3, 4, 5)) end, 'batch')
+      assert.raises(function() norm:checkInputDim(T(3, 4, 5, 6)) end, '3 features')
+      assert.equal(3, nn.JoinTable(2, 2):_getPositiveDimension { T(2, 3, 4) })
+      pooling:forward(T(1, 2, 2))
+      assert.equal(0, pooling:empty().indices:nElement())
    end)
 end)
 

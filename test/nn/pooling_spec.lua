@@ -93,6 +93,30 @@ describe('fractional max pooling', function()
       assert.same({ { { 2, 4, 7 } }, { { 2, 5, 7 } } }, layer:forward(x):totable())
    end)
 
+   it('takes volumes as height x width x time, and their samples time first', function()
+      local layer = nn.VolumetricFractionalMaxPooling(2, 1, 3, 3, 2, 1):fixPoolingRegions()
+      layer.randomSamples = torch.Tensor { { { 0.3, 0.1, 0.1 } } }
+      local x = torch.range(1, 4 * 3 * 7):view(1, 4, 3, 7)
+      assert.same({ { { { 65, 68, 70 }, { 79, 82, 84 } } } }, layer:forward(x):totable())
+   end)
+
+   it("keeps the meaning of saved layers: Torch7's, and those that took time first", function()
+      local function reloaded(version, flag, indices)
+         local layer = nn.VolumetricFractionalMaxPooling(2, 2, 2, 3, 4, 5)
+         layer.newRandomPool, layer.indices = flag, indices
+         local text = torch.serialize(layer, 'ascii'):gsub('V 2', version)
+         local x = T(20, 9, 11, 13)
+         layer = torch.deserialize(text, 'ascii')
+         local first = layer:forward(x):clone()
+         return { first:size(2), first:equal(layer:forward(x)) and 'fixed' or 'varying' }
+      end
+      assert.same({ 5, 'varying' }, reloaded('V 1', false))
+      assert.same({ 5, 'fixed' }, reloaded('V 1', true, torch.LongTensor()))
+      assert.same({ 3, 'varying' }, reloaded('V 1', true))
+      assert.same({ 3, 'fixed' }, reloaded('V 1', false, torch.IntTensor()))
+      assert.same({ 5, 'fixed' }, reloaded('V 2', true, torch.IntTensor()))
+   end)
+
    it('draws other windows for each pass unless they are fixed', function()
       local layer, x = nn.SpatialFractionalMaxPooling(2, 2, 0.6, 0.6), T(4, 11, 13)
       assert.is_false(layer:forward(x):clone():equal(layer:forward(x)))

@@ -9,7 +9,7 @@ local cases = {
    { 'UpSampling of volumes', function() return nn.UpSampling(2), T(1, 2, 2, 1, 2) end },
    {
       'UpSampling to a size',
-      function() return nn.UpSampling({ oheight = 3, owidth = 4 }, 'linear'), T(2, 1, 2, 3) end,
+      function() return nn.UpSampling({ oheight = 3, owidth = 4 }, 'bilinear'), T(2, 1, 2, 3) end,
    },
 }
 layers.withBatches(cases, {

@@ -38,6 +38,10 @@ layers.check('table layers', {
    },
    { 'DotProduct', function() return nn.DotProduct(), { T(3), T(3) } end },
    { 'DotProduct of batches', function() return nn.DotProduct(), { T(2, 3), T(2, 3) } end },
+   {
+      'DotProduct, which ignores a third',
+      function() return nn.DotProduct(), { T(3), T(3), T(3) } end,
+   },
    { 'CosineDistance', function() return nn.CosineDistance(), { T(3), T(3) } end },
    { 'CosineDistance of batches', function() return nn.CosineDistance(), { T(2, 3), T(2, 3) } end },
    { 'PairwiseDistance', function() return nn.PairwiseDistance(1), { T(3), T(3) } end },

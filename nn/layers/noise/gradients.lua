@@ -8,6 +8,8 @@ local passes = require 'nn.protocol.passes'
 ---@class nn.GradientReversal: nn.Module
 local GradientReversal, parent = torch.class('nn.GradientReversal', 'nn.Module')
 
+GradientReversal.__version = 2 -- Torch7 resets `lambda` in earlier ones
+
 ---@param lambda? number 1 by default
 function GradientReversal:__init(lambda)
    parent.__init(self)

@@ -24,30 +24,43 @@ local function configure(module, axes, ...)
          )
       end
    end
-   module.newRandomPool = true
+   module.newRandomPool = false
 end
 
-local function dimsOf(module) return module.poolSizeT and 3 or 2 end
+---The axes in the order of the input's dimensions.
+local function axesOf(module)
+   if not module.poolSizeT then return { 'H', 'W' } end
+   return module.timeFirst and { 'T', 'H', 'W' } or { 'H', 'W', 'T' }
+end
 
 ---The sizes that `randomSamples` must have for this input, and whether it has them.
 local function samplesFor(module, input)
-   local dims = dimsOf(module)
+   local dims = #axesOf(module)
    local batch = window.checkInput(module, input, dims + 1) and input:size(1) or 1
    local sizes = torch.LongStorage { batch, input:size(input:dim() - dims), dims }
    return sizes, module.randomSamples ~= nil and module.randomSamples:isSize(sizes)
 end
 
----A row for each plane, in which width and height have changed places to be outermost first.
-local function phasesOf(module)
-   local dims = dimsOf(module)
-   local order = torch.LongTensor(dims == 3 and { 1, 3, 2 } or { 2, 1 })
-   return ops.indexSelect(module.randomSamples:view(-1, dims), 1, order)
+---The column of `randomSamples` for each axis, by the number of axes.
+local COLUMNS = { [2] = { W = 1, H = 2 }, [3] = { T = 1, W = 2, H = 3 } }
+
+---Whether a file's layer, of version 1, is Moonflow's. Torch7's indices are longs. Where the
+---indices do not tell, the layer is taken to have its maker's default, of windows that vary.
+local function isEarlyMoonflow(module)
+   local indices = torch.type(module.indices)
+   if indices:find('IntTensor') or indices:find('LongTensor') then
+      return indices:find('IntTensor') ~= nil
+   end
+   return module.newRandomPool
 end
 
 ---Fractional max pooling of planes x height x width, or of a batch of those.
 ---@class nn.SpatialFractionalMaxPooling: nn.Module
 ---@field randomSamples? torch.Tensor
+---@field newRandomPool boolean true if the windows are fixed, as in Torch7 and despite its name
 local Spatial, parent = torch.class('nn.SpatialFractionalMaxPooling', 'nn.Module')
+
+Spatial.__version = 2
 
 ---@param poolSizeW integer the window's width
 ---@param poolSizeH integer and height
@@ -62,13 +75,13 @@ end
 ---@param fixed? boolean
 ---@return nn.Module self
 function Spatial:fixPoolingRegions(fixed)
-   self.newRandomPool = fixed == false
+   self.newRandomPool = fixed ~= false
    return self
 end
 
 function Spatial:updateOutput(input)
    local sizes, fits = samplesFor(self, input)
-   if self.newRandomPool or not fits then
+   if not (self.newRandomPool and fits) then
       self.randomSamples = (self.randomSamples or input.new()):resize(sizes):uniform()
    end
    return parent.updateOutput(self, input)
@@ -78,16 +91,21 @@ function Spatial:compute(input)
    if not select(2, samplesFor(self, input)) then
       TH.raise('%s: backward needs a forward pass on an input of this size first', torch.type(self))
    end
-   local dims = dimsOf(self)
-   local sizes = window.setting(self, dims, 'out')
-   for d, ratio in ipairs(window.setting(self, dims, 'ratio')) do
-      sizes[d] = math.floor(ratio * input:size(input:dim() - dims + d))
+   local axes, sizes, lengths, columns = axesOf(self), {}, {}, {}
+   for d, axis in ipairs(axes) do
+      local ratio, extent = self['ratio' .. axis], input:size(input:dim() - #axes + d)
+      sizes[d] = ratio and math.floor(ratio * extent) or self['out' .. axis]
+      lengths[d], columns[d] = self['poolSize' .. axis], COLUMNS[#axes][axis]
    end
-   local lengths = window.setting(self, dims, 'poolSize')
-   return common.keepIndices(
-      self,
-      resample.fractionalMaxPool(input, sizes, lengths, phasesOf(self))
-   )
+   local phases = ops.indexSelect(self.randomSamples:view(-1, #axes), 1, torch.LongTensor(columns))
+   return common.keepIndices(self, resample.fractionalMaxPool(input, sizes, lengths, phases))
+end
+
+---Moonflow's layers of version 1 had the opposite sense of `newRandomPool`, and took time first.
+function Spatial:read(file, version)
+   parent.read(self, file)
+   if version >= 2 or not isEarlyMoonflow(self) then return end
+   self.newRandomPool, self.timeFirst = not self.newRandomPool, self.poolSizeT and true
 end
 
 function Spatial:clearState()
@@ -98,12 +116,14 @@ end
 function Spatial:__tostring__()
    local sizes = { self.outW or self.ratioW, self.outH or self.ratioH }
    if self.poolSizeT then table.insert(sizes, 1, self.outT or self.ratioT) end
-   local lengths = window.show(self, dimsOf(self), 'poolSize', ',')
+   local lengths = window.show(self, #axesOf(self), 'poolSize', ',')
    return ('%s(%s, %s)'):format(torch.type(self), table.concat(sizes, 'x'), lengths)
 end
 
----Fractional max pooling of planes x time x height x width, or of a batch of those.
+---Fractional max pooling of planes x height x width x time, or of a batch of those. As in Torch7,
+---that order is unlike the other volumetric layers'.
 ---@class nn.VolumetricFractionalMaxPooling: nn.Module
+---@field timeFirst? boolean take planes x time x height x width instead
 local Volumetric = torch.class('nn.VolumetricFractionalMaxPooling', 'nn.Module')
 
 ---The settings mean what those of nn.SpatialFractionalMaxPooling do.
@@ -114,4 +134,5 @@ end
 
 Volumetric.updateOutput, Volumetric.compute = Spatial.updateOutput, Spatial.compute
 Volumetric.fixPoolingRegions, Volumetric.clearState = Spatial.fixPoolingRegions, Spatial.clearState
-Volumetric.__tostring__ = Spatial.__tostring__
+Volumetric.__tostring__, Volumetric.read = Spatial.__tostring__, Spatial.read
+Volumetric.__version = Spatial.__version

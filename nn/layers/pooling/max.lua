@@ -61,6 +61,8 @@ end
 ---@field indices torch.Tensor
 local Volumetric = torch.class('nn.VolumetricMaxPooling', 'nn.Module')
 
+Volumetric.__version = 2 -- Torch7 resets `ceil_mode` in earlier ones
+
 ---The settings mean what those of nn.SpatialMaxPooling do.
 function Volumetric:__init(kT, kW, kH, dT, dW, dH, padT, padW, padH)
    parent.__init(self)

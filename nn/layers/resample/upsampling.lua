@@ -5,6 +5,7 @@ local resample = require 'nn.layers.internal.resample'
 local window = require 'nn.layers.internal.window'
 
 local SIZE_FIELDS = { 'odepth', 'oheight', 'owidth' }
+local MODES = { nearest = 'nearest', linear = 'linear', bilinear = 'linear', trilinear = 'linear' }
 
 local function setScale(module, scale)
    module.scale_factor = scale
@@ -79,12 +80,12 @@ UpSampling.takesTables = 'size'
 
 ---@param size integer|{ odepth?: integer, oheight: integer, owidth: integer } a factor, or the
 ---output's size
----@param mode? 'nearest'|'linear' the first by default
+---@param mode? 'nearest'|'linear'|'bilinear'|'trilinear' the first by default; the others are one
 function UpSampling:__init(size, mode)
    parent.__init(self)
    setScaleOrSize(self, size)
-   self.mode = type(mode) == 'string' and mode:lower() or mode or 'nearest'
-   if self.mode ~= 'nearest' and self.mode ~= 'linear' then
+   self.mode = MODES[tostring(mode or 'nearest'):lower()]
+   if not self.mode then
       TH.raise("nn.UpSampling: the mode is 'nearest' or 'linear', not %s", arguments.describe(mode))
    end
 end

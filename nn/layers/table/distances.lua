@@ -10,9 +10,9 @@ local function initialise(self)
    self.gradInput = { torch.Tensor(), torch.Tensor() }
 end
 
----The two inputs as matrices of one size.
+---The first two inputs as matrices of one size.
 local function rows(self, input)
-   if lists.operands(self, input) ~= 2 or input[1]:dim() < 1 or input[1]:dim() > 2 then
+   if lists.operands(self, input) < 2 or input[1]:dim() < 1 or input[1]:dim() > 2 then
       lists.refuse(self, 'two vectors or two matrices', input)
    end
    local shape = arguments.shape(self.__typename, -1, input[1]:size(input[1]:dim()))
