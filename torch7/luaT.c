@@ -74,12 +74,12 @@ const char *luaT_typename(lua_State *L, int index) {
 }
 
 void luaT_setfuncs(lua_State *L, const luaL_Reg *functions, int upvalues) {
-  luaL_setfuncs(L, functions, upvalues);
+  luaL_openlib(L, NULL, functions, upvalues);
 }
 
 void luaT_registeratname(lua_State *L, const luaL_Reg *functions, const char *name) {
   luaL_findtable(L, -1, name, 0);
-  luaL_setfuncs(L, functions, 0);
+  luaT_setfuncs(L, functions, 0);
   lua_pop(L, 1);
 }
 

@@ -266,7 +266,7 @@ paths.install_prefix = debug.getinfo(1, 'S').source:match('^@(.*)/share/lua/') o
 ---The folder of installed programs.
 paths.install_bin = paths.install_prefix .. '/bin'
 ---The folder of installed C headers.
-paths.install_include = paths.install_prefix .. '/lib/lua/5.1/torch/torch7/include'
+paths.install_include = paths.install_prefix .. '/include'
 ---The folder of installed libraries.
 paths.install_lib = paths.install_prefix .. '/lib'
 ---The folder of installed files that suit any processor.

@@ -4,6 +4,8 @@ local passes = require 'nn.protocol.passes'
 ---@class nn.Decorator: nn.Container
 local Decorator, parent = torch.class('nn.Decorator', 'nn.Container')
 
+Decorator.needsModule = true
+
 ---@param module nn.Module
 function Decorator:__init(module)
    parent.__init(self)

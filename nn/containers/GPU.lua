@@ -8,6 +8,8 @@ local placement = require 'nn.distributed.placement'
 ---@class nn.GPU: nn.Container
 local GPU, parent = torch.class('nn.GPU', 'nn.Container')
 
+GPU.needsModule = true
+
 ---@param module nn.Module
 ---@param device integer
 ---@param outdevice? integer the GPU for the output, by default the same

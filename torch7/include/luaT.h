@@ -52,6 +52,15 @@ LUAT_API const char *luaT_typename(lua_State *L, int index);
 LUAT_API void luaT_setfuncs(lua_State *L, const luaL_Reg *functions, int upvalues);
 LUAT_API void luaT_registeratname(lua_State *L, const luaL_Reg *functions, const char *name);
 
+/* Torch7's LuaJIT long lacked this, so some rocks define their own as static, and others count on
+ * LuaJIT's. Only an inline function of this kind may be defined again so. */
+#ifndef __cplusplus
+extern __inline__ __attribute__((gnu_inline)) void luaL_setfuncs(lua_State *L, const luaL_Reg *list,
+                                                                int upvalues) {
+  luaT_setfuncs(L, list, upvalues);
+}
+#endif
+
 /* ---- Objects ---- */
 
 /* Lua takes over the caller's reference to a tensor or a storage. NULL becomes nil. */
