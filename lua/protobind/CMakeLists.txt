@@ -1,0 +1,36 @@
+# libTHProto, which is loaded on demand. Without what it needs, the rest is built all the same.
+pkg_check_modules(Protobuf QUIET IMPORTED_TARGET protobuf>=3.12)
+# The parser of .proto text is in libprotobuf, but Debian packages its header apart.
+find_file(PROTOBUF_IMPORTER google/protobuf/compiler/importer.h PATHS ${Protobuf_INCLUDEDIR}
+          NO_DEFAULT_PATH)
+if(NOT Protobuf_FOUND OR NOT PROTOBUF_IMPORTER)
+  message(STATUS "Without protobuf (Debian: libprotobuf-dev and libprotoc-dev), "
+                 "Caffe's files cannot be read")
+  return()
+endif()
+include(CheckLanguage)
+check_language(CXX)
+if(NOT CMAKE_CXX_COMPILER)
+  unset(CMAKE_CXX_COMPILER CACHE) # so that one which is installed later is found
+  message(STATUS "Without a C++ compiler (Debian: g++), Caffe's files cannot be read")
+  return()
+endif()
+enable_language(CXX)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+set(header ${CMAKE_CURRENT_SOURCE_DIR}/THProto.h)
+set(declarations ${CMAKE_CURRENT_BINARY_DIR}/declarations.inc)
+add_custom_command(
+  OUTPUT ${declarations}
+  COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_C_COMPILER} -DINCLUDE=. -DHEADER=${header}
+          -DOUTPUT=${declarations} -P ${PROJECT_SOURCE_DIR}/tools/declarations.cmake
+  DEPENDS ${header} ${PROJECT_SOURCE_DIR}/tools/declarations.cmake)
+
+add_library(THProto MODULE parse.cpp fields.cpp ${declarations})
+target_include_directories(THProto PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(THProto PRIVATE PkgConfig::Protobuf)
+# libprotobuf cannot be unloaded, and finalisers may call this library as LuaJIT closes.
+target_link_options(THProto PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)
+set_target_properties(THProto PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR})
+install(TARGETS THProto LIBRARY DESTINATION ${MOONFLOW_INSTALL_NATIVE}/torch COMPONENT runtime)
