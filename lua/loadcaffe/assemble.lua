@@ -57,7 +57,8 @@ end
 ---@param backend table the package `nn` or `cudnn`
 ---@return nn.Sequential
 return function(result, inputs, backend)
-   local added, sequence = {}, nil
+   local added = {}
+   local sequence ---@type function
 
    local function addBranches(net, node, value)
       local branches, values = nn.ConcatTable(), {}

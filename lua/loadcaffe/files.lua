@@ -123,9 +123,11 @@ local function describe(net, path)
    return { layers = layers, inputs = inputs }
 end
 
+---@return string
 local function readText(path)
    local file, problem = io.open(path, 'rb')
-   if not file then return TH.raise('loadcaffe: cannot read %s', problem) end
+   if not file then TH.raise('loadcaffe: cannot read %s', problem) end
+   ---@cast file -nil
    local text, failure = file:read(MOST_TEXT + 1)
    file:close()
    if failure then unreadable(path, '%s', failure) end

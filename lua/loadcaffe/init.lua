@@ -42,7 +42,8 @@ function loadcaffe.load(prototxt, caffemodel, backend)
    local classes = require(name)
    local net = read(prototxt, checkPath(caffemodel, 'caffemodel'))
    local network = assemble(graph(net.layers), net.inputs, classes)
-   return name == 'cudnn' and network:cuda() or network
+   if name == 'cudnn' then network:cuda() end
+   return network
 end
 
 -- Only the programs that use `loadcaffe.C` get the change that it makes to the FFI.

@@ -128,10 +128,10 @@ function builders.scale(layer, x)
    x.channels = x.channels or count
    local weight = blobs.tensor(layer, 1, { x.channels })
    local sizes = torch.LongStorage(x.flat and { count } or { count, 1, 1 })
-   local modules = { nn.CMul(sizes), param.bias_term and nn.CAdd(sizes) or nil }
-   modules[1].weight:copy(weight)
-   if modules[2] then modules[2].bias:copy(blobs.tensor(layer, 2, { count })) end
-   return modules
+   local scaling, shift = nn.CMul(sizes), param.bias_term and nn.CAdd(sizes) or nil
+   scaling.weight:copy(weight)
+   if shift then shift.bias:copy(blobs.tensor(layer, 2, { count })) end
+   return { scaling, shift }
 end
 
 function builders.prelu(layer, x)

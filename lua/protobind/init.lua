@@ -115,6 +115,8 @@ local function lastError() return ffi.string(library().THProto_error()) end
 
 ---Makes an empty message for `use`, and frees it at once afterwards: it may be large, and the
 ---collector cannot see that.
+---@return any result
+---@return string? problem
 local function withMessage(source, name, use)
    local C = library()
    local schema = C.THProto_newSchema(source, #source)

@@ -14,7 +14,7 @@
 
 #include "THProto.h"
 
-namespace pb = google::protobuf;
+namespace protobuf = google::protobuf;
 
 // Release 22 renamed the method that takes errors, and changed how text is passed.
 #if GOOGLE_PROTOBUF_VERSION >= 4022000
@@ -44,7 +44,7 @@ auto guarded(Work work) -> decltype(work()) {
 }
 
 // Keeps the first error, which libprotobuf would otherwise print.
-struct FirstError : pb::io::ErrorCollector, pb::compiler::MultiFileErrorCollector {
+struct FirstError : protobuf::io::ErrorCollector, protobuf::compiler::MultiFileErrorCollector {
   std::string message;
 
   void RecordError(int line, int, Text problem) override {
@@ -57,12 +57,12 @@ struct FirstError : pb::io::ErrorCollector, pb::compiler::MultiFileErrorCollecto
   }
 };
 
-struct OneFile : pb::compiler::SourceTree {
+struct OneFile : protobuf::compiler::SourceTree {
   static constexpr char NAME[] = "schema.proto";
   std::string text;
 
-  pb::io::ZeroCopyInputStream *Open(Text name) override {
-    return name == NAME ? new pb::io::ArrayInputStream(text.data(), text.size()) : nullptr;
+  protobuf::io::ZeroCopyInputStream *Open(Text name) override {
+    return name == NAME ? new protobuf::io::ArrayInputStream(text.data(), text.size()) : nullptr;
   }
 };
 
@@ -71,8 +71,8 @@ struct OneFile : pb::compiler::SourceTree {
 struct THProtoSchema {
   OneFile source;
   FirstError error;
-  pb::compiler::Importer importer{&source, &error};
-  pb::DynamicMessageFactory factory;
+  protobuf::compiler::Importer importer{&source, &error};
+  protobuf::DynamicMessageFactory factory;
 };
 
 const char *THProto_declarations(void) {
@@ -96,7 +96,7 @@ void THProto_freeSchema(THProtoSchema *schema) { delete schema; }
 
 THProtoMessage *THProto_newMessage(THProtoSchema *schema, const char *type) {
   return guarded([&] {
-    const pb::Descriptor *descriptor = schema->importer.pool()->FindMessageTypeByName(type);
+    const protobuf::Descriptor *descriptor = schema->importer.pool()->FindMessageTypeByName(type);
     if (!descriptor) throw std::runtime_error(std::string("the schema has no message ") + type);
     return schema->factory.GetPrototype(descriptor)->New();
   });
@@ -107,10 +107,10 @@ void THProto_freeMessage(THProtoMessage *message) { delete message; }
 bool THProto_parseText(THProtoMessage *message, const char *text, int length) {
   return guarded([&] {
     FirstError error;
-    pb::TextFormat::Parser parser;
+    protobuf::TextFormat::Parser parser;
     parser.RecordErrorsTo(&error);
     parser.SetRecursionLimit(MOST_DEPTH);
-    pb::io::ArrayInputStream input(text, length);
+    protobuf::io::ArrayInputStream input(text, length);
     if (!parser.Parse(&input, message)) throw std::runtime_error(error.message);
     return true;
   });
@@ -120,7 +120,7 @@ bool THProto_parseFile(THProtoMessage *message, const char *path) {
   return guarded([&] {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0) throw std::runtime_error(strerror(errno));
-    pb::io::FileInputStream input(descriptor, 1 << 16);
+    protobuf::io::FileInputStream input(descriptor, 1 << 16);
     input.SetCloseOnDelete(true);
     struct stat status;
     if (fstat(descriptor, &status) == 0 && status.st_size >= INT_MAX)
