@@ -5,6 +5,7 @@ local blobs = require 'loadcaffe.blobs'
 local ffi = require 'ffi'
 local files = require 'loadcaffe.files'
 local output = require 'torch.io.output'
+local torch7 = require 'torch.internal.torch7'
 
 local C = {}
 
@@ -70,9 +71,12 @@ function C.takeModules()
    return taken
 end
 
-local function assign(target, source)
-   local header = source:cdata()
-   if TH.C.TH_resize(TH.scope, target, header.shape) then TH.C.TH_copy(TH.scope, target, source) end
+---The tensor that a `cdata` points to.
+local function tensorAt(pointer)
+   if not ffi.istype('THFloatTensor *', pointer) then
+      TH.raise("loadcaffe: loadModule takes a FloatTensor's cdata()")
+   end
+   return torch.pushudata(torch7.C.TH7_retain(pointer), 'torch.FloatTensor')
 end
 
 ---Copies a layer's blobs into two tensors, which are resized.
@@ -84,9 +88,8 @@ function C.loadModule(handle, name, weight, bias)
    local stored = modelOf(handle).weights[name]
    if not stored then TH.raise("loadcaffe: the caffemodel has no weights for '%s'", name) end
    for i, target in ipairs { weight, stored[2] and bias } do
-      if type(target) ~= 'cdata' then TH.raise('loadcaffe: loadModule takes tensor:cdata()') end
       local sizes, elements = blobs.contents(stored[i])
-      TH.call(assign, target, i == 1 and elements:view(torch.LongStorage(sizes)) or elements)
+      tensorAt(target):resize(i == 1 and torch.LongStorage(sizes) or elements:size()):copy(elements)
    end
 end
 
