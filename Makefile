@@ -21,6 +21,7 @@
 # PYTORCH_PYTHON names a Python that has PyTorch; without it, those two install one.
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+SANITIZE := -g1 -fsanitize=address,undefined -fno-omit-frame-pointer
 OWN_PYTHON := .toolchain/pytorch/bin/python
 PYTHON := $(or $(PYTORCH_PYTHON),$(OWN_PYTHON))
 
@@ -38,9 +39,10 @@ demo: build
 	@tools/install-packages demo
 	build/bin/th examples/fashion-mnist.lua $(ARGS)
 
+# The first run is on th's LuaJIT, and the others on the system's.
 test: build
 	@tools/install-packages test
-	busted
+	busted --lua=build/luajit/src/luajit
 	MOONFLOW_CUDA_ON_CPU=2 busted --run=cuda
 	MOONFLOW_ISA=avx2 busted --tags=kernel
 	MOONFLOW_ISA=baseline busted --tags=kernel
@@ -68,7 +70,7 @@ test-cuda-host: build
 sanitized:
 	@tools/install-packages build
 	cmake -B build/sanitize -DMOONFLOW_ISAS= -DMOONFLOW_LTO=OFF \
-	  -DCMAKE_C_FLAGS='-g1 -fsanitize=address,undefined -fno-omit-frame-pointer'
+	  -DCMAKE_C_FLAGS='$(SANITIZE)' -DCMAKE_CXX_FLAGS='$(SANITIZE)'
 	@MAKEFLAGS=--no-print-directory cmake --build build/sanitize --parallel $(JOBS)
 
 # That build caches no memory, and LuaJIT's heap is hidden from the search for leaks.

@@ -35,6 +35,7 @@ nav:
       - numbers.md
       - graph.md
       - from-torch7.md
+      - rocks.md
       - from-pytorch.md
       - writing-a-layer.md
       - extending-th.md
@@ -52,6 +53,8 @@ nav:
       - files.md
       - safetensors.md
       - pretrained.md
+      - hdf5.md
+      - caffe.md
       - image.md
       - plots.md
       - nngraph.md

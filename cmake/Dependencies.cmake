@@ -31,6 +31,11 @@ if(NOT MOONFLOW_TREE)
   set(MOONFLOW_TREE ${CMAKE_INSTALL_PREFIX})
 endif()
 
+# An optional library that is installed later is then found by the next build.
+if(EXISTS /var/lib/dpkg/status)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS /var/lib/dpkg/status)
+endif()
+
 find_package(PkgConfig)
 if(NOT PKG_CONFIG_FOUND)
   message(FATAL_ERROR "Moonflow needs pkg-config. On Debian or Ubuntu: apt-get install pkg-config")

@@ -203,7 +203,9 @@ static void drawAll(void *x, THGenerator *g, THDistribution distribution, double
   check();
 }
 
-static CBLAS_TRANSPOSE turn(char how) { return how == 'n' || how == 'N' ? CblasNoTrans : CblasTrans; }
+static CBLAS_TRANSPOSE turn(char how) {
+  return how == 'n' || how == 'N' ? CblasNoTrans : CblasTrans;
+}
 
 /* The leading dimension to give BLAS, which would print a complaint about a bad one and go on. */
 static long leading(char how, long rows, long columns, long given) {

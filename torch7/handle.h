@@ -1,7 +1,7 @@
 /* Tensors as Torch7's C code has them: at a fixed address, and with a count of references.
  *
- * A header lives inside a Lua userdata, which may be collected while C still wants the tensor, or be
- * made only after C has begun to use it. So C gets a handle. That points to the header in the
+ * A header lives inside a Lua userdata, which may be collected while C still wants the tensor, or
+ * be made only after C has begun to use it. So C gets a handle. That points to the header in the
  * userdata while there is one, and holds the header itself while there is none. */
 #pragma once
 

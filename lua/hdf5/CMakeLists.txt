@@ -6,8 +6,8 @@ if(NOT HDF5_FOUND)
 endif()
 
 add_library(hdf5-native MODULE client/files.c client/module.c client/server.c)
-target_include_directories(hdf5-native PRIVATE . ${LuaJIT_INCLUDE_DIRS})
-target_link_libraries(hdf5-native PRIVATE TH Threads::Threads)
+target_include_directories(hdf5-native PRIVATE .)
+target_link_libraries(hdf5-native PRIVATE TH LuaJIT::Headers Threads::Threads)
 # It closes the files that are left open as the process exits, after LuaJIT has unloaded modules.
 target_link_options(hdf5-native PRIVATE LINKER:-z,nodelete)
 set_target_properties(hdf5-native PROPERTIES PREFIX "" OUTPUT_NAME native

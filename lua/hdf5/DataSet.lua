@@ -75,4 +75,7 @@ function DataSet:partial(...)
    return reading.box(self._file, self._path, known.element, start, size)
 end
 
+---Does nothing, as a dataset holds nothing: closing its file is enough.
+function DataSet:close() end
+
 function DataSet:__tostring() return ('[HDF5DataSet %s]'):format(self._path) end

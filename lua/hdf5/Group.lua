@@ -87,4 +87,7 @@ function Group:getOrCreateChild(name)
    return objects.find(self._file, names.join(self._path, name)) or self:createChild(name)
 end
 
+---Does nothing, as a group holds nothing: closing its file is enough.
+function Group:close() end
+
 function Group:__tostring() return ('[HDF5Group %s]'):format(self._path) end

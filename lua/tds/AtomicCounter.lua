@@ -3,6 +3,7 @@ local values = require 'tds.internal.values'
 
 local C = values.C
 
+---A whole number, at first 0, that threads can count with.
 ---@class tds.AtomicCounter
 local AtomicCounter = {}
 

@@ -10,6 +10,7 @@ local found = ffi.new('TDSValue')
 
 local MOST_ENTRIES = 2 ^ 32
 
+---A list that lies outside Lua's heap.
 ---@class tds.Vec
 ---@field [integer] any
 local Vec = {}
@@ -58,7 +59,8 @@ function Vec:sort(precedes)
    end
    -- Asking both ways lets `precedes` be a `<=`, on which table.sort would fail.
    table.sort(order, function(i, j)
-      local ahead, behind = not precedes(earlier[j], earlier[i]), not precedes(earlier[i], earlier[j])
+      local ahead, behind =
+         not precedes(earlier[j], earlier[i]), not precedes(earlier[i], earlier[j])
       if ahead == behind then return i < j end
       return ahead
    end)

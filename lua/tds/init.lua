@@ -67,7 +67,6 @@ function tds.Vec(...)
    return fill(newVec(), isList and ... or { ... }, {})
 end
 
----A whole number, at first 0, that threads can count with.
 ---@return tds.AtomicCounter
 function tds.AtomicCounter() return newCounter() end
 

@@ -34,14 +34,16 @@ struct TDSString {
  * number or length, and its bytes, userdata or object. */
 #define TDS_GIVEN(name) TDSKind name##Kind, double name##Number, const void *name##Address
 
-/* The functions that return a pointer or a bool fail only for want of memory, and change nothing. */
+/* The functions that return a pointer or a bool fail only for want of memory, and change nothing.
+ */
 
 TH_API TDSObject *TDS_new(void);
 TH_API TDSObject *TDS_retain(TDSObject *object);
 TH_API void TDS_release(TDSObject *object);
 TH_API void TDS_drop(TDSValue *value);
 
-/* A storage whose `data` is the object, and which keeps that alive: its ticket to another thread. */
+/* A storage whose `data` is the object, and which keeps that alive: its ticket to another thread.
+ */
 TH_API THStorage *TDS_share(TDSObject *object);
 
 /* How many entries there are, or the value of a counter. */

@@ -81,7 +81,11 @@ end
 ---@param ctype? string|ffi.ctype* the FFI type of the objects, if they are cdata
 function torch.metatype(name, metatable, ctype)
    if type(name) ~= 'string' or type(metatable) ~= 'table' then
-      raise('metatype: expected a name and a table, got %s and %s', describe(name), describe(metatable))
+      raise(
+         'metatype: expected a name and a table, got %s and %s',
+         describe(name),
+         describe(metatable)
+      )
    end
    if handles.kinds[classes.byName[name] or false] then raise('cannot redefine %s', name) end
    classes.register(name, metatable, ctype)
@@ -189,7 +193,8 @@ end
 ---@param b any
 ---@return boolean
 function torch.isequal(a, b)
-   return rawequal(a, b) or handles.isAlias(a) and handles.isAlias(b) and handles.identify(a) == handles.identify(b)
+   return rawequal(a, b)
+      or handles.isAlias(a) and handles.isAlias(b) and handles.identify(a) == handles.identify(b)
 end
 
 -- Objects that are userdata in Torch7, and so have an environment, may be tables here.

@@ -184,9 +184,9 @@ TH_API int luaopen_torch_native(lua_State *L) {
                                        {"tensorFinaliser", tensorFinaliser},
                                        {"storageFinaliser", storageFinaliser},
                                        {"giveHandle", giveHandle},
-{"pushObject", pushObject},
-{"standInGenerator", standInGenerator},
-{"noted", noted},
+                                       {"pushObject", pushObject},
+                                       {"standInGenerator", standInGenerator},
+                                       {"noted", noted},
                                        {NULL, NULL}};
   TH7_enter(L);
   lua_newtable(L);

@@ -3,7 +3,6 @@
 ---shows each in turn, except to code that asks whether it exists and is about to define it.
 local bytecode = require 'torch.internal.bytecode'
 local classes = require 'torch.internal.classes'
-local setOf = require 'torch.internal.setOf'
 local util = require 'jit.util'
 
 local added = {}
@@ -24,52 +23,42 @@ local TESTS = {
    [op 'if a ~= nil then b() end'] = 'a',
 }
 
-local DEFINERS = setOf 'class dofile include require'
+---The functions that may define a class, and how many of their arguments may name it.
+local DEFINERS = { class = 1, dofile = 1, include = 2, require = 1 }
 
----What a function does on each line.
----@class nn.Line
----@field tests table<string, true> the fields whose presence it tests
----@field strings string[] its literals
----@field defines? boolean whether it calls a function that may define a class
+---The last part of the name of a class, a module or a file, as in 'nn.GRU' and 'models/GRU.lua'.
+local function keyOf(name) return name:gsub('%.lua$', ''):match('[^./]*$') end
+
+---@class nn.Survey
+---@field tests table<string, true> each line and field, as in '12 GRU', whose presence is tested
+---@field defines table<string, true> the keys that the function defines, or loads a file for
 
 ---@param code function
----@return table<integer, nn.Line>
-local function linesOf(code)
-   local lines = {}
+---@return nn.Survey
+local function survey(code)
+   local found, awaited = { tests = {}, defines = {} }, 0
    for at = 1, util.funcinfo(code).bytecodes - 1 do
-      local it, number = bytecode.decode(code, at), util.funcinfo(code, at).currentline
-      if it.op == FIELD or it.op == GLOBAL or it.op == STRING then
-         local text, following = util.funck(code, -1 - it.c), bytecode.decode(code, at + 1)
-         local line = lines[number] or { tests = {}, strings = {} }
-         lines[number] = line
-         if it.op == STRING then
-            table.insert(line.strings, text)
-         elseif following[TESTS[following.op]] == it.a then
-            line.tests[text] = true
-         elseif DEFINERS[text] then
-            line.defines = true
+      local it = bytecode.decode(code, at)
+      if it.op == STRING and awaited > 0 then
+         found.defines[keyOf(util.funck(code, -1 - it.c))], awaited = true, awaited - 1
+      elseif it.op == FIELD or it.op == GLOBAL then
+         local key, following = util.funck(code, -1 - it.c), bytecode.decode(code, at + 1)
+         awaited = DEFINERS[key] or 0
+         if following[TESTS[following.op]] == it.a then
+            found.tests[util.funcinfo(code, at).currentline .. ' ' .. key] = true
          end
       end
    end
-   return lines
+   return found
 end
 
-local linesByFunction = setmetatable({}, { __mode = 'k' })
+local surveys = setmetatable({}, { __mode = 'k' })
 
----Whether a class, a module or a file is called `key`, as 'nn.GRU' and 'models/GRU.lua' are.
-local function isCalled(name, key) return name:gsub('%.lua$', ''):match('[^./]*$') == key end
-
----@param lines table<integer, nn.Line>
 ---@param key string
-local function isAboutToDefine(lines, key)
-   for _, line in pairs(lines) do
-      for _, text in ipairs(line.defines and line.strings or {}) do
-         if isCalled(text, key) then return true end
-      end
-   end
+local function isBeingRequired(key)
    for name, module in pairs(package.loaded) do
       -- While a module is loading, a number stands for it.
-      if type(module) == 'number' and isCalled(tostring(name), key) then return true end
+      if type(module) == 'number' and keyOf(tostring(name)) == key then return true end
    end
    return false
 end
@@ -79,10 +68,10 @@ local function show(_, key)
    local constructor = nn.modern[key]
    local caller = constructor and debug.getinfo(2, 'flS')
    if not caller or caller.what == 'C' then return constructor end
-   local lines = linesByFunction[caller.func] or linesOf(caller.func)
-   linesByFunction[caller.func] = lines
-   local line = lines[caller.currentline]
-   if line and line.tests[key] and isAboutToDefine(lines, key) then return nil end
+   local found = surveys[caller.func] or survey(caller.func)
+   surveys[caller.func] = found
+   local isTest = found.tests[caller.currentline .. ' ' .. key]
+   if isTest and (found.defines[key] or isBeingRequired(key)) then return nil end
    return constructor
 end
 

@@ -7,7 +7,10 @@ local nets = require 'test.support.nets'
 local utils = require 'pl.utils'
 
 ---@type table<string, test.fuzz.Format>
-local formats = { ir = graphs.text, graph = graphs.file }
+local formats = { ir = graphs.text, graph = graphs.file, hdf5 = require 'test.fuzz.hdf5' }
+for name, format in pairs(require 'test.fuzz.caffe') do
+   formats[name] = format
+end
 
 -- Reads the elements of every tensor in a value, which would show one that overruns its storage.
 local function touch(value, seen)
@@ -40,6 +43,7 @@ formats.t7 = {
          function() return x, cycle end,
          { x, x:t(), x[2]:expand(3, 2), x:storage() },
          net,
+         require('tds').Hash { x, list = { 'a', false, { 2 } } },
          nets.fork(nn.Linear(2, 1), nn.View(-1), nn.Dropout(), nn.LookupTable(2, 1)),
       } do
          table.insert(seeds, torch.serialize(value))

@@ -148,8 +148,9 @@ describe('the fused kernels #kernel', function()
             local exact = F.conv2d(x:float(), weight:float()):double():equal(F.conv2d(x, weight))
             os.exit(exact and 0 or 1)]]
          local command = require('pl.utils').quote_arg { 'build/bin/th', '-e', script }
-         assert.equal(0, os.execute('MOONFLOW_WINOGRAD=0 ' .. command))
-         assert.are_not.equal(0, os.execute(command))
+         local succeeds = require('test.support.shell').succeeds
+         assert.is_true(succeeds('MOONFLOW_WINOGRAD=0 ' .. command))
+         assert.is_false(succeeds(command))
       end)
    end)
 

@@ -12,7 +12,7 @@ ranks.available = require('torch.distributed.internal.job').library() ~= nil
 
 -- Where the system allows it, a job gets a network of its own, so all sockets in it are the job's.
 local PRIVATE = [[unshare -rn sh -c 'ip link set lo up && exec "$@"' sh]]
-local network = os.execute(PRIVATE .. ' true 2>/dev/null') == 0 and PRIVATE or ''
+local network = shell.succeeds(PRIVATE .. ' true 2>/dev/null') and PRIVATE or ''
 
 ranks.haveOwnNetwork = network ~= ''
 

@@ -14,6 +14,7 @@ for _, name in ipairs {
    'nngraph',
    'vision',
    'threads',
+   'tds',
 } do
    if package.searchpath(name, package.path) then require(name) end
 end

@@ -10,6 +10,12 @@ local TH =
 
 shell.TH = TH
 
+-- Whether a command succeeds, whichever way this LuaJIT reports it.
+function shell.succeeds(command)
+   local status = os.execute(command)
+   return status == 0 or status == true
+end
+
 -- Makes a folder that holds `files`, a map from relative names to contents. The caller removes it.
 function shell.folder(files)
    local root = paths.tmpname()

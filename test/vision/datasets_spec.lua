@@ -50,7 +50,7 @@ describe('ImageFolder', function()
          ['.ipynb_checkpoints/b.jpg'] = '',
          ['loose.jpg'] = '',
       }
-      assert.are.equal(0, os.execute('mkfifo ' .. root .. '/dog/pipe.jpg'))
+      assert.are.equal('', sys.execute('mkfifo ' .. root .. '/dog/pipe.jpg'))
       local dataset = D.ImageFolder(root .. '/')
       assert.are.same({ 'dog', '猫' }, dataset.classes)
       assert.are.same({ dog = 1, ['猫'] = 2 }, dataset.classToIdx)

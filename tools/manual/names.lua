@@ -44,7 +44,7 @@ end
 
 ---@return string[] names sorted, such as 'torch.sum' and 'nn.Linear.noBias'
 return function()
-   local found, seen, names = {}, {}, {}
+   local found, seen, names = {}, { [require('nn').modern] = true }, {} -- nn has those too
    require('torch.internal.cuda').askForStandIn()
    for _, name in ipairs(catalogue.PACKAGES) do
       require(name)

@@ -43,7 +43,8 @@ LUAT_API const char *luaT_newlocalmetatable(lua_State *L, const char *name, cons
 /* Returns 0, and pushes nothing, if there is no such class. */
 LUAT_API int luaT_pushmetatable(lua_State *L, const char *name);
 
-/* The one copy of a class's name, so that names can be compared by address. NULL if there is none. */
+/* The one copy of a class's name, so that names can be compared by address. NULL if there is none.
+ */
 LUAT_API const char *luaT_typenameid(lua_State *L, const char *name);
 LUAT_API const char *luaT_checktypename2id(lua_State *L, const char *name);
 LUAT_API const char *luaT_typename(lua_State *L, int index);
@@ -56,7 +57,7 @@ LUAT_API void luaT_registeratname(lua_State *L, const luaL_Reg *functions, const
  * LuaJIT's. Only an inline function of this kind may be defined again so. */
 #ifndef __cplusplus
 extern __inline__ __attribute__((gnu_inline)) void luaL_setfuncs(lua_State *L, const luaL_Reg *list,
-                                                                int upvalues) {
+                                                                 int upvalues) {
   luaT_setfuncs(L, list, upvalues);
 }
 #endif

@@ -55,7 +55,6 @@ function objects.defineClass(name)
    local class = torch.class(name, hdf5)
    function class:__write(stream) stream:writeObject { self._file, self._path, self._groupID } end
    function class:__read(stream) self:__init(unpack(stream:readObject(), 1, 3)) end
-   function class:close() end -- It holds nothing: closing the file is enough.
    return class
 end
 

@@ -56,7 +56,9 @@ function values.given(value)
       local hint = kind == 'table' and '; make it a tds.Hash or a tds.Vec' or ''
       TH.raise('tds cannot hold %s%s', arguments.describe(value), hint)
    end
-   return own --[[@as integer]], 0, value
+   return own, --[[@as integer]]
+      0,
+      value
 end
 
 ---The Lua value for what C has given, whose reference it uses up.
@@ -108,8 +110,10 @@ function values.define(name, kind, class)
    function class.__join(object) return wrap(kind, C.TDS_retain(object)) end
 
    -- A reference to a struct without fields leaves every key to the metamethods.
-   local struct = ffi.metatype(ffi.typeof('struct {}'), class)
-   ctypes[kind], kinds[class] = ffi.typeof('$ &', struct), kind
+   local struct = 'struct TDS' .. name
+   ffi.cdef(struct .. ' {};')
+   ffi.metatype(struct, class)
+   ctypes[kind], kinds[class] = ffi.typeof(struct .. ' &'), kind
    torch.metatype(class.__typename, class, ctypes[kind])
    return class.__factory
 end

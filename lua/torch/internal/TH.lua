@@ -20,8 +20,10 @@ TH.C = C
 local scope = native.workerScope and ffi.cast('THScope *', native.workerScope) or C.TH_newScope()
 TH.scope = scope
 
-local OWN_PACKAGES = 'torch nn optim image nngraph vision gnuplot threads cutorch cunn cudnn'
-   .. ' tds hdf5 loadcaffe display'
+local OWN_PACKAGES = [[
+   torch nn optim image nngraph vision gnuplot threads cutorch cunn cudnn tds hdf5 loadcaffe
+   protobind display
+]]
 
 ---How the source of each package's files begins. They need not lie side by side.
 ---@type string[]?

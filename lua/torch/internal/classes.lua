@@ -48,9 +48,7 @@ end
 ---@param class table
 ---@param ctype? string|ffi.ctype* the FFI type of its objects
 function classes.register(name, class, ctype)
-   if ctype then
-      byCtype[tonumber(ffi.typeof(ctype)) or 0] = class
-   end
+   if ctype then byCtype[tonumber(ffi.typeof(ctype)) or 0] = class end
    local registry = debug.getregistry()
    byName[name], names[class], registry[name], registry[class] = class, name, class, name
 end

@@ -65,8 +65,9 @@ local ELEMENTS = { Char = 'char', Long = 'long', Half = 'THHalf' }
 for dtype, each in pairs(handles.types) do
    local name = each.name
    ffi.cdef(TYPES:format(name, ELEMENTS[name] or each.ctype, name, name, name))
+   ffi.metatype('TH' .. name .. 'Tensor', live)
    torch7.pointers[dtype] = {
-      Tensor = ffi.typeof('$ *', ffi.metatype('TH' .. name .. 'Tensor', live)),
+      Tensor = ffi.typeof('TH' .. name .. 'Tensor *'),
       Storage = ffi.typeof('TH' .. name .. 'Storage *'),
    }
 end

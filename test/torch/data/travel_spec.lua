@@ -63,7 +63,7 @@ describe('what travels to a worker and back', function()
       local x = torch.range(1, 6):view(2, 3):requireGrad()
       local values = { x, x:t()[2], x:sum(), torch.IntTensor(), x:storage(), x * 2 }
       local back = inWorker(function() return values end)
-      assert.is_true(back[1]:storage():cdata().data == x:data())
+      assert.is_true(require('torch.internal.handles').header(back[1]).storage.data == x:data())
       assert.is_true(back[1]:t()[2]:isSetTo(back[2]))
       assert.are.same({ 0, 21 }, { back[3]:dim(), back[3]:item() })
       assert.are.same({ 'torch.IntTensor', 0 }, { back[4]:type(), back[4]:nElement() })

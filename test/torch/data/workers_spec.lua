@@ -47,7 +47,7 @@ describe('a DataLoader with workers', function()
       local x = torch.ones(4)
       local function collateFn()
          local made = torch.ones(1000)
-         return made, torch.pointer(made:data()), torch.pointer(x:storage():cdata().data)
+         return made, torch.pointer(made:data()), require('torch.internal.handles').addressOf(x)
       end
       local loader =
          torch.DataLoader(dataset(1, tonumber), { numWorkers = 1, collateFn = collateFn })
@@ -138,7 +138,7 @@ describe('a DataLoader with workers', function()
          for _, options in ipairs { {}, { numWorkers = 1 }, { collateFn = pair } } do
             options.batchSize, options.pinMemory = 2, true
             for _, x in ipairs { torch.DataLoader(data, options):iter()() } do
-               io.write(tostring(x:storage():cdata().pageLocked), x:sum(), ' ')
+               io.write(tostring(require('torch.internal.handles').header(x).storage.pageLocked), x:sum(), ' ')
             end
          end]],
          env = 'MOONFLOW_THC=' .. require('pl.utils').quote_arg(emulation),

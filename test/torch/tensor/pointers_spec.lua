@@ -17,6 +17,27 @@ describe('pointers', function()
       assert.is_true(x:cdata().storage == x:storage():cdata())
       assert.are.equal(torch.pointer(x), torch.pointer(x:cdata()))
    end)
+
+   it("have Torch7's fields, which follow the tensor", function()
+      local x = torch.FloatTensor()
+      local struct = x:cdata()
+      assert.are.equal(0, struct.nDimension)
+      x:set(torch.FloatTensor { { 1, 2 }, { 3, 4 } }[2])
+      assert.are.same({ 1, 3 }, { struct.nDimension, struct.storage.data[struct.storageOffset] })
+   end)
+
+   it('let a storage be moved from one tensor to another', function()
+      ffi.cdef 'void THFloatStorage_free(THFloatStorage *storage);'
+      local from, to = torch.FloatTensor(1000):fill(1), torch.FloatTensor(1000)
+      local address = torch.pointer(from:storage())
+      from:cdata().storage = nil
+      collectgarbage()
+      ffi.C.THFloatStorage_free(ffi.cast('THFloatStorage *', torch.pointer(to:storage())))
+      to:cdata().storage = ffi.cast('THFloatStorage *', address)
+      collectgarbage()
+      assert.are.equal(1000, to:sum())
+      assert.is_nil(from:storage())
+   end)
 end)
 
 describe('retain and free', function()
@@ -25,21 +46,15 @@ describe('retain and free', function()
       collectgarbage()
    end
 
-   it('keep an object alive until each retain has its free', function()
-      local weak = setmetatable({}, { __mode = 'k' })
-      local function make()
-         local x = torch.Tensor(2)
-         weak[x] = true
-         x:retain()
-         x:retain()
+   it('keep an object for torch.pushudata, also when Lua has dropped it', function()
+      local function address(object)
+         object:retain()
+         return torch.pointer(object)
       end
-      make()
-      for _ = 1, 2 do
-         collect()
-         next(weak):free()
-      end
+      local tensor, storage = address(torch.Tensor { 1, 2 }), address(torch.IntStorage { 3 })
       collect()
-      assert.is_nil(next(weak))
+      assert.close({ 1, 2 }, torch.pushudata(tensor, 'torch.DoubleTensor'))
+      assert.are.equal(3, torch.pushudata(storage, 'torch.IntStorage')[1])
    end)
 
    it('leave an object usable after a free too many', function()

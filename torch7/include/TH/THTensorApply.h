@@ -13,7 +13,8 @@ typedef struct THCursor {
   long count, offset, position[16];
 } THCursor;
 
-static __inline__ THCursor THCursor_start(const long *size, const long *stride, int dims, int skip) {
+static __inline__ THCursor THCursor_start(const long *size, const long *stride, int dims,
+                                          int skip) {
   THCursor cursor = {size, stride, dims, skip, dims > 0, 0, {0}};
   while (dims-- > 0) cursor.count *= size[dims];
   return cursor;
@@ -47,7 +48,8 @@ static __inline__ void THCursor_checkPaired(const THCursor *a, const THCursor *b
     THError("inconsistent tensor size: %d dimensions and %d", a->dims, b->dims);
   while (d-- > 0)
     if (d != a->skipped && a->size[d] != b->size[d])
-      THError("inconsistent tensor size: %ld and %ld in dimension %d", a->size[d], b->size[d], d + 1);
+      THError("inconsistent tensor size: %ld and %ld in dimension %d", a->size[d], b->size[d],
+              d + 1);
 }
 
 static __inline__ int THCursor_checkDimension(int dim, int dims) {
@@ -61,10 +63,10 @@ static __inline__ int THCursor_checkDimension(int dim, int dims) {
 
 /* ---- Over elements, which pair off in row-major order ---- */
 
-#define TH_ELEMENTS(T, x)                                                     \
+#define TH_ELEMENTS(T, x)                                                      \
   THCursor x##_cursor = THCursor_start(x->size, x->stride, x->nDimension, -1); \
-  T *x##_data = x##_cursor.count > 0 ? TH_LOOP_AT(x) : NULL;                  \
-  long x##_stride = x##_data ? x->stride[x->nDimension - 1] : 0;              \
+  T *x##_data = x##_cursor.count > 0 ? TH_LOOP_AT(x) : NULL;                   \
+  long x##_stride = x##_data ? x->stride[x->nDimension - 1] : 0;               \
   long x##_size = THCursor_takeRun(&x##_cursor, x##_stride), x##_i = 0;
 
 #define TH_IN_RUN(x) (x##_i < x##_size)
@@ -76,15 +78,15 @@ static __inline__ int THCursor_checkDimension(int dim, int dims) {
     x##_data = TH_LOOP_AT(x), x##_i = 0;    \
   }
 
-#define TH_RUNS(x, inRun, step, nextRun, ...)         \
-  {                                                   \
-    int TH_TENSOR_APPLY_hasFinished = !x##_data;      \
-    while (!TH_TENSOR_APPLY_hasFinished) {            \
-      for (; inRun; step) {                           \
-        __VA_ARGS__                                   \
-      }                                               \
-      nextRun                                         \
-    }                                                 \
+#define TH_RUNS(x, inRun, step, nextRun, ...)    \
+  {                                              \
+    int TH_TENSOR_APPLY_hasFinished = !x##_data; \
+    while (!TH_TENSOR_APPLY_hasFinished) {       \
+      for (; inRun; step) {                      \
+        __VA_ARGS__                              \
+      }                                          \
+      nextRun                                    \
+    }                                            \
   }
 
 /* clang-format off */

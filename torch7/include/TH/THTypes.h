@@ -17,18 +17,18 @@ typedef struct THAllocator {
 enum { TH_STORAGE_REFCOUNTED = 1, TH_STORAGE_RESIZABLE = 2, TH_STORAGE_FREEMEM = 4 };
 
 /* Both structs go on beyond these fields, so only the library can make one. */
-#define TH_DECLARE_TYPES(Real, real)  \
-  typedef struct TH##Real##Storage {  \
-    real *data;                       \
-    ptrdiff_t size;                   \
-  } TH##Real##Storage;                \
-  typedef struct TH##Real##Tensor {   \
-    long *size;                       \
-    long *stride;                     \
-    int nDimension;                   \
-    TH##Real##Storage *storage;       \
-    ptrdiff_t storageOffset;          \
-    int refcount;                     \
+#define TH_DECLARE_TYPES(Real, real) \
+  typedef struct TH##Real##Storage { \
+    real *data;                      \
+    ptrdiff_t size;                  \
+  } TH##Real##Storage;               \
+  typedef struct TH##Real##Tensor {  \
+    long *size;                      \
+    long *stride;                    \
+    int nDimension;                  \
+    TH##Real##Storage *storage;      \
+    ptrdiff_t storageOffset;         \
+    int refcount;                    \
   } TH##Real##Tensor;
 
 TH_DECLARE_TYPES(Byte, unsigned char)

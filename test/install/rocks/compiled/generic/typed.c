@@ -31,9 +31,10 @@ static int typed(scan)(lua_State *L) {
   THTensor *x = luaT_checkudata(L, 1, TENSOR), *r = THTensor_(newClone)(x);
   int dim = luaL_checkint(L, 2) - 1;
   luaT_pushudata(L, r, TENSOR);
-  TH_TENSOR_DIM_APPLY2(real, r, real, x, dim, for (long i = 1; i < x_size; i++) {
-    r_data[i * r_stride] = r_data[(i - 1) * r_stride] + x_data[i * x_stride];
-  })
+  TH_TENSOR_DIM_APPLY2(
+      real, r, real, x, dim, for (long i = 1; i < x_size; i++) {
+        r_data[i * r_stride] = r_data[(i - 1) * r_stride] + x_data[i * x_stride];
+      })
   return 1;
 }
 

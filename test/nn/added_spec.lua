@@ -1,0 +1,47 @@
+local shell = require 'test.support.shell'
+
+local function run(code, files)
+   local result = shell.th { '-lnn', '-e', code, files = files }
+   assert.are.equal('', result.err)
+   return result.out
+end
+
+describe('a class that Torch7 lacked', function()
+   it('is absent for code that asks for it in order to define its own', function()
+      for _, guard in ipairs {
+         'assert(not nn.LSTM)',
+         'assert(nn.LSTM == nil)',
+         'if nn.LSTM then return end',
+         'if nn.LSTM ~= nil then return end',
+      } do
+         local files = { ['own.lua'] = guard .. "\ntorch.class('nn.LSTM', 'nn.Identity').own = 1" }
+         assert.are.equal('1\n', run("dofile 'own.lua' print(nn.LSTM().own)", files))
+      end
+      local files = { ['lib/GRU.lua'] = "assert(not nn.GRU) nn.GRU = 'own'" }
+      assert.are.equal(
+         'own\n',
+         run("if not nn.GRU then require 'lib.GRU' end print(nn.GRU)", files)
+      )
+   end)
+
+   it('is there for code that uses it, or only asks', function()
+      local files = { ['GELU.lua'] = 'return nn.GELU()' }
+      local code = [[
+         assert(nn.LSTM ~= nil, 'nn.LSTM')
+         local Sub = torch.class('Sub', 'nn.LSTM')
+         print(torch.type(require 'GELU'), torch.type((nn.SiLU or nn.ReLU)()), Sub.isModern)
+         for name in pairs(nn) do if name == 'Block' then print(name) end end]]
+      assert.are.equal('nn.GELU\tnn.SiLU\ttrue\nBlock\n', run(code, files))
+   end)
+
+   it('still serves the framework, and files, once a program has taken its name', function()
+      local code = [[
+         local saved = torch.serialize(nn.ModuleList { nn.LayerNorm(2) })
+         for name in pairs(nn.modern) do torch.class('nn.' .. name) end
+         require 'vision'
+         local list = torch.deserialize(saved)
+         print(list[1]:forward(torch.ones(2)):sum(), #vision.models.resnet18():parameters())
+         print(nn.modern.GRU(2, 3):forward(torch.ones(4, 1, 2))[1]:size(2))]]
+      assert.are.equal('0\t62\n3\n', run(code))
+   end)
+end)
