@@ -112,25 +112,29 @@ static bool fill(TH7Userdata *userdata, TH7Handle *handle) {
   return userdata->handle;
 }
 
+/* Pushes the class of the handle's tensor, or raises an error if this state has none. */
+static void pushClass(lua_State *L, TH7Handle *handle) {
+  char name[32];
+  pthread_mutex_lock(&moving);
+  snprintf(name, sizeof name, "torch.%sTensor",
+           TH_typeName(handle->header->dtype, handle->header->device));
+  pthread_mutex_unlock(&moving);
+  luaL_getmetatable(L, name);
+  if (!lua_isnil(L, -1)) return;
+  TH7_release(handle);
+  luaL_error(L, "this thread has no %s; require 'cutorch' in it first", name);
+  __builtin_unreachable();
+}
+
 void TH7_push(lua_State *L, TH7Handle *handle) {
   luaL_checkstack(L, 4, NULL);
   if (!recall(L, handle)) {
     TH7Userdata *userdata = lua_newuserdata(L, sizeof *userdata);
     TH_init(&userdata->header, TH_BYTE, TH_CPU);
     userdata->handle = NULL;
-    bool hasHandle = fill(userdata, handle);
-    char class[32];
-    snprintf(class, sizeof class, "torch.%sTensor",
-             TH_typeName(userdata->header.dtype, userdata->header.device));
-    luaL_getmetatable(L, class);
-    if (lua_isnil(L, -1)) {
-      if (hasHandle) TH7_detach(userdata);
-      TH_clear(&userdata->header);
-      TH7_release(handle);
-      luaL_error(L, "this thread has no %s; require 'cutorch' in it first", class);
-    }
+    pushClass(L, handle);
     lua_setmetatable(L, -2);
-    if (hasHandle) remember(L, handle);
+    if (fill(userdata, handle)) remember(L, handle);
   }
   TH7_release(handle);
 }

@@ -2,6 +2,7 @@ local arguments = require 'torch.internal.arguments'
 local values = require 'tds.internal.values'
 
 local C = values.C
+local checked = values.checker(C.TDS_COUNTER)
 
 ---A whole number, at first 0, that threads can count with.
 ---@class tds.AtomicCounter
@@ -11,17 +12,15 @@ local class = { __index = AtomicCounter }
 
 ---Adds 1.
 ---@return integer earlier the value from before, which no other thread gets too
-function AtomicCounter:inc() return C.TDS_increment(values.checked(self, class)) end
+function AtomicCounter:inc() return C.TDS_increment(checked(self)) end
 
 ---The value.
 ---@return integer
-function AtomicCounter:get() return C.TDS_count(values.checked(self, class)) end
+function AtomicCounter:get() return C.TDS_count(checked(self)) end
 
 ---Sets the value.
 ---@param value integer
-function AtomicCounter:set(value)
-   C.TDS_setCounter(values.checked(self, class), arguments.integer(value, 'set'))
-end
+function AtomicCounter:set(value) C.TDS_setCounter(checked(self), arguments.integer(value, 'set')) end
 
 function class:__tostring() return ('tds.AtomicCounter=%.0f'):format(self:get()) end
 

@@ -17,7 +17,7 @@ local Vec = {}
 
 local class = {}
 
-local function checked(self) return values.checked(self, class) end
+local checked = values.checker(C.TDS_VEC)
 
 ---@param value any
 ---@param least integer

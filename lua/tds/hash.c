@@ -26,17 +26,16 @@ static uint64_t hashOf(Key key) {
   return (hash ^ hash >> 32) * 0x9e3779b97f4a7c15 >> 32;
 }
 
-static TDSValue *entryAt(const TDSObject *hash, const uint32_t *slot) {
-  return slot && *slot ? hash->values + 2 * (int64_t)(*slot - 1) : NULL;
+static TDSValue *entryAt(const TDSObject *hash, uint32_t number) {
+  return hash->values + 2 * (int64_t)(number - 1);
 }
 
 /* The slot of the index that has the key, or else the free one where it belongs. */
 static uint32_t *slotFor(const TDSObject *hash, Key key) {
-  if (!hash->index) return NULL;
   for (uint64_t i = hashOf(key);; i++) {
     uint32_t *slot = &hash->index[i & (hash->capacity - 1)];
     if (!*slot) return slot;
-    Key other = keyOf(entryAt(hash, slot));
+    Key other = keyOf(entryAt(hash, *slot));
     if (other.kind == key.kind && other.length == key.length &&
         memcmp(other.bytes, key.bytes, key.length) == 0)
       return slot;
@@ -71,7 +70,8 @@ static bool rebuild(TDSObject *hash) {
 static TDSValue *entryFor(const TDSObject *hash, TDS_GIVEN(key)) {
   TDSValue plain = TDS_peek(keyKind, keyNumber, keyAddress);
   Key key = keyKind == TDS_STRING ? (Key){keyKind, keyAddress, (size_t)keyNumber} : keyOf(&plain);
-  return entryAt(hash, slotFor(hash, key));
+  uint32_t number = hash->used > 0 ? *slotFor(hash, key) : 0;
+  return number ? entryAt(hash, number) : NULL;
 }
 
 void TDS_find(TDSObject *hash, TDS_GIVEN(key), TDSValue *value) {

@@ -175,7 +175,9 @@ function torch.isStorage(value) return handles.kindOf(value) == 'storage' end
 ---The version of an object's class, which `torch.save` stores with it.
 ---@param object any
 ---@return integer?
-function torch.version(object) return classes.nameOf(object) and classes.classOf(object).__version end
+function torch.version(object)
+   return classes.nameOf(object) and classes.classOf(object).__version or nil
+end
 
 ---An address that identifies an object. Two storage values that hold the same storage share it.
 ---@param object table|function|userdata|thread|string|ffi.cdata*
@@ -185,7 +187,7 @@ function torch.pointer(object)
    if kind == 'nil' or kind == 'number' or kind == 'boolean' then
       raise('pointer: %s has no address', describe(object))
    end
-   return handles.identify(kind == 'tensor' and torch7.handleOf(object) or object)
+   return handles.identify(kind == 'tensor' and torch7.handleOf(object --[[@as any]]) or object)
 end
 
 ---Whether a and b are the same object, whatever their class says of `==`.

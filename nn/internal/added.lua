@@ -1,6 +1,6 @@
 ---The classes that Torch7's `nn` lacked. Programs have used their names for classes of their own,
 ---and many first make sure that the name is free. So these classes live in `nn.modern`, and `nn`
----shows each in turn, except to code that asks whether it exists and is about to define it.
+---shows each too, except to code that asks whether it exists and is about to define it.
 local bytecode = require 'torch.internal.bytecode'
 local classes = require 'torch.internal.classes'
 local util = require 'jit.util'
@@ -63,9 +63,17 @@ local function isBeingRequired(key)
    return false
 end
 
+---The classes that `nn` shows: those to whose names nothing has been assigned, not even nil.
+local shown = {}
+
+local function assign(members, key, value)
+   shown[key] = nil
+   rawset(members, key, value)
+end
+
 ---`nn[key]`, for a key that `nn` itself lacks.
 local function show(_, key)
-   local constructor = nn.modern[key]
+   local constructor = shown[key]
    local caller = constructor and debug.getinfo(2, 'flS')
    if not caller or caller.what == 'C' then return constructor end
    local found = surveys[caller.func] or survey(caller.func)
@@ -77,7 +85,7 @@ end
 
 local function list(members)
    local all = {}
-   for _, holder in ipairs { nn.modern, members } do
+   for _, holder in ipairs { shown, members } do
       for key, value in next, holder do
          all[key] = value
       end
@@ -91,11 +99,11 @@ end
 function added.setAside(keys)
    for key in keys:gmatch('%S+') do
       local class = classes.byName['nn.' .. key]
-      nn.modern[key], nn[key] = nn[key], nil
+      nn.modern[key], shown[key], nn[key] = nn[key], nn[key], nil
       class.__savedAs = 'nn.modern.' .. key
       classes.byName[class.__savedAs] = class
    end
-   setmetatable(nn, { __index = show, __pairs = list })
+   setmetatable(nn, { __index = show, __newindex = assign, __pairs = list })
 end
 
 return added

@@ -15,7 +15,8 @@ describe("a module in C that was written for Torch7's TH and luaT", function()
    setup(function()
       folder = shell.folder()
       local commands = [[
-         cmake -S test/install/rocks/compiled -B %s -DCMAKE_PREFIX_PATH=%s -DCMAKE_INSTALL_PREFIX=%s &&
+         cmake -S test/install/rocks/compiled -B %s -DCMAKE_PREFIX_PATH=%s \
+            -DCMAKE_INSTALL_PREFIX=%s &&
          cmake --build %s --target install && echo built]]
       local build, prefix = quote(folder .. '/build'), quote(shell.TH:match('^(.*)/bin/th$'))
       assert.matches('built$', sys.execute(commands:format(build, prefix, quote(folder), build)))
@@ -90,7 +91,8 @@ describe("a module in C that was written for Torch7's TH and luaT", function()
    end)
 
    it('takes cdata() through the FFI', function()
-      ffi.cdef 'void compiled_grow(THDoubleTensor *x); long THDoubleTensor_nElement(THDoubleTensor *);'
+      ffi.cdef 'void compiled_grow(THDoubleTensor *x);'
+      ffi.cdef 'long THDoubleTensor_nElement(THDoubleTensor *x);'
       local x, C = torch.Tensor(), ffi.load(library)
       C.compiled_grow(x:cdata())
       C.compiled_grow(x:cdata())

@@ -17,6 +17,7 @@ describe('a class that Torch7 lacked', function()
          local files = { ['own.lua'] = guard .. "\ntorch.class('nn.LSTM', 'nn.Identity').own = 1" }
          assert.are.equal('1\n', run("dofile 'own.lua' print(nn.LSTM().own)", files))
       end
+      assert.are.equal('nil\n', run 'nn.LSTM = nil print(nn.LSTM)')
       local files = { ['lib/GRU.lua'] = "assert(not nn.GRU) nn.GRU = 'own'" }
       assert.are.equal(
          'own\n',

@@ -12,7 +12,8 @@ describe("th's Lua", function()
       local code = [[
          local function probe()
             local function one() return next, { 'a' } end
-            local t = setmetatable({}, { __len = function() return 7 end, __pairs = one, __ipairs = one })
+            local function seven() return 7 end
+            local t = setmetatable({}, { __len = seven, __pairs = one, __ipairs = one })
             local text = #t
             for _, v in pairs(t) do text = text .. v end
             for _, v in ipairs(t) do text = text .. v end
@@ -67,7 +68,8 @@ describe("th's require", function()
          ['display.lua'] = "return 'own'",
          ['image.lua'] = "return 'hidden'",
          ['vision.lua'] = [[
-            print(require 'box', require 'display', type(require 'image'), type(require 'vision'))]],
+            print(require 'box', require 'display',
+               type(require 'image'), type(require 'vision'))]],
       }
       assert.are.equal('box\town\ttable\ttable\n', output { 'vision.lua', files = files })
    end)
@@ -75,7 +77,8 @@ describe("th's require", function()
    it("knows the names of Torch7's files, and import", function()
       local code = [[
          import 'sys'
-         print(require 'sys.colors' == COLORS, require 'torch.CmdLine' == torch.CmdLine, dok ~= nil)]]
+         print(require 'sys.colors' == COLORS,
+            require 'torch.CmdLine' == torch.CmdLine, dok ~= nil)]]
       assert.are.equal('true\ttrue\ttrue\n', output { '-e', code })
    end)
 end)

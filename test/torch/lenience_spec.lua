@@ -59,7 +59,8 @@ describe('as in Torch7,', function()
          table.insert(seen, holds)
          return torch.Tester._assert_sub(self, holds, message)
       end
-      tester:add { bad = function() tester:eq(1, 2) end, good = function() tester:assertlt(1, 2) end }
+      tester:add(function() tester:eq(1, 2) end, 'bad')
+      tester:add(function() tester:assertlt(1, 2) end, 'good')
       assert.is_false((select(2, shell.capture(function() tester:run('bad') end))))
       assert.is_true((select(2, shell.capture(function() tester:run('good') end))))
       assert.are.same({ false, true }, seen)

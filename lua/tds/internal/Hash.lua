@@ -9,7 +9,7 @@ local foundKey, found = ffi.new('TDSValue'), ffi.new('TDSValue')
 -- A hash has no methods, since any name may be a key.
 local Hash = {}
 
-local function checked(self) return values.checked(self, Hash) end
+local checked = values.checker(C.TDS_HASH)
 
 local function givenKey(key)
    if rawequal(key, 0) then return given(0) end -- C would tell -0 from 0.

@@ -18,13 +18,15 @@ local values = { C = C }
 ---The kind of each class of container, and the FFI type of each kind.
 local kinds, ctypes = {}, {}
 
----The container, if it is of the class. C would take anything.
----@param container any
----@param class table
----@return any
-function values.checked(container, class)
-   if type(container) == 'cdata' and classes.classOf(container) == class then return container end
-   TH.raise('expected a %s, got %s', class.__typename, arguments.describe(container))
+---A function that gives back a container of this kind, and refuses anything else, which C would not.
+---@param kind integer
+---@return fun(container: any): any
+function values.checker(kind)
+   return function(container)
+      if ffi.istype(ctypes[kind], container) and container ~= nil then return container end
+      local name = ({ [C.TDS_HASH] = 'Hash', [C.TDS_VEC] = 'Vec' })[kind] or 'AtomicCounter'
+      TH.raise('expected a tds.%s, got %s', name, arguments.describe(container))
+   end
 end
 
 ---A container that takes over one reference.
@@ -106,7 +108,7 @@ function values.define(name, kind, class)
       return wrap(kind, object)
    end
 
-   function class.__share(container) return TH.call(ticket, values.checked(container, class)) end
+   function class.__share(container) return TH.call(ticket, values.checker(kind)(container)) end
    function class.__join(object) return wrap(kind, C.TDS_retain(object)) end
 
    -- A reference to a struct without fields leaves every key to the metamethods.

@@ -21,16 +21,18 @@ classes.wrapped = {}
 
 local byName, names, metatableOf = classes.byName, classes.names, debug.getmetatable
 
----The classes of FFI types, which all have one metatable, by the number of the type.
----@type table<number, table>
-local byCtype = {}
+---The classes of FFI types, which all have one metatable, the latest first.
+---@type { ctype: ffi.ctype*, class: table }[]
+local ofCtypes = {}
 
 ---The metatable of a value, or the class that stands for it.
 ---@param value any
----@return table?
+---@return any class or nil
 local function classOf(value)
-   if type(value) == 'cdata' then return byCtype[tonumber(ffi.typeof(value))] end
-   return metatableOf(value)
+   if type(value) ~= 'cdata' then return metatableOf(value) end
+   for i = 1, #ofCtypes do
+      if ffi.istype(ofCtypes[i].ctype, value) then return ofCtypes[i].class end
+   end
 end
 
 classes.classOf = classOf
@@ -48,8 +50,11 @@ end
 ---@param class table
 ---@param ctype? string|ffi.ctype* the FFI type of its objects
 function classes.register(name, class, ctype)
-   if ctype then byCtype[tonumber(ffi.typeof(ctype)) or 0] = class end
+   if ctype then table.insert(ofCtypes, 1, { ctype = ffi.typeof(ctype), class = class }) end
    local registry = debug.getregistry()
+   if registry[name] ~= byName[name] and not rawequal(registry[name], class) then
+      raise("cannot define %s, as Lua's registry has something else of that name", name)
+   end
    byName[name], names[class], registry[name], registry[class] = class, name, class, name
 end
 
@@ -90,7 +95,7 @@ end
 function metamethods.__len(self)
    local handler = not names[self] and hookOf(self, '__len__')
    if handler then return handler(self) end
-   if type(self) == 'table' then return rawlen(self) end
+   if type(self) == 'table' then return _G.rawlen(self) end
    return raise('%s has no len operator', classes.nameOf(self))
 end
 

@@ -181,7 +181,9 @@ end
 ---@return any
 function torch.deserializeFromStorage(bytes, options)
    local name = 'deserializeFromStorage'
-   if torch.isTensor(bytes) then bytes = bytes:clone():storage() or torch.CharStorage() end
+   if torch.isTensor(bytes) then
+      bytes = (bytes --[[@as torch.Tensor]]):clone():storage() or torch.CharStorage()
+   end
    local _, stream, safe = newFile(name, nil, 'r', options)
    stream:check(C.TH_openMemoryFile(stream.file, arguments.storage(bytes, name), false))
    return finish(stream, pcall(trust.during, stream, safe, readWhole))

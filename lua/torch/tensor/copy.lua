@@ -79,7 +79,9 @@ end
 ---@return torch.Tensor
 ---@overload fun(self: torch.Tensor): string
 function Tensor:type(name)
-   if name == nil then return torch.typename(self) end
+   if name == nil then
+      return torch.typename(self) --[[@as any]]
+   end
    local each = handles.typeNamed[name]
    if not each then
       local hint = tostring(name):find('^torch%.Cuda') and "; require 'cutorch' first" or ''

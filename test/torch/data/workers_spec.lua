@@ -138,7 +138,8 @@ describe('a DataLoader with workers', function()
          for _, options in ipairs { {}, { numWorkers = 1 }, { collateFn = pair } } do
             options.batchSize, options.pinMemory = 2, true
             for _, x in ipairs { torch.DataLoader(data, options):iter()() } do
-               io.write(tostring(require('torch.internal.handles').header(x).storage.pageLocked), x:sum(), ' ')
+               local storage = require('torch.internal.handles').header(x).storage
+               io.write(tostring(storage.pageLocked), x:sum(), ' ')
             end
          end]],
          env = 'MOONFLOW_THC=' .. require('pl.utils').quote_arg(emulation),

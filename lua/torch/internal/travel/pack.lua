@@ -322,7 +322,7 @@ function put(packer, depth, value, key)
    end
    packer.count, packer.path[depth + 1] = packer.count + 1, key
    packer.numbers[identity] = packer.count
-   if type(identity) == 'number' then packer.numbers[value] = packer.count end -- keeps the address in use
+   packer.numbers[value] = packer.count -- keeps an address in use
    return format.descend(methodFor(packer, value), packer, depth + 1, value)
 end
 
