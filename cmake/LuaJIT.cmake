@@ -18,7 +18,7 @@ endif()
 # LuaJIT builds only inside its own tree.
 set(LUAJIT_TREE ${PROJECT_BINARY_DIR}/luajit)
 file(COPY ${MOONFLOW_LUAJIT_SOURCE}/ DESTINATION ${LUAJIT_TREE}
-     REGEX "/(luaconf\\.h|\\.pc|debian)$|\\.[oa]$" EXCLUDE)
+     REGEX "/(luaconf\\.h|lj_str\\.c|\\.pc|debian)$|\\.[oa]$" EXCLUDE)
 
 # th looks for modules wherever the system's luajit does.
 file(READ ${MOONFLOW_LUAJIT_SOURCE}/src/luaconf.h settings)
@@ -29,6 +29,17 @@ foreach(kind PATH CPATH)
   string(APPEND settings "#undef LUA_${kind}_DEFAULT\n#define LUA_${kind}_DEFAULT ${folders}\n")
 endforeach()
 file(CONFIGURE OUTPUT ${LUAJIT_TREE}/src/luaconf.h CONTENT "@settings@" @ONLY)
+
+# In Torch7, `pairs` took string keys in one order in every process, and programs count on that to
+# repeat a run or to match up saved parameters. LuaJIT now draws a number for each string, so here
+# that is a hash of its bytes again. The quick hash reads all of them only up to 12.
+file(READ ${MOONFLOW_LUAJIT_SOURCE}/src/lj_str.c strings)
+set(order "s->sid = len <= 12 ? hash_sparse(0, str, len) : hash_dense(0, len, str, len);")
+string(REPLACE "s->reserved = 0;" "${order} s->reserved = 0;" patched "${strings}")
+if(patched STREQUAL strings)
+  message(FATAL_ERROR "${MOONFLOW_LUAJIT_SOURCE} is not a LuaJIT 2.1 from 2020 or later")
+endif()
+file(CONFIGURE OUTPUT ${LUAJIT_TREE}/src/lj_str.c CONTENT "@patched@" @ONLY)
 
 # The modules jit.* fit one version of LuaJIT, so they lie where only th looks.
 set(library ${LUAJIT_TREE}/src/libluajit.a)
@@ -41,7 +52,7 @@ add_custom_command(
           "CC=${CMAKE_C_COMPILER_LAUNCHER} ${CMAKE_C_COMPILER}" CCWARN=-w CCDEBUG=
           XCFLAGS=-DLUAJIT_ENABLE_LUA52COMPAT
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${LUAJIT_TREE}/src/jit ${modules}/jit
-  DEPENDS ${LUAJIT_TREE}/src/luaconf.h
+  DEPENDS ${LUAJIT_TREE}/src/luaconf.h ${LUAJIT_TREE}/src/lj_str.c
   COMMENT "Building LuaJIT"
   VERBATIM)
 add_custom_target(luajit DEPENDS ${library})

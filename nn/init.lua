@@ -28,7 +28,10 @@ end)
 require 'nn.Graph'
 require 'nn.tools'
 require 'nn.legacy'
-require('nn.internal.added').setAside [[
+
+local added = require 'nn.internal.added'
+added.shareName 'addBuffer'
+added.setAside [[
    Block DistributedDataParallel GELU GRU Graph GroupNorm LSTM LayerNorm ModuleDict ModuleList
    MultiheadAttention PixelUnshuffle RMSNorm SiLU SyncBatchNorm TransformerEncoderLayer
 ]]

@@ -128,7 +128,10 @@ static void pushClass(lua_State *L, TH7Handle *handle) {
 
 void TH7_push(lua_State *L, TH7Handle *handle) {
   luaL_checkstack(L, 4, NULL);
-  if (!recall(L, handle)) {
+  if (recall(L, handle)) {
+    /* Some rocks push an argument back without retaining it. The last reference is Lua's. */
+    if (__atomic_load_n(&handle->refcount, __ATOMIC_ACQUIRE) == 1) return;
+  } else {
     TH7Userdata *userdata = lua_newuserdata(L, sizeof *userdata);
     TH_init(&userdata->header, TH_BYTE, TH_CPU);
     userdata->handle = NULL;

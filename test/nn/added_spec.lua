@@ -6,6 +6,19 @@ local function run(code, files)
    return result.out
 end
 
+describe('the name addBuffer', function()
+   it("is a method to call, and a free field to Torch7's layers", function()
+      local layer = nn.Identity()
+      layer:addBuffer('count', torch.ones(1))
+      assert.close({ count = { 1 } }, layer:stateDict())
+      for _ = 1, 300 do -- compiled too
+         layer = nn.Linear(1, 1)
+         layer.addBuffer = layer.addBuffer or torch.ones(2)
+         assert.are.equal(2, layer.addBuffer:sum())
+      end
+   end)
+end)
+
 describe('a class that Torch7 lacked', function()
    it('is absent for code that asks for it in order to define its own', function()
       for _, guard in ipairs {

@@ -26,6 +26,14 @@ describe("th's Lua", function()
       assert.are.equal('7aa\n7aa\n', output { '-e', code })
    end)
 
+   it('takes string keys in one order in every process', function()
+      local code = [[
+         local t = {}
+         for i = 1, 40 do t[('k'):rep(i % 20) .. i] = true end
+         for key in pairs(t) do io.write(key, ' ') end]]
+      assert.are.equal(output { '-e', code }, output { '-lnn', '-e', code })
+   end)
+
    it('reports the status of a command, and lets a call begin a line', function()
       local code = "print\n(os.execute('exit 3')) print(io.popen('true'):close())"
       assert.are.equal('nil\texit\t3\ntrue\texit\t0\n', output { '-e', code })

@@ -21,6 +21,23 @@ describe('as in Torch7,', function()
       assert.is_false(torch.Tensor.isTensor {})
    end)
 
+   it(
+      'integers have no method norm',
+      function()
+         assert.are.same(
+            { 'nil', 'function' },
+            { type(torch.IntTensor().norm), type(torch.Tensor().norm) }
+         )
+      end
+   )
+
+   it('nn.Copy between equal types returns its very input', function()
+      local layer, x = nn.Copy(), torch.zeros(2)
+      local first = layer:forward(x)
+      layer:forward(torch.ones(2))
+      assert.close({ 0, 0 }, first)
+   end)
+
    it('a tensor of bytes can be deserialized', function()
       local bytes = torch.CharTensor(torch.serializeToStorage { 42 })
       local padded = torch.cat(torch.CharTensor { 9 }, bytes)

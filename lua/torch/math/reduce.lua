@@ -201,3 +201,8 @@ define 'histc' {
 define 'bhistc' {
    { HISTOGRAM, function(x, bins, low, high) return C.TH_histogram(scope, x, bins, low, high) end },
 }
+
+-- Integers have no norm, and programs tell them by that, as in `if x.norm then`.
+handles.forEachType(function(each)
+   if each.dtype < C.TH_FLOAT then each.Tensor.norm = nil end
+end)

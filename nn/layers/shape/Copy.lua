@@ -22,7 +22,10 @@ function Copy:__init(inputType, outputType, forceCopy, dontCast)
 end
 
 local function transfer(self, buffer, value)
-   if self.isView and buffer:type() == value:type() then return buffer:set(value) end
+   if self.isView and buffer:type() == value:type() then
+      buffer:set(value)
+      return value
+   end
    if self.isView then buffer:set() end
    return buffer:resize(value:size()):copy(value)
 end
