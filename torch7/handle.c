@@ -21,6 +21,7 @@ TH7Handle *TH7_new(THDtype dtype) {
   TH7Handle *handle = calloc(1, sizeof *handle);
   if (!handle) return NULL;
   handle->refcount = 1;
+  handle->self = handle;
   TH_init(&handle->own, dtype, TH_CPU);
   point(handle, &handle->own);
   return handle;

@@ -18,6 +18,7 @@ typedef struct TH7Handle {
   ptrdiff_t storageOffset;
   int refcount;
 
+  struct TH7Handle *self; /* by which to tell a handle from what a rock took for one */
   THTensor *header;
   const void *thread;    /* that of the userdata */
   ptrdiff_t shownOffset; /* by which to tell that C has changed `storageOffset` */

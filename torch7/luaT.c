@@ -104,6 +104,8 @@ void luaT_pushudata(lua_State *L, void *object, const char *name) {
   if (!luaT_pushmetatable(L, name)) luaL_error(L, "%s is not a class", name);
   Kind kind = kindOfClass(L);
   if (kind == TENSOR) {
+    if (((TH7Handle *)object)->self != object)
+      luaL_error(L, "this is no %s: C must take a tensor's address with luaT_toudata", name);
     lua_pop(L, 1);
     return TH7_push(L, object);
   }

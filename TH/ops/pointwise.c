@@ -321,6 +321,8 @@ static RARE bool updateRepeating(THScope *s, THRow row, THTensor **in, double a,
     for (int i = 0; agree && i < count; i++)
       if (!(in[i] = TH_narrow(s, in[i], d, 0, 1))) return false;
   }
+  /* Programs count the windows that cover each element by adding 1 to an unfolded tensor. */
+  if (row == TH_ROW_addScalar && TH_mayRepeat(in[0])) return accumulate(s, row, in, a);
   return runInto(s, &rows[row], in[0], in, a, b);
 }
 

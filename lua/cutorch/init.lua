@@ -14,6 +14,7 @@ local cutorch = require 'cutorch.internal.package'
 _G.cutorch = cutorch
 
 require 'cutorch.tensors'
+require 'cutorch.internal.hosted'
 require 'cutorch.devices'
 require 'cutorch.memory'
 require 'cutorch.random'

@@ -8,8 +8,13 @@ local PENLIGHT = [[
 ]]
 
 ---Makes each of Penlight's modules a global that loads when it is first read. `require 'pl'` does
----the same, but costs every script the time to load the largest of them.
+---the same, but costs every script the time to load the largest of them. Likewise strings get its
+---operator, as in `'%d of %d' % { 1, 2 }`.
 local function offerPenlight()
+   getmetatable('').__mod = function(format, values)
+      require('pl.text').format_operator()
+      return format % values
+   end
    local isModule = {}
    for name in PENLIGHT:gmatch('%S+') do
       isModule[name] = true

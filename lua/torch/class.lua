@@ -10,6 +10,10 @@ local torch = require 'torch.internal.package'
 
 local raise, describe = TH.raise, arguments.describe
 
+---Torch7 tells tensors by the name of their class, and programs name classes to suit.
+---@type table<table, true>
+local namedAsTensors = {}
+
 ---The table in which a class of this name belongs, and its key there.
 ---@param name string such as 'nn.Linear'
 ---@param home? table
@@ -44,6 +48,9 @@ function torch.newmetatable(name, parentName, constructor, destructor, factory, 
    local place, key = placeOf(name, home)
    local class = classes.define(name, parent or nil, constructor, factory)
    rawset(class, '__gc', destructor)
+   if name:find('^torch%..*Tensor$') and not TH.isOwnSource(classes.sources[class] or '') then
+      namedAsTensors[class] = true
+   end
    place[key] = class.__constructor
    return class
 end
@@ -95,7 +102,11 @@ end
 ---The class of this name, or nil.
 ---@param name string
 ---@return table?
-function torch.getmetatable(name) return classes.byName[name] end
+function torch.getmetatable(name)
+   -- A module in C may have put it in Lua's registry alone.
+   local class = classes.byName[name] or type(name) == 'string' and debug.getregistry()[name]
+   return type(class) == 'table' and class or nil
+end
 
 ---Makes a table an object of the named class.
 ---@generic T: table
@@ -160,10 +171,13 @@ function torch.isTypeOf(value, class)
    return false
 end
 
----Whether the value is a tensor, of any type.
+---Whether the value is a tensor, of any type, or of a program's class such as `torch.SparseTensor`.
 ---@param value any
 ---@return boolean
-function torch.isTensor(value) return handles.kindOf(value) == 'tensor' end
+function torch.isTensor(value)
+   local kind = handles.kindOf(value)
+   return kind == 'tensor' or kind == 'table' and namedAsTensors[getmetatable(value)] == true
+end
 
 handles.Tensor.isTensor = torch.isTensor
 

@@ -251,3 +251,24 @@ device.describeEmulated('a steady training step #cuda', function()
       assert.equal(1, device.counted(function() optimizer:step() end).launches)
    end)
 end)
+
+describe("a rock's functions for floats #cuda", function()
+   it('take CUDA tensors, in arguments and in the fields of a module', function()
+      finally(function() torch.FloatTensor.nn = nil end)
+      torch.FloatTensor.nn = {
+         Spec_run = function(module, x, total)
+            assert.equal('torch.FloatTensor', x:type())
+            total:add(x)
+            return module.output:resizeAs(x):mul(x, module.factor)
+         end,
+      }
+      local module, total = { output = torch.CudaTensor(), factor = 2 }, torch.zeros(1, 2):cuda()
+      local x = torch.CudaTensor({ { 1, 2 }, { 3, 4 } }):t()
+      assert.equal(module.output, x.nn.Spec_run(module, x, total:expand(2, 2)))
+      assert.same(
+         { { { 2, 6 }, { 4, 8 } }, { { 3, 7 } } },
+         { module.output:totable(), total:totable() }
+      )
+      assert.is_nil(x.nn.Spec_other)
+   end)
+end)

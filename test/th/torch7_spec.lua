@@ -34,6 +34,13 @@ describe("th's Lua", function()
       assert.are.equal(output { '-e', code }, output { '-lnn', '-e', code })
    end)
 
+   it(
+      "has Penlight's % on strings",
+      function()
+         assert.are.equal('1 of 2\t1\n', output { '-e', "print('%d of %d' % { 1, 2 }, '7' % 2)" })
+      end
+   )
+
    it('reports the status of a command, and lets a call begin a line', function()
       local code = "print\n(os.execute('exit 3')) print(io.popen('true'):close())"
       assert.are.equal('nil\texit\t3\ntrue\texit\t0\n', output { '-e', code })

@@ -48,7 +48,27 @@ describe('as in Torch7,', function()
       local base = torch.Tensor { { 1 }, { 2 } }
       base:expand(2, 3):add(1):mul(2):cmul(torch.Tensor({ { 1 }, { 10 } }):expand(2, 3))
       assert.close({ { 4 }, { 60 } }, base)
-      assert.raises(function() torch.ones(4):unfold(1, 2, 1):add(1) end, 'share memory')
+   end)
+
+   it('adding a number to windows counts those that cover each element', function()
+      local x = torch.zeros(5)
+      x:unfold(1, 3, 1):add(1)
+      assert.close({ 1, 2, 3, 2, 1 }, x)
+      assert.raises(function() x:unfold(1, 2, 1):mul(2) end, 'share memory')
+   end)
+
+   it('a view ignores one number too many', function()
+      assert.close({ 1, 3 }, torch.Tensor({ { 1, 2 }, { 3, 4 } }):select(2, 1, 1))
+      assert.raises(function() torch.ones(2, 2):select(2, 1, {}) end, 'invalid arguments')
+   end)
+
+   it('a class may wrap its __index, and pass for a tensor by its name', function()
+      local class = torch.class('torch.SpecSparseTensor', {})
+      local lookup = class.__index
+      class.answer = 42
+      function class:__index(key) return key == 1 and 'first' or lookup(self, key) end
+      local x = class.new()
+      assert.are.same({ 'first', 42, true }, { x[1], x.answer, torch.isTensor(x) })
    end)
 
    it("classes are in Lua's registry", function()

@@ -43,9 +43,12 @@ include_directories("${Torch_INSTALL_INCLUDE}" "${Torch_INSTALL_INCLUDE}/TH")
 link_directories("${Torch_INSTALL_LIB}")
 list(APPEND CMAKE_INSTALL_RPATH "${Torch_INSTALL_LIB}" "${Torch_INSTALL_PREFIX}/lib/lua/5.1")
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH TRUE)
+# For a rock that turns run paths off, and counts on the LD_LIBRARY_PATH that Torch7 had users set.
+string(APPEND CMAKE_MODULE_LINKER_FLAGS " \"-Wl,-rpath,${Torch_INSTALL_LIB}\"")
 
 # A rock that finds CUDA goes on to build against Torch7's THC, which has no stand-in.
 set(CMAKE_DISABLE_FIND_PACKAGE_CUDA TRUE)
+set(CUDA_FOUND FALSE)
 
 macro(ADD_TORCH_LIBRARY name kind sources)
   add_library(${name} ${kind} ${sources})

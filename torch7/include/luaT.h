@@ -54,11 +54,20 @@ LUAT_API void luaT_setfuncs(lua_State *L, const luaL_Reg *functions, int upvalue
 LUAT_API void luaT_registeratname(lua_State *L, const luaL_Reg *functions, const char *name);
 
 /* Torch7's LuaJIT long lacked this, so some rocks define their own as static, and others count on
- * LuaJIT's. Only an inline function of this kind may be defined again so. */
+ * LuaJIT's. C lets only an inline function of this kind be defined again so, and C++ prefers a
+ * function to a template. */
 #ifndef __cplusplus
 extern __inline__ __attribute__((gnu_inline)) void luaL_setfuncs(lua_State *L, const luaL_Reg *list,
                                                                  int upvalues) {
   luaT_setfuncs(L, list, upvalues);
+}
+#else
+#define luaL_setfuncs luaT_ownSetfuncs
+extern "C++" {
+template <class State>
+void luaL_setfuncs(State *L, const luaL_Reg *list, int upvalues) {
+  luaT_setfuncs(L, list, upvalues);
+}
 }
 #endif
 

@@ -1,7 +1,9 @@
 ---The classes of `torch.class`. A class is the metatable of its objects, and its parent is its own
 ---metatable. What a program calls, such as `nn.Linear`, is a second table that stands for it.
+local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
-local raise = require('torch.internal.TH').raise
+
+local raise = TH.raise
 
 local classes = {}
 
@@ -117,18 +119,39 @@ function metamethods.__tostring(self)
    return names[self] or classes.nameOf(self)
 end
 
----Makes the hooks `__index__` and `__newindex__` take effect. This waits until a class has objects,
----so that classes without those hooks keep Lua's own, faster, lookup.
+---An `__index` that heeds the hook `__index__`.
+---@param class table
+local function lookupIn(class)
+   return function(self, key)
+      local hook = class.__index__
+      if names[self] or not hook then return class[key] end
+      local value, found = hook(self, key)
+      if found then return value end
+      return class[key]
+   end
+end
+
+---The `__index` that a program's class has until it has objects. It is a function, as in Torch7,
+---since the program may keep it to call from its own.
+---@type table<table, function?>
+local firstLookups = {}
+
+---Gives a class and its ancestors Lua's own, faster, lookup.
+---@param class any
+local function quicken(class)
+   while firstLookups[class] do
+      if rawget(class, '__index') == firstLookups[class] then rawset(class, '__index', class) end
+      firstLookups[class] = nil
+      class = metatableOf(class)
+   end
+end
+
+---Makes the hooks `__index__` and `__newindex__` take effect, where a class has them.
 ---@param class table
 local function connectIndexHooks(class)
+   quicken(class)
    if class.__index__ and rawequal(rawget(class, '__index'), class) then
-      rawset(class, '__index', function(self, key)
-         local hook = class.__index__
-         if names[self] or not hook then return class[key] end
-         local value, found = hook(self, key)
-         if found then return value end
-         return class[key]
-      end)
+      rawset(class, '__index', lookupIn(class))
    end
    if class.__newindex__ and not rawget(class, '__newindex') then
       rawset(class, '__newindex', function(self, key, value)
@@ -190,7 +213,9 @@ function classes.define(name, parent, new, factory)
    local replaces = class and factory and rawget(class, '__factory')
    if not class or replaces or not rawequal(metatableOf(class), parent) then
       class = { __typename = name, __version = 1 }
-      class.__index = class
+      local source = runningFile()
+      firstLookups[class] = not TH.isOwnSource(source or '') and lookupIn(class) or nil
+      class.__index = firstLookups[class] or class
       for event, metamethod in pairs(metamethods) do
          class[event] = metamethod
       end
@@ -201,7 +226,7 @@ function classes.define(name, parent, new, factory)
          __call = function(_, ...) return class.__new(...) end,
       })
       classes.register(name, setmetatable(class, parent))
-      classes.sources[class] = runningFile()
+      classes.sources[class] = source
    end
    rawset(class, '__factory', factory)
    rawset(class, 'new', new)

@@ -22,6 +22,7 @@
 ---* `inPlace`: `x:f(...)` means `torch.f(x, x, ...)`, unless it can mean `torch.f(x, ...)` with x
 ---  as the result.
 ---* `methodOnly`, `functionOnly`.
+---* `lax`: one further number is ignored, as it was by Torch7.
 ---
 ---Arguments are matched once for each combination of their kinds. The match becomes a one-line
 ---function that passes them on in order, so a repeated call costs a table lookup.
@@ -95,7 +96,9 @@ end
 ---@return boolean
 local function fit(call, first, slot)
    local parameter, kind = call.parameters[first], call.kinds[slot]
-   if not parameter then return slot > #call.kinds end
+   if not parameter then
+      return slot > #call.kinds or call.lax and slot == #call.kinds and kind == 'number'
+   end
    local rules = PARAMETERS[parameter.kind]
    local function try(code, nextSlot)
       call.code[first] = code
@@ -126,7 +129,7 @@ end
 ---are results, and if `withSelf` the first is also the first tensor.
 ---@return function?
 local function planWith(name, form, kinds, given, withSelf)
-   local call = { kinds = kinds, parameters = parse(form[1]), code = {} }
+   local call = { kinds = kinds, parameters = parse(form[1]), code = {}, lax = form.lax }
    call.dtype = given > 0 and 'handles.header(a).dtype, (select(2, handles.destination(a)))'
       or 'handles.default.dtype, handles.default.device()'
    call.selfAt = withSelf and firstTensor(call.parameters)
@@ -257,7 +260,7 @@ return function(name)
    return function(description)
       local functions, methods = {}, {}
       for _, form in ipairs(description) do
-         form.gives = form.gives or description.gives or 'tensor'
+         form.gives, form.lax = form.gives or description.gives or 'tensor', description.lax
          if form.inPlace == nil then form.inPlace = description.inPlace end
          if not (form.methodOnly or description.methodOnly) then table.insert(functions, form) end
          if not (form.functionOnly or description.functionOnly) then table.insert(methods, form) end

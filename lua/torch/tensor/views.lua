@@ -20,6 +20,7 @@ local Tensor = handles.Tensor
 ---print(x) --> {1, 0, 0, 0, 5}
 ---```
 define 'narrow' {
+   lax = true,
    gives = 'view',
    methodOnly = true,
    {
@@ -55,6 +56,7 @@ end
 ---print(torch.Tensor({ { 1, 2 }, { 3, 4 } }):select(2, 1)) --> {1, 3}
 ---```
 define 'select' {
+   lax = true,
    gives = 'values',
    methodOnly = true,
    {
@@ -71,6 +73,7 @@ define 'select' {
 ---print(torch.Tensor({ { 1, 2, 3 } }):transpose(1, 2)) --> {{1}, {2}, {3}}
 ---```
 define 'transpose' {
+   lax = true,
    gives = 'view',
    methodOnly = true,
    { 'tensor x, dim a, dim b', function(x, a, b) return C.TH_transpose(scope, x, a, b) end },
@@ -78,6 +81,7 @@ define 'transpose' {
 
 ---The transpose of a matrix.
 define 't' {
+   lax = true,
    gives = 'view',
    methodOnly = true,
    {
@@ -109,6 +113,7 @@ define 'permute' {
 
 ---Windows of `size` elements along a dimension, `step` apart. Each lies along a last dimension.
 define 'unfold' {
+   lax = true,
    gives = 'view',
    methodOnly = true,
    {
