@@ -11,8 +11,10 @@ local torch = require 'torch.internal.package'
 local raise, describe = TH.raise, arguments.describe
 
 ---Torch7 tells tensors by the name of their class, and programs name classes to suit.
----@type table<table, true>
+---@type table<table, boolean>
 local namedAsTensors = {}
+
+local OWN_FOLDER = debug.getinfo(1, 'S').source:match('^(.*/)')
 
 ---The table in which a class of this name belongs, and its key there.
 ---@param name string such as 'nn.Linear'
@@ -48,9 +50,9 @@ function torch.newmetatable(name, parentName, constructor, destructor, factory, 
    local place, key = placeOf(name, home)
    local class = classes.define(name, parent or nil, constructor, factory)
    rawset(class, '__gc', destructor)
-   if name:find('^torch%..*Tensor$') and not TH.isOwnSource(classes.sources[class] or '') then
-      namedAsTensors[class] = true
-   end
+   classes.offerLookup(class)
+   local isOwn = (classes.sources[class] or ''):sub(1, #OWN_FOLDER) == OWN_FOLDER
+   namedAsTensors[class] = not isOwn and name:find('^torch%..*Tensor$') ~= nil
    place[key] = class.__constructor
    return class
 end

@@ -1,9 +1,7 @@
 ---The classes of `torch.class`. A class is the metatable of its objects, and its parent is its own
 ---metatable. What a program calls, such as `nn.Linear`, is a second table that stands for it.
-local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
-
-local raise = TH.raise
+local raise = require('torch.internal.TH').raise
 
 local classes = {}
 
@@ -131,10 +129,17 @@ local function lookupIn(class)
    end
 end
 
----The `__index` that a program's class has until it has objects. It is a function, as in Torch7,
----since the program may keep it to call from its own.
 ---@type table<table, function?>
 local firstLookups = {}
+
+---Makes a class's `__index` a function until it has objects. So it was in Torch7, where a program may
+---keep it to call from its own.
+---@param class table
+function classes.offerLookup(class)
+   if not rawequal(rawget(class, '__index'), class) then return end
+   firstLookups[class] = lookupIn(class)
+   rawset(class, '__index', firstLookups[class])
+end
 
 ---Gives a class and its ancestors Lua's own, faster, lookup.
 ---@param class any
@@ -213,9 +218,7 @@ function classes.define(name, parent, new, factory)
    local replaces = class and factory and rawget(class, '__factory')
    if not class or replaces or not rawequal(metatableOf(class), parent) then
       class = { __typename = name, __version = 1 }
-      local source = runningFile()
-      firstLookups[class] = not TH.isOwnSource(source or '') and lookupIn(class) or nil
-      class.__index = firstLookups[class] or class
+      class.__index = class
       for event, metamethod in pairs(metamethods) do
          class[event] = metamethod
       end
@@ -226,7 +229,7 @@ function classes.define(name, parent, new, factory)
          __call = function(_, ...) return class.__new(...) end,
       })
       classes.register(name, setmetatable(class, parent))
-      classes.sources[class] = source
+      classes.sources[class] = runningFile()
    end
    rawset(class, '__factory', factory)
    rawset(class, 'new', new)
