@@ -20,7 +20,10 @@ function AtomicCounter:get() return C.TDS_count(checked(self)) end
 
 ---Sets the value.
 ---@param value integer
-function AtomicCounter:set(value) C.TDS_setCounter(checked(self), arguments.integer(value, 'set')) end
+function AtomicCounter:set(value)
+   value = arguments.integer(value, 'set')
+   C.TDS_setCounter(checked(self), value)
+end
 
 function class:__tostring() return ('tds.AtomicCounter=%.0f'):format(self:get()) end
 

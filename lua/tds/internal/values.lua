@@ -18,7 +18,7 @@ local values = { C = C }
 ---The kind of each class of container, and the FFI type of each kind.
 local kinds, ctypes = {}, {}
 
----A function that gives back a container of this kind, and refuses anything else, which C would not.
+---A function that gives back a container of this kind, and refuses what else C would take.
 ---@param kind integer
 ---@return fun(container: any): any
 function values.checker(kind)

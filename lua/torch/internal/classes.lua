@@ -132,8 +132,8 @@ end
 ---@type table<table, function?>
 local firstLookups = {}
 
----Makes a class's `__index` a function until it has objects. So it was in Torch7, where a program may
----keep it to call from its own.
+---Makes a class's `__index` a function until it has objects. So it was in Torch7, where a program
+---may keep it to call from its own.
 ---@param class table
 function classes.offerLookup(class)
    if not rawequal(rawget(class, '__index'), class) then return end
