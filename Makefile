@@ -67,10 +67,12 @@ test-cuda-host: build
 	@tools/install-packages test
 	busted test/distributed --filter=NCCL
 
+# The sanitizer can pass on an exception only if C++'s runtime is there from the start.
 sanitized:
 	@tools/install-packages build
 	cmake -B build/sanitize -DMOONFLOW_ISAS= -DMOONFLOW_LTO=OFF \
-	  -DCMAKE_C_FLAGS='$(SANITIZE)' -DCMAKE_CXX_FLAGS='$(SANITIZE)'
+	  -DCMAKE_C_FLAGS='$(SANITIZE)' -DCMAKE_CXX_FLAGS='$(SANITIZE)' \
+	  -DCMAKE_EXE_LINKER_FLAGS='-Wl,--no-as-needed -lstdc++'
 	@MAKEFLAGS=--no-print-directory cmake --build build/sanitize --parallel $(JOBS)
 
 # That build caches no memory, and LuaJIT's heap is hidden from the search for leaks.
@@ -78,7 +80,7 @@ test-sanitize: build sanitized
 	@tools/install-packages test
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0 \
 	  UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
-	  LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) \
+	  LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) libstdc++.so.6" \
 	  busted --cpath='build/sanitize/lib/lua/5.1/?.so' --exclude-tags=cuda,unsanitized
 
 fuzz: sanitized
