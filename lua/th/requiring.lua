@@ -36,15 +36,17 @@ end
 ---@param file string
 local function run(file) return (LOADERS[paths.extname(file)] or dofile)(file) end
 
----The folder of the innermost Lua function above `require`, or the current one if it has no file.
----@return string
-local function callersFolder()
-   for level = 3, math.huge do
-      local frame = debug.getinfo(level, 'S')
-      if not frame then break end
-      if frame.what ~= 'C' then return paths.dirname(frame.source:match('^@(.*)') or './') end
+---Finds a file from the folder of the innermost Lua function above its caller, or else from here.
+---@param name string
+---@return string?
+local function locate(name)
+   local level = 3
+   while debug.getinfo(level, 'S') and debug.getinfo(level, 'S').what == 'C' do
+      level = level + 1
    end
-   return '.'
+   local frame = debug.getinfo(level, 'S')
+   local script = frame and frame.source:match('^@(.*)')
+   return script and findFile(paths.concat(paths.dirname(script), name)) or findFile(name)
 end
 
 ---@param name string
@@ -61,7 +63,7 @@ end
 ---@param name string such as 'model.lua', or that of a folder
 ---@return function? loader
 local function searchAfter(name)
-   local file = name:find('%.lua$') and paths.filep(name) and name or package.searchpath(name, HERE)
+   local file = name:find('%.lua$') and locate(name) or package.searchpath(name, HERE)
    return file and assert(loadfile(file))
 end
 
@@ -73,7 +75,7 @@ function requiring.install()
    table.insert(package.loaders, searchAfter)
    function _G.require(name)
       if type(name) ~= 'string' or name:sub(1, 1) ~= '.' then return plain(name) end
-      local file = findFile(paths.concat(callersFolder(), name)) or findFile(name)
+      local file = locate(name)
       if file then return run(file) end
       return plain(name)
    end

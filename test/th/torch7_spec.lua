@@ -77,6 +77,12 @@ describe("th's require", function()
       assert.are.equal('top\ta\tb\t5\n1\t2\n', output { 'a/main.lua', files = files })
    end)
 
+   it("finds a file's name beside the calling file", function()
+      local files =
+         { ['a/main.lua'] = "print((require 'part.lua'))", ['a/part.lua'] = "return 'a'" }
+      assert.are.equal('a\n', output { 'a/main.lua', files = files })
+   end)
+
    it("finds a folder here, and a program's file before a package that Torch7 lacked", function()
       local files = {
          ['box/init.lua'] = "return 'box'",

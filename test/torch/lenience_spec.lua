@@ -69,6 +69,7 @@ describe('as in Torch7,', function()
       function class:__index(key) return key == 1 and 'first' or lookup(self, key) end
       local x = class.new()
       assert.are.same({ 'first', 42, true }, { x[1], x.answer, torch.isTensor(x) })
+      assert.raises(function() torch.Tensor.retain(x) end, 'expected a tensor or a storage')
    end)
 
    it("classes are in Lua's registry", function()

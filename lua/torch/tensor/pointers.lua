@@ -62,7 +62,8 @@ function Storage:cdata()
 end
 
 local function checkHandle(object, name)
-   if torch.isTensor(object) or torch.isStorage(object) then return object end
+   local kind = handles.kindOf(object)
+   if kind == 'tensor' or kind == 'storage' then return object end
    TH.raise('%s: expected a tensor or a storage, got %s', name, arguments.describe(object))
 end
 
