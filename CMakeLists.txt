@@ -32,6 +32,7 @@ set(MOONFLOW_INSTALL_NATIVE lib/lua/5.1 CACHE STRING "Where the native modules a
 set(MOONFLOW_INSTALL_EXAMPLES share/moonflow/examples CACHE STRING "Where the examples go")
 mark_as_advanced(MOONFLOW_INSTALL_LUA MOONFLOW_INSTALL_NATIVE MOONFLOW_INSTALL_EXAMPLES)
 
+include(cmake/Declarations.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/LuaJIT.cmake)
 add_subdirectory(TH)

@@ -1,11 +1,4 @@
-# THC's public header, preprocessed into one string for ffi.cdef.
-set(header ${CMAKE_CURRENT_SOURCE_DIR}/include/THC/THC.h)
-set(declarations ${CMAKE_CURRENT_BINARY_DIR}/declarations.inc)
-add_custom_command(
-  OUTPUT ${declarations}
-  COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_C_COMPILER} -DINCLUDE=${PROJECT_SOURCE_DIR}/TH/include
-          -DHEADER=${header} -DOUTPUT=${declarations} -P ${PROJECT_SOURCE_DIR}/tools/declarations.cmake
-  DEPENDS ${header} ${PROJECT_SOURCE_DIR}/tools/declarations.cmake)
+add_declarations(include/THC/THC.h)
 add_custom_target(THCDeclarations DEPENDS ${declarations})
 
 # What THC's sources are compiled with, here and for the emulation in test/cuda.

@@ -1,12 +1,5 @@
-# TH's public headers, preprocessed into one string for ffi.cdef.
 file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/TH/include/TH/*)
-set(declarations ${CMAKE_CURRENT_BINARY_DIR}/declarations.inc)
-add_custom_command(
-  OUTPUT ${declarations}
-  COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_C_COMPILER} -DINCLUDE=${PROJECT_SOURCE_DIR}/TH/include
-          -DHEADER=${PROJECT_BINARY_DIR}/include/TH/TH.h -DOUTPUT=${declarations}
-          -P ${PROJECT_SOURCE_DIR}/tools/declarations.cmake
-  DEPENDS ${headers} ${PROJECT_SOURCE_DIR}/tools/declarations.cmake)
+add_declarations(${PROJECT_BINARY_DIR}/include/TH/TH.h ${headers})
 
 # torch.native takes Lua's functions from the interpreter that loads it, and libTH from beside it.
 add_library(native MODULE torch/native.c ${declarations})

@@ -5,6 +5,9 @@
 
 #include "handle.h"
 
+/* Of include/TH/TH.h, which would take the names THTensor and THStorage for macros. */
+void *THRealloc(void *data, ptrdiff_t bytes);
+
 /* ---- Classes ---- */
 
 static void pushFunction(lua_State *L, const char *module, const char *name) {
@@ -223,10 +226,8 @@ int luaT_optboolean(lua_State *L, int index, int otherwise) {
 void *luaT_alloc(lua_State *L, ptrdiff_t bytes) { return luaT_realloc(L, NULL, bytes); }
 
 void *luaT_realloc(lua_State *L, void *data, ptrdiff_t bytes) {
-  if (bytes == 0) return free(data), NULL;
-  void *moved = bytes > 0 ? realloc(data, bytes) : NULL;
-  if (!moved) luaL_error(L, "cannot allocate %f bytes", (double)bytes);
-  return moved;
+  TH7_enter(L);
+  return THRealloc(data, bytes);
 }
 
 void luaT_free(lua_State *L, void *data) {

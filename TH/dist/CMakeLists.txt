@@ -21,13 +21,7 @@ function(add_distributed_library name)
   install(TARGETS ${name} LIBRARY DESTINATION ${MOONFLOW_INSTALL_NATIVE}/torch COMPONENT runtime)
 endfunction()
 
-set(header ${CMAKE_CURRENT_SOURCE_DIR}/THD.h)
-set(declarations ${CMAKE_CURRENT_BINARY_DIR}/declarations.inc)
-add_custom_command(
-  OUTPUT ${declarations}
-  COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_C_COMPILER} -DINCLUDE=. -DHEADER=${header}
-          -DOUTPUT=${declarations} -P ${PROJECT_SOURCE_DIR}/tools/declarations.cmake
-  DEPENDS ${header} ${PROJECT_SOURCE_DIR}/tools/declarations.cmake)
+add_declarations(THD.h)
 add_distributed_library(THD host.c protocol.c queue.c work.c ${declarations})
 
 # What keeps mpirun to this machine. A sanitizer's library cannot be loaded into another's program.

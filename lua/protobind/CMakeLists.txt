@@ -19,13 +19,7 @@ enable_language(CXX)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
-set(header ${CMAKE_CURRENT_SOURCE_DIR}/THProto.h)
-set(declarations ${CMAKE_CURRENT_BINARY_DIR}/declarations.inc)
-add_custom_command(
-  OUTPUT ${declarations}
-  COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_C_COMPILER} -DINCLUDE=. -DHEADER=${header}
-          -DOUTPUT=${declarations} -P ${PROJECT_SOURCE_DIR}/tools/declarations.cmake
-  DEPENDS ${header} ${PROJECT_SOURCE_DIR}/tools/declarations.cmake)
+add_declarations(THProto.h)
 
 add_library(THProto MODULE parse.cpp fields.cpp ${declarations})
 target_include_directories(THProto PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

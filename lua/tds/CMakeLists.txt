@@ -1,10 +1,4 @@
-set(declarations ${CMAKE_CURRENT_BINARY_DIR}/declarations.inc)
-add_custom_command(
-  OUTPUT ${declarations}
-  COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_C_COMPILER} -DINCLUDE=.
-          -DHEADER=${CMAKE_CURRENT_SOURCE_DIR}/tds.h -DOUTPUT=${declarations}
-          -P ${PROJECT_SOURCE_DIR}/tools/declarations.cmake
-  DEPENDS tds.h ${PROJECT_SOURCE_DIR}/tools/declarations.cmake)
+add_declarations(tds.h)
 
 add_library(tds SHARED hash.c object.c vec.c ${declarations})
 target_include_directories(tds PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

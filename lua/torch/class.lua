@@ -158,7 +158,7 @@ end
 ---@param class string|table a whole name, a Lua pattern, or a constructor
 ---@return boolean
 function torch.isTypeOf(value, class)
-   local exact = type(class) == 'table' and (class.__typename or classes.nameOf(class))
+   local exact = type(class) == 'table' and class.__typename
    if not exact and type(class) ~= 'string' then
       raise('isTypeOf: %s is not a class', describe(class))
    end

@@ -207,10 +207,7 @@ local function plan(path, name, x, wanted)
       local code = encodings.codeOf(x.elements)
       return { name = name, code = x.code, shape = x.shape, size = size, x = x.elements, as = code }
    end
-   local header, shape = handles.header(arguments.tensor(x, ('%s: %s'):format(path, name))), {}
-   for d = 1, header.dim do
-      shape[d] = tonumber(header.size[d - 1])
-   end
+   local shape = handles.sizesOf(arguments.tensor(x, ('%s: %s'):format(path, name)))
    local code = wanted or encodings.codeOf(x)
    if wanted then
       local problem = encodings.objection(x, wanted)

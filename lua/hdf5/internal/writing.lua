@@ -24,15 +24,6 @@ local writing = {}
 ---@field planned table<string, true> the paths that the data names
 ---@field entered table<table, true> the tables that are being walked
 
----The sizes as HDF5 has them, where an empty tensor is no scalar.
-local function sizeOf(x)
-   local header, size = handles.header(x), {}
-   for d = 1, header.dim do
-      size[d] = tonumber(header.size[d - 1])
-   end
-   return size
-end
-
 local function checkRows(file, path, size, existing)
    if #size == #existing and #size > 0 then
       if table.concat(size, 'x', 2) == table.concat(existing, 'x', 2) then return end
@@ -43,7 +34,7 @@ end
 
 ---@param plan hdf5.internal.Plan
 local function planTensor(plan, path, x, existing)
-   local step, size = { operation = 'write', path = path, tensor = x }, sizeOf(x)
+   local step, size = { operation = 'write', path = path, tensor = x }, handles.sizesOf(x)
    if plan.appends and existing.kind == 'dataset' then
       checkRows(plan.file, path, size, existing.size)
       step.operation = 'append'
@@ -87,7 +78,7 @@ local function perform(plan, step)
       x = handles.toDevice(x:detach(), TH.C.TH_CPU):contiguous()
       TH.check(TH.C.TH_readable(x))
       local level = step.chunk and plan.options._deflate
-      library.call(file, step.operation, step.path, nil, sizeOf(x), x, step.chunk, level)
+      library.call(file, step.operation, step.path, nil, handles.sizesOf(x), x, step.chunk, level)
    elseif library.describe(file, step.path).kind == 'none' then
       library.call(file, step.operation, step.path)
    end

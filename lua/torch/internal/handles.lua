@@ -165,6 +165,17 @@ function handles.header(x)
    return ffi.cast(HEADER, x)
 end
 
+---The sizes as TH has them: an empty tensor has the size 0, and a scalar has none.
+---@param x torch.Tensor
+---@return integer[]
+function handles.sizesOf(x)
+   local header, sizes = handles.header(x), {}
+   for d = 1, header.dim do
+      sizes[d] = tonumber(header.size[d - 1])
+   end
+   return sizes
+end
+
 local ADDRESS = ffi.typeof('uintptr_t')
 
 ---The address of x's first element, or 0 if it has no storage.

@@ -26,14 +26,7 @@ function Collator.new(capacity, allocate)
    return setmetatable({ capacity = capacity, count = 0, allocate = allocate }, Collator)
 end
 
----The sizes of a tensor. An empty one has the size 0, and a scalar has none.
-local function sizesOf(x)
-   local header, sizes = handles.header(x), {}
-   for d = 1, header.dim do
-      sizes[d] = tonumber(header.size[d - 1])
-   end
-   return sizes
-end
+local sizesOf = handles.sizesOf
 
 ---What the values of one column must have in common, in words.
 local function kindOf(value)

@@ -8,15 +8,7 @@ local C, apply, header = TH.C, handles.apply, handles.header
 
 local parts = {}
 
----@param x torch.Tensor
----@return integer[]
-function parts.shapeOf(x)
-   local own, sizes = header(x), {}
-   for d = 1, own.dim do
-      sizes[d] = tonumber(own.size[d - 1])
-   end
-   return sizes
-end
+parts.shapeOf = handles.sizesOf
 
 ---@param sizes integer[]
 ---@return integer
