@@ -1,5 +1,5 @@
 ---`th --profile`: profiles the whole run, and reports when it ends, however it does.
-local recorder = require 'torch.internal.recorder'
+local profiler = require 'torch.internal.profiler'
 
 ---Starts profiling.
 ---@param tracePath? string where to write a trace as well
@@ -9,7 +9,7 @@ return function(tracePath)
    local function finish()
       if finished then return end
       finished = true
-      local profile = recorder.stop()
+      local profile = profiler.stop()
       io.stdout:flush()
       io.stderr:write(tostring(profile), '\n')
       if tracePath then profile:saveTrace(tracePath) end
@@ -18,6 +18,6 @@ return function(tracePath)
       finish()
       exit(...)
    end)
-   recorder.start()
+   profiler.start()
    return finish
 end

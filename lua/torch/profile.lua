@@ -1,7 +1,7 @@
 ---`torch.profile`: where a function's time goes, op by op.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local recorder = require 'torch.internal.recorder'
+local profiler = require 'torch.internal.profiler'
 
 ---@class torch
 local torch = require 'torch.internal.package'
@@ -33,9 +33,9 @@ function torch.profile(f, ...)
    if type(f) ~= 'function' then
       TH.raise('profile: expected a function, got %s', arguments.describe(f))
    end
-   recorder.start()
+   profiler.start()
    local ok, problem = pcall(f, ...)
-   local profile = recorder.stop()
+   local profile = profiler.stop()
    if not ok then error(problem, 0) end
    return profile
 end
@@ -78,7 +78,7 @@ local EVENT = '{"name":"%s","ph":"X","pid":1,"tid":1,"ts":%.3f,"dur":%.3f,'
 ---@param path string
 function Profile:saveTrace(path)
    local events = {}
-   for name, start, seconds, flops, bytes in recorder.runs(self) do
+   for name, start, seconds, flops, bytes in profiler.runs(self) do
       -- The names are TH's own, and need no escaping.
       events[#events + 1] = EVENT:format(name, start * 1e6, seconds * 1e6, flops, bytes)
    end

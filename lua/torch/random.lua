@@ -199,20 +199,20 @@ define 'multinomial' {
    },
 }
 
----Walker's alias method: each position keeps a share of one equal slot and lends out the rest.
+---Walker's alias method: each position keeps a share of one equal slot and gives up the rest.
 ---@param shares number[] weights whose mean is 1, which become the shares kept
 ---@return integer[] aliases who has the rest of each slot, counting from 0 as in Torch7
-local function lendSlots(shares)
+local function aliasTable(shares)
    local aliases, small, large = {}, {}, {}
    for i, share in ipairs(shares) do
       aliases[i] = i - 1
       table.insert(share < 1 and small or large, i)
    end
    while #small > 0 and #large > 0 do
-      local lender, borrower = table.remove(small), table.remove(large)
-      aliases[lender] = borrower - 1
-      shares[borrower] = shares[borrower] - (1 - shares[lender])
-      table.insert(shares[borrower] < 1 and small or large, borrower)
+      local light, heavy = table.remove(small), table.remove(large)
+      aliases[light] = heavy - 1
+      shares[heavy] = shares[heavy] - (1 - shares[light])
+      table.insert(shares[heavy] < 1 and small or large, heavy)
    end
    return aliases
 end
@@ -230,7 +230,7 @@ function torch.multinomialAliasSetup(weights, state)
    end
    local shares = torch.mul(values, values:nElement() / total):storage():totable()
    state = type(state) == 'table' and state or {}
-   state[1] = torch.LongTensor(lendSlots(shares))
+   state[1] = torch.LongTensor(aliasTable(shares))
    state[2] = torch.DoubleTensor(shares):clamp(0, 1):typeAs(weights)
    return state
 end
@@ -247,6 +247,6 @@ function torch.multinomialAlias(result, state)
    if count == 0 then return result end
    local draws = torch.DoubleTensor(count, 2):uniform()
    local slots = draws:select(2, 1):mul(aliases:nElement()):long():add(1)
-   local lent = draws:select(2, 2):ge(shares:index(1, slots):double()):long()
-   return result:copy(slots:addcmul(lent, aliases:index(1, slots):add(1):csub(slots)))
+   local aliased = draws:select(2, 2):ge(shares:index(1, slots):double()):long()
+   return result:copy(slots:addcmul(aliased, aliases:index(1, slots):add(1):csub(slots)))
 end

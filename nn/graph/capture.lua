@@ -46,7 +46,7 @@ local capturing = {}
 ---@field reach nn.graph.Reach
 ---@field watched table<table, boolean>
 ---@field modules table[]
----@field loans table[]
+---@field overrides table[]
 local Capture = {}
 Capture.__index = Capture
 
@@ -64,17 +64,17 @@ end
 ---@param holder table
 ---@param key any
 ---@param value any
-function Capture:lend(holder, key, value)
-   local loans = self.loans[holder] or {}
-   self.loans[holder], loans[key] = loans, loans[key] or { other = rawget(holder, key) }
+function Capture:override(holder, key, value)
+   local fields = self.overrides[holder] or {}
+   self.overrides[holder], fields[key] = fields, fields[key] or { other = rawget(holder, key) }
    holder[key] = value
 end
 
----Exchanges what is lent for what was there before, or back again.
-local function swapLoans(capture)
-   for holder, loans in pairs(capture.loans) do
-      for key, loan in pairs(loans) do
-         holder[key], loan.other = loan.other, rawget(holder, key)
+---Exchanges the overrides for what was there before, or back again.
+local function swapOverrides(capture)
+   for holder, fields in pairs(capture.overrides) do
+      for key, field in pairs(fields) do
+         holder[key], field.other = field.other, rawget(holder, key)
       end
    end
 end
@@ -84,7 +84,7 @@ local flag = ffi.new('bool[1]')
 local function sampleOf(x) return adopt(C.TH_sampleOf(scope, x, flag)), flag[0] end
 
 local function resume(capture, ok, ...)
-   swapLoans(capture)
+   swapOverrides(capture)
    context.capture, capture.reach.isListening = capture, true
    C.TH_setCaptureAside(scope, false)
    if not ok then error((...), 0) end
@@ -98,7 +98,7 @@ end
 function Capture:aside(f, ...)
    context.capture, self.reach.isListening = nil, false
    C.TH_setCaptureAside(scope, true)
-   swapLoans(self)
+   swapOverrides(self)
    return resume(self, pcall(capturing.apart, f, ...))
 end
 
@@ -238,7 +238,7 @@ end
 function capturing.plan(source, tensors, arguments)
    TH.check(C.TH_beginCapture(scope))
    local reach, random = Reach.new(), generators.watch()
-   local capture = { calls = {}, guards = guards.new(), reach = reach, loans = {} }
+   local capture = { calls = {}, guards = guards.new(), reach = reach, overrides = {} }
    capture.watched, capture.modules = {}, {}
    context.capture = setmetatable(capture, Capture)
    local ok, outcome, results =
@@ -247,7 +247,7 @@ function capturing.plan(source, tensors, arguments)
    reach:finish()
    generators.stopWatching()
    generators.restore(random)
-   swapLoans(capture)
+   swapOverrides(capture)
    local changes = effects.changes(reach)
    if ok then
       ok, outcome = pcall(conclude, capture, changes, outcome)

@@ -4,12 +4,12 @@ local TH = require 'torch.internal.TH'
 local buffers = require 'nn.protocol.buffers'
 local calls = require 'torch.autograd.calls'
 local context = require 'nn.protocol.context'
+local derived = require 'nn.protocol.derived'
 local engine = require 'torch.autograd.engine'
 local gradients = require 'torch.internal.gradients'
 local markers = require 'nn.protocol.markers'
 local parts = require 'nn.protocol.parts'
 local passes = require 'nn.protocol.passes'
-local replay = require 'nn.protocol.replay'
 local rerun = require 'torch.autograd.rerun'
 local tracking = require 'nn.protocol.tracking'
 
@@ -131,7 +131,7 @@ local function differentiate(borrowed, block, input, gradOutput, toInput, parame
       )
    end
    local function second(alias) return rerun.second(call.record, again, alias) end
-   return replay.eagerly(second, block, input, gradOutput, toInput, parameters)
+   return derived.eagerly(second, block, input, gradOutput, toInput, parameters)
 end
 
 -- Compiled code would hold on to the closures, and so to the block.

@@ -8,7 +8,7 @@ local context = {}
 ---| 'functional' # each call gives new tensors, which autograd or a capture may follow
 ---| 'handwritten' # as 'program', inside a program's own pass whose results must be the caller's
 ---| 'forward' # a `compute` runs deferred, into the module's tensors
----| 'replay' # it runs deferred again, for a backward pass
+---| 'backward' # it runs deferred again, for a backward pass
 
 ---@type nn.protocol.Mode
 context.mode = 'program'
@@ -22,7 +22,7 @@ context.caller = nil
 context.pass = nil
 
 ---The deferred pass that all this is inside, if any.
----@type 'forward'|'replay'|nil
+---@type 'forward'|'backward'|nil
 context.region = nil
 
 ---@type nn.graph.Capture?

@@ -70,8 +70,8 @@ local function inEachRun(pass, module, ...)
    return context.capture:call(call, nil, ...)
 end
 
-local function lendOutput(module, output, ...)
-   context.capture:lend(module, 'output', output)
+local function showOutput(module, output, ...)
+   context.capture:override(module, 'output', output)
    return output, ...
 end
 
@@ -79,8 +79,8 @@ end
 local function capture(module, ...)
    local staysInLua = markers.staysInLua(module, nn.Module)
    context.capture:watch(module, staysInLua)
-   if staysInLua then return lendOutput(module, inEachRun(invoke, module, ...)) end
-   return lendOutput(module, module:updateOutput(...))
+   if staysInLua then return showOutput(module, inEachRun(invoke, module, ...)) end
+   return showOutput(module, module:updateOutput(...))
 end
 
 ---For each module, the pass of Torch7's in which it last ran.

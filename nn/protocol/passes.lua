@@ -1,10 +1,11 @@
 ---Torch7's passes, derived from a module's `compute`.
 ---
 ---Forward, `compute` runs with its ops deferred, which lets the last write straight into
----`module.output` and frees the temporaries at once. For the other passes see `nn.protocol.replay`.
+---`module.output` and frees the temporaries at once. For the others see `nn.protocol.derived`.
 local TH = require 'torch.internal.TH'
 local calls = require 'torch.autograd.calls'
 local context = require 'nn.protocol.context'
+local derived = require 'nn.protocol.derived'
 local engine = require 'torch.autograd.engine'
 local generators = require 'torch.internal.generators'
 local gradients = require 'torch.internal.gradients'
@@ -13,7 +14,6 @@ local markers = require 'nn.protocol.markers'
 local nest = require 'nn.internal.nest'
 local parts = require 'nn.protocol.parts'
 local region = require 'nn.protocol.region'
-local replay = require 'nn.protocol.replay'
 local rerun = require 'torch.autograd.rerun'
 local tracking = require 'nn.protocol.tracking'
 
@@ -44,7 +44,7 @@ function passes.mayOverwrite() return context.mode ~= 'apart' and context.mode ~
 
 ---Whether `compute` runs for Torch7's passes, which keep the input but not the result.
 ---@return boolean
-function passes.isDeferred() return context.mode == 'forward' or context.mode == 'replay' end
+function passes.isDeferred() return context.mode == 'forward' or context.mode == 'backward' end
 
 ---Calls `f(...)`. A graph does so in each run, and tries `rehearse(...)` to learn the shapes.
 ---@param f function
@@ -82,8 +82,8 @@ function passes.keep(module, name, value, required)
    local mode = context.mode
    if mode == 'forward' then
       if name ~= 'output' then writeField(module, name, value) end
-   elseif mode ~= 'replay' then
-      if required and context.region == 'replay' then
+   elseif mode ~= 'backward' then
+      if required and context.region == 'backward' then
          TH.raise('%s draws random numbers, so only an nn.Block can call it', module.__typename)
       end
       -- What an earlier pass kept must not stand in for this one's.
@@ -104,7 +104,7 @@ end
 ---@param name string
 ---@param value torch.Tensor
 function passes.update(module, name, value)
-   if context.region == 'replay' then return end
+   if context.region == 'backward' then return end
    if rerun.isActive() and not context.capture then rerun.beforeWrite(module, name) end
    if context.mode == 'forward' then return writeField(module, name, value) end
    if not sameType(module[name], value) then module[name] = value.new() end
@@ -120,7 +120,7 @@ end
 ---@param name string
 ---@param value torch.Tensor
 function passes.leave(module, name, value)
-   if context.capture then return context.capture:lend(module, name, value) end
+   if context.capture then return context.capture:override(module, name, value) end
    if context.mode == 'functional' and not context.region then
       module[name] = value:detach():clone()
    else
@@ -306,7 +306,7 @@ function passes.offTape(pass, ...)
    return pass(...)
 end
 
-passes.gradientNames = replay.gradientNames
+passes.gradientNames = derived.gradientNames
 
 local function checkNoDraws(module, random, ok, ...)
    generators.stopWatching()
@@ -320,13 +320,13 @@ local function checkNoDraws(module, random, ok, ...)
    )
 end
 
----Calls `pass(module, ...)`, which replays `compute`. One of a program's must not draw anew.
-local function replayed(pass, module, ...)
+---Calls `pass(module, ...)`, which runs `compute` again. A program's own must not draw anew.
+local function withoutDraws(pass, module, ...)
    if not markers.isForeign(module.compute) then return pass(module, ...) end
    return checkNoDraws(module, generators.watch(), pcall(pass, module, ...))
 end
 
----See `replay.module`.
+---See `derived.module`.
 ---@param module nn.Module
 ---@param input any
 ---@param gradOutput any
@@ -337,17 +337,17 @@ function passes.backward(module, input, gradOutput, toInput, scale)
    checkInput(module, input)
    passes.checkUnreplaced(module)
    engine.torch7Passes = engine.torch7Passes + 1
-   return replayed(replay.module, module, input, gradOutput, toInput, scale)
+   return withoutDraws(derived.module, module, input, gradOutput, toInput, scale)
 end
 
----See `replay.criterion`.
+---See `derived.criterion`.
 ---@param criterion nn.Criterion
 ---@param input any
 ---@param target any
 ---@return any gradInput
 function passes.lossGradient(criterion, input, target)
    checkInput(criterion, input)
-   return replayed(replay.criterion, criterion, input, target)
+   return withoutDraws(derived.criterion, criterion, input, target)
 end
 
 return passes

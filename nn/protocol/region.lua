@@ -23,13 +23,13 @@ local function forgetWrites()
 end
 
 ---Calls `work` with up to six arguments in a region, and returns its result.
----@param mode 'forward'|'replay'
+---@param mode 'forward'|'backward'
 ---@param work function
 ---@return any
 function region.run(mode, work, a, b, c, d, e, f)
    local outerMode, outerRegion, outerFirst = context.mode, context.region, first
    local recording, mark =
-      C.TH_setRecording(scope, mode == 'replay'), tonumber(C.TH_openRegion(scope))
+      C.TH_setRecording(scope, mode == 'backward'), tonumber(C.TH_openRegion(scope))
    context.mode, context.region, first = mode, mode, written + 1
    local ok, result = pcall(work, a, b, c, d, e, f)
    if written >= first then forgetWrites() end

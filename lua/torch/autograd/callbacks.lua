@@ -76,17 +76,17 @@ end
 -- its own tensor would keep both for ever. For the length of a collection, in which no op can run,
 -- a hook that only its tensor needs is therefore held by that tensor alone.
 
-local function lend(lent)
+local function handOver(holders)
    for id, x in pairs(owners) do
       if tickets[id] and C.TH_ownsHook(x, tickets[id]) then
-         if not lent[x] then debug.setfenv(x, { earlier = debug.getfenv(x), hooks = {} }) end
-         lent[x], debug.getfenv(x).hooks[id], functions[id] = true, functions[id], nil
+         if not holders[x] then debug.setfenv(x, { earlier = debug.getfenv(x), hooks = {} }) end
+         holders[x], debug.getfenv(x).hooks[id], functions[id] = true, functions[id], nil
       end
    end
 end
 
-local function takeBack(lent)
-   for x in pairs(lent) do
+local function takeBack(holders)
+   for x in pairs(holders) do
       local environment = debug.getfenv(x)
       for id, f in pairs(environment.hooks) do
          functions[id] = tickets[id] and f
@@ -104,10 +104,10 @@ local function count()
 end
 
 function TH.fullCollection()
-   local lent, before = setmetatable({}, { __mode = 'k' }), count()
-   lend(lent)
+   local holders, before = setmetatable({}, { __mode = 'k' }), count()
+   handOver(holders)
    collectgarbage()
-   takeBack(lent)
+   takeBack(holders)
    sweep()
    hooksBeforeCollection = math.max(count(), FEWEST_HOOKS)
    if count() < before then collectgarbage() end -- What the forgotten functions held.

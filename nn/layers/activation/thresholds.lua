@@ -29,8 +29,8 @@ end
 
 function Threshold:compute(input)
    self:validateParameters()
-   -- On the tape relu keeps only its result, which the next layer keeps anyway. A replay must read
-   -- the input instead, as a later layer may have changed `output` in place.
+   -- On the tape relu keeps only its result, which the next layer keeps anyway. A derived backward
+   -- pass must read the input instead, as a later layer may have changed `output` in place.
    if self.threshold == 0 and self.val == 0 and not passes.isDeferred() then
       return ops.relu(input)
    end

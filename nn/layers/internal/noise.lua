@@ -1,4 +1,4 @@
----Random draws for `compute`. They are ops, so a replay that is given the values draws nothing.
+---Random draws for `compute`. They are ops, so a second run, given the values, draws nothing.
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 

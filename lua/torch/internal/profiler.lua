@@ -5,15 +5,15 @@ local ffi = require 'ffi'
 
 local C = TH.C
 
-local recorder = {}
+local profiler = {}
 
 ---TH's record behind each profile, kept apart so that a profile can be saved and printed.
 local records = setmetatable({}, { __mode = 'k' })
 
-function recorder.start() TH.check(C.TH_beginProfile()) end
+function profiler.start() TH.check(C.TH_beginProfile()) end
 
 ---@return torch.Profile
-function recorder.stop()
+function profiler.stop()
    local record = ffi.gc(C.TH_endProfile(), C.TH_freeProfile) --[[@as any]]
    local profile = { ops = {}, seconds = record.seconds, peakBytes = tonumber(record.peakBytes) }
    for i = 1, tonumber(record.totalCount) do
@@ -34,7 +34,7 @@ end
 ---Iterates over the name, start, seconds, flops and bytes of each run.
 ---@param profile torch.Profile
 ---@return function
-function recorder.runs(profile)
+function profiler.runs(profile)
    local record, i = records[profile], -1
    if not record then TH.raise('saveTrace: only a profile made by this process has its runs') end
    return function()
@@ -45,4 +45,4 @@ function recorder.runs(profile)
    end
 end
 
-return recorder
+return profiler

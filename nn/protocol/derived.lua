@@ -1,8 +1,8 @@
 ---A module's backward passes, derived from its `compute`.
 ---
----That is replayed on tracked aliases of the input and the parameters, and the tape gives the
+---That runs again on tracked aliases of the input and the parameters, and the tape gives the
 ---gradients. Its ops are deferred, so only what a derivative reads is ever computed, and what the
----forward pass kept stands in for that: replaying a convolution convolves nothing.
+---forward pass kept stands in for that: a convolution's second run convolves nothing.
 local TH = require 'torch.internal.TH'
 local callbacks = require 'torch.autograd.callbacks'
 local clear = require 'table.clear'
@@ -14,20 +14,20 @@ local region = require 'nn.protocol.region'
 
 local C, scope, kindOf, header = TH.C, TH.scope, handles.kindOf, handles.header
 
-local replay = {}
+local derived = {}
 
 ---The name of the field that holds the gradient of a parameter: `gradWeight` for `weight`.
 ---@type table<string, string>
-replay.gradientNames = setmetatable({}, {
+derived.gradientNames = setmetatable({}, {
    __index = function(names, name)
       names[name] = 'grad' .. name:sub(1, 1):upper() .. name:sub(2)
       return names[name]
    end,
 })
 
-local gradientNames = replay.gradientNames
+local gradientNames = derived.gradientNames
 
----What one replay works with. An unrolled recurrent net replays thousands of small modules a step,
+---What one backward pass works with. An unrolled recurrent net has thousands of small ones a step,
 ---and the garbage would cost more than the work, so frames and their tensors are used again.
 ---@class nn.protocol.Frame
 ---@field leaves torch.Tensor[] the tracked aliases
@@ -36,7 +36,7 @@ local gradientNames = replay.gradientNames
 ---@field standIn table the module as `compute` sees it: with the aliases for its parameters, and
 ---unchanged by what that sets
 ---@field lookUp table the stand-in's metatable
----@field lent torch.Tensor[]
+---@field held torch.Tensor[]
 
 ---@type nn.protocol.Frame[]
 local idleFrames = {}
@@ -49,7 +49,7 @@ handles.forEachType(function(each) idleTensors[each.Tensor] = {} end)
 local function takeFrame(module)
    local frame = table.remove(idleFrames)
    if not frame then
-      frame = { leaves = {}, gradients = {}, seeds = {}, lookUp = {}, lent = {} }
+      frame = { leaves = {}, gradients = {}, seeds = {}, lookUp = {}, held = {} }
       frame.standIn = setmetatable({}, frame.lookUp)
    end
    frame.lookUp.__index = module
@@ -57,24 +57,24 @@ local function takeFrame(module)
 end
 
 ---A tensor of x's type that holds `value`, a THTensor *, until the frame is given back.
-local function lend(frame, x, value)
+local function hold(frame, x, value)
    local idle = idleTensors[getmetatable(x)]
    local tensor = idle[#idle] or handles.newLike(x)
    idle[#idle] = nil
-   frame.lent[#frame.lent + 1] = tensor
+   frame.held[#frame.held + 1] = tensor
    C.TH_keep(scope, tensor, value)
    return tensor
 end
 
 ---@param frame nn.protocol.Frame
 local function giveBack(frame)
-   for i = 1, #frame.lent do
-      local tensor = frame.lent[i]
+   for i = 1, #frame.held do
+      local tensor = frame.held[i]
       local idle = idleTensors[getmetatable(tensor)]
       C.TH_clear(tensor)
       idle[#idle + 1] = tensor
    end
-   clear(frame.lent)
+   clear(frame.held)
    clear(frame.leaves)
    clear(frame.gradients)
    clear(frame.seeds)
@@ -85,12 +85,12 @@ end
 
 local function detached(x) return C.TH_requiresGrad(x) and x:detach() or x end
 
-local function lendDetached(frame, x) return lend(frame, x, C.TH_detach(scope, x)) end
+local function holdDetached(frame, x) return hold(frame, x, C.TH_detach(scope, x)) end
 
 ---An alias of x that is a new leaf of the tape.
 local function watched(x, frame)
    if header(x).dtype < C.TH_FLOAT then return x end
-   local leaf = TH.call(lendDetached, frame, x)
+   local leaf = TH.call(holdDetached, frame, x)
    TH.call(C.TH_requireGrad, leaf, nil)
    frame.leaves[#frame.leaves + 1] = leaf
    return leaf
@@ -152,7 +152,7 @@ local function differentiate(frame)
    )
    for i = 1, count do
       local found = pointers[foundAt + i - 1]
-      if found ~= nil then frame.gradients[leaves[i]] = lend(frame, leaves[i], found) end
+      if found ~= nil then frame.gradients[leaves[i]] = hold(frame, leaves[i], found) end
    end
 end
 
@@ -227,11 +227,11 @@ end
 ---@param toInput boolean whether to compute `module.gradInput`, unless a program has set it to nil
 ---@param scale? number if given, the parameters' gradients times this are added to their fields
 ---@return any gradInput
-function replay.module(module, input, gradOutput, toInput, scale)
+function derived.module(module, input, gradOutput, toInput, scale)
    if gradOutput == true then gradOutput = nil end
    toInput = toInput and module.gradInput ~= nil
    local gradInput = (toInput or scale)
-      and region.run('replay', run, module, input, nil, gradOutput, toInput, scale)
+      and region.run('backward', run, module, input, nil, gradOutput, toInput, scale)
    if toInput then module.gradInput = gradInput end
    return module.gradInput
 end
@@ -246,7 +246,7 @@ end
 ---@param parameters torch.Tensor[]
 ---@return any gradInput
 ---@return table<torch.Tensor, torch.Tensor> gradients by parameter
-function replay.eagerly(compute, module, input, gradOutput, toInput, parameters)
+function derived.eagerly(compute, module, input, gradOutput, toInput, parameters)
    local frame = takeFrame(module) -- which is not given back, as its tensors are the results
    table.move(parameters, 1, #parameters, 1, frame.leaves)
    local alias = nest.map(input, toInput and watched or detached, frame)
@@ -261,10 +261,10 @@ end
 ---@param input any
 ---@param target any
 ---@return any gradInput
-function replay.criterion(criterion, input, target)
+function derived.criterion(criterion, input, target)
    criterion.gradInput =
-      region.run('replay', run, criterion, input, nest.map(target, detached), true, true)
+      region.run('backward', run, criterion, input, nest.map(target, detached), true, true)
    return criterion.gradInput
 end
 
-return replay
+return derived

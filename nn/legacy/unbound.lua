@@ -8,14 +8,14 @@ local markers = require 'nn.protocol.markers'
 
 local PASSES = { updateOutput = true, updateGradInput = true, accGradParameters = true }
 
-local function giveBack(module, compute, inputKind, ok, ...)
+local function restore(module, compute, inputKind, ok, ...)
    rawset(module, 'compute', compute)
    rawset(module, 'inputKind', inputKind)
    if not ok then error((...), 0) end
    return ...
 end
 
-local function lent(class, pass)
+local function unbound(class, pass)
    return function(module, ...)
       if module.compute == class.compute or torch.isTypeOf(module, class) then
          return pass(module, ...)
@@ -23,28 +23,28 @@ local function lent(class, pass)
       local compute, inputKind = rawget(module, 'compute'), rawget(module, 'inputKind')
       rawset(module, 'compute', class.compute)
       rawset(module, 'inputKind', class.inputKind)
-      return giveBack(module, compute, inputKind, pcall(pass, module, ...))
+      return restore(module, compute, inputKind, pcall(pass, module, ...))
    end
 end
 
 ---The `__index` of the constructor of `class`.
-local function lender(class)
-   local loans = {}
+local function indexOf(class)
+   local wrappers = {}
    return function(_, key)
       local member = class[key]
       if not PASSES[key] or type(member) ~= 'function' then return member end
-      if not loans[member] then
-         local loan = markers.isForeign(member) and member or lent(class, member)
-         markers.copy(loan, member)
-         loans[member], loans[loan] = loan, loan
+      if not wrappers[member] then
+         local wrapper = markers.isForeign(member) and member or unbound(class, member)
+         markers.copy(wrapper, member)
+         wrappers[member], wrappers[wrapper] = wrapper, wrapper
       end
-      return loans[member]
+      return wrappers[member]
    end
 end
 
 for _, constructor in pairs(nn) do
    local class = getmetatable(constructor)
    if type(class) == 'table' and class.compute then
-      debug.getmetatable(constructor).__index = lender(class)
+      debug.getmetatable(constructor).__index = indexOf(class)
    end
 end
