@@ -1,4 +1,5 @@
----A run's results as files: Markdown to read, JSON to compare against, and a chart.
+---A run's results as files: Markdown to read, JSON to compare against, and a chart. The
+---Markdown and the chart are for the manual, so they have the measurements without the targets.
 local json = require 'cjson'
 local output = require 'torch.io.output'
 local report = require 'bench.report'
@@ -8,23 +9,25 @@ local documents = {}
 
 local VERSION = 1
 
+local function escape(text) return (text:gsub('[|<*`\\]', '\\%0')) end
+
 ---@param run bench.Run
 local function markdown(run)
-   local function line(cells)
+   local function line(cells, remark)
       local escaped = {}
       for i, cell in ipairs(cells) do
-         escaped[i] = cell:gsub('[|<*`\\]', '\\%0')
+         escaped[i] = escape(cell)
       end
-      return '| ' .. table.concat(escaped, ' | ') .. ' |'
+      return ('| %s | %s |'):format(table.concat(escaped, ' | '), escape(remark or ''))
    end
    local lines = {
       (report.conditions(run):gsub('\n', '. ')) .. '.',
       '',
       line(report.COLUMNS),
-      '|---|--:|--:|--:|--:|---|',
+      '|---|--:|--:|--:|---|',
    }
    for _, result in ipairs(run.results) do
-      table.insert(lines, line(report.cells(result)))
+      table.insert(lines, line(report.cells(result), report.remark(result)))
    end
    return table.concat(lines, '\n') .. '\n'
 end
@@ -43,7 +46,7 @@ local SVG = [[
 
 local BAR = [[
 <g transform="translate(%d %d)"><text x="-8" y="13" text-anchor="end">%s</text>
-<rect width="%.0f" height="17" fill="%s"/><text x="%.0f" y="13">%.2f×</text></g>]]
+<rect width="%.0f" height="17" fill="#3f6fb5"/><text x="%.0f" y="13">%.2f×</text></g>]]
 
 ---A bar for the speed of each whole model, which leaves out the rows of single ops.
 ---@param run bench.Run
@@ -57,11 +60,10 @@ local function chart(run)
          and result.ratio < 10
          and not result.name:find('^tensor/')
       then
-         local width, colour =
-            UNIT * math.min(result.ratio, LONGEST), report.met(result) and '#3f6fb5' or '#aab4c2'
+         local width = UNIT * math.min(result.ratio, LONGEST)
          table.insert(
             bars,
-            BAR:format(LEFT, 8 + ROW * #bars, result.name, width, colour, width + 6, result.ratio)
+            BAR:format(LEFT, 8 + ROW * #bars, result.name, width, width + 6, result.ratio)
          )
       end
    end

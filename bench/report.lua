@@ -64,11 +64,18 @@ function report.conditions(run)
    )
 end
 
-report.COLUMNS = { '', 'Moonflow', 'PyTorch', 'ratio', 'wanted', '' }
+report.COLUMNS = { '', 'Moonflow', 'PyTorch', 'ratio' }
+
+---@param cells string[] one for each of the columns
+---@param wanted string
+---@param verdict string
+local function line(cells, wanted, verdict)
+   return LINE:format(cells[1], cells[2], cells[3], cells[4], wanted, verdict)
+end
 
 ---@param run bench.Run
 function report.heading(run)
-   print(report.conditions(run) .. '\n\n' .. LINE:format(unpack(report.COLUMNS)))
+   print(report.conditions(run) .. '\n\n' .. line(report.COLUMNS, 'wanted', ''))
 end
 
 ---@param result bench.Result
@@ -82,30 +89,26 @@ function report.cells(result)
    local function amount(value)
       return result.memory and value and ('%.2f GB'):format(value / 1e9) or duration(value)
    end
-   local verdict = result.problem and 'failed: ' .. result.problem
-      or report.met(result) and 'met'
-      or 'missed'
-   if result.earlier and result.ratio then
-      verdict = ('%s, %+.0f%% from %.2f'):format(
-         verdict,
-         100 * (result.ratio / result.earlier - 1),
-         result.earlier
-      )
-   end
    local ratio = result.ratio and ('%.2f'):format(result.ratio) or ''
-   return {
-      result.name,
-      amount(result.moonflow),
-      amount(result.pytorch),
-      ratio,
-      tostring(result.wanted),
-      verdict,
-   }
+   return { result.name, amount(result.moonflow), amount(result.pytorch), ratio }
 end
 
+---Why a row has no ratio, or how its ratio has changed since the earlier run.
+---@param result bench.Result
+---@return string?
+function report.remark(result)
+   if result.problem then return 'failed: ' .. result.problem end
+   if not (result.earlier and result.ratio) then return nil end
+   return ('%+.0f%% from %.2f'):format(100 * (result.ratio / result.earlier - 1), result.earlier)
+end
+
+---Prints a result beside its target.
 ---@param result bench.Result
 function report.row(result)
-   print(LINE:format(unpack(report.cells(result))))
+   local verdict = {}
+   if not result.problem then verdict[1] = report.met(result) and 'met' or 'missed' end
+   verdict[#verdict + 1] = report.remark(result)
+   print(line(report.cells(result), tostring(result.wanted), table.concat(verdict, ', ')))
    io.stdout:flush()
 end
 
