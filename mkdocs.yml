@@ -25,36 +25,42 @@ markdown_extensions:
   - pymdownx.superfences
 
 nav:
-  - Guides:
+  - Start:
       - index.md
       - install.md
       - first-model.md
       - repl.md
-      - tensors.md
-      - autograd.md
-      - numbers.md
-      - graph.md
       - from-torch7.md
       - rocks.md
       - from-pytorch.md
+      - glossary.md
+  - Models:
+      - tensors.md
+      - autograd.md
+      - numbers.md
+      - modules.md
+      - containers.md
+      - criterions.md
+      - nngraph.md
       - writing-a-layer.md
-      - extending-th.md
-      - architecture.md
-      - performance.md
-      - reliability.md
-  - Topics:
-      - functions.md
-      - blocks.md
       - optim.md
+  - Data and files:
       - data.md
-      - distributed.md
       - vision.md
-      - cuda.md
+      - image.md
+      - plots.md
       - files.md
       - safetensors.md
       - pretrained.md
       - hdf5.md
       - caffe.md
-      - image.md
-      - plots.md
-      - nngraph.md
+  - Speed:
+      - graph.md
+      - cuda.md
+      - distributed.md
+      - performance.md
+  - Internals:
+      - architecture.md
+      - extending-th.md
+      - reliability.md
+      - testing.md

@@ -14,11 +14,14 @@ local function anchorsOf(path)
    return anchors
 end
 
+local function guidesAnd(...)
+   return require('pl.List')(dir.getallfiles('docs', '*.md')):extend { 'README.md', ... }
+end
+
 describe('the pages', function()
    it('link only to files and headings that exist', function()
-      local pages, broken = dir.getallfiles('docs', '*.md'), {}
-      if paths.filep('README.md') then table.insert(pages, 'README.md') end
-      for _, page in ipairs(pages) do
+      local broken = {}
+      for _, page in ipairs(guidesAnd('CHANGELOG.md', 'CONTRIBUTING.md')) do
          for target in withoutCode(readfile(page)):gmatch('%]%(([^)%s]+)') do
             local file, anchor = target:match('^([^#]*)#?(.*)')
             local path = file == '' and page or paths.concat(paths.dirname(page), file)
@@ -31,6 +34,21 @@ describe('the pages', function()
          end
       end
       assert.are.same({}, broken)
+   end)
+
+   it('name no internal module, unless they describe the source', function()
+      local exempt = {
+         ['docs/architecture.md'] = true,
+         ['docs/extending-th.md'] = true,
+      }
+      local named = {}
+      for _, page in ipairs(guidesAnd()) do
+         local text = exempt[page] and '' or readfile(page)
+         for name in text:gmatch('[%w_./]*%f[%w]internal%f[%W][%w_./]*') do
+            if name:find('[./]%w') then table.insert(named, page .. ': ' .. name) end
+         end
+      end
+      assert.are.same({}, named)
    end)
 end)
 
