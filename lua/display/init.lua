@@ -1,4 +1,4 @@
----The `display` package: windows of pictures, plots, text and sound, kept as files in a folder.
+---The `display` package: windows of images, plots, text and sound, kept as files in a folder.
 local Stream = require 'torch.io.stream'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
@@ -38,12 +38,12 @@ function display.folder() return desktop.folder end
 ---@class display.ImageOptions: display.Options
 ---@field min? number the value that is black; the least by default
 ---@field max? number the value that is white; the greatest by default
----@field normalize? boolean give each picture a range of its own
----@field nperrow? integer pictures in a row
----@field labels? string[] one for each picture
+---@field normalize? boolean give each image a range of its own
+---@field nperrow? integer images in a row
+---@field labels? string[] one for each image
 ---@field width? number in pixels, on the page
 
----Shows a picture, or a grid of those in a batch or a list.
+---Shows an image, or a grid of those in a batch or a list.
 ---@param input torch.Tensor|torch.Tensor[]
 ---@param options? display.ImageOptions
 ---@return string|number win

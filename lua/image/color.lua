@@ -66,7 +66,7 @@ function image.jetColormap(count)
    return torch.Tensor(levels:size(1), 3):copy(jet(levels, levels:size(1)):t())
 end
 
----`image.y2jet([result,] levels)` paints a grey picture, or one row, of levels from 1 to L in the
+---`image.y2jet([result,] levels)` paints a grey image, or one row, of levels from 1 to L in the
 ---colours of `image.jetColormap(L)`.
 ---@type fun(...): torch.Tensor
 image.y2jet = pictures.withResult('image.y2jet', function(_, x)

@@ -51,7 +51,7 @@ function image.minmax(options)
    return stretch(pictures.untracked(y, name), options, options.symm, options.saturate, name)
 end
 
----A copy of a tensor, or of a list of pictures as a batch, in the default type.
+---A copy of a tensor, or of a list of images as a batch, in the default type.
 local function gather(input, name)
    if torch.isTensor(input) then return torch.Tensor(input:size()):copy(input:detach()) end
    if type(input) ~= 'table' or input[1] == nil then
@@ -88,10 +88,10 @@ local function tile(batch, perRow, padding, name)
 end
 
 ---@class image.GridOptions: image.RangeOptions
----@field input torch.Tensor|torch.Tensor[] a picture, a batch of pictures or planes, or a list
----@field padding? integer pixels between pictures; 0 by default
----@field nrow? integer pictures in a row; 6 by default
----@field scaleeach? boolean give each picture a range of its own
+---@field input torch.Tensor|torch.Tensor[] an image, a batch of images or planes, or a list
+---@field padding? integer pixels between images; 0 by default
+---@field nrow? integer images in a row; 6 by default
+---@field scaleeach? boolean give each image a range of its own
 ---@field symmetric? boolean take a range whose middle is 0
 
 local GRID = { 'input', 'padding', 'nrow', 'scaleeach', 'min', 'max', 'symmetric', 'saturate' }
@@ -112,7 +112,7 @@ local function toGrid(input, options, symmetric, name)
    return options.scaleeach and grid or fit(grid)
 end
 
----One picture, with values from 0 to 1, that shows all of the input in a grid. The arguments are in
+---One image, with values from 0 to 1, that shows all of the input in a grid. The arguments are in
 ---a table, or in the order input, padding, nrow, scaleeach, min, max, symmetric, saturate.
 ---@param ... image.GridOptions|torch.Tensor|torch.Tensor[]|number|boolean
 ---@return torch.Tensor

@@ -1,4 +1,4 @@
----Rectangles and text. What falls outside the picture is left out.
+---Rectangles and text. What falls outside the image is left out.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local pictures = require 'image.internal.pictures'
@@ -10,7 +10,7 @@ local raise, integer = TH.raise, arguments.integer
 
 ---@class image.DrawOptions
 ---@field color? number[] red, green and blue, from 0 to 255; red by default
----@field inplace? boolean draw on the picture itself, not on a copy
+---@field inplace? boolean draw on the image itself, not on a copy
 ---@field lineWidth? integer of a rectangle; 1 by default
 ---@field bg? number[] the colour behind text; none by default
 ---@field size? integer how many pixels each dot of the font spans; 1 by default

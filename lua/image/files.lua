@@ -1,4 +1,4 @@
----Pictures to and from files, on a disk or in a ByteTensor.
+---Images to and from files, on a disk or in a ByteTensor.
 local Stream = require 'torch.io.stream'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
@@ -112,7 +112,7 @@ local function measure(path, options)
    return info.channels, info.height, info.width
 end
 
----The channels, the height and the width of a file's picture, without decoding it.
+---The channels, the height and the width of a file's image, without decoding it.
 ---@param path string
 ---@param options? image.ReadOptions
 ---@return torch.Tensor sizes a LongTensor
@@ -130,7 +130,7 @@ local function save(format, path, x)
    pictures.call(path, C.TH_saveImage, path, pictures.onHost(x, path), format.id, DEFAULT_QUALITY)
 end
 
----Writes a picture in the format that the extension names. Values beyond black and white are
+---Writes an image in the format that the extension names. Values beyond black and white are
 ---clipped. If anything goes wrong, what the file held stays whole.
 ---@param path string
 ---@param x torch.Tensor

@@ -119,7 +119,7 @@ local function blur(x)
    return (pictures.isBytes(x) and y:round() or y):typeAs(x)
 end
 
----A picture at each of `scales` of its size. Each level is sampled from the one before, blurred.
+---An image at each of `scales` of its size. Each level is sampled from the one before, blurred.
 ---@overload fun(x: torch.Tensor, scales: number[]): torch.Tensor[]
 ---@overload fun(results: torch.Tensor[], x: torch.Tensor, scales: number[]): torch.Tensor[]
 function image.gaussianpyramid(levels, x, scales)
@@ -140,14 +140,14 @@ function image.gaussianpyramid(levels, x, scales)
    return levels
 end
 
----A copy, as a matrix of doubles, of a picture that has one channel.
+---A copy, as a matrix of doubles, of an image that has one channel.
 local function grey(x, name)
    local height, width, channels = pictures.size(x, name)
    if channels ~= 1 then raise('%s: expected one channel, got %s', name, pictures.shape(x)) end
    return torch.DoubleTensor(height, width):copy(x)
 end
 
----Local contrast normalisation of a grey picture. After standardising the whole, it takes the local
+---Local contrast normalisation of a grey image. After standardising the whole, it takes the local
 ---mean away, and divides by the local deviation where that is above 1.
 ---@param x torch.Tensor
 ---@param kernel? torch.Tensor the neighbourhood's weights; a 9x9 Gaussian by default
@@ -178,20 +178,20 @@ local function hits(x, kernel, pad, name)
    return image.convolve(padded:double(), kernel), kernel:sum()
 end
 
----Shrinks the ones of a picture of zeros and ones.
+---Shrinks the ones of an image of zeros and ones.
 ---@param x torch.Tensor
 ---@param kernel? torch.Tensor zeros and ones, with odd sides; 3x3 ones by default
----@param pad? number the value around the picture; 1 by default
+---@param pad? number the value around the image; 1 by default
 ---@return torch.Tensor
 function image.erode(x, kernel, pad)
    local count, all = hits(x, kernel, pad or 1, 'image.erode')
    return count:eq(all):typeAs(x)
 end
 
----Grows the ones of a picture of zeros and ones.
+---Grows the ones of an image of zeros and ones.
 ---@param x torch.Tensor
 ---@param kernel? torch.Tensor zeros and ones, with odd sides; 3x3 ones by default
----@param pad? number the value around the picture; 0 by default
+---@param pad? number the value around the image; 0 by default
 ---@return torch.Tensor
 function image.dilate(x, kernel, pad)
    local name = 'image.dilate'

@@ -37,7 +37,7 @@ local function pixels(length, name)
    return length > 0 and length < 1 and 1 or integer(length, name)
 end
 
----Resizes a picture. `size` is the longer side, or a string: 'WxH', '^' and the shorter side, or
+---Resizes an image. `size` is the longer side, or a string: 'WxH', '^' and the shorter side, or
 ---'*' and a factor such as 2 or 2/3. With `result`, its size is the one wanted. The mode is
 ---'bilinear' (the default), 'bicubic' or 'simple'.
 ---```lua
@@ -103,7 +103,7 @@ end
 ---@type fun(...): torch.Tensor
 image.crop = pictures.withResult('image.crop', crop)
 
----`image.translate([result,] x, right, down)` shifts a picture by whole pixels, and fills with 0.
+---`image.translate([result,] x, right, down)` shifts an image by whole pixels, and fills with 0.
 ---@type fun(...): torch.Tensor
 image.translate = pictures.withResult('image.translate', function(_, x, right, down)
    local name = 'image.translate'

@@ -1,4 +1,4 @@
----The `image` package: pictures as tensors of channels x height x width, or height x width. White
+---The `image` package: images as tensors of channels x height x width, or height x width. White
 ---is 255 in a ByteTensor, and 1 in the others.
 require 'torch'
 require 'dok' -- programs count on `image` for the globals `dok`, `xlua` and `sys`

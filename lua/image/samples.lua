@@ -1,4 +1,4 @@
----Test pictures. Torch7's are photographs that cannot be shipped, so these only have their sizes.
+---Test images. Torch7's are photographs that cannot be shipped, so these only have their sizes.
 
 ---@class image
 local image = require 'image.internal.package'
@@ -25,10 +25,10 @@ end
 ---@param bytes torch.Tensor
 local function asLoaded(bytes) return bytes:type(torch.getdefaulttensortype()):div(255) end
 
----A generated colour picture of 3x512x512.
+---A generated colour image of 3x512x512.
 ---@return torch.Tensor
 function image.lena() return asLoaded(testCard(512, 512)) end
 
----A generated grey picture of 257x271.
+---A generated grey image of 257x271.
 ---@return torch.Tensor
 function image.fabio() return asLoaded(image.rgb2y(testCard(257, 271))[1]) end

@@ -1,4 +1,4 @@
----Transforms that read a picture between its pixels. Positions are (y, x).
+---Transforms that read an image between its pixels. Positions are (y, x).
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ffi = require 'ffi'
@@ -28,7 +28,7 @@ end
 
 ---`image.warp([result,] x, field, [mode, relative, border, fill])` reads x at the positions in
 ---`field` (2 x height x width), which are offsets from each pixel unless `relative` is false. The
----mode is 'bilinear' (the default), 'simple', 'bicubic' or 'lanczos'. Beyond the picture, the
+---mode is 'bilinear' (the default), 'simple', 'bicubic' or 'lanczos'. Beyond the image, the
 ---border 'clamp' (the default) repeats its edge, and 'pad' gives `fill`.
 ---@type fun(...): torch.Tensor
 image.warp = pictures.withResult('image.warp', function(_, x, field, mode, relative, border, fill)
@@ -64,7 +64,7 @@ end
 ---@type fun(...): torch.Tensor
 image.affinetransform = pictures.withResult('image.affinetransform', transform, 2)
 
----`image.rotate([result,] x, radians, [mode])` turns a picture anticlockwise about its centre, and
+---`image.rotate([result,] x, radians, [mode])` turns an image anticlockwise about its centre, and
 ---fills with 0. The mode is 'simple' by default.
 ---@type fun(...): torch.Tensor
 image.rotate = pictures.withResult('image.rotate', function(_, x, radians, mode)
@@ -96,9 +96,9 @@ local function unroller(name, logarithmic)
    end)
 end
 
----`image.polar([result,] x, [mode, extent])` unrolls a picture about its centre: angles go down and
+---`image.polar([result,] x, [mode, extent])` unrolls an image about its centre: angles go down and
 ---distances across. The mode is 'simple' (the default) or 'bilinear'. The extent 'valid' (the
----default) is the disc inside the picture, and 'full' the disc around it.
+---default) is the disc inside the image, and 'full' the disc around it.
 ---@type fun(...): torch.Tensor
 image.polar = unroller('image.polar', false)
 

@@ -18,7 +18,7 @@ local MOST_WINDOWS = 500
 ---@class display.internal.Content
 ---@field extension string
 ---@field bytes string
----@field labels? { left: number, top: number, text: any }[] placed by fractions of the picture
+---@field labels? { left: number, top: number, text: any }[] placed by fractions of the image
 ---@field width? number
 ---@field style? table the options of a plot
 

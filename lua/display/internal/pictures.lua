@@ -12,7 +12,7 @@ local function isPicture(x)
    return x:dim() == 2 or x:dim() == 3 and (x:size(1) == 1 or x:size(1) == 3)
 end
 
----Copies of the pictures in the input, each as channels x height x width.
+---Copies of the images in the input, each as channels x height x width.
 local function gather(input)
    if type(input) ~= 'table' then
       local x = arguments.tensor(input, NAME):detach()
@@ -34,7 +34,7 @@ local function gather(input)
    return list
 end
 
----Maps the range that some pictures have together onto 0 to 1. Infinities and NaNs do not count.
+---Maps the range that some images have together onto 0 to 1. Infinities and NaNs do not count.
 local function stretch(list, options)
    local least, most = math.huge, -math.huge
    for _, x in ipairs(list) do

@@ -1,4 +1,4 @@
----The bytes of a picture's file.
+---The bytes of an image's file.
 local Stream = require 'torch.io.stream'
 local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
@@ -7,7 +7,7 @@ local C, raise = TH.C, TH.raise
 
 local contents = { LONGEST = 2 ^ 30, TOO_LONG = 'the file is over the limit of 1 GiB' }
 
----The rest of a file whose start is a picture's; or else nil and the reason.
+---The rest of a file whose start is an image's; or else nil and the reason.
 ---@param file file*
 ---@return string?, string?
 local function readRest(file)

@@ -1,4 +1,4 @@
----The options of reading a picture, which `image.load` and `ImageFolder` share.
+---The options of reading an image, which `image.load` and `ImageFolder` share.
 local C = require('torch.internal.TH').C
 local options = require 'torch.internal.options'
 

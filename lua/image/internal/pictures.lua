@@ -16,7 +16,7 @@ function pictures.shape(x)
    return x:dim() > 0 and table.concat(x:size():totable(), 'x') or 'no dimensions'
 end
 
----Checks a picture, and measures it.
+---Checks an image, and measures it.
 ---@param x any
 ---@param name string
 ---@return integer height
@@ -30,14 +30,14 @@ function pictures.size(x, name)
    return x:size(dim - 1), x:size(dim), dim == 3 and x:size(1) or 1
 end
 
----The part of a picture whose corner is at (left, top), counting from 0.
+---The part of an image whose corner is at (left, top), counting from 0.
 ---@param x torch.Tensor
 ---@return torch.Tensor view
 function pictures.region(x, left, top, width, height)
    return x:narrow(x:dim() - 1, top + 1, height):narrow(x:dim(), left + 1, width)
 end
 
----A picture of the type and the channels of `like`, whose pixels are not set.
+---An image of the type and the channels of `like`, whose pixels are not set.
 ---@param like torch.Tensor
 ---@param height integer
 ---@param width integer

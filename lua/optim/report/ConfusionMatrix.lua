@@ -199,9 +199,9 @@ function ConfusionMatrix:__tostring__()
       .. ('\n + global correct: %s%%'):format(self.totalValid * 100)
 end
 
----A picture of the matrix, in which each cell is as bright as its share of its row.
+---An image of the matrix, in which each cell is as bright as its share of its row.
 ---@param sortBy? 'score'|'occurrence' which classes come first; the best by default
----@param display? boolean whether to pass the picture to `image.display`
+---@param display? boolean whether to pass the image to `image.display`
 ---@param block? integer a cell's side, 25 pixels by default
 ---@param legendWidth? integer the margin for the classes' names, 200 pixels by default
 ---@return torch.Tensor picture 3 x height x width

@@ -9,21 +9,21 @@ local setOf = require 'torch.internal.setOf'
 local steps = require 'vision.internal.steps'
 
 ---@class vision.DatasetOptions
----@field transform? vision.Transform changes each picture
+---@field transform? vision.Transform changes each image
 ---@field targetTransform? vision.Transform changes each class
 
 ---@class vision.ImageFolderOptions: vision.DatasetOptions, image.ReadOptions
 ---@field classes? string[] the names in order, in place of the folders found: a validation set may
 ---lack some of the training set's
----@field allowEmpty? boolean accept a class without pictures
+---@field allowEmpty? boolean accept a class without images
 ---@field isValidFile? fun(path: string): boolean picks the files, in place of their extensions
 ---@field loader? fun(path: string): any reads a file, in place of decoding it as RGB
 
----The pictures under a folder that has a folder for each class.
+---The images under a folder that has a folder for each class.
 ---```lua
 ----- Needs photos/cat/1.jpg, photos/dog/1.jpg and so on.
 ---local photos = vision.datasets.ImageFolder('photos')
----local picture, class = photos:get(1)
+---local image, class = photos:get(1)
 ---print(photos:nameOf(1), photos.classes[class])
 ---```
 ---@class vision.datasets.ImageFolder: torch.Dataset, vision.ImageFolderOptions
@@ -37,7 +37,7 @@ local ImageFolder = torch.class('vision.datasets.ImageFolder')
 
 local READABLE = setOf('jpg jpeg jpe jfif mpo png apng webp tif tiff bmp gif ppm pgm pnm')
 
----Pictures all the same, so a folder would be the smaller for leaving them out.
+---Images all the same, so a folder would be the smaller for leaving them out.
 local UNREADABLE = setOf [[heic heif hif avif jxl jp2 j2k jpx jxr pbm pam pcx tga qoi psd exr svg
    dcm dng cr2 cr3 nef arw orf raf rw2]]
 
@@ -49,10 +49,10 @@ local NAMES =
 
 ---What the walk has found so far.
 ---@class vision.internal.Found
----@field blocks string[] the paths of each folder's pictures, end to end
+---@field blocks string[] the paths of each folder's images, end to end
 ---@field ends integer[]
 ---@field targets integer[]
----@field unreadable integer how many pictures have a format that cannot be read
+---@field unreadable integer how many images have a format that cannot be read
 ---@field firstUnreadable? string
 
 ---@param self vision.datasets.ImageFolder

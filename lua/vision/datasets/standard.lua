@@ -40,7 +40,7 @@ end
 ---What `MNIST`, `FashionMNIST` and `CIFAR10` share. None of them downloads its files.
 ---@class vision.datasets.InMemory: torch.Dataset, vision.InMemoryOptions
 ---@field root string
----@field data torch.Tensor all the pictures, as bytes of samples x channels x height x width
+---@field data torch.Tensor all the images, as bytes of samples x channels x height x width
 ---@field targets torch.Tensor the class of each, in a LongTensor
 ---@field classes string[] their names
 local InMemory = require 'vision.internal.class'('vision.datasets.InMemory')
@@ -59,7 +59,7 @@ function InMemory:size() return self.targets:nElement() end
 
 function InMemory:__len__() return self:size() end
 
----A sample. Its picture is a copy, so a transform may change it in place.
+---A sample. Its image is a copy, so a transform may change it in place.
 ---@param index integer
 ---@return any picture
 ---@return any class
@@ -110,11 +110,11 @@ function MNIST:__init(root, given)
    readIdxPair(self, 'MNIST/raw')
 end
 
----Zalando's pictures of clothes, of 1 x 28 x 28.
+---Zalando's images of clothes, of 1 x 28 x 28.
 ---```lua
 ----- Needs Debian's dataset-fashion-mnist.
 ---local test = vision.datasets.FashionMNIST('/usr/share/datasets/fashion-mnist', { train = false })
----local picture, class = test:get(1)
+---local image, class = test:get(1)
 ---print(test:size(), test.classes[class]) --> 10000 Ankle boot
 ---```
 ---@class vision.datasets.FashionMNIST: vision.datasets.InMemory

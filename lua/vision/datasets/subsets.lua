@@ -7,8 +7,8 @@ local order = require 'torch.data.internal.order'
 
 local raise, describe = TH.raise, arguments.describe
 
----Datasets for `torch.DataLoader`. In those of pictures, a sample is a picture and its class, which
----counts from 1. Before any transform, the picture is a ByteTensor of channels x height x width.
+---Datasets for `torch.DataLoader`. In those of images, a sample is an image and its class, which
+---counts from 1. Before any transform, the image is a ByteTensor of channels x height x width.
 ---@class vision.datasets
 local datasets = require('vision.internal.package').datasets
 

@@ -1,4 +1,4 @@
----A picture whose file has been read but not decoded. It stands in for the tensor until a transform
+---An image whose file has been read but not decoded. It stands in for the tensor until a transform
 ---needs pixels, so that a crop can have only its own region decoded.
 local TH = require 'torch.internal.TH'
 local contents = require 'image.internal.contents'
@@ -40,7 +40,7 @@ function Encoded:region(top, left, height, width)
    return pictures.apply(path, C.TH_decompressRegion, bytes, #bytes, how, top, left, height, width)
 end
 
----The whole picture of an Encoded. Any other value stays as it is.
+---The whole image of an Encoded. Any other value stays as it is.
 ---@param value any
 ---@return any
 function Encoded.decoded(value)

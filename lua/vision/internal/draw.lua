@@ -21,7 +21,7 @@ function draw.within(range) return range[1] + (range[2] - range[1]) * torch.unif
 ---@return number either x or -x
 function draw.signed(x) return draw.happens(0.5) and -x or x end
 
----Where a box starts in a picture, counting from 1.
+---Where a box starts in an image, counting from 1.
 ---@return integer top
 ---@return integer left
 function draw.corner(height, width, boxHeight, boxWidth)

@@ -108,7 +108,7 @@ function kinds.spread(name, key, value, channels)
    return values
 end
 
----Checks a picture of any type, which may be an Encoded, and measures it.
+---Checks an image of any type, which may be an Encoded, and measures it.
 ---@param x any
 ---@param name string
 ---@return integer height
@@ -119,7 +119,7 @@ function kinds.measure(x, name)
    return pictures.size(x, name)
 end
 
----Checks a picture for TH's work on bytes.
+---Checks an image for TH's work on bytes.
 ---@param x any
 ---@param name string
 ---@return torch.Tensor

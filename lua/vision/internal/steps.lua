@@ -34,7 +34,7 @@ function steps.run(transform, x, labels)
    return result, labels and (mixed or labels)
 end
 
----What a dataset gives for a picture and its class.
+---What a dataset gives for an image and its class.
 ---@param dataset vision.DatasetOptions
 ---@param picture any
 ---@param class integer

@@ -87,9 +87,9 @@ end
 ---@field magnitude? integer their strength, 9 by default
 ---@field numMagnitudeBins? integer one more than the greatest magnitude, 31 by default
 ---@field interpolation? 'nearest'|'bilinear'|'bicubic' 'nearest' by default
----@field fill? integer|integer[] the colour of what was outside the picture, 0 by default
+---@field fill? integer|integer[] the colour of what was outside the image, 0 by default
 
----Applies operations drawn from torchvision's 14 to a picture of bytes.
+---Applies operations drawn from torchvision's 14 to an image of bytes.
 ---@class vision.transforms.RandAugment: vision.transforms.Transform
 local RandAugment = torch.class('vision.transforms.RandAugment', PARENT)
 
@@ -113,7 +113,7 @@ function RandAugment:forward(x)
    return x
 end
 
----Applies operations drawn from timm's 15 to a picture of bytes. Each may be skipped, and has a
+---Applies operations drawn from timm's 15 to an image of bytes. Each may be skipped, and has a
 ---magnitude of its own.
 ---@class vision.transforms.TimmRandAugment: vision.transforms.Transform
 local TimmRandAugment = torch.class('vision.transforms.TimmRandAugment', PARENT)

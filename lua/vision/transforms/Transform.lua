@@ -5,7 +5,7 @@ local kinds = require 'vision.internal.kinds'
 local options = require 'torch.internal.options'
 local steps = require 'vision.internal.steps'
 
----A transform, or a function of a picture.
+---A transform, or a function of an image.
 ---@alias vision.Transform vision.transforms.Transform|function
 
 ---What the transforms share. A class derived from it defines `forward`.
@@ -13,7 +13,7 @@ local steps = require 'vision.internal.steps'
 ---@field [string] any its arguments and options
 local Transform = torch.class('vision.transforms.Transform')
 
----Transforms a picture. Calling the object does the same.
+---Transforms an image. Calling the object does the same.
 ---@param x torch.Tensor
 ---@return torch.Tensor
 function Transform:forward(x) -- luacheck: no unused args

@@ -17,7 +17,7 @@ local ToTensor = define('ToTensor')
 
 function ToTensor:forward(x) return F.toTensor(x) end
 
----Gives (x - mean) / std in each channel, of a picture or a batch. Bytes count as shares of 255, so
+---Gives (x - mean) / std in each channel, of an image or a batch. Bytes count as shares of 255, so
 ---a `ToTensor` before it can be left out.
 ---@class vision.transforms.Normalize: vision.transforms.Transform
 local Normalize = define('Normalize')
@@ -31,7 +31,7 @@ end
 
 function Normalize:forward(x) return F.normalize(x, self.mean, self.std) end
 
----Turns a picture of bytes grey.
+---Turns an image of bytes grey.
 ---@class vision.transforms.Grayscale: vision.transforms.Transform
 local Grayscale = define('Grayscale')
 
@@ -44,7 +44,7 @@ function Grayscale:forward(x)
    return F.rgbToGrayscale(x, { numOutputChannels = self.numOutputChannels })
 end
 
----Turns a picture of bytes grey, by chance, and keeps its number of channels.
+---Turns an image of bytes grey, by chance, and keeps its number of channels.
 ---@class vision.transforms.RandomGrayscale: vision.transforms.Transform
 local RandomGrayscale = define('RandomGrayscale')
 
@@ -63,7 +63,7 @@ end
 ---@field saturation? number|number[]
 ---@field hue? number|number[] the most of the colour wheel either way, up to 0.5, or {low, high}
 
----Changes the colours of a picture of bytes by random amounts, in a random order.
+---Changes the colours of an image of bytes by random amounts, in a random order.
 ---@class vision.transforms.ColorJitter: vision.transforms.Transform
 local ColorJitter = define('ColorJitter')
 
@@ -101,7 +101,7 @@ end
 ---@field scale? number[] the range of the box's share of the area, {0.02, 0.33} by default
 ---@field ratio? number[] the range of its height over its width, {0.3, 3.3} by default
 ---@field value? number|number[]|'random' a colour, 0 by default, or standard normal noise
----@field inplace? boolean change the picture itself, and not a copy
+---@field inplace? boolean change the image itself, and not a copy
 
 ---Blots out a random box, by chance (Zhong and others, 2020). It belongs after `Normalize`.
 ---@class vision.transforms.RandomErasing: vision.transforms.Transform

@@ -18,7 +18,7 @@ local PADDING_FILL, PADDING_MODE = { kinds.perChannel, 0 }, { kinds.paddingMode,
 local SAMPLING, FILL = { kinds.sampling, 'nearest' }, { kinds.level, 0 }
 local PAIR = options.listOf(options.finite, 2)
 
----Resizes a picture of bytes, with antialiasing.
+---Resizes an image of bytes, with antialiasing.
 ---@class vision.transforms.Resize: vision.transforms.Transform
 local Resize = define('Resize')
 
@@ -33,7 +33,7 @@ function Resize:forward(x)
    return F.resize(x, self.size, { interpolation = self.interpolation, maxSize = self.maxSize })
 end
 
----Cuts out the middle. A picture that is too small is padded with 0.
+---Cuts out the middle. An image that is too small is padded with 0.
 ---@class vision.transforms.CenterCrop: vision.transforms.Transform
 local CenterCrop = define('CenterCrop')
 
@@ -63,7 +63,7 @@ function Pad:forward(x) return pad(self, x, self.padding) end
 
 ---@class vision.RandomCropOptions: vision.PadOptions
 ---@field padding? integer|integer[] a border to add first, as for `Pad`
----@field padIfNeeded? boolean pad a picture that is too small, which is otherwise an error
+---@field padIfNeeded? boolean pad an image that is too small, which is otherwise an error
 
 ---Cuts out a region of a fixed size, at a random place.
 ---@class vision.transforms.RandomCrop: vision.transforms.Transform
@@ -118,7 +118,7 @@ function RandomResizedCrop:__init(size, given)
    }, given)
 end
 
----Draws a region, as for cutting the same one out of a picture and its mask. If ten tries give none
+---Draws a region, as for cutting the same one out of an image and its mask. If ten tries give none
 ---that fits, it is the largest in the middle that has an allowed shape.
 ---@param fullHeight integer
 ---@param fullWidth integer
@@ -183,7 +183,7 @@ local function sampling(transform)
    }
 end
 
----Turns a picture of bytes anticlockwise, by a random angle.
+---Turns an image of bytes anticlockwise, by a random angle.
 ---@class vision.transforms.RandomRotation: vision.transforms.Transform
 local RandomRotation = define('RandomRotation')
 
@@ -201,7 +201,7 @@ function RandomRotation:forward(x) return F.rotate(x, drawAngle(self.degrees), s
 ---@field scale? number[] the range of the scale
 ---@field shear? number|number[] in degrees, across: the most in either direction, or {low, high}
 
----Shears, scales, turns and moves a picture of bytes by random amounts.
+---Shears, scales, turns and moves an image of bytes by random amounts.
 ---@class vision.transforms.RandomAffine: vision.transforms.Transform
 local RandomAffine = define('RandomAffine')
 

@@ -1,4 +1,4 @@
----Transforms of whole batches, which mix each picture and its label with the ones before them.
+---Transforms of whole batches, which mix each image and its label with the ones before them.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local draw = require 'vision.internal.draw'
@@ -15,7 +15,7 @@ local C, raise, PARENT = TH.C, TH.raise, 'vision.transforms.Transform'
 
 local OPTIONS = { alpha = { kinds.positive, 1 }, numClasses = { options.period } }
 
----Checks a batch, and gives its labels as probabilities of the pictures' type.
+---Checks a batch, and gives its labels as probabilities of the images' type.
 local function probabilities(transform, images, labels)
    local name = transform:_name()
    local dtype = handles.header(arguments.tensor(images, name)).dtype
@@ -48,7 +48,7 @@ local function partners(x) return nn.functional.roll(x, 1, { dims = 1 }) end
 
 local function blend(x, ownShare) return partners(x):mul(1 - ownShare):add(ownShare, x) end
 
----Blends each picture of a batch with another, and their labels likewise (Zhang and others, 2018).
+---Blends each image of a batch with another, and their labels likewise (Zhang and others, 2018).
 ---```lua
 ---local mix = vision.transforms.MixUp { alpha = 0.8, numClasses = 10 }
 ---local images, targets = mix(torch.randn(4, 3, 8, 8), torch.LongTensor { 1, 5, 5, 10 })
@@ -62,7 +62,7 @@ function MixUp:__init(given) self:_configure(OPTIONS, given) end
 
 ---Mixes a batch.
 ---@param images torch.Tensor floats of batch x channels x height x width
----@param labels torch.Tensor a class for each picture, or batch x classes probabilities
+---@param labels torch.Tensor a class for each image, or batch x classes probabilities
 ---@return torch.Tensor images
 ---@return torch.Tensor probabilities batch x classes, as `crossEntropy` takes them
 function MixUp:forward(images, labels)
@@ -71,7 +71,7 @@ function MixUp:forward(images, labels)
    return blend(images, ownShare), blend(labels, ownShare)
 end
 
----Pastes a box of another picture of the batch into each, and mixes their labels by area (Yun and
+---Pastes a box of another image of the batch into each, and mixes their labels by area (Yun and
 ---others, 2019). It is called like `MixUp`.
 ---@class vision.transforms.CutMix: vision.transforms.Transform
 local CutMix = torch.class('vision.transforms.CutMix', PARENT)

@@ -2,7 +2,7 @@
 local kinds = require 'vision.internal.kinds'
 local options = require 'torch.internal.options'
 
----Objects that are called with a picture and return a changed one, with torchvision's names and
+---Objects that are called with an image and return a changed one, with torchvision's names and
 ---defaults. They draw from the calling thread's generator, which a `torch.DataLoader` seeds.
 ---@class vision.transforms
 local transforms = require('vision.internal.package').transforms
@@ -11,7 +11,7 @@ local MEAN, STD, MEAN_LEVELS = { 0.485, 0.456, 0.406 }, { 0.229, 0.224, 0.225 },
 local BICUBIC = { interpolation = 'bicubic' }
 
 ---timm's training transform as Swin sets it: a bicubic random resized crop, a horizontal flip,
----'rand-m9-mstd0.5-inc1', ImageNet's normalisation, and noise in a box of every fourth picture.
+---'rand-m9-mstd0.5-inc1', ImageNet's normalisation, and noise in a box of every fourth image.
 ---```lua
 ---local x = vision.transforms.swinTrain(224)(torch.ByteTensor(3, 375, 500):random(0, 255))
 ---print(x:type(), x:size()) --> torch.FloatTensor {3, 224, 224}
@@ -34,7 +34,7 @@ function transforms.swinTrain(size)
    }
 end
 
----The test transform that goes with it: the middle of a picture that is resized to 256/224 of the
+---The test transform that goes with it: the middle of an image that is resized to 256/224 of the
 ---size, in ImageNet's normalisation.
 ---@param size? integer 224 by default
 ---@return vision.transforms.Compose

@@ -24,27 +24,27 @@ local function enhance(name, quality, x, factor)
    return onBytes(name, C.TH_enhance, x, quality, check(name, 'the factor', options.amount, factor))
 end
 
----Scales the levels of a picture of bytes.
+---Scales the levels of an image of bytes.
 ---@param x torch.Tensor
----@param factor number 0 gives black, and 1 the picture as it is
+---@param factor number 0 gives black, and 1 the image as it is
 ---@return torch.Tensor
 function F.adjustBrightness(x, factor) return enhance('adjustBrightness', BRIGHTNESS, x, factor) end
 
 ---Scales the distance of each level from the mean grey.
 ---@param x torch.Tensor
----@param factor number 0 gives that grey, and 1 the picture as it is
+---@param factor number 0 gives that grey, and 1 the image as it is
 ---@return torch.Tensor
 function F.adjustContrast(x, factor) return enhance('adjustContrast', CONTRAST, x, factor) end
 
 ---Scales the distance of each pixel from its own grey.
 ---@param x torch.Tensor
----@param factor number 0 gives a grey picture, and 1 the picture as it is
+---@param factor number 0 gives a grey image, and 1 the image as it is
 ---@return torch.Tensor
 function F.adjustSaturation(x, factor) return enhance('adjustSaturation', SATURATION, x, factor) end
 
----Scales the distance of each pixel from a blurred picture's.
+---Scales the distance of each pixel from a blurred image's.
 ---@param x torch.Tensor
----@param factor number 0 gives the blurred picture, and 1 the picture as it is
+---@param factor number 0 gives the blurred image, and 1 the image as it is
 ---@return torch.Tensor
 function F.adjustSharpness(x, factor) return enhance('adjustSharpness', SHARPNESS, x, factor) end
 
@@ -60,7 +60,7 @@ end
 
 local GRAYSCALE = { numOutputChannels = { kinds.oneOf(1, 3), 1 } }
 
----The picture in grey.
+---The image in grey.
 ---@param x torch.Tensor
 ---@param given? { numOutputChannels?: integer } 1, the default, or 3
 ---@return torch.Tensor
@@ -168,7 +168,7 @@ local function normalize(name, x, mean, std)
 end
 
 ---Bytes as floats from 0 to 1. A float or a double tensor keeps its values.
----@param x torch.Tensor a picture or a batch
+---@param x torch.Tensor an image or a batch
 ---@return torch.Tensor floats
 function F.toTensor(x) return normalize('toTensor', x, 0, 1):float() end
 
@@ -178,7 +178,7 @@ function F.toTensor(x) return normalize('toTensor', x, 0, 1):float() end
 ---local x = torch.ByteTensor { { { 0, 255 } } }
 ---print(vision.transforms.functional.normalize(x, 0.5, 0.5)) --> {{{-1, 1}}}
 ---```
----@param x torch.Tensor a picture or a batch
+---@param x torch.Tensor an image or a batch
 ---@param mean number|number[]
 ---@param std number|number[]
 ---@return torch.Tensor

@@ -8,7 +8,7 @@ local pictures = require 'image.internal.pictures'
 
 local C, check, resolve = TH.C, options.check, options.resolve
 
----What the transforms do, with their parameters given and not drawn. Each takes a picture of
+---What the transforms do, with their parameters given and not drawn. Each takes an image of
 ---[channels x] height x width and leaves it as it is. Positions count from 1.
 ---@class vision.transforms.functional
 local F = require('vision.internal.package').transforms.functional
@@ -33,7 +33,7 @@ local function scaledSides(height, width, size, maxSize)
    return short, long
 end
 
----Resizes a picture of bytes as Pillow does, with antialiasing.
+---Resizes an image of bytes as Pillow does, with antialiasing.
 ---```lua
 ---local x = torch.ByteTensor(3, 100, 200):zero()
 ---print(vision.transforms.functional.resize(x, 50):size()) --> {3, 50, 100}
@@ -62,7 +62,7 @@ local function checkArea(name, height, width)
    TH.raise('%s: %dx%d is over the limit of %d pixels', name, height, width, C.TH_MAX_PIXELS)
 end
 
----A picture of one colour, of the type and the channels of `like`.
+---An image of one colour, of the type and the channels of `like`.
 local function filled(name, like, height, width, fill)
    local _, _, channels = pictures.size(like, name)
    checkArea(name, height, width)
@@ -93,7 +93,7 @@ local function window(name, x, top, left, height, width, fill)
    return result
 end
 
----A region of a picture: a view if it lies inside, and otherwise a copy with 0 around x.
+---A region of an image: a view if it lies inside, and otherwise a copy with 0 around x.
 ---@param x torch.Tensor
 ---@param top integer
 ---@param left integer
@@ -112,7 +112,7 @@ local function centred(full, part)
    return part > full and -math.floor((part - full) / 2) or draw.round((full - part) / 2)
 end
 
----The middle of a picture. One that is too small is padded with 0.
+---The middle of an image. One that is too small is padded with 0.
 ---@param x torch.Tensor
 ---@param size integer|integer[] {height, width}, or the side of a square
 ---@return torch.Tensor
@@ -196,7 +196,7 @@ end
 
 ---@class vision.AffineOptions
 ---@field interpolation? 'nearest'|'bilinear'|'bicubic' 'nearest' by default
----@field fill? integer|integer[] the colour of what was outside the picture, 0 by default
+---@field fill? integer|integer[] the colour of what was outside the image, 0 by default
 ---@field center? number[] the point that stays, as {across, down} from the top left corner; by
 ---default the middle
 
@@ -231,7 +231,7 @@ end
 
 local SHEAR = kinds.union(options.finite, PAIR)
 
----Shears, scales, turns and moves a picture of bytes within its frame.
+---Shears, scales, turns and moves an image of bytes within its frame.
 ---@param x torch.Tensor
 ---@param angle number in degrees, clockwise
 ---@param translate number[] {across, down}, in pixels
@@ -250,7 +250,7 @@ end
 
 local NONE = { 0, 0 }
 
----Turns a picture of bytes within its frame.
+---Turns an image of bytes within its frame.
 ---@param x torch.Tensor
 ---@param angle number in degrees, anticlockwise
 ---@param given? vision.AffineOptions
