@@ -14,9 +14,8 @@ target_compile_options(THSettings INTERFACE -fwrapv -fno-math-errno -fno-trappin
 target_compile_options(THSettings INTERFACE $<$<COMPILE_LANG_AND_ID:C,Clang>:-Wno-pass-failed>)
 target_link_libraries(THSettings INTERFACE OpenMP::OpenMP_C Threads::Threads PkgConfig::OpenBLAS)
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.c ops/*.c autograd/*.c graph/*.c graph/passes/*.c
-     cpu/*.c io/*.c image/*.c
-     threads/*.c)
+file(GLOB sources CONFIGURE_DEPENDS core/*.c engine/*.c ops/*.c autograd/*.c graph/*.c
+     graph/passes/*.c cpu/*.c io/*.c image/*.c threads/*.c)
 add_library(TH SHARED ${sources})
 target_include_directories(TH PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(TH PRIVATE THSettings PkgConfig::JPEG PkgConfig::PNG PkgConfig::Zlib)
@@ -44,8 +43,8 @@ endif()
 target_link_libraries(TH PRIVATE m ${CMAKE_DL_LIBS})
 
 # The kernels are built once for each element type and instruction set: see cpu/typed/real.h.
-set(flags_avx2 -mavx2 -mfma -mtune=skylake)
-set(flags_avx512 -mfma -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
+set(flags_avx2 -mavx2 -mfma -mf16c -mtune=skylake)
+set(flags_avx512 -mfma -mf16c -mavx512f -mavx512dq -mavx512bw -mavx512vl -mprefer-vector-width=512)
 
 function(add_kernels type isa)
   add_library(TH_${type}_${isa} OBJECT ${ARGN})
@@ -57,12 +56,12 @@ endfunction()
 
 file(GLOB typed CONFIGURE_DEPENDS cpu/typed/*.c)
 file(GLOB floating CONFIGURE_DEPENDS cpu/floating/*.c)
-add_kernels(half baseline cpu/typed/copy.c cpu/typed/table.c)
+file(GLOB narrow CONFIGURE_DEPENDS cpu/narrow/*.c)
 foreach(type byte char short int long)
   add_kernels(${type} baseline ${typed})
 endforeach()
 foreach(isa baseline ${isas})
-  add_kernels(float ${isa} ${typed} ${floating})
+  add_kernels(float ${isa} ${typed} ${floating} ${narrow})
   add_kernels(double ${isa} ${typed} ${floating})
   set_property(SOURCE cpu/backend.c APPEND PROPERTY COMPILE_DEFINITIONS THCPU_HAS_${isa})
 endforeach()

@@ -92,3 +92,4 @@ end
 
 Criterion.float, Criterion.double, Criterion.cuda =
    nn.Module.float, nn.Module.double, nn.Module.cuda
+Criterion.half, Criterion.bfloat16 = nn.Module.half, nn.Module.bfloat16

@@ -358,6 +358,16 @@ function Module:float(cache) return self:type('torch.FloatTensor', cache) end
 ---@return nn.Module self
 function Module:double(cache) return self:type('torch.DoubleTensor', cache) end
 
+---Converts every tensor to half.
+---@param cache? table
+---@return nn.Module self
+function Module:half(cache) return self:type('torch.HalfTensor', cache) end
+
+---Converts every tensor to bfloat16.
+---@param cache? table
+---@return nn.Module self
+function Module:bfloat16(cache) return self:type('torch.BFloat16Tensor', cache) end
+
 ---Converts every tensor to `torch.CudaTensor`, which is an error where that type is missing.
 ---@param cache? table
 ---@return nn.Module self

@@ -23,7 +23,7 @@ local function convertTensor(x, name, cache)
       if x:dim() == 0 then converted = x:detach():type(name) end
    end
    local grad = gradients.accumulator(x)
-   if gradients.isHeld(x) and handles.header(converted).dtype >= TH.C.TH_FLOAT then
+   if gradients.isHeld(x) and handles.isFloating(converted) then
       handles.become(x, converted)
       converted = x
    end

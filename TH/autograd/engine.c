@@ -6,7 +6,7 @@
 #include "autograd/schedule.h"
 #include "core/scope.h"
 #include "core/tensor.h"
-#include "ops/defer.h"
+#include "engine/defer.h"
 
 struct THPass {
   THScope *s;

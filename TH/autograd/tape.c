@@ -14,20 +14,11 @@ static int64_t sequence;
 
 int64_t TH_tapePosition(void) { return __atomic_load_n(&sequence, __ATOMIC_RELAXED); }
 
-static THNode *newNode(int resultCount, size_t extraBytes) {
-  THNode *node = TH_calloc(1, sizeof *node + extraBytes);
-  if (!node) return NULL;
-  node->sequence = __atomic_add_fetch(&sequence, 1, __ATOMIC_RELAXED);
-  node->resultCount = resultCount;
-  return node;
-}
-
 /* Freeing a node releases the ones before it. They queue up here, as a chain of any length must not
  * become a recursion of that depth. */
-void TH_releaseNode(THNode *node) {
+static void freeNode(THNode *node) {
   static _Thread_local THNode *dead;
   static _Thread_local bool sweeping;
-  if (__atomic_sub_fetch(&node->references, 1, __ATOMIC_ACQ_REL) > 0) return;
   node->nextDead = dead;
   dead = node;
   if (sweeping) return;
@@ -41,18 +32,13 @@ void TH_releaseNode(THNode *node) {
   sweeping = false;
 }
 
-void TH_untrace(THTensor *x) {
-  THNode *node = x->trace.node;
-  x->trace.node = NULL;
-  if (!node) return;
-  if (x->trace.role == TH_ROLE_LEAF) node->grad = NULL; /* it need not outlive x */
-  TH_releaseNode(node);
-}
-
-void TH_forgetHistory(THStorage *storage) {
-  THNode *node = storage->history;
-  storage->history = NULL;
-  if (node) TH_releaseNode(node);
+static THNode *newNode(int resultCount, size_t extraBytes) {
+  THNode *node = TH_calloc(1, sizeof *node + extraBytes);
+  if (!node) return NULL;
+  node->sequence = __atomic_add_fetch(&sequence, 1, __ATOMIC_RELAXED);
+  node->release = freeNode;
+  node->resultCount = resultCount;
+  return node;
 }
 
 static void setTrace(THTensor *x, THNode *node, int output) {
@@ -174,17 +160,6 @@ bool TH_setRecording(THScope *s, bool on) {
   bool earlier = s->recording;
   s->recording = on;
   return earlier;
-}
-
-bool TH_isLeaf(const THTensor *x) { return x->trace.role == TH_ROLE_LEAF; }
-
-bool TH_requiresGrad(const THTensor *x) {
-  return x->trace.role == TH_ROLE_PLAIN ? x->storage && x->storage->history : x->trace.node != NULL;
-}
-
-bool TH_isTracked(const THScope *s, const THTensor *x) {
-  if (s->recorder) return s->recorder->follows(s->recorder, x);
-  return s->recording && TH_requiresGrad(x);
 }
 
 /* Freezing a leaf takes from its storage's generation what thawing adds, so one undoes the other.

@@ -1,10 +1,11 @@
 /* The tape: a graph of counted nodes, one for each recorded call and one for each leaf. */
 #pragma once
 
-#include "ops/op.h"
+#include "core/trace.h"
+#include "engine/op.h"
 
 typedef struct THNode {
-  int64_t references;
+  TH_ORIGIN_FIELDS;
   int64_t sequence; /* rises with time, so a node comes after all that it depends on */
   struct THNode *nextDead;
 
@@ -16,18 +17,11 @@ typedef struct THNode {
 
   int resultCount;
 
-  THTensor *grad;       /* a leaf's accumulator */
   THCallback *callback; /* the derivative, if the host language computes it */
   THCallback *hooks;    /* a list, oldest first */
 
   THTensor headers[]; /* the results, then the inputs */
 } THNode;
-
-static inline void TH_retainNode(THNode *node) {
-  __atomic_fetch_add(&node->references, 1, __ATOMIC_RELAXED);
-}
-
-void TH_releaseNode(THNode *node);
 
 /* Adds a node for c, and makes it the origin of c's results and the history of their storages. */
 bool TH_record(THScope *s, const THCall *c);
@@ -41,11 +35,6 @@ THTensor *TH_standIn(THScope *s, const THTensor *place, THNode *node, int output
 
 /* A header for the elements of x that stands for result `output` of `node`, which may be NULL. */
 THTensor *TH_pin(THScope *s, const THTensor *x, THNode *node, int output);
-
-/* Drops x's edge. Its role stays. */
-void TH_untrace(THTensor *x);
-
-void TH_forgetHistory(THStorage *storage);
 
 /* Checks that what the node saved is still there and unchanged. */
 bool TH_checkSaved(const THNode *node);

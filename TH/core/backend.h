@@ -4,10 +4,17 @@
  * their storages. Its results are allocated, have at least one element, have the layout that the op
  * declared, and overlap no input unless stated. Inputs may have any strides. A kernel may return
  * before its work is done, as long as the calling thread's later kernels and transfers see it done.
- * It fails only for want of workspace, or on an index out of range. */
+ * It fails only for want of workspace, or on an index out of range.
+ *
+ * Every type has copy, fill and pointwise. A kernel for a narrow type (see dtypes.def) loads, works
+ * in float, and rounds once as it stores; where there is none, the engine widens the operands for
+ * the one of float. Beside narrow tensors, statistics are floats, and so
+ * may be the weight and the bias of a normalisation. A back end may also lack the kernel of any op
+ * that can be lowered, together with that of its gradient. */
 #pragma once
 
 #include "TH/reduce.h"
+#include "core/fusion.h"
 
 typedef struct THConvolution THConvolution;
 typedef struct THPooling THPooling;
@@ -40,14 +47,20 @@ typedef struct THDropout {
 } THDropout;
 
 /* dropout(softmax(scale q k' + mask)) v, on tensors whose first two dimensions are the batch. mask
- * is NULL or has the shape of the scores. If `causal`, query i sees only the keys up to i. A query
- * that sees none gets zeros. A key and a value that a mask of -inf hides contribute nothing, even
- * if they are NaN, and nor does a query whose result has a gradient of zero. */
+ * is NULL or has the shape of the scores. If `causal`, query i sees only the keys up to i + offset.
+ * A query that sees none gets zeros. A key and a value that a mask of -inf hides contribute
+ * nothing, even if they are NaN, and nor does a query whose result has a gradient of zero.
+ *
+ * k and v may have fewer heads than q: each then serves that many neighbouring heads of q.
+ * `logSumExp` is a contiguous (batch, heads, queries) in q's type of computation: that of each
+ * query's masked scores, or -inf if it sees no key. The first kernel sets it for the second. */
 typedef struct THAttention {
   const THTensor *q, *k, *v, *mask;
   THDropout dropout;
   double scale;
   bool causal;
+  int64_t offset; /* at least 0 */
+  const THTensor *logSumExp;
 } THAttention;
 
 /* What labels, or else other values, must be: whole numbers, or else from `first` to `last`. */
@@ -87,7 +100,8 @@ typedef struct THKernels {
   bool (*gather)(const THTensor *out, const THTensor *x, int dim, const THTensor *index);
 
   /* The reverse, into an `out` that already holds values: sets them, or adds to them in order.
-   * source has index's shape. Nothing is written if an index is out of range. */
+   * source has index's shape. Nothing is written if an index is out of range. A narrow type is
+   * never asked to add. */
   bool (*scatter)(const THTensor *out, int dim, const THTensor *index, const THTensor *source,
                   bool add);
 
@@ -150,13 +164,33 @@ typedef struct THKernels {
                         const THTensor *gradOut, const THAttention *how);
 
   /* One optimizer step, in place, on tensors of one shape: the parameters, their gradient, and the
-   * state that the rule keeps. */
+   * state that the rule keeps. Narrow types do not have it. */
   void (*update)(const THUpdate *rule, THTensor *const *tensors);
 
   /* Optional: the same for `count` such sets, one after another in `tensors` and all apart. */
   void (*updateAll)(const THUpdate *rule, THTensor *const *tensors, int64_t count);
 
-  const struct THFusedKernels *fused; /* NULL, or see core/fusion.h */
+  /* The rest is optional. */
+
+  /* With two dimensions, and so none that are spatial, this is out = x weight'. */
+  bool (*fusedConvolution)(const THTensor *out, const THTensor *x, const THTensor *weight,
+                           const THConvolution *how, const THEpilogue *epilogue);
+
+  /* How many elements a weight of this shape takes when packed, or 0 if it cannot be. A back end
+   * has these three entries together or not at all. */
+  int64_t (*packedSize)(const THShape *weight, const THConvolution *how);
+  bool (*packWeight)(const THTensor *packed, const THTensor *weight, const THConvolution *how);
+  bool (*packedConvolution)(const THTensor *out, const THTensor *x, const THTensor *packed,
+                            const THShape *weight, const THConvolution *how,
+                            const THEpilogue *epilogue);
+
+  /* The first sets the moments, and the second reads them. out and gradX are contiguous or
+   * channels-last. grads are those of x, the weight and the bias. */
+  bool (*groupNorm)(const THTensor *out, const THGroupNorm *norm);
+  bool (*groupNormGrad)(THTensor *const grads[3], const THTensor *gradOut, const THGroupNorm *norm);
+
+  /* The results have one layout. The inputs expand to its shape, and may coincide with out[0]. */
+  bool (*program)(THTensor *const *out, THTensor *const *in, const THProgram *program);
 } THKernels;
 
 /* Recorded work, which a back end can queue again at the cost of one call. */
@@ -180,6 +214,10 @@ typedef struct THBackend {
 
   /* The rest is optional. */
 
+  /* For a back end that captures: bytes for the engine's use around one kernel, which last as that
+   * kernel's own workspace would. */
+  THStorage *(*takeWorkspace)(THDevice device, int64_t bytes);
+  void (*giveBack)(THStorage *workspace);
   /* Each request goes straight to `allocate`, so that a memory checker sees each block's bounds. */
   bool uncached;
 

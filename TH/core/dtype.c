@@ -2,66 +2,43 @@
 
 #include <math.h>
 
-const char *TH_dtypeName(THDtype dtype) {
-  static const char *const names[TH_DTYPE_COUNT] = {"Byte", "Char",  "Short",  "Int",
-                                                    "Long", "Float", "Double", "Half"};
-  return names[dtype];
+#include "core/narrow.h"
+
+const THDtypeTraits *TH_traitsOf(THDtype dtype) {
+  static const THDtypeTraits traits[] = {
+#define TH_DTYPE(ID, Name, element, kind, digits, least, largest, computed, code) \
+  {#Name, #element, code, TH_##kind, TH_##computed, sizeof(element), digits, least, largest},
+#include "TH/dtypes.def"
+  };
+  return &traits[dtype];
 }
 
+const char *TH_dtypeName(THDtype dtype) { return TH_traitsOf(dtype)->name; }
+
 const char *TH_typeName(THDtype dtype, THDevice device) {
-  static const char *const names[TH_DTYPE_COUNT] = {
-      "CudaByte", "CudaChar", "CudaShort", "CudaInt", "CudaLong", "Cuda", "CudaDouble", "CudaHalf"};
-  return device == TH_CPU ? TH_dtypeName(dtype) : names[dtype];
+  static const char *const onDevices[] = {
+#define TH_DTYPE(ID, Name, ...) TH_##ID == TH_FLOAT ? "Cuda" : "Cuda" #Name,
+#include "TH/dtypes.def"
+  };
+  return device == TH_CPU ? TH_dtypeName(dtype) : onDevices[dtype];
 }
 
 int TH_dtypeSize(THDtype dtype) { return 1 << TH_dtypeShift(dtype); }
 
 bool TH_holds(THDtype dtype, double value) {
   if (TH_isFloating(dtype)) return true;
-  double end = (double)(UINT64_C(1) << (8 * TH_dtypeSize(dtype) - (dtype != TH_BYTE)));
-  return value >= (dtype == TH_BYTE ? 0 : -end) && value < end && value == (double)(int64_t)value;
-}
-
-typedef union FloatBits {
-  float value;
-  uint32_t bits;
-} FloatBits;
-
-enum { HALF_SIGN = 0x8000, HALF_INFINITY = 0x7c00, HALF_NAN = 0x7e00, DROPPED_BITS = 13 };
-
-float TH_halfToFloat(uint16_t half) {
-  uint32_t magnitude = half & (HALF_SIGN - 1);
-  /* Shifting gives a float with the same digits; the factor corrects the exponent's bias. */
-  float value = (FloatBits){.bits = magnitude << DROPPED_BITS}.value * 0x1p112f;
-  if (magnitude >= HALF_INFINITY) value = magnitude == HALF_INFINITY ? INFINITY : NAN;
-  return half & HALF_SIGN ? -value : value;
-}
-
-uint16_t TH_toHalf(double value) {
-  enum { DROPPED = 52 - 10, BIAS_CHANGE = 1023 - 15 };
-  uint16_t sign = signbit(value) ? HALF_SIGN : 0;
-  double magnitude = fabs(value);
-  if (isnan(value)) return sign | HALF_NAN;
-  if (magnitude >= 65520) return sign | HALF_INFINITY;
-  if (magnitude < 0x1p-14) return sign | (uint16_t)lrint(magnitude * 0x1p24);
-  uint64_t bits;
-  memcpy(&bits, &magnitude, sizeof bits);
-  bits -= (uint64_t)BIAS_CHANGE << 52;
-  uint64_t odd = (bits >> DROPPED) & 1;
-  return sign | (uint16_t)((bits + (UINT64_C(1) << (DROPPED - 1)) - 1 + odd) >> DROPPED);
+  const THDtypeTraits *type = TH_traitsOf(dtype);
+  double end = (double)(UINT64_C(1) << type->digits);
+  return value >= (type->kind == TH_SIGNED ? -end : 0) && value < end &&
+         value == (double)(int64_t)value;
 }
 
 static double loadAsIs(THDtype dtype, const void *element) {
-  switch (dtype) {
-    case TH_BYTE: return *(const uint8_t *)element;
-    case TH_CHAR: return *(const int8_t *)element;
-    case TH_SHORT: return *(const int16_t *)element;
-    case TH_INT: return *(const int32_t *)element;
-    case TH_LONG: return (double)*(const int64_t *)element;
-    case TH_FLOAT: return *(const float *)element;
-    case TH_HALF: return TH_halfToFloat(*(const uint16_t *)element);
-    default: return *(const double *)element;
-  }
+  if (TH_isNarrow(dtype)) return TH_widenBits(dtype, *(const uint16_t *)element);
+#define TH_DTYPE(ID, Name, Element, ...) \
+  if (dtype == TH_##ID) return (double)*(const Element *)element;
+#include "TH/dtypes.def"
+  return NAN;
 }
 
 double TH_load(THDtype dtype, const void *element) {
@@ -70,14 +47,29 @@ double TH_load(THDtype dtype, const void *element) {
 }
 
 void TH_store(THDtype dtype, void *element, double value) {
-  switch (dtype) {
-    case TH_BYTE:
-    case TH_CHAR: *(uint8_t *)element = (uint8_t)TH_toInteger(value); break;
-    case TH_SHORT: *(int16_t *)element = (int16_t)TH_toInteger(value); break;
-    case TH_INT: *(int32_t *)element = (int32_t)TH_toInteger(value); break;
-    case TH_LONG: *(int64_t *)element = TH_toInteger(value); break;
-    case TH_FLOAT: *(float *)element = (float)value; break;
-    case TH_HALF: *(uint16_t *)element = TH_toHalf(value); break;
-    default: *(double *)element = value;
+  if (TH_isNarrow(dtype)) {
+    *(uint16_t *)element = TH_narrowBits(dtype, TH_oddFloat(value));
+    return;
   }
+#define TH_DTYPE(ID, Name, Element, kind, ...) \
+  if (dtype == TH_##ID)                        \
+    *(Element *)element = TH_##kind == TH_FLOATING ? (Element)value : (Element)TH_toInteger(value);
+#include "TH/dtypes.def"
+}
+
+double TH_rounded(THDtype dtype, double value) {
+  union {
+    double room;
+    char bytes[sizeof(double)];
+  } element;
+  TH_store(dtype, element.bytes, value);
+  return TH_load(dtype, element.bytes);
+}
+
+double TH_nextToward(THDtype dtype, double value, double goal) {
+  uint16_t bits = TH_narrowBits(dtype, TH_oddFloat(value));
+  value = TH_widenBits(dtype, bits);
+  if (value == goal) return value;
+  if (value == 0) return copysign(TH_widenBits(dtype, 1), goal);
+  return TH_widenBits(dtype, (goal > value) == (value > 0) ? bits + 1 : bits - 1);
 }

@@ -1,10 +1,7 @@
-/* The optional part of the back-end table: kernels that do the work of several others in one pass
- * over memory. The terms of core/backend.h hold. Where an entry is NULL, or the whole table, the
- * ops of ops/fused.h get the same result from the plain kernels. */
+/* The arguments of the kernels that do the work of several others in one pass over memory. */
 #pragma once
 
 #include "TH/pointwise.h"
-#include "core/backend.h"
 
 enum { TH_NO_ROW = -1 };
 
@@ -42,28 +39,3 @@ typedef struct THProgram {
   int result[TH_PROGRAM_RESULTS];
   int inputs, steps, results;
 } THProgram;
-
-typedef struct THFusedKernels {
-  /* With two dimensions, and so none that are spatial, this is out = x weight'. */
-  bool (*convolution)(const THTensor *out, const THTensor *x, const THTensor *weight,
-                      const THConvolution *how, const THEpilogue *epilogue);
-
-  /* How many elements a weight of this shape takes when packed, or 0 if it cannot be. A back end
-   * has these three entries together or not at all. */
-  int64_t (*packedSize)(const THShape *weight, const THConvolution *how);
-  bool (*packWeight)(const THTensor *packed, const THTensor *weight, const THConvolution *how);
-  bool (*packedConvolution)(const THTensor *out, const THTensor *x, const THTensor *packed,
-                            const THShape *weight, const THConvolution *how,
-                            const THEpilogue *epilogue);
-
-  /* The first sets the moments, and the second reads them. out and gradX are contiguous or
-   * channels-last. grads are those of x, the weight and the bias. */
-  bool (*groupNorm)(const THTensor *out, const THGroupNorm *norm);
-  bool (*groupNormGrad)(THTensor *const grads[3], const THTensor *gradOut, const THGroupNorm *norm);
-
-  /* The results have one layout. The inputs expand to its shape, and may coincide with out[0]. */
-  bool (*program)(THTensor *const *out, THTensor *const *in, const THProgram *program);
-} THFusedKernels;
-
-/* The entry `kernel` for x's device and type, or NULL. */
-#define TH_fusedKernel(x, kernel) (TH_kernels(x)->fused ? TH_kernels(x)->fused->kernel : NULL)

@@ -5,7 +5,6 @@
 
 #include "core/allocator.h"
 #include "core/tensor.h"
-#include "ops/defer.h"
 
 THScope *TH_newScope(void) {
   THScope *s = TH_calloc(1, sizeof *s);
@@ -14,6 +13,14 @@ THScope *TH_newScope(void) {
 }
 
 void TH_setFractionType(THScope *s, THDtype dtype) { s->fractions = dtype; }
+
+void TH_dropDeferred(THScope *s, int64_t kept) {
+  for (; s->deferredCount > kept; s->deferredCount--) {
+    THPending *call = s->deferred;
+    s->deferred = call->previous;
+    call->release(call);
+  }
+}
 
 static void freeContents(THScope *s) {
   TH_dropDeferred(s, 0);

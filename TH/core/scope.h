@@ -2,6 +2,7 @@
 #pragma once
 
 #include "TH/scope.h"
+#include "core/pending.h"
 #include "core/recorder.h"
 
 struct THScope {
@@ -13,8 +14,8 @@ struct THScope {
   THRecorder *recorder;
   THDtype fractions;
 
-  /* See ops/defer.c. */
-  struct THDeferred *deferred; /* the newest deferred call */
+  /* See engine/defer.c. */
+  THPending *deferred; /* the newest deferred call */
   int64_t deferredCount;
   int regions;        /* how many are open */
   bool deferringCall; /* between TH_deferCall and TH_endCall */

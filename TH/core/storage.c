@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "autograd/tape.h"
 #include "core/allocator.h"
 #include "core/backend.h"
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/recorder.h"
+#include "core/trace.h"
 
 enum { INLINE_BYTES = 256 };
 _Static_assert(sizeof(THStorage) % sizeof(double) == 0, "inline elements must be aligned");

@@ -2,11 +2,10 @@
 
 #include <math.h>
 
-#include "autograd/tape.h"
 #include "core/allocator.h"
 #include "core/backend.h"
 #include "core/scope.h"
-#include "ops/defer.h"
+#include "core/trace.h"
 
 static void blank(THTensor *x) {
   x->storage = NULL;

@@ -38,20 +38,16 @@ static void transfer(void *target, const void *source, int64_t bytes) {
   memcpy(target, source, bytes);
 }
 
-/* Each is one build of typed/table.c. */
+/* Each is one build of typed/table.c or of narrow/table.c. */
 extern const THKernels THCpu_kernels_byte_baseline, THCpu_kernels_char_baseline,
-    THCpu_kernels_short_baseline, THCpu_kernels_int_baseline, THCpu_kernels_long_baseline,
-    THCpu_kernels_half_baseline, THCpu_kernels_float_baseline, THCpu_kernels_double_baseline,
-    THCpu_kernels_float_avx2, THCpu_kernels_double_avx2, THCpu_kernels_float_avx512,
-    THCpu_kernels_double_avx512;
+    THCpu_kernels_short_baseline, THCpu_kernels_int_baseline, THCpu_kernels_long_baseline;
 
 static THBackend cpu = {allocate, release, transfer,
                         .kernels = {[TH_BYTE] = &THCpu_kernels_byte_baseline,
                                     [TH_CHAR] = &THCpu_kernels_char_baseline,
                                     [TH_SHORT] = &THCpu_kernels_short_baseline,
                                     [TH_INT] = &THCpu_kernels_int_baseline,
-                                    [TH_LONG] = &THCpu_kernels_long_baseline,
-                                    [TH_HALF] = &THCpu_kernels_half_baseline}};
+                                    [TH_LONG] = &THCpu_kernels_long_baseline}};
 
 static const char *instructionSet;
 
@@ -76,25 +72,34 @@ bool TH_standInForDevices(int count) {
 
 /* Moves up to an instruction set, unless the environment has capped the choice at the present one.
  */
-static void use(const char *name, const THKernels *floats, const THKernels *doubles) {
+static void use(const char *name, const THKernels *floats, const THKernels *doubles,
+                const THKernels *narrow) {
   const char *cap = getenv("MOONFLOW_ISA");
   if (instructionSet && cap && strcmp(cap, instructionSet) == 0) return;
   instructionSet = name;
   cpu.kernels[TH_FLOAT] = floats;
   cpu.kernels[TH_DOUBLE] = doubles;
+  cpu.kernels[TH_HALF] = cpu.kernels[TH_BFLOAT16] = narrow;
 }
 
+#define USE(isa)                                                                  \
+  do {                                                                            \
+    extern const THKernels THCpu_kernels_float_##isa, THCpu_kernels_double_##isa, \
+        THCpu_narrowKernels_float_##isa;                                          \
+    use(#isa, &THCpu_kernels_float_##isa, &THCpu_kernels_double_##isa,            \
+        &THCpu_narrowKernels_float_##isa);                                        \
+  } while (0)
+
 __attribute__((constructor)) static void enter(void) {
-  use("baseline", &THCpu_kernels_float_baseline, &THCpu_kernels_double_baseline);
+  USE(baseline);
 #ifdef THCPU_HAS_avx2
   __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    use("avx2", &THCpu_kernels_float_avx2, &THCpu_kernels_double_avx2);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) USE(avx2);
 #endif
 #ifdef THCPU_HAS_avx512
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
-    use("avx512", &THCpu_kernels_float_avx512, &THCpu_kernels_double_avx512);
+    USE(avx512);
 #endif
   TH_backends[TH_CPU] = &cpu;
 }

@@ -4,9 +4,9 @@
 
 #include "autograd/tape.h"
 #include "core/tensor.h"
+#include "engine/defer.h"
 #include "graph/evaluate.h"
 #include "graph/structure.h"
-#include "ops/defer.h"
 #include "ops/strided.h"
 
 enum { MAX_DEPTH = 10000 };
@@ -179,7 +179,7 @@ static THTensor *present(THAliases *aliases, THAlias *alias) {
   THTensor *base = present(aliases, alias->parent);
   if (!alias->op)
     return alias->value = TH_apply(s, &TH_detachOp, NULL, base, sourceOf(aliases, alias));
-  return alias->value = TH_replay(s, &TH_CALL(alias->op, alias->attrs, base));
+  return alias->value = TH_reapply(s, &TH_CALL(alias->op, alias->attrs, base));
 }
 
 THTensor *TH_readAlias(THAliases *aliases, THTensor *x) {

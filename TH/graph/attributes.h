@@ -1,7 +1,7 @@
 /* The attributes of any op, field by field, as the text in its THAttrType describes them. */
 #pragma once
 
-#include "ops/op.h"
+#include "engine/op.h"
 
 typedef enum THFieldKind {
   TH_FIELD_BOOL,

@@ -20,7 +20,7 @@ static void copyForward(const THBlock *from, THBlock *to) {
     if (call.in && call.op == &TH_detachOp)
       call.out[0] = call.in[0];
     else
-      TH_replay(to->scope, &call);
+      TH_reapply(to->scope, &call);
     for (int k = 0; k < TH_resultCount(&call); k++) old->results[k].image = call.out[k];
     free(call.in);
   }

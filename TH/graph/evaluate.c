@@ -28,7 +28,7 @@ bool TH_evaluate(THScope *s, THInstruction *instruction) {
       in[i] = TH_contiguous(s, in[i]);
   }
   call.in = in;
-  TH_replay(s, &call);
+  TH_reapply(s, &call);
   for (int i = 0; i < TH_resultCount(&call) && !TH_failed(); i++)
     TH_setSample(&instruction->results[i], call.out[i]);
   TH_release(s, mark);

@@ -57,7 +57,7 @@ static bool declareValues(THInstruction *instruction) {
     TH_copyGeometry(view, c->in[0]);
     instruction->results->memory = TH_value(c->in[0])->memory;
   }
-  return c->op->shape(c);
+  return TH_checkCall(c);
 }
 
 static void classify(const THBlock *block, THInstruction *instruction) {
@@ -161,7 +161,7 @@ void TH_sweep(THBlock *block) {
   TH_renumber(block);
 }
 
-THTensor *TH_replay(THScope *s, THCall *c) {
+THTensor *TH_reapply(THScope *s, THCall *c) {
   if (TH_failed()) return NULL;
   if (TH_isOp(c, "view") && c->in[0]) return c->out[0] = TH_reshape(s, c->in[0], c->attrs);
   return TH_applyCall(s, c);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "core/scope.h"
-#include "ops/op.h"
+#include "engine/op.h"
 
 typedef struct THInstruction THInstruction;
 
@@ -66,7 +66,7 @@ static inline bool TH_hasEffect(const THCall *c) {
 }
 
 /* TH_applyCall for a call that was made for inputs of other strides. */
-THTensor *TH_replay(THScope *s, THCall *c);
+THTensor *TH_reapply(THScope *s, THCall *c);
 
 /* ---- Rewriting (rewrite.c) ----
  *

@@ -260,7 +260,7 @@ static bool fillIn(Parser *p, Line *line) {
 
 static bool emit(Parser *p, Line *line) {
   p->block->place = line->place;
-  TH_replay(p->block->scope, &line->call);
+  TH_reapply(p->block->scope, &line->call);
   p->block->place = NULL;
   for (int i = 0; i < line->nameCount && !TH_failed(); i++) {
     THTensor *value = line->call.out[i], *type = &line->types[i];

@@ -19,7 +19,7 @@ static void rewriteOne(THRewrite *r, THInstruction *old, THRule *rule) {
   if (replacement)
     call.out[0] = replacement;
   else
-    TH_replay(r->s, &call);
+    TH_reapply(r->s, &call);
   for (int i = 0; i < TH_resultCount(&old->call) && !TH_failed(); i++) {
     old->results[i].image = call.out[i];
     if (call.out[i]) TH_value(call.out[i])->uses += old->results[i].uses;

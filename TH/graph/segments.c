@@ -28,7 +28,7 @@ static bool staysPut(const THPlan *plan, int id) {
 }
 
 /* The device that could record a step, or TH_CPU. */
-static THDevice recorderOf(const THPlan *plan, const THCall *c) {
+static THDevice captureDeviceOf(const THPlan *plan, const THCall *c) {
   if (c->op == &TH_hostOp || TH_isOp(c, "check")) return TH_CPU;
   THDevice device = (c->out[0] ? c->out[0] : c->in[0])->device;
   for (int i = 0; i < c->inputCount + TH_resultCount(c); i++) {
@@ -41,9 +41,9 @@ static THDevice recorderOf(const THPlan *plan, const THCall *c) {
 static THSegments *findSegments(const THPlan *plan) {
   THSegments *segments = calloc(1, sizeof *segments + plan->stepCount * sizeof(Segment));
   for (int first = 0, end; segments && first < plan->stepCount; first = end) {
-    THDevice device = recorderOf(plan, &plan->steps[first].call);
+    THDevice device = captureDeviceOf(plan, &plan->steps[first].call);
     for (end = first + 1;
-         end < plan->stepCount && recorderOf(plan, &plan->steps[end].call) == device;)
+         end < plan->stepCount && captureDeviceOf(plan, &plan->steps[end].call) == device;)
       end++;
     if (device == TH_CPU || end - first < FEWEST_STEPS) continue;
     segments->at[first] = (Segment){end - first, device};

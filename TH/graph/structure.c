@@ -72,7 +72,7 @@ static bool writeShape(const THCall *c) {
     return TH_fail("its target must be an input or a state that is marked as written");
   if (!TH_sameShape(&target->shape, &x->shape))
     return TH_fail("%s cannot go to %s", TH_describe(x), TH_describe(target));
-  return TH_checkSameType(target, x) && (c->op == &TH_writeOp || TH_checkKernel(x, pointwise));
+  return TH_checkSameType(target, x);
 }
 
 static bool writeRun(const THCall *c) {

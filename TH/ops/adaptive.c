@@ -7,7 +7,7 @@
 
 static bool checkPooling(THShape *shape, const THTensor *x, int dims, const int64_t *sizes) {
   if (dims < 1 || dims > TH_MAX_SPATIAL_DIMS) return TH_fail("cannot pool %d dimensions", dims);
-  if (!TH_resizedShape(shape, x, dims, sizes) || !TH_checkKernel(x, pool)) return false;
+  if (!TH_resizedShape(shape, x, dims, sizes) || !TH_checkFloating(x)) return false;
   return TH_product(&x->shape, x->dim - dims, x->dim) <= INT32_MAX ||
          TH_fail("the planes of %s have more than %d elements", TH_describe(x), INT32_MAX);
 }

@@ -1,6 +1,6 @@
 #include "TH/arithmetic.h"
 
-#include "ops/op.h"
+#include "engine/op.h"
 
 THTensor *TH_truncDiv(THScope *s, THTensor *x, THTensor *y) {
   THTensor *quotient = TH_div(s, x, y);

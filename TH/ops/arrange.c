@@ -4,7 +4,7 @@
 
 #include "TH/construct.h"
 #include "TH/index.h"
-#include "ops/op.h"
+#include "engine/op.h"
 
 THTensor *TH_dropDims(THScope *s, THTensor *x, THDims dims) {
   if (TH_failed()) return NULL;

@@ -5,8 +5,8 @@
 #include "TH/construct.h"
 #include "TH/matmul.h"
 #include "TH/normalize.h"
+#include "engine/op.h"
 #include "ops/dropout.h"
-#include "ops/op.h"
 
 TH_ATTRS(Attention, double scale, dropout; bool causal;);
 
@@ -72,8 +72,7 @@ static bool checkHeads(const THCall *c, THShape *result) {
                    TH_describe(v));
   int64_t batch = q->size[0], heads = q->size[1], queries = q->size[2], keys = v->size[2];
   *result = *TH_SHAPE(batch, heads, queries, v->size[3]);
-  return TH_checkKernel(q, attention) &&
-         TH_checkOperand(q, "key", c->in[K], TH_SHAPE(batch, heads, keys, q->size[3])) &&
+  return TH_checkOperand(q, "key", c->in[K], TH_SHAPE(batch, heads, keys, q->size[3])) &&
          TH_checkOperand(q, "value", v, TH_SHAPE(batch, heads, keys, v->size[3])) &&
          TH_checkOperand(q, "mask", c->in[MASK], TH_SHAPE(batch, heads, queries, keys)) &&
          TH_checkShape(TH_SHAPE(batch, heads, queries, keys)) &&
@@ -106,9 +105,13 @@ static bool gradRun(const THCall *c) {
 }
 
 /* It is never recorded. */
-static const THOp gradOp = {"attentionGrad",    &AttentionType,
-                            .extraOutputs = 2,  .optional = TH_IN(MASK) | TH_IN(KEY),
-                            .shape = gradShape, .run = gradRun};
+static const THOp gradOp = {"attentionGrad",
+                            &AttentionType,
+                            .extraOutputs = 2,
+                            .optional = TH_IN(MASK) | TH_IN(KEY),
+                            .kernel = TH_KERNEL(attentionGrad),
+                            .shape = gradShape,
+                            .run = gradRun};
 TH_REGISTER(gradOp, GRAD_OUT + 1);
 
 static void attentionDerive(THScope *s, const THCall *c, THGradients *grad) {
@@ -130,6 +133,7 @@ static const THOp attentionOp = {"scaledDotProductAttention",
                                  &AttentionType,
                                  .optional = TH_IN(MASK) | TH_IN(KEY),
                                  .reads = {READ, READ, READ, READ},
+                                 .kernel = TH_KERNEL(attention),
                                  .shape = attentionShape,
                                  .run = attentionRun,
                                  .derive = attentionDerive};

@@ -3,7 +3,7 @@
 
 #include "TH/convolution.h"
 #include "TH/random.h"
-#include "ops/op.h"
+#include "engine/op.h"
 
 TH_ATTRS(Full, THDtype dtype; THDevice device; THShape shape; double value;);
 TH_ATTRS(Gemm, double alpha, beta;);

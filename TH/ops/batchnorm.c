@@ -13,11 +13,10 @@ static const THOp givenOps[2], measuredOps[2];
 /* The inputs in the set `whole` are like x, and the others have an element for each channel. */
 static bool checkOperands(const THCall *c, unsigned whole) {
   const THTensor *x = c->in[X];
-  if (!TH_checkKernel(x, batchNorm)) return false;
   if (x->dim < 2) return TH_fail("expected a batch of channels, got %s", TH_describe(x));
   for (int i = WEIGHT; i < c->inputCount; i++) {
     const THTensor *y = c->in[i];
-    if (!TH_checkSameType(x, y)) return false;
+    if (!(whole & TH_IN(i) ? TH_checkSameType : TH_checkBeside)(x, y)) return false;
     if (y && (whole & TH_IN(i)) && !TH_sameShape(&y->shape, &x->shape))
       return TH_fail("cannot add %s to %s", TH_describe(y), TH_describe(x));
     if (y && !(whole & TH_IN(i)) && (y->dim != 1 || y->size[0] != x->size[1]))
@@ -38,7 +37,7 @@ static bool batchNormShape(const THCall *c) {
   if (a->measured && TH_count(x) <= x->size[1])
     return TH_fail("training needs more than one value for each channel, got %s", TH_describe(x));
   for (int i = 1; i <= c->op->extraOutputs; i++)
-    TH_declare(c->out[i], x->dtype, TH_SHAPE(x->size[1]));
+    TH_declare(c->out[i], TH_computedType(x->dtype), TH_SHAPE(x->size[1]));
   return TH_declareLike(c->out[0], x->dtype, &x->shape, x);
 }
 
@@ -66,8 +65,8 @@ static bool gradShape(const THCall *c) {
     return TH_fail("it takes the result if, and only if, there is a ReLU");
   if (TH_count(x) == 0) return TH_fail("%s has no elements", TH_describe(x));
   return TH_declareLike(c->out[X], x->dtype, &x->shape, x) &&
-         TH_declare(c->out[WEIGHT], x->dtype, TH_SHAPE(x->size[1])) &&
-         TH_declare(c->out[BIAS], x->dtype, TH_SHAPE(x->size[1])) &&
+         TH_declare(c->out[WEIGHT], TH_computedType(x->dtype), TH_SHAPE(x->size[1])) &&
+         TH_declare(c->out[BIAS], TH_computedType(x->dtype), TH_SHAPE(x->size[1])) &&
          (!c->out[RESIDUAL] || TH_declareLike(c->out[RESIDUAL], x->dtype, &x->shape, x));
 }
 
@@ -80,11 +79,11 @@ static bool gradRun(const THCall *c) {
 }
 
 /* The gradients of x, the weight, the bias and perhaps a residual in two passes. Never recorded. */
-#define GRAD_OP(opName, extra)                                                             \
-  {                                                                                        \
-    opName, &BatchNormType, .extraOutputs = (extra), .overwrites = TH_IN(GRAD_OUT),        \
-                            .optional = TH_IN(WEIGHT) | TH_IN(RESULT), .shape = gradShape, \
-                            .run = gradRun                                                 \
+#define GRAD_OP(opName, extra)                                                                     \
+  {                                                                                                \
+    opName, &BatchNormType, .extraOutputs = (extra), .overwrites = TH_IN(GRAD_OUT),                \
+                            .optional = TH_IN(WEIGHT) | TH_IN(RESULT),                             \
+                            .kernel = TH_KERNEL(batchNormGrad), .shape = gradShape, .run = gradRun \
   }
 static const THOp gradOp = GRAD_OP("batchNormGrad", 2);
 TH_REGISTER(gradOp, VARIANCE + 1);
@@ -145,12 +144,13 @@ enum {
   MEASURED = TH_IN(X) | TH_IN(WEIGHT) | TH_OUT(1) | TH_OUT(2)
 };
 
-#define NORM_OP(name, extra, readSet)                                                             \
-  {                                                                                               \
-    name, &BatchNormType, .extraOutputs = (extra),                                                \
-                          .optional = TH_IN(WEIGHT) | TH_IN(BIAS) | TH_IN(RESIDUAL),              \
-                          .overwrites = TH_IN(X), .reads = {readSet, readSet, readSet, readSet},  \
-                          .shape = batchNormShape, .run = batchNormRun, .derive = batchNormDerive \
+#define NORM_OP(name, extra, readSet)                                                       \
+  {                                                                                         \
+    name, &BatchNormType,                                                                   \
+        .extraOutputs = (extra), .optional = TH_IN(WEIGHT) | TH_IN(BIAS) | TH_IN(RESIDUAL), \
+        .overwrites = TH_IN(X), .reads = {readSet, readSet, readSet, readSet},              \
+        .kernel = TH_KERNEL(batchNorm), .shape = batchNormShape, .run = batchNormRun,       \
+        .derive = batchNormDerive                                                           \
   }
 
 /* Each without and with the ReLU, whose gradient reads the result. */

@@ -3,7 +3,7 @@
 #include "TH/linalg.h"
 #include "core/scope.h"
 #include "cpu/scratch.h"
-#include "ops/floating.h"
+#include "engine/op.h"
 
 bool TH_checkMatrix(const THTensor *x) {
   if (!TH_checkFloating(x)) return false;

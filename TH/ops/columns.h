@@ -1,7 +1,7 @@
 /* What the ops that call LAPACK share: its column-major matrices, and its demands on them. */
 #pragma once
 
-#include "ops/op.h"
+#include "engine/op.h"
 
 /* Checks that x is a float or double matrix on the CPU, neither empty nor too large. */
 bool TH_checkMatrix(const THTensor *x);

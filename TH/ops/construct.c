@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "ops/op.h"
+#include "engine/op.h"
 #include "ops/strided.h"
 
 /* ---- Progressions ---- */
@@ -13,8 +13,7 @@ TH_ATTRS(Count, THDtype dtype; THDevice device; int64_t count;);
 static bool countShape(const THCall *c) {
   const Count *a = c->attrs;
   c->out[0]->device = a->device;
-  return TH_declare(c->out[0], a->dtype, TH_SHAPE(a->count)) &&
-         TH_checkKernel(c->out[0], pointwise);
+  return TH_declare(c->out[0], a->dtype, TH_SHAPE(a->count));
 }
 
 /* Needs no kernel of its own: adding n to the first n elements gives the next n, exactly. */

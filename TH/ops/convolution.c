@@ -3,8 +3,8 @@
 #include "TH/convolution.h"
 
 #include "TH/resample.h"
+#include "engine/op.h"
 #include "ops/convolution.h"
-#include "ops/op.h"
 #include "ops/window.h"
 
 /* `shape` is that of the result, for the adjoints: their inputs do not determine it. */
@@ -23,8 +23,7 @@ static THWindow windowOf(const THConvolution *how, const THTensor *weight, int d
 
 static bool checkOperands(const THTensor *x, const THTensor *weight, const THTensor *bias,
                           int64_t groups, bool transposed) {
-  if (!TH_checkSameType(x, weight) || !TH_checkSameType(x, bias) || !TH_checkKernel(x, convolution))
-    return false;
+  if (!TH_checkSameType(x, weight) || !TH_checkSameType(x, bias)) return false;
   if (weight->dim < 3 || weight->dim > 2 + TH_MAX_SPATIAL_DIMS || x->dim != weight->dim ||
       TH_count(weight) == 0)
     return TH_fail("cannot convolve %s with weights of size %s", TH_describe(x),
@@ -80,6 +79,7 @@ static const THOp convolutionOp = {"convolution",
                                    &ConvolutionType,
                                    .optional = TH_IN(2),
                                    .reads = {TH_IN(1), TH_IN(0)},
+                                   .kernel = TH_KERNEL(convolution),
                                    .shape = convolutionShape,
                                    .run = convolutionRun,
                                    .flops = convolutionFlops,
@@ -119,10 +119,15 @@ static void inputGradDerive(THScope *s, const THCall *c, THGradients *grad) {
     grad->in[1] = applyAdjoint(s, &weightGradOp, gradOut, g, c->attrs, &weight->shape);
 }
 
-static const THOp inputGradOp = {
-    "transposedConvolution",       &ConvolutionType,         TH_OP_CAN_ADD,
-    .reads = {TH_IN(1), TH_IN(0)}, .shape = inputGradShape,  .run = inputGradRun,
-    .flops = convolutionFlops,     .derive = inputGradDerive};
+static const THOp inputGradOp = {"transposedConvolution",
+                                 &ConvolutionType,
+                                 TH_OP_CAN_ADD,
+                                 .reads = {TH_IN(1), TH_IN(0)},
+                                 .kernel = TH_KERNEL(convolutionInputGrad),
+                                 .shape = inputGradShape,
+                                 .run = inputGradRun,
+                                 .flops = convolutionFlops,
+                                 .derive = inputGradDerive};
 TH_REGISTER(inputGradOp, 2);
 
 static bool transposedSizes(THShape *shape, const THTensor *x, const THTensor *weight,
@@ -187,8 +192,13 @@ static void weightGradDerive(THScope *s, const THCall *c, THGradients *grad) {
   if (grad->wanted[1]) grad->in[1] = applyAdjoint(s, &inputGradOp, gradOut, g, c->attrs, &x->shape);
 }
 
-static const THOp weightGradOp = {
-    "convolutionWeightGrad",       &ConvolutionType,          TH_OP_CAN_ADD,
-    .reads = {TH_IN(1), TH_IN(0)}, .shape = weightGradShape,  .run = weightGradRun,
-    .flops = convolutionFlops,     .derive = weightGradDerive};
+static const THOp weightGradOp = {"convolutionWeightGrad",
+                                  &ConvolutionType,
+                                  TH_OP_CAN_ADD,
+                                  .reads = {TH_IN(1), TH_IN(0)},
+                                  .kernel = TH_KERNEL(convolutionWeightGrad),
+                                  .shape = weightGradShape,
+                                  .run = weightGradRun,
+                                  .flops = convolutionFlops,
+                                  .derive = weightGradDerive};
 TH_REGISTER(weightGradOp, 2);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "TH/convolution.h"
-#include "ops/op.h"
+#include "engine/op.h"
 
 /* Checks the operands, and declares the result. Of the weight it reads the type and the shape. */
 bool TH_declareConvolution(THTensor *out, const THTensor *x, const THTensor *weight,

@@ -1,9 +1,9 @@
 /* Ops that make a tensor or a converted copy of one. Writes to existing tensors are in write.c. */
 #include "core/scope.h"
 #include "core/tensor.h"
+#include "engine/write.h"
 #include "ops/attrs.h"
 #include "ops/fused.h"
-#include "ops/write.h"
 
 THTensor *TH_empty(THScope *s, THDtype dtype, THDevice device, const THShape *shape) {
   THTensor *x = TH_failed() ? NULL : TH_newHeader(s, dtype, device);

@@ -4,7 +4,7 @@
 #include "TH/construct.h"
 #include "TH/index.h"
 #include "TH/matmul.h"
-#include "ops/op.h"
+#include "engine/op.h"
 #include "ops/pieces.h"
 
 /* Planes are (groups, planes, ...) and kernels (groups, results, planes, ...). */

@@ -1,7 +1,7 @@
 #include "TH/cross.h"
 
 #include "TH/construct.h"
-#include "ops/op.h"
+#include "engine/op.h"
 
 /* (x, y, z) becomes (y, z, x). */
 static THTensor *rotate(THScope *s, THTensor *v, int dim) {

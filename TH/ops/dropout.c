@@ -1,7 +1,7 @@
 #include "ops/dropout.h"
 
 #include "TH/dropout.h"
-#include "ops/op.h"
+#include "engine/op.h"
 
 TH_ATTRS(Dropout, double probability;);
 
@@ -14,8 +14,7 @@ bool TH_checkDropout(const THTensor *key, double probability) {
 
 static bool dropoutShape(const THCall *c) {
   const THTensor *x = c->in[0];
-  return TH_checkKernel(x, dropout) &&
-         TH_checkDropout(c->in[1], ((const Dropout *)c->attrs)->probability) &&
+  return TH_checkDropout(c->in[1], ((const Dropout *)c->attrs)->probability) &&
          TH_declare(c->out[0], x->dtype, &x->shape);
 }
 
@@ -29,9 +28,13 @@ static void dropoutDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_dropByKey(s, grad->out[0], c->in[1], a->probability);
 }
 
-static const THOp dropoutOp = {"dropout",           &DropoutType,
-                               .reads = {TH_IN(1)}, .shape = dropoutShape,
-                               .run = dropoutRun,   .derive = dropoutDerive};
+static const THOp dropoutOp = {"dropout",
+                               &DropoutType,
+                               .reads = {TH_IN(1)},
+                               .kernel = TH_KERNEL(dropout),
+                               .shape = dropoutShape,
+                               .run = dropoutRun,
+                               .derive = dropoutDerive};
 TH_REGISTER(dropoutOp, 2);
 
 THTensor *TH_dropoutKey(THScope *s, const THTensor *like, double probability) {

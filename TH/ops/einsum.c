@@ -4,7 +4,7 @@
 
 #include "TH/arrange.h"
 #include "TH/matmul.h"
-#include "ops/op.h"
+#include "engine/op.h"
 
 /* ---- matmul ---- */
 

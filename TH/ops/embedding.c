@@ -3,7 +3,7 @@
 #include "TH/arrange.h"
 #include "TH/index.h"
 #include "TH/statistics.h"
-#include "ops/op.h"
+#include "engine/op.h"
 
 /* The indices as a vector of longs. */
 static THTensor *listed(THScope *s, const THTensor *weight, THTensor *indices) {

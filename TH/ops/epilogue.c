@@ -1,10 +1,10 @@
 /* Convolutions and linear layers that go on to add a residual and apply an activation, from plain
  * or packed weights. A linear layer is taken as a convolution with no spatial dimensions. */
 #include "TH/matmul.h"
+#include "engine/op.h"
 #include "ops/attrs.h"
 #include "ops/convolution.h"
 #include "ops/fused.h"
-#include "ops/op.h"
 
 TH_ATTRS(Packing, THConvolution how;);
 
@@ -34,7 +34,7 @@ static THEpilogue epilogueOf(const THCall *c) {
 
 static bool declareLinear(THTensor *out, const THTensor *x, const THTensor *weight,
                           const THTensor *bias, const THConvolution *how) {
-  if (!TH_checkSameType(x, weight) || !TH_checkSameType(x, bias) || !TH_checkKernel(x, convolution))
+  if (!TH_checkSameType(x, weight) || !TH_checkSameType(x, bias) || !TH_checkFloating(x))
     return false;
   if (x->dim != 2 || weight->dim != 2 || x->size[1] != weight->size[1] || how->groups != 1)
     return TH_fail("the input is %s, which does not fit weights of size %s", TH_describe(x),
@@ -49,9 +49,7 @@ static bool declareLinear(THTensor *out, const THTensor *x, const THTensor *weig
 static int64_t packedSize(const THTensor *like, const THShape *weight, const THConvolution *how) {
   bool sound = weight->dim >= 2 && weight->dim <= 2 + TH_MAX_SPATIAL_DIMS && how->groups >= 1 &&
                TH_product(weight, 0, weight->dim) > 0 && weight->size[0] % how->groups == 0;
-  return sound && TH_fusedKernel(like, packedSize)
-             ? TH_kernels(like)->fused->packedSize(weight, how)
-             : 0;
+  return sound && TH_kernels(like)->packedSize ? TH_kernels(like)->packedSize(weight, how) : 0;
 }
 
 static bool checkPacked(const THTensor *packed, const THShape *weight, const THConvolution *how) {
@@ -119,12 +117,13 @@ static bool runUnfused(const THTensor *result, const THTensor *x, const THTensor
 static bool productRun(const THCall *c) {
   const Product *p = c->attrs;
   const THTensor *x = c->in[X], *weight = c->in[WEIGHT];
-  const THFusedKernels *fused = TH_kernels(x)->fused;
+  const THKernels *kernels = TH_kernels(x);
   THEpilogue epilogue = epilogueOf(c);
   if (isPacked(c))
-    return fused->packedConvolution(c->out[0], x, weight, &p->weight, &p->how, &epilogue);
-  bool hasKernel = fused && fused->convolution && TH_count(weight) > 0;
-  return (hasKernel ? fused->convolution : runUnfused)(c->out[0], x, weight, &p->how, &epilogue);
+    return kernels->packedConvolution(c->out[0], x, weight, &p->weight, &p->how, &epilogue);
+  bool hasKernel = kernels->fusedConvolution && TH_count(weight) > 0;
+  return (hasKernel ? kernels->fusedConvolution : runUnfused)(c->out[0], x, weight, &p->how,
+                                                              &epilogue);
 }
 
 static double productFlops(const THCall *c) {
@@ -176,9 +175,10 @@ static void productDerive(THScope *s, const THCall *c, THGradients *grad) {
   .reads = {TH_IN(WEIGHT) | TH_OUT(0), TH_IN(X) | TH_OUT(0), TH_OUT(0), TH_OUT(0)}, \
   .derive = productDerive
 
-static const THOp fusedConvolutionOp = PRODUCT_OP("fusedConvolution", DERIVED);
+static const THOp fusedConvolutionOp =
+    PRODUCT_OP("fusedConvolution", .kernel = TH_KERNEL(convolution), DERIVED);
 TH_REGISTER(fusedConvolutionOp, RESIDUAL + 1);
-static const THOp fusedLinearOp = PRODUCT_OP("fusedLinear", DERIVED);
+static const THOp fusedLinearOp = PRODUCT_OP("fusedLinear", .kernel = TH_KERNEL(gemm), DERIVED);
 TH_REGISTER(fusedLinearOp, RESIDUAL + 1);
 static const THOp packedConvolutionOp = PRODUCT_OP("packedConvolution", );
 TH_REGISTER(packedConvolutionOp, RESIDUAL + 1);
@@ -244,7 +244,7 @@ static bool packShape(const THCall *c) {
 }
 
 static bool packRun(const THCall *c) {
-  return TH_kernels(c->in[0])->fused->packWeight(c->out[0], c->in[0], c->attrs);
+  return TH_kernels(c->in[0])->packWeight(c->out[0], c->in[0], c->attrs);
 }
 
 static const THOp packOp = {"packWeight", &PackingType, .shape = packShape, .run = packRun};

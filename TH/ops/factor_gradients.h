@@ -1,7 +1,7 @@
 /* The derivatives of the ops in factorise.c. */
 #pragma once
 
-#include "ops/op.h"
+#include "engine/op.h"
 
 void TH_gelsDerive(THScope *s, const THCall *c, THGradients *grad);
 void TH_svdDerive(THScope *s, const THCall *c, THGradients *grad);

@@ -14,6 +14,7 @@ TH_ATTRS(Options, bool upper, withVectors, all, left, transpose;);
 #define FACTORISATION(name, inputs, results, ...)            \
   static const THOp name##Op = {#name,                       \
                                 &OptionsType,                \
+                                TH_OP_WIDENED,               \
                                 .extraOutputs = (results)-1, \
                                 .extrasTracked = true,       \
                                 .shape = name##Shape,        \

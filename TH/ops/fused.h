@@ -3,9 +3,10 @@
 #pragma once
 
 #include "TH/convolution.h"
-#include "core/fusion.h"
+#include "core/backend.h"
 
-/* Not from ops/op.h, which is C alone: the cases of the CUDA back end read this header as C++. */
+/* Not from engine/op.h, which is C alone: the cases of the CUDA back end read this header as C++.
+ */
 struct THOp;
 
 /* ---- Channels-last (copy.c) ----

@@ -1,8 +1,8 @@
 /* Group normalisation, alone or followed by a SiLU. */
 #include "TH/normalize.h"
+#include "engine/op.h"
 #include "ops/attrs.h"
 #include "ops/fused.h"
-#include "ops/op.h"
 #include "ops/range.h"
 
 /* The inputs of the ops below, in order. Only the gradient op has the last two. */
@@ -19,13 +19,13 @@ static bool checkOperands(THTensor *const *in, int64_t groups) {
     if (in[i] && (in[i]->dim != 1 || in[i]->size[0] != x->size[1]))
       return TH_fail("expected a weight or bias of size %" PRId64 ", got %s", x->size[1],
                      TH_describe(in[i]));
-    if (!TH_checkSameType(x, in[i])) return false;
+    if (!TH_checkBeside(x, in[i])) return false;
   }
-  return TH_checkKernel(x, layerNorm);
+  return TH_checkFloating(x);
 }
 
 static bool hasKernels(const THTensor *x) {
-  return TH_fusedKernel(x, groupNorm) && TH_fusedKernel(x, groupNormGrad) && TH_count(x) > 0;
+  return TH_hasKernel(&groupNormOps[0], x) && TH_count(x) > 0;
 }
 
 /* Checks a call of either op, and declares its first result, which is like x. */
@@ -50,12 +50,12 @@ static bool groupNormShape(const THCall *c) {
   bool silu = ((const GroupNorm *)c->attrs)->silu;
   if (!TH_checkVariant(c->op == &groupNormOps[silu], "silu") || !declareResult(c)) return false;
   THShape moments = momentsShape(c);
-  return TH_declare(c->out[1], c->in[X]->dtype, &moments);
+  return TH_declare(c->out[1], TH_computedType(c->in[X]->dtype), &moments);
 }
 
 static bool groupNormRun(const THCall *c) {
   THGroupNorm norm = operandsOf(c, c->out[1]);
-  return TH_kernels(norm.x)->fused->groupNorm(c->out[0], &norm);
+  return TH_kernels(norm.x)->groupNorm(c->out[0], &norm);
 }
 
 static bool gradShape(const THCall *c) {
@@ -63,20 +63,24 @@ static bool gradShape(const THCall *c) {
   if (!declareResult(c)) return false;
   THShape moments = momentsShape(c);
   return TH_checkOperand(x, "gradient", c->in[GRAD_OUT], &x->shape) &&
-         TH_checkOperand(x, "moments", c->in[MOMENTS], &moments) &&
-         TH_declare(c->out[WEIGHT], x->dtype, TH_SHAPE(x->size[1])) &&
-         TH_declare(c->out[BIAS], x->dtype, TH_SHAPE(x->size[1]));
+         TH_checkWeight(x, "moments", c->in[MOMENTS], &moments) &&
+         TH_declare(c->out[WEIGHT], TH_computedType(x->dtype), TH_SHAPE(x->size[1])) &&
+         TH_declare(c->out[BIAS], TH_computedType(x->dtype), TH_SHAPE(x->size[1]));
 }
 
 static bool gradRun(const THCall *c) {
   THGroupNorm norm = operandsOf(c, c->in[MOMENTS]);
-  return TH_kernels(norm.x)->fused->groupNormGrad(c->out, c->in[GRAD_OUT], &norm);
+  return TH_kernels(norm.x)->groupNormGrad(c->out, c->in[GRAD_OUT], &norm);
 }
 
 /* The gradients of x, the weight and the bias together. It is never recorded. */
-static const THOp gradOp = {"groupNormGrad",    &GroupNormType,
-                            .extraOutputs = 2,  .optional = TH_IN(WEIGHT) | TH_IN(BIAS),
-                            .shape = gradShape, .run = gradRun};
+static const THOp gradOp = {"groupNormGrad",
+                            &GroupNormType,
+                            .extraOutputs = 2,
+                            .optional = TH_IN(WEIGHT) | TH_IN(BIAS),
+                            .kernel = TH_KERNEL(groupNormGrad),
+                            .shape = gradShape,
+                            .run = gradRun};
 TH_REGISTER(gradOp, MOMENTS + 1);
 
 /* ---- The same from simple ops ---- */
@@ -147,7 +151,8 @@ enum { READ = TH_IN(X) | TH_IN(WEIGHT) | TH_OUT(1) };
   {                                                                                \
     .name = opName, .attrs = &GroupNormType, .extraOutputs = 1,                    \
     .optional = TH_IN(WEIGHT) | TH_IN(BIAS), .reads = {readSet, readSet, readSet}, \
-    .shape = groupNormShape, .run = groupNormRun, .derive = groupNormDerive        \
+    .kernel = TH_KERNEL(groupNorm), .shape = groupNormShape, .run = groupNormRun,  \
+    .derive = groupNormDerive                                                      \
   }
 static const THOp groupNormOps[2] = {NORM_OP("groupNorm", READ),
                                      NORM_OP("groupNormSilu", READ | TH_IN(BIAS))};

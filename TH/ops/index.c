@@ -2,7 +2,7 @@
 #include "TH/index.h"
 
 #include "TH/construct.h"
-#include "ops/op.h"
+#include "engine/widen.h"
 
 THTensor *TH_selectorFor(THScope *s, const THTensor *x, THTensor *selector, THDtype dtype) {
   if (TH_failed()) return NULL;
@@ -46,7 +46,7 @@ TH_ATTRS(Gather, int dim;);
 
 static bool gatherShape(const THCall *c) {
   const THTensor *x = c->in[0], *index = c->in[1];
-  return TH_checkKernel(x, gather) && checkIndex(x, ((const Gather *)c->attrs)->dim, index) &&
+  return checkIndex(x, ((const Gather *)c->attrs)->dim, index) &&
          TH_declare(c->out[0], x->dtype, &index->shape);
 }
 
@@ -62,9 +62,13 @@ static void gatherDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_scatter(s, zero, a->dim, c->in[1], g, true);
 }
 
-static const THOp gatherOp = {
-    "gather",         &GatherType,           .reads = {TH_IN(1)}, .shape = gatherShape,
-    .run = gatherRun, .derive = gatherDerive};
+static const THOp gatherOp = {"gather",
+                              &GatherType,
+                              .reads = {TH_IN(1)},
+                              .kernel = TH_KERNEL(gather),
+                              .shape = gatherShape,
+                              .run = gatherRun,
+                              .derive = gatherDerive};
 TH_REGISTER(gatherOp, 2);
 
 THTensor *TH_gather(THScope *s, THTensor *x, int dim, THTensor *index) {
@@ -79,8 +83,7 @@ TH_ATTRS(Scatter, int dim; bool add;);
 
 static bool scatterShape(const THCall *c) {
   const THTensor *x = c->in[0], *index = c->in[1], *source = c->in[2];
-  if (!TH_checkKernel(x, scatter) || !TH_checkSameType(x, source) ||
-      !checkIndex(x, ((const Scatter *)c->attrs)->dim, index))
+  if (!TH_checkSameType(x, source) || !checkIndex(x, ((const Scatter *)c->attrs)->dim, index))
     return false;
   if (!TH_sameShape(&source->shape, &index->shape))
     return TH_fail("a source of size %s does not match an index of size %s",
@@ -88,11 +91,35 @@ static bool scatterShape(const THCall *c) {
   return TH_declareLike(c->out[0], x->dtype, &x->shape, x);
 }
 
+/* Sums in float, but widens only the elements that the index names: `out` may be a large table. */
+static bool addNarrow(const THTensor *out, int dim, const THTensor *index, THTensor *source) {
+  THWorkspace rooms[4] = {0};
+  THTensor listed = {.device = out->device};
+  TH_declare(&listed, out->dtype, &index->shape);
+  const THTensor *sums = TH_takeWorkspace(&rooms[0], out, TH_FLOAT);
+  const THTensor *named = TH_takeWorkspace(&rooms[1], &listed, out->dtype);
+  const THTensor *wide = TH_takeWorkspace(&rooms[2], &listed, TH_FLOAT);
+  const THTensor *terms = TH_widenInto(&rooms[3], source);
+  if (terms && TH_kernels(out)->gather(named, out, dim, index)) {
+    const THKernels *narrow = TH_kernels(out), *floats = TH_kernels(sums);
+    floats->copy(wide, named);
+    floats->scatter(sums, dim, index, wide, false);
+    floats->scatter(sums, dim, index, terms, true);
+    floats->gather(wide, sums, dim, index);
+    narrow->copy(named, wide);
+    narrow->scatter(out, dim, index, named, false);
+  }
+  for (int i = 0; i < 4; i++) TH_giveBack(&rooms[i]);
+  return !TH_failed();
+}
+
 static bool scatterRun(const THCall *c) {
   const Scatter *a = c->attrs;
   const THTensor *out = c->out[0], *x = c->in[0], *index = c->in[1];
   if (TH_overlap(x, out) != TH_COINCIDENT) TH_kernels(out)->copy(out, x);
-  return TH_count(index) == 0 || TH_kernels(out)->scatter(out, a->dim, index, c->in[2], a->add);
+  if (TH_count(index) == 0) return true;
+  if (a->add && TH_isNarrow(out->dtype)) return addNarrow(out, a->dim, index, c->in[2]);
+  return TH_kernels(out)->scatter(out, a->dim, index, c->in[2], a->add);
 }
 
 /* Marks the entries of an index that name the same element of x as a later one does. */
@@ -116,6 +143,7 @@ static const THOp scatterOp = {"scatter",
                                &ScatterType,
                                .overwrites = TH_IN(0),
                                .reads = {TH_IN(1), 0, TH_IN(1)},
+                               .kernel = TH_KERNEL(scatter),
                                .shape = scatterShape,
                                .run = scatterRun,
                                .derive = scatterDerive};

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "TH/matmul.h"
-#include "ops/op.h"
+#include "engine/op.h"
 #include "ops/values.h"
 
 /* ---- Numbers ---- */

@@ -1,6 +1,6 @@
 /* Layer and RMS normalisation: one op on the rows of a matrix, under different views. */
 #include "TH/normalize.h"
-#include "ops/op.h"
+#include "engine/op.h"
 #include "ops/range.h"
 
 TH_ATTRS(LayerNorm, double epsilon; bool centred;);
@@ -14,7 +14,7 @@ static const THOp layerNormOp;
 
 static bool checkRows(const THTensor *x, const THTensor *weight) {
   if (x->dim != 2) return TH_fail("expected a matrix, got %s", TH_describe(x));
-  return TH_checkKernel(x, layerNorm) && TH_checkOperand(x, "weight", weight, TH_SHAPE(x->size[1]));
+  return TH_checkWeight(x, "weight", weight, TH_SHAPE(x->size[1]));
 }
 
 static bool layerNormShape(const THCall *c) {
@@ -22,9 +22,10 @@ static bool layerNormShape(const THCall *c) {
   bool centred = ((const LayerNorm *)c->attrs)->centred;
   return TH_checkVariant(centred == (c->op == &layerNormOp), "centred") &&
          checkRows(x, c->in[WEIGHT]) &&
-         TH_checkOperand(x, "bias", c->in[BIAS], TH_SHAPE(x->size[1])) &&
+         TH_checkWeight(x, "bias", c->in[BIAS], TH_SHAPE(x->size[1])) &&
          TH_declare(c->out[0], x->dtype, &x->shape) &&
-         TH_declare(c->out[1], x->dtype, TH_SHAPE(x->size[1] > 0 ? x->size[0] : 0, 2));
+         TH_declare(c->out[1], TH_computedType(x->dtype),
+                    TH_SHAPE(x->size[1] > 0 ? x->size[0] : 0, 2));
 }
 
 static bool layerNormRun(const THCall *c) {
@@ -38,10 +39,10 @@ static bool gradShape(const THCall *c) {
   if (TH_count(x) == 0) return TH_fail("%s has no elements", TH_describe(x));
   return checkRows(x, c->in[WEIGHT]) &&
          TH_checkOperand(x, "gradient", c->in[GRAD_OUT], &x->shape) &&
-         TH_checkOperand(x, "moments", c->in[MOMENTS], TH_SHAPE(x->size[0], 2)) &&
+         TH_checkWeight(x, "moments", c->in[MOMENTS], TH_SHAPE(x->size[0], 2)) &&
          TH_declare(c->out[0], x->dtype, &x->shape) &&
-         TH_declare(c->out[1], x->dtype, TH_SHAPE(x->size[1])) &&
-         TH_declare(c->out[2], x->dtype, TH_SHAPE(x->size[1]));
+         TH_declare(c->out[1], TH_computedType(x->dtype), TH_SHAPE(x->size[1])) &&
+         TH_declare(c->out[2], TH_computedType(x->dtype), TH_SHAPE(x->size[1]));
 }
 
 static bool gradRun(const THCall *c) {
@@ -51,8 +52,13 @@ static bool gradRun(const THCall *c) {
 }
 
 /* The gradients of x, the weight and the bias in one pass. It is never recorded. */
-static const THOp gradOp = {"layerNormGrad",           &LayerNormType,     .extraOutputs = 2,
-                            .optional = TH_IN(WEIGHT), .shape = gradShape, .run = gradRun};
+static const THOp gradOp = {"layerNormGrad",
+                            &LayerNormType,
+                            .extraOutputs = 2,
+                            .optional = TH_IN(WEIGHT),
+                            .kernel = TH_KERNEL(layerNormGrad),
+                            .shape = gradShape,
+                            .run = gradRun};
 TH_REGISTER(gradOp, MOMENTS + 1);
 
 /* The same gradients from simple ops, for when they are to be differentiated in turn. */
@@ -82,11 +88,12 @@ static void layerNormDerive(THScope *s, const THCall *c, THGradients *grad) {
 
 enum { READ = TH_IN(X) | TH_IN(WEIGHT) | TH_OUT(1) };
 
-#define NORM_OP(opName)                                                                            \
-  {                                                                                                \
-    .name = opName, .attrs = &LayerNormType, .extraOutputs = 1,                                    \
-    .optional = TH_IN(WEIGHT) | TH_IN(BIAS), .reads = {READ, READ, READ}, .shape = layerNormShape, \
-    .run = layerNormRun, .derive = layerNormDerive                                                 \
+#define NORM_OP(opName)                                                           \
+  {                                                                               \
+    .name = opName, .attrs = &LayerNormType, .extraOutputs = 1,                   \
+    .optional = TH_IN(WEIGHT) | TH_IN(BIAS), .reads = {READ, READ, READ},         \
+    .kernel = TH_KERNEL(layerNorm), .shape = layerNormShape, .run = layerNormRun, \
+    .derive = layerNormDerive                                                     \
   }
 
 static const THOp layerNormOp = NORM_OP("layerNorm"), rmsNormOp = NORM_OP("rmsNorm");

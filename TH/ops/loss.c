@@ -2,7 +2,7 @@
 
 #include "TH/arrange.h"
 #include "TH/normalize.h"
-#include "ops/floating.h"
+#include "engine/op.h"
 #include "ops/planes.h"
 #include "ops/values.h"
 

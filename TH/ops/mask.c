@@ -2,8 +2,8 @@
 #include "TH/construct.h"
 #include "TH/index.h"
 #include "TH/scan.h"
-#include "ops/op.h"
-#include "ops/write.h"
+#include "engine/op.h"
+#include "engine/write.h"
 
 static THTensor *flat(THScope *s, THTensor *x) {
   return TH_failed() ? NULL : TH_reshape(s, x, TH_SHAPE(TH_count(x)));

@@ -7,7 +7,7 @@ static THTensor *addendOf(const THCall *call) { return call->inputCount > 2 ? ca
 
 static bool gemmShape(const THCall *call) {
   const THTensor *a = call->in[0], *b = call->in[1], *c = addendOf(call);
-  if (!TH_checkSameType(a, b) || !TH_checkSameType(a, c) || !TH_checkKernel(a, gemm)) return false;
+  if (!TH_checkSameType(a, b) || !TH_checkSameType(a, c)) return false;
   int last = a->dim - 1;
   if (a->dim < 2 || a->dim > 3 || b->dim != a->dim || a->size[last] != b->size[last - 1] ||
       (a->dim == 3 && a->size[0] != b->size[0]))
@@ -80,6 +80,7 @@ static const THOp gemmOp = {"mm",
                             .optional = TH_IN(2),
                             .overwrites = TH_IN(2),
                             .reads = {TH_IN(1), TH_IN(0)},
+                            .kernel = TH_KERNEL(gemm),
                             .shape = gemmShape,
                             .run = gemmRun,
                             .flops = gemmFlops,
@@ -91,10 +92,6 @@ THTensor *TH_gemm(THScope *s, THTensor *a, THTensor *b, THTensor *c, double alph
 }
 
 THTensor *TH_mm(THScope *s, THTensor *a, THTensor *b) { return TH_gemm(s, a, b, NULL, 1, 0); }
-
-static bool strongShape(const THCall *call) {
-  return TH_checkKernel(call->in[0], mendProduct) && gemmShape(call);
-}
 
 static bool strongRun(const THCall *call) {
   double alpha = ((const Gemm *)call->attrs)->alpha;
@@ -110,9 +107,14 @@ static void strongDerive(THScope *s, const THCall *call, THGradients *grad) {
   if (grad->wanted[1]) grad->in[1] = TH_strongMm(s, transposed(s, call->in[0]), g, alpha);
 }
 
-static const THOp strongOp = {
-    "strongMm",       &GemmType,          .reads = {TH_IN(1), TH_IN(0)}, .shape = strongShape,
-    .run = strongRun, .flops = gemmFlops, .derive = strongDerive};
+static const THOp strongOp = {"strongMm",
+                              &GemmType,
+                              .reads = {TH_IN(1), TH_IN(0)},
+                              .kernel = TH_KERNEL(mendProduct),
+                              .shape = gemmShape,
+                              .run = strongRun,
+                              .flops = gemmFlops,
+                              .derive = strongDerive};
 TH_REGISTER(strongOp, 2);
 
 THTensor *TH_strongMm(THScope *s, THTensor *a, THTensor *b, double alpha) {

@@ -7,7 +7,7 @@
 #include "TH/construct.h"
 #include "TH/linalg.h"
 #include "TH/statistics.h"
-#include "ops/floating.h"
+#include "engine/op.h"
 #include "ops/range.h"
 
 /* The set of the listed dimensions, which must differ. A scalar counts as a vector. */

@@ -3,7 +3,7 @@
 #include "TH/construct.h"
 #include "TH/index.h"
 #include "TH/scan.h"
-#include "ops/op.h"
+#include "engine/op.h"
 
 TH_ATTRS(Sort, int dim; int64_t count; bool descending;);
 
@@ -19,8 +19,7 @@ static bool sortShape(const THCall *c) {
                    x->size[a->dim]);
   THShape shape = x->shape;
   shape.size[a->dim] = a->count;
-  return TH_checkKernel(x, sort) && TH_declare(c->out[0], x->dtype, &shape) &&
-         TH_declare(c->out[1], TH_LONG, &shape);
+  return TH_declare(c->out[0], x->dtype, &shape) && TH_declare(c->out[1], TH_LONG, &shape);
 }
 
 static bool sortRun(const THCall *c) {
@@ -38,6 +37,7 @@ static const THOp sortOp = {"sort",
                             &SortType,
                             .extraOutputs = 1,
                             .reads = {TH_OUT(1)},
+                            .kernel = TH_KERNEL(sort),
                             .shape = sortShape,
                             .run = sortRun,
                             .derive = sortDerive};

@@ -1,6 +1,6 @@
 #include "ops/pieces.h"
 
-#include "ops/op.h"
+#include "engine/op.h"
 
 /* Temporaries of this many elements stay in the cache between being written and being read. */
 enum { PIECE_ELEMENTS = 1 << 18 };

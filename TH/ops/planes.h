@@ -4,7 +4,7 @@
 
 #include "TH/construct.h"
 #include "TH/index.h"
-#include "ops/op.h"
+#include "engine/op.h"
 
 static inline bool TH_checkPlanes(const THTensor *x, int dims) {
   return (dims >= 0 && dims <= x->dim) ||

@@ -4,12 +4,12 @@
 #include "core/profile.h"
 #include "core/scope.h"
 #include "core/tensor.h"
-#include "ops/defer.h"
+#include "engine/defer.h"
+#include "engine/op.h"
+#include "engine/write.h"
 #include "ops/fused.h"
 #include "ops/integers.h"
-#include "ops/op.h"
 #include "ops/values.h"
-#include "ops/write.h"
 
 TH_ATTRS(Pointwise, double a, b; bool contiguous;);
 
@@ -54,9 +54,8 @@ static HOT bool checkTypes(const Row *row, THTensor *const *in) {
     if (!TH_checkSameType(x, in[i])) return false;
   if (row->signature.masked && in[values]->dtype != TH_BYTE)
     return TH_fail("a mask must be a torch.ByteTensor, not %s", TH_describe(in[values]));
-  if (row->kind == (TH_isFloating(x->dtype) ? INTEGER : FLOATING))
-    return TH_fail("not defined for %s", TH_describeType(x));
-  return TH_checkKernel(x, pointwise);
+  return row->kind != (TH_isFloating(x->dtype) ? INTEGER : FLOATING) ||
+         TH_fail("not defined for %s", TH_describeType(x));
 }
 
 /* Checks a call on integers. A comparison may become another row, with another number. */
@@ -70,6 +69,15 @@ static RARE bool prepareIntegers(THRow *number, THTensor *const *in, double *a, 
   if (!TH_checkWholeResults(*number, in, *a, b)) return false;
   if (row->kind != QUOTIENT) return true;
   return last > 0 ? TH_checkDivisors(in[last]) : *a != 0 || TH_fail("integer division by zero");
+}
+
+/* A number is compared as an element would hold it, so that x:fill(0.1):eq(0.1) is true. */
+static HOT bool prepareNumbers(THRow *row, THTensor *const *in, double *a, double b) {
+  THDtype dtype = in[0]->dtype;
+  if (!TH_isFloating(dtype)) return prepareIntegers(row, in, a, b);
+  if (TH_isNarrow(dtype) && rows[*row].kind == TEST && fabs(*a) <= TH_traitsOf(dtype)->largest)
+    *a = TH_rounded(dtype, *a);
+  return true;
 }
 
 static THDtype resultType(const Row *row, const THTensor *x) {
@@ -97,8 +105,7 @@ static bool pointwiseShape(const THCall *c) {
 static bool pointwiseRun(const THCall *c) {
   THRow row = (THRow)((const Row *)c->op - rows);
   Pointwise attrs = *(const Pointwise *)c->attrs;
-  if (!TH_isFloating(c->in[0]->dtype) && !prepareIntegers(&row, c->in, &attrs.a, attrs.b))
-    return false;
+  if (!prepareNumbers(&row, c->in, &attrs.a, attrs.b)) return false;
   TH_kernels(c->in[0])->pointwise(row, c->out[0], c->in, attrs.a, attrs.b);
   return true;
 }
@@ -286,7 +293,7 @@ static bool runInto(THScope *s, const Row *row, THTensor *result, THTensor **in,
   for (int i = 0; i < row->signature.tensors; i++)
     if (in[i] != result && !(in[i] = TH_separate(s, in[i], result))) return false;
   THRow number = (THRow)(row - rows);
-  if (!TH_isFloating(in[0]->dtype) && !prepareIntegers(&number, in, &a, b)) return false;
+  if (!prepareNumbers(&number, in, &a, b)) return false;
   if (!TH_beginWrite(s, result)) return false;
   if (TH_count(result) > 0)
     TH_TIMED(row->op.name, result, TH_kernels(in[0])->pointwise(number, result, in, a, b));

@@ -2,7 +2,7 @@
 
 #include "TH/index.h"
 #include "TH/resample.h"
-#include "ops/op.h"
+#include "engine/op.h"
 #include "ops/window.h"
 
 /* The last two describe the pooled input, for the gradient. */
@@ -20,7 +20,6 @@ static bool declare(THTensor *x, THDtype dtype, const THShape *shape, bool chann
 
 /* Checks that x can be pooled, and gives the shape of the result. */
 static bool checkPooling(const THTensor *x, const THPooling *how, THShape *shape) {
-  if (!TH_checkKernel(x, pool)) return false;
   if (how->dims < 1 || how->dims > TH_MAX_SPATIAL_DIMS || x->dim < how->dims)
     return TH_fail("cannot pool %s over %d dimensions", TH_describe(x), how->dims);
   *shape = x->shape;
@@ -55,13 +54,18 @@ static void poolDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_apply(s, &poolGradOp, &attrs, grad->out[0], c->out[1]);
 }
 
-static const THOp maxPoolOp = {
-    "maxPool",          &PoolingType,   .extraOutputs = 1,   .reads = {TH_OUT(1)},
-    .shape = poolShape, .run = poolRun, .derive = poolDerive};
+static const THOp maxPoolOp = {"maxPool",
+                               &PoolingType,
+                               .extraOutputs = 1,
+                               .reads = {TH_OUT(1)},
+                               .kernel = TH_KERNEL(pool),
+                               .shape = poolShape,
+                               .run = poolRun,
+                               .derive = poolDerive};
 TH_REGISTER(maxPoolOp, 1);
 
-static const THOp averagePoolOp = {"averagePool", &PoolingType, .shape = poolShape, .run = poolRun,
-                                   .derive = poolDerive};
+static const THOp averagePoolOp = {"averagePool",      &PoolingType,   .kernel = TH_KERNEL(pool),
+                                   .shape = poolShape, .run = poolRun, .derive = poolDerive};
 TH_REGISTER(averagePoolOp, 1);
 
 THTensor *TH_maxPool(THScope *s, THTensor *x, const THPooling *how, THTensor **indices) {
@@ -127,6 +131,7 @@ static const THOp poolGradOp = {"poolGrad",
                                 &PoolingType,
                                 .optional = TH_IN(1),
                                 .reads = {TH_IN(1)},
+                                .kernel = TH_KERNEL(poolGrad),
                                 .shape = poolGradShape,
                                 .run = poolGradRun,
                                 .derive = poolGradDerive};

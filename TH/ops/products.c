@@ -1,6 +1,6 @@
 /* Torch7's products of vectors, matrices and batches, which are all TH_gemm on views. */
 #include "TH/matmul.h"
-#include "ops/op.h"
+#include "engine/op.h"
 #include "ops/pieces.h"
 
 static bool checkDims(const char *name, const char *what, const THTensor *a, int aDim,

@@ -1,7 +1,6 @@
 /* A chain of pointwise ops as one op. */
-#include "ops/floating.h"
+#include "engine/op.h"
 #include "ops/fused.h"
-#include "ops/op.h"
 
 /* The fields of a THProgram. */
 TH_ATTRS(Program, double a[16], b[16]; THRow row[16]; int x[16], y[16], z[16], result[4];
@@ -46,7 +45,7 @@ static bool programShape(const THCall *c) {
     return TH_fail("the program is for %d inputs and %d results", p->inputs, p->results);
   THShape shape;
   if (!commonShape(&shape, c->in, p->inputs)) return false;
-  if (!TH_fusedKernel(c->in[0], program)) return TH_fail("this device runs no programs");
+  if (!TH_kernels(c->in[0])->program) return TH_fail("this device runs no programs");
   const THTensor *model = NULL;
   for (int i = 0; i < p->inputs && !model; i++)
     if (TH_sameShape(&shape, &c->in[i]->shape) && TH_isDense(c->in[i])) model = c->in[i];
@@ -59,13 +58,14 @@ static bool programShape(const THCall *c) {
 }
 
 static bool programRun(const THCall *c) {
-  return TH_kernels(c->in[0])->fused->program(c->out, c->in, c->attrs);
+  return TH_kernels(c->in[0])->program(c->out, c->in, c->attrs);
 }
 
-#define PROGRAM_OP(opName, results)                                                   \
-  {                                                                                   \
-    .name = opName, .attrs = &ProgramType, .extraOutputs = (results)-1,               \
-    .overwrites = TH_IN(TH_MAX_READERS) - 1, .shape = programShape, .run = programRun \
+#define PROGRAM_OP(opName, results)                                                               \
+  {                                                                                               \
+    .name = opName, .attrs = &ProgramType, .extraOutputs = (results)-1,                           \
+    .overwrites = TH_IN(TH_MAX_READERS) - 1, .kernel = TH_KERNEL(program), .shape = programShape, \
+    .run = programRun                                                                             \
   }
 static const THOp programOps[TH_PROGRAM_RESULTS] = {
     PROGRAM_OP("program", 1), PROGRAM_OP("program2", 2), PROGRAM_OP("program3", 3),
@@ -90,7 +90,7 @@ THTensor *TH_program(THScope *s, const THProgram *program, THTensor **inputs, TH
   if (TH_failed()) return NULL;
   if (!checkProgram(program)) return TH_failedIn("program");
   THCall call = {&programOps[program->results - 1], program, program->inputs, inputs, {NULL}};
-  if (TH_fusedKernel(inputs[0], program))
+  if (TH_kernels(inputs[0])->program)
     TH_applyCall(s, &call);
   else
     runBySteps(s, program, inputs, call.out);

@@ -6,9 +6,8 @@
 
 /* The largest count up to which a type holds every whole number. */
 static int64_t largestCount(THDtype dtype) {
-  static const int64_t largest[TH_DTYPE_COUNT] = {UINT8_MAX, INT8_MAX, INT16_MAX, INT32_MAX,
-                                                  INT64_MAX, 1 << 24,  1LL << 53, 1 << 11};
-  return largest[dtype];
+  const THDtypeTraits *type = TH_traitsOf(dtype);
+  return (int64_t)((UINT64_C(1) << type->digits) - (type->kind != TH_FLOATING));
 }
 
 static bool checkNumbers(THDistribution distribution, double a, double b) {
@@ -48,7 +47,7 @@ static bool randomShape(const THCall *c) {
   bool named =
       c->op == &keyOp ? r->distribution == TH_INTEGER : c->op == &randomOps[r->distribution];
   if (!TH_checkVariant(named, "distribution")) return false;
-  if (!TH_declare(out, r->dtype, &r->shape) || !TH_checkKernel(out, random)) return false;
+  if (!TH_declare(out, r->dtype, &r->shape)) return false;
   if (c->in[0] && !TH_checkSameDevice(out, c->in[0])) return false;
   if (r->distribution < TH_BERNOULLI && !TH_isFloating(r->dtype))
     return TH_fail("not defined for a torch.%sTensor", TH_dtypeName(r->dtype));
@@ -71,7 +70,8 @@ static bool randomRun(const THCall *c) {
 #define RANDOM_OP(opName, ...)                                                                \
   {                                                                                           \
     .name = opName, .attrs = &RandomType, .flags = TH_OP_RANDOM | TH_OP_CONSTANT __VA_ARGS__, \
-    .optional = TH_IN(0), .contiguous = TH_IN(0), .shape = randomShape, .run = randomRun      \
+    .optional = TH_IN(0), .contiguous = TH_IN(0), .kernel = TH_KERNEL(random),                \
+    .shape = randomShape, .run = randomRun                                                    \
   }
 
 /* An op for each distribution, so that errors and graphs name it. */
@@ -118,7 +118,11 @@ THTensor *TH_random(THScope *s, THGenerator *generator, THDistribution distribut
     parameter = TH_expand(s, parameter, shape);
   }
   Random r = {(intptr_t)generator, distribution, dtype, device, *shape, a, b};
-  return applyRandom(s, &r, parameter);
+  THTensor *drawn = applyRandom(s, &r, parameter);
+  if (distribution != TH_UNIFORM || !TH_isNarrow(dtype)) return drawn;
+  /* Rounding often gives b itself, which the interval leaves out. */
+  double first = TH_rounded(dtype, a), last = TH_nextToward(dtype, b, first);
+  return TH_clamp(s, drawn, fmin(first, last), fmax(first, last));
 }
 
 bool TH_fillRandom(THScope *s, THGenerator *generator, THDistribution distribution, THTensor *x,

@@ -5,7 +5,7 @@
 
 #include "TH/construct.h"
 #include "core/scope.h"
-#include "ops/op.h"
+#include "engine/op.h"
 #include "ops/values.h"
 
 bool TH_canLook(const THScope *s, const THTensor *x) {

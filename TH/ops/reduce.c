@@ -1,4 +1,4 @@
-#include "ops/floating.h"
+#include "engine/op.h"
 #include "ops/integers.h"
 
 THDims TH_dimOf(const THTensor *x, int dim) {
@@ -27,8 +27,7 @@ static bool reduceShape(const THCall *c) {
       return TH_fail("%s has no %s", TH_describe(x), a->kind == TH_MAXIMUM ? "maximum" : "minimum");
     shape.size[d] = 1;
   }
-  return TH_checkKernel(x, reduce) &&
-         TH_declare(c->out[0], a->wide ? TH_wideDtype(x->dtype) : x->dtype, &shape);
+  return TH_declare(c->out[0], a->wide ? TH_wideDtype(x->dtype) : x->dtype, &shape);
 }
 
 static bool reduceRun(const THCall *c) {
@@ -73,10 +72,10 @@ static void reduceDerive(THScope *s, const THCall *c, THGradients *grad) {
     grad->in[0] = TH_mul(s, g, shareOfExtreme(s, x, c->out[0], a->dims));
 }
 
-#define REDUCTION(name, readSet)                                                   \
-  {                                                                                \
-    name, &ReduceType, .reads = {readSet}, .shape = reduceShape, .run = reduceRun, \
-                       .derive = reduceDerive                                      \
+#define REDUCTION(name, readSet)                                                              \
+  {                                                                                           \
+    name, &ReduceType, .reads = {readSet}, .kernel = TH_KERNEL(reduce), .shape = reduceShape, \
+                       .run = reduceRun, .derive = reduceDerive                               \
   }
 
 static const THOp reduceOps[TH_MINIMUM + 1] = {

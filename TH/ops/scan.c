@@ -1,7 +1,7 @@
 #include "TH/scan.h"
 
+#include "engine/op.h"
 #include "ops/integers.h"
-#include "ops/op.h"
 
 TH_ATTRS(Scan, THReduction kind; int dim; bool reverse;);
 
@@ -13,8 +13,7 @@ static bool scanShape(const THCall *c) {
   const Scan *a = c->attrs;
   const THTensor *x = c->in[0];
   return TH_checkVariant(a->kind == (c->op == &cumsumOp ? TH_SUM : TH_PRODUCT), "kind") &&
-         TH_checkAxis(x, a->dim) && TH_checkKernel(x, scan) &&
-         TH_declare(c->out[0], x->dtype, &x->shape);
+         TH_checkAxis(x, a->dim) && TH_declare(c->out[0], x->dtype, &x->shape);
 }
 
 static bool scanRun(const THCall *c) {
@@ -50,11 +49,12 @@ static void cumprodDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = result;
 }
 
-static const THOp cumsumOp = {"cumsum", &ScanType, .shape = scanShape, .run = scanRun,
-                              .derive = cumsumDerive};
+static const THOp cumsumOp = {"cumsum",           &ScanType,      .kernel = TH_KERNEL(scan),
+                              .shape = scanShape, .run = scanRun, .derive = cumsumDerive};
 TH_REGISTER(cumsumOp, 1);
-static const THOp cumprodOp = {"cumprod",          &ScanType,      .reads = {TH_IN(0) | TH_OUT(0)},
-                               .shape = scanShape, .run = scanRun, .derive = cumprodDerive};
+static const THOp cumprodOp = {
+    "cumprod",          &ScanType,      .reads = {TH_IN(0) | TH_OUT(0)}, .kernel = TH_KERNEL(scan),
+    .shape = scanShape, .run = scanRun, .derive = cumprodDerive};
 TH_REGISTER(cumprodOp, 1);
 
 static THTensor *scan(THScope *s, THReduction kind, THTensor *x, int dim, bool reverse) {

@@ -1,6 +1,6 @@
 #include "TH/shuffle.h"
 
-#include "ops/op.h"
+#include "engine/op.h"
 
 /* Keeps the product of two factors within 64 bits. */
 static const int64_t MAX_FACTOR = INT32_MAX;

@@ -1,11 +1,11 @@
 #include "TH/normalize.h"
-#include "ops/op.h"
+#include "engine/op.h"
 
 TH_ATTRS(Softmax, int dim; bool log;);
 
 static bool softmaxShape(const THCall *c) {
   const THTensor *x = c->in[0];
-  return TH_checkAxis(x, ((const Softmax *)c->attrs)->dim) && TH_checkKernel(x, softmax) &&
+  return TH_checkAxis(x, ((const Softmax *)c->attrs)->dim) &&
          TH_declare(c->out[0], x->dtype, &x->shape);
 }
 
@@ -27,7 +27,8 @@ static bool gradRun(const THCall *c) {
 }
 
 /* The gradient along the last dimension in one pass. It is never recorded. */
-static const THOp gradOp = {"softmaxGrad", &SoftmaxType, .shape = gradShape, .run = gradRun};
+static const THOp gradOp = {"softmaxGrad", &SoftmaxType, .kernel = TH_KERNEL(softmaxGrad),
+                            .shape = gradShape, .run = gradRun};
 TH_REGISTER(gradOp, 2);
 
 static void softmaxDerive(THScope *s, const THCall *c, THGradients *grad) {
@@ -42,9 +43,13 @@ static void softmaxDerive(THScope *s, const THCall *c, THGradients *grad) {
                        : TH_strongMul(s, TH_sub(s, g, total), out, 1);
 }
 
-static const THOp softmaxOp = {
-    "softmax",         &SoftmaxType,           .reads = {TH_OUT(0)}, .shape = softmaxShape,
-    .run = softmaxRun, .derive = softmaxDerive};
+static const THOp softmaxOp = {"softmax",
+                               &SoftmaxType,
+                               .reads = {TH_OUT(0)},
+                               .kernel = TH_KERNEL(softmax),
+                               .shape = softmaxShape,
+                               .run = softmaxRun,
+                               .derive = softmaxDerive};
 TH_REGISTER(softmaxOp, 1);
 
 static THTensor *softmax(THScope *s, THTensor *x, int dim, bool log) {

@@ -40,11 +40,11 @@ static void gesvDerive(THScope *s, const THCall *c, THGradients *grad) {
   if (grad->wanted[1]) grad->in[1] = negatedOuter(s, grad->in[0], c->out[0]);
 }
 
-#define GESV_OP(opName)                                                            \
-  {                                                                                \
-    .name = opName, .extraOutputs = 1, .extrasTracked = true,                      \
-    .reads = {TH_IN(1), TH_IN(1) | TH_OUT(0)}, .shape = gesvShape, .run = gesvRun, \
-    .derive = gesvDerive                                                           \
+#define GESV_OP(opName)                                                               \
+  {                                                                                   \
+    .name = opName, .flags = TH_OP_WIDENED, .extraOutputs = 1, .extrasTracked = true, \
+    .reads = {TH_IN(1), TH_IN(1) | TH_OUT(0)}, .shape = gesvShape, .run = gesvRun,    \
+    .derive = gesvDerive                                                              \
   }
 
 /* The same op under two names, so that an error names the function that was called. */
@@ -87,6 +87,7 @@ static void trtrsDerive(THScope *s, const THCall *c, THGradients *grad) {
 
 static const THOp trtrsOp = {"trtrs",
                              &TriangleType,
+                             TH_OP_WIDENED,
                              .reads = {TH_IN(1), TH_IN(1) | TH_OUT(0)},
                              .shape = systemShape,
                              .run = trtrsRun,
@@ -121,7 +122,7 @@ static void potrfDerive(THScope *s, const THCall *c, THGradients *grad) {
 }
 
 static const THOp potrfOp = {
-    "potrf",         &CholeskyType,        .reads = {TH_OUT(0)}, .shape = potrfShape,
+    "potrf",         &CholeskyType,        TH_OP_WIDENED, .reads = {TH_OUT(0)}, .shape = potrfShape,
     .run = potrfRun, .derive = potrfDerive};
 TH_REGISTER(potrfOp, 1);
 

@@ -8,7 +8,7 @@
 #include "TH/construct.h"
 #include "TH/index.h"
 #include "core/scope.h"
-#include "ops/floating.h"
+#include "engine/op.h"
 #include "ops/range.h"
 
 static bool checkFloating(const THTensor *x, const char *name) {

@@ -1,7 +1,8 @@
 #include "ops/strided.h"
 
-#include "ops/op.h"
-#include "ops/write.h"
+#include "engine/op.h"
+#include "engine/widen.h"
+#include "engine/write.h"
 
 TH_ATTRS(Placement, int64_t offset; THShape shape; int64_t stride[TH_MAX_DIMS]; THShape whole;);
 
@@ -56,14 +57,15 @@ THTensor *TH_strided(THScope *s, THTensor *x, const THTensor *place) {
 
 static bool spreadShape(const THCall *c) {
   const Placement *p = c->attrs;
-  return TH_checkKernel(c->in[0], pointwise) && TH_declare(c->out[0], c->in[0]->dtype, &p->whole) &&
+  return TH_declare(c->out[0], c->in[0]->dtype, &p->whole) &&
          checkPlacement(p, c->out[0], c->in[0]);
 }
 
 static bool spreadRun(const THCall *c) {
   THTensor *x = c->in[0], target = *c->out[0];
-  TH_kernels(x)->fill(&target, 0);
   pick(&target, c->attrs);
+  if (TH_mayRepeat(&target) && TH_isNarrow(x->dtype)) return TH_runWidened(c);
+  TH_kernels(x)->fill(c->out[0], 0);
   if (TH_mayRepeat(&target))
     TH_addRepeating(target, *x);
   else if (TH_count(x) > 0)

@@ -1,10 +1,10 @@
-#include "ops/update.h"
+#include "formulas/update.h"
 
 #include <stdlib.h>
 
 #include "core/profile.h"
-#include "ops/op.h"
-#include "ops/write.h"
+#include "engine/widen.h"
+#include "engine/write.h"
 
 static bool checkTensors(THUpdateRule rule, THTensor *const *tensors) {
   if (rule < 0 || rule >= TH_UPDATE_RULE_COUNT) return TH_fail("there is no update rule %d", rule);
@@ -17,9 +17,9 @@ static bool checkTensors(THUpdateRule rule, THTensor *const *tensors) {
     if (tensors[i] && TH_count(tensors[i]) != TH_count(x))
       return TH_fail("the parameters are %s, but their %s is %s", TH_describe(x),
                      i == 1 ? "gradient" : "optimizer's state", TH_describe(tensors[i]));
-    if (!TH_checkSameType(x, tensors[i])) return false;
+    if (!(i == 1 ? TH_checkSameType : TH_checkBeside)(x, tensors[i])) return false;
   }
-  return TH_checkKernel(x, update);
+  return TH_checkFloating(x);
 }
 
 /* State may have been made for a gradient of another shape. Only a view of it can be written. */
@@ -67,12 +67,29 @@ static bool prepare(THScope *s, THUpdateRule rule, THTensor **tensors) {
   return ready || TH_failedIn("update");
 }
 
+static void step(const THUpdate *how, THTensor *const *tensors) {
+  THWorkspace rooms[TH_UPDATE_TENSORS];
+  THTensor *wide[TH_UPDATE_TENSORS];
+  if (!TH_isNarrow(tensors[0]->dtype)) {
+    TH_kernels(tensors[0])->update(how, tensors);
+    return;
+  }
+  memset(rooms, 0, sizeof rooms);
+  for (int i = 0; i < TH_UPDATE_TENSORS; i++) wide[i] = TH_widenInto(&rooms[i], tensors[i]);
+  if (!TH_failed()) TH_kernels(wide[0])->update(how, wide);
+  for (int i = 0; i < TH_UPDATE_TENSORS; i++) {
+    if (!TH_failed() && wide[i] != tensors[i] && TH_updateWrites(how->rule, i))
+      TH_kernels(tensors[i])->copy(tensors[i], wide[i]);
+    TH_giveBack(&rooms[i]);
+  }
+}
+
 bool TH_update(THScope *s, const THUpdate *how, THTensor *x, THTensor *gradient, THTensor *first,
                THTensor *second, THTensor *third) {
   THTensor *tensors[TH_UPDATE_TENSORS] = {x, gradient, first, second, third};
   if (!prepare(s, how->rule, tensors)) return false;
-  if (TH_count(x) > 0) TH_TIMED("update", x, TH_kernels(x)->update(how, tensors));
-  return true;
+  if (TH_count(x) > 0) TH_TIMED("update", x, step(how, tensors));
+  return !TH_failed();
 }
 
 /* ---- Many at once ---- */
@@ -132,7 +149,7 @@ static void stepAll(const THUpdate *how, int64_t count, THTensor *const *sets) {
     if (TH_kernels(x)->updateAll)
       join(&batch, sets);
     else
-      TH_TIMED("update", x, TH_kernels(x)->update(how, sets));
+      TH_TIMED("update", x, step(how, sets));
   }
   flush(&batch, how);
 }

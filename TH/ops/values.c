@@ -1,7 +1,7 @@
 #include "ops/values.h"
 
 #include "core/scope.h"
-#include "ops/op.h"
+#include "engine/op.h"
 
 THSpan TH_spanOf(THScope *s, THTensor *x) {
   if (!TH_failed() && TH_count(x) == 1) return (THSpan){TH_item(x), TH_item(x)};

@@ -1,5 +1,5 @@
 /* A view's shape function edits the geometry of the result, which starts as that of the input. */
-#include "ops/op.h"
+#include "engine/op.h"
 #include "ops/strided.h"
 
 THTensor TH_placeOfView(const THOp *op, const void *attrs, const THTensor *base) {

@@ -3,7 +3,7 @@
 #include "kernels/launch.cuh"
 
 #define SPECIALISED static INLINE
-#include "core/fate.h"
+#include "formulas/fate.h"
 #undef SPECIALISED
 
 namespace thc {

@@ -1,9 +1,9 @@
-/* The entries of TH's core/backend.h and core/fusion.h, under their names there. */
+/* The entries of TH's core/backend.h, under their names there. */
 #pragma once
 
 #include <type_traits>
 
-#include "core/fusion.h"
+#include "core/backend.h"
 #include "runtime/work.h"
 
 /* clang-format off */
@@ -22,9 +22,6 @@ namespace thc {
 THC_STORAGE_KERNELS(DECLARE)
 THC_NUMBER_KERNELS(DECLARE)
 THC_FLOATING_KERNELS(DECLARE)
-#undef DECLARE
-
-#define DECLARE(name) std::remove_pointer_t<decltype(THFusedKernels::name)> name;
 THC_FUSED_KERNELS(DECLARE)
 #undef DECLARE
 /* clang-format on */

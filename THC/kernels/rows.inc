@@ -1,7 +1,7 @@
 /* The body of a struct that applies the rows of pointwise.def to packs of `real`. The file that
- * includes this defines what ops/scalars.h asks for, EITHER, and ONLY_FLOATING and ONLY_INTEGER,
+ * includes this defines what formulas/scalars.h asks for, EITHER, and ONLY_FLOATING and ONLY_INTEGER,
  * of which one keeps its arguments and the other drops them. */
-#include "ops/scalars.h"
+#include "formulas/scalars.h"
 
 SPECIALISED bool isNan([[maybe_unused]] real x) { return EITHER(x != x, false); }
 

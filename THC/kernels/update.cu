@@ -1,6 +1,6 @@
 /* An optimizer's step. One launch takes many parameters, whose addresses travel as its argument. */
+#include "formulas/update.h"
 #include "kernels/loop.cuh"
-#include "ops/update.h"
 
 namespace thc {
 namespace {
@@ -10,7 +10,7 @@ constexpr int TENSORS = TH_UPDATE_TENSORS, MOST_SETS = 64;
 template <typename real>
 struct Rules {
 #define TH_RULE static __host__ __device__ __forceinline__
-#include "ops/rules.h"
+#include "formulas/rules.h"
 };
 
 template <typename real>

@@ -8,21 +8,18 @@ namespace thc {
 namespace {
 
 THKernels storageKernels, numberKernels, floatingKernels;
-THFusedKernels fusedKernels;
 THBackend cuda, pinned;
 
 void fillTables() {
 #define ENTER_STORAGE(name) storageKernels.name = name;
 #define ENTER_NUMBER(name) numberKernels.name = name;
 #define ENTER_FLOATING(name) floatingKernels.name = name;
-#define ENTER_FUSED(name) fusedKernels.name = name;
   THC_STORAGE_KERNELS(ENTER_STORAGE)
   numberKernels = storageKernels;
   THC_NUMBER_KERNELS(ENTER_NUMBER)
   floatingKernels = numberKernels;
   THC_FLOATING_KERNELS(ENTER_FLOATING)
-  THC_FUSED_KERNELS(ENTER_FUSED)
-  floatingKernels.fused = &fusedKernels;
+  THC_FUSED_KERNELS(ENTER_FLOATING)
 }
 
 } // namespace
@@ -37,7 +34,7 @@ void enterBackends(int deviceCount) {
   cuda = pinned;
   cuda.transfer = transfer;
   for (THDtype dtype = 0; dtype < TH_DTYPE_COUNT; dtype++)
-    cuda.kernels[dtype] = dtype == TH_HALF       ? &storageKernels
+    cuda.kernels[dtype] = TH_isNarrow(dtype)     ? &storageKernels
                           : TH_isFloating(dtype) ? &floatingKernels
                                                  : &numberKernels;
   cuda.uncached = uncached && strcmp(uncached, "1") == 0;

@@ -66,6 +66,7 @@ end
 ---@function cutorch.createCudaHostFloatTensor(...) A FloatTensor in page-locked memory.
 ---@function cutorch.createCudaHostDoubleTensor(...) A DoubleTensor in page-locked memory.
 ---@function cutorch.createCudaHostHalfTensor(...) A HalfTensor in page-locked memory.
+---@function cutorch.createCudaHostBFloat16Tensor(...) A BFloat16Tensor in page-locked memory.
 for dtype, each in pairs(handles.types) do
    cutorch['createCudaHost' .. each.name .. 'Tensor'] = function(...)
       return each.Tensor.new(TH.call(newPinnedStorage, dtype)):resize(...)

@@ -74,6 +74,7 @@ end
 ---@function torch.CudaLongTensor(...) A `torch.LongTensor` on a CUDA device.
 ---@function torch.CudaDoubleTensor(...) A `torch.DoubleTensor` on a CUDA device.
 ---@function torch.CudaHalfTensor(...) A `torch.HalfTensor` on a CUDA device.
+---@function torch.CudaBFloat16Tensor(...) A `torch.BFloat16Tensor` on a CUDA device.
 ---@function torch.CudaStorage(...) A `torch.Storage` of floats on a CUDA device.
 ---@function torch.CudaByteStorage(...) A `torch.ByteStorage` on a CUDA device.
 ---@function torch.CudaCharStorage(...) A `torch.CharStorage` on a CUDA device.
@@ -82,6 +83,7 @@ end
 ---@function torch.CudaLongStorage(...) A `torch.LongStorage` on a CUDA device.
 ---@function torch.CudaDoubleStorage(...) A `torch.DoubleStorage` on a CUDA device.
 ---@function torch.CudaHalfStorage(...) A `torch.HalfStorage` on a CUDA device.
+---@function torch.CudaBFloat16Storage(...) A `torch.BFloat16Storage` on a CUDA device.
 ---@function torch.Tensor:cuda() The tensor as a `torch.CudaTensor`.
 ---@function torch.Tensor:cudaByte() The tensor as a `torch.CudaByteTensor`.
 ---@function torch.Tensor:cudaChar() The tensor as a `torch.CudaCharTensor`.
@@ -90,6 +92,7 @@ end
 ---@function torch.Tensor:cudaLong() The tensor as a `torch.CudaLongTensor`.
 ---@function torch.Tensor:cudaDouble() The tensor as a `torch.CudaDoubleTensor`.
 ---@function torch.Tensor:cudaHalf() The tensor as a `torch.CudaHalfTensor`.
+---@function torch.Tensor:cudaBFloat16() The tensor as a `torch.CudaBFloat16Tensor`.
 for dtype, host in pairs(handles.types) do
    local name = dtype == C.TH_FLOAT and 'Cuda' or 'Cuda' .. host.name
    local each = handles.defineType(dtype, name, THC.THC_device)

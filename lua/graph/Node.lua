@@ -82,6 +82,6 @@ function Node:graph()
    return result
 end
 
----The node's text in a picture.
+---The node's text in an image.
 ---@return string
 function Node:label() return tostring(self.data) end

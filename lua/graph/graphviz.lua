@@ -1,4 +1,4 @@
----Pictures of graphs. Their text needs nothing; drawing them needs Graphviz's `dot` program.
+---Images of graphs. Their text needs nothing; drawing them needs Graphviz's `dot` program.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local output = require 'torch.io.output'
@@ -56,7 +56,7 @@ function graphviz.describe(g, title, attributesOf)
    return table.concat(lines, '\n') .. '\n}\n'
 end
 
----The picture comes through a pipe, as a temporary file could be cut short by a full disk.
+---The image comes through a pipe, as a temporary file could be cut short by a full disk.
 local function draw(source)
    local sys = require 'sys'
    local command = 'dot -Tsvg <' .. require('pl.utils').quote_arg(source)
@@ -68,7 +68,7 @@ end
 ---Writes NAME.dot, and NAME.svg if Graphviz is installed.
 ---@param text string
 ---@param name string
----@return string path of the picture, or else of the text
+---@return string path of the image, or else of the text
 function graphviz.save(text, name)
    local source, picture = name .. '.dot', name .. '.svg'
    output.replace(source, text, 'dot')

@@ -1,4 +1,4 @@
----The `graph` package: directed graphs, their traversals, and pictures of them.
+---The `graph` package: directed graphs, their traversals, and images of them.
 require 'torch'
 
 ---@class graph

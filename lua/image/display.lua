@@ -44,9 +44,7 @@ function image.minmax(options)
    local y = options.inplace and x
       or arguments.optionalTensor(options.tensorOut, name)
       or torch.Tensor()
-   if handles.header(y).dtype < TH.C.TH_FLOAT then
-      raise('%s: a %s cannot hold fractions', name, y:type())
-   end
+   if not handles.isFloating(y) then raise('%s: a %s cannot hold fractions', name, y:type()) end
    if not options.inplace then y:resize(x:size()):copy(x:detach()) end
    return stretch(pictures.untracked(y, name), options, options.symm, options.saturate, name)
 end

@@ -65,7 +65,7 @@ function Node:split(count)
    return unpack(parts)
 end
 
----Adds notes to the node. Errors and pictures show `name`; pictures also use `description` and
+---Adds notes to the node. Errors and images show `name`; images also use `description` and
 ---`graphAttributes`, a table of Graphviz's attributes.
 ---@param annotations table<string, any>
 ---@return nngraph.Node self
@@ -79,7 +79,7 @@ function Node:annotate(annotations)
    return self
 end
 
----The node's heading in a picture.
+---The node's heading in an image.
 ---@return string
 function Node:graphNodeName()
    local name = self.data.annotations.name

@@ -10,7 +10,7 @@ local tracking = require 'nn.protocol.tracking'
 ---A network made of nodes. With several inputs it takes a table, and with several outputs gives
 ---one.
 ---@class nn.gModule: nn.Container
----@field name? string what `tostring`, errors and pictures call it
+---@field name? string what `tostring`, errors and images call it
 ---@field fg graph.Graph the edges that values follow
 ---@field bg graph.Graph the edges that gradients follow
 ---@field forwardnodes nngraph.Node[] the nodes of `fg`, in the order in which they run

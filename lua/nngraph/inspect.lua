@@ -1,4 +1,4 @@
----Help with reading a network: names for its nodes, and pictures.
+---Help with reading a network: names for its nodes, and images.
 local graphviz = require 'graph.graphviz'
 local schedule = require 'nngraph.internal.schedule'
 
@@ -39,7 +39,7 @@ function nngraph.display(net)
    return path
 end
 
----Pictures that show only each node's name and module.
+---Images that show only each node's name and module.
 nngraph.simple_print = {}
 
 ---@param node nngraph.Node

@@ -128,13 +128,12 @@ define 'bernoulli' {
 }
 
 local LARGEST_WORD = 2 ^ 32 - 1
-local LARGEST_DRAW = {
-   [C.TH_BYTE] = 2 ^ 8 - 1,
-   [C.TH_CHAR] = 2 ^ 7 - 1,
-   [C.TH_SHORT] = 2 ^ 15 - 1,
-   [C.TH_INT] = 2 ^ 31 - 1,
-   [C.TH_FLOAT] = 2 ^ 24,
-}
+
+---The largest number of 32 bits up to which x's type holds every whole one.
+local function largestDraw(x)
+   local each = handles.typeOf(header(x))
+   return math.min(2 ^ each.digits, each.largest, LARGEST_WORD)
+end
 
 ---A whole number from low to high. Without bounds it has 32 bits, or as many as the type holds.
 define 'random' {
@@ -148,9 +147,7 @@ define 'random' {
    },
    {
       'tensor x, generator g = nil',
-      function(x, g)
-         return fill(x, g, C.TH_INTEGER, 0, LARGEST_DRAW[header(x).dtype] or LARGEST_WORD)
-      end,
+      function(x, g) return fill(x, g, C.TH_INTEGER, 0, largestDraw(x)) end,
    },
 }
 

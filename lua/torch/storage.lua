@@ -117,7 +117,8 @@ end
 ---@function torch.LongStorage(...) A `torch.Storage` of 64-bit integers.
 ---@function torch.FloatStorage(...) A `torch.Storage` of 32-bit floating-point numbers.
 ---@function torch.DoubleStorage(...) A `torch.Storage` of 64-bit floating-point numbers.
----@function torch.HalfStorage(...) A `torch.Storage` of 16-bit floating-point numbers.
+---@function torch.HalfStorage(...) A `torch.Storage` of IEEE's 16-bit floating-point numbers.
+---@function torch.BFloat16Storage(...) A `torch.Storage` of 16-bit numbers with a float's range.
 handles.forEachType(function(each)
    local function new(...) return construct(each, ...) end
    local class = classes.define(each.Storage.__typename, nil, new, new)

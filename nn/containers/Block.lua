@@ -162,9 +162,7 @@ function Block:type(name, cache)
    cache = cache or {}
    for _, field in ipairs(self.bufferNames) do
       local buffer = self[field]
-      if torch.isTensor(buffer) and handles.header(buffer).dtype < TH.C.TH_FLOAT then
-         cache[buffer] = buffer
-      end
+      if torch.isTensor(buffer) and not handles.isFloating(buffer) then cache[buffer] = buffer end
    end
    return parent.type(self, name, cache)
 end

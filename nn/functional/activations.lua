@@ -36,7 +36,7 @@ F.relu = activation(
    'relu',
    {},
    function(s, x)
-      return header(x).dtype < C.TH_FLOAT and C.TH_maskedFill(s, x, C.TH_ltScalar(s, x, 0), 0)
+      return not handles.isFloating(x) and C.TH_maskedFill(s, x, C.TH_ltScalar(s, x, 0), 0)
          or C.TH_relu(s, x)
    end
 )

@@ -78,7 +78,7 @@ local function summing(name, sign)
    local plain = binary(name, { both = C['TH_' .. name] })
    return function(x, y, options)
       local alpha, dtype, device = read(options).alpha, meeting(name, x, y)
-      if isFraction(alpha) and dtype < C.TH_FLOAT then
+      if isFraction(alpha) and not handles.types[dtype].isFloating then
          TH.raise('%s: alpha must be whole for integers, not %s', name, alpha)
       end
       if type(y) == 'number' and type(x) ~= 'number' then

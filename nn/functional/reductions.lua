@@ -40,7 +40,7 @@ end
 
 local function converted(x, how) return how.dtype and C.TH_cast(scope, x, how.dtype.dtype) or x end
 
-local function isWidened(x, how) return not how.dtype and header(x).dtype < C.TH_FLOAT end
+local function isWidened(x, how) return not how.dtype and not handles.isFloating(x) end
 
 ---The sum. That of integers is a LongTensor.
 ---```lua

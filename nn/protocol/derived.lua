@@ -89,7 +89,7 @@ local function holdDetached(frame, x) return hold(frame, x, C.TH_detach(scope, x
 
 ---An alias of x that is a new leaf of the tape.
 local function watched(x, frame)
-   if header(x).dtype < C.TH_FLOAT then return x end
+   if not handles.isFloating(x) then return x end
    local leaf = TH.call(holdDetached, frame, x)
    TH.call(C.TH_requireGrad, leaf, nil)
    frame.leaves[#frame.leaves + 1] = leaf

@@ -83,7 +83,7 @@ function tracking.set(module, flag) tell(module, flag, true, flag and track or g
 
 local function trackIfNew(x, grad)
    local isNew = not (gradients.isDecided(x) or C.TH_requiresGrad(x))
-   if isNew and handles.header(x).dtype >= C.TH_FLOAT then track(x, grad) end
+   if isNew and handles.isFloating(x) then track(x, grad) end
 end
 
 ---Tracks `part` if it is new in a module that has been told.

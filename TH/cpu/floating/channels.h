@@ -3,7 +3,7 @@
  * memory, and the second pass runs backwards to begin with what the first left in the cache. */
 #pragma once
 
-#include "core/fusion.h"
+#include "core/backend.h"
 #include "cpu/floating/moments.h"
 #include "cpu/scratch.h"
 

@@ -1,7 +1,7 @@
 #include "cpu/floating/runs.h"
 #include "cpu/parallel.h"
 
-#include "core/fate.h"
+#include "formulas/fate.h"
 
 void TYPED(dropRun)(real *out, const real *x, int64_t count, int64_t position,
                     const THDropout *how) {

@@ -4,7 +4,7 @@
  * reads its windows where they lie. It stays in registers from the bias to the activation. A block
  * of panels stays in the second-level cache while all the positions pass by, and meanwhile the next
  * block is fetched. */
-#include "core/fusion.h"
+#include "core/backend.h"
 #include "cpu/floating/pack.h"
 #include "cpu/floating/windows.h"
 #include "cpu/floating/winograd.h"

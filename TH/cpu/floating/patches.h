@@ -3,7 +3,7 @@
  * wrong. */
 #pragma once
 
-#include "core/fusion.h"
+#include "core/backend.h"
 #include "cpu/floating/pack.h"
 #include "cpu/floating/transforms.h"
 #include "cpu/parallel.h"

@@ -1,6 +1,6 @@
 /* A pointwise program runs on one block of elements at a time, each step by its row's own loop, so
  * the values between the steps never leave the first-level cache. */
-#include "core/fusion.h"
+#include "core/backend.h"
 #include "cpu/floating/tile.h"
 #include "cpu/loop.h"
 #include "cpu/parallel.h"

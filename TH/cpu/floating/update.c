@@ -1,6 +1,6 @@
 /* An optimizer's step. Each rule has a loop over contiguous elements for each set of tensors that
  * it can be given. Tensors that are not contiguous pass through buffers. */
-#include "ops/update.h"
+#include "formulas/update.h"
 
 #include "cpu/loop.h"
 #include "cpu/parallel.h"
@@ -8,7 +8,7 @@
 #include "cpu/typed/vector.h"
 
 #define TH_RULE SPECIALISED
-#include "ops/rules.h"
+#include "formulas/rules.h"
 
 enum { TENSORS = TH_UPDATE_TENSORS, BLOCK = 512, STRETCH = 64 };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "TH/convolution.h"
-#include "core/fusion.h"
+#include "core/backend.h"
 #include "cpu/typed/real.h"
 
 /* Whether the algorithm applies to the convolution that gives `out`, and would be faster. It is

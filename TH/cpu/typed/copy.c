@@ -1,38 +1,42 @@
 /* Strided copies, conversions and fills. */
+#include "core/narrow.h"
 #include "cpu/loop.h"
+#include "cpu/narrow/convert.h"
 #include "cpu/parallel.h"
 #include "cpu/typed/vector.h"
 
-#ifdef THCPU_TYPE_half
-#define FROM_FLOATING(x) TH_toHalf((double)(x))
-#define FROM_INTEGER(x) FROM_FLOATING(x)
-#else
 #define FROM_FLOATING(x) EITHER((real)(x), (real)TH_toInteger(x))
-#define FROM_INTEGER(x) ((real)(x))
-#endif
-#define FROM_HALF(x) FROM_FLOATING(TH_halfToFloat(x))
-#define UNCHANGED(x) (x)
+#define FROM_SIGNED(x) ((real)(x))
+#define FROM_UNSIGNED(x) ((real)(x))
+#define WIDENED(dtype, x) \
+  __builtin_choose_expr(TH_NARROW_TYPES >> (dtype)&1, TH_widenBits(dtype, x), x)
 
 typedef void Converter(char *out, int64_t outStep, const char *in, int64_t inStep, int64_t length);
 
-#define CONVERTER(name, Source, CONVERT)                                                         \
+/* `value` is an expression of the element x. */
+#define CONVERTER(name, Source, value)                                                           \
+  SPECIALISED real name##Element(Source x) { return value; }                                     \
   static void name(char *out, int64_t outStep, const char *in, int64_t inStep, int64_t length) { \
     if (outStep == sizeof(real) && inStep == sizeof(Source))                                     \
-      for (int64_t i = 0; i < length; i++) ((real *)out)[i] = CONVERT(((const Source *)in)[i]);  \
+      for (int64_t i = 0; i < length; i++)                                                       \
+        ((real *)out)[i] = name##Element(((const Source *)in)[i]);                               \
     else                                                                                         \
       for (int64_t i = 0; i < length; i++)                                                       \
-        *(real *)(out + i * outStep) = CONVERT(*(const Source *)(in + i * inStep));              \
+        *(real *)(out + i * outStep) = name##Element(*(const Source *)(in + i * inStep));        \
   }
 
-CONVERTER(fromByte, uint8_t, FROM_INTEGER)
-CONVERTER(fromChar, int8_t, FROM_INTEGER)
-CONVERTER(fromShort, int16_t, FROM_INTEGER)
-CONVERTER(fromInt, int32_t, FROM_INTEGER)
-CONVERTER(fromLong, int64_t, FROM_INTEGER)
-CONVERTER(fromFloat, float, FROM_FLOATING)
-CONVERTER(fromDouble, double, FROM_FLOATING)
-CONVERTER(fromHalf, uint16_t, FROM_HALF)
-CONVERTER(fromStrided, real, UNCHANGED)
+#define TH_DTYPE(ID, Name, Element, kind, ...) \
+  CONVERTER(from##Name, Element, FROM_##kind(WIDENED(TH_##ID, x)))
+#include "TH/dtypes.def"
+CONVERTER(fromStrided, real, x)
+
+#ifdef THCPU_TYPE_float
+/* No compiler finds the processor's own conversion by itself. */
+static void fromHalves(char *out, int64_t outStep, const char *in, int64_t inStep, int64_t length) {
+  (void)outStep;
+  TYPED(widen)((float *)out, (const uint16_t *)in, inStep / 2, length, TH_HALF);
+}
+#endif
 
 static void fromSame(char *out, int64_t outStep, const char *in, int64_t inStep, int64_t length) {
   if (outStep == sizeof(real) && inStep == sizeof(real)) {
@@ -117,23 +121,28 @@ static bool planTransposition(Copy *copy) {
 }
 
 void TYPED(copy)(const THTensor *out, const THTensor *in) {
-  static Converter *const converters[TH_DTYPE_COUNT] = {fromByte, fromChar,  fromShort,  fromInt,
-                                                        fromLong, fromFloat, fromDouble, fromHalf};
+  static Converter *const converters[] = {
+#define TH_DTYPE(ID, Name, ...) from##Name,
+#include "TH/dtypes.def"
+  };
   Copy copy;
   THLoop_init(&copy.loop, THLOOP_BY_MEMORY, 2, (const THTensor *[]){out, in});
-  copy.convert = in->dtype == REAL_DTYPE ? fromSame : converters[in->dtype];
+  copy.convert = in->dtype == out->dtype ? fromSame : converters[in->dtype];
+#ifdef THCPU_TYPE_float
+  if (in->dtype == TH_HALF && copy.loop.step[0][0] == sizeof(real)) copy.convert = fromHalves;
+#endif
   int threads = THCpu_threadsFor(copy.loop.count / LANES, 1);
-  bool transposing = in->dtype == REAL_DTYPE && planTransposition(&copy);
+  bool transposing = in->dtype == out->dtype && planTransposition(&copy);
   THCpu_split(threads, copy.loop.count, transposing ? transposeBands : copyRuns, &copy);
 }
 
 void TYPED(fill)(const THTensor *out, double value) {
   real element;
-  TH_store(REAL_DTYPE, &element, value);
+  TH_store(out->dtype, &element, value);
   THStorage storage = {.data = &element};
   THTensor scalar;
   scalar.storage = &storage;
   scalar.offset = scalar.dim = 0;
-  scalar.dtype = REAL_DTYPE;
+  scalar.dtype = out->dtype;
   TYPED(copy)(out, &scalar);
 }

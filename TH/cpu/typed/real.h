@@ -1,6 +1,7 @@
-/* The files of this folder are compiled once for each element type, and for float and double also
- * once for each instruction set; those of ../floating likewise, for float and double only. The
- * build defines THCPU_TYPE_float or the like, and THCPU_VARIANT as float_avx2 or the like.
+/* The files of this folder are compiled once for each element type that is not narrow, and for
+ * float and double also once for each instruction set; those of ../floating likewise, for float and
+ * double only. The build defines THCPU_TYPE_float or the like, and THCPU_VARIANT as float_avx2 or
+ * the like.
  *
  * `real` is the element type, `wide` the type that sums accumulate in, and TYPED(name) the name of
  * this build's copy of a function. */
@@ -23,9 +24,6 @@ typedef int32_t real;
 #elif defined(THCPU_TYPE_long)
 typedef int64_t real;
 #define REAL_DTYPE TH_LONG
-#elif defined(THCPU_TYPE_half)
-typedef uint16_t real; /* the bits: half is only stored and converted */
-#define REAL_DTYPE TH_HALF
 #elif defined(THCPU_TYPE_float)
 typedef float real;
 #define REAL_DTYPE TH_FLOAT

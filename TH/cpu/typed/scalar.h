@@ -94,6 +94,6 @@ SPECIALISED float inlineTanh(float x) {
 
 #endif
 
-#include "ops/scalars.h"
+#include "formulas/scalars.h"
 
 SPECIALISED Number toNumber(double value) { return EITHER((real)value, TH_toInteger(value)); }

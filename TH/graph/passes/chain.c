@@ -22,7 +22,7 @@ typedef struct Chainer {
 static bool isLink(const THInstruction *instruction) {
   const THCall *c = &instruction->call;
   return TH_floatingOperands(TH_rowOf(c->op, c->attrs).row) > 0 && TH_isFloating(c->in[0]->dtype) &&
-         TH_fusedKernel(c->in[0], program) && !instruction->results->differentiable;
+         TH_kernels(c->in[0])->program && !instruction->results->differentiable;
 }
 
 static int indexOf(const THTensor *const *list, int count, const THTensor *x) {

@@ -24,7 +24,7 @@ static THTensor *merge(THRewrite *r, THCall *c) {
   const THCall *earlier = TH_lookUp(seen, hashOf(c), sameCall, c);
   if (earlier)
     memcpy(c->out, earlier->out, sizeof c->out);
-  else if (TH_replay(r->s, c))
+  else if (TH_reapply(r->s, c))
     TH_enter(seen, hashOf(TH_sourceCall(c->out[0])), &TH_value(c->out[0])->source->call);
   return c->out[0];
 }

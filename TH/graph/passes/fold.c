@@ -32,7 +32,7 @@ static THTensor *foldSmall(THRewrite *r, THCall *c) {
   for (int i = 0; i < c->inputCount; i++)
     if (c->in[i] && !TH_value(c->in[i])->sample)
       TH_evaluate(r->context, TH_value(c->in[i])->source);
-  THTensor *result = TH_replay(r->s, c);
+  THTensor *result = TH_reapply(r->s, c);
   if (!result || !allInputs(TH_sourceCall(result), isSmallConstant) ||
       !TH_evaluate(r->context, TH_value(result)->source))
     return result;

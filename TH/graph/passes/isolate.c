@@ -20,7 +20,7 @@ static THTensor *isolate(THRewrite *r, THCall *c) {
   if (writes(c)) c->in[0] = watches[TH_value(r->old->call.in[0])->id].original;
   if (!TH_isSource(c)) return NULL;
   Watch *watch = &watches[r->old->results->id];
-  watch->original = TH_replay(r->s, c);
+  watch->original = TH_reapply(r->s, c);
   return watch->fate == READ_SINCE ? TH_clone(r->s, watch->original) : watch->original;
 }
 

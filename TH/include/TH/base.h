@@ -22,7 +22,24 @@ enum {
 };
 
 typedef int32_t THDtype;
-enum { TH_BYTE, TH_CHAR, TH_SHORT, TH_INT, TH_LONG, TH_FLOAT, TH_DOUBLE, TH_HALF, TH_DTYPE_COUNT };
+enum {
+#define TH_DTYPE(ID, ...) TH_##ID,
+#include "TH/dtypes.def"
+  TH_DTYPE_COUNT
+};
+
+/* A type's line of dtypes.def, which says what the fields mean. */
+typedef struct THDtypeTraits {
+  const char *name, *element, *code;
+  int32_t kind;
+  THDtype computed;
+  int size, digits;
+  double least, largest;
+} THDtypeTraits;
+
+enum { TH_UNSIGNED, TH_SIGNED, TH_FLOATING };
+
+TH_API const THDtypeTraits *TH_traitsOf(THDtype dtype);
 
 /* "Float", "Long" and so on. */
 TH_API const char *TH_dtypeName(THDtype dtype);
@@ -30,6 +47,8 @@ TH_API int TH_dtypeSize(THDtype dtype);
 
 /* Whether the type is floating, or the value is one of its integers. */
 TH_API bool TH_holds(THDtype dtype, double value);
+/* The value that an element of the type has once it is set to `value`. */
+TH_API double TH_rounded(THDtype dtype, double value);
 
 /* 0 is the CPU. Accelerators are numbered from 1. */
 typedef int32_t THDevice;

@@ -10,23 +10,23 @@ typedef struct THStorage {
   THDevice device;
 
   /* The rest is the library's own. */
-  uint64_t references;        /* see core/storage.h */
-  int64_t capacity;           /* bytes at `data` */
-  int32_t source;             /* where `data` came from, and so how to give it back */
-  int32_t pins;               /* other storages that point into `data` */
-  uint32_t version;           /* counts writes, so that the tape can tell a saved value changed */
-  uint32_t epoch;             /* counts tracked writes, which outdate the traces of its views */
-  uint32_t generation;        /* changes as tensors leave it, and with which of them are leaves */
-  uint32_t birth;             /* see core/recorder.h */
-  uint16_t historyOutput;     /* which result of `history` it holds */
-  bool temporary;             /* its elements go with a region; see scope.h */
-  bool exposed;               /* a pointer to its elements is abroad, so `version` misses writes */
-  bool pageLocked;            /* its elements come from the host's page-locked memory */
-  uint8_t stream;             /* the stream of its device on which `data` was allocated */
-  uint64_t otherStreams;      /* the set of others that have used it */
-  struct THStorage *parent;   /* the storage that `data` points into, if any */
-  struct THDeferred *pending; /* the deferred call that is yet to fill it, if any */
-  struct THNode *history;     /* the node of the tape that its contents came from, if any */
+  uint64_t references;       /* see core/storage.h */
+  int64_t capacity;          /* bytes at `data` */
+  int32_t source;            /* where `data` came from, and so how to give it back */
+  int32_t pins;              /* other storages that point into `data` */
+  uint32_t version;          /* counts writes, so that the tape can tell a saved value changed */
+  uint32_t epoch;            /* counts tracked writes, which outdate the traces of its views */
+  uint32_t generation;       /* changes as tensors leave it, and with which of them are leaves */
+  uint32_t birth;            /* see core/recorder.h */
+  uint16_t historyOutput;    /* which result of `history` it holds */
+  bool temporary;            /* its elements go with a region; see scope.h */
+  bool exposed;              /* a pointer to its elements is abroad, so `version` misses writes */
+  bool pageLocked;           /* its elements come from the host's page-locked memory */
+  uint8_t stream;            /* the stream of its device on which `data` was allocated */
+  uint64_t otherStreams;     /* the set of others that have used it */
+  struct THStorage *parent;  /* the storage that `data` points into, if any */
+  struct THPending *pending; /* the deferred call that is yet to fill it, if any */
+  struct THNode *history;    /* the node of the tape that its contents came from, if any */
 } THStorage;
 
 /* Each constructor returns one reference. The elements of a new storage are not initialised. */

@@ -5,7 +5,7 @@
 #include "TH/tensor.h"
 
 /* Each rule takes up to three further tensors, in this order. Those in brackets may be NULL, and
- * those marked * are only read. The formulas are in ops/rules.h. */
+ * those marked * are only read. The formulas are in formulas/rules.h. */
 typedef int32_t THUpdateRule;
 enum {
   TH_UPDATE_SGD,     /* [velocity], [a factor of the rate]*, [weight decay]* */
@@ -30,7 +30,8 @@ typedef struct THUpdate {
 } THUpdate;
 
 /* Steps x and the rule's state in place, unseen by the tape: x may be a leaf. All the tensors have
- * x's type and as many elements. On failure none has changed. */
+ * as many elements as x and its type, but that the state of a narrow x may be floats. On failure
+ * none has changed. */
 TH_API bool TH_update(THScope *s, const THUpdate *how, THTensor *x, THTensor *gradient,
                       THTensor *first, THTensor *second, THTensor *third);
 

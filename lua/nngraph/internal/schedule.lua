@@ -13,7 +13,7 @@ local isNothing, sum = buffers.isNothing, buffers.sum
 
 local schedule = {}
 
----Set by `nngraph.setDebug`. Returns the path of a picture.
+---Set by `nngraph.setDebug`. Returns the path of an image.
 ---@type (fun(net: nn.gModule, culprit: nngraph.Data): string)?
 schedule.drawFailure = nil
 

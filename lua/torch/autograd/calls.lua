@@ -4,7 +4,7 @@ local arguments = require 'torch.internal.arguments'
 local callbacks = require 'torch.autograd.callbacks'
 local handles = require 'torch.internal.handles'
 
-local C, scope, kindOf, header = TH.C, TH.scope, handles.kindOf, handles.header
+local C, scope, kindOf = TH.C, TH.scope, handles.kindOf
 
 local calls = {}
 
@@ -15,9 +15,7 @@ function calls.isTracked(x) return kindOf(x) == 'tensor' and C.TH_isTracked(scop
 ---Whether `value` is a tensor that can have a gradient.
 ---@param value any
 ---@return boolean
-function calls.isFloating(value)
-   return kindOf(value) == 'tensor' and header(value).dtype >= C.TH_FLOAT
-end
+function calls.isFloating(value) return kindOf(value) == 'tensor' and handles.isFloating(value) end
 
 local function record(inputs, results, derivative)
    local from, inputCount = arguments.tensorList(inputs, 'autograd')

@@ -10,7 +10,7 @@ local parts = require 'torch.distributed.internal.parts'
 ---@class torch
 local torch = require 'torch.internal.package'
 
-local C, raise, tensor, describe = TH.C, TH.raise, arguments.tensor, parts.describe
+local raise, tensor, describe = TH.raise, arguments.tensor, parts.describe
 
 ---Communication between the processes of a job, which are called ranks and count from 0. Every rank
 ---makes the same collective calls in the same order, or all get an error.
@@ -83,7 +83,7 @@ end
 
 local function readReduction(name, x, given)
    local how, own = options.resolve(name, REDUCING, given), handles.header(tensor(x, name))
-   if how.op == 'avg' and own.dtype < C.TH_FLOAT then
+   if how.op == 'avg' and not handles.types[own.dtype].isFloating then
       raise('%s: %s is not defined for a %s', name, how.op, x:type())
    end
    return how

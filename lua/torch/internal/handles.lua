@@ -8,10 +8,17 @@ local C, scope, CPU = TH.C, TH.scope, TH.C.TH_CPU
 
 local handles = {}
 
+---An element type on one kind of device, with its traits from TH's `dtypes.def`.
 ---@class torch.internal.Type
 ---@field dtype integer TH's number for it
 ---@field name string such as 'Float'
 ---@field ctype string the C type of an element
+---@field code string its name in safetensors files
+---@field isFloating boolean
+---@field computed integer the dtype in which its arithmetic is done
+---@field digits integer how many binary digits it has
+---@field least number its least positive normal number
+---@field largest number its largest finite number
 ---@field device fun(): integer where a new tensor of the type goes
 ---@field Tensor table the tensor class
 ---@field Storage table the storage class
@@ -39,9 +46,6 @@ handles.kinds = {}
 handles.forms = {}
 
 local types, cudaTypes, kinds = handles.types, handles.cudaTypes, handles.kinds
-
-local CTYPES =
-   { [0] = 'uint8_t', 'int8_t', 'int16_t', 'int32_t', 'int64_t', 'float', 'double', 'uint16_t' }
 
 ---The methods that all tensors have, and all storages.
 local shared = { Tensor = {}, Storage = {} }
@@ -73,10 +77,17 @@ end
 ---@param device fun(): integer
 ---@return torch.internal.Type
 function handles.defineType(dtype, name, device)
+   local traits = C.TH_traitsOf(dtype)
    local each = {
       dtype = dtype,
       name = name,
-      ctype = CTYPES[dtype],
+      ctype = ffi.string(traits.element),
+      code = ffi.string(traits.code),
+      isFloating = traits.kind == C.TH_FLOATING,
+      computed = traits.computed,
+      digits = traits.digits,
+      least = traits.least,
+      largest = traits.largest,
       device = device,
       Tensor = defineClass(name, 'Tensor', native.tensorFinaliser),
       Storage = defineClass(name, 'Storage', native.storageFinaliser),
@@ -164,6 +175,11 @@ function handles.header(x)
    if kindOf(x) ~= 'tensor' then refuse('tensor', x) end
    return ffi.cast(HEADER, x)
 end
+
+---Whether a tensor's elements are floating-point numbers.
+---@param x torch.Tensor
+---@return boolean
+function handles.isFloating(x) return types[handles.header(x).dtype].isFloating end
 
 ---The sizes as TH has them: an empty tensor has the size 0, and a scalar has none.
 ---@param x torch.Tensor

@@ -29,7 +29,9 @@ function results.number(value, name)
    if not C.TH_isTracked(scope, value) then return C.TH_item(value) end
    if TH.isCapturing() then
       require('torch.internal.comparisons').check(name)
-      if value.dtype < C.TH_FLOAT then value = C.TH_cast(scope, value, C.TH_DOUBLE) end
+      if not handles.types[value.dtype].isFloating then
+         value = C.TH_cast(scope, value, C.TH_DOUBLE)
+      end
    end
    return adopt(C.TH_reshape(scope, value, results.SCALAR))
 end

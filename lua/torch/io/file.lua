@@ -175,8 +175,8 @@ end
 ---@function torch.File:writeFloat(value) Writes a number, or a `torch.FloatStorage`.
 ---@function torch.File:readDouble([count]) Reads a number, or a `torch.DoubleStorage`.
 ---@function torch.File:writeDouble(value) Writes a number, or a `torch.DoubleStorage`.
-for dtype = C.TH_BYTE, C.TH_DOUBLE do
-   defineNumbers(handles.types[dtype])
+for _, each in pairs(handles.types) do
+   if each.computed == each.dtype then defineNumbers(each) end
 end
 
 ---Reads what `writeBool` wrote.

@@ -13,7 +13,7 @@ local ALL = C.TH_ALL_DIMS
 ---capture is one of integers, which stands for such a number.
 ---@param x torch.Tensor
 ---@return boolean
-local function wide(x) return not C.TH_isTracked(scope, x) or header(x).dtype < C.TH_FLOAT end
+local function wide(x) return not C.TH_isTracked(scope, x) or not handles.isFloating(x) end
 
 ---@param x torch.Tensor
 ---@param name string
@@ -204,5 +204,5 @@ define 'bhistc' {
 
 -- Integers have no norm, and programs tell them by that, as in `if x.norm then`.
 handles.forEachType(function(each)
-   if each.dtype < C.TH_FLOAT then each.Tensor.norm = nil end
+   if not each.isFloating then each.Tensor.norm = nil end
 end)

@@ -154,7 +154,8 @@ end
 ---@function torch.LongTensor(...) A `torch.Tensor` of 64-bit integers.
 ---@function torch.FloatTensor(...) A `torch.Tensor` of 32-bit floating-point numbers.
 ---@function torch.DoubleTensor(...) A `torch.Tensor` of 64-bit floating-point numbers.
----@function torch.HalfTensor(...) A `torch.Tensor` of 16-bit floating-point numbers.
+---@function torch.HalfTensor(...) A `torch.Tensor` of IEEE's 16-bit floating-point numbers.
+---@function torch.BFloat16Tensor(...) A `torch.Tensor` of 16-bit numbers with a float's range.
 handles.forEachType(function(each)
    local function new(...) return construct(each, ...) end
    torch[each.name .. 'Tensor'] =
@@ -188,7 +189,7 @@ function torch.setdefaulttensortype(name)
    local each = handles.typeNamed[name]
    if not each then raise('setdefaulttensortype: %s is not a tensor type', describe(name)) end
    handles.default = each
-   C.TH_setFractionType(scope, each.dtype == C.TH_FLOAT and C.TH_FLOAT or C.TH_DOUBLE)
+   C.TH_setFractionType(scope, each.isFloating and each.dtype or C.TH_DOUBLE)
    torch.Tensor, torch.Storage = each.Tensor.__constructor, each.Storage.__constructor
 end
 

@@ -114,8 +114,9 @@ function Tensor:real() return convert(self, handles.default) end
 ---@function torch.Tensor:float() The tensor as a `torch.FloatTensor`.
 ---@function torch.Tensor:double() The tensor as a `torch.DoubleTensor`.
 ---@function torch.Tensor:half() The tensor as a `torch.HalfTensor`.
+---@function torch.Tensor:bfloat16() The tensor as a `torch.BFloat16Tensor`.
 handles.forEachType(function(each)
-   Tensor[each.name:gsub('^.', string.lower)] = function(self) return convert(self, each) end
+   Tensor[each.name:gsub('^%u+', string.lower)] = function(self) return convert(self, each) end
 end)
 
 ---The value of a tensor of one element.

@@ -123,8 +123,8 @@ end
 ---@param dtype? integer
 ---@return integer
 function settings.floating(dtype)
-   if dtype and dtype >= C.TH_FLOAT then return dtype end
-   return handles.default.dtype >= C.TH_FLOAT and handles.default.dtype or C.TH_DOUBLE
+   if dtype and handles.types[dtype].isFloating then return dtype end
+   return handles.default.isFloating and handles.default.dtype or C.TH_DOUBLE
 end
 
 ---A number that is to go into a tensor, which must be able to hold it.

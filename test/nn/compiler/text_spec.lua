@@ -102,7 +102,6 @@ describe('IR text', function()
       ['%y = uniform {distribution=normal} : Float[2]'] = "'distribution' contradicts",
       ['%y = multinomial {distribution=categorical} : Long[2]'] = 'takes weights',
       ['%y = bernoulli %x {distribution=bernoulli} : Float[6]'] = 'cannot draw',
-      ['%y = range {count=2} : Half[2]'] = 'not defined for',
       ['write %x, %x'] = 'marked as written',
       ['%y = exp %x at "open'] = [[expected '"']],
       ['%y = exp %x %x'] = 'the end of the line',

@@ -32,7 +32,9 @@ local EXTREMES = { MINIMUM = true, MAXIMUM = true }
 
 ---Whether NCCL can make a call on elements of this type. Its extremes would drop a NaN.
 local function suitsDevices(call, dtype)
-   if MESSAGES[call.kind] or EXTREMES[call.reduction] and dtype >= C.TH_FLOAT then return false end
+   if MESSAGES[call.kind] or EXTREMES[call.reduction] and handles.types[dtype].isFloating then
+      return false
+   end
    return job.reachesDevices()
 end
 

@@ -109,10 +109,7 @@ function rules.scales(_, operands) return operands == 1 end
 ---For a quotient: whether it is of a tensor and a number, and is not rounded.
 function rules.divides(call, operands)
    local x = call[1]
-   return operands == 1
-      and call.n == 2
-      and global.is(x)
-      and handles.header(x.piece).dtype >= C.TH_FLOAT
+   return operands == 1 and call.n == 2 and global.is(x) and handles.isFloating(x.piece)
 end
 
 -- Products
@@ -178,7 +175,7 @@ end
 ---@return any ...
 function rules.mean(call, set, keepdim, sum)
    local x, count = call[1], 1
-   local isFloating = set and handles.header(x.piece).dtype >= C.TH_FLOAT
+   local isFloating = set and handles.isFloating(x.piece)
    if not (set and isFloating and set[x.sbp.dim]) then
       return rules.along(call, set, keepdim, isFloating and x.sbp == layouts.PARTIAL)
    end
@@ -312,9 +309,7 @@ end
 define('sum mean', function(call)
    local x, isTotal = call[1], call.n == 1
    local set = isTotal and global.is(x) and rules.dimSet(x) or dimensionOf(call)
-   if not (set and x.sbp.dim) or handles.header(x.piece).dtype < C.TH_FLOAT then
-      return global.whole(call)
-   end
+   if not (set and x.sbp.dim) or not handles.isFloating(x.piece) then return global.whole(call) end
    local result
    if call.name == 'mean' then
       result = rules.mean(call, set, not isTotal, sumOf)

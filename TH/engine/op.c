@@ -1,10 +1,11 @@
-#include "ops/op.h"
+#include "engine/op.h"
 
 #include "autograd/tape.h"
 #include "core/profile.h"
 #include "core/scope.h"
 #include "core/tensor.h"
-#include "ops/defer.h"
+#include "engine/defer.h"
+#include "engine/widen.h"
 
 THDevice TH_commonDevice(const THCall *c) {
   const THTensor *first = NULL;
@@ -18,6 +19,25 @@ THDevice TH_commonDevice(const THCall *c) {
     if (x && !TH_checkSameDevice(first, x)) return -1;
   }
   return first ? first->device : TH_CPU;
+}
+
+/* The tensor whose type chooses the kernel. */
+static const THTensor *subjectOf(const THCall *c) {
+  return c->inputCount == 0 || !c->in[0] || (c->op->flags & TH_OP_RANDOM) ? c->out[0] : c->in[0];
+}
+
+static bool hasEntry(const THOp *op, THDevice device, THDtype dtype) {
+  return *(void (*const *)(void))((const char *)TH_backend(device)->kernels[dtype] + op->kernel);
+}
+
+bool TH_hasKernel(const THOp *op, const THTensor *x) {
+  return hasEntry(op, x->device, x->dtype) || hasEntry(op, x->device, TH_computedType(x->dtype));
+}
+
+bool TH_checkCall(const THCall *c) {
+  if (!c->op->shape(c)) return false;
+  return !c->op->kernel || TH_hasKernel(c->op, subjectOf(c)) ||
+         TH_fail("not defined for %s", TH_describeType(subjectOf(c)));
 }
 
 bool TH_declareResults(THScope *s, THCall *c) {
@@ -35,12 +55,19 @@ bool TH_declareResults(THScope *s, THCall *c) {
     TH_copyGeometry(view, base);
     TH_attach(view, base->storage);
   }
-  return c->op->shape(c);
+  return TH_checkCall(c);
+}
+
+static bool run(const THCall *c) {
+  const THTensor *x = subjectOf(c);
+  bool widens = TH_isNarrow(x->dtype) &&
+                ((c->op->flags & TH_OP_WIDENED) || !hasEntry(c->op, x->device, x->dtype));
+  return widens ? TH_runWidened(c) : c->op->run(c);
 }
 
 static bool runTimed(const THCall *c) {
   double start = TH_clock();
-  bool ok = c->op->run(c);
+  bool ok = run(c);
   TH_noteRun(c->op->name, start, c->op->flops ? c->op->flops(c) : 0, c->out,
              c->op->extraOutputs + 1);
   return ok;
@@ -50,7 +77,7 @@ bool TH_execute(const THCall *c) {
   for (int i = 0; i < c->inputCount; i++)
     if (c->in[i] && !TH_readable(c->in[i])) return false;
   for (int i = 0; i <= c->op->extraOutputs; i++)
-    if (TH_count(c->out[i]) > 0) return TH_profiling() ? runTimed(c) : c->op->run(c);
+    if (TH_count(c->out[i]) > 0) return TH_profiling() ? runTimed(c) : run(c);
   return true;
 }
 

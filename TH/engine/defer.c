@@ -2,19 +2,19 @@
  * in TH_readable, which then runs the call: tensors that are ready pay nothing for the mechanism.
  * Until then the storage can borrow the memory of another tensor, to be filled or as already full.
  */
-#include "ops/defer.h"
+#include "engine/defer.h"
 
 #include "autograd/tape.h"
 #include "core/allocator.h"
 #include "core/scope.h"
 #include "core/tensor.h"
-#include "ops/op.h"
+#include "engine/op.h"
 
 /* Running a call runs those that it depends on, recursively. Longer chains are cut by running. */
 enum { MAX_CHAIN = 64 };
 
 typedef struct THDeferred {
-  struct THDeferred *previous;
+  THPending pending;
   int64_t bytes;
   THCall call;
   int chain; /* how many calls, at most, have to run before this one */
@@ -24,11 +24,22 @@ typedef struct THDeferred {
   THTensor headers[];             /* the results, their homes, then the inputs */
 } THDeferred;
 
+static bool force(THPending *call);
+static void release(THPending *call);
+
+/* The call that x is waiting for, or NULL. */
+static THDeferred *awaited(const THTensor *x) {
+  return x->storage ? (THDeferred *)x->storage->pending : NULL;
+}
+
+static THDeferred *newest(const THScope *s) { return (THDeferred *)s->deferred; }
+static THDeferred *before(const THDeferred *d) { return (THDeferred *)d->pending.previous; }
+
 static int resultCount(const THDeferred *d) { return d->call.op->extraOutputs + 1; }
 
 static bool deferResult(THDeferred *d, THTensor *result, int i) {
   if (!TH_attachNew(result, 0)) return false;
-  result->storage->pending = d;
+  result->storage->pending = &d->pending;
   result->storage->temporary = d->inRegion;
   TH_aliasDetached(d->call.out[i], result);
   return true;
@@ -46,14 +57,14 @@ bool TH_defer(THScope *s, const THCall *c) {
   d->call = (THCall){c->op, in + c->inputCount, c->inputCount, in, {NULL}};
   if (attrBytes) memcpy(in + c->inputCount, c->attrs, attrBytes);
   d->inRegion = s->regions > 0;
-  d->previous = s->deferred;
-  s->deferred = d;
+  d->pending = (THPending){s->deferred, force, release};
+  s->deferred = &d->pending;
   s->deferredCount++;
   for (int i = 0; i < c->inputCount; i++) {
     in[i] = c->in[i] ? &d->headers[2 * results + i] : NULL;
     if (!in[i]) continue;
     TH_aliasDetached(in[i], c->in[i]);
-    const THDeferred *source = in[i]->storage ? in[i]->storage->pending : NULL;
+    const THDeferred *source = awaited(in[i]);
     if (source && source->chain >= d->chain) d->chain = source->chain + 1;
   }
   for (int i = 0; i < results; i++) d->call.out[i] = &d->headers[i];
@@ -65,7 +76,7 @@ bool TH_defer(THScope *s, const THCall *c) {
 /* Finds memory for result i. `spare` serves if it was supplied, and must not be overwritten. */
 static bool house(THDeferred *d, int i, THCall *call, THTensor *spare) {
   THTensor *result = call->out[i], *home = d->home[i];
-  if (result->storage->pending != d) {
+  if (awaited(result) != d) {
     *spare = *result;
     call->out[i] = spare;
     return TH_attachNew(spare, TH_count(result));
@@ -90,17 +101,17 @@ static bool run(THDeferred *d) {
       TH_clear(&spares[i]);
     else if (d->done)
       call.out[i]->storage->pending = NULL;
-    else if (call.out[i]->storage->pending == d)
+    else if (awaited(call.out[i]) == d)
       TH_vacate(call.out[i]->storage);
   }
   return d->done || TH_failedIn(call.op->name);
 }
 
-bool TH_force(THStorage *storage) { return run(storage->pending); }
+static bool force(THPending *call) { return run((THDeferred *)call); }
 
 static bool isWaiting(const THDeferred *d) {
   for (int i = 0; !d->done && i < resultCount(d); i++)
-    if (d->call.out[i]->storage && d->call.out[i]->storage->pending == d) return true;
+    if (awaited(d->call.out[i]) == d) return true;
   return false;
 }
 
@@ -115,14 +126,14 @@ static bool reads(const THDeferred *d, const THTensor *x, unsigned excused) {
 }
 
 bool TH_forceReaders(THScope *s, const THTensor *x) {
-  for (THDeferred *d = s->deferred; d; d = d->previous)
+  for (THDeferred *d = newest(s); d; d = before(d))
     if (isWaiting(d) && reads(d, x, 0) && !run(d)) return false;
   return true;
 }
 
 /* Whether x is all of a deferred result, in some order and shape. If so, *index says which. */
 static bool isWholeResult(const THTensor *x, int *index) {
-  const THDeferred *d = x->storage ? x->storage->pending : NULL;
+  const THDeferred *d = awaited(x);
   if (!d) return false;
   for (*index = 0; d->call.out[*index]->storage != x->storage;) ++*index;
   return TH_count(x) > 0 && TH_count(x) == TH_count(d->call.out[*index]) && TH_isDense(x);
@@ -130,11 +141,11 @@ static bool isWholeResult(const THTensor *x, int *index) {
 
 /* Whether the call that computes `value` can write it to `place` without spoiling any read. */
 static bool isSafeHome(const THScope *s, const THTensor *place, const THTensor *value, int index) {
-  const THDeferred *writer = value->storage->pending;
+  const THDeferred *writer = awaited(value);
   THTensor written = *writer->call.out[index];
   written.storage = place->storage;
   written.offset = place->offset;
-  for (const THDeferred *d = s->deferred; d; d = d->previous) {
+  for (const THDeferred *d = newest(s); d; d = before(d)) {
     unsigned excused = d == writer && index == 0 ? d->call.op->overwrites : 0;
     if (isWaiting(d) && reads(d, &written, excused)) return false;
     for (int i = 0; i < resultCount(d); i++)
@@ -144,7 +155,7 @@ static bool isSafeHome(const THScope *s, const THTensor *place, const THTensor *
 }
 
 static bool isReadByAny(const THScope *s, const THTensor *x) {
-  for (const THDeferred *d = s->deferred; d; d = d->previous)
+  for (const THDeferred *d = newest(s); d; d = before(d))
     if (isWaiting(d) && reads(d, x, 0)) return true;
   return false;
 }
@@ -157,7 +168,7 @@ bool TH_route(THScope *s, THTensor *result, THTensor *value) {
     result->device = value->device;
   if (!TH_checkSameDevice(result, value)) return false;
   if (result->dtype != value->dtype || !isWholeResult(value, &index)) return true;
-  THDeferred *d = value->storage->pending;
+  THDeferred *d = awaited(value);
   if (d->home[index] || TH_isTracked(s, result) || TH_isTracked(s, value)) return true;
   /* A result that is also an operand keeps its shape until the call has succeeded. */
   if (!TH_sameShape(&result->shape, &value->shape) && isReadByAny(s, result)) return true;
@@ -171,7 +182,7 @@ bool TH_route(THScope *s, THTensor *result, THTensor *value) {
 bool TH_addDeferred(THScope *s, THTensor *total, const THTensor *value) {
   int index;
   if (!isWholeResult(value, &index)) return false;
-  THCall call = value->storage->pending->call;
+  THCall call = awaited(value)->call;
   if (!(call.op->flags & TH_OP_CAN_ADD) || total->device != value->device ||
       !TH_sameLayout(total, value) || !TH_readable(total) || isReadByAny(s, total) ||
       !TH_beginStorageWrite(total->storage))
@@ -198,19 +209,16 @@ bool TH_supply(THTensor *value, THTensor *known) {
 
 bool TH_isTemporary(const THTensor *x) { return x->storage && x->storage->temporary; }
 
-void TH_dropDeferred(THScope *s, int64_t kept) {
-  for (; s->deferredCount > kept; s->deferredCount--) {
-    THDeferred *d = s->deferred;
-    s->deferred = d->previous;
-    for (int i = 0; i < resultCount(d); i++) {
-      THStorage *storage = d->headers[i].storage;
-      if (!storage) continue;
-      storage->pending = NULL;
-      if (d->inRegion && storage->pins == 0) TH_vacate(storage);
-    }
-    for (int i = 0; i < 2 * resultCount(d) + d->call.inputCount; i++) TH_clear(&d->headers[i]);
-    TH_deallocate(TH_CPU, d, d->bytes);
+static void release(THPending *call) {
+  THDeferred *d = (THDeferred *)call;
+  for (int i = 0; i < resultCount(d); i++) {
+    THStorage *storage = d->headers[i].storage;
+    if (!storage) continue;
+    storage->pending = NULL;
+    if (d->inRegion && storage->pins == 0) TH_vacate(storage);
   }
+  for (int i = 0; i < 2 * resultCount(d) + d->call.inputCount; i++) TH_clear(&d->headers[i]);
+  TH_deallocate(TH_CPU, d, d->bytes);
 }
 
 void TH_deferCall(THScope *s) { s->deferringCall = true; }

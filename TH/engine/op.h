@@ -13,7 +13,7 @@
 #include "TH/views.h"
 #include "core/backend.h"
 #include "core/layout.h"
-#include "ops/registry.h"
+#include "engine/registry.h"
 
 enum { TH_MAX_OUTPUTS = 4, TH_MAX_READERS = 6 };
 
@@ -63,13 +63,17 @@ enum {
   TH_OP_CONSTANT = 4, /* the results are never tracked */
   TH_OP_CAN_ADD = 8,  /* `run` obeys `adding`, so a gradient can go straight into its accumulator */
   TH_OP_EFFECT = 16,  /* a graph has to run it, in its turn, whether or not its result is used */
-  TH_OP_AUXILIARY = 32 /* it only serves other ops, so a graph's statistics leave it out */
+  TH_OP_AUXILIARY = 32, /* it only serves other ops, so a graph's statistics leave it out */
+  TH_OP_WIDENED = 64    /* `run` never takes narrow tensors, whatever kernels they have */
 };
+
+#define TH_KERNEL(entry) offsetof(THKernels, entry)
 
 struct THOp {
   const char *name;
   const THAttrType *attrs;
   unsigned flags;
+  unsigned kernel;     /* TH_KERNEL of the entry that `run` calls, unless every type has it */
   int extraOutputs;    /* results after the first */
   bool extrasTracked;  /* whether gradients flow through those too, if they are floating */
   unsigned optional;   /* the inputs that may be absent */
@@ -119,9 +123,23 @@ THDevice TH_commonDevice(const THCall *c);
 /* Runs a call whose results have their storages. */
 bool TH_execute(const THCall *c);
 
-/* Whether the back end has this kernel for x's type, raising an error if not. */
-#define TH_checkKernel(x, kernel) \
-  (TH_kernels(x)->kernel || TH_fail("not defined for %s", TH_describeType(x)))
+/* Calls the shape function, and checks that the call can be computed. */
+bool TH_checkCall(const THCall *c);
+
+/* Whether x's back end has the op's kernel for x's type, or for the one that it is computed in. */
+bool TH_hasKernel(const THOp *op, const THTensor *x);
+
+/* Whether x is floating, raising an error if not. */
+static inline bool TH_checkFloating(const THTensor *x) {
+  return TH_isFloating(x->dtype) || TH_fail("not defined for %s", TH_describeType(x));
+}
+
+/* Checks that a weight or a statistic, if there is one, has x's type or the one that x is computed
+ * in. */
+static inline bool TH_checkBeside(const THTensor *x, const THTensor *y) {
+  return y && y->dtype == TH_computedType(x->dtype) ? TH_checkSameDevice(x, y)
+                                                    : TH_checkSameType(x, y);
+}
 
 /* Checks a dimension among the attributes, which the op's function has made count from the start.
  */
@@ -136,6 +154,12 @@ static inline bool TH_checkOperand(const THTensor *x, const char *role, const TH
   return TH_checkSameType(x, y) && (!y || TH_sameShape(&y->shape, shape) ||
                                     TH_fail("the %s must have the size %s, and cannot be %s", role,
                                             TH_describeShape(shape), TH_describe(y)));
+}
+
+/* The same for a weight or a statistic. */
+static inline bool TH_checkWeight(const THTensor *x, const char *role, const THTensor *y,
+                                  const THShape *shape) {
+  return TH_checkBeside(x, y) && (!y || TH_checkOperand(y, role, y, shape));
 }
 
 /* For ops that share their code, and tell each other apart by an attribute as well as by name. */

@@ -58,7 +58,8 @@ TH_RULE real nextSquare(const RuleNumbers *k, real square, real g) {
 }
 
 /* A rule updates its state, which is NULL where absent, and returns the direction of descent. */
-/* NOLINTBEGIN(clang-analyzer-core.NullDereference): ops/update.h says which state is needed. */
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference): formulas/update.h says which state is needed.
+ */
 
 TH_RULE real sgdRule(const RuleNumbers *k, real x, real g, real *velocity, const real *rate,
                      const real *decay) {

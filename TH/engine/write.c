@@ -1,10 +1,10 @@
-#include "ops/write.h"
+#include "engine/write.h"
 
 #include "autograd/tape.h"
 #include "core/profile.h"
 #include "core/scope.h"
 #include "core/tensor.h"
-#include "ops/defer.h"
+#include "engine/defer.h"
 
 THTensor *TH_separate(THScope *s, THTensor *operand, const THTensor *result) {
   if (TH_failed() || !TH_readable(operand)) return NULL;

@@ -1,6 +1,6 @@
-#include "ops/registry.h"
+#include "engine/registry.h"
 
-#include "ops/op.h"
+#include "engine/op.h"
 
 static THOpEntry *entries;
 

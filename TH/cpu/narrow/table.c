@@ -1,0 +1,17 @@
+/* The kernels that half and bfloat16 share. For any other, the engine widens the operands. */
+#include "core/backend.h"
+#include "cpu/typed/real.h"
+
+#define OWN_KERNELS(f) f(copy) f(pointwise)
+#define DECLARE(name) extern __typeof__(*(THKernels){0}.name) TYPED(narrow_##name);
+#define ENTRY(name) .name = TYPED(narrow_##name),
+OWN_KERNELS(DECLARE)
+
+/* These only move bits. */
+#define KERNELS_OF_SHORTS(f) f(fill) f(gather) f(scatter)
+#define DECLARE_OF_SHORTS(name) \
+  extern __typeof__(*(THKernels){0}.name) THCpu_##name##_short_baseline;
+#define ENTRY_OF_SHORTS(name) .name = THCpu_##name##_short_baseline,
+KERNELS_OF_SHORTS(DECLARE_OF_SHORTS)
+
+const THKernels TYPED(narrowKernels) = {OWN_KERNELS(ENTRY) KERNELS_OF_SHORTS(ENTRY_OF_SHORTS)};
