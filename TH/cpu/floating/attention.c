@@ -1,5 +1,6 @@
 /* A thread takes one block of a head's queries at a time, so the scores never
- * leave the cache. They are not kept either: the gradient computes them again.
+ * leave the cache. They are not kept either: the gradient computes them again, and their softmax
+ * too, since beside a huge score the log-sum-exp has no digits left for the sum.
  *
  * A hidden key has the weight 0, which does not cancel a NaN or an infinity. So work that ends in a
  * NaN is done again slowly, with strong zeros. */
@@ -68,6 +69,8 @@ typedef struct Job {
   const THAttention *how;
   const THTensor *out, *gradOut, *gradQ, *gradK, *gradV;
   int64_t queries, keys, width, valueWidth;
+  int64_t group;  /* how many heads of q share one of k and v */
+  int64_t offset; /* query i sees the keys up to i + offset */
   Workspace *workspaces;
 } Job;
 
@@ -77,12 +80,12 @@ typedef struct Block {
 } Block;
 
 static Block blockAt(const Job *job, int64_t head, int64_t first) {
-  int64_t keys = job->how->causal ? TH_min(job->keys, first + BLOCK) : job->keys;
-  return (Block){head, first, TH_min(BLOCK, job->queries - first), keys};
+  int64_t keys = first + BLOCK + TH_ceilDiv(job->offset, TILE_ROWS) * TILE_ROWS;
+  return (Block){head, first, TH_min(BLOCK, job->queries - first), TH_min(job->keys, keys)};
 }
 
-/* A softmax, but for a factor, which it returns. Four strands hide the latency of comparing. */
-static real exponentiate(real *x, int64_t length) {
+/* NaNs are passed over. Four strands hide the latency of comparing. */
+static real largest(const real *x, int64_t length) {
   Vector tops[4] = {splat(-INFINITY), splat(-INFINITY), splat(-INFINITY), splat(-INFINITY)};
   int64_t at = 0;
   for (; at + 4L * LANES <= length; at += 4L * LANES) UNROLLED for (int64_t n = 0; n < 4; n++) {
@@ -93,19 +96,29 @@ static real exponentiate(real *x, int64_t length) {
   for (int n = 1; n < 4; n++) tops[0] = blend((Mask)(tops[n] > tops[0]), tops[n], tops[0]);
   for (int i = 0; i < LANES; i++) top = tops[0][i] > top ? tops[0][i] : top;
   for (; at < length; at++) top = x[at] > top ? x[at] : top;
+  return top;
+}
+
+/* A softmax, but for a factor, which it returns. logSumExp may be NULL. */
+static real exponentiate(real *x, int64_t length, real *logSumExp) {
+  real top = largest(x, length);
   if (top == -INFINITY) top = 0; /* every key is masked, and gets the weight 0 */
   double sum = SUM(i, length, x[i] = exp(x[i] - top));
+  if (logSumExp) *logSumExp = top + log((real)sum);
   return sum == 0 ? 0 : (real)(1 / sum);
 }
 
 /* Fills in the block's queries, and their weights before dropout, but for a factor of each row. */
 static void weigh(const Job *job, const Workspace *w, Block b, real *factors) {
   const THAttention *how = job->how;
+  real *logSumExp = job->out && how->logSumExp
+                        ? realData(how->logSumExp) + b.head * job->queries + b.first
+                        : NULL;
   copy(w->q, headOf(how->q, b.head, b.first), b.rows, job->width, (real)how->scale);
   multiply(w->weights, w->q, w->kT, b.rows, b.keys, job->width, false);
   for (int64_t i = 0; i < b.rows; i++) {
     real *restrict row = rowOf(w->weights, i);
-    int64_t seen = how->causal ? TH_min(b.keys, b.first + i + 1) : b.keys;
+    int64_t seen = TH_min(b.keys, b.first + i + 1 + job->offset);
     if (how->mask) {
       Sheet mask = headOf(how->mask, b.head, b.first + i);
       for (int64_t j = 0; j < seen; j++) {
@@ -113,7 +126,7 @@ static void weigh(const Job *job, const Workspace *w, Block b, real *factors) {
         row[j] = (added == -INFINITY ? 0 : row[j]) + added;
       }
     }
-    factors[i] = exponentiate(row, seen);
+    factors[i] = exponentiate(row, seen, logSumExp ? logSumExp + i : NULL);
     for (int64_t j = seen; j < b.keys; j++) row[j] = 0;
   }
 }
@@ -132,9 +145,10 @@ static void attendShare(void *context, int64_t begin, int64_t end, int thread) {
   int64_t blocks = TH_ceilDiv(job->queries, BLOCK);
   for (int64_t item = begin; item < end; item++) {
     Block b = blockAt(job, item / blocks, item % blocks * BLOCK);
-    if (item == begin || b.first == 0) {
-      copy(flipped(w->kT), headOf(job->how->k, b.head, 0), job->keys, job->width, 1);
-      copy(w->v, headOf(job->how->v, b.head, 0), job->keys, job->valueWidth, 1);
+    if (item == begin || item % (job->group * blocks) == 0) {
+      int64_t keyHead = b.head / job->group;
+      copy(flipped(w->kT), headOf(job->how->k, keyHead, 0), job->keys, job->width, 1);
+      copy(w->v, headOf(job->how->v, keyHead, 0), job->keys, job->valueWidth, 1);
     }
     real factors[BLOCK];
     weigh(job, w, b, factors);
@@ -177,17 +191,20 @@ SPECIALISED bool differentiateBlock(const Job *job, const Workspace *w, Block b,
 
 static void clear(Sheet x, int64_t rows) { memset(x.data, 0, rows * x.rowStep * sizeof(real)); }
 
-/* Returns whether any gradient is spoilt. */
-SPECIALISED bool differentiateHead(const Job *job, const Workspace *w, int64_t head, bool strong) {
+/* Does the heads of q that share this one of k and v. Returns whether any gradient is spoilt. */
+SPECIALISED bool differentiateGroup(const Job *job, const Workspace *w, int64_t keyHead,
+                                    bool strong) {
   bool spoilt = false;
   clear(w->gradK, job->keys + TILE_ROWS);
   clear(w->gradV, job->keys + TILE_ROWS);
-  for (int64_t first = 0; first < job->queries; first += BLOCK)
-    spoilt |= differentiateBlock(job, w, blockAt(job, head, first), strong);
+  for (int64_t head = keyHead * job->group; head < (keyHead + 1) * job->group; head++)
+    for (int64_t first = 0; first < job->queries; first += BLOCK)
+      spoilt |= differentiateBlock(job, w, blockAt(job, head, first), strong);
   return spoilt || isSpoilt(w->gradK, job->keys, job->width) ||
          isSpoilt(w->gradV, job->keys, job->valueWidth);
 }
 
+/* Items are heads of k and v, so one thread sums each of their gradients. */
 static void differentiateShare(void *context, int64_t begin, int64_t end, int thread) {
   const Job *job = context;
   const Workspace *w = &job->workspaces[thread];
@@ -195,7 +212,7 @@ static void differentiateShare(void *context, int64_t begin, int64_t end, int th
     copy(w->k, headOf(job->how->k, head, 0), job->keys, job->width, 1);
     copy(flipped(w->kT), w->k, job->keys, job->width, 1);
     copy(flipped(w->vT), headOf(job->how->v, head, 0), job->keys, job->valueWidth, 1);
-    if (differentiateHead(job, w, head, false)) differentiateHead(job, w, head, true);
+    if (differentiateGroup(job, w, head, false)) differentiateGroup(job, w, head, true);
     copy(headOf(job->gradK, head, 0), w->gradK, job->keys, job->width, 1);
     copy(headOf(job->gradV, head, 0), w->gradV, job->keys, job->valueWidth, 1);
   }
@@ -235,9 +252,11 @@ static bool run(Job job, THTask *task) {
   job.width = q->size[3];
   job.keys = v->size[2];
   job.valueWidth = v->size[3];
-  int64_t blocks = job.gradOut ? 1 : TH_ceilDiv(job.queries, BLOCK);
-  int64_t items = q->size[0] * q->size[1] * blocks;
-  int threads = THCpu_threadsFor(items, (job.queries / blocks / LANES + 1) * job.keys * job.width);
+  job.group = q->size[1] / v->size[1];
+  job.offset = job.how->causal ? TH_min(job.how->offset, job.keys) : job.keys;
+  int64_t perGroup = job.gradOut ? 1 : job.group * TH_ceilDiv(job.queries, BLOCK);
+  int64_t items = v->size[0] * v->size[1] * perGroup, rows = job.group * job.queries / perGroup;
+  int threads = THCpu_threadsFor(items, (rows / LANES + 1) * job.keys * job.width);
   THScratch scratch = {0};
   job.workspaces = THScratch_array(&scratch, threads, sizeof(Workspace));
   for (int t = 0; t < threads && !TH_failed(); t++)
