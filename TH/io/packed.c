@@ -1,7 +1,8 @@
 #include "TH/packed.h"
 
 #include <math.h>
-#include <string.h>
+
+#include "core/dtype.h"
 
 /* ---- Floats of 8 bits ---- */
 
@@ -31,10 +32,6 @@ static void tabulate(THPacking packing, float values[CODES]) {
   for (int code = 0; code < CODES; code++) values[code] = valueOf(packing, code);
 }
 
-static double valueAt(THDtype dtype, const void *elements, int64_t i) {
-  return dtype == TH_DOUBLE ? ((const double *)elements)[i] : ((const float *)elements)[i];
-}
-
 static bool isSame(double a, double b) { return a == b || (isnan(a) && isnan(b)); }
 
 /* The codes of the positive values are in order, with any NaN after them. */
@@ -52,32 +49,11 @@ static bool packBytes(THPacking packing, THDtype dtype, const void *elements, ui
   int positives = packing == TH_PACKED_F8_E8M0 ? CODES : SIGN;
   int nan = isnan(values[SIGN]) ? SIGN : positives - 1;
   for (int64_t i = 0; i < count; i++) {
-    double value = valueAt(dtype, elements, i);
+    double value = TH_load(dtype, (const char *)elements + (i << TH_dtypeShift(dtype)));
     packed[i] = (uint8_t)(isnan(value) ? nan : nearestBelow(values, positives, value));
     if (!isSame(values[packed[i]], value)) return false;
   }
   return true;
-}
-
-/* ---- bfloat16, the upper half of a float ---- */
-
-static bool packBfloat16(THDtype dtype, const void *elements, uint16_t *packed, int64_t count) {
-  bool kept = true;
-  for (int64_t i = 0; i < count; i++) {
-    double value = valueAt(dtype, elements, i);
-    float single = (float)value;
-    uint32_t bits;
-    memcpy(&bits, &single, sizeof bits);
-    if (isnan(value)) {
-      packed[i] = bits >> 16 | 0x40; /* or it might be cut down to an infinity */
-      continue;
-    }
-    /* An odd last bit stands for what a float lacks of a double, which is so rounded only once. */
-    if (single != value) bits = (bits - (fabsf(single) > fabs(value))) | 1;
-    packed[i] = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-    kept &= (bits & 0xffff) == 0;
-  }
-  return kept;
 }
 
 /* ---- All ---- */
@@ -91,8 +67,6 @@ void TH_unpackElements(THPacking packing, const void *packed, void *elements, in
     for (int64_t i = 0; i < count; i++) ((int32_t *)elements)[i] = pairs[i];
   } else if (packing == TH_PACKED_U32) {
     for (int64_t i = 0; i < count; i++) ((int64_t *)elements)[i] = ((const uint32_t *)packed)[i];
-  } else if (packing == TH_PACKED_BF16) {
-    for (int64_t i = 0; i < count; i++) ((uint32_t *)elements)[i] = (uint32_t)pairs[i] << 16;
   } else {
     float values[CODES];
     tabulate(packing, values);
@@ -102,8 +76,7 @@ void TH_unpackElements(THPacking packing, const void *packed, void *elements, in
 
 bool TH_packElements(THPacking packing, THDtype dtype, const void *elements, void *packed,
                      int64_t count) {
-  if (packing == TH_PACKED_BF16) return packBfloat16(dtype, elements, packed, count);
-  if (packing > TH_PACKED_BF16) return packBytes(packing, dtype, elements, packed, count);
+  if (TH_isFloating(dtype)) return packBytes(packing, dtype, elements, packed, count);
   int64_t excess = 0;
   if (packing == TH_PACKED_BOOL) {
     const uint8_t *from = elements;

@@ -1,5 +1,6 @@
 /* Numbers as text, with enough digits to keep every bit, whatever the program's locale. */
 #include <ctype.h>
+#include <float.h>
 #include <inttypes.h>
 #include <locale.h>
 #include <pthread.h>
@@ -45,7 +46,7 @@ static int readToken(THFile *file, char *token, bool floating) {
 static bool parse(const char *token, THDtype dtype, void *element) {
   char *end;
   if (TH_isFloating(dtype)) {
-    TH_store(dtype, element, dtype == TH_DOUBLE ? strtod(token, &end) : strtof(token, &end));
+    TH_store(dtype, element, dtype == TH_FLOAT ? strtof(token, &end) : strtod(token, &end));
     return end > token && !*end;
   }
   errno = 0;
@@ -82,7 +83,8 @@ static int format(char *text, THDtype dtype, const void *element) {
   if (dtype == TH_LONG) return snprintf(text, LONGEST_WRITTEN, "%" PRId64, *(int64_t *)element);
   double value = TH_load(dtype, element);
   if (!TH_isFloating(dtype)) return snprintf(text, LONGEST_WRITTEN, "%d", (int)value);
-  return snprintf(text, LONGEST_WRITTEN, "%.*g", dtype == TH_DOUBLE ? 17 : 9, value);
+  int digits = TH_computedType(dtype) == TH_FLOAT ? FLT_DECIMAL_DIG : DBL_DECIMAL_DIG;
+  return snprintf(text, LONGEST_WRITTEN, "%.*g", digits, value);
 }
 
 bool TH_writeText(THFile *file, THDtype dtype, const void *data, int64_t count) {

@@ -13,9 +13,13 @@ local image = require 'image.internal.package'
 
 local C, raise, describe = TH.C, TH.raise, arguments.describe
 
----@alias image.Type 'byte'|'float'|'double'
+---@alias image.Type 'byte'|'float'|'double'|'half'|'bfloat16'
 
-local TYPES = { byte = C.TH_BYTE, float = C.TH_FLOAT, double = C.TH_DOUBLE }
+local TYPES = { byte = C.TH_BYTE }
+for dtype, each in pairs(handles.types) do
+   if each.isFloating then TYPES[each.name:lower()] = dtype end
+end
+
 local DEPTHS = { true, true, true, true }
 local DEFAULT_QUALITY = 75
 
@@ -52,7 +56,7 @@ local function decode(name, bytes, depth, tensorType, given)
    end
    local dtype = handles.default.dtype
    if tensorType then
-      local word = tostring(tensorType):gsub('^torch%.(%a+)Tensor$', string.lower)
+      local word = tostring(tensorType):gsub('^torch%.(%w+)Tensor$', string.lower)
       dtype = pictures.choose(word, TYPES, 'type', name)
    end
    return toDepth(pictures.apply(name, C.TH_decompressImage, bytes, #bytes, how, dtype), depth)

@@ -158,9 +158,9 @@ local function readAll(stream)
    return tensors, metadata, dtypes
 end
 
----Reads a file into tensors that have no further tie to it. BOOL gives a ByteTensor and F16 a
----HalfTensor; BF16, the F8 types and the unsigned ones are widened exactly. A tensor of any other
----type raises an error when it is used.
+---Reads a file into tensors that have no further tie to it. F16 gives a HalfTensor, BF16 a
+---BFloat16Tensor and BOOL a ByteTensor; the F8 types and the unsigned ones are widened exactly. A
+---tensor of any other type raises an error when it is used.
 ---@param path string
 ---@return table<string, torch.Tensor> tensors
 ---@return table<string, string> metadata

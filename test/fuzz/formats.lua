@@ -25,7 +25,7 @@ end
 
 local function everyType()
    local x, tensors = draw.tensor({ 2, 3 }, 0, 9), { empty = torch.Tensor() }
-   for _, name in ipairs { 'byte', 'char', 'short', 'int', 'long', 'half', 'float', 'double' } do
+   for name in ('byte char short int long half bfloat16 float double'):gmatch('%w+') do
       tensors[name] = x[name](x)
    end
    return tensors
@@ -61,7 +61,7 @@ formats.safetensors = {
          torch.safetensors.save(path, tensors, { metadata = { format = 'pt', ['é'] = '"\n' } })
          seeds[i] = utils.readfile(path, true)
       end
-      seeds[4] = seeds[2]:gsub('"F16","shape":%[2%]', '"BF16","shape":[2]'):gsub('pt', 'p')
+      seeds[4] = seeds[2]:gsub('"F16","shape":%[2%]', '"U16","shape":[2]')
       return seeds
    end,
    -- Most changes keep the stated length of the header right, or none would get past it.

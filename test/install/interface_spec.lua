@@ -53,6 +53,7 @@ describe("a module in C that was written for Torch7's TH and luaT", function()
       local x, C = torch.ones(2, 3), torch.Tensor().compiled
       local layer = { weight = torch.ones(1, 4), output = torch.Tensor() }
       assert.raises(function() C.forward(layer, x:float()) end, 'got torch.FloatTensor')
+      assert.raises(function() C.forward(layer, x:bfloat16()) end, 'got torch.BFloat16Tensor')
       assert.raises(function() C.forward({}, x) end, 'field weight')
       assert.raises(function() C.forward(layer, x[1]) end, '#2', 'a matrix has 2 dimensions')
       assert.raises(function() C.forward(layer, x) end, '2x3', '4x1')

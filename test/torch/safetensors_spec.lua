@@ -43,7 +43,7 @@ describe('torch.safetensors', function()
          empty = torch.FloatTensor(),
          tracked = torch.randn(2):requireGrad(),
       }
-      for _, type in ipairs { 'byte', 'char', 'short', 'int', 'long', 'half', 'float', 'double' } do
+      for type in ('byte char short int long half bfloat16 float double'):gmatch('%w+') do
          tensors[type] = torch.Tensor()[type](torch.Tensor(3, 1, 5):random(100))
       end
       torch.safetensors.save(path, tensors, { metadata = { format = 'pt' } })
@@ -80,7 +80,7 @@ describe('torch.safetensors', function()
             )
          )
          assert.is_true(tensors.flags:equal(torch.ByteTensor(n):fill(1)))
-         assert.is_true(tensors.brain:equal(torch.FloatTensor { 1.5, -10 }))
+         assert.is_true(tensors.brain:equal(torch.BFloat16Tensor { 1.5, -10 }))
          assert.are.same({ { 0.1 } }, tensors.wide:totable())
          assert.are.equal(0, tensors.none:nElement())
       end
@@ -116,7 +116,6 @@ describe('torch.safetensors', function()
       U16 = { bytesOf('uint16_t', 1, 65535), { 1, 65535 }, 'Int' },
       U32 = { bytesOf('uint32_t', 1, 2 ^ 32 - 1), { 1, 2 ^ 32 - 1 }, 'Long' },
       U64 = { bytesOf('uint64_t', 1, 2 ^ 62), { 1, 2 ^ 62 }, 'Long' },
-      BF16 = { bytesOf('uint16_t', 0x3fc0, 0xff80, 0x7fc0), { 1.5, -1 / 0, 0 / 0 } },
       F8_E4M3 = { '\1\126\184\127', { 2 ^ -9, 448, -1, 0 / 0 } },
       F8_E4M3FNUZ = { '\1\127\192\128', { 2 ^ -10, 240, -1, 0 / 0 } },
       F8_E5M2 = { '\1\123\252\127', { 2 ^ -16, 57344, -1 / 0, 0 / 0 } },
@@ -138,9 +137,36 @@ describe('torch.safetensors', function()
       end)
    end
 
+   for code, name in pairs { F16 = 'torch.HalfTensor', BF16 = 'torch.BFloat16Tensor' } do
+      it(('reads %s as a %s, and writes back each of its bits'):format(code, name), function()
+         local all = ffi.new('uint16_t[65536]')
+         for bits = 0, 65535 do
+            all[bits] = bits
+         end
+         local data = ffi.string(all, ffi.sizeof(all))
+         local tensors = load(file(data, entry('x', code, '256,256', 0, #data)))
+         assert.are.equal(name, tensors.x:type())
+         torch.safetensors.save(path, { x = tensors.x:t():contiguous():t() })
+         assert.are.same({ x = code }, select(3, torch.safetensors.load(path)))
+         assert.is_true(data == utils.readfile(path, true):sub(-#data))
+      end)
+
+      it(('converts %s for a model, and for another type in a file'):format(code), function()
+         local narrow, model = nn.Linear(3, 2):type(name), nn.Linear(3, 2)
+         torch.safetensors.save(path, narrow:stateDict())
+         model:loadStateDict((torch.safetensors.load(path)))
+         assert.is_true(model.weight:equal(narrow.weight:double()))
+         local x = torch.Tensor({ 1.5, -448 }):type(name)
+         for _, other in ipairs { 'F8_E4M3', 'F16', 'BF16', 'F64' } do
+            torch.safetensors.save(path, { x = x }, { dtypes = { x = other } })
+            assert.are.same({ 1.5, -448 }, torch.safetensors.load(path).x:totable())
+         end
+      end)
+   end
+
    it('writes a widened tensor in its own type once its values need that', function()
       local tensors =
-         load(file('\0\64\1', entry('x', 'BF16', 1, 0, 2), entry('m', 'BOOL', 1, 2, 3)))
+         load(file('\64\1', entry('x', 'F8_E5M2', 1, 0, 1), entry('m', 'BOOL', 1, 1, 2)))
       tensors.x:add(2 ^ -10)
       tensors.m:add(1)
       torch.safetensors.save(path, tensors)

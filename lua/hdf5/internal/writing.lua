@@ -76,6 +76,8 @@ local function perform(plan, step)
    local file, x = plan.file, step.tensor
    if x then
       x = handles.toDevice(x:detach(), TH.C.TH_CPU):contiguous()
+      -- Few readers of HDF5 know bfloat16, and a float holds each of its values.
+      if handles.header(x).dtype == TH.C.TH_BFLOAT16 then x = x:float() end
       TH.check(TH.C.TH_readable(x))
       local level = step.chunk and plan.options._deflate
       library.call(file, step.operation, step.path, nil, handles.sizesOf(x), x, step.chunk, level)

@@ -13,7 +13,7 @@ static hid_t halfType(void) {
 }
 
 hid_t typeOfTensor(THDtype dtype) {
-  const hid_t types[] = {
+  const hid_t types[TH_DTYPE_COUNT] = {
       [TH_BYTE] = H5T_NATIVE_UINT8,    [TH_CHAR] = H5T_NATIVE_INT8,  [TH_SHORT] = H5T_NATIVE_INT16,
       [TH_INT] = H5T_NATIVE_INT32,     [TH_LONG] = H5T_NATIVE_INT64, [TH_FLOAT] = H5T_NATIVE_FLOAT,
       [TH_DOUBLE] = H5T_NATIVE_DOUBLE, [TH_HALF] = halfType()};

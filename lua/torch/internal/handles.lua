@@ -343,4 +343,12 @@ end
 ---@return torch.Tensor
 function handles.beside(x, like) return handles.toDevice(x, handles.header(like).device) end
 
+---x itself unless its type is narrow, and then a copy in the type in which that is computed.
+---@param x torch.Tensor
+---@return torch.Tensor
+function handles.widened(x)
+   local each = types[handles.header(x).dtype]
+   return each.computed == each.dtype and x or handles.apply(C.TH_cast, x, each.computed)
+end
+
 return handles

@@ -12,13 +12,14 @@ local torch = require 'torch.internal.package'
 local aliases = {}
 
 for _, kind in ipairs { 'Tensor', 'Storage' } do
-   for _, name in ipairs { 'Byte', 'Char', 'Short', 'Int', 'Long', 'Double' } do
+   for _, name in ipairs { 'Byte', 'Char', 'Short', 'Int', 'Long', 'Double', 'BFloat16' } do
       aliases['torch.Cuda' .. name .. kind] = 'torch.' .. name .. kind
    end
    aliases['torch.Cuda' .. kind] = 'torch.Float' .. kind
 end
 
----cutorch stores halves as their bytes, even in an ASCII file.
+---Torch7's programs give floats to such a model on the CPU, where its halves could not compute.
+---cutorch stores them as their bytes, even in an ASCII file.
 local function readHalves(floats, file)
    local stream, halves = Stream.of(file, 'read', 'readable'), torch.HalfStorage()
    local count, binary = stream:readNumber(TH.C.TH_LONG), stream.file.binary

@@ -13,17 +13,13 @@ local encodings = {}
 ---@field packing? integer how TH converts it, if the bytes differ
 ---@field rounds? boolean whether any floating tensor can be written as it, to the nearest value
 
+---Those that are no type of tensor, and then one for each that is.
 ---@type table<string, torch.internal.Encoding>
 local ENCODINGS = {
    BOOL = { bits = 8, dtype = C.TH_BYTE, packing = C.TH_PACKED_BOOL },
-   U8 = { bits = 8, dtype = C.TH_BYTE },
    U16 = { bits = 16, dtype = C.TH_INT, packing = C.TH_PACKED_U16 },
    U32 = { bits = 32, dtype = C.TH_LONG, packing = C.TH_PACKED_U32 },
    U64 = { bits = 64, dtype = C.TH_LONG },
-   I8 = { bits = 8, dtype = C.TH_CHAR },
-   I16 = { bits = 16, dtype = C.TH_SHORT },
-   I32 = { bits = 32, dtype = C.TH_INT },
-   I64 = { bits = 64, dtype = C.TH_LONG },
    F4 = { bits = 4 },
    F6_E2M3 = { bits = 6 },
    F6_E3M2 = { bits = 6 },
@@ -32,22 +28,19 @@ local ENCODINGS = {
    F8_E5M2 = { bits = 8, dtype = C.TH_FLOAT, packing = C.TH_PACKED_F8_E5M2 },
    F8_E5M2FNUZ = { bits = 8, dtype = C.TH_FLOAT, packing = C.TH_PACKED_F8_E5M2FNUZ },
    F8_E8M0 = { bits = 8, dtype = C.TH_FLOAT, packing = C.TH_PACKED_F8_E8M0 },
-   BF16 = { bits = 16, dtype = C.TH_FLOAT, packing = C.TH_PACKED_BF16, rounds = true },
-   F16 = { bits = 16, dtype = C.TH_HALF, rounds = true },
-   F32 = { bits = 32, dtype = C.TH_FLOAT, rounds = true },
-   F64 = { bits = 64, dtype = C.TH_DOUBLE, rounds = true },
    C64 = { bits = 64 },
 }
 
----The format's name for each type of tensor.
-local CODES = {}
-for code, encoding in pairs(ENCODINGS) do
-   if encoding.dtype and not encoding.packing and code ~= 'U64' then
-      CODES[encoding.dtype] = code
-   end
+for dtype, each in pairs(handles.types) do
+   ENCODINGS[each.code] =
+      { bits = 8 * C.TH_dtypeSize(dtype), dtype = dtype, rounds = each.isFloating }
 end
 
-local FLOATING = { [C.TH_HALF] = true, [C.TH_FLOAT] = true, [C.TH_DOUBLE] = true }
+---Whether both x and the tensors that an encoding loads as are floating.
+---@param encoding torch.internal.Encoding
+local function areFloating(x, encoding)
+   return handles.isFloating(x) and handles.types[encoding.dtype].isFloating
+end
 
 -- Packed elements pass through a buffer that stays in the processor's cache.
 local BATCH = 65536
@@ -55,7 +48,7 @@ local buffer = ffi.new('uint32_t[?]', BATCH)
 
 ---@param x torch.Tensor
 ---@return string code that of its own type
-function encodings.codeOf(x) return CODES[handles.header(x).dtype] end
+function encodings.codeOf(x) return handles.types[handles.header(x).dtype].code end
 
 ---@param code string
 ---@return integer? bits nil for a type that the format did not have when this was written
@@ -95,13 +88,12 @@ function encodings.read(stream, code, count, size)
    return vector
 end
 
----x in one piece of the host's memory, in the type that its encoding is made from. The caller
+---x in one piece of the host's memory, in the encoding's type unless it is to be packed. The caller
 ---empties the result afterwards, which frees a copy at once and keeps it alive until then.
 ---@param encoding torch.internal.Encoding
 local function onHost(x, encoding)
    x = handles.toDevice(x:detach(), C.TH_CPU)
-   local isFine = encoding.packing and handles.header(x).dtype == C.TH_DOUBLE
-   return (isFine and x or x:type(handles.types[encoding.dtype].Tensor.__typename)):contiguous()
+   return (encoding.packing and x or handles.apply(C.TH_cast, x, encoding.dtype)):contiguous()
 end
 
 ---Packs a tensor batch by batch, into `stream` if there is one.
@@ -126,9 +118,7 @@ end
 ---@return boolean
 function encodings.keeps(x, code)
    local encoding, dtype = ENCODINGS[code], handles.header(x).dtype
-   if encoding.packing and FLOATING[dtype] and FLOATING[encoding.dtype] then
-      return pack(x, encoding)
-   end
+   if encoding.packing and areFloating(x, encoding) then return pack(x, encoding) end
    if dtype ~= encoding.dtype then return false end
    if code == 'U64' then return not hasNegative(x) end
    return not encoding.packing or pack(x, encoding)
@@ -143,7 +133,7 @@ function encodings.objection(x, code)
    local refusal = ('cannot be written as %s: '):format(code)
    if not (encoding and encoding.dtype) then
       return refusal .. 'that is not a supported type'
-   elseif dtype ~= encoding.dtype and not (FLOATING[dtype] and FLOATING[encoding.dtype]) then
+   elseif dtype ~= encoding.dtype and not areFloating(x, encoding) then
       return ('%sconvert it to a %sTensor first'):format(
          refusal,
          handles.types[encoding.dtype].name

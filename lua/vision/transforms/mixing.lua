@@ -7,7 +7,7 @@ local kinds = require 'vision.internal.kinds'
 local options = require 'torch.internal.options'
 local pictures = require 'image.internal.pictures'
 
-local C, raise, PARENT = TH.C, TH.raise, 'vision.transforms.Transform'
+local raise, PARENT = TH.raise, 'vision.transforms.Transform'
 
 ---@class vision.MixOptions
 ---@field alpha? number of the beta distribution that the shares are drawn from, 1 by default
@@ -18,8 +18,7 @@ local OPTIONS = { alpha = { kinds.positive, 1 }, numClasses = { options.period }
 ---Checks a batch, and gives its labels as probabilities of the images' type.
 local function probabilities(transform, images, labels)
    local name = transform:_name()
-   local dtype = handles.header(arguments.tensor(images, name)).dtype
-   if images:dim() ~= 4 or dtype ~= C.TH_FLOAT and dtype ~= C.TH_DOUBLE then
+   if not handles.isFloating(arguments.tensor(images, name)) or images:dim() ~= 4 then
       local text = '%s: expected floats of batch x channels x height x width, got a %s of %s'
       raise(text, name, images:type(), pictures.shape(images))
    end

@@ -232,6 +232,7 @@ describe("a DataLoader's column of numbers", function()
 
    it('is never cut or wrapped to fit numberType', function()
       local cases = { Long = 0.5, Byte = 256, Char = -129, Int = 2 ^ 31, Half = 7e4, Float = 1e39 }
+      cases.BFloat16 = 3.4e38
       for name, number in pairs(cases) do
          local loader = loaderOf({ 127, number }, { numberType = 'torch.' .. name .. 'Tensor' })
          assert.raises(function() epochOf(loader) end, 'sample 2')

@@ -110,14 +110,16 @@ describe('torch.load', function()
       helpers.write(folder .. '/float', vector { type = 'Cuda' })
       helpers.write(folder .. '/long', vector { type = 'CudaLong' })
       helpers.write(folder .. '/half', vector { type = 'CudaHalf', elements = '\0\60\0\64' })
+      helpers.write(folder .. '/brain', vector { type = 'CudaBFloat16' })
       local source = [[
-         for _, name in ipairs { 'float', 'long', 'half' } do
+         for _, name in ipairs { 'float', 'long', 'half', 'brain' } do
             local x = torch.load(name)
             io.stderr:write(x:type(), ' ', x:sum(), '\n')
          end
       ]]
       local expected = '^float: [^\n]*CudaTensor[^\n]*\ntorch.FloatTensor 3\n'
-         .. 'long: [^\n]*\ntorch.LongTensor 3\nhalf: [^\n]*\ntorch.FloatTensor 3\n$'
+         .. 'long: [^\n]*\ntorch.LongTensor 3\nhalf: [^\n]*\ntorch.FloatTensor 3\n'
+         .. 'brain: [^\n]*\ntorch.BFloat16Tensor 3\n$'
       assert.matches(expected, helpers.run(folder, source))
    end)
 end)

@@ -2,7 +2,7 @@ local draw = require 'test.support.draw'
 local helpers = require 'test.torch.io.helpers'
 
 local lines = helpers.lines
-local TYPES = { 'Byte', 'Char', 'Short', 'Int', 'Long', 'Float', 'Double', 'Half' }
+local TYPES = { 'Byte', 'Char', 'Short', 'Int', 'Long', 'Float', 'Double', 'Half', 'BFloat16' }
 
 local Plain = torch.class('spec.Plain', {})
 local Packed = torch.class('spec.Packed', {})

@@ -15,12 +15,10 @@ local numbers = {}
 ---@field key any
 ---@field path string the way to it within a sample
 
----A floating type may round a number, but not to infinity, which it does from here on.
-local TOO_LARGE = { [C.TH_HALF] = 2 ^ 16 - 2 ^ 4, [C.TH_FLOAT] = 2 ^ 128 - 2 ^ 103 }
-
+---A floating type may round a number, but not to infinity.
 local function holds(dtype, number)
-   local size = math.abs(number)
-   local overflows = size >= (TOO_LARGE[dtype] or math.huge) and size < math.huge
+   local overflows = math.abs(number) < math.huge
+      and math.abs(C.TH_rounded(dtype, number)) == math.huge
    return C.TH_holds(dtype, number) and not overflows
 end
 

@@ -1,6 +1,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ffi = require 'ffi'
+local handles = require 'torch.internal.handles'
 local kinds = require 'vision.internal.kinds'
 local options = require 'torch.internal.options'
 local pictures = require 'image.internal.pictures'
@@ -160,14 +161,16 @@ local function normalize(name, x, mean, std)
       return onBytes(name, C.TH_normalizeBytes, x, Floats(channels, mean), Floats(channels, std))
    end
    if pictures.isBytes(x) then x = x:float():div(255) end
-   if not (x:type():find('Float') or x:type():find('Double') or x:type() == 'torch.CudaTensor') then
-      TH.raise('%s: takes bytes, floats or doubles, not a %s', name, x:type())
+   if not handles.isFloating(x) then
+      TH.raise('%s: takes bytes or floating-point numbers, not a %s', name, x:type())
    end
    local shape = torch.LongStorage(dim > 2 and { channels, 1, 1 } or { 1 })
-   return nn.functional.div(nn.functional.sub(x, x.new(mean):view(shape)), x.new(std):view(shape))
+   local wide = handles.widened(x)
+   local centred = nn.functional.sub(wide, wide.new(mean):view(shape))
+   return nn.functional.div(centred, wide.new(std):view(shape)):typeAs(x)
 end
 
----Bytes as floats from 0 to 1. A float or a double tensor keeps its values.
+---Bytes as floats from 0 to 1. A floating tensor keeps its values.
 ---@param x torch.Tensor an image or a batch
 ---@return torch.Tensor floats
 function F.toTensor(x) return normalize('toTensor', x, 0, 1):float() end
