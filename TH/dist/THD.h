@@ -45,7 +45,8 @@ enum {
 };
 
 /* A NaN on any rank gives a NaN. NCCL's minimum and maximum would drop it, so for those, floating
- * tensors must be on the CPU. Halves can be reduced only on a device. */
+ * tensors must be on the CPU. Narrow types are only moved: the caller widens them for a
+ * reduction, so that its result is rounded once. */
 typedef int32_t THDReduction;
 enum { THD_SUM, THD_MEAN, THD_PRODUCT, THD_MINIMUM, THD_MAXIMUM };
 

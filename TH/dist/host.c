@@ -8,10 +8,18 @@
  * pages, and a piece is still in the cache when it is divided for a mean. */
 enum { REDUCED_PIECE = 1 << 18, BROADCAST_PIECE = 1 << 30 };
 
+/* clang-format off */
+#define DATATYPE_OF(element)                                                                     \
+  _Generic((element)0, uint8_t: MPI_UINT8_T, int8_t: MPI_INT8_T, uint16_t: MPI_UINT16_T,         \
+           int16_t: MPI_INT16_T, int32_t: MPI_INT32_T, int64_t: MPI_INT64_T, float: MPI_FLOAT, \
+           double: MPI_DOUBLE)
+/* clang-format on */
+
 MPI_Datatype THD_datatype(THDtype dtype) {
-  const MPI_Datatype types[TH_DTYPE_COUNT] = {MPI_UINT8_T, MPI_INT8_T, MPI_INT16_T, MPI_INT32_T,
-                                              MPI_INT64_T, MPI_FLOAT,  MPI_DOUBLE,  MPI_UINT16_T};
-  return types[dtype];
+#define TH_DTYPE(ID, Name, element, ...) \
+  if (dtype == TH_##ID) return DATATYPE_OF(element);
+#include "TH/dtypes.def"
+  return MPI_DATATYPE_NULL;
 }
 
 /* MPI's own minimum and maximum keep or drop a NaN by the order in which the ranks meet. This puts
@@ -27,7 +35,7 @@ static inline void keepWinners(const void *from, void *to, int count, MPI_Dataty
     const float *x = from;
     float *y = to;
     for (int i = 0; i < count; i++) y[i] = wins(x[i], y[i], isMaximum) ? x[i] : y[i];
-  } else {
+  } else if (type == MPI_DOUBLE) {
     const double *x = from;
     double *y = to;
     for (int i = 0; i < count; i++) y[i] = wins(x[i], y[i], isMaximum) ? x[i] : y[i];
@@ -60,7 +68,7 @@ static void conclude(const THDWork *work, void *sums, int64_t count) {
   double share = 1.0 / THD_worldSize();
   if (work->dtype == TH_FLOAT)
     for (int64_t i = 0; i < count; i++) ((float *)sums)[i] *= (float)share;
-  else
+  else if (work->dtype == TH_DOUBLE)
     for (int64_t i = 0; i < count; i++) ((double *)sums)[i] *= share;
 }
 

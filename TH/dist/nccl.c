@@ -57,13 +57,24 @@ static bool connect(THDWork *work) {
   return check(work, ncclCommInitRank(&own.communicator, THD_worldSize(), id, THD_rank()));
 }
 
+/* NCCL has no shorts, and would round a sum of narrow elements at each rank that it passes. */
+static ncclDataType_t reducedType(THDtype dtype) {
+  switch (dtype) {
+    case TH_BYTE: return ncclUint8;
+    case TH_CHAR: return ncclInt8;
+    case TH_INT: return ncclInt32;
+    case TH_LONG: return ncclInt64;
+    case TH_FLOAT: return ncclFloat;
+    case TH_DOUBLE: return ncclDouble;
+    default: return ncclNumTypes;
+  }
+}
+
 static ncclResult_t reduce(const THDWork *work, const void *input, void *output, int64_t count,
                            int root, cudaStream_t stream) {
   static const ncclRedOp_t operations[] = {ncclSum, ncclAvg, ncclProd, ncclMin, ncclMax};
-  static const ncclDataType_t types[TH_DTYPE_COUNT] = {
-      ncclUint8, ncclInt8, ncclNumTypes, ncclInt32, ncclInt64, ncclFloat, ncclDouble, ncclHalf};
   ncclRedOp_t operation = operations[work->reduction];
-  ncclDataType_t type = types[work->dtype];
+  ncclDataType_t type = reducedType(work->dtype);
   if (root < 0)
     return ncclAllReduce(input, output, count, type, operation, own.communicator, stream);
   return ncclReduce(input, output, count, type, operation, root, own.communicator, stream);

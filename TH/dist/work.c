@@ -75,6 +75,9 @@ static bool takeTensors(THScope *s, THDWork *work, const THDCall *call) {
   if (work->device != TH_CPU &&
       (!deviceTransport || THD_isMessage(work) || THD_comparesFloats(work)))
     return TH_fail("%s: the tensors must be on the CPU", call->description);
+  if (TH_isNarrow(work->dtype) &&
+      (work->kind == THD_ALL_REDUCE || work->kind == THD_REDUCE_SCATTER))
+    return TH_fail("%s: narrow elements must be widened to be reduced", call->description);
   work->input = hold(input);
   work->output = hold(output);
   return !TH_failed();

@@ -9,7 +9,7 @@ local ops = require 'nn.internal.ops'
 local parts = require 'torch.distributed.internal.parts'
 local passes = require 'nn.protocol.passes'
 
-local F = nn.functional
+local F, widened = nn.functional, handles.widened
 
 local syncnorm = {}
 
@@ -30,10 +30,14 @@ local function perChannel(vector, x)
    return parts.reshape(vector, sizes)
 end
 
----A vector with the type and the device of x.
+local function computedType(x) return handles.types[handles.typeOf(handles.header(x)).computed] end
+
+local function castLike(values, x) return ops.cast(values, handles.header(x).dtype) end
+
+---A vector on the device of x, in the type in which x is computed.
 local function beside(x, values)
    local moved = handles.beside(values, x)
-   return ops.cast(moved, handles.header(x).dtype)
+   return ops.cast(moved, computedType(x).dtype)
 end
 
 local function sumOverRanks(x, what)
@@ -50,6 +54,7 @@ end
 local function ownMoments(x, channels)
    local moments, others = torch.DoubleTensor(3, channels):zero(), TH.C.TH_ALL_DIMS - 2
    if x:nElement() == 0 then return moments end
+   x = widened(x)
    moments[1]:fill(x:nElement() / channels)
    moments[2]:copy(ops.wideMean(x, others))
    moments[3]:copy(ops.standardDeviation(x, others, 0, true))
@@ -102,13 +107,12 @@ local function apply(x, weight, bias, statistics)
 end
 
 ---The gradients of the weight and the bias are this rank's own, like those of any other layer.
-local function backward(ctx, gradOutput)
-   if engine.isRecording() then TH.raise('backward: nn.SyncBatchNorm has no second derivative') end
-   local x, weight = ctx.savedTensors[1], ctx.savedTensors[2]
-   local statistics = ctx.statistics
+---@param statistics nn.internal.SyncStatistics
+---@param isWanted boolean whether the gradient of x is
+local function gradientsOf(x, weight, statistics, gradOutput, isWanted)
    local normal = apply(x, nil, nil, statistics)
    local gradWeight, gradBias = channelSums(F.mul(normal, gradOutput)), channelSums(gradOutput)
-   if not ctx.needsInputGrad[1] then return nil, gradWeight, gradBias end
+   if not isWanted then return nil, gradWeight, gradBias end
    local means = sumOverRanks(F.stack { gradWeight, gradBias }, 'gradients'):div(statistics.count)
    local scale = torch.rsqrt(statistics.variance)
    if statistics.zoom then scale:cmul(statistics.zoom) end
@@ -117,12 +121,29 @@ local function backward(ctx, gradOutput)
    return F.mul(F.sub(gradOutput, explained), perChannel(scale, x)), gradWeight, gradBias
 end
 
+---Narrow tensors are widened only for the length of a pass: what is saved for it stays narrow.
+local function backward(ctx, gradOutput)
+   if engine.isRecording() then TH.raise('backward: nn.SyncBatchNorm has no second derivative') end
+   local x, weight = ctx.savedTensors[1], ctx.savedTensors[2]
+   local gradInput, gradWeight, gradBias = gradientsOf(
+      widened(x),
+      weight and widened(weight),
+      ctx.statistics,
+      widened(gradOutput),
+      ctx.needsInputGrad[1]
+   )
+   local like = weight or x
+   return gradInput and castLike(gradInput, x), castLike(gradWeight, like), castLike(gradBias, like)
+end
+
 local normalise = Function {
    name = 'nn.SyncBatchNorm',
    forward = function(ctx, x, weight, bias, statistics)
       ctx:saveForBackward(x, weight)
       ctx.statistics = statistics
-      return apply(x, weight, bias, statistics)
+      if not statistics.zoom then return apply(x, weight, bias, statistics) end
+      weight, bias = weight and widened(weight), bias and widened(bias)
+      return castLike(apply(widened(x), weight, bias, statistics), x)
    end,
    backward = backward,
 }
@@ -134,8 +155,7 @@ local function measured(x, weight, bias, eps, isAlone)
    end
    local result = normalise(x, weight, bias, statisticsOf(x, mean, deviation, count, eps))
    -- An infinite variance would stay in the running one for good.
-   local largest = x:elementSize() > 4 and 1.79e308 or 3.4e38
-   local variance = deviation:pow(2):mul(count / (count - 1)):cmin(largest)
+   local variance = deviation:pow(2):mul(count / (count - 1)):cmin(computedType(x).largest)
    return result, beside(x, mean), beside(x, variance)
 end
 

@@ -46,4 +46,26 @@ function check.passesNans(typeName)
    end
 end
 
+-- That sums and means of a 16-bit type are the exact ones, rounded, and that it moves as it is.
+function check.reducesInFloat(typeName)
+   local dist = torch.distributed
+   local rank, size = dist.rank(), dist.worldSize()
+   local function rounded(x) return x:type(typeName):double() end
+   -- The sum of the first column is more than a half can hold.
+   local all = torch.rand(size, 100 * size):add(1)
+   all:select(2, 1):fill(60000)
+   all = rounded(all)
+   for op, method in ('sum:sum avg:mean'):gmatch('(%w+):(%w+)') do
+      local own, part = all[rank + 1]:type(typeName), torch.Tensor(100):type(typeName)
+      local expected = rounded(all[method](all, 1)[1])
+      dist.reduceScatter(part, own, { op = op })
+      dist.allReduce(own, { op = op })
+      check.equal(true, own:double():equal(expected))
+      check.equal(true, part:double():equal(expected:narrow(1, 100 * rank + 1, 100)))
+   end
+   local gathered = torch.Tensor(all:size()):type(typeName)
+   dist.allGather(gathered, all:narrow(1, rank + 1, 1):type(typeName))
+   check.equal(true, gathered:double():equal(all))
+end
+
 return check

@@ -36,7 +36,7 @@ case('reduce with each op', function(rank, size)
 end)
 
 case('move and reduce every type', function(rank, size)
-   for name in ('Byte Char Short Int Long Float Double Half'):gmatch('%w+') do
+   for name in ('Byte Char Short Int Long Float Double Half BFloat16'):gmatch('%w+') do
       local x = torch.Tensor({ rank + 1, 7 }):type('torch.' .. name .. 'Tensor')
       dist.broadcast(x, size - 1)
       dist.allReduce(x)
@@ -45,9 +45,14 @@ case('move and reduce every type', function(rank, size)
 end)
 
 case('pass a NaN on from any rank', function()
-   for name in ('Float Double Half'):gmatch('%w+') do
+   for name in ('Float Double Half BFloat16'):gmatch('%w+') do
       check.passesNans('torch.' .. name .. 'Tensor')
    end
+end)
+
+case('reduce 16-bit types in float, and round once', function()
+   check.reducesInFloat('torch.HalfTensor')
+   check.reducesInFloat('torch.BFloat16Tensor')
 end)
 
 case('put -0 below 0, whichever rank has it', function(rank, size)

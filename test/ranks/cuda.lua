@@ -40,6 +40,14 @@ case('passes a NaN on from any rank', function()
    check.passesNans('torch.CudaDoubleTensor')
 end)
 
+case('reduces 16-bit types in float, and shorts too', function(_, size)
+   check.reducesInFloat('torch.CudaHalfTensor')
+   check.reducesInFloat('torch.CudaBFloat16Tensor')
+   local shorts = torch.CudaShortTensor(2):fill(3)
+   dist.allReduce(shorts)
+   check.close({ 3 * size, 3 * size }, shorts:double())
+end)
+
 case('passes a message', function(rank)
    local x = torch.CudaTensor(3):fill(rank)
    if rank == 0 then dist.recv(x, 1) end

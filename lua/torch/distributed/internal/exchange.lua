@@ -1,6 +1,7 @@
 ---Starts the calls of TH/dist/THD.h. Where that cannot take a tensor as it is, a copy stands in.
 local TH = require 'torch.internal.TH'
 local classes = require 'torch.internal.classes'
+local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local job = require 'torch.distributed.internal.job'
@@ -30,22 +31,22 @@ local MESSAGES = { SEND = true, RECEIVE = true }
 local REDUCING = { ALL_REDUCE = true, REDUCE_SCATTER = true }
 local EXTREMES = { MINIMUM = true, MAXIMUM = true }
 
----Whether NCCL can make a call on elements of this type. Its extremes would drop a NaN.
+---Whether NCCL can make a call on elements of this type. Its extremes would drop a NaN, and it
+---cannot reduce shorts.
 local function suitsDevices(call, dtype)
-   if MESSAGES[call.kind] or EXTREMES[call.reduction] and handles.types[dtype].isFloating then
-      return false
-   end
-   return job.reachesDevices()
+   local isBeyond = MESSAGES[call.kind]
+      or EXTREMES[call.reduction] and handles.types[dtype].isFloating
+      or REDUCING[call.kind] and dtype == C.TH_SHORT
+   return not isBeyond and job.reachesDevices()
 end
 
----x, or else a copy on the host, where halves are reduced as floats since MPI has no such type.
+---x, or else a copy that the call can take. Narrow elements are reduced as floats, so that the
+---result is rounded once, and a mean of halves does not overflow on its way.
 local function reachable(x, call)
-   local dtype = header(x).dtype
-   if header(x).device ~= C.TH_CPU then
-      if suitsDevices(call, dtype) then return x end
-      x = handles.apply(C.TH_toDevice, x:detach(), C.TH_CPU)
+   if header(x).device ~= C.TH_CPU and not suitsDevices(call, header(x).dtype) then
+      x = handles.toDevice(x:detach(), C.TH_CPU)
    end
-   return dtype == C.TH_HALF and REDUCING[call.kind] and x:detach():float() or x
+   return REDUCING[call.kind] and engine.recording(false, handles.widened, x) or x
 end
 
 local function asList(tensors) return type(tensors) == 'table' and tensors or { tensors } end
