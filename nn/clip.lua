@@ -100,7 +100,7 @@ end
 ---@param parameters nn.Module|torch.Tensor|torch.Tensor[] those without a gradient are skipped
 ---@param maxNorm number
 ---@param options? nn.ClipOptions
----@return torch.Tensor total the norm before clipping, as a scalar
+---@return torch.Tensor total the norm before clipping, as a scalar: a float for 16-bit gradients
 function utils.clipGradNorm(parameters, maxNorm, options)
    local name = 'clipGradNorm'
    options = arguments.options(options, OPTIONS, name)
@@ -115,7 +115,8 @@ function utils.clipGradNorm(parameters, maxNorm, options)
    for _, gradient in ipairs(list) do
       for _, part in ipairs(gradient.parts[2] and gradient.parts or {}) do
          local factor = handles.beside(ops.clipFactor(total, maxNorm), part)
-         torch.noGrad(part.copy, part, ops.mul(part:detach(), factor:typeAs(part)))
+         local wide = handles.widened(part:detach())
+         torch.noGrad(part.copy, part, ops.mul(wide, factor:typeAs(wide)))
       end
    end
    return total

@@ -106,17 +106,51 @@ THTensor *TH_clipFactor(THScope *s, THTensor *total, double limit) {
   return TH_clamp(s, TH_weighInverse(s, TH_clippedNorm(s, total, limit, 1e-6), total, 1), 0, 1);
 }
 
+/* Floats enough for the largest of the narrow gradients. */
+static THTensor *roomToWiden(THScope *s, int count, THTensor **gradients, THDevice device) {
+  int64_t most = 0;
+  for (int i = 0; i < count; i++)
+    if (TH_isNarrow(gradients[i]->dtype)) most = TH_max(most, TH_count(gradients[i]));
+  return most > 0 ? TH_empty(s, TH_FLOAT, device, TH_SHAPE(most)) : NULL;
+}
+
+/* A narrow gradient is multiplied as floats, since its own type would round the factor, or lose it.
+ */
+static void scale(THScope *s, THTensor *g, THTensor *factor, THTensor *room) {
+  if (TH_count(g) == 0) return;
+  THTensor *wide = g;
+  if (TH_isNarrow(g->dtype)) {
+    wide = TH_reshape(s, TH_narrow(s, room, 0, 0, TH_count(g)), &g->shape);
+    if (!wide || !TH_copy(s, wide, g)) return;
+  }
+  if (TH_pairedInto(s, wide, TH_ROW_mul, wide, factor, NULL, 0, 0) && wide != g)
+    TH_copy(s, g, wide);
+}
+
 /* Multiplying by 1 too spares the reading back that a branch would need. Where a look is free, a
  * factor that is too small for a float is applied as its root, twice. */
 static void scaleAll(THScope *s, int count, THTensor **gradients, THTensor *factor) {
   if (!factor) return;
   bool twice = TH_canLook(s, factor) && TH_item(factor) < FLT_MIN;
   if (twice) factor = TH_sqrt(s, factor);
-  THTensor *factors[] = {TH_cast(s, factor, TH_FLOAT), factor};
+  THTensor *factors[TH_DTYPE_COUNT] = {NULL};
+  THTensor *room = factor ? roomToWiden(s, count, gradients, factor->device) : NULL;
   for (int i = 0; i < count << twice && !TH_failed(); i++) {
     THTensor *g = gradients[i % count];
-    TH_pairedInto(s, g, TH_ROW_mul, g, factors[g->dtype == TH_DOUBLE], NULL, 0, 0);
+    THDtype computed = TH_computedType(g->dtype);
+    if (!factors[computed]) factors[computed] = TH_cast(s, factor, computed);
+    if (factors[computed]) scale(s, g, factors[computed], room);
   }
+}
+
+/* The most precise of the types in which the gradients are computed. */
+static THDtype typeOfTotal(int count, THTensor **gradients) {
+  THDtype best = count == 0 ? TH_DOUBLE : TH_computedType(gradients[0]->dtype);
+  for (int i = 1; i < count; i++) {
+    THDtype own = TH_computedType(gradients[i]->dtype);
+    if (TH_traitsOf(own)->digits > TH_traitsOf(best)->digits) best = own;
+  }
+  return best;
 }
 
 THTensor *TH_clipGradNorm(THScope *s, int count, THTensor **gradients, double limit, double p,
@@ -130,10 +164,7 @@ THTensor *TH_clipGradNorm(THScope *s, int count, THTensor **gradients, double li
     TH_setError(TH_INVALID, "the total norm of order %g is non-finite (%g), so nothing is clipped",
                 p, fabs(value));
   scaleAll(s, count, gradients, TH_clipFactor(s, total, limit));
-  THDtype widest = count == 0 ? TH_DOUBLE : TH_FLOAT;
-  for (int i = 0; i < count; i++)
-    if (gradients[i]->dtype == TH_DOUBLE) widest = TH_DOUBLE;
-  total = TH_cast(s, total, widest);
+  total = TH_cast(s, total, typeOfTotal(count, gradients));
   TH_setRecording(s, recording);
   return TH_failed() ? TH_failedIn("clipGradNorm") : total;
 }

@@ -67,13 +67,9 @@ static bool prepare(THScope *s, THUpdateRule rule, THTensor **tensors) {
   return ready || TH_failedIn("update");
 }
 
-static void step(const THUpdate *how, THTensor *const *tensors) {
+static void stepWidened(const THUpdate *how, THTensor *const *tensors) {
   THWorkspace rooms[TH_UPDATE_TENSORS];
   THTensor *wide[TH_UPDATE_TENSORS];
-  if (!TH_isNarrow(tensors[0]->dtype)) {
-    TH_kernels(tensors[0])->update(how, tensors);
-    return;
-  }
   memset(rooms, 0, sizeof rooms);
   for (int i = 0; i < TH_UPDATE_TENSORS; i++) wide[i] = TH_widenInto(&rooms[i], tensors[i]);
   if (!TH_failed()) TH_kernels(wide[0])->update(how, wide);
@@ -82,6 +78,36 @@ static void step(const THUpdate *how, THTensor *const *tensors) {
       TH_kernels(tensors[i])->copy(tensors[i], wide[i]);
     TH_giveBack(&rooms[i]);
   }
+}
+
+/* Narrow tensors are widened this many elements at a time. On the CPU those stay in the cache. */
+enum { HOST_BLOCK = 1 << 17, DEVICE_BLOCK = 1 << 24 };
+
+static void stepInBlocks(const THUpdate *how, THTensor *const *tensors) {
+  int64_t count = TH_count(tensors[0]);
+  int64_t most = tensors[0]->device == TH_CPU ? HOST_BLOCK : DEVICE_BLOCK;
+  for (int64_t at = 0; at < count && !TH_failed(); at += most) {
+    THTensor views[TH_UPDATE_TENSORS], *blocks[TH_UPDATE_TENSORS] = {NULL};
+    for (int i = 0; i < TH_UPDATE_TENSORS; i++) {
+      if (!tensors[i]) continue;
+      THTensor *block = blocks[i] = &views[i];
+      *block = *tensors[i];
+      block->offset += at;
+      block->dim = 1, block->size[0] = TH_min(most, count - at), block->stride[0] = 1;
+    }
+    stepWidened(how, blocks);
+  }
+}
+
+static void step(const THUpdate *how, THTensor *const *tensors) {
+  if (!TH_isNarrow(tensors[0]->dtype)) {
+    TH_kernels(tensors[0])->update(how, tensors);
+    return;
+  }
+  bool areContiguous = true;
+  for (int i = 0; i < TH_UPDATE_TENSORS; i++)
+    areContiguous &= !tensors[i] || TH_isContiguous(tensors[i]);
+  (areContiguous ? stepInBlocks : stepWidened)(how, tensors);
 }
 
 bool TH_update(THScope *s, const THUpdate *how, THTensor *x, THTensor *gradient, THTensor *first,

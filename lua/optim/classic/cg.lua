@@ -84,6 +84,7 @@ end
 ---@return integer evaluations
 function optim.cg(objective, x, config, state)
    config = method.begin('cg', objective, x, config, state)
+   if method.isNarrow(x) then return method.inFloat('cg', objective, x, config) end
    local maxIter, ratio = number(config, 'maxIter', 20), number(config, 'ratio', 100)
    local maxEval = math.abs(number(config, 'maxEval', maxIter * 1.25))
    local settings = {

@@ -7,7 +7,11 @@ local optim = require 'optim.internal.package'
 
 ---Distances that rounding does not swallow, in x or in the loss.
 local function defaultOffsets(x)
-   return torch.abs(x):cmax(1):mul(method.limits(x).precision < 1e-14 and 1e-7 or 5e-3)
+   local precision = method.limits(x).precision
+   return torch
+      .abs(x)
+      :cmax(1)
+      :mul(precision < 1e-14 and 1e-7 or math.max(5e-3, math.sqrt(precision)))
 end
 
 ---Compares an objective's gradient with central differences. If the loss is a tensor with a value

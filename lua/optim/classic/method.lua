@@ -1,6 +1,8 @@
 ---What Torch7's methods, `optim.name(objective, x, config, state)`, have in common.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local handles = require 'torch.internal.handles'
+local optim = require 'optim.internal.package'
 local options = require 'torch.internal.options'
 
 local describe = arguments.describe
@@ -55,13 +57,14 @@ function method.betas(name, config)
       options.check(name, 'beta2', options.fraction, method.number(config, 'beta2', 0.999))
 end
 
-local FLOAT = { precision = 2 ^ -23, least = 2 ^ -149, most = 2 ^ 127 }
-local DOUBLE = { precision = 2 ^ -52, least = 2 ^ -1074, most = 2 ^ 1023 }
-
 ---The gap above 1 in x's type, and its least and greatest powers of two.
 ---@param x torch.Tensor
 ---@return { precision: number, least: number, most: number }
-function method.limits(x) return x:elementSize() == 8 and DOUBLE or FLOAT end
+function method.limits(x)
+   local each = handles.types[handles.header(x).dtype]
+   local precision, _, exponent = 2 ^ (1 - each.digits), math.frexp(each.largest)
+   return { precision = precision, least = each.least * precision, most = 2 ^ (exponent - 1) }
+end
 
 ---Calls the objective, and checks that its gradient suits x.
 ---@param name string
@@ -116,13 +119,45 @@ function method.measure(name, objective, x)
    return method.scalar(name, loss), gradient
 end
 
----A tensor of x's type and shape, full of `value`.
+---Whether x has 16 bits, which are too few for the work of a method.
+---@param x torch.Tensor
+---@return boolean
+function method.isNarrow(x)
+   local each = handles.types[handles.header(x).dtype]
+   return each.computed ~= each.dtype
+end
+
+---Runs a method on a float copy of a narrow x, so that its state and its arithmetic are floats. The
+---objective is still given x.
+---@param name string that of the method in `optim`
+---@param objective optim.Objective
+---@param x torch.Tensor
+---@param ... any the method's other arguments
+---@return torch.Tensor x
+---@return any ... its other results
+function method.inFloat(name, objective, x, ...)
+   local point = x:detach()
+   local function atFloats(at)
+      point:copy(at)
+      local loss, gradient = method.evaluate(name, objective, x)
+      return loss, handles.widened(gradient)
+   end
+   local function finish(wide, ...)
+      point:copy(wide)
+      return x, ...
+   end
+   return finish(optim[name](atFloats, handles.widened(point), ...))
+end
+
+jit.off(method.inFloat, true)
+
+---A tensor for the state of x, full of `value`.
 ---@param x torch.Tensor
 ---@param value number
 ---@return torch.Tensor
-function method.filled(x, value) return x:detach():clone():fill(value) end
+function method.filled(x, value) return handles.widened(x:detach():clone()):fill(value) end
 
----The field `key` of a config, which has a number for each parameter, in x's type.
+---The field `key` of a config, which has a number for each parameter, in the type of x's state.
 ---@param config table
 ---@param key string
 ---@param x torch.Tensor
@@ -133,7 +168,7 @@ function method.perParameter(config, key, x)
    if values:nElement() ~= x:nElement() then
       TH.raise('%s: got %d values for %d parameters', key, values:nElement(), x:nElement())
    end
-   return values:typeAs(x)
+   return values:typeAs(handles.widened(x.new()))
 end
 
 ---The learning rate after `count` steps of Torch7's decay.

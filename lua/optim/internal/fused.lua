@@ -3,10 +3,30 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local ties = require 'torch.autograd.ties'
 
 local C, scope, optionalTensor = TH.C, TH.scope, arguments.optionalTensor
 
 local fused = {}
+
+---The type of x's state is that in which x is computed. In 16 bits, the decay of a slow average
+---would round to nothing, and so would an epsilon.
+local function stateType(x) return handles.types[handles.header(x).dtype].computed end
+
+---Zeros for the state of x.
+---@param x torch.Tensor
+---@return torch.Tensor
+function fused.newState(x) return ties.zerosLike(x, stateType(x)) end
+
+---`values` itself if it has the type and the device of x's state, and otherwise a copy that has.
+---@param values torch.Tensor
+---@param x torch.Tensor
+---@return torch.Tensor
+function fused.asState(values, x)
+   local header = handles.header(values)
+   local fits = header.dtype == stateType(x) and header.device == handles.header(x).device
+   return fits and values or fused.newState(x):copy(values)
+end
 
 local how = ffi.new('THUpdate') --[[@as any]]
 local SIZE = assert(ffi.sizeof(how))

@@ -3,7 +3,6 @@ local arguments = require 'torch.internal.arguments'
 local fused = require 'optim.internal.fused'
 local global = require 'torch.distributed.internal.global'
 local gradients = require 'torch.internal.gradients'
-local handles = require 'torch.internal.handles'
 local members = require 'optim.modern.members'
 local options = require 'torch.internal.options'
 local rates = require 'optim.modern.rates'
@@ -29,7 +28,8 @@ local raise, describe, isModule = TH.raise, arguments.describe, members.isModule
 ---@class optim.Optimizer
 ---@field paramGroups optim.ParamGroup[]
 ---@field defaults table the options of a group that does not give its own
----@field state table<torch.Tensor, table> for each parameter, its count `step` and its averages
+---@field state table<torch.Tensor, table> for each parameter, its count `step` and its averages,
+---which are floats if it has 16 bits
 ---@field rateRecords? table<optim.ParamGroup, optim.RateRecord>
 ---@field [string] any
 ---@field package _known table<string, table> the class's options
@@ -134,18 +134,11 @@ function Optimizer:zeroGrad()
    end
 end
 
-local function deviceOf(x) return handles.header(x).device end
-
----A parameter's state, in the type and on the device that the parameter has now.
+---A parameter's state, for the type and the device that the parameter has now.
 local function stateOf(self, x)
    local state = self.state[x] or { step = 0 } ---@type table<string, any>
    for key, value in pairs(state) do
-      local isTensor = key ~= 'step' and torch.isTensor(value)
-      if
-         isTensor and (getmetatable(value) ~= getmetatable(x) or deviceOf(value) ~= deviceOf(x))
-      then
-         state[key] = ties.zerosLike(x):copy(value)
-      end
+      if key ~= 'step' and torch.isTensor(value) then state[key] = fused.asState(value, x) end
    end
    return state
 end
@@ -196,14 +189,15 @@ function Optimizer:stateDict()
       end
       for j, x in ipairs(group.params) do
          position = position + 1
-         saved.params[j], dict.state[position] = position, options.copy(self.state[x])
+         saved.params[j] = position
+         dict.state[position] = self.state[x] and options.copy(stateOf(self, x))
       end
       dict.paramGroups[i] = saved
    end
    return dict
 end
 
----A copy of a saved state in x's type and layout.
+---A copy of a saved state in the type and the layout of x's state.
 local function restoreState(saved, x, position)
    if type(saved) ~= 'table' or not options.count.accepts(saved.step) then
       raise('loadStateDict: the state of parameter %s has no count of steps', position)
@@ -220,7 +214,7 @@ local function restoreState(saved, x, position)
             table.concat(sizes, 'x')
          )
       end
-      state[key] = state[key] or ties.zerosLike(x):copy(value)
+      state[key] = state[key] or fused.newState(x):copy(value)
    end
    return state
 end

@@ -1,6 +1,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local exchange = require 'torch.distributed.internal.exchange'
+local fused = require 'optim.internal.fused'
 local global = require 'torch.distributed.internal.global'
 local job = require 'torch.distributed.internal.job'
 local members = require 'optim.modern.members'
@@ -128,7 +129,7 @@ function Zero:stateDict()
    share(self, listed(self), "the optimizer's state", function(x, position)
       local state, tensors = dict.state[position], {}
       for i, name in ipairs(names[self.owners[x] + 1][position]) do
-         state[name] = state[name] or x:detach():clone()
+         state[name] = state[name] or fused.newState(x)
          tensors[i] = state[name]
       end
       return tensors

@@ -2,7 +2,6 @@
 local TH = require 'torch.internal.TH'
 local fused = require 'optim.internal.fused'
 local options = require 'torch.internal.options'
-local ties = require 'torch.autograd.ties'
 
 require 'optim.modern.Optimizer'
 
@@ -45,7 +44,7 @@ end
 
 ---The tensor `state[key]`, which starts full of `initial`, or of zeros.
 local function buffer(state, key, x, initial)
-   state[key] = state[key] or ties.zerosLike(x):fill(initial or 0)
+   state[key] = state[key] or fused.newState(x):fill(initial or 0)
    return state[key]
 end
 

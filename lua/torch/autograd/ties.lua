@@ -18,12 +18,14 @@ end
 
 ---Zeros of x's shape, which lie in memory as x does unless it has gaps.
 ---@param x torch.Tensor
+---@param dtype? integer by default x's
 ---@return torch.Tensor
-function ties.zerosLike(x)
+function ties.zerosLike(x, dtype)
+   local like = dtype and handles.newTensor(dtype, handles.header(x).device) or x
    if x:isContiguous() or extentOf(x) ~= x:nElement() then
-      return handles.apply(C.TH_zeros, x, handles.header(x).shape)
+      return handles.apply(C.TH_zeros, like, handles.header(x).shape)
    end
-   return viewLike(x, zeros(x, x:nElement()))
+   return like.new(zeros(like, x:nElement()), 1, x:size(), x:stride())
 end
 
 ---Where modules hold the very same tensor but a gradient field each, makes those fields one.
