@@ -21,6 +21,8 @@ end
 ---@field beforeStep? fun(...): boolean? is called with the results of each training step, between
 ---its backward pass and its update, to clip the gradients for instance. If it returns false there
 ---is no update
+---@field scaler? optim.GradScaler scales the loss of a training step for its backward pass, and is
+---updated after it. The results, and the gradients that `beforeStep` sees, are not scaled
 ---@field passes? string[] only these, of 'simplify', 'fold', 'cse', 'dce', 'group', 'foldNorm',
 ---'fuse', 'nhwc', 'pack', 'chain' and 'plan'. By default all run, each where it is a gain
 
@@ -36,6 +38,7 @@ end
 ---@field private source? function|table
 ---@field private optimizer? table
 ---@field private beforeStep? function
+---@field private scaler? table
 ---@field private passes? string
 ---@field private plans nn.graph.Plan[] the latest to have run is first
 ---@field private captures integer
@@ -66,11 +69,12 @@ local function isCallable(value)
    return type(value) == 'function' or isObjectWith(getmetatable(value), '__call')
 end
 
+local OPTIONS = { optimizer = true, beforeStep = true, scaler = true, passes = true }
+
 ---@param source function|nn.Module|nn.Criterion
 ---@param options? nn.GraphOptions
 function Graph:__init(source, options)
-   options =
-      arguments.options(options, { optimizer = true, beforeStep = true, passes = true }, 'nn.Graph')
+   options = arguments.options(options, OPTIONS, 'nn.Graph')
    if not (isCallable(source) or isObjectWith(source, 'forward')) then
       TH.raise('nn.Graph: expected a function or a module, got %s', describe(source))
    end
@@ -84,7 +88,10 @@ function Graph:__init(source, options)
    if options.beforeStep ~= nil and not (optimizer and isCallable(options.beforeStep)) then
       TH.raise('nn.Graph: beforeStep must be a function, and needs an optimizer')
    end
-   self.beforeStep = options.beforeStep
+   if options.scaler ~= nil and not (optimizer and isObjectWith(options.scaler, 'unscale')) then
+      TH.raise('nn.Graph: scaler must be an optim.GradScaler, and needs an optimizer')
+   end
+   self.beforeStep, self.scaler = options.beforeStep, options.scaler
    self.source, self.optimizer, self.passes = source, optimizer, readPasses(options.passes)
    self.plans, self.captures = {}, 0
 end
@@ -114,6 +121,15 @@ local function step(graph, ...)
    return ...
 end
 
+---The plan's first result is the scaled loss, which the caller does not get.
+local function stepByScaler(graph, _, ...)
+   local scaler, optimizer = graph.scaler, graph.optimizer
+   scaler:unscale(optimizer)
+   if not graph.beforeStep or graph.beforeStep(...) ~= false then scaler:step(optimizer) end
+   scaler:update()
+   return ...
+end
+
 ---@param ... any tensors, which may be in nested tables, and any other values
 ---@return any ...
 function Graph:__call__(...)
@@ -136,7 +152,7 @@ function Graph:__call__(...)
    end
    if not self.optimizer then return run(plan, tensors) end
    if needsZeroing(self.optimizer, plan) then self.optimizer:zeroGrad() end
-   return step(self, engine.asOnePass(run, plan, tensors))
+   return (self.scaler and stepByScaler or step)(self, engine.asOnePass(run, plan, tensors))
 end
 
 ---The same as calling the graph, so that it can stand where a program has a module's `forward`.
@@ -152,6 +168,7 @@ function Graph:__write(file)
       source = self.source,
       optimizer = self.optimizer,
       beforeStep = self.beforeStep,
+      scaler = self.scaler,
       passes = self.passes,
       plans = {},
       captures = 0,
@@ -231,7 +248,9 @@ end
 ---@param path string
 function Graph:save(path)
    local plan = latest(self, 'save')
-   if self.source and plans.findChange(plan) then
+   if self.scaler then
+      TH.raise('save: a training step with a scaler cannot be saved; make a graph of the model')
+   elseif self.source and plans.findChange(plan) then
       TH.raise('save: the model has changed since the graph was last called; call it again first')
    end
    require('nn.graph.file').save(plan, checkPath(path, 'save'))

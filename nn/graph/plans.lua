@@ -5,6 +5,7 @@ local calls = require 'torch.autograd.calls'
 local capture = require 'nn.graph.capture'
 local effects = require 'nn.graph.effects'
 local engine = require 'torch.autograd.engine'
+local gradients = require 'torch.internal.gradients'
 local guards = require 'nn.graph.guards'
 local handles = require 'torch.internal.handles'
 local packing = require 'nn.graph.packing'
@@ -40,10 +41,30 @@ function plans.parametersOf(optimizer)
    return list
 end
 
+local function withScaledLoss(scaler, loss, ...) return scaler:scale(loss), loss, ... end
+
+---Captures a graph's source. With a scaler, the scaled loss comes before its results.
+local function captureSource(graph, tensors, skeleton)
+   local source, scaler, before = graph.source, graph.scaler, gradients.scalings
+   local function scaled(...) return withScaledLoss(scaler, capture.call(source, ...)) end
+   local plan = capture.plan(scaler and scaled or source, tensors, skeleton)
+   -- A program that scales the loss itself can unscale the gradients only in `beforeStep`.
+   local isAllowed = not graph.optimizer or graph.beforeStep and not scaler
+   if not isAllowed and gradients.scalings > before + (scaler and 1 or 0) then
+      TH.raise(
+         'nn.Graph: a training step would update by scaled gradients; return the loss as it is, '
+            .. 'and give the graph the option scaler'
+      )
+   end
+   return plan
+end
+
+jit.off(captureSource, true)
+
 local function compile(graph, tensors, skeleton)
    local timer = torch.Timer()
    local parameters = graph.optimizer and plans.parametersOf(graph.optimizer) or {}
-   local plan = capture.plan(graph.source, tensors, skeleton)
+   local plan = captureSource(graph, tensors, skeleton)
    local handle = plan.handle
    plan.captureSeconds, plan.leaves, plan.replaced = timer:time().real, {}, {}
    for i = 1, C.TH_graphStateCount(handle) do

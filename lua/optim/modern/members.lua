@@ -22,6 +22,9 @@ local members = {}
 ---model's optimizer only if it is none of these, or it would be stepped twice.
 local claimed, claims = setmetatable({}, { __mode = 'k' }), 0
 
+---Those that are this rank's pieces of global tensors.
+local pieces = setmetatable({}, { __mode = 'k' })
+
 ---@param value any
 ---@return boolean
 function members.isModule(value) return type(value) == 'table' and value.parameters ~= nil end
@@ -33,6 +36,7 @@ local function flatten(name, parameters, items)
          raise('%s: parameter %d is a partial sum; make it broadcast or split', name, #items + 1)
       end
       table.insert(items, parameters:toLocal())
+      pieces[parameters:toLocal()] = true
    elseif torch.isTensor(parameters) or members.isModule(parameters) then
       table.insert(items, parameters)
    elseif type(parameters) == 'table' and (parameters[1] or not next(parameters)) then
@@ -219,6 +223,13 @@ local function any(optimizer, test)
 end
 
 local function isTracked(x) return x:requiresGrad() end
+
+local function isShared(x) return pieces[x] or gradients.observers[x] end
+
+---Whether any parameter is a piece of a global tensor, or has its gradient averaged over the ranks.
+---@param optimizer optim.Optimizer
+---@return boolean
+function members.areShared(optimizer) return any(optimizer, isShared) end
 
 local function isLive(x) return not gradients.isFrozen(x) end
 

@@ -12,6 +12,9 @@ local gradients = {}
 ---Whether any tensor has been tracked. Until then, no model needs searching for one.
 gradients.inUse = false
 
+---How many times an `optim.GradScaler` has scaled a loss, by which a graph sees that one does.
+gradients.scalings = 0
+
 ---What is left of a tensor's tracking after `requireGrad(false)`.
 ---@class torch.internal.Frozen
 ---@field place? torch.Tensor the one that it had on the tape
