@@ -1,6 +1,6 @@
 /* Attention: batched products, with one kernel between them for the mask, the softmax and the
- * dropout. The scores of only so many heads exist at a time, and the gradient computes them again.
- */
+ * dropout. The heads of q that share a head of k and v are the rows of one matrix, so no key is
+ * repeated. Only so many scores exist at a time, and the gradient computes them again. */
 #include "kernels/dropout.cuh"
 #include "kernels/loop.cuh"
 #include "kernels/softmax.cuh"
@@ -12,50 +12,60 @@
 namespace thc {
 namespace {
 
-/* Whether (batch, heads, rows, columns) can be viewed with the first two as one. */
-bool headsMerge(const THTensor &x) {
-  return x.size[0] == 1 || x.size[1] == 1 || x.stride[0] == x.size[1] * x.stride[1];
+/* Views (batch, heads, rows, columns) as a matrix for each `group` of neighbouring heads. */
+struct Grouping {
+  int64_t group;
+
+  bool fits(const THTensor &x) const {
+    return (x.size[0] == 1 || x.size[1] == group || x.stride[0] == x.size[1] * x.stride[1]) &&
+           (group == 1 || x.size[2] == 1 || x.stride[1] == x.size[2] * x.stride[2]);
+  }
+
+  THTensor viewOf(const THTensor &x) const {
+    THTensor view = x;
+    view.shape = shapeOf({x.size[0] * x.size[1] / group, group * x.size[2], x.size[3]});
+    view.stride[0] = x.size[1] == group ? x.stride[0] : group * x.stride[1];
+    view.stride[1] = x.size[2] == 1 ? x.stride[1] : x.stride[2];
+    view.stride[2] = x.stride[3];
+    return view;
+  }
+};
+
+/* The tensor with a matrix for each head of the keys. */
+THTensor inputOf(Work &work, const THAttention *how, const THTensor *x) {
+  Grouping heads = {x->size[1] / how->k->size[1]};
+  return heads.viewOf(heads.fits(*x) ? *x : work.contiguous(*x));
 }
 
-THTensor merged(const THTensor &x) {
-  THTensor view = x;
-  view.shape = shapeOf({x.size[0] * x.size[1], x.size[2], x.size[3]});
-  for (int d = 0; d < 3; d++) view.stride[d] = x.stride[d + 1];
-  if (x.size[1] == 1) view.stride[0] = x.stride[0];
-  return view;
-}
-
-THTensor inputOf(Work &work, const THTensor *x) {
-  return merged(headsMerge(*x) ? *x : work.contiguous(*x));
-}
-
-/* A result as a batch of matrices, which are workspace if its strides allow no such view. */
+/* A result as such matrices, which are workspace if its strides allow no such view. */
 struct Output {
   const THTensor *result;
   THTensor whole, batch;
 
-  Output(Work &work, const THTensor *x)
-      : result(x),
-        whole(headsMerge(*x) ? *x : work.tensor(x->dtype, x->shape)),
-        batch(merged(whole)) {}
+  Output(Work &work, const THAttention *how, const THTensor *x) : result(x) {
+    Grouping heads = {x->size[1] / how->k->size[1]};
+    whole = heads.fits(*x) ? *x : work.tensor(x->dtype, x->shape);
+    batch = heads.viewOf(whole);
+  }
 
   void deliver() const {
     if (whole.storage != result->storage) copy(result, &whole);
   }
 };
 
-/* Some heads, and the workspace for their scores. */
+/* Some whole matrices or some rows of one, and the workspace for their scores. */
 struct Chunk {
-  int64_t first, count;
+  int64_t first, count, firstRow, rows;
   THTensor weights, gradWeights;
 
-  THTensor of(const THTensor &x) const { return narrowed(x, 0, first, count); }
+  THTensor ofKeys(const THTensor &x) const { return narrowed(x, 0, first, count); }
+  THTensor ofQueries(const THTensor &x) const { return narrowed(ofKeys(x), 1, firstRow, rows); }
 };
 
 THTensor flipped(const THTensor &x) { return transposed(x, 1, 2); }
 
 void score(const Chunk &c, const THTensor &q, const THTensor &k, double scale) {
-  THTensor queries = c.of(q), keys = flipped(c.of(k));
+  THTensor queries = c.ofQueries(q), keys = flipped(c.ofKeys(k));
   gemm(&c.weights, &queries, &keys, nullptr, scale, 0);
 }
 
@@ -64,19 +74,29 @@ void multiply(const THTensor &out, const THTensor &a, const THTensor &b, double 
   if (gemm(&out, &a, &b, nullptr, scale, 0)) mendProduct(&out, &a, &b, scale);
 }
 
+/* The chunk's part of the gradient of the keys or the values, which is a sum over the queries. */
+void sumQueries(const Chunk &c, const THTensor &gradient, const THTensor &scores, const THTensor &x,
+                double scale = 1) {
+  Work work(x.device);
+  THTensor sum = c.ofKeys(gradient), part = c.firstRow == 0 ? sum : work.tensor(x.dtype, sum.shape);
+  multiply(part, flipped(scores), c.ofQueries(x), scale);
+  if (c.firstRow > 0) applyTo(sum, TH_ROW_add, &part);
+}
+
 /* Turns a row of scores into weights after dropout. Given the gradient of those, it also takes that
- * back to the scores. */
+ * back to the scores. That measures the row again, since beside large scores logSumExp has too few
+ * digits left for the sum. */
 template <typename real>
 struct Weigh {
-  real *scores, *gradients;
+  real *scores, *gradients, *logSumExp;
   const real *mask;
   Loop<2> maskRows;
   int64_t maskStep, firstRow, queries, keys;
-  bool causal;
+  int64_t reach; /* how many keys the first query sees */
   Dropout<real> factor;
 
   INLINE void operator()(int64_t n) const {
-    int64_t row = firstRow + n, seen = causal ? lesser(keys, row % queries + 1) : keys;
+    int64_t row = firstRow + n, seen = lesser(keys, row % queries + reach);
     real *y = scores + n * keys, *g = gradients ? gradients + n * keys : nullptr;
     const real *added = mask ? mask + maskRows[row].at[1] : nullptr;
     auto at = [&](int64_t i) {
@@ -86,6 +106,7 @@ struct Weigh {
     real top = topOf<WholeBlock, real>(seen, at);
     if (top == -INFINITY) top = 0; /* every key is masked, and gets the weight 0 */
     real sum = sumOfExponentials<WholeBlock>(seen, top, at), inverse = sum == 0 ? 0 : 1 / sum;
+    if (logSumExp && threadIdx.x == 0) logSumExp[row] = top + log(sum);
     double dot = 0;
     for (int64_t i = threadIdx.x; i < keys; i += blockDim.x) {
       real weight = i < seen ? strongProduct<real>(exp(at(i) - top), inverse) : 0,
@@ -106,37 +127,46 @@ template <typename real>
 void weigh(const Work &work, const THAttention *how, const Chunk &chunk) {
   const THTensor *q = how->q, *mask = how->mask;
   int64_t queries = q->size[2], keys = how->k->size[2];
+  int64_t perMatrix = q->size[1] / how->k->size[1] * queries;
+  real *gradients = dataOf<real>(&chunk.gradWeights);
   THTensor rows = contiguousLayout(heads(*q, 3).shape);
-  forEachRow(work, chunk.count * queries, keys,
-             Weigh<real>{dataOf<real>(&chunk.weights), dataOf<real>(&chunk.gradWeights),
-                         dataOf<real>(mask), elementsOf(rows.shape, {&rows, mask}),
-                         mask ? mask->stride[3] : 0, chunk.first * queries, queries, keys,
-                         how->causal, Dropout<real>::of(how->dropout)});
+  forEachRow(work, chunk.count * chunk.rows, keys,
+             Weigh<real>{dataOf<real>(&chunk.weights), gradients,
+                         gradients ? nullptr : dataOf<real>(how->logSumExp), dataOf<real>(mask),
+                         elementsOf(rows.shape, {&rows, mask}), mask ? mask->stride[3] : 0,
+                         chunk.first * perMatrix + chunk.firstRow, queries, keys,
+                         how->causal ? TH_min(how->offset, keys) + 1 : keys,
+                         Dropout<real>::of(how->dropout)});
 }
 
 template <typename F>
 void forEachChunk(Work &work, const THTensor &q, const THTensor &k, bool backward, F f) {
-  int64_t all = q.size[0], each = q.size[1] * k.size[1];
-  Chunk chunk = {0, TH_min(all, TH_max(1, THC_MOST_SCORES / each))};
-  chunk.weights = work.tensor(q.dtype, shapeOf({chunk.count, q.size[1], k.size[1]}));
-  if (backward) chunk.gradWeights = work.tensorLike(chunk.weights);
-  for (; chunk.first < all && !TH_failed(); chunk.first += chunk.count) {
-    chunk.count = TH_min(chunk.count, all - chunk.first);
-    chunk.weights.size[0] = chunk.gradWeights.size[0] = chunk.count;
-    f(chunk);
-  }
+  int64_t keys = k.size[1], room = TH_max(1, THC_MOST_SCORES / keys),
+          rows = TH_min(q.size[1], room);
+  int64_t count = TH_min(q.size[0], room / rows);
+  Chunk c = {};
+  c.weights = work.tensor(q.dtype, shapeOf({count, rows, keys}));
+  if (backward) c.gradWeights = work.tensorLike(c.weights);
+  for (c.first = 0; c.first < q.size[0]; c.first += count)
+    for (c.firstRow = 0; c.firstRow < q.size[1] && !TH_failed(); c.firstRow += rows) {
+      c.count = TH_min(count, q.size[0] - c.first);
+      c.rows = TH_min(rows, q.size[1] - c.firstRow);
+      c.weights.shape = c.gradWeights.shape = shapeOf({c.count, c.rows, keys});
+      f(c);
+    }
 }
 
 } // namespace
 
 bool attention(const THTensor *out, const THAttention *how) {
   Work work(out->device);
-  THTensor q = inputOf(work, how->q), k = inputOf(work, how->k), v = inputOf(work, how->v);
-  Output result(work, out);
+  THTensor q = inputOf(work, how, how->q), k = inputOf(work, how, how->k),
+           v = inputOf(work, how, how->v);
+  Output result(work, how, out);
   forEachChunk(work, q, k, false, [&](const Chunk &c) {
     score(c, q, k, how->scale);
-    FOR_FLOATING(out, weigh)(work, how, c);
-    multiply(c.of(result.batch), c.weights, c.of(v));
+    FOR_PLAIN_FLOATING(out, weigh)(work, how, c);
+    multiply(c.ofQueries(result.batch), c.weights, c.ofKeys(v));
   });
   result.deliver();
   return work.finish();
@@ -145,16 +175,17 @@ bool attention(const THTensor *out, const THAttention *how) {
 bool attentionGrad(const THTensor *gradQ, const THTensor *gradK, const THTensor *gradV,
                    const THTensor *gradOut, const THAttention *how) {
   Work work(gradQ->device);
-  THTensor q = inputOf(work, how->q), k = inputOf(work, how->k), v = inputOf(work, how->v);
-  THTensor g = inputOf(work, gradOut);
-  Output ofQ(work, gradQ), ofK(work, gradK), ofV(work, gradV);
+  THTensor q = inputOf(work, how, how->q), k = inputOf(work, how, how->k),
+           v = inputOf(work, how, how->v);
+  THTensor g = inputOf(work, how, gradOut);
+  Output ofQ(work, how, gradQ), ofK(work, how, gradK), ofV(work, how, gradV);
   forEachChunk(work, q, k, true, [&](const Chunk &c) {
     score(c, q, k, how->scale);
-    multiply(c.gradWeights, c.of(g), flipped(c.of(v)));
-    FOR_FLOATING(gradQ, weigh)(work, how, c);
-    multiply(c.of(ofQ.batch), c.gradWeights, c.of(k), how->scale);
-    multiply(c.of(ofK.batch), flipped(c.gradWeights), c.of(q), how->scale);
-    multiply(c.of(ofV.batch), flipped(c.weights), c.of(g));
+    multiply(c.gradWeights, c.ofQueries(g), flipped(c.ofKeys(v)));
+    FOR_PLAIN_FLOATING(gradQ, weigh)(work, how, c);
+    multiply(c.ofQueries(ofQ.batch), c.gradWeights, c.ofKeys(k), how->scale);
+    sumQueries(c, ofK.batch, c.gradWeights, q, how->scale);
+    sumQueries(c, ofV.batch, c.weights, g);
   });
   for (const Output *output : {&ofQ, &ofK, &ofV}) output->deliver();
   return work.finish();

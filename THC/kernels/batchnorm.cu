@@ -1,5 +1,5 @@
-/* Batch normalisation. cuDNN takes the plain case. These kernels take the rest: other layouts, work
- * in place, and a residual and a ReLU within the same passes, which cuDNN has only for half. */
+/* Batch normalisation. cuDNN takes the plain case. These kernels take the rest: narrow types, other
+ * layouts, work in place, and a residual and a ReLU within the same passes. */
 #include "kernels/moments.cuh"
 #include "libraries/libraries.h"
 
@@ -21,11 +21,11 @@ Channels<real> channelsOf(const THBatchNorm &norm) {
           dataOf<real>(norm.variance), (real)norm.epsilon};
 }
 
-/* The call with contiguous vectors, which lie in `vectors`. */
+/* The call with vectors that are contiguous and not narrow, which lie in `vectors`. */
 THBatchNorm packed(Work &work, THBatchNorm norm, THTensor (&vectors)[4]) {
   THTensor *next = vectors;
   for (const THTensor **vector : {&norm.weight, &norm.bias, &norm.mean, &norm.variance})
-    if (*vector) *vector = &(*next++ = work.contiguous(**vector));
+    if (*vector) *vector = &(*next++ = work.computed(**vector));
   return norm;
 }
 
@@ -45,15 +45,16 @@ struct NoteMoments {
   }
 };
 
-template <typename real>
+template <typename T>
 void normalise(Work &work, const THTensor *result, const THBatchNorm &norm, bool measuring) {
+  using real = Computed<T>;
   THTensor numbers = channelNumbers(norm.x);
   if (measuring)
-    measure<real>(work, *norm.x, numbers, norm.epsilon,
-                  NoteMoments<real>{dataOf<real>(norm.mean), dataOf<real>(norm.variance)});
+    measure<T>(work, *norm.x, numbers, norm.epsilon,
+               NoteMoments<real>{dataOf<real>(norm.mean), dataOf<real>(norm.variance)});
   Channels<real> c = channelsOf<real>(norm);
-  real *out = dataOf<real>(result);
-  const real *x = dataOf<real>(norm.x), *residual = dataOf<real>(norm.residual);
+  Target<T> out = targetOf<T>(result);
+  Source<T> x = sourceOf<T>(norm.x), residual = sourceOf<T>(norm.residual);
   bool relu = norm.relu;
   enum { OUT, X, RESIDUAL, C };
   forEach(work, runsOf(result->shape, {result, norm.x, norm.residual, &numbers}),
@@ -72,9 +73,10 @@ void normalise(Work &work, const THTensor *result, const THBatchNorm &norm, bool
 /* The first operands of both passes of the gradient. */
 enum { X, GRAD_OUT, RESULT, CHANNEL };
 
-template <typename real>
+template <typename T>
 struct Backward {
-  const real *x, *gradOut, *result;
+  using real = Computed<T>;
+  Source<T> x, gradOut, result;
   Channels<real> c;
 
   /* The gradient, back through the ReLU if there is one. */
@@ -93,13 +95,14 @@ struct Backward {
   }
 };
 
-template <typename real>
+template <typename T>
 void differentiate(Work &work, THTensor *const grads[4], const THTensor *gradOut,
                    const THTensor *result, const THBatchNorm &norm, bool measured) {
-  Backward<real> b = {dataOf<real>(norm.x), dataOf<real>(gradOut), dataOf<real>(result),
-                      channelsOf<real>(norm)};
-  real *ofX = dataOf<real>(grads[0]), *ofWeight = dataOf<real>(grads[1]);
-  real *ofBias = dataOf<real>(grads[2]), *ofResidual = dataOf<real>(grads[3]);
+  using real = Computed<T>;
+  Backward<T> b = {sourceOf<T>(norm.x), sourceOf<T>(gradOut), sourceOf<T>(result),
+                   channelsOf<real>(norm)};
+  Target<T> ofX = targetOf<T>(grads[0]), ofResidual = targetOf<T>(grads[3]);
+  real *ofWeight = dataOf<real>(grads[1]), *ofBias = dataOf<real>(grads[2]);
   THTensor numbers = channelNumbers(norm.x);
   auto fold = [=] __device__(const Run<4> &run) {
     return sumAndDot(b.gradient(run), b.centred(run), run.length);
@@ -151,8 +154,9 @@ void toInverse(const Work &work, const THTensor *out, const THBatchNorm &norm) {
 }
 
 bool suitsLibrary(const THBatchNorm &norm, const THTensor *result, const THTensor *in) {
-  return !norm.relu && norm.weight && norm.epsilon >= 0 && TH_sameLayout(result, norm.x) &&
-         TH_sameLayout(result, in) && TH_overlap(result, in) == TH_APART;
+  return !TH_isNarrow(result->dtype) && !norm.relu && norm.weight && norm.epsilon >= 0 &&
+         TH_sameLayout(result, norm.x) && TH_sameLayout(result, in) &&
+         TH_overlap(result, in) == TH_APART;
 }
 
 } // namespace
@@ -164,7 +168,7 @@ bool batchNorm(const THTensor *out, const THBatchNorm *given, bool measure) {
   if (!(norm.bias && suitsLibrary(norm, out, norm.x) && tryBatchNorm(work, *out, norm, measure)))
     FOR_FLOATING(out, normalise)(work, out, norm, measure);
   else if (measure)
-    FOR_FLOATING(out, toVariance)(work, norm.variance, norm.epsilon);
+    FOR_PLAIN_FLOATING(out, toVariance)(work, norm.variance, norm.epsilon);
   return work.finish();
 }
 
@@ -175,7 +179,7 @@ bool batchNormGrad(THTensor *const grads[4], const THTensor *gradOut, const THTe
   THBatchNorm norm = packed(work, *given, vectors);
   if (measured && !grads[3] && suitsLibrary(norm, grads[0], gradOut)) {
     THTensor inverse = work.tensorLike(*norm.variance);
-    FOR_FLOATING(gradOut, toInverse)(work, &inverse, norm);
+    FOR_PLAIN_FLOATING(gradOut, toInverse)(work, &inverse, norm);
     if (tryBatchNormGrad(work, grads, *gradOut, norm, inverse)) return work.finish();
   }
   FOR_FLOATING(gradOut, differentiate)(work, grads, gradOut, out, norm, measured);

@@ -1,14 +1,8 @@
 /* Strided copies, conversions and fills. */
-#include <cuda_fp16.h>
-
 #include "kernels/loop.cuh"
 
 namespace thc {
 namespace {
-
-struct Half {
-  uint16_t bits;
-};
 
 /* As TH_toInteger. */
 INLINE int64_t toInteger(double value) {
@@ -17,49 +11,42 @@ INLINE int64_t toInteger(double value) {
   return value == value ? (int64_t)value : 0;
 }
 
-template <typename To, typename From>
-INLINE To convert(From value) {
-  if constexpr (std::is_same_v<From, Half>)
-    return convert<To>(__half2float(__half(__half_raw{value.bits})));
-  else if constexpr (std::is_same_v<To, Half> && std::is_same_v<From, double>)
-    return {__half_raw(__double2half(value)).x};
-  else if constexpr (std::is_same_v<To, Half>)
-    return {__half_raw(__float2half_rn((float)value)).x};
-  else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>)
-    return (To)toInteger(value);
-  else
-    return (To)value;
-}
-
-template <typename To, typename From>
-INLINE Pack<To> loadAs(const void *data, const Run<2> &run) {
-  Pack<From> from = load((const From *)data, run, 1);
-  Pack<To> to;
-  FOR_RUN (j) to[j] = convert<To>(from[j]);
-  return to;
-}
-
-template <typename To>
-INLINE Pack<To> loadAny(THDtype dtype, const void *data, const Run<2> &run) {
-  switch (dtype) {
-    case TH_BYTE: return loadAs<To, uint8_t>(data, run);
-    case TH_CHAR: return loadAs<To, int8_t>(data, run);
-    case TH_SHORT: return loadAs<To, int16_t>(data, run);
-    case TH_INT: return loadAs<To, int32_t>(data, run);
-    case TH_LONG: return loadAs<To, int64_t>(data, run);
-    case TH_FLOAT: return loadAs<To, float>(data, run);
-    case TH_DOUBLE: return loadAs<To, double>(data, run);
-    default: return loadAs<To, Half>(data, run);
+template <typename T, typename From>
+INLINE void storeAs(T *to, const Run<2> &run, const Pack<From> &values) {
+  Pack<T> pack;
+  FOR_RUN (j) {
+    if constexpr (std::is_integral_v<T> && std::is_floating_point_v<From>)
+      pack[j] = (T)toInteger(values[j]);
+    else
+      pack[j] = (T)values[j];
   }
+  store(to, run, 0, pack);
 }
 
-template <typename To>
+/* Nothing may round on the way to the one rounding of the store. */
+template <typename From>
+INLINE void storeAs(NarrowTarget to, const Run<2> &run, const Pack<From> &values) {
+  Pack<std::conditional_t<std::is_integral_v<From>, int64_t, From>> pack;
+  FOR_RUN (j) pack[j] = values[j];
+  store(to, run, 0, pack);
+}
+
+template <typename T>
+struct Conversion {
+  Target<T> to;
+  Untyped from;
+
+  INLINE void operator()(const Run<2> &run) const {
+#define TH_DTYPE(ID, Name, element, ...) \
+  if (from.dtype == TH_##ID)             \
+    storeAs(to, run, load(from.source<ElementOf<TH_##ID, element>>(), run, 1));
+#include "TH/dtypes.def"
+  }
+};
+
+template <typename T>
 void convertTo(const Work &work, const THTensor *out, const THTensor *in) {
-  To *to = dataOf<To>(out);
-  const void *from = addressOf(in);
-  THDtype dtype = in->dtype;
-  forEach(work, runsOf(out->shape, {out, in}),
-          [=] __device__(const Run<2> &run) { store(to, run, 0, loadAny<To>(dtype, from, run)); });
+  forEach(work, runsOf(out->shape, {out, in}), Conversion<T>{targetOf<T>(out), Untyped::of(in)});
 }
 
 /* ---- Within one type ---- */
@@ -135,7 +122,7 @@ void copy(const THTensor *out, const THTensor *in) {
   if (out->dtype == in->dtype)
     FOR_SIZE(out, move)(work, out, in);
   else
-    (out->dtype == TH_HALF ? convertTo<Half> : FOR_NUMBER(out, convertTo))(work, out, in);
+    FOR_ANY(out, convertTo)(work, out, in);
   work.finish();
 }
 

@@ -4,10 +4,11 @@
 namespace thc {
 namespace {
 
-template <typename real>
+template <typename T>
 void dropAs(const Work &work, const THTensor *out, const THTensor *x, const THDropout *how) {
-  real *to = dataOf<real>(out);
-  const real *from = dataOf<real>(x);
+  using real = Computed<T>;
+  Target<T> to = targetOf<T>(out);
+  Source<T> from = sourceOf<T>(x);
   auto factor = Dropout<real>::of(*how);
   THTensor positions = contiguousLayout(out->shape);
   forEach(work, runsOf(out->shape, {out, x, &positions}), [=] __device__(const Run<3> &run) {

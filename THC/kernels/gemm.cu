@@ -24,16 +24,17 @@ void multiplyIntegers(const Work &work, const THTensor *result, const THTensor *
           });
 }
 
-template <typename real>
+template <typename T>
 void mendAs(const Work &work, const THTensor *result, const THTensor *left, const THTensor *right,
             double alpha) {
-  real *out = dataOf<real>(result);
-  const real *a = dataOf<real>(left), *b = dataOf<real>(right);
+  using real = Computed<T>;
+  Target<T> out = targetOf<T>(result);
+  Source<T> held = sourceOf<T>(result), a = sourceOf<T>(left), b = sourceOf<T>(right);
   THTensor rows = heads(*left, 2), columns = heads(*right, 1);
   int64_t depth = left->size[2], aStep = left->stride[2], bStep = right->stride[1];
   forEach(work, elementsOf(result->shape, {result, &rows, &columns}),
           [=] __device__(const Run<3> &e) {
-            if (out[e.at[0]] == out[e.at[0]]) return;
+            if (held[e.at[0]] == held[e.at[0]]) return;
             real sum = 0;
             for (int64_t k = 0; k < depth; k++)
               sum += strongProduct(a[e.at[1] + k * aStep], b[e.at[2] + k * bStep]);

@@ -33,9 +33,11 @@ THTensor counting(THShape shape, std::initializer_list<int> others) {
 /* The first operands of every pass: x, the number of its group among all samples', its channel. */
 enum { X, WHICH, CHANNEL, REST };
 
-template <typename real>
+template <typename T>
 struct Norm {
-  const real *x, *weight, *bias;
+  using real = Computed<T>;
+  Source<T> x;
+  const real *weight, *bias;
   const Pair<real> *moments;
   bool silu;
 
@@ -60,7 +62,7 @@ struct Norm {
 
   /* The gradient, which is laid out as x, back through the SiLU if there is one. */
   template <int N>
-  INLINE Pack<real> gradient(const real *gradOut, const Run<N> &run,
+  INLINE Pack<real> gradient(Source<T> gradOut, const Run<N> &run,
                              const Pack<real> &normals) const {
     Pack<real> g = load(gradOut, run, X);
     if (!silu) return g;
@@ -73,9 +75,10 @@ struct Norm {
   }
 };
 
-template <typename real>
-Norm<real> normOf(Work &work, const THTensor &x, const THGroupNorm *norm) {
-  return {dataOf<real>(&x), work.elements<real>(norm->weight), work.elements<real>(norm->bias),
+template <typename T>
+Norm<T> normOf(Work &work, const THTensor &x, const THGroupNorm *norm) {
+  using real = Computed<T>;
+  return {sourceOf<T>(&x), work.elements<real>(norm->weight), work.elements<real>(norm->bias),
           work.elements<Pair<real>>(norm->moments), norm->silu};
 }
 
@@ -87,15 +90,15 @@ struct NoteMoments {
   }
 };
 
-template <typename real>
+template <typename T>
 void normalise(Work &work, const THTensor *result, const THGroupNorm *norm) {
+  using real = Computed<T>;
   THShape shape = groupedShape(norm);
   THTensor x = grouped(work, norm->x, result, shape);
   THTensor which = counting(shape, {MEMBER, PLACE}), channel = counting(shape, {SAMPLE, PLACE});
-  Norm<real> n = normOf<real>(work, x, norm);
-  real *out = dataOf<real>(result);
-  measure<real>(work, x, which, norm->epsilon,
-                NoteMoments<real>{dataOf<Pair<real>>(norm->moments)});
+  Norm<T> n = normOf<T>(work, x, norm);
+  Target<T> out = targetOf<T>(result);
+  measure<T>(work, x, which, norm->epsilon, NoteMoments<real>{dataOf<Pair<real>>(norm->moments)});
   forEach(work, runsOf(shape, {&x, &which, &channel}), [=] __device__(const Run<REST> &run) {
     Pack<real> y = n.affine(run, n.normal(run));
     FOR_RUN (j) y[j] = n.silu ? y[j] / (1 + exp(-y[j])) : y[j];
@@ -127,16 +130,17 @@ void joinPlanes(const Work &work, const Sums *planes, const THShape &shape, cons
   });
 }
 
-template <typename real>
+template <typename T>
 void differentiate(Work &work, THTensor *const grads[3], const THTensor *gradOut,
                    const THGroupNorm *norm) {
+  using real = Computed<T>;
   THShape shape = groupedShape(norm);
   THTensor x = grouped(work, norm->x, grads[0], shape), g = grouped(work, gradOut, grads[0], shape);
   THTensor which = counting(shape, {MEMBER, PLACE}), channel = counting(shape, {SAMPLE, PLACE});
   THTensor plane = counting(shape, {PLACE});
-  Norm<real> n = normOf<real>(work, x, norm);
-  const real *gs = dataOf<real>(&g);
-  real *out = dataOf<real>(grads[0]);
+  Norm<T> n = normOf<T>(work, x, norm);
+  Source<T> gs = sourceOf<T>(&g);
+  Target<T> out = targetOf<T>(grads[0]);
   Sums *planes = work.array<Sums>(TH_count(&plane));
   Pair<real> *means = work.array<Pair<real>>(TH_count(&which));
   auto fold = [=] __device__(const Run<REST + 1> &run) {

@@ -132,13 +132,15 @@ bool scatter(const THTensor *out, int dim, const THTensor *index, const THTensor
   Work work(out->device);
   THTensor entries = distinct(*index, dim);
   Scatter s = {out, source, axisOf(out, dim), nullptr, add};
+  THTensor bits = *out; /* a narrow type is never asked to add */
+  if (TH_isNarrow(out->dtype)) bits.dtype = TH_SHORT;
   s.refused = checkIndex(work, entries, s.axis);
   if (index->size[dim] <= SHORT) {
-    FOR_NUMBER(out, scatterSlices)(work, s, index);
+    FOR_PLAIN(&bits, scatterSlices)(work, s, index);
   } else {
     THTensor sorted = work.tensor(TH_LONG, entries.shape), origins = work.tensorLike(sorted);
     sort(&sorted, &origins, &entries, dim, false);
-    FOR_NUMBER(out, scatterSorted)(work, s, &sorted, &origins);
+    FOR_PLAIN(&bits, scatterSorted)(work, s, &sorted, &origins);
   }
   return work.finish();
 }

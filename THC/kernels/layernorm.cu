@@ -5,8 +5,9 @@ namespace thc {
 namespace {
 
 /* For a row whose squares are out of range. The whole block takes part. */
-template <typename real>
-INLINE Moments measureSlowly(const real *x, int64_t length, bool centred, double epsilon) {
+template <typename T>
+INLINE Moments measureSlowly(Source<T> x, int64_t length, bool centred, double epsilon) {
+  using real = Computed<T>;
   real origin = centred ? x[0] : 0;
   Spread spread = {};
   for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
@@ -16,16 +17,19 @@ INLINE Moments measureSlowly(const real *x, int64_t length, bool centred, double
   return momentsOf(spread, origin, (double)length, epsilon);
 }
 
-template <typename real>
+template <typename T>
 void normalise(Work &work, const THTensor *result, const THLayerNorm *norm) {
-  const real *xs = work.elements<real>(norm->x);
+  using real = Computed<T>;
+  THTensor input = work.contiguous(*norm->x);
+  Source<T> xs = sourceOf<T>(&input);
   const real *weight = work.elements<real>(norm->weight), *bias = work.elements<real>(norm->bias);
-  real *out = dataOf<real>(result), *moments = dataOf<real>(norm->moments);
+  Target<T> out = targetOf<T>(result);
+  real *moments = dataOf<real>(norm->moments);
   int64_t length = result->size[1];
   double epsilon = norm->epsilon;
   bool centred = norm->centred;
   forEachRow(work, result->size[0], length, [=] __device__(int64_t row) {
-    const real *x = xs + row * length;
+    Source<T> x = xs + row * length;
     real mean = 0, sum = 0, squares = 0;
     if (centred) { /* measured from the first element, a large common offset costs no digits */
       for (int64_t i = threadIdx.x; i < length; i += blockDim.x) sum += x[i] - x[0];
@@ -35,7 +39,7 @@ void normalise(Work &work, const THTensor *result, const THLayerNorm *norm) {
       squares += (x[i] - mean) * (x[i] - mean);
     real inverse = 1 / sqrt((real)(acrossBlock((double)squares, Plus()) / length + epsilon));
     if (!(inverse > 0 && inverse < INFINITY && zoomFor<real>(inverse) == 1)) {
-      Moments m = measureSlowly(x, length, centred, epsilon);
+      Moments m = measureSlowly<T>(x, length, centred, epsilon);
       mean = (real)m.mean, inverse = (real)m.inverse;
     }
     for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
@@ -45,10 +49,12 @@ void normalise(Work &work, const THTensor *result, const THLayerNorm *norm) {
   });
 }
 
-template <typename real>
+template <typename T>
 void sumColumns(Work &work, const THTensor *gradWeight, const THTensor *gradBias, const THTensor &x,
                 const THTensor &gradOut, const THTensor &moments) {
-  const real *xs = dataOf<real>(&x), *gs = dataOf<real>(&gradOut), *means = dataOf<real>(&moments);
+  using real = Computed<T>;
+  Source<T> xs = sourceOf<T>(&x), gs = sourceOf<T>(&gradOut);
+  const real *means = dataOf<real>(&moments);
   real *ofWeight = dataOf<real>(gradWeight), *ofBias = dataOf<real>(gradBias);
   THTensor perRow = heads(moments, 1);
   auto fold = [=] __device__(const Run<3> &run) {
@@ -65,19 +71,20 @@ void sumColumns(Work &work, const THTensor *gradWeight, const THTensor *gradBias
              Plus(), finish);
 }
 
-template <typename real>
+template <typename T>
 void differentiate(Work &work, const THTensor *gradX, const THTensor *gradWeight,
                    const THTensor *gradBias, const THTensor *gradOut, const THLayerNorm *norm) {
+  using real = Computed<T>;
   THTensor input = work.contiguous(*norm->x), gradient = work.contiguous(*gradOut);
-  THTensor measured = work.contiguous(*norm->moments);
+  THTensor measured = work.computed(*norm->moments);
   const real *weight = work.elements<real>(norm->weight), *moments = dataOf<real>(&measured);
-  const real *xs = dataOf<real>(&input), *gs = dataOf<real>(&gradient);
-  real *out = dataOf<real>(gradX);
+  Source<T> xs = sourceOf<T>(&input), gs = sourceOf<T>(&gradient);
+  Target<T> out = targetOf<T>(gradX);
   int64_t length = gradX->size[1];
   bool centred = norm->centred;
-  sumColumns<real>(work, gradWeight, gradBias, input, gradient, measured);
+  sumColumns<T>(work, gradWeight, gradBias, input, gradient, measured);
   forEachRow(work, gradX->size[0], length, [=] __device__(int64_t row) {
-    const real *x = xs + row * length, *g = gs + row * length;
+    Source<T> x = xs + row * length, g = gs + row * length;
     real mean = moments[2 * row], inverse = moments[2 * row + 1], sum = 0, dot = 0;
     auto weighted = [&](int64_t i) { return weight ? g[i] * weight[i] : g[i]; };
     for (int64_t i = threadIdx.x; i < length; i += blockDim.x)

@@ -3,7 +3,7 @@
  * one kernel serves every layout. */
 #pragma once
 
-#include "kernels/launch.cuh"
+#include "kernels/elements.cuh"
 #include "kernels/walk.h"
 
 /* Up to this count a loop divides in 32 bits. The emulation lowers it, to reach the other path. */
@@ -131,10 +131,19 @@ INLINE Pack<T> load(const T *data, const Run<N> &run, int n) {
   return pack;
 }
 
+template <int N>
+INLINE Pack<float> load(NarrowSource data, const Run<N> &run, int n) {
+  Pack<uint16_t> bits = load(data.bits, run, n);
+  Pack<float> pack;
+  FOR_RUN (j) pack[j] = data.format.widen(bits[j]);
+  return pack;
+}
+
 /* The same for an operand that may be NULL. */
-template <typename T, int N>
-INLINE Pack<T> loadOr(double absent, const T *data, const Run<N> &run, int n) {
-  return data ? load(data, run, n) : splat((T)absent);
+template <typename Data, int N>
+INLINE auto loadOr(double absent, Data data, const Run<N> &run, int n) {
+  using Value = std::decay_t<decltype(data[0])>;
+  return data ? load(data, run, n) : splat((Value)absent);
 }
 
 template <typename T, int N>
@@ -147,6 +156,13 @@ INLINE void store(T *data, const Run<N> &run, int n, const Pack<T> &pack) {
   FOR_RUN (j) {
     if (j < run.length) first[j * run.step[n]] = pack[j];
   }
+}
+
+template <typename Value, int N>
+INLINE void store(NarrowTarget data, const Run<N> &run, int n, const Pack<Value> &pack) {
+  Pack<uint16_t> bits;
+  FOR_RUN (j) bits[j] = data.format.narrow(pack[j]);
+  store(data.bits, run, n, bits);
 }
 
 } // namespace thc

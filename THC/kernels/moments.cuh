@@ -59,9 +59,9 @@ INLINE Moments momentsOf(Spread spread, double origin, double count, double epsi
 /* Calls note(offset, moments) for each slice of x that has one element in `results`, with that
  * element's offset. One pass gives them: measured from the slice's first element, a large common
  * offset costs no digits. */
-template <typename real, typename Note>
+template <typename T, typename Note>
 void measure(Work &work, const THTensor &x, const THTensor &results, double epsilon, Note note) {
-  const real *data = dataOf<real>(&x);
+  Source<T> data = sourceOf<T>(&x);
   double count = (double)(TH_count(&x) / TH_count(&results));
   THTensor firsts = x;
   firsts.shape = results.shape;

@@ -3,57 +3,53 @@
 namespace thc {
 namespace {
 
-/* A tensor of the row's type, or a mask. */
-struct Operand {
-  void *data;
-  bool bytes;
-};
+/* Each tensor has the row's type, or is a mask. */
 
-Operand operandOf(const THTensor *x) { return {addressOf(x), x && x->dtype == TH_BYTE}; }
-
-template <typename real>
-INLINE Pack<real> read(Operand operand, const Run<4> &run, int n) {
-  if (!operand.bytes) return loadOr(0, (const real *)operand.data, run, n);
-  Pack<uint8_t> mask = load((const uint8_t *)operand.data, run, n);
-  Pack<real> pack;
-  FOR_RUN (j) pack[j] = (real)mask[j];
+template <typename T>
+INLINE Pack<Computed<T>> read(Untyped operand, const Run<4> &run, int n) {
+  if (operand.dtype != TH_BYTE) return loadOr(0, operand.source<T>(), run, n);
+  Pack<uint8_t> mask = load(operand.source<uint8_t>(), run, n);
+  Pack<Computed<T>> pack;
+  FOR_RUN (j) pack[j] = (Computed<T>)mask[j];
   return pack;
 }
 
-template <typename real>
-INLINE void write(Operand out, const Run<4> &run, const Pack<real> &pack) {
-  if (!out.bytes) return store((real *)out.data, run, 0, pack);
+template <typename T>
+INLINE void write(Untyped out, const Run<4> &run, const Pack<Computed<T>> &pack) {
+  if (out.dtype != TH_BYTE) return store(out.target<T>(), run, 0, pack);
   Pack<uint8_t> mask;
   FOR_RUN (j) mask[j] = (uint8_t)pack[j];
-  store((uint8_t *)out.data, run, 0, mask);
+  store(out.target<uint8_t>(), run, 0, mask);
 }
 
 /* Not a lambda, since nvcc would not inline one so large, and would pass the run through memory. */
-template <typename real>
+template <typename T>
 struct Row {
+  using real = Computed<T>;
   int number;
-  Operand out, x, y, z;
+  Untyped out, x, y, z;
   typename Rows<real>::Number a, b;
 
   INLINE void operator()(const Run<4> &run) const {
-    Pack<real> xs = read<real>(x, run, 1), ys = read<real>(y, run, 2), zs = read<real>(z, run, 3);
-    write(out, run, Rows<real>::apply(number, xs, ys, zs, a, b));
+    Pack<real> xs = read<T>(x, run, 1), ys = read<T>(y, run, 2), zs = read<T>(z, run, 3);
+    write<T>(out, run, Rows<real>::apply(number, xs, ys, zs, a, b));
   }
 };
 
-template <typename real>
+template <typename T>
 void applyRow(const Work &work, int row, const THTensor *out, THTensor *const *in, double a,
               double b) {
+  using real = Computed<T>;
   forEach(work, runsOf(out->shape, {out, in[0], in[1], in[2]}),
-          Row<real>{row, operandOf(out), operandOf(in[0]), operandOf(in[1]), operandOf(in[2]),
-                    Rows<real>::toNumber(a), Rows<real>::toNumber(b)});
+          Row<T>{row, Untyped::of(out), Untyped::of(in[0]), Untyped::of(in[1]), Untyped::of(in[2]),
+                 Rows<real>::toNumber(a), Rows<real>::toNumber(b)});
 }
 
 } // namespace
 
 void pointwise(int row, const THTensor *out, THTensor *const operands[3], double a, double b) {
   Work work(out->device);
-  FOR_NUMBER(operands[0], applyRow)(work, row, out, operands, a, b);
+  FOR_ANY(operands[0], applyRow)(work, row, out, operands, a, b);
   work.finish();
 }
 

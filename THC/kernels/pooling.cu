@@ -87,12 +87,13 @@ Loop<6> placesOf(const THTensor *own, const THTensor &other, const THTensor *ind
   return elementsOf(own->shape, {own, &other, indices, &along[0], &along[1], &along[2]});
 }
 
-template <typename real>
+template <typename T>
 void poolAs(const Work &work, const THTensor *result, const THTensor *indices,
             const THTensor *input, const THPooling *how) {
-  real *out = dataOf<real>(result);
+  using real = Computed<T>;
+  Target<T> out = targetOf<T>(result);
   int32_t *winners = dataOf<int32_t>(indices);
-  const real *x = dataOf<real>(input);
+  Source<T> x = sourceOf<T>(input);
   Planes p = planesOf(input, result, indices, how);
   forEach(work, placesOf(result, corners(input, how->dims), indices, how->dims),
           [=] __device__(const Run<6> &e) {
@@ -114,10 +115,11 @@ void poolAs(const Work &work, const THTensor *result, const THTensor *indices,
           });
 }
 
-template <typename real>
+template <typename T>
 struct Spread {
-  real *gradX;
-  const real *gradOut;
+  using real = Computed<T>;
+  Target<T> gradX;
+  Source<T> gradOut;
   const int32_t *winners;
   Planes p;
 
@@ -144,13 +146,13 @@ struct Spread {
   }
 };
 
-template <typename real>
+template <typename T>
 void spreadAs(const Work &work, const THTensor *gradX, const THTensor *gradOut,
               const THTensor *indices, const THPooling *how) {
   THTensor indexCorners = corners(indices, how->dims);
   forEach(work, placesOf(gradX, corners(gradOut, how->dims), &indexCorners, how->dims),
-          Spread<real>{dataOf<real>(gradX), dataOf<real>(gradOut), dataOf<int32_t>(indices),
-                       planesOf(gradX, gradOut, indices, how)});
+          Spread<T>{targetOf<T>(gradX), sourceOf<T>(gradOut), dataOf<int32_t>(indices),
+                    planesOf(gradX, gradOut, indices, how)});
 }
 
 /* A module keeps its indices where a program can change them. */

@@ -7,16 +7,17 @@ namespace {
 
 constexpr int RESULTS = TH_PROGRAM_RESULTS, INPUTS = TH_PROGRAM_INPUTS;
 
-template <typename real>
+template <typename T>
 struct Interpreter {
+  using real = Computed<T>;
   struct Step {
     real a, b;
     uint8_t row, x, y, z;
   };
   static_assert(TH_ROW_COUNT <= 256);
 
-  real *out[RESULTS];
-  const real *in[INPUTS];
+  Target<T> out[RESULTS];
+  Source<T> in[INPUTS];
   Step step[TH_PROGRAM_STEPS];
   int result[RESULTS], inputs, steps;
 
@@ -37,17 +38,18 @@ struct Interpreter {
   }
 };
 
-template <typename real>
+template <typename T>
 void interpret(const Work &work, THTensor *const *out, THTensor *const *in, const THProgram *p) {
+  using real = Computed<T>;
   const THTensor *operands[RESULTS + INPUTS] = {};
-  Interpreter<real> machine = {};
+  Interpreter<T> machine = {};
   machine.inputs = p->inputs;
   machine.steps = p->steps;
   for (int i = 0; i < p->results; i++) {
-    machine.out[i] = dataOf<real>(operands[i] = out[i]);
+    machine.out[i] = targetOf<T>(operands[i] = out[i]);
     machine.result[i] = p->result[i];
   }
-  for (int i = 0; i < p->inputs; i++) machine.in[i] = dataOf<real>(operands[RESULTS + i] = in[i]);
+  for (int i = 0; i < p->inputs; i++) machine.in[i] = sourceOf<T>(operands[RESULTS + i] = in[i]);
   for (int i = 0; i < p->steps; i++)
     machine.step[i] = {(real)p->a[i],    (real)p->b[i],    (uint8_t)p->row[i],
                        (uint8_t)p->x[i], (uint8_t)p->y[i], (uint8_t)p->z[i]};

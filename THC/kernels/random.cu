@@ -194,9 +194,9 @@ bool random(const THTensor *out, const THDraw *draw, const THTensor *parameter) 
   Work work(out->device);
   Ticket ticket = drawTicket(out->device, draw->generator);
   if (draw->distribution < TH_BERNOULLI) {
-    FOR_FLOATING(out, drawContinuous)(work, out, ticket, draw);
+    FOR_PLAIN_FLOATING(out, drawContinuous)(work, out, ticket, draw);
   } else if (draw->distribution < TH_PERMUTATION) {
-    FOR_NUMBER(out, drawDiscrete)(work, out, ticket, draw, parameter);
+    FOR_PLAIN(out, drawDiscrete)(work, out, ticket, draw, parameter);
   } else if (draw->distribution == TH_PERMUTATION) {
     drawPermutation(work, out, ticket);
   } else {

@@ -4,12 +4,13 @@
 namespace thc {
 namespace {
 
-template <typename real>
+template <typename T>
 void reduceAs(Work &work, THReduction kind, const THTensor *out, const THTensor *x) {
+  using real = Computed<T>;
   using Total = Wide<real>;
   Accumulate<real> merge = {kind};
-  const real *in = dataOf<real>(x);
-  void *result = addressOf(out);
+  Source<T> in = sourceOf<T>(x);
+  Untyped result = Untyped::of(out);
   bool wide = out->dtype != x->dtype;
   auto fold = [=] __device__(const Run<2> &run) {
     Pack<real> values = load(in, run, 0);
@@ -21,9 +22,9 @@ void reduceAs(Work &work, THReduction kind, const THTensor *out, const THTensor 
   };
   auto finish = [=] __device__(const Run<2> &place, Total total) {
     if (wide)
-      ((Total *)result)[place.at[1]] = total;
+      result.target<Total>()[place.at[1]] = total;
     else
-      ((real *)result)[place.at[1]] = (real)total;
+      result.target<T>()[place.at[1]] = total;
   };
   reduceWith(work, reductionOf(work, out->shape, {x, out}), merge.none(), fold, merge, finish);
 }
@@ -32,7 +33,7 @@ void reduceAs(Work &work, THReduction kind, const THTensor *out, const THTensor 
 
 bool reduce(THReduction kind, const THTensor *out, const THTensor *x) {
   Work work(out->device);
-  FOR_NUMBER(x, reduceAs)(work, kind, out, x);
+  FOR_ANY(x, reduceAs)(work, kind, out, x);
   return work.finish();
 }
 

@@ -8,12 +8,13 @@
 namespace thc {
 namespace {
 
-template <typename real>
+template <typename T>
 struct Scan {
+  using real = Computed<T>;
   using Total = Wide<real>;
   Loop<2> slices;
-  real *out;
-  const real *x;
+  Target<T> out;
+  Source<T> x;
   int64_t length, outStep, xStep;
   Accumulate<real> merge;
   Total none;
@@ -61,7 +62,7 @@ struct Scan {
     for (int64_t first = own * partLength; first < end; first += blockDim.x) {
       int64_t i = first + threadIdx.x;
       Total total = throughBlock(i < end ? at(slice, i) : none, before);
-      if (i < end) out[slice.at[0] + i * outStep] = (real)total;
+      if (i < end) out[slice.at[0] + i * outStep] = total;
     }
   }
 
@@ -69,22 +70,22 @@ struct Scan {
     Run<2> slice = slices[n];
     Total total = none;
     for (int64_t i = 0; i < length; i++)
-      out[slice.at[0] + i * outStep] = (real)(total = merge(total, at(slice, i)));
+      out[slice.at[0] + i * outStep] = total = merge(total, at(slice, i));
   }
 };
 
-template <typename real>
+template <typename T>
 void scanAs(Work &work, THReduction kind, const THTensor *out, const THTensor *x, int dim,
             bool reverse) {
   int64_t length = x->size[dim], start = reverse ? length - 1 : 0, sign = reverse ? -1 : 1;
   THTensor to = narrowed(*out, dim, start, 1), from = narrowed(*x, dim, start, 1);
-  Scan<real> s = {elementsOf(to.shape, {&to, &from}),
-                  dataOf<real>(&to),
-                  dataOf<real>(&from),
-                  length,
-                  sign * out->stride[dim],
-                  sign * x->stride[dim],
-                  {kind}};
+  Scan<T> s = {elementsOf(to.shape, {&to, &from}),
+               targetOf<T>(&to),
+               sourceOf<T>(&from),
+               length,
+               sign * out->stride[dim],
+               sign * x->stride[dim],
+               {kind}};
   s.none = s.merge.none();
   int64_t processors = multiprocessorCount(work.device);
   if (length <= WARP / 2 || (out->stride[dim] > 1 && s.slices.count >= WARP * processors))
@@ -93,7 +94,7 @@ void scanAs(Work &work, THReduction kind, const THTensor *out, const THTensor *x
   s.partLength = TH_ceilDiv(length, s.parts);
   int64_t parts = s.slices.count * s.parts;
   if (s.parts > 1) {
-    s.totals = work.array<Wide<real>>(parts);
+    s.totals = work.array<typename Scan<T>::Total>(parts);
     forEachRow(work, parts, s.partLength, [=] __device__(int64_t part) { s.totalPart(part); });
   }
   forEachRow(work, parts, s.partLength, [=] __device__(int64_t part) { s.scanPart(part); });
@@ -103,7 +104,7 @@ void scanAs(Work &work, THReduction kind, const THTensor *out, const THTensor *x
 
 bool scan(THReduction kind, const THTensor *out, const THTensor *x, int dim, bool reverse) {
   Work work(out->device);
-  FOR_NUMBER(x, scanAs)(work, kind, out, x, dim, reverse);
+  FOR_ANY(x, scanAs)(work, kind, out, x, dim, reverse);
   return work.finish();
 }
 

@@ -4,11 +4,12 @@
 namespace thc {
 namespace {
 
-template <typename real, typename Team>
+template <typename T, typename Team>
 struct Softmax {
+  using real = Computed<T>;
   Loop<2> slices;
-  real *out;
-  const real *x;
+  Target<T> out;
+  Source<T> x;
   int64_t length, outStep, xStep;
   bool logarithm;
 
@@ -22,11 +23,11 @@ struct Softmax {
   }
 };
 
-template <typename real, typename Team>
-Softmax<real, Team> softmaxOf(const THTensor *out, const THTensor *x, int dim, bool logarithm) {
+template <typename T, typename Team>
+Softmax<T, Team> softmaxOf(const THTensor *out, const THTensor *x, int dim, bool logarithm) {
   return {elementsOf(heads(*out, dim).shape, {out, x}),
-          dataOf<real>(out),
-          dataOf<real>(x),
+          targetOf<T>(out),
+          sourceOf<T>(x),
           x->size[dim],
           out->stride[dim],
           x->stride[dim],
@@ -34,27 +35,28 @@ Softmax<real, Team> softmaxOf(const THTensor *out, const THTensor *x, int dim, b
 }
 
 /* Where slices lie side by side, a thread for each reads memory in order. */
-template <typename real>
+template <typename T>
 void softmaxAs(const Work &work, const THTensor *out, const THTensor *x, int dim, bool logarithm) {
   int64_t length = x->size[dim], slices = TH_count(x) / length;
   if (length <= RUN || out->stride[dim] >= WARP)
-    forEach(work, slices, softmaxOf<real, OneThread>(out, x, dim, logarithm));
+    forEach(work, slices, softmaxOf<T, OneThread>(out, x, dim, logarithm));
   else
-    forEachRow(work, slices, length, softmaxOf<real, WholeBlock>(out, x, dim, logarithm));
+    forEachRow(work, slices, length, softmaxOf<T, WholeBlock>(out, x, dim, logarithm));
 }
 
-template <typename real>
+template <typename T>
 void differentiate(const Work &work, const THTensor *gradX, const THTensor *gradOut,
                    const THTensor *result, bool logarithm) {
+  using real = Computed<T>;
   int dim = gradX->dim - 1;
   Loop<3> rows = elementsOf(heads(*gradX, dim).shape, {gradX, gradOut, result});
-  real *out = dataOf<real>(gradX);
-  const real *gs = dataOf<real>(gradOut), *ys = dataOf<real>(result);
+  Target<T> out = targetOf<T>(gradX);
+  Source<T> gs = sourceOf<T>(gradOut), ys = sourceOf<T>(result);
   int64_t length = gradX->size[dim], step = gradX->stride[dim];
   int64_t gStep = gradOut->stride[dim], yStep = result->stride[dim];
   forEachRow(work, rows.count, length, [=] __device__(int64_t n) {
     Run<3> row = rows[n];
-    const real *g = gs + row.at[1], *y = ys + row.at[2];
+    Source<T> g = gs + row.at[1], y = ys + row.at[2];
     double sum = 0;
     for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
       sum += logarithm ? g[i * gStep] : strongProduct(g[i * gStep], y[i * yStep]);

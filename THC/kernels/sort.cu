@@ -22,27 +22,27 @@ struct Item {
 
 /* Reads elements of any type as items. */
 struct Keys {
-  const void *data;
-  THDtype dtype;
+  Untyped x;
   uint64_t flip; /* all ones for a descending order */
 
   /* NaN is the largest, and the two zeros are equal. */
-  static INLINE int64_t ofFloating(double value) {
-    int64_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    return value != value ? INT64_MAX : bits < 0 ? -(bits & INT64_MAX) : bits;
+  template <typename Value>
+  static INLINE int64_t keyOf(Value element) {
+    if constexpr (std::is_integral_v<Value>) {
+      return element;
+    } else {
+      double value = element;
+      int64_t bits;
+      memcpy(&bits, &value, sizeof bits);
+      return value != value ? INT64_MAX : bits < 0 ? -(bits & INT64_MAX) : bits;
+    }
   }
 
   INLINE int64_t signedKey(int64_t at) const {
-    switch (dtype) {
-      case TH_BYTE: return ((const uint8_t *)data)[at];
-      case TH_CHAR: return ((const int8_t *)data)[at];
-      case TH_SHORT: return ((const int16_t *)data)[at];
-      case TH_INT: return ((const int32_t *)data)[at];
-      case TH_LONG: return ((const int64_t *)data)[at];
-      case TH_FLOAT: return ofFloating(((const float *)data)[at]);
-      default: return ofFloating(((const double *)data)[at]);
-    }
+#define TH_DTYPE(ID, Name, element, ...) \
+  if (x.dtype == TH_##ID) return keyOf(x.source<ElementOf<TH_##ID, element>>()[at]);
+#include "TH/dtypes.def"
+    return 0;
   }
 
   INLINE Item operator()(int64_t at, int64_t position) const {
@@ -151,7 +151,7 @@ struct Results {
       case 1: values[valueAt] = x[at]; break;
       case 2: ((uint16_t *)values)[valueAt] = ((const uint16_t *)x)[at]; break;
       case 4: ((uint32_t *)values)[valueAt] = ((const uint32_t *)x)[at]; break;
-      default: ((uint64_t *)values)[valueAt] = ((const uint64_t *)x)[at];
+      case 8: ((uint64_t *)values)[valueAt] = ((const uint64_t *)x)[at]; break;
     }
   }
 };
@@ -194,7 +194,7 @@ void findSeveral(Work &work, const THTensor *values, const THTensor *indices, co
 bool sort(const THTensor *values, const THTensor *indices, const THTensor *x, int dim,
           bool descending) {
   Work work(x->device);
-  Keys keys = {addressOf(x), x->dtype, descending ? UINT64_MAX : 0};
+  Keys keys = {Untyped::of(x), descending ? UINT64_MAX : 0};
   Results results = {dataOf<char>(values), dataOf<int64_t>(indices), dataOf<char>(x),
                      x->stride[dim], TH_dtypeSize(x->dtype)};
   (values->size[dim] == 1 ? findFirst : findSeveral)(work, values, indices, x, dim, keys, results);

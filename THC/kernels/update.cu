@@ -114,7 +114,7 @@ void stepAll(const Work &work, const THUpdate *rule, THTensor *const *sets, int6
 
 void updateAll(const THUpdate *rule, THTensor *const *tensors, int64_t count) {
   Work work(tensors[0]->device);
-  FOR_FLOATING(tensors[0], stepAll)(work, rule, tensors, count);
+  FOR_PLAIN_FLOATING(tensors[0], stepAll)(work, rule, tensors, count);
   work.finish();
 }
 

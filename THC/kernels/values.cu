@@ -4,9 +4,9 @@
 namespace thc {
 namespace {
 
-template <typename real>
+template <typename T>
 void checkAs(const Work &work, const THTensor *x, THValueRule rule) {
-  const real *data = dataOf<real>(x);
+  Source<T> data = sourceOf<T>(x);
   Fault *fault = faultOf(work.device);
   Fault::Kind kind = rule.labels ? Fault::LABEL : Fault::PROBABILITY;
   if (rule.whole) kind = rule.labels ? Fault::FRACTIONAL_LABEL : Fault::FRACTIONAL_NUMBER;
@@ -22,7 +22,7 @@ void checkAs(const Work &work, const THTensor *x, THValueRule rule) {
 
 bool checkValues(const THTensor *x, const THValueRule *rule) {
   Work work(x->device);
-  FOR_NUMBER(x, checkAs)(work, x, *rule);
+  FOR_ANY(x, checkAs)(work, x, *rule);
   return work.finish();
 }
 

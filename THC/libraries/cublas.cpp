@@ -15,10 +15,32 @@ bool check(cublasStatus_t status, const char *action) {
   return false;
 }
 
+/* By default cuBLAS may add up the parts of a 16-bit product in 16 bits. */
 cublasHandle_t handleFor(THDevice device) {
   cublasHandle_t *slot = handleSlot<cublasHandle_t>(device), made;
-  if (slot && !*slot && check(cublasCreate(&made), "start")) *slot = made;
-  return slot ? *slot : nullptr;
+  if (!slot || *slot) return slot ? *slot : nullptr;
+  if (!check(cublasCreate(&made), "start")) return nullptr;
+  if (check(cublasSetMathMode(made, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "start"))
+    return *slot = made;
+  cublasDestroy(made);
+  return nullptr;
+}
+
+struct Arithmetic {
+  cudaDataType type;
+  cublasComputeType_t compute;
+};
+
+Arithmetic arithmeticOf(THDtype dtype) {
+  switch (dtype) {
+    case TH_HALF: return {CUDA_R_16F, CUBLAS_COMPUTE_32F};
+    case TH_BFLOAT16: return {CUDA_R_16BF, CUBLAS_COMPUTE_32F};
+    case TH_FLOAT:
+      return {CUDA_R_32F,
+              THC_switch(THC_TF32_MATMUL) ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F};
+    case TH_DOUBLE: return {CUDA_R_64F, CUBLAS_COMPUTE_64F};
+    default: return refuseType(dtype), Arithmetic{};
+  }
 }
 
 /* The distance between the rows of a batch of matrices, or 0 unless those are contiguous and apart.
@@ -54,11 +76,8 @@ bool attach(Work &work, cublasHandle_t handle) {
 /* out' = alpha left right + beta out', where out has a row pitch. */
 void multiply(cublasHandle_t handle, const THTensor &out, const Operand &left, const Operand &right,
               int64_t depth, double alpha, double beta) {
-  bool single = out.dtype == TH_FLOAT;
-  cudaDataType type = single ? CUDA_R_32F : CUDA_R_64F;
-  cublasComputeType_t compute = !single                       ? CUBLAS_COMPUTE_64F
-                                : THC_switch(THC_TF32_MATMUL) ? CUBLAS_COMPUTE_32F_FAST_TF32
-                                                              : CUBLAS_COMPUTE_32F;
+  auto [type, compute] = arithmeticOf(out.dtype);
+  if (TH_failed()) return;
   Scalar scale(out.dtype, alpha), kept(out.dtype, beta);
   check(out.size[0] == 1
             ? cublasGemmEx_64(handle, left.operation, right.operation, out.size[2], out.size[1],

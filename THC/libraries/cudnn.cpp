@@ -3,6 +3,7 @@
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 #include <cudnn.h>
 
+#include "kernels/types.h"
 #include "libraries/handles.h"
 #include "libraries/libraries.h"
 
@@ -63,7 +64,11 @@ struct Ints {
 };
 
 cudnnDataType_t typeOf(const THTensor &x) {
-  return x.dtype == TH_FLOAT ? CUDNN_DATA_FLOAT : CUDNN_DATA_DOUBLE;
+  switch (x.dtype) {
+    case TH_FLOAT: return CUDNN_DATA_FLOAT;
+    case TH_DOUBLE: return CUDNN_DATA_DOUBLE;
+    default: return refuseType(x.dtype), cudnnDataType_t{};
+  }
 }
 
 /* cuDNN tells layouts by all their strides, also those of dimensions of size 1. */
@@ -117,10 +122,11 @@ struct Average : Descriptor<cudnnPoolingDescriptor_t, cudnnCreatePoolingDescript
   }
 };
 
-/* Whether x has a layout that cuDNN knows, and is within the reach of its 32-bit sizes and of its
- * grids, which have a row for each sample. */
+/* Whether x has a type and a layout to give to cuDNN, and is within the reach of its 32-bit sizes
+ * and of its grids, which have a row for each sample. */
 bool isPlain(const THTensor &x, bool channelsLast) {
-  return (channelsLast ? TH_isChannelsLast(&x) && x.dtype == TH_FLOAT : TH_isContiguous(&x)) &&
+  return !TH_isNarrow(x.dtype) &&
+         (channelsLast ? TH_isChannelsLast(&x) && x.dtype == TH_FLOAT : TH_isContiguous(&x)) &&
          TH_count(&x) <= INT32_MAX && x.size[0] <= UINT16_MAX && isAligned(x);
 }
 

@@ -6,12 +6,12 @@
 
 namespace thc {
 
-/* Both libraries take a factor by address, in the tensors' type. */
+/* Both libraries take a factor by address, in the type of the tensors' arithmetic. */
 union Scalar {
   float single;
   double wide;
 
-  Scalar(THDtype dtype, double value) { TH_store(dtype, this, value); }
+  Scalar(THDtype dtype, double value) { TH_store(TH_computedType(dtype), this, value); }
 };
 
 /* Some of cuDNN's kernels need this, and a view of flattened parameters may lack it. */
@@ -25,7 +25,7 @@ int cublasVersion();
  */
 bool prepareCublas(THDevice device);
 
-/* The back end's gemm, for float and double. */
+/* The back end's gemm, for floating types. */
 void multiplyFloating(Work &work, const THTensor &out, const THTensor &a, const THTensor &b,
                       const THTensor *c, double alpha, double beta);
 

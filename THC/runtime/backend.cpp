@@ -1,4 +1,4 @@
-/* The back-end table. An entry looks at the type of its tensors itself, so types share tables. */
+/* The back-end table. An entry looks at the type of its tensors itself, so types share entries. */
 #include <cstdlib>
 
 #include "kernels/kernels.h"
@@ -7,36 +7,42 @@
 namespace thc {
 namespace {
 
-THKernels storageKernels, numberKernels, floatingKernels;
-THBackend cuda, pinned;
+struct Tables {
+  THBackend backend;
+  THKernels kernels[TH_DTYPE_COUNT];
+};
 
-void fillTables() {
-#define ENTER_STORAGE(name) storageKernels.name = name;
-#define ENTER_NUMBER(name) numberKernels.name = name;
-#define ENTER_FLOATING(name) floatingKernels.name = name;
-  THC_STORAGE_KERNELS(ENTER_STORAGE)
-  numberKernels = storageKernels;
-  THC_NUMBER_KERNELS(ENTER_NUMBER)
-  floatingKernels = numberKernels;
-  THC_FLOATING_KERNELS(ENTER_FLOATING)
-  THC_FUSED_KERNELS(ENTER_FLOATING)
+THBackend pinned;
+
+/* For devices on which cuBLAS has no products in bfloat16, and for those on which it has. */
+Tables older, newer;
+
+THKernels kernelsFor(THDtype dtype, bool multipliesBFloat16) {
+  THKernels table = {};
+#define ENTER(name) table.name = name;
+  THC_COMMON_KERNELS(ENTER)
+  if (!TH_isNarrow(dtype)) {
+    THC_PLAIN_KERNELS(ENTER)
+  }
+  if (TH_isFloating(dtype)) {
+    THC_FLOATING_KERNELS(ENTER)
+  }
+  if (TH_isFloating(dtype) && !TH_isNarrow(dtype)) {
+    THC_PLAIN_FLOATING_KERNELS(ENTER)
+  }
+  if (dtype == TH_BFLOAT16 && !multipliesBFloat16)
+    table.gemm = nullptr, table.mendProduct = nullptr;
+  return table;
 }
 
-} // namespace
-
-void enterBackends(int deviceCount) {
+void fillTables(Tables *tables, bool multipliesBFloat16) {
   const char *uncached = getenv("MOONFLOW_CUDA_UNCACHED");
-  pinned.allocate = allocate;
-  pinned.release = release;
-  TH_enterBackend(TH_PINNED, &pinned);
-
-  fillTables();
-  cuda = pinned;
-  cuda.transfer = transfer;
+  THBackend &cuda = tables->backend = pinned;
   for (THDtype dtype = 0; dtype < TH_DTYPE_COUNT; dtype++)
-    cuda.kernels[dtype] = TH_isNarrow(dtype)     ? &storageKernels
-                          : TH_isFloating(dtype) ? &floatingKernels
-                                                 : &numberKernels;
+    cuda.kernels[dtype] = &(tables->kernels[dtype] = kernelsFor(dtype, multipliesBFloat16));
+  cuda.transfer = transfer;
+  cuda.takeWorkspace = takeWorkspace;
+  cuda.giveBack = giveBack;
   cuda.uncached = uncached && strcmp(uncached, "1") == 0;
   cuda.stream = streamNumber;
   cuda.follow = follow;
@@ -44,7 +50,19 @@ void enterBackends(int deviceCount) {
   cuda.endCapture = endCapture;
   cuda.replay = replay;
   cuda.freeCapture = freeCapture;
-  for (THDevice device = 1; device <= deviceCount; device++) TH_enterBackend(device, &cuda);
+}
+
+} // namespace
+
+void enterBackends(int deviceCount) {
+  pinned.allocate = allocate;
+  pinned.release = release;
+  TH_enterBackend(TH_PINNED, &pinned);
+
+  fillTables(&older, false);
+  fillTables(&newer, true);
+  for (THDevice device = 1; device <= deviceCount; device++)
+    TH_enterBackend(device, &(majorCapability(device) >= 8 ? newer : older).backend);
 }
 
 } // namespace thc

@@ -19,7 +19,7 @@ struct THCapture {
   THDevice device;
   int stream;        /* the caller's while it recorded */
   uint64_t replayed; /* the set of those that have replayed it */
-  cudaStream_t recorder;
+  cudaStream_t captureStream;
   cudaGraphExec_t graph;
   Workspace *workspaces;
   THStorage *generator; /* where a replay leaves the generator's state, if anything is drawn */
@@ -39,7 +39,7 @@ bool checkNotCapturing(THDevice device, const char *action) {
   return !captureOn(device) || THC_fail("cannot %s while work is being captured", action);
 }
 
-cudaStream_t streamOf(THCapture *capture) { return capture->recorder; }
+cudaStream_t streamOf(THCapture *capture) { return capture->captureStream; }
 
 Ticket drawTicket(THCapture *capture) {
   if (!capture->generator)
@@ -48,13 +48,15 @@ Ticket drawTicket(THCapture *capture) {
   return {{0, capture->draws++}, (const THCGenerator *)capture->generator->data};
 }
 
-THStorage *borrow(THCapture *capture, int64_t bytes) {
+THStorage *takeWorkspace(THDevice device, int64_t bytes) {
+  THCapture *capture = captureOn(device);
+  if (!capture) return TH_newStorage(TH_BYTE, device, bytes);
   Workspace *best = nullptr;
   for (Workspace *w = capture->workspaces; w; w = w->next)
     if (!w->busy && w->storage->size >= bytes && (!best || w->storage->size < best->storage->size))
       best = w;
   if (!best) {
-    THStorage *storage = TH_newStorage(TH_BYTE, capture->device, bytes);
+    THStorage *storage = TH_newStorage(TH_BYTE, device, bytes);
     if (!storage) return nullptr;
     if (!(best = new (std::nothrow) Workspace{storage, false, capture->workspaces})) {
       TH_releaseStorage(storage);
@@ -67,9 +69,11 @@ THStorage *borrow(THCapture *capture, int64_t bytes) {
   return best->storage;
 }
 
-void handBack(THCapture *capture, THStorage *storage) {
+void giveBack(THStorage *workspace) {
+  THCapture *capture = captureOn(workspace->device);
+  if (!capture) return TH_releaseStorage(workspace);
   for (Workspace *w = capture->workspaces; w; w = w->next)
-    if (w->storage == storage) w->busy = false;
+    if (w->storage == workspace) w->busy = false;
 }
 
 /* What kernels make on first use is made here, as CUDA would refuse it later. The relaxed mode lets
@@ -81,9 +85,9 @@ bool beginCapture(THDevice device) {
     return false;
   auto *capture = new (std::nothrow) THCapture{device, streamNumber(device)};
   if (!capture) return TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a capture"), false;
-  if (check(cudaStreamCreateWithFlags(&capture->recorder, cudaStreamNonBlocking),
+  if (check(cudaStreamCreateWithFlags(&capture->captureStream, cudaStreamNonBlocking),
             "make a stream") &&
-      check(cudaStreamBeginCapture(capture->recorder, cudaStreamCaptureModeRelaxed),
+      check(cudaStreamBeginCapture(capture->captureStream, cudaStreamCaptureModeRelaxed),
             "begin a capture"))
     open = capture;
   else
@@ -97,7 +101,7 @@ THCapture *endCapture(THDevice device) {
   open = nullptr;
   activate(device);
   cudaGraph_t graph = nullptr;
-  if (check(cudaStreamEndCapture(capture->recorder, &graph), "end a capture") && !TH_failed())
+  if (check(cudaStreamEndCapture(capture->captureStream, &graph), "end a capture") && !TH_failed())
     check(cudaGraphInstantiateWithFlags(&capture->graph, graph, 0), "prepare a capture");
   if (graph) cudaGraphDestroy(graph);
   if (!TH_failed()) return capture;
@@ -127,7 +131,7 @@ void freeCapture(THCapture *capture) {
   if (!capture) return;
   follow(capture->device, capture->stream, capture->replayed);
   if (capture->graph) cudaGraphExecDestroy(capture->graph);
-  if (capture->recorder) cudaStreamDestroy(capture->recorder);
+  if (capture->captureStream) cudaStreamDestroy(capture->captureStream);
   while (Workspace *w = capture->workspaces) {
     capture->workspaces = w->next;
     TH_releaseStorage(w->storage);

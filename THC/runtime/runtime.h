@@ -111,10 +111,10 @@ bool checkNotCapturing(THDevice device, const char *action);
 cudaStream_t streamOf(THCapture *capture);
 Ticket drawTicket(THCapture *capture);
 
-/* Workspace that lasts as long as the capture. Once it is handed back, later kernels may share it.
- */
-THStorage *borrow(THCapture *capture, int64_t bytes);
-void handBack(THCapture *capture, THStorage *storage);
+/* Bytes for the work that the calling thread queues until it gives them back, after which later
+ * work may have them. During a capture they are the capture's, and last as long as it does. */
+THStorage *takeWorkspace(THDevice device, int64_t bytes);
+void giveBack(THStorage *workspace);
 
 bool beginCapture(THDevice device);
 THCapture *endCapture(THDevice device);

@@ -10,8 +10,7 @@ namespace thc {
 Work::Work(THDevice on) : device(on), stream(currentStream(on)) { activate(device); }
 
 Work::~Work() {
-  THCapture *capture = count > 0 ? captureOn(device) : nullptr;
-  while (count-- > 0) capture ? handBack(capture, blocks[count]) : TH_releaseStorage(blocks[count]);
+  while (count > 0) giveBack(blocks[--count]);
 }
 
 bool Work::finish() const {
@@ -23,8 +22,7 @@ THStorage *Work::take(int64_t bytes) {
   if (TH_failed() || bytes == 0) return nullptr;
   if (count == MOST_BLOCKS)
     return TH_setError(TH_INVALID, "a kernel has too many buffers"), nullptr;
-  THCapture *capture = captureOn(device);
-  THStorage *storage = capture ? borrow(capture, bytes) : TH_newStorage(TH_BYTE, device, bytes);
+  THStorage *storage = takeWorkspace(device, bytes);
   if (storage) blocks[count++] = storage;
   return storage;
 }
@@ -44,6 +42,13 @@ THTensor Work::tensorLike(const THTensor &dense) {
 }
 
 THTensor Work::contiguous(const THTensor &x) { return laidOutLike(x, contiguousLayout(x.shape)); }
+
+THTensor Work::computed(const THTensor &x) {
+  if (!TH_isNarrow(x.dtype)) return contiguous(x);
+  THTensor wide = tensor(TH_computedType(x.dtype), x.shape);
+  copy(&wide, &x);
+  return wide;
+}
 
 THTensor Work::laidOutLike(const THTensor &x, const THTensor &dense) {
   THTensor result = x;

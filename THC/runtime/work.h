@@ -50,11 +50,14 @@ class Work {
   THTensor contiguous(const THTensor &x);
   THTensor laidOutLike(const THTensor &x, const THTensor &dense);
 
-  /* The elements of x in row-major order, or NULL if there is no x. */
+  /* x, contiguous and in the type of its arithmetic. It is for small tensors beside narrow ones. */
+  THTensor computed(const THTensor &x);
+
+  /* The elements of that, or NULL if there is no x. */
   template <typename T>
   const T *elements(const THTensor *x) {
     if (!x) return nullptr;
-    THTensor packed = contiguous(*x);
+    THTensor packed = computed(*x);
     return dataOf<T>(&packed);
   }
 

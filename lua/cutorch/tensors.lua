@@ -24,7 +24,7 @@ end
 
 ---The text of a copy on the CPU, under the name of the original's class.
 local function renamed(text, original)
-   return (text:gsub('%[torch%.%a+', '[' .. torch.type(original)))
+   return (text:gsub('%[torch%.%w+', '[' .. torch.type(original)))
 end
 
 local Tensor, Storage = {}, {}

@@ -67,4 +67,8 @@ add_mutant(wrong-leading-dimension libraries/cublas.cpp "CUBLAS_OP_N, rowPitch(x
            "CUBLAS_OP_N, x.size[2]")
 add_mutant(write-out-of-bounds kernels/dropout.cu "store(to, run, 0, values);"
            "FOR_RUN(j) to[run.at[0] + j] = values[j];")
+add_mutant(narrow-sums libraries/cublas.cpp CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION
+           CUBLAS_DEFAULT_MATH)
+add_mutant(cached-workspace runtime/backend.cpp
+           "cuda.takeWorkspace = takeWorkspace;\n  cuda.giveBack = giveBack;" "")
 add_mutant(early-reuse runtime/stream.cpp "other == stream) continue" "other != stream) continue")

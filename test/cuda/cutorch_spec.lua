@@ -8,7 +8,7 @@ end
 
 describe('a CUDA tensor #cuda', function()
    it('converts to and from every type, by a copy', function()
-      for name in ('Byte Char Short Int Long Float Double Half'):gmatch('%a+') do
+      for name in ('Byte Char Short Int Long Float Double Half BFloat16'):gmatch('%w+') do
          local host = torch.Tensor({ { 1, 2 }, { 3, 4 } }):type('torch.' .. name .. 'Tensor'):t()
          local x = host[name == 'Float' and 'cuda' or 'cuda' .. name](host)
          assert.equal(device.typeFor(host:type()), x:type())
@@ -54,9 +54,10 @@ describe('a CUDA tensor #cuda', function()
       assert.raises(function() x:index(1, picks:cudaByte()) end, 'an index must be')
    end)
 
-   it('does not claim that halves can compute', function()
-      assert.has_error(function() torch.ones(2):cudaHalf():add(1) end)
-      assert.same({ false, false }, { cutorch.hasHalf, cutorch.hasHalfInstructions() })
+   it('prints its own class in bfloat16', function()
+      local x = torch.CudaBFloat16Tensor { 1, 2 }
+      assert.equal(' 1\n 2\n[torch.CudaBFloat16Tensor of size 2]\n', tostring(x))
+      assert.equal(' 1\n 2\n[torch.CudaBFloat16Storage of size 2]\n', tostring(x:storage()))
    end)
 
    it('is a picture, whose results stay on its device', function()

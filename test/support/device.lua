@@ -5,7 +5,7 @@ local nest = require 'nn.internal.nest'
 local device = {}
 
 -- Such as torch.CudaLongTensor for torch.LongTensor.
-function device.typeFor(name) return (name:gsub('torch%.', 'torch.Cuda'):gsub('Float', '')) end
+function device.typeFor(name) return (name:gsub('torch%.', 'torch.Cuda'):gsub('FloatT', 'T')) end
 
 -- Each tensor on the current device, with its element type and its strides.
 function device.place(value)

@@ -17,7 +17,7 @@ local function toHost(copies, value, isField)
       end
       return fields
    end
-   local name = torch.isTensor(value) and value:type():match('^torch%.Cuda(%a*)Tensor$')
+   local name = torch.isTensor(value) and value:type():match('^torch%.Cuda(%w*)Tensor$')
    if not name then return value end
    local copy, storage = torch[(name == '' and 'Float' or name) .. 'Tensor'](), value:storage()
    copies.tensors[copy] = value

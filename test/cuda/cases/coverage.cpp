@@ -1,5 +1,6 @@
 /* Puts a witness before each entry of a device's tables. */
 #include <cstddef>
+#include <mutex>
 #include <set>
 #include <utility>
 
@@ -8,54 +9,62 @@
 
 namespace {
 
-#define ALL_KERNELS(f) THC_STORAGE_KERNELS(f) THC_NUMBER_KERNELS(f) THC_FLOATING_KERNELS(f)
+/* Graphs do without these, as on any device that lacks them. */
+#define ABSENT_KERNELS(f) f(fusedConvolution) f(packedSize) f(packWeight) f(packedConvolution)
 #define ONE(name) +1
-static_assert((ALL_KERNELS(ONE) + 1) * sizeof(void *) == sizeof(THKernels),
-              "THC has every kernel of the table, and the table of fused ones");
+static_assert((THC_KERNELS(ONE) ABSENT_KERNELS(ONE)) * sizeof(void *) == sizeof(THKernels),
+              "THC has every other kernel of the table");
 
 std::set<std::string> waiting;
 
-template <auto entry>
+void noteCall(const std::string &name) {
+  static std::mutex lock;
+  std::lock_guard<std::mutex> guard(lock);
+  waiting.erase(name);
+}
+
+/* There is one for each entry and type. The back end's own entries count as a type. */
+template <auto entry, THDtype dtype>
 struct Witness;
 
 template <typename Table, typename Result, typename... Arguments,
-          Result (*Table::*entry)(Arguments...)>
-struct Witness<entry> {
+          Result (*Table::*entry)(Arguments...), THDtype dtype>
+struct Witness<entry, dtype> {
   static inline Result (*real)(Arguments...);
-  static inline const char *name;
+  static inline std::string name;
 
   static Result call(Arguments... arguments) {
-    if (name) waiting.erase(std::exchange(name, nullptr));
+    noteCall(name);
     return real(arguments...);
   }
 
-  static void watch(Table *table, const char *label) {
+  static void watch(Table *table, const std::string &label) {
     if (!(table->*entry)) return;
     waiting.insert(name = label);
     real = std::exchange(table->*entry, call);
   }
 };
 
+/* A narrow type must reach each of its kernels itself. Among the others, any will do. */
+template <THDtype dtype>
+void watchKernels(THBackend *backend) {
+  static THKernels kernels = *std::exchange(backend->kernels[dtype], &kernels);
+  std::string suffix = TH_isNarrow(dtype) ? std::string("/") + TH_dtypeName(dtype) : "";
+#define WATCH_KERNEL(name) Witness<&THKernels::name, dtype>::watch(&kernels, #name + suffix);
+  THC_KERNELS(WATCH_KERNEL)
+}
+
 } // namespace
 
 void watchEntries(THDevice device) {
   static THBackend backend = *TH_backendOf(device);
-  static THKernels kernels[TH_DTYPE_COUNT];
-  static THFusedKernels fused = *backend.kernels[TH_FLOAT]->fused;
-#define WATCH(Table, table, name) Witness<&Table::name>::watch(&table, #name);
-#define WATCH_BACKEND(name) WATCH(THBackend, backend, name)
-#define WATCH_FUSED(name) WATCH(THFusedKernels, fused, name)
-#define WATCH_KERNEL(name) WATCH(THKernels, kernels[dtype], name)
-#define BACKEND_ENTRIES(f)                                                                       \
-  f(allocate) f(release) f(transfer) f(stream) f(follow) f(beginCapture) f(endCapture) f(replay) \
-      f(freeCapture)
+#define WATCH_BACKEND(name) Witness<&THBackend::name, TH_DTYPE_COUNT>::watch(&backend, #name);
+#define BACKEND_ENTRIES(f)                                                            \
+  f(allocate) f(release) f(transfer) f(takeWorkspace) f(giveBack) f(stream) f(follow) \
+      f(beginCapture) f(endCapture) f(replay) f(freeCapture)
   BACKEND_ENTRIES(WATCH_BACKEND)
-  THC_FUSED_KERNELS(WATCH_FUSED)
-  for (THDtype dtype = 0; dtype < TH_DTYPE_COUNT; dtype++) {
-    kernels[dtype] = *std::exchange(backend.kernels[dtype], &kernels[dtype]);
-    if (kernels[dtype].fused) kernels[dtype].fused = &fused;
-    ALL_KERNELS(WATCH_KERNEL)
-  }
+#define TH_DTYPE(ID, ...) watchKernels<TH_##ID>(&backend);
+#include "TH/dtypes.def"
   TH_enterBackend(device, &backend);
 }
 

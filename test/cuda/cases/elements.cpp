@@ -1,16 +1,49 @@
 /* Copies, fills, the pointwise rows and optimizer steps. */
+#include <numeric>
+
 #include "harness.h"
 
 COMPARE("copy: between all types", ALL_TYPES) {
+  t.roundings = 0;
   for (THDtype from : ALL_TYPES) {
     TH_copy(s, t.input({3, 5, 6}), t.whole(from, {3, 5, 6}, -300, 300));
     t.give(TH_cast(s, t.awkward({7, 9}), from));
   }
 }
 
-COMPARE("copy: rounds to half as the CPU does", FLOATING) {
-  THTensor *x = t.placed(t.dtype, {8}, {65519, 65520, 2049, 2051, 3e-8, 2.9e-8, 6.1e-5, -1e-3});
-  t.give(TH_cast(s, x, TH_HALF));
+/* Each number of a narrow type, each tie between two, and the nearest on either side of that. */
+COMPARE("copy: rounds once to a narrow type, as the CPU does", PLAIN_FLOATING) {
+  if (t.layout != CONTIGUOUS) return;
+  t.roundings = 0;
+  for (THDtype narrow : NARROW) {
+    THTensor *all = TH_empty(s, narrow, TH_CPU, TH_SHAPE(1 << 16));
+    std::iota((uint16_t *)TH_data(all), (uint16_t *)TH_data(all) + (1 << 16), 0);
+    t.give(TH_cast(s, TH_toDevice(s, all, t.device), t.dtype));
+    std::vector<double> numbers = valuesOf(s, all), values;
+    for (size_t i = 2; i < numbers.size(); i++) {
+      double step =
+          std::isinf(numbers[i]) ? numbers[i - 1] - numbers[i - 2] : numbers[i] - numbers[i - 1];
+      double tie = numbers[i - 1] + step / 2, nudge = tie * epsilonOf(t.dtype);
+      values.insert(values.end(), {numbers[i], tie, tie - nudge, tie + nudge});
+    }
+    t.give(TH_cast(s, tensorOf(s, t.dtype, t.device, {(int64_t)values.size()}, values), narrow));
+  }
+}
+
+COMPARE("copy: rounds long integers once", NARROW) {
+  t.roundings = 0;
+  std::vector<double> ties, nudges;
+  for (int power = 12; power < 63; power++)
+    for (double fraction : {0.5, 1.5})
+      for (double sign : {1, -1})
+        for (double nudge : {-1, 0, 1}) {
+          ties.push_back(sign * ldexp(1 + fraction * epsilonOf(t.dtype), power));
+          nudges.push_back(nudge);
+        }
+  Sizes sizes = {(int64_t)ties.size()};
+  THTensor *longs = TH_add(s, t.placed(TH_LONG, sizes, ties), t.placed(TH_LONG, sizes, nudges));
+  t.give(TH_cast(s, longs, t.dtype));
+  t.give(TH_cast(s, TH_cast(s, longs, TH_INT), t.dtype));
 }
 
 COMPARE("copy: transpositions and expansions", ALL_TYPES) {
@@ -40,8 +73,8 @@ const Row ROWS[] = {
 } // namespace
 
 /* A GPU fuses a product with the sum that follows it, and its functions err by a few roundings. */
-COMPARE("pointwise: every row", NUMBERS) {
-  bool floating = t.dtype >= TH_FLOAT;
+COMPARE("pointwise: every row", ALL_TYPES) {
+  bool floating = TH_isFloating(t.dtype);
   t.roundings = 64;
   THTensor *x = t.awkward({3, 2, 11}), *y = t.awkward({3, 2, 11}), *z = t.awkward({3, 2, 11});
   THTensor *mask = t.whole(TH_BYTE, {3, 2, 11}, 0, 2);

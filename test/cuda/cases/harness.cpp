@@ -1,7 +1,6 @@
 #include "harness.h"
 
 #include <algorithm>
-#include <cfloat>
 #include <numeric>
 #include <stdexcept>
 
@@ -39,39 +38,78 @@ Sizes stridesOf(const Sizes &sizes, Layout layout) {
 }
 
 /* Integers are compared as they are, since a double does not hold every long. */
-void expectAlike(THScope *s, THTensor *wanted, THTensor *got, double roundings,
+void expectAlike(THScope *s, THTensor *wanted, THTensor *got, const Trial &t,
                  const std::string &what) {
   expect(got->device == GPU && got->dtype == wanted->dtype &&
              TH_sameShape(&got->shape, &wanted->shape),
          what + " has another device, type or shape");
-  double epsilon = got->dtype == TH_FLOAT ? FLT_EPSILON : got->dtype == TH_DOUBLE ? DBL_EPSILON : 0;
+  double tolerance = t.roundings * epsilonOf(TH_computedType(got->dtype));
+  if (TH_isNarrow(got->dtype) && t.roundings > 0)
+    tolerance += t.narrowRoundings * epsilonOf(got->dtype);
   got = TH_toDevice(s, TH_detach(s, got), TH_CPU);
-  expectClose(valuesOf(s, wanted), valuesOf(s, got), roundings * epsilon, what);
+  expectClose(valuesOf(s, wanted), valuesOf(s, got), tolerance, what);
   if (got->dtype == TH_LONG)
     expect(TH_item(TH_reduce(s, TH_SUM, TH_ne(s, wanted, got), TH_ALL_DIMS, true)) == 0,
            what + " differs in low bits");
 }
 
-void compareOnce(THScope *s, THDtype dtype, Layout layout, void (*body)(Trial &, THScope *)) {
-  std::string where = std::string(TH_dtypeName(dtype)) + ", " + LAYOUT_NAMES[layout] + ", ";
-  int64_t mark = TH_mark(s);
-  Trial trials[] = {{s, TH_CPU, dtype, layout}, {s, GPU, dtype, layout}}, &cpu = trials[0],
-        &gpu = trials[1];
-  for (Trial &trial : trials) {
-    body(trial, s);
-    expect(true, where + (trial.device == GPU ? "on the device" : "on the CPU"));
-  }
+void expectAlike(const Trial &cpu, const Trial &gpu, const std::string &where) {
   expect(cpu.results.size() == gpu.results.size(), where + "the results are not equally many");
   for (size_t i = 0; i < cpu.results.size(); i++)
-    expectAlike(s, cpu.results[i], gpu.results[i], cpu.roundings,
+    expectAlike(cpu.s, cpu.results[i], gpu.results[i], cpu,
                 where + "result " + std::to_string(i + 1));
   for (size_t i = 0; i < cpu.bases.size(); i++)
-    expectAlike(s, cpu.bases[i], gpu.bases[i], cpu.roundings,
-                where + "input " + std::to_string(i + 1));
+    expectAlike(cpu.s, cpu.bases[i], gpu.bases[i], cpu, where + "input " + std::to_string(i + 1));
+}
+
+/* Runs what has been deferred. */
+bool computeAll(const std::vector<THTensor *> &tensors) {
+  return std::all_of(tensors.begin(), tensors.end(), [](THTensor *x) { return TH_readable(x); });
+}
+
+using Body = void (*)(Trial &, THScope *);
+
+/* The temporaries that the body frees stay in the cache, which nothing touches before the replay.
+ */
+void compareCaptured(const Trial &cpu, Body body, const std::string &where) {
+  const THBackend *backend = TH_backendOf(GPU);
+  if (backend->uncached || cpu.needsHost) return;
+  Trial gpu(cpu.s, GPU, cpu.dtype, cpu.layout);
+  for (THTensor *x : cpu.originals) gpu.bases.push_back(TH_toDevice(cpu.s, x, GPU));
+  expect(computeAll(gpu.bases) && backend->beginCapture(GPU), where);
+  body(gpu, cpu.s);
+  computeAll(gpu.results);
+  THCapture *capture = backend->endCapture(GPU);
+  expect(capture && backend->replay(capture), where);
+  backend->freeCapture(capture);
+  expectAlike(cpu, gpu, where);
+}
+
+void compareOnce(THScope *s, THDtype dtype, Layout layout, Body body) {
+  std::string where = std::string(TH_dtypeName(dtype)) + ", " + LAYOUT_NAMES[layout] + ", ";
+  int64_t mark = TH_mark(s);
+  Trial cpu(s, TH_CPU, dtype, layout), gpu(s, GPU, dtype, layout);
+  for (Trial *trial : {&cpu, &gpu}) {
+    body(*trial, s);
+    expect(true, where + (trial == &gpu ? "on the device" : "on the CPU"));
+  }
+  expectAlike(cpu, gpu, where);
+  if (TH_isNarrow(dtype) && layout == CONTIGUOUS) compareCaptured(cpu, body, where + "captured, ");
   TH_release(s, mark);
 }
 
 } // namespace
+
+Types typesIn(unsigned set) {
+  Types types;
+  for (THDtype dtype = 0; dtype < TH_DTYPE_COUNT; dtype++)
+    if (set >> dtype & 1) types.insert(dtype == TH_FLOAT ? types.begin() : types.end(), dtype);
+  return types;
+}
+
+double epsilonOf(THDtype dtype) {
+  return TH_isFloating(dtype) ? ldexp(1, 1 - TH_traitsOf(dtype)->digits) : 0;
+}
 
 THShape shapeOf(const Sizes &sizes) {
   THShape shape = {(int)sizes.size()};
@@ -132,14 +170,17 @@ THTensor *Trial::placed(THDtype type, const Sizes &sizes, const std::vector<doub
     expect(view && TH_setStorage(s, view, base->storage, start, &shape, strides.data()));
     return view;
   };
+  if (inputCount++ < bases.size()) return viewOf(bases[inputCount - 1]);
   THTensor *base = TH_full(s, type, TH_CPU, TH_SHAPE(end), 77);
   TH_copy(s, viewOf(base), tensorOf(s, type, TH_CPU, sizes, values));
+  originals.push_back(TH_clone(s, base));
   bases.push_back(TH_toDevice(s, base, device));
   return viewOf(bases.back());
 }
 
 THTensor *Trial::input(const Sizes &sizes, double low, double high) {
-  if (dtype < TH_FLOAT) return whole(dtype, sizes, (int64_t)ceil(4 * low), (int64_t)(4 * high));
+  if (!TH_isFloating(dtype))
+    return whole(dtype, sizes, (int64_t)ceil(4 * low), (int64_t)(4 * high));
   std::vector<double> values(countOf(sizes));
   for (double &value : values) value = low + (high - low) * random() * 0x1p-32;
   return placed(dtype, sizes, values);
@@ -147,7 +188,7 @@ THTensor *Trial::input(const Sizes &sizes, double low, double high) {
 
 THTensor *Trial::leaf(const Sizes &sizes, double low, double high) {
   THTensor *x = input(sizes, low, high);
-  if (dtype < TH_FLOAT) return x;
+  if (!TH_isFloating(dtype)) return x;
   expect(TH_requireGrad(x, nullptr));
   leaves.push_back(x);
   return x;

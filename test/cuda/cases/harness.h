@@ -9,6 +9,7 @@
 
 #include "TH/TH.h"
 #include "THC/THC.h"
+#include "core/dtype.h"
 #include "emulation/counts.h"
 #include "ops/fused.h"
 
@@ -17,10 +18,15 @@ using Types = std::vector<THDtype>;
 
 constexpr THDevice GPU = 1;
 
-inline const Types FLOAT = {TH_FLOAT}, FLOATING = {TH_FLOAT, TH_DOUBLE};
-inline const Types NUMBERS = {TH_FLOAT, TH_DOUBLE, TH_BYTE, TH_CHAR, TH_SHORT, TH_INT, TH_LONG};
-inline const Types ALL_TYPES = {TH_FLOAT, TH_DOUBLE, TH_BYTE, TH_CHAR,
-                                TH_SHORT, TH_INT,    TH_LONG, TH_HALF};
+/* Those of a set that has a bit for each, with float first. */
+Types typesIn(unsigned set);
+
+inline const Types FLOAT = {TH_FLOAT}, ALL_TYPES = typesIn(~0u);
+inline const Types FLOATING = typesIn(TH_FLOATING_TYPES), NARROW = typesIn(TH_NARROW_TYPES);
+inline const Types PLAIN_FLOATING = typesIn(TH_FLOATING_TYPES & ~TH_NARROW_TYPES);
+
+/* The distance from 1 to the next number, or 0 for integers. */
+double epsilonOf(THDtype dtype);
 
 THShape shapeOf(const Sizes &sizes);
 
@@ -97,18 +103,30 @@ class Trial {
   const THDtype dtype;
   const Layout layout;
 
-  /* For floating results: |difference| / (1 + |value|) may be this many times the type's epsilon.
-   */
+  /* For floating results: |difference| / (1 + |value|) may be this many times the epsilon of the
+   * type's arithmetic. Unless that is 0, a narrow result may then round the other way. */
   double roundings = 8;
 
+  /* How many roundings of a narrow type that may come to, for an op that goes in several steps. */
+  double narrowRoundings = 1;
+
+  /* Whether the case reads values as it goes, so that it cannot be captured. */
+  bool needsHost = false;
+
   std::vector<THTensor *> results, bases;
+
+  /* The inputs as they were at first, on the CPU. A trial that has its bases beforehand uses those.
+   */
+  std::vector<THTensor *> originals;
 
  private:
   std::mt19937 random{7};
   std::vector<THTensor *> leaves;
+  size_t inputCount = 0;
 };
 
-/* Enters a case, which runs for the first type in every layout and for each other in two. */
+/* Enters a case, which runs for the first type in every layout and for each other in two. For
+ * narrow types it also runs inside a capture. */
 bool compare(const char *name, const Types &types, void (*body)(Trial &t, THScope *s));
 
 #define JOIN(a, b) a##b

@@ -85,10 +85,20 @@ COMPARE("groupNorm: with and without a SiLU", FLOATING) {
   }
 }
 
+COMPARE("batchNorm, layerNorm, groupNorm: weights that are floats", NARROW) {
+  t.roundings = 1024;
+  THTensor *x = t.leaf({3, 6, 6}), *moments[2];
+  THTensor *weight = TH_cast(s, t.leaf({6}), TH_FLOAT), *bias = TH_cast(s, t.leaf({6}), TH_FLOAT);
+  t.give(TH_batchNormMeasured(s, x, weight, bias, 1e-5, moments));
+  t.give(TH_batchNorm(s, x, weight, bias, moments[0], moments[1], 1e-5));
+  t.give(TH_layerNorm(s, x, TH_SHAPE(6), weight, bias, 1e-5));
+  t.give(TH_groupNorm(s, x, 2, weight, bias, 1e-5));
+}
+
 COMPARE("layerNorm, groupNorm: values whose squares are out of range", FLOATING) {
   t.roundings = 512;
   for (double sign : {1, -1}) {
-    double unit = ldexp(1, (int)sign * (t.dtype == TH_FLOAT ? 100 : 800));
+    double unit = ldexp(1, (int)sign * ilogb(TH_traitsOf(t.dtype)->largest) * 4 / 5);
     THTensor *x = TH_mulScalar(s, t.leaf({2, 4, 35}), unit);
     t.give(TH_layerNorm(s, x, TH_SHAPE(35), nullptr, nullptr, 0));
     t.give(TH_groupNorm(s, x, 2, nullptr, nullptr, 0));
@@ -125,13 +135,18 @@ CASE("losses: bad labels and probabilities are raised by the next wait") {
          "the label 2.5 is not a whole number");
   raises(TH_labelsBetween(s, tensorOf(s, TH_INT, GPU, {2}, {0, 4}), 0, 3),
          "the label 4 is not between 0 and 3");
-  raises(TH_binaryCrossEntropy(s, TH_mulScalar(s, x, 3), x, nullptr, TH_LOSS_MEAN),
-         "the probability 1.5 is not between 0 and 1");
+  for (THDtype dtype : FLOATING) {
+    x = TH_cast(s, x, dtype);
+    raises(TH_binaryCrossEntropy(s, TH_mulScalar(s, x, 3), x, nullptr, TH_LOSS_MEAN),
+           "the probability 1.5 is not between 0 and 1");
+  }
 }
 
 COMPARE("dropout: the same key drops the same elements", FLOATING) {
   THDropout how = {t.whole(TH_LONG, {2}, 0, INT32_MAX), 0.4};
-  THTensor *x = t.input({3, 7, 211}), *out = TH_empty(s, t.dtype, t.device, &x->shape);
-  TH_backendOf(t.device)->kernels[t.dtype]->dropout(out, x, &how);
-  t.give(out);
+  THTensor *x = t.input({3, 7, 211});
+  if (t.device == TH_CPU) x = TH_cast(s, x, TH_computedType(t.dtype));
+  THTensor *out = TH_empty(s, x->dtype, t.device, &x->shape);
+  TH_backendOf(t.device)->kernels[x->dtype]->dropout(out, x, &how);
+  t.give(TH_cast(s, out, t.dtype));
 }

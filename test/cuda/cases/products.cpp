@@ -3,7 +3,7 @@
 
 #include "harness.h"
 
-COMPARE("gemm: plain and batched, with every kind of addend", NUMBERS) {
+COMPARE("gemm: plain and batched, with every kind of addend", ALL_TYPES) {
   t.roundings = 128;
   for (auto [m, k, n] :
        {std::array<int64_t, 3>{5, 7, 3}, {1, 6, 4}, {4, 6, 1}, {3, 1, 5}, {1, 1, 1}}) {
@@ -24,6 +24,17 @@ COMPARE("gemm: parts of larger matrices, and in place", FLOATING) {
   THTensor *c = t.input({5, 4});
   TH_deferCall(s);
   TH_assign(s, c, TH_gemm(s, a, b, c, 0.5, 2));
+}
+
+/* The first half of the sum needs more digits than the type has, and the second cancels it. */
+CASE("gemm: narrow types sum in float, on every device") {
+  for (THDevice device = 1; device <= THC_deviceCount(); device++)
+    for (THDtype dtype : NARROW) {
+      THTensor *a = tensorOf(s, dtype, device, {1, 4}, {4096, 1, -4096, 0.5});
+      THTensor *ones = TH_full(s, dtype, device, TH_SHAPE(4, 2), 1);
+      expectClose({1.5, 1.5}, valuesOf(s, TH_mm(s, a, ones)), 0);
+      expectClose({3, 3}, valuesOf(s, TH_strongMm(s, a, ones, 2)), 0);
+    }
 }
 
 COMPARE("mendProduct: a zero cancels an infinity or a NaN", FLOATING) {
@@ -134,27 +145,51 @@ CASE("TF32: only where it is switched on") {
 
 namespace {
 
-/* Dropout's key is drawn on the tensors' device, so these call the kernels with one of their own.
- */
-void attend(Trial &t, int64_t queries, int64_t keys, THTensor *mask, bool causal, double dropout) {
-  auto heads = [&](int64_t rows, int64_t columns) { return t.input({2, 3, rows, columns}); };
-  THAttention how = {
-      heads(queries, 4), heads(keys, 4), heads(keys, 5), mask, {nullptr, dropout}, 0.4, causal};
-  if (dropout > 0) how.dropout.key = t.whole(TH_LONG, {2}, 0, INT32_MAX);
+struct Heads {
+  int64_t queries, keys, keyHeads;
+  bool causal;
+  int64_t offset;
+  THTensor *mask;
+};
+
+/* Dropout's key is drawn on the tensors' device, so this calls the kernels with one of its own. */
+void attend(Trial &t, Heads h) {
+  auto perQuery = [&](int64_t columns) { return t.input({2, 4, h.queries, columns}); };
+  auto perKey = [&](int64_t columns) { return t.input({2, h.keyHeads, h.keys, columns}); };
+  THTensor *sums = TH_empty(t.s, t.dtype, t.device, TH_SHAPE(2, 4, h.queries));
+  THAttention how = {perQuery(4),
+                     perKey(4),
+                     perKey(5),
+                     h.mask ? TH_expand(t.s, h.mask, TH_SHAPE(2, 4, h.queries, h.keys)) : nullptr,
+                     {t.whole(TH_LONG, {2}, 0, INT32_MAX), 0.3},
+                     0.4,
+                     h.causal,
+                     h.offset,
+                     sums};
   const THKernels *kernels = TH_backendOf(t.device)->kernels[t.dtype];
-  kernels->attention(heads(queries, 5), &how);
-  THTensor *tensors[] = {heads(queries, 4), heads(keys, 4), heads(keys, 5), heads(queries, 5)};
+  kernels->attention(perQuery(5), &how);
+  THTensor *tensors[] = {perQuery(4), perKey(4), perKey(5), perQuery(5)};
   kernels->attentionGrad(tensors[0], tensors[1], tensors[2], tensors[3], &how);
+  t.give(sums);
 }
 
 } // namespace
 
-COMPARE("attention: masks, causality and dropout", FLOATING) {
+COMPARE("attention: masks and causality", FLOATING) {
   t.roundings = 256;
-  t.give(TH_attention(s, t.leaf({2, 2, 5, 4}), t.leaf({2, 1, 6, 4}), t.leaf({2, 1, 6, 3}),
-                      t.whole(TH_BYTE, {5, 1}, 0, 1), 0.5, false, 0));
-  attend(t, 7, 5, nullptr, true, 0.3);
-  attend(t, 3, 140, TH_expand(s, t.input({3, 1, 140}), TH_SHAPE(2, 3, 3, 140)), false, 0.3);
+  for (bool causal : {false, true})
+    t.give(TH_attention(s, t.leaf({2, 2, 5, 4}), t.leaf({2, 1, 6, 4}), t.leaf({2, 1, 6, 3}),
+                        t.whole(TH_BYTE, {5, 1}, 0, 1), 0.5, causal, 0));
+}
+
+COMPARE("attention: dropout, grouped heads, offsets and the log-sum-exp", PLAIN_FLOATING) {
+  t.roundings = 256;
+  attend(t, {7, 5, 4, true});
+  attend(t, {3, 7, 2, true, 2, t.placed(t.dtype, {3, 1}, {1, -INFINITY, 0})});
+  attend(t, {1, 6, 2, true, 4});
+  attend(t, {2, 3, 1, true, INT32_MAX});
+  attend(t, {3, 140, 4, false, 0, t.input({4, 1, 140})});
+  attend(t, {5, 140, 1, true, 130, t.input({4, 1, 140})});
 }
 
 COMPARE("attention: hidden keys and values that are NaN", FLOATING) {

@@ -32,6 +32,8 @@ void needCache() {
   if (TH_backendOf(GPU)->uncached) skip("the cache is off");
 }
 
+const THConvolution WHOLE = {{1, 1}, {0, 0}, {1, 1}, 1};
+
 struct Stream {
   THCStream *stream = THC_newStream(GPU, true);
   ~Stream() { THC_freeStream(stream); }
@@ -101,6 +103,17 @@ CASE("streams: a block is not handed to another stream while its own still reads
   TH_clear(x);
   EXPECT(THC_setStream(GPU, side) && THC_stream(GPU) == side && holds(s, full(s, 50), 50));
   EXPECT(THC_setStream(GPU, nullptr) && holds(s, y, 2));
+}
+
+CASE("streams: widened work on one does not share its workspace with another") {
+  Stream side;
+  THTensor *x = TH_full(s, TH_HALF, GPU, TH_SHAPE(2, 2, 2, 2), 1), *y = TH_addScalar(s, x, 1);
+  EXPECT(THC_streamWait(GPU, side, GPU, nullptr) && THC_setStream(GPU, side));
+  THTensor *first = TH_convolution(s, x, x, nullptr, &WHOLE);
+  THC_setStream(GPU, nullptr);
+  TH_clear(x);
+  EXPECT(holds(s, TH_convolution(s, y, y, nullptr, &WHOLE), 32));
+  EXPECT(THC_synchronizeStream(GPU, side) && holds(s, first, 8));
 }
 
 CASE("streams: events order and time work") {
@@ -179,6 +192,22 @@ CASE("capture: a replay repeats the work on new values, with new random numbers"
   for (int i = 0; i < 3; i++) {
     TH_fill(s, x, i < 2 ? 2 : 3);
     expectClose(valuesOf(s, work()), replayed[i], 1e-5);
+  }
+}
+
+/* Narrow convolutions are widened, and so are the sums of a scatter. */
+CASE("capture: widened work has workspace that outlasts the cache") {
+  const THBackend *backend = TH_backendOf(GPU);
+  for (THDtype dtype : NARROW) {
+    THTensor *x = TH_full(s, dtype, GPU, TH_SHAPE(2, 2, 2, 2), 1);
+    THTensor *index = TH_full(s, TH_LONG, GPU, &x->shape, 1);
+    EXPECT(TH_convolution(s, x, x, nullptr, &WHOLE) && backend->beginCapture(GPU));
+    THTensor *sums = TH_convolution(s, x, x, nullptr, &WHOLE);
+    THTensor *added = TH_scatter(s, x, 0, index, x, true);
+    THCapture *capture = backend->endCapture(GPU);
+    EXPECT(capture && THC_emptyCache(GPU) && TH_fill(s, x, 2) && backend->replay(capture));
+    EXPECT(holds(s, sums, 32) && holds(s, TH_select(s, added, 0, 0), 6));
+    backend->freeCapture(capture);
   }
 }
 

@@ -1,7 +1,7 @@
 /* Reductions, scans, sorting, and gather and scatter. */
 #include "harness.h"
 
-COMPARE("reduce: every kind over every set of dimensions", NUMBERS) {
+COMPARE("reduce: every kind over every set of dimensions", ALL_TYPES) {
   THTensor *x = t.input({3, 5, 7}), *odd = t.awkward({4, 3});
   for (THReduction kind = TH_SUM; kind <= TH_MINIMUM; kind++) {
     for (THDims dims = 0; dims < 8; dims++) t.give(TH_reduce(s, kind, x, dims, dims & 1));
@@ -10,7 +10,7 @@ COMPARE("reduce: every kind over every set of dimensions", NUMBERS) {
   t.roundings = 256;
 }
 
-COMPARE("reduce: long and wide", (Types{TH_FLOAT, TH_LONG})) {
+COMPARE("reduce: long and wide", (Types{TH_FLOAT, TH_LONG, TH_BFLOAT16})) {
   t.roundings = 4096;
   t.give(TH_reduce(s, TH_SUM, t.input({20011}), TH_ALL_DIMS, true));
   t.give(TH_reduce(s, TH_MAXIMUM, t.input({3, 9001}), 2, false));
@@ -19,7 +19,7 @@ COMPARE("reduce: long and wide", (Types{TH_FLOAT, TH_LONG})) {
   t.give(TH_sum(s, TH_expand(s, t.input({1, 40}), TH_SHAPE(50, 40)), 2));
 }
 
-COMPARE("scan: each way along each dimension", NUMBERS) {
+COMPARE("scan: each way along each dimension", ALL_TYPES) {
   t.roundings = 256;
   THTensor *x = t.leaf({2, 37, 3}), *wide = t.leaf({19, 70});
   for (int dim = 0; dim < 3; dim++) t.give(TH_cumsum(s, x, dim));
@@ -27,7 +27,7 @@ COMPARE("scan: each way along each dimension", NUMBERS) {
   t.give(TH_cumprod(s, t.input({3, 40}, 0.5, 1.5), 1));
 }
 
-COMPARE("scan: slices that several blocks share", (Types{TH_FLOAT, TH_INT})) {
+COMPARE("scan: slices that several blocks share", (Types{TH_FLOAT, TH_INT, TH_HALF})) {
   t.give(TH_cumsum(s, t.leaf({2, 4500}), 1));
 }
 
@@ -41,7 +41,7 @@ void giveTop(Trial &t, THTensor *x, int64_t k, int dim, bool largest) {
 
 } // namespace
 
-COMPARE("sort: stable, with NaNs and ties, along each dimension", NUMBERS) {
+COMPARE("sort: stable, with NaNs and ties, along each dimension", ALL_TYPES) {
   t.roundings = 0;
   THTensor *x = t.awkward({5, 3, 21});
   for (int dim = 0; dim < 3; dim++)
@@ -56,7 +56,7 @@ COMPARE("sort: slices longer than a tile", (Types{TH_FLOAT, TH_LONG})) {
   giveTop(t, t.input({20000}), 1, 0, true);
 }
 
-COMPARE("gather and scatter: in order, along each dimension", NUMBERS) {
+COMPARE("gather and scatter: in order, along each dimension", ALL_TYPES) {
   t.roundings = 0;
   for (int dim = 0; dim < 3; dim++)
     for (int64_t length : {4, 45}) {
@@ -68,8 +68,10 @@ COMPARE("gather and scatter: in order, along each dimension", NUMBERS) {
     }
 }
 
-COMPARE("gather and scatter: whole slices and masks", (Types{TH_FLOAT, TH_SHORT})) {
+COMPARE("gather and scatter: whole slices and masks",
+        (Types{TH_FLOAT, TH_SHORT, TH_HALF, TH_BFLOAT16})) {
   t.roundings = 0;
+  t.needsHost = true;
   THTensor *table = t.leaf({9, 12});
   t.give(TH_indexSelect(s, table, 0, t.whole(TH_LONG, {70}, 1, 9)));
   t.give(TH_indexAdd(s, table, 1, t.whole(TH_LONG, {40}, 1, 12), t.leaf({9, 40})));

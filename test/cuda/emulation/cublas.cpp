@@ -1,7 +1,10 @@
 /* Stands in for cuBLAS, by its manual: column-major matrices, the limits on leading dimensions, no
- * read of C where beta is 0, and a workspace that a change of stream takes away. */
+ * read of C where beta is 0, a workspace that a change of stream takes away, and sums of 16-bit
+ * products that are rounded midway unless the math mode forbids it. */
 #include <cblas.h>
 #include <cublas_v2.h>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
 
 #include <algorithm>
 #include <cstring>
@@ -15,6 +18,7 @@ struct cublasContext {
   int device;
   cudaStream_t stream;
   void *workspace;
+  cublasMath_t mode;
 };
 
 namespace {
@@ -49,31 +53,77 @@ std::vector<double> elementsOf(const Matrices &x, int64_t n, int64_t rows, int64
   std::vector<double> elements(rows * columns);
   for (int64_t j = 0; j < columns; j++)
     for (int64_t i = 0; i < rows; i++)
-      elements[i + j * rows] = tf32 ? toTf32(x.at<T>(n, i, j)) : x.at<T>(n, i, j);
+      elements[i + j * rows] = tf32 ? toTf32(x.at<T>(n, i, j)) : (double)x.at<T>(n, i, j);
   return elements;
 }
 
+struct Product {
+  Matrices a, b, c;
+  int64_t depth, batches;
+  double alpha, beta;
+  bool tf32, roundsMidway;
+};
+
 template <typename T>
-void multiply(Matrices a, Matrices b, Matrices c, int64_t depth, int64_t batches, T alpha, T beta,
-              bool tf32) {
-  std::vector<double> product(c.rows * c.columns);
-  for (int64_t n = 0; n < batches; n++) {
-    cblas_dgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, c.rows, c.columns, depth, alpha,
-                elementsOf<T>(a, n, c.rows, depth, tf32).data(), c.rows,
-                elementsOf<T>(b, n, depth, c.columns, tf32).data(), depth, 0, product.data(),
-                c.rows);
+void multiply(const Product &p) {
+  const Matrices &c = p.c;
+  std::vector<double> sums(c.rows * c.columns);
+  for (int64_t n = 0; n < p.batches; n++) {
+    auto a = elementsOf<T>(p.a, n, c.rows, p.depth, p.tf32);
+    auto b = elementsOf<T>(p.b, n, p.depth, c.columns, p.tf32);
+    auto sumTerms = [&](int64_t first, int64_t end) {
+      cblas_dgemm(CblasColMajor, CblasNoTrans, CblasNoTrans, c.rows, c.columns, end - first,
+                  p.alpha, &a[first * c.rows], c.rows, &b[first], p.depth, first > 0, sums.data(),
+                  c.rows);
+    };
+    int64_t middle = p.roundsMidway ? p.depth / 2 : 0;
+    if (middle > 0) {
+      sumTerms(0, middle);
+      for (double &sum : sums) sum = (double)(T)sum;
+    }
+    sumTerms(middle, p.depth);
     for (int64_t j = 0; j < c.columns; j++)
       for (int64_t i = 0; i < c.rows; i++) {
         T &out = c.at<T>(n, i, j);
-        out = (T)(product[i + j * c.rows] + (beta == 0 ? 0 : beta * out));
+        out = (T)(sums[i + j * c.rows] + (p.beta == 0 ? 0 : p.beta * (double)out));
       }
   }
+}
+
+/* The lines of the manual's table in which A, B and C have one type. */
+const struct Arithmetic {
+  cudaDataType type;
+  cublasComputeType_t compute;
+  int size, leastMajor;
+  void (*multiply)(const Product &);
+} ARITHMETICS[] = {
+    {CUDA_R_16F, CUBLAS_COMPUTE_32F, 2, 5, multiply<__half>},
+    {CUDA_R_16BF, CUBLAS_COMPUTE_32F, 2, 8, multiply<__nv_bfloat16>},
+    {CUDA_R_32F, CUBLAS_COMPUTE_32F, 4, 5, multiply<float>},
+    {CUDA_R_32F, CUBLAS_COMPUTE_32F_FAST_TF32, 4, 5, multiply<float>},
+    {CUDA_R_64F, CUBLAS_COMPUTE_64F, 8, 5, multiply<double>},
+};
+
+const Arithmetic *arithmeticOf(cudaDataType type, cublasComputeType_t compute, int device) {
+  for (const Arithmetic &a : ARITHMETICS)
+    if (a.type == type && a.compute == compute && majorOf(device) >= a.leastMajor) return &a;
+  return nullptr;
 }
 
 } // namespace
 
 cublasStatus_t cublasCreate(cublasHandle_t *handle) {
   *handle = new cublasContext{currentDevice()};
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasDestroy(cublasHandle_t handle) {
+  delete handle;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  handle->mode = mode;
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -90,7 +140,7 @@ const char *cublasGetStatusString(cublasStatus_t status) {
 }
 
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
-  *handle = {handle->device, stream, nullptr};
+  *handle = {handle->device, stream, nullptr, handle->mode};
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -107,28 +157,29 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
     const void *B, cudaDataType Btype, int64_t ldb, long long strideB, const void *beta, void *C,
     cudaDataType Ctype, int64_t ldc, long long strideC, int64_t batchCount,
     cublasComputeType_t computeType, cublasGemmAlgo_t) {
-  bool single = Ctype == CUDA_R_32F, tf32 = computeType == CUBLAS_COMPUTE_32F_FAST_TF32;
-  if (Atype != Ctype || Btype != Ctype ||
-      (single ? !tf32 && computeType != CUBLAS_COMPUTE_32F
-              : Ctype != CUDA_R_64F || computeType != CUBLAS_COMPUTE_64F))
-    return CUBLAS_STATUS_NOT_SUPPORTED;
+  const Arithmetic *arithmetic = arithmeticOf(Ctype, computeType, handle->device);
+  if (Atype != Ctype || Btype != Ctype || !arithmetic) return CUBLAS_STATUS_NOT_SUPPORTED;
   if (m < 0 || n < 0 || k < 0 || batchCount < 0) return CUBLAS_STATUS_INVALID_VALUE;
   Matrices a = operand(A, transa, m, k, lda, strideA), b = operand(B, transb, k, n, ldb, strideB);
   Matrices c = operand(C, CUBLAS_OP_N, m, n, ldc, strideC);
   for (const Matrices &x : {a, b, c}) {
     if (x.pitch < std::max<int64_t>(1, x.rows)) return CUBLAS_STATUS_INVALID_VALUE;
-    if (!onDevice(x.data, x.extent(batchCount) * (single ? sizeof(float) : sizeof(double))))
+    if (!onDevice(x.data, x.extent(batchCount) * arithmetic->size))
       fatal("a matrix for cuBLAS goes out of bounds");
   }
   if (batchCount > 1 && strideC < m) fatal("the results of a batch overlap");
   if (handle->device != currentDevice()) fatal("a cuBLAS handle is used on another device");
   if (!handle->workspace) fatal("cuBLAS would allocate a workspace of its own");
-  double scale = single ? *(const float *)alpha : *(const double *)alpha;
-  double kept = single ? *(const float *)beta : *(const double *)beta;
+  auto factor = [&](const void *given) {
+    return computeType == CUBLAS_COMPUTE_64F ? *(const double *)given : *(const float *)given;
+  };
+  Product product = {a, b, c, k, batchCount, factor(alpha), factor(beta)};
+  product.tf32 = computeType == CUBLAS_COMPUTE_32F_FAST_TF32;
+  product.roundsMidway =
+      arithmetic->size == 2 && !(handle->mode & CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
   cudaError_t error = submit(handle->stream, [=, workspace = handle->workspace] {
     memset(workspace, 0xff, 256);
-    single ? multiply<float>(a, b, c, k, batchCount, scale, kept, tf32)
-           : multiply<double>(a, b, c, k, batchCount, scale, kept, false);
+    arithmetic->multiply(product);
   });
   return error ? CUBLAS_STATUS_EXECUTION_FAILED : CUBLAS_STATUS_SUCCESS;
 }

@@ -89,7 +89,7 @@ cudaError_t cudaSetDevice(int device) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *p, int device) {
   if (!exists(device)) return refuse(cudaErrorInvalidDevice);
   *p = {"Emulated device"};
-  p->major = 8;
+  p->major = majorOf(device);
   p->multiProcessorCount = 2;
   p->warpSize = 32;
   p->regsPerBlock = p->totalConstMem = 1 << 16;

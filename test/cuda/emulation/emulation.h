@@ -35,6 +35,9 @@ extern THCEmulatedCounts counts;
 
 int currentDevice();
 
+/* The compute capability. Every second device is too old for products in bfloat16. */
+inline int majorOf(int device) { return device % 2 == 0 ? 8 : 7; }
+
 /* Notes an error for cudaGetLastError, and returns it. */
 cudaError_t refuse(cudaError_t error);
 
