@@ -44,6 +44,7 @@ test: build
 	@tools/install-packages test
 	busted --lua=build/luajit/src/luajit
 	MOONFLOW_CUDA_ON_CPU=2 busted --run=cuda
+	busted --run=lowered
 	MOONFLOW_ISA=avx2 busted --tags=kernel
 	MOONFLOW_ISA=baseline busted --tags=kernel
 

@@ -3,6 +3,7 @@ local copies = require 'nn.protocol.copies'
 local dispatch = require 'nn.protocol.dispatch'
 local markers = require 'nn.protocol.markers'
 local passes = require 'nn.protocol.passes'
+local precision = require 'nn.protocol.precision'
 
 ---A loss: a function of an input and a target whose value is one number.
 ---
@@ -59,7 +60,9 @@ function Criterion:forward(input, target, ...) return dispatch.loss(self, input,
 ---@param input any
 ---@param target any
 ---@return any gradInput
-function Criterion:backward(input, target) return self:updateGradInput(input, target) end
+function Criterion:backward(input, target)
+   return precision.passBack(self.updateGradInput, self, input, target)
+end
 
 local function clone(x) return x:clone() end
 

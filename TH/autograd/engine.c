@@ -178,6 +178,7 @@ static bool takeTurn(THPass *pass, const THStep *step) {
 const THRequest *TH_advance(THPass *pass) {
   THScope *s = pass->s;
   bool recording = TH_setRecording(s, pass->flags & TH_CREATE_GRAPH), waiting = false;
+  THAutocast *autocast = TH_setAutocast(s, NULL);
   int64_t mark = TH_mark(s);
   while (!waiting && pass->turn && !TH_failed()) {
     THStep *step = pass->turn;
@@ -190,6 +191,7 @@ const THRequest *TH_advance(THPass *pass) {
     pass->lastHook = pass->lastLateHook = 0;
     pass->derived = false;
   }
+  TH_setAutocast(s, autocast);
   TH_setRecording(s, recording);
   if (TH_failed()) TH_blame("backward");
   return waiting && !TH_failed() ? &pass->request : NULL;
@@ -244,7 +246,8 @@ static THTensor *seedFor(THScope *s, const THTensor *output, THTensor *seed) {
     return TH_fail("%s has more than one element, so it needs a gradient", TH_describe(output));
   if (TH_count(seed) != TH_count(output))
     return TH_fail("the gradient of %s cannot be %s", TH_describe(output), TH_describe(seed));
-  return TH_checkSameType(output, seed) ? TH_reshape(s, seed, &output->shape) : NULL;
+  if (TH_promotedType(s, output->dtype, seed->dtype) >= 0) seed = TH_cast(s, seed, output->dtype);
+  return seed && TH_checkSameType(output, seed) ? TH_reshape(s, seed, &output->shape) : NULL;
 }
 
 static bool begin(THPass *pass, int count, THTensor **outputs, THTensor **seeds, int inputCount,

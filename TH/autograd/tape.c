@@ -162,6 +162,8 @@ bool TH_setRecording(THScope *s, bool on) {
   return earlier;
 }
 
+bool TH_isRecording(const THScope *s) { return s->recording; }
+
 /* Freezing a leaf takes from its storage's generation what thawing adds, so one undoes the other.
  */
 static void setAccumulator(THTensor *x, THTensor *grad) {
@@ -215,6 +217,7 @@ void TH_returnToPlace(THTensor *x, const THTensor *place) {
 }
 
 THTensor *TH_detach(THScope *s, THTensor *x) {
+  if (s->recorder && s->recorder->detach) return TH_failed() ? NULL : s->recorder->detach(s, x);
   THTensor *detached = TH_failed() ? NULL : TH_newHeader(s, x->dtype, x->device);
   if (detached) TH_aliasDetached(detached, x);
   return detached;

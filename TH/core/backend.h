@@ -63,6 +63,16 @@ typedef struct THAttention {
   const THTensor *logSumExp;
 } THAttention;
 
+/* The cross entropy of each row of the matrix x with its label, of which the share `smoothing` is
+ * spread over all classes. A row whose label is `ignored` has no loss, and any other label must be
+ * a class. `normalisers` has two numbers for each row, which the first kernel sets for the second.
+ * They, the losses and their gradients are in x's type of computation. */
+typedef struct THCrossEntropy {
+  const THTensor *x, *labels, *normalisers;
+  int64_t ignored;
+  double smoothing;
+} THCrossEntropy;
+
 /* What labels, or else other values, must be: whole numbers, or else from `first` to `last`. */
 typedef struct THValueRule {
   double first, last;
@@ -155,6 +165,10 @@ typedef struct THKernels {
   /* The gradient of a softmax along the last dimension, from its result y. A zero in either, as
    * of a row that is not used or an element that is masked, cancels whatever it multiplies. */
   bool (*softmaxGrad)(const THTensor *gradX, const THTensor *gradOut, const THTensor *y, bool log);
+
+  bool (*crossEntropy)(const THTensor *losses, const THCrossEntropy *how);
+  bool (*crossEntropyGrad)(const THTensor *gradX, const THTensor *gradOut,
+                           const THCrossEntropy *how);
 
   bool (*dropout)(const THTensor *out, const THTensor *x, const THDropout *how);
 

@@ -15,6 +15,8 @@ typedef struct THRecorder {
   /* x = value, for tensors of one shape and type, of which one is followed. */
   bool (*write)(THScope *s, THTensor *x, THTensor *value);
 
+  /* Takes the place of TH_detach, unless it is NULL. */
+  THTensor *(*detach)(THScope *s, THTensor *x);
   /* Whether there are instructions whose place in the source the host has yet to give. */
   bool unlocated;
 } THRecorder;

@@ -12,6 +12,7 @@ struct THScope {
 
   bool recording;
   THRecorder *recorder;
+  struct THAutocast *autocast;
   THDtype fractions;
 
   /* See engine/defer.c. */

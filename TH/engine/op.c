@@ -1,10 +1,13 @@
 #include "engine/op.h"
 
+#include <stdlib.h>
+
 #include "autograd/tape.h"
 #include "core/profile.h"
 #include "core/scope.h"
 #include "core/tensor.h"
 #include "engine/defer.h"
+#include "engine/lower.h"
 #include "engine/widen.h"
 
 THDevice TH_commonDevice(const THCall *c) {
@@ -36,7 +39,7 @@ bool TH_hasKernel(const THOp *op, const THTensor *x) {
 
 bool TH_checkCall(const THCall *c) {
   if (!c->op->shape(c)) return false;
-  return !c->op->kernel || TH_hasKernel(c->op, subjectOf(c)) ||
+  return !c->op->kernel || c->op->lower || TH_hasKernel(c->op, subjectOf(c)) ||
          TH_fail("not defined for %s", TH_describeType(subjectOf(c)));
 }
 
@@ -97,14 +100,39 @@ static bool isTracked(const THScope *s, const THCall *c) {
   return false;
 }
 
+static unsigned trackedInputs(const THScope *s, const THCall *c) {
+  unsigned set = 0;
+  for (int i = 0; i < c->inputCount; i++)
+    if (c->in[i] && TH_isTracked(s, c->in[i])) set |= TH_IN(i);
+  return set;
+}
+
 bool TH_applyNow(THScope *s, THCall *c) {
   bool tracked = isTracked(s, c);
-  return TH_declareResults(s, c) && compute(s, c, tracked) && (!tracked || TH_record(s, c));
+  if (!TH_declareResults(s, c)) return false;
+  if (c->op->lower && TH_mustLower(c, tracked ? trackedInputs(s, c) : 0)) return TH_lower(s, c);
+  return compute(s, c, tracked) && (!tracked || TH_record(s, c));
+}
+
+static bool apply(THScope *s, THCall *c) {
+  return s->recorder ? s->recorder->apply(s, c) : TH_applyNow(s, c);
+}
+
+/* The list of inputs is the caller's, so the converted ones go in another. */
+__attribute__((noinline)) static bool applyConverted(THScope *s, THCall *c) {
+  THTensor **given = c->in, *few[TH_MAX_READERS];
+  THTensor **in = c->inputCount <= TH_MAX_READERS ? few : TH_calloc(c->inputCount, sizeof *few);
+  for (int i = 0; in && i < c->inputCount; i++) in[i] = given[i];
+  c->in = in;
+  bool ok = in && TH_autocast(s, c->op->autocast, c->op->weights, c->inputCount, in) && apply(s, c);
+  c->in = given;
+  if (in != few) free(in);
+  return ok;
 }
 
 THTensor *TH_applyCall(THScope *s, THCall *c) {
   if (TH_failed()) return NULL;
-  if (s->recorder ? s->recorder->apply(s, c) : TH_applyNow(s, c)) return c->out[0];
+  if (s->autocast ? applyConverted(s, c) : apply(s, c)) return c->out[0];
   for (int i = 0; i < TH_MAX_OUTPUTS; i++) c->out[i] = NULL;
   return TH_failedIn(c->op->name);
 }

@@ -1,6 +1,6 @@
 /* The op entry. An op is defined once, by a THOp, and every use of it goes through TH_apply:
  *
- *   checks and result shapes -> the kernel, now or deferred -> the tape
+ *   autocast -> checks and result shapes -> the kernel, now or deferred -> the tape
  *
  * This header also gathers what the files that define ops need. */
 #pragma once
@@ -13,6 +13,7 @@
 #include "TH/views.h"
 #include "core/backend.h"
 #include "core/layout.h"
+#include "engine/autocast.h"
 #include "engine/registry.h"
 
 enum { TH_MAX_OUTPUTS = 4, TH_MAX_READERS = 6 };
@@ -64,7 +65,10 @@ enum {
   TH_OP_CAN_ADD = 8,  /* `run` obeys `adding`, so a gradient can go straight into its accumulator */
   TH_OP_EFFECT = 16,  /* a graph has to run it, in its turn, whether or not its result is used */
   TH_OP_AUXILIARY = 32, /* it only serves other ops, so a graph's statistics leave it out */
-  TH_OP_WIDENED = 64    /* `run` never takes narrow tensors, whatever kernels they have */
+  TH_OP_WIDENED = 64,   /* `run` never takes narrow tensors, whatever kernels they have */
+  TH_OP_CHECKS = 128,   /* it only looks at values, and may fail for what it sees */
+  TH_OP_IMAGES = 256,   /* input 0 is a batch of channels, and the result keeps them last */
+  TH_OP_CONVOLVES = 512 /* it is the kind of op that gains from that layout */
 };
 
 #define TH_KERNEL(entry) offsetof(THKernels, entry)
@@ -74,9 +78,11 @@ struct THOp {
   const THAttrType *attrs;
   unsigned flags;
   unsigned kernel;     /* TH_KERNEL of the entry that `run` calls, unless every type has it */
+  THPolicy autocast;   /* the types that its operands get under an autocast */
   int extraOutputs;    /* results after the first */
   bool extrasTracked;  /* whether gradients flow through those too, if they are floating */
   unsigned optional;   /* the inputs that may be absent */
+  unsigned weights;    /* the inputs that are weights or statistics, and so outlast the call */
   unsigned overwrites; /* the inputs that the first result may coincide with */
   unsigned contiguous; /* the inputs that have to be contiguous */
 
@@ -97,6 +103,13 @@ struct THOp {
 
   /* Made of ops, so that it has a derivative too. Without one, a backward pass is an error. */
   void (*derive)(THScope *s, const THCall *c, THGradients *grad);
+
+  /* What the op means, in simpler ops: it returns the first result and puts any other in c->out,
+   * except one that only the op's derivative reads. A call is lowered if there is no kernel for it,
+   * no derivative for a gradient that is wanted, or an input without elements. */
+  THTensor *(*lower)(THScope *s, THCall *c);
+  /* Says of which further calls that is so, given the set of inputs that have gradients. */
+  bool (*declines)(const THCall *c, unsigned wanted);
 };
 
 /* Applies c->op and returns its first result. All of them are left in c->out. */

@@ -4,7 +4,7 @@
 
 THTensor *TH_takeWorkspace(THWorkspace *workspace, const THTensor *x, THDtype dtype) {
   THTensor *room = &workspace->tensor;
-  room->device = x->device;
+  TH_init(room, dtype, x->device);
   if (TH_failed() || !TH_declare(room, dtype, &x->shape)) return NULL;
   if (TH_isDense(x)) memcpy(room->stride, x->stride, x->dim * sizeof *x->stride);
   const THBackend *backend = TH_backend(x->device);
@@ -16,8 +16,9 @@ THTensor *TH_takeWorkspace(THWorkspace *workspace, const THTensor *x, THDtype dt
 
 void TH_giveBack(THWorkspace *workspace) {
   THStorage *storage = workspace->tensor.storage;
+  if (!storage) return;
   const THBackend *backend = TH_backend(workspace->tensor.device);
-  if (storage && storage->size > 0 && backend->giveBack)
+  if (storage->size > 0 && backend->giveBack)
     backend->giveBack(storage);
   else
     TH_releaseStorage(storage);

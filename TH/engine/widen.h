@@ -21,5 +21,5 @@ THTensor *TH_takeWorkspace(THWorkspace *workspace, const THTensor *x, THDtype dt
 /* x itself unless it is narrow, and then a widened copy. x may be NULL. */
 THTensor *TH_widenInto(THWorkspace *workspace, THTensor *x);
 
-/* A workspace starts as zeros, and may be given back without having been taken. */
+/* A workspace starts without a storage, and may be given back without having been taken. */
 void TH_giveBack(THWorkspace *workspace);

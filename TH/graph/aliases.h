@@ -7,8 +7,8 @@
  * does not matter how its header was copied. */
 #pragma once
 
+#include "core/table.h"
 #include "graph/graph.h"
-#include "graph/table.h"
 
 typedef struct THAliases {
   THScope *user; /* in which the function runs */

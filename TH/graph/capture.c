@@ -146,8 +146,8 @@ void TH_locate(THScope *s, const char *place) {
   const THBlock *block = current->aliases.block;
   for (; current->located < block->count; current->located++) {
     THInstruction *instruction = block->at[current->located];
-    if (!(instruction->call.op->flags & TH_OP_AUXILIARY) || TH_isOp(&instruction->call, "check"))
-      instruction->place = strdup(place);
+    unsigned flags = instruction->call.op->flags;
+    if (!(flags & TH_OP_AUXILIARY) || (flags & TH_OP_CHECKS)) instruction->place = strdup(place);
   }
   current->recorder.unlocated = false;
 }

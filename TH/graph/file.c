@@ -1,6 +1,7 @@
 /* Graph files: a header, the IR as text, the host's note, the elements of each state in the order
  * of the text, and a CRC-32 of all that. Numbers are little-endian. The IR is the captured one, as
- * what the passes make of it suits one machine. */
+ * what the passes make of it suits one machine. Version 2 has more ops and types than version 1,
+ * and is otherwise the same. */
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -13,7 +14,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "numbers are written as they lie in memory");
 
-enum { VERSION = 1, MOST_TEXT = 1 << 28 };
+enum { FIRST_VERSION = 1, VERSION = 2, MOST_TEXT = 1 << 28 };
 
 static const char MAGIC[8] = "MOONGRPH";
 
@@ -112,10 +113,10 @@ static bool checkFile(Stream *in, Header *header) {
       memcmp(header->magic, MAGIC, sizeof MAGIC) != 0)
     return TH_fail("this is not a graph file");
   if (!TH_seekFile(&in->file, 0) || !take(in, header, sizeof *header)) return false;
-  if (header->version != VERSION)
+  if (header->version < FIRST_VERSION || header->version > VERSION)
     return TH_fail("the file has version %" PRIu64
-                   " of the format, and this Moonflow reads version %d",
-                   header->version, VERSION);
+                   " of the format, and this Moonflow reads versions %d to %d",
+                   header->version, FIRST_VERSION, VERSION);
   if (header->textBytes > MOST_TEXT || header->noteBytes > MOST_TEXT ||
       header->dataBytes > INT64_MAX / 2)
     return TH_fail("the file is damaged: its header has impossible sizes");

@@ -4,11 +4,12 @@
 #include <stdlib.h>
 
 #include "core/storage.h"
+#include "core/table.h"
 #include "graph/evaluate.h"
 #include "graph/graph.h"
 #include "graph/plan.h"
 #include "graph/structure.h"
-#include "graph/table.h"
+#include "ops/known.h"
 
 /* In `hoistedUntil`, which otherwise has the position of a value's last use in hoisted work. */
 enum { UNUSED = 0, KEPT = INT32_MAX };
@@ -16,7 +17,7 @@ enum { UNUSED = 0, KEPT = INT32_MAX };
 /* Filling memory is as quick as reading it, and lets the memory be used for something else. */
 bool TH_isHoisted(const THInstruction *instruction) {
   const THCall *c = &instruction->call;
-  return TH_resultCount(c) > 0 && instruction->results->fixed && !TH_isOp(c, "full");
+  return TH_resultCount(c) > 0 && instruction->results->fixed && c->op != &TH_fullOp;
 }
 
 static bool isNeeded(const THPlan *plan, const THInstruction *instruction) {

@@ -5,6 +5,7 @@
 #include "core/tensor.h"
 #include "graph/attributes.h"
 #include "graph/structure.h"
+#include "ops/known.h"
 
 static void freeInstruction(THInstruction *instruction) {
   for (int i = 0; i < TH_resultCount(&instruction->call); i++) {
@@ -112,10 +113,14 @@ static bool followsNothing(const THRecorder *recorder, const THTensor *x) {
   return false;
 }
 
+static THTensor *detach(THScope *s, THTensor *x) {
+  return ((THBlock *)s->recorder)->differentiated ? x : TH_apply(s, &TH_detachOp, NULL, x, NULL);
+}
+
 THBlock *TH_newBlock(void) {
   THBlock *block = TH_calloc(1, sizeof *block);
   if (!block || !(block->scope = TH_newScope())) return free(block), NULL;
-  block->recorder = (THRecorder){.follows = followsNothing, .apply = emit};
+  block->recorder = (THRecorder){.follows = followsNothing, .apply = emit, .detach = detach};
   block->scope->recorder = &block->recorder;
   block->scope->recording = false;
   return block;
@@ -163,6 +168,6 @@ void TH_sweep(THBlock *block) {
 
 THTensor *TH_reapply(THScope *s, THCall *c) {
   if (TH_failed()) return NULL;
-  if (TH_isOp(c, "view") && c->in[0]) return c->out[0] = TH_reshape(s, c->in[0], c->attrs);
+  if (c->op == &TH_viewOp && c->in[0]) return c->out[0] = TH_reshape(s, c->in[0], c->attrs);
   return TH_applyCall(s, c);
 }

@@ -56,10 +56,6 @@ static inline THValue *TH_value(const THTensor *x) { return (THValue *)x; }
 static inline const THCall *TH_sourceCall(const THTensor *x) { return &TH_value(x)->source->call; }
 static inline int TH_resultCount(const THCall *c) { return c->op->extraOutputs + 1; }
 
-static inline bool TH_isOp(const THCall *c, const char *name) {
-  return strcmp(c->op->name, name) == 0;
-}
-
 /* Whether leaving the call out, or running it out of turn, could be noticed. */
 static inline bool TH_hasEffect(const THCall *c) {
   return c->op->flags & (TH_OP_EFFECT | TH_OP_RANDOM);

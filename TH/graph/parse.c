@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "core/table.h"
 #include "graph/attributes.h"
 #include "graph/structure.h"
-#include "graph/table.h"
 #include "graph/text.h"
 #include "io/file.h"
 
@@ -227,7 +227,8 @@ static bool readCall(Parser *p, Line *line) {
   if (word.length < sizeof name) memcpy(name, word.text, word.length);
   int inputs;
   if (!(c->op = TH_findOp(name, &inputs))) return refuseWord("op", word);
-  if (line->nameCount != TH_resultCount(c))
+  /* A line may leave out the last results, which an op may have gained since it was written. */
+  if (line->nameCount > TH_resultCount(c) || (line->nameCount == 0 && TH_resultCount(c) > 0))
     return TH_fail("%s has %d results, not %d", name, TH_resultCount(c), line->nameCount);
   if ((peek(p) == '%' || peek(p) == '_') && !readList(p, line, readInput)) return false;
   if (inputs != TH_VARIADIC && c->inputCount > inputs)

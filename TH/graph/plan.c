@@ -7,6 +7,7 @@
 
 #include "core/storage.h"
 #include "graph/structure.h"
+#include "ops/fused.h"
 
 typedef enum Action { RUN, SKIP, RUN_ADDING } Action;
 
@@ -116,7 +117,7 @@ static bool addDirectly(Planner *p, int position, const THTensor *total, const T
 
 static bool foldSum(Planner *p, const THInstruction *instruction) {
   const THCall *c = &instruction->call;
-  for (int i = 0; i < 2 && TH_isOp(c, "add"); i++) {
+  for (int i = 0; i < 2 && TH_rowOf(c->op, c->attrs).row == TH_ROW_add; i++) {
     if (!isSpent(p->plan, c->in[i], instruction->position, c->out[0]) ||
         !addDirectly(p, instruction->position, c->in[i], c->in[1 - i]))
       continue;

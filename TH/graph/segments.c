@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "core/profile.h"
+#include "core/table.h"
 #include "graph/plan.h"
 #include "graph/structure.h"
-#include "graph/table.h"
 
 enum { FEWEST_STEPS = 3 };
 
@@ -29,7 +29,7 @@ static bool staysPut(const THPlan *plan, int id) {
 
 /* The device that could record a step, or TH_CPU. */
 static THDevice captureDeviceOf(const THPlan *plan, const THCall *c) {
-  if (c->op == &TH_hostOp || TH_isOp(c, "check")) return TH_CPU;
+  if (c->op == &TH_hostOp || (c->op->flags & TH_OP_CHECKS)) return TH_CPU;
   THDevice device = (c->out[0] ? c->out[0] : c->in[0])->device;
   for (int i = 0; i < c->inputCount + TH_resultCount(c); i++) {
     const THTensor *x = i < c->inputCount ? c->in[i] : c->out[i - c->inputCount];

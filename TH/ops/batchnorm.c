@@ -1,6 +1,9 @@
 #include "TH/normalize.h"
+#include "TH/statistics.h"
 #include "core/scope.h"
-#include "ops/attrs.h"
+#include "engine/lower.h"
+#include "ops/channels.h"
+#include "ops/known.h"
 #include "ops/range.h"
 
 /* The inputs of the ops below, in order. The gradient op has two others in the middle. */
@@ -8,11 +11,10 @@ enum { X, WEIGHT, BIAS, RESIDUAL, MEAN, VARIANCE, GRAD_OUT = BIAS, RESULT = RESI
 
 static const THDims ALL_BUT_CHANNELS = TH_ALL_DIMS & ~2u;
 
-static const THOp givenOps[2], measuredOps[2];
-
 /* The inputs in the set `whole` are like x, and the others have an element for each channel. */
 static bool checkOperands(const THCall *c, unsigned whole) {
   const THTensor *x = c->in[X];
+  if (!TH_checkFloating(x)) return false;
   if (x->dim < 2) return TH_fail("expected a batch of channels, got %s", TH_describe(x));
   for (int i = WEIGHT; i < c->inputCount; i++) {
     const THTensor *y = c->in[i];
@@ -30,7 +32,8 @@ static bool batchNormShape(const THCall *c) {
   const BatchNorm *a = c->attrs;
   const THTensor *x = c->in[X];
   if (!TH_checkVariant(a->measured == (c->op->extraOutputs > 0), "measured") ||
-      !TH_checkVariant(c->op == &(a->measured ? measuredOps : givenOps)[a->relu], "relu") ||
+      !TH_checkVariant(c->op == &(a->measured ? TH_measuredBatchNormOps : TH_batchNormOps)[a->relu],
+                       "relu") ||
       !checkOperands(c, TH_IN(RESIDUAL)))
     return false;
   if (c->in[RESIDUAL] && !a->relu) return TH_fail("a residual is added only before a ReLU");
@@ -90,45 +93,44 @@ TH_REGISTER(gradOp, VARIANCE + 1);
 static const THOp gradWithResidualOp = GRAD_OP("batchNormResidualGrad", 3);
 TH_REGISTER(gradWithResidualOp, VARIANCE + 1);
 
-/* A vector, shaped to broadcast along the channels of x. */
-static THTensor *perChannel(THScope *s, THTensor *vector, const THTensor *x) {
-  THShape shape = {.dim = x->dim};
-  for (int d = 0; d < x->dim; d++) shape.size[d] = d == 1 ? x->size[1] : 1;
-  return TH_reshape(s, vector, &shape);
-}
-
-static THTensor *channelSums(THScope *s, THTensor *x) {
-  return TH_reshape(s, TH_sum(s, x, ALL_BUT_CHANNELS), TH_SHAPE(-1));
-}
-
-/* The same gradients from simple ops, for when they are to be differentiated in turn. */
-static void deriveBySteps(THScope *s, const THCall *c, THGradients *grad) {
+static THTensor *lowerBatchNorm(THScope *s, THCall *c) {
   const BatchNorm *a = c->attrs;
-  THTensor *x = c->in[X],
-           *g = a->relu ? TH_thresholdGrad(s, grad->out[0], c->out[0], 0) : grad->out[0];
-  grad->in[RESIDUAL] = g;
-  THTensor *normal, *inverse;
+  THTensor *x = c->in[X], *y;
   if (a->measured) {
-    normal = TH_standardised(s, x, ALL_BUT_CHANNELS, true, a->epsilon, &inverse);
+    THTensor *values = TH_detach(s, x);
+    const THShape *channels = TH_SHAPE(x->size[1]);
+    c->out[1] = TH_reshape(s, TH_mean(s, values, ALL_BUT_CHANNELS), channels);
+    THTensor *variance = TH_reshape(s, TH_variance(s, values, ALL_BUT_CHANNELS, 0, false), channels);
+    /* An infinite one would stay in a running mean for good. */
+    c->out[2] = TH_clamp(s, variance, 0, TH_traitsOf(x->dtype)->largest);
+    y = TH_standardised(s, x, ALL_BUT_CHANNELS, true, a->epsilon);
   } else {
-    inverse = TH_rsqrt(s, TH_addScalar(s, perChannel(s, c->in[VARIANCE], x), a->epsilon));
-    normal = TH_mul(s, TH_sub(s, x, perChannel(s, c->in[MEAN], x)), inverse);
+    THTensor *inverse = TH_rsqrt(s, TH_addScalar(s, c->in[VARIANCE], a->epsilon));
+    y = TH_scaleChannels(s, TH_sub(s, x, TH_perChannel(s, c->in[MEAN], x)), inverse, NULL);
   }
-  THTensor *product = TH_mul(s, g, normal);
-  THTensor *scale = c->in[WEIGHT] ? TH_mul(s, inverse, perChannel(s, c->in[WEIGHT], x)) : inverse;
-  grad->in[WEIGHT] = channelSums(s, product);
-  grad->in[BIAS] = channelSums(s, g);
-  if (a->measured)
-    g = TH_addcmul(s, TH_sub(s, g, TH_mean(s, g, ALL_BUT_CHANNELS)), normal,
-                   TH_mean(s, product, ALL_BUT_CHANNELS), -1);
-  grad->in[X] = TH_mul(s, g, scale);
+  y = TH_scaleChannels(s, y, c->in[WEIGHT], c->in[BIAS]);
+  if (c->in[RESIDUAL]) y = TH_add(s, y, c->in[RESIDUAL]);
+  return a->relu ? TH_relu(s, y) : y;
+}
+
+/* The ReLU is taken off first, as the tape has its result and not all that went into it. */
+static void deriveRecorded(THScope *s, const THCall *c, THGradients *grad) {
+  BatchNorm plain = *(const BatchNorm *)c->attrs;
+  THTensor *g = plain.relu ? TH_thresholdGrad(s, grad->out[0], c->out[0], 0) : grad->out[0];
+  THTensor *in[VARIANCE + 1] = {NULL};
+  bool wanted[VARIANCE + 1] = {false};
+  for (int i = X; i < c->inputCount; i++)
+    if (i != RESIDUAL) in[i] = c->in[i], wanted[i] = grad->wanted[i];
+  plain.relu = false;
+  THCall call = *c;
+  call.attrs = &plain, call.in = in;
+  TH_deriveLowered(s, &call, &(THGradients){{g}, wanted, grad->in});
+  grad->in[RESIDUAL] = g;
 }
 
 static void batchNormDerive(THScope *s, const THCall *c, THGradients *grad) {
-  bool recorded = TH_isTracked(s, grad->out[0]) || TH_isTracked(s, c->in[X]) ||
-                  (c->in[WEIGHT] && TH_isTracked(s, c->in[WEIGHT]));
-  if (recorded || TH_count(c->in[X]) == 0) {
-    deriveBySteps(s, c, grad);
+  if (TH_isRecording(s)) {
+    deriveRecorded(s, c, grad);
     return;
   }
   bool relu = ((const BatchNorm *)c->attrs)->relu;
@@ -140,33 +142,34 @@ static void batchNormDerive(THScope *s, const THCall *c, THGradients *grad) {
 }
 
 enum {
+  PER_CHANNEL = TH_IN(WEIGHT) | TH_IN(BIAS) | TH_IN(MEAN) | TH_IN(VARIANCE),
   GIVEN = TH_IN(X) | TH_IN(WEIGHT) | TH_IN(MEAN) | TH_IN(VARIANCE),
   MEASURED = TH_IN(X) | TH_IN(WEIGHT) | TH_OUT(1) | TH_OUT(2)
 };
 
 #define NORM_OP(name, extra, readSet)                                                       \
   {                                                                                         \
-    name, &BatchNormType,                                                                   \
+    name, &BatchNormType, TH_OP_IMAGES,                                                     \
         .extraOutputs = (extra), .optional = TH_IN(WEIGHT) | TH_IN(BIAS) | TH_IN(RESIDUAL), \
         .overwrites = TH_IN(X), .reads = {readSet, readSet, readSet, readSet},              \
         .kernel = TH_KERNEL(batchNorm), .shape = batchNormShape, .run = batchNormRun,       \
-        .derive = batchNormDerive                                                           \
+        .derive = batchNormDerive, .lower = lowerBatchNorm, .weights = PER_CHANNEL          \
   }
 
 /* Each without and with the ReLU, whose gradient reads the result. */
-static const THOp givenOps[2] = {NORM_OP("batchNorm", 0, GIVEN),
+const THOp TH_batchNormOps[2] = {NORM_OP("batchNorm", 0, GIVEN),
                                  NORM_OP("batchNormRelu", 0, GIVEN | TH_OUT(0))};
-TH_REGISTER_EACH(givenOps, VARIANCE + 1);
-static const THOp measuredOps[2] = {NORM_OP("batchNormMeasured", 2, MEASURED),
-                                    NORM_OP("batchNormMeasuredRelu", 2, MEASURED | TH_OUT(0))};
-TH_REGISTER_EACH(measuredOps, RESIDUAL + 1);
+TH_REGISTER_EACH(TH_batchNormOps, VARIANCE + 1);
+const THOp TH_measuredBatchNormOps[2] = {NORM_OP("batchNormMeasured", 2, MEASURED),
+                                         NORM_OP("batchNormMeasuredRelu", 2, MEASURED | TH_OUT(0))};
+TH_REGISTER_EACH(TH_measuredBatchNormOps, RESIDUAL + 1);
 
 /* `in` has all six inputs, the last two of which are NULL if they are to be measured. */
 static THTensor *apply(THScope *s, THTensor **in, BatchNorm attrs, THTensor **statistics) {
   for (int i = MEAN; i <= VARIANCE; i++)
     if (in[i] && s->recording && TH_requiresGrad(in[i]))
       return TH_fail("batchNorm: the mean and the variance cannot require gradients");
-  THCall call = {&(attrs.measured ? measuredOps : givenOps)[attrs.relu], &attrs,
+  THCall call = {&(attrs.measured ? TH_measuredBatchNormOps : TH_batchNormOps)[attrs.relu], &attrs,
                  attrs.measured ? MEAN : VARIANCE + 1, in};
   TH_applyCall(s, &call);
   for (int i = 0; statistics && i < 2; i++) statistics[i] = call.out[1 + i];

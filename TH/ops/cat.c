@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "TH/construct.h"
-#include "ops/attrs.h"
+#include "ops/known.h"
 
 static bool catShape(const THCall *c) {
   int dim = ((const Cat *)c->attrs)->dim;
@@ -44,14 +44,14 @@ static void catDerive(THScope *s, const THCall *c, THGradients *grad) {
     if (grad->wanted[i]) grad->in[i] = TH_narrow(s, grad->out[0], dim, start, c->in[i]->size[dim]);
 }
 
-static const THOp catOp = {"cat", &CatType, .shape = catShape, .run = catRun, .derive = catDerive};
-TH_REGISTER(catOp, TH_VARIADIC);
+const THOp TH_catOp = {"cat", &CatType, .shape = catShape, .run = catRun, .derive = catDerive};
+TH_REGISTER(TH_catOp, TH_VARIADIC);
 
 static THTensor *join(THScope *s, int count, THTensor **tensors, int dim, bool contiguous) {
   if (TH_failed()) return NULL;
   if (count < 1) return TH_fail("cat: the list of tensors is empty");
   if (!TH_checkDim(tensors[0], &dim)) return TH_failedIn("cat");
-  return TH_applyCall(s, &(THCall){&catOp, &(Cat){dim, contiguous}, count, tensors, {NULL}});
+  return TH_applyCall(s, &(THCall){&TH_catOp, &(Cat){dim, contiguous}, count, tensors, {NULL}});
 }
 
 THTensor *TH_cat(THScope *s, int count, THTensor **tensors, int dim) {
@@ -69,7 +69,9 @@ THTensor *TH_catPadded(THScope *s, int count, THTensor **tensors, int dim) {
     return TH_fail("cat: a tensor can have up to %d dimensions, not %d", TH_MAX_DIMS, dim + 1);
   int dims = dim < 0 ? 1 : dim + 1, kept = 0;
   for (int i = 0; i < count; i++) {
-    if (!TH_checkSameType(tensors[0], tensors[i])) return TH_failedIn("cat");
+    if (TH_promotedType(s, tensors[0]->dtype, tensors[i]->dtype) < 0 &&
+        !TH_checkSameType(tensors[0], tensors[i]))
+      return TH_failedIn("cat");
     if (TH_count(tensors[i]) > 0 && tensors[i]->dim > dims) dims = tensors[i]->dim;
   }
   THTensor **parts = TH_calloc(count, sizeof(THTensor *));

@@ -5,6 +5,7 @@
 #include "TH/resample.h"
 #include "engine/op.h"
 #include "ops/convolution.h"
+#include "ops/known.h"
 #include "ops/window.h"
 
 /* `shape` is that of the result, for the adjoints: their inputs do not determine it. */
@@ -75,20 +76,23 @@ void TH_deriveConvolution(THScope *s, const THCall *c, THGradients *grad) {
     grad->in[2] = TH_reshape(s, TH_sum(s, g, TH_ALL_DIMS & ~2u), &c->in[2]->shape);
 }
 
-static const THOp convolutionOp = {"convolution",
-                                   &ConvolutionType,
-                                   .optional = TH_IN(2),
-                                   .reads = {TH_IN(1), TH_IN(0)},
-                                   .kernel = TH_KERNEL(convolution),
-                                   .shape = convolutionShape,
-                                   .run = convolutionRun,
-                                   .flops = convolutionFlops,
-                                   .derive = TH_deriveConvolution};
-TH_REGISTER(convolutionOp, 3);
+const THOp TH_convolutionOp = {"convolution",
+                               &ConvolutionType,
+                               TH_OP_IMAGES | TH_OP_CONVOLVES,
+                               .autocast = TH_ALWAYS_NARROW,
+                               .weights = TH_IN(1) | TH_IN(2),
+                               .optional = TH_IN(2),
+                               .reads = {TH_IN(1), TH_IN(0)},
+                               .kernel = TH_KERNEL(convolution),
+                               .shape = convolutionShape,
+                               .run = convolutionRun,
+                               .flops = convolutionFlops,
+                               .derive = TH_deriveConvolution};
+TH_REGISTER(TH_convolutionOp, 3);
 
 THTensor *TH_convolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
                          const THConvolution *how) {
-  return TH_apply(s, &convolutionOp, &(Convolution){*how}, x, weight, bias);
+  return TH_apply(s, &TH_convolutionOp, &(Convolution){*how}, x, weight, bias);
 }
 
 /* Checks that the first input of an adjoint is like the result of convolving x with the weight. */
@@ -121,7 +125,7 @@ static void inputGradDerive(THScope *s, const THCall *c, THGradients *grad) {
 
 static const THOp inputGradOp = {"transposedConvolution",
                                  &ConvolutionType,
-                                 TH_OP_CAN_ADD,
+                                 TH_OP_CAN_ADD | TH_OP_IMAGES | TH_OP_CONVOLVES,
                                  .reads = {TH_IN(1), TH_IN(0)},
                                  .kernel = TH_KERNEL(convolutionInputGrad),
                                  .shape = inputGradShape,
@@ -160,7 +164,9 @@ static THTensor *lengthened(THScope *s, THTensor *x, const THConvolution *how,
 
 THTensor *TH_transposedConvolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
                                    const THConvolution *how, const int64_t *extra) {
-  if (TH_failed()) return NULL;
+  THTensor *in[] = {x, weight, bias};
+  if (!TH_autocast(s, TH_convolutionOp.autocast, TH_convolutionOp.weights, 3, in)) return NULL;
+  x = in[0], weight = in[1], bias = in[2];
   THShape shape;
   if (!checkOperands(x, weight, bias, how->groups, true) ||
       !transposedSizes(&shape, x, weight, how, extra))

@@ -2,8 +2,8 @@
 #include "core/scope.h"
 #include "core/tensor.h"
 #include "engine/write.h"
-#include "ops/attrs.h"
 #include "ops/fused.h"
+#include "ops/known.h"
 
 THTensor *TH_empty(THScope *s, THDtype dtype, THDevice device, const THShape *shape) {
   THTensor *x = TH_failed() ? NULL : TH_newHeader(s, dtype, device);
@@ -21,12 +21,12 @@ static bool fullRun(const THCall *c) {
   return true;
 }
 
-static const THOp fullOp = {"full", &FullType, .optional = TH_IN(0), .shape = fullShape,
-                            .run = fullRun};
-TH_REGISTER(fullOp, 0);
+const THOp TH_fullOp = {"full", &FullType, .optional = TH_IN(0), .shape = fullShape,
+                        .run = fullRun};
+TH_REGISTER(TH_fullOp, 0);
 
 THTensor *TH_full(THScope *s, THDtype dtype, THDevice device, const THShape *shape, double value) {
-  return TH_apply(s, &fullOp, (&(Full){dtype, device, *shape, value}), NULL);
+  return TH_apply(s, &TH_fullOp, (&(Full){dtype, device, *shape, value}), NULL);
 }
 
 THTensor *TH_zeros(THScope *s, const THTensor *like, const THShape *shape) {
@@ -48,16 +48,16 @@ static void convertDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_cast(s, grad->out[0], c->in[0]->dtype);
 }
 
-static const THOp convertOp = {"copy",
-                               &ConvertType,
-                               .overwrites = TH_IN(0),
-                               .shape = convertShape,
-                               .run = convertRun,
-                               .derive = convertDerive};
-TH_REGISTER(convertOp, 1);
+const THOp TH_copyOp = {"copy",
+                        &ConvertType,
+                        .overwrites = TH_IN(0),
+                        .shape = convertShape,
+                        .run = convertRun,
+                        .derive = convertDerive};
+TH_REGISTER(TH_copyOp, 1);
 
 THTensor *TH_clone(THScope *s, THTensor *x) {
-  return TH_failed() ? NULL : TH_apply(s, &convertOp, &(Convert){x->dtype}, x);
+  return TH_failed() ? NULL : TH_apply(s, &TH_copyOp, &(Convert){x->dtype}, x);
 }
 
 THTensor *TH_contiguous(THScope *s, THTensor *x) {
@@ -67,7 +67,7 @@ THTensor *TH_contiguous(THScope *s, THTensor *x) {
 
 THTensor *TH_cast(THScope *s, THTensor *x, THDtype dtype) {
   if (TH_failed()) return NULL;
-  return x->dtype == dtype ? x : TH_apply(s, &convertOp, &(Convert){dtype}, x);
+  return x->dtype == dtype ? x : TH_apply(s, &TH_copyOp, &(Convert){dtype}, x);
 }
 
 TH_ATTRS(Move, THDevice device;);
@@ -100,14 +100,14 @@ static bool channelsLastShape(const THCall *c) {
   return TH_declareChannelsLast(c->out[0], ((const Convert *)c->attrs)->dtype, &c->in[0]->shape);
 }
 
-static const THOp channelsLastOp = {"channelsLast", &ConvertType, .shape = channelsLastShape,
-                                    .run = convertRun, .derive = convertDerive};
-TH_REGISTER(channelsLastOp, 1);
+const THOp TH_channelsLastOp = {"channelsLast", &ConvertType, .shape = channelsLastShape,
+                                .run = convertRun, .derive = convertDerive};
+TH_REGISTER(TH_channelsLastOp, 1);
 
 THTensor *TH_channelsLast(THScope *s, THTensor *x, THDtype dtype) {
   if (TH_failed()) return NULL;
   THTensor model;
   bool ready = x->dtype == dtype && x->dim >= 2 &&
                TH_declareChannelsLast(&model, dtype, &x->shape) && TH_sameLayout(x, &model);
-  return ready ? x : TH_apply(s, &channelsLastOp, &(Convert){dtype}, x);
+  return ready ? x : TH_apply(s, &TH_channelsLastOp, &(Convert){dtype}, x);
 }

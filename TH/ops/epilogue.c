@@ -2,19 +2,20 @@
  * or packed weights. A linear layer is taken as a convolution with no spatial dimensions. */
 #include "TH/matmul.h"
 #include "engine/op.h"
-#include "ops/attrs.h"
 #include "ops/convolution.h"
 #include "ops/fused.h"
+#include "ops/known.h"
+#include "ops/linear.h"
 
 TH_ATTRS(Packing, THConvolution how;);
 
 enum { X, WEIGHT, BIAS, RESIDUAL };
 
 static const THConvolution LINEAR = {.groups = 1};
-static const THOp fusedLinearOp, packedLinearOp, packedConvolutionOp;
+static const THOp packedLinearOp, packedConvolutionOp;
 
 static bool isLinear(const THCall *c) {
-  return c->op == &fusedLinearOp || c->op == &packedLinearOp;
+  return c->op == &TH_fusedLinearOp || c->op == &packedLinearOp;
 }
 
 static bool isPacked(const THCall *c) {
@@ -31,19 +32,6 @@ static THEpilogue epilogueOf(const THCall *c) {
 }
 
 /* ---- Checks ---- */
-
-static bool declareLinear(THTensor *out, const THTensor *x, const THTensor *weight,
-                          const THTensor *bias, const THConvolution *how) {
-  if (!TH_checkSameType(x, weight) || !TH_checkSameType(x, bias) || !TH_checkFloating(x))
-    return false;
-  if (x->dim != 2 || weight->dim != 2 || x->size[1] != weight->size[1] || how->groups != 1)
-    return TH_fail("the input is %s, which does not fit weights of size %s", TH_describe(x),
-                   TH_describeShape(&weight->shape));
-  if (bias && (bias->dim != 1 || bias->size[0] != weight->size[0]))
-    return TH_fail("the bias of %" PRId64 " outputs cannot be %s", weight->size[0],
-                   TH_describe(bias));
-  return TH_declare(out, x->dtype, TH_SHAPE(x->size[0], weight->size[0]));
-}
 
 /* How many elements the back end of `like` would pack a weight into; 0 if it would not. */
 static int64_t packedSize(const THTensor *like, const THShape *weight, const THConvolution *how) {
@@ -64,13 +52,14 @@ static bool productShape(const THCall *c) {
   const THTensor *x = c->in[X], *residual = c->in[RESIDUAL];
   THTensor weight = {.device = c->in[WEIGHT]->device};
   if (!TH_declare(&weight, c->in[WEIGHT]->dtype, weightShapeOf(c)) ||
-      !(isLinear(c) ? declareLinear : TH_declareConvolution)(c->out[0], x, &weight, c->in[BIAS],
-                                                             &p->how) ||
+      !(isLinear(c) ? TH_declareLinear(c->out[0], x, &weight, c->in[BIAS])
+                    : TH_declareConvolution(c->out[0], x, &weight, c->in[BIAS], &p->how)) ||
       !TH_checkSameType(x, residual))
     return false;
   if (residual && !TH_sameShape(&residual->shape, &c->out[0]->shape))
     return TH_fail("cannot add %s to a result of size %s", TH_describe(residual),
                    TH_describeShape(&c->out[0]->shape));
+  if (isLinear(c) && p->how.groups != 1) return TH_fail("a linear layer has one group");
   if (p->row != TH_NO_ROW && TH_floatingOperands(p->row) != 1)
     return TH_fail("row %d is not an activation", p->row);
   return !isPacked(c) || checkPacked(c->in[WEIGHT], &p->weight, &p->how);
@@ -78,34 +67,12 @@ static bool productShape(const THCall *c) {
 
 /* ---- Running ---- */
 
-static THTensor asBatch(const THTensor *x, int rows, int columns) {
-  return (THTensor){x->storage,
-                    x->offset,
-                    x->dtype,
-                    x->device,
-                    .dim = 3,
-                    .size = {1, x->size[rows], x->size[columns]},
-                    .stride = {0, x->stride[rows], x->stride[columns]}};
-}
-
-static bool runLinear(const THTensor *out, const THTensor *x, const THTensor *weight,
-                      const THTensor *bias) {
-  const THKernels *kernels = TH_kernels(x);
-  THTensor result = asBatch(out, 0, 1), a = asBatch(x, 0, 1), b = asBatch(weight, 1, 0);
-  if (x->size[1] > 0) return kernels->gemm(&result, &a, &b, bias, 1, bias ? 1 : 0);
-  if (bias)
-    kernels->copy(out, bias);
-  else
-    kernels->fill(out, 0);
-  return true;
-}
-
 static bool runUnfused(const THTensor *result, const THTensor *x, const THTensor *weight,
                        const THConvolution *how, const THEpilogue *epilogue) {
   const THKernels *kernels = TH_kernels(x);
   const THActivation *f = &epilogue->activation;
   THTensor *out = (THTensor *)result, *residual = (THTensor *)epilogue->residual;
-  if (!(x->dim == 2 ? runLinear(out, x, weight, epilogue->bias)
+  if (!(x->dim == 2 ? TH_multiplyRows(out, x, weight, epilogue->bias)
                     : kernels->convolution(out, x, weight, epilogue->bias, how)))
     return false;
   if (residual) kernels->pointwise(TH_ROW_add, out, (THTensor *[]){out, residual, NULL}, 0, 0);
@@ -114,16 +81,28 @@ static bool runUnfused(const THTensor *result, const THTensor *x, const THTensor
   return true;
 }
 
-static bool productRun(const THCall *c) {
+static bool runKernel(const THCall *c) {
   const Product *p = c->attrs;
   const THTensor *x = c->in[X], *weight = c->in[WEIGHT];
   const THKernels *kernels = TH_kernels(x);
   THEpilogue epilogue = epilogueOf(c);
   if (isPacked(c))
     return kernels->packedConvolution(c->out[0], x, weight, &p->weight, &p->how, &epilogue);
-  bool hasKernel = kernels->fusedConvolution && TH_count(weight) > 0;
-  return (hasKernel ? kernels->fusedConvolution : runUnfused)(c->out[0], x, weight, &p->how,
-                                                              &epilogue);
+  return (kernels->fusedConvolution ? kernels->fusedConvolution : runUnfused)(c->out[0], x, weight,
+                                                                              &p->how, &epilogue);
+}
+
+/* The kernels take a linear layer's tensors as matrices. */
+static bool productRun(const THCall *c) {
+  if (!isLinear(c) || c->in[X]->dim == 2) return runKernel(c);
+  THWorkspace rooms[2] = {0};
+  THTensor x, residual, out;
+  THCall rows = TH_CALL(c->op, c->attrs, TH_asRows(&x, &rooms[0], c->in[X]), c->in[WEIGHT],
+                        c->in[BIAS], TH_asRows(&residual, &rooms[1], c->in[RESIDUAL]));
+  rows.out[0] = TH_asRows(&out, NULL, c->out[0]);
+  bool ok = !TH_failed() && runKernel(&rows);
+  for (int i = 0; i < 2; i++) TH_giveBack(&rooms[i]);
+  return ok;
 }
 
 static double productFlops(const THCall *c) {
@@ -140,7 +119,6 @@ bool TH_derivesFromResult(const THActivation *f) {
 }
 
 static THTensor *throughActivation(THScope *s, THTensor *g, THTensor *out, THActivation f) {
-  if (!TH_derivesFromResult(&f)) return TH_fail("this activation has no derivative when fused");
   switch (f.row) {
     case TH_ROW_relu: return TH_thresholdGrad(s, g, out, 0);
     case TH_ROW_hardTanh: return TH_hardTanhGrad(s, g, out, f.a, f.b);
@@ -155,13 +133,22 @@ static void productDerive(THScope *s, const THCall *c, THGradients *grad) {
   THTensor *g = throughActivation(s, grad->out[0], c->out[0], epilogueOf(c).activation);
   if (!g) return;
   grad->in[RESIDUAL] = g;
-  if (!isLinear(c)) {
-    TH_deriveConvolution(s, c, &(THGradients){{g}, grad->wanted, grad->in});
-    return;
-  }
-  if (grad->wanted[X]) grad->in[X] = TH_mm(s, g, c->in[WEIGHT]);
-  if (grad->wanted[WEIGHT]) grad->in[WEIGHT] = TH_mm(s, TH_transpose(s, g, 0, 1), c->in[X]);
-  grad->in[BIAS] = g;
+  THGradients ofProduct = {{g}, grad->wanted, grad->in};
+  (isLinear(c) ? TH_deriveLinear : TH_deriveConvolution)(s, c, &ofProduct);
+}
+
+static bool productDeclines(const THCall *c, unsigned wanted) {
+  THEpilogue epilogue = epilogueOf(c);
+  return wanted && !TH_derivesFromResult(&epilogue.activation);
+}
+
+static THTensor *lowerProduct(THScope *s, THCall *c) {
+  const Product *p = c->attrs;
+  THTensor *y = isLinear(c) ? TH_linear(s, c->in[X], c->in[WEIGHT], c->in[BIAS])
+                            : TH_convolution(s, c->in[X], c->in[WEIGHT], c->in[BIAS], &p->how);
+  if (c->in[RESIDUAL]) y = TH_add(s, y, c->in[RESIDUAL]);
+  return p->row == TH_NO_ROW ? y
+                             : TH_applyRow(s, p->row, (THTensor *[]){y, NULL, NULL}, p->a, p->b);
 }
 
 /* ---- The ops ---- */
@@ -173,13 +160,14 @@ static void productDerive(THScope *s, const THCall *c, THGradients *grad) {
   }
 #define DERIVED                                                                     \
   .reads = {TH_IN(WEIGHT) | TH_OUT(0), TH_IN(X) | TH_OUT(0), TH_OUT(0), TH_OUT(0)}, \
-  .derive = productDerive
+  .derive = productDerive, .lower = lowerProduct, .declines = productDeclines
 
-static const THOp fusedConvolutionOp =
-    PRODUCT_OP("fusedConvolution", .kernel = TH_KERNEL(convolution), DERIVED);
-TH_REGISTER(fusedConvolutionOp, RESIDUAL + 1);
-static const THOp fusedLinearOp = PRODUCT_OP("fusedLinear", .kernel = TH_KERNEL(gemm), DERIVED);
-TH_REGISTER(fusedLinearOp, RESIDUAL + 1);
+const THOp TH_fusedConvolutionOp =
+    PRODUCT_OP("fusedConvolution", .flags = TH_OP_IMAGES | TH_OP_CONVOLVES,
+               .kernel = TH_KERNEL(convolution), DERIVED);
+TH_REGISTER(TH_fusedConvolutionOp, RESIDUAL + 1);
+const THOp TH_fusedLinearOp = PRODUCT_OP("fusedLinear", .kernel = TH_KERNEL(gemm), DERIVED);
+TH_REGISTER(TH_fusedLinearOp, RESIDUAL + 1);
 static const THOp packedConvolutionOp = PRODUCT_OP("packedConvolution", );
 TH_REGISTER(packedConvolutionOp, RESIDUAL + 1);
 static const THOp packedLinearOp = PRODUCT_OP("packedLinear", );
@@ -194,27 +182,17 @@ static THTensor *apply(THScope *s, const THOp *op, THTensor **in, const THShape 
   return TH_applyCall(s, &(THCall){op, &attrs, RESIDUAL + 1, in, {NULL}});
 }
 
-static THTensor *applyFused(THScope *s, const THOp *op, THTensor **in, const THConvolution *how,
-                            const THActivation *f) {
-  bool tracked = false;
-  for (int i = X; i <= RESIDUAL; i++) tracked |= in[i] && TH_isTracked(s, in[i]);
-  if (!tracked || TH_derivesFromResult(f) || TH_floatingOperands(f->row) != 1)
-    return apply(s, op, in, NULL, how, f);
-  THTensor *sum = apply(s, op, in, NULL, how, NULL);
-  return TH_applyRow(s, f->row, (THTensor *[]){sum, NULL, NULL}, f->a, f->b);
-}
-
 THTensor *TH_fusedConvolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
                               THTensor *residual, const THConvolution *how,
                               const THActivation *activation) {
-  return applyFused(s, &fusedConvolutionOp, (THTensor *[]){x, weight, bias, residual}, how,
-                    activation);
+  return apply(s, &TH_fusedConvolutionOp, (THTensor *[]){x, weight, bias, residual}, NULL, how,
+               activation);
 }
 
 THTensor *TH_fusedLinear(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
                          THTensor *residual, const THActivation *activation) {
-  return applyFused(s, &fusedLinearOp, (THTensor *[]){x, weight, bias, residual}, &LINEAR,
-                    activation);
+  return apply(s, &TH_fusedLinearOp, (THTensor *[]){x, weight, bias, residual}, NULL, &LINEAR,
+               activation);
 }
 
 THTensor *TH_packedConvolution(THScope *s, THTensor *x, THTensor *packed,

@@ -32,8 +32,8 @@ TH_API THTensor *TH_groupNormSilu(THScope *s, THTensor *x, int64_t groups, THTen
  * the shape of the result. Those two may be NULL, and so may the activation. */
 
 /* Whether the derivative of an activation reads only its result: the identity, relu, hardTanh,
- * tanh, sigmoid, and leakyRelu with a positive slope. An op with any other has no derivative, so on
- * tracked tensors the two functions below apply such an activation as an op of its own. */
+ * tanh, sigmoid, and leakyRelu with a positive slope. With any other, a call that has a gradient is
+ * lowered. */
 bool TH_derivesFromResult(const THActivation *activation);
 
 /* The product is TH_convolution's. */
@@ -41,7 +41,7 @@ TH_API THTensor *TH_fusedConvolution(THScope *s, THTensor *x, THTensor *weight, 
                                      THTensor *residual, const THConvolution *how,
                                      const THActivation *activation);
 
-/* The product is x weight', of matrices with any strides. */
+/* The product is TH_linear's. */
 TH_API THTensor *TH_fusedLinear(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
                                 THTensor *residual, const THActivation *activation);
 
@@ -74,6 +74,6 @@ THTensor *TH_applyRow(THScope *s, THRow row, THTensor *const in[3], double a, do
 
 /* Runs a program on floating tensors of one type, which broadcast. Every result has the shape that
  * they all broadcast to, and the layout of the first dense input of that shape. They are put in
- * `results`, and the first is returned. It has no derivative. */
+ * `results`, and the first is returned. */
 TH_API THTensor *TH_program(THScope *s, const THProgram *program, THTensor **inputs,
                             THTensor **results);

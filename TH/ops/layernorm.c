@@ -1,6 +1,6 @@
 /* Layer and RMS normalisation: one op on the rows of a matrix, under different views. */
 #include "TH/normalize.h"
-#include "engine/op.h"
+#include "engine/lower.h"
 #include "ops/range.h"
 
 TH_ATTRS(LayerNorm, double epsilon; bool centred;);
@@ -8,13 +8,11 @@ TH_ATTRS(LayerNorm, double epsilon; bool centred;);
 /* The inputs of the ops below, in order. The gradient op has the result's gradient for a bias. */
 enum { X, WEIGHT, BIAS, MOMENTS, GRAD_OUT = BIAS };
 
-static const THDims COLUMNS = 1u << 1, ROWS = 1u << 0;
-
 static const THOp layerNormOp;
 
 static bool checkRows(const THTensor *x, const THTensor *weight) {
   if (x->dim != 2) return TH_fail("expected a matrix, got %s", TH_describe(x));
-  return TH_checkWeight(x, "weight", weight, TH_SHAPE(x->size[1]));
+  return TH_checkFloating(x) && TH_checkWeight(x, "weight", weight, TH_SHAPE(x->size[1]));
 }
 
 static bool layerNormShape(const THCall *c) {
@@ -61,24 +59,16 @@ static const THOp gradOp = {"layerNormGrad",
                             .run = gradRun};
 TH_REGISTER(gradOp, MOMENTS + 1);
 
-/* The same gradients from simple ops, for when they are to be differentiated in turn. */
-static void deriveBySteps(THScope *s, const THCall *c, THGradients *grad) {
+static THTensor *lowerLayerNorm(THScope *s, THCall *c) {
   const LayerNorm *a = c->attrs;
-  THTensor *g = grad->out[0], *inverse;
-  THTensor *normal = TH_standardised(s, c->in[X], COLUMNS, a->centred, a->epsilon, &inverse);
-  grad->in[WEIGHT] = TH_squeeze(s, TH_sum(s, TH_mul(s, g, normal), ROWS), 0);
-  grad->in[BIAS] = TH_squeeze(s, TH_sum(s, g, ROWS), 0);
-  if (c->in[WEIGHT]) g = TH_mul(s, g, c->in[WEIGHT]);
-  THTensor *along = TH_mean(s, TH_mul(s, g, normal), COLUMNS);
-  if (a->centred) g = TH_sub(s, g, TH_mean(s, g, COLUMNS));
-  grad->in[X] = TH_mul(s, TH_addcmul(s, g, normal, along, -1), inverse);
+  THTensor *y = TH_standardised(s, c->in[X], 1u << 1, a->centred, a->epsilon);
+  if (c->in[WEIGHT]) y = TH_mul(s, y, c->in[WEIGHT]);
+  return c->in[BIAS] ? TH_add(s, y, c->in[BIAS]) : y;
 }
 
 static void layerNormDerive(THScope *s, const THCall *c, THGradients *grad) {
-  bool recorded = TH_isTracked(s, grad->out[0]) || TH_isTracked(s, c->in[X]) ||
-                  (c->in[WEIGHT] && TH_isTracked(s, c->in[WEIGHT]));
-  if (recorded || TH_count(c->in[X]) == 0) {
-    deriveBySteps(s, c, grad);
+  if (TH_isRecording(s)) {
+    TH_deriveLowered(s, c, grad);
     return;
   }
   THCall call = TH_CALL(&gradOp, c->attrs, c->in[X], c->in[WEIGHT], grad->out[0], c->out[1]);
@@ -88,12 +78,13 @@ static void layerNormDerive(THScope *s, const THCall *c, THGradients *grad) {
 
 enum { READ = TH_IN(X) | TH_IN(WEIGHT) | TH_OUT(1) };
 
-#define NORM_OP(opName)                                                           \
-  {                                                                               \
-    .name = opName, .attrs = &LayerNormType, .extraOutputs = 1,                   \
-    .optional = TH_IN(WEIGHT) | TH_IN(BIAS), .reads = {READ, READ, READ},         \
-    .kernel = TH_KERNEL(layerNorm), .shape = layerNormShape, .run = layerNormRun, \
-    .derive = layerNormDerive                                                     \
+#define NORM_OP(opName)                                                              \
+  {                                                                                  \
+    .name = opName, .attrs = &LayerNormType, .extraOutputs = 1,                      \
+    .optional = TH_IN(WEIGHT) | TH_IN(BIAS), .reads = {READ, READ, READ},            \
+    .kernel = TH_KERNEL(layerNorm), .shape = layerNormShape, .run = layerNormRun,    \
+    .derive = layerNormDerive, .lower = lowerLayerNorm, .autocast = TH_FLOAT_ON_GPU, \
+    .weights = TH_IN(WEIGHT) | TH_IN(BIAS)                                           \
   }
 
 static const THOp layerNormOp = NORM_OP("layerNorm"), rmsNormOp = NORM_OP("rmsNorm");

@@ -1,8 +1,10 @@
 #include "TH/loss.h"
 
 #include "TH/arrange.h"
+#include "TH/index.h"
 #include "TH/normalize.h"
 #include "engine/op.h"
+#include "ops/crossentropy.h"
 #include "ops/planes.h"
 #include "ops/values.h"
 
@@ -180,7 +182,7 @@ static bool checkLabelled(const THTensor *x, int classDim, const THTensor *label
                    TH_count(x) / classes, TH_count(labels));
   if (weights && TH_count(weights) != classes)
     return TH_fail("got %" PRId64 " weights for %" PRId64 " classes", TH_count(weights), classes);
-  return TH_checkFloating(x) && TH_checkSameType(x, weights);
+  return TH_checkFloating(x) && TH_checkBeside(x, weights);
 }
 
 /* Whether a look at the labels shows that none is ignored. It also names a label that is no class,
@@ -207,23 +209,35 @@ static THTensor *sumOfClasses(THScope *s, THTensor *x, int classDim, THTensor *w
   return TH_sum(s, x, 1u << classDim);
 }
 
+/* How much each sample counts, in the shape of the labels and the type of `like`. */
+static THTensor *sharesOf(THScope *s, const THTensor *like, THTensor *labels, THTensor *skipped,
+                          THTensor *weights) {
+  if (TH_failed()) return NULL;
+  THTensor *shares = weights ? TH_gather(s, TH_reshape(s, weights, TH_SHAPE(-1)), 0,
+                                         TH_reshape(s, labels, TH_SHAPE(-1)))
+                             : TH_full(s, like->dtype, like->device, &labels->shape, 1);
+  return TH_maskedFill(s, TH_reshape(s, shares, &labels->shape), skipped, 0);
+}
+
+/* The sum of losses that have been weighted, or their mean. */
+static THTensor *reduceShares(THScope *s, THTensor *losses, THTensor *shares,
+                              THLossReduction reduction) {
+  THTensor *sum = TH_sum(s, losses, TH_ALL_DIMS);
+  if (reduction == TH_LOSS_MEAN) sum = weightedMean(s, sum, TH_sum(s, shares, TH_ALL_DIMS));
+  return TH_reshape(s, sum, TH_SCALAR_SHAPE);
+}
+
 static THTensor *weightedNll(THScope *s, THTensor *x, int classDim, THTensor *labels, Scoring how) {
-  const THShape *onePerSample = &labels->shape;
   THTensor *skipped = TH_eqScalar(s, labels, how.ignored);
   labels = TH_maskedFill(s, labels, skipped, TH_INDEX_BASE);
-  THTensor *shares = how.weights ? TH_gather(s, TH_reshape(s, how.weights, TH_SHAPE(-1)), 0,
-                                             TH_reshape(s, labels, TH_SHAPE(-1)))
-                                 : TH_full(s, x->dtype, x->device, onePerSample, 1);
-  shares = TH_maskedFill(s, TH_reshape(s, shares, onePerSample), skipped, 0);
+  THTensor *shares = sharesOf(s, x, labels, skipped, how.weights);
   THTensor *losses = TH_weigh(s, shares, TH_gather(s, x, classDim, labels), how.smoothing - 1);
   if (how.smoothing > 0)
     losses = TH_addScaled(s, losses, sumOfClasses(s, x, classDim, how.weights),
                           -how.smoothing / (double)x->size[classDim]);
   losses = TH_maskedFill(s, losses, skipped, 0);
-  if (how.reduction == TH_LOSS_EACH) return TH_squeeze(s, losses, classDim);
-  THTensor *total = TH_sum(s, losses, TH_ALL_DIMS);
-  if (how.reduction == TH_LOSS_MEAN) total = weightedMean(s, total, TH_sum(s, shares, TH_ALL_DIMS));
-  return TH_reshape(s, total, TH_SCALAR_SHAPE);
+  return how.reduction == TH_LOSS_EACH ? TH_squeeze(s, losses, classDim)
+                                       : reduceShares(s, losses, shares, how.reduction);
 }
 
 static THTensor *nll(THScope *s, THTensor *x, THTensor *labels, Scoring how) {
@@ -238,9 +252,9 @@ static THTensor *nll(THScope *s, THTensor *x, THTensor *labels, Scoring how) {
   if (how.weights || how.smoothing > 0 || !allCount || how.reduction == TH_LOSS_EACH)
     return weightedNll(s, x, classDim, labels, how);
   /* The usual case takes few ops, as a recurrent network comes here at every time step. */
-  THTensor *total = TH_sum(s, TH_gather(s, x, classDim, labels), TH_ALL_DIMS);
+  THTensor *sum = TH_sum(s, TH_gather(s, x, classDim, labels), TH_ALL_DIMS);
   double divisor = how.reduction == TH_LOSS_MEAN ? (double)TH_count(labels) : 1;
-  return TH_reshape(s, TH_divScalar(s, total, -divisor), TH_SCALAR_SHAPE);
+  return TH_reshape(s, TH_divScalar(s, sum, -divisor), TH_SCALAR_SHAPE);
 }
 
 THTensor *TH_nllLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weights, int64_t ignored,
@@ -257,16 +271,58 @@ static bool checkClasses(const THTensor *x, const THTensor *weights, double smoo
                  TH_describe(weights));
 }
 
+/* Checks that the labels have x's shape without its classes, which `samples` gets. */
+static bool checkSamples(const THTensor *x, const THTensor *labels, THShape *samples) {
+  *samples = (THShape){x->dim - 1, {x->size[0]}};
+  for (int d = 2; d < x->dim; d++) samples->size[d - 1] = x->size[d];
+  return x->dim == 1 || TH_sameShape(&labels->shape, samples) ||
+         TH_fail("%s needs labels of size %s, not %s", TH_describe(x), TH_describeShape(samples),
+                 TH_describeShape(&labels->shape));
+}
+
 THTensor *TH_labelLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weights,
                        int64_t ignored, double smoothing, THLossReduction reduction) {
   if (TH_failed()) return NULL;
-  if (!checkClasses(x, weights, smoothing)) return TH_failedIn("nllLoss");
-  THShape samples = {x->dim - 1, {x->size[0]}};
-  for (int d = 2; d < x->dim; d++) samples.size[d - 1] = x->size[d];
-  if (x->dim > 1 && !TH_sameShape(&labels->shape, &samples))
-    return TH_fail("nllLoss: %s needs labels of size %s, not %s", TH_describe(x),
-                   TH_describeShape(&samples), TH_describeShape(&labels->shape));
+  THShape samples;
+  if (!checkClasses(x, weights, smoothing) || !checkSamples(x, labels, &samples))
+    return TH_failedIn("nllLoss");
   return nll(s, x, labels, (Scoring){weights, (double)ignored, smoothing, reduction});
+}
+
+/* By the op, to which the classes of each sample are a row. */
+static THTensor *scoreRows(THScope *s, THTensor *x, THTensor *labels, int64_t ignored,
+                           Scoring how) {
+  int classDim = x->dim > 1;
+  THShape samples, order = {.dim = x->dim};
+  if (!checkSamples(x, labels, &samples) || !checkLabelled(x, classDim, labels, how.weights))
+    return TH_failedIn("crossEntropy");
+  int64_t classes = x->size[classDim], count = TH_count(labels);
+  for (int d = 0; d < x->dim; d++) order.size[d] = d == x->dim - 1 ? classDim : d + (d > 0);
+  if (x->dim != 2) x = TH_reshape(s, TH_permute(s, x, &order), TH_SHAPE(count, classes));
+  labels = TH_selectorFor(s, x, TH_labels(s, labels), TH_LONG);
+  if (labels && labels->dim != 1) labels = TH_reshape(s, labels, TH_SHAPE(count));
+  THTensor *losses = TH_crossEntropyOfRows(s, x, labels, ignored, how.smoothing), *shares = NULL;
+  if (!losses) return NULL;
+  if (how.weights ||
+      (how.reduction == TH_LOSS_MEAN && !noneIgnored(s, labels, classes, how.ignored))) {
+    THTensor *skipped = TH_eqScalar(s, labels, how.ignored);
+    labels = TH_maskedFill(s, labels, skipped, TH_INDEX_BASE);
+    shares = sharesOf(s, losses, labels, skipped, how.weights);
+  }
+  if (how.weights) losses = weighted(s, shares, losses);
+  if (how.reduction == TH_LOSS_EACH) return TH_reshape(s, losses, &samples);
+  return shares ? reduceShares(s, losses, shares, how.reduction)
+                : TH_reduceLoss(s, losses, how.reduction);
+}
+
+static THTensor *scoreProbabilities(THScope *s, THTensor *logs, THTensor *target, Scoring how) {
+  if (TH_failed()) return NULL;
+  int classDim = logs->dim > 1;
+  target = TH_affine(s, target, how.smoothing - 1, -how.smoothing / (double)logs->size[classDim]);
+  if (how.weights)
+    target = TH_strongMul(s, target, TH_withTrailing(s, how.weights, logs->dim - 1 - classDim), 1);
+  THTensor *losses = TH_sum(s, weighted(s, target, logs), 1u << classDim);
+  return TH_reduceLoss(s, TH_squeeze(s, losses, classDim), how.reduction);
 }
 
 THTensor *TH_crossEntropy(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
@@ -274,14 +330,16 @@ THTensor *TH_crossEntropy(THScope *s, THTensor *x, THTensor *target, THTensor *w
   if (TH_failed()) return NULL;
   if (!checkClasses(x, weights, smoothing)) return TH_failedIn("crossEntropy");
   int classDim = x->dim > 1;
-  THTensor *logs = TH_logSoftmax(s, x, classDim);
-  if (!TH_isFloating(target->dtype) || !TH_sameShape(&target->shape, &x->shape))
-    return TH_labelLoss(s, logs, target, weights, ignored, smoothing, reduction);
-  if (ignored >= TH_INDEX_BASE)
+  Scoring how = {TH_widened(s, weights), (double)ignored, smoothing, reduction};
+  bool isSoft = TH_isFloating(target->dtype) && TH_sameShape(&target->shape, &x->shape);
+  if (isSoft && ignored >= TH_INDEX_BASE)
     return TH_fail("crossEntropy: a target of probabilities cannot ignore class %" PRId64, ignored);
-  target = TH_affine(s, target, smoothing - 1, -smoothing / (double)x->size[classDim]);
-  if (weights)
-    target = TH_strongMul(s, target, TH_withTrailing(s, weights, x->dim - 1 - classDim), 1);
-  THTensor *losses = TH_sum(s, weighted(s, target, logs), 1u << classDim);
-  return TH_reduceLoss(s, TH_squeeze(s, losses, classDim), reduction);
+  /* The op smooths evenly. The classes of a picture are planes, which a softmax reads in place. */
+  bool byRows = !isSoft && !(weights && smoothing > 0) && (x->dim <= 2 || x->stride[1] == 1);
+  THTensor *logs = byRows ? NULL : TH_logSoftmax(s, TH_widened(s, x), classDim);
+  THTensor *loss = byRows ? scoreRows(s, x, target, ignored, how)
+                   : isSoft
+                       ? scoreProbabilities(s, logs, TH_widened(s, target), how)
+                       : TH_labelLoss(s, logs, target, how.weights, ignored, smoothing, reduction);
+  return TH_narrowedLike(s, loss, x, TH_ALWAYS_FLOAT);
 }

@@ -1,7 +1,8 @@
 #include "TH/matmul.h"
 
-#include "ops/attrs.h"
 #include "ops/integers.h"
+#include "ops/known.h"
+#include "ops/linear.h"
 
 static THTensor *addendOf(const THCall *call) { return call->inputCount > 2 ? call->in[2] : NULL; }
 
@@ -58,37 +59,36 @@ static double gemmFlops(const THCall *call) {
 
 static THTensor *transposed(THScope *s, THTensor *x) { return TH_transpose(s, x, -2, -1); }
 
-/* alpha * left right, laid out as `like` is, so that the gradient of a transposed weight is
- * contiguous once it has been transposed back. */
-static THTensor *productLike(THScope *s, THTensor *left, THTensor *right, double alpha,
-                             const THTensor *like) {
-  if (like->stride[like->dim - 1] == 1) return TH_gemm(s, left, right, NULL, alpha, 0);
+THTensor *TH_productLike(THScope *s, THTensor *left, THTensor *right, double alpha,
+                         const THTensor *like) {
+  if (!like || like->stride[like->dim - 1] == 1) return TH_gemm(s, left, right, NULL, alpha, 0);
   return transposed(s, TH_gemm(s, transposed(s, right), transposed(s, left), NULL, alpha, 0));
 }
 
 static void gemmDerive(THScope *s, const THCall *call, THGradients *grad) {
   const Gemm *attrs = call->attrs;
   THTensor *g = grad->out[0], *a = call->in[0], *b = call->in[1];
-  if (grad->wanted[0]) grad->in[0] = productLike(s, g, transposed(s, b), attrs->alpha, a);
-  if (grad->wanted[1]) grad->in[1] = productLike(s, transposed(s, a), g, attrs->alpha, b);
+  if (grad->wanted[0]) grad->in[0] = TH_productLike(s, g, transposed(s, b), attrs->alpha, a);
+  if (grad->wanted[1]) grad->in[1] = TH_productLike(s, transposed(s, a), g, attrs->alpha, b);
   if (grad->wanted[2]) grad->in[2] = attrs->beta == 1 ? g : TH_mulScalar(s, g, attrs->beta);
 }
 
-static const THOp gemmOp = {"mm",
-                            &GemmType,
-                            TH_OP_CAN_ADD,
-                            .optional = TH_IN(2),
-                            .overwrites = TH_IN(2),
-                            .reads = {TH_IN(1), TH_IN(0)},
-                            .kernel = TH_KERNEL(gemm),
-                            .shape = gemmShape,
-                            .run = gemmRun,
-                            .flops = gemmFlops,
-                            .derive = gemmDerive};
-TH_REGISTER(gemmOp, 3);
+const THOp TH_gemmOp = {"mm",
+                        &GemmType,
+                        TH_OP_CAN_ADD,
+                        .autocast = TH_ALWAYS_NARROW,
+                        .optional = TH_IN(2),
+                        .overwrites = TH_IN(2),
+                        .reads = {TH_IN(1), TH_IN(0)},
+                        .kernel = TH_KERNEL(gemm),
+                        .shape = gemmShape,
+                        .run = gemmRun,
+                        .flops = gemmFlops,
+                        .derive = gemmDerive};
+TH_REGISTER(TH_gemmOp, 3);
 
 THTensor *TH_gemm(THScope *s, THTensor *a, THTensor *b, THTensor *c, double alpha, double beta) {
-  return TH_apply(s, &gemmOp, (&(Gemm){alpha, beta}), a, b, c);
+  return TH_apply(s, &TH_gemmOp, (&(Gemm){alpha, beta}), a, b, c);
 }
 
 THTensor *TH_mm(THScope *s, THTensor *a, THTensor *b) { return TH_gemm(s, a, b, NULL, 1, 0); }
@@ -114,20 +114,10 @@ static const THOp strongOp = {"strongMm",
                               .shape = gemmShape,
                               .run = strongRun,
                               .flops = gemmFlops,
-                              .derive = strongDerive};
+                              .derive = strongDerive,
+                              .autocast = TH_ALWAYS_NARROW};
 TH_REGISTER(strongOp, 2);
 
 THTensor *TH_strongMm(THScope *s, THTensor *a, THTensor *b, double alpha) {
   return TH_apply(s, &strongOp, (&(Gemm){alpha}), a, b);
-}
-
-THTensor *TH_linear(THScope *s, THTensor *x, THTensor *weight, THTensor *bias) {
-  if (TH_failed()) return NULL;
-  if (x->dim < 1 || weight->dim != 2 || x->size[x->dim - 1] != weight->size[1])
-    return TH_fail("linear: the input is %s, which does not fit weights of size %s", TH_describe(x),
-                   TH_describeShape(&weight->shape));
-  THShape shape = x->shape;
-  shape.size[x->dim - 1] = weight->size[0];
-  THTensor *rows = TH_reshape(s, x, TH_SHAPE(TH_product(&shape, 0, x->dim - 1), weight->size[1]));
-  return TH_reshape(s, TH_gemm(s, rows, transposed(s, weight), bias, 1, 1), &shape);
 }

@@ -172,13 +172,23 @@ static void pointwiseDerive(THScope *s, const THCall *c, THGradients *grad) {
 
 enum { X = TH_IN(0), Y = TH_IN(1), Z = TH_IN(2), OUT = TH_OUT(0), FLAT = 0, CONSTANT = 1 << 30 };
 
+/* clang-format off */
+#define POLICY(row) ((row) == TH_ROW_prelu ? TH_ALWAYS_NARROW :                                    \
+  (row) == TH_ROW_exp || (row) == TH_ROW_expm1 || (row) == TH_ROW_log || (row) == TH_ROW_log1p ||  \
+  (row) == TH_ROW_pow || (row) == TH_ROW_powScalar || (row) == TH_ROW_scalarPow ||                 \
+  (row) == TH_ROW_rsqrt || (row) == TH_ROW_scalarDiv || (row) == TH_ROW_softplus ||                \
+  (row) == TH_ROW_tan || (row) == TH_ROW_asin || (row) == TH_ROW_acos ||                           \
+  (row) == TH_ROW_sinh || (row) == TH_ROW_cosh ? TH_FLOAT_ON_GPU : 0)
+/* clang-format on */
+
 #define D(reads, ops) (reads)
-#define TH_ROW(name, signature, kind, expression, ...)                                           \
-  {{#name, &PointwiseType, FIRST(__VA_ARGS__, 0) == CONSTANT ? TH_OP_CONSTANT : 0,               \
-    .optional = Y | Z, .overwrites = X | Y | Z, .reads = {__VA_ARGS__}, .shape = pointwiseShape, \
-    .run = pointwiseRun, .derive = pointwiseDerive},                                             \
-   kind,                                                                                         \
-   SIGNATURE_##signature,                                                                        \
+#define TH_ROW(name, signature, kind, expression, ...)                             \
+  {{#name, &PointwiseType, FIRST(__VA_ARGS__, 0) == CONSTANT ? TH_OP_CONSTANT : 0, \
+    .autocast = POLICY(TH_ROW_##name), .optional = Y | Z, .overwrites = X | Y | Z, \
+    .reads = {__VA_ARGS__}, .shape = pointwiseShape, .run = pointwiseRun,          \
+    .derive = pointwiseDerive},                                                    \
+   kind,                                                                           \
+   SIGNATURE_##signature,                                                          \
    name##Gradient},
 static const Row rows[TH_ROW_COUNT] = {
 #include "TH/pointwise.def"
@@ -279,7 +289,9 @@ THTensor *TH_paired(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor *z
 static bool isDirect(const THScope *s, const Row *row, const THTensor *result, THTensor *const *in,
                      const THTensor *largest) {
   for (int i = 0; i < row->signature.tensors; i++)
-    if (TH_isTracked(s, in[i]) || in[i]->device != result->device) return false;
+    if (TH_isTracked(s, in[i]) || in[i]->device != result->device ||
+        (s->autocast && in[i]->dtype != in[0]->dtype && TH_isFloating(in[i]->dtype)))
+      return false;
   return !TH_isTracked(s, result) && result->dtype == resultType(row, in[0]) &&
          TH_sameShape(&result->shape, &largest->shape);
 }
@@ -336,7 +348,7 @@ static RARE bool updateRepeating(THScope *s, THRow row, THTensor **in, double a,
 static RARE bool assignPaired(THScope *s, THTensor *result, THRow number, THTensor **in,
                               const THTensor *largest, bool inPlace, double a, double b) {
   const Row *row = &rows[number];
-  if (result->dtype != in[0]->dtype && row->kind != TEST)
+  if (TH_promotedType(s, result->dtype, in[0]->dtype) < 0 && row->kind != TEST)
     return TH_fail("%s: the result must be %s, not %s", row->op.name, TH_describeType(in[0]),
                    TH_describeType(result));
   if (inPlace && !TH_sameShape(&result->shape, &largest->shape))

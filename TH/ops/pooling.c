@@ -54,18 +54,14 @@ static void poolDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_apply(s, &poolGradOp, &attrs, grad->out[0], c->out[1]);
 }
 
-static const THOp maxPoolOp = {"maxPool",
-                               &PoolingType,
-                               .extraOutputs = 1,
-                               .reads = {TH_OUT(1)},
-                               .kernel = TH_KERNEL(pool),
-                               .shape = poolShape,
-                               .run = poolRun,
-                               .derive = poolDerive};
+static const THOp maxPoolOp = {"maxPool",          &PoolingType,         TH_OP_IMAGES,
+                               .extraOutputs = 1,  .reads = {TH_OUT(1)}, .kernel = TH_KERNEL(pool),
+                               .shape = poolShape, .run = poolRun,       .derive = poolDerive};
 TH_REGISTER(maxPoolOp, 1);
 
-static const THOp averagePoolOp = {"averagePool",      &PoolingType,   .kernel = TH_KERNEL(pool),
-                                   .shape = poolShape, .run = poolRun, .derive = poolDerive};
+static const THOp averagePoolOp = {
+    "averagePool",      &PoolingType,   TH_OP_IMAGES,        .kernel = TH_KERNEL(pool),
+    .shape = poolShape, .run = poolRun, .derive = poolDerive};
 TH_REGISTER(averagePoolOp, 1);
 
 THTensor *TH_maxPool(THScope *s, THTensor *x, const THPooling *how, THTensor **indices) {

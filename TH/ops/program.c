@@ -45,7 +45,6 @@ static bool programShape(const THCall *c) {
     return TH_fail("the program is for %d inputs and %d results", p->inputs, p->results);
   THShape shape;
   if (!commonShape(&shape, c->in, p->inputs)) return false;
-  if (!TH_kernels(c->in[0])->program) return TH_fail("this device runs no programs");
   const THTensor *model = NULL;
   for (int i = 0; i < p->inputs && !model; i++)
     if (TH_sameShape(&shape, &c->in[i]->shape) && TH_isDense(c->in[i])) model = c->in[i];
@@ -61,39 +60,38 @@ static bool programRun(const THCall *c) {
   return TH_kernels(c->in[0])->program(c->out, c->in, c->attrs);
 }
 
-#define PROGRAM_OP(opName, results)                                                               \
-  {                                                                                               \
-    .name = opName, .attrs = &ProgramType, .extraOutputs = (results)-1,                           \
-    .overwrites = TH_IN(TH_MAX_READERS) - 1, .kernel = TH_KERNEL(program), .shape = programShape, \
-    .run = programRun                                                                             \
-  }
-static const THOp programOps[TH_PROGRAM_RESULTS] = {
-    PROGRAM_OP("program", 1), PROGRAM_OP("program2", 2), PROGRAM_OP("program3", 3),
-    PROGRAM_OP("program4", 4)};
-TH_REGISTER_EACH(programOps, TH_VARIADIC);
-
-static void runBySteps(THScope *s, const THProgram *p, THTensor **inputs, THTensor **results) {
+static THTensor *lowerProgram(THScope *s, THCall *c) {
+  const THProgram *p = c->attrs;
   THShape shape;
   THTensor *values[TH_PROGRAM_INPUTS + TH_PROGRAM_STEPS] = {NULL};
-  if (!commonShape(&shape, inputs, p->inputs)) return;
-  for (int i = 0; i < p->inputs; i++) values[i] = TH_expand(s, inputs[i], &shape);
+  if (!commonShape(&shape, c->in, p->inputs)) return NULL;
+  for (int i = 0; i < p->inputs; i++) values[i] = TH_expand(s, c->in[i], &shape);
   for (int i = 0; i < p->steps; i++) {
     int count = TH_floatingOperands(p->row[i]);
     THTensor *operands[] = {values[p->x[i]], count > 1 ? values[p->y[i]] : NULL,
                             count > 2 ? values[p->z[i]] : NULL};
     values[p->inputs + i] = TH_applyRow(s, p->row[i], operands, p->a[i], p->b[i]);
   }
-  for (int i = 0; i < p->results; i++) results[i] = values[p->result[i]];
+  for (int i = 0; i < p->results; i++) c->out[i] = values[p->result[i]];
+  return c->out[0];
 }
+
+#define PROGRAM_OP(opName, results)                                                               \
+  {                                                                                               \
+    .name = opName, .attrs = &ProgramType, .extraOutputs = (results)-1,                           \
+    .overwrites = TH_IN(TH_MAX_READERS) - 1, .kernel = TH_KERNEL(program), .shape = programShape, \
+    .run = programRun, .lower = lowerProgram, .extrasTracked = true                               \
+  }
+static const THOp programOps[TH_PROGRAM_RESULTS] = {
+    PROGRAM_OP("program", 1), PROGRAM_OP("program2", 2), PROGRAM_OP("program3", 3),
+    PROGRAM_OP("program4", 4)};
+TH_REGISTER_EACH(programOps, TH_VARIADIC);
 
 THTensor *TH_program(THScope *s, const THProgram *program, THTensor **inputs, THTensor **results) {
   if (TH_failed()) return NULL;
   if (!checkProgram(program)) return TH_failedIn("program");
   THCall call = {&programOps[program->results - 1], program, program->inputs, inputs, {NULL}};
-  if (TH_kernels(inputs[0])->program)
-    TH_applyCall(s, &call);
-  else
-    runBySteps(s, program, inputs, call.out);
+  TH_applyCall(s, &call);
   for (int i = 0; i < program->results; i++) results[i] = call.out[i];
   return TH_failed() ? NULL : results[0];
 }

@@ -1,8 +1,8 @@
 #include <math.h>
 
 #include "core/generator.h"
-#include "ops/attrs.h"
 #include "ops/dropout.h"
+#include "ops/known.h"
 
 /* The largest count up to which a type holds every whole number. */
 static int64_t largestCount(THDtype dtype) {

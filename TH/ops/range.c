@@ -42,18 +42,18 @@ static THTensor *centre(THScope *s, THTensor *x, THDims dims, bool centred) {
   return x;
 }
 
-THTensor *TH_standardised(THScope *s, THTensor *x, THDims dims, bool centred, double epsilon,
-                          THTensor **inverse) {
+THTensor *TH_standardised(THScope *s, THTensor *x, THDims dims, bool centred, double epsilon) {
+  if (TH_count(x) == 0) return TH_clone(s, x);
   if (TH_canLook(s, x)) {
     THTensor *offsets = centre(s, x, dims, centred);
-    *inverse = TH_rsqrt(s, TH_addScalar(s, TH_mean(s, TH_square(s, offsets), dims), epsilon));
-    if (TH_looksModerate(s, *inverse, x)) return TH_mul(s, offsets, *inverse);
+    THTensor *inverse =
+        TH_rsqrt(s, TH_addScalar(s, TH_mean(s, TH_square(s, offsets), dims), epsilon));
+    if (TH_looksModerate(s, inverse, x)) return TH_mul(s, offsets, inverse);
   }
   THTensor *unit,
       *offsets = centre(s, TH_moderated(s, x, dims, sqrt(epsilon), &unit), dims, centred);
   THTensor *added = TH_div(s, TH_scalarDiv(s, unit, epsilon), unit);
   THTensor *variance = TH_add(s, TH_mean(s, TH_square(s, offsets), dims), added);
   THTensor *scale = TH_rsqrt(s, epsilon > 0 ? TH_clamp(s, variance, DBL_MIN, INFINITY) : variance);
-  *inverse = TH_cast(s, TH_div(s, scale, unit), x->dtype);
   return TH_cast(s, TH_mul(s, offsets, scale), x->dtype);
 }

@@ -18,6 +18,5 @@ THTensor *TH_moderated(THScope *s, THTensor *x, THDims dims, double least, THTen
  * be over a hundredth of the norm it fades out, so that it does not swamp a tiny one. */
 THTensor *TH_clippedNorm(THScope *s, THTensor *norm, double limit, double margin);
 
-/* x, less its mean if `centred`, times `inverse`, which gets 1 / sqrt(variance + epsilon). */
-THTensor *TH_standardised(THScope *s, THTensor *x, THDims dims, bool centred, double epsilon,
-                          THTensor **inverse);
+/* x, less its mean if `centred`, over sqrt(variance + epsilon). */
+THTensor *TH_standardised(THScope *s, THTensor *x, THDims dims, bool centred, double epsilon);

@@ -49,12 +49,18 @@ static void cumprodDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = result;
 }
 
-static const THOp cumsumOp = {"cumsum",           &ScanType,      .kernel = TH_KERNEL(scan),
-                              .shape = scanShape, .run = scanRun, .derive = cumsumDerive};
+static const THOp cumsumOp = {
+    "cumsum",           &ScanType,      .autocast = TH_FLOAT_ON_GPU, .kernel = TH_KERNEL(scan),
+    .shape = scanShape, .run = scanRun, .derive = cumsumDerive};
 TH_REGISTER(cumsumOp, 1);
-static const THOp cumprodOp = {
-    "cumprod",          &ScanType,      .reads = {TH_IN(0) | TH_OUT(0)}, .kernel = TH_KERNEL(scan),
-    .shape = scanShape, .run = scanRun, .derive = cumprodDerive};
+static const THOp cumprodOp = {"cumprod",
+                               &ScanType,
+                               .autocast = TH_FLOAT_ON_GPU,
+                               .reads = {TH_IN(0) | TH_OUT(0)},
+                               .kernel = TH_KERNEL(scan),
+                               .shape = scanShape,
+                               .run = scanRun,
+                               .derive = cumprodDerive};
 TH_REGISTER(cumprodOp, 1);
 
 static THTensor *scan(THScope *s, THReduction kind, THTensor *x, int dim, bool reverse) {

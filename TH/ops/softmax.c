@@ -5,7 +5,7 @@ TH_ATTRS(Softmax, int dim; bool log;);
 
 static bool softmaxShape(const THCall *c) {
   const THTensor *x = c->in[0];
-  return TH_checkAxis(x, ((const Softmax *)c->attrs)->dim) &&
+  return TH_checkAxis(x, ((const Softmax *)c->attrs)->dim) && TH_checkFloating(x) &&
          TH_declare(c->out[0], x->dtype, &x->shape);
 }
 
@@ -16,8 +16,6 @@ static bool softmaxRun(const THCall *c) {
 
 static bool gradShape(const THCall *c) {
   const THTensor *g = c->in[0];
-  if (((const Softmax *)c->attrs)->dim != g->dim - 1)
-    return TH_fail("it is defined only along the last dimension of %s", TH_describe(g));
   return TH_checkOperand(g, "result", c->in[1], &g->shape) && softmaxShape(c);
 }
 
@@ -26,30 +24,50 @@ static bool gradRun(const THCall *c) {
   return TH_kernels(c->in[0])->softmaxGrad(c->out[0], c->in[0], c->in[1], a->log);
 }
 
-/* The gradient along the last dimension in one pass. It is never recorded. */
-static const THOp gradOp = {"softmaxGrad", &SoftmaxType, .kernel = TH_KERNEL(softmaxGrad),
-                            .shape = gradShape, .run = gradRun};
+static THTensor *lowerGrad(THScope *s, THCall *c) {
+  const Softmax *a = c->attrs;
+  THTensor *g = c->in[0], *y = c->in[1];
+  THTensor *total = TH_sum(s, a->log ? g : TH_strongMul(s, g, y, 1), 1u << a->dim);
+  return a->log ? TH_sub(s, g, TH_strongMul(s, total, TH_exp(s, y), 1))
+                : TH_strongMul(s, TH_sub(s, g, total), y, 1);
+}
+
+static bool gradDeclines(const THCall *c, unsigned wanted) {
+  return (void)wanted, ((const Softmax *)c->attrs)->dim != c->in[0]->dim - 1;
+}
+
+/* The gradient, from that of the result and the result. */
+static const THOp gradOp = {
+    "softmaxGrad",  &SoftmaxType,       .kernel = TH_KERNEL(softmaxGrad), .shape = gradShape,
+    .run = gradRun, .lower = lowerGrad, .declines = gradDeclines};
 TH_REGISTER(gradOp, 2);
 
 static void softmaxDerive(THScope *s, const THCall *c, THGradients *grad) {
+  grad->in[0] = TH_apply(s, &gradOp, c->attrs, grad->out[0], c->out[0]);
+}
+
+/* The result does not depend on the shift, so no gradient need flow through that. */
+static THTensor *lowerSoftmax(THScope *s, THCall *c) {
   const Softmax *a = c->attrs;
-  THTensor *g = grad->out[0], *out = c->out[0];
-  if (a->dim == out->dim - 1 && !TH_isTracked(s, g) && !TH_isTracked(s, out)) {
-    grad->in[0] = TH_apply(s, &gradOp, a, g, out);
-    return;
-  }
-  THTensor *total = TH_sum(s, a->log ? g : TH_strongMul(s, g, out, 1), 1u << a->dim);
-  grad->in[0] = a->log ? TH_sub(s, g, TH_strongMul(s, total, TH_exp(s, out), 1))
-                       : TH_strongMul(s, TH_sub(s, g, total), out, 1);
+  THTensor *x = c->in[0];
+  if (TH_count(x) == 0) return TH_clone(s, x);
+  x = TH_sub(s, x, TH_reduce(s, TH_MAXIMUM, TH_detach(s, x), 1u << a->dim, false));
+  THTensor *powers = TH_exp(s, x), *total = TH_sum(s, powers, 1u << a->dim);
+  if (a->log) return TH_sub(s, x, TH_log(s, total));
+  /* A weight of zero passes on no gradient, not even a NaN. */
+  THTensor *weights = TH_div(s, powers, total);
+  return TH_maskedFill(s, weights, TH_eqScalar(s, weights, 0), 0);
 }
 
 static const THOp softmaxOp = {"softmax",
                                &SoftmaxType,
-                               .reads = {TH_OUT(0)},
                                .kernel = TH_KERNEL(softmax),
+                               .autocast = TH_FLOAT_ON_GPU,
+                               .reads = {TH_OUT(0)},
                                .shape = softmaxShape,
                                .run = softmaxRun,
-                               .derive = softmaxDerive};
+                               .derive = softmaxDerive,
+                               .lower = lowerSoftmax};
 TH_REGISTER(softmaxOp, 1);
 
 static THTensor *softmax(THScope *s, THTensor *x, int dim, bool log) {

@@ -3,6 +3,7 @@
 #include "engine/op.h"
 #include "engine/widen.h"
 #include "engine/write.h"
+#include "ops/known.h"
 
 TH_ATTRS(Placement, int64_t offset; THShape shape; int64_t stride[TH_MAX_DIMS]; THShape whole;);
 
@@ -84,13 +85,13 @@ static void spreadDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_strided(s, grad->out[0], &place);
 }
 
-static const THOp spreadOp = {"spread", &PlacementType, .shape = spreadShape, .run = spreadRun,
-                              .derive = spreadDerive};
-TH_REGISTER(spreadOp, 1);
+const THOp TH_spreadOp = {"spread", &PlacementType, .shape = spreadShape, .run = spreadRun,
+                          .derive = spreadDerive};
+TH_REGISTER(TH_spreadOp, 1);
 
 THTensor *TH_spread(THScope *s, THTensor *x, const THTensor *place, const THShape *shape) {
   Placement p = placementOf(place, shape);
-  return TH_apply(s, &spreadOp, &p, x);
+  return TH_apply(s, &TH_spreadOp, &p, x);
 }
 
 static bool overwriteShape(const THCall *c) {

@@ -1,5 +1,6 @@
 #include "ops/values.h"
 
+#include "TH/graph.h"
 #include "core/scope.h"
 #include "engine/op.h"
 
@@ -47,12 +48,14 @@ static bool checkRun(const THCall *c) {
 }
 
 /* Its result means nothing. */
-static const THOp checkOp = {"check", &CheckType, TH_OP_CONSTANT | TH_OP_EFFECT | TH_OP_AUXILIARY,
+static const THOp checkOp = {"check", &CheckType,
+                             TH_OP_CONSTANT | TH_OP_EFFECT | TH_OP_CHECKS | TH_OP_AUXILIARY,
                              .shape = checkShape, .run = checkRun};
 TH_REGISTER(checkOp, 1);
 
 static bool check(THScope *s, THTensor *x, Check how) {
-  if (s->recorder && TH_isTracked(s, x)) return TH_apply(s, &checkOp, &how, x);
+  if (s->recorder && (TH_isTracked(s, x) || TH_isPlaceholder(x)))
+    return TH_apply(s, &checkOp, &how, x);
   return checkNow(s, x, &how);
 }
 

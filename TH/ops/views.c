@@ -1,5 +1,6 @@
 /* A view's shape function edits the geometry of the result, which starts as that of the input. */
 #include "engine/op.h"
+#include "ops/known.h"
 #include "ops/strided.h"
 
 THTensor TH_placeOfView(const THOp *op, const void *attrs, const THTensor *base) {
@@ -55,12 +56,12 @@ static bool narrowShape(const THCall *c) {
   return true;
 }
 
-static const THOp narrowOp = {"narrow", &NarrowType, TH_OP_VIEW, .shape = narrowShape,
-                              .derive = spreadBack};
-TH_REGISTER(narrowOp, 1);
+const THOp TH_narrowOp = {"narrow", &NarrowType, TH_OP_VIEW, .shape = narrowShape,
+                          .derive = spreadBack};
+TH_REGISTER(TH_narrowOp, 1);
 
 THTensor *TH_narrow(THScope *s, THTensor *x, int dim, int64_t start, int64_t length) {
-  return TH_apply(s, &narrowOp, (&(Narrow){dim, start, length}), x);
+  return TH_apply(s, &TH_narrowOp, (&(Narrow){dim, start, length}), x);
 }
 
 THTensor *TH_between(THScope *s, THTensor *x, int dim, int64_t first, int64_t last) {
@@ -166,12 +167,12 @@ static void permuteDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_permute(s, grad->out[0], &inverse);
 }
 
-static const THOp permuteOp = {"permute", &SizesType, TH_OP_VIEW, .shape = permuteShape,
-                               .derive = permuteDerive};
-TH_REGISTER(permuteOp, 1);
+const THOp TH_permuteOp = {"permute", &SizesType, TH_OP_VIEW, .shape = permuteShape,
+                           .derive = permuteDerive};
+TH_REGISTER(TH_permuteOp, 1);
 
 THTensor *TH_permute(THScope *s, THTensor *x, const THShape *order) {
-  return TH_apply(s, &permuteOp, order, x);
+  return TH_apply(s, &TH_permuteOp, order, x);
 }
 
 THTensor *TH_transpose(THScope *s, THTensor *x, int a, int b) {
@@ -198,12 +199,12 @@ static void expandDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_sumTo(s, grad->out[0], &c->in[0]->shape);
 }
 
-static const THOp expandOp = {"expand", &SizesType, TH_OP_VIEW, .shape = expandShape,
-                              .derive = expandDerive};
-TH_REGISTER(expandOp, 1);
+const THOp TH_expandOp = {"expand", &SizesType, TH_OP_VIEW, .shape = expandShape,
+                          .derive = expandDerive};
+TH_REGISTER(TH_expandOp, 1);
 
 THTensor *TH_expand(THScope *s, THTensor *x, const THShape *shape) {
-  return TH_apply(s, &expandOp, shape, x);
+  return TH_apply(s, &TH_expandOp, shape, x);
 }
 
 /* ---- view, reshape ---- */
@@ -254,12 +255,11 @@ static void viewDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_reshape(s, grad->out[0], &c->in[0]->shape);
 }
 
-static const THOp viewOp = {"view", &SizesType, TH_OP_VIEW, .shape = viewShape,
-                            .derive = viewDerive};
-TH_REGISTER(viewOp, 1);
+const THOp TH_viewOp = {"view", &SizesType, TH_OP_VIEW, .shape = viewShape, .derive = viewDerive};
+TH_REGISTER(TH_viewOp, 1);
 
 THTensor *TH_view(THScope *s, THTensor *x, const THShape *shape) {
-  return TH_apply(s, &viewOp, shape, x);
+  return TH_apply(s, &TH_viewOp, shape, x);
 }
 
 THTensor *TH_reshape(THScope *s, THTensor *x, const THShape *shape) {

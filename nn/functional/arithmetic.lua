@@ -24,10 +24,16 @@ end
 local function meeting(name, x, y)
    local first, second = check(x, name), check(y, name)
    local like = first or second
-   if first and second and first.dtype ~= second.dtype then
-      TH.raise('%s: cannot mix a %s with a %s', name, torch.type(x), torch.type(y))
-   end
    local dtype = like and like.dtype
+   if first and second and first.dtype ~= second.dtype then
+      dtype = C.TH_promotedType(scope, first.dtype, second.dtype)
+      if dtype < 0 then
+         TH.raise('%s: cannot mix a %s with a %s', name, torch.type(x), torch.type(y))
+      end
+      if (first.dim == 0) ~= (second.dim == 0) then
+         dtype = (first.dim > 0 and first or second).dtype
+      end
+   end
    if not dtype or isFraction(x) or isFraction(y) then dtype = settings.floating(dtype) end
    return dtype, like and like.device or C.TH_CPU
 end

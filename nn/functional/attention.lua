@@ -1,6 +1,4 @@
-local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 
 ---@class nn.functional
@@ -18,25 +16,6 @@ local NAME = 'scaledDotProductAttention'
 local OPTIONS =
    { attnMask = true, dropoutP = true, isCausal = true, scale = true, enableGqa = true }
 
----Repeats each head of x, so that it has as many as the query.
-local function matchHeads(x, query)
-   local dim = x:dim() - 2
-   local times = dim > 0 and query:dim() > 2 and query:size(query:dim() - 2) / x:size(dim)
-   if not times or times % 1 ~= 0 then
-      TH.raise(
-         '%s: the heads of %s cannot share those of %s',
-         NAME,
-         nest.describe(query),
-         nest.describe(x)
-      )
-   end
-   local repeated, merged = x:size():totable(), x:size():totable()
-   table.insert(repeated, dim + 1, times)
-   merged[dim] = merged[dim] * times
-   x = ops.expand(ops.unsqueeze(x, dim), arguments.shape(NAME, unpack(repeated)))
-   return ops.reshape(x, arguments.shape(NAME, unpack(merged)))
-end
-
 ---softmax(scale * query key' + mask) value. Leading dimensions broadcast, and a query whose keys
 ---are all masked gets zeros.
 ---@param query torch.Tensor ... x L x E
@@ -48,16 +27,11 @@ function F.scaledDotProductAttention(query, key, value, options)
    options = arguments.options(options, OPTIONS, NAME)
    local dims = arguments.tensor(query, NAME):dim()
    key, value = arguments.tensor(key, NAME), arguments.tensor(value, NAME)
+   local mask = arguments.optionalTensor(options.attnMask, NAME) or false
+   local scale = arguments.number(options.scale or dims > 0 and query:size(dims) ^ -0.5 or 1, NAME)
+   local causal, dropout = not not options.isCausal, arguments.number(options.dropoutP or 0, NAME)
    if options.enableGqa then
-      key, value = matchHeads(key, query), matchHeads(value, query)
+      return (ops.groupedAttention(query, key, value, mask, scale, causal, 0, dropout, false))
    end
-   return ops.attention(
-      query,
-      key,
-      value,
-      arguments.optionalTensor(options.attnMask, NAME) or false,
-      arguments.number(options.scale or dims > 0 and query:size(dims) ^ -0.5 or 1, NAME),
-      not not options.isCausal,
-      arguments.number(options.dropoutP or 0, NAME)
-   )
+   return ops.attention(query, key, value, mask, scale, causal, dropout)
 end

@@ -2,6 +2,7 @@
 ---below, which modules and autograd tell about what TH cannot see.
 local Reach = require 'nn.graph.Reach'
 local TH = require 'torch.internal.TH'
+local autocast = require 'torch.autograd.autocast'
 local calls = require 'torch.autograd.calls'
 local context = require 'nn.protocol.context'
 local effects = require 'nn.graph.effects'
@@ -23,6 +24,7 @@ local capturing = {}
 ---@field arguments nn.graph.Skeleton
 ---@field tracked boolean[] for each tensor among those
 ---@field recording boolean
+---@field autocast? torch.autograd.Autocast
 ---@field results nn.graph.Skeleton
 ---@field form string of the results
 ---@field settings nn.graph.Effect[] what the captured function had set in Lua by then
@@ -136,6 +138,7 @@ end
 function Capture:call(f, rehearse, ...)
    local tensors, arguments = packing.flatten(...)
    local call = { f = f, arguments = arguments, tracked = {}, recording = engine.isRecording() }
+   call.autocast = autocast.current and autocast.new(autocast.current.name)
    local samples, random = {}, generators.state()
    for i, x in ipairs(tensors) do
       samples[i], call.tracked[i] = TH.call(sampleOf, x)

@@ -1,6 +1,7 @@
 ---A graph's plans: finding the one that serves a call, and capturing another if none does.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local autocast = require 'torch.autograd.autocast'
 local calls = require 'torch.autograd.calls'
 local capture = require 'nn.graph.capture'
 local effects = require 'nn.graph.effects'
@@ -23,8 +24,9 @@ local LONGEST_STREAK = 8
 ---What a plan needs of the tensors, and of the settings that no table holds.
 local function layoutsOf(tensors)
    local parts = { engine.isRecording() and 'recording' or '', handles.default.name }
+   parts[3] = autocast.current and autocast.current.name or ''
    for i, x in ipairs(tensors) do
-      parts[i + 2] = (calls.isTracked(x) and '*' or ' ') .. packing.layout(x)
+      parts[i + 3] = (calls.isTracked(x) and '*' or ' ') .. packing.layout(x)
    end
    return table.concat(parts)
 end

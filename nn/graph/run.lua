@@ -1,5 +1,6 @@
 ---Runs a plan. TH stops wherever it needs Lua, and is resumed from here.
 local TH = require 'torch.internal.TH'
+local autocast = require 'torch.autograd.autocast'
 local calls = require 'torch.autograd.calls'
 local capture = require 'nn.graph.capture'
 local effects = require 'nn.graph.effects'
@@ -52,6 +53,8 @@ MEET[C.TH_NEED_CALL] = function(run, number, _, count)
    local results, skeleton = packing.flatten(
       engine.recording(
          call.recording,
+         autocast.within,
+         call.autocast,
          effects.during,
          call.settings,
          capture.apart,

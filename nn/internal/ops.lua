@@ -16,7 +16,7 @@ local OPTIONAL = {
    Norm = ' weight residual mean variance statistics ',
    Loss = ' weights ',
    CrossEntropy = ' weights ',
-   attention = ' mask ',
+   ttention = ' mask logSumExp ',
 }
 
 ---@class nn.internal.OpParameter

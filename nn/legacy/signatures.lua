@@ -48,14 +48,15 @@ layers.SoftPlus = plain('beta threshold', '_ beta threshold')
 layers.LogSigmoid = plain '_'
 
 ---The gradients of these depend on the output alone. The layer uses that only if it is laid out as
----the input is, so the output stands in for both.
+---the input is, so the output stands in for both. A lowered softmax reads its input, which
+---must give that output.
 for _, name in ipairs { 'Tanh', 'Sigmoid', 'SoftMax', 'LogSoftMax' } do
    layers[name] = {
       passes = { updateOutput = FORWARD, updateGradInput = '_ gradOutput >gradInput output' },
       prepare = function(layer)
          if layer.input then return end
          layer.output = layer.output:contiguous()
-         layer.input = layer.output
+         layer.input = name == 'SoftMax' and torch.log(layer.output) or layer.output
       end,
    }
 end

@@ -10,6 +10,7 @@ local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local nest = require 'nn.internal.nest'
+local precision = require 'nn.protocol.precision'
 local region = require 'nn.protocol.region'
 
 local C, scope, kindOf, header = TH.C, TH.scope, handles.kindOf, handles.header
@@ -104,6 +105,13 @@ local function pairUp(module, output, gradOutput, seeds)
          if gradOutput[key] ~= nil then pairUp(module, item, gradOutput[key], seeds) end
       end
       return
+   end
+   if
+      kind == 'tensor'
+      and kindOf(gradOutput) == 'tensor'
+      and not region.sameType(gradOutput, output)
+   then
+      gradOutput = precision.fitted(gradOutput, output)
    end
    local fits = gradOutput == true
       or region.sameType(gradOutput, output) and C.TH_count(gradOutput) == C.TH_count(output)
@@ -200,7 +208,8 @@ local function run(module, input, target, gradOutput, toInput, scale)
    aliasParameters(module, frame, scale)
    if toInput or #frame.leaves > 0 then
       local added = callbacks.added
-      pairUp(module, module.compute(frame.standIn, alias, target), gradOutput, frame.seeds)
+      local compute = gradOutput == true and precision.loss or module.compute
+      pairUp(module, compute(frame.standIn, alias, target), gradOutput, frame.seeds)
       C.TH_setRecording(scope, false)
       if callbacks.added == added then
          TH.call(differentiate, frame)

@@ -18,6 +18,7 @@ local markers = require 'nn.protocol.markers'
 local nest = require 'nn.internal.nest'
 local opaque = require 'nn.protocol.opaque'
 local passes = require 'nn.protocol.passes'
+local precision = require 'nn.protocol.precision'
 local rerun = require 'torch.autograd.rerun'
 local tracking = require 'nn.protocol.tracking'
 
@@ -49,7 +50,10 @@ local function isHandwritten(module)
 end
 
 local function invoke(module, ...)
-   if isHandwritten(module) then return opaque.forward(module, (...)) end
+   if markers.isOpaque(module, nn.Module) then
+      return precision.handwritten(opaque.forward, module, (...))
+   end
+   if isForeign(module.updateOutput) then return opaque.forward(module, (...)) end
    return module:updateOutput(...)
 end
 
@@ -316,7 +320,7 @@ function dispatch.forgetTwins(container) twins[container] = nil end
 
 local function lossOf(criterion, input, target)
    if markers.isOpaque(criterion, nn.Criterion) then
-      return opaque.loss(criterion, input, target)
+      return precision.handwritten(opaque.loss, criterion, input, target)
    end
    return criterion:updateOutput(input, target)
 end

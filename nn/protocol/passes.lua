@@ -13,6 +13,7 @@ local handles = require 'torch.internal.handles'
 local markers = require 'nn.protocol.markers'
 local nest = require 'nn.internal.nest'
 local parts = require 'nn.protocol.parts'
+local precision = require 'nn.protocol.precision'
 local region = require 'nn.protocol.region'
 local rerun = require 'torch.autograd.rerun'
 local tracking = require 'nn.protocol.tracking'
@@ -256,13 +257,14 @@ function passes.forward(module, input)
    elseif nest.any(input, isTracked) or tracking.hasOwnTracked(module) then
       return context.within('functional', nil, passes.forward, module, input)
    end
+   precision.note(module)
    local inPlace = module.inplace and context.mode ~= 'apart'
    module.output = region.run('forward', forward, module, input, inPlace)
    return module.output
 end
 
 local function loss(criterion, input, target)
-   local value = criterion:compute(input, target)
+   local value = precision.loss(criterion, input, target)
    region.flush()
    return value:item()
 end
@@ -275,7 +277,7 @@ end
 function passes.loss(criterion, input, target)
    checkInput(criterion, input)
    if passes.isFunctional(input) or passes.isFunctional(target) then
-      return context.within('functional', nil, criterion.compute, criterion, input, target)
+      return context.within('functional', nil, precision.loss, criterion, input, target)
    end
    return region.run('forward', loss, criterion, input, target)
 end
@@ -302,8 +304,8 @@ end
 ---@return any ...
 function passes.offTape(pass, ...)
    engine.torch7Passes = engine.torch7Passes + 1
-   if gradients.inUse then return engine.recording(false, pass, ...) end
-   return pass(...)
+   if gradients.inUse then return engine.recording(false, precision.passBack, pass, ...) end
+   return precision.passBack(pass, ...)
 end
 
 passes.gradientNames = derived.gradientNames
@@ -326,6 +328,8 @@ local function withoutDraws(pass, module, ...)
    return checkNoDraws(module, generators.watch(), pcall(pass, module, ...))
 end
 
+local function derive(...) return withoutDraws(derived.module, ...) end
+
 ---See `derived.module`.
 ---@param module nn.Module
 ---@param input any
@@ -337,7 +341,7 @@ function passes.backward(module, input, gradOutput, toInput, scale)
    checkInput(module, input)
    passes.checkUnreplaced(module)
    engine.torch7Passes = engine.torch7Passes + 1
-   return withoutDraws(derived.module, module, input, gradOutput, toInput, scale)
+   return precision.asBefore(derive, module, input, gradOutput, toInput, scale)
 end
 
 ---See `derived.criterion`.

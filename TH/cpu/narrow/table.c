@@ -14,4 +14,11 @@ OWN_KERNELS(DECLARE)
 #define ENTRY_OF_SHORTS(name) .name = THCpu_##name##_short_baseline,
 KERNELS_OF_SHORTS(DECLARE_OF_SHORTS)
 
-const THKernels TYPED(narrowKernels) = {OWN_KERNELS(ENTRY) KERNELS_OF_SHORTS(ENTRY_OF_SHORTS)};
+/* These take narrow tensors as they take floats. */
+#define KERNELS_OF_FLOATS(f) f(crossEntropy) f(crossEntropyGrad)
+#define DECLARE_OF_FLOATS(name) extern __typeof__(*(THKernels){0}.name) TYPED(name);
+#define ENTRY_OF_FLOATS(name) .name = TYPED(name),
+KERNELS_OF_FLOATS(DECLARE_OF_FLOATS)
+
+const THKernels TYPED(narrowKernels) = {KERNELS_OF_FLOATS(ENTRY_OF_FLOATS) OWN_KERNELS(ENTRY)
+                                            KERNELS_OF_SHORTS(ENTRY_OF_SHORTS)};

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #include "graph/passes/passes.h"
-#include "ops/fused.h"
 
 typedef struct Chain {
   int stepCount, inputCount, resultCount;

@@ -1,8 +1,8 @@
 /* Common subexpressions: calls of one op with equal attributes on the same values, wherever in the
  * source they were made. */
+#include "core/table.h"
 #include "graph/passes/passes.h"
 #include "graph/structure.h"
-#include "graph/table.h"
 
 static size_t attrBytes(const THCall *c) { return c->op->attrs ? c->op->attrs->size : 0; }
 
@@ -18,8 +18,16 @@ static bool sameCall(const void *first, const void *second) {
          memcmp(a->attrs, b->attrs, attrBytes(a)) == 0;
 }
 
+/* The gradients of the uses of one cast would add up in its narrow type. So such casts are merged
+ * only once the backward pass has been written. */
+static bool narrowsGradient(const THInstruction *instruction) {
+  const THValue *result = instruction->results;
+  return instruction->call.op == &TH_copyOp && result->differentiable &&
+         TH_isNarrow(result->tensor.dtype);
+}
+
 static THTensor *merge(THRewrite *r, THCall *c) {
-  if (TH_hasEffect(c) || TH_isSource(c)) return NULL;
+  if (TH_hasEffect(c) || TH_isSource(c) || narrowsGradient(r->old)) return NULL;
   THTable *seen = r->context;
   const THCall *earlier = TH_lookUp(seen, hashOf(c), sameCall, c);
   if (earlier)

@@ -5,8 +5,6 @@
 #include "graph/evaluate.h"
 #include "graph/passes/passes.h"
 #include "graph/structure.h"
-#include "ops/attrs.h"
-#include "ops/fused.h"
 
 static bool isSmall(const THTensor *x) {
   return x->device == TH_CPU && TH_count(x) <= TH_CONSTANT_ELEMENTS;
@@ -14,10 +12,11 @@ static bool isSmall(const THTensor *x) {
 
 static bool isSmallConstant(const THTensor *x) {
   const THCall *c = TH_sourceCall(x);
-  return isSmall(x) && (TH_isOp(c, "constant") || TH_isOp(c, "full") || TH_isOp(c, "range"));
+  bool hasInputs = c->inputCount > 0 && c->in[0];
+  return isSmall(x) && !hasInputs && !TH_isSource(c) && !TH_hasEffect(c);
 }
 
-static bool isUniform(const THTensor *x) { return TH_isOp(TH_sourceCall(x), "full"); }
+static bool isUniform(const THTensor *x) { return TH_sourceCall(x)->op == &TH_fullOp; }
 
 static bool allInputs(const THCall *c, bool (*test)(const THTensor *)) {
   int count = 0;

@@ -5,18 +5,18 @@
 #include "TH/normalize.h"
 #include "graph/passes/products.h"
 #include "graph/structure.h"
-#include "ops/attrs.h"
 
 /* ---- Products ---- */
 
-/* Reads the product that makes x, looking through the view that a linear layer ends with if its
- * input has more than two dimensions. Returns the product's own result. */
+/* Reads the product that makes x, looking through a view that keeps a linear layer's columns.
+ * Returns the product's own result. */
 static const THTensor *productUnder(const THTensor *x, THProduct *product) {
-  const THCall *view = TH_soleOp(x, "view");
+  const THCall *view = TH_soleOp(x, &TH_viewOp);
   const THTensor *result = view ? view->in[0] : x;
   if (!TH_matchProduct(TH_soleSource(result), product) || product->activation.row != TH_NO_ROW)
     return NULL;
-  bool keepsChannels = TH_isLinear(product) && x->dim > 0 && x->size[x->dim - 1] == result->size[1];
+  bool keepsChannels =
+      product->linear && x->dim > 0 && x->size[x->dim - 1] == result->size[result->dim - 1];
   return !view || keepsChannels ? result : NULL;
 }
 
@@ -30,9 +30,10 @@ static THTensor *addToProduct(THScope *s, const THTensor *x, THTensor *term) {
   THProduct product;
   const THTensor *result = productUnder(x, &product);
   if (!result || product.residual || !TH_expandsTo(&term->shape, &x->shape)) return NULL;
-  if (!product.bias && liesAlong(term, x, TH_isLinear(&product) ? x->dim - 1 : 1))
+  if (!product.bias && liesAlong(term, x, product.linear ? x->dim - 1 : 1))
     product.bias = TH_reshape(s, term, TH_SHAPE(-1));
-  else if (TH_sameShape(&term->shape, &x->shape) && (result == x || TH_isContiguous(term)))
+  else if (TH_sameShape(&term->shape, &x->shape) &&
+           (TH_isContiguous(term) || (result == x && (!product.linear || x->dim == 2))))
     product.residual = TH_reshape(s, term, &result->shape);
   else
     return NULL;
@@ -50,7 +51,7 @@ static THTensor *activateProduct(THScope *s, const THTensor *x, THActivation f) 
 /* ---- Normalisations ---- */
 
 static THTensor *groupNormSilu(THScope *s, const THTensor *x) {
-  const THCall *c = TH_soleOp(x, "groupNorm");
+  const THCall *c = TH_soleOp(x, &TH_groupNormOps[0]);
   if (!c) return NULL;
   const GroupNorm *a = c->attrs;
   return TH_groupNormSilu(s, c->in[0], a->groups, c->in[1], c->in[2], a->epsilon);
@@ -59,9 +60,9 @@ static THTensor *groupNormSilu(THScope *s, const THTensor *x) {
 /* `old` is x in the old block. Whatever is yet to use its statistics gets those of the fused op. */
 static THTensor *batchNormRelu(THScope *s, const THTensor *old, THTensor *residual) {
   const THTensor *x = TH_value(old)->image;
-  const THCall *c = TH_soleOp(x, "batchNormMeasured"), *original = TH_sourceCall(old);
+  const THCall *c = TH_soleOp(x, &TH_measuredBatchNormOps[0]), *original = TH_sourceCall(old);
   bool measured = c != NULL;
-  if (!(measured || (c = TH_soleOp(x, "batchNorm"))) || c->in[3] || c->op != original->op)
+  if (!(measured || (c = TH_soleOp(x, &TH_batchNormOps[0]))) || c->in[3] || c->op != original->op)
     return NULL;
   if (residual && !TH_sameShape(&residual->shape, &x->shape)) return NULL;
   THTensor *statistics[2];
@@ -74,7 +75,7 @@ static THTensor *batchNormRelu(THScope *s, const THTensor *old, THTensor *residu
 }
 
 static THTensor *rectifyNorm(THScope *s, const THTensor *old) {
-  const THCall *sum = TH_soleOp(old, "add");
+  const THCall *sum = TH_isRow(TH_soleSource(old), TH_ROW_add) ? TH_sourceCall(old) : NULL;
   THTensor *fused = sum ? NULL : batchNormRelu(s, old, NULL);
   for (int i = 0; sum && !fused && i < 2; i++)
     fused = batchNormRelu(s, sum->in[i], TH_value(sum->in[1 - i])->image);
@@ -92,7 +93,7 @@ static bool sinkAverages(THBlock *block) {
     for (int i = 0; i < c->inputCount; i++) {
       const THInstruction *source = c->in[i] ? TH_value(c->in[i])->source : NULL;
       sinks[end] |=
-          source && (sinks[source->position] || (TH_isOp(&source->call, "batchNormMeasured") &&
+          source && (sinks[source->position] || (source->call.op == &TH_measuredBatchNormOps[0] &&
                                                  c->in[i] != source->call.out[0]));
     }
     if (sinks[end] && TH_hasEffect(c)) break;

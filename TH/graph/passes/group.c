@@ -29,7 +29,7 @@ static void findGroups(const THBlock *block, bool automatic, Member *members, Me
   for (int i = 0; i < block->count; i++) {
     Member *member = &members[i];
     THProduct *p = &member->product;
-    if (!TH_matchProduct(&block->at[i]->call, p) || !TH_isLinear(p) || !TH_isBare(p) ||
+    if (!TH_matchProduct(&block->at[i]->call, p) || !p->linear || !TH_isBare(p) ||
         (automatic && !isWorthJoining(p)))
       continue;
     Member **first = &firstOn[TH_value(p->x)->id];
@@ -61,7 +61,7 @@ static void join(THScope *s, THTensor *x, Member *first) {
   int64_t start = 0;
   i = 0;
   for (Member *m = first; m && !TH_failed(); m = m->next, start += weights[i++]->size[0])
-    m->result = TH_narrow(s, all, 1, start, weights[i]->size[0]);
+    m->result = TH_narrow(s, all, x->dim - 1, start, weights[i]->size[0]);
   free(weights);
 }
 

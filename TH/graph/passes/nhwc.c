@@ -3,19 +3,6 @@
  * between from converting back. A view or an output that needs the other order gets a copy then. */
 #include "TH/construct.h"
 #include "graph/passes/passes.h"
-#include "ops/attrs.h"
-#include "ops/fused.h"
-
-static bool convolves(const THCall *c) {
-  return TH_isOp(c, "convolution") || TH_isOp(c, "fusedConvolution") ||
-         TH_isOp(c, "transposedConvolution");
-}
-
-static bool takesImages(const THCall *c) {
-  return convolves(c) || strncmp(c->op->name, "batchNorm", 9) == 0 ||
-         strncmp(c->op->name, "groupNorm", 9) == 0 || TH_isOp(c, "maxPool") ||
-         TH_isOp(c, "averagePool");
-}
 
 /* The CPU trains faster with channels first. */
 static bool mayMove(const THInstruction *instruction, bool automatic) {
@@ -38,7 +25,7 @@ static void convertOperands(THScope *s, THCall *c, int first, const THTensor *re
 static THTensor *moveChannels(THRewrite *r, THCall *c) {
   THScope *s = r->s;
   const THTensor *result = r->old->call.out[0];
-  if (takesImages(c) && mayMove(r->old, r->automatic)) {
+  if ((c->op->flags & TH_OP_IMAGES) && mayMove(r->old, r->automatic)) {
     c->in[0] = convert(s, c->in[0]);
     convertOperands(s, c, 2, result); /* a residual */
     return NULL;
@@ -47,9 +34,9 @@ static THTensor *moveChannels(THRewrite *r, THCall *c) {
   for (int i = 0; result && i < c->inputCount; i++)
     flows |= c->in[i] && c->in[i]->dim == result->dim && TH_isChannelsLast(c->in[i]);
   if (!flows) return NULL;
-  if (TH_isOp(c, "copy") || TH_isOp(c, "channelsLast"))
+  if (c->op == &TH_copyOp || c->op == &TH_channelsLastOp)
     return TH_channelsLast(s, c->in[0], result->dtype);
-  if (TH_isOp(c, "cat")) {
+  if (c->op == &TH_catOp) {
     for (int i = 0; i < c->inputCount; i++) c->in[i] = convert(s, c->in[i]);
     return TH_cat(s, c->inputCount, c->in, ((const Cat *)c->attrs)->dim);
   }
@@ -62,6 +49,7 @@ static THTensor *moveChannels(THRewrite *r, THCall *c) {
 THBlock *TH_nhwcPass(THBlock *block, bool automatic) {
   bool worthwhile = false;
   for (int i = 0; i < block->count; i++)
-    worthwhile |= convolves(&block->at[i]->call) && mayMove(block->at[i], automatic);
+    worthwhile |=
+        (block->at[i]->call.op->flags & TH_OP_CONVOLVES) && mayMove(block->at[i], automatic);
   return TH_rewrite(block, worthwhile ? moveChannels : NULL, automatic, NULL);
 }

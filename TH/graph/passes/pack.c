@@ -8,9 +8,9 @@ static THTensor *pack(THRewrite *r, THCall *c) {
       r->old->results->differentiable)
     return NULL;
   THTensor *weight = TH_weightOf(r->s, &p);
-  THTensor *packed = TH_packWeight(r->s, weight, TH_isLinear(&p) ? NULL : &p.how);
+  THTensor *packed = TH_packWeight(r->s, weight, p.linear ? NULL : &p.how);
   if (!packed || packed == weight) return NULL;
-  if (TH_isLinear(&p))
+  if (p.linear)
     return TH_packedLinear(r->s, p.x, packed, &weight->shape, p.bias, p.residual, &p.activation);
   return TH_packedConvolution(r->s, p.x, packed, &weight->shape, p.bias, p.residual, &p.how,
                               &p.activation);

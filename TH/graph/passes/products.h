@@ -2,13 +2,13 @@
 #pragma once
 
 #include "graph/passes/passes.h"
-#include "ops/fused.h"
 
-/* activation(product(x, weight) + bias + residual). A linear layer's x is a matrix. */
+/* activation(product(x, weight) + bias + residual). */
 typedef struct THProduct {
   THTensor *x, *weight, *bias, *residual;
   THConvolution how;
   THActivation activation;
+  bool linear;
   bool transposed; /* `weight` is yet to be transposed: the product is x weight */
 } THProduct;
 
@@ -19,8 +19,6 @@ bool TH_matchProduct(const THCall *c, THProduct *product);
 THTensor *TH_weightOf(THScope *s, const THProduct *product);
 
 THTensor *TH_emitProduct(THScope *s, const THProduct *product);
-
-static inline bool TH_isLinear(const THProduct *product) { return product->x->dim == 2; }
 
 /* Whether nothing but a bias follows the product. */
 static inline bool TH_isBare(const THProduct *product) {

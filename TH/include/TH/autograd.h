@@ -5,6 +5,7 @@
 
 /* Turns recording on or off for this scope, and returns the earlier setting. It starts on. */
 TH_API bool TH_setRecording(THScope *s, bool on);
+TH_API bool TH_isRecording(const THScope *s);
 
 /* Makes x a leaf of the tape. TH_backward adds x's gradient to `grad`, or sets `grad` if it is
  * empty. That header must outlive x's. It may be NULL when only TH_gradients will be used. */

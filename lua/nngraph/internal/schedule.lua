@@ -8,6 +8,7 @@ local dispatch = require 'nn.protocol.dispatch'
 local markers = require 'nn.protocol.markers'
 local nest = require 'nn.internal.nest'
 local nodes = require 'nngraph.internal.nodes'
+local precision = require 'nn.protocol.precision'
 
 local isNothing, sum = buffers.isNothing, buffers.sum
 
@@ -229,7 +230,7 @@ local function backward(plan, net, gradOutput, scale)
       local module, gradient = step.data.module, gradOutputOf(step)
       if module and gradient then
          module = dispatch.partThatRan(net, step.place, module)
-         gradient = differentiate(module, inputOf(step), gradient, scale)
+         gradient = precision.passBack(differentiate, module, inputOf(step), gradient, scale)
       end
       handBack(step, gradient)
    end
@@ -250,7 +251,7 @@ local function accumulate(plan, net, method, factor)
       local module, gradient = step.data.module, gradOutputOf(step)
       if module and gradient then
          module = dispatch.partThatRan(net, step.place, module)
-         module[method](module, inputOf(step), gradient, factor)
+         precision.passBack(module[method], module, inputOf(step), gradient, factor)
       end
    end
 end

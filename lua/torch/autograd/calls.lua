@@ -1,6 +1,7 @@
 ---Calls that Lua computes and differentiates itself, as single nodes of the tape.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local autocast = require 'torch.autograd.autocast'
 local callbacks = require 'torch.autograd.callbacks'
 local handles = require 'torch.internal.handles'
 
@@ -34,10 +35,11 @@ end
 ---@param inputs torch.Tensor[]
 ---@param results torch.Tensor[] floating ones
 ---@param derive fun(request: torch.autograd.Request): table<integer, any> the inputs' gradients. It
----is let go, with all that it holds, by a pass that does not retain the graph
+---runs under the present autocast, and is let go, with all that it holds, by a pass that does not
+---retain the graph
 ---@return torch.Tensor[]
 function calls.record(name, inputs, results, derive)
-   local count, kept = #inputs, { derive }
+   local count, kept = #inputs, { derive, autocast = autocast.current }
    return TH.call(record, inputs, results, function(request)
       if not kept[1] then
          TH.raise(
@@ -46,8 +48,10 @@ function calls.record(name, inputs, results, derive)
             name
          )
       end
-      local gradients = kept[1](request)
-      if not request.retainGraph then kept[1] = nil end
+      local gradients = autocast.within(kept.autocast, kept[1], request)
+      if not request.retainGraph then
+         kept[1], kept.autocast = nil, nil
+      end
       for i = 1, count do
          if request:wants(i) then request:answer(i, gradients[i], name) end
       end

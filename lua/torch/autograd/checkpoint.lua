@@ -49,12 +49,13 @@ end
 local function fingerprintOf(results)
    local marks = {}
    for i, x in ipairs(results) do
-      local terms = x:detach()
+      local values = handles.apply(C.TH_widened, x:detach())
+      local terms = values
       if handles.header(x).device == C.TH_CPU and x:nElement() > 1 then
          terms = torch.cumsum(terms:contiguous():view(-1), 1)
       end
       marks[2 * i - 1] = handles.apply(C.TH_sum, terms, C.TH_ALL_DIMS)
-      marks[2 * i] = handles.apply(C.TH_norm, x:detach(), 2, C.TH_ALL_DIMS, false)
+      marks[2 * i] = handles.apply(C.TH_norm, values, 2, C.TH_ALL_DIMS, false)
    end
    return marks
 end

@@ -29,11 +29,7 @@ function engine.recording(on, f, ...)
 end
 
 ---@return boolean
-function engine.isRecording()
-   local recording = C.TH_setRecording(scope, true)
-   C.TH_setRecording(scope, recording)
-   return recording
-end
+function engine.isRecording() return C.TH_isRecording(scope) end
 
 ---What a pass asks of a callback. It is valid until that returns.
 ---@class torch.autograd.Request

@@ -1,6 +1,7 @@
 ---Automatic differentiation: ops on tracked tensors are recorded, and `backward` walks the record.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local autocast = require 'torch.autograd.autocast'
 local callbacks = require 'torch.autograd.callbacks'
 local engine = require 'torch.autograd.engine'
 local gradients = require 'torch.internal.gradients'
@@ -56,6 +57,37 @@ function Tensor:detach() return handles.apply(C.TH_detach, tensor(self, 'detach'
 ---@param ... any
 ---@return any ...
 function torch.noGrad(f, ...) return engine.recording(false, f, ...) end
+
+local AUTOCASTS = { bfloat16 = true, half = true, [false] = true }
+
+---Calls `f(...)` in mixed precision, and returns its results. Products and convolutions of floats
+---then compute in a 16-bit type, losses in float, and other ops in the widest type that they are
+---given. Weights and their gradients stay floats, and each weight is converted once.
+---```lua
+---local layer, x = nn.Linear(4, 2):float(), torch.FloatTensor(3, 4):zero()
+---print(torch.autocast('bfloat16', layer, x):type()) --> torch.BFloat16Tensor
+---```
+---@param name 'bfloat16'|'half'|false with false, a part of a model is kept out of an autocast
+---@param f function|table anything that can be called
+---@param ... any
+---@return any ...
+function torch.autocast(name, f, ...)
+   if not AUTOCASTS[name] then
+      TH.raise('autocast: expected "bfloat16", "half" or false, got %s', arguments.describe(name))
+   end
+   if type(f) ~= 'function' and not (type(f) == 'table' and (getmetatable(f) or {}).__call) then
+      TH.raise('autocast: expected a function or a module, got %s', arguments.describe(f))
+   end
+   local state = autocast.current
+   if not (state and state.name == name) then state = name and autocast.new(name) or nil end
+   return autocast.within(state, f, ...)
+end
+
+---Whether this is inside a `torch.autocast` to a 16-bit type.
+---@return boolean
+function torch.isAutocastEnabled()
+   return autocast.current ~= nil and autocast.current.name ~= 'float'
+end
 
 ---@class torch.HookHandle
 ---@field id integer

@@ -1,9 +1,11 @@
 ---Running code a second time, as a checkpoint, a block's `backward` and a graph's trial call do.
 ---
----A first run leaves a record: the state of every generator, and of each module as it was called.
+---A first run leaves a record: the autocast, the state of every generator, and that of each
+---module as it was called.
 ---A second run starts from that, works on copies of the modules' buffers, and then puts everything
 ---back. Modules take part by calling `rerun.visit`.
 local TH = require 'torch.internal.TH'
+local autocast = require 'torch.autograd.autocast'
 local generators = require 'torch.internal.generators'
 local handles = require 'torch.internal.handles'
 local snapshot = require 'torch.internal.snapshot'
@@ -21,6 +23,7 @@ local rerun = {}
 ---@class torch.autograd.Record
 ---@field random torch.internal.RandomState
 ---@field detail torch.autograd.Detail
+---@field autocast? torch.autograd.Autocast
 ---@field modules table<table, torch.autograd.Note|{ train?: boolean }> as first visited
 
 ---@class torch.autograd.Note
@@ -260,20 +263,20 @@ end
 function rerun.first(detail, f, ...)
    local modules = setmetatable({}, { __mode = 'k' })
    local record = { random = generators.watch(), detail = detail, modules = modules }
+   record.autocast = detail == 'modes' and autocast.current or autocast.keep()
    runs[#runs + 1] = { record = record }
    return record, finish(nil, pcall(f, ...))
 end
 
 ---@param run torch.autograd.Run
 local function resume(run, f, ...)
-   if run.record then
-      generators.restore(run.record.random)
-      -- A module may read the mode of another before it calls that.
-      for module, noted in next, run.record.modules do
-         rerun.visit(module, not noted.fields)
-      end
+   if not run.record then return f(...) end
+   generators.restore(run.record.random)
+   -- A module may read the mode of another before it calls that.
+   for module, noted in next, run.record.modules do
+      rerun.visit(module, not noted.fields)
    end
-   return f(...)
+   return autocast.within(run.record.autocast, f, ...)
 end
 
 ---Calls `f(...)` in a way that leaves no trace in generators or modules.

@@ -41,7 +41,7 @@ local function route(word, result, value, name)
    local given = handles.header(result)
    -- cutorch had only floats at first, so its programs also ask for positions in those.
    local converts = word == 'mask' or given.device ~= C.TH_CPU and value.dtype == C.TH_LONG
-   if given.dtype ~= value.dtype and not converts then
+   if C.TH_promotedType(scope, given.dtype, value.dtype) < 0 and not converts then
       TH.raise(
          '%s: the result must be a torch.%sTensor, not a torch.%sTensor',
          name,

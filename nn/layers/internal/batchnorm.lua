@@ -38,13 +38,21 @@ function batchnorm.measured(x, weight, bias, eps, rectified, residual)
    return TH.call(measure, C.TH_batchNormRelu, x, weight, bias, residual, nil, nil, eps, statistics)
 end
 
+---A narrow running average takes its step in float. It stays finite, or it would never recover.
+local function averaged(running, measured, kept, share)
+   local sum = ops.combine(ops.widened(running), ops.widened(measured), kept, share)
+   local each = handles.typeOf(handles.header(running))
+   if each.computed == each.dtype then return sum end
+   return ops.cast(ops.clamp(sum, -each.largest, each.largest), each.dtype)
+end
+
 ---The running mean after a batch with this mean.
 ---@param running torch.Tensor
 ---@param mean torch.Tensor
 ---@param momentum number
 ---@return torch.Tensor
 function batchnorm.nextMean(running, mean, momentum)
-   return ops.combine(running, mean, 1 - momentum, momentum)
+   return averaged(running, mean, 1 - momentum, momentum)
 end
 
 ---The running variance, which is unbiased, after the batch x with this biased variance.
@@ -55,7 +63,7 @@ end
 ---@return torch.Tensor
 function batchnorm.nextVariance(running, variance, momentum, x)
    local count = x:nElement() / x:size(2)
-   return ops.combine(running, variance, 1 - momentum, momentum * count / (count - 1))
+   return averaged(running, variance, 1 - momentum, momentum * count / (count - 1))
 end
 
 local function synchronized(layer, input, rectified, residual)

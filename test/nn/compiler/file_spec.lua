@@ -64,7 +64,7 @@ describe('a graph file', function()
          refused(bytes:sub(1, i - 1))
       end
       refused(bytes .. '\0', 'damaged')
-      refused(bytes:sub(1, 8) .. '\2' .. bytes:sub(10), 'version 2')
+      refused(bytes:sub(1, 8) .. '\3' .. bytes:sub(10), 'version 3')
       refused('hello, this is not what you are looking for', 'not a graph file')
    end)
 

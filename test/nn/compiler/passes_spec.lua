@@ -257,8 +257,7 @@ describe('grouped matmul', function()
          %zeros = full : Float[2]
          %w = cat %q, %k
          %bias = cat %zeros, %b
-         %wt = permute %w {shape=[1, 0]}
-         %all = mm %x, %wt, %bias {alpha=1, beta=1}
+         %all = linear %x, %w, %bias
          %y = narrow %all {dim=1, length=2}
          %z = narrow %all {dim=1, start=2, length=3}
          output %y

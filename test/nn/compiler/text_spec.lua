@@ -83,7 +83,6 @@ describe('IR text', function()
       ['%y = view {shape=[6]}'] = 'tensor 1 is missing',
       ['%y = cat %x, %x {dim=5}'] = 'no dimension 6',
       ['%y = softmax %x {dim=-1}'] = 'must count from the start',
-      ['%y = softmaxGrad %x, %x {dim=0}'] = 'only along the last',
       ['%y = cumsum %x {kind=maximum}'] = "'kind' contradicts",
       ['%y = sum %x {kind=product}'] = "'kind' contradicts",
       ['%y, %i = sort %x {count=3}'] = 'has no 3 elements',

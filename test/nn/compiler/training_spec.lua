@@ -283,7 +283,7 @@ describe('a training step in a graph', function()
       local weight, step =
          net.weight:detach():clone(),
          nn.Graph(function(...) return classify(net, ...) end, { optimizer = optim.SGD(net) })
-      assert.raises(function() step(torch.randn(1, 4), torch.LongTensor { 4 }) end, 'out of range')
+      assert.raises(function() step(torch.randn(1, 4), torch.LongTensor { 4 }) end, 'the label 4')
       assert.close(weight, net.weight)
    end)
 end)

@@ -1,9 +1,18 @@
-/* The attributes that the passes of the graph compiler read. Those of other ops are their own. */
+/* The ops that the passes of the graph compiler know by their addresses, and the attributes that
+ * they read. Of any other op they know only the traits. */
 #pragma once
 
 #include "TH/convolution.h"
 #include "TH/random.h"
 #include "engine/op.h"
+
+extern const THOp TH_viewOp, TH_permuteOp, TH_narrowOp, TH_expandOp; /* views.c */
+extern const THOp TH_fullOp, TH_copyOp, TH_channelsLastOp;           /* copy.c */
+extern const THOp TH_catOp, TH_spreadOp;
+extern const THOp TH_gemmOp, TH_linearOp, TH_convolutionOp;
+extern const THOp TH_fusedLinearOp, TH_fusedConvolutionOp; /* epilogue.c */
+/* Each without and with its activation. */
+extern const THOp TH_batchNormOps[2], TH_measuredBatchNormOps[2], TH_groupNormOps[2];
 
 TH_ATTRS(Full, THDtype dtype; THDevice device; THShape shape; double value;);
 TH_ATTRS(Gemm, double alpha, beta;);

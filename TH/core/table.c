@@ -1,4 +1,4 @@
-#include "graph/table.h"
+#include "core/table.h"
 
 #include <stdlib.h>
 

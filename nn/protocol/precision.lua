@@ -1,0 +1,103 @@
+---The types in which modules run. A backward pass is under the autocast of its forward pass.
+---Criterions compute in float, and under an autocast so do hand-written passes.
+local TH = require 'torch.internal.TH'
+local autocast = require 'torch.autograd.autocast'
+local engine = require 'torch.autograd.engine'
+local handles = require 'torch.internal.handles'
+local nest = require 'nn.internal.nest'
+
+local precision = {}
+
+local FLOAT = autocast.new('float')
+
+local function isNarrow(x)
+   local each = handles.typeOf(handles.header(x))
+   return each.computed ~= each.dtype
+end
+
+local function widened(x) return isNarrow(x) and handles.apply(TH.C.TH_widened, x) or x end
+
+local function widenAll(value)
+   return nest.any(value, isNarrow) and nest.map(value, widened) or value
+end
+
+---Calls `pass(module, a, b, ...)` with a and b widened, and every op in float.
+local function inFloat(pass, module, a, b, ...)
+   return autocast.within(FLOAT, pass, module, widenAll(a), widenAll(b), ...)
+end
+
+---A gradient in the type of its tensor if the two differ only in precision, as a narrow one and a
+---float do, and otherwise as it is.
+---@param gradient torch.Tensor
+---@param x torch.Tensor
+---@return torch.Tensor
+function precision.fitted(gradient, x)
+   local given, wanted = handles.typeOf(handles.header(gradient)), handles.typeOf(handles.header(x))
+   if given.computed ~= wanted.computed then return gradient end
+   return handles.apply(TH.C.TH_cast, gradient, wanted.dtype)
+end
+
+---A criterion's `compute`.
+---@param criterion nn.Criterion
+---@param input any
+---@param target any
+---@return torch.Tensor loss
+function precision.loss(criterion, input, target)
+   if not (autocast.current or nest.any(input, isNarrow)) then
+      return criterion:compute(input, target)
+   end
+   return inFloat(criterion.compute, criterion, input, target)
+end
+
+---The autocast of each module's last forward pass, if that had one.
+---@type table<table, torch.autograd.Autocast>
+local ofLastPass = setmetatable({}, { __mode = 'k' })
+
+---Before a forward pass that Torch7's backward may follow.
+---@param module nn.Module
+function precision.note(module)
+   if autocast.current or ofLastPass[module] then
+      ofLastPass[module] = engine.isRecording() and autocast.keep() or autocast.current
+   end
+end
+
+---Calls `pass(module, ...)` under the autocast of the module's forward pass.
+---@param pass function
+---@param module nn.Module
+---@param ... any
+---@return any ...
+function precision.asBefore(pass, module, ...)
+   return autocast.within(ofLastPass[module], pass, module, ...)
+end
+
+---The hand-written modules whose last forward pass was kept from an autocast.
+local shielded = setmetatable({}, { __mode = 'k' })
+
+---Calls a hand-written forward pass, in float if there is an autocast.
+---@param pass function
+---@param module nn.Module|nn.Criterion
+---@param input any
+---@param target? any
+---@return any ...
+function precision.handwritten(pass, module, input, target)
+   if autocast.current then
+      shielded[module] = true
+      return inFloat(pass, module, input, target)
+   end
+   if shielded[module] then shielded[module] = nil end
+   return pass(module, input, target)
+end
+
+---Calls a backward pass of a container's part, in float if its forward pass was.
+---@param pass function
+---@param module nn.Module
+---@param input any
+---@param gradOutput any
+---@param ... any
+---@return any ...
+function precision.passBack(pass, module, input, gradOutput, ...)
+   if shielded[module] then return inFloat(pass, module, input, gradOutput, ...) end
+   return pass(module, input, gradOutput, ...)
+end
+
+return precision
