@@ -63,6 +63,7 @@ for _, typeName in ipairs { 'torch.HalfTensor', 'torch.BFloat16Tensor' } do
       it('by the searching methods finds a minimum', function()
          local goal = torch.Tensor { 1.5, -2, 0.25 }
          local function objective(at)
+            assert.are.equal(typeName, at:type())
             local way = at:double() - goal
             return way:dot(way), narrow(way * 2)
          end
@@ -74,6 +75,9 @@ for _, typeName in ipairs { 'torch.HalfTensor', 'torch.BFloat16Tensor' } do
             local x = narrow(torch.zeros(3))
             assert.close(goal, optim[name](objective, x, config):double(), 0.05)
          end
+         local function none() return 0 end
+         assert.close(goal, optim.FistaLS(objective, none, none, narrow(goal * 0)):double(), 0.05)
+         assert.is_true(optim.checkgrad(objective, narrow(goal * 2)) < 0.01)
       end)
 
       it('keeps float state through a state dict, and through conversions', function()
@@ -98,6 +102,12 @@ for _, typeName in ipairs { 'torch.HalfTensor', 'torch.BFloat16Tensor' } do
    end)
 
    describe('clipping a ' .. typeName, function()
+      it('leaves gradients of zero as they are', function()
+         local x = narrow(torch.zeros(2)):requireGrad()
+         x.grad = narrow(torch.zeros(2))
+         assert.are.same({ 0, { 0, 0 } }, { nn.utils.clipGradNorm(x, 1):item(), x.grad:totable() })
+      end)
+
       it('takes a norm that a half cannot hold, and rounds each product once', function()
          for _, normType in ipairs { 1, 2, 3, math.huge } do
             local x, y =

@@ -47,10 +47,11 @@ local function sharedSgd(model)
    return optim.ZeroRedundancyOptimizer(model, optim.SGD, { lr = 0.1, momentum = 0.9 })
 end
 
-local function checkState(expected, actual)
+local function checkState(expected, actual, tolerance)
    local state = actual:stateDict()
    for key, x in require('pl.tablex').sort(expected:stateDict()) do
-      check.close(x, state[key])
+      check.equal(x:type(), state[key]:type())
+      check.close(x:double(), state[key]:double(), tolerance)
       check.identical(state[key])
    end
 end
@@ -100,6 +101,127 @@ case('synchronises batch normalisation of huge values, and of those far from zer
       check.close(wanted, layer:backward(own(all), own(gradient)) * unit, 1e-5)
       check.equal(true, F.isfinite(layer.running_var):all())
    end
+end)
+
+local NARROW = { 'torch.HalfTensor', 'torch.BFloat16Tensor' }
+
+case('synchronises the statistics of 16-bit batches in float', function(rank)
+   for _, type in ipairs(NARROW) do
+      for _, ownType in ipairs { type, 'torch.FloatTensor' } do
+         local all = (torch.randn(dist.worldSize() * 600, 2) * 40 + 300):type(type)
+         local gradient = torch.randn(all:size()):type(type)
+         local function own(x) return x:narrow(1, 600 * rank + 1, 600) end
+         local layer = nn.SyncBatchNorm(2):type(ownType):requireGrad()
+         local alone, wide = nn.BatchNormalization(2):requireGrad(), all:double():requireGrad()
+         alone:loadStateDict(layer:stateDict())
+         local x = own(all):clone():requireGrad()
+         local y, expected = layer:forward(x), alone:forward(wide)
+         y:backward(own(gradient))
+         expected:backward(gradient:double())
+         check.equal(type, y:type())
+         check.equal(ownType, layer.running_var:type())
+         check.close(own(expected:detach()), y:detach():double(), 0.005)
+         check.close(own(wide.grad) * 40, x.grad:double() * 40, 0.005)
+         check.close(alone.running_var, layer.running_var:double(), 0.005)
+      end
+   end
+end)
+
+case('matches one process in 16 bits and in mixed types, with shared state too', function()
+   for _, type in ipairs(NARROW) do
+      local alone = network(true):type(type)
+      alone:add(nn.Copy(type, 'torch.FloatTensor')):add(nn.Linear(2, 2):float())
+      local model = wrap(nn.SyncBatchNorm.convertSyncBatchnorm(alone:clone()))
+      local function backward(net, x, y) byAutograd(net, x:type(type), y:float()) end
+      local plain, shared = sgd(alone), sharedSgd(model)
+      train(alone, plain, backward, false)
+      train(model, shared, backward, true)
+      checkState(alone, model.module, 0.03)
+      for _, saved in ipairs(shared:stateDict().state) do
+         check.equal('torch.FloatTensor', saved.momentumBuffer:type())
+         check.identical(saved.momentumBuffer)
+      end
+   end
+end)
+
+case('averages gradients whose sum a half cannot hold', function()
+   local model = wrap(nn.Linear(1, 1, false):half()):requireGrad()
+   model:forward(torch.HalfTensor { { 60000 } }):backward(torch.HalfTensor { { 1 } })
+   check.equal(60000, model.module.weight.grad:item())
+end)
+
+case('skips the same steps on every rank, and keeps one scale', function(rank, size)
+   for _, optimizerOf in ipairs { sgd, sharedSgd } do
+      local alone = network()
+      local model, own = wrap(alone:clone()):requireGrad(), torch.ones(1):requireGrad()
+      local optimizer, ownOptimizer, scaler = optimizerOf(model), sgd(own), optim.GradScaler()
+      local function backward(x, y) scaler:scale(F.mseLoss(model:forward(x), y) / 2):backward() end
+      -- The last rank alone overflows: before an exchange, after it, and in a tensor of its own.
+      for _, step in ipairs { 1, 'before', 2, 'after', 3 } do
+         local x, y = batch(tonumber(step) or 1, true)
+         local function spoil(when) return step == when and rank == size - 1 and 1 / 0 or 1 end
+         optimizer:zeroGrad()
+         model:noSync(function() backward(x, y * spoil('before')) end)
+         backward(x, y)
+         model.module:get(1).weight.grad:mul(spoil('after'))
+         own.grad = torch.Tensor { spoil(3) }
+         scaler:step(optimizer)
+         scaler:step(ownOptimizer)
+         scaler:update()
+      end
+      check.equal(2 ^ 13, scaler:getScale())
+      train(alone, sgd(alone), byAutograd, false, 1, 3)
+      checkState(alone, model.module)
+   end
+end)
+
+-- Trains under autocast, and gives the scale at the end. The first is too large for half.
+local function trainMixed(model, optimizer, precision, isPart, inGraph)
+   local scaler = optim.GradScaler { initScale = 2 ^ 30, backoffFactor = 2 ^ -20 }
+   local function predict(x)
+      local output = model:forward(x)
+      check.equal(2, output:elementSize())
+      return output
+   end
+   local function loss(x, y) return F.mseLoss(torch.autocast(precision, predict, x):float(), y) end
+   local step = inGraph and nn.Graph(loss, { optimizer = optimizer, scaler = scaler })
+      or function(x, y)
+         optimizer:zeroGrad()
+         scaler:scale(loss(x, y)):backward()
+         scaler:step(optimizer)
+         scaler:update()
+      end
+   for i = 1, STEPS do
+      local x, y = batch(i, isPart)
+      step(x:float(), y:float())
+   end
+   return scaler:getScale()
+end
+
+case('matches one process under autocast, eagerly and in a graph', function()
+   for _, how in ipairs { { 'half', 2 ^ 10, 0.003 }, { 'bfloat16', 2 ^ 30, 0.02 } } do
+      local precision, scale, tolerance = unpack(how)
+      for i, optimizerOf in ipairs { sgd, sharedSgd, sgd, sharedSgd } do
+         torch.manualSeed(1)
+         local alone = network(true):float():requireGrad()
+         local model = wrap(nn.SyncBatchNorm.convertSyncBatchnorm(alone:clone())):requireGrad()
+         check.equal(scale, trainMixed(alone, sgd(alone), precision, false))
+         check.equal(scale, trainMixed(model, optimizerOf(model), precision, true, i > 2))
+         checkState(alone, model.module, tolerance)
+      end
+   end
+end)
+
+case('skips a step for a piece of a global tensor, and refuses scales that differ', function(rank)
+   local x = torch.ones(2):toGlobal({ sbp = torch.sbp.split(1) }):requireGrad()
+   local optimizer, scaler = sgd(x), optim.GradScaler()
+   scaler:scale(F.sum(x)):backward()
+   if rank == 0 then x:toLocal().grad:fill(0 / 0) end
+   scaler:step(optimizer)
+   check.close({ 1, 1 }, x:toLocal():detach())
+   if dist.worldSize() == 1 then return end
+   scaler:update(1 + rank)
+   check.raises(function() scaler:step(optimizer) end, 'the scales of the ranks run from 1 to')
 end)
 
 case('matches one process inside nn.Graph', function()

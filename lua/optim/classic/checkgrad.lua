@@ -8,18 +8,16 @@ local optim = require 'optim.internal.package'
 ---Distances that rounding does not swallow, in x or in the loss.
 local function defaultOffsets(x)
    local precision = method.limits(x).precision
-   return torch
-      .abs(x)
-      :cmax(1)
-      :mul(precision < 1e-14 and 1e-7 or math.max(5e-3, math.sqrt(precision)))
+   local share = precision < 1e-14 and 1e-7 or math.max(5e-3, math.sqrt(precision))
+   return torch.abs(x):cmax(1):mul(share)
 end
 
 ---Compares an objective's gradient with central differences. If the loss is a tensor with a value
 ---for each column of x, whole rows of x are moved at a time.
 ---@param objective optim.Objective
 ---@param x torch.Tensor is left as it was
----@param eps? number how far to move each element. By default it is 1e-7 for doubles and 5e-3 for
----floats, times the element's size if that is above 1
+---@param eps? number how far to move each element. By default it is 1e-7 for doubles, 5e-3 for
+---floats and more in 16 bits, times the element's size if that is above 1
 ---@return number distance the norm of the two gradients' difference over that of their sum
 ---@return torch.Tensor gradient the objective's
 ---@return torch.Tensor estimate

@@ -7,7 +7,7 @@ local options = require 'torch.internal.options'
 ---@class optim
 local optim = require 'optim.internal.package'
 
-local C, number, filled = TH.C, method.number, method.filled
+local C, number, newState = TH.C, method.number, fused.newState
 
 ---@class optim.SgdConfig
 ---@field learningRate? number 1e-3 by default
@@ -49,7 +49,7 @@ function optim.sgd(objective, x, config, state)
    state.evalCounter = count
 
    local loss, gradient = method.evaluate('sgd', objective, x)
-   local velocity = momentum ~= 0 and (state.dfdx or filled(x, 0)) or nil
+   local velocity = momentum ~= 0 and (state.dfdx or newState(x)) or nil
    local how = fused.begin(C.TH_UPDATE_SGD, rate, decay)
    -- The velocity starts as the whole of the first gradient.
    how.momentum, how.dampening, how.nesterov = momentum, state.dfdx and dampening or 0, nesterov
@@ -88,7 +88,7 @@ function optim.adam(objective, x, config, state)
    local epsilon = number(config, 'epsilon', 1e-8)
 
    local loss, gradient = method.evaluate('adam', objective, x)
-   local mean, square = state.m or filled(x, 0), state.v or filled(x, 0)
+   local mean, square = state.m or newState(x), state.v or newState(x)
    fused.begin(C.TH_UPDATE_ADAM, rate, decay).epsilon = epsilon
    fused.setMoments(beta1, beta2, count + 1)
    fused.apply(x, gradient, mean, square)
@@ -117,7 +117,7 @@ function optim.rmsprop(objective, x, config, state)
    options.check('rmsprop', 'alpha', options.share, alpha)
 
    local loss, gradient = method.evaluate('rmsprop', objective, x)
-   local square = state.m or filled(x, number(config, 'initialMean', 0))
+   local square = state.m or newState(x):fill(number(config, 'initialMean', 0))
    local how = fused.begin(C.TH_UPDATE_RMSPROP, rate, decay)
    how.smoothing, how.epsilon = alpha, epsilon
    fused.apply(x, gradient, nil, square)
@@ -139,7 +139,7 @@ function optim.adagrad(objective, x, config, state)
    state.evalCounter = count
 
    local loss, gradient = method.evaluate('adagrad', objective, x)
-   local sum = state.paramVariance or filled(x, 0)
+   local sum = state.paramVariance or newState(x)
    fused.begin(C.TH_UPDATE_ADAGRAD, rate, decay).epsilon = 1e-10
    fused.apply(x, gradient, sum)
    state.paramVariance, state.evalCounter = sum, count + 1

@@ -151,11 +151,11 @@ end
 
 jit.off(method.inFloat, true)
 
----A tensor for the state of x, full of `value`.
+---A tensor of x's type and shape, full of `value`.
 ---@param x torch.Tensor
 ---@param value number
 ---@return torch.Tensor
-function method.filled(x, value) return handles.widened(x:detach():clone()):fill(value) end
+function method.filled(x, value) return x:detach():clone():fill(value) end
 
 ---The field `key` of a config, which has a number for each parameter, in the type of x's state.
 ---@param config table

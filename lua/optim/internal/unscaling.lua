@@ -36,7 +36,6 @@ end
 ---@param optimizer optim.Optimizer
 ---@return torch.Tensor[]
 local function gradientsOf(optimizer)
-   unscaling.checkOptimizer(optimizer, 'unscale')
    local tensors, list = optimizer:listTensors(), {}
    local gradientOf = members.gradientSource(optimizer)
    members.checkReached(optimizer, gradientOf)
@@ -100,11 +99,12 @@ end
 ---@param owner optim.Optimizer|torch.Tensor an optimizer, or a bare gradient
 ---@param scale number
 function unscaling.unscale(round, owner, scale)
-   local isBare = torch.isTensor(owner)
-   local list = isBare and { owner } or gradientsOf(owner --[[@as optim.Optimizer]])
+   if not torch.isTensor(owner) then unscaling.checkOptimizer(owner, 'unscale') end
+   local optimizer = not torch.isTensor(owner) and owner --[[@as optim.Optimizer]]
+   local list = optimizer and gradientsOf(optimizer) or { owner }
    divide(round, list, scale)
    round.stages[owner], round.overflowed[owner] = 'unscaled', not areFinite(list)
-   if not isBare and owner:_spansRanks() then
+   if optimizer and members.areShared(optimizer) then
       round.spansRanks, round.overflowed[owner] = true, onAnyRank(round.overflowed[owner], scale)
    end
 end

@@ -31,7 +31,7 @@ local NAME = 'optim.GradScaler'
 ---local model = nn.Linear(4, 1):float():requireGrad()
 ---local optimizer, scaler = optim.SGD(model, { lr = 0.1 }), optim.GradScaler { initScale = 1024 }
 ---optimizer:zeroGrad()
----local output = model:forward(torch.ones(2, 4):float())
+---local output = torch.autocast('half', model.forward, model, torch.ones(2, 4):float())
 ---scaler:scale(output:mean()):backward()
 ---scaler:step(optimizer)
 ---scaler:update()

@@ -121,11 +121,6 @@ function Optimizer:listTensors()
    return list
 end
 
----Whether other ranks take its steps with this one.
----@private
----@return boolean
-function Optimizer:_spansRanks() return members.areShared(self) end
-
 ---Sets the gradients to zero, in place.
 function Optimizer:zeroGrad()
    members.follow(self)

@@ -61,9 +61,6 @@ function Zero:addParamGroup(group)
    parent.addParamGroup(self, group)
 end
 
----@private
-function Zero:_spansRanks() return true end
-
 local function isOwn(self, x) return self.owners[x] == job.world().rank end
 
 function Zero:_update(group, x, gradient, state)

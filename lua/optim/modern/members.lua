@@ -226,10 +226,13 @@ local function isTracked(x) return x:requiresGrad() end
 
 local function isShared(x) return pieces[x] or gradients.observers[x] end
 
----Whether any parameter is a piece of a global tensor, or has its gradient averaged over the ranks.
+---Whether other ranks step the same model: they share out its state, average its gradients, or hold
+---pieces of its parameters.
 ---@param optimizer optim.Optimizer
 ---@return boolean
-function members.areShared(optimizer) return any(optimizer, isShared) end
+function members.areShared(optimizer)
+   return torch.isTypeOf(optimizer, 'optim.ZeroRedundancyOptimizer') or any(optimizer, isShared)
+end
 
 local function isLive(x) return not gradients.isFrozen(x) end
 
