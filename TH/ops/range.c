@@ -15,13 +15,13 @@ bool TH_canLook(const THScope *s, const THTensor *x) {
 bool TH_looksModerate(THScope *s, THTensor *sizes, const THTensor *x) {
   if (TH_failed() || TH_count(x) == 0) return true;
   sizes = TH_detach(s, sizes);
-  double most = x->dtype == TH_FLOAT ? 0x1p42 : 0x1p330;
+  double most = TH_computedType(x->dtype) == TH_FLOAT ? 0x1p42 : 0x1p330;
   THSpan span = TH_spanOf(s, sizes);
   return span.lowest >= 1 / most && span.highest <= most;
 }
 
 THTensor *TH_moderated(THScope *s, THTensor *x, THDims dims, double least, THTensor **unit) {
-  if (x->dtype == TH_FLOAT) {
+  if (TH_computedType(x->dtype) == TH_FLOAT) {
     *unit = TH_full(s, TH_DOUBLE, x->device, TH_SCALAR_SHAPE, 1);
     return TH_cast(s, x, TH_DOUBLE);
   }

@@ -91,7 +91,7 @@ static THTensor *plainNorm(THScope *s, THTensor *x, double p, THDims dims) {
 static THTensor *wideNorm(THScope *s, THTensor *x, double p, THDims dims) {
   /* The squares of floats are summed as doubles, and only a gradient has to come back into range.
    */
-  if (p != 2 || (x->dtype == TH_FLOAT && !(s->recording && TH_isTracked(s, x))))
+  if (p != 2 || (TH_computedType(x->dtype) == TH_FLOAT && !(s->recording && TH_isTracked(s, x))))
     return plainNorm(s, x, p, dims);
   if (TH_canLook(s, x)) {
     THTensor *norm = plainNorm(s, x, p, dims);

@@ -348,7 +348,7 @@ function handles.beside(x, like) return handles.toDevice(x, handles.header(like)
 ---@return torch.Tensor
 function handles.widened(x)
    local each = types[handles.header(x).dtype]
-   return each.computed == each.dtype and x or handles.apply(C.TH_cast, x, each.computed)
+   return each.computed == each.dtype and x or handles.apply(C.TH_widened, x)
 end
 
 return handles
