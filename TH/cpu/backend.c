@@ -9,6 +9,7 @@
 #include "TH/cpu.h"
 #include "core/allocator.h"
 #include "core/error.h"
+#include "cpu/isa.h"
 
 enum { ALIGNMENT = 64, HUGE_PAGE = 2 << 20 };
 
@@ -53,6 +54,15 @@ static const char *instructionSet;
 
 const char *TH_instructionSet(void) { return instructionSet; }
 
+static bool hasBFloat16, pairsPay;
+
+bool THCpu_hasBFloat16(void) { return hasBFloat16; }
+
+bool THCpu_prefersPairs(void) {
+  const char *setting = getenv("MOONFLOW_BFLOAT16_PAIRS");
+  return setting && *setting ? strcmp(setting, "0") != 0 : pairsPay;
+}
+
 const char *TH_blasKernel(void) { return openblas_get_corename(); }
 
 const char *TH_blasThreading(void) {
@@ -72,11 +82,16 @@ bool TH_standInForDevices(int count) {
 
 /* Moves up to an instruction set, unless the environment has capped the choice at the present one.
  */
+static bool moveUpTo(const char *name) {
+  const char *cap = getenv("MOONFLOW_ISA");
+  if (instructionSet && cap && strcmp(cap, instructionSet) == 0) return false;
+  instructionSet = name;
+  return true;
+}
+
 static void use(const char *name, const THKernels *floats, const THKernels *doubles,
                 const THKernels *narrow) {
-  const char *cap = getenv("MOONFLOW_ISA");
-  if (instructionSet && cap && strcmp(cap, instructionSet) == 0) return;
-  instructionSet = name;
+  if (!moveUpTo(name)) return;
   cpu.kernels[TH_FLOAT] = floats;
   cpu.kernels[TH_DOUBLE] = doubles;
   cpu.kernels[TH_HALF] = cpu.kernels[TH_BFLOAT16] = narrow;
@@ -98,8 +113,12 @@ __attribute__((constructor)) static void enter(void) {
 #endif
 #ifdef THCPU_HAS_avx512
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
     USE(avx512);
+    hasBFloat16 = __builtin_cpu_supports("avx512bf16") && moveUpTo("avx512bf16");
+    /* Pairs double the rate of AMD's processors, but halve that of Intel's. */
+    pairsPay = hasBFloat16 && !__builtin_cpu_is("intel");
+  }
 #endif
   TH_backends[TH_CPU] = &cpu;
 }

@@ -6,6 +6,7 @@
  * NaN is done again slowly, with strong zeros. */
 #include "cpu/floating/runs.h"
 #include "cpu/floating/tile.h"
+#include "cpu/narrow/pairs.h"
 #include "cpu/parallel.h"
 #include "cpu/typed/scalar.h"
 
@@ -13,21 +14,54 @@ enum { BLOCK = 48 }; /* queries; a multiple of TILE_ROWS */
 
 static Sheet flipped(Sheet x) { return (Sheet){x.data, x.step, x.rowStep}; }
 
-/* The rows from `first` of one head of x. */
-static Sheet headOf(const THTensor *x, int64_t head, int64_t first) {
+/* The rows from `first` of one head of a tensor. */
+typedef struct Head {
+  Elements x;
+  int64_t rowStep, step;
+} Head;
+
+static Head headOf(const THTensor *x, int64_t head, int64_t first) {
   int64_t at = head / x->size[1] * x->stride[0] + head % x->size[1] * x->stride[1];
-  return (Sheet){realData(x) + at + first * x->stride[2], x->stride[2], x->stride[3]};
+  return (Head){skip(elementsOf(x), at + first * x->stride[2]), x->stride[2], x->stride[3]};
 }
 
-static void copy(Sheet to, Sheet from, int64_t rows, int64_t columns, real factor) {
-  for (int64_t i = 0; i < rows; i++) {
-    real *restrict out = rowOf(to, i);
-    const real *in = rowOf(from, i);
-    if (to.step == 1 && from.step == 1)
-      for (int64_t j = 0; j < columns; j++) out[j] = in[j] * factor;
-    else
-      for (int64_t j = 0; j < columns; j++) out[j * to.step] = in[j * from.step] * factor;
-  }
+static void scaleRow(real *row, int64_t length, real factor) {
+  for (int64_t j = 0; j < length; j++) row[j] *= factor;
+}
+
+static void scaleRows(Sheet x, int64_t rows, int64_t columns, real factor) {
+  for (int64_t i = 0; i < rows; i++) scaleRow(rowOf(x, i), columns, factor);
+}
+
+static void readRows(Sheet to, Head from, int64_t rows, int64_t columns) {
+  for (int64_t i = 0; i < rows; i++)
+    TYPED(loadRun)(rowOf(to, i), skip(from.x, i * from.rowStep), from.step, columns);
+}
+
+/* Squares are transposed in registers where the rows are contiguous. */
+SPECIALISED void readColumnsAs(Sheet to, Head from, int64_t rows, int64_t columns) {
+  int64_t wholeRows = rows / LANES * LANES, whole = from.step == 1 ? columns / LANES * LANES : 0;
+  for (int64_t i = 0; i < wholeRows; i += LANES)
+    for (int64_t j = 0; j < whole; j += LANES) {
+      Vector square[LANES];
+      UNROLLED for (int n = 0; n < LANES; n++) square[n] =
+          loadFrom(from.x, (i + n) * from.rowStep + j);
+      transposeSquare(square);
+      UNROLLED for (int n = 0; n < LANES; n++) store(rowOf(to, j + n) + i, square[n]);
+    }
+  for (int64_t i = 0; i < rows; i++)
+    for (int64_t j = i < wholeRows ? whole : 0; j < columns; j++)
+      rowOf(to, j)[i] = valueAt(from.x, i * from.rowStep + j * from.step);
+}
+
+/* The rows of `from` become the columns of `to`. */
+static void readColumns(Sheet to, Head from, int64_t rows, int64_t columns) {
+  WITH_KNOWN_TYPE(from.x, readColumnsAs(to, from, rows, columns));
+}
+
+static void writeRows(Head to, Sheet from, int64_t rows, int64_t columns) {
+  for (int64_t i = 0; i < rows; i++)
+    TYPED(storeRun)(skip(to.x, i * to.rowStep), to.step, rowOf(from, i), columns);
 }
 
 /* c = a b, or c += a b, on sheets of a workspace. Those have margins, so every tile is whole. */
@@ -62,6 +96,7 @@ static bool isSpoilt(Sheet x, int64_t rows, int64_t columns) {
 /* One thread's sheets. Names that end in T hold transposes. The queries are already scaled. */
 typedef struct Workspace {
   Sheet q, kT, v, weights, result;
+  Sheet qPairs; /* if the scores come from pairs. kT is then paired too, and these are not scaled */
   Sheet k, vT, gradOut, gradWeights, gradK, gradV;
 } Workspace;
 
@@ -71,8 +106,11 @@ typedef struct Job {
   int64_t queries, keys, width, valueWidth;
   int64_t group;  /* how many heads of q share one of k and v */
   int64_t offset; /* query i sees the keys up to i + offset */
+  bool paired;
   Workspace *workspaces;
 } Job;
+
+SPECIALISED bool isPaired(const Job *job) { return REAL_DTYPE == TH_FLOAT && job->paired; }
 
 /* Some queries of one head, and the keys that they may see: all, or else whole tiles of them. */
 typedef struct Block {
@@ -108,24 +146,48 @@ static real exponentiate(real *x, int64_t length, real *logSumExp) {
   return sum == 0 ? 0 : (real)(1 / sum);
 }
 
+static void addMask(real *restrict row, Head mask, int64_t length) {
+  enum { RUN = 512 };
+  real added[RUN];
+  for (int64_t at = 0; at < length; at += RUN, row += RUN) {
+    int64_t count = TH_min(RUN, length - at);
+    TYPED(loadRun)(added, skip(mask.x, at * mask.step), mask.step, count);
+    for (int64_t j = 0; j < count; j++) row[j] = (added[j] == -INFINITY ? 0 : row[j]) + added[j];
+  }
+}
+
+static void readKeys(const Job *job, const Workspace *w, int64_t keyHead) {
+  readColumns(w->kT, headOf(job->how->k, keyHead, 0), job->keys, job->width);
+  if (isPaired(job)) TYPED(pairRows)(w->kT.data, w->kT.rowStep, job->width);
+}
+
+/* Fills in the block's queries, and puts their scores where their weights will be. */
+static void score(const Job *job, const Workspace *w, Block b) {
+  real scale = (real)job->how->scale;
+  readRows(w->q, headOf(job->how->q, b.head, b.first), b.rows, job->width);
+  for (int64_t i = 0; isPaired(job) && i < b.rows; i++)
+    TYPED(pairNeighbours)(rowOf(w->qPairs, i), rowOf(w->q, i), job->width);
+  scaleRows(w->q, b.rows, job->width, scale);
+  if (!isPaired(job)) {
+    multiply(w->weights, w->q, w->kT, b.rows, b.keys, job->width, false);
+    return;
+  }
+  for (int64_t j = 0; j < b.keys; j += TILE_COLUMNS)
+    for (int64_t i = 0; i < b.rows; i += TILE_ROWS) TYPED(multiplyPairs)
+  (rowOf(w->weights, i) + j, w->weights.rowStep, rowOf(w->qPairs, i), w->qPairs.rowStep, 1,
+   w->kT.data + j, w->kT.rowStep, job->width);
+  scaleRows(w->weights, b.rows, b.keys, scale);
+}
+
 /* Fills in the block's queries, and their weights before dropout, but for a factor of each row. */
 static void weigh(const Job *job, const Workspace *w, Block b, real *factors) {
   const THAttention *how = job->how;
-  real *logSumExp = job->out && how->logSumExp
-                        ? realData(how->logSumExp) + b.head * job->queries + b.first
-                        : NULL;
-  copy(w->q, headOf(how->q, b.head, b.first), b.rows, job->width, (real)how->scale);
-  multiply(w->weights, w->q, w->kT, b.rows, b.keys, job->width, false);
+  real *logSumExp = job->out ? realData(how->logSumExp) + b.head * job->queries + b.first : NULL;
+  score(job, w, b);
   for (int64_t i = 0; i < b.rows; i++) {
     real *restrict row = rowOf(w->weights, i);
     int64_t seen = TH_min(b.keys, b.first + i + 1 + job->offset);
-    if (how->mask) {
-      Sheet mask = headOf(how->mask, b.head, b.first + i);
-      for (int64_t j = 0; j < seen; j++) {
-        real added = mask.data[j * mask.step];
-        row[j] = (added == -INFINITY ? 0 : row[j]) + added;
-      }
-    }
+    if (how->mask) addMask(row, headOf(how->mask, b.head, b.first + i), seen);
     factors[i] = exponentiate(row, seen, logSumExp ? logSumExp + i : NULL);
     for (int64_t j = seen; j < b.keys; j++) row[j] = 0;
   }
@@ -147,8 +209,8 @@ static void attendShare(void *context, int64_t begin, int64_t end, int thread) {
     Block b = blockAt(job, item / blocks, item % blocks * BLOCK);
     if (item == begin || item % (job->group * blocks) == 0) {
       int64_t keyHead = b.head / job->group;
-      copy(flipped(w->kT), headOf(job->how->k, keyHead, 0), job->keys, job->width, 1);
-      copy(w->v, headOf(job->how->v, keyHead, 0), job->keys, job->valueWidth, 1);
+      readKeys(job, w, keyHead);
+      readRows(w->v, headOf(job->how->v, keyHead, 0), job->keys, job->valueWidth);
     }
     real factors[BLOCK];
     weigh(job, w, b, factors);
@@ -156,9 +218,8 @@ static void attendShare(void *context, int64_t begin, int64_t end, int thread) {
     multiply(w->result, w->weights, w->v, b.rows, job->valueWidth, b.keys, false);
     if (isSpoilt(w->result, b.rows, job->valueWidth))
       multiplyStrongly(w->result, w->weights, w->v, b.rows, job->valueWidth, b.keys, false);
-    for (int64_t i = 0; i < b.rows; i++)
-      copy(headOf(job->out, b.head, b.first + i), (Sheet){rowOf(w->result, i), 0, 1}, 1,
-           job->valueWidth, factors[i]);
+    for (int64_t i = 0; i < b.rows; i++) scaleRow(rowOf(w->result, i), job->valueWidth, factors[i]);
+    writeRows(headOf(job->out, b.head, b.first), w->result, b.rows, job->valueWidth);
   }
 }
 
@@ -176,7 +237,7 @@ SPECIALISED bool differentiateBlock(const Job *job, const Workspace *w, Block b,
   __typeof__(multiply) *product = strong ? multiplyStrongly : multiply;
   real factors[BLOCK];
   weigh(job, w, b, factors);
-  copy(w->gradOut, headOf(job->gradOut, b.head, b.first), b.rows, job->valueWidth, 1);
+  readRows(w->gradOut, headOf(job->gradOut, b.head, b.first), b.rows, job->valueWidth);
   product(w->gradWeights, w->gradOut, w->vT, b.rows, b.keys, job->valueWidth, false);
   drop(job, w->gradWeights, b);
   for (int64_t i = 0; i < b.rows; i++)
@@ -185,7 +246,8 @@ SPECIALISED bool differentiateBlock(const Job *job, const Workspace *w, Block b,
   product(w->gradV, flipped(w->weights), w->gradOut, b.keys, job->valueWidth, b.rows, true);
   product(w->gradK, flipped(w->gradWeights), w->q, b.keys, job->width, b.rows, true);
   product(w->result, w->gradWeights, w->k, b.rows, job->width, b.keys, false);
-  copy(headOf(job->gradQ, b.head, b.first), w->result, b.rows, job->width, (real)job->how->scale);
+  scaleRows(w->result, b.rows, job->width, (real)job->how->scale);
+  writeRows(headOf(job->gradQ, b.head, b.first), w->result, b.rows, job->width);
   return isSpoilt(w->result, b.rows, job->width);
 }
 
@@ -209,12 +271,12 @@ static void differentiateShare(void *context, int64_t begin, int64_t end, int th
   const Job *job = context;
   const Workspace *w = &job->workspaces[thread];
   for (int64_t head = begin; head < end; head++) {
-    copy(w->k, headOf(job->how->k, head, 0), job->keys, job->width, 1);
-    copy(flipped(w->kT), w->k, job->keys, job->width, 1);
-    copy(flipped(w->vT), headOf(job->how->v, head, 0), job->keys, job->valueWidth, 1);
+    readRows(w->k, headOf(job->how->k, head, 0), job->keys, job->width);
+    readKeys(job, w, head);
+    readColumns(w->vT, headOf(job->how->v, head, 0), job->keys, job->valueWidth);
     if (differentiateGroup(job, w, head, false)) differentiateGroup(job, w, head, true);
-    copy(headOf(job->gradK, head, 0), w->gradK, job->keys, job->width, 1);
-    copy(headOf(job->gradV, head, 0), w->gradV, job->keys, job->valueWidth, 1);
+    writeRows(headOf(job->gradK, head, 0), w->gradK, job->keys, job->width);
+    writeRows(headOf(job->gradV, head, 0), w->gradV, job->keys, job->valueWidth);
   }
 }
 
@@ -233,6 +295,7 @@ static Workspace newWorkspace(THScratch *scratch, const Job *job) {
                  .kT = newSheet(scratch, job->width, keys),
                  .weights = newSheet(scratch, rows, keys),
                  .result = newSheet(scratch, rows, TH_max(job->width, job->valueWidth))};
+  if (isPaired(job)) w.qPairs = newSheet(scratch, rows, TH_ceilDiv(job->width, 2));
   if (!job->gradOut) {
     w.v = newSheet(scratch, keys, job->valueWidth);
     return w;
@@ -254,6 +317,7 @@ static bool run(Job job, THTask *task) {
   job.valueWidth = v->size[3];
   job.group = q->size[1] / v->size[1];
   job.offset = job.how->causal ? TH_min(job.how->offset, job.keys) : job.keys;
+  job.paired = job.queries >= 32 && suitsPairs(q->dtype, job.how->k->dtype);
   int64_t perGroup = job.gradOut ? 1 : job.group * TH_ceilDiv(job.queries, BLOCK);
   int64_t items = v->size[0] * v->size[1] * perGroup, rows = job.group * job.queries / perGroup;
   int threads = THCpu_threadsFor(items, (rows / LANES + 1) * job.keys * job.width);

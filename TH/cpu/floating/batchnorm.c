@@ -17,19 +17,23 @@ static const double LARGEST = sizeof(real) > 4 ? DBL_MAX : FLT_MAX;
 typedef struct Job {
   Channels c;
   const THBatchNorm *norm;
-  real *gradWeight, *gradBias;
+  Elements gradWeight, gradBias;
   int64_t outer, inner;
   bool measured;
 } Job;
 
-static real *element(const THTensor *vector, int64_t i) {
-  return realData(vector) + i * vector->stride[0];
+static real valueIn(const THTensor *vector, int64_t i) {
+  return valueAt(elementsOf(vector), i * vector->stride[0]);
+}
+
+static void setIn(const THTensor *vector, int64_t i, double value) {
+  setValue(elementsOf(vector), i * vector->stride[0], (real)value);
 }
 
 /* ---- From the sums to the map ---- */
 
 static double weightOf(const THBatchNorm *norm, int64_t channel) {
-  return norm->weight ? *element(norm->weight, channel) : 1;
+  return norm->weight ? valueIn(norm->weight, channel) : 1;
 }
 
 /* The probes go through the samples and through the plane at once. */
@@ -37,23 +41,25 @@ static void guessCentre(const Job *job, int64_t i) {
   const Channels *c = &job->c;
   double sum = 0;
   for (int64_t n = 0; n < PROBES; n++)
-    sum += c->x[(n * job->outer / PROBES * c->count + i) * job->inner + n * job->inner / PROBES];
+    sum += valueAt(c->x,
+                   (n * job->outer / PROBES * c->count + i) * job->inner + n * job->inner / PROBES);
   centreOn(c, i, (Moments){sum / PROBES, .inverse = 1});
 }
 
 /* The statistics as they stand, or x's own if those were measured out of range. */
 static Moments momentsAt(const Job *job, int64_t i) {
   const THBatchNorm *norm = job->norm;
-  Moments m = {*element(norm->mean, i), *element(norm->variance, i)};
+  Moments m = {valueIn(norm->mean, i), valueIn(norm->variance, i)};
   m.inverse = 1 / sqrt(m.variance + norm->epsilon);
-  Slice channel = {job->c.x + i * job->inner, job->outer, job->c.count * job->inner, job->inner};
+  Slice channel = {skip(job->c.x, i * job->inner), job->outer, job->c.count * job->inner,
+                   job->inner};
   return job->measured ? checkedMoments(m, channel, true, norm->epsilon) : m;
 }
 
 /* An infinite variance would stay in a running mean for good. */
 static void keepMoments(const THBatchNorm *norm, int64_t i, Moments m) {
-  *element(norm->mean, i) = (real)m.mean;
-  *element(norm->variance, i) = (real)(m.variance > LARGEST ? LARGEST : m.variance);
+  setIn(norm->mean, i, m.mean);
+  setIn(norm->variance, i, m.variance > LARGEST ? LARGEST : m.variance);
 }
 
 static void setForwardMap(const Job *job, int64_t i) {
@@ -66,7 +72,7 @@ static void setForwardMap(const Job *job, int64_t i) {
   Moments m = momentsAt(job, i);
   if (job->measured) keepMoments(norm, i, m);
   centreOn(c, i, m);
-  mapToNormal(c, i, weightOf(norm, i), norm->bias ? *element(norm->bias, i) : 0);
+  mapToNormal(c, i, weightOf(norm, i), norm->bias ? valueIn(norm->bias, i) : 0);
 }
 
 static void centreOnMean(const Job *job, int64_t i) { centreOn(&job->c, i, momentsAt(job, i)); }
@@ -74,8 +80,8 @@ static void centreOnMean(const Job *job, int64_t i) { centreOn(&job->c, i, momen
 static void setBackwardMap(const Job *job, int64_t i) {
   const Channels *c = &job->c;
   double weight = weightOf(job->norm, i), share = weight / (double)(job->outer * job->inner);
-  job->gradWeight[i] = (real)normalDot(c, i);
-  job->gradBias[i] = (real)c->sum[i];
+  setValue(job->gradWeight, i, (real)normalDot(c, i));
+  setValue(job->gradBias, i, (real)c->sum[i]);
   if (job->measured)
     mapToGradient(c, i, weight, share * c->sum[i], share * normalDot(c, i));
   else
@@ -100,20 +106,26 @@ typedef struct Sums {
 /* Takes in the vector at `at`, or its lanes in `fresh`. */
 SPECIALISED void sumVector(Sums *to, const Channels *c, int64_t at, real zoom, real centre,
                            Mask fresh, Terms terms) {
-  Vector d = (Vector)((Mask)(load(c->x + at) * zoom - centre) & fresh), g = d;
-  if (terms != MOMENTS) g = load((terms == GRADIENTS ? c->g : c->unmasked) + at);
+  Vector d = (Vector)((Mask)(loadFrom(c->x, at) * zoom - centre) & fresh), g = d;
+  if (terms != MOMENTS) g = loadFrom(typedAs(c->x, terms == GRADIENTS ? c->g : c->unmasked), at);
   if (terms == MASKED_GRADIENTS) {
-    g = (Vector)((Mask)g & ~(Mask)(load(c->result + at) <= 0));
-    store((real *)c->g + at, g);
+    g = (Vector)((Mask)g & ~(Mask)(loadFrom(typedAs(c->x, c->result), at) <= 0));
+    storeTo(typedAs(c->x, c->g), at, g);
   }
   g = (Vector)((Mask)g & fresh);
   to->sum += g;
   to->dot += g * d;
 }
 
+/* Asks for y[at], where y has x's type. */
+SPECIALISED void fetch(Elements x, Elements y, int64_t at) {
+  __builtin_prefetch(skip(typedAs(x, y), at).data, 0, 2);
+}
+
 /* Planes have a vector or more, so the last of each can overlap the one before. */
-SPECIALISED void sumPlanesAs(const Job *job, int64_t channel, Terms terms) {
-  const Channels c = job->c; /* a copy that the stores cannot alias */
+SPECIALISED void sumPlanesAs(const Job *job, Elements x, int64_t channel, Terms terms) {
+  Channels c = job->c; /* a copy that the stores cannot alias */
+  c.x = x;
   const int64_t inner = job->inner, whole = inner / LANES * LANES;
   const Mask all = (Mask){0} - 1, last = laneNumbers() >= (Lane)(LANES - inner % LANES);
   const int64_t ahead = lead(job);
@@ -126,10 +138,10 @@ SPECIALISED void sumPlanesAs(const Job *job, int64_t channel, Terms terms) {
     for (int64_t begin = 0; begin < whole; begin += SPAN) {
       int64_t length = TH_min(SPAN, whole - begin), at = plane + begin, end = at + length;
       for (; at + LANES < end; at += 2L * LANES) {
-        __builtin_prefetch(c.x + at + ahead, 0, 2);
-        if (terms != MOMENTS) __builtin_prefetch(c.g + at + ahead, 0, 2);
-        if (terms == MASKED_GRADIENTS) __builtin_prefetch(c.result + at + ahead, 0, 2);
-        if (terms == MASKED_GRADIENTS) __builtin_prefetch(c.unmasked + at + ahead, 0, 2);
+        fetch(x, c.x, at + ahead);
+        if (terms != MOMENTS) fetch(x, c.g, at + ahead);
+        if (terms == MASKED_GRADIENTS) fetch(x, c.result, at + ahead);
+        if (terms == MASKED_GRADIENTS) fetch(x, c.unmasked, at + ahead);
         sumVector(&even, &c, at, zoom, centre, all, terms);
         sumVector(&odd, &c, at + LANES, zoom, centre, all, terms);
       }
@@ -153,8 +165,10 @@ static void sumTinyPlanes(const Job *job, int64_t channel) {
   double sum = 0, dot = 0;
   FOR_PLANES(plane, job, channel) {
     for (int64_t i = plane; i < plane + job->inner; i++) {
-      if (c->result) ((real *)c->g)[i] = c->result[i] <= 0 ? 0 : c->unmasked[i];
-      real d = c->x[i] * c->zoom[channel] - c->centre[channel], g = c->g ? c->g[i] : d;
+      if (c->result.data)
+        setValue(c->g, i, valueAt(c->result, i) <= 0 ? 0 : valueAt(c->unmasked, i));
+      real d = valueAt(c->x, i) * c->zoom[channel] - c->centre[channel],
+           g = c->g.data ? valueAt(c->g, i) : d;
       sum += g;
       dot += g * d;
     }
@@ -164,36 +178,36 @@ static void sumTinyPlanes(const Job *job, int64_t channel) {
 }
 
 static void sumPlanes(const Job *job, int64_t channel) {
+  Elements x = job->c.x;
   if (job->inner < LANES)
     sumTinyPlanes(job, channel);
-  else if (job->c.result)
-    sumPlanesAs(job, channel, MASKED_GRADIENTS);
-  else if (job->c.g)
-    sumPlanesAs(job, channel, GRADIENTS);
+  else if (job->c.result.data)
+    WITH_KNOWN_TYPE(x, sumPlanesAs(job, x, channel, MASKED_GRADIENTS));
+  else if (job->c.g.data)
+    WITH_KNOWN_TYPE(x, sumPlanesAs(job, x, channel, GRADIENTS));
   else
-    sumPlanesAs(job, channel, MOMENTS);
+    WITH_KNOWN_TYPE(x, sumPlanesAs(job, x, channel, MOMENTS));
 }
 
-SPECIALISED void mapPlanes(const Job *job, int64_t channel, Extra extra, bool relu) {
+SPECIALISED void mapPlanes(const Job *job, Elements x, int64_t channel, Extra extra, bool relu) {
   const Channels *c = &job->c;
   const real centre = c->centre[channel], slope = c->slope[channel], shift = c->shift[channel];
   const real zoom = c->zoom[channel], scale = extra == GRADIENT ? c->scale[channel] : 1;
-  const real *x = c->x, *other = extra == GRADIENT ? c->g : c->residual;
-  real *out = c->out;
+  Elements other = typedAs(x, extra == GRADIENT ? c->g : c->residual), out = typedAs(x, c->out);
   const int64_t ahead = lead(job);
   FOR_PLANES(plane, job, channel) {
     int64_t i = plane, end = plane + job->inner;
     for (; i + LANES <= end; i += LANES) {
-      Vector value = (load(x + i) * zoom - centre) * slope + shift;
-      if (extra != NOTHING) value += load(other + i) * scale;
-      __builtin_prefetch(out + i + ahead, 1, 2);
-      if (extra == RESIDUAL) __builtin_prefetch(other + i + ahead, 0, 2);
-      store(out + i, relu ? rectified(value) : value);
+      Vector value = (loadFrom(x, i) * zoom - centre) * slope + shift;
+      if (extra != NOTHING) value += loadFrom(other, i) * scale;
+      __builtin_prefetch(skip(out, i + ahead).data, 1, 2);
+      if (extra == RESIDUAL) fetch(x, other, i + ahead);
+      storeTo(out, i, relu ? rectified(value) : value);
     }
     for (; i < end; i++) {
-      real value = (x[i] * zoom - centre) * slope + shift;
-      if (extra != NOTHING) value += other[i] * scale;
-      out[i] = relu && value <= 0 ? 0 : value;
+      real value = (valueAt(x, i) * zoom - centre) * slope + shift;
+      if (extra != NOTHING) value += valueAt(other, i) * scale;
+      setValue(out, i, relu && value <= 0 ? 0 : value);
     }
   }
 }
@@ -201,29 +215,31 @@ SPECIALISED void mapPlanes(const Job *job, int64_t channel, Extra extra, bool re
 static void forwardPlanes(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const Job *job = context;
+  Elements x = job->c.x;
   for (int64_t channel = begin; channel < end; channel++) {
     if (job->measured) {
       guessCentre(job, channel);
       sumPlanes(job, channel);
     }
     setForwardMap(job, channel);
-    if (job->c.residual)
-      mapPlanes(job, channel, RESIDUAL, true);
+    if (job->c.residual.data)
+      WITH_KNOWN_TYPE(x, mapPlanes(job, x, channel, RESIDUAL, true));
     else if (job->norm->relu)
-      mapPlanes(job, channel, NOTHING, true);
+      WITH_KNOWN_TYPE(x, mapPlanes(job, x, channel, NOTHING, true));
     else
-      mapPlanes(job, channel, NOTHING, false);
+      WITH_KNOWN_TYPE(x, mapPlanes(job, x, channel, NOTHING, false));
   }
 }
 
 static void backwardPlanes(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const Job *job = context;
+  Elements x = job->c.x;
   for (int64_t channel = begin; channel < end; channel++) {
     centreOnMean(job, channel);
     sumPlanes(job, channel);
     setBackwardMap(job, channel);
-    mapPlanes(job, channel, GRADIENT, false);
+    WITH_KNOWN_TYPE(x, mapPlanes(job, x, channel, GRADIENT, false));
   }
 }
 
@@ -235,24 +251,23 @@ static void forChannels(const Job *job, void (*action)(const Job *job, int64_t c
 
 static void runInterleaved(const Job *job) {
   const Channels *c = &job->c;
-  if (c->g || job->measured) {
-    forChannels(job, c->g ? centreOnMean : guessCentre);
+  if (c->g.data || job->measured) {
+    forChannels(job, c->g.data ? centreOnMean : guessCentre);
     TYPED(sumChannels)(c);
   }
-  forChannels(job, c->g ? setBackwardMap : setForwardMap);
+  forChannels(job, c->g.data ? setBackwardMap : setForwardMap);
   TYPED(mapChannels)(c);
 }
 
 /* The elements of x, which may be NULL, laid out as those of `model`. */
-static const real *laidOutLike(THScratch *scratch, const THTensor *x, const THTensor *model) {
-  x = THScratch_laidOutLike(scratch, x, model);
-  return x ? realData(x) : NULL;
+static Elements laidOutLike(THScratch *scratch, const THTensor *x, const THTensor *model) {
+  return elementsOf(THScratch_laidOutLike(scratch, x, model));
 }
 
 /* Any dense result is (outer, channels, inner), wherever its channels lie among its dimensions. */
 static bool run(Job *job, const THTensor *out, THScratch *scratch) {
   Channels *c = &job->c;
-  c->out = realData(out);
+  c->out = elementsOf(out);
   c->x = laidOutLike(scratch, job->norm->x, out);
   c->activation = job->norm->relu ? TH_ROW_relu : TH_NO_ROW;
   c->samples = 1;
@@ -265,7 +280,7 @@ static bool run(Job *job, const THTensor *out, THScratch *scratch) {
     runInterleaved(job);
   else
     THCpu_deal(THCpu_threadsFor(c->count, c->rows / 2 + 32), c->count, 1 + 32768 / c->rows,
-               c->g ? backwardPlanes : forwardPlanes, job);
+               c->g.data ? backwardPlanes : forwardPlanes, job);
   return THScratch_free(scratch);
 }
 
@@ -280,14 +295,14 @@ bool TYPED(batchNormGrad)(THTensor *const grads[4], const THTensor *gradOut, con
   THScratch scratch = {0};
   Job job = {{.g = laidOutLike(&scratch, gradOut, grads[0])},
              norm,
-             realData(grads[1]),
-             realData(grads[2]),
+             elementsOf(grads[1]),
+             elementsOf(grads[2]),
              .measured = measured};
   if (norm->relu) {
     /* The masked gradient is the residual's. Without one, it waits where x's gradient will go. */
     job.c.result = laidOutLike(&scratch, out, grads[0]);
     job.c.unmasked = job.c.g;
-    job.c.g = realData(grads[3] ? grads[3] : grads[0]);
+    job.c.g = elementsOf(grads[3] ? grads[3] : grads[0]);
   }
   return run(&job, grads[0], &scratch);
 }

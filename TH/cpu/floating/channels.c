@@ -34,20 +34,20 @@ static Piece pieceAt(const Channels *c, int64_t item) {
                  base + (number + 1) * c->rows / c->pieces};
 }
 
-SPECIALISED void sumRows(const Channels *c, int64_t at, int rows, int64_t width, int64_t own,
-                         real *sums, real *dots, Terms terms) {
-  const real *x = c->x, *result = c->result, *unmasked = c->unmasked;
+SPECIALISED void sumRows(const Channels *c, Elements x, int64_t at, int rows, int64_t width,
+                         int64_t own, real *sums, real *dots, Terms terms) {
+  Elements result = typedAs(x, c->result), unmasked = typedAs(x, c->unmasked),
+           gradient = typedAs(x, c->g);
   const real *zoom = c->zoom + own, *centre = c->centre + own;
-  real *gradient = (real *)c->g;
   int64_t count = c->count;
 #pragma omp simd
   for (int64_t i = 0; i < width; i++) {
     real sum = 0, dot = 0;
     UNROLLED for (int r = 0; r < rows; r++) {
       int64_t k = at + r * count + i;
-      real d = x[k] * zoom[i] - centre[i];
-      real g = terms == MOMENTS ? d : terms == GRADIENTS ? gradient[k] : unmasked[k];
-      if (terms == MASKED_GRADIENTS) gradient[k] = g = result[k] <= 0 ? 0 : g;
+      real d = valueAt(x, k) * zoom[i] - centre[i];
+      real g = terms == MOMENTS ? d : valueAt(terms == GRADIENTS ? gradient : unmasked, k);
+      if (terms == MASKED_GRADIENTS) setValue(gradient, k, g = valueAt(result, k) <= 0 ? 0 : g);
       sum += g;
       dot += g * d;
     }
@@ -56,7 +56,7 @@ SPECIALISED void sumRows(const Channels *c, int64_t at, int rows, int64_t width,
   }
 }
 
-SPECIALISED void sumBand(const Channels *c, Piece piece, int64_t first, Terms terms) {
+SPECIALISED void sumBand(const Channels *c, Elements x, Piece piece, int64_t first, Terms terms) {
   int64_t width = TH_min(BAND, c->count - first), own = piece.sample * c->count + first;
   int64_t partial = piece.number * c->samples * c->count + own;
   double *sum = c->sum + partial, *dot = c->dot + partial;
@@ -66,8 +66,9 @@ SPECIALISED void sumBand(const Channels *c, Piece piece, int64_t first, Terms te
     int64_t end = TH_min(row + SPAN, piece.end);
     for (int64_t i = 0; i < width; i++) sums[i] = dots[i] = 0;
     for (; row + ROWS <= end; row += ROWS)
-      sumRows(c, row * c->count + first, ROWS, width, own, sums, dots, terms);
-    for (; row < end; row++) sumRows(c, row * c->count + first, 1, width, own, sums, dots, terms);
+      sumRows(c, x, row * c->count + first, ROWS, width, own, sums, dots, terms);
+    for (; row < end; row++)
+      sumRows(c, x, row * c->count + first, 1, width, own, sums, dots, terms);
     for (int64_t i = 0; i < width; i++) {
       sum[i] += sums[i];
       dot[i] += dots[i];
@@ -75,18 +76,23 @@ SPECIALISED void sumBand(const Channels *c, Piece piece, int64_t first, Terms te
   }
 }
 
+SPECIALISED void sumPiece(const Channels *c, Elements x, Piece piece) {
+  for (int64_t first = 0; first < c->count; first += BAND) {
+    if (c->result.data)
+      sumBand(c, x, piece, first, MASKED_GRADIENTS);
+    else if (c->g.data)
+      sumBand(c, x, piece, first, GRADIENTS);
+    else
+      sumBand(c, x, piece, first, MOMENTS);
+  }
+}
+
 static void sumPieces(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const Channels *c = context;
+  Elements x = c->x;
   for (int64_t item = begin; item < end; item++)
-    for (int64_t first = 0; first < c->count; first += BAND) {
-      if (c->result)
-        sumBand(c, pieceAt(c, item), first, MASKED_GRADIENTS);
-      else if (c->g)
-        sumBand(c, pieceAt(c, item), first, GRADIENTS);
-      else
-        sumBand(c, pieceAt(c, item), first, MOMENTS);
-    }
+    WITH_KNOWN_TYPE(x, sumPiece(c, x, pieceAt(c, item)));
 }
 
 void TYPED(sumChannels)(const Channels *c) {
@@ -99,34 +105,33 @@ void TYPED(sumChannels)(const Channels *c) {
     }
 }
 
-SPECIALISED void mapRows(const Channels *c, int64_t sample, int64_t first, int64_t end, Extra extra,
-                         bool relu) {
+SPECIALISED void mapRows(const Channels *c, Elements x, int64_t sample, int64_t first, int64_t end,
+                         Extra extra, bool relu) {
   int64_t count = c->count, own = sample * count;
   const real *zoom = c->zoom + own, *centre = c->centre + own, *slope = c->slope + own,
-             *scale = c->scale + own, *shift = c->shift + own, *x = c->x,
-             *other = extra == GRADIENT ? c->g : c->residual;
-  real *out = c->out;
+             *scale = c->scale + own, *shift = c->shift + own;
+  Elements other = typedAs(x, extra == GRADIENT ? c->g : c->residual), out = typedAs(x, c->out);
   for (int64_t at = first * count; at < end * count; at += count) {
 #pragma omp simd
     for (int64_t i = 0; i < count; i++) {
-      real value = (x[at + i] * zoom[i] - centre[i]) * slope[i] + shift[i];
-      if (extra == GRADIENT) value += other[at + i] * scale[i];
-      if (extra == RESIDUAL) value += other[at + i];
-      out[at + i] = relu && value <= 0 ? 0 : value;
+      real value = (valueAt(x, at + i) * zoom[i] - centre[i]) * slope[i] + shift[i];
+      if (extra == GRADIENT) value += valueAt(other, at + i) * scale[i];
+      if (extra == RESIDUAL) value += valueAt(other, at + i);
+      setValue(out, at + i, relu && value <= 0 ? 0 : value);
     }
   }
 }
 
-static void mapRun(const Channels *c, int64_t sample, int64_t first, int64_t end) {
+SPECIALISED void mapRun(const Channels *c, Elements x, int64_t sample, int64_t first, int64_t end) {
   bool relu = c->activation == TH_ROW_relu;
-  if (c->g)
-    mapRows(c, sample, first, end, GRADIENT, false);
-  else if (c->residual)
-    mapRows(c, sample, first, end, RESIDUAL, relu);
+  if (c->g.data)
+    mapRows(c, x, sample, first, end, GRADIENT, false);
+  else if (c->residual.data)
+    mapRows(c, x, sample, first, end, RESIDUAL, relu);
   else
-    mapRows(c, sample, first, end, NOTHING, relu);
-  if (c->g || relu || c->activation == TH_NO_ROW) return;
-  char *run = (char *)(c->out + first * c->count);
+    mapRows(c, x, sample, first, end, NOTHING, relu);
+  if (c->g.data || relu || c->activation == TH_NO_ROW) return;
+  char *run = skip(c->out, first * c->count).data;
   TYPED(rowLoops)[c->activation]((char *[]){run, run, NULL, NULL}, (end - first) * c->count, 0, 0);
 }
 
@@ -135,11 +140,12 @@ static void mapPieces(void *context, int64_t begin, int64_t end, int thread) {
   const Channels *c = context;
   /* Backwards by long stretches, each of which is read forwards, as the prefetchers like. */
   int64_t run = TH_ceilDiv(RUN, c->count), stretch = 32 * run;
+  Elements x = c->x;
   for (int64_t item = end - 1; item >= begin; item--) {
     Piece piece = pieceAt(c, item);
     for (int64_t last = piece.end; last > piece.first; last -= stretch)
       for (int64_t row = TH_max(last - stretch, piece.first); row < last; row += run)
-        mapRun(c, piece.sample, row, TH_min(row + run, last));
+        WITH_KNOWN_TYPE(x, mapRun(c, x, piece.sample, row, TH_min(row + run, last)));
   }
 }
 

@@ -11,12 +11,12 @@
  * The map is out = activation(d * slope + g * scale + shift + residual). */
 typedef struct Channels {
   int64_t samples, rows, count; /* the tensors are (samples, rows, count) */
-  const real *x, *g, *residual; /* the last two may be NULL, and one of them is */
-  real *out;
-  THRow activation;
+  Elements x, g, residual;      /* of one type. The last two may be NULL, and one of them is */
+  Elements out;
+  THRow activation; /* for a narrow type, a ReLU or none */
 
   /* If `result` is not NULL, summing first makes g: `unmasked` where `result` is positive. */
-  const real *result, *unmasked;
+  Elements result, unmasked;
 
   /* Each is (samples, count). */
   real *zoom, *centre, *slope, *scale, *shift;

@@ -2,8 +2,8 @@
  * thread takes a share of the longest of the four indices and works alone, so nothing waits. */
 #include <stdlib.h>
 
-#include "cpu/floating/pack.h"
-#include "cpu/floating/tile.h"
+#include "cpu/floating/target.h"
+#include "cpu/narrow/pairs.h"
 #include "cpu/parallel.h"
 #include "cpu/scratch.h"
 
@@ -26,78 +26,40 @@ typedef struct Workspace {
   int64_t thinDepth[BLOCK_DEPTH];
   Prefetch nextA; /* over aRows and aDepth, which are free once a block is packed */
   int64_t bColumns[BLOCK_COLUMNS], cColumns[BLOCK_COLUMNS];
+  real *carry; /* for the tiles of a block, in the order of their turns; see Target */
+  bool paired; /* whether the panels are made pairs once they are packed */
 } Workspace;
 
 typedef struct Job {
   Contraction product;
   int64_t length[INDICES];
+  int threads;
   Index shared;
   int64_t unit; /* the threads' shares are multiples of this */
   Workspace *workspaces;
   real *partials; /* when the depth is shared: each thread's own c, contiguous */
 } Job;
 
-/* Where a tile goes, and what it starts from. */
-typedef struct Target {
-  real *c;
-  real scale;
-  const int64_t *rows;
-  int64_t rowCount;
-  Offsets columns;
-  bool add;         /* to what c holds */
-  const real *bias; /* or else to this, if not NULL */
-  bool biasOnColumns;
-} Target;
-
-/* Any tile: a ragged one, or one whose columns are scattered. */
-static void finishAnyTile(const Target *to, real *restrict sums) {
-  const int64_t *columns = to->columns.at, count = to->columns.count;
-  for (int64_t i = 0; i < to->rowCount; i++, sums += TILE_COLUMNS) {
-    real *row = to->c + to->rows[i];
-    if (to->add) {
-      for (int64_t j = 0; j < count; j++) row[columns[j]] += sums[j];
-      continue;
-    }
-    for (int64_t j = 0; to->bias && j < count; j++) sums[j] += to->bias[to->biasOnColumns ? j : i];
-    for (int64_t j = 0; j < count; j++) row[columns[j]] = sums[j];
-  }
+/* What the tiles of one block of the depth have in common. */
+static Target targetOf(const Contraction *p, const Workspace *w, Range depth, Range whole) {
+  bool first = depth.first == whole.first,
+       last = depth.first + depth.count == whole.first + whole.count;
+  return (Target){p->c.x,
+                  p->scale,
+                  first || isNarrow(p->c.x) ? p->beta : 1,
+                  w->cRows,
+                  .biasOnColumns = p->biasOnColumns,
+                  .carry = isNarrow(p->c.x) && !(first && last) ? w->carry : NULL,
+                  .first = first,
+                  .last = last};
 }
 
-SPECIALISED void startTile(const Target *to, Tile *tile) {
-  for (int64_t i = 0; i < to->rowCount; i++) {
-    __builtin_prefetch(to->c + to->rows[i] + to->columns.at[0], 1);
-    __builtin_prefetch(to->c + to->rows[i] + to->columns.largest + LINE, 1);
-  }
-  clearTile(tile);
-}
-
-SPECIALISED void finishTile(const Target *to, Tile tile) {
-  if (to->scale != 1) scaleTile(&tile, to->scale);
-  if (!isContiguous(&to->columns) || to->columns.count < TILE_COLUMNS) {
-    real sums[TILE_ROWS * TILE_COLUMNS];
-    storeTile(sums, TILE_COLUMNS, &tile);
-    finishAnyTile(to, sums);
-    return;
-  }
-  const Target target = *to;
-  UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
-    if (i >= target.rowCount) break;
-    real *row = target.c + target.rows[i] + target.columns.at[0];
-    UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
-      Vector sum = tile.sums[i][v];
-      if (target.add)
-        sum += load(row + v * LANES);
-      else if (target.bias)
-        sum += target.biasOnColumns ? load(target.bias + v * LANES) : splat(target.bias[i]);
-      store(row + v * LANES, sum);
-    }
-  }
-}
+SPECIALISED bool isPaired(const Workspace *w) { return REAL_DTYPE == TH_FLOAT && w->paired; }
 
 /* A column or two would leave a tile's vectors nearly empty, so these run down its rows instead. */
 static void computeColumns(const Target *to, const real *a, const real *b, int64_t depth) {
   enum { STRANDS = 8 };
-  real sums[TILE_ROWS * TILE_COLUMNS];
+  real sums[TILE_SIZE] = {0};
   for (int64_t j = 0; j < to->columns.count; j++) {
     Vector strands[STRANDS] = {0}, sum = {0};
     int64_t k = 0;
@@ -109,7 +71,16 @@ static void computeColumns(const Target *to, const real *a, const real *b, int64
     for (int i = 0; i < TH_min(TILE_ROWS, LANES); i++)
       sums[i * TILE_COLUMNS + j] = to->scale * sum[i];
   }
-  finishAnyTile(to, sums);
+  TYPED(finishAnyTile)(to, sums);
+}
+
+static void computePairedTile(const Target *to, const real *a, const real *b, int64_t depth) {
+  _Alignas(64) real sums[TILE_SIZE];
+  Tile tile;
+  fetchTarget(to);
+  TYPED(multiplyPairs)(sums, TILE_COLUMNS, a, 1, TILE_ROWS, b, TILE_COLUMNS, depth);
+  loadTile(&tile, sums, TILE_COLUMNS);
+  finishTile(to, tile);
 }
 
 /* One tile, from a packed panel of each operand. */
@@ -119,7 +90,8 @@ SPECIALISED void computeTile(const Target *to, const real *a, const real *b, int
     return;
   }
   Tile tile;
-  startTile(to, &tile);
+  fetchTarget(to);
+  clearTile(&tile);
   if (to->columns.count <= LANES)
     accumulateHalfTile(&tile, a, 1, TILE_ROWS, b, TILE_COLUMNS, depth);
   else if (to->rowCount > SHORT_TILE_ROWS)
@@ -139,39 +111,46 @@ static void listBlockOfA(const Matrix *a, Workspace *w, Range rows, Range depth)
 
 /* If the rows lie side by side, each stretch of them is read once and dealt out to the panels. To
  * fill a panel at a time would revisit cache lines that a stride of a power of two has evicted. */
-static bool dealBlockOfA(const Matrix *a, Workspace *w, Range rows, Range depth) {
+SPECIALISED bool dealBlockOfA(Elements a, const char *end, Workspace *w, Range rows, Range depth) {
   enum { VECTORS = (TILE_ROWS + LANES - 1) / LANES, AHEAD = 6 };
   Offsets lines = TYPED(surveyOffsets)(w->aRows, rows.count),
           deep = TYPED(surveyOffsets)(w->aDepth, depth.count);
-  if (!isContiguous(&lines) || lines.largest + deep.largest + 2L * TILE_ROWS > a->end - a->data)
-    return false;
-  const real *first = a->data + w->aRows[0];
+  int64_t reach = (lines.largest + deep.largest + 2L * TILE_ROWS) * elementSize(a);
+  if (!isContiguous(&lines) || reach > end - a.data) return false;
+  a = skip(a, w->aRows[0]);
   for (int64_t k = 0, step = panelStep(depth); k < depth.count; k++) {
-    const real *from = first + w->aDepth[k],
-               *ahead = first + w->aDepth[TH_min(k + AHEAD, depth.count - 1)];
+    Elements from = skip(a, w->aDepth[k]),
+             ahead = skip(a, w->aDepth[TH_min(k + AHEAD, depth.count - 1)]);
     real *to = w->a + k * TILE_ROWS;
     for (int64_t i = 0; i < rows.count; i += TILE_ROWS, to += step) {
-      __builtin_prefetch(ahead + i);
-      for (int v = 0; v < VECTORS; v++) store(to + v * LANES, load(from + i + v * LANES));
+      __builtin_prefetch(skip(ahead, i).data);
+      for (int v = 0; v < VECTORS; v++) store(to + v * LANES, loadFrom(from, i + v * LANES));
     }
   }
   return true;
 }
 
-static void packBlockOfA(const Matrix *a, Workspace *w, Range rows, Range depth) {
+static void gatherBlockOfA(const Matrix *a, Workspace *w, Range rows, Range depth) {
   listBlockOfA(a, w, rows, depth);
-  if (dealBlockOfA(a, w, rows, depth)) return;
+  Elements x = a->x;
+  WITH_KNOWN_TYPE(x, if (dealBlockOfA(x, a->end, w, rows, depth)) return );
   /* If the panels share cache lines, each few of those are used up before the next are read. */
-  bool shareLines = rows.count > 1 && llabs(w->aRows[1] - w->aRows[0]) < LINE;
+  bool shareLines = rows.count > 1 && llabs(w->aRows[1] - w->aRows[0]) * elementSize(x) < 64;
   Range part;
   FOR_BLOCKS(part, ((Range){0, depth.count}), shareLines ? 64 : BLOCK_DEPTH, LANES) {
     Offsets deep = TYPED(surveyOffsets)(w->aDepth + part.first, part.count);
     real *panel = w->a + part.first * TILE_ROWS;
     for (int64_t i = 0; i < rows.count; i += TILE_ROWS, panel += panelStep(depth)) {
       Offsets lines = TYPED(surveyOffsets)(w->aRows + i, TH_min(TILE_ROWS, rows.count - i));
-      TYPED(pack)(panel, TILE_ROWS, a->data, a->end, &lines, &deep);
+      TYPED(pack)(panel, TILE_ROWS, x, a->end, &lines, &deep);
     }
   }
+}
+
+static void packBlockOfA(const Matrix *a, Workspace *w, Range rows, Range depth) {
+  gatherBlockOfA(a, w, rows, depth);
+  for (int64_t n = 0; isPaired(w) && n * TILE_ROWS < rows.count; n++)
+    TYPED(pairRows)(w->a + n * panelStep(depth), TILE_ROWS, depth.count);
 }
 
 /* Aims at the block of a that follows `block` in `share`. */
@@ -185,30 +164,30 @@ static void aimAtNextA(const Matrix *a, Workspace *w, const Range *share, const 
   w->nextA = (Prefetch){0};
   if (rows.count <= 0) return;
   listBlockOfA(a, w, rows, depth);
-  w->nextA =
-      (Prefetch){a->data, w->aRows, w->aDepth, TYPED(thinOffsets)(w->aRows, w->aRows, rows.count),
-                 TYPED(thinOffsets)(w->aDepth, w->aDepth, depth.count)};
+  w->nextA = (Prefetch){a->x.data, w->aRows, w->aDepth,
+                        TYPED(thinOffsets)(w->aRows, w->aRows, rows.count, a->x),
+                        TYPED(thinOffsets)(w->aDepth, w->aDepth, depth.count, a->x)};
 }
 
 /* Multiplies the packed block of a by the columns that the workspace lists. */
-static void multiplyBlock(const Contraction *p, Workspace *w, const Range *block, bool add) {
+static void multiplyBlock(const Contraction *p, Workspace *w, const Range *block, Target to) {
   Range rows = block[ROWS], columns = block[COLUMNS], depth = block[DEPTH];
   TYPED(listOffsets)(w->cRows, &p->c.rows, rows.first, rows.count);
   TYPED(listOffsets)(w->bDepth, &p->b.columns, depth.first, depth.count);
   Offsets deep = TYPED(surveyOffsets)(w->bDepth, depth.count);
   int64_t nextColumns[TILE_COLUMNS], tiles = TH_ceilDiv(rows.count, TILE_ROWS);
-  /* A line's last element, as its first is often one that the panel before has just read. */
-  Prefetch nextB = {p->b.data + LINE - 1, nextColumns, w->thinDepth, 0,
-                    TYPED(thinOffsets)(w->thinDepth, w->bDepth, depth.count)};
+  /* A line's last byte, as its first is often one that the panel before has just read. */
+  Prefetch nextB = {p->b.x.data + 63, nextColumns, w->thinDepth, 0,
+                    TYPED(thinOffsets)(w->thinDepth, w->bDepth, depth.count, p->b.x)};
   pace(&w->nextA, tiles * TH_ceilDiv(columns.count, TILE_COLUMNS));
-  Target to = {p->c.data, p->scale, .add = add, .biasOnColumns = p->biasOnColumns};
   for (int64_t j = 0; j < columns.count; j += TILE_COLUMNS) {
     int64_t width = TH_min(TILE_COLUMNS, columns.count - j);
     Offsets lines = TYPED(surveyOffsets)(w->bColumns + j, width);
-    TYPED(pack)(w->b, TILE_COLUMNS, p->b.data, p->b.end, &lines, &deep);
+    TYPED(pack)(w->b, TILE_COLUMNS, p->b.x, p->b.end, &lines, &deep);
+    if (isPaired(w)) TYPED(pairRows)(w->b, TILE_COLUMNS, depth.count);
     to.columns = TYPED(surveyOffsets)(w->cColumns + j, width);
     nextB.lineCount = TYPED(thinOffsets)(nextColumns, w->bColumns + j + width,
-                                         TH_min(TILE_COLUMNS, columns.count - j - width));
+                                         TH_min(TILE_COLUMNS, columns.count - j - width), p->b.x);
     pace(&nextB, tiles);
     for (int64_t i = 0; i < rows.count; i += TILE_ROWS) {
       to.rows = w->cRows + i;
@@ -216,7 +195,12 @@ static void multiplyBlock(const Contraction *p, Workspace *w, const Range *block
       if (p->bias) to.bias = p->bias + (p->biasOnColumns ? columns.first + j : rows.first + i);
       prefetchSome(&nextB);
       prefetchSome(&w->nextA);
-      computeTile(&to, w->a + i / TILE_ROWS * panelStep(depth), w->b, depth.count);
+      const real *a = w->a + i / TILE_ROWS * panelStep(depth);
+      if (isPaired(w))
+        computePairedTile(&to, a, w->b, depth.count);
+      else
+        computeTile(&to, a, w->b, depth.count);
+      if (to.carry) to.carry += TILE_SIZE;
     }
   }
 }
@@ -232,7 +216,7 @@ static void multiply(const Contraction *p, Workspace *w, const Range *share) {
         if (!oneBlock || block[COLUMNS].first == share[COLUMNS].first)
           packBlockOfA(&p->a, w, block[ROWS], block[DEPTH]);
         aimAtNextA(&p->a, w, share, block);
-        multiplyBlock(p, w, block, p->add || block[DEPTH].first > share[DEPTH].first);
+        multiplyBlock(p, w, block, targetOf(p, w, block[DEPTH], share[DEPTH]));
       }
     }
   }
@@ -240,7 +224,11 @@ static void multiply(const Contraction *p, Workspace *w, const Range *share) {
 
 /* With few columns, packing a would cost a good part of using it. If its rows are contiguous it is
  * read in place, once, against a block of b that takes the buffer meant for a. */
-enum { FEW_COLUMNS = 256, FEW_PANELS = FEW_COLUMNS / TILE_COLUMNS };
+enum {
+  FEW_COLUMNS = 256,
+  FEW_PANELS = FEW_COLUMNS / TILE_COLUMNS,
+  LEAST_DEPTH = BLOCK_DEPTH < 160 ? BLOCK_DEPTH : 160 /* that either way takes as one block */
+};
 
 static bool isContiguousAxis(const Axis *axis) {
   int64_t length = 1;
@@ -256,14 +244,17 @@ static bool readsInPlace(const Contraction *p, const Range *share) {
 
 /* Contiguous rows of a, and those of them that a tile is to fetch for a later one. */
 typedef struct Rows {
-  const real *data, *ahead;
-  int64_t step, aheadCount;
+  const real *data;
+  int64_t step;
+  Elements ahead;
+  int64_t aheadStep, aheadCount;
 } Rows;
 
 /* A burst of prefetches would wait for memory, so they go a cache line at a time. */
 SPECIALISED void computeTileInPlace(const Target *to, Rows a, const real *b, int64_t depth) {
   Tile tile;
-  startTile(to, &tile);
+  fetchTarget(to);
+  clearTile(&tile);
   if (to->columns.count <= LANES) {
     accumulateHalfTile(&tile, a.data, a.step, 1, b, TILE_COLUMNS, depth);
   } else if (to->rowCount <= SHORT_TILE_ROWS) {
@@ -271,7 +262,8 @@ SPECIALISED void computeTileInPlace(const Target *to, Rows a, const real *b, int
   } else {
     int64_t k = 0;
     for (; a.aheadCount > 0 && k + LINE <= depth; k += LINE, b += (int64_t)LINE * TILE_COLUMNS) {
-      for (int64_t i = 0; i < a.aheadCount; i++) __builtin_prefetch(a.ahead + i * a.step + k, 0, 2);
+      for (int64_t i = 0; i < a.aheadCount; i++)
+        __builtin_prefetch(skip(a.ahead, i * a.aheadStep + k).data, 0, 2);
       accumulateTile(&tile, a.data + k, a.step, 1, b, TILE_COLUMNS, LINE, NULL);
     }
     accumulateTile(&tile, a.data + k, a.step, 1, b, TILE_COLUMNS, depth - k, NULL);
@@ -283,7 +275,7 @@ SPECIALISED void computeTileInPlace(const Target *to, Rows a, const real *b, int
 enum { LONE_COLUMNS = LANES / 2 };
 
 static void computeDots(const Target *to, Rows a, const real *b, int64_t depth) {
-  real sums[TILE_ROWS * TILE_COLUMNS];
+  real sums[TILE_SIZE] = {0};
   for (int64_t j = 0; j < to->columns.count; j++, b += depth) {
     Vector dots[TILE_ROWS] = {0};
     int64_t k = 0;
@@ -296,7 +288,7 @@ static void computeDots(const Target *to, Rows a, const real *b, int64_t depth) 
       sums[i * TILE_COLUMNS + j] = to->scale * sum;
     }
   }
-  finishAnyTile(to, sums);
+  TYPED(finishAnyTile)(to, sums);
 }
 
 /* Multiplies a tile's rows of a, from `first` on, by the packed panels of b. */
@@ -304,20 +296,20 @@ static void multiplyRows(const Contraction *p, Workspace *w, Target *to, const O
                          const Range *block, int64_t first) {
   Range rows = block[ROWS], columns = block[COLUMNS], depth = block[DEPTH];
   int64_t rowStep = p->a.rows.stride[0], panelCount = TH_ceilDiv(columns.count, TILE_COLUMNS);
-  const real *a = p->a.data + first * rowStep + depth.first;
+  Elements a = skip(p->a.x, first * rowStep + depth.first);
+  Rows own = {realsIn(a), rowStep, .aheadStep = rowStep};
   to->rowCount = TH_min(TILE_ROWS, rows.first + rows.count - first);
   TYPED(listOffsets)(w->cRows, &p->c.rows, first, to->rowCount);
-  if (to->rowCount < TILE_ROWS) { /* the missing rows may lie outside a */
-    for (int64_t i = 0; i < TILE_ROWS; i++)
-      memcpy(w->b + i * depth.count, a + TH_min(i, to->rowCount - 1) * rowStep,
-             depth.count * sizeof(real));
-    a = w->b;
-    rowStep = depth.count;
+  if (isNarrow(a) || to->rowCount < TILE_ROWS) { /* the missing rows may lie outside a */
+    own.data = w->b;
+    own.step = depth.count;
+    for (int64_t i = 0; i < TILE_ROWS; i++) TYPED(loadRun)
+    (w->b + i * own.step, skip(a, TH_min(i, to->rowCount - 1) * rowStep), 1, depth.count);
   }
   int64_t share = TH_ceilDiv(TILE_ROWS, TH_max(columns.count / TILE_COLUMNS, 1));
   for (int64_t n = 0; n < panelCount; n++) {
-    Rows own = {a, a + (TILE_ROWS + n * share) * rowStep, rowStep,
-                TH_min(share, TILE_ROWS - n * share)};
+    own.ahead = skip(a, (TILE_ROWS + n * share) * rowStep);
+    own.aheadCount = TH_min(share, TILE_ROWS - n * share);
     const real *b = w->a + n * depth.count * TILE_COLUMNS;
     to->columns = panels[n];
     if (p->bias) to->bias = p->bias + (p->biasOnColumns ? columns.first + n * TILE_COLUMNS : first);
@@ -325,12 +317,12 @@ static void multiplyRows(const Contraction *p, Workspace *w, Target *to, const O
       computeDots(to, own, b, depth.count);
     else
       computeTileInPlace(to, own, b, depth.count);
+    if (to->carry) to->carry += TILE_SIZE;
   }
 }
 
-static void multiplyInPlace(const Contraction *p, Workspace *w, const Range *share) {
-  Range block[INDICES] = {[ROWS] = share[ROWS], [COLUMNS] = share[COLUMNS]},
-        columns = share[COLUMNS];
+static void multiplyInPlace(const Contraction *p, Workspace *w, const Range *share, Range rows) {
+  Range block[INDICES] = {[ROWS] = rows, [COLUMNS] = share[COLUMNS]}, columns = share[COLUMNS];
   int64_t panelCount = TH_ceilDiv(columns.count, TILE_COLUMNS);
   int64_t room = TH_min(BLOCK_ROWS * BLOCK_DEPTH, FEW_COLUMNS * 160);
   int64_t most = TH_min(room / (panelCount * TILE_COLUMNS) / LINE * LINE, MOST_DEPTH);
@@ -346,17 +338,26 @@ static void multiplyInPlace(const Contraction *p, Workspace *w, const Range *sha
           TYPED(surveyOffsets)(w->bColumns + j, TH_min(TILE_COLUMNS, columns.count - j));
       real *panel = w->a + j * depth.count;
       if (lines.count > LONE_COLUMNS)
-        TYPED(pack)(panel, TILE_COLUMNS, p->b.data, p->b.end, &lines, &deep);
+        TYPED(pack)(panel, TILE_COLUMNS, p->b.x, p->b.end, &lines, &deep);
       else
         for (int64_t i = 0; i < lines.count; i++)
-          for (int64_t k = 0; k < depth.count; k++) *panel++ = p->b.data[lines.at[i] + deep.at[k]];
+          for (int64_t k = 0; k < depth.count; k++)
+            *panel++ = valueAt(p->b.x, lines.at[i] + deep.at[k]);
       panels[n] = TYPED(surveyOffsets)(w->cColumns + j, lines.count);
     }
-    Target to = {p->c.data, p->scale, w->cRows, .add = p->add || depth.first > share[DEPTH].first,
-                 .biasOnColumns = p->biasOnColumns};
-    for (int64_t i = 0; i < share[ROWS].count; i += TILE_ROWS)
-      multiplyRows(p, w, &to, panels, block, share[ROWS].first + i);
+    Target to = targetOf(p, w, depth, share[DEPTH]);
+    for (int64_t i = 0; i < rows.count; i += TILE_ROWS)
+      multiplyRows(p, w, &to, panels, block, rows.first + i);
   }
+}
+
+static void multiplyEitherWay(const Contraction *p, Workspace *w, const Range *share) {
+  Range rows;
+  if (isPaired(w) || !readsInPlace(p, share))
+    multiply(p, w, share);
+  else
+    FOR_BLOCKS(rows, share[ROWS], w->carry ? BLOCK_ROWS : share[ROWS].count, TILE_ROWS)
+  multiplyInPlace(p, w, share, rows);
 }
 
 static int64_t resultCount(const Job *job) { return job->length[ROWS] * job->length[COLUMNS]; }
@@ -369,34 +370,42 @@ static void multiplyShare(void *context, int64_t begin, int64_t end, int thread)
   share[job->shared].count = TH_min(end * job->unit, job->length[job->shared]) - begin * job->unit;
   for (int64_t n = share[BATCH].first; n < share[BATCH].first + share[BATCH].count; n++) {
     Contraction p = job->product;
-    p.a.data += n * p.a.batchStride;
-    p.b.data += n * p.b.batchStride;
-    p.c.data += n * p.c.batchStride;
+    p.a.x = skip(p.a.x, n * p.a.batchStride);
+    p.b.x = skip(p.b.x, n * p.b.batchStride);
+    p.c.x = skip(p.c.x, n * p.c.batchStride);
     if (p.bias) p.bias += n * job->length[p.biasOnColumns ? COLUMNS : ROWS];
-    if (job->partials && thread > 0) {
-      p.c.data = job->partials + (thread - 1) * resultCount(job);
+    if (job->partials) {
+      p.c.x = ofReals(job->partials + thread * resultCount(job));
       p.c.rows = (Axis){1, {job->length[ROWS]}, {job->length[COLUMNS]}};
       p.c.columns = (Axis){1, {job->length[COLUMNS]}, {1}};
       p.bias = NULL;
-      p.add = false;
+      p.beta = 0;
     }
-    (readsInPlace(&p, share) ? multiplyInPlace : multiply)(&p, &job->workspaces[thread], share);
+    multiplyEitherWay(&p, &job->workspaces[thread], share);
   }
 }
 
-static void addPartials(const Job *job, int threads) {
-  const Matrix *c = &job->product.c;
-  int64_t *columns = job->workspaces->cColumns, width = job->length[COLUMNS];
-  Range block, whole = {0, width};
-  FOR_BLOCKS(block, whole, BLOCK_COLUMNS, 1) {
-    TYPED(listOffsets)(columns, &c->columns, block.first, block.count);
-    for (int64_t i = 0, row; i < job->length[ROWS]; i++) {
-      TYPED(listOffsets)(&row, &c->rows, i, 1);
-      for (int thread = 1; thread < threads; thread++) {
-        const real *partial =
-            job->partials + (thread - 1) * resultCount(job) + i * width + block.first;
-        for (int64_t j = 0; j < block.count; j++) c->data[row + columns[j]] += partial[j];
-      }
+/* Items are tiles' worth of rows. */
+static void addPartials(void *context, int64_t begin, int64_t end, int thread) {
+  const Job *job = context;
+  const Contraction *p = &job->product;
+  Workspace *w = &job->workspaces[thread];
+  int64_t width = job->length[COLUMNS];
+  Target to = {p->c.x, 1, p->beta, w->cRows, .biasOnColumns = p->biasOnColumns};
+  for (int64_t j = 0; j < width; j += TILE_COLUMNS) {
+    int64_t count = TH_min(TILE_COLUMNS, width - j);
+    TYPED(listOffsets)(w->cColumns, &p->c.columns, j, count);
+    to.columns = TYPED(surveyOffsets)(w->cColumns, count);
+    for (int64_t first = begin * TILE_ROWS; first < end * TILE_ROWS; first += TILE_ROWS) {
+      to.rowCount = TH_min(TILE_ROWS, job->length[ROWS] - first);
+      TYPED(listOffsets)(w->cRows, &p->c.rows, first, to.rowCount);
+      if (p->bias) to.bias = p->bias + (p->biasOnColumns ? j : first);
+      real sums[TILE_SIZE] = {0};
+      const real *partial = job->partials + first * width + j;
+      for (int n = 0; n < job->threads; n++, partial += resultCount(job))
+        for (int64_t i = 0; i < to.rowCount; i++)
+          for (int64_t k = 0; k < count; k++) sums[i * TILE_COLUMNS + k] += partial[i * width + k];
+      TYPED(finishAnyTile)(&to, sums);
     }
   }
 }
@@ -413,17 +422,18 @@ static void orient(Contraction *p) {
   if (innerStride(&p->c.rows) >= innerStride(&p->c.columns)) return;
   *p = (Contraction){p->b,
                      p->a,
-                     {p->c.data, p->c.end, p->c.columns, p->c.rows, p->c.batchStride},
+                     {p->c.x, p->c.end, p->c.columns, p->c.rows, p->c.batchStride},
                      p->batch,
                      p->scale,
                      p->bias,
-                     p->add,
+                     p->beta,
                      !p->biasOnColumns};
 }
 
 /* Sharing the rows makes every thread pack all of b, and sharing the columns all of a. Sharing the
  * depth costs a sum of results instead, and is done only if those are few. */
-static void chooseShares(Job *job, int threads) {
+static void chooseShares(Job *job) {
+  int threads = job->threads;
   const int64_t *length = job->length, units[INDICES] = {1, TILE_ROWS, TILE_COLUMNS, BLOCK_DEPTH};
   job->shared = length[ROWS] > length[COLUMNS] ? ROWS : COLUMNS;
   if (length[BATCH] % threads == 0 || length[BATCH] >= 4 * (int64_t)threads)
@@ -434,6 +444,24 @@ static void chooseShares(Job *job, int threads) {
   job->unit = units[job->shared];
 }
 
+static void equip(Job *job, THScratch *scratch) {
+  const int64_t *length = job->length;
+  job->workspaces = THScratch_array(scratch, job->threads, sizeof(Workspace));
+  if (job->shared == DEPTH)
+    job->partials = THScratch_array(scratch, job->threads * resultCount(job), sizeof(real));
+  bool carries = isNarrow(job->product.c.x) && !job->partials && length[DEPTH] > LEAST_DEPTH;
+  /* Making the pairs is one more pass over each panel, which a thin product would not repay. */
+  bool paired = TH_min(length[ROWS], length[COLUMNS]) >= 32 &&
+                suitsPairs(job->product.a.x.dtype, job->product.b.x.dtype);
+  int64_t tiles = TH_ceilDiv(TH_min(length[ROWS], BLOCK_ROWS), TILE_ROWS) *
+                  TH_ceilDiv(TH_min(length[COLUMNS], BLOCK_COLUMNS), TILE_COLUMNS);
+  for (int thread = 0; job->workspaces && thread < job->threads; thread++) {
+    Workspace *w = &job->workspaces[thread];
+    w->carry = carries ? THScratch_array(scratch, tiles, TILE_SIZE * sizeof(real)) : NULL;
+    w->paired = paired;
+  }
+}
+
 bool TYPED(contract)(const Contraction *product) {
   Job job = {*product};
   orient(&job.product);
@@ -442,18 +470,17 @@ bool TYPED(contract)(const Contraction *product) {
   job.length[ROWS] = TYPED(axisLength)(&p->c.rows);
   job.length[COLUMNS] = TYPED(axisLength)(&p->c.columns);
   job.length[DEPTH] = TYPED(axisLength)(&p->a.columns);
-  int threads = THCpu_threadsFor(p->batch * resultCount(&job) / LANES, job.length[DEPTH]);
-  chooseShares(&job, threads);
+  job.threads = THCpu_threadsFor(p->batch * resultCount(&job) / LANES, job.length[DEPTH]);
+  chooseShares(&job);
   THScratch scratch = {0};
-  job.workspaces = THScratch_array(&scratch, threads, sizeof(Workspace));
-  if (job.shared == DEPTH)
-    job.partials = THScratch_array(&scratch, (threads - 1) * resultCount(&job), sizeof(real));
+  equip(&job, &scratch);
   if (!TH_failed()) {
     int64_t count = TH_ceilDiv(job.length[job.shared], job.unit);
     /* A piece packs the other operand again, so it must be long enough to pay for that. */
     const int64_t least[INDICES] = {1, BLOCK_ROWS / TILE_ROWS, 384 / TILE_COLUMNS, count};
-    THCpu_deal(threads, count, least[job.shared], multiplyShare, &job);
-    if (job.partials) addPartials(&job, threads);
+    THCpu_deal(job.threads, count, least[job.shared], multiplyShare, &job);
+    if (job.partials)
+      THCpu_split(job.threads, TH_ceilDiv(job.length[ROWS], TILE_ROWS), addPartials, &job);
   }
   return THScratch_free(&scratch);
 }

@@ -5,12 +5,13 @@
 #include "cpu/floating/contract.h"
 #include "cpu/floating/depthwise.h"
 #include "cpu/floating/fold.h"
+#include "cpu/floating/runs.h"
 #include "cpu/floating/windows.h"
 #include "cpu/floating/winograd.h"
 #include "cpu/typed/vector.h"
 
 static Matrix matrixOver(const THTensor *x, int64_t batchStride) {
-  return (Matrix){realData(x), storageEnd(x), .batchStride = batchStride};
+  return (Matrix){elementsOf(x), storageEnd(x), .batchStride = batchStride};
 }
 
 /* x with before[d] and after[d] zeros around spatial dimension d, in x's layout. */
@@ -67,17 +68,17 @@ static Matrix windowMatrix(const THTensor *x, const THTensor *weight, const THTe
 bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *weight,
                         const THTensor *bias, const THConvolution *how) {
   THScratch scratch = {0};
-  if (bias && !(bias = THScratch_contiguous(&scratch, bias))) return THScratch_free(&scratch);
+  const real *biases = realsOf(&scratch, bias);
+  if (bias && !biases) return THScratch_free(&scratch);
   if (isDepthwise(weight, how))
-    TYPED(depthwise)(FOR_RESULT, out, x, weight, bias ? realData(bias) : NULL, how, false);
+    TYPED(depthwise)(FOR_RESULT, out, x, weight, biases, how, false);
   else if (TYPED(suitsWinograd)(out, &weight->shape, how))
-    TYPED(winograd)(out, x, weight, bias ? realData(bias) : NULL, how->padding);
+    TYPED(winograd)(out, x, weight, biases, how->padding);
   else if ((x = padded(&scratch, x, how->padding, how->padding)))
     TYPED(contract)
   (&(Contraction){weightMatrix(weight, how->groups, x),
                   windowMatrix(x, weight, out, how->stride, how->dilation),
-                  resultMatrix(out, how->groups, ONES), how->groups, 1,
-                  bias ? realData(bias) : NULL});
+                  resultMatrix(out, how->groups, ONES), how->groups, 1, biases});
   return THScratch_free(&scratch);
 }
 
@@ -91,10 +92,10 @@ bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gr
   x = padded(&scratch, x, how->padding, how->padding);
   if (x) {
     Matrix windows = windowMatrix(x, gradWeight, gradOut, how->stride, how->dilation);
-    Matrix byTap = {windows.data, windows.end, windows.columns, windows.rows, windows.batchStride};
+    Matrix byTap = {windows.x, windows.end, windows.columns, windows.rows, windows.batchStride};
     TYPED(contract)
     (&(Contraction){resultMatrix(gradOut, how->groups, ONES), byTap,
-                    weightMatrix(gradWeight, how->groups, x), how->groups, 1, .add = add});
+                    weightMatrix(gradWeight, how->groups, x), how->groups, 1, .beta = add});
   }
   return THScratch_free(&scratch);
 }
@@ -139,7 +140,7 @@ static void computePhase(const Phase *phase, const THConvolution *how) {
   TYPED(contract)
   (&(Contraction){a, windowMatrix(&phase->gradOut, &swapped, &phase->gradX, ONES, phase->gradStep),
                   resultMatrix(&phase->gradX, how->groups, how->stride), how->groups, 1,
-                  .add = phase->add});
+                  .beta = phase->add});
 }
 
 static void computePhases(const Phase *phase, int d, const int64_t *margin,

@@ -1,29 +1,21 @@
 /* The cross entropy of rows of scores. A row is read from memory once in each pass, and a narrow
  * one is widened as it is. */
 #include "cpu/floating/runs.h"
-#include "cpu/narrow/convert.h"
 #include "cpu/parallel.h"
 #include "cpu/typed/scalar.h"
 
 typedef struct Job {
   const THCrossEntropy *how;
-  const THTensor *x, *out; /* contiguous */
+  Elements x, out; /* contiguous */
   const int64_t *labels;
   const real *gradOut;
   real *normalisers;
-  real *rooms; /* a row for each thread, if x is narrow */
+  Buffers rows; /* one for each thread */
   int64_t classes;
 } Job;
 
 static const real *scoresOf(const Job *job, int64_t row, int thread) {
-#ifdef THCPU_TYPE_float
-  if (job->rooms) {
-    real *room = job->rooms + thread * job->classes;
-    const uint16_t *scores = (const uint16_t *)TH_bytes(job->x) + row * job->classes;
-    return TYPED(widen)(room, scores, 1, job->classes, job->x->dtype), room;
-  }
-#endif
-  return (void)thread, realData(job->x) + row * job->classes;
+  return readRun(job->x, row * job->classes, job->classes, bufferOf(job->rows, thread));
 }
 
 /* Subtracting the maximum keeps exp in range. A NaN needs no care: it reaches the sum. */
@@ -31,7 +23,7 @@ static void scoreShare(void *context, int64_t begin, int64_t end, int thread) {
   const Job *job = context;
   const int64_t classes = job->classes;
   const double smoothing = job->how->smoothing;
-  real *losses = realData(job->out);
+  real *losses = realsIn(job->out);
   for (int64_t row = begin; row < end; row++) {
     losses[row] = job->normalisers[2 * row] = job->normalisers[2 * row + 1] = 0;
     if (job->labels[row] == job->how->ignored) continue;
@@ -69,12 +61,9 @@ static void differentiateShare(void *context, int64_t begin, int64_t end, int th
   const Job *job = context;
   for (int64_t row = begin; row < end; row++) {
     int64_t at = row * job->classes;
-    real *gradX = job->rooms ? job->rooms + thread * job->classes : realData(job->out) + at;
+    real *gradX = placeOfRun(job->out, at, bufferOf(job->rows, thread));
     differentiateRow(job, gradX, scoresOf(job, row, thread), row);
-#ifdef THCPU_TYPE_float
-    if (job->rooms)
-      TYPED(narrow)((uint16_t *)TH_bytes(job->out) + at, 1, gradX, job->classes, job->out->dtype);
-#endif
+    commitRun(job->out, at, job->classes, gradX);
   }
 }
 
@@ -93,14 +82,13 @@ static bool run(THTask *task, const THTensor *out, const THTensor *gradOut,
   int threads = THCpu_threadsFor(rows, 2 * classes);
   const THTensor *labels = THScratch_contiguous(&scratch, how->labels);
   Job job = {.how = how,
-             .x = THScratch_contiguous(&scratch, how->x),
-             .out = out,
+             .x = rowMajor(&scratch, how->x),
+             .out = elementsOf(out),
              .labels = labels ? TH_data(labels) : NULL,
-             .gradOut = gradOut ? elements(&scratch, gradOut) : NULL,
-             .normalisers = (real *)elements(&scratch, how->normalisers),
+             .gradOut = realsOf(&scratch, gradOut),
+             .normalisers = (real *)realsOf(&scratch, how->normalisers),
              .classes = classes};
-  if (TH_isNarrow(how->x->dtype))
-    job.rooms = THScratch_array(&scratch, threads * classes, sizeof(real));
+  job.rows = buffersFor(&scratch, job.x, threads, classes);
   if (labels && !TH_failed() && checkLabels(&job, rows)) THCpu_split(threads, rows, task, &job);
   return THScratch_free(&scratch);
 }

@@ -6,6 +6,7 @@
 #include "cpu/floating/tile.h"
 #include "cpu/parallel.h"
 #include "cpu/scratch.h"
+#include "cpu/typed/elements.h"
 
 enum { STRANDS = 4, STRETCH = STRANDS * LANES };
 
@@ -24,41 +25,47 @@ typedef struct Job {
 
 /* One thread's part of the buffers. */
 typedef struct Planes {
-  real *phases, *result;       /* phaseSize zeros lie before and after the result */
-  const real *nextX, *nextOut; /* the planes to come, which are fetched during the sums */
-  real *factors;               /* for each tap: its weight, or a vector of sums for its gradient */
+  real *phases, *result;   /* phaseSize zeros lie before and after the result */
+  Elements nextX, nextOut; /* the planes to come, which are fetched during the sums */
+  real *factors;           /* for each tap: its weight, or a vector of sums for its gradient */
 } Planes;
 
 typedef enum Direction { READ, WRITE, ADD } Direction;
 
-SPECIALISED void moveRow(real *restrict row, int64_t stride, real *restrict flat, int64_t count,
+SPECIALISED void moveVector(Elements row, real *flat, int64_t at, Direction direction) {
+  if (direction == READ)
+    store(flat + at, loadFrom(row, at));
+  else
+    storeTo(row, at, load(flat + at));
+}
+
+SPECIALISED void moveRow(Elements row, int64_t stride, real *restrict flat, int64_t count,
                          Direction direction) {
   if (stride == 1 && direction != ADD &&
-      count >= LANES) { /* rows are too short for memcpy to pay */
-    real *to = direction == READ ? flat : row, *from = direction == READ ? row : flat;
-    for (int64_t i = count - LANES; i > 0; i -= LANES) store(to + i, load(from + i));
-    store(to, load(from));
+      count >= LANES) { /* rows are too short for a call to pay */
+    for (int64_t i = count - LANES; i > 0; i -= LANES) moveVector(row, flat, i, direction);
+    moveVector(row, flat, 0, direction);
     return;
   }
   if (stride == 2 && direction == READ && count > LANES) { /* a vector would read past the last */
     for (int64_t i = count - 1 - LANES; i > 0; i -= LANES)
-      store(flat + i, evenLanes(load(row + 2 * i), load(row + 2 * i + LANES)));
-    store(flat, evenLanes(load(row), load(row + LANES)));
-    flat[count - 1] = row[2 * (count - 1)];
+      store(flat + i, evenLanes(loadFrom(row, 2 * i), loadFrom(row, 2 * i + LANES)));
+    store(flat, evenLanes(loadFrom(row, 0), loadFrom(row, LANES)));
+    flat[count - 1] = valueAt(row, 2 * (count - 1));
     return;
   }
 #pragma GCC unroll 4
   for (int64_t i = 0; i < count; i++) {
     if (direction == READ)
-      flat[i] = row[i * stride];
+      flat[i] = valueAt(row, i * stride);
     else
-      row[i * stride] = direction == ADD ? row[i * stride] + flat[i] : flat[i];
+      setValue(row, i * stride, direction == ADD ? valueAt(row, i * stride) + flat[i] : flat[i]);
   }
 }
 
-SPECIALISED void moveRows(real *plane, int64_t down, int64_t across, real *flat, int64_t pitch,
-                          int64_t rows, int64_t columns, Direction direction) {
-  for (int64_t h = 0; h < rows; h++, plane += down, flat += pitch) {
+SPECIALISED void moveRowsAs(Elements plane, int64_t down, int64_t across, real *flat, int64_t pitch,
+                            int64_t rows, int64_t columns, Direction direction) {
+  for (int64_t h = 0; h < rows; h++, plane = skip(plane, down), flat += pitch) {
     if (across == 1 && columns >= LANES)
       moveRow(plane, 1, flat, columns, direction);
     else if (across == 2)
@@ -66,6 +73,23 @@ SPECIALISED void moveRows(real *plane, int64_t down, int64_t across, real *flat,
     else
       moveRow(plane, across, flat, columns, direction);
   }
+}
+
+static void moveNarrowRows(Elements plane, int64_t down, int64_t across, real *flat, int64_t pitch,
+                           int64_t rows, int64_t columns, Direction direction) {
+  moveRowsAs(plane, down, across, flat, pitch, rows, columns, direction);
+}
+
+SPECIALISED void moveRows(Elements plane, int64_t down, int64_t across, real *flat, int64_t pitch,
+                          int64_t rows, int64_t columns, Direction direction) {
+  if (isNarrow(plane))
+    moveNarrowRows(plane, down, across, flat, pitch, rows, columns, direction);
+  else
+    moveRowsAs(ofReals(realsIn(plane)), down, across, flat, pitch, rows, columns, direction);
+}
+
+SPECIALISED Elements planeOf(const THTensor *x, int64_t n, int64_t c) {
+  return skip(elementsOf(x), n * x->stride[0] + c * x->stride[1]);
 }
 
 SPECIALISED void moveInput(const Job *job, real *phases, int64_t n, int64_t c,
@@ -77,29 +101,30 @@ SPECIALISED void moveInput(const Job *job, real *phases, int64_t n, int64_t c,
       int64_t row = h + padding[0], column = w + padding[1];
       real *flat = phases + (row % stride[0] * stride[1] + column % stride[1]) * job->phaseSize +
                    row / stride[0] * job->pitch + column / stride[1];
-      moveRows(
-          realData(x) + n * x->stride[0] + c * x->stride[1] + h * x->stride[2] + w * x->stride[3],
-          stride[0] * x->stride[2], stride[1] * x->stride[3], flat, job->pitch,
-          TH_ceilDiv(x->size[2] - h, stride[0]), TH_ceilDiv(x->size[3] - w, stride[1]), direction);
+      moveRows(skip(planeOf(x, n, c), h * x->stride[2] + w * x->stride[3]),
+               stride[0] * x->stride[2], stride[1] * x->stride[3], flat, job->pitch,
+               TH_ceilDiv(x->size[2] - h, stride[0]), TH_ceilDiv(x->size[3] - w, stride[1]),
+               direction);
     }
 }
 
 SPECIALISED void moveResult(const Job *job, real *flat, int64_t n, int64_t c, Direction direction) {
   const THTensor *out = job->out;
-  moveRows(realData(out) + n * out->stride[0] + c * out->stride[1], out->stride[2], out->stride[3],
-           flat, job->pitch, out->size[2], out->size[3], direction);
+  moveRows(planeOf(out, n, c), out->stride[2], out->stride[3], flat, job->pitch, out->size[2],
+           out->size[3], direction);
 }
 
-static real *tapOf(const THTensor *weight, int64_t c, int64_t tap) {
-  return realData(weight) + c * weight->stride[0] + tap / weight->size[3] * weight->stride[2] +
-         tap % weight->size[3] * weight->stride[3];
+static Elements tapOf(const THTensor *weight, int64_t c, int64_t tap) {
+  return skip(planeOf(weight, c, 0), tap / weight->size[3] * weight->stride[2] +
+                                         tap % weight->size[3] * weight->stride[3]);
 }
 
 /* Fetches the part of the next planes that answers to the stretch at `at`. */
 SPECIALISED void fetchAhead(const Job *job, const Planes *p, int64_t at) {
-  for (int64_t i = at; i < at + STRETCH; i += LINE) __builtin_prefetch(p->nextOut + i, 0, 2);
+  for (int64_t i = at; i < at + STRETCH; i += LINE)
+    __builtin_prefetch(skip(p->nextOut, i).data, 0, 2);
   for (int64_t i = at * job->phaseCount; i < (at + STRETCH) * job->phaseCount; i += LINE)
-    __builtin_prefetch(p->nextX + i, 0, 2);
+    __builtin_prefetch(skip(p->nextX, i).data, 0, 2);
 }
 
 static void computeResult(const Job *job, const Planes *p, real bias) {
@@ -152,8 +177,8 @@ static void sumTaps(const Job *job, const Planes *p) {
 
 static void aimAfter(const Job *job, Planes *p, int64_t n, int64_t c) {
   if (++n == job->x->size[0]) n = 0, c++;
-  p->nextX = realData(job->x) + n * job->x->stride[0] + c * job->x->stride[1];
-  p->nextOut = realData(job->out) + n * job->out->stride[0] + c * job->out->stride[1];
+  p->nextX = planeOf(job->x, n, c);
+  p->nextOut = planeOf(job->out, n, c);
 }
 
 static void doWeightGrad(const Job *job, Planes *p, int64_t c) {
@@ -165,9 +190,10 @@ static void doWeightGrad(const Job *job, Planes *p, int64_t c) {
     sumTaps(job, p);
   }
   for (int64_t t = 0; t < job->taps; t++) {
-    real *tap = tapOf(job->weight, c, t), sum = 0;
+    Elements tap = tapOf(job->weight, c, t);
+    real sum = 0;
     for (int i = 0; i < LANES; i++) sum += p->factors[t * LANES + i];
-    *tap = job->add ? *tap + sum : sum;
+    setValue(tap, 0, job->add ? valueAt(tap, 0) + sum : sum);
   }
 }
 
@@ -198,7 +224,7 @@ static void doChannels(void *context, int64_t begin, int64_t end, int thread) {
       doWeightGrad(job, &p, c);
       continue;
     }
-    for (int64_t t = 0; t < job->taps; t++) p.factors[t] = *tapOf(job->weight, c, t);
+    for (int64_t t = 0; t < job->taps; t++) p.factors[t] = valueAt(tapOf(job->weight, c, t), 0);
     for (int64_t n = 0; n < job->x->size[0]; n++) doPlane(job, &p, n, c);
   }
 }

@@ -19,20 +19,26 @@ void TYPED(dropRun)(real *out, const real *x, int64_t count, int64_t position,
 }
 
 typedef struct Job {
-  real *out;
-  const real *x;
+  Elements out, x;
   const THDropout *how;
 } Job;
 
 static void dropShare(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const Job *job = context;
-  TYPED(dropRun)(job->out + begin, job->x + begin, end - begin, begin, job->how);
+  enum { RUN = 2048 };
+  real buffer[RUN];
+  for (int64_t at = begin; at < end; at += RUN) {
+    int64_t count = TH_min(RUN, end - at);
+    real *out = placeOfRun(job->out, at, buffer);
+    TYPED(dropRun)(out, readRun(job->x, at, count, buffer), count, at, job->how);
+    commitRun(job->out, at, count, out);
+  }
 }
 
 bool TYPED(dropout)(const THTensor *out, const THTensor *x, const THDropout *how) {
   THScratch scratch = {0};
-  Job job = {realData(out), elements(&scratch, x), how};
-  if (job.x) THCpu_parallel(TH_count(x), 1, dropShare, &job);
+  Job job = {elementsOf(out), rowMajor(&scratch, x), how};
+  if (job.x.data) THCpu_parallel(TH_count(x), 1, dropShare, &job);
   return THScratch_free(&scratch);
 }

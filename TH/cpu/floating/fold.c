@@ -1,5 +1,6 @@
 #include "cpu/floating/fold.h"
 
+#include "cpu/floating/runs.h"
 #include "cpu/floating/windows.h"
 #include "cpu/parallel.h"
 
@@ -12,12 +13,13 @@ typedef struct Run {
 } Run;
 
 typedef struct Job {
-  real *gradX;         /* from the first image of those at hand */
+  Elements gradX;      /* from the first image of those at hand */
   const real *windows; /* [plane][tap][image][window] */
   int64_t images, planes, taps, windowCount, planeSize;
   const Run *runs;
   int64_t runCount, stride;
   bool add;
+  Buffers buffers; /* of a plane */
 } Job;
 
 /* The run of this tap and this row of windows. It is empty if it lies in the padding. */
@@ -40,20 +42,24 @@ static Run runAt(const THTensor *gradX, const THTensor *gradOut, const THTensor 
 }
 
 static void foldPlanes(void *context, int64_t begin, int64_t end, int thread) {
-  (void)thread;
   const Job job = *(const Job *)context;
   int64_t tapStep = job.images * job.windowCount;
   for (int64_t item = begin; item < end; item++) {
     int64_t plane = item / job.images, image = item % job.images;
-    real *gradX = job.gradX + (image * job.planes + plane) * job.planeSize;
+    int64_t at = (image * job.planes + plane) * job.planeSize;
+    real *gradX = placeOfRun(job.gradX, at, bufferOf(job.buffers, thread));
     const real *windows = job.windows + plane * job.taps * tapStep + image * job.windowCount;
-    if (!job.add) memset(gradX, 0, job.planeSize * sizeof(real));
+    if (job.add)
+      readRun(job.gradX, at, job.planeSize, gradX);
+    else
+      memset(gradX, 0, job.planeSize * sizeof(real));
     for (const Run *run = job.runs; run < job.runs + job.runCount; run++) {
       const real *from = windows + run->tap * tapStep + run->window;
       real *to = gradX + run->place;
 #pragma GCC unroll 4
       for (int64_t i = 0; i < run->count; i++) to[i * job.stride] += from[i];
     }
+    commitRun(job.gradX, at, job.planeSize, gradX);
   }
 }
 
@@ -63,10 +69,10 @@ static Contraction productFor(const Job *job, const THTensor *gradOut, const THT
   int64_t outputs = weight->size[0] / groups, rows = weight->size[1] * job->taps;
   int64_t columns = job->images * job->windowCount;
   Contraction p = {
-      {realData(weight), storageEnd(weight), .batchStride = outputs * weight->stride[0]},
-      {realData(gradOut), storageEnd(gradOut), positions(gradOut, gradOut, ONES),
+      {elementsOf(weight), storageEnd(weight), .batchStride = outputs * weight->stride[0]},
+      {elementsOf(gradOut), storageEnd(gradOut), positions(gradOut, gradOut, ONES),
        .batchStride = outputs * gradOut->stride[1]},
-      {(real *)job->windows, NULL, {1, {rows}, {columns}}, {1, {columns}, {1}}, rows * columns},
+      {ofReals(job->windows), NULL, {1, {rows}, {columns}}, {1, {columns}, {1}}, rows * columns},
       groups,
       1};
   for (int d = 1; d < weight->dim; d++) extendAxis(&p.a.rows, weight->size[d], weight->stride[d]);
@@ -90,7 +96,7 @@ bool TYPED(suitsFolding)(const THTensor *gradX, const THTensor *gradOut, const T
 
 bool TYPED(foldInputGrad)(const THTensor *gradX, const THTensor *gradOut, const THTensor *weight,
                           const THConvolution *how, bool add) {
-  Job job = {realData(gradX),
+  Job job = {elementsOf(gradX),
              .planes = gradX->size[1],
              .taps = TH_product(&weight->shape, 2, weight->dim),
              .windowCount = TH_product(&gradOut->shape, 2, gradOut->dim),
@@ -104,6 +110,8 @@ bool TYPED(foldInputGrad)(const THTensor *gradX, const THTensor *gradOut, const 
   Run *runs = THScratch_array(&scratch, job.taps * rows, sizeof *runs);
   job.runs = runs;
   job.windows = THScratch_array(&scratch, most * each, sizeof(real));
+  int threads = THCpu_threadsFor(most * job.planes, job.taps * job.windowCount);
+  job.buffers = buffersFor(&scratch, job.gradX, threads, job.planeSize);
   for (int64_t i = 0; runs && i < job.taps * rows; i++) {
     runs[job.runCount] = runAt(gradX, gradOut, weight, how, i / rows, i % rows);
     job.runCount += runs[job.runCount].count > 0;
@@ -113,9 +121,9 @@ bool TYPED(foldInputGrad)(const THTensor *gradX, const THTensor *gradOut, const 
     some.size[0] = job.images = TH_min(most, batch - first);
     Contraction product = productFor(&job, &some, weight, how->groups);
     if (!TYPED(contract)(&product)) break;
-    THCpu_parallel(job.images * job.planes, job.taps * job.windowCount, foldPlanes, &job);
+    THCpu_split(threads, job.images * job.planes, foldPlanes, &job);
     some.offset += most * some.stride[0];
-    job.gradX += most * job.planes * job.planeSize;
+    job.gradX = skip(job.gradX, most * job.planes * job.planeSize);
   }
   return THScratch_free(&scratch);
 }

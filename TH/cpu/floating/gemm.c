@@ -1,12 +1,12 @@
-/* Batches of floating matrix products. A large matrix times a vector has a kernel of its own. Other
- * vectors and tiny matrices go to OpenBLAS, which starts sooner. All else is a contraction, which
- * takes any strides and is up to three times as fast when thin. */
+/* Batches of floating matrix products. A large matrix times a few vectors has a kernel of its own.
+ * Other vectors and tiny matrices go to OpenBLAS, which starts sooner, unless they are narrow. All
+ * else is a contraction, which takes any strides and is up to three times as fast when thin. */
 #include <cblas.h>
 
-#include "TH/pointwise.h"
 #include "core/backend.h"
 #include "cpu/floating/contract.h"
 #include "cpu/floating/gemv.h"
+#include "cpu/floating/runs.h"
 #include "cpu/parallel.h"
 
 typedef struct Job {
@@ -54,31 +54,44 @@ static void multiplyVector(const Job *job, real *out, const real *matrix, Layout
 enum { DOT_BLOCK = 2048 };
 
 typedef struct Dot {
-  const real *a, *b;
+  Elements a, b;
   int64_t aStride, bStride;
   double totals[THCPU_MAX_THREADS];
 } Dot;
+
+static real dotBlock(Elements a, int64_t aStride, Elements b, int64_t bStride, int count) {
+  if (!isNarrow(a)) return BLAS_DOT(count, realsIn(a), (int)aStride, realsIn(b), (int)bStride);
+  real left[DOT_BLOCK], right[DOT_BLOCK];
+  TYPED(loadRun)(left, a, aStride, count);
+  TYPED(loadRun)(right, b, bStride, count);
+  return BLAS_DOT(count, left, 1, right, 1);
+}
 
 static void dotShare(void *context, int64_t begin, int64_t end, int thread) {
   Dot *dot = context;
   double total = 0;
   for (int64_t i = begin; i < end; i += DOT_BLOCK)
-    total += BLAS_DOT((int)TH_min(DOT_BLOCK, end - i), dot->a + i * dot->aStride, (int)dot->aStride,
-                      dot->b + i * dot->bStride, (int)dot->bStride);
+    total += dotBlock(skip(dot->a, i * dot->aStride), dot->aStride, skip(dot->b, i * dot->bStride),
+                      dot->bStride, (int)TH_min(DOT_BLOCK, end - i));
   dot->totals[thread] = total;
 }
 
-static void multiplyDot(const Job *job, real *out, const real *a, const real *b, int64_t depth) {
+static Elements matrixAt(const THTensor *x, int64_t n) {
+  return skip(elementsOf(x), n * x->stride[0]);
+}
+
+static void multiplyDot(const Job *job, int64_t n, int64_t depth) {
   Dot dot; /* not initialised: clearing the totals would cost more than a short product */
-  dot.a = a;
-  dot.b = b;
+  dot.a = matrixAt(job->a, n);
+  dot.b = matrixAt(job->b, n);
   dot.aStride = job->a->stride[2];
   dot.bStride = job->b->stride[1];
   int threads = THCpu_threadsFor(depth / 8, 1);
   THCpu_split(threads, depth, dotShare, &dot);
   double total = 0;
   for (int thread = 0; thread < threads; thread++) total += dot.totals[thread];
-  *out = (real)(job->alpha * total + (job->beta == 0 ? 0 : job->beta * *out));
+  Elements out = matrixAt(job->out, n);
+  setValue(out, 0, (real)(job->alpha * total + (job->beta == 0 ? 0 : job->beta * valueAt(out, 0))));
 }
 
 static void multiplyShare(void *context, int64_t begin, int64_t end, int thread) {
@@ -88,11 +101,10 @@ static void multiplyShare(void *context, int64_t begin, int64_t end, int thread)
   Layout left = layoutOf(job->a), right = layoutOf(job->b);
   Layout flipped = {right.order == CblasTrans ? CblasNoTrans : CblasTrans, right.leading};
   for (int64_t n = begin; n < end; n++) {
-    real *out = realData(job->out) + n * job->out->stride[0];
-    const real *a = realData(job->a) + n * job->a->stride[0],
-               *b = realData(job->b) + n * job->b->stride[0];
+    real *out = realsIn(matrixAt(job->out, n));
+    const real *a = realsIn(matrixAt(job->a, n)), *b = realsIn(matrixAt(job->b, n));
     if (rows == 1 && columns == 1) {
-      multiplyDot(job, out, a, b, depth);
+      multiplyDot(job, n, depth);
     } else if (columns == 1) {
       multiplyVector(job, out, a, left, rows, depth, b, job->b->stride[1]);
     } else if (rows == 1) {
@@ -109,21 +121,22 @@ static bool suitsBlas(const Job *job) {
   if (TH_max(rows, TH_max(columns, depth)) > INT32_MAX || !layoutOf(job->a).leading ||
       !layoutOf(job->b).leading)
     return false;
+  if (isNarrow(elementsOf(job->out))) return rows == 1 && columns == 1;
   return rows == 1 || columns == 1 || (double)rows * (double)columns * (double)depth < 40 * 40 * 40;
 }
 
-/* The job as one matrix times one contiguous vector. If it is not that, the matrix has no rows. */
+/* The job as one matrix times some vectors. If it is not that, the matrix has no rows. */
 static Gemv gemvOf(const Job *job) {
-  bool onLeft = job->out->size[2] == 1; /* the matrix */
-  const THTensor *matrix = onLeft ? job->a : job->b, *vector = onLeft ? job->b : job->a;
-  if (job->out->size[0] != 1 || !(onLeft || job->out->size[1] == 1) ||
-      vector->stride[onLeft ? 1 : 2] != 1)
-    return (Gemv){0};
+  const THTensor *out = job->out;
+  bool onLeft = out->size[2] <= out->size[1]; /* the matrix */
+  const THTensor *matrix = onLeft ? job->a : job->b, *vectors = onLeft ? job->b : job->a;
+  int across = onLeft ? 2 : 1, along = 3 - across; /* the vectors, and likewise the results */
   int outer = matrix->stride[2] == 1 ? 1 : 2, inner = 3 - outer;
-  if (matrix->stride[inner] != 1) return (Gemv){0};
-  return (Gemv){.out = realData(job->out),
-                .matrix = realData(matrix),
-                .vector = realData(vector),
+  if (out->size[0] != 1 || matrix->stride[inner] != 1) return (Gemv){0};
+  return (Gemv){.out = {elementsOf(out), out->stride[across], out->stride[along]},
+                .in = {elementsOf(vectors), vectors->stride[across], vectors->stride[along]},
+                .count = out->size[across],
+                .matrix = elementsOf(matrix),
                 .rows = matrix->size[outer],
                 .columns = matrix->size[inner],
                 .stride = matrix->stride[outer],
@@ -133,7 +146,7 @@ static Gemv gemvOf(const Job *job) {
 }
 
 static Matrix matrixOf(const THTensor *x, int rows, int columns) {
-  return (Matrix){realData(x),
+  return (Matrix){elementsOf(x),
                   storageEnd(x),
                   {1, {x->size[rows]}, {x->stride[rows]}},
                   {1, {x->size[columns]}, {x->stride[columns]}},
@@ -150,23 +163,31 @@ static bool holds(const THTensor *out, const THTensor *c) {
   return TH_bytes(c) == TH_bytes(out) && TH_count(c) == TH_count(out);
 }
 
+static bool contract(const Job *job, const THTensor *bias) {
+  THScratch scratch = {0};
+  Contraction product = {matrixOf(job->a, 1, 2),
+                         matrixOf(job->b, 2, 1),
+                         matrixOf(job->out, 1, 2),
+                         job->out->size[0],
+                         job->alpha,
+                         realsOf(&scratch, bias),
+                         bias ? 0 : job->beta,
+                         .biasOnColumns = true};
+  if (!TH_failed()) TYPED(contract)(&product);
+  return THScratch_free(&scratch);
+}
+
 bool TYPED(gemm)(const THTensor *out, const THTensor *a, const THTensor *b, const THTensor *c,
                  double alpha, double beta) {
   Job job = {out, a, b, (real)alpha, (real)beta};
-  bool byBlas = suitsBlas(&job), biased = !byBlas && beta == 1 && isBias(c, out);
-  if (c && !biased && !holds(out, c)) TH_kernels(out)->copy(out, c);
-  if (byBlas) {
-    Gemv gemv = gemvOf(&job);
-    if (suitsGemv(&gemv)) return TYPED(gemv)(&gemv);
-    /* Given a product or more for each thread, OpenBLAS runs each on one. Fewer, it shares. */
-    int threads = THCpu_threadsFor(out->size[0], out->size[1] * out->size[2] * a->size[2] / 16);
-    THCpu_split(out->size[0] >= threads ? threads : 1, out->size[0], multiplyShare, &job);
-    return true;
-  }
-  THTensor scaled = *out;
-  if (beta != 0 && beta != 1)
-    TH_kernels(out)->pointwise(TH_ROW_mulScalar, out, (THTensor *[]){&scaled, NULL, NULL}, beta, 0);
-  return TYPED(contract)(&(Contraction){matrixOf(a, 1, 2), matrixOf(b, 2, 1), matrixOf(out, 1, 2),
-                                        out->size[0], job.alpha, biased ? realData(c) : NULL,
-                                        .add = c && !biased, .biasOnColumns = true});
+  Gemv gemv = gemvOf(&job);
+  bool byGemv = suitsGemv(&gemv), byBlas = suitsBlas(&job);
+  if (!byGemv && !byBlas && beta == 1 && isBias(c, out)) return contract(&job, c);
+  if (c && !holds(out, c)) TH_kernels(out)->copy(out, c);
+  if (byGemv) return TYPED(gemv)(&gemv);
+  if (!byBlas) return contract(&job, NULL);
+  /* Given a product or more for each thread, OpenBLAS runs each on one. Fewer, it shares. */
+  int threads = THCpu_threadsFor(out->size[0], out->size[1] * out->size[2] * a->size[2] / 16);
+  THCpu_split(out->size[0] >= threads ? threads : 1, out->size[0], multiplyShare, &job);
+  return true;
 }

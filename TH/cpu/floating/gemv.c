@@ -3,88 +3,184 @@
  * runs, and walks those side by side. */
 #include "cpu/floating/gemv.h"
 
+#include "cpu/floating/pack.h"
 #include "cpu/parallel.h"
 #include "cpu/scratch.h"
-#include "cpu/typed/vector.h"
 
-enum { RUNS = 4 };
+enum {
+  RUNS = 4,
+  GROUP = VECTOR_REGISTERS / 8, /* of vectors, whose dot products are taken together */
+  STEP = 2 * LANES,             /* columns at a time */
+  BAND = 16384, /* columns whose part of the vectors, or of the sums, stays in the cache */
+  AHEAD = 512   /* bytes of a row that are on their way from memory */
+};
 
+/* The vectors and their sums are contiguous reals here, a row for each. */
 typedef struct Job {
   Gemv product;
-  real *sums; /* if transposed, a row for each thread */
-  int64_t sumsStride;
+  real *in, *sums;
+  int64_t inStep, sumsStep;
+  bool sharesColumns;
+  int parts; /* sets of sums. Threads that share the rows of a transposed matrix each have one */
 } Job;
 
-SPECIALISED void finish(const Gemv *p, int64_t i, real sum) {
-  p->out[i] = p->alpha * sum + (p->beta == 0 ? 0 : p->beta * p->out[i]);
+/* Some columns of `rows` rows, which is RUNS or 1. They lie `gap` rows, or `step` elements, apart.
+ */
+typedef struct Strip {
+  Elements x;
+  int64_t first, gap, step;
+  int rows;
+  Range columns;
+} Strip;
+
+SPECIALISED void fetchAhead(Strip s, int64_t at) {
+  UNROLLED for (int r = 0; r < s.rows; r++)
+      __builtin_prefetch(skip(s.x, r * s.step + at).data + AHEAD);
 }
 
-/* Takes the dot products of the vector with `count` rows, `gap` apart. */
-SPECIALISED void dotRows(const Gemv *p, int64_t first, int64_t gap, int count) {
-  const real *row = p->matrix + first * p->stride;
-  int64_t step = gap * p->stride, c = 0;
-  Vector even[RUNS] = {0}, odd[RUNS] = {0};
-  for (; c + 2 * LANES <= p->columns; c += 2 * LANES)
-    for (int r = 0; r < count; r++) {
-      even[r] += load(row + r * step + c) * load(p->vector + c);
-      odd[r] += load(row + r * step + c + LANES) * load(p->vector + c + LANES);
+/* Adds the rows' dot products with `count` vectors, from number `first`, to their sums. */
+SPECIALISED void dotGroup(const Job *job, real *sums, Strip s, int64_t first, int count) {
+  const int64_t inStep = job->inStep, whole = s.columns.count / STEP * STEP;
+  const real *in = job->in + first * inStep + s.columns.first;
+  const int strands = count == 1 ? 2 : 1; /* so that enough sums are under way */
+  Vector dots[RUNS][GROUP] = {0};
+  for (int64_t c = 0; c < whole; c += STEP) {
+    fetchAhead(s, c);
+    UNROLLED for (int64_t n = 0; n < 2; n++) {
+      UNROLLED for (int r = 0; r < s.rows; r++) {
+        Vector x = loadFrom(s.x, r * s.step + c + n * LANES);
+        UNROLLED for (int v = 0; v < count; v++) dots[r][v + n % strands] +=
+            x * load(in + v * inStep + c + n * LANES);
+      }
     }
-  for (int r = 0; r < count; r++) {
-    Vector lanes = even[r] + odd[r];
-    real sum = 0;
-    for (int lane = 0; lane < LANES; lane++) sum += lanes[lane];
-    for (int64_t rest = c; rest < p->columns; rest++) sum += row[r * step + rest] * p->vector[rest];
-    finish(p, first + r * gap, sum);
+  }
+  UNROLLED for (int r = 0; r < s.rows; r++) {
+    UNROLLED for (int v = 0; v < count; v++)
+        sums[(first + v) * job->sumsStep + s.first + r * s.gap] +=
+        sumOfLanes(strands > 1 ? dots[r][0] + dots[r][1] : dots[r][v]);
   }
 }
 
-/* Adds `count` rows, `gap` apart, to `sums`, each times its element of the vector. */
-SPECIALISED void addRows(const Gemv *p, real *restrict sums, int64_t first, int64_t gap,
-                         int count) {
-  const real *row = p->matrix + first * p->stride;
-  int64_t step = gap * p->stride, columns = p->columns;
-  real factors[RUNS];
-  for (int r = 0; r < count; r++) factors[r] = p->vector[first + r * gap];
-#pragma omp simd
-  for (int64_t c = 0; c < columns; c++) {
-    real sum = 0;
-    for (int r = 0; r < count; r++) sum += factors[r] * row[r * step + c];
-    sums[c] += sum;
+SPECIALISED void dotRows(const Job *job, real *sums, Strip s) {
+  int64_t count = job->product.count, v = 0;
+  for (; s.rows > 1 && count - v >= GROUP; v += GROUP) dotGroup(job, sums, s, v, GROUP);
+  for (; GROUP > 2 && s.rows > 1 && count - v >= 2; v += 2) dotGroup(job, sums, s, v, 2);
+  for (; v < count; v++) dotGroup(job, sums, s, v, 1);
+}
+
+/* Adds the rows to the sums of each of `count` vectors, each row times its element of that. */
+SPECIALISED void addRows(const Job *job, real *sums, Strip s, int64_t count) {
+  const int64_t sumsStep = job->sumsStep;
+  real factors[MOST_VECTORS][RUNS];
+  for (int64_t v = 0; v < count; v++)
+    for (int r = 0; r < s.rows; r++) factors[v][r] = job->in[v * job->inStep + s.first + r * s.gap];
+  sums += s.columns.first;
+  for (int64_t c = 0; c + STEP <= s.columns.count; c += STEP) {
+    Vector x[RUNS][2];
+    fetchAhead(s, c);
+    UNROLLED for (int64_t i = 0; i < 2L * s.rows; i++) x[i / 2][i % 2] =
+        loadFrom(s.x, i / 2 * s.step + c + i % 2 * LANES);
+    for (int64_t v = 0; v < count; v++) {
+      real *own = sums + v * sumsStep + c;
+      Vector sum[2] = {load(own), load(own + LANES)};
+      UNROLLED for (int i = 0; i < 2 * s.rows; i++) sum[i % 2] +=
+          factors[v][i / 2] * x[i / 2][i % 2];
+      store(own, sum[0]);
+      store(own + LANES, sum[1]);
+    }
   }
 }
 
-static void dotShare(void *context, int64_t begin, int64_t end, int thread) {
-  (void)thread;
-  const Gemv *p = &((const Job *)context)->product;
-  int64_t gap = (end - begin) / RUNS;
-  for (int64_t i = begin; i < begin + gap; i++) dotRows(p, i, gap, RUNS);
-  for (int64_t i = begin + RUNS * gap; i < end; i++) dotRows(p, i, 0, 1);
+/* Either of those for the columns that do not fill a step. */
+static void doRest(const Job *job, real *sums, Strip s) {
+  int64_t whole = s.columns.count / STEP * STEP, count = s.columns.count - whole;
+  for (int64_t r = 0, row = s.first, column = s.columns.first + whole; r < s.rows;
+       r++, row += s.gap) {
+    real x[STEP];
+    TYPED(loadRun)(x, skip(s.x, r * s.step + whole), 1, count);
+    for (int64_t v = 0; v < job->product.count; v++) {
+      const real *in = job->in + v * job->inStep;
+      real *restrict own = sums + v * job->sumsStep;
+      if (job->product.transposed)
+        for (int64_t c = 0; c < count; c++) own[column + c] += in[row] * x[c];
+      else
+        for (int64_t c = 0; c < count; c++) own[row] += in[column + c] * x[c];
+    }
+  }
 }
 
-static void addShare(void *context, int64_t begin, int64_t end, int thread) {
+SPECIALISED void doStrip(const Job *job, real *sums, Strip s) {
+  if (!job->product.transposed)
+    dotRows(job, sums, s);
+  else if (job->product.count == 1)
+    addRows(job, sums, s, 1);
+  else
+    addRows(job, sums, s, job->product.count);
+  if (s.columns.count % STEP != 0) doRest(job, sums, s);
+}
+
+SPECIALISED void doBand(const Job *job, Elements matrix, real *sums, Range rows, Range columns) {
+  int64_t gap = rows.count / RUNS, stride = job->product.stride;
+  matrix = skip(matrix, columns.first);
+  for (int64_t i = rows.first; i < rows.first + gap; i++)
+    doStrip(job, sums, (Strip){skip(matrix, i * stride), i, gap, gap * stride, RUNS, columns});
+  for (int64_t i = rows.first + RUNS * gap; i < rows.first + rows.count; i++)
+    doStrip(job, sums, (Strip){skip(matrix, i * stride), i, 0, 0, 1, columns});
+}
+
+static void doShare(void *context, int64_t begin, int64_t end, int thread) {
   const Job *job = context;
-  real *sums = job->sums + thread * job->sumsStride;
-  int64_t gap = (end - begin) / RUNS;
-  for (int64_t i = begin; i < begin + gap; i++) addRows(&job->product, sums, i, gap, RUNS);
-  for (int64_t i = begin + RUNS * gap; i < end; i++) addRows(&job->product, sums, i, 0, 1);
+  const Gemv *p = &job->product;
+  real *sums = job->sums + (job->parts > 1 ? thread * p->count * job->sumsStep : 0);
+  Range band, rows = {0, p->rows}, columns = {0, p->columns};
+  if (job->sharesColumns)
+    columns = (Range){begin * STEP, TH_min(end * STEP, p->columns) - begin * STEP};
+  else
+    rows = (Range){begin, end - begin};
+  Elements matrix = p->matrix;
+  FOR_BLOCKS(band, columns, BAND, STEP) {
+    WITH_KNOWN_TYPE(matrix, doBand(job, matrix, sums, rows, band));
+  }
 }
+
+/* Takes some elements of the results from their sums. */
+static void finishShare(void *context, int64_t begin, int64_t end, int thread) {
+  (void)thread;
+  enum { RUN = 512 };
+  const Job *job = context;
+  const Gemv *p = &job->product;
+  for (int64_t at = begin; at < end; at += RUN)
+    for (int64_t v = 0, length = TH_min(RUN, end - at); v < p->count; v++) {
+      real *sums = job->sums + v * job->sumsStep + at, old[RUN], alpha = p->alpha, beta = p->beta;
+      Elements out = skip(p->out.x, v * p->out.step + at * p->out.stride);
+      for (int part = 1; part < job->parts; part++)
+        for (int64_t i = 0; i < length; i++) sums[i] += sums[part * p->count * job->sumsStep + i];
+      if (beta != 0) TYPED(loadRun)(old, out, p->out.stride, length);
+      for (int64_t i = 0; i < length; i++)
+        sums[i] = alpha * sums[i] + (beta != 0 ? beta * old[i] : 0);
+      TYPED(storeRun)(out, p->out.stride, sums, length);
+    }
+}
+
+/* An odd number of cache lines, so that the vectors spread over the sets of the cache. */
+static int64_t spreadOut(int64_t length) { return (TH_ceilDiv(length, LINE) | 1) * LINE; }
 
 bool TYPED(gemv)(const Gemv *p) {
-  Job job = {.product = *p};
-  int threads = THCpu_threadsFor(p->rows, p->columns / LANES);
-  if (!p->transposed) {
-    THCpu_split(threads, p->rows, dotShare, &job);
-    return true;
-  }
+  int64_t depth = p->transposed ? p->rows : p->columns,
+          length = p->transposed ? p->columns : p->rows;
+  int threads = THCpu_threadsFor(p->rows, p->count * p->columns / LANES);
+  Job job = {*p, .inStep = spreadOut(depth), .sumsStep = spreadOut(length)};
+  job.sharesColumns = p->transposed && p->columns >= (int64_t)threads * BAND;
+  job.parts = p->transposed && !job.sharesColumns ? threads : 1;
+  int64_t sums = job.parts * p->count * job.sumsStep;
   THScratch scratch = {0};
-  job.sumsStride = (p->columns + 63) / 64 * 64; /* so that threads share no cache line */
-  job.sums = THScratch_array(&scratch, threads * job.sumsStride, sizeof(real));
-  if (job.sums) {
-    memset(job.sums, 0, threads * job.sumsStride * sizeof(real));
-    THCpu_split(threads, p->rows, addShare, &job);
-    for (int thread = 1; thread < threads; thread++)
-      for (int64_t c = 0; c < p->columns; c++) job.sums[c] += job.sums[thread * job.sumsStride + c];
-    for (int64_t c = 0; c < p->columns; c++) finish(p, c, job.sums[c]);
-  }
+  job.sums = THScratch_array(&scratch, sums + p->count * job.inStep, sizeof(real));
+  if (!job.sums) return THScratch_free(&scratch);
+  memset(job.sums, 0, sums * sizeof(real));
+  job.in = job.sums + sums;
+  for (int64_t v = 0; v < p->count; v++)
+    TYPED(loadRun)(job.in + v * job.inStep, skip(p->in.x, v * p->in.step), p->in.stride, depth);
+  THCpu_split(threads, job.sharesColumns ? TH_ceilDiv(p->columns, STEP) : p->rows, doShare, &job);
+  THCpu_parallel(length, TH_ceilDiv(job.parts * p->count, LANES), finishShare, &job);
   return THScratch_free(&scratch);
 }

@@ -1,22 +1,34 @@
-/* The product of a large matrix and a vector, which takes as long as reading the matrix does. */
+/* The products of a large matrix and a few vectors, which take about as long as reading the matrix
+ * does. */
 #pragma once
 
-#include "cpu/typed/real.h"
+#include "cpu/typed/elements.h"
 
-/* out = alpha * matrix * vector + beta * out, or the same with the matrix transposed. The vectors
- * and the matrix's rows are contiguous. If beta is 0, `out` is not read. */
+enum { MOST_VECTORS = 8 };
+
+/* Element i of vector v is x[v * step + i * stride]. */
+typedef struct Vectors {
+  Elements x;
+  int64_t step, stride;
+} Vectors;
+
+/* For each of `count` vectors, out = alpha * matrix * in + beta * out, or the same with the matrix
+ * transposed. The matrix's rows are contiguous. If beta is 0, `out` is not read. */
 typedef struct Gemv {
-  real *out;
-  const real *matrix, *vector;
+  Vectors out, in;
+  int64_t count;
+  Elements matrix;
   int64_t rows, columns, stride;
   bool transposed;
   real alpha, beta;
 } Gemv;
 
-/* Whether the matrix is large, and has rows that are long but fit the nearest caches. */
-static inline bool suitsGemv(const Gemv *product) {
-  return product->rows >= 64 && product->columns >= 128 && product->columns <= 16384 &&
-         product->rows * product->columns >= 1 << 18;
+/* Whether the matrix is large, and has long rows. With one vector of reals the rival is BLAS, which
+ * is better than a contraction on the smaller ones. */
+static inline bool suitsGemv(const Gemv *p) {
+  if (p->count == 1 && isNarrow(p->matrix)) return p->rows >= 8 && p->columns >= 32;
+  return p->count <= MOST_VECTORS && p->rows >= 64 && p->columns >= 128 &&
+         p->rows * p->columns >= 1 << 18;
 }
 
 bool TYPED(gemv)(const Gemv *product);

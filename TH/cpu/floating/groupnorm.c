@@ -31,9 +31,10 @@ static double parameter(const THTensor *vector, int64_t channel, double absent) 
 static void guessCentres(const Job *job, int64_t group) {
   const Channels *c = &job->c;
   FOR_CHANNELS(i, job, group) {
-    real guess = job->planar ? roughMean(c->x + i * c->rows, c->rows, 1)
-                             : roughMean(c->x + i / c->count * c->rows * c->count + i % c->count,
-                                         c->rows, c->count);
+    real guess = job->planar
+                     ? roughMean(realsIn(c->x) + i * c->rows, c->rows, 1)
+                     : roughMean(realsIn(c->x) + i / c->count * c->rows * c->count + i % c->count,
+                                 c->rows, c->count);
     centreOn(c, i, (Moments){guess, .inverse = 1});
   }
 }
@@ -41,9 +42,9 @@ static void guessCentres(const Job *job, int64_t group) {
 static Slice sliceOf(const Job *job, int64_t group) {
   const Channels *c = &job->c;
   int64_t first = group * job->width;
-  if (job->planar) return (Slice){c->x + first * c->rows, 1, 0, job->width * c->rows};
-  return (Slice){c->x + first / c->count * c->rows * c->count + first % c->count, c->rows, c->count,
-                 job->width};
+  if (job->planar) return (Slice){skip(c->x, first * c->rows), 1, 0, job->width * c->rows};
+  return (Slice){skip(c->x, first / c->count * c->rows * c->count + first % c->count), c->rows,
+                 c->count, job->width};
 }
 
 static void measure(const Job *job, int64_t group) {
@@ -83,8 +84,9 @@ static void setBackwardMap(const Job *job, int64_t group) {
 /* ---- Planes ---- */
 
 static void sumPlane(const Channels *c, int64_t channel) {
-  const real *x = c->x + channel * c->rows, zoom = c->zoom[channel], centre = c->centre[channel];
-  const real *g = c->g ? c->g + channel * c->rows : NULL;
+  const real *x = realsIn(c->x) + channel * c->rows, zoom = c->zoom[channel],
+             centre = c->centre[channel];
+  const real *g = c->g.data ? realsIn(c->g) + channel * c->rows : NULL;
   c->sum[channel] = g ? SUM(i, c->rows, g[i]) : SUM(i, c->rows, x[i] - centre);
   c->dot[channel] = g ? SUM(i, c->rows, g[i] * (x[i] * zoom - centre))
                       : SUM(i, c->rows, (x[i] - centre) * (x[i] - centre));
@@ -96,8 +98,8 @@ static void mapPlane(const Channels *c, int64_t channel, THRow row, const real *
   const real zoom = c->zoom[channel], centre = c->centre[channel], slope = c->slope[channel],
              shift = c->shift[channel];
   for (int64_t at = channel * c->rows, end = at + c->rows; at < end; at += RUN) {
-    const real *x = c->x + at;
-    real *out = c->out + at;
+    const real *x = realsIn(c->x) + at;
+    real *out = realsIn(c->out) + at;
     int64_t length = TH_min(RUN, end - at);
 #pragma omp simd
     for (int64_t i = 0; i < length; i++) out[i] = (x[i] * zoom - centre) * slope + shift;
@@ -108,8 +110,9 @@ static void mapPlane(const Channels *c, int64_t channel, THRow row, const real *
 
 static void mapGradientPlane(const Channels *c, int64_t channel) {
   const real zoom = c->zoom[channel], centre = c->centre[channel], slope = c->slope[channel],
-             shift = c->shift[channel], scale = c->scale[channel], *x = c->x, *g = c->g;
-  real *out = c->out;
+             shift = c->shift[channel], scale = c->scale[channel], *x = realsIn(c->x),
+             *g = realsIn(c->g);
+  real *out = realsIn(c->out);
   int64_t begin = channel * c->rows, end = begin + c->rows;
 #pragma omp simd
   for (int64_t i = begin; i < end; i++)
@@ -151,10 +154,10 @@ static void forGroups(const Job *job, void (*action)(const Job *job, int64_t gro
 static bool prepare(Job *job, THScratch *scratch, const THTensor *out, const THGroupNorm *norm) {
   int64_t groups = norm->moments->size[1];
   const THTensor *x = THScratch_laidOutLike(scratch, norm->x, out);
-  *job = (Job){{out->size[0], TH_product(&out->shape, 2, out->dim), out->size[1],
-                x ? realData(x) : NULL, .out = realData(out), .activation = TH_NO_ROW},
+  *job = (Job){{out->size[0], TH_product(&out->shape, 2, out->dim), out->size[1], elementsOf(x),
+                .out = elementsOf(out), .activation = TH_NO_ROW},
                norm,
-               (real *)elements(scratch, norm->moments),
+               (real *)realsOf(scratch, norm->moments),
                .groups = out->size[0] * groups,
                .width = out->size[1] / groups,
                .planar = TH_isContiguous(out)};
@@ -199,9 +202,9 @@ bool TYPED(groupNormGrad)(THTensor *const grads[3], const THTensor *gradOut,
   if (!prepare(&job, &scratch, grads[0], norm)) return THScratch_free(&scratch);
   job.gradOut = realData(gradOut);
   /* The gradient from before the SiLU waits where x's will go. */
-  const real *g = norm->silu ? job.c.out : job.gradOut;
+  const real *g = norm->silu ? realsIn(job.c.out) : job.gradOut;
   if (job.planar) {
-    job.c.g = g;
+    job.c.g = ofReals(g);
     THCpu_parallel(job.groups, job.width * (job.c.rows + 32), backwardPlanes, &job);
   } else {
     forGroups(&job, setForwardMap);
@@ -210,7 +213,7 @@ bool TYPED(groupNormGrad)(THTensor *const grads[3], const THTensor *gradOut,
       THTensor *operands[] = {(THTensor *)gradOut, grads[0], NULL};
       TH_kernels(gradOut)->pointwise(TH_ROW_siluGrad, grads[0], operands, 0, 0);
     }
-    job.c.g = g;
+    job.c.g = ofReals(g);
     TYPED(sumChannels)(&job.c);
     forGroups(&job, setBackwardMap);
     TYPED(mapChannels)(&job.c);

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "cpu/typed/real.h"
+#include "cpu/typed/elements.h"
 
 typedef struct Moments {
   double mean, variance;
@@ -24,7 +24,7 @@ static inline bool isModerate(double inverse) {
 
 /* `count` runs of `length` elements, which start `step` apart. */
 typedef struct Slice {
-  const real *x;
+  Elements x;
   int64_t count, step, length;
 } Slice;
 

@@ -53,10 +53,11 @@ Offsets TYPED(surveyOffsets)(const int64_t *at, int64_t count) {
   return (Offsets){at, count, largest, twos > ones ? 2 : 1, count - TH_max(ones, twos)};
 }
 
-int64_t TYPED(thinOffsets)(int64_t *buffer, const int64_t *at, int64_t count) {
-  int64_t kept = 0;
+int64_t TYPED(thinOffsets)(int64_t *buffer, const int64_t *at, int64_t count, Elements x) {
+  int64_t kept = 0, size = elementSize(x);
   for (int64_t i = 0; i < count; i++)
-    if (kept == 0 || (uint64_t)(at[i] - buffer[kept - 1]) >= LINE) buffer[kept++] = at[i];
+    if (kept == 0 || (uint64_t)(at[i] * size - buffer[kept - 1]) >= 64)
+      buffer[kept++] = at[i] * size;
   return kept;
 }
 
@@ -69,63 +70,69 @@ SPECIALISED int64_t chunkAt(const Offsets *offsets, int64_t first, int64_t step)
   return length;
 }
 
-SPECIALISED Vector loadEvery(const real *from, int64_t step) {
-  return step == 1 ? load(from) : evenLanes(load(from), load(from + LANES));
+SPECIALISED Vector loadEvery(Elements x, int64_t at, int64_t step) {
+  return step == 1 ? loadFrom(x, at) : evenLanes(loadFrom(x, at), loadFrom(x, at + LANES));
 }
 
 /* The lines lie side by side in memory, in `chunks` pieces. Each store overwrites the excess of the
  * one before. */
-SPECIALISED void copyChunks(real *panel, int64_t width, const real *const *from, const int64_t *to,
-                            int chunks, int64_t step, Offsets depth) {
+SPECIALISED void copyChunks(real *panel, int64_t width, THDtype dtype, char *const *from,
+                            const int64_t *to, int chunks, int64_t step, Offsets depth) {
   for (int64_t k = 0; k < depth.count; k++, panel += width) {
     int64_t offset = depth.at[k];
-    for (int i = 0; i < chunks; i++) store(panel + to[i], loadEvery(from[i] + offset, step));
+    for (int i = 0; i < chunks; i++)
+      store(panel + to[i], loadEvery((Elements){from[i], dtype}, offset, step));
   }
 }
 
-SPECIALISED void packByCopying(real *panel, int64_t width, const real *data, const Offsets *lines,
+SPECIALISED void packByCopying(real *panel, int64_t width, Elements data, const Offsets *lines,
                                const Offsets *depth, int64_t step) {
-  const real *from[TILE_COLUMNS + TILE_ROWS];
+  char *from[TILE_COLUMNS + TILE_ROWS];
   int64_t to[TILE_COLUMNS + TILE_ROWS];
   int chunks = 0;
   for (int64_t i = 0; i < lines->count; i += chunkAt(lines, i, step), chunks++) {
-    from[chunks] = data + lines->at[i];
+    from[chunks] = skip(data, lines->at[i]).data;
     to[chunks] = i;
   }
   switch (chunks) {
-    case 1: copyChunks(panel, width, from, to, 1, step, *depth); break;
-    case 2: copyChunks(panel, width, from, to, 2, step, *depth); break;
-    case 3: copyChunks(panel, width, from, to, 3, step, *depth); break;
-    default: copyChunks(panel, width, from, to, chunks, step, *depth);
+    case 1: copyChunks(panel, width, data.dtype, from, to, 1, step, *depth); break;
+    case 2: copyChunks(panel, width, data.dtype, from, to, 2, step, *depth); break;
+    case 3: copyChunks(panel, width, data.dtype, from, to, 3, step, *depth); break;
+    default: copyChunks(panel, width, data.dtype, from, to, chunks, step, *depth);
   }
 }
 
 /* Each line runs along the depth, so squares are read and transposed. The last lines go first, as
  * their excess lands on the first lines of the following rows. */
-SPECIALISED void packByTransposing(real *panel, int64_t width, const real *data,
-                                   const Offsets *lines, Offsets depth, int64_t step) {
+SPECIALISED void packByTransposing(real *panel, int64_t width, Elements data, const Offsets *lines,
+                                   Offsets depth, int64_t step) {
+  THDtype dtype = data.dtype;
   for (int64_t first = (lines->count - 1) / LANES * LANES; first >= 0; first -= LANES) {
-    const real *from[LANES];
-    for (int i = 0; i < LANES; i++) from[i] = data + lines->at[TH_min(first + i, lines->count - 1)];
+    char *from[LANES];
+    for (int i = 0; i < LANES; i++)
+      from[i] = skip(data, lines->at[TH_min(first + i, lines->count - 1)]).data;
     for (int64_t k = 0, length; k < depth.count; k += length) {
       int64_t offset = depth.at[k];
       real *to = panel + k * width + first;
       length = chunkAt(&depth, k, step);
       if (length == 1) {
-        UNROLLED for (int i = 0; i < LANES; i++) to[i] = from[i][offset];
+        UNROLLED for (int i = 0; i < LANES; i++) to[i] =
+            valueAt((Elements){from[i], dtype}, offset);
         continue;
       }
       Vector square[LANES];
-      UNROLLED for (int i = 0; i < LANES; i++) square[i] = loadEvery(from[i] + offset, step);
+      UNROLLED for (int i = 0; i < LANES; i++) square[i] =
+          loadEvery((Elements){from[i], dtype}, offset, step);
       transposeSquare(square);
       UNROLLED for (int i = 0; i < LANES; i++) store(to + i * width, square[i]);
     }
   }
 }
 
-void TYPED(pack)(real *panel, int64_t width, const real *data, const real *end,
-                 const Offsets *lines, const Offsets *depth) {
-  bool mayOverread = lines->largest + depth->largest + 2L * LANES <= end - data;
+SPECIALISED void packAs(real *panel, int64_t width, Elements data, const char *end,
+                        const Offsets *lines, const Offsets *depth) {
+  bool mayOverread =
+      (lines->largest + depth->largest + 2L * LANES) * elementSize(data) <= end - data.data;
   if (mayOverread && 3 * lines->runs <= lines->count) {
     if (lines->step == 1)
       packByCopying(panel, width, data, lines, depth, 1);
@@ -138,16 +145,23 @@ void TYPED(pack)(real *panel, int64_t width, const real *data, const real *end,
       packByTransposing(panel, width, data, lines, *depth, 2);
   } else {
     for (int64_t i = 0; i < lines->count; i++) {
-      const real *line = data + lines->at[i];
-      for (int64_t k = 0; k < depth->count; k++) panel[k * width + i] = line[depth->at[k]];
+      Elements line = skip(data, lines->at[i]);
+      for (int64_t k = 0; k < depth->count; k++) panel[k * width + i] = valueAt(line, depth->at[k]);
     }
   }
 }
 
-SPECIALISED void put(real *to, Vector v, bool add) { store(to, add ? load(to) + v : v); }
+void TYPED(pack)(real *panel, int64_t width, Elements data, const char *end, const Offsets *lines,
+                 const Offsets *depth) {
+  WITH_KNOWN_TYPE(data, packAs(panel, width, data, end, lines, depth));
+}
 
-SPECIALISED void unpackAs(real *data, const real *panel, const Offsets *lines, const Offsets *depth,
-                          bool add) {
+SPECIALISED void put(Elements x, int64_t at, Vector v, bool add) {
+  storeTo(x, at, add ? loadFrom(x, at) + v : v);
+}
+
+SPECIALISED void unpackAs(Elements data, const real *panel, const Offsets *lines,
+                          const Offsets *depth, bool add) {
   bool bySquares = isContiguous(depth) && depth->count >= LANES;
   int64_t whole = bySquares ? lines->count / LANES * LANES : 0;
   /* The last square overlaps the one before, unless that would add twice. */
@@ -160,25 +174,25 @@ SPECIALISED void unpackAs(real *data, const real *panel, const Offsets *lines, c
           load(panel + (k + i) * TILE_COLUMNS + first);
       transposeSquare(square);
       UNROLLED for (int i = 0; i < LANES; i++)
-          put(data + lines->at[first + i] + depth->at[0] + k, square[i], add);
+          put(data, lines->at[first + i] + depth->at[0] + k, square[i], add);
     }
   bool byRows = isContiguous(lines) && lines->count == TILE_COLUMNS;
   for (int64_t k = whole == lines->count ? deep : 0; k < depth->count; k++) {
-    real *to = data + depth->at[k];
+    Elements to = skip(data, depth->at[k]);
     const real *row = panel + k * TILE_COLUMNS;
     if (byRows && whole == 0)
       for (int64_t i = 0; i < TILE_COLUMNS; i += LANES)
-        put(to + lines->at[0] + i, load(row + i), add);
+        put(to, lines->at[0] + i, load(row + i), add);
     else
       for (int64_t i = k < deep ? whole : 0; i < lines->count; i++)
-        to[lines->at[i]] = add ? to[lines->at[i]] + row[i] : row[i];
+        setValue(to, lines->at[i], add ? valueAt(to, lines->at[i]) + row[i] : row[i]);
   }
 }
 
-void TYPED(unpack)(real *data, const real *panel, const Offsets *lines, const Offsets *depth,
+void TYPED(unpack)(Elements data, const real *panel, const Offsets *lines, const Offsets *depth,
                    bool add) {
   if (add)
-    unpackAs(data, panel, lines, depth, true);
+    WITH_KNOWN_TYPE(data, unpackAs(data, panel, lines, depth, true));
   else
-    unpackAs(data, panel, lines, depth, false);
+    WITH_KNOWN_TYPE(data, unpackAs(data, panel, lines, depth, false));
 }

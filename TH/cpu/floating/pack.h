@@ -39,21 +39,21 @@ Offsets TYPED(surveyOffsets)(const int64_t *at, int64_t count);
 
 /* panel[k * width + i] = data[lines.at[i] + depth.at[k]]. Whole vectors are moved, so the rest of
  * each row of the panel, and up to LANES rows after it, get values that mean nothing. */
-void TYPED(pack)(real *panel, int64_t width, const real *data, const real *end,
-                 const Offsets *lines, const Offsets *depth);
+void TYPED(pack)(real *panel, int64_t width, Elements data, const char *end, const Offsets *lines,
+                 const Offsets *depth);
 
 /* The reverse, from a panel of TILE_COLUMNS. It writes, or adds to, only the elements named. */
-void TYPED(unpack)(real *data, const real *panel, const Offsets *lines, const Offsets *depth,
+void TYPED(unpack)(Elements data, const real *panel, const Offsets *lines, const Offsets *depth,
                    bool add);
 
-/* Copies to `buffer`, which may be `at`, enough of the offsets to touch every cache line that they
- * do. Returns how many that is. */
-int64_t TYPED(thinOffsets)(int64_t *buffer, const int64_t *at, int64_t count);
+/* Copies to `buffer`, which may be `at`, enough of the offsets into x to touch every cache line
+ * that they do, and counts them in bytes. Returns how many that is. */
+int64_t TYPED(thinOffsets)(int64_t *buffer, const int64_t *at, int64_t count, Elements x);
 
 /* The cache lines that a pack is going to read, to be fetched a few at a time beforehand. */
 typedef struct Prefetch {
-  const real *data;
-  const int64_t *lines, *depth;
+  const char *data;
+  const int64_t *lines, *depth; /* in bytes */
   int64_t lineCount, depthCount;
   int64_t line, k, share; /* where it has got to, and how many to fetch at a time */
 } Prefetch;
@@ -66,7 +66,7 @@ static inline void pace(Prefetch *ahead, int64_t steps) {
 
 static inline void prefetchSome(Prefetch *ahead) {
   for (int64_t left = ahead->share; left > 0 && ahead->line < ahead->lineCount;) {
-    const real *line = ahead->data + ahead->lines[ahead->line];
+    const char *line = ahead->data + ahead->lines[ahead->line];
     int64_t first = ahead->k, end = TH_min(first + left, ahead->depthCount);
     for (int64_t k = first; k < end; k++) __builtin_prefetch(line + ahead->depth[k], 0, 2);
     left -= end - first;

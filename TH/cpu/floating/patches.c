@@ -25,9 +25,9 @@ static void moveRows(const Workspace *w, const THTensor *x, int64_t image, int64
   Offsets lines = TYPED(surveyOffsets)(planes, count),
           depth = TYPED(surveyOffsets)(w->offsets, positions);
   if (toTensor)
-    TYPED(unpack)(realData(x), w->packed, &lines, &depth, false);
+    TYPED(unpack)(elementsOf(x), w->packed, &lines, &depth, false);
   else
-    TYPED(pack)(w->packed, PANEL, realData(x), storageEnd(x), &lines, &depth);
+    TYPED(pack)(w->packed, PANEL, elementsOf(x), storageEnd(x), &lines, &depth);
 }
 
 /* Transforms squares of `side` that start every PATCH elements of a padded x, for a panel of

@@ -72,7 +72,7 @@ typedef struct Job {
   int64_t blockStrips, panels;
   int64_t piece;        /* how many of the input's planes each piece has, but perhaps the last */
   Offsets lines, depth; /* in the weight: of a panel's planes, and of a piece's taps */
-  const int64_t *cacheLines; /* that those kernels lie in */
+  const int64_t *cacheLines; /* that those kernels lie in, in bytes */
   int64_t cacheLineCount;
   int64_t valueStep, kernelStep, resultStep; /* from point to point */
   int sumCount;                              /* threads with sums; 0 if one block gives them */

@@ -4,9 +4,8 @@
 
 #include <math.h>
 
+#include "cpu/floating/runs.h"
 #include "cpu/parallel.h"
-#include "cpu/scratch.h"
-#include "cpu/typed/vector.h"
 
 typedef int32_t Positions __attribute__((vector_size(LANES * sizeof(int32_t))));
 
@@ -274,13 +273,73 @@ static void gradChannels(void *context, int64_t begin, int64_t end, int thread) 
 
 /* ---- The kernels ---- */
 
+static void compute(Job *job, THTask *task) {
+  bool byWindows = task == maxWindows || task == averageWindows;
+  int64_t items = byWindows ? job->planes / job->channels * job->outCount : job->planes;
+  THCpu_parallel(items, job->planes * job->inCount / items, task, job);
+}
+
+/* Narrow tensors go through buffers in pieces, each of some whole planes or samples. */
+typedef struct Pieces {
+  const Job *whole;
+  THTask *task;
+  Elements x, out;
+  bool backward;
+  int64_t planes; /* of a piece */
+  Buffers xs, outs;
+  int64_t stray;
+} Pieces;
+
+static void computePieces(void *context, int64_t begin, int64_t end, int thread) {
+  Pieces *p = context;
+  for (int64_t first = begin * p->planes; first < end * p->planes; first += p->planes) {
+    Job job = *p->whole;
+    job.planes = TH_min(p->planes, job.planes - first);
+    job.x = bufferOf(p->xs, thread);
+    job.out = bufferOf(p->outs, thread);
+    if (job.indices) job.indices += first * job.outCount;
+    int64_t in = job.inCount, out = job.outCount;
+    if (p->backward)
+      readRun(p->out, first * out, job.planes * out, job.out);
+    else
+      readRun(p->x, first * in, job.planes * in, job.x);
+    compute(&job, p->task);
+    if (p->backward)
+      commitRun(p->x, first * in, job.planes * in, job.x);
+    else
+      commitRun(p->out, first * out, job.planes * out, job.out);
+    if (job.stray != TH_INDEX_BASE) __atomic_store_n(&p->stray, job.stray, __ATOMIC_RELAXED);
+  }
+}
+
+static void computeNarrow(Job *job, THTask *task, Elements x, Elements out) {
+  enum { PIECE = 8192 };
+  int64_t unit = TH_max(job->channels, 1), planes = TH_ceilDiv(PIECE, unit * job->inCount) * unit;
+  int64_t count = TH_ceilDiv(job->planes, planes);
+  int threads = THCpu_threadsFor(count, planes * job->inCount);
+  bool backward = task == maxGradPlanes || task == averageGradPlanes || task == gradChannels;
+  THScratch scratch = {0};
+  Pieces pieces = {job,
+                   task,
+                   x,
+                   out,
+                   backward,
+                   planes,
+                   buffersFor(&scratch, x, threads, planes * job->inCount),
+                   buffersFor(&scratch, x, threads, planes * job->outCount),
+                   TH_INDEX_BASE};
+  if (!TH_failed()) THCpu_split(threads, count, computePieces, &pieces);
+  job->stray = pieces.stray;
+  THScratch_free(&scratch);
+}
+
 static bool run(const THTensor *x, const THTensor *out, const THTensor *indices,
                 const THPooling *how, bool channelsLast, THTask *task) {
   if (TH_failed()) return false;
   Job job = {.channels = channelsLast ? x->size[1] : 0,
              .countPadding = how->countPadding,
-             .x = realData(x),
-             .out = realData(out),
+             .x = realsIn(elementsOf(x)),
+             .out = realsIn(elementsOf(out)),
              .stray = TH_INDEX_BASE};
   Extent *extents[] = {&job.width, &job.height, &job.depth};
   for (int i = 0, d = how->dims - 1, dim = x->dim - 1; i < TH_MAX_SPATIAL_DIMS; i++, d--, dim--)
@@ -291,9 +350,10 @@ static bool run(const THTensor *x, const THTensor *out, const THTensor *indices,
   job.inCount = TH_count(x) / job.planes;
   job.outCount = TH_count(out) / job.planes;
   job.indices = indices ? (int32_t *)TH_bytes(indices) : NULL;
-  int64_t items =
-      task == maxWindows || task == averageWindows ? x->size[0] * job.outCount : job.planes;
-  THCpu_parallel(items, TH_count(x) / items, task, &job);
+  if (isNarrow(elementsOf(x)))
+    computeNarrow(&job, task, elementsOf(x), elementsOf(out));
+  else
+    compute(&job, task);
   return job.stray == TH_INDEX_BASE ||
          TH_fail("index %" PRId64 " is out of range for a plane of %" PRId64 " elements", job.stray,
                  job.inCount);

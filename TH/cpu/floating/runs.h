@@ -3,12 +3,35 @@
 
 #include "core/backend.h"
 #include "cpu/scratch.h"
-#include "cpu/typed/real.h"
+#include "cpu/typed/elements.h"
 
-/* The elements of x in row-major order, or NULL for want of memory. */
-static inline const real *elements(THScratch *scratch, const THTensor *x) {
-  x = THScratch_contiguous(scratch, x);
-  return x ? realData(x) : NULL;
+/* The elements of x in row-major order. The data is NULL for want of memory. */
+static inline Elements rowMajor(THScratch *scratch, const THTensor *x) {
+  return elementsOf(THScratch_contiguous(scratch, x));
+}
+
+/* The same as reals, for a small tensor such as a bias. NULL also if x is. */
+static inline const real *realsOf(THScratch *scratch, const THTensor *x) {
+  Elements all = x ? rowMajor(scratch, x) : ofReals(NULL);
+  if (!isNarrow(all)) return realsIn(all);
+  real *buffer = THScratch_array(scratch, TH_count(x), sizeof(real));
+  return buffer ? readRun(all, 0, TH_count(x), buffer) : NULL;
+}
+
+/* Room in which threads work on runs of narrow elements. Reals need none, and get none. */
+typedef struct Buffers {
+  real *data;
+  int64_t step;
+} Buffers;
+
+static inline Buffers buffersFor(THScratch *scratch, Elements x, int64_t count, int64_t length) {
+  if (!isNarrow(x)) return (Buffers){0};
+  int64_t step = TH_ceilDiv(length, 16) * 16; /* whole cache lines */
+  return (Buffers){THScratch_array(scratch, count, step * sizeof(real)), step};
+}
+
+static inline real *bufferOf(Buffers all, int64_t i) {
+  return all.data ? all.data + i * all.step : NULL;
 }
 
 enum { SUM_RUN = 512 };

@@ -16,15 +16,15 @@
 
 /* The kernels from some planes of the input, at most a piece, to a panel of the result's. */
 typedef struct Kernels {
-  real *data;
+  Elements data;
   Offsets lines, depth;
 } Kernels;
 
-static real *firstTap(const Job *job, int64_t panel, int64_t plane) {
+static Elements firstTap(const Job *job, int64_t panel, int64_t plane) {
   if (job->packedWeight)
-    return (real *)job->packedWeight + (panel * TAPS * job->x->size[1] + plane) * PANEL;
-  return realData(job->weight) + panel * PANEL * job->weight->stride[0] +
-         plane * job->weight->stride[1];
+    return ofReals(job->packedWeight + (panel * TAPS * job->x->size[1] + plane) * PANEL);
+  return skip(elementsOf(job->weight),
+              panel * PANEL * job->weight->stride[0] + plane * job->weight->stride[1]);
 }
 
 static Kernels kernelsAt(const Job *job, int64_t panel, Range planes) {
@@ -51,8 +51,8 @@ static void locateKernels(Job *job, THScratch *scratch) {
   TYPED(listOffsets)(depth, &along, 0, taps);
   job->lines = TYPED(surveyOffsets)(lines, PANEL);
   job->depth = TYPED(surveyOffsets)(depth, taps);
-  int64_t lineCount = TYPED(thinOffsets)(thinLines, lines, PANEL),
-          depthCount = TYPED(thinOffsets)(thinDepth, depth, taps);
+  int64_t lineCount = TYPED(thinOffsets)(thinLines, lines, PANEL, elementsOf(weight)),
+          depthCount = TYPED(thinOffsets)(thinDepth, depth, taps, elementsOf(weight));
   int64_t *all = THScratch_array(scratch, lineCount * depthCount, sizeof *all);
   job->cacheLines = all;
   for (int64_t k = 0; all && k < depthCount; k++)
@@ -71,7 +71,7 @@ SPECIALISED Taps transformTaps(const Job *job, const Workspace *w, Taps taps, in
 /* Returns the taps that it transformed. */
 static Taps transformKernels(const Job *job, const Workspace *w, int64_t panel, Range planes) {
   if (job->packedWeight) {
-    Taps taps = {firstTap(job, panel, planes.first), job->x->size[1] * PANEL, PANEL};
+    Taps taps = {realsIn(firstTap(job, panel, planes.first)), job->x->size[1] * PANEL, PANEL};
     return transformTaps(job, w, taps, planes.count);
   }
   Kernels k = kernelsAt(job, panel, planes);
@@ -122,7 +122,7 @@ static void storeWeightGrad(void *context, int64_t begin, int64_t end, int threa
 
 /* Kernels that are fetched into the cache between products, so thinly that nothing waits. */
 typedef struct Fetch {
-  const real *kernels;
+  const char *kernels;
   const int64_t *at, *end;
 } Fetch;
 
@@ -196,8 +196,8 @@ static void doPanel(const Job *job, const Workspace *w, Range block, int64_t pan
     planes.count = TH_min(job->piece, left);
     Fetch next = {NULL, job->cacheLines, job->cacheLines + job->cacheLineCount};
     if (!job->forWeight) {
-      next.kernels = planes.count < left ? firstTap(job, panel, planes.first + planes.count)
-                                         : firstTap(job, panel + 1, 0);
+      next.kernels = planes.count < left ? firstTap(job, panel, planes.first + planes.count).data
+                                         : firstTap(job, panel + 1, 0).data;
       TYPED(sumUneven)(job, w, transformKernels(job, w, panel, planes), planes);
       multiplyValues(job, w, patches, planes, next);
     } else if (job->sumCount > 0) {
@@ -205,7 +205,7 @@ static void doPanel(const Job *job, const Workspace *w, Range block, int64_t pan
       multiplyGradients(job, w, patches, planes, next);
       sumKernels(job, w, sumsOf(job, w, panel, planes.first), planes, !firstBlock);
     } else {
-      next.kernels = firstTap(job, panel, planes.first);
+      next.kernels = firstTap(job, panel, planes.first).data;
       multiplyGradients(job, w, patches, planes, next);
       sumKernels(job, w, w->packed, planes, false);
       storeKernels(job, w->packed, panel, planes);
@@ -303,7 +303,7 @@ bool TYPED(winograd)(const THTensor *out, const THTensor *x, const THTensor *wei
 bool TYPED(packedWinograd)(const THTensor *out, const THTensor *x, const real *packed,
                            const int64_t *padding, const THEpilogue *epilogue) {
   THScratch scratch = {0};
-  const real *bias = epilogue->bias ? elements(&scratch, epilogue->bias) : NULL;
+  const real *bias = realsOf(&scratch, epilogue->bias);
   if (!TH_failed())
     run(&(Job){x, NULL, out, bias, padding, packed, epilogue->residual, &epilogue->activation});
   return THScratch_free(&scratch);

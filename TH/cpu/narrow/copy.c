@@ -1,8 +1,8 @@
 /* Copies into narrow tensors. Within one type only bits move, so that is the kernel of shorts. */
 #include "core/backend.h"
 #include "cpu/loop.h"
-#include "cpu/narrow/convert.h"
 #include "cpu/parallel.h"
+#include "cpu/typed/elements.h"
 
 enum { BLOCK = 512 };
 
@@ -20,7 +20,7 @@ static const float *asFloats(float *buffer, THDtype dtype, const char *in, int64
                              int64_t count) {
   if (dtype == TH_FLOAT && step == sizeof(float)) return (const float *)in;
   if (TH_isNarrow(dtype)) {
-    TYPED(widen)(buffer, (const uint16_t *)in, step / 2, count, dtype);
+    TYPED(loadRun)(buffer, (Elements){(char *)in, dtype}, step / 2, count);
     return buffer;
   }
 #define TH_DTYPE(ID, Name, Element, ...)         \
@@ -40,7 +40,7 @@ static void convertShare(void *context, int64_t begin, int64_t end, int thread) 
     for (int64_t at = 0; at < run.length; at += BLOCK) {
       int64_t count = TH_min(BLOCK, run.length - at);
       const float *floats = asFloats(buffer, job->from, run.data[1] + at * step[1], step[1], count);
-      TYPED(narrow)((uint16_t *)(run.data[0] + at * step[0]), step[0] / 2, floats, count, job->to);
+      TYPED(storeRun)((Elements){run.data[0] + at * step[0], job->to}, step[0] / 2, floats, count);
     }
 }
 

@@ -1,9 +1,8 @@
 /* Runs a row's loop for floats on narrow tensors, a block at a time. */
 #include "cpu/loop.h"
-#include "cpu/narrow/convert.h"
 #include "cpu/parallel.h"
+#include "cpu/typed/elements.h"
 #include "cpu/typed/rows.h"
-#include "cpu/typed/vector.h"
 
 enum { TENSORS = 4, BLOCK = 512 };
 
@@ -23,18 +22,18 @@ static void runBlock(const Job *job, const THRun *run, int64_t at, int64_t count
   const int64_t *step = job->loop.step[0];
   char *data[TENSORS] = {(char *)buffers[0]}, *out = run->data[0] + at * step[0];
   for (int i = 1; i < job->loop.operands; i++) {
-    const char *own = run->data[i] + at * step[i];
+    char *own = run->data[i] + at * step[i];
     data[i] = (char *)buffers[i];
     if (job->dtype[i] == TH_BYTE)
       moveMask(data[i], 1, own, step[i], count);
     else
-      TYPED(widen)(buffers[i], (const uint16_t *)own, step[i] / 2, count, job->dtype[i]);
+      TYPED(loadRun)(buffers[i], (Elements){own, job->dtype[i]}, step[i] / 2, count);
   }
   job->row(data, count, job->a, job->b);
   if (job->dtype[0] == TH_BYTE)
     moveMask(out, step[0], data[0], 1, count);
   else
-    TYPED(narrow)((uint16_t *)out, step[0] / 2, buffers[0], count, job->dtype[0]);
+    TYPED(storeRun)((Elements){out, job->dtype[0]}, step[0] / 2, buffers[0], count);
 }
 
 static void runShare(void *context, int64_t begin, int64_t end, int thread) {

@@ -1,9 +1,8 @@
 /* Strided copies, conversions and fills. */
 #include "core/narrow.h"
 #include "cpu/loop.h"
-#include "cpu/narrow/convert.h"
 #include "cpu/parallel.h"
-#include "cpu/typed/vector.h"
+#include "cpu/typed/elements.h"
 
 #define FROM_FLOATING(x) EITHER((real)(x), (real)TH_toInteger(x))
 #define FROM_SIGNED(x) ((real)(x))
@@ -34,7 +33,7 @@ CONVERTER(fromStrided, real, x)
 /* No compiler finds the processor's own conversion by itself. */
 static void fromHalves(char *out, int64_t outStep, const char *in, int64_t inStep, int64_t length) {
   (void)outStep;
-  TYPED(widen)((float *)out, (const uint16_t *)in, inStep / 2, length, TH_HALF);
+  TYPED(loadRun)((float *)out, (Elements){(char *)in, TH_HALF}, inStep / 2, length);
 }
 #endif
 

@@ -7,7 +7,7 @@
 #include "cpu/loop.h"
 #include "cpu/parallel.h"
 #include "cpu/scratch.h"
-#include "cpu/typed/vector.h"
+#include "cpu/typed/elements.h"
 
 enum { BAND = 1024, STRANDS = 4 * LANES };
 
@@ -15,6 +15,7 @@ typedef struct Job {
   THReduction kind;
   THLoop kept;    /* over the input and the result */
   THLoop reduced; /* over the input */
+  THDtype dtype;  /* of the input */
   bool banded, wideResult;
   wide *partials; /* if the threads share the reduced elements: each one's results */
 } Job;
@@ -124,36 +125,59 @@ SPECIALISED int64_t foldRows(THReduction kind, wide *totals, const real *x, int6
   return c;
 }
 
+/* Folds `length` rows, `stride` apart, into the totals of `width` neighbouring results. */
+SPECIALISED void foldRun(THReduction kind, wide *restrict totals, int64_t width, const real *x,
+                         int64_t stride, int64_t length) {
+  if (width == 1 && stride == 1) {
+    totals[0] = foldContiguous(kind, totals[0], x, length);
+    return;
+  }
+  /* Four rows at a time, for a quarter of the loads and stores of the totals. */
+  int64_t i = 0;
+  for (; i + 4 <= length; i += 4, x += 4 * stride)
+    for (int64_t c = foldRows(kind, totals, x, stride, width); c < width; c++) {
+      real p = x[c], q = x[c + stride], r = x[c + 2 * stride], t = x[c + 3 * stride];
+      totals[c] =
+          isExtreme(kind)
+              ? fold(kind, totals[c], extreme(kind, extreme(kind, p, q), extreme(kind, r, t)))
+              : fold(kind, fold(kind, fold(kind, fold(kind, totals[c], p), q), r), t);
+    }
+  for (; i < length; i++, x += stride)
+    for (int64_t c = 0; c < width; c++) totals[c] = fold(kind, totals[c], x[c]);
+}
+
+enum { WIDENED = 4 * BAND };
+
+/* Widens the first of those rows into a buffer of that size, and returns how many it took. */
+static int64_t widenRows(real *buffer, int64_t width, Elements x, int64_t stride, int64_t length) {
+  length = TH_min(length, WIDENED / width / 4 * 4);
+#ifdef THCPU_TYPE_float
+  if (width == 1) TYPED(loadRun)(buffer, x, stride, length);
+  for (int64_t i = 0; width > 1 && i < length; i++)
+    readRun(x, i * stride, width, buffer + i * width);
+#endif
+  return (void)buffer, (void)x, (void)stride, length;
+}
+
 /* Reduces elements [begin, end) of the reduced loop for `width` neighbouring results. */
 SPECIALISED void accumulateAs(THReduction kind, const Job *job, wide *restrict totals,
                               int64_t width, int64_t shift, int64_t begin, int64_t end) {
   const THLoop *loop = &job->reduced;
-  int64_t stride = loop->step[0][0] / (int64_t)sizeof(real);
-  if (width == 1 && stride == 1 &&
-      loop->dim == 1) { /* a row: short ones would wait for the loop's set-up */
-    totals[0] = foldContiguous(kind, identity(kind), (const real *)(loop->data[0] + shift) + begin,
-                               end - begin);
+  Elements x = {loop->data[0] + shift, job->dtype};
+  /* A row: short ones would wait for the loop's set-up. */
+  if (width == 1 && loop->dim == 1 && !isNarrow(x) && loop->step[0][0] == sizeof(real)) {
+    totals[0] = foldContiguous(kind, identity(kind), realsIn(x) + begin, end - begin);
     return;
   }
+  int64_t stride = isNarrow(x) ? loop->step[0][0] / 2 : loop->step[0][0] / (int64_t)sizeof(real);
+  real buffer[WIDENED];
   for (int64_t c = 0; c < width; c++) totals[c] = identity(kind);
   for (THRun run = THLoop_first(loop, begin, end); run.length > 0; THLoop_next(loop, &run)) {
-    const real *x = (const real *)(run.data[0] + shift);
-    int64_t i = 0;
-    if (width == 1 && stride == 1) {
-      totals[0] = foldContiguous(kind, totals[0], x, run.length);
-      continue;
+    x.data = run.data[0] + shift;
+    for (int64_t left = run.length, rows; left > 0; left -= rows, x = skip(x, rows * stride)) {
+      rows = isNarrow(x) ? widenRows(buffer, width, x, stride, left) : left;
+      foldRun(kind, totals, width, placeOfRun(x, 0, buffer), isNarrow(x) ? width : stride, rows);
     }
-    /* Four rows at a time, for a quarter of the loads and stores of the totals. */
-    for (; i + 4 <= run.length; i += 4, x += 4 * stride)
-      for (int64_t c = foldRows(kind, totals, x, stride, width); c < width; c++) {
-        real p = x[c], q = x[c + stride], r = x[c + 2 * stride], t = x[c + 3 * stride];
-        totals[c] =
-            isExtreme(kind)
-                ? fold(kind, totals[c], extreme(kind, extreme(kind, p, q), extreme(kind, r, t)))
-                : fold(kind, fold(kind, fold(kind, fold(kind, totals[c], p), q), r), t);
-      }
-    for (; i < run.length; i++, x += stride)
-      for (int64_t c = 0; c < width; c++) totals[c] = fold(kind, totals[c], x[c]);
   }
 }
 
@@ -174,10 +198,12 @@ static void accumulate(const Job *job, wide *totals, int64_t width, const char *
 static void storeResults(const Job *job, char *out, const wide *totals, int64_t count) {
   int64_t step = job->kept.step[0][1];
   for (int64_t i = 0; i < count; i++) {
+    Elements result = {out + i * step, job->dtype};
     if (job->wideResult)
-      *(wide *)(out + i * step) = totals[i];
+      *(wide *)result.data = totals[i];
     else
-      *(real *)(out + i * step) = (real)totals[i];
+      setValue(result, 0,
+               isNarrow(result) ? (real)TH_oddFloat((double)totals[i]) : (real)totals[i]);
   }
 }
 
@@ -234,10 +260,11 @@ bool TYPED(reduce)(THReduction kind, const THTensor *out, const THTensor *x) {
   for (int d = 0; d < x->dim; d++) (out->size[d] == 1 ? &kept : &reduced)->size[d] = 1;
   Job job;
   job.kind = kind;
-  job.wideResult = out->dtype != REAL_DTYPE;
+  job.dtype = x->dtype;
+  job.wideResult = out->dtype != x->dtype;
   THLoop_init(&job.kept, THLOOP_BY_MEMORY, 2, (const THTensor *[]){&kept, out});
   THLoop_init(&job.reduced, THLOOP_BY_MEMORY, 1, (const THTensor *[]){&reduced});
-  job.banded = job.kept.count > 1 && job.kept.step[0][0] == sizeof(real);
+  job.banded = job.kept.count > 1 && job.kept.step[0][0] == elementSize(elementsOf(x));
   int threads = THCpu_threadsFor(TH_count(x) / LANES, 2);
   bool fewResults = job.kept.count < (int64_t)threads * (job.banded ? BAND : 8);
   if (threads > 1 && fewResults && job.reduced.count >= 8 * (int64_t)threads)
