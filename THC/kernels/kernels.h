@@ -12,7 +12,8 @@
 #define THC_PLAIN_KERNELS(f) f(random)
 #define THC_FLOATING_KERNELS(f)                                                                 \
   f(mendProduct) f(pool) f(poolGrad) f(batchNorm) f(batchNormGrad) f(layerNorm) f(layerNormGrad) \
-  f(groupNorm) f(groupNormGrad) f(softmax) f(softmaxGrad) f(dropout) f(program)
+  f(groupNorm) f(groupNormGrad) f(softmax) f(softmaxGrad) f(crossEntropy) f(crossEntropyGrad)   \
+  f(dropout) f(program)
 #define THC_PLAIN_FLOATING_KERNELS(f)                                                          \
   f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad) f(attention) f(attentionGrad) \
   f(update) f(updateAll)

@@ -124,6 +124,15 @@ COMPARE("losses: cross entropy with weights, smoothing and an ignored label", FL
   t.give(TH_logitLoss(s, x, t.input({9, 5}, 0, 1), nullptr, nullptr, TH_LOSS_EACH));
 }
 
+COMPARE("crossEntropy: long rows, and ignored ones that are NaN", FLOATING) {
+  t.roundings = 64;
+  THTensor *spoilt = t.placed(t.dtype, {4, 1}, {0, NAN, 0, 0});
+  THTensor *x = TH_add(s, t.leaf({4, 300}, -20, 20), spoilt);
+  THTensor *labels = t.placed(TH_LONG, {4}, {300, -100, 1, 77});
+  for (double smoothing : {0.0, 0.2})
+    t.give(TH_crossEntropy(s, x, labels, nullptr, -100, smoothing, TH_LOSS_EACH));
+}
+
 CASE("losses: bad labels and probabilities are raised by the next wait") {
   THTensor *x = TH_full(s, TH_FLOAT, GPU, TH_SHAPE(2, 3), 0.5);
   auto raises = [](THTensor *result, const char *words) {
@@ -133,6 +142,9 @@ CASE("losses: bad labels and probabilities are raised by the next wait") {
   };
   raises(TH_nllLoss(s, x, tensorOf(s, TH_FLOAT, GPU, {2}, {1, 2.5}), nullptr, -100, TH_LOSS_MEAN),
          "the label 2.5 is not a whole number");
+  raises(
+      TH_crossEntropy(s, x, tensorOf(s, TH_LONG, GPU, {2}, {1, 4}), nullptr, -100, 0, TH_LOSS_SUM),
+      "the label 4 is not between 1 and 3");
   raises(TH_labelsBetween(s, tensorOf(s, TH_INT, GPU, {2}, {0, 4}), 0, 3),
          "the label 4 is not between 0 and 3");
   for (THDtype dtype : FLOATING) {

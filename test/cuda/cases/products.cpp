@@ -182,6 +182,14 @@ COMPARE("attention: masks and causality", FLOATING) {
                         t.whole(TH_BYTE, {5, 1}, 0, 1), 0.5, causal, 0));
 }
 
+COMPARE("attention: keys from a cache, which groups of heads share", FLOATING) {
+  t.roundings = 256;
+  THTensor *sums;
+  t.give(TH_groupedAttention(s, t.leaf({2, 6, 3, 4}), t.leaf({2, 2, 7, 4}), t.leaf({2, 2, 7, 3}),
+                             nullptr, 0.5, true, 4, 0, &sums));
+  t.give(sums);
+}
+
 COMPARE("attention: dropout, grouped heads, offsets and the log-sum-exp", PLAIN_FLOATING) {
   t.roundings = 256;
   attend(t, {7, 5, 4, true});
