@@ -106,4 +106,26 @@ case('trains to the weights of one process on the CPU', function(rank, size)
    end
 end)
 
+case('trains under autocast with a scale that moves, and with bfloat16 weights', function(rank)
+   for _, precision in ipairs { 'half', 'bfloat16' } do
+      local layer = nn.Linear(1, 1, false):cuda()
+      layer.weight:fill(8)
+      if precision == 'bfloat16' then layer:type('torch.CudaBFloat16Tensor') end
+      local model = nn.DistributedDataParallel(layer):requireGrad()
+      local optimizer = optim.ZeroRedundancyOptimizer(model, optim.SGD, { lr = 1, momentum = 0.5 })
+      local scaler = optim.GradScaler { initScale = 4, growthInterval = 2 }
+      local step = nn.Graph(function(x) return F.sum(torch.autocast(precision, model, x)) end, {
+         optimizer = optimizer,
+         scaler = scaler,
+         beforeStep = function() nn.utils.clipGradNorm(model, 100) end,
+      })
+      for i = 1, 5 do
+         step(torch.CudaTensor(1, 1):fill(i == 4 and rank == 0 and 1 / 0 or 1))
+      end
+      check.equal(8 - (1 + 1.5 + 1.75 + 1.875), layer.weight:item())
+      check.equal(4, scaler:getScale())
+      check.equal(1, step:stats().captures)
+   end
+end)
+
 return cases
