@@ -67,7 +67,10 @@ end
 
 local NUMBERS =
    { 0, 0, 1, 1, 1, 2, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17, 33, -1, -2, 2 ^ 31 - 2, 2 ^ 40, 2 ^ 60 }
-local TYPES = { 'Byte', 'Char', 'Short', 'Int', 'Long', 'Half', 'Float', 'Double', 'Double' }
+local TYPES = {}
+for name in ('Byte Char Short Int Long Half BFloat16 Float Double Double'):gmatch('%w+') do
+   table.insert(TYPES, name)
+end
 local NUMBER, TYPE = '%f[%%%d-]%-?%d+', '%u%l+%f[[]'
 
 local function number() return ('%.0f'):format(draw.oneOf(NUMBERS)) end
