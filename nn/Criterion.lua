@@ -1,9 +1,9 @@
-local calls = require 'torch.autograd.calls'
 local copies = require 'nn.protocol.copies'
 local dispatch = require 'nn.protocol.dispatch'
 local markers = require 'nn.protocol.markers'
 local passes = require 'nn.protocol.passes'
 local precision = require 'nn.protocol.precision'
+local tree = require 'torch.internal.tree'
 
 ---A loss: a function of an input and a target whose value is one number.
 ---
@@ -74,7 +74,7 @@ local function clone(x) return x:clone() end
 function Criterion:__call__(input, target, ...)
    local loss = self:forward(input, target, ...)
    if passes.isFunctional(loss) then return loss end
-   return loss, calls.map(self:backward(input, target), clone)
+   return loss, tree.map(self:backward(input, target), clone)
 end
 
 ---A deep copy.

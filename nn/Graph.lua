@@ -3,6 +3,7 @@ local arguments = require 'torch.internal.arguments'
 local dispatch = require 'nn.protocol.dispatch'
 local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
+local option = require 'torch.internal.options'
 local rerun = require 'torch.autograd.rerun'
 
 local C, describe = TH.C, arguments.describe
@@ -74,7 +75,7 @@ local OPTIONS = { optimizer = true, beforeStep = true, scaler = true, passes = t
 ---@param source function|nn.Module|nn.Criterion
 ---@param options? nn.GraphOptions
 function Graph:__init(source, options)
-   options = arguments.options(options, OPTIONS, 'nn.Graph')
+   options = option.known(options, OPTIONS, 'nn.Graph')
    if not (isCallable(source) or isObjectWith(source, 'forward')) then
       TH.raise('nn.Graph: expected a function or a module, got %s', describe(source))
    end
@@ -261,7 +262,7 @@ end
 ---@param options? { passes?: string[] }
 ---@return nn.Graph
 function Graph.load(path, options)
-   local passes = readPasses(arguments.options(options, { passes = true }, 'nn.Graph.load').passes)
+   local passes = readPasses(option.known(options, { passes = true }, 'nn.Graph.load').passes)
    local graph = torch.factory('nn.Graph')()
    graph.plans = { require('nn.graph.file').load(checkPath(path, 'nn.Graph.load'), passes) }
    graph.captures = 0

@@ -4,6 +4,7 @@ local arguments = require 'torch.internal.arguments'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
+local option = require 'torch.internal.options'
 local ties = require 'torch.autograd.ties'
 
 ---@class nn.utils
@@ -103,7 +104,7 @@ end
 ---@return torch.Tensor total the norm before clipping, as a scalar: a float for 16-bit gradients
 function utils.clipGradNorm(parameters, maxNorm, options)
    local name = 'clipGradNorm'
-   options = arguments.options(options, OPTIONS, name)
+   options = option.known(options, OPTIONS, name)
    maxNorm = arguments.number(maxNorm, name)
    local order, totals = arguments.number(options.normType or 2, name), {}
    local list, gradientOf = gradientsOf(parameters, name)

@@ -2,8 +2,9 @@
 local TH = require 'torch.internal.TH'
 local account = require 'nn.protocol.state'
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
+local option = require 'torch.internal.options'
 local ties = require 'torch.autograd.ties'
+local tree = require 'torch.internal.tree'
 
 ---@class nn.Module
 local Module = nn.Module
@@ -83,7 +84,7 @@ local function misfits(state, own)
    local found = {}
    for key, tensor in pairs(own) do
       if state[key] ~= nil and not fits(state[key], tensor) then
-         local given, wanted = nest.describe(state[key]), nest.describe(tensor)
+         local given, wanted = tree.describe(state[key]), tree.describe(tensor)
          table.insert(found, ('%s (got %s for %s)'):format(key, given, wanted))
       end
    end
@@ -109,7 +110,7 @@ local LOAD_OPTIONS = { strict = true }
 ---@param options? { strict?: boolean } with `strict = false`, keys may be missing or unexpected
 ---@return { missingKeys: string[], unexpectedKeys: string[] }
 function Module:loadStateDict(state, options)
-   local strict = arguments.options(options, LOAD_OPTIONS, 'loadStateDict').strict ~= false
+   local strict = option.known(options, LOAD_OPTIONS, 'loadStateDict').strict ~= false
    if torch.type(state) ~= 'table' then
       TH.raise('loadStateDict: expected a table of tensors, got %s', arguments.describe(state))
    end

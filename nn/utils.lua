@@ -3,8 +3,8 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 ---Helpers for modules and for training.
 ---@class nn.utils
@@ -63,7 +63,7 @@ local function mirror(name, trim, target, source, visit, ...)
       return target
    end
    if type(source) ~= 'table' then
-      TH.raise('%s: expected nested tensors, got %s', name, nest.describe(source))
+      TH.raise('%s: expected nested tensors, got %s', name, tree.describe(source))
    end
    target = type(target) == 'table' and target or { target }
    for key, item in pairs(source) do

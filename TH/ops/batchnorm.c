@@ -100,7 +100,8 @@ static THTensor *lowerBatchNorm(THScope *s, THCall *c) {
     THTensor *values = TH_detach(s, x);
     const THShape *channels = TH_SHAPE(x->size[1]);
     c->out[1] = TH_reshape(s, TH_mean(s, values, ALL_BUT_CHANNELS), channels);
-    THTensor *variance = TH_reshape(s, TH_variance(s, values, ALL_BUT_CHANNELS, 0, false), channels);
+    THTensor *variance =
+        TH_reshape(s, TH_variance(s, values, ALL_BUT_CHANNELS, 0, false), channels);
     /* An infinite one would stay in a running mean for good. */
     c->out[2] = TH_clamp(s, variance, 0, TH_traitsOf(x->dtype)->largest);
     y = TH_standardised(s, x, ALL_BUT_CHANNELS, true, a->epsilon);
@@ -183,14 +184,14 @@ THTensor *TH_batchNorm(THScope *s, THTensor *x, THTensor *weight, THTensor *bias
 }
 
 THTensor *TH_batchNormMeasured(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
-                               double epsilon, THTensor **statistics) {
+                               double epsilon, THTensor *statistics[2]) {
   return apply(s, (THTensor *[]){x, weight, bias, NULL, NULL, NULL}, (BatchNorm){epsilon, true},
                statistics);
 }
 
 THTensor *TH_batchNormRelu(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
                            THTensor *residual, THTensor *mean, THTensor *variance, double epsilon,
-                           THTensor **statistics) {
+                           THTensor *statistics[2]) {
   return apply(s, (THTensor *[]){x, weight, bias, residual, mean, variance},
                (BatchNorm){epsilon, !mean, true}, statistics);
 }

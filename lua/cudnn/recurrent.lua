@@ -2,9 +2,9 @@
 ---out, and their states in fields.
 local TH = require 'torch.internal.TH'
 local modern = require 'nn.layers.internal.modern'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 local recurrent = require 'nn.layers.recurrent.networks'
+local tree = require 'torch.internal.tree'
 
 ---@return nn.internal.Cell
 local function plainCell(activation)
@@ -119,7 +119,7 @@ end
 ---The first states, which a backward pass needs after `rememberStates` has replaced the fields.
 local function firstStates(net, input)
    if not torch.isTensor(input) or input:dim() ~= 3 then
-      TH.raise('%s: expected 3 dimensions, got %s', torch.type(net), nest.describe(input))
+      TH.raise('%s: expected 3 dimensions, got %s', torch.type(net), tree.describe(input))
    end
    local count, batch = net.numLayers * net.numDirections, input:size(net.batchFirst and 1 or 2)
    local function zeros() return input.new(count, batch, net.hiddenSize):zero() end

@@ -2,11 +2,11 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local devices = require 'cutorch.internal.devices'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
 local passes = require 'nn.protocol.passes'
 local placement = require 'nn.distributed.placement'
 local regionOf = require 'torch.tensor.region'
 local standIns = require 'torch.io.standIns'
+local tree = require 'torch.internal.tree'
 
 local C, scope, NAME = TH.C, TH.scope, 'nn.DataParallelTable'
 
@@ -114,7 +114,7 @@ end
 
 ---The part of each tensor that belongs to device i of `count`. Earlier parts are the larger.
 local function share(self, value, i, count)
-   return nest.map(value, function(x)
+   return tree.map(value, function(x)
       if x:nElement() == 0 then return x end
       local size = x:size(self.dimension)
       local from, to = math.ceil((i - 1) * size / count), math.ceil(i * size / count)
@@ -153,7 +153,7 @@ local function countParts(self, input)
       TH.raise('%s: the module is on the CPU; call cuda first', NAME)
    end
    local count = #self.gpuAssignments
-   nest.map(input, function(x)
+   tree.map(input, function(x)
       if x:nElement() > 0 then count = math.min(count, x:size(self.dimension)) end
    end)
    return count

@@ -8,6 +8,7 @@ local ffi = require 'ffi'
 
 ---@class cutorch
 local cutorch = require 'cutorch.internal.package'
+local option = require 'torch.internal.options'
 
 ---For each number from 1, its THCStream on each device.
 local reserved = {}
@@ -140,7 +141,7 @@ local EVENT_OPTIONS = { enableTiming = true }
 
 ---@param options? { enableTiming?: boolean } whether `elapsedTime` may be asked
 function Event:__init(options)
-   self.enableTiming = not not arguments.options(options, EVENT_OPTIONS, 'Event').enableTiming
+   self.enableTiming = not not option.known(options, EVENT_OPTIONS, 'Event').enableTiming
    marks[self] = owned('Event', THC.THC_device(), self.enableTiming)
    self:record()
 end

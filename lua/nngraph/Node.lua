@@ -1,6 +1,6 @@
 local TH = require 'torch.internal.TH'
-local nest = require 'nn.internal.nest'
 local nodes = require 'nngraph.internal.nodes'
+local tree = require 'torch.internal.tree'
 
 ---What a node holds, and shares with its twin in the reversed graph.
 ---@class nngraph.Data
@@ -107,7 +107,7 @@ function Node:label()
       show(key, data[key])
    end
    for _, key in ipairs { 'input', 'gradOutput' } do
-      show(key, data[key] and data[key][1] and nest.describe(data[key]))
+      show(key, data[key] and data[key][1] and tree.describe(data[key]))
    end
    local sources = {}
    for i, source in ipairs(data.mapindex) do

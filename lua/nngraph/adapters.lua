@@ -1,15 +1,15 @@
 ---The small modules that nngraph puts into networks by itself.
 local TH = require 'torch.internal.TH'
 local dispatch = require 'nn.protocol.dispatch'
-local nest = require 'nn.internal.nest'
 local passes = require 'nn.protocol.passes'
+local tree = require 'torch.internal.tree'
 
 local function onlyElement(module, list)
    if type(list) ~= 'table' or #list ~= 1 then
       TH.raise(
          '%s: expected a table of one element, got %s',
          torch.type(module),
-         nest.describe(list)
+         tree.describe(list)
       )
    end
    return list[1]
@@ -54,7 +54,7 @@ local function predictionAndTarget(input)
    if type(input) ~= 'table' or #input < 2 then
       TH.raise(
          'nn.ModuleFromCriterion: expected {prediction, target}, got %s',
-         nest.describe(input)
+         tree.describe(input)
       )
    end
    return #input == 2 and input[1] or { unpack(input, 1, #input - 1) }, input[#input]
@@ -73,8 +73,8 @@ local function zerosLike(x) return x:detach():clone():zero() end
 function ModuleFromCriterion:updateGradInput(input, gradOutput)
    local prediction, target = predictionAndTarget(input)
    local gradient =
-      nest.map(self.criterion:updateGradInput(prediction, target), times, gradOutput[1])
+      tree.map(self.criterion:updateGradInput(prediction, target), times, gradOutput[1])
    self.gradInput = #input == 2 and { gradient } or gradient
-   self.gradInput[#input] = type(target) == 'number' and 0 or nest.map(target, zerosLike)
+   self.gradInput[#input] = type(target) == 'number' and 0 or tree.map(target, zerosLike)
    return self.gradInput
 end

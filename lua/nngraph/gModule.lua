@@ -1,11 +1,11 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
 local nodes = require 'nngraph.internal.nodes'
 local passes = require 'nn.protocol.passes'
 local schedule = require 'nngraph.internal.schedule'
 local snapshot = require 'torch.internal.snapshot'
 local tracking = require 'nn.protocol.tracking'
+local tree = require 'torch.internal.tree'
 
 ---A network made of nodes. With several inputs it takes a table, and with several outputs gives
 ---one.
@@ -134,7 +134,7 @@ end
 local function checkCount(self, value, count, name)
    if not value or count > 1 and (type(value) ~= 'table' or #value ~= count) then
       local expected = count > 1 and ('a table of %d %ss'):format(count, name) or 'one ' .. name
-      TH.raise('%s: expected %s, got %s', tostring(self), expected, nest.describe(value))
+      TH.raise('%s: expected %s, got %s', tostring(self), expected, tree.describe(value))
    end
 end
 

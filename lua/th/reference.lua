@@ -177,7 +177,7 @@ end
 local function inheritedName(name)
    local owner, member = name:match('^(.*)%.([^.]+)$')
    if not owner then return nil end
-   local family = owner:match('^torch%.%a+(Tensor)$') or owner:match('^torch%.%a+(Storage)$')
+   local family = owner:match('^torch%.%w+(Tensor)$') or owner:match('^torch%.%w+(Storage)$')
    local class = catalogue.read().classes[owner]
    local parent = family and 'torch.' .. family or class and class.parent
    return parent and parent .. '.' .. member

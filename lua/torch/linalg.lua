@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
+local option = require 'torch.internal.options'
 
 ---@class torch
 local torch = require 'torch.internal.package'
@@ -43,7 +44,7 @@ end
 ---@return torch.Tensor
 function torch.linalg.vectorNorm(x, options)
    local name = 'vectorNorm'
-   options = arguments.options(options, OPTIONS, name)
+   options = option.known(options, OPTIONS, name)
    local order, dims = arguments.number(options.ord or 2, name), dimensions(options.dim, name)
    return handles.apply(
       C.TH_vectorNorm,
@@ -64,7 +65,7 @@ local NAMED = { fro = C.TH_NORM_FROBENIUS, nuc = C.TH_NORM_NUCLEAR }
 ---@return torch.Tensor
 function torch.linalg.matrixNorm(x, options)
    local name = 'matrixNorm'
-   options = arguments.options(options, OPTIONS, name)
+   options = option.known(options, OPTIONS, name)
    local order = options.ord or 'fro'
    if not NAMED[order] and type(order) ~= 'number' then
       TH.raise("%s: ord must be a number, 'fro' or 'nuc', not %s", name, arguments.describe(order))
@@ -85,7 +86,7 @@ end
 ---@param options? torch.NormOptions
 ---@return torch.Tensor
 function torch.linalg.norm(x, options)
-   options = arguments.options(options, OPTIONS, 'norm')
+   options = option.known(options, OPTIONS, 'norm')
    arguments.tensor(x, 'norm')
    local count = options.dim and #listOf(options.dim) or options.ord and x:dim() or 1
    if count ~= 1 and count ~= 2 then

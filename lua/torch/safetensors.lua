@@ -7,6 +7,7 @@ local classes = require 'torch.internal.classes'
 local encodings = require 'torch.io.encodings'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local option = require 'torch.internal.options'
 local json = require('cjson').new()
 local torch = require 'torch.internal.package'
 
@@ -284,7 +285,7 @@ local SAVE_OPTIONS = { metadata = true, dtypes = true }
 ---@param options? { metadata?: table<string, string>, dtypes?: table<string, string> }
 function safetensors.save(path, tensors, options)
    Stream.checkName(path, 'safetensors.save')
-   options = arguments.options(options, SAVE_OPTIONS, 'safetensors.save')
+   options = option.known(options, SAVE_OPTIONS, 'safetensors.save')
    local metadata, dtypes = options.metadata, options.dtypes or {}
    if not isObject(tensors) then
       refuse(path, 'expected a table of tensors by name, got %s', describe(tensors))

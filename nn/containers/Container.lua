@@ -3,10 +3,10 @@ local arguments = require 'torch.internal.arguments'
 local descent = require 'nn.protocol.descent'
 local dispatch = require 'nn.protocol.dispatch'
 local given = require 'nn.containers.internal.given'
-local nest = require 'nn.internal.nest'
 local parts = require 'nn.protocol.parts'
 local passes = require 'nn.protocol.passes'
 local tracking = require 'nn.protocol.tracking'
+local tree = require 'torch.internal.tree'
 
 ---A module that holds others, and passes on to them what concerns parameters, modes and state.
 ---@class nn.Container: nn.Module
@@ -94,7 +94,7 @@ function Container:rethrowErrors(module, index, method, input, ...)
          index,
          torch.type(self),
          torch.type(module),
-         nest.describe(input)
+         tree.describe(input)
       ),
       0
    )

@@ -1,6 +1,6 @@
 local adapter = require 'nn.containers.internal.adapter'
-local nest = require 'nn.internal.nest'
 local passes = require 'nn.protocol.passes'
+local tree = require 'torch.internal.tree'
 
 ---Keeps a module's type when the network around it is converted.
 ---@class nn.DontCast: nn.Decorator
@@ -9,7 +9,7 @@ local DontCast, parent = torch.class('nn.DontCast', 'nn.Decorator')
 ---The type of a tensor in `value`, if there is one.
 local function typeIn(value)
    local name
-   nest.any(value, function(x)
+   tree.any(value, function(x)
       name = x:type()
       return true
    end)
@@ -45,7 +45,7 @@ end
 local function inward(flag)
    return function(self, value)
       if not self[flag] then return value end
-      return nest.map(value, function(x) return x:type(self.moduleType) end)
+      return tree.map(value, function(x) return x:type(self.moduleType) end)
    end
 end
 

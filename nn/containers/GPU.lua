@@ -1,7 +1,7 @@
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
 local passes = require 'nn.protocol.passes'
 local placement = require 'nn.distributed.placement'
+local tree = require 'torch.internal.tree'
 
 ---Runs a module on one CUDA device, and moves its input there. A module whose tensors are on the
 ---CPU runs there instead.
@@ -57,7 +57,7 @@ function GPU:updateGradInput(input, gradOutput)
    passes.checkKept(self)
    self.gradInput = call(self, 'updateGradInput', input, gradOutput)
    -- The gradient goes back to where the input came from.
-   nest.any(input, function(x)
+   tree.any(input, function(x)
       local device = placement.isCuda(x:type()) and x:getDevice() or 0
       if device > 0 then self.gradInput = placement.value(self.gradInput, device) end
       return device > 0

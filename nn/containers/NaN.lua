@@ -1,5 +1,5 @@
 local TH = require 'torch.internal.TH'
-local nest = require 'nn.internal.nest'
+local tree = require 'torch.internal.tree'
 
 ---Raises an error as soon as a pass of its module gives a NaN, and says where that came from.
 ---@class nn.NaN: nn.Decorator
@@ -22,7 +22,7 @@ local function hasNaN(x) return x:nElement() > 0 and x:ne(x):any() end
 ---Whether a tensor, or any in a table, holds a NaN.
 ---@param value any
 ---@return boolean
-function NaN:recursiveIsNaN(value) return nest.any(value, hasNaN) end
+function NaN:recursiveIsNaN(value) return tree.any(value, hasNaN) end
 
 local function check(self, name, value)
    if self:recursiveIsNaN(value) then

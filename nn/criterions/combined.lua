@@ -2,9 +2,9 @@
 local dispatch = require 'nn.protocol.dispatch'
 local header = require('torch.internal.handles').header
 local losses = require 'nn.criterions.internal.losses'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 local passes = require 'nn.protocol.passes'
+local tree = require 'torch.internal.tree'
 
 local utils = nn.utils
 
@@ -155,8 +155,8 @@ function ModuleCriterion:updateOutput(input, target)
    if self.inputModule then input = self.inputModule:forward(input) end
    if self.targetModule then target = self.targetModule:forward(target) end
    -- Detached, so that the criterion keeps no tape alive.
-   self.input = self.inputModule and nest.map(input, torch.Tensor.detach)
-   self.target = self.targetModule and nest.map(target, torch.Tensor.detach)
+   self.input = self.inputModule and tree.map(input, torch.Tensor.detach)
+   self.target = self.targetModule and tree.map(target, torch.Tensor.detach)
    return report(self, self.criterion:forward(input, target))
 end
 

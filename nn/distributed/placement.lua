@@ -1,6 +1,6 @@
 ---Putting modules and nested tensors on a CUDA device. What is on the CPU stays there.
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
+local tree = require 'torch.internal.tree'
 
 local CPU = require('torch.internal.TH').C.TH_CPU
 
@@ -22,7 +22,7 @@ end
 ---@param value any
 ---@param device integer
 ---@return any
-function placement.value(value, device) return nest.map(value, move, device) end
+function placement.value(value, device) return tree.map(value, move, device) end
 
 local function hasStrayTensor(module, device)
    for _, part in ipairs(module:listModules()) do

@@ -3,6 +3,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
+local option = require 'torch.internal.options'
 local settings = require 'nn.functional.internal.settings'
 
 local C, scope, header, adopt = TH.C, TH.scope, handles.header, handles.adopt
@@ -20,7 +21,7 @@ end
 ---@param op fun(s: any, x: any, how: table): any in the manner of TH's functions
 local function activation(name, known, op)
    known.inplace = false
-   local read = settings.reader(name, known)
+   local read = option.reader(name, known)
    return function(x, options)
       local how = read(options)
       if not how.inplace then return handles.apply(op, tensor(x, name), how) end
@@ -57,23 +58,18 @@ F.elu = activation('elu', { alpha = 1 }, function(s, x, how) return C.TH_elu(s, 
 ---@type fun(x: torch.Tensor, options?: { inplace?: boolean }): torch.Tensor
 F.silu = activation('silu', {}, function(s, x) return C.TH_silu(s, x) end)
 
-local function probability(p, name)
-   if settings.NUMBER.check(p, name) >= 0 and p <= 1 then return p end
-   TH.raise('%s: expected a probability, got %s', name, p)
-end
-
 ---Zeroes each element with probability `p`, 0.5 by default, and scales up the others to keep the
 ---mean. It does nothing if `training` is false.
 ---@type fun(x: torch.Tensor, options?: { p?: number, training?: boolean, inplace?: boolean }):
 ---torch.Tensor
 F.dropout = activation(
    'dropout',
-   { p = { check = probability, default = 0.5 }, training = true },
+   { p = { option.share, 0.5 }, training = true },
    function(s, x, how) return C.TH_keyedDropout(s, x, how.training and how.p or 0) end
 )
 
-local readGelu = settings.reader('gelu', {
-   approximate = settings.oneOf({ none = 'gelu', tanh = 'geluTanh' }, 'none'),
+local readGelu = option.reader('gelu', {
+   approximate = { option.oneOf({ none = 'gelu', tanh = 'geluTanh' }), 'none' },
 })
 
 ---x times the standard normal distribution function of x.
@@ -82,7 +78,7 @@ local readGelu = settings.reader('gelu', {
 ---@return torch.Tensor
 function F.gelu(x, options) return ops[readGelu(options).approximate](tensor(x, 'gelu')) end
 
-local readSoftplus = settings.reader('softplus', { beta = 1, threshold = 20 })
+local readSoftplus = option.reader('softplus', { beta = 1, threshold = 20 })
 
 ---log(1 + exp(beta x)) / beta, or just x where beta x is above the threshold.
 ---@param x torch.Tensor
@@ -103,7 +99,7 @@ end
 
 ---@return fun(x: torch.Tensor, options?: { dim?: integer, dtype?: string }): torch.Tensor
 local function normalising(name)
-   local read = settings.reader(name, { dim = settings.DIM, dtype = settings.TYPE })
+   local read = option.reader(name, { dim = settings.DIM, dtype = settings.TYPE })
    local op = C['TH_' .. name]
    return function(x, options) return TH.call(along, op, tensor(x, name), read(options)) end
 end

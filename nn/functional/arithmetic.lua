@@ -4,6 +4,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
+local option = require 'torch.internal.options'
 local settings = require 'nn.functional.internal.settings'
 
 local C, scope, header, adopt = TH.C, TH.scope, handles.header, handles.adopt
@@ -80,7 +81,7 @@ end
 ---@return fun(x: nn.functional.Operand, y: nn.functional.Operand, options?: { alpha?: number }):
 ---torch.Tensor
 local function summing(name, sign)
-   local read = settings.reader(name, { alpha = 1 })
+   local read = option.reader(name, { alpha = 1 })
    local plain = binary(name, { both = C['TH_' .. name] })
    return function(x, y, options)
       local alpha, dtype, device = read(options).alpha, meeting(name, x, y)
@@ -122,8 +123,8 @@ local divide = binary(
    'div',
    { both = C.TH_div, right = C.TH_divScalar, left = C.TH_scalarDiv, floating = true }
 )
-local readDiv = settings.reader('div', {
-   roundingMode = settings.oneOf {
+local readDiv = option.reader('div', {
+   roundingMode = option.oneOf {
       trunc = binary('div', { both = C.TH_truncDiv }),
       floor = binary('div', { both = C.TH_floorDiv }),
    },

@@ -1,5 +1,6 @@
 local arguments = require 'torch.internal.arguments'
 local ops = require 'nn.internal.ops'
+local option = require 'torch.internal.options'
 
 ---@class nn.functional
 local F = nn.functional
@@ -24,7 +25,7 @@ local OPTIONS =
 ---@param options? nn.AttentionOptions
 ---@return torch.Tensor result ... x L x F
 function F.scaledDotProductAttention(query, key, value, options)
-   options = arguments.options(options, OPTIONS, NAME)
+   options = option.known(options, OPTIONS, NAME)
    local dims = arguments.tensor(query, NAME):dim()
    key, value = arguments.tensor(key, NAME), arguments.tensor(value, NAME)
    local mask = arguments.optionalTensor(options.attnMask, NAME) or false

@@ -2,6 +2,7 @@
 ---each spatial dimension, such as `{ height, width }`.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local option = require 'torch.internal.options'
 local resample = require 'nn.layers.internal.resample'
 local settings = require 'nn.functional.internal.settings'
 local spatial = require 'nn.layers.internal.spatial'
@@ -18,13 +19,7 @@ local F = nn.functional
 ---@field dilation? integer|integer[] 1 by default
 ---@field groups? integer 1 by default
 
-local namedPadding = settings.oneOf({ valid = 0, same = 'same' }).check
-
-local PADDING = {
-   check = function(value, name)
-      return (type(value) == 'string' and namedPadding or settings.wholes)(value, name)
-   end,
-}
+local PADDING = option.union(WHOLES, option.oneOf { valid = 0, same = 'same' })
 
 local function entry(setting, d) return type(setting) == 'table' and setting[d] or setting or 1 end
 
@@ -47,9 +42,9 @@ local function padSame(name, dims, x, weight, how)
 end
 
 local function reader(name, known)
-   known.bias, known.groups = settings.TENSOR, settings.WHOLE
+   known.bias, known.groups = option.tensor, option.whole
    known.stride, known.dilation = WHOLES, WHOLES
-   return settings.reader(name, known)
+   return option.reader(name, known)
 end
 
 ---@return fun(x: torch.Tensor, weight: torch.Tensor, options?: nn.functional.Convolution):

@@ -3,6 +3,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
+local option = require 'torch.internal.options'
 local settings = require 'nn.functional.internal.settings'
 
 local C, tensor = TH.C, arguments.tensor
@@ -34,7 +35,7 @@ function F.einsum(equation, ...)
    return handles.apply(C.TH_einsum, equation, count, array)
 end
 
-local readLinear = settings.reader('linear', { bias = settings.TENSOR })
+local readLinear = option.reader('linear', { bias = option.tensor })
 
 ---x weight' + bias, over the last dimension of x.
 ---@param x torch.Tensor
@@ -54,9 +55,9 @@ end
 ---@field scaleGradByFreq? boolean divides each row's gradient by how often it is read
 ---@field sparse? boolean changes nothing: the gradient has the same values, in a dense tensor
 
-local readEmbedding = settings.reader('embedding', {
-   paddingIdx = settings.WHOLE,
-   maxNorm = settings.NUMBER,
+local readEmbedding = option.reader('embedding', {
+   paddingIdx = option.whole,
+   maxNorm = option.number,
    normType = 2,
    scaleGradByFreq = false,
    sparse = false,
@@ -86,7 +87,7 @@ function F.embedding(indices, weight, options)
    return handles.apply(C.TH_embedding, weight, indices, padding, how.scaleGradByFreq)
 end
 
-local readOneHot = settings.reader('oneHot', { numClasses = settings.WHOLE })
+local readOneHot = option.reader('oneHot', { numClasses = option.whole })
 
 ---Replaces each index by a vector of zeros with a 1 there, as long as the largest index by default.
 ---@param indices torch.Tensor a LongTensor, as is the result

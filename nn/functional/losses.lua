@@ -2,9 +2,9 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
-local settings = require 'nn.functional.internal.settings'
+local option = require 'torch.internal.options'
 
-local C, tensor, TENSOR = TH.C, arguments.tensor, settings.TENSOR
+local C, tensor, TENSOR = TH.C, arguments.tensor, option.tensor
 
 ---@class nn.functional
 local F = nn.functional
@@ -19,14 +19,14 @@ local F = nn.functional
 ---@field logTarget? boolean for `klDiv`
 
 local EACH, MEAN, SUM = C.TH_LOSS_EACH, C.TH_LOSS_MEAN, C.TH_LOSS_SUM
-local REDUCTION = settings.oneOf({ none = EACH, mean = MEAN, sum = SUM }, 'mean')
-local IGNORED = { check = settings.whole, default = -100 }
+local REDUCTION = { option.oneOf({ none = EACH, mean = MEAN, sum = SUM }), 'mean' }
+local IGNORED = { option.whole, -100 }
 
 ---@param op fun(s: any, x: any, target: any, how: table): any in the manner of TH's functions
 ---@return fun(x: torch.Tensor, target: torch.Tensor, options?: nn.functional.Loss): torch.Tensor
 local function loss(name, known, op)
    known.reduction = known.reduction or REDUCTION
-   local read = settings.reader(name, known)
+   local read = option.reader(name, known)
    return function(x, target, options)
       return handles.apply(op, tensor(x, name), tensor(target, name), read(options))
    end
@@ -90,10 +90,10 @@ local BATCH_MEAN = 'batchmean'
 ---from their logarithms. The reduction 'batchmean' divides the sum by x's first size.
 F.klDiv = loss('klDiv', {
    logTarget = false,
-   reduction = settings.oneOf(
-      { none = EACH, mean = MEAN, sum = SUM, batchmean = BATCH_MEAN },
-      'mean'
-   ),
+   reduction = {
+      option.oneOf({ none = EACH, mean = MEAN, sum = SUM, batchmean = BATCH_MEAN }),
+      'mean',
+   },
 }, function(s, x, target, how)
    if how.reduction ~= BATCH_MEAN then
       return C.TH_divergenceLoss(s, x, target, how.logTarget, how.reduction)

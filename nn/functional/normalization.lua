@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ops = require 'nn.internal.ops'
+local option = require 'torch.internal.options'
 
 ---@class nn.functional
 local F = nn.functional
@@ -20,7 +21,7 @@ local function shapeOf(sizes, name)
 end
 
 local function weightBiasEps(options, name)
-   options = arguments.options(options, NORM_OPTIONS, name)
+   options = option.known(options, NORM_OPTIONS, name)
    return arguments.optionalTensor(options.weight, name) or false,
       arguments.optionalTensor(options.bias, name) or false,
       arguments.number(options.eps or 1e-5, name)
@@ -53,7 +54,7 @@ end
 ---@param options? { weight?: torch.Tensor, eps?: number } eps is by default the type's precision
 ---@return torch.Tensor
 function F.rmsNorm(x, shape, options)
-   options = arguments.options(options, RMS_OPTIONS, 'rmsNorm')
+   options = option.known(options, RMS_OPTIONS, 'rmsNorm')
    local precision = torch.type(x):find('Double') and 2 ^ -52 or 2 ^ -23
    return ops.rmsNorm(
       x,

@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ops = require 'nn.internal.ops'
+local option = require 'torch.internal.options'
 local resample = require 'nn.layers.internal.resample'
 local settings = require 'nn.functional.internal.settings'
 local spatial = require 'nn.layers.internal.spatial'
@@ -20,7 +21,7 @@ local F = nn.functional
 ---@field dilation? integer|integer[] 1 by default
 ---@field returnIndices? boolean
 
-local readMax = settings.reader('maxPool2d', {
+local readMax = option.reader('maxPool2d', {
    stride = WHOLES,
    padding = WHOLES,
    dilation = WHOLES,
@@ -45,12 +46,12 @@ end
 ---@field countIncludePad? boolean whether the padding counts in an average, as it does by default
 ---@field divisorOverride? integer what each sum is divided by instead
 
-local readAverage = settings.reader('avgPool2d', {
+local readAverage = option.reader('avgPool2d', {
    stride = WHOLES,
    padding = WHOLES,
    ceilMode = false,
    countIncludePad = true,
-   divisorOverride = settings.WHOLE,
+   divisorOverride = option.whole,
 })
 
 ---The mean of each window.
@@ -75,7 +76,7 @@ function F.adaptiveAvgPool2d(x, outputSize)
    local given, sizes = type(outputSize) == 'table' and outputSize or { outputSize, outputSize }, {}
    if #given > 2 then TH.raise('%s: expected 2 sizes, got %d', name, #given) end
    for d = 1, 2 do
-      sizes[d] = given[d] == false and x:size(dims - 2 + d) or settings.whole(given[d], name)
+      sizes[d] = given[d] == false and x:size(dims - 2 + d) or arguments.whole(given[d], name)
    end
    return resample.adaptiveAveragePool(x, sizes)
 end

@@ -3,6 +3,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local option = require 'torch.internal.options'
 local settings = require 'nn.functional.internal.settings'
 
 local C, scope, header, adopt = TH.C, TH.scope, handles.header, handles.adopt
@@ -24,14 +25,14 @@ end
 
 ---@param op fun(x: torch.Tensor, dims: integer, how: table): any a THTensor that keeps `dims`
 local function reduceOver(op, x, dims, how, name)
-   local set = settings.dimSet(tensor(x, name), dims, name)
+   local set = arguments.dimSet(tensor(x, name), dims, name)
    return TH.call(reduce, op, x, set ~= 0 and set or C.TH_ALL_DIMS, how)
 end
 
 ---@return fun(x: torch.Tensor, options?: nn.functional.Reduction): torch.Tensor
 local function reduction(name, known, op)
    known.dim, known.keepdim = settings.WHOLES, false
-   local read = settings.reader(name, known)
+   local read = option.reader(name, known)
    return function(x, options)
       local how = read(options)
       return reduceOver(op, x, how.dim, how, name)
@@ -78,7 +79,7 @@ F.var = reduction(
    function(x, dims, how) return C.TH_variance(scope, x, dims, how.correction, false) end
 )
 
-local readLogsumexp = settings.reader('logsumexp', { keepdim = false })
+local readLogsumexp = option.reader('logsumexp', { keepdim = false })
 
 local function logSumExp(x, dims)
    return C.TH_logSumExp(scope, C.TH_cast(scope, x, settings.floating(header(x).dtype)), dims)
@@ -94,7 +95,7 @@ function F.logsumexp(x, dim, options)
    return reduceOver(logSumExp, x, dim, readLogsumexp(options), 'logsumexp')
 end
 
-local readArgmax = settings.reader('argmax', { dim = settings.WHOLE, keepdim = false })
+local readArgmax = option.reader('argmax', { dim = option.whole, keepdim = false })
 local indices = ffi.new('THTensor *[1]')
 
 local function argmax(x, _, how)
@@ -120,7 +121,7 @@ function F.argmax(x, options)
    return reduceOver(argmax, x, how.dim, how, 'argmax')
 end
 
-local readCumsum = settings.reader('cumsum', { dtype = settings.TYPE })
+local readCumsum = option.reader('cumsum', { dtype = settings.TYPE })
 
 local function cumsum(x, dim, how)
    local terms = isWidened(x, how) and C.TH_cast(scope, x, C.TH_LONG) or converted(x, how)

@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
+local option = require 'torch.internal.options'
 local resample = require 'nn.layers.internal.resample'
 local settings = require 'nn.functional.internal.settings'
 
@@ -12,7 +13,7 @@ local F = nn.functional
 
 local PADDINGS =
    { constant = 'constant', reflect = 'reflect', replicate = 'replicate', circular = 'circular' }
-local readPad = settings.reader('pad', { mode = settings.oneOf(PADDINGS, 'constant'), value = 0 })
+local readPad = option.reader('pad', { mode = { option.oneOf(PADDINGS), 'constant' }, value = 0 })
 
 ---Adds elements at the ends of the last dimensions, or crops where an amount is negative.
 ---@param x torch.Tensor
@@ -58,11 +59,11 @@ end
 ---@field recomputeScaleFactor? boolean samples by the rounded sizes, not by `scaleFactor`
 ---@field antialias? boolean widens the filter when shrinking images; 'lanczos' needs it
 
-local readInterpolate = settings.reader('interpolate', {
+local readInterpolate = option.reader('interpolate', {
    size = settings.WHOLES,
-   scaleFactor = { check = function(value) return value end },
-   mode = settings.oneOf(MODES, 'nearest'),
-   alignCorners = settings.BOOLEAN,
+   scaleFactor = option.union(option.number, option.listOf(option.number)),
+   mode = { option.oneOf(MODES), 'nearest' },
+   alignCorners = option.flag,
    recomputeScaleFactor = false,
    antialias = false,
 })
@@ -100,7 +101,7 @@ function F.interpolate(x, options)
    if (how.size == nil) == (how.scaleFactor == nil) or how.size and how.recomputeScaleFactor then
       TH.raise('interpolate: give either size, or scaleFactor and perhaps recomputeScaleFactor')
    elseif how.size then
-      sizes = perDimension(how.size, dims, settings.whole, "interpolate's size")
+      sizes = perDimension(how.size, dims, arguments.whole, "interpolate's size")
    else
       factors = perDimension(how.scaleFactor, dims, arguments.number, "interpolate's scaleFactor")
       for d = 1, dims do

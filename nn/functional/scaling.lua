@@ -3,6 +3,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local batchnorm = require 'nn.layers.internal.batchnorm'
 local ops = require 'nn.internal.ops'
+local option = require 'torch.internal.options'
 local rerun = require 'torch.autograd.rerun'
 local settings = require 'nn.functional.internal.settings'
 
@@ -18,9 +19,9 @@ local F = nn.functional
 ---@field momentum? number how far they move, 0.1 by default
 ---@field eps? number added to the variance, 1e-5 by default
 
-local readBatchNorm = settings.reader('batchNorm', {
-   weight = settings.TENSOR,
-   bias = settings.TENSOR,
+local readBatchNorm = option.reader('batchNorm', {
+   weight = option.tensor,
+   bias = option.tensor,
    training = false,
    momentum = 0.1,
    eps = 1e-5,
@@ -57,7 +58,7 @@ function F.batchNorm(x, runningMean, runningVar, options)
    return ops.batchNorm(x, how.weight or false, how.bias or false, mean, variance, how.eps)
 end
 
-local readNormalize = settings.reader('normalize', { p = 2, dim = settings.WHOLES, eps = 1e-12 })
+local readNormalize = option.reader('normalize', { p = 2, dim = settings.WHOLES, eps = 1e-12 })
 
 ---x divided by its p-norm along `dim`, or by `eps` where that is larger.
 ---@param x torch.Tensor
@@ -65,6 +66,6 @@ local readNormalize = settings.reader('normalize', { p = 2, dim = settings.WHOLE
 ---@return torch.Tensor
 function F.normalize(x, options)
    local how = readNormalize(options)
-   local dims = settings.dimSet(tensor(x, 'normalize'), how.dim or 2, 'normalize')
+   local dims = arguments.dimSet(tensor(x, 'normalize'), how.dim or 2, 'normalize')
    return ops.normalize(x, how.p, dims ~= 0 and dims or TH.C.TH_ALL_DIMS, how.eps)
 end

@@ -3,6 +3,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
+local option = require 'torch.internal.options'
 local settings = require 'nn.functional.internal.settings'
 
 local C, tensor = TH.C, arguments.tensor
@@ -10,15 +11,15 @@ local C, tensor = TH.C, arguments.tensor
 ---@class nn.functional
 local F = nn.functional
 
-local FIRST, LAST = { check = settings.dim, default = 0 }, { check = settings.dim, default = -1 }
+local FIRST, LAST = { settings.DIM, 1 }, { settings.DIM, -1 }
 
 local function join(op, tensors, dim, name)
    local array, count = arguments.tensorList(tensors, name)
    return handles.apply(op, count, array, dim)
 end
 
-local readCat = settings.reader('cat', { dim = FIRST })
-local readStack = settings.reader('stack', { dim = FIRST })
+local readCat = option.reader('cat', { dim = FIRST })
+local readStack = option.reader('stack', { dim = FIRST })
 
 local function isBlank(x)
    local header = handles.kindOf(x) == 'tensor' and handles.header(x)
@@ -48,7 +49,7 @@ function F.stack(tensors, options)
    return join(C.TH_stack, tensors, dim, 'stack')
 end
 
-local readFlatten = settings.reader('flatten', { startDim = FIRST, endDim = LAST })
+local readFlatten = option.reader('flatten', { startDim = FIRST, endDim = LAST })
 
 ---Merges the dimensions from `startDim` to `endDim`, by default all. It is a view if it can be.
 ---@param x torch.Tensor
@@ -69,7 +70,7 @@ local function each(values, check, name)
    return shape
 end
 
-local readRoll = settings.reader('roll', { dims = settings.WHOLES })
+local readRoll = option.reader('roll', { dims = settings.WHOLES })
 
 ---Moves the elements along each of `dims` up by its shift, around the end. Without `dims` they move
 ---in row-major order.
@@ -79,7 +80,7 @@ local readRoll = settings.reader('roll', { dims = settings.WHOLES })
 ---@return torch.Tensor
 function F.roll(x, shifts, options)
    local dims = each(readRoll(options).dims, settings.dim, 'roll')
-   return ops.roll(x, each(shifts, settings.whole, 'roll'), dims)
+   return ops.roll(x, each(shifts, arguments.whole, 'roll'), dims)
 end
 
 ---A copy of x that is reversed along each of `dims`.
@@ -88,11 +89,11 @@ end
 ---@return torch.Tensor
 function F.flip(x, dims)
    settings.wholes(dims, "flip's dims")
-   return ops.flipDims(x, settings.dimSet(tensor(x, 'flip'), dims, 'flip'))
+   return ops.flipDims(x, arguments.dimSet(tensor(x, 'flip'), dims, 'flip'))
 end
 
 local function shuffle(name, x, h, w)
-   return ops[name](x, settings.whole(h, name), settings.whole(w == nil and h or w, name))
+   return ops[name](x, arguments.whole(h, name), arguments.whole(w == nil and h or w, name))
 end
 
 ---Spreads each h w channels over blocks of h by w pixels, so that (..., C h w, H, W) becomes

@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local tree = require 'torch.internal.tree'
 
 local kindOf = handles.kindOf
 
@@ -13,18 +14,8 @@ local packing = {}
 ---@field keys? nn.graph.Skeleton[] those of a table, in a fixed order
 ---@field items? nn.graph.Skeleton[]
 ---@field number? string with all its digits
----@field value? any
+---@field value? any or the metatable of a table
 ---@field text? string what tells the value from others, where its address does not
-
-local MAX_DEPTH = 100
-
-local function precedes(a, b)
-   if type(a) ~= type(b) then return type(a) < type(b) end
-   if type(a) == 'number' or type(a) == 'string' then return a < b end
-   return ('%p %s'):format(a, a) < ('%p %s'):format(b, b)
-end
-
-local function isPlainTable(value) return type(value) == 'table' and not getmetatable(value) end
 
 ---A text that is the same for two storages if their types and elements are.
 ---@param storage torch.Storage
@@ -68,22 +59,12 @@ local function strip(value, tensors, depth)
       tensors[#tensors + 1] = value
       return { tensor = #tensors }
    end
-   if not isPlainTable(value) then return leaf(value) end
-   if depth > MAX_DEPTH then
-      TH.raise(
-         'nn.Graph: tables can be nested up to %d deep, and cannot hold themselves',
-         MAX_DEPTH
-      )
-   end
-   local keys, items = {}, {}
-   for key in pairs(value) do
-      keys[#keys + 1] = key
-   end
-   table.sort(keys, precedes)
+   if not tree.isBranch(value) then return leaf(value) end
+   local keys, items = tree.keys(value), {}
    for i, key in ipairs(keys) do
-      keys[i], items[i] = leaf(key), strip(value[key], tensors, depth + 1)
+      keys[i], items[i] = leaf(key), strip(value[key], tensors, tree.deeper(depth))
    end
-   return { keys = keys, items = items }
+   return { keys = keys, items = items, value = getmetatable(value) }
 end
 
 ---The skeletons of so many tensors in a row, which most calls take and give.
@@ -125,7 +106,7 @@ local function fill(skeleton, tensors)
    for i, key in ipairs(skeleton.keys) do
       value[fill(key)] = fill(skeleton.items[i], tensors)
    end
-   return value
+   return setmetatable(value, skeleton.value)
 end
 
 ---The values that were flattened, with other tensors.
@@ -152,13 +133,13 @@ function packing.form(skeleton)
       local format = type(value) == 'string' and '%q' or PLAIN[type(value)] and '%s' or '%p'
       return text or format:format(value), PLAIN[type(value)] or false
    end
-   local parts, plain = {}, true
+   local parts, plain = { [0] = value and ('%p'):format(value) or '' }, value == nil
    for i, key in ipairs(skeleton.keys) do
       local name, plainName = packing.form(key)
       local item, plainItem = packing.form(skeleton.items[i])
       parts[i], plain = name .. '=' .. item, plain and plainName and plainItem
    end
-   return '{' .. table.concat(parts, ',') .. '}', plain
+   return parts[0] .. '{' .. table.concat(parts, ',') .. '}', plain
 end
 
 return packing

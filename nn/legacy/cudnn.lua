@@ -2,8 +2,8 @@
 ---have the same fields; the others are adjusted as they are read.
 local TH = require 'torch.internal.TH'
 local aliases = require 'torch.io.aliases'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 for name in
    ([[
@@ -76,7 +76,7 @@ for name, op in pairs { VolumetricSoftMax = 'softmax', VolumetricLogSoftMax = 'l
    local class = torch.class('nn.' .. name, 'nn.Module', {})
    function class:compute(input)
       if input:dim() ~= 4 and input:dim() ~= 5 then
-         TH.raise('nn.%s: expected 4 or 5 dimensions, got %s', name, nest.describe(input))
+         TH.raise('nn.%s: expected 4 or 5 dimensions, got %s', name, tree.describe(input))
       end
       return self:keepForBackward('output', ops[op](input, input:dim() - 4))
    end

@@ -12,6 +12,7 @@ local parts = require 'nn.protocol.parts'
 local passes = require 'nn.protocol.passes'
 local rerun = require 'torch.autograd.rerun'
 local tracking = require 'nn.protocol.tracking'
+local tree = require 'torch.internal.tree'
 
 local C = TH.C
 
@@ -68,15 +69,15 @@ local function contiguous(x) return x:contiguous() end
 
 ---A Torch7 program may count on contiguous memory.
 local function finished(value, ...)
-   if #calls.find(value, calls.isTracked) == 0 and #calls.find(value, isStrided) > 0 then
-      value = calls.map(value, contiguous)
+   if #tree.find(value, calls.isTracked) == 0 and #tree.find(value, isStrided) > 0 then
+      value = tree.map(value, contiguous)
    end
    if select('#', ...) == 0 then return value end
    return value, finished(...)
 end
 
 local function publish(block, output, ...)
-   if #calls.find(output, calls.isTracked) > 0 then
+   if #tree.find(output, calls.isTracked) > 0 then
       tracking.noteTrackedCall(block)
       passes.drop(block, 'output')
    else

@@ -2,7 +2,7 @@
 ---tables, in the tensors that they held before.
 local TH = require 'torch.internal.TH'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
+local tree = require 'torch.internal.tree'
 
 local C, scope, kindOf = TH.C, TH.scope, handles.kindOf
 
@@ -106,7 +106,7 @@ function buffers.sum(buffer, a, b)
    if isNothing(b) then return rawequal(buffer, a) and a or buffers.copy(buffer, a) end
    local kind = kindOf(a)
    if kind ~= kindOf(b) or kind == 'tensor' and C.TH_count(a) ~= C.TH_count(b) then
-      TH.raise('cannot add the gradients %s and %s', nest.describe(a), nest.describe(b))
+      TH.raise('cannot add the gradients %s and %s', tree.describe(a), tree.describe(b))
    end
    if kind == 'table' then return sumOfTables(buffer, a, b) end
    if kind ~= 'tensor' then return a + b end

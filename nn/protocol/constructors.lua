@@ -9,6 +9,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local classes = require 'torch.internal.classes'
+local option = require 'torch.internal.options'
 local setOf = require 'torch.internal.setOf'
 
 local describe = arguments.describe
@@ -64,7 +65,7 @@ local function spread(module, signature, given, at)
       TH.raise('%s: %s cannot be a table; options go last, and by name', name, what)
    end
    given[at] = nil
-   for key, value in pairs(arguments.options(options, known, name)) do
+   for key, value in pairs(option.known(options, known, name)) do
       if FLAGS[key] or key == 'bias' and signature.isBiasFlag then
          checkFlag(module, key, value, true)
       elseif type(value) == 'table' and not (signature.tables[key] or OBJECTS[key]) then

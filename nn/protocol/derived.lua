@@ -9,9 +9,9 @@ local clear = require 'table.clear'
 local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
 local precision = require 'nn.protocol.precision'
 local region = require 'nn.protocol.region'
+local tree = require 'torch.internal.tree'
 
 local C, scope, kindOf, header = TH.C, TH.scope, handles.kindOf, handles.header
 
@@ -119,8 +119,8 @@ local function pairUp(module, output, gradOutput, seeds)
       TH.raise(
          '%s: the output is %s, so gradOutput cannot be %s',
          module.__typename,
-         nest.describe(output),
-         nest.describe(gradOutput)
+         tree.describe(output),
+         tree.describe(gradOutput)
       )
    elseif kind == 'tensor' and C.TH_isTracked(scope, output) then
       local count = #seeds
@@ -203,7 +203,7 @@ end
 
 local function run(module, input, target, gradOutput, toInput, scale)
    local frame, gradInput = takeFrame(module), nil
-   local alias = nest.map(input, toInput and watched or detached, frame)
+   local alias = tree.map(input, toInput and watched or detached, frame)
    local inputLeaves = #frame.leaves
    aliasParameters(module, frame, scale)
    if toInput or #frame.leaves > 0 then
@@ -218,7 +218,7 @@ local function run(module, input, target, gradOutput, toInput, scale)
       end
    end
    if toInput then
-      local found = nest.map(alias, gradientOf, frame)
+      local found = tree.map(alias, gradientOf, frame)
       gradInput = region.store(module, module.gradInput, found, gradOutput, module.inplace)
       region.flush()
    end
@@ -258,11 +258,11 @@ end
 function derived.eagerly(compute, module, input, gradOutput, toInput, parameters)
    local frame = takeFrame(module) -- which is not given back, as its tensors are the results
    table.move(parameters, 1, #parameters, 1, frame.leaves)
-   local alias = nest.map(input, toInput and watched or detached, frame)
+   local alias = tree.map(input, toInput and watched or detached, frame)
    pairUp(module, compute(alias), gradOutput, frame.seeds)
    C.TH_setRecording(scope, false)
    differentiateResumably(frame)
-   return toInput and nest.map(alias, gradientOf, frame), frame.gradients
+   return toInput and tree.map(alias, gradientOf, frame), frame.gradients
 end
 
 ---Differentiates a criterion's `compute`, into its `gradInput`.
@@ -272,7 +272,7 @@ end
 ---@return any gradInput
 function derived.criterion(criterion, input, target)
    criterion.gradInput =
-      region.run('backward', run, criterion, input, nest.map(target, detached), true, true)
+      region.run('backward', run, criterion, input, tree.map(target, detached), true, true)
    return criterion.gradInput
 end
 

@@ -7,7 +7,6 @@
 ---| is any other | apart | is a copy of `output` |
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local calls = require 'torch.autograd.calls'
 local context = require 'nn.protocol.context'
 local copies = require 'nn.protocol.copies'
 local engine = require 'torch.autograd.engine'
@@ -15,12 +14,12 @@ local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local hooks = require 'nn.protocol.hooks'
 local markers = require 'nn.protocol.markers'
-local nest = require 'nn.internal.nest'
 local opaque = require 'nn.protocol.opaque'
 local passes = require 'nn.protocol.passes'
 local precision = require 'nn.protocol.precision'
 local rerun = require 'torch.autograd.rerun'
 local tracking = require 'nn.protocol.tracking'
+local tree = require 'torch.internal.tree'
 
 local isForeign = markers.isForeign
 
@@ -159,12 +158,12 @@ local function modeFor(module, input, isKept)
 end
 
 local function copyUnlessView(x, input)
-   return nest.any(input, handles.sharesStorage, x) and x:detach() or x:clone()
+   return tree.any(input, handles.sharesStorage, x) and x:detach() or x:clone()
 end
 
 local function copyResults(input, output, ...)
-   if select('#', ...) == 0 then return calls.map(output, copyUnlessView, input) end
-   return calls.map(output, copyUnlessView, input), copyResults(input, ...)
+   if select('#', ...) == 0 then return tree.map(output, copyUnlessView, input) end
+   return tree.map(output, copyUnlessView, input), copyResults(input, ...)
 end
 
 local function enter(module, isKept, ...)
@@ -245,8 +244,8 @@ end
 function dispatch.call(module, ...)
    local input, gradOutput = ...
    if gradOutput and select('#', ...) == 2 and isTorch7Call(module, input) then
-      local output = calls.map(module:forward(input), clone)
-      return output, calls.map(module:backward(input, gradOutput), clone)
+      local output = tree.map(module:forward(input), clone)
+      return output, tree.map(module:backward(input, gradOutput), clone)
    end
    local standsForCompute = module.searchesFields and not module.compute
    if isForeign(module.forward) and not standsForCompute then return callOwnForward(module, ...) end

@@ -2,10 +2,10 @@
 ---
 ---They are held by the metatable of the field `forwardHooks`. So they live as long as the module, a
 ---graph notices a change, and no file gets them.
-local calls = require 'torch.autograd.calls'
 local context = require 'nn.protocol.context'
 local handles = require 'torch.internal.handles'
 local passes = require 'nn.protocol.passes'
+local tree = require 'torch.internal.tree'
 
 local hooks = {}
 
@@ -54,7 +54,7 @@ local function clone(x) return x:clone() end
 
 local function versionsIn(value)
    local total = 0
-   calls.map(value, function(x) total = total + (handles.versionOf(x) or 0) end)
+   tree.map(value, function(x) total = total + (handles.versionOf(x) or 0) end)
    return total
 end
 
@@ -88,9 +88,9 @@ function hooks.around(forward, module, ...)
       local results = callAll(list, module, input, table.pack(forward(module, ...)))
       return unpack(results, 1, results.n)
    end
-   input = calls.map(input, clone)
+   input = tree.map(input, clone)
    local own = table.pack(forward(module, ...))
-   local copies = calls.map(own, clone)
+   local copies = tree.map(own, clone)
    local results, isChanged = context.begin('program', nil, callAll, list, module, input, copies)
    if not isChanged then return unpack(own, 1, own.n) end
    passes.noteReplaced(module)

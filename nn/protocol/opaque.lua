@@ -12,6 +12,7 @@ local leaves = require 'torch.internal.gradients'
 local markers = require 'nn.protocol.markers'
 local rerun = require 'torch.autograd.rerun'
 local snapshot = require 'torch.internal.snapshot'
+local tree = require 'torch.internal.tree'
 
 local SCALAR, isForeign = require('torch.internal.results').SCALAR, markers.isForeign
 
@@ -68,11 +69,11 @@ local function copied(x) return x:detach():clone() end
 ---Runs the forward pass, and returns the call and a structure of its own around the output.
 local function begin(module, input, target)
    local call = {
-      input = calls.map(input, module.inplace and copied or plain),
-      target = calls.map(target, plain),
+      input = tree.map(input, module.inplace and copied or plain),
+      target = tree.map(target, plain),
    }
    local output = untracked(module.updateOutput, module, call.input, call.target)
-   call.saved = calls.find(calls.map({ call.input, call.target }, calls.save), torch.isTensor)
+   call.saved = tree.find(tree.map({ call.input, call.target }, calls.save), torch.isTensor)
    if rerun.isRepeating() then
       call.state = copies.fields(module) -- The end of the run puts the module's own back.
    else
@@ -100,7 +101,7 @@ end
 ---Copies of the parts of `gradInput` that belong to the tracked inputs, in their shapes. A part
 ---that is absent or empty counts as zero.
 local function inputGradients(call, gradInput, places)
-   local inputs, gradients = calls.pick(call.input, places), calls.pick(gradInput, places)
+   local inputs, gradients = tree.pick(call.input, places), tree.pick(gradInput, places)
    for i, gradient in pairs(gradients) do
       local count = torch.isTensor(gradient) and gradient:nElement()
       if count == inputs[i]:nElement() then
@@ -142,7 +143,7 @@ end
 ---The tracked tensors of the input, then the tracked parameters; and how many of the first there
 ---are.
 local function trackedInputs(module, input)
-   local inputs, places = calls.find(input, calls.isTracked)
+   local inputs, places = tree.find(input, calls.isTracked)
    local count, seen = #inputs, {}
    for _, parameter in ipairs((parametersOf(module))) do
       if calls.isTracked(parameter) and not seen[parameter] then table.insert(inputs, parameter) end
@@ -154,9 +155,9 @@ end
 local function trackModule(module, input, inputs, places, count)
    local parameters = { unpack(inputs, count + 1) }
    local call, output = begin(module, input)
-   local results, outputPlaces = calls.find(output, calls.isFloating)
+   local results, outputPlaces = tree.find(output, calls.isFloating)
    -- The module will overwrite its own tensors, also those that are not floating.
-   output = calls.map(output, function(x) return calls.isFloating(x) and true or x:clone() end)
+   output = tree.map(output, function(x) return calls.isFloating(x) and true or x:clone() end)
    local function backward(request)
       local seeds, toParameters = {}, false
       for i = 1, request.details.count do
@@ -165,7 +166,7 @@ local function trackModule(module, input, inputs, places, count)
       for i = 1, #parameters do
          toParameters = toParameters or request:wants(count + i)
       end
-      local gradOutput = calls.place(output, outputPlaces, seeds)
+      local gradOutput = tree.place(output, outputPlaces, seeds)
       local gradInput, byParameter
       if toParameters or isForeign(module.backward) then
          gradInput, byParameter = backwardApart(module, call.input, gradOutput)
@@ -178,7 +179,7 @@ local function trackModule(module, input, inputs, places, count)
       end
       return gradients
    end
-   return calls.place(output, outputPlaces, record(module, call, inputs, results, backward))
+   return tree.place(output, outputPlaces, record(module, call, inputs, results, backward))
 end
 
 local function cloned(x) return x:clone() end
@@ -197,9 +198,9 @@ function opaque.forward(module, input)
    if mode == 'torch7' then
       return context.begin('program', nil, module.updateOutput, module, input)
    end
-   if module.inplace then input = calls.map(input, cloned) end
+   if module.inplace then input = tree.map(input, cloned) end
    local output = context.begin('handwritten', nil, module.updateOutput, module, input)
-   return mode == 'functional' and calls.map(output, cloned) or output
+   return mode == 'functional' and tree.map(output, cloned) or output
 end
 
 ---A loss as a tensor like those of the input.
@@ -208,7 +209,7 @@ end
 ---@return torch.Tensor
 function opaque.lossTensor(loss, input)
    if type(loss) ~= 'number' then return loss end
-   local like = handles.header(calls.find(input, calls.isFloating)[1] or torch.Tensor())
+   local like = handles.header(tree.find(input, calls.isFloating)[1] or torch.Tensor())
    return handles.apply(TH.C.TH_full, like.dtype, like.device, SCALAR, loss)
 end
 
@@ -219,7 +220,7 @@ end
 ---@return any ...
 function opaque.loss(criterion, input, target)
    protectState(criterion)
-   local inputs, places = calls.find(input, calls.isTracked)
+   local inputs, places = tree.find(input, calls.isTracked)
    if #inputs == 0 and context.mode == 'program' and not leaves.inUse then
       return criterion:updateOutput(input, target)
    elseif #inputs == 0 then

@@ -3,7 +3,6 @@
 ---Forward, `compute` runs with its ops deferred, which lets the last write straight into
 ---`module.output` and frees the temporaries at once. For the others see `nn.protocol.derived`.
 local TH = require 'torch.internal.TH'
-local calls = require 'torch.autograd.calls'
 local context = require 'nn.protocol.context'
 local derived = require 'nn.protocol.derived'
 local engine = require 'torch.autograd.engine'
@@ -11,12 +10,12 @@ local generators = require 'torch.internal.generators'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local markers = require 'nn.protocol.markers'
-local nest = require 'nn.internal.nest'
 local parts = require 'nn.protocol.parts'
 local precision = require 'nn.protocol.precision'
 local region = require 'nn.protocol.region'
 local rerun = require 'torch.autograd.rerun'
 local tracking = require 'nn.protocol.tracking'
+local tree = require 'torch.internal.tree'
 
 local C, scope, kindOf, sameType = TH.C, TH.scope, handles.kindOf, region.sameType
 
@@ -29,14 +28,14 @@ local function isTracked(x) return C.TH_isTracked(scope, x) end
 ---@param value any
 ---@return boolean
 function passes.isFunctional(value)
-   return context.mode == 'functional' or nest.any(value, isTracked)
+   return context.mode == 'functional' or tree.any(value, isTracked)
 end
 
 ---Whether a functional pass on `value` is followed by neither autograd nor a capture.
 ---@param value any
 ---@return boolean
 function passes.isUnobserved(value)
-   return context.mode == 'functional' and not nest.any(value, isTracked)
+   return context.mode == 'functional' and not tree.any(value, isTracked)
 end
 
 ---Whether a module with `inplace` may overwrite an input that is not tracked.
@@ -215,7 +214,7 @@ local function checkInput(module, input)
          '%s: expected a %s as input, got %s',
          module.__typename,
          expected,
-         nest.describe(input)
+         tree.describe(input)
       )
    end
 end
@@ -231,7 +230,7 @@ local function forward(module, input, inPlace)
 end
 
 local function ownMemory(x, input)
-   return nest.any(input, handles.sharesStorage, x) and x:clone() or x
+   return tree.any(input, handles.sharesStorage, x) and x:clone() or x
 end
 
 ---As in Torch7's passes, only a view's result shares the memory of its input, unless the caller has
@@ -239,7 +238,7 @@ end
 local function computeFunctionally(module, input)
    local output = module:compute(input)
    if module.isView or module.takesSpareInput then return output end
-   return calls.map(output, ownMemory, input)
+   return tree.map(output, ownMemory, input)
 end
 
 ---Computes `module.output` and returns it. In a functional call the result is a new tensor and the
@@ -254,7 +253,7 @@ function passes.forward(module, input)
       if context.capture then context.capture:watch(module) end
       passes.drop(module, 'output')
       return computeFunctionally(module, input)
-   elseif nest.any(input, isTracked) or tracking.hasOwnTracked(module) then
+   elseif tree.any(input, isTracked) or tracking.hasOwnTracked(module) then
       return context.within('functional', nil, passes.forward, module, input)
    end
    precision.note(module)

@@ -4,7 +4,7 @@ local TH = require 'torch.internal.TH'
 local autocast = require 'torch.autograd.autocast'
 local engine = require 'torch.autograd.engine'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
+local tree = require 'torch.internal.tree'
 
 local precision = {}
 
@@ -18,7 +18,7 @@ end
 local function widened(x) return isNarrow(x) and handles.apply(TH.C.TH_widened, x) or x end
 
 local function widenAll(value)
-   return nest.any(value, isNarrow) and nest.map(value, widened) or value
+   return tree.any(value, isNarrow) and tree.map(value, widened) or value
 end
 
 ---Calls `pass(module, a, b, ...)` with a and b widened, and every op in float.
@@ -43,7 +43,7 @@ end
 ---@param target any
 ---@return torch.Tensor loss
 function precision.loss(criterion, input, target)
-   if not (autocast.current or nest.any(input, isNarrow)) then
+   if not (autocast.current or tree.any(input, isNarrow)) then
       return criterion:compute(input, target)
    end
    return inFloat(criterion.compute, criterion, input, target)

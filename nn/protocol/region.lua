@@ -3,7 +3,7 @@
 local TH = require 'torch.internal.TH'
 local context = require 'nn.protocol.context'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
+local tree = require 'torch.internal.tree'
 
 local C, scope, kindOf, sharesStorage = TH.C, TH.scope, handles.kindOf, handles.sharesStorage
 
@@ -109,7 +109,7 @@ function region.store(module, buffer, value, source, inPlace)
    end
    -- A buffer that views other memory, from an earlier call or from a file, must not be written
    -- through.
-   if module.isView or module.inplace or nest.any(source, sharesStorage, buffer) then
+   if module.isView or module.inplace or tree.any(source, sharesStorage, buffer) then
       buffer:set()
    end
    return write(buffer, value)

@@ -1,8 +1,8 @@
 -- Every function of torch, of nn.functional and of optim, on a device and on the CPU.
 local calls = require 'test.support.calls'
 local device = require 'test.support.device'
-local nest = require 'nn.internal.nest'
 local programs = require 'test.pytorch.programs'
+local tree = require 'torch.internal.tree'
 
 -- Whether the function takes these arguments on the CPU. If so, a device must give the same.
 local function agrees(f, words)
@@ -14,8 +14,8 @@ local function agrees(f, words)
    local actual = device.fetch { { f(unpack(placed)) }, placed }
    local function summary(x) return isRandom and x:size():totable() or x end
    local difference = require 'test.support.compare'(
-      nest.map({ expected, arguments }, summary),
-      nest.map(actual, summary),
+      tree.map({ expected, arguments }, summary),
+      tree.map(actual, summary),
       1e-4
    )
    assert(not difference, ('on %s: %s'):format(words, difference))

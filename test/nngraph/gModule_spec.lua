@@ -1,5 +1,5 @@
 local gradcheck = require 'test.support.gradcheck'
-local nest = require 'nn.internal.nest'
+local tree = require 'torch.internal.tree'
 
 local function input() return nn.Identity()() end
 local function copy(value) return (nn.utils.recursiveCopy(nil, value)) end
@@ -155,7 +155,7 @@ describe('nn.gModule', function()
       assert.close(expected, { torch.deserialize(torch.serialize(net))(x, gradOutput) })
       assert.is_true(#torch.serialize(net) > #torch.serialize(net:clearState()))
       assert.are.equal('torch.FloatTensor', twin:float().outnode.data.input[1]:type())
-      local floats = nest.map({ x, gradOutput, expected }, function(t) return t:float() end)
+      local floats = tree.map({ x, gradOutput, expected }, function(t) return t:float() end)
       assert.close(floats[3], { twin(floats[1], floats[2]) })
    end)
 

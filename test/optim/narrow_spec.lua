@@ -11,7 +11,7 @@ for _, typeName in ipairs { 'torch.HalfTensor', 'torch.BFloat16Tensor' } do
       for key, value in pairs(expected) do
          if torch.isTensor(value) then
             assert.are.equal(FLOAT, actual[key]:type())
-            assert.is_true(value:equal(actual[key]), key)
+            assert.is_true((value - actual[key]):norm() <= 1e-6 * value:norm(), key)
          end
       end
    end

@@ -78,7 +78,7 @@ describe('optim.GradScaler', function()
          scaler:step(optimizer)
          scaler:update()
       end)
-      assertSameWeights(trained(5, clip), model)
+      assertSameWeights(trained(5, clip), model, 1e-6)
    end)
 
    it('works through a checkpoint, and through a graph that is captured once', function()

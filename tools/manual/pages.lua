@@ -87,7 +87,7 @@ local function listedNames()
    local listed = {}
    for _, name in ipairs(names()) do
       local owner, member = name:match('^(.*)%.([^.]+)$')
-      local family = owner:match('^torch%.%a*(Tensor)$') or owner:match('^torch%.%a*(Storage)$')
+      local family = owner:match('^torch%.%w*(Tensor)$') or owner:match('^torch%.%w*(Storage)$')
       owner = family and 'torch.' .. family or owner
       local isTwin = family == 'Tensor' and torch[member] and index.subjects['torch.' .. member]
       local own = index.subjects[owner .. '.' .. member]

@@ -16,7 +16,7 @@ TH_API bool TH_stopGrad(THTensor *x);
 
 /* A token for a leaf's place on the tape, which it can take again after TH_stopGrad, so that the
  * graphs that use it need not be captured again. NULL, with no error, if it has hooks. */
-TH_API THTensor *TH_placeOfLeaf(THScope *s, const THTensor *x);
+TH_API TH_INTERNAL THTensor *TH_placeOfLeaf(THScope *s, const THTensor *x);
 TH_API void TH_returnToPlace(THTensor *x, const THTensor *place);
 
 TH_API bool TH_requiresGrad(const THTensor *x);
@@ -75,7 +75,7 @@ TH_API THCallback *TH_recordCallback(THScope *s, int inputCount, THTensor **inpu
                                      THTensor **results);
 
 /* A header for x to keep until backward. Later writes to its storage do not change its trace. */
-TH_API THTensor *TH_saveForBackward(THScope *s, THTensor *x);
+TH_API TH_INTERNAL THTensor *TH_saveForBackward(THScope *s, THTensor *x);
 
 /* Rises with each node recorded. */
 TH_API int64_t TH_tapePosition(void);

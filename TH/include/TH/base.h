@@ -14,6 +14,16 @@
 #define TH_API
 #endif
 
+/* For bindings, which read them from the declarations: a pointer that may be NULL, and a function
+ * that takes and gives tensors but is no op. */
+#ifdef TH_FFI
+#define TH_OPTIONAL __attribute__((optional))
+#define TH_INTERNAL __attribute__((internal))
+#else
+#define TH_OPTIONAL
+#define TH_INTERNAL
+#endif
+
 enum {
   TH_MAX_DIMS = 16,
   /* Dimensions and positions passed to functions count from 0. The values that index tensors

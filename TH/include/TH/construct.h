@@ -33,8 +33,8 @@ TH_API THTensor *TH_triu(THScope *s, THTensor *x, int64_t offset);
 TH_API THTensor *TH_repeat(THScope *s, THTensor *x, const THShape *times);
 
 /* Joins tensors along `dim`. They have one type, and the same size in every other dimension. */
-TH_API THTensor *TH_cat(THScope *s, int count, THTensor **tensors, int dim);
+TH_API THTensor *TH_cat(THScope *s, int count, THTensor **tensors, THDim dim);
 
 /* The same by Torch7's rules: empty tensors are skipped, and the others count as having as many
  * trailing dimensions of size 1 as they need. */
-TH_API THTensor *TH_catPadded(THScope *s, int count, THTensor **tensors, int dim);
+TH_API THTensor *TH_catPadded(THScope *s, int count, THTensor **tensors, THDim dim);

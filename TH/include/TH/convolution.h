@@ -12,10 +12,11 @@ typedef struct THConvolution {
 } THConvolution;
 
 /* x is (batch, planes, ...) and weight (result planes, planes / groups, ...). bias may be NULL. */
-TH_API THTensor *TH_convolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
-                                const THConvolution *how);
+TH_API THTensor *TH_convolution(THScope *s, THTensor *x, THTensor *weight,
+                                TH_OPTIONAL THTensor *bias, const THConvolution *how);
 
 /* The adjoint: weight is (planes, result planes / groups, ...). Several sizes of result convolve to
  * x's size; `extra` says by how much each spatial dimension exceeds the smallest. */
-TH_API THTensor *TH_transposedConvolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
-                                          const THConvolution *how, const int64_t *extra);
+TH_API THTensor *TH_transposedConvolution(THScope *s, THTensor *x, THTensor *weight,
+                                          TH_OPTIONAL THTensor *bias, const THConvolution *how,
+                                          const int64_t *extra);

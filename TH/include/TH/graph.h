@@ -48,7 +48,7 @@ TH_API bool TH_isPlaceholder(const THTensor *x);
 
 /* The next input, which is like `example`, in its strides too: they decide which of the function's
  * calls give views and which copies. It has a gradient if the example is tracked. */
-TH_API THTensor *TH_captureInput(THScope *s, THTensor *example);
+TH_API TH_INTERNAL THTensor *TH_captureInput(THScope *s, THTensor *example);
 TH_API bool TH_captureOutput(THScope *s, THTensor *x);
 
 /* Names the place in the source of what has been recorded since the last such call. */

@@ -10,23 +10,24 @@
 
 /* result[.. i ..] = x[.. index[.. i ..] ..] along `dim`. The index has x's size in every other
  * dimension, and the result has the index's shape. */
-TH_API THTensor *TH_gather(THScope *s, THTensor *x, int dim, THTensor *index);
+TH_API THTensor *TH_gather(THScope *s, THTensor *x, THDim dim, THTensor *index);
 
 /* x with x[.. index[.. i ..] ..] set to, or increased by, source[.. i ..], in the order of i. The
  * source is a scalar or has the index's shape, except that it may be longer along `dim`. */
-TH_API THTensor *TH_scatter(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source,
+TH_API THTensor *TH_scatter(THScope *s, THTensor *x, THDim dim, THTensor *index, THTensor *source,
                             bool add);
-TH_API THTensor *TH_scatterFill(THScope *s, THTensor *x, int dim, THTensor *index, double value);
+TH_API THTensor *TH_scatterFill(THScope *s, THTensor *x, THDim dim, THTensor *index, double value);
 
 /* The same for whole slices along `dim`, which a vector lists. The source has one slice for each
  * entry, whose elements pair off with those of a slice of x. */
-TH_API THTensor *TH_indexSelect(THScope *s, THTensor *x, int dim, THTensor *index);
-TH_API THTensor *TH_indexCopy(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source);
-TH_API THTensor *TH_indexAdd(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source);
-TH_API THTensor *TH_indexFill(THScope *s, THTensor *x, int dim, THTensor *index, double value);
+TH_API THTensor *TH_indexSelect(THScope *s, THTensor *x, THDim dim, THTensor *index);
+TH_API THTensor *TH_indexCopy(THScope *s, THTensor *x, THDim dim, THTensor *index,
+                              THTensor *source);
+TH_API THTensor *TH_indexAdd(THScope *s, THTensor *x, THDim dim, THTensor *index, THTensor *source);
+TH_API THTensor *TH_indexFill(THScope *s, THTensor *x, THDim dim, THTensor *index, double value);
 
 /* A copy of x with its slices along `dim` in reverse order. */
-TH_API THTensor *TH_flip(THScope *s, THTensor *x, int dim);
+TH_API THTensor *TH_flip(THScope *s, THTensor *x, THDim dim);
 
 /* A mask is a ByteTensor that picks where it is not 0. It pairs off with x in row-major order, or
  * expands to x's shape. These three read values to find how many elements are picked. */
@@ -45,4 +46,5 @@ TH_API THTensor *TH_nonzero(THScope *s, THTensor *x);
  * accelerator in floats or in the tensor's own type. There an index may have any type but bytes
  * too. This gives such a selector beside x and as `dtype`, and any other as it is. The functions
  * above call it. */
-TH_API THTensor *TH_selectorFor(THScope *s, const THTensor *x, THTensor *selector, THDtype dtype);
+TH_API TH_INTERNAL THTensor *TH_selectorFor(THScope *s, const THTensor *x, THTensor *selector,
+                                            THDtype dtype);

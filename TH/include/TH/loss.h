@@ -22,17 +22,18 @@ TH_API THTensor *TH_klDivLoss(THScope *s, THTensor *x, THTensor *target, THLossR
 
 /* The cross entropy of probabilities x, which is finite even at 0 and 1; or that of the sigmoid of
  * scores x. `weights` is NULL or expands to the target's shape. */
-TH_API THTensor *TH_binaryCrossEntropy(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
-                                       THLossReduction reduction);
+TH_API THTensor *TH_binaryCrossEntropy(THScope *s, THTensor *x, THTensor *target,
+                                       TH_OPTIONAL THTensor *weights, THLossReduction reduction);
 TH_API THTensor *TH_binaryCrossEntropyWithLogits(THScope *s, THTensor *x, THTensor *target,
-                                                 THTensor *weights, THLossReduction reduction);
+                                                 TH_OPTIONAL THTensor *weights,
+                                                 THLossReduction reduction);
 
 /* ---- Losses of elements by PyTorch's rules: shapes broadcast, and never pair off ---- */
 
 /* The absolute difference to the `power` 1 or 2. `weights` is NULL or has x's shape, and then a
  * mean is taken over them. */
 TH_API THTensor *TH_distanceLoss(THScope *s, THTensor *x, THTensor *target, int power,
-                                 THTensor *weights, THLossReduction reduction);
+                                 TH_OPTIONAL THTensor *weights, THLossReduction reduction);
 
 /* The divergence of log-probabilities x from `target`, which holds probabilities or their logs. */
 TH_API THTensor *TH_divergenceLoss(THScope *s, THTensor *x, THTensor *target, bool logTarget,
@@ -40,8 +41,9 @@ TH_API THTensor *TH_divergenceLoss(THScope *s, THTensor *x, THTensor *target, bo
 
 /* TH_binaryCrossEntropyWithLogits for a target of x's shape. `positiveWeights` multiply only the
  * part that is due to positive answers. Each kind of weights is NULL or expands to that shape. */
-TH_API THTensor *TH_logitLoss(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
-                              THTensor *positiveWeights, THLossReduction reduction);
+TH_API THTensor *TH_logitLoss(THScope *s, THTensor *x, THTensor *target,
+                              TH_OPTIONAL THTensor *weights, TH_OPTIONAL THTensor *positiveWeights,
+                              THLossReduction reduction);
 
 /* ---- Losses of class labels, which count from 1 and may have any type ---- */
 
@@ -54,15 +56,18 @@ TH_API THTensor *TH_labelsBetween(THScope *s, THTensor *labels, int64_t first, i
 /* The negative log-likelihood of `labels` under x (samples, classes, ...) or (classes). `weights`
  * is NULL or has one for each class. Samples labelled `ignored` count for nothing, and a mean is
  * taken over the weights of the others. */
-TH_API THTensor *TH_nllLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weights,
-                            int64_t ignored, THLossReduction reduction);
+TH_API THTensor *TH_nllLoss(THScope *s, THTensor *x, THTensor *labels,
+                            TH_OPTIONAL THTensor *weights, int64_t ignored,
+                            THLossReduction reduction);
 
 /* The same by PyTorch's rules: the labels have x's shape without its classes, and a mean of nothing
  * is NaN. The share `smoothing` of each label is spread evenly over all classes. */
-TH_API THTensor *TH_labelLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weights,
-                              int64_t ignored, double smoothing, THLossReduction reduction);
+TH_API THTensor *TH_labelLoss(THScope *s, THTensor *x, THTensor *labels,
+                              TH_OPTIONAL THTensor *weights, int64_t ignored, double smoothing,
+                              THLossReduction reduction);
 
 /* TH_labelLoss of the log-softmax of scores x. A floating target of x's shape holds a probability
  * for each class instead, and then a mean is taken over the samples. */
-TH_API THTensor *TH_crossEntropy(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
-                                 int64_t ignored, double smoothing, THLossReduction reduction);
+TH_API THTensor *TH_crossEntropy(THScope *s, THTensor *x, THTensor *target,
+                                 TH_OPTIONAL THTensor *weights, int64_t ignored, double smoothing,
+                                 THLossReduction reduction);

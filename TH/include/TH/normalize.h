@@ -5,33 +5,37 @@
 
 /* (x - mean) / sqrt(variance + epsilon) * weight + bias, where the four vectors have an element for
  * each index along dimension 1 of x. weight and bias may be NULL. */
-TH_API THTensor *TH_batchNorm(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
-                              THTensor *mean, THTensor *variance, double epsilon);
+TH_API THTensor *TH_batchNorm(THScope *s, THTensor *x, TH_OPTIONAL THTensor *weight,
+                              TH_OPTIONAL THTensor *bias, THTensor *mean, THTensor *variance,
+                              double epsilon);
 
 /* The same with x's own mean and biased variance, which are also put in statistics[0] and [1]. */
-TH_API THTensor *TH_batchNormMeasured(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
-                                      double epsilon, THTensor **statistics);
+TH_API THTensor *TH_batchNormMeasured(THScope *s, THTensor *x, TH_OPTIONAL THTensor *weight,
+                                      TH_OPTIONAL THTensor *bias, double epsilon,
+                                      TH_OPTIONAL THTensor *statistics[2]);
 
 /* Gives each slice of x over its last dimensions, whose sizes are `shape`, the mean 0 and the
  * variance 1. Then weight and bias, which have that shape or are NULL, scale and shift it. */
-TH_API THTensor *TH_layerNorm(THScope *s, THTensor *x, const THShape *shape, THTensor *weight,
-                              THTensor *bias, double epsilon);
+TH_API THTensor *TH_layerNorm(THScope *s, THTensor *x, const THShape *shape,
+                              TH_OPTIONAL THTensor *weight, TH_OPTIONAL THTensor *bias,
+                              double epsilon);
 
 /* The same without subtracting the mean: each slice is divided by its root mean square. */
-TH_API THTensor *TH_rmsNorm(THScope *s, THTensor *x, const THShape *shape, THTensor *weight,
-                            double epsilon);
+TH_API THTensor *TH_rmsNorm(THScope *s, THTensor *x, const THShape *shape,
+                            TH_OPTIONAL THTensor *weight, double epsilon);
 
 /* Normalises each of `groups` runs of channels in each sample of x, which is (N, C, ...). weight
  * and bias have an element for each channel, or are NULL. */
-TH_API THTensor *TH_groupNorm(THScope *s, THTensor *x, int64_t groups, THTensor *weight,
-                              THTensor *bias, double epsilon);
+TH_API THTensor *TH_groupNorm(THScope *s, THTensor *x, int64_t groups, TH_OPTIONAL THTensor *weight,
+                              TH_OPTIONAL THTensor *bias, double epsilon);
 
 /* max(batchNorm(x) + residual, 0), the end of a residual block, with no extra pass over memory.
  * `residual` may be NULL. If `mean` is NULL, x's own statistics are used, and put in `statistics`.
  */
-TH_API THTensor *TH_batchNormRelu(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
-                                  THTensor *residual, THTensor *mean, THTensor *variance,
-                                  double epsilon, THTensor **statistics);
+TH_API THTensor *TH_batchNormRelu(THScope *s, THTensor *x, TH_OPTIONAL THTensor *weight,
+                                  TH_OPTIONAL THTensor *bias, TH_OPTIONAL THTensor *residual,
+                                  TH_OPTIONAL THTensor *mean, TH_OPTIONAL THTensor *variance,
+                                  double epsilon, TH_OPTIONAL THTensor *statistics[2]);
 
-TH_API THTensor *TH_softmax(THScope *s, THTensor *x, int dim);
-TH_API THTensor *TH_logSoftmax(THScope *s, THTensor *x, int dim);
+TH_API THTensor *TH_softmax(THScope *s, THTensor *x, THDim dim);
+TH_API THTensor *TH_logSoftmax(THScope *s, THTensor *x, THDim dim);

@@ -7,20 +7,22 @@
 
 #include "TH/tensor.h"
 
-TH_API THTensor *TH_sort(THScope *s, THTensor *x, int dim, bool descending, THTensor **indices);
+TH_API THTensor *TH_sort(THScope *s, THTensor *x, THDim dim, bool descending,
+                         TH_OPTIONAL THTensor **indices);
 
 /* The k smallest or largest, sorted. */
-TH_API THTensor *TH_topk(THScope *s, THTensor *x, int64_t k, int dim, bool largest,
-                         THTensor **indices);
+TH_API THTensor *TH_topk(THScope *s, THTensor *x, int64_t k, THDim dim, bool largest,
+                         TH_OPTIONAL THTensor **indices);
 
 /* The k-th smallest, counting from 1. */
-TH_API THTensor *TH_kthValue(THScope *s, THTensor *x, int64_t k, int dim, THTensor **indices);
+TH_API THTensor *TH_kthValue(THScope *s, THTensor *x, int64_t k, THDim dim,
+                             TH_OPTIONAL THTensor **indices);
 
 /* For these three a slice that has a NaN gives its first NaN. The median of an even number of
  * elements is the lower of the middle two. */
-TH_API THTensor *TH_maxAlong(THScope *s, THTensor *x, int dim, THTensor **indices);
-TH_API THTensor *TH_minAlong(THScope *s, THTensor *x, int dim, THTensor **indices);
-TH_API THTensor *TH_median(THScope *s, THTensor *x, int dim, THTensor **indices);
+TH_API THTensor *TH_maxAlong(THScope *s, THTensor *x, THDim dim, TH_OPTIONAL THTensor **indices);
+TH_API THTensor *TH_minAlong(THScope *s, THTensor *x, THDim dim, TH_OPTIONAL THTensor **indices);
+TH_API THTensor *TH_median(THScope *s, THTensor *x, THDim dim, TH_OPTIONAL THTensor **indices);
 
 /* The smallest of the most frequent values, at its last position. */
-TH_API THTensor *TH_mode(THScope *s, THTensor *x, int dim, THTensor **indices);
+TH_API THTensor *TH_mode(THScope *s, THTensor *x, THDim dim, TH_OPTIONAL THTensor **indices);

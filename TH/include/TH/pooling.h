@@ -14,7 +14,8 @@ typedef struct THPooling {
 
 /* The first largest element of each window, or a NaN. *indices, unless that is NULL, gets an
  * IntTensor with the position of each in its plane. */
-TH_API THTensor *TH_maxPool(THScope *s, THTensor *x, const THPooling *how, THTensor **indices);
+TH_API THTensor *TH_maxPool(THScope *s, THTensor *x, const THPooling *how,
+                            TH_OPTIONAL THTensor **indices);
 
 TH_API THTensor *TH_averagePool(THScope *s, THTensor *x, const THPooling *how);
 

@@ -59,7 +59,7 @@ enum {
  * the generator has to live until then. */
 TH_API THTensor *TH_random(THScope *s, THGenerator *generator, THDistribution distribution,
                            THDtype dtype, THDevice device, const THShape *shape, double a, double b,
-                           THTensor *parameter);
+                           TH_OPTIONAL THTensor *parameter);
 
 /* Overwrites x with such a draw. */
 TH_API bool TH_fillRandom(THScope *s, THGenerator *generator, THDistribution distribution,

@@ -41,13 +41,14 @@ TH_API THTensor *TH_interpolate(THScope *s, THTensor *x, int dims, const int64_t
  * to ceil((i + 1) m / n). Maxima and *indices are as for TH_maxPool. */
 TH_API THTensor *TH_adaptiveAveragePool(THScope *s, THTensor *x, int dims, const int64_t *sizes);
 TH_API THTensor *TH_adaptiveMaxPool(THScope *s, THTensor *x, int dims, const int64_t *sizes,
-                                    THTensor **indices);
+                                    TH_OPTIONAL THTensor **indices);
 
 /* Max pooling to the given sizes with windows of size `window`, whose strides are rounded from a
  * fraction. `phases` has a row for each plane of x, with a number in [0, 1) for each dimension that
  * decides where the longer strides fall. */
 TH_API THTensor *TH_fractionalMaxPool(THScope *s, THTensor *x, int dims, const int64_t *sizes,
-                                      const int64_t *window, THTensor *phases, THTensor **indices);
+                                      const int64_t *window, THTensor *phases,
+                                      TH_OPTIONAL THTensor **indices);
 
 /* Planes of zeros of the given sizes, with each element of x where a max pooling's `indices` say.
  */

@@ -4,5 +4,5 @@
 
 #include "TH/tensor.h"
 
-TH_API THTensor *TH_cumsum(THScope *s, THTensor *x, int dim);
-TH_API THTensor *TH_cumprod(THScope *s, THTensor *x, int dim);
+TH_API THTensor *TH_cumsum(THScope *s, THTensor *x, THDim dim);
+TH_API THTensor *TH_cumprod(THScope *s, THTensor *x, THDim dim);

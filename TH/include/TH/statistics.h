@@ -28,7 +28,7 @@ TH_API THTensor *TH_softNormalize(THScope *s, THTensor *x, double p, THDims dims
 TH_API THTensor *TH_logSumExp(THScope *s, THTensor *x, THDims dims);
 
 /* Scales down each of x's sub-tensors along `dim` whose p-norm is above `limit`. */
-TH_API THTensor *TH_renorm(THScope *s, THTensor *x, double p, int dim, double limit);
+TH_API THTensor *TH_renorm(THScope *s, THTensor *x, double p, THDim dim, double limit);
 
 /* Counts the elements of each row of a matrix in `bins` equal bins from `low` to `high`, of which
  * the last includes its upper edge. NaN and elements outside are left out. If the two are equal,

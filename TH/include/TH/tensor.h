@@ -11,6 +11,12 @@ typedef struct THShape {
   int64_t size[TH_MAX_DIMS];
 } THShape;
 
+/* A dimension, a position along one, and a list of dimensions. They count from 0, and so have names
+ * by which a binding knows to convert them. */
+typedef int THDim;
+typedef int64_t THPosition;
+typedef THShape THDimList;
+
 /* TH_SHAPE(2, 3) points to that shape until the end of the enclosing block: in C++, statement. */
 #ifdef __cplusplus
 template <typename... Sizes>

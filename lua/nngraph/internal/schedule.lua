@@ -6,9 +6,9 @@ local TH = require 'torch.internal.TH'
 local buffers = require 'nn.protocol.buffers'
 local dispatch = require 'nn.protocol.dispatch'
 local markers = require 'nn.protocol.markers'
-local nest = require 'nn.internal.nest'
 local nodes = require 'nngraph.internal.nodes'
 local precision = require 'nn.protocol.precision'
+local tree = require 'torch.internal.tree'
 
 local isNothing, sum = buffers.isNothing, buffers.sum
 
@@ -82,7 +82,7 @@ local function run(sweep, net, ...)
       result,
       nodes.describe(step.data),
       tostring(net),
-      nest.describe(inputOf(step))
+      tree.describe(inputOf(step))
    )
    if schedule.drawFailure then
       local drawn, path = pcall(schedule.drawFailure, net, step.data)
@@ -124,7 +124,7 @@ local function outputOf(net, step, method)
       value = method(module, value)
    end
    if parts and (type(value) ~= 'table' or #value ~= parts) then
-      TH.raise('split(%d) cannot split %s', parts, nest.describe(value))
+      TH.raise('split(%d) cannot split %s', parts, tree.describe(value))
    end
    return value
 end

@@ -2,6 +2,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local calls = require 'torch.autograd.calls'
 local engine = require 'torch.autograd.engine'
+local option = require 'torch.internal.options'
 
 ---What one call's `forward` leaves for its `backward`. Fields of any other name are free to use.
 ---@class torch.autograd.Context
@@ -126,7 +127,7 @@ local Callable = { __call = function(self, ...) return self.apply(...) end }
 ---@param definition torch.autograd.Definition
 ---@return table
 return function(definition)
-   local given = arguments.options(definition, FIELDS, 'Function')
+   local given = option.known(definition, FIELDS, 'Function')
    for _, pass in ipairs { 'forward', 'backward' } do
       if type(given[pass]) ~= 'function' then
          TH.raise('Function: %s must be a function, not %s', pass, arguments.describe(given[pass]))

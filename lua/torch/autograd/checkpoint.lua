@@ -7,6 +7,7 @@ local engine = require 'torch.autograd.engine'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local rerun = require 'torch.autograd.rerun'
+local tree = require 'torch.internal.tree'
 
 ---@class torch
 local torch = require 'torch.internal.package'
@@ -112,16 +113,16 @@ local function checkpoint(f, ...)
       TH.raise('checkpoint: expected a function or a module, got %s', arguments.describe(f))
    end
    if TH.isCapturing() or not engine.isRecording() then return f(...) end
-   local saved, start = calls.map(table.pack(...), calls.save), C.TH_tapePosition()
+   local saved, start = tree.map(table.pack(...), calls.save), C.TH_tapePosition()
    local record, values = packed(rerun.first('all', rerun.amongModules, f, ...))
-   local outputs, places = calls.find(values, calls.isTracked)
+   local outputs, places = tree.find(values, calls.isTracked)
    if #outputs == 0 then return unpack(values, 1, values.n) end
    local sources, threads = engine.sources(outputs, start), torch.getnumthreads()
    local versions, fingerprint = versionsOf(sources, record), fingerprintOf(outputs)
 
    local function again()
-      local given = calls.map(saved, calls.restore, 'checkpoint')
-      return calls.pick({ rerun.amongModules(f, unpack(given, 1, given.n)) }, places)
+      local given = tree.map(saved, calls.restore, 'checkpoint')
+      return tree.pick({ rerun.amongModules(f, unpack(given, 1, given.n)) }, places)
    end
    local function derive(request)
       checkVersions(versions)
@@ -137,7 +138,7 @@ local function checkpoint(f, ...)
       return differentiate(request, results, sources, start)
    end
    local tracked = calls.record('checkpoint', sources, outputs, derive)
-   return unpack(calls.place(values, places, tracked), 1, values.n)
+   return unpack(tree.place(values, places, tracked), 1, values.n)
 end
 
 -- Compiled code would hold on to the closures, and so to what f can see.

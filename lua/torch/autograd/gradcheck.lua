@@ -3,12 +3,14 @@ local arguments = require 'torch.internal.arguments'
 local calls = require 'torch.autograd.calls'
 local engine = require 'torch.autograd.engine'
 local handles = require 'torch.internal.handles'
+local option = require 'torch.internal.options'
+local tree = require 'torch.internal.tree'
 
 local RETAIN = { retainGraph = true }
 
 ---The floating results of f, each as a vector.
 local function evaluate(f, given)
-   local results = calls.find({ f(unpack(given, 1, table.maxn(given))) }, calls.isFloating)
+   local results = tree.find({ f(unpack(given, 1, table.maxn(given))) }, calls.isFloating)
    for i, result in ipairs(results) do
       results[i] = result:clone():view(result:nElement())
    end
@@ -87,7 +89,7 @@ local OPTIONS = { eps = 'number', atol = 'number', rtol = 'number', raiseExcepti
 ---@param options? torch.autograd.CheckOptions
 ---@return boolean agrees
 return function(f, inputs, options)
-   options = arguments.options(options, OPTIONS --[[@as table]], 'gradcheck')
+   options = option.known(options, OPTIONS --[[@as table]], 'gradcheck')
    for name, value in pairs(options) do
       if type(value) ~= OPTIONS[name] then
          TH.raise(
@@ -102,7 +104,7 @@ return function(f, inputs, options)
       TH.raise('gradcheck: expected a function, got %s', arguments.describe(f))
    end
    local given = handles.kindOf(inputs) == 'table' and inputs or { inputs }
-   local tracked, jacobians = calls.find(given, calls.isTracked), {}
+   local tracked, jacobians = tree.find(given, calls.isTracked), {}
    if #tracked == 0 then TH.raise('gradcheck: no input requires a gradient') end
    for o, output in ipairs(evaluate(f, given)) do
       jacobians[o] = analytical(output, tracked)

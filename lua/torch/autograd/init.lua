@@ -6,6 +6,7 @@ local callbacks = require 'torch.autograd.callbacks'
 local engine = require 'torch.autograd.engine'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
+local option = require 'torch.internal.options'
 
 ---@class torch
 local torch = require 'torch.internal.package'
@@ -141,7 +142,7 @@ local BACKWARD_OPTIONS = { retainGraph = true, createGraph = true }
 ---@overload fun(self: torch.Tensor, options: table)
 function Tensor:backward(gradient, options)
    if type(gradient) == 'table' then return self:backward(nil, gradient) end
-   options = arguments.options(options, BACKWARD_OPTIONS, 'backward')
+   options = option.known(options, BACKWARD_OPTIONS, 'backward')
    local seeds = { arguments.optionalTensor(gradient, 'backward') }
    engine.run({ tensor(self, 'backward') }, seeds, nil, options)
 end
@@ -159,7 +160,7 @@ local GRAD_OPTIONS = { gradOutputs = true, retainGraph = true, createGraph = tru
 ---@param options? torch.GradOptions
 ---@return torch.Tensor[]
 function torch.autograd.grad(outputs, inputs, options)
-   options = arguments.options(options, GRAD_OPTIONS, 'grad')
+   options = option.known(options, GRAD_OPTIONS, 'grad')
    outputs, inputs = listOf(outputs), listOf(inputs)
    local seeds = listOf(options.gradOutputs or {})
    if options.gradOutputs and #seeds ~= #outputs then

@@ -47,7 +47,7 @@ end
 local OPTIONS = { sbp = true }
 
 local function layoutOf(given, sizes)
-   local sbp = arguments.options(given, OPTIONS, 'toGlobal').sbp
+   local sbp = options.known(given, OPTIONS, 'toGlobal').sbp
    if not layouts.isLayout(sbp) then
       raise('toGlobal: sbp must be a layout from torch.sbp, not %s', arguments.describe(sbp))
    end

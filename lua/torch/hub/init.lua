@@ -6,6 +6,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local contents = require 'torch.hub.internal.contents'
 local names = require 'torch.hub.internal.names'
+local option = require 'torch.internal.options'
 local paths = require 'paths'
 local tablex = require 'pl.tablex'
 local utils = require 'pl.utils'
@@ -38,7 +39,7 @@ end
 
 ---@return torch.hub.Source
 local function sourceOf(model, options, caller)
-   local revision = arguments.options(options, OPTIONS, caller).revision
+   local revision = option.known(options, OPTIONS, caller).revision
    if type(model) ~= 'string' then
       raise('expected the name or the path of a model, got %s', describe(model))
    elseif revision ~= nil and not names.isInside(revision) then

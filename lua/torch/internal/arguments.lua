@@ -76,6 +76,16 @@ end
 
 local integer = arguments.integer
 
+---The same for a number that has no fraction.
+---@param value any
+---@param name string
+---@return integer
+function arguments.whole(value, name)
+   if type(value) ~= 'number' then raise('%s: expected a number, got %s', name, describe(value)) end
+   if value % 1 ~= 0 then raise('%s: expected a whole number, got %s', name, describe(value)) end
+   return integer(value, name)
+end
+
 ---A position that counts from 1, as one that counts from 0. A negative one, which counts from the
 ---end, stays as it is.
 ---@param value any
@@ -177,37 +187,24 @@ function arguments.tensorList(list, name)
    return array, #list
 end
 
-local NO_OPTIONS = {}
-
----The end of the error for an unknown option: its right spelling, or else all that are known.
-local function suggestOption(key, known)
-   local names, bare = {}, tostring(key):gsub('_', ''):lower()
-   for name in pairs(known) do
-      if type(name) == 'string' then
-         if name:lower() == bare then return '; write ' .. name end
-         table.insert(names, name)
-      end
-   end
-   table.sort(names)
-   return #names > 0 and '; the options are ' .. table.concat(names, ', ') or ''
-end
-
----Checks a trailing table of options against the names that a function knows.
----@param options any
----@param known table<string, true>
+---The THDims of x that a dimension or a list of them names. A scalar counts as a vector.
+---@param x torch.Tensor
+---@param dims? integer|integer[]
 ---@param name string
----@return table options
-function arguments.options(options, known, name)
-   if options == nil then return NO_OPTIONS end
-   if type(options) ~= 'table' then
-      raise('%s: expected a table of options, got %s', name, describe(options))
-   end
-   for key in pairs(options) do
-      if not known[key] then
-         raise('%s: unknown option %s%s', name, describe(key), suggestOption(key, known))
+---@return integer set 0 if there are none
+function arguments.dimSet(x, dims, name)
+   local set, own = 0, handles.header(x).dim
+   local count = math.max(own, 1)
+   for _, given in ipairs(type(dims) == 'table' and dims or { dims }) do
+      local dim = arguments.dim(arguments.whole(given, name), name)
+      if dim < -count or dim >= count then
+         raise('%s: a tensor of %d dimensions has no dimension %d', name, own, given)
       end
+      local member = bit.lshift(1, dim % count)
+      if bit.band(set, member) ~= 0 then raise('%s: dimension %d is named twice', name, given) end
+      set = bit.bor(set, member)
    end
-   return options
+   return set
 end
 
 return arguments

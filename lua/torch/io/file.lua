@@ -5,6 +5,7 @@ local arguments = require 'torch.internal.arguments'
 local classes = require 'torch.internal.classes'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local option = require 'torch.internal.options'
 local readValue = require 'torch.io.reader'
 local torch = require 'torch.internal.package'
 local trust = require 'torch.io.trust'
@@ -232,7 +233,7 @@ local READ_OPTIONS = { safe = true }
 ---@return any
 function File:readObject(options)
    local stream = streamOf(self, 'readObject', 'readable')
-   local safe = arguments.options(options, READ_OPTIONS, 'readObject').safe
+   local safe = option.known(options, READ_OPTIONS, 'readObject').safe
    if not stream.quiet then return trust.during(stream, safe, readValue) end
    local failedEarlier = stream.failed
    stream.quiet, stream.failed = false, false

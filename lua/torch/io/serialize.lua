@@ -5,6 +5,7 @@ local arguments = require 'torch.internal.arguments'
 local classes = require 'torch.internal.classes'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local option = require 'torch.internal.options'
 local trust = require 'torch.io.trust'
 
 ---@class torch
@@ -38,7 +39,7 @@ local KNOWN_OPTIONS = {
 ---@return boolean? safe
 local function newFile(caller, path, access, options, referenced)
    if type(options) ~= 'table' then options = { mode = options or nil } end
-   local mode = arguments.options(options, KNOWN_OPTIONS[access], caller).mode or 'binary'
+   local mode = option.known(options, KNOWN_OPTIONS[access], caller).mode or 'binary'
    if not MODES[mode] then
       local expected = "%s: the mode must be 'binary', 'ascii', 'b32' or 'b64', not %s"
       TH.raise(expected, caller, describe(mode))

@@ -1,6 +1,6 @@
 local class = require 'vision.internal.class'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
+local tree = require 'torch.internal.tree'
 
 local F = nn.functional
 
@@ -85,7 +85,7 @@ local function arrangementFor(self, grid, height, width)
       table.concat({ height, width, self.side, self.shift, handles.header(grid).device }, ' ')
    if not arrangements[self] or arrangements[self].key ~= key then
       local parts = { arrange(height, width, self.side, self.shift) }
-      arrangements[self] = nest.map(parts, handles.beside, grid)
+      arrangements[self] = tree.map(parts, handles.beside, grid)
       arrangements[self].key = key
    end
    return unpack(arrangements[self])

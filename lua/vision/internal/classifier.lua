@@ -1,7 +1,8 @@
 ---What the constructors of `vision.models` share: their options, their type and their weights.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
+local option = require 'torch.internal.options'
+local tree = require 'torch.internal.tree'
 
 local classifier = {}
 
@@ -30,7 +31,7 @@ end
 ---@param make fun(numClasses: integer): nn.Module
 ---@return nn.Module
 function classifier.build(name, options, head, make)
-   options = arguments.options(options, OPTIONS, name)
+   options = option.known(options, OPTIONS, name)
    local classes = options.numClasses
    if classes ~= nil and not (type(classes) == 'number' and classes >= 1 and classes % 1 == 0) then
       TH.raise('%s: numClasses cannot be %s', name, arguments.describe(classes))
@@ -59,7 +60,7 @@ end
 function classifier.checkImages(model, images)
    if not torch.isTensor(images) or images:dim() ~= 4 or images:size(2) ~= 3 then
       local format = '%s: expected images of batch x 3 x height x width, got %s'
-      TH.raise(format, torch.type(model), nest.describe(images))
+      TH.raise(format, torch.type(model), tree.describe(images))
    end
 end
 

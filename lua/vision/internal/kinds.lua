@@ -35,20 +35,10 @@ function kinds.oneOf(...)
    return { text = text, accepts = function(v) return choices[v] ~= nil end }
 end
 
----@param first torch.OptionKind
----@param second torch.OptionKind
----@return torch.OptionKind
-function kinds.union(first, second)
-   return {
-      text = first.text .. ', or ' .. second.text,
-      accepts = function(v) return first.accepts(v) or second.accepts(v) end,
-   }
-end
-
 ---@param kind torch.OptionKind
 ---@param length? integer
 ---@return torch.OptionKind
-function kinds.oneOrList(kind, length) return kinds.union(kind, options.listOf(kind, length)) end
+function kinds.oneOrList(kind, length) return options.union(kind, options.listOf(kind, length)) end
 
 ---@param kind torch.OptionKind that of both ends
 ---@return torch.OptionKind
@@ -74,7 +64,7 @@ kinds.sampling = kinds.oneOf('nearest', 'bilinear', 'bicubic')
 kinds.paddingMode = kinds.oneOf('constant', 'edge', 'reflect', 'symmetric')
 
 local margin = kinds.wholeBetween(0, LONGEST)
-kinds.padding = kinds.union(kinds.oneOrList(margin, 2), options.listOf(margin, 4))
+kinds.padding = options.union(kinds.oneOrList(margin, 2), options.listOf(margin, 4))
 
 kinds.INTERPOLATIONS = {
    nearest = C.TH_IMAGE_NEAREST,

@@ -67,8 +67,8 @@ end
 ---@class vision.transforms.ColorJitter: vision.transforms.Transform
 local ColorJitter = define('ColorJitter')
 
-local FACTORS = { kinds.union(options.amount, kinds.range(options.amount)), 0 }
-local TURNS = { kinds.union(kinds.between(0, 0.5), kinds.range(kinds.between(-0.5, 0.5))), 0 }
+local FACTORS = { options.union(options.amount, kinds.range(options.amount)), 0 }
+local TURNS = { options.union(kinds.between(0, 0.5), kinds.range(kinds.between(-0.5, 0.5))), 0 }
 local JITTERS = {
    { key = 'brightness', adjust = F.adjustBrightness, neutral = 1, least = 0 },
    { key = 'contrast', adjust = F.adjustContrast, neutral = 1, least = 0 },
@@ -113,7 +113,7 @@ function RandomErasing:__init(given)
       p = { kinds.chance, 0.5 },
       scale = { kinds.range(kinds.chance), { 0.02, 0.33 } },
       ratio = { kinds.range(kinds.positive), { 0.3, 3.3 } },
-      value = { kinds.union(kinds.perChannel, kinds.oneOf('random')), 0 },
+      value = { options.union(kinds.perChannel, kinds.oneOf('random')), 0 },
       inplace = { options.flag, false },
    }, given)
 end

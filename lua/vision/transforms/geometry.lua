@@ -169,7 +169,7 @@ function RandomVerticalFlip:__init(given) self:_configure(COIN, given) end
 
 function RandomVerticalFlip:forward(x) return draw.happens(self.p) and F.vflip(x) or x end
 
-local ANGLES = kinds.union(options.amount, kinds.range(options.finite))
+local ANGLES = options.union(options.amount, kinds.range(options.finite))
 
 local function drawAngle(angles)
    return draw.within(type(angles) == 'table' and angles or { -angles, angles })

@@ -2,8 +2,8 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 local C, header, kindOf = TH.C, handles.header, handles.kindOf
 
@@ -16,7 +16,7 @@ local losses = {}
 function losses.refuse(criterion, message, ...)
    local values = { ... }
    for i = 1, select('#', ...) do
-      if type(values[i]) ~= 'number' then values[i] = nest.describe(values[i]) end
+      if type(values[i]) ~= 'number' then values[i] = tree.describe(values[i]) end
    end
    TH.raise('%s: ' .. message, criterion.__typename, unpack(values))
 end

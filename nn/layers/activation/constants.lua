@@ -2,8 +2,8 @@
 ---before may need its own output.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 local function wasOverwritten(module, x) return module.inplace and module.output:isSetTo(x) end
 
@@ -47,7 +47,7 @@ function AddConstant:compute(input)
    local term = self.constant_scalar
    if type(term) == 'number' then return ops.addScalar(input, term) end
    if input:dim() == 0 or input:size(input:dim()) ~= term:nElement() then
-      TH.raise('nn.AddConstant: cannot add a %s to a %s', nest.describe(term), nest.describe(input))
+      TH.raise('nn.AddConstant: cannot add a %s to a %s', tree.describe(term), tree.describe(input))
    end
    return ops.add(input, term:contiguous():view(-1))
 end

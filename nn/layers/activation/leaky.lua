@@ -2,9 +2,9 @@
 ---sign of the input from the output, so a layer that would flip signs does not work in place.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
 local noise = require 'nn.layers.internal.noise'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 ---Scales the negative values by a fixed slope.
 ---@class nn.LeakyReLU: nn.Module
@@ -55,7 +55,7 @@ function PReLU:compute(input)
    local planes, dim = self.nOutputPlane, math.min(input:dim(), 2)
    if planes == 0 then return ops.prelu(input, self.weight) end
    if dim == 0 or input:size(dim) ~= planes then
-      TH.raise('nn.PReLU: expected %d planes, got %s', planes, nest.describe(input))
+      TH.raise('nn.PReLU: expected %d planes, got %s', planes, tree.describe(input))
    end
    local sizes = input:size():fill(1)
    sizes[dim] = planes

@@ -3,8 +3,9 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local markers = require 'nn.protocol.markers'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local option = require 'torch.internal.options'
+local tree = require 'torch.internal.tree'
 
 ---The dimension to work along, counted from 0, for each number of dimensions.
 local FEATURE_DIM = { 0, 1, 0, 1 }
@@ -13,7 +14,7 @@ local FEATURE_DIM = { 0, 1, 0, 1 }
 local function initialise(module, options)
    nn.Module.__init(module)
    if type(options) == 'table' then
-      module.alongDim = arguments.options(options, { dim = true }, module.__typename).dim
+      module.alongDim = option.known(options, { dim = true }, module.__typename).dim
    elseif type(options) == 'number' and markers.isBuiltInClass(getmetatable(module)) then
       -- Torch7 dropped a number, and its programs pass 1 or the number of classes.
       module.alongDim, module.givenNumber =
@@ -31,12 +32,12 @@ local function acrossFeatures(module, op, input)
    end
    local dim = FEATURE_DIM[input:dim()]
    if not dim then
-      TH.raise('%s: expected 1 to 4 dimensions, got %s', module.__typename, nest.describe(input))
+      TH.raise('%s: expected 1 to 4 dimensions, got %s', module.__typename, tree.describe(input))
    end
    local given = module.givenNumber
    if given and given ~= dim + 1 and given <= input:dim() and given ~= input:size(dim + 1) then
       local message = '%s(%d) works along dimension %d of %s; write { dim = %d } for another'
-      TH.raise(message, module.__typename, given, dim + 1, nest.describe(input), given)
+      TH.raise(message, module.__typename, given, dim + 1, tree.describe(input), given)
    end
    return module:keepForBackward('output', op(input, dim))
 end

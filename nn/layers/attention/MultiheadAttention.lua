@@ -1,8 +1,8 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local modern = require 'nn.layers.internal.modern'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 local F, reshape = nn.functional, modern.reshape
 
@@ -118,7 +118,7 @@ local function combineMasks(self, input, q, k, batched)
    local function add(name, mask, fits, ...)
       if not fits then
          local text = '%s: %s cannot be %s for %d sequences of %d queries and %d keys'
-         TH.raise(text, self.__typename, name, nest.describe(mask), batch, queries, keys)
+         TH.raise(text, self.__typename, name, tree.describe(mask), batch, queries, keys)
       end
       if mask:type():find('Byte') then
          mask = ops.maskedFill(q.new(mask:size()):zero(), mask, -math.huge)
@@ -184,7 +184,7 @@ local function checkSequences(self, query, key, value)
    end
    if not fits then
       local text = '%s: expected a query, a key and a value of one batch size, got %s'
-      TH.raise(text, self.__typename, nest.describe { query, key, value })
+      TH.raise(text, self.__typename, tree.describe { query, key, value })
    end
 end
 

@@ -1,6 +1,6 @@
-local arguments = require 'torch.internal.arguments'
 local modern = require 'nn.layers.internal.modern'
 local ops = require 'nn.internal.ops'
+local option = require 'torch.internal.options'
 
 require 'nn.layers.attention.MultiheadAttention'
 require 'nn.layers.normalization.samplewise'
@@ -44,7 +44,7 @@ local DEFAULTS = {
 local function splitOptions(self, given)
    local others = {}
    for key, value in
-      pairs(type(given) == 'table' and given or arguments.options(given, {}, torch.type(self)))
+      pairs(type(given) == 'table' and given or option.known(given, {}, torch.type(self)))
    do
       if key ~= 'activation' then others[key] = value end
    end

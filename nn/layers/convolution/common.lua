@@ -1,8 +1,8 @@
 ---The parts that several convolution layers have in common.
 local TH = require 'torch.internal.TH'
 local initial = require 'nn.layers.internal.initial'
-local nest = require 'nn.internal.nest'
 local spatial = require 'nn.layers.internal.spatial'
+local tree = require 'torch.internal.tree'
 local window = require 'nn.layers.internal.window'
 
 local common = {}
@@ -94,7 +94,7 @@ function common.convolveFully(module, dims, input)
       input, how.outputPadding = input[1], adjustmentsFor(module, dims, input[2])
    else
       local format = '%s: expected a tensor, or a pair with one of the size to give, got %s'
-      TH.raise(format, torch.type(module), nest.describe(input))
+      TH.raise(format, torch.type(module), tree.describe(input))
    end
    window.checkInput(module, input, dims + 1)
    return spatial.transposedConvolution(dims, input, module.weight, module.bias, how)

@@ -2,9 +2,9 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local initial = require 'nn.layers.internal.initial'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 local spatial = require 'nn.layers.internal.spatial'
+local tree = require 'torch.internal.tree'
 local window = require 'nn.layers.internal.window'
 
 ---A 2D convolution with a kernel for each row of a connection table (see nn.tables).
@@ -24,7 +24,7 @@ function Map:__init(connTable, kW, kH, dW, dH)
    local isTable = torch.isTensor(connTable) and connTable:dim() == 2 and connTable:size(2) == 2
    if not (isTable and connTable:min() >= 1) then
       local format = '%s: expected a matrix with two plane numbers in each row, got %s'
-      TH.raise(format, torch.type(self), nest.describe(connTable))
+      TH.raise(format, torch.type(self), tree.describe(connTable))
    end
    self.connTable, self.kW, self.kH, self.dW, self.dH = connTable, kW, kH, dW or 1, dH or 1
    self.nInputPlane, self.nOutputPlane = connTable:select(2, 1):max(), connTable:select(2, 2):max()

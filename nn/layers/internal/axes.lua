@@ -1,6 +1,6 @@
 ---Finds the dimension that a layer works along. Results count from 1.
 local TH = require 'torch.internal.TH'
-local nest = require 'nn.internal.nest'
+local tree = require 'torch.internal.tree'
 
 local axes = {}
 
@@ -12,7 +12,7 @@ local axes = {}
 function axes.resolve(module, input, dim)
    local resolved = dim < 0 and input:dim() + dim + 1 or dim
    if resolved < 1 or resolved > input:dim() then
-      TH.raise('%s: a %s has no dimension %d', module.__typename, nest.describe(input), dim)
+      TH.raise('%s: a %s has no dimension %d', module.__typename, tree.describe(input), dim)
    end
    return resolved
 end

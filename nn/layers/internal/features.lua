@@ -1,8 +1,8 @@
 ---What the layers that take vectors of features have in common.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 local features = {}
 
@@ -30,7 +30,7 @@ function features.check(module, input, count)
          '%s: expected a vector of %d features or a batch of them, got %s',
          module.__typename,
          count,
-         nest.describe(input)
+         tree.describe(input)
       )
    end
    return input
@@ -82,7 +82,7 @@ function features.sparseGradOutput(module, batch, gradOutput)
          module.__typename,
          batch.count,
          width,
-         nest.describe(gradOutput)
+         tree.describe(gradOutput)
       )
    end
    return ops.reshape(gradOutput:detach(), arguments.shape('gradOutput', batch.count, width))

@@ -2,8 +2,8 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
 local passes = require 'nn.protocol.passes'
+local tree = require 'torch.internal.tree'
 
 local C, scope, kindOf = TH.C, TH.scope, handles.kindOf
 
@@ -14,7 +14,7 @@ local lists = {}
 ---@param wanted string
 ---@param value any
 function lists.refuse(module, wanted, value)
-   TH.raise('%s: expected %s, got %s', torch.type(module), wanted, nest.describe(value))
+   TH.raise('%s: expected %s, got %s', torch.type(module), wanted, tree.describe(value))
 end
 
 ---@param module nn.Module
@@ -84,7 +84,7 @@ end
 ---@param gradOutput any
 function lists.checkGradient(module, output, gradOutput)
    if not lists.pairOff(output, gradOutput) then
-      lists.refuse(module, nest.describe(output) .. ' as gradOutput', gradOutput)
+      lists.refuse(module, tree.describe(output) .. ' as gradOutput', gradOutput)
    end
 end
 

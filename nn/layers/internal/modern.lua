@@ -1,9 +1,10 @@
 ---What the layers that follow PyTorch share: their definition, and the checks of their arguments.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local option = require 'torch.internal.options'
 local setOf = require 'torch.internal.setOf'
+local tree = require 'torch.internal.tree'
 
 local modern = {}
 
@@ -53,10 +54,7 @@ end
 ---@param value any
 ---@return integer
 function modern.count(module, name, value)
-   if type(value) ~= 'number' or value < 1 or value % 1 ~= 0 then
-      modern.refuse(module, name, 'a whole number from 1 up', value)
-   end
-   return value
+   return option.read(torch.type(module), name, option.period, value)
 end
 
 ---@param module nn.Module
@@ -64,10 +62,7 @@ end
 ---@param value any
 ---@return number
 function modern.probability(module, name, value)
-   if type(value) ~= 'number' or not (value >= 0 and value <= 1) then
-      modern.refuse(module, name, 'from 0 to 1', value)
-   end
-   return value
+   return option.read(torch.type(module), name, option.share, value)
 end
 
 ---A constructor's options, with the defaults filled in. Each must have the type of its default.
@@ -84,15 +79,7 @@ function modern.options(module, given, defaults)
          arguments.describe(given)
       )
    end
-   local known, options = {}, {}
-   for key, default in pairs(defaults) do
-      known[key], options[key] = type(default), default
-   end
-   for key, value in pairs(arguments.options(given, known, torch.type(module))) do
-      if type(value) ~= known[key] then modern.refuse(module, key, 'a ' .. known[key], value) end
-      options[key] = value
-   end
-   return options
+   return option.resolve(torch.type(module), defaults, given)
 end
 
 ---The parts of an input that is a tensor, or a table of tensors and named options.
@@ -107,10 +94,10 @@ function modern.parts(module, input, known)
       TH.raise(
          '%s: expected a tensor or a list of them as input, got %s',
          name,
-         nest.describe(input)
+         tree.describe(input)
       )
    end
-   for key, value in pairs(arguments.options(input, known, name)) do
+   for key, value in pairs(option.known(input, known, name)) do
       if type(key) == 'number' then
          arguments.tensor(value, name)
       elseif known[key] == 'flag' and type(value) ~= 'boolean' then
@@ -142,7 +129,7 @@ function modern.byPosition(module, count, names, ...)
       input[names[i - count]] = given[i]
    end
    for key, value in
-      pairs(arguments.options(options, setOf(table.concat(names, ' ')), torch.type(module)))
+      pairs(option.known(options, setOf(table.concat(names, ' ')), torch.type(module)))
    do
       if input[key] ~= nil then TH.raise('%s: %s is given twice', torch.type(module), key) end
       input[key] = value

@@ -3,7 +3,7 @@
 ---x width.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
+local tree = require 'torch.internal.tree'
 
 local window = {}
 
@@ -62,7 +62,7 @@ function window.checkInput(module, input, dims)
          torch.type(module),
          dims,
          dims + 1,
-         nest.describe(input)
+         tree.describe(input)
       )
    end
    return given > dims
@@ -83,7 +83,7 @@ function window.checkSize(module, input, dim, size, what)
          size,
          what,
          given,
-         nest.describe(input)
+         tree.describe(input)
       )
    end
 end

@@ -2,8 +2,8 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local initial = require 'nn.layers.internal.initial'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 local F = nn.functional
 
@@ -46,7 +46,7 @@ function Bilinear:compute(input)
       TH.raise(
          '%s: expected two inputs with equally many samples, got %s',
          self.__typename,
-         nest.describe(input)
+         tree.describe(input)
       )
    end
    local rows = ops.reshape(self.weight, arguments.shape('weight', outputs * left, right))

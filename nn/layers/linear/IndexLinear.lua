@@ -2,9 +2,9 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local initial = require 'nn.layers.internal.initial'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 local passes = require 'nn.protocol.passes'
+local tree = require 'torch.internal.tree'
 
 ---A linear layer for sparse vectors that keeps the gradient of its weight sparse too, in `running`,
 ---so it learns through `updateParameters` and not through `getParameters`. Its input is one of:
@@ -102,7 +102,7 @@ local function batchOf(module, input)
       return TH.raise(
          '%s: expected as many keys as values, in vectors or in lists of them, got %s',
          module.__typename,
-         nest.describe(input)
+         tree.describe(input)
       ) --[[@as any]]
    end
    local left = keys:nElement()

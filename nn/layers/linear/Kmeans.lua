@@ -1,8 +1,8 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 ---Gives the index of the centroid nearest to each sample of a batch. It is its own criterion: a
 ---step with a learning rate of 1 moves each centroid to the mean of its samples.
@@ -37,7 +37,7 @@ local function samplesOf(module, input, least)
          '%s: expected a batch of at least %d samples, got %s',
          module.__typename,
          least or 1,
-         nest.describe(input)
+         tree.describe(input)
       )
    end
    return input:detach()

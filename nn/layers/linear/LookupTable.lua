@@ -2,8 +2,8 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 ---Replaces each index in its input by that row of the weight: an embedding.
 ---```lua
@@ -136,7 +136,7 @@ function LookupTable:accGradParameters(input, gradOutput, scale)
          self.__typename,
          indices:nElement(),
          width,
-         nest.describe(gradOutput)
+         tree.describe(gradOutput)
       )
    end
    local rows = ops.reshape(gradOutput:detach(), arguments.shape('rows', indices:nElement(), width))

@@ -2,9 +2,9 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local initial = require 'nn.layers.internal.initial'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 local passes = require 'nn.protocol.passes'
+local tree = require 'torch.internal.tree'
 
 ---A linear layer for sparse vectors, each a matrix whose rows are {index, value}. A batch is a list
 ---of them, or one tensor if they are equally long. A training step costs only their entries.
@@ -57,7 +57,7 @@ local function entriesOf(module, input)
          TH.raise(
             '%s: expected rows of {index, value}, or a batch of such matrices, got %s',
             module.__typename,
-            nest.describe(input)
+            tree.describe(input)
          )
       end
    end

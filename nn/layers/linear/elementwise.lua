@@ -2,8 +2,8 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 ---@param module nn.Module
 ---@param ... integer|torch.Storage
@@ -44,8 +44,8 @@ local function linedUp(module, parameter, input)
    return TH.raise(
       '%s: its parameter, %s, does not fit the input, %s',
       module.__typename,
-      nest.describe(parameter),
-      nest.describe(input)
+      tree.describe(parameter),
+      tree.describe(input)
    )
 end
 

@@ -1,9 +1,9 @@
 ---Layers that zero a random part of their input while training.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
 local noise = require 'nn.layers.internal.noise'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 local parent = nn.Module
 
@@ -77,7 +77,7 @@ local function dropPlanes(module, input, planeDims)
          module.__typename,
          planeDims + 1,
          planeDims + 2,
-         nest.describe(input)
+         tree.describe(input)
       )
    end
    for d = #sizes - planeDims + 1, #sizes do

@@ -1,8 +1,8 @@
 ---Layers that pass their input on as it is, and change only its gradient.
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 local passes = require 'nn.protocol.passes'
+local tree = require 'torch.internal.tree'
 
 ---Multiplies the gradient by -lambda.
 ---@class nn.GradientReversal: nn.Module
@@ -34,11 +34,11 @@ local function blocked(x) return passes.isFunctional(x) and ops.scaleGradient(x,
 
 local function detached(x) return x:detach() end
 
-function ZeroGrad:compute(input) return nest.map(input, blocked) end
+function ZeroGrad:compute(input) return tree.map(input, blocked) end
 
 function ZeroGrad:updateGradInput(input)
    if not self.gradInput then return nil end
-   self.gradInput = nn.utils.recursiveResizeAs(self.gradInput, nest.map(input, detached))
+   self.gradInput = nn.utils.recursiveResizeAs(self.gradInput, tree.map(input, detached))
    return nn.utils.recursiveFill(self.gradInput, 0)
 end
 

@@ -1,7 +1,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 ---Scales a vector, or each row of a batch, to a p-norm of 1.
 ---@class nn.Normalize: nn.Module
@@ -20,7 +20,7 @@ end
 function Normalize:compute(input)
    local last, p = input:dim(), self.p
    if last ~= 1 and last ~= 2 then
-      TH.raise('%s: expected a vector or a matrix, got %s', self.__typename, nest.describe(input))
+      TH.raise('%s: expected a vector or a matrix, got %s', self.__typename, tree.describe(input))
    end
    if p == math.huge then
       return ops.div(input, ops.addScalar(ops.abs(input):max(last), self.eps))

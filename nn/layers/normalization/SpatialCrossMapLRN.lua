@@ -2,9 +2,9 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 local spatial = require 'nn.layers.internal.spatial'
+local tree = require 'torch.internal.tree'
 
 ---Local response normalisation: x / (k + alpha * m) ^ beta, where m is the mean square of that
 ---pixel over the `size` planes around x's. Planes beyond the ends count as zeros.
@@ -36,7 +36,7 @@ function SpatialCrossMapLRN:compute(input)
       TH.raise(
          '%s: expected an image or a batch of them, got %s',
          self.__typename,
-         nest.describe(input)
+         tree.describe(input)
       )
    end
    local scale = ops.affine(meanOverPlanes(ops.square(input), self.size), self.alpha, self.k)

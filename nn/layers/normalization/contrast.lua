@@ -7,9 +7,9 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local handles = require 'torch.internal.handles'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
 local spatial = require 'nn.layers.internal.spatial'
+local tree = require 'torch.internal.tree'
 
 local F = nn.functional
 
@@ -21,7 +21,7 @@ local function setNeighbourhood(module, planes, kernel)
       TH.raise(
          '%s: the kernel must be a vector or a matrix of odd sizes, not %s',
          module.__typename,
-         nest.describe(kernel)
+         tree.describe(kernel)
       )
    end
    module.nInputPlane = features.size(module, planes or 1)
@@ -60,7 +60,7 @@ local function localSums(module, x)
          '%s: expected an image of %d planes or a batch of them, got %s',
          module.__typename,
          module.nInputPlane,
-         nest.describe(x)
+         tree.describe(x)
       )
    end
    local ones = x.new(1, x:size(dim - 1), x:size(dim)):fill(1)

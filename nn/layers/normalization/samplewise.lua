@@ -1,7 +1,7 @@
 ---Normalisations that treat each sample by itself, and so do the same in training and evaluation.
 local TH = require 'torch.internal.TH'
 local modern = require 'nn.layers.internal.modern'
-local nest = require 'nn.internal.nest'
+local tree = require 'torch.internal.tree'
 
 local F = nn.functional
 
@@ -97,7 +97,7 @@ end
 
 function GroupNorm:compute(input)
    if input:dim() < 2 or input:size(2) ~= self.numChannels then
-      local got = nest.describe(input)
+      local got = tree.describe(input)
       TH.raise(
          '%s: expected a batch of %d channels, got %s',
          self.__typename,

@@ -1,7 +1,7 @@
 ---Pooling by the p-th root of the sum of p-th powers.
 local TH = require 'torch.internal.TH'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 local window = require 'nn.layers.internal.window'
 
 local function checkPower(module, power)
@@ -56,7 +56,7 @@ function Feature:compute(input)
    local dim = self.batch_mode and 2 or 1
    if input:dim() < dim or input:size(dim) < self.width then
       local format = '%s: expected at least %d features in dimension %d, got %s'
-      TH.raise(format, torch.type(self), self.width, dim, nest.describe(input))
+      TH.raise(format, torch.type(self), self.width, dim, tree.describe(input))
    end
    local F, windows = nn.functional, input:unfold(dim, self.width, self.stride)
    -- In units of the element with the largest power, so that none is out of range.

@@ -7,8 +7,9 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local modern = require 'nn.layers.internal.modern'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local option = require 'torch.internal.options'
+local tree = require 'torch.internal.tree'
 
 ---@class nn.RecurrentOptions
 ---@field numLayers? integer 1 by default
@@ -110,7 +111,7 @@ local function initialStates(net, cell, parts, x)
       local wanted = parts[1]:dim() == 3 and sizes or { count, sizes[3] }
       if given and not given:isSize(torch.LongStorage(wanted)) then
          local text = '%s: expected a state of size %s, got %s'
-         TH.raise(text, net.__typename, table.concat(wanted, 'x'), nest.describe(given))
+         TH.raise(text, net.__typename, table.concat(wanted, 'x'), tree.describe(given))
       end
       states[i] = given and modern.reshape(given, unpack(sizes)) or x.new(unpack(sizes)):zero()
    end
@@ -125,7 +126,7 @@ local function runLayers(net, cell, x, initial)
       if layer > 0 then x = modern.dropout(net, x) end
       for direction = 0, directionsOf(net) - 1 do
          local index = layer * directionsOf(net) + direction + 1
-         local states = nest.map(initial, function(all) return all:select(1, index) end)
+         local states = tree.map(initial, function(all) return all:select(1, index) end)
          outputs[direction + 1], states =
             sweep(net, cell, x, suffixOf(layer, direction), direction > 0, states)
          for i, state in ipairs(states) do
@@ -143,12 +144,12 @@ local function run(net, cell, input)
    local x, dims = parts[1], parts[1]:dim()
    if dims < 2 or dims > 3 or x:size(dims) ~= net.inputSize or x:nElement() == 0 then
       local text = '%s: expected one or a batch of sequences of %d features, got %s'
-      TH.raise(text, net.__typename, net.inputSize, nest.describe(x))
+      TH.raise(text, net.__typename, net.inputSize, tree.describe(x))
    end
    x = dims == 2 and ops.unsqueeze(x, 1) or net.batchFirst and x:transpose(1, 2) or x
    local results = runLayers(net, cell, x, initialStates(net, cell, parts, x))
    if dims == 2 then
-      results = nest.map(results, ops.squeeze, 1)
+      results = tree.map(results, ops.squeeze, 1)
    elseif net.batchFirst then
       results[1] = results[1]:transpose(1, 2)
    end
@@ -159,7 +160,7 @@ end
 local function runByPosition(net, cell, x, ...)
    local given, count = { ... }, #cell.input - 1
    if torch.type(given[1]) == 'table' and given[1].hx ~= nil then
-      given[1] = arguments.options(given[1], { hx = true }, net.__typename).hx
+      given[1] = option.known(given[1], { hx = true }, net.__typename).hx
    end
    local isPaired = count > 1 and select('#', ...) == 1
    local states = isPaired and (given[1] or {}) or given
@@ -169,11 +170,11 @@ local function runByPosition(net, cell, x, ...)
          '%s: expected %s after the input, got %s',
          net.__typename,
          wanted,
-         nest.describe(given)
+         tree.describe(given)
       )
    end
    local input = { arguments.tensor(x, net.__typename) }
-   for i, state in pairs(arguments.options(states, { true, true }, net.__typename)) do
+   for i, state in pairs(option.known(states, { true, true }, net.__typename)) do
       input[i + 1] = state
    end
    local results = run(net, cell, input)

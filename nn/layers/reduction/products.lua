@@ -1,7 +1,7 @@
 ---Products of the two tensors in a table, or of two batches pair by pair.
 local TH = require 'torch.internal.TH'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 ---@param missing integer how many fewer dimensions the second has than the first
 local function operands(module, input, missing, expected)
@@ -12,7 +12,7 @@ local function operands(module, input, missing, expected)
          '%s: expected %s, or a batch of each, got %s',
          module.__typename,
          expected,
-         nest.describe(input)
+         tree.describe(input)
       )
    end
    return a, b

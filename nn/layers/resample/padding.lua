@@ -1,7 +1,7 @@
 ---Layers that add to the edges of each plane, or with a negative amount crop them.
 local TH = require 'torch.internal.TH'
-local nest = require 'nn.internal.nest'
 local resample = require 'nn.layers.internal.resample'
+local tree = require 'torch.internal.tree'
 local window = require 'nn.layers.internal.window'
 
 local ANY_AMOUNT = -2 ^ 31
@@ -25,7 +25,7 @@ local function padPlanes(module, input, mode)
    local before, after = { module.pad_t, module.pad_l }, { module.pad_b, module.pad_r }
    local output = resample.pad(input, before, after, mode)
    if output:nElement() == 0 then
-      TH.raise('%s: nothing is left of %s', tostring(module), nest.describe(input))
+      TH.raise('%s: nothing is left of %s', tostring(module), tree.describe(input))
    end
    return output
 end

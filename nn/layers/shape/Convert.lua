@@ -1,8 +1,8 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local axes = require 'nn.layers.internal.axes'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 ---Converts a tensor to the module's type, and from one layout to another. A layout has a letter for
 ---each dimension, such as 'bchw', in which 'b' is the batch. A lone sample lacks that dimension.
@@ -46,7 +46,7 @@ local function rearrange(input, from, to)
    if to == 'b' and #from == 2 and (from:find 't' or input:size(3 - batchDim) == 1) then
       return ops.clone(axes.select(input, 3 - batchDim, 1))
    end
-   TH.raise('nn.Convert: cannot convert a %s from %q to %q', nest.describe(input), from, to)
+   TH.raise('nn.Convert: cannot convert a %s from %q to %q', tree.describe(input), from, to)
 end
 
 function Convert:compute(input)
@@ -55,7 +55,7 @@ function Convert:compute(input)
    if from == to then return input end
    if input:dim() == #from then return rearrange(input, from, to) end
    if input:dim() ~= #from - 1 then
-      TH.raise('nn.Convert: a %s does not have the layout %q', nest.describe(input), from)
+      TH.raise('nn.Convert: a %s does not have the layout %q', tree.describe(input), from)
    end
    local batch = rearrange(ops.unsqueeze(input, self.inputBatchDim - 1), from, to)
    return axes.select(batch, self.outputBatchDim, 1)

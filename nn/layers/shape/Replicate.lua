@@ -1,7 +1,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 ---Repeats the input along an added dimension, without copying.
 ---@class nn.Replicate: nn.Module
@@ -22,7 +22,7 @@ end
 function Replicate:compute(input)
    local dim = (self.dim or 1) + (self.ndim and input:dim() > self.ndim and 1 or 0)
    if dim > input:dim() + 1 then
-      TH.raise('nn.Replicate: cannot add dimension %d to a %s', dim, nest.describe(input))
+      TH.raise('nn.Replicate: cannot add dimension %d to a %s', dim, tree.describe(input))
    end
    local single = ops.unsqueeze(input, dim - 1)
    local sizes = single:size()

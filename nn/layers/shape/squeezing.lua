@@ -2,8 +2,8 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local axes = require 'nn.layers.internal.axes'
-local nest = require 'nn.internal.nest'
 local ops = require 'nn.internal.ops'
+local tree = require 'torch.internal.tree'
 
 require 'nn.layers.shape.View'
 
@@ -59,7 +59,7 @@ function Unsqueeze:compute(input)
          'nn.Unsqueeze: cannot add dimension %d to %d-dimensional samples in a %s',
          self.pos,
          input:dim() - batchDims,
-         nest.describe(input)
+         tree.describe(input)
       )
    end
    return ops.unsqueeze(input, dim - 1)

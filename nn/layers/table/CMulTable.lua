@@ -1,8 +1,8 @@
 local buffers = require 'nn.protocol.buffers'
 local calls = require 'torch.autograd.calls'
 local lists = require 'nn.layers.internal.lists'
-local nest = require 'nn.internal.nest'
 local passes = require 'nn.protocol.passes'
+local tree = require 'torch.internal.tree'
 
 ---The element-wise product of a list of tensors. Like `nn.CAddTable`, it writes its own passes for
 ---the sake of recurrent networks.
@@ -32,7 +32,7 @@ end
 function CMulTable:updateGradInput(input, gradOutput)
    if self.gradInput == nil then return nil end
    local count = lists.operands(self, input)
-   if nest.any(input, calls.isTracked) then
+   if tree.any(input, calls.isTracked) then
       return torch.noGrad(CMulTable.updateGradInput, self, input, gradOutput)
    end
    lists.checkGradient(self, input[1], gradOutput)

@@ -1,8 +1,8 @@
 local TH = require 'torch.internal.TH'
 local buffers = require 'nn.protocol.buffers'
 local lists = require 'nn.layers.internal.lists'
-local nest = require 'nn.internal.nest'
 local passes = require 'nn.protocol.passes'
+local tree = require 'torch.internal.tree'
 
 local C, scope = TH.C, TH.scope
 
@@ -40,7 +40,7 @@ function SplitTable:updateGradInput(input, gradOutput)
       local slice = (type(gradOutput) == 'table' or torch.isTensor(gradOutput)) and gradOutput[i]
       if not (torch.isTensor(slice) and slice:nElement() * count == input:nElement()) then
          local wanted = 'a gradient for each of the %d slices of %s'
-         lists.refuse(self, wanted:format(count, nest.describe(input)), gradOutput)
+         lists.refuse(self, wanted:format(count, tree.describe(input)), gradOutput)
       end
       slices[i] = slice
    end

@@ -1,8 +1,8 @@
 -- Every function of torch and of nn.functional, in a graph and in eager code.
 local calls = require 'test.support.calls'
 local compare = require 'test.support.compare'
-local nest = require 'nn.internal.nest'
 local programs = require 'test.pytorch.programs'
+local tree = require 'torch.internal.tree'
 
 local READS, NO_DERIVATIVE = 'while a graph is being captured', 'no derivative'
 
@@ -62,7 +62,7 @@ end
 -- A function that may change its arguments in place, though they are leaves.
 local function onCopies(f)
    return function(...)
-      return f(unpack(nest.map({ ... }, function(x) return x:clone() end)))
+      return f(unpack(tree.map({ ... }, function(x) return x:clone() end)))
    end
 end
 

@@ -22,8 +22,8 @@ describe('the options of nn.functional', function()
          T(1, 1, 1, 1),
          { strides = 2 }
       )
-      refuses("dropout's training: expected a boolean, got 0", F.dropout, T(2), { training = 0 })
-      refuses('"mean", "none", "sum", got "all"', F.l1Loss, T(2), T(2), { reduction = 'all' })
+      refuses('dropout: training must be true or false, not 0', F.dropout, T(2), { training = 0 })
+      refuses('"mean", "none", "sum", not "all"', F.l1Loss, T(2), T(2), { reduction = 'all' })
    end)
 
    it('are left as they were given', function()

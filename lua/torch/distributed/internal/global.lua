@@ -12,6 +12,7 @@ local handles = require 'torch.internal.handles'
 local job = require 'torch.distributed.internal.job'
 local layouts = require 'torch.distributed.internal.layouts'
 local parts = require 'torch.distributed.internal.parts'
+local tree = require 'torch.internal.tree'
 
 local BROADCAST, PARTIAL, kindOf = layouts.BROADCAST, layouts.PARTIAL, handles.kindOf
 
@@ -41,33 +42,26 @@ end
 ---@return torch.Tensor
 function global.pieceAs(x, sbp) return layouts.convert(x.piece, x.sizes, x.sbp, sbp) end
 
-local function isList(value) return type(value) == 'table' and not getmetatable(value) end
-
 ---Whether a value, or an item of a plain table, is a global tensor.
 ---@param value any
 ---@return boolean
 function global.isIn(value)
-   if not isList(value) then return global.is(value) end
+   if not tree.isBranch(value) then return global.is(value) end
    for _, item in pairs(value) do
       if global.is(item) then return true end
    end
    return false
 end
 
----A copy of `value` with `change(x)` for each tensor, local or global. The order is the same on
----every rank, which that of `pairs` is not.
+local function isTensor(value) return global.is(value) or kindOf(value) == 'tensor' end
+
+---A copy of `value` with `change(x)` for each tensor, local or global, in one order on every rank.
 local function map(value, change)
-   if global.is(value) or kindOf(value) == 'tensor' then return change(value) end
-   if not isList(value) then return value end
-   local keys, changed = {}, {}
-   for key in pairs(value) do
-      table.insert(keys, key)
+   local tensors, places = tree.find(value, isTensor)
+   for i, x in ipairs(tensors) do
+      tensors[i] = change(x) or false
    end
-   table.sort(keys, function(a, b) return tostring(a) < tostring(b) end)
-   for _, key in ipairs(keys) do
-      changed[key] = map(value[key], change)
-   end
-   return changed
+   return tree.place(value, places, tensors)
 end
 
 ---A call with global tensors among its arguments, which are its items.

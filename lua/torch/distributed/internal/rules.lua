@@ -1,5 +1,6 @@
 ---The families of rules for global tensors, and the rules of Torch7's functions and methods.
 local TH = require 'torch.internal.TH'
+local binding = require 'torch.internal.binding'
 local global = require 'torch.distributed.internal.global'
 local handles = require 'torch.internal.handles'
 local job = require 'torch.distributed.internal.job'
@@ -320,5 +321,19 @@ define('sum mean', function(call)
    if not isTotal or result.piece:requiresGrad() then return result end
    return global.pieceAs(result, BROADCAST):item()
 end)
+
+-- TH's ops
+
+local function isPointwise(op)
+   return (pcall(function() return C['TH_ROW_' .. op] end))
+end
+
+local OPS = { matmul = rules.matmul, mm = rules.matmul, keyedDropout = global.random(global.whole) }
+
+---Serves `torch.ops`. These rules read no dimension from the arguments.
+function binding.dispatch(op, f, first)
+   if not global.isIn(first) then return nil end
+   return global.overloaded(op, f, OPS[op] or isPointwise(op) and rules.pointwise() or nil)
+end
 
 return rules

@@ -229,7 +229,7 @@ local function affine(name, x, angle, translate, scale, shear, given)
    return pictures.apply(name, C.TH_affineBytes, x, matrix, interpolation, fill)
 end
 
-local SHEAR = kinds.union(options.finite, PAIR)
+local SHEAR = options.union(options.finite, PAIR)
 
 ---Shears, scales, turns and moves an image of bytes within its frame.
 ---@param x torch.Tensor
