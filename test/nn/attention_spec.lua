@@ -1,7 +1,10 @@
 -- The kernels of a transformer, against references made of simpler ops in double.
 require 'nn'
+local TH = require 'torch.internal.TH'
 local draw = require 'test.support.draw'
+local ffi = require 'ffi'
 local gradcheck = require 'test.support.gradcheck'
+local handles = require 'torch.internal.handles'
 local kernels = require 'test.support.kernels'
 local ops = require 'nn.internal.ops'
 
@@ -29,6 +32,12 @@ end
 local function plainAttention(q, k, v, mask, p)
    local scores = F.matmul(q, k:transpose(k:dim() - 1, k:dim())) / math.sqrt(q:size(q:dim()))
    return F.matmul(ops.keyedDropout(softmax(F.add(scores, mask or 0)), p or 0), v)
+end
+
+local function attendGrouped(q, k, v, offset)
+   local logSumExp = ffi.new('THTensor *[1]')
+   local out = TH.C.TH_groupedAttention(TH.scope, q, k, v, nil, 0.25, true, offset, 0, logSumExp)
+   return handles.adopt(out), handles.adopt(logSumExp[0])
 end
 
 describe('the kernels #kernel', function()
@@ -92,6 +101,27 @@ describe('the kernels #kernel', function()
                random { 2, 3, keys, valueWidth },
             }
          )
+      end
+   end)
+
+   it('of attention share key heads, offset the causal mask, and give the log-sum-exp', function()
+      local shared = torch.LongTensor { 1, 1, 1, 2, 2, 2 }
+      for _, case in ipairs { { 1, 40, 39 }, { 2, 40, 5 }, { 60, 131, 7 }, { 100, 70, 1000 } } do
+         local queries, keys, offset = unpack(case)
+         local hidden = torch.Tensor(queries, keys):fill(-math.huge):triu(1 + offset)
+         local function grouped(q, k, v) return TH.call(attendGrouped, q, k, v, offset) end
+         local q, k, v =
+            random { 2, 6, queries, 16 }, random { 2, 2, keys, 16 }, random { 2, 2, keys, 32 }
+         compare(
+            table.concat(case, ', '),
+            function(...) return (grouped(...)) end,
+            function(q2, k2, v2)
+               return plainAttention(q2, k2:index(2, shared), v2:index(2, shared), hidden)
+            end,
+            { q, k, v }
+         )
+         local scores = F.add(F.matmul(q, k:index(2, shared):transpose(3, 4)) / 4, hidden)
+         assert.close(F.logsumexp(scores, 4), select(2, grouped(q, k, v)), 1e-12)
       end
    end)
 

@@ -221,6 +221,16 @@ describe('attention #kernel', function()
       end
    end)
 
+   it('leaves out hidden keys and values from a lone query too', function()
+      local seen = B(1, 21):fill(1)
+      seen[{ 1, { 7, 9 } }] = 0
+      checkIgnores(
+         function(q, k, v) return attend(q, k, v, { attnMask = seen }) end,
+         { torch.randn(2, 2, 1, 16), torch.randn(2, 2, 21, 16), torch.randn(2, 2, 21, 16) },
+         { false, at { 7, 8 }, at { 8, 9 } }
+      )
+   end)
+
    it('leaves out padding that comes later in a causal sequence', function()
       local function f(q, k, v)
          torch.manualSeed(3)

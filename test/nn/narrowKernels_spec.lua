@@ -84,8 +84,13 @@ local function checkConvolution(x, weight, how)
 end
 
 local function checkAttention()
-   for _, case in ipairs { { 1, 70, 16 }, { 53, 53, 33 }, { 100, 21, 64 } } do
-      local queries, keys, width = unpack(case)
+   for _, case in ipairs {
+      { 1, 70, 16, 32 },
+      { 2, 37, 48, 16 },
+      { 53, 53, 33, 19 },
+      { 100, 21, 64, 7 },
+   } do
+      local queries, keys, width, valueWidth = unpack(case)
       local mask = random { queries, keys }
       mask:maskedFill(mask:lt(-0.6), -math.huge)
       for _, options in ipairs { {}, { isCausal = true, dropoutP = 0.25 }, { attnMask = mask } } do
@@ -95,7 +100,7 @@ local function checkAttention()
          end, {
             random { 2, 2, queries, width },
             random { 2, 2, keys, width },
-            random { 2, 2, keys, 19 },
+            random { 2, 2, keys, valueWidth },
          })
       end
    end
@@ -136,13 +141,21 @@ describe('in 16 bits, the kernels #kernel', function()
          checkProduct(10, 1, 17000)
       end)
 
-      it('on batches', function()
-         for _, batch in ipairs { 3, 10 } do
-            compare(
-               'baddbmm',
-               function(c, a, b) return { torch.baddbmm(0.7, c, 1.3, a, b) } end,
-               { random { batch, 13, 35 }, random { batch, 13, 530 }, random { batch, 530, 35 } }
-            )
+      it('on batches of matrices and of vectors', function()
+         local function multiply(c, a, b)
+            local transposed = b:transpose(2, 3):clone():transpose(2, 3)
+            return { torch.baddbmm(0.7, c, 1.3, a, b), torch.bmm(a, transposed) }
+         end
+         for _, sizes in ipairs {
+            { 3, 13, 35 },
+            { 10, 13, 35 },
+            { 3, 1, 70 },
+            { 10, 1, 70 },
+            { 2, 3, 500 },
+         } do
+            local batch, rows, columns = unpack(sizes)
+            local a, b = random { batch, rows, 530 }, random { batch, 530, columns }
+            compare(table.concat(sizes, 'x'), multiply, { random(sizes), a, b })
          end
       end)
    end)

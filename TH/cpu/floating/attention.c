@@ -4,7 +4,7 @@
  *
  * A hidden key has the weight 0, which does not cancel a NaN or an infinity. So work that ends in a
  * NaN is done again slowly, with strong zeros. */
-#include "cpu/floating/runs.h"
+#include "cpu/floating/heads.h"
 #include "cpu/floating/tile.h"
 #include "cpu/narrow/pairs.h"
 #include "cpu/parallel.h"
@@ -14,54 +14,12 @@ enum { BLOCK = 48 }; /* queries; a multiple of TILE_ROWS */
 
 static Sheet flipped(Sheet x) { return (Sheet){x.data, x.step, x.rowStep}; }
 
-/* The rows from `first` of one head of a tensor. */
-typedef struct Head {
-  Elements x;
-  int64_t rowStep, step;
-} Head;
-
-static Head headOf(const THTensor *x, int64_t head, int64_t first) {
-  int64_t at = head / x->size[1] * x->stride[0] + head % x->size[1] * x->stride[1];
-  return (Head){skip(elementsOf(x), at + first * x->stride[2]), x->stride[2], x->stride[3]};
-}
-
 static void scaleRow(real *row, int64_t length, real factor) {
   for (int64_t j = 0; j < length; j++) row[j] *= factor;
 }
 
 static void scaleRows(Sheet x, int64_t rows, int64_t columns, real factor) {
   for (int64_t i = 0; i < rows; i++) scaleRow(rowOf(x, i), columns, factor);
-}
-
-static void readRows(Sheet to, Head from, int64_t rows, int64_t columns) {
-  for (int64_t i = 0; i < rows; i++)
-    TYPED(loadRun)(rowOf(to, i), skip(from.x, i * from.rowStep), from.step, columns);
-}
-
-/* Squares are transposed in registers where the rows are contiguous. */
-SPECIALISED void readColumnsAs(Sheet to, Head from, int64_t rows, int64_t columns) {
-  int64_t wholeRows = rows / LANES * LANES, whole = from.step == 1 ? columns / LANES * LANES : 0;
-  for (int64_t i = 0; i < wholeRows; i += LANES)
-    for (int64_t j = 0; j < whole; j += LANES) {
-      Vector square[LANES];
-      UNROLLED for (int n = 0; n < LANES; n++) square[n] =
-          loadFrom(from.x, (i + n) * from.rowStep + j);
-      transposeSquare(square);
-      UNROLLED for (int n = 0; n < LANES; n++) store(rowOf(to, j + n) + i, square[n]);
-    }
-  for (int64_t i = 0; i < rows; i++)
-    for (int64_t j = i < wholeRows ? whole : 0; j < columns; j++)
-      rowOf(to, j)[i] = valueAt(from.x, i * from.rowStep + j * from.step);
-}
-
-/* The rows of `from` become the columns of `to`. */
-static void readColumns(Sheet to, Head from, int64_t rows, int64_t columns) {
-  WITH_KNOWN_TYPE(from.x, readColumnsAs(to, from, rows, columns));
-}
-
-static void writeRows(Head to, Sheet from, int64_t rows, int64_t columns) {
-  for (int64_t i = 0; i < rows; i++)
-    TYPED(storeRun)(skip(to.x, i * to.rowStep), to.step, rowOf(from, i), columns);
 }
 
 /* c = a b, or c += a b, on sheets of a workspace. Those have margins, so every tile is whole. */
@@ -107,10 +65,11 @@ typedef struct Job {
   int64_t group;  /* how many heads of q share one of k and v */
   int64_t offset; /* query i sees the keys up to i + offset */
   bool paired;
+  bool inPlace; /* whether k and v are read where they lie, as too few queries share a copy */
   Workspace *workspaces;
 } Job;
 
-SPECIALISED bool isPaired(const Job *job) { return REAL_DTYPE == TH_FLOAT && job->paired; }
+SPECIALISED bool isPaired(const Job *job) { return REAL_SERVES_NARROW && job->paired; }
 
 /* Some queries of one head, and the keys that they may see: all, or else whole tiles of them. */
 typedef struct Block {
@@ -157,26 +116,32 @@ static void addMask(real *restrict row, Head mask, int64_t length) {
 }
 
 static void readKeys(const Job *job, const Workspace *w, int64_t keyHead) {
-  readColumns(w->kT, headOf(job->how->k, keyHead, 0), job->keys, job->width);
+  TYPED(readColumns)(w->kT, headOf(job->how->k, keyHead, 0), job->keys, job->width);
   if (isPaired(job)) TYPED(pairRows)(w->kT.data, w->kT.rowStep, job->width);
 }
 
-/* Fills in the block's queries, and puts their scores where their weights will be. */
-static void score(const Job *job, const Workspace *w, Block b) {
-  real scale = (real)job->how->scale;
-  readRows(w->q, headOf(job->how->q, b.head, b.first), b.rows, job->width);
-  for (int64_t i = 0; isPaired(job) && i < b.rows; i++)
-    TYPED(pairNeighbours)(rowOf(w->qPairs, i), rowOf(w->q, i), job->width);
-  scaleRows(w->q, b.rows, job->width, scale);
-  if (!isPaired(job)) {
-    multiply(w->weights, w->q, w->kT, b.rows, b.keys, job->width, false);
-    return;
-  }
+static void scoreByPairs(const Job *job, const Workspace *w, Block b) {
   for (int64_t j = 0; j < b.keys; j += TILE_COLUMNS)
     for (int64_t i = 0; i < b.rows; i += TILE_ROWS) TYPED(multiplyPairs)
   (rowOf(w->weights, i) + j, w->weights.rowStep, rowOf(w->qPairs, i), w->qPairs.rowStep, 1,
    w->kT.data + j, w->kT.rowStep, job->width);
-  scaleRows(w->weights, b.rows, b.keys, scale);
+  scaleRows(w->weights, b.rows, b.keys, (real)job->how->scale);
+}
+
+/* Fills in the block's queries, and puts their scores where their weights will be. */
+static void score(const Job *job, const Workspace *w, Block b) {
+  TYPED(readRows)(w->q, headOf(job->how->q, b.head, b.first), b.rows, job->width);
+  for (int64_t i = 0; isPaired(job) && i < b.rows; i++)
+    TYPED(pairNeighbours)(rowOf(w->qPairs, i), rowOf(w->q, i), job->width);
+  scaleRows(w->q, b.rows, job->width, (real)job->how->scale);
+  if (isPaired(job))
+    scoreByPairs(job, w, b);
+  else if (!job->inPlace)
+    multiply(w->weights, w->q, w->kT, b.rows, b.keys, job->width, false);
+  else
+    for (int64_t i = 0; i < b.rows; i++) TYPED(headTimes)
+  (rowOf(w->weights, i), headOf(job->how->k, b.head / job->group, 0), rowOf(w->q, i), b.keys,
+   job->width);
 }
 
 /* Fills in the block's queries, and their weights before dropout, but for a factor of each row. */
@@ -200,6 +165,17 @@ static void drop(const Job *job, Sheet x, Block b) {
   }
 }
 
+/* result = weights v */
+static void mix(const Job *job, const Workspace *w, Block b) {
+  Head v = headOf(job->how->v, b.head / job->group, 0);
+  for (int64_t i = 0; job->inPlace && i < b.rows; i++)
+    TYPED(timesHead)(rowOf(w->result, i), rowOf(w->weights, i), v, b.keys, job->valueWidth);
+  if (!job->inPlace) multiply(w->result, w->weights, w->v, b.rows, job->valueWidth, b.keys, false);
+  if (!isSpoilt(w->result, b.rows, job->valueWidth)) return;
+  if (job->inPlace) TYPED(readRows)(w->v, v, b.keys, job->valueWidth);
+  multiplyStrongly(w->result, w->weights, w->v, b.rows, job->valueWidth, b.keys, false);
+}
+
 /* Items are blocks of queries, so that threads can share a head. */
 static void attendShare(void *context, int64_t begin, int64_t end, int thread) {
   const Job *job = context;
@@ -207,19 +183,17 @@ static void attendShare(void *context, int64_t begin, int64_t end, int thread) {
   int64_t blocks = TH_ceilDiv(job->queries, BLOCK);
   for (int64_t item = begin; item < end; item++) {
     Block b = blockAt(job, item / blocks, item % blocks * BLOCK);
-    if (item == begin || item % (job->group * blocks) == 0) {
+    if (!job->inPlace && (item == begin || item % (job->group * blocks) == 0)) {
       int64_t keyHead = b.head / job->group;
       readKeys(job, w, keyHead);
-      readRows(w->v, headOf(job->how->v, keyHead, 0), job->keys, job->valueWidth);
+      TYPED(readRows)(w->v, headOf(job->how->v, keyHead, 0), job->keys, job->valueWidth);
     }
     real factors[BLOCK];
     weigh(job, w, b, factors);
     drop(job, w->weights, b);
-    multiply(w->result, w->weights, w->v, b.rows, job->valueWidth, b.keys, false);
-    if (isSpoilt(w->result, b.rows, job->valueWidth))
-      multiplyStrongly(w->result, w->weights, w->v, b.rows, job->valueWidth, b.keys, false);
+    mix(job, w, b);
     for (int64_t i = 0; i < b.rows; i++) scaleRow(rowOf(w->result, i), job->valueWidth, factors[i]);
-    writeRows(headOf(job->out, b.head, b.first), w->result, b.rows, job->valueWidth);
+    TYPED(writeRows)(headOf(job->out, b.head, b.first), w->result, b.rows, job->valueWidth);
   }
 }
 
@@ -237,7 +211,7 @@ SPECIALISED bool differentiateBlock(const Job *job, const Workspace *w, Block b,
   __typeof__(multiply) *product = strong ? multiplyStrongly : multiply;
   real factors[BLOCK];
   weigh(job, w, b, factors);
-  readRows(w->gradOut, headOf(job->gradOut, b.head, b.first), b.rows, job->valueWidth);
+  TYPED(readRows)(w->gradOut, headOf(job->gradOut, b.head, b.first), b.rows, job->valueWidth);
   product(w->gradWeights, w->gradOut, w->vT, b.rows, b.keys, job->valueWidth, false);
   drop(job, w->gradWeights, b);
   for (int64_t i = 0; i < b.rows; i++)
@@ -247,7 +221,7 @@ SPECIALISED bool differentiateBlock(const Job *job, const Workspace *w, Block b,
   product(w->gradK, flipped(w->gradWeights), w->q, b.keys, job->width, b.rows, true);
   product(w->result, w->gradWeights, w->k, b.rows, job->width, b.keys, false);
   scaleRows(w->result, b.rows, job->width, (real)job->how->scale);
-  writeRows(headOf(job->gradQ, b.head, b.first), w->result, b.rows, job->width);
+  TYPED(writeRows)(headOf(job->gradQ, b.head, b.first), w->result, b.rows, job->width);
   return isSpoilt(w->result, b.rows, job->width);
 }
 
@@ -271,12 +245,12 @@ static void differentiateShare(void *context, int64_t begin, int64_t end, int th
   const Job *job = context;
   const Workspace *w = &job->workspaces[thread];
   for (int64_t head = begin; head < end; head++) {
-    readRows(w->k, headOf(job->how->k, head, 0), job->keys, job->width);
+    TYPED(readRows)(w->k, headOf(job->how->k, head, 0), job->keys, job->width);
     readKeys(job, w, head);
-    readColumns(w->vT, headOf(job->how->v, head, 0), job->keys, job->valueWidth);
+    TYPED(readColumns)(w->vT, headOf(job->how->v, head, 0), job->keys, job->valueWidth);
     if (differentiateGroup(job, w, head, false)) differentiateGroup(job, w, head, true);
-    writeRows(headOf(job->gradK, head, 0), w->gradK, job->keys, job->width);
-    writeRows(headOf(job->gradV, head, 0), w->gradV, job->keys, job->valueWidth);
+    TYPED(writeRows)(headOf(job->gradK, head, 0), w->gradK, job->keys, job->width);
+    TYPED(writeRows)(headOf(job->gradV, head, 0), w->gradV, job->keys, job->valueWidth);
   }
 }
 
@@ -292,9 +266,14 @@ static Sheet newSheet(THScratch *scratch, int64_t rows, int64_t columns) {
 static Workspace newWorkspace(THScratch *scratch, const Job *job) {
   int64_t rows = TH_min(BLOCK, job->queries), keys = job->keys;
   Workspace w = {.q = newSheet(scratch, rows, job->width),
-                 .kT = newSheet(scratch, job->width, keys),
                  .weights = newSheet(scratch, rows, keys),
                  .result = newSheet(scratch, rows, TH_max(job->width, job->valueWidth))};
+  if (job->inPlace) { /* v is copied only to mend a NaN, which needs no margins */
+    w.v =
+        (Sheet){THScratch_array(scratch, keys, job->valueWidth * sizeof(real)), job->valueWidth, 1};
+    return w;
+  }
+  w.kT = newSheet(scratch, job->width, keys);
   if (isPaired(job)) w.qPairs = newSheet(scratch, rows, TH_ceilDiv(job->width, 2));
   if (!job->gradOut) {
     w.v = newSheet(scratch, keys, job->valueWidth);
@@ -318,6 +297,8 @@ static bool run(Job job, THTask *task) {
   job.group = q->size[1] / v->size[1];
   job.offset = job.how->causal ? TH_min(job.how->offset, job.keys) : job.keys;
   job.paired = job.queries >= 32 && suitsPairs(q->dtype, job.how->k->dtype);
+  job.inPlace =
+      !job.gradOut && job.queries <= 2 && hasWholeVectors(job.how->k) && hasWholeVectors(v);
   int64_t perGroup = job.gradOut ? 1 : job.group * TH_ceilDiv(job.queries, BLOCK);
   int64_t items = v->size[0] * v->size[1] * perGroup, rows = job.group * job.queries / perGroup;
   int threads = THCpu_threadsFor(items, (rows / LANES + 1) * job.keys * job.width);

@@ -54,12 +54,12 @@ static Target targetOf(const Contraction *p, const Workspace *w, Range depth, Ra
                   .last = last};
 }
 
-SPECIALISED bool isPaired(const Workspace *w) { return REAL_DTYPE == TH_FLOAT && w->paired; }
+SPECIALISED bool isPaired(const Workspace *w) { return REAL_SERVES_NARROW && w->paired; }
 
 /* A column or two would leave a tile's vectors nearly empty, so these run down its rows instead. */
 static void computeColumns(const Target *to, const real *a, const real *b, int64_t depth) {
   enum { STRANDS = 8 };
-  real sums[TILE_SIZE] = {0};
+  real sums[TILE_SIZE];
   for (int64_t j = 0; j < to->columns.count; j++) {
     Vector strands[STRANDS] = {0}, sum = {0};
     int64_t k = 0;
@@ -205,7 +205,7 @@ static void multiplyBlock(const Contraction *p, Workspace *w, const Range *block
   }
 }
 
-static void multiply(const Contraction *p, Workspace *w, const Range *share) {
+OUTLINED void multiply(const Contraction *p, Workspace *w, const Range *share) {
   bool oneBlock = share[ROWS].count <= BLOCK_ROWS && share[DEPTH].count <= BLOCK_DEPTH;
   Range block[INDICES];
   FOR_BLOCKS(block[COLUMNS], share[COLUMNS], BLOCK_COLUMNS, TILE_COLUMNS) {
@@ -274,8 +274,8 @@ SPECIALISED void computeTileInPlace(const Target *to, Rows a, const real *b, int
 /* A panel of very few columns is kept as they are, and its vectors run along the depth. */
 enum { LONE_COLUMNS = LANES / 2 };
 
-static void computeDots(const Target *to, Rows a, const real *b, int64_t depth) {
-  real sums[TILE_SIZE] = {0};
+OUTLINED void computeDots(const Target *to, Rows a, const real *b, int64_t depth) {
+  real sums[TILE_SIZE];
   for (int64_t j = 0; j < to->columns.count; j++, b += depth) {
     Vector dots[TILE_ROWS] = {0};
     int64_t k = 0;
@@ -321,7 +321,7 @@ static void multiplyRows(const Contraction *p, Workspace *w, Target *to, const O
   }
 }
 
-static void multiplyInPlace(const Contraction *p, Workspace *w, const Range *share, Range rows) {
+OUTLINED void multiplyInPlace(const Contraction *p, Workspace *w, const Range *share, Range rows) {
   Range block[INDICES] = {[ROWS] = rows, [COLUMNS] = share[COLUMNS]}, columns = share[COLUMNS];
   int64_t panelCount = TH_ceilDiv(columns.count, TILE_COLUMNS);
   int64_t room = TH_min(BLOCK_ROWS * BLOCK_DEPTH, FEW_COLUMNS * 160);

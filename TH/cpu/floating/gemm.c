@@ -132,14 +132,17 @@ static Gemv gemvOf(const Job *job) {
   const THTensor *matrix = onLeft ? job->a : job->b, *vectors = onLeft ? job->b : job->a;
   int across = onLeft ? 2 : 1, along = 3 - across; /* the vectors, and likewise the results */
   int outer = matrix->stride[2] == 1 ? 1 : 2, inner = 3 - outer;
-  if (out->size[0] != 1 || matrix->stride[inner] != 1) return (Gemv){0};
-  return (Gemv){.out = {elementsOf(out), out->stride[across], out->stride[along]},
-                .in = {elementsOf(vectors), vectors->stride[across], vectors->stride[along]},
+  if (matrix->stride[inner] != 1) return (Gemv){0};
+  return (Gemv){.out = {elementsOf(out), out->stride[across], out->stride[along], out->stride[0]},
+                .in = {elementsOf(vectors), vectors->stride[across], vectors->stride[along],
+                       vectors->stride[0]},
+                .batch = out->size[0],
                 .count = out->size[across],
                 .matrix = elementsOf(matrix),
                 .rows = matrix->size[outer],
                 .columns = matrix->size[inner],
                 .stride = matrix->stride[outer],
+                .batchStride = matrix->stride[0],
                 .transposed = onLeft != (outer == 1),
                 .alpha = job->alpha,
                 .beta = job->beta};

@@ -20,6 +20,7 @@ typedef struct Job {
   Gemv product;
   real *in, *sums;
   int64_t inStep, sumsStep;
+  int threads; /* for each product */
   bool sharesColumns;
   int parts; /* sets of sums. Threads that share the rows of a transposed matrix each have one */
 } Job;
@@ -155,9 +156,11 @@ static void finishShare(void *context, int64_t begin, int64_t end, int thread) {
       Elements out = skip(p->out.x, v * p->out.step + at * p->out.stride);
       for (int part = 1; part < job->parts; part++)
         for (int64_t i = 0; i < length; i++) sums[i] += sums[part * p->count * job->sumsStep + i];
-      if (beta != 0) TYPED(loadRun)(old, out, p->out.stride, length);
-      for (int64_t i = 0; i < length; i++)
-        sums[i] = alpha * sums[i] + (beta != 0 ? beta * old[i] : 0);
+      for (int64_t i = 0; i < length; i++) sums[i] *= alpha;
+      if (beta != 0) {
+        TYPED(loadRun)(old, out, p->out.stride, length);
+        for (int64_t i = 0; i < length; i++) sums[i] += beta * old[i];
+      }
       TYPED(storeRun)(out, p->out.stride, sums, length);
     }
 }
@@ -165,22 +168,41 @@ static void finishShare(void *context, int64_t begin, int64_t end, int thread) {
 /* An odd number of cache lines, so that the vectors spread over the sets of the cache. */
 static int64_t spreadOut(int64_t length) { return (TH_ceilDiv(length, LINE) | 1) * LINE; }
 
+static int64_t depthOf(const Gemv *p) { return p->transposed ? p->rows : p->columns; }
+static int64_t lengthOf(const Gemv *p) { return p->transposed ? p->columns : p->rows; }
+
+static int64_t sumCount(const Job *job) { return job->parts * job->product.count * job->sumsStep; }
+static int64_t roomOf(const Job *job) { return sumCount(job) + job->product.count * job->inStep; }
+
+/* Items are the products of the batch. */
+static void doProducts(void *context, int64_t begin, int64_t end, int thread) {
+  for (int64_t n = begin; n < end; n++) {
+    Job job = *(const Job *)context;
+    Gemv *p = &job.product;
+    p->matrix = skip(p->matrix, n * p->batchStride);
+    p->out.x = skip(p->out.x, n * p->out.batchStride);
+    job.sums = memset(job.sums + thread * roomOf(&job), 0, sumCount(&job) * sizeof(real));
+    job.in = job.sums + sumCount(&job);
+    for (int64_t v = 0; v < p->count; v++) {
+      Elements in = skip(p->in.x, n * p->in.batchStride + v * p->in.step);
+      TYPED(loadRun)(job.in + v * job.inStep, in, p->in.stride, depthOf(p));
+    }
+    THCpu_split(job.threads, job.sharesColumns ? TH_ceilDiv(p->columns, STEP) : p->rows, doShare,
+                &job);
+    THCpu_parallel(lengthOf(p), TH_ceilDiv(job.parts * p->count, LANES), finishShare, &job);
+  }
+}
+
 bool TYPED(gemv)(const Gemv *p) {
-  int64_t depth = p->transposed ? p->rows : p->columns,
-          length = p->transposed ? p->columns : p->rows;
-  int threads = THCpu_threadsFor(p->rows, p->count * p->columns / LANES);
-  Job job = {*p, .inStep = spreadOut(depth), .sumsStep = spreadOut(length)};
-  job.sharesColumns = p->transposed && p->columns >= (int64_t)threads * BAND;
-  job.parts = p->transposed && !job.sharesColumns ? threads : 1;
-  int64_t sums = job.parts * p->count * job.sumsStep;
+  int threads = THCpu_threadsFor(p->batch * p->rows, p->count * p->columns / LANES);
+  int sharers =
+      p->batch % threads == 0 || p->batch >= 4L * threads ? threads : 1; /* of the batch */
+  Job job = {*p, .inStep = spreadOut(depthOf(p)), .sumsStep = spreadOut(lengthOf(p)),
+             .threads = threads / sharers};
+  job.sharesColumns = p->transposed && p->columns >= (int64_t)job.threads * BAND;
+  job.parts = p->transposed && !job.sharesColumns ? job.threads : 1;
   THScratch scratch = {0};
-  job.sums = THScratch_array(&scratch, sums + p->count * job.inStep, sizeof(real));
-  if (!job.sums) return THScratch_free(&scratch);
-  memset(job.sums, 0, sums * sizeof(real));
-  job.in = job.sums + sums;
-  for (int64_t v = 0; v < p->count; v++)
-    TYPED(loadRun)(job.in + v * job.inStep, skip(p->in.x, v * p->in.step), p->in.stride, depth);
-  THCpu_split(threads, job.sharesColumns ? TH_ceilDiv(p->columns, STEP) : p->rows, doShare, &job);
-  THCpu_parallel(length, TH_ceilDiv(job.parts * p->count, LANES), finishShare, &job);
+  job.sums = THScratch_array(&scratch, sharers * roomOf(&job), sizeof(real));
+  if (job.sums) THCpu_split(sharers, p->batch, doProducts, &job);
   return THScratch_free(&scratch);
 }

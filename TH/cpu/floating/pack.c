@@ -23,6 +23,10 @@ static Axis merged(const Axis *axis) {
 }
 
 void TYPED(listOffsets)(int64_t *buffer, const Axis *axis, int64_t first, int64_t count) {
+  if (axis->dims == 1) {
+    for (int64_t i = 0; i < count; i++) buffer[i] = (first + i) * axis->stride[0];
+    return;
+  }
   const Axis fewer = merged(axis);
   axis = &fewer;
   int64_t index[AXIS_DIMS] = {0}, offset = 0;

@@ -21,7 +21,8 @@ typedef struct Target {
   bool first, last;
 } Target;
 
-/* Takes any tile, from memory: a ragged one, or one whose columns are scattered. It is scaled. */
+/* Takes any tile, from memory: a ragged one, or one whose columns are scattered. It is scaled
+ * already. The sums outside its rows and columns may be anything. */
 void TYPED(finishAnyTile)(const Target *to, real *sums);
 
 SPECIALISED bool isWhole(const Target *to) {
@@ -39,10 +40,11 @@ SPECIALISED void fetchTarget(const Target *to) {
   }
 }
 
-SPECIALISED void finishWholeTile(Target to, Tile tile) {
+SPECIALISED void finishWholeTile(const Target *target, Elements c, Tile tile) {
+  const Target to = *target; /* a copy that the stores cannot alias */
   UNROLLED for (int i = 0; i < TILE_ROWS; i++) {
     if (i >= to.rowCount) break;
-    Elements row = skip(to.c, to.rows[i] + to.columns.at[0]);
+    Elements row = skip(c, to.rows[i] + to.columns.at[0]);
     UNROLLED for (int64_t v = 0; v < TILE_VECTORS; v++) {
       Vector sum = tile.sums[i][v];
       if (to.beta != 0)
@@ -56,13 +58,11 @@ SPECIALISED void finishWholeTile(Target to, Tile tile) {
 
 SPECIALISED void finishTile(const Target *to, Tile tile) {
   if (to->scale != 1) scaleTile(&tile, to->scale);
-  Target target = *to;
-  if (isNarrow(target.c) || !isWhole(to)) {
+  if (isNarrow(to->c) || !isWhole(to)) {
     real sums[TILE_SIZE];
     storeTile(sums, TILE_COLUMNS, &tile);
     TYPED(finishAnyTile)(to, sums);
   } else {
-    target.c.dtype = REAL_DTYPE;
-    finishWholeTile(target, tile);
+    finishWholeTile(to, ofReals(realsIn(to->c)), tile);
   }
 }

@@ -9,7 +9,7 @@
 /* Whether to multiply these so. MOONFLOW_BFLOAT16_PAIRS may insist, and where the instruction is
  * missing then gets a slow imitation, by which any processor can check the rest. */
 static inline bool suitsPairs(THDtype a, THDtype b) {
-  return REAL_DTYPE == TH_FLOAT && a == TH_BFLOAT16 && b == TH_BFLOAT16 && THCpu_prefersPairs();
+  return REAL_SERVES_NARROW && a == TH_BFLOAT16 && b == TH_BFLOAT16 && THCpu_prefersPairs();
 }
 
 /* In place, makes rows 2k and 2k + 1 of widened bfloat16s row k of pairs. Rows are `width` long,

@@ -11,7 +11,7 @@ typedef struct Elements {
   THDtype dtype;
 } Elements;
 
-SPECIALISED bool isNarrow(Elements x) { return REAL_DTYPE == TH_FLOAT && TH_isNarrow(x.dtype); }
+SPECIALISED bool isNarrow(Elements x) { return REAL_SERVES_NARROW && TH_isNarrow(x.dtype); }
 SPECIALISED int64_t elementSize(Elements x) { return isNarrow(x) ? 2 : (int64_t)sizeof(real); }
 
 /* The elements from x[at] on. */

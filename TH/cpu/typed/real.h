@@ -34,6 +34,13 @@ typedef double real;
 #define REAL_IS_FLOATING
 #endif
 
+/* The builds for float compute for half and bfloat16 too: see elements.h. */
+#ifdef THCPU_TYPE_float
+#define REAL_SERVES_NARROW true
+#else
+#define REAL_SERVES_NARROW false
+#endif
+
 /* EITHER(f, i) is f in the floating builds and i in the others. */
 #ifdef REAL_IS_FLOATING
 #define EITHER(floating, integer) (floating)
@@ -49,6 +56,9 @@ typedef int64_t wide;
 
 /* For functions that take a constant, such as a kind of reduction, and are specialised on it. */
 #define SPECIALISED static inline __attribute__((always_inline))
+
+/* For those whose inner loop would lose registers to its caller. */
+#define OUTLINED static __attribute__((noinline))
 
 static inline real *realData(const THTensor *x) { return (real *)x->storage->data + x->offset; }
 

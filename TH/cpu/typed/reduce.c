@@ -150,13 +150,14 @@ enum { WIDENED = 4 * BAND };
 
 /* Widens the first of those rows into a buffer of that size, and returns how many it took. */
 static int64_t widenRows(real *buffer, int64_t width, Elements x, int64_t stride, int64_t length) {
-  length = TH_min(length, WIDENED / width / 4 * 4);
-#ifdef THCPU_TYPE_float
-  if (width == 1) TYPED(loadRun)(buffer, x, stride, length);
-  for (int64_t i = 0; width > 1 && i < length; i++)
-    readRun(x, i * stride, width, buffer + i * width);
-#endif
-  return (void)buffer, (void)x, (void)stride, length;
+  if (length * width > WIDENED) length = WIDENED / width / 4 * 4;
+  if (width == 1)
+    TYPED(loadRun)(buffer, x, stride, length);
+  else if (width == stride)
+    readRun(x, 0, length * width, buffer);
+  else
+    for (int64_t i = 0; i < length; i++) readRun(x, i * stride, width, buffer + i * width);
+  return length;
 }
 
 /* Reduces elements [begin, end) of the reduced loop for `width` neighbouring results. */
@@ -164,13 +165,14 @@ SPECIALISED void accumulateAs(THReduction kind, const Job *job, wide *restrict t
                               int64_t width, int64_t shift, int64_t begin, int64_t end) {
   const THLoop *loop = &job->reduced;
   Elements x = {loop->data[0] + shift, job->dtype};
-  /* A row: short ones would wait for the loop's set-up. */
-  if (width == 1 && loop->dim == 1 && !isNarrow(x) && loop->step[0][0] == sizeof(real)) {
-    totals[0] = foldContiguous(kind, identity(kind), realsIn(x) + begin, end - begin);
-    return;
-  }
   int64_t stride = isNarrow(x) ? loop->step[0][0] / 2 : loop->step[0][0] / (int64_t)sizeof(real);
   real buffer[WIDENED];
+  /* A row: short ones would wait for the loop's set-up. */
+  if (width == 1 && stride == 1 && loop->dim == 1 && (!isNarrow(x) || end - begin <= WIDENED)) {
+    totals[0] =
+        foldContiguous(kind, identity(kind), readRun(x, begin, end - begin, buffer), end - begin);
+    return;
+  }
   for (int64_t c = 0; c < width; c++) totals[c] = identity(kind);
   for (THRun run = THLoop_first(loop, begin, end); run.length > 0; THLoop_next(loop, &run)) {
     x.data = run.data[0] + shift;

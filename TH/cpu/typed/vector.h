@@ -70,8 +70,9 @@ SPECIALISED real sumOfLanes(Vector v) {
 #ifdef __clang__
   for (int i = 1; i < LANES; i++) v[0] += v[i];
 #else
-  for (int half = LANES / 2; half > 0; half /= 2)
-    v += __builtin_shuffle(v, laneNumbers() ^ (Lane)half);
+#pragma GCC unroll 8
+  for (int level = __builtin_ctz(LANES) - 1; level >= 0; level--)
+    v += __builtin_shuffle(v, laneNumbers() ^ (Lane)(1 << level));
 #endif
   return v[0];
 }
