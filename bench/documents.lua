@@ -48,7 +48,7 @@ local BAR = [[
 <g transform="translate(%d %d)"><text x="-8" y="13" text-anchor="end">%s</text>
 <rect width="%.0f" height="17" fill="#3f6fb5"/><text x="%.0f" y="13">%.2f×</text></g>]]
 
----A bar for the speed of each whole model, which leaves out the rows of single ops.
+---A bar for the speed of each whole model in float, which leaves out the rows of single ops.
 ---@param run bench.Run
 local function chart(run)
    local bars = {}
@@ -59,6 +59,7 @@ local function chart(run)
          and result.pytorch > 5e-3
          and result.ratio < 10
          and not result.name:find('^tensor/')
+         and not result.name:find('^bfloat16/')
       then
          local width = UNIT * math.min(result.ratio, LONGEST)
          table.insert(

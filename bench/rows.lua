@@ -76,6 +76,33 @@ local function passRows()
    return rows
 end
 
+-- The work, its numbers, and how many times as fast as in float it should be. A product has rows,
+-- depth and columns. A vector's matrix is too large for the cache, in any type.
+local NARROW_WORK = {
+   { 'mm', { 1, 8192, 8192 }, 1.7 },
+   { 'linear', { 1, 8192, 8192 }, 1.7 },
+   { 'linear', { 4, 8192, 8192 }, 1.2 },
+   { 'mm', { 1024, 1024, 1024 }, 0.9 },
+   { 'linear', { 512, 768, 3072 }, 0.9 },
+   { 'transformer', { 4, 256, 8, 128, 16 }, 0.95, 'transformer, autocast' },
+   { 'resnet18', { 16 }, 0.95, 'ResNet-18, autocast' },
+}
+
+local function rowsAgainstFloat(type)
+   local rows = {}
+   for _, work in ipairs(NARROW_WORK) do
+      local case, numbers = work[1], work[2]
+      local row = { name = work[4] or case .. ' ' .. table.concat(numbers, 'x'), wanted = work[3] }
+      row.case, row.peerCase, row.arguments = case .. '_' .. type, case .. '_float', numbers
+      table.insert(rows, row)
+   end
+   return rows
+end
+
+local function bfloat16Row(name, case, numbers, wanted)
+   return { name = name, case = case .. '_bfloat16', arguments = numbers, wanted = wanted }
+end
+
 ---@type bench.Group[]
 return {
    {
@@ -155,6 +182,24 @@ return {
       rows = batchRows('computing share, batch ', { 4, 8, 16 }, 0.9, 'resnet50Apart'),
    },
    { name = 'tensor', rows = tensorRows(0.9), wantedMean = 1.5 },
+   {
+      -- Small, since PyTorch is slow in bfloat16 unless the processor has instructions for it.
+      name = 'bfloat16',
+      file = 'precision',
+      rows = {
+         bfloat16Row('mm 1x8192x8192', 'mm', { 1, 8192, 8192 }, 1),
+         bfloat16Row('linear 1x8192x8192', 'linear', { 1, 8192, 8192 }, 1),
+         bfloat16Row('linear 512x768x3072', 'linear', { 512, 768, 3072 }, 1),
+         bfloat16Row('transformer, autocast', 'transformer', { 1, 256, 8, 128, 2 }, 1),
+      },
+   },
+   {
+      name = 'bf16:float',
+      file = 'precision',
+      peer = 'moonflow',
+      rows = rowsAgainstFloat 'bfloat16',
+   },
+   { name = 'half:float', file = 'precision', peer = 'moonflow', rows = rowsAgainstFloat 'half' },
    {
       name = 'loader',
       rows = {

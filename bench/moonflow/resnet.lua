@@ -14,12 +14,13 @@ local function batchOf(size)
    return place(torch.randn(size, 3, 224, 224)), place(torch.LongTensor(size):random(CLASSES))
 end
 
-local function trainingStep(model, batch)
+local function trainingStep(model, batch, forward)
+   forward = forward or model.forward
    local images, labels = batchOf(batch)
    local optimizer = optim.SGD(place(model):requireGrad(), { lr = 0.001, momentum = 0.9 })
    return function()
       optimizer:zeroGrad()
-      F.crossEntropy(model:forward(images), labels):backward()
+      F.crossEntropy(forward(model, images), labels):backward()
       optimizer:step()
    end
 end
@@ -29,7 +30,10 @@ function cases.resnet50(batch) return trainingStep(vision.models.resnet50(), bat
 -- The same work here; only PyTorch's side differs.
 cases.resnet50ChannelsLast = cases.resnet50
 
-function cases.resnet18(batch) return trainingStep(vision.models.resnet18(), batch) end
+---@param forward? fun(model: nn.Module, input: torch.Tensor): torch.Tensor
+function cases.resnet18(batch, forward)
+   return trainingStep(vision.models.resnet18(), batch, forward)
+end
 
 function cases.inference(batch)
    local model, images = place(vision.models.resnet50()), batchOf(batch)

@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn import functional as F
 
 
-def training_step(layers, width, heads, tokens, batch):
+def training_step(layers, width, heads, tokens, batch, forward=nn.Module.__call__):
     model = nn.Sequential(
         *(nn.TransformerEncoderLayer(width, heads, 4 * width, batch_first=True) for _ in range(layers))
     )
@@ -14,7 +14,7 @@ def training_step(layers, width, heads, tokens, batch):
 
     def step():
         optimizer.zero_grad()
-        F.mse_loss(model(x), target).backward()
+        F.mse_loss(forward(model, x), target).backward()
         optimizer.step()
 
     return step
