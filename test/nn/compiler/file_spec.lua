@@ -51,6 +51,20 @@ describe('a graph file', function()
       assert.close({ { 9, 0 } }, nn.Graph(function(input) return loaded(input * 2).scores end)(x))
    end)
 
+   -- Each holds a linear layer, causal attention, and the layer normalisation and the cross entropy
+   -- of that. The second was captured under an autocast to bfloat16.
+   for name, tolerance in pairs { ['version1-attention'] = 1e-5, version2 = 0.02 } do
+      it(('%s still runs'):format(name), function()
+         local F, x = nn.functional, torch.FloatTensor { { 1, 0 }, { 0, 1 }, { 1, 1 } }
+         local h, labels =
+            F.linear(x, torch.diag(torch.FloatTensor { 1, 2 })), torch.LongTensor { 1, 2, 2 }
+         local attended = F.scaledDotProductAttention(h, h, h, { isCausal = true })
+         local normal, loss = nn.Graph.load(('test/nn/compiler/%s.graph'):format(name))(x, labels)
+         assert.close(F.layerNorm(attended, { 2 }), normal:float(), tolerance)
+         assert.close(F.crossEntropy(attended, labels), loss, tolerance)
+      end)
+   end
+
    it('is refused if any byte has changed, or it is cut or added to', function()
       local bytes = utils.readfile(VERSION_1, true)
       local function refused(damaged, ...)
