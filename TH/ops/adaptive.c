@@ -99,13 +99,14 @@ THTensor *TH_adaptiveAveragePool(THScope *s, THTensor *x, int dims, const int64_
   THPooling how;
   if (!checkPooling(&shape, x, dims, sizes)) return TH_failedIn("adaptiveAveragePool");
   if (tiles(&how, x, dims, sizes)) return TH_averagePool(s, x, &how);
-  for (int d = 0; d < dims; d++) x = averageAlong(s, x, shape.dim - dims + d, sizes[d]);
-  return x;
+  THTensor *means = TH_widened(s, x);
+  for (int d = 0; d < dims; d++) means = averageAlong(s, means, shape.dim - dims + d, sizes[d]);
+  return TH_narrowedLike(s, means, x, TH_poolingPolicy(dims));
 }
 
 THTensor *TH_adaptiveMaxPool(THScope *s, THTensor *x, int dims, const int64_t *sizes,
                              THTensor **indices) {
-  if (TH_failed()) return NULL;
+  if (!TH_autocast(s, TH_poolingPolicy(dims), 0, 1, &x)) return NULL;
   THShape shape;
   THPooling how;
   if (!checkPooling(&shape, x, dims, sizes)) return TH_failedIn("adaptiveMaxPool");
@@ -136,7 +137,7 @@ static THTensor *fractionalWindows(THScope *s, int64_t size, int64_t count, int6
 
 THTensor *TH_fractionalMaxPool(THScope *s, THTensor *x, int dims, const int64_t *sizes,
                                const int64_t *window, THTensor *phases, THTensor **indices) {
-  if (TH_failed()) return NULL;
+  if (!TH_autocast(s, TH_FLOAT_ON_CPU, 0, 1, &x)) return NULL;
   THShape shape;
   if (!checkPooling(&shape, x, dims, sizes)) return TH_failedIn("fractionalMaxPool");
   int64_t planes = asRows(&shape, dims).size[0];
@@ -159,7 +160,7 @@ THTensor *TH_fractionalMaxPool(THScope *s, THTensor *x, int dims, const int64_t 
 /* ---- Unpooling ---- */
 
 THTensor *TH_maxUnpool(THScope *s, THTensor *x, int dims, const int64_t *sizes, THTensor *indices) {
-  if (TH_failed()) return NULL;
+  if (!TH_autocast(s, TH_FLOAT_ON_CPU, 0, 1, &x)) return NULL;
   THShape shape;
   if (!TH_resizedShape(&shape, x, dims, sizes)) return TH_failedIn("maxUnpool");
   if (!TH_sameShape(&indices->shape, &x->shape))

@@ -25,6 +25,19 @@ bool TH_checkRightSide(const THTensor *b, const THTensor *a) {
                   TH_describe(a)));
 }
 
+THTensor *TH_applyInFloat(THScope *s, THCall *c) {
+  if (!TH_autocast(s, TH_ALWAYS_FLOAT, 0, c->inputCount, c->in)) return NULL;
+  const THTensor *like = c->in[0];
+  bool widens = like && TH_isNarrow(like->dtype);
+  for (int i = 1; widens && i < c->inputCount; i++) widens = c->in[i]->dtype == like->dtype;
+  for (int i = 0; widens && i < c->inputCount; i++) c->in[i] = TH_widened(s, c->in[i]);
+  TH_applyCall(s, c);
+  for (int i = 0; widens && i <= c->op->extraOutputs; i++)
+    if (c->out[i] && TH_isFloating(c->out[i]->dtype))
+      c->out[i] = TH_cast(s, c->out[i], like->dtype);
+  return TH_failed() ? NULL : c->out[0];
+}
+
 THTensor *TH_asColumns(THScope *s, THTensor *x) {
   return !TH_failed() && x->dim == 1 ? TH_unsqueeze(s, x, 1) : x;
 }

@@ -3,12 +3,16 @@
 
 #include "engine/op.h"
 
-/* Checks that x is a float or double matrix on the CPU, neither empty nor too large. */
+/* Checks that x is a floating matrix on the CPU, neither empty nor too large. */
 bool TH_checkMatrix(const THTensor *x);
 bool TH_checkSquare(const THTensor *x);
 
 /* Checks b too, and that it has a's type and as many rows. */
 bool TH_checkRightSide(const THTensor *b, const THTensor *a);
+
+/* TH_applyCall for these ops. Narrow ones are widened on the tape,
+ * so that the derivatives have the factors in float too. */
+THTensor *TH_applyInFloat(THScope *s, THCall *c);
 
 /* A vector as a matrix of one column, and anything else as it is. */
 THTensor *TH_asColumns(THScope *s, THTensor *x);

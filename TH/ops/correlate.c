@@ -4,7 +4,7 @@
 #include "TH/construct.h"
 #include "TH/index.h"
 #include "TH/matmul.h"
-#include "engine/op.h"
+#include "ops/mixed.h"
 #include "ops/pieces.h"
 
 /* Planes are (groups, planes, ...) and kernels (groups, results, planes, ...). */
@@ -71,7 +71,7 @@ static bool checkOperands(const THTensor *x, const THTensor *kernel, int rank, b
 
 THTensor *TH_correlate(THScope *s, THTensor *x, THTensor *kernel, int rank, bool flip, bool full) {
   static const char *const names[2][2] = {{"xcorr2", "xcorr3"}, {"conv2", "conv3"}};
-  if (TH_failed()) return NULL;
+  if (!TH_autocastPair(s, TH_ALWAYS_NARROW, &x, &kernel)) return NULL;
   if (rank != 2 && rank != 3) return TH_fail("correlate: the rank must be 2 or 3, not %d", rank);
   if (!checkOperands(x, kernel, rank, full)) return TH_failedIn(names[flip][rank - 2]);
   bool planar = x->dim > rank, bank = kernel->dim > x->dim;

@@ -4,7 +4,7 @@
 
 #include "TH/arrange.h"
 #include "TH/matmul.h"
-#include "engine/op.h"
+#include "ops/mixed.h"
 
 /* ---- matmul ---- */
 
@@ -18,7 +18,7 @@ static THTensor *asBatch(THScope *s, THTensor *x, THShape batch) {
 }
 
 THTensor *TH_matmul(THScope *s, THTensor *a, THTensor *b) {
-  if (TH_failed()) return NULL;
+  if (!TH_autocastPair(s, TH_ALWAYS_NARROW, &a, &b)) return NULL;
   if (!TH_checkSameType(a, b)) return TH_failedIn("matmul");
   THShape shape = a->shape, other = b->shape;
   shape.dim = a->dim > 2 ? a->dim - 2 : 0;
@@ -139,9 +139,7 @@ static bool readEquation(Term *terms, THShape *shape, const char *text, int coun
   if (named != count) return TH_fail("\"%.60s\" has %d operands, not %d", text, named, count);
   for (int i = 0; i < count; i++) {
     if (i > 0) text++;
-    if (!TH_checkSameType(operands[0], operands[i]) ||
-        !readOperand(&terms[i], &text, operands[i]) || !measure(sizes, &terms[i]))
-      return false;
+    if (!readOperand(&terms[i], &text, operands[i]) || !measure(sizes, &terms[i])) return false;
     for (int d = 0; d < terms[i].dim; d++) uses[terms[i].label[d]]++;
   }
   if (!readResult(&terms[count], text, uses)) return false;
@@ -214,7 +212,9 @@ static Term summed(THScope *s, const Term *term, const Term *partner, Remaining 
   THDims dims = 0;
   for (int d = 0; d < term->dim; d++)
     if (find(partner, term->label[d]) < 0 && !isNeeded(remaining, term->label[d])) dims |= 1u << d;
-  return dims ? without(term, dims, TH_dropDims(s, TH_sum(s, term->x, dims), dims)) : *term;
+  if (!dims || TH_failed()) return *term;
+  THTensor *sum = TH_cast(s, TH_sum(s, term->x, dims), term->x->dtype);
+  return without(term, dims, TH_dropDims(s, sum, dims));
 }
 
 /* What a label is in a batch of matrix products. */
@@ -254,7 +254,11 @@ static Term contracted(THScope *s, Term a, Term b, Remaining remaining) {
 /* The last of the terms, after the `count` operands, is that of the result. */
 static THTensor *evaluate(THScope *s, Term *terms, int count, const THShape *shape) {
   const Term *result = &terms[count];
-  for (int i = 0; i < count; i++) terms[i] = simplified(s, terms[i]);
+  for (int i = 0; i < count; i++) {
+    /* On the CPU only the matrix products among the steps are narrow. */
+    TH_autocast(s, TH_NARROW_ON_GPU, 0, 1, &terms[i].x);
+    terms[i] = simplified(s, terms[i]);
+  }
   Term product = terms[0];
   for (int i = 1; i < count; i++)
     product = contracted(s, product, terms[i], (Remaining){&terms[i + 1], result + 1});
@@ -265,6 +269,11 @@ static THTensor *evaluate(THScope *s, Term *terms, int count, const THShape *sha
 THTensor *TH_einsum(THScope *s, const char *equation, int count, THTensor **operands) {
   if (TH_failed()) return NULL;
   if (count < 1) return TH_fail("einsum: expected at least one operand");
+  for (int i = 1; i < count; i++)
+    if (TH_promotedType(s, operands[0]->dtype, operands[i]->dtype) < 0
+            ? !TH_checkSameType(operands[0], operands[i])
+            : !TH_checkSameDevice(operands[0], operands[i]))
+      return TH_failedIn("einsum");
   Term *terms = TH_calloc((size_t)count + 1, sizeof(Term));
   THShape shape;
   bool understood = terms && readEquation(terms, &shape, equation, count, operands);

@@ -26,14 +26,15 @@ THTensor *TH_embeddingShares(THScope *s, THTensor *weight, THTensor *indices, in
                              bool byFrequency) {
   THTensor *list = listed(s, weight, indices);
   if (!list) return NULL;
-  THTensor *shares = TH_cast(s, TH_neScalar(s, list, (double)padding), weight->dtype);
+  THDtype computed = TH_computedType(weight->dtype);
+  THTensor *shares = TH_cast(s, TH_neScalar(s, list, (double)padding), computed);
   if (byFrequency) {
     THTensor *one = TH_full(s, TH_LONG, list->device, TH_SCALAR_SHAPE, 1);
     THTensor *uses =
         TH_scatter(s, TH_zeros(s, list, TH_SHAPE(weight->size[0])), 0, list, one, true);
-    shares = TH_div(s, shares, TH_cast(s, TH_gather(s, uses, 0, list), weight->dtype));
+    shares = TH_div(s, shares, TH_cast(s, TH_gather(s, uses, 0, list), computed));
   }
-  return TH_unsqueeze(s, shares, 1);
+  return TH_unsqueeze(s, TH_cast(s, shares, weight->dtype), 1);
 }
 
 THTensor *TH_embedding(THScope *s, THTensor *weight, THTensor *indices, int64_t padding,
@@ -56,7 +57,7 @@ THTensor *TH_embedding(THScope *s, THTensor *weight, THTensor *indices, int64_t 
 bool TH_renormRows(THScope *s, THTensor *weight, THTensor *indices, double p, double limit) {
   THTensor *list = listed(s, weight, indices), *table = TH_detach(s, weight);
   THTensor *rows = TH_renorm(s, TH_indexSelect(s, table, 0, list), p, 0, limit);
-  if (!rows) return false;
+  if (!(rows = TH_cast(s, rows, weight->dtype))) return false;
   TH_deferCall(s);
   return TH_assign(s, table, TH_indexCopy(s, table, 0, list, rows));
 }

@@ -24,7 +24,7 @@ TH_ATTRS(Options, bool upper, withVectors, all, left, transpose;);
 
 /* Applies a call, and gives its first two results. */
 static THTensor *applyForTwo(THScope *s, THCall *c, THTensor **second) {
-  TH_applyCall(s, c);
+  TH_applyInFloat(s, c);
   *second = c->out[1];
   return c->out[0];
 }
@@ -189,7 +189,7 @@ static bool orgqrRun(const THCall *c) {
 FACTORISATION(orgqr, 2, 1, .contiguous = TH_IN(1));
 
 THTensor *TH_orgqr(THScope *s, THTensor *reflectors, THTensor *tau) {
-  return TH_apply(s, &orgqrOp, &(Options){0}, reflectors, TH_contiguous(s, tau));
+  return TH_applyInFloat(s, &TH_CALL(&orgqrOp, &(Options){0}, reflectors, TH_contiguous(s, tau)));
 }
 
 static bool ormqrShape(const THCall *c) {
@@ -219,7 +219,7 @@ FACTORISATION(ormqr, 3, 1, .contiguous = TH_IN(1));
 THTensor *TH_ormqr(THScope *s, THTensor *reflectors, THTensor *tau, THTensor *c, bool left,
                    bool transpose) {
   Options options = {.left = left, .transpose = transpose};
-  return TH_apply(s, &ormqrOp, &options, reflectors, TH_contiguous(s, tau), c);
+  return TH_applyInFloat(s, &TH_CALL(&ormqrOp, &options, reflectors, TH_contiguous(s, tau), c));
 }
 
 static bool qrShape(const THCall *c) {

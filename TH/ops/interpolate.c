@@ -137,12 +137,14 @@ THTensor *TH_interpolate(THScope *s, THTensor *x, int dims, const int64_t *sizes
     return TH_fail("interpolate: no mode %d", mode);
   if (mode >= TH_INTERPOLATE_LINEAR && !TH_isFloating(x->dtype))
     return TH_fail("interpolate: cannot blend the elements of %s", TH_describe(x));
-  THTensor *result = x;
+  THTensor *result = mode >= TH_INTERPOLATE_LINEAR ? TH_widened(s, x) : x;
   for (int d = dims - 1, dim = x->dim - 1; d >= 0; d--, dim--) {
     Axis axis = {dim, sizes[d], factors ? 1 : (double)x->size[dim],
                  factors ? factors[d] : (double)sizes[d]};
     if (!(axis.to > 0)) return TH_fail("interpolate: cannot scale by %.14g", axis.to);
     result = along(s, result, axis, mode, alignCorners);
   }
+  result =
+      TH_narrowedLike(s, result, x, mode == TH_INTERPOLATE_SMOOTH_LANCZOS ? 0 : TH_FLOAT_ON_GPU);
   return result == x ? TH_clone(s, x) : result;
 }

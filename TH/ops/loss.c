@@ -1,23 +1,35 @@
+/* Narrow scores, targets and weights are widened, so any of them may be floats beside the others.
+ */
 #include "TH/loss.h"
 
 #include "TH/arrange.h"
 #include "TH/index.h"
 #include "TH/normalize.h"
-#include "engine/op.h"
 #include "ops/crossentropy.h"
+#include "ops/mixed.h"
 #include "ops/planes.h"
 #include "ops/values.h"
+
+static THTensor *asLossOf(THScope *s, THTensor *loss, const THTensor *x) {
+  return TH_narrowedLike(s, loss, x, TH_ALWAYS_FLOAT);
+}
 
 /* A wide total of terms like x, as a scalar of x's type. It stays wide until it is divided. */
 static THTensor *finish(THScope *s, THTensor *total, const THTensor *x, THLossReduction reduction) {
   if (reduction == TH_LOSS_MEAN) total = TH_divScalar(s, total, (double)TH_count(x));
-  return TH_reshape(s, TH_cast(s, total, x->dtype), TH_SCALAR_SHAPE);
+  return TH_reshape(s, asLossOf(s, total, x), TH_SCALAR_SHAPE);
 }
 
 THTensor *TH_reduceLoss(THScope *s, THTensor *terms, THLossReduction reduction) {
   if (TH_failed()) return NULL;
   if (reduction == TH_LOSS_EACH) return terms;
   return finish(s, TH_reduce(s, TH_SUM, terms, TH_ALL_DIMS, true), terms, reduction);
+}
+
+/* The loss of x, from terms in the type that x is computed in. */
+static THTensor *reduceFor(THScope *s, const THTensor *x, THTensor *terms,
+                           THLossReduction reduction) {
+  return asLossOf(s, TH_reduceLoss(s, terms, reduction), x);
 }
 
 /* Where nothing has any weight, the mean is 0 rather than 0 / 0. */
@@ -27,40 +39,42 @@ static THTensor *weightedMean(THScope *s, THTensor *total, THTensor *weight) {
 
 /* ---- Losses of elements ---- */
 
-/* The target in x's shape. */
+/* The target, widened and in x's shape. */
 static THTensor *pairTarget(THScope *s, const char *name, const THTensor *x, THTensor *target) {
   if (TH_failed()) return NULL;
   if (TH_count(x) != TH_count(target))
     return TH_fail("%s: the input is %s, so the target cannot be %s", name, TH_describe(x),
                    TH_describe(target));
-  if (!TH_checkFloating(x) || !TH_checkSameType(x, target)) return TH_failedIn(name);
-  return TH_sameShape(&x->shape, &target->shape) ? target : TH_reshape(s, target, &x->shape);
+  if (!TH_checkFloating(x) || !TH_checkComputedAlike(x, target)) return TH_failedIn(name);
+  if (!TH_sameShape(&x->shape, &target->shape)) target = TH_reshape(s, target, &x->shape);
+  return TH_widened(s, target);
 }
 
 THTensor *TH_mseLoss(THScope *s, THTensor *x, THTensor *target, THLossReduction reduction) {
-  THTensor *error = TH_sub(s, x, pairTarget(s, "mseLoss", x, target));
+  THTensor *error = TH_sub(s, TH_widened(s, x), pairTarget(s, "mseLoss", x, target));
   if (!error) return NULL;
-  if (reduction == TH_LOSS_EACH) return TH_square(s, error);
+  if (reduction == TH_LOSS_EACH) return asLossOf(s, TH_square(s, error), x);
   return finish(s, TH_reduce(s, TH_SUM_OF_SQUARES, error, TH_ALL_DIMS, true), x, reduction);
 }
 
 THTensor *TH_smoothL1Loss(THScope *s, THTensor *x, THTensor *target, double beta,
                           THLossReduction reduction) {
-  THTensor *error = TH_sub(s, x, pairTarget(s, "smoothL1Loss", x, target));
+  THTensor *error = TH_sub(s, TH_widened(s, x), pairTarget(s, "smoothL1Loss", x, target));
   if (!error) return NULL;
   if (!(beta >= 0)) return TH_fail("smoothL1Loss: beta cannot be %g", beta);
-  if (beta == 0) return TH_reduceLoss(s, TH_abs(s, error), reduction);
+  if (beta == 0) return reduceFor(s, x, TH_abs(s, error), reduction);
   THTensor *near = TH_clamp(s, error, -beta, beta);
-  return TH_reduceLoss(s, TH_scaledMul(s, near, TH_addScaled(s, error, near, -0.5), 1 / beta),
-                       reduction);
+  return reduceFor(s, x, TH_scaledMul(s, near, TH_addScaled(s, error, near, -0.5), 1 / beta),
+                   reduction);
 }
 
 THTensor *TH_klDivLoss(THScope *s, THTensor *x, THTensor *target, THLossReduction reduction) {
   target = pairTarget(s, "klDivLoss", x, target);
   /* An impossible outcome adds nothing, even where x is -inf. */
   THTensor *impossible = TH_leScalar(s, target, 0);
-  THTensor *logRatio = TH_sub(s, TH_log(s, TH_maskedFill(s, target, impossible, 1)), x);
-  return TH_reduceLoss(s, TH_mul(s, target, TH_maskedFill(s, logRatio, impossible, 0)), reduction);
+  THTensor *logRatio =
+      TH_sub(s, TH_log(s, TH_maskedFill(s, target, impossible, 1)), TH_widened(s, x));
+  return reduceFor(s, x, TH_mul(s, target, TH_maskedFill(s, logRatio, impossible, 0)), reduction);
 }
 
 /* Weights that go by the target's shape, in x's. They may be NULL. */
@@ -77,7 +91,7 @@ static THTensor *pairWeights(THScope *s, const THTensor *x, const THTensor *targ
 }
 
 static THTensor *weighted(THScope *s, THTensor *weights, THTensor *terms) {
-  return weights ? TH_weigh(s, weights, terms, 1) : terms;
+  return weights ? TH_weigh(s, TH_widened(s, weights), terms, 1) : terms;
 }
 
 static THTensor *crossEntropy(THScope *s, THTensor *yes, THTensor *logYes, THTensor *no,
@@ -95,14 +109,15 @@ THTensor *TH_binaryCrossEntropy(THScope *s, THTensor *x, THTensor *target, THTen
   if (!TH_checkProbabilities(s, counted)) return TH_failedIn("binaryCrossEntropy");
   /* The targets move by as much as the probabilities do, so that the gradient is 0 wherever the two
    * agree, at 0 and 1 too. TINY is added on its own because 1 + TINY is 1 in float. */
-  THTensor *logYes = TH_log(s, TH_addScalar(s, x, TINY));
-  THTensor *logNo = TH_log(s, TH_addScalar(s, TH_affine(s, x, -1, 1), TINY));
+  THTensor *p = TH_widened(s, x), *logYes = TH_log(s, TH_addScalar(s, p, TINY));
+  THTensor *logNo = TH_log(s, TH_addScalar(s, TH_affine(s, p, -1, 1), TINY));
   THTensor *yes = TH_addScalar(s, y, TINY), *no = TH_addScalar(s, TH_affine(s, y, -1, 1), TINY);
-  return TH_reduceLoss(s, weighted(s, weights, crossEntropy(s, yes, logYes, no, logNo)), reduction);
+  return reduceFor(s, x, weighted(s, weights, crossEntropy(s, yes, logYes, no, logNo)), reduction);
 }
 
 /* The terms for scores x and answers y. `positiveWeights` may be NULL. */
 static THTensor *logitTerms(THScope *s, THTensor *x, THTensor *y, THTensor *positiveWeights) {
+  x = TH_widened(s, x), y = TH_widened(s, y), positiveWeights = TH_widened(s, positiveWeights);
   THTensor *logYes = TH_logSigmoid(s, x), *logNo = TH_logSigmoid(s, TH_neg(s, x));
   THTensor *yes = positiveWeights ? TH_strongMul(s, positiveWeights, y, 1) : y;
   return crossEntropy(s, yes, logYes, TH_affine(s, y, -1, 1), logNo);
@@ -112,7 +127,7 @@ THTensor *TH_binaryCrossEntropyWithLogits(THScope *s, THTensor *x, THTensor *tar
                                           THTensor *weights, THLossReduction reduction) {
   THTensor *y = pairTarget(s, "binaryCrossEntropyWithLogits", x, target);
   weights = pairWeights(s, x, target, weights);
-  return TH_reduceLoss(s, weighted(s, weights, logitTerms(s, x, y, NULL)), reduction);
+  return reduceFor(s, x, weighted(s, weights, logitTerms(s, x, y, NULL)), reduction);
 }
 
 /* ---- Losses of elements by PyTorch's rules ---- */
@@ -120,7 +135,7 @@ THTensor *TH_binaryCrossEntropyWithLogits(THScope *s, THTensor *x, THTensor *tar
 /* Checks that `other`, if there is one, has x's shape, or if it `mayExpand` expands to that. */
 static bool checkFits(const THTensor *x, const THTensor *other, const char *noun, bool mayExpand) {
   if (!other || (mayExpand ? TH_expandsTo : TH_sameShape)(&other->shape, &x->shape))
-    return TH_checkSameType(x, other);
+    return TH_checkComputedAlike(x, other);
   return TH_fail("the input is %s, so the %s cannot be %s", TH_describe(x), noun,
                  TH_describe(other));
 }
@@ -130,25 +145,27 @@ THTensor *TH_distanceLoss(THScope *s, THTensor *x, THTensor *target, int power, 
   if (TH_failed()) return NULL;
   if (!checkFits(x, weights, "weight", false))
     return TH_failedIn(power == 2 ? "mseLoss" : "l1Loss");
-  x = TH_broadcastWith(s, x, target);
-  target = TH_broadcastWith(s, target, x);
+  THTensor *wide = TH_broadcastWith(s, TH_widened(s, x), target);
+  target = TH_broadcastWith(s, TH_widened(s, target), wide);
   THLossReduction first = weights ? TH_LOSS_EACH : reduction;
   THTensor *loss =
-      power == 2 ? TH_mseLoss(s, x, target, first) : TH_smoothL1Loss(s, x, target, 0, first);
-  if (!weights) return loss;
+      power == 2 ? TH_mseLoss(s, wide, target, first) : TH_smoothL1Loss(s, wide, target, 0, first);
+  if (!weights) return asLossOf(s, loss, x);
+  weights = TH_widened(s, weights);
   loss = weighted(s, weights, loss);
-  if (reduction != TH_LOSS_MEAN) return TH_reduceLoss(s, loss, reduction);
-  return weightedMean(s, TH_reduceLoss(s, loss, TH_LOSS_SUM),
-                      TH_reduceLoss(s, weights, TH_LOSS_SUM));
+  if (reduction != TH_LOSS_MEAN) return reduceFor(s, x, loss, reduction);
+  THTensor *total = TH_reduceLoss(s, loss, TH_LOSS_SUM);
+  return asLossOf(s, weightedMean(s, total, TH_reduceLoss(s, weights, TH_LOSS_SUM)), x);
 }
 
 THTensor *TH_divergenceLoss(THScope *s, THTensor *x, THTensor *target, bool logTarget,
                             THLossReduction reduction) {
   if (TH_failed()) return NULL;
-  if (!TH_checkFloating(x) || !TH_checkSameType(x, target)) return TH_failedIn("klDiv");
+  if (!TH_checkFloating(x) || !TH_checkComputedAlike(x, target)) return TH_failedIn("klDiv");
+  target = TH_widened(s, target);
   THTensor *chances = logTarget ? TH_exp(s, target) : target;
   if (!logTarget) target = TH_log(s, TH_maskedFill(s, chances, TH_eqScalar(s, chances, 0), 1));
-  return TH_reduceLoss(s, weighted(s, chances, TH_sub(s, target, x)), reduction);
+  return reduceFor(s, x, weighted(s, chances, TH_sub(s, target, TH_widened(s, x))), reduction);
 }
 
 THTensor *TH_logitLoss(THScope *s, THTensor *x, THTensor *target, THTensor *weights,
@@ -158,7 +175,7 @@ THTensor *TH_logitLoss(THScope *s, THTensor *x, THTensor *target, THTensor *weig
       !checkFits(x, weights, "weight", true) || !checkFits(x, positiveWeights, "posWeight", true))
     return TH_failedIn("binaryCrossEntropyWithLogits");
   THTensor *terms = logitTerms(s, x, target, positiveWeights);
-  return TH_reduceLoss(s, weighted(s, weights, terms), reduction);
+  return reduceFor(s, x, weighted(s, weights, terms), reduction);
 }
 
 /* ---- Losses of class labels ---- */
@@ -168,7 +185,17 @@ THTensor *TH_labels(THScope *s, THTensor *labels) {
   return TH_checkWholeLabels(s, labels) ? TH_cast(s, TH_detach(s, labels), TH_LONG) : NULL;
 }
 
+/* A narrow type has rounded the higher labels to those of other classes. */
+static bool checkTellsApart(const THTensor *labels, int64_t last) {
+  int64_t most = INT64_C(1) << TH_min(TH_traitsOf(labels->dtype)->digits, 62);
+  return !TH_isNarrow(labels->dtype) || last <= most ||
+         TH_fail("%s holds whole numbers only up to %" PRId64 ", not up to %" PRId64
+                 "; use a torch.LongTensor",
+                 TH_describeType(labels), most, last);
+}
+
 THTensor *TH_labelsBetween(THScope *s, THTensor *labels, int64_t first, int64_t last) {
+  if (TH_failed() || !checkTellsApart(labels, last)) return NULL;
   THTensor *whole = TH_labels(s, labels);
   return whole && TH_checkLabels(s, whole, first, last) ? whole : NULL;
 }
@@ -182,7 +209,8 @@ static bool checkLabelled(const THTensor *x, int classDim, const THTensor *label
                    TH_count(x) / classes, TH_count(labels));
   if (weights && TH_count(weights) != classes)
     return TH_fail("got %" PRId64 " weights for %" PRId64 " classes", TH_count(weights), classes);
-  return TH_checkFloating(x) && TH_checkBeside(x, weights);
+  return TH_checkFloating(x) && TH_checkComputedAlike(x, weights) &&
+         checkTellsApart(labels, classes);
 }
 
 /* Whether a look at the labels shows that none is ignored. It also names a label that is no class,
@@ -205,6 +233,7 @@ typedef struct Scoring {
 /* The sum over the classes of x, each times its weight. */
 static THTensor *sumOfClasses(THScope *s, THTensor *x, int classDim, THTensor *weights) {
   if (TH_failed()) return NULL;
+  x = TH_widened(s, x);
   if (weights) x = weighted(s, TH_withTrailing(s, weights, x->dim - 1 - classDim), x);
   return TH_sum(s, x, 1u << classDim);
 }
@@ -230,8 +259,9 @@ static THTensor *reduceShares(THScope *s, THTensor *losses, THTensor *shares,
 static THTensor *weightedNll(THScope *s, THTensor *x, int classDim, THTensor *labels, Scoring how) {
   THTensor *skipped = TH_eqScalar(s, labels, how.ignored);
   labels = TH_maskedFill(s, labels, skipped, TH_INDEX_BASE);
-  THTensor *shares = sharesOf(s, x, labels, skipped, how.weights);
-  THTensor *losses = TH_weigh(s, shares, TH_gather(s, x, classDim, labels), how.smoothing - 1);
+  THTensor *picked = TH_widened(s, TH_gather(s, x, classDim, labels));
+  THTensor *shares = sharesOf(s, picked, labels, skipped, how.weights);
+  THTensor *losses = TH_weigh(s, shares, picked, how.smoothing - 1);
   if (how.smoothing > 0)
     losses = TH_addScaled(s, losses, sumOfClasses(s, x, classDim, how.weights),
                           -how.smoothing / (double)x->size[classDim]);
@@ -249,12 +279,13 @@ static THTensor *nll(THScope *s, THTensor *x, THTensor *labels, Scoring how) {
   labels = TH_reshape(s, TH_labels(s, labels), &onePerSample);
   bool allCount = labels && noneIgnored(s, labels, x->size[classDim], how.ignored);
   if (TH_failed()) return TH_failedIn("nllLoss");
+  how.weights = TH_widened(s, how.weights);
   if (how.weights || how.smoothing > 0 || !allCount || how.reduction == TH_LOSS_EACH)
-    return weightedNll(s, x, classDim, labels, how);
+    return asLossOf(s, weightedNll(s, x, classDim, labels, how), x);
   /* The usual case takes few ops, as a recurrent network comes here at every time step. */
-  THTensor *sum = TH_sum(s, TH_gather(s, x, classDim, labels), TH_ALL_DIMS);
+  THTensor *sum = TH_sum(s, TH_widened(s, TH_gather(s, x, classDim, labels)), TH_ALL_DIMS);
   double divisor = how.reduction == TH_LOSS_MEAN ? (double)TH_count(labels) : 1;
-  return TH_reshape(s, TH_divScalar(s, sum, -divisor), TH_SCALAR_SHAPE);
+  return TH_reshape(s, asLossOf(s, TH_divScalar(s, sum, -divisor), x), TH_SCALAR_SHAPE);
 }
 
 THTensor *TH_nllLoss(THScope *s, THTensor *x, THTensor *labels, THTensor *weights, int64_t ignored,
@@ -341,5 +372,5 @@ THTensor *TH_crossEntropy(THScope *s, THTensor *x, THTensor *target, THTensor *w
                    : isSoft
                        ? scoreProbabilities(s, logs, TH_widened(s, target), how)
                        : TH_labelLoss(s, logs, target, how.weights, ignored, smoothing, reduction);
-  return TH_narrowedLike(s, loss, x, TH_ALWAYS_FLOAT);
+  return asLossOf(s, loss, x);
 }

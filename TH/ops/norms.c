@@ -72,10 +72,15 @@ static THTensor *matrixNorm(THScope *s, THTensor *x, THMatrixNorm kind, double p
   if (ordered && p < 0 && TH_countIn(x, both) == 0)
     return TH_fail("%s has no elements to take a norm of order %g of", TH_describe(x), p);
   if (kind == TH_NORM_FROBENIUS || TH_count(x) == 0) return TH_norm(s, x, 2, both, false);
-  if (kind == TH_NORM_NUCLEAR) return spectralNorm(s, x, 1, rows, columns);
-  if (fabs(p) == 2) return spectralNorm(s, x, copysign(INFINITY, p), rows, columns);
-  THTensor *sums = TH_norm(s, x, 1, 1u << (isinf(p) ? columns : rows), false);
-  return TH_reduce(s, p > 0 ? TH_MAXIMUM : TH_MINIMUM, sums, both, false);
+  if (kind == TH_NORM_NUCLEAR || fabs(p) == 2) {
+    THTensor *wide = TH_widened(s, x);
+    double order = ordered ? copysign(INFINITY, p) : 1;
+    return TH_narrowedLike(s, wide ? spectralNorm(s, wide, order, rows, columns) : NULL, x,
+                           TH_ALWAYS_FLOAT);
+  }
+  THTensor *sums = TH_norm(s, x, 1, 1u << (isinf(p) ? columns : rows), TH_isNarrow(x->dtype));
+  THTensor *norm = TH_reduce(s, p > 0 ? TH_MAXIMUM : TH_MINIMUM, sums, both, false);
+  return TH_narrowedLike(s, norm, x, TH_FLOAT_ON_GPU);
 }
 
 THTensor *TH_matrixNorm(THScope *s, THTensor *x, THMatrixNorm kind, double p, const THShape *list,

@@ -71,6 +71,8 @@ THTensor *TH_pad(THScope *s, THTensor *x, int dims, const int64_t *before, const
   for (int d = 0; d < dims; d++)
     if (!checkAmounts(x, first + d, before[d], after[d], mode)) return TH_failedIn("pad");
   if (mode == TH_PAD_CONSTANT) return padConstant(s, x, dims, before, after, value);
+  bool isListed = mode == TH_PAD_REFLECT ? dims < 3 : mode != TH_PAD_CIRCULAR; /* by PyTorch */
+  if (!TH_autocast(s, isListed ? TH_FLOAT_ON_CPU : 0, 0, 1, &x)) return NULL;
   THTensor *padded = x;
   /* Innermost first, as moving single elements is slowest and there are then fewest of them. */
   for (int d = dims - 1; d >= 0; d--)

@@ -11,6 +11,9 @@ static inline bool TH_checkPlanes(const THTensor *x, int dims) {
          TH_fail("%s does not have %d dimensions to resize", TH_describe(x), dims);
 }
 
+/* Under an autocast, the CPU pools volumes in float. */
+static inline THPolicy TH_poolingPolicy(int dims) { return dims == 3 ? TH_FLOAT_ON_CPU : 0; }
+
 /* Sets `shape` to that of x with planes of these sizes. Neither kind of plane may be empty. */
 static inline bool TH_resizedShape(THShape *shape, const THTensor *x, int dims,
                                    const int64_t *sizes) {

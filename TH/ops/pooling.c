@@ -2,7 +2,7 @@
 
 #include "TH/index.h"
 #include "TH/resample.h"
-#include "engine/op.h"
+#include "ops/planes.h"
 #include "ops/window.h"
 
 /* The last two describe the pooled input, for the gradient. */
@@ -65,6 +65,7 @@ static const THOp averagePoolOp = {
 TH_REGISTER(averagePoolOp, 1);
 
 THTensor *TH_maxPool(THScope *s, THTensor *x, const THPooling *how, THTensor **indices) {
+  TH_autocast(s, TH_poolingPolicy(how->dims), 0, 1, &x);
   THCall call = TH_CALL(&maxPoolOp, &(Pooling){*how}, x);
   TH_applyCall(s, &call);
   if (indices) *indices = call.out[1];
@@ -72,6 +73,7 @@ THTensor *TH_maxPool(THScope *s, THTensor *x, const THPooling *how, THTensor **i
 }
 
 THTensor *TH_averagePool(THScope *s, THTensor *x, const THPooling *how) {
+  TH_autocast(s, TH_poolingPolicy(how->dims), 0, 1, &x);
   return TH_apply(s, &averagePoolOp, &(Pooling){*how}, x);
 }
 
@@ -89,8 +91,10 @@ THTensor *TH_sumPool(THScope *s, THTensor *x, const THPooling *how, double divis
     whole.padding[d] = 0;
     area *= (double)w.size;
   }
-  x = TH_pad(s, x, how->dims, how->padding, after, TH_PAD_CONSTANT, 0);
-  return TH_mulScalar(s, TH_averagePool(s, x, &whole), area / divisor);
+  THTensor *padded =
+      TH_pad(s, TH_widened(s, x), how->dims, how->padding, after, TH_PAD_CONSTANT, 0);
+  THTensor *sums = TH_mulScalar(s, TH_averagePool(s, padded, &whole), area / divisor);
+  return TH_narrowedLike(s, sums, x, TH_poolingPolicy(how->dims));
 }
 
 static bool poolGradShape(const THCall *c) {

@@ -54,6 +54,10 @@ static bool randomShape(const THCall *c) {
   if (r->distribution == TH_PERMUTATION && TH_count(out) > largestCount(r->dtype))
     return TH_fail("a torch.%sTensor cannot count to %" PRId64, TH_dtypeName(r->dtype),
                    TH_count(out));
+  if (r->distribution == TH_INTEGER && TH_isNarrow(r->dtype) &&
+      fmax(fabs(r->a), fabs(r->b)) > (double)largestCount(r->dtype))
+    return TH_fail("a torch.%sTensor holds whole numbers up to %" PRId64 ", not from %.0f to %.0f",
+                   TH_dtypeName(r->dtype), largestCount(r->dtype), r->a, r->b);
   return c->in[0] || r->distribution >= TH_CATEGORICAL
              ? checkParameter(r->distribution, out, c->in[0])
              : checkNumbers(r->distribution, r->a, r->b);

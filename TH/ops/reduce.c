@@ -1,3 +1,4 @@
+#include "core/scope.h"
 #include "engine/op.h"
 #include "ops/integers.h"
 
@@ -61,10 +62,15 @@ static THTensor *shareOfExtreme(THScope *s, THTensor *x, THTensor *extreme, THDi
 
 static void reduceDerive(THScope *s, const THCall *c, THGradients *grad) {
   const Reduce *a = c->attrs;
-  THTensor *x = c->in[0], *g = TH_cast(s, grad->out[0], x->dtype);
-  if (a->kind == TH_SUM)
-    grad->in[0] = TH_expand(s, g, &x->shape);
-  else if (a->kind == TH_SUM_OF_SQUARES)
+  THTensor *x = c->in[0], *g = grad->out[0];
+  if (a->kind == TH_SUM) {
+    grad->in[0] = TH_expand(s, TH_cast(s, g, x->dtype), &x->shape);
+    return;
+  }
+  /* A narrow type may not hold g, or the products and counts below, where it holds the gradient. */
+  THDtype dtype = TH_isNarrow(x->dtype) ? TH_computedType(g->dtype) : x->dtype;
+  if (!(g = TH_cast(s, g, dtype)) || !(x = TH_cast(s, x, dtype))) return;
+  if (a->kind == TH_SUM_OF_SQUARES)
     grad->in[0] = TH_weigh(s, g, x, 2);
   else if (a->kind == TH_PRODUCT)
     grad->in[0] = TH_weigh(s, g, productOfOthers(s, x, a->dims), 1);
@@ -88,6 +94,11 @@ static const THOp reduceOps[TH_MINIMUM + 1] = {
 TH_REGISTER_EACH(reduceOps, 1);
 
 THTensor *TH_reduce(THScope *s, THReduction kind, THTensor *x, THDims dims, bool wide) {
+  static const THPolicy policies[TH_MINIMUM + 1] = {
+      [TH_SUM] = TH_FLOAT_ON_GPU, [TH_PRODUCT] = TH_ALWAYS_FLOAT};
+  /* The policy is no trait of the op, since a wide result spares the widened copy of x. */
+  if (s->autocast && !wide && !TH_failed() && TH_isNarrow(x->dtype) && policies[kind])
+    return TH_narrowedLike(s, TH_reduce(s, kind, x, dims, true), x, policies[kind]);
   return TH_apply(s, &reduceOps[kind], (&(Reduce){kind, dims, wide}), x);
 }
 
@@ -114,5 +125,5 @@ THTensor *TH_sumTo(THScope *s, THTensor *x, const THShape *shape) {
   THDims dims = 0;
   for (int d = 0, to = shape->dim - x->dim; d < x->dim; d++, to++)
     if (x->size[d] != (to < 0 ? 1 : shape->size[to])) dims |= 1u << d;
-  return TH_reshape(s, dims ? TH_sum(s, x, dims) : x, shape);
+  return TH_reshape(s, dims ? TH_cast(s, TH_sum(s, x, dims), x->dtype) : x, shape);
 }

@@ -36,10 +36,13 @@ static void cumsumDerive(THScope *s, const THCall *c, THGradients *grad) {
  * second derivatives. */
 static void cumprodDerive(THScope *s, const THCall *c, THGradients *grad) {
   const Scan *a = c->attrs;
-  THTensor *x = c->in[0], *g = grad->out[0], *isZero = TH_eqScalar(s, x, 0);
+  THTensor *x = TH_widened(s, c->in[0]), *g = TH_widened(s, grad->out[0]);
+  THTensor *products = x == c->in[0] ? c->out[0] : scan(s, TH_PRODUCT, x, a->dim, a->reverse);
+  THTensor *isZero = TH_eqScalar(s, x, 0);
+  if (!isZero) return;
   THTensor *zerosSoFar = scan(s, TH_SUM, TH_cast(s, isZero, TH_LONG), a->dim, a->reverse);
   THTensor *result =
-      TH_div(s, sumOnward(s, a, TH_mul(s, g, c->out[0])), TH_maskedFill(s, x, isZero, 1));
+      TH_div(s, sumOnward(s, a, TH_mul(s, g, products)), TH_maskedFill(s, x, isZero, 1));
   result = TH_maskedFill(s, result, isZero, 0);
   for (int rank = 1; rank <= (TH_isTracked(s, x) ? 2 : 1); rank++) {
     THTensor *chosen = TH_bitAnd(s, isZero, TH_eqScalar(s, zerosSoFar, rank));

@@ -5,6 +5,7 @@
 #include "cpu/lapack.h"
 #include "cpu/scratch.h"
 #include "ops/columns.h"
+#include "ops/mixed.h"
 
 static THTensor *identityLike(THScope *s, const THTensor *a) {
   return TH_eye(s, a->dtype, a->device, a->size[0], a->size[0]);
@@ -54,7 +55,7 @@ TH_REGISTER(inverseOp, 2);
 
 THTensor *TH_gesv(THScope *s, THTensor *b, THTensor *a, THTensor **lu) {
   THCall call = TH_CALL(&gesvOp, NULL, TH_asColumns(s, b), a);
-  TH_applyCall(s, &call);
+  TH_applyInFloat(s, &call);
   *lu = call.out[1];
   return call.out[0];
 }
@@ -62,7 +63,7 @@ THTensor *TH_gesv(THScope *s, THTensor *b, THTensor *a, THTensor **lu) {
 THTensor *TH_inverse(THScope *s, THTensor *a) {
   if (TH_failed()) return NULL;
   if (!TH_checkSquare(a)) return TH_failedIn("inverse");
-  return TH_apply(s, &inverseOp, NULL, identityLike(s, a), a);
+  return TH_applyInFloat(s, &TH_CALL(&inverseOp, NULL, identityLike(s, a), a));
 }
 
 TH_ATTRS(Triangle, bool upper, transpose, unit;);
@@ -95,7 +96,8 @@ static const THOp trtrsOp = {"trtrs",
 TH_REGISTER(trtrsOp, 2);
 
 THTensor *TH_trtrs(THScope *s, THTensor *b, THTensor *a, bool upper, bool transpose, bool unit) {
-  return TH_apply(s, &trtrsOp, (&(Triangle){upper, transpose, unit}), TH_asColumns(s, b), a);
+  return TH_applyInFloat(
+      s, &TH_CALL(&trtrsOp, (&(Triangle){upper, transpose, unit}), TH_asColumns(s, b), a));
 }
 
 TH_ATTRS(Cholesky, bool upper;);
@@ -127,19 +129,23 @@ static const THOp potrfOp = {
 TH_REGISTER(potrfOp, 1);
 
 THTensor *TH_potrf(THScope *s, THTensor *a, bool upper) {
-  return TH_apply(s, &potrfOp, &(Cholesky){upper}, a);
+  return TH_applyInFloat(s, &TH_CALL(&potrfOp, &(Cholesky){upper}, a));
 }
 
 THTensor *TH_potrs(THScope *s, THTensor *b, THTensor *factor, bool upper) {
   b = TH_asColumns(s, b);
-  if (TH_failed()) return NULL;
+  if (!TH_autocastPair(s, TH_ALWAYS_FLOAT, &b, &factor)) return NULL;
   if (!TH_checkSquare(factor) || !TH_checkRightSide(b, factor)) return TH_failedIn("potrs");
-  return TH_trtrs(s, TH_trtrs(s, b, factor, upper, upper, false), factor, upper, !upper, false);
+  factor = TH_widened(s, factor);
+  THTensor *halfway = TH_trtrs(s, TH_widened(s, b), factor, upper, upper, false);
+  return TH_narrowedLike(s, TH_trtrs(s, halfway, factor, upper, !upper, false), b, 0);
 }
 
 THTensor *TH_potri(THScope *s, THTensor *factor, bool upper) {
   if (TH_failed()) return NULL;
   if (!TH_checkSquare(factor)) return TH_failedIn("potri");
-  THTensor *root = TH_trtrs(s, identityLike(s, factor), factor, upper, !upper, false);
-  return TH_transposed(s, TH_mm(s, root, TH_transposed(s, root)));
+  THTensor *identity = TH_widened(s, identityLike(s, factor));
+  THTensor *root = TH_trtrs(s, identity, TH_widened(s, factor), upper, !upper, false);
+  THTensor *inverse = TH_gemmUnder(s, 0, root, TH_transposed(s, root), NULL, 1, 0);
+  return TH_transposed(s, TH_narrowedLike(s, inverse, factor, TH_ALWAYS_FLOAT));
 }

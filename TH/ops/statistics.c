@@ -15,6 +15,12 @@ static bool checkFloating(const THTensor *x, const char *name) {
   return !TH_failed() && (TH_checkFloating(x) || TH_failedIn(name));
 }
 
+/* A statistic of x that is a double: as it is if `wide`, and otherwise in x's type. */
+static THTensor *finish(THScope *s, THTensor *result, const THTensor *x, bool wide,
+                        THPolicy policy) {
+  return wide ? result : TH_narrowedLike(s, result, x, policy);
+}
+
 static THTensor *wideSum(THScope *s, THTensor *x, THDims dims) {
   return TH_reduce(s, TH_SUM, x, dims, true);
 }
@@ -44,6 +50,7 @@ static THTensor *wideVariance(THScope *s, THTensor *x, THDims dims, double corre
 }
 
 static THTensor *rangedVariance(THScope *s, THTensor *x, THDims dims, double correction) {
+  if (TH_failed()) return NULL;
   if (x->dtype == TH_FLOAT) return wideVariance(s, x, dims, correction);
   if (TH_canLook(s, x)) { /* only a huge one can be lost: a tiny one does not fit */
     THTensor *variance = wideVariance(s, x, dims, correction);
@@ -55,10 +62,11 @@ static THTensor *rangedVariance(THScope *s, THTensor *x, THDims dims, double cor
 
 THTensor *TH_variance(THScope *s, THTensor *x, THDims dims, double correction, bool wide) {
   if (!checkFloating(x, "var")) return NULL;
-  return TH_cast(s, rangedVariance(s, x, dims, correction), wide ? TH_DOUBLE : x->dtype);
+  return finish(s, rangedVariance(s, TH_widened(s, x), dims, correction), x, wide, 0);
 }
 
 static THTensor *wideDeviation(THScope *s, THTensor *x, THDims dims, double correction) {
+  if (TH_failed()) return NULL;
   if (TH_canLook(s, x)) {
     THTensor *root = power(s, wideVariance(s, x, dims, correction), 0.5);
     if (TH_looksModerate(s, root, x)) return root;
@@ -69,7 +77,7 @@ static THTensor *wideDeviation(THScope *s, THTensor *x, THDims dims, double corr
 
 THTensor *TH_standardDeviation(THScope *s, THTensor *x, THDims dims, double correction, bool wide) {
   if (!checkFloating(x, "std")) return NULL;
-  return TH_cast(s, wideDeviation(s, x, dims, correction), wide ? TH_DOUBLE : x->dtype);
+  return finish(s, wideDeviation(s, TH_widened(s, x), dims, correction), x, wide, 0);
 }
 
 /* It is in range for any order but 2, which is too common to take more passes than one. */
@@ -90,8 +98,9 @@ static THTensor *plainNorm(THScope *s, THTensor *x, double p, THDims dims) {
 
 static THTensor *wideNorm(THScope *s, THTensor *x, double p, THDims dims) {
   /* The squares of floats are summed as doubles, and only a gradient has to come back into range.
-   */
-  if (p != 2 || (TH_computedType(x->dtype) == TH_FLOAT && !(s->recording && TH_isTracked(s, x))))
+   * That of narrow elements is computed in doubles too. */
+  if (p != 2 || TH_isNarrow(x->dtype) ||
+      (x->dtype == TH_FLOAT && !(s->recording && TH_isTracked(s, x))))
     return plainNorm(s, x, p, dims);
   if (TH_canLook(s, x)) {
     THTensor *norm = plainNorm(s, x, p, dims);
@@ -104,7 +113,7 @@ static THTensor *wideNorm(THScope *s, THTensor *x, double p, THDims dims) {
 THTensor *TH_norm(THScope *s, THTensor *x, double p, THDims dims, bool wide) {
   if (!checkFloating(x, "norm")) return NULL;
   if (isnan(p)) return TH_fail("norm: p must be a number, not nan");
-  return TH_cast(s, wideNorm(s, x, p, dims), wide ? TH_DOUBLE : x->dtype);
+  return finish(s, wideNorm(s, x, p, dims), x, wide, TH_FLOAT_ON_GPU);
 }
 
 /* The norm of order `blend` of x's norm and `least`. */
@@ -119,11 +128,9 @@ static THTensor *divisorOf(THScope *s, THTensor *x, double p, THDims dims, THTen
   return TH_squeeze(s, plainNorm(s, TH_cat(s, 2, both, 0), blend, 1u << 0), 0);
 }
 
-THTensor *TH_softNormalize(THScope *s, THTensor *x, double p, THDims dims, double epsilon,
-                           double blend) {
-  if (!checkFloating(x, "normalize")) return NULL;
-  if (isnan(p) || !(blend > 0))
-    return TH_fail("normalize: the order cannot be %g", isnan(p) ? p : blend);
+static THTensor *normalized(THScope *s, THTensor *x, double p, THDims dims, double epsilon,
+                            double blend) {
+  if (TH_failed()) return NULL;
   THTensor *lowest = TH_full(s, TH_DOUBLE, x->device, TH_SCALAR_SHAPE, epsilon), *unit;
   if (p == 0 || TH_canLook(s, x)) {
     THTensor *divisor = divisorOf(s, x, p, dims, lowest, blend);
@@ -132,15 +139,24 @@ THTensor *TH_softNormalize(THScope *s, THTensor *x, double p, THDims dims, doubl
   }
   THTensor *moderate = TH_moderated(s, x, dims, epsilon, &unit);
   THTensor *divisor = divisorOf(s, moderate, p, dims, TH_div(s, lowest, unit), blend);
-  return TH_cast(s, TH_div(s, moderate, divisor), x->dtype);
+  return TH_div(s, moderate, divisor);
+}
+
+THTensor *TH_softNormalize(THScope *s, THTensor *x, double p, THDims dims, double epsilon,
+                           double blend) {
+  if (!checkFloating(x, "normalize")) return NULL;
+  if (isnan(p) || !(blend > 0))
+    return TH_fail("normalize: the order cannot be %g", isnan(p) ? p : blend);
+  THTensor *result = normalized(s, TH_widened(s, x), p, dims, epsilon, blend);
+  return TH_narrowedLike(s, result, x, TH_FLOAT_ON_GPU);
 }
 
 THTensor *TH_normalize(THScope *s, THTensor *x, double p, THDims dims, double epsilon) {
   return TH_softNormalize(s, x, p, dims, epsilon, INFINITY);
 }
 
-THTensor *TH_logSumExp(THScope *s, THTensor *x, THDims dims) {
-  if (!checkFloating(x, "logsumexp")) return NULL;
+static THTensor *logSumExp(THScope *s, THTensor *x, THDims dims) {
+  if (TH_failed()) return NULL;
   if (TH_count(x) == 0) return TH_log(s, TH_sum(s, x, dims));
   /* The result does not depend on the shift, so no gradient need flow through that. */
   THTensor *top = TH_reduce(s, TH_MAXIMUM, TH_detach(s, x), dims, false);
@@ -150,19 +166,28 @@ THTensor *TH_logSumExp(THScope *s, THTensor *x, THDims dims) {
   return TH_add(s, TH_log(s, TH_maskedFill(s, sum, TH_eqScalar(s, top, -INFINITY), 1)), top);
 }
 
-THTensor *TH_renorm(THScope *s, THTensor *x, double p, int dim, double limit) {
+THTensor *TH_logSumExp(THScope *s, THTensor *x, THDims dims) {
+  if (!checkFloating(x, "logsumexp")) return NULL;
+  return TH_narrowedLike(s, logSumExp(s, TH_widened(s, x), dims), x, TH_FLOAT_ON_GPU);
+}
+
+static THTensor *renormed(THScope *s, THTensor *x, double p, THDims dims, double limit) {
   const double margin = 1e-7; /* keeps rounding from leaving a norm just above the limit */
+  if (TH_failed() || isinf(limit)) return TH_clone(s, x);
+  THTensor *norm = wideNorm(s, x, p, dims);
+  THTensor *length = TH_cast(s, TH_clippedNorm(s, norm, limit, margin), x->dtype);
+  THTensor *scaled = TH_mul(s, TH_normalize(s, x, p, dims, limit), length);
+  return TH_where(s, scaled, x, TH_gtScalar(s, norm, limit));
+}
+
+THTensor *TH_renorm(THScope *s, THTensor *x, double p, int dim, double limit) {
   if (!checkFloating(x, "renorm")) return NULL;
   if (!TH_checkDim(x, &dim)) return TH_failedIn("renorm");
   if (x->dim < 2) return TH_fail("renorm: expected at least 2 dimensions, got %s", TH_describe(x));
   if (!(p > 0)) return TH_fail("renorm: p must be positive, not %g", p);
   if (!(limit >= 0)) return TH_fail("renorm: the largest norm must be at least 0, not %g", limit);
-  if (isinf(limit)) return TH_clone(s, x);
-  THDims dims = TH_ALL_DIMS & ~(1u << dim);
-  THTensor *norm = wideNorm(s, x, p, dims);
-  THTensor *length = TH_cast(s, TH_clippedNorm(s, norm, limit, margin), x->dtype);
-  THTensor *scaled = TH_mul(s, TH_normalize(s, x, p, dims, limit), length);
-  return TH_where(s, scaled, x, TH_gtScalar(s, norm, limit));
+  THTensor *result = renormed(s, TH_widened(s, x), p, TH_ALL_DIMS & ~(1u << dim), limit);
+  return TH_narrowedLike(s, result, x, TH_FLOAT_ON_GPU);
 }
 
 /* The range of x's elements, widened if it is a single point. */
@@ -177,17 +202,18 @@ static void findRange(THScope *s, THTensor *x, double *low, double *high) {
   *high += half;
 }
 
-/* The bin of each element, counting from 0, or `bins` if it has none. The arithmetic is in x's
- * type, so that an element given as the same number as an end of the range is inside it. */
+/* The bin of each element, counting from 0, or `bins` if it has none. The ends are rounded as
+ * x is, so that an element given as the same number as an end of the range is inside it. */
 static THTensor *binOf(THScope *s, THTensor *x, int64_t bins, double low, double high) {
   if (TH_failed()) return NULL;
+  THTensor *inside = TH_bitAnd(s, TH_geScalar(s, x, low), TH_leScalar(s, x, high));
+  if (!(x = TH_widened(s, x))) return NULL;
   THTensor *fromLow = TH_addScalar(s, x, -low);
   THTensor *width = TH_addScalar(s, TH_full(s, x->dtype, x->device, TH_SCALAR_SHAPE, high), -low);
   /* Dividing last keeps an element that lies on an edge out of the bin below. */
   double shrink = high - low > 0x1p64 ? 0x1p-32 : 1;
   fromLow = TH_mulScalar(s, fromLow, shrink * (double)bins);
   THTensor *place = TH_cast(s, TH_div(s, fromLow, TH_mulScalar(s, width, shrink)), TH_LONG);
-  THTensor *inside = TH_bitAnd(s, TH_geScalar(s, x, low), TH_leScalar(s, x, high));
   return TH_maskedFill(s, TH_clamp(s, place, 0, (double)bins - 1), TH_eqScalar(s, inside, 0),
                        (double)bins);
 }
