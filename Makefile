@@ -49,7 +49,7 @@ test: build
 	MOONFLOW_ISA=baseline busted --tags=kernel
 
 test-pytorch: build | $(filter $(OWN_PYTHON),$(PYTHON))
-	build/bin/th test/pytorch/run.lua --python '$(PYTHON)' $(ARGS)
+	build/bin/th --cuda-on-cpu test/pytorch/run.lua --python '$(PYTHON)' $(ARGS)
 
 # OpenMP's runtime is not built for the sanitizer, which would take its barriers for races.
 test-threads:

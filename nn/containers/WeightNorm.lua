@@ -1,5 +1,6 @@
 local arguments = require 'torch.internal.arguments'
 local lists = require 'nn.layers.internal.lists'
+local narrow = require 'nn.layers.internal.narrow'
 local passes = require 'nn.protocol.passes'
 local standIns = require 'torch.io.standIns'
 
@@ -66,7 +67,8 @@ local function norms(v)
 end
 
 local function composedWeight(self)
-   local rows = torch.cmul(self.v, torch.cdiv(self.g:view(-1, 1), norms(self.v)))
+   local v, g = narrow.widened(self.v), narrow.widened(self.g)
+   local rows = narrow.like(torch.cmul(v, torch.cdiv(g:view(-1, 1), norms(v))), self.v)
    return self:permuteOut(rows:view(self.viewOut))
 end
 
@@ -98,11 +100,12 @@ end
 function WeightNorm:accGradParameters(input, gradOutput, scale)
    local gradWeight = self.modules[1].gradWeight:zero()
    parent.accGradParameters(self, input, gradOutput, scale)
-   local v, g = self.v:detach(), self.g:detach():view(-1, 1)
-   local rows, norm = self:permuteIn(gradWeight):reshape(v:size()), norms(v)
+   local v, g = narrow.widened(self.v:detach()), narrow.widened(self.g:detach()):view(-1, 1)
+   local rows, norm = narrow.widened(self:permuteIn(gradWeight):reshape(v:size())), norms(v)
    local gradG = torch.cmul(rows, v):sum(2):cdiv(norm)
-   self.gradG:add(gradG)
-   self.gradV:addcmul(rows:addcmul(-1, v, gradG:cdiv(norm)), torch.cdiv(g, norm))
+   self.gradG:add(narrow.like(gradG, self.gradG))
+   rows:addcmul(-1, v, gradG:cdiv(norm)):cmul(torch.cdiv(g, norm))
+   self.gradV:add(narrow.like(rows, self.gradV))
 end
 
 -- The parameters are the decorator's own, and their gradients depend on them.

@@ -11,6 +11,8 @@ require 'nn.criterions.squared'
 ---@field simplex torch.Tensor a corner in each row
 local ClassSimplexCriterion, parent = torch.class('nn.ClassSimplexCriterion', 'nn.MSECriterion')
 
+ClassSimplexCriterion.takesLabels = true
+
 ---`count` unit vectors that sum to zero, each in one more dimension than the one before.
 local function regularSimplex(count)
    local corners = torch.zeros(count, count)

@@ -13,6 +13,8 @@ local passes = require 'nn.protocol.passes'
 ---@field sizeAverage? boolean a change to it is passed on to `nll`
 local CrossEntropyCriterion, parent = torch.class('nn.CrossEntropyCriterion', 'nn.Criterion')
 
+CrossEntropyCriterion.takesLabels = true
+
 ---@param weights? torch.Tensor one for each class
 ---@param sizeAverage? boolean whether to average over the batch, as by default, or to sum
 function CrossEntropyCriterion:__init(weights, sizeAverage)

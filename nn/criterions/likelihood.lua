@@ -13,6 +13,8 @@ local IGNORED = -100
 ---@field ignoreIndex? integer
 local ClassNLLCriterion, parent = torch.class('nn.ClassNLLCriterion', 'nn.Criterion')
 
+ClassNLLCriterion.takesLabels = true
+
 ---@param weights? torch.Tensor one for each class
 ---@param sizeAverage? boolean whether to divide by the total weight of the batch, as by default
 ---@param ignoreIndex? integer the label of samples that count for nothing (default -100)
@@ -43,6 +45,8 @@ end
 ---@field sizeAverage boolean
 ---@field ignoreIndex? integer
 local SpatialClassNLLCriterion = torch.class('nn.SpatialClassNLLCriterion', 'nn.Criterion')
+
+SpatialClassNLLCriterion.takesLabels = true
 
 SpatialClassNLLCriterion.__init = ClassNLLCriterion.__init
 

@@ -53,6 +53,8 @@ end
 ---@field sizeAverage boolean
 local MultiMarginCriterion = torch.class('nn.MultiMarginCriterion', 'nn.Criterion')
 
+MultiMarginCriterion.takesLabels = true
+
 ---@param p? 1|2 1 by default
 ---@param weights? torch.Tensor one for each class
 ---@param margin? number 1 by default
@@ -88,6 +90,8 @@ end
 ---@class nn.MultiLabelMarginCriterion: nn.Criterion
 ---@field sizeAverage boolean
 local MultiLabelMarginCriterion = torch.class('nn.MultiLabelMarginCriterion', 'nn.Criterion')
+
+MultiLabelMarginCriterion.takesLabels = true
 
 function MultiLabelMarginCriterion:__init()
    parent.__init(self)

@@ -93,8 +93,10 @@ local function along(op, x, how)
    local dims = header(x).dim
    local dim = how.dim or (dims < 2 or dims == 3) and 0 or 1
    local scores = how.dtype and C.TH_cast(scope, x, how.dtype.dtype) or x
-   if dims > 0 then return adopt(op(scope, scores, dim)) end
-   return adopt(C.TH_squeeze(scope, op(scope, C.TH_unsqueeze(scope, scores, 0), dim), 0))
+   local result = dims > 0 and op(scope, scores, dim)
+      or C.TH_squeeze(scope, op(scope, C.TH_unsqueeze(scope, scores, 0), dim), 0)
+   -- A `dtype` that was asked for overrules an autocast.
+   return adopt(how.dtype and C.TH_cast(scope, result, how.dtype.dtype) or result)
 end
 
 ---@return fun(x: torch.Tensor, options?: { dim?: integer, dtype?: string }): torch.Tensor

@@ -1,6 +1,7 @@
 ---Losses. Their `reduction` is 'mean' by default, or 'sum', or 'none' for the separate terms.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local autocast = require 'torch.autograd.autocast'
 local handles = require 'torch.internal.handles'
 local option = require 'torch.internal.options'
 
@@ -99,6 +100,7 @@ F.klDiv = loss('klDiv', {
       return C.TH_divergenceLoss(s, x, target, how.logTarget, how.reduction)
    end
    local batch = handles.header(x)
-   local total = C.TH_divergenceLoss(s, x, target, how.logTarget, SUM)
-   return C.TH_divScalar(s, total, batch.dim > 0 and tonumber(batch.size[0]) or 1)
+   local total = C.TH_divergenceLoss(s, C.TH_widened(s, x), target, how.logTarget, SUM)
+   local mean = C.TH_divScalar(s, total, batch.dim > 0 and tonumber(batch.size[0]) or 1)
+   return autocast.current and mean or C.TH_cast(s, mean, batch.dtype)
 end)

@@ -39,6 +39,7 @@ local function reduction(name, known, op)
    end
 end
 
+---It serves for results too, since a `dtype` that was asked for overrules an autocast.
 local function converted(x, how) return how.dtype and C.TH_cast(scope, x, how.dtype.dtype) or x end
 
 local function isWidened(x, how) return not how.dtype and not handles.isFloating(x) end
@@ -51,7 +52,10 @@ F.sum = reduction(
    'sum',
    { dtype = settings.TYPE },
    function(x, dims, how)
-      return C.TH_reduce(scope, C.TH_SUM, converted(x, how), dims, isWidened(x, how))
+      return converted(
+         C.TH_reduce(scope, C.TH_SUM, converted(x, how), dims, isWidened(x, how)),
+         how
+      )
    end
 )
 
@@ -126,7 +130,9 @@ local readCumsum = option.reader('cumsum', { dtype = settings.TYPE })
 local function cumsum(x, dim, how)
    local terms = isWidened(x, how) and C.TH_cast(scope, x, C.TH_LONG) or converted(x, how)
    if header(x).dim == 0 then terms = C.TH_unsqueeze(scope, terms, 0) end
-   return adopt(C.TH_reshape(scope, C.TH_cumsum(scope, terms, dim), header(x).shape))
+   return adopt(
+      C.TH_reshape(scope, converted(C.TH_cumsum(scope, terms, dim), how), header(x).shape)
+   )
 end
 
 ---The running sum along `dim`. That of integers is a LongTensor.

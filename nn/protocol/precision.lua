@@ -46,7 +46,9 @@ function precision.loss(criterion, input, target)
    if not (autocast.current or tree.any(input, isNarrow)) then
       return criterion:compute(input, target)
    end
-   return inFloat(criterion.compute, criterion, input, target)
+   -- Labels keep their type, which tells whether they can have been rounded.
+   if not criterion.takesLabels then target = widenAll(target) end
+   return autocast.within(FLOAT, criterion.compute, criterion, widenAll(input), target)
 end
 
 ---The autocast of each module's last forward pass, if that had one.
@@ -88,6 +90,17 @@ function precision.handwritten(pass, module, input, target)
    return pass(module, input, target)
 end
 
+---Gradients in the types of their inputs, which a pass in float has not given them.
+local function fitAll(gradient, input)
+   if not tree.any(input, isNarrow) or type(gradient) ~= type(input) then return gradient end
+   if torch.isTensor(input) then return precision.fitted(gradient, input) end
+   local fitted = {}
+   for key, item in pairs(gradient) do
+      fitted[key] = fitAll(item, input[key])
+   end
+   return fitted
+end
+
 ---Calls a backward pass of a container's part, in float if its forward pass was.
 ---@param pass function
 ---@param module nn.Module
@@ -96,7 +109,7 @@ end
 ---@param ... any
 ---@return any ...
 function precision.passBack(pass, module, input, gradOutput, ...)
-   if shielded[module] then return inFloat(pass, module, input, gradOutput, ...) end
+   if shielded[module] then return fitAll(inFloat(pass, module, input, gradOutput, ...), input) end
    return pass(module, input, gradOutput, ...)
 end
 

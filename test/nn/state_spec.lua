@@ -39,6 +39,7 @@ layers.check('blocks', {
          outer.body = classes.Branching(3)
          return outer, T(4, 3)
       end,
+      narrow = 8,
    },
 })
 

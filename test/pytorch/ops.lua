@@ -2,7 +2,9 @@
 --
 -- PyTorch's function has the same name in snake case, unless `python` gives another. `lua` and
 -- `python` may also be statements that set y, in which $1 is the first argument and $* is all.
--- A result that has no gradient is `forwardOnly`.
+-- A result that has no gradient is `forwardOnly`, and a row with its own backward pass `trains`.
+-- `mayBeFloat` says why a result may be a float where PyTorch's has 16 bits, and `notOnGpu` why
+-- PyTorch cannot tell its type on CUDA.
 local I = require 'test.pytorch.inputs'
 local draw = require 'test.support.draw'
 
@@ -281,6 +283,7 @@ op('F.pixelShuffle by h and w', function()
    return tensor(anyType(), join(sizes(0, 2, 2), h * w * integer(1, 2), sizes(2, 2, 3))), h, w
 end, {
    lua = 'F.pixelShuffle',
+   mayBeFloat = 'an autocast narrows the einsum',
    python = 'y = torch.einsum("...hwij->...ihjw", $1.unflatten(-3, (-1, $2, $3)))\n'
       .. 'y = y.flatten(-2).flatten(-3, -2)',
 })
@@ -290,6 +293,7 @@ op('F.pixelUnshuffle by h and w', function()
    return tensor(anyType(), join(sizes(1, 3, 2), h * integer(1, 2), w * integer(1, 2))), h, w
 end, {
    lua = 'F.pixelUnshuffle',
+   mayBeFloat = 'an autocast narrows the einsum',
    python = 'y = $1.unflatten(-1, (-1, $3)).unflatten(-3, (-1, $2))\n'
       .. 'y = torch.einsum("...ihjw->...hwij", y).flatten(-5, -3)',
 })
@@ -370,7 +374,8 @@ op('F.interpolate', function()
    end
    -- With antialias, PyTorch repeats the first row of a result that is one pixel wide.
    if how.antialias and how.size then how.size = setting(dims, 2, 9) end
-   local shape = planes(dims, how.antialias and 4 or 2, 10 - 2 * dims)
+   -- Its kernels disagree on whether a factor counts that leaves a size as it is.
+   local shape = planes(dims, (how.antialias or how.scaleFactor == 1.25) and 4 or 2, 10 - 2 * dims)
    return tensor(floating(), join(sizes(2, 2, 2), shape)), options(how)
 end)
 
@@ -506,7 +511,7 @@ for _, name in ipairs { 'mseLoss', 'l1Loss' } do
       local x, target = operands(floating())
       if boolean() then return x, target, reduced {} end
       return x, tensor(x.type, x.sizes), reduced { weight = constant(x.type, x.sizes, 0.1, 2) }
-   end)
+   end, { mayBeFloat = "PyTorch's autocast misses the loss with a weight" })
 end
 
 op('F.smoothL1Loss', function()
@@ -581,13 +586,16 @@ op('nn.utils.clipGradNorm', function()
 end, {
    lua = LUA_BACKWARD .. 'local y = nn.utils.clipGradNorm($*)',
    python = PYTHON_BACKWARD .. 'y = torch.nn.utils.clip_grad_norm_($*)',
+   mayBeFloat = 'half may not hold the total',
    forwardOnly = true,
+   trains = true,
 })
 
 op('nn.utils.clipGradValue', function() return parameters(), number(0.1, 20) end, {
    lua = LUA_BACKWARD .. 'local y = nn.utils.clipGradValue($*) and nil',
    python = PYTHON_BACKWARD .. 'y = torch.nn.utils.clip_grad_value_($*)',
    forwardOnly = true,
+   trains = true,
 })
 
 ---- Optimizers ----
@@ -607,6 +615,7 @@ local function optimizer(name, settings)
             .. ' optimizer.step()'
          ),
       forwardOnly = true,
+      trains = true,
    })
 end
 
@@ -635,5 +644,7 @@ optimizer(
       return { lrDecay = fraction(), initialAccumulatorValue = fraction(), eps = maybe(1e-3) }
    end
 )
+
+require('test.pytorch.classic')(op)
 
 return rows

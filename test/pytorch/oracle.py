@@ -2,11 +2,13 @@
 
 Usage: oracle.py PROGRAMS ANSWERS
 """
+import contextlib
 import json
 import sys
 import warnings
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
 
 TYPES = {
     torch.bool: "Byte",
@@ -15,6 +17,8 @@ TYPES = {
     torch.int16: "Short",
     torch.int32: "Int",
     torch.int64: "Long",
+    torch.float16: "Half",
+    torch.bfloat16: "BFloat16",
     torch.float32: "Float",
     torch.float64: "Double",
 }
@@ -24,16 +28,24 @@ def describe(x):
     """The values are text, since JSON has no NaN."""
     if x is None:
         return False
+    if x.is_cuda:
+        return {"type": f"torch.{TYPES[x.dtype]}Tensor"}
     values = [repr(value) for value in x.detach().double().flatten().tolist()]
     return {"type": f"torch.{TYPES[x.dtype]}Tensor", "sizes": list(x.shape), "values": values}
 
 
 def answer(program):
+    """Tensors on a GPU are fake: they have types and shapes, but no values."""
     printed = []
     try:
-        exec(program, {"print": lambda *tensors: printed.extend(map(describe, tensors))})
+        with FakeTensorMode() if "'cuda'" in program else contextlib.nullcontext():
+            exec(program, {"print": lambda *tensors: printed.extend(map(describe, tensors))})
     except Exception as error:
         return {"error": f"{type(error).__name__}: {error}"}
+    finally:
+        torch.set_autocast_enabled("cpu", False)
+        torch.set_autocast_enabled("cuda", False)
+        torch.clear_autocast_cache()
     return {"printed": printed}
 
 

@@ -10,6 +10,7 @@ local function number(value, infinity, nan)
    return ('%.14g'):format(value)
 end
 
+-- The gradients that start a backward pass are exact in every type, and never 0.
 local LUA = {
    header = "local F, optim = require('nn').functional, require 'optim'",
    list = '{ %s }',
@@ -18,7 +19,8 @@ local LUA = {
    booleans = { [true] = 'true', [false] = 'false' },
    track = ':requireGrad()',
    declare = 'local %s = %s',
-   backward = 'y:backward(y:detach():clone():copy(torch.range(1, y:nElement()):cos()))',
+   backward = 'local seed = (torch.range(1, y:nElement()):cos():mul(64):floor() + 0.5) / 64\n'
+      .. 'y:backward(y:detach():clone():copy(seed))',
    number = function(value) return number(value, 'math.huge', '0 / 0') end,
    ordinal = function(value) return value end,
    option = function(key, value) return key .. ' = ' .. value end,
@@ -26,11 +28,17 @@ local LUA = {
    call = function(name) return 'local y = ' .. name .. '($*)' end,
 }
 
-function LUA.tensor(x, values, sizes, strides)
-   local class = 'torch.' .. (x.type == 'Mask' and 'Byte' or x.type)
+function LUA.tensor(x, values, sizes, strides, onGpu)
+   local name = x.type == 'Mask' and 'Byte' or x.type
+   local class = 'torch.' .. (onGpu and 'Cuda' .. name:gsub('^Float$', '') or name)
    if #x.sizes == 0 then return ('F.amax(%sTensor %s)'):format(class, values) end
    local text = '%sTensor(%sStorage %s, 1, torch.LongStorage %s, torch.LongStorage %s)'
    return text:format(class, class, values, sizes, strides)
+end
+
+function LUA.autocast(body, type)
+   local text = "local y = torch.autocast('%s', function()\n%s\nreturn y\nend)"
+   return text:format(type:lower(), body)
 end
 
 local DTYPES = {
@@ -40,6 +48,8 @@ local DTYPES = {
    Short = 'int16',
    Int = 'int32',
    Long = 'int64',
+   Half = 'float16',
+   BFloat16 = 'bfloat16',
    Float = 'float32',
    Double = 'float64',
 }
@@ -52,7 +62,8 @@ local PYTHON = {
    booleans = { [true] = 'True', [false] = 'False' },
    track = '.requires_grad_()',
    declare = '%s = %s',
-   backward = 'y.backward(torch.arange(1.0, y.numel() + 1).cos().view(y.shape).to(y.dtype))',
+   backward = 'seed = (torch.arange(1.0, y.numel() + 1).cos().mul(64).floor() + 0.5) / 64\n'
+      .. 'y.backward(seed.view(y.shape).to(y.dtype))',
    number = function(value) return number(value, 'math.inf', 'math.nan') end,
    ordinal = function(value) return value > 0 and value - 1 or value end,
    option = function(key, value) return snake(key) .. '=' .. value end,
@@ -60,9 +71,21 @@ local PYTHON = {
    call = function(name) return 'y = ' .. name:gsub('[^.]*$', snake, 1) .. '($*)' end,
 }
 
-function PYTHON.tensor(x, values, sizes, strides)
-   local text = 'torch.tensor(%s, dtype=%s).as_strided(%s, %s)'
-   return text:format(values, PYTHON.dtype(x.type), sizes, strides)
+function PYTHON.tensor(x, values, sizes, strides, onGpu)
+   local start = onGpu and ("empty(%d, device='cuda'"):format(#x.values) or 'tensor(' .. values
+   local text = 'torch.%s, dtype=%s).as_strided(%s, %s)'
+   return text:format(start, PYTHON.dtype(x.type), sizes, strides)
+end
+
+-- Without a GPU, `with torch.autocast('cuda')` would do nothing.
+function PYTHON.autocast(body, type, onGpu)
+   local device = onGpu and "'cuda'" or "'cpu'"
+   return table.concat({
+      ('torch.set_autocast_dtype(%s, %s)'):format(device, PYTHON.dtype(type)),
+      ('torch.set_autocast_enabled(%s, True)'):format(device),
+      body,
+      ('torch.set_autocast_enabled(%s, False)'):format(device),
+   }, '\n')
 end
 
 local spell
@@ -87,18 +110,21 @@ end
 -- Adds the line that makes x, and returns its name.
 local function declare(program, x)
    local language, name = program.language, 'x' .. #program.lines
+   -- PyTorch cannot track a tensor on a GPU that is not there.
+   local isTracked = x.tracked and not (program.onGpu and language == PYTHON)
    local made = language.tensor(
       x,
       spell(program, x.values),
       spell(program, x.sizes),
-      spell(program, x.strides)
+      spell(program, x.strides),
+      program.onGpu
    )
    table.insert(
       program.lines,
-      language.declare:format(name, made .. (x.tracked and language.track or ''))
+      language.declare:format(name, made .. (isTracked and language.track or ''))
    )
-   if not x.ordinals then table.insert(program.printed, name) end
-   if x.tracked then table.insert(program.printed, name .. '.grad') end
+   if not x.ordinals and not program.onGpu then table.insert(program.printed, name) end
+   if x.tracked and not program.onGpu then table.insert(program.printed, name .. '.grad') end
    program.tracked = program.tracked or x.tracked
    return name
 end
@@ -117,16 +143,21 @@ function spell(program, value)
 end
 
 -- In `body`, $1 stands for the first argument and $* for all. One that has no $ is just a name.
-local function write(language, body, row, arguments)
-   local program = { language = language, lines = { language.header }, printed = { 'y' } }
+local function write(language, body, row, arguments, how)
+   local program =
+      { language = language, lines = { language.header }, printed = { 'y' }, onGpu = how.onGpu }
    local texts = spellEach(program, arguments)
    local words = { ['*'] = table.concat(texts, ', ') }
    for i, text in ipairs(texts) do
       words[tostring(i)] = text
    end
    if not body:find('$', 1, true) then body = language.call(body) end
-   table.insert(program.lines, (body:gsub('%$([%d*])', words)))
-   if program.tracked and not row.forwardOnly then
+   body = body:gsub('%$([%d*])', words)
+   table.insert(
+      program.lines,
+      how.autocast and language.autocast(body, how.autocast, how.onGpu) or body
+   )
+   if program.tracked and not row.forwardOnly and not how.onGpu then
       table.insert(program.lines, language.backward)
    end
    table.insert(program.lines, 'print(' .. table.concat(program.printed, ', ') .. ')')
@@ -134,8 +165,9 @@ local function write(language, body, row, arguments)
 end
 
 -- The two programs for a row of ops.lua with these arguments, and the names of what they print.
-return function(row, arguments)
-   local lua, printed = write(LUA, row.lua or row.name, row, arguments)
-   local python = write(PYTHON, row.python or row.name, row, arguments)
+-- `how` may have the type of an `autocast`, and `onGpu`, where only the result is printed.
+return function(row, arguments, how)
+   local lua, printed = write(LUA, row.lua or row.name, row, arguments, how or {})
+   local python = write(PYTHON, row.python or row.name, row, arguments, how or {})
    return { lua = lua, python = python, printed = printed }
 end

@@ -8,6 +8,7 @@
 --    tolerance    for the numerical gradient
 --    gradient     false if backward is by design not the derivative of forward
 --    autograd     false if the layer cannot take part in autograd
+--    narrow       how many roundings it may be off in 16 bits, if more than 4
 --    device       false if it by design stays on the CPU
 local assert = require 'luassert'
 local busted = require 'busted'
@@ -23,7 +24,8 @@ function layers.T(...) return draw.tensor { ... } end
 function layers.P(...) return draw.tensor({ ... }, 0.1, 0.9) end
 
 local function isFloating(x)
-   return x:type():find('Double') or x:type():find('Float') or x:type() == 'torch.CudaTensor'
+   local name = x:type()
+   return name:find('Double') or name:find('Float') or name:find('Half') or name:find('CudaT')
 end
 
 local function map(value, change)
@@ -170,6 +172,111 @@ local function checkAutograd(make, compiled)
    assert.close(expected[3], select(2, tracked.parameters()))
 end
 
+---- 16 bits ----
+
+local ROUNDING = { half = 2 ^ -11, bfloat16 = 2 ^ -8 }
+
+-- Converts the floating tensors by these methods, taking each in turn.
+local function converted(value, ...)
+   local methods, turn = { ... }, 0
+   return map(value, function(x)
+      turn = turn % #methods + 1
+      return isFloating(x) and x[methods[turn]](x):clone() or x:clone()
+   end)
+end
+
+local function typedLike(value, like)
+   if type(value) ~= 'table' then return torch.isTensor(value) and value:typeAs(like) or value end
+   local typed = {}
+   for key, item in pairs(value) do
+      typed[key] = typedLike(item, like[key])
+   end
+   return typed
+end
+
+-- Each tensor may be off by `tolerance` times its largest magnitude, or times 1.
+local function assertNear(expected, actual, tolerance)
+   if type(expected) == 'table' then
+      for key, item in pairs(expected) do
+         assertNear(item, actual[key], tolerance)
+      end
+   elseif type(expected) == 'number' then
+      assert.near(
+         expected,
+         tonumber(actual) or actual:item(),
+         tolerance * math.max(1, math.abs(expected))
+      )
+   elseif torch.isTensor(expected) and expected:nElement() > 0 then
+      expected, actual = expected:double(), actual:detach():double():reshape(expected:size())
+      local error = (expected - actual):abs():maskedFill(expected:eq(actual), 0):max()
+      assert.near(0, error, tolerance * math.max(1, torch.abs(expected):max()))
+   end
+end
+
+local function assertTypes(tensors, others)
+   zip(tensors, others, function(x, y)
+      if y and y:nElement() > 0 then assert.equal(x:type(), y:type()) end
+   end)
+end
+
+-- Compares Torch7's passes and the tape with `expected`, and gives the output.
+local function comparePasses(subject, autocast, weights, expected, tolerance, case)
+   local forward = subject.forward
+   function subject.forward(x) return torch.autocast(autocast, forward, x) end
+   weights = typedLike(weights, subject.forward())
+   local actual = subject.passes(weights)
+   assertNear(expected, actual, tolerance)
+   -- Under an autocast, these keep to the types that they were given.
+   local hasOwnTypes = subject.module.opaque or torch.isTypeOf(subject.module, 'nn.Copy')
+   if not (autocast and hasOwnTypes) then assertTypes(subject.input, actual[2]) end
+   assertTypes(subject.parameters(), actual[3])
+   if case.autograd == false then return actual[1] end
+   local module = subject.module
+   local leaves = map(
+      subject.input,
+      function(x) return isFloating(x) and x:clone():requireGrad() or x end
+   )
+   if module.requireGrad then module:requireGrad():zeroGradParameters() end
+   local output = subject.forward(map(leaves, function(x) return x:clone() end))
+   assertNear(expected[1], output, tolerance)
+   assertTypes(actual[1], output)
+   subject.loss(map(output, function(y) return y:float() end), toFloat(weights)):backward()
+   zip(
+      leaves,
+      expected[2],
+      function(x, gradient) assertNear(gradient, x.grad or x:detach():clone():zero(), tolerance) end
+   )
+   assertNear(expected[3], select(2, subject.parameters()), tolerance)
+   return actual[1]
+end
+
+-- The module in a 16-bit type, and then in float under an autocast to that, with inputs of both
+-- types. All start from numbers that the type holds.
+local function checkNarrow(case, name)
+   local original, weights = prepare(case[2])
+   local module = original.module:clone()
+   module = module[name](module)
+   local function subject(method, ...)
+      local own = module:clone()
+      return subjectOf(
+         own[method](own),
+         converted(original.input, ...),
+         converted(original.target, method)
+      )
+   end
+   original.input, original.target =
+      converted(original.input, name), converted(original.target, name)
+   weights = toFloat(converted(weights, name))
+   local expected = subject('float', 'float').passes(weights)
+   local tolerance = (case.narrow or 4) * ROUNDING[name]
+   local output = comparePasses(subject(name, name), false, weights, expected, tolerance, case)
+   assertTypes(converted(output, name), output)
+   local first, second = unpack(name == 'half' and { 'float', name } or { name, 'float' })
+   comparePasses(subject('float', first, second), name, weights, expected, tolerance, case)
+end
+
+---- Devices ----
+
 -- A device draws other numbers than the CPU, so there noise is checked only against autograd.
 local function checkDevice(make)
    local subject, weights = prepare(make)
@@ -215,6 +322,12 @@ function layers.check(family, cases)
             )
          end
          busted.it(name .. ' gives the same in float', function() checkFloat(make) end)
+         for _, type in ipairs({ 'half', 'bfloat16' }) do
+            busted.it(
+               ('%s gives about the same in %s, and under autocast'):format(name, type),
+               function() checkNarrow(case, type) end
+            )
+         end
          busted.it(
             name .. ' gives the same when saved, loaded and cleared',
             function() checkSaving(make) end

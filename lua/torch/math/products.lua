@@ -5,7 +5,12 @@ local define = require 'torch.internal.forms'
 local C, scope = TH.C, TH.scope
 
 ---A Lua number holds what the products of floats cannot, so those are then taken as doubles.
+---Nor is it rounded to 16 bits.
 local function dot(x, y)
+   local isNumber = not (C.TH_isTracked(scope, x) or C.TH_isTracked(scope, y))
+   if isNumber and getmetatable(x) == getmetatable(y) then
+      x, y = C.TH_widened(scope, x), C.TH_widened(scope, y)
+   end
    local result = C.TH_dot(scope, x, y)
    if result == nil or result.dtype ~= C.TH_FLOAT or C.TH_isTracked(scope, result) then
       return result

@@ -2,6 +2,7 @@
 ---dimension stays with size 1.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local autocast = require 'torch.autograd.autocast'
 local define = require 'torch.internal.forms'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
@@ -131,8 +132,15 @@ define 'dist' {
    {
       'tensor x, tensor y, number p = 2',
       function(x, y, p)
+         local isWide, like = wide(x) and wide(y), header(x)
+         local roundsOnce = getmetatable(x) == getmetatable(y)
+            and not (autocast.current and like.device ~= C.TH_CPU)
+         if roundsOnce or autocast.current then
+            x, y = C.TH_widened(scope, x), C.TH_widened(scope, y)
+         end
          local difference = C.TH_paired(scope, C.TH_ROW_sub, x, y, nil, 0, 0)
-         return C.TH_norm(scope, difference, p, ALL, wide(x) and wide(y))
+         local norm = C.TH_norm(scope, difference, p, ALL, isWide)
+         return roundsOnce and not isWide and C.TH_cast(scope, norm, like.dtype) or norm
       end,
       gives = 'number',
    },
@@ -151,7 +159,11 @@ define 'renorm' {
 define 'trace' {
    {
       'tensor x',
-      function(x) return C.TH_reduce(scope, C.TH_SUM, C.TH_diagonal(scope, x, 0), ALL, wide(x)) end,
+      function(x)
+         local diagonal = C.TH_diagonal(scope, x, 0)
+         if autocast.current then diagonal = C.TH_widened(scope, diagonal) end
+         return C.TH_reduce(scope, C.TH_SUM, diagonal, ALL, wide(x))
+      end,
       gives = 'number',
    },
 }

@@ -4,6 +4,7 @@ local arguments = require 'torch.internal.arguments'
 local buffers = require 'nn.protocol.buffers'
 local dispatch = require 'nn.protocol.dispatch'
 local lists = require 'nn.layers.internal.lists'
+local narrow = require 'nn.layers.internal.narrow'
 local passes = require 'nn.protocol.passes'
 
 local joining = {}
@@ -56,7 +57,9 @@ function joining.join(field, pads)
       for i = 1, pads and #outputs or 0 do
          outputs[i] = centred(outputs[i], sizes, dim)
       end
-      if passes.isFunctional(outputs) then return torch.cat(outputs, dim) end
+      if passes.isFunctional(outputs) or lists.isMixed(outputs) then
+         return torch.cat(outputs, dim)
+      end
       return torch.cat(buffers.tensor(self.output, outputs[1]), outputs, dim)
    end
 end
@@ -84,7 +87,7 @@ function joining.windows(field)
          lists.refuse(self, 'a gradOutput of size ' .. table.concat(sizes, 'x'), gradOutput)
       end
       for i, part in ipairs(parts) do
-         windows[i] = window(gradOutput, part, sizes, dim, offset)
+         windows[i] = narrow.like(window(gradOutput, part, sizes, dim, offset), part)
          offset = offset + part:size(dim)
       end
       return windows

@@ -1,6 +1,7 @@
 ---Activations that keep values between two bounds.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 
 ---Clamps the input. At and beyond the bounds the gradient is 0.
@@ -20,7 +21,8 @@ end
 
 function HardTanh:compute(input)
    local low, high = self.min_val or -1, self.max_val or 1
-   return ops.hardTanh(input, low, high)
+   -- In place the gradient is found from the output, which has to equal a bound that it met.
+   return ops.hardTanh(input, narrow.rounded(low, input), narrow.rounded(high, input))
 end
 
 ---`nn.HardTanh`, never in place.

@@ -1,4 +1,5 @@
 local TH = require 'torch.internal.TH'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local passes = require 'nn.protocol.passes'
 
@@ -34,7 +35,7 @@ function Threshold:compute(input)
    if self.threshold == 0 and self.val == 0 and not passes.isDeferred() then
       return ops.relu(input)
    end
-   return ops.threshold(input, self.threshold, self.val)
+   return ops.threshold(input, narrow.rounded(self.threshold, input), self.val)
 end
 
 ---max(input, 0).

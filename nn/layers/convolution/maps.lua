@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local initial = require 'nn.layers.internal.initial'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local spatial = require 'nn.layers.internal.spatial'
 local tree = require 'torch.internal.tree'
@@ -100,10 +101,12 @@ end
 
 function Map:compute(input) return compute(self, input, false) end
 
+Map.type = narrow.keepingWhole('connTable')
+
 ---The transposed convolution with a connection table. It is made like nn.SpatialConvolutionMap.
 ---@class nn.SpatialFullConvolutionMap: nn.Module
 local FullMap = torch.class('nn.SpatialFullConvolutionMap', 'nn.Module')
 
-FullMap.__init, FullMap.reset = Map.__init, Map.reset
+FullMap.__init, FullMap.reset, FullMap.type = Map.__init, Map.reset, Map.type
 
 function FullMap:compute(input) return compute(self, input, true) end

@@ -1,6 +1,7 @@
 ---What the layers that take vectors of features have in common.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local tree = require 'torch.internal.tree'
 
@@ -65,8 +66,9 @@ end
 function features.sparseProduct(batch, weight, bias)
    local biases = ops.expand(bias, arguments.shape('the output', batch.count, bias:size(1)))
    if batch.keys:nElement() == 0 then return ops.clone(biases) end
-   local terms = ops.mul(ops.indexSelect(weight, 0, batch.keys), ops.unsqueeze(batch.values, 1))
-   return ops.indexAdd(biases, 0, batch.samples, terms)
+   local rows, values = ops.indexSelect(weight, 0, batch.keys), ops.unsqueeze(batch.values, 1)
+   local terms = ops.mul(narrow.widened(rows), narrow.widened(values))
+   return narrow.like(ops.indexAdd(narrow.widened(biases), 0, batch.samples, terms), bias)
 end
 
 ---The gradient of that product's result, as a matrix.
@@ -85,7 +87,8 @@ function features.sparseGradOutput(module, batch, gradOutput)
          tree.describe(gradOutput)
       )
    end
-   return ops.reshape(gradOutput:detach(), arguments.shape('gradOutput', batch.count, width))
+   gradOutput = narrow.like(gradOutput:detach(), module.bias)
+   return ops.reshape(gradOutput, arguments.shape('gradOutput', batch.count, width))
 end
 
 ---Each row of a matrix, scaled to a length of 1. A row of zeros stays as it is.

@@ -2,12 +2,26 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
+local narrow = require 'nn.layers.internal.narrow'
 local passes = require 'nn.protocol.passes'
 local tree = require 'torch.internal.tree'
 
 local C, scope, kindOf = TH.C, TH.scope, handles.kindOf
 
 local lists = {}
+
+---Whether y is a tensor of as many elements as x, and of its type but for precision.
+local function matches(x, y)
+   return (getmetatable(x) == getmetatable(y) or kindOf(y) == 'tensor' and narrow.areAkin(x, y))
+      and C.TH_count(x) == C.TH_count(y)
+end
+
+---Whether an autocast lets tensors of different types meet.
+local function mayMix(x, y)
+   if kindOf(x) ~= 'tensor' or kindOf(y) ~= 'tensor' then return false end
+   x, y = handles.header(x), handles.header(y)
+   return x.device == y.device and C.TH_promotedType(scope, x.dtype, y.dtype) >= 0
+end
 
 ---Raises the error that `module` wanted something other than `value`.
 ---@param module nn.Module
@@ -60,7 +74,7 @@ end
 ---@param y any
 ---@return boolean
 function lists.pairOff(x, y)
-   return getmetatable(x) == getmetatable(y) and C.TH_count(x) == C.TH_count(y)
+   return (getmetatable(x) == getmetatable(y) or mayMix(x, y)) and C.TH_count(x) == C.TH_count(y)
 end
 
 ---Like `tensors`, for those whose elements must pair off.
@@ -83,7 +97,7 @@ end
 ---@param output torch.Tensor
 ---@param gradOutput any
 function lists.checkGradient(module, output, gradOutput)
-   if not lists.pairOff(output, gradOutput) then
+   if not matches(output, gradOutput) then
       lists.refuse(module, tree.describe(output) .. ' as gradOutput', gradOutput)
    end
 end
@@ -115,5 +129,36 @@ function lists.typeWithoutBuffers(module, name, cache)
    if name then nn.utils.clear(module, 'output', 'gradInput') end
    return nn.Module.type(module, name, cache)
 end
+
+---`lists.operands` for a backward pass, whose forward one may have been under an autocast.
+---@param module nn.Module
+---@param list any
+---@param gradOutput any
+---@return integer count
+function lists.checkGradients(module, list, gradOutput)
+   local count = lists.tensors(module, list)
+   for i = 2, count do
+      if not matches(list[1], list[i]) then
+         lists.refuse(module, 'tensors of one type and size', list)
+      end
+   end
+   lists.checkGradient(module, list[1], gradOutput)
+   return count
+end
+
+---@param list torch.Tensor[]
+---@return boolean mixed whether they differ in type
+function lists.isMixed(list)
+   for i = 2, #list do
+      if getmetatable(list[i]) ~= getmetatable(list[1]) then return true end
+   end
+   return false
+end
+
+---Whether a list's tensors are combined in float: they differ in type, or are narrow and would be
+---rounded more than once.
+---@param list torch.Tensor[]
+---@return boolean
+function lists.needsFloat(list) return lists.isMixed(list) or #list > 2 and narrow.is(list[1]) end
 
 return lists

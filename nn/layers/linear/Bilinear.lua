@@ -2,6 +2,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local initial = require 'nn.layers.internal.initial'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local tree = require 'torch.internal.tree'
 
@@ -52,9 +53,11 @@ function Bilinear:compute(input)
    local rows = ops.reshape(self.weight, arguments.shape('weight', outputs * left, right))
    local halves = ops.linear(y, rows, false)
    halves = ops.reshape(halves, arguments.shape('input', count, outputs, left))
-   local output = F.sum(ops.mul(halves, ops.unsqueeze(x, x:dim() - 1)), { dim = 3 })
+   local terms = ops.mul(narrow.widened(halves), ops.unsqueeze(narrow.widened(x), x:dim() - 1))
+   local output = F.sum(terms, { dim = 3 })
    if x:dim() == 1 then output = ops.squeeze(output, 0) end
-   return self.bias and ops.add(output, self.bias) or output
+   if self.bias then output = ops.add(output, narrow.widened(self.bias)) end
+   return narrow.result(output, { halves, self.bias })
 end
 
 function Bilinear:__tostring__()

@@ -2,6 +2,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local initial = require 'nn.layers.internal.initial'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local passes = require 'nn.protocol.passes'
 local tree = require 'torch.internal.tree'
@@ -112,6 +113,7 @@ local function batchOf(module, input)
    if left ~= 0 then
       TH.raise('%s: the lengths do not add up to the %d keys', module.__typename, keys:nElement())
    end
+   narrow.checkHolds(module, keys, module.inputSize - (module.offset + 1))
    return features.sparse(lengths, keys:long() + (module.offset + 1), values)
 end
 
@@ -193,7 +195,7 @@ local function gradientsOf(module, input, gradOutput, scale)
    if batch.keys:nElement() == 0 then return gradient:sum(1) end
    local spread = gradient:index(1, batch.samples)
    local values = module.normalize > 0 and module.normalizedValues or batch.values:detach()
-   local terms = ops.mul(spread, ops.unsqueeze(values, 1))
+   local terms = ops.mul(spread, ops.unsqueeze(narrow.like(values, spread), 1))
    return gradient:sum(1), batch.keys, module.normalize > 0 and torch.cat(spread, terms, 2) or terms
 end
 

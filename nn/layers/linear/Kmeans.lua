@@ -1,6 +1,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local tree = require 'torch.internal.tree'
 
@@ -44,7 +45,7 @@ local function samplesOf(module, input, least)
 end
 
 local function squaredDistances(samples, centroid)
-   return ops.square(ops.sub(samples, centroid)):sum(2)
+   return ops.square(ops.sub(narrow.widened(samples), narrow.widened(centroid))):sum(2)
 end
 
 ---Takes the centroids at random from the samples.
@@ -64,7 +65,7 @@ function Kmeans:initKmeansPlus(input, p)
    self.p = p
    local samples, centroids = samplesOf(self, input), self.weight:detach()
    local candidates = math.max(1, math.ceil((1 - p) * samples:size(1)))
-   local nearest = samples.new(samples:size(1), 1):fill(math.huge)
+   local nearest = narrow.widened(samples.new(samples:size(1), 1)):fill(math.huge)
    centroids[1]:copy(samples[torch.random(samples:size(1))])
    for i = 2, self.k do
       nearest:cmin(squaredDistances(samples, centroids[i - 1]))
@@ -75,9 +76,10 @@ end
 
 function Kmeans:updateOutput(input)
    local samples, centroids = samplesOf(self, input), self.weight:detach()
-   local distances, nearest = ops.match(samples, centroids, 1):min(2)
+   local distances, nearest = ops.match(narrow.widened(samples), narrow.widened(centroids), 1)
+      :min(2)
    self.loss = distances:sum()
-   return self.output:resize(samples:size(1)):copy(nearest)
+   return narrow.checkHolds(self, self.output, self.k):resize(samples:size(1)):copy(nearest)
 end
 
 function Kmeans:updateGradInput(input)
@@ -89,13 +91,14 @@ function Kmeans:accGradParameters(input, _, scale)
    if nearest:nElement() ~= samples:size(1) then
       TH.raise('%s: backward needs a forward pass on an input of this size first', self.__typename)
    end
-   local counts = self.clusterSampleCount:zero()
-   counts:indexAdd(1, nearest, counts.new(samples:size(1)):fill(1))
+   samples = narrow.widened(samples)
+   local counts = narrow.widened(self.clusterSampleCount:zero())
+   self.clusterSampleCount:copy(counts:indexAdd(1, nearest, counts.new(samples:size(1)):fill(1)))
    if not self.gradWeight then return end
-   local offsets = self.weight:detach():index(1, nearest):csub(samples)
+   local offsets = narrow.widened(self.weight:detach()):index(1, nearest):csub(samples)
    local sums = samples.new(self.k, self.dim):zero():indexAdd(1, nearest, offsets)
    local means = ops.div(sums, ops.unsqueeze(counts + 1e-7, 1)) -- a cluster may be empty
-   self.gradWeight:add(self.scale or scale or 1, means)
+   self.gradWeight:add(self.scale or scale or 1, narrow.like(means, self.gradWeight))
 end
 
 ---With a fixed `scale`, the rate cannot be passed on as one.

@@ -2,6 +2,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local initial = require 'nn.layers.internal.initial'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 
 require 'nn.layers.linear.Linear'
@@ -38,7 +39,8 @@ local function rowLengths(module, matrix)
 end
 
 local function weightOf(module)
-   return ops.mul(module.v, ops.div(module.g, rowLengths(module, module.v)))
+   local v, g = narrow.widened(module.v), narrow.widened(module.g)
+   return narrow.like(ops.mul(v, ops.div(g, rowLengths(module, v))), module.v)
 end
 
 ---@param deviation? number

@@ -2,6 +2,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local handles = require 'torch.internal.handles'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local tree = require 'torch.internal.tree'
 
@@ -79,7 +80,10 @@ end
 
 ---The input as a vector of longs.
 local function indicesOf(module, input)
-   local indices = ops.cast(arguments.tensor(input, module.__typename), TH.C.TH_LONG)
+   if narrow.is(arguments.tensor(input, module.__typename)) then
+      narrow.checkHolds(module, input, module.weight:size(1))
+   end
+   local indices = ops.cast(input, TH.C.TH_LONG)
    return ops.reshape(indices, arguments.shape('indices', input:nElement()))
 end
 
@@ -139,7 +143,8 @@ function LookupTable:accGradParameters(input, gradOutput, scale)
          tree.describe(gradOutput)
       )
    end
-   local rows = ops.reshape(gradOutput:detach(), arguments.shape('rows', indices:nElement(), width))
+   gradOutput = narrow.like(gradOutput:detach(), self.weight)
+   local rows = ops.reshape(gradOutput, arguments.shape('rows', indices:nElement(), width))
    if (self.paddingValue or 0) > 0 or self.shouldScaleGradByFreq then
       rows = ops.mul(rows, withOptions(TH.C.TH_embeddingShares, self, indices))
    end

@@ -1,5 +1,6 @@
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
+local narrow = require 'nn.layers.internal.narrow'
 local passes = require 'nn.protocol.passes'
 
 ---A linear layer for batches that can compute, and learn, just some of its outputs.
@@ -21,7 +22,7 @@ function PartialLinear:__init(inputsize, outputsize, bias)
    local operands = nn.ParallelTable():add(nn.Identity()):add(rows)
    self.network = nn.Sequential():add(operands):add(nn.MM(false, true))
    if bias ~= false then self:addParameter('bias', torch.zeros(1, outputsize)) end
-   self.allcolumns = torch.range(1, outputsize)
+   self.allcolumns = narrow.widened(torch.Tensor()):range(1, outputsize)
    self:resetPartition()
 end
 
@@ -62,7 +63,11 @@ end
 
 local function addBiasGradient(module, total, gradOutput, scale)
    if total then
-      total:detach():indexAdd(2, module.partition:long(), gradOutput:sum(1):mul(scale))
+      total:detach():indexAdd(
+         2,
+         module.partition:long(),
+         narrow.like(narrow.widened(gradOutput):sum(1):mul(scale), total)
+      )
    end
 end
 
@@ -77,6 +82,8 @@ function PartialLinear:accUpdateGradParameters(input, gradOutput, rate)
 end
 
 PartialLinear.sharedAccUpdateGradParameters = PartialLinear.accUpdateGradParameters
+
+PartialLinear.type = narrow.keepingWhole('allcolumns', 'partition')
 
 function PartialLinear:clearState()
    self.network:clearState()

@@ -2,6 +2,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local initial = require 'nn.layers.internal.initial'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local passes = require 'nn.protocol.passes'
 local tree = require 'torch.internal.tree'
@@ -68,6 +69,7 @@ end
 local function batchOf(module, input)
    local entries, lengths = entriesOf(module, input)
    if not entries then return features.sparse(lengths, torch.LongTensor(), module.bias.new()) end
+   narrow.checkHolds(module, entries, module.weight:size(2))
    local keys, values = entries:detach():select(2, 1), entries:select(2, 2)
    -- An entry whose value is 0 is padding, and may have any index.
    keys = ops.where(ops.clamp(keys, 1, module.weight:size(2)), keys, ops.eqScalar(values, 0))
@@ -93,8 +95,9 @@ function SparseLinear:updateGradInput(input, gradOutput)
       self.gradInput = packed and input.new(input:size()):zero() or {}
       return self.gradInput
    end
-   local weight = self.weight:detach()
-   local values = features.sparseGradOutput(self, batchOf(self, input), gradOutput) * weight
+   local weight, batch = self.weight:detach(), batchOf(self, input)
+   local values = features.sparseGradOutput(self, batch, gradOutput) * weight
+   values = narrow.like(values, batch.values)
    local entries = values.new(values:size(1), values:size(2), 2)
    entries:select(3, 1):copy(values.new():range(1, values:size(2)):view(1, -1):expandAs(values))
    entries:select(3, 2):copy(values)
@@ -112,8 +115,8 @@ function SparseLinear:accGradParameters(input, gradOutput, scale)
    if not self.gradWeight then return end
    if decay ~= 0 then self.gradWeight:add(decay, self.weight:detach()) end
    if batch.keys:nElement() > 0 then
-      local terms =
-         ops.mul(gradient:index(1, batch.samples), ops.unsqueeze(batch.values:detach(), 1))
+      local values = ops.unsqueeze(narrow.like(batch.values:detach(), gradient), 1)
+      local terms = ops.mul(gradient:index(1, batch.samples), values)
       self.gradWeight:indexAdd(2, batch.keys, terms:t())
    end
    local wasZero = touched[self] and touched[self]:nElement() == 0

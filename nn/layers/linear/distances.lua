@@ -1,6 +1,7 @@
 ---Layers that compare their input with learned centres.
 local features = require 'nn.layers.internal.features'
 local initial = require 'nn.layers.internal.initial'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local passes = require 'nn.protocol.passes'
 
@@ -46,6 +47,8 @@ function Euclidean:reset(deviation) initial.uniform(self, self.weight:size(1), d
 
 function Euclidean:compute(input) return columnLengths(offsets(self, input)) end
 
+Euclidean.compute = narrow.formula(Euclidean.compute, true)
+
 ---The distance from the input to each centre, with a learned scale for each centre and feature.
 ---@class nn.WeightedEuclidean: nn.Module
 ---@field weight torch.Tensor inputSize x outputSize, with a centre in each column
@@ -73,6 +76,8 @@ function WeightedEuclidean:compute(input)
    return columnLengths(ops.mul(offsets(self, input), self.diagCov))
 end
 
+WeightedEuclidean.compute = narrow.formula(WeightedEuclidean.compute, true)
+
 ---The cosine of the angle between the input and each centre.
 ---@class nn.Cosine: nn.Module
 ---@field weight torch.Tensor outputSize x inputSize, with a centre in each row
@@ -90,7 +95,10 @@ end
 function Cosine:reset(deviation) initial.uniform(self, self.weight:size(1), deviation) end
 
 ---The rows of x scaled to length 1. A row of zeros stays so.
-local function directions(x) return ops.div(x, ops.addScalar(lengths(x, x:dim()), 1e-12)) end
+local function directions(x)
+   local wide = narrow.widened(x)
+   return narrow.like(ops.div(wide, ops.addScalar(lengths(wide, x:dim()), 1e-12)), x)
+end
 
 function Cosine:compute(input)
    features.check(self, input, self.weight:size(2))

@@ -1,5 +1,6 @@
 ---Layers that pass their input on as it is, and change only its gradient.
 local arguments = require 'torch.internal.arguments'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local passes = require 'nn.protocol.passes'
 local tree = require 'torch.internal.tree'
@@ -74,7 +75,10 @@ end
 
 function L1Penalty:updateGradInput(input, gradOutput)
    if not self.gradInput then return nil end
-   self.gradInput:sign(arguments.tensor(input, 'nn.L1Penalty'):detach()):mul(weightOf(self, input))
+   input = arguments.tensor(input, 'nn.L1Penalty'):detach()
+   self.gradInput = narrow.like(self.gradInput, input):sign(input):mul(weightOf(self, input))
    if self.provideOutput == false then return self.gradInput end
-   return self.gradInput:add(arguments.tensor(gradOutput, 'nn.L1Penalty'):detach())
+   return self.gradInput:add(
+      narrow.like(arguments.tensor(gradOutput, 'nn.L1Penalty'):detach(), input)
+   )
 end

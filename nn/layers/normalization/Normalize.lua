@@ -1,5 +1,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local tree = require 'torch.internal.tree'
 
@@ -27,6 +28,8 @@ function Normalize:compute(input)
    end
    return ops.softNormalize(input, p, TH.C.TH_dimOf(input, -1), self.eps ^ (1 / p), p)
 end
+
+Normalize.compute = narrow.formula(Normalize.compute)
 
 function Normalize:__tostring__()
    return (self.p % 1 == 0 and '%s(%d)' or '%s(%f)'):format(torch.type(self), self.p)

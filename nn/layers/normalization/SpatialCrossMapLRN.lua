@@ -2,6 +2,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local handles = require 'torch.internal.handles'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local spatial = require 'nn.layers.internal.spatial'
 local tree = require 'torch.internal.tree'
@@ -42,6 +43,8 @@ function SpatialCrossMapLRN:compute(input)
    local scale = ops.affine(meanOverPlanes(ops.square(input), self.size), self.alpha, self.k)
    return ops.mul(input, ops.powScalar(self:keepForBackward('scale', scale), -self.beta))
 end
+
+SpatialCrossMapLRN.compute = narrow.formula(SpatialCrossMapLRN.compute, true)
 
 function SpatialCrossMapLRN:clearState()
    return parent.clearState(nn.utils.clear(self, 'scale', 'paddedRatio', 'accumRatio'))

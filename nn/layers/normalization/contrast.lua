@@ -7,6 +7,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local handles = require 'torch.internal.handles'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local spatial = require 'nn.layers.internal.spatial'
 local tree = require 'torch.internal.tree'
@@ -47,6 +48,7 @@ local function blur(plane, kernel)
          { padding = { (height - 1) / 2, (width - 1) / 2 } }
       )
    end
+   kernel = narrow.widened(kernel)
    kernel = ops.cast(ops.div(kernel, F.sum(kernel)), handles.header(plane).dtype)
    if kernel:dim() == 2 then return pass(plane, kernel:size(1), kernel:size(2)) end
    return pass(pass(plane, 1, kernel:size(1)), kernel:size(1), 1)
@@ -108,6 +110,8 @@ end
 
 function Subtractive:compute(input) return ops.sub(input, ops.div(localSums(self, input))) end
 
+Subtractive.compute = narrow.formula(Subtractive.compute, true)
+
 ---Divides each pixel by the root mean square of its neighbourhood.
 ---@class nn.SpatialDivisiveNormalization: nn.Module
 ---@field kernel torch.Tensor
@@ -135,6 +139,8 @@ function Divisive:compute(input)
    return ops.div(input, ops.threshold(spread, self.threshold, self.thresval))
 end
 
+Divisive.compute = narrow.formula(Divisive.compute, true)
+
 ---Subtractive, then divisive normalisation.
 ---@class nn.SpatialContrastiveNormalization: nn.Module
 ---@field normalizer nn.Sequential the two
@@ -156,3 +162,5 @@ function Contrastive:compute(input)
    local subtractive, divisive = unpack(self.normalizer.modules)
    return divisive:compute(subtractive:compute(input))
 end
+
+Contrastive.compute = narrow.formula(Contrastive.compute, true)

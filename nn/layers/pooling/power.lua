@@ -1,6 +1,8 @@
 ---Pooling by the p-th root of the sum of p-th powers.
 local TH = require 'torch.internal.TH'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
+local passes = require 'nn.protocol.passes'
 local tree = require 'torch.internal.tree'
 local window = require 'nn.layers.internal.window'
 
@@ -28,6 +30,23 @@ function Spatial:__init(nInputPlane, pnorm, kW, kH, dW, dH)
    self:add(nn.SpatialAveragePooling(kW, kH, self.dW, self.dH))
    self:add(nn.MulConstant(kW * kH))
    self:add(pnorm == 2 and nn.Sqrt() or nn.Power(1 / pnorm))
+end
+
+-- Half could not hold the powers, so the parts work on floats.
+
+function Spatial:updateOutput(input)
+   if not tree.any(input, narrow.is) then return Sequential.updateOutput(self, input) end
+   local output = narrow.inFloat(Sequential.updateOutput, self, input)
+   return passes.publish(self, narrow.like(output, input))
+end
+
+function Spatial:updateGradInput(input, gradOutput)
+   if not tree.any(input, narrow.is) then
+      return Sequential.updateGradInput(self, input, gradOutput)
+   end
+   local gradInput = narrow.inFloat(Sequential.updateGradInput, self, input, gradOutput)
+   self.gradInput = gradInput and narrow.like(gradInput, input)
+   return self.gradInput
 end
 
 -- Old files sum with a convolution inside this layer, whose weights must stay as they are.
@@ -69,3 +88,5 @@ function Feature:compute(input)
    local roots = ops.powScalar(ops.maskedFill(sums, isZero, 1), 1 / self.power)
    return ops.mul(ops.maskedFill(roots, isZero, 0), units)
 end
+
+Feature.compute = narrow.formula(Feature.compute)

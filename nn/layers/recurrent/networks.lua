@@ -7,6 +7,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local modern = require 'nn.layers.internal.modern'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local option = require 'torch.internal.options'
 local tree = require 'torch.internal.tree'
@@ -100,7 +101,7 @@ local function sweep(net, cell, x, suffix, backwards, states)
       states = { cell.step(weights, drive, unpack(states)) }
       outputs[t] = ops.unsqueeze(states[1], 0)
    end)
-   return torch.cat(outputs, 1), states
+   return torch.cat(outputs, 1), tree.map(states, narrow.like, states[1])
 end
 
 ---The initial states, each (layers * directions) x batch x features.
@@ -194,6 +195,9 @@ local function describe(net)
 end
 
 ---@type nn.internal.Cell
+-- A cell's arithmetic is in float, and so from step to step is the LSTM's c, which sums many terms.
+local widened = narrow.widened
+
 local lstm = {
    gates = 4,
    defaults = {
@@ -206,10 +210,15 @@ local lstm = {
    },
    input = { true, true, true },
    step = function(weights, drive, h, c)
-      local sums = ops.add(drive, ops.linear(h, weights.hh, weights.bias))
+      local sums = ops.add(widened(drive), widened(ops.linear(h, weights.hh, weights.bias)))
       local write, keep, candidate, read = unpack(sums:chunk(4, 2))
-      c = ops.addcmul(ops.mul(ops.sigmoid(keep), c), ops.sigmoid(write), ops.tanh(candidate), 1)
-      h = ops.mul(ops.sigmoid(read), ops.tanh(c))
+      c = ops.addcmul(
+         ops.mul(ops.sigmoid(keep), widened(c)),
+         ops.sigmoid(write),
+         ops.tanh(candidate),
+         1
+      )
+      h = narrow.like(ops.mul(ops.sigmoid(read), ops.tanh(c)), drive)
       return weights.hr and ops.linear(h, weights.hr, false) or h, c
    end,
 }
@@ -226,11 +235,14 @@ local gru = {
    },
    input = { true, true },
    step = function(weights, drive, h)
-      local outer, inner = drive:chunk(3, 2), ops.linear(h, weights.hh, weights.bias):chunk(3, 2)
+      local outer = widened(drive):chunk(3, 2)
+      local inner = widened(ops.linear(h, weights.hh, weights.bias)):chunk(3, 2)
       local recall = ops.sigmoid(ops.add(outer[1], inner[1]))
       local keep = ops.sigmoid(ops.add(outer[2], inner[2]))
       local candidate = ops.tanh(ops.addcmul(outer[3], recall, inner[3], 1))
-      return ops.addcmul(candidate, keep, ops.sub(h, candidate), 1)
+      local state = ops.addcmul(candidate, keep, ops.sub(widened(h), candidate), 1)
+      -- As in PyTorch, an autocast narrows a state of floats only on a device.
+      return narrow.result(state, { drive, not narrow.isOnDevice(h) and h })
    end,
 }
 

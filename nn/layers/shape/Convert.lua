@@ -1,6 +1,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local axes = require 'nn.layers.internal.axes'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local tree = require 'torch.internal.tree'
 
@@ -63,6 +64,8 @@ end
 
 ---The gradient has the module's type, whatever the input's.
 function Convert:updateGradInput(input, gradOutput)
-   input = arguments.tensor(input, 'nn.Convert'):typeAs(self.output)
-   return parent.updateGradInput(self, input, gradOutput)
+   local converted = arguments.tensor(input, 'nn.Convert'):typeAs(self.output)
+   local gradInput = parent.updateGradInput(self, converted, gradOutput)
+   self.gradInput = gradInput and narrow.like(gradInput, input)
+   return self.gradInput
 end

@@ -1,4 +1,5 @@
 local arguments = require 'torch.internal.arguments'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 
 local C = require('torch.internal.TH').C
@@ -16,9 +17,13 @@ function OneHot:__init(size)
    self.outputSize = arguments.integer(size, 'nn.OneHot')
 end
 
+local function indicesOf(module, input)
+   narrow.checkHolds(module, arguments.tensor(input, 'nn.OneHot'), module.outputSize)
+   return ops.unsqueeze(ops.cast(input:detach(), C.TH_LONG), -1)
+end
+
 function OneHot:compute(input)
-   local index = type(input) == 'number' and torch.LongTensor { input }
-      or ops.unsqueeze(ops.cast(arguments.tensor(input, 'nn.OneHot'):detach(), C.TH_LONG), -1)
+   local index = type(input) == 'number' and torch.LongTensor { input } or indicesOf(self, input)
    local sizes = index:size()
    sizes[#sizes] = self.outputSize
    return ops.scatterFill(ops.zeros(self.output, arguments.shape('nn.OneHot', sizes)), -1, index, 1)

@@ -1,5 +1,6 @@
 local buffers = require 'nn.protocol.buffers'
 local lists = require 'nn.layers.internal.lists'
+local narrow = require 'nn.layers.internal.narrow'
 local passes = require 'nn.protocol.passes'
 
 ---The sum of a list of tensors.
@@ -16,8 +17,17 @@ function CAddTable:__init(inplace)
    self.inplace, self.gradInput = inplace, {}
 end
 
+local function sumInFloat(terms)
+   local sum = narrow.widened(terms[1]) + narrow.widened(terms[2])
+   for i = 3, #terms do
+      sum:add(narrow.widened(terms[i]))
+   end
+   return narrow.result(sum, terms)
+end
+
 function CAddTable:updateOutput(input)
    local count, tracked = lists.operands(self, input)
+   if lists.needsFloat(input) then return passes.publish(self, sumInFloat(input)) end
    local first = input[1]
    local sum = tracked and first.new() or buffers.tensor(self.output, first)
    if self.inplace and not tracked then
@@ -36,12 +46,11 @@ end
 
 function CAddTable:updateGradInput(input, gradOutput)
    if self.gradInput == nil then return nil end
-   local count = lists.operands(self, input)
-   lists.checkGradient(self, input[1], gradOutput)
+   local count = lists.checkGradients(self, input, gradOutput)
    local gradInput = buffers.list(self.gradInput, count)
    for i = 1, count do
-      local gradient = buffers.tensor(gradInput[i], gradOutput)
-      gradInput[i] = self.inplace and gradient:set(gradOutput)
+      local gradient = buffers.tensor(gradInput[i], input[i])
+      gradInput[i] = self.inplace and gradient:set(narrow.like(gradOutput, gradient))
          or gradient:resizeAs(input[i]):copy(gradOutput)
    end
    self.gradInput = gradInput

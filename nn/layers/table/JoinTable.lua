@@ -1,4 +1,5 @@
 local lists = require 'nn.layers.internal.lists'
+local narrow = require 'nn.layers.internal.narrow'
 
 ---Joins a list of tensors along a dimension. They are converted to the module's type.
 ---```lua
@@ -18,9 +19,13 @@ function JoinTable:__init(dimension, nInputDims)
 end
 
 function JoinTable:compute(input)
-   local parts = {}
-   for i = 1, lists.tensors(self, input) do
-      parts[i] = input[i]:typeAs(torch.isTensor(self.output) and self.output or input[1])
+   local parts, count = {}, lists.tensors(self, input)
+   local like = torch.isTensor(self.output) and self.output or input[1]
+   -- An autocast leaves `output` in whichever of its types came last, and cat promotes among them.
+   local keepsTypes = torch.isAutocastEnabled() or not lists.isMixed(input)
+   for i = 1, count do
+      local part = input[i]
+      parts[i] = keepsTypes and narrow.areAkin(part, like) and part or part:typeAs(like)
    end
    return torch.cat(parts, lists.dimension(self, input[1]))
 end

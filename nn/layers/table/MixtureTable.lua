@@ -1,5 +1,6 @@
 local arguments = require 'torch.internal.arguments'
 local lists = require 'nn.layers.internal.lists'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 
 ---Given `{gater, experts}`, the sum of the experts weighted by the gater. The gater is a vector
@@ -47,3 +48,5 @@ function MixtureTable:compute(input)
    local weights = ops.reshape(gater, arguments.shape('nn.MixtureTable', unpack(sizes)))
    return nn.functional.sum(ops.mul(experts, weights), { dim = dim, keepdim = #sizes == 1 })
 end
+
+MixtureTable.compute = narrow.formula(MixtureTable.compute)

@@ -3,6 +3,7 @@
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local lists = require 'nn.layers.internal.lists'
+local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 
 local function initialise(self)
@@ -28,6 +29,8 @@ DotProduct.__init, DotProduct.inputKind = initialise, 'table'
 
 function DotProduct:compute(input) return dot(rows(self, input)) end
 
+DotProduct.compute = narrow.formula(DotProduct.compute)
+
 ---The cosine of the angle between the vectors: despite the name, 1 for those that point alike.
 ---@class nn.CosineDistance: nn.Module
 local CosineDistance = torch.class('nn.CosineDistance', 'nn.Module')
@@ -37,6 +40,8 @@ function CosineDistance:compute(input)
    local x, y = rows(self, input)
    return dot(features.directions(x), features.directions(y))
 end
+
+CosineDistance.compute = narrow.formula(CosineDistance.compute)
 
 ---The p-norm of the difference.
 ---@class nn.PairwiseDistance: nn.Module
@@ -53,12 +58,16 @@ function PairwiseDistance:compute(input)
    return ops.squeeze(torch.norm(ops.sub(rows(self, input)), self.norm, 2), 1)
 end
 
+PairwiseDistance.compute = narrow.formula(PairwiseDistance.compute)
+
 ---As in Torch7, the derivative divides by the distance plus 1e-6, so it fades as the vectors meet.
 function PairwiseDistance:updateGradInput(input, gradOutput)
    local distance = torch.noGrad(self.compute, self, input)
    lists.checkGradient(self, distance, gradOutput)
    if self.norm > 1 and self.norm < math.huge then
-      gradOutput = torch.cdiv(distance, distance + 1e-6):pow(self.norm - 1):cmul(gradOutput)
+      distance = narrow.widened(distance)
+      gradOutput =
+         torch.cdiv(distance, distance + 1e-6):pow(self.norm - 1):cmul(narrow.widened(gradOutput))
    end
    return nn.Module.updateGradInput(self, input, gradOutput)
 end
