@@ -41,6 +41,7 @@ static THTensor *power(THScope *s, THTensor *x, double exponent) {
 /* The corrected two-pass algorithm: the deviations from the rounded mean do not quite sum to 0, and
  * what is left says how much that rounding added to their squares. */
 static THTensor *wideVariance(THScope *s, THTensor *x, THDims dims, double correction) {
+  if (TH_failed()) return NULL;
   double count = TH_countIn(x, dims);
   THTensor *deviation = TH_sub(s, x, TH_mean(s, x, dims));
   THTensor *squares = TH_reduce(s, TH_SUM_OF_SQUARES, deviation, dims, true);

@@ -1,4 +1,5 @@
 ---Criterions made of others. They call those by their methods, so any subclass will do.
+local buffers = require 'nn.protocol.buffers'
 local dispatch = require 'nn.protocol.dispatch'
 local header = require('torch.internal.handles').header
 local losses = require 'nn.criterions.internal.losses'
@@ -21,9 +22,7 @@ end
 ---Makes `gradInput` zeros of the input's structure and types.
 ---@param criterion nn.Criterion
 local function zeroGradInput(criterion, input)
-   local old = criterion.gradInput
-   if torch.type(old) ~= torch.type(input) then old = nil end
-   criterion.gradInput = utils.recursiveFill(utils.recursiveResizeAs(old, input), 0)
+   criterion.gradInput = buffers.zeros(criterion.gradInput, input)
    return criterion.gradInput
 end
 

@@ -173,7 +173,7 @@ local function weighted(class, settings, shapes, call, theirCall)
       lua:format(class, settings, call),
       theirs:format(class, settings, theirCall)
    )
-   rows[#rows][3].notOnGpu = 'its modules need a real one'
+   rows[#rows][3].makesWeights, rows[#rows][3].notOnGpu = true, 'its modules need a real one'
 end
 
 -- Whether PyTorch's autocast narrows an LSTM depends on the processor.

@@ -154,7 +154,9 @@ local modes = {
       name = ' under autocast on CUDA',
       share = 1 / 4,
       case = underAutocast(true),
-      difference = function(case, x, theirs) return theirs and narrowTypeDifference(case, x, theirs) end,
+      difference = function(case, x, theirs)
+         return theirs and narrowTypeDifference(case, x, theirs)
+      end,
       needsTheirs = true,
    },
 }

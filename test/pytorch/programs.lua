@@ -19,8 +19,8 @@ local LUA = {
    booleans = { [true] = 'true', [false] = 'false' },
    track = ':requireGrad()',
    declare = 'local %s = %s',
-   backward = 'local seed = (torch.range(1, y:nElement()):cos():mul(64):floor() + 0.5) / 64\n'
-      .. 'y:backward(y:detach():clone():copy(seed))',
+   backward = 'y:backward(y:detach():clone():copy('
+      .. 'torch.range(1, y:nElement()):cos():mul(64):floor():add(0.5) / 64))',
    number = function(value) return number(value, 'math.huge', '0 / 0') end,
    ordinal = function(value) return value end,
    option = function(key, value) return key .. ' = ' .. value end,

@@ -176,6 +176,9 @@ end
 
 local ROUNDING = { half = 2 ^ -11, bfloat16 = 2 ^ -8 }
 
+-- Their gradInput has a type of its own, whatever an autocast gives them.
+local OWN_TYPES = { ['nn.Copy'] = true, ['nn.DontCast'] = true, ['nn.Kmeans'] = true }
+
 -- Converts the floating tensors by these methods, taking each in turn.
 local function converted(value, ...)
    local methods, turn = { ... }, 0
@@ -226,8 +229,7 @@ local function comparePasses(subject, autocast, weights, expected, tolerance, ca
    weights = typedLike(weights, subject.forward())
    local actual = subject.passes(weights)
    assertNear(expected, actual, tolerance)
-   -- Under an autocast, these keep to the types that they were given.
-   local hasOwnTypes = subject.module.opaque or torch.isTypeOf(subject.module, 'nn.Copy')
+   local hasOwnTypes = OWN_TYPES[torch.type(subject.module)]
    if not (autocast and hasOwnTypes) then assertTypes(subject.input, actual[2]) end
    assertTypes(subject.parameters(), actual[3])
    if case.autograd == false then return actual[1] end

@@ -1,5 +1,6 @@
 ---Layers that pass their input on as it is, and change only its gradient.
 local arguments = require 'torch.internal.arguments'
+local buffers = require 'nn.protocol.buffers'
 local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local passes = require 'nn.protocol.passes'
@@ -39,8 +40,8 @@ function ZeroGrad:compute(input) return tree.map(input, blocked) end
 
 function ZeroGrad:updateGradInput(input)
    if not self.gradInput then return nil end
-   self.gradInput = nn.utils.recursiveResizeAs(self.gradInput, tree.map(input, detached))
-   return nn.utils.recursiveFill(self.gradInput, 0)
+   self.gradInput = buffers.zeros(self.gradInput, tree.map(input, detached))
+   return self.gradInput
 end
 
 ---Adds the gradient of a penalty on the L1 norm of the input.
