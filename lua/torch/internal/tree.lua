@@ -50,6 +50,8 @@ function tree.keys(branch)
    return keys
 end
 
+jit.off(tree.keys) -- Compiled, its loop drops a key in about one process out of seven.
+
 local function any(value, test, argument, depth)
    if kindOf(value) == 'tensor' then return test(value, argument) end
    if not isBranch(value) then return false end
