@@ -55,6 +55,16 @@ SPECIALISED void dotGroup(const Job *job, real *sums, Strip s, int64_t first, in
       }
     }
   }
+  /* The last vector ends where the rows do, without the lanes that have had their turn. */
+  for (int64_t c = whole; c < s.columns.count; c += LANES) {
+    int64_t at = TH_min(c, s.columns.count - LANES);
+    Mask fresh = laneNumbers() >= (Lane)(c - at);
+    UNROLLED for (int r = 0; r < s.rows; r++) {
+      Vector x = loadFrom(s.x, r * s.step + at);
+      UNROLLED for (int v = 0; v < count; v++) dots[r][v] +=
+          (Vector)((Mask)(x * load(in + v * inStep + at)) & fresh);
+    }
+  }
   UNROLLED for (int r = 0; r < s.rows; r++) {
     UNROLLED for (int v = 0; v < count; v++)
         sums[(first + v) * job->sumsStep + s.first + r * s.gap] +=
@@ -92,20 +102,16 @@ SPECIALISED void addRows(const Job *job, real *sums, Strip s, int64_t count) {
   }
 }
 
-/* Either of those for the columns that do not fill a step. */
-static void doRest(const Job *job, real *sums, Strip s) {
+/* The same for the columns that do not fill a step. */
+static void addRest(const Job *job, real *sums, Strip s) {
   int64_t whole = s.columns.count / STEP * STEP, count = s.columns.count - whole;
   for (int64_t r = 0, row = s.first, column = s.columns.first + whole; r < s.rows;
        r++, row += s.gap) {
     real x[STEP];
     TYPED(loadRun)(x, skip(s.x, r * s.step + whole), 1, count);
     for (int64_t v = 0; v < job->product.count; v++) {
-      const real *in = job->in + v * job->inStep;
-      real *restrict own = sums + v * job->sumsStep;
-      if (job->product.transposed)
-        for (int64_t c = 0; c < count; c++) own[column + c] += in[row] * x[c];
-      else
-        for (int64_t c = 0; c < count; c++) own[row] += in[column + c] * x[c];
+      real *own = sums + v * job->sumsStep + column, factor = job->in[v * job->inStep + row];
+      for (int64_t c = 0; c < count; c++) own[c] += factor * x[c];
     }
   }
 }
@@ -117,7 +123,7 @@ SPECIALISED void doStrip(const Job *job, real *sums, Strip s) {
     addRows(job, sums, s, 1);
   else
     addRows(job, sums, s, job->product.count);
-  if (s.columns.count % STEP != 0) doRest(job, sums, s);
+  if (job->product.transposed && s.columns.count % STEP != 0) addRest(job, sums, s);
 }
 
 SPECIALISED void doBand(const Job *job, Elements matrix, real *sums, Range rows, Range columns) {

@@ -1,4 +1,4 @@
-describe('a large matrix times a vector', function()
+describe('a large matrix times a vector #kernel', function()
    local function reference(matrix, vector)
       return torch.cmul(matrix, vector:view(1, -1):expandAs(matrix)):sum(2):view(-1)
    end
@@ -30,5 +30,20 @@ describe('a large matrix times a vector', function()
             end
          end
       )
+
+      it('is exact in ' .. type .. ' for a few vectors at once, and for very long rows', function()
+         for _, sizes in ipairs { { 515, 523, 2 }, { 515, 523, 7 }, { 65, 33003, 3 } } do
+            local stored = draw(sizes[1], sizes[2])
+            for _, matrix in ipairs { stored, stored:t() } do
+               local vectors = draw(sizes[3], matrix:size(2))
+               local fromLeft, fromRight = vectors * matrix:t(), matrix * vectors:t()
+               for i = 1, sizes[3] do
+                  local expected = reference(matrix, vectors[i])
+                  assert.is_true(expected:equal(fromLeft[i]))
+                  assert.is_true(expected:equal(fromRight:select(2, i)))
+               end
+            end
+         end
+      end)
    end
 end)
