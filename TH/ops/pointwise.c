@@ -110,9 +110,47 @@ static bool pointwiseRun(const THCall *c) {
   return true;
 }
 
+/* Whether an operand's gradient passes through a power or a quotient, which half may not hold where
+ * it holds the gradient, or through a difference of near numbers. */
+static bool isDelicate(const THCall *c, int operand) {
+  switch ((THRow)((const Row *)c->op - rows)) {
+    case TH_ROW_div:
+    case TH_ROW_divOrZero:
+    case TH_ROW_fmod:
+    case TH_ROW_remainder: return operand == 1;
+    case TH_ROW_addcdiv: return operand == 2;
+    case TH_ROW_powScalar: return ((const Pointwise *)c->attrs)->a != 2;
+    case TH_ROW_scalarDiv:
+    case TH_ROW_rsqrt:
+    case TH_ROW_pow:
+    case TH_ROW_tan:
+    case TH_ROW_asin:
+    case TH_ROW_acos:
+    case TH_ROW_atan:
+    case TH_ROW_atan2:
+    case TH_ROW_softsign: return true;
+    default: return false;
+  }
+}
+
+/* The engine rounds it to the operand's type. */
+static RARE THTensor *gradientInFloat(THScope *s, const THCall *c, THTensor *g, int operand) {
+  unsigned reads = c->op->reads[operand];
+  THTensor *in[OPERANDS];
+  THCall wide = *c;
+  wide.in = in;
+  for (int i = 0; i < OPERANDS; i++) in[i] = reads & TH_IN(i) ? TH_widened(s, c->in[i]) : c->in[i];
+  if (reads & TH_OUT(0)) wide.out[0] = TH_widened(s, c->out[0]);
+  return ((const Row *)c->op)->gradient(s, &wide, TH_widened(s, g), operand);
+}
+
 static void pointwiseDerive(THScope *s, const THCall *c, THGradients *grad) {
+  THTensor *g = grad->out[0];
   for (int i = 0; i < OPERANDS; i++)
-    if (grad->wanted[i]) grad->in[i] = ((const Row *)c->op)->gradient(s, c, grad->out[0], i);
+    if (grad->wanted[i])
+      grad->in[i] = TH_isNarrow(g->dtype) && isDelicate(c, i)
+                        ? gradientInFloat(s, c, g, i)
+                        : ((const Row *)c->op)->gradient(s, c, g, i);
 }
 
 /* ---- The rows ---- */

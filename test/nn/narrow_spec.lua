@@ -171,6 +171,24 @@ for _, each in ipairs(TYPES) do
          assert.equal(2 ^ -7, x.grad[1])
       end)
 
+      it('has gradients that fit it, though the derivatives in them do not', function()
+         local function gradient(f, at, seed)
+            local x = class { at }:requireGrad()
+            f(x):backward(class { seed })
+            return x.grad[1]
+         end
+         assert.equal(-1024, gradient(torch.cinv, 2 ^ -10, 2 ^ -10))
+         assert.equal(-1024, gradient(function(x) return class { 1 } / x end, 2 ^ -10, 2 ^ -10))
+         assert.equal(-256, gradient(torch.rsqrt, 2 ^ -16, 2 ^ -15))
+         assert.equal(2 ^ -8, gradient(torch.atan, 512, 1024))
+      end)
+
+      it('keeps its mean through a dropout', function()
+         local x = torch.DoubleTensor(10000):uniform(1, 2)
+         local y = narrow(nn.Dropout(0.1)):forward(narrow(x)):double()
+         assert.near(1 / 0.9, y:sum() / x[y:ne(0)]:sum(), 2e-4)
+      end)
+
       it('rounds each element of a progression by itself', function()
          assert.is_true(class():range(1, 5000):equal(narrow(torch.range(1, 5000))))
          assert.is_true(class():linspace(0, 1, 5000):equal(narrow(torch.linspace(0, 1, 5000))))

@@ -39,7 +39,7 @@ function Bilinear:reset(deviation)
    return self
 end
 
-function Bilinear:compute(input)
+local function forms(self, input)
    local outputs, left, right = self.weight:size(1), self.weight:size(2), self.weight:size(3)
    local x, y = features.check(self, input[1], left), features.check(self, input[2], right)
    local count = x:nElement() / left
@@ -57,7 +57,13 @@ function Bilinear:compute(input)
    local output = F.sum(terms, { dim = 3 })
    if x:dim() == 1 then output = ops.squeeze(output, 0) end
    if self.bias then output = ops.add(output, narrow.widened(self.bias)) end
-   return narrow.result(output, { halves, self.bias })
+   return narrow.like(output, halves)
+end
+
+---As in PyTorch, an autocast does not narrow its products.
+function Bilinear:compute(input)
+   if not torch.isAutocastEnabled() then return forms(self, input) end
+   return narrow.result(narrow.inFloat(forms, self, input), { input, self.weight })
 end
 
 function Bilinear:__tostring__()

@@ -1,6 +1,7 @@
 ---Layers that zero a random part of their input while training.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local narrow = require 'nn.layers.internal.narrow'
 local noise = require 'nn.layers.internal.noise'
 local ops = require 'nn.internal.ops'
 local tree = require 'torch.internal.tree'
@@ -63,6 +64,9 @@ function Dropout:compute(input)
    if kept == 1 then return input end
    if not isDropping(self) then return self.v2 and input or ops.mulScalar(input, kept) end
    local mask = noise.bernoulli(input, kept)
+   if self.v2 and narrow.is(input) then -- whose rounding of the factor would shift the mean
+      return ops.scaledMul(input, self:keepForBackward('noise', mask, true), 1 / kept)
+   end
    if self.v2 then mask = ops.divScalar(mask, kept) end
    return ops.mul(input, self:keepForBackward('noise', mask, true))
 end
