@@ -222,7 +222,25 @@ local function assertTypes(tensors, others)
    end)
 end
 
--- Compares Torch7's passes and the tape with `expected`, and gives the output.
+-- Compares a tracked call of `forward` with `expected`, and gives its output.
+local function compareTracked(subject, forward, weights, expected, tolerance)
+   local function leaf(x) return isFloating(x) and x:clone():requireGrad() or x end
+   local module, leaves = subject.module, map(subject.input, leaf)
+   if module.requireGrad then module:requireGrad():zeroGradParameters() end
+   local output = forward(map(leaves, function(x) return x:clone() end))
+   assertNear(expected[1], output, tolerance)
+   subject.loss(map(output, function(y) return y:float() end), toFloat(weights)):backward()
+   zip(
+      leaves,
+      expected[2],
+      function(x, gradient) assertNear(gradient, x.grad or x:detach():clone():zero(), tolerance) end
+   )
+   assertNear(expected[3], select(2, subject.parameters()), tolerance)
+   return output
+end
+
+-- Compares Torch7's passes, the tape, and under an autocast a graph with `expected`, and gives the
+-- output.
 local function comparePasses(subject, autocast, weights, expected, tolerance, case)
    local forward = subject.forward
    function subject.forward(x) return torch.autocast(autocast, forward, x) end
@@ -233,46 +251,34 @@ local function comparePasses(subject, autocast, weights, expected, tolerance, ca
    if not (autocast and hasOwnTypes) then assertTypes(subject.input, actual[2]) end
    assertTypes(subject.parameters(), actual[3])
    if case.autograd == false then return actual[1] end
-   local module = subject.module
-   local leaves = map(
-      subject.input,
-      function(x) return isFloating(x) and x:clone():requireGrad() or x end
-   )
-   if module.requireGrad then module:requireGrad():zeroGradParameters() end
-   local output = subject.forward(map(leaves, function(x) return x:clone() end))
-   assertNear(expected[1], output, tolerance)
-   assertTypes(actual[1], output)
-   subject.loss(map(output, function(y) return y:float() end), toFloat(weights)):backward()
-   zip(
-      leaves,
-      expected[2],
-      function(x, gradient) assertNear(gradient, x.grad or x:detach():clone():zero(), tolerance) end
-   )
-   assertNear(expected[3], select(2, subject.parameters()), tolerance)
+   local graph = nn.Graph(subject.module)
+   local function compiled(x)
+      seed()
+      return torch.autocast(autocast, graph, x, subject.target)
+   end
+   for _, call in ipairs { subject.forward, autocast and compiled or nil } do
+      assertTypes(actual[1], compareTracked(subject, call, weights, expected, tolerance))
+   end
    return actual[1]
 end
 
 -- The module in a 16-bit type, and then in float under an autocast to that, with inputs of both
 -- types. All start from numbers that the type holds.
-local function checkNarrow(case, name)
+local function checkNarrow(case, name, isOnDevice)
    local original, weights = prepare(case[2])
+   local function place(value) return isOnDevice and device.place(value) or value end
    local module = original.module:clone()
    module = module[name](module)
+   local input, target = converted(original.input, name), converted(original.target, name)
    local function subject(method, ...)
-      local own = module:clone()
-      return subjectOf(
-         own[method](own),
-         converted(original.input, ...),
-         converted(original.target, method)
-      )
+      local own = module:clone():type(place(converted(torch.Tensor(), method)):type())
+      return subjectOf(own, place(converted(input, ...)), place(converted(target, method)))
    end
-   original.input, original.target =
-      converted(original.input, name), converted(original.target, name)
    weights = toFloat(converted(weights, name))
-   local expected = subject('float', 'float').passes(weights)
+   local expected = subject('float', 'float').passes(place(weights))
    local tolerance = (case.narrow or 4) * ROUNDING[name]
    local output = comparePasses(subject(name, name), false, weights, expected, tolerance, case)
-   assertTypes(converted(output, name), output)
+   assertTypes(place(converted(output, name)), output)
    local first, second = unpack(name == 'half' and { 'float', name } or { name, 'float' })
    comparePasses(subject('float', first, second), name, weights, expected, tolerance, case)
 end
@@ -337,6 +343,7 @@ function layers.check(family, cases)
          if case.device ~= false then
             busted.it(name .. ' gives the same on a device #cuda', function()
                checkDevice(make)
+               checkNarrow(case, 'bfloat16', true)
                if case.autograd == false then return end
                checkAutograd(onDevice(make))
                checkAutograd(onDevice(make), true)
