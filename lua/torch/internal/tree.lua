@@ -6,6 +6,7 @@ local handles = require 'torch.internal.handles'
 
 local kindOf = handles.kindOf
 
+-- The loops use `pairs`: compiled, `in next, t` was seen to drop a key, and to run for ever.
 local tree = {}
 
 local MAX_DEPTH = 100
@@ -42,7 +43,7 @@ end
 ---@return any[]
 function tree.keys(branch)
    local keys, isList = {}, true
-   for key in next, branch do
+   for key in pairs(branch) do
       keys[#keys + 1] = key
       isList = isList and key == #keys
    end
@@ -50,12 +51,10 @@ function tree.keys(branch)
    return keys
 end
 
-jit.off(tree.keys) -- Compiled, its loop drops a key in about one process out of seven.
-
 local function any(value, test, argument, depth)
    if kindOf(value) == 'tensor' then return test(value, argument) end
    if not isBranch(value) then return false end
-   for _, item in next, value do
+   for _, item in pairs(value) do
       if any(item, test, argument, deeper(depth)) then return true end
    end
    return false
@@ -69,7 +68,7 @@ local function map(value, change, argument, depth)
    if kindOf(value) == 'tensor' then return change(value, argument) end
    if not isBranch(value) then return value end
    local changed = {}
-   for key, item in next, value do
+   for key, item in pairs(value) do
       changed[key] = map(item, change, argument, deeper(depth))
    end
    return setmetatable(changed, getmetatable(value))
@@ -128,7 +127,7 @@ function tree.place(value, places, list)
    if type(places) == 'number' then return list[places] end
    if not places then return value end
    local changed = {}
-   for key, item in next, value do
+   for key, item in pairs(value) do
       changed[key] = tree.place(item, places[key], list)
    end
    return setmetatable(changed, getmetatable(value))
