@@ -23,6 +23,7 @@ local BASIC = setOf [[
 ]]
 
 local function findPackage(source)
+   if source == '=[torch.ops]' then return 'torch' end -- the functions that binding.lua makes
    local installed = source:match('^@.*share/lua/5%.1/([^/.]+)')
    if installed or not source:find('^@') then return installed end
    for folder, after in source:gmatch('([^@/]+)/()') do
