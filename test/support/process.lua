@@ -22,4 +22,11 @@ function process.liveBytes()
    return tonumber(stats.liveBytes)
 end
 
+-- The same, without what only garbage holds.
+function process.heldBytes()
+   collectgarbage()
+   collectgarbage()
+   return process.liveBytes()
+end
+
 return process
