@@ -15,10 +15,11 @@ if(NOT EXISTS ${MOONFLOW_LUAJIT_SOURCE}/src/luajit.c)
                       "copy with -DMOONFLOW_LUAJIT_SOURCE=FOLDER.\n${log}")
 endif()
 
-# LuaJIT builds only inside its own tree.
+# LuaJIT builds only inside its own tree, so that is copied. A link's copy would be the link.
 set(LUAJIT_TREE ${PROJECT_BINARY_DIR}/luajit)
-file(COPY ${MOONFLOW_LUAJIT_SOURCE}/ DESTINATION ${LUAJIT_TREE}
-     REGEX "/(luaconf\\.h|lj_str\\.c|\\.pc|debian)$|\\.[oa]$" EXCLUDE)
+file(REAL_PATH ${MOONFLOW_LUAJIT_SOURCE} source)
+file(COPY ${source}/ DESTINATION ${LUAJIT_TREE}
+     REGEX "/(luaconf\\.h|lj_str\\.c|lib_base\\.c|\\.pc|debian)$|\\.[oa]$" EXCLUDE)
 
 # th looks for modules wherever the system's luajit does.
 file(READ ${MOONFLOW_LUAJIT_SOURCE}/src/luaconf.h settings)
@@ -30,16 +31,41 @@ foreach(kind PATH CPATH)
 endforeach()
 file(CONFIGURE OUTPUT ${LUAJIT_TREE}/src/luaconf.h CONTENT "@settings@" @ONLY)
 
+# amend(FILE ANCHOR CODE ...) puts each CODE before its ANCHOR, in the copy of a file.
+function(amend name)
+  file(READ ${MOONFLOW_LUAJIT_SOURCE}/src/${name} text)
+  math(EXPR last "${ARGC} - 1")
+  foreach(anchor RANGE 1 ${last} 2)
+    math(EXPR code "${anchor} + 1")
+    string(FIND "${text}" "${ARGV${anchor}}" position)
+    if(position EQUAL -1)
+      message(FATAL_ERROR "${MOONFLOW_LUAJIT_SOURCE} is not a LuaJIT 2.1 from 2020 or later")
+    endif()
+    string(REPLACE "${ARGV${anchor}}" "${ARGV${code}} ${ARGV${anchor}}" text "${text}")
+  endforeach()
+  file(CONFIGURE OUTPUT ${LUAJIT_TREE}/src/${name} CONTENT "@text@" @ONLY)
+endfunction()
+
 # In Torch7, `pairs` took string keys in one order in every process, and programs count on that to
 # repeat a run or to match up saved parameters. LuaJIT now draws a number for each string, so here
 # that is a hash of its bytes again. The quick hash reads all of them only up to 12.
-file(READ ${MOONFLOW_LUAJIT_SOURCE}/src/lj_str.c strings)
-set(order "s->sid = len <= 12 ? hash_sparse(0, str, len) : hash_dense(0, len, str, len);")
-string(REPLACE "s->reserved = 0;" "${order} s->reserved = 0;" patched "${strings}")
-if(patched STREQUAL strings)
-  message(FATAL_ERROR "${MOONFLOW_LUAJIT_SOURCE} is not a LuaJIT 2.1 from 2020 or later")
-endif()
-file(CONFIGURE OUTPUT ${LUAJIT_TREE}/src/lj_str.c CONTENT "@patched@" @ONLY)
+amend(lj_str.c "s->reserved = 0;"
+      "s->sid = len <= 12 ? hash_sparse(0, str, len) : hash_dense(0, len, str, len);")
+
+# A `pairs` loop has opcodes of its own until it meets another iterator, and what was compiled before
+# then can skip keys (github.com/LuaJIT/LuaJIT/issues/827, 1510). So a loop that meets a __pairs gives
+# them up at once, and all traces are dropped.
+amend(lib_base.c "static int ffh_pairs(" [[
+#include "lj_trace.h"
+static void generalise(lua_State *L) {
+  BCIns *start = frame_islua(L->base - 1) ? (BCIns *)frame_pc(L->base - 1) : NULL;
+  if (!start || bc_op(*start) != BC_ISNEXT) return;
+  lj_trace_abort(G(L));
+  if (lj_trace_flushall(L) != 0) return;
+  setbc_op(start + 1 + bc_j(*start), BC_ITERC);
+  setbc_op(start, BC_JMP);
+}]]
+  "copyTV(L, L->base-1-LJ_FR2, mo);" "generalise(L);")
 
 # The modules jit.* fit one version of LuaJIT, so they lie where only th looks.
 set(library ${LUAJIT_TREE}/src/libluajit.a)
@@ -52,7 +78,7 @@ add_custom_command(
           "CC=${CMAKE_C_COMPILER_LAUNCHER} ${CMAKE_C_COMPILER}" CCWARN=-w CCDEBUG=
           XCFLAGS=-DLUAJIT_ENABLE_LUA52COMPAT
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${LUAJIT_TREE}/src/jit ${modules}/jit
-  DEPENDS ${LUAJIT_TREE}/src/luaconf.h ${LUAJIT_TREE}/src/lj_str.c
+  DEPENDS ${LUAJIT_TREE}/src/luaconf.h ${LUAJIT_TREE}/src/lj_str.c ${LUAJIT_TREE}/src/lib_base.c
   COMMENT "Building LuaJIT"
   VERBATIM)
 add_custom_target(luajit DEPENDS ${library})

@@ -9,6 +9,7 @@ local classes = require 'torch.internal.classes'
 local hooks = require 'nn.protocol.hooks'
 local markers = require 'nn.protocol.markers'
 local mentions = require 'torch.internal.mentions'
+local miscompiled = require 'torch.internal.miscompiled'
 local parts = require 'nn.protocol.parts'
 local setOf = require 'torch.internal.setOf'
 local snapshot = require 'torch.internal.snapshot'
@@ -396,6 +397,7 @@ function Reach.new()
    self:addTable(_G, 'needed')
    for name, iterate in next, { pairs = pairs, next = next } do
       self.spies[iterate] = function(value, ...)
+         if iterate == next and ... == nil then miscompiled.standInForNext() end
          local holder = self.isListening and type(value) == 'table' and self.holderOf[value]
          if holder and holder.extent ~= 'whole' then
             self:addTable(value, 'whole')

@@ -46,3 +46,39 @@ describe('a pairs loop that LuaJIT fails to compile', function()
       assert.are.equal('5\n', shell.th({ '-e', program }).out)
    end)
 end)
+
+describe('a compiled loop that meets another iterator', function()
+   -- Which traces are made varies by chance, so there are many loops.
+   local function leastVisited(iterator, meeting)
+      local program = [[
+         require 'nn'
+         local source = 'local n = 0 for _ in ITERATOR do n = n + 1 end return n'
+         local function least(count, t)
+            local fewest = math.huge
+            for _ = 1, 500 do fewest = math.min(fewest, count(t)) end
+            return fewest
+         end
+         jit.off(least)
+         local fewest = math.huge
+         for i = 1, 40 do
+            local count = load('return function(t) ' .. source .. ' end', '=' .. i)()
+            least(count, {})
+            MEETING
+            fewest = math.min(fewest, least(count, { [0] = 0, 1, 2, 3 }))
+         end
+         print(fewest)
+      ]]
+      program = program:gsub('%u%u+', { ITERATOR = iterator, MEETING = meeting })
+      return shell.th({ '-e', program }).out
+   end
+
+   it('still visits every key after a __pairs', function()
+      local meeting = 'count(setmetatable({}, { __pairs = function() return ipairs {} end }))'
+      assert.are.equal('4\n', leastVisited('pairs(t)', meeting))
+   end)
+
+   it("still visits every key after a graph's capture", function()
+      local meeting = 'nn.Graph(function(x) return x + count {} end)(torch.ones(1))'
+      assert.are.equal('4\n', leastVisited('next, t', meeting))
+   end)
+end)

@@ -95,6 +95,19 @@ local function onTrace(event, trace, f, pc, parent)
    origin = event == 'start' and f or nil
 end
 
+---@type table<string, boolean>
+local rewritten = {}
+
+---For a function that stands in for `next`, to call first. The loop that it serves has just been
+---rewritten in the same way, so the traces from before then are dropped, once for each loop.
+function miscompiled.standInForNext()
+   local callee, caller = debug.getinfo(2, 'n'), debug.getinfo(3, 'Sl')
+   if callee.name ~= '(for generator)' then return end
+   local loop = caller.source .. ':' .. caller.currentline
+   if not rewritten[loop] then jit.flush() end
+   rewritten[loop] = true
+end
+
 ---Checks each trace from now on, if this LuaJIT may have the fault.
 function miscompiled.watch()
    ---@diagnostic disable-next-line: undefined-field

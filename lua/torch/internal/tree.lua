@@ -6,7 +6,6 @@ local handles = require 'torch.internal.handles'
 
 local kindOf = handles.kindOf
 
--- The loops use `pairs`: compiled, `in next, t` was seen to drop a key, and to run for ever.
 local tree = {}
 
 local MAX_DEPTH = 100
