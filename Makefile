@@ -10,7 +10,7 @@
 #   make test-cuda-host run the CUDA back end on an emulation, which needs CUDA but no GPU
 #   make test-sanitize  run the specs under AddressSanitizer and UBSan, built in build/sanitize
 #   make fuzz           feed the readers damaged files in that build, for ten minutes each
-#   make test-long      a million senseless calls, a long training run, kills and huge tensors
+#   make test-long      a million senseless calls, long training runs, kills and huge tensors
 #   make gpu-check      build for this machine's GPU, run the CUDA checks on it, and time it
 #   make gpu-bundle     pack what gpu-check needs on a machine without a network
 #   make install  install under PREFIX            make rocks    pack source rocks in build/rocks
@@ -88,10 +88,12 @@ fuzz: sanitized
 	tools/fuzz $(ARGS)
 
 test-long: build
+	@tools/install-packages demo
 	ulimit -v 4000000; build/bin/th test/long/misuse.lua 1000000 </dev/null >/dev/null
 	$(CC) -D_GNU_SOURCE -shared -fPIC test/starve/allocations.c -o build/allocations.so
 	LD_PRELOAD=build/allocations.so build/bin/th test/starve/run.lua build
-	for check in large kill scaling train; do build/bin/th test/long/$$check.lua || exit; done
+	for check in large kill scaling train precision; do \
+	  build/bin/th test/long/$$check.lua || exit; done
 
 # The build fails on a broken link, and on a doc comment that does not show as it was written.
 docs: build
