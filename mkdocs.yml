@@ -44,6 +44,7 @@ nav:
       - nngraph.md
       - writing-a-layer.md
       - optim.md
+      - precision.md
   - Data and files:
       - data.md
       - vision.md

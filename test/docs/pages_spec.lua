@@ -37,13 +37,9 @@ describe('the pages', function()
    end)
 
    it('name no internal module, unless they describe the source', function()
-      local exempt = {
-         ['docs/architecture.md'] = true,
-         ['docs/extending-th.md'] = true,
-      }
       local named = {}
       for _, page in ipairs(guidesAnd()) do
-         local text = exempt[page] and '' or readfile(page)
+         local text = page == 'docs/architecture.md' and '' or readfile(page)
          for name in text:gmatch('[%w_./]*%f[%w]internal%f[%W][%w_./]*') do
             if name:find('[./]%w') then table.insert(named, page .. ': ' .. name) end
          end

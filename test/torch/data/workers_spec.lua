@@ -43,6 +43,14 @@ describe('a DataLoader with workers', function()
       assert.are.same(rest, epochOf(loader:loadStateDict(state)))
    end)
 
+   it('runs the ops of torch.ops that a function holds', function()
+      local softsign = torch.ops.softsign
+      local function collateFn() return softsign(torch.ones(1)) end
+      local loader =
+         torch.DataLoader(dataset(1, tonumber), { numWorkers = 1, collateFn = collateFn })
+      assert.close({ 0.5 }, (loader:iter()()))
+   end)
+
    it("shares the dataset's tensors, and hands over batches without a copy", function()
       local x = torch.ones(4)
       local function collateFn()
