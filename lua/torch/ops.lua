@@ -104,6 +104,9 @@ local function bind(ops, name)
    return ops[name]
 end
 
+-- Threads find an op by its name in this module. `torch.ops` stays empty, whatever has been used.
+local bound = setmetatable({}, { __index = bind })
+
 ---The ops of TH, the C library, by the names in its headers: `torch.ops.softsign(x)` is
 ---`TH_softsign(scope, x)`. Each gives new tensors, or views, and works under autograd, in graphs
 ---and on every device.
@@ -118,4 +121,6 @@ end
 ---print(ops.maxAlong(x, 2)) --> {{3}, {4}} {{2}, {1}}
 ---```
 ---@type table<string, fun(...: any): torch.Tensor, ...>
-torch.ops = setmetatable({}, { __index = setmetatable({}, { __index = bind }) })
+torch.ops = setmetatable({}, { __index = bound })
+
+return bound

@@ -5,7 +5,9 @@ local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local native = require 'torch.native'
 
-local binding = {}
+---@class torch.internal.binding
+---@field count integer how many functions have been made
+local binding = { count = 0 }
 
 ---One of an op's parameters after its scope.
 ---@class torch.internal.Parameter
@@ -93,6 +95,7 @@ function binding.bind(name, passings)
       parts.ARGUMENTS[i] = 'a' .. i
    end
    local source = WRAPPER:gsub('%u%u%u+', function(key) return table.concat(parts[key], ', ') end)
+   binding.count = binding.count + 1
    local extras = results > 0 and ffi.new('THTensor *[?]', results)
    return assert(loadstring(source, '=[torch.ops]'))(
       name,

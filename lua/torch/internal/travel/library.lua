@@ -1,6 +1,7 @@
 ---Tells the libraries' values from the program's. Another Lua state can load a library for itself,
 ---so its values travel by name. The libraries are LuaJIT's, Moonflow's, and the installed packages.
 local TH = require 'torch.internal.TH'
+local binding = require 'torch.internal.binding'
 local classes = require 'torch.internal.classes'
 local handles = require 'torch.internal.handles'
 local setOf = require 'torch.internal.setOf'
@@ -187,7 +188,7 @@ local cached, modulesThen
 ---@param afresh boolean whether the additions must be up to date too
 ---@return torch.internal.Index
 function library.index(afresh)
-   local modules = 0
+   local modules = binding.count -- An op joins its module when it is first used.
    for _ in next, package.loaded do
       modules = modules + 1
    end
