@@ -27,10 +27,13 @@ function autocast.new(name)
    return { name = name, handle = ffi.gc(handle, C.TH_freeAutocast), depth = 0 }
 end
 
+---@param state? torch.autograd.Autocast
 local function turnTo(state)
    autocast.current = state
    C.TH_setAutocast(scope, state and state.handle)
 end
+
+autocast.turnTo = turnTo
 
 local function leave(state, outer, ok, ...)
    turnTo(outer)

@@ -6,6 +6,7 @@ local callbacks = require 'torch.autograd.callbacks'
 local engine = require 'torch.autograd.engine'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
+local modes = require 'torch.autograd.modes'
 local option = require 'torch.internal.options'
 
 ---@class torch
@@ -57,7 +58,7 @@ function Tensor:detach() return handles.apply(C.TH_detach, tensor(self, 'detach'
 ---@param f function
 ---@param ... any
 ---@return any ...
-function torch.noGrad(f, ...) return engine.recording(false, f, ...) end
+function torch.noGrad(f, ...) return modes.confine(engine.recording, false, f, ...) end
 
 local AUTOCASTS = { bfloat16 = true, half = true, [false] = true }
 
@@ -81,7 +82,7 @@ function torch.autocast(name, f, ...)
    end
    local state = autocast.current
    if not (state and state.name == name) then state = name and autocast.new(name) or nil end
-   return autocast.within(state, f, ...)
+   return modes.confine(autocast.within, state, f, ...)
 end
 
 ---Whether this is inside a `torch.autocast` to a 16-bit type.

@@ -1,6 +1,7 @@
 ---One epoch of a DataLoader, from the loader's position on. Only the loop's iterator holds it, so
 ---its workers go when a loop that was broken off is collected.
 local TH = require 'torch.internal.TH'
+local autocast = require 'torch.autograd.autocast'
 local fetch = require 'torch.data.internal.fetch'
 local numbers = require 'torch.data.internal.numbers'
 local order = require 'torch.data.internal.order'
@@ -73,7 +74,7 @@ end
 function Pass:fetch()
    local loader = self.loader
    self:hire()
-   local ok, values, skipped = pcall(self.make, self)
+   local ok, values, skipped = pcall(autocast.within, nil, self.make, self) -- as a worker does
    local isLast = loader.position + 1 == self.count
    if ok and isLast and loader.persistentWorkers then
       loader._resting, self.feeder = self.feeder, nil
