@@ -160,6 +160,12 @@ bool TH_isCaptured(const THScope *s, const THTensor *x) {
   return s->recorder && x->storage && TH_hasAlias(&current->aliases, x->storage);
 }
 
+bool TH_wouldTrack(const THScope *s, THTensor *x) {
+  if (!TH_isCapturing(s) || !TH_isFollowed(x)) return TH_isTracked(s, x);
+  THTensor *value = s->recording && !TH_failed() ? TH_readAlias(&current->aliases, x) : NULL;
+  return value && TH_value(value)->differentiable;
+}
+
 bool TH_awaitsWrite(const THScope *s, const THTensor *x) {
   return TH_isCaptured(s, x) && TH_hasWrites(&current->aliases, x);
 }

@@ -236,29 +236,37 @@ TH_REGISTER_EACH(rows, OPERANDS);
 /* In a capture, a scalar of doubles stands for what eager code has as a number, such as a count,
  * and so goes with any type. A comparison is exact, so there the other side is converted. A
  * result's type is settled before the number is known, so beside integers each run checks that it
- * is whole. */
-__attribute__((cold)) static RARE void convertNumbers(THScope *s, const Row *row, THTensor **in) {
-  if (TH_captureStart == 0) return;
+ * is whole. Beside a narrow tensor it keeps a float's digits: the operands are widened, and this
+ * gives the type for the result, which is otherwise -1. */
+__attribute__((cold)) static RARE THDtype convertNumbers(THScope *s, const Row *row,
+                                                         THTensor **in) {
+  if (TH_captureStart == 0) return -1;
+  THDtype narrow = -1;
   int values = row->signature.tensors - row->signature.masked, other = -1;
   for (int i = 0; i < values; i++) {
-    if (!in[i]) return;
-    if (in[i]->dtype == TH_DOUBLE && in[i]->dim > 0) return;
+    if (!in[i] || (in[i]->dtype == TH_DOUBLE && in[i]->dim > 0)) return -1;
     if (in[i]->dtype != TH_DOUBLE) other = i;
   }
   for (int i = 0; i < values && other >= 0; i++) {
     if (!in[i] || !in[other] || in[i]->dtype != TH_DOUBLE) continue;
-    if (row->kind == TEST)
+    THDtype dtype = in[other]->dtype;
+    if (row->kind == TEST) {
       in[other] = TH_cast(s, in[other], TH_DOUBLE);
-    else if (TH_isFloating(in[other]->dtype) || TH_checkWholeNumbers(s, in[i]))
-      in[i] = TH_cast(s, in[i], in[other]->dtype);
+    } else if (TH_isFloating(dtype) || TH_checkWholeNumbers(s, in[i])) {
+      in[i] = TH_cast(s, in[i], TH_computedType(dtype));
+      if (TH_isNarrow(dtype)) narrow = dtype;
+    }
   }
+  for (int i = 0; i < values && narrow >= 0; i++) in[i] = TH_widened(s, in[i]);
+  return narrow;
 }
 
 static THTensor *apply(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor *z, double a,
                        double b) {
   THTensor *in[OPERANDS] = {x, y, z};
-  if (s->recorder) convertNumbers(s, &rows[row], in);
-  return TH_apply(s, &rows[row].op, (&(Pointwise){a, b, false}), in[0], in[1], in[2]);
+  THDtype narrow = s->recorder ? convertNumbers(s, &rows[row], in) : -1;
+  THTensor *result = TH_apply(s, &rows[row].op, (&(Pointwise){a, b, false}), in[0], in[1], in[2]);
+  return narrow < 0 ? result : TH_cast(s, result, narrow);
 }
 
 #define TH_ROW(name, signature, ...)                      \
@@ -316,10 +324,11 @@ __attribute__((cold)) static RARE bool admitFractions(THScope *s, THRow number, 
 THTensor *TH_paired(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor *z, double a,
                     double b) {
   THTensor *in[OPERANDS] = {x, y, z};
-  if (s->recorder) convertNumbers(s, &rows[row], in);
+  THDtype narrow = s->recorder ? convertNumbers(s, &rows[row], in) : -1;
   if (!pair(s, &rows[row], in)) return NULL;
   if (!TH_isFloating(in[0]->dtype) && !admitFractions(s, row, in, a, b, s->fractions)) return NULL;
-  return TH_apply(s, &rows[row].op, (&(Pointwise){a, b, true}), in[0], in[1], in[2]);
+  THTensor *result = TH_apply(s, &rows[row].op, (&(Pointwise){a, b, true}), in[0], in[1], in[2]);
+  return narrow < 0 ? result : TH_cast(s, result, narrow);
 }
 
 /* Whether the kernel can be given `result` as it is: the call is not one for the tape, and nothing
@@ -403,9 +412,11 @@ bool TH_pairedInto(THScope *s, THTensor *result, THRow number, THTensor *x, THTe
                    THTensor *z, double a, double b) {
   const Row *row = &rows[number];
   THTensor *in[OPERANDS] = {x, y, z};
-  if (s->recorder) convertNumbers(s, row, in);
+  bool widened = s->recorder && convertNumbers(s, row, in) >= 0;
   const THTensor *largest = pair(s, row, in);
   if (!largest) return false;
+  if (widened)
+    return assignPaired(s, result, number, (THTensor *[]){x, y, z}, largest, result == x, a, b);
   if (!TH_isFloating(in[0]->dtype) && !admitFractions(s, number, in, a, b, result->dtype))
     return false;
   if (!isDirect(s, row, result, in, largest))

@@ -293,3 +293,30 @@ for _, each in ipairs(TYPES) do
       end)
    end)
 end
+
+describe('a number that a graph computes from 16 bits', function()
+   local USES = {
+      function(x) return x / x:sum() end,
+      function(x) return nn.functional.div(x, x:dot(x)) end,
+      function(x) return nn.functional.div(x, x:gt(0):sum()) end,
+      function(x) return x:clone():add(-x:mean()) end,
+      function(x) return (x - x:mean()) / x:std() end,
+      function(x) return x * (x[1] * 1000) / x:norm(1) end,
+   }
+
+   it('is not rounded to them, as it is not in eager code', function()
+      for _, name in ipairs { 'half', 'bfloat16' } do
+         local x = torch.Tensor({ 0.5, 0.50390625 }):repeatTensor(150000)
+         x = x[name](x)
+         for _, use in ipairs(USES) do
+            local expected, actual = use(x), nn.Graph(use)(x)
+            assert.are.same({ expected:type(), true }, { actual:type(), expected:equal(actual) })
+         end
+      end
+   end)
+
+   it('has their type if it has a gradient, as it does in eager code', function()
+      local x = torch.ones(3):bfloat16():requireGrad()
+      assert.are.equal(x:sum():type(), nn.Graph(torch.sum)(x):type())
+   end)
+end)

@@ -60,6 +60,9 @@ TH_API void TH_captureAsState(THTensor *x);
 /* Whether anything that has been recorded uses x's storage. */
 TH_API bool TH_isCaptured(const THScope *s, const THTensor *x);
 
+/* Whether eager code would track x. A capture also follows tensors that need no gradient. */
+TH_API bool TH_wouldTrack(const THScope *s, THTensor *x);
+
 /* Whether a change to x has been recorded. A run makes it only after all its calls of the host. */
 TH_API bool TH_awaitsWrite(const THScope *s, const THTensor *x);
 

@@ -19,8 +19,17 @@ function results.count(gives)
    return select(2, gives:gsub('%a+', ''))
 end
 
+---Whether a number that is computed from x keeps more digits than x's type has. A Lua number does.
+---In a capture a scalar of doubles stands for one, where integers or 16 bits would not do.
+---@param x any a THTensor *
+---@return boolean
+function results.isWide(x)
+   if not C.TH_isTracked(scope, x) then return true end
+   local each = handles.types[x.dtype]
+   return not each.isFloating or each.computed ~= each.dtype and not C.TH_wouldTrack(scope, x)
+end
+
 ---Inside a `TH.call`: a tensor of one element as a number, or as a scalar tensor if it is tracked.
----In a capture an integer becomes a double, as a number is.
 ---@param value any a THTensor *
 ---@param name? string the function that gives it, if no subscript does
 ---@return number|torch.Tensor|nil
@@ -29,9 +38,7 @@ function results.number(value, name)
    if not C.TH_isTracked(scope, value) then return C.TH_item(value) end
    if TH.isCapturing() then
       require('torch.internal.comparisons').check(name)
-      if not handles.types[value.dtype].isFloating then
-         value = C.TH_cast(scope, value, C.TH_DOUBLE)
-      end
+      if results.isWide(value) then value = C.TH_cast(scope, value, C.TH_DOUBLE) end
    end
    return adopt(C.TH_reshape(scope, value, results.SCALAR))
 end

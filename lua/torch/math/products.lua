@@ -1,15 +1,19 @@
 ---Products of vectors, matrices and batches of matrices.
 local TH = require 'torch.internal.TH'
 local define = require 'torch.internal.forms'
+local handles = require 'torch.internal.handles'
+local results = require 'torch.internal.results'
 
-local C, scope = TH.C, TH.scope
+local C, scope, header = TH.C, TH.scope, handles.header
 
 ---A Lua number holds what the products of floats cannot, so those are then taken as doubles.
 ---Nor is it rounded to 16 bits.
 local function dot(x, y)
-   local isNumber = not (C.TH_isTracked(scope, x) or C.TH_isTracked(scope, y))
-   if isNumber and getmetatable(x) == getmetatable(y) then
-      x, y = C.TH_widened(scope, x), C.TH_widened(scope, y)
+   local each = handles.typeOf(header(x))
+   if each.computed ~= each.dtype and getmetatable(x) == getmetatable(y) then
+      if results.isWide(header(x)) and results.isWide(header(y)) then
+         return C.TH_dot(scope, C.TH_cast(scope, x, C.TH_DOUBLE), C.TH_cast(scope, y, C.TH_DOUBLE))
+      end
    end
    local result = C.TH_dot(scope, x, y)
    if result == nil or result.dtype ~= C.TH_FLOAT or C.TH_isTracked(scope, result) then

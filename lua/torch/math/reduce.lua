@@ -6,15 +6,12 @@ local autocast = require 'torch.autograd.autocast'
 local define = require 'torch.internal.forms'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local results = require 'torch.internal.results'
 
 local C, scope, header = TH.C, TH.scope, handles.header
 local ALL = C.TH_ALL_DIMS
 
----Whether a reduction of all of x is not rounded to x's type: it becomes a Lua number, or in a
----capture is one of integers, which stands for such a number.
----@param x torch.Tensor
----@return boolean
-local function wide(x) return not C.TH_isTracked(scope, x) or not handles.isFloating(x) end
+local function wide(x) return results.isWide(header(x)) end
 
 ---@param x torch.Tensor
 ---@param name string
