@@ -88,6 +88,11 @@ local function multiplied(self, x)
    elseif not (torch.isTensor(x) and handles.isFloating(x)) then
       raise('scale: expected a floating tensor or a table of them, got %s', describe(x))
    end
+   if handles.header(x).dtype == C.TH_HALF and not C.TH_isTracked(TH.scope, x) then
+      raise(
+         'scale: a gradient in half has lost its small values; give the criterion output:float()'
+      )
+   end
    x = handles.widened(x)
    if not TH.isCapturing() then return x * self.factor[1] end
    local factor = handles.beside(handles.apply(C.TH_select, self.factor, 0, 0), x)
@@ -95,7 +100,7 @@ local function multiplied(self, x)
 end
 
 ---A loss times the scale, in float if it had 16 bits. For Torch7's `backward`, give it the gradient
----of the model's output.
+---of the model's output, as a criterion finds it for `output:float()`.
 ---@generic T
 ---@param outputs T a tensor, or a table of them
 ---@return T
