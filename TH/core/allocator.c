@@ -52,6 +52,7 @@ static int64_t liveBytes; /* over all devices */
 typedef struct Collector {
   int64_t grown, suspect;
   int64_t allowance, budget; /* how far each of those may go */
+  int64_t collections;
   bool due;
 } Collector;
 
@@ -245,10 +246,13 @@ void TH_suspectGarbage(int64_t bytes) {
 void TH_collected(int64_t budget) {
   setDue(false);
   pthread_mutex_lock(&lock);
-  collector =
-      (Collector){.allowance = TH_max(budget, liveBytes / 4 / collectors), .budget = budget};
+  collector = (Collector){.allowance = TH_max(budget, liveBytes / 4 / collectors),
+                          .budget = budget,
+                          .collections = collector.collections + 1};
   pthread_mutex_unlock(&lock);
 }
+
+int64_t TH_collections(void) { return collector.collections; }
 
 void TH_beginCollecting(void) { collectors++; }
 

@@ -3,6 +3,9 @@
 
 #include "TH/memory.h"
 
+/* How many times this thread's host has collected its garbage. */
+int64_t TH_collections(void);
+
 /* Under AddressSanitizer nothing is cached or rounded up, so that it sees each block's bounds. */
 #ifdef __SANITIZE_ADDRESS__
 enum { TH_SANITIZED = true };

@@ -56,6 +56,7 @@ static void sweep(THCasts *casts, THDtype dtype) {
   }
   TH_clearTable(&all, NULL);
   casts->bytesAfterSweep = casts->bytes;
+  casts->sweptAt = TH_collections();
 }
 
 static THCast *newCast(const THTensor *x) {
@@ -68,7 +69,8 @@ static THCast *castOfWeight(THCasts *casts, const THTensor *x, THDtype dtype) {
   uint64_t hash = TH_hash(0, (int64_t[]){(intptr_t)x->storage, x->offset}, 2 * sizeof(int64_t));
   THCast *cast = TH_lookUp(&casts->weights, hash, isOf, x);
   if (cast) return cast;
-  if (casts->bytes > 2 * casts->bytesAfterSweep) sweep(casts, dtype);
+  if (casts->bytes > 2 * casts->bytesAfterSweep || casts->sweptAt != TH_collections())
+    sweep(casts, dtype);
   if (!(cast = newCast(x)) || !TH_enter(&casts->weights, hash, cast)) return freeCast(cast), NULL;
   casts->bytes += bytesOf(x, dtype);
   return cast;

@@ -10,6 +10,7 @@
 typedef struct THCasts {
   THTable weights;
   int64_t bytes, bytesAfterSweep; /* of their copies */
+  int64_t sweptAt;                /* how many collections there had been */
   struct THCast *latest; /* of another tensor, which the next op often takes too, as in attention */
 } THCasts;
 
