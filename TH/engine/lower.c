@@ -47,7 +47,7 @@ static THTensor *revived(THScope *s, THTensor *x, bool wanted) {
 
 void TH_deriveLowered(THScope *s, const THCall *c, THGradients *grad) {
   int64_t start = TH_tapePosition();
-  THTensor *in[MOST_INPUTS], *wanted[MOST_INPUTS];
+  THTensor *in[MOST_INPUTS] = {NULL}, *wanted[MOST_INPUTS];
   int count = 0;
   for (int i = 0; i < c->inputCount; i++) {
     in[i] = revived(s, c->in[i], grad->wanted[i]);

@@ -50,7 +50,7 @@ static int64_t readBinary(THFile *file, THDtype dtype, void *data, int64_t count
 static bool writeBinary(THFile *file, THDtype dtype, const char *data, int64_t count) {
   int width = TH_widthInFile(file, dtype), shift = TH_dtypeShift(dtype);
   if (isNative(file, dtype)) return TH_writeBytes(file, data, count << shift);
-  int32_t batch[2 * BATCH];
+  int32_t batch[2 * BATCH] = {0};
   for (int64_t done = 0; done < count; done += BATCH) {
     int64_t size = TH_min(count - done, BATCH);
     const void *elements = data + (done << shift);

@@ -333,7 +333,7 @@ static THTensor *scoreRows(THScope *s, THTensor *x, THTensor *labels, int64_t ig
   labels = TH_selectorFor(s, x, TH_labels(s, labels), TH_LONG);
   if (labels && labels->dim != 1) labels = TH_reshape(s, labels, TH_SHAPE(count));
   THTensor *losses = TH_crossEntropyOfRows(s, x, labels, ignored, how.smoothing), *shares = NULL;
-  if (!losses) return NULL;
+  if (!labels || !losses) return NULL;
   if (how.weights ||
       (how.reduction == TH_LOSS_MEAN && !noneIgnored(s, labels, classes, how.ignored))) {
     THTensor *skipped = TH_eqScalar(s, labels, how.ignored);

@@ -45,10 +45,10 @@ static bool programShape(const THCall *c) {
     return TH_fail("the program is for %d inputs and %d results", p->inputs, p->results);
   THShape shape;
   if (!commonShape(&shape, c->in, p->inputs)) return false;
+  THDtype dtype = c->in[0]->dtype;
   const THTensor *model = NULL;
   for (int i = 0; i < p->inputs && !model; i++)
     if (TH_sameShape(&shape, &c->in[i]->shape) && TH_isDense(c->in[i])) model = c->in[i];
-  THDtype dtype = c->in[0]->dtype;
   for (int i = 0; i < p->results; i++)
     if (!(model ? TH_declareLike(c->out[i], dtype, &shape, model)
                 : TH_declare(c->out[i], dtype, &shape)))

@@ -10,7 +10,7 @@ local PASSES = { number = true, boolean = true, cdata = true }
 
 ---The FFI would take nil, or any userdata, for a pointer; but it takes false only for a bool.
 ---@param parameter torch.internal.Parameter
----@return torch.internal.Reader
+---@return torch.internal.ArgumentReader
 local function checker(parameter)
    local isTensor = parameter.type == 'THTensor*' and not parameter.length
    local isBool, isOptional = parameter.type == 'bool', parameter.isOptional

@@ -103,7 +103,7 @@ end
 
 ---Calls a backward pass of a container's part, in float if its forward pass was.
 ---@param pass function
----@param module nn.Module
+---@param module nn.Module|nn.Criterion
 ---@param input any
 ---@param gradOutput any
 ---@param ... any

@@ -1,6 +1,6 @@
 -- th test/long/precision.lua [PATTERN]
 -- Trains each model in float, and from the same weights and batches under autocast, eagerly and as
--- a graph. Fails if a loss ends far from float's, or if the activations take too much of its memory.
+-- a graph. Fails if a loss ends far from float's, or if activations take too much of its memory.
 package.path = './?.lua;' .. package.path
 require 'nn'
 require 'optim'
@@ -39,7 +39,8 @@ local function transformer()
    end
    local function batch()
       local chosen = windows:index(1, torch.LongTensor(BATCH):random(windows:size(1)))
-      return chosen:narrow(2, 1, TOKENS):clone(), chosen:narrow(2, 2, TOKENS):reshape(BATCH * TOKENS)
+      return chosen:narrow(2, 1, TOKENS):clone(),
+         chosen:narrow(2, 2, TOKENS):reshape(BATCH * TOKENS)
    end
    return nn.ModuleList { words, places, layers, head }, logits, batch, 400
 end

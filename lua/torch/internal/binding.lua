@@ -17,7 +17,7 @@ local binding = { count = 0 }
 ---@field length? integer of an array
 
 ---Turns an argument into what C takes, or raises an error.
----@alias torch.internal.Reader fun(value: any, op: string, first: any): any
+---@alias torch.internal.ArgumentReader fun(value: any, op: string, first: any): any
 
 local OPTIONAL, INTERNAL = '__attribute__%(%(optional%)%)', '__attribute__%(%(internal%)%)'
 
@@ -66,7 +66,7 @@ local WRAPPER = [[
 ---How a C parameter gets its value. With `read` it takes an argument of its own, or if it `shares`
 ---the same one as the next parameter. With `results` it points to that many further results.
 ---@class torch.internal.Passing
----@field read? torch.internal.Reader
+---@field read? torch.internal.ArgumentReader
 ---@field shares? boolean
 ---@field results? integer
 

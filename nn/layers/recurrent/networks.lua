@@ -194,10 +194,10 @@ local function describe(net)
    return ('%s(%d -> %d%s%s)'):format(torch.type(net), net.inputSize, net.hiddenSize, layers, both)
 end
 
----@type nn.internal.Cell
 -- A cell's arithmetic is in float, and so from step to step is the LSTM's c, which sums many terms.
 local widened = narrow.widened
 
+---@type nn.internal.Cell
 local lstm = {
    gates = 4,
    defaults = {
