@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "TH/construct.h"
+#include "TH/index.h"
 #include "TH/matmul.h"
 #include "TH/normalize.h"
 #include "TH/statistics.h"
@@ -210,6 +211,9 @@ static bool checkFit(THTensor *const *in, bool grouped, THShape *scores) {
  * none is expanded. */
 static bool prepare(THScope *s, THTensor **in, bool grouped, THShape *scores) {
   if (!TH_autocast(s, attentionOp.autocast, 0, MASK + 1, in)) return false;
+  if (!TH_failed() && in[MASK] && in[MASK]->dtype == TH_BYTE &&
+      !(in[MASK] = TH_selectorFor(s, in[Q], in[MASK], TH_BYTE)))
+    return false;
   if (!checkFit(in, grouped, scores)) return TH_failedIn(attentionOp.name);
   THTensor *mask = in[MASK];
   if (mask && mask->dtype == TH_BYTE)

@@ -21,13 +21,21 @@ local function check(value, name)
    if type(value) ~= 'number' then return header(tensor(value, name)) end
 end
 
+---In a capture, a scalar of doubles stands for a number, and TH converts it as it would one.
+local function standsForNumber(x)
+   local isScalar = x.dtype == C.TH_DOUBLE and x.dim == 0
+   return isScalar and TH.isCapturing()
+end
+
 ---Checks two operands, and gives the dtype in which they meet and their device.
 local function meeting(name, x, y)
    local first, second = check(x, name), check(y, name)
    local like = first or second
    local dtype = like and like.dtype
    if first and second and first.dtype ~= second.dtype then
-      dtype = C.TH_promotedType(scope, first.dtype, second.dtype)
+      dtype = standsForNumber(first) and second.dtype
+         or standsForNumber(second) and first.dtype
+         or C.TH_promotedType(scope, first.dtype, second.dtype)
       if dtype < 0 then
          TH.raise('%s: cannot mix a %s with a %s', name, torch.type(x), torch.type(y))
       end
@@ -43,7 +51,9 @@ local SCALAR = require('ffi').new('THShape')
 
 ---Inside a `TH.call`: an operand as a THTensor of this type.
 local function operand(value, dtype, device)
-   if type(value) ~= 'number' then return C.TH_cast(scope, value, dtype) end
+   if type(value) ~= 'number' then
+      return standsForNumber(header(value)) and value or C.TH_cast(scope, value, dtype)
+   end
    return C.TH_full(scope, dtype, device, SCALAR, settings.fitting(value, dtype))
 end
 
@@ -143,8 +153,12 @@ function F.div(x, y, options) return (readDiv(options).roundingMode or divide)(x
 ---@param y nn.functional.Operand
 ---@return torch.Tensor
 function F.where(mask, x, y)
-   local dtype, device = meeting('where', x, y), header(tensor(mask, 'where')).device
-   return TH.call(ofTensors, C.TH_where, dtype, device, x, y, mask)
+   local dtype = meeting('where', x, y)
+   tensor(mask, 'where')
+   for _, each in ipairs { x, y } do
+      if type(each) ~= 'number' then mask = settings.maskFor(each, mask) end
+   end
+   return TH.call(ofTensors, C.TH_where, dtype, header(mask).device, x, y, mask)
 end
 
 ---A copy of x with `value` where the mask is set.
@@ -154,7 +168,7 @@ end
 ---@return torch.Tensor
 function F.maskedFill(x, mask, value)
    local like, scalar = header(tensor(x, 'maskedFill')), check(value, 'maskedFill')
-   tensor(mask, 'maskedFill')
+   mask = settings.maskFor(x, tensor(mask, 'maskedFill'))
    if not scalar then
       return handles.apply(
          C.TH_maskedFill,

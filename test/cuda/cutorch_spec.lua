@@ -42,6 +42,20 @@ describe('a CUDA tensor #cuda', function()
       assert.same({ 3 }, select(2, torch.max(x.new(), x.new(), x, 1)):totable())
    end)
 
+   it('takes a mask from the CPU in nn.functional and in attention', function()
+      local F, x, attention = nn.functional, torch.randn(3, 3):cuda(), nn.MultiheadAttention(3, 1)
+      attention:cuda()
+      for _, use in ipairs {
+         function(mask) return F.maskedFill(x, mask, 7) end,
+         function(mask) return F.where(mask, 7, x) end,
+         function(mask) return F.scaledDotProductAttention(x, x, x, { attnMask = mask }) end,
+         function(mask) return attention(x, x, x, mask[1], false, mask) end,
+      } do
+         local mask = torch.ones(3, 3):triu(1):byte()
+         assert.same(use(mask:cudaByte()):totable(), use(mask):totable())
+      end
+   end)
+
    it('takes an index of any type but bytes, and a mask of its own type', function()
       local x, picks = torch.CudaTensor { 10, 20, 30 }, torch.Tensor { 3, 1 }
       for _, index in ipairs { picks:cudaInt(), picks:cudaShort(), picks:cudaDouble() } do

@@ -54,6 +54,26 @@ describe('torch.autocast', function()
       end)
    end)
 
+   spec('narrows the product of a matrix and a vector, and nothing in a dataset', function()
+      local x = torch.ones(2, 2)
+      local dataset = { size = function() return 1 end, get = function() return x * x end }
+      autocast('bfloat16', function()
+         assert.are.equal(BFLOAT16, (x * x[1]):type())
+         assert.are.equal(FLOAT, torch.DataLoader(dataset):iter()():type())
+      end)
+   end)
+
+   spec('keeps a softmax finite where every score is masked with -1e9', function()
+      local mask = torch.ByteTensor { { 1, 1 } }
+      local scores = autocast('half', torch.mm, torch.ones(1, 2), torch.eye(2))
+      local ways = { F.maskedFill(scores, mask, -1e9), F.where(mask, -1e9, scores) }
+      table.insert(ways, scores:clone():maskedFill(mask, -1e9))
+      for _, masked in ipairs(ways) do
+         assert.close({ { 0.5, 0.5 } }, F.softmax(masked, { dim = 2 }), 0)
+      end
+      assert.are.equal(-math.huge, F.maskedFill(scores, mask, -math.huge):max())
+   end)
+
    spec('nests, passes on all results, and ends with an error', function()
       local a = torch.ones(2, 2)
       local function types() return (a * a):type(), nil, autocast('half', torch.mm, a, a):type() end
@@ -62,6 +82,41 @@ describe('torch.autocast', function()
       assert.are.same({ FLOAT, false }, { (a * a):type(), torch.isAutocastEnabled() })
       assert.raises(function() autocast('float16', print) end, '"half"', '"float16"')
       assert.raises(function() autocast('half', 3) end, 'expected a function')
+   end)
+end)
+
+describe('a mode that a coroutine has entered', function()
+   local function modes()
+      local x = torch.ones(1, 1):requireGrad()
+      return { (x * x):type(), (x * x):requiresGrad() }
+   end
+
+   local function generate()
+      torch.noGrad(autocast, 'bfloat16', function()
+         coroutine.yield(modes())
+         coroutine.yield(modes())
+      end)
+      coroutine.yield(modes())
+   end
+
+   spec('stays within it, whatever the modes of those that resume it', function()
+      local step = coroutine.wrap(generate)
+      assert.are.same({ { BFLOAT16, false }, { FLOAT, true } }, { step(), modes() })
+      autocast('half', function()
+         local own = { 'torch.HalfTensor', true }
+         assert.are.same({ { BFLOAT16, false }, own }, { step(), modes() })
+         assert.are.same({ own, own }, { step(), modes() })
+      end)
+      assert.are.same({ FLOAT, true }, modes())
+   end)
+
+   spec('ends with an error', function()
+      local step = coroutine.wrap(function()
+         autocast('half', function() error(coroutine.yield()) end)
+      end)
+      step()
+      assert.raises(function() step('stop') end, 'stop')
+      assert.are.same({ FLOAT, true }, modes())
    end)
 end)
 
@@ -137,6 +192,20 @@ describe('a weight under autocast', function()
          autocast('bfloat16', f, one:expand(600, 1)):backward()
          assert.are.same({ FLOAT, 600 }, { weight.grad:type(), weight.grad:item() })
       end
+   end)
+
+   spec('is let go of after a collection, once nothing else has it #unsanitized', function()
+      autocast('bfloat16', function()
+         local before, layers = heldBytes(), {}
+         for i = 1, 40 do
+            layers[i] = nn.Linear(64, 64)
+            torch.noGrad(layers[i], x)
+         end
+         layers = { nn.Linear(64, 64) }
+         require('torch.internal.TH').collect()
+         torch.noGrad(layers[1], x)
+         assert.is_true(heldBytes() - before < 10 * WEIGHT_BYTES)
+      end)
    end)
 
    spec('leaves no copy behind, even in one autocast around many models #unsanitized', function()

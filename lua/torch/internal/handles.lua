@@ -351,4 +351,15 @@ function handles.widened(x)
    return each.computed == each.dtype and x or handles.apply(C.TH_widened, x)
 end
 
+---A number that is to fill a tensor. Masks are filled with such as -1e9, which in half would be an
+---infinity and make a softmax NaN, so a narrow type gives its nearest finite number.
+---@param value number
+---@param dtype integer
+---@return number
+function handles.keptFinite(value, dtype)
+   if types[dtype].computed == dtype or value - value ~= 0 then return value end
+   local largest = C.TH_traitsOf(dtype).largest
+   return math.max(-largest, math.min(value, largest))
+end
+
 return handles

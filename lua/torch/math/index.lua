@@ -4,6 +4,7 @@
 ---has as many elements as the tensor, or expands to its sizes.
 local TH = require 'torch.internal.TH'
 local define = require 'torch.internal.forms'
+local handles = require 'torch.internal.handles'
 
 local C, scope = TH.C, TH.scope
 
@@ -81,6 +82,7 @@ define 'maskedFill' {
       'tensor x, tensor mask, number value',
       function(x, mask, value)
          mask = C.TH_selectorFor(scope, x, mask, C.TH_BYTE)
+         value = handles.keptFinite(value, handles.header(x).dtype)
          C.TH_pairedInto(scope, x, C.TH_ROW_maskedFill, x, mask, nil, value, 0)
          return x
       end,

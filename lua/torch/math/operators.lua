@@ -2,6 +2,7 @@
 ---tensor keeps its type; with a fraction the result has the default type.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local autocast = require 'torch.autograd.autocast'
 local handles = require 'torch.internal.handles'
 local torch = require 'torch.internal.package'
 
@@ -48,7 +49,10 @@ local function product(x, y)
    local left, right = handles.header(x).dim, handles.header(y).dim
    if left == 0 or right == 0 then return mul(x, y) end
    if left == 1 and right == 1 then return torch.dot(x, y) end
-   if left == 2 and right == 1 then return torch.mv(x, y) end
+   if left == 2 and right == 1 then
+      -- An autocast narrows a product on the CPU, but not the function mv.
+      return autocast.current and torch.ops.matmul(x, y) or torch.mv(x, y)
+   end
    if left == 2 and right == 2 then return torch.mm(x, y) end
    TH.raise(
       'operator *: cannot multiply tensors of %d and %d dimensions; cmul multiplies elements',

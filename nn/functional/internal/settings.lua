@@ -53,9 +53,19 @@ end
 ---@param dtype integer
 ---@return number
 function settings.fitting(value, dtype)
-   if C.TH_holds(dtype, value) then return value end
+   if C.TH_holds(dtype, value) then return handles.keptFinite(value, dtype) end
    local text = 'the number %.15g does not fit a torch.%sTensor; convert it first, as by x:double()'
    return TH.raise(text, value, require('ffi').string(C.TH_dtypeName(dtype))) --[[@as number]]
+end
+
+---A mask for x, which may be on the CPU wherever x is.
+---@param x torch.Tensor
+---@param mask torch.Tensor
+---@return torch.Tensor
+function settings.maskFor(x, mask)
+   local device = handles.header(x).device
+   if device == C.TH_CPU or handles.header(mask).device ~= C.TH_CPU then return mask end
+   return handles.apply(C.TH_toDevice, mask, device)
 end
 
 return settings

@@ -121,7 +121,7 @@ local function combineMasks(self, input, q, k, batched)
          TH.raise(text, self.__typename, name, tree.describe(mask), batch, queries, keys)
       end
       if mask:type():find('Byte') then
-         mask = ops.maskedFill(q.new(mask:size()):zero(), mask, -math.huge)
+         mask = F.maskedFill(q.new(mask:size()):zero(), mask, -math.huge)
       end
       mask = reshape(mask, ...)
       total = total and F.add(total, mask) or mask

@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ops = require 'nn.internal.ops'
+local settings = require 'nn.functional.internal.settings'
 local option = require 'torch.internal.options'
 local setOf = require 'torch.internal.setOf'
 local tree = require 'torch.internal.tree'
@@ -163,7 +164,7 @@ function modern.tamePadding(x, mask, batchFirst)
    if mask:dim() == 2 and not batchFirst then mask = mask:t() end
    if not mask:isSameSizeAs(x:select(x:dim(), 1)) then return x end
    if not mask:type():find('Byte') then mask = ops.eqScalar(mask, -math.huge) end
-   return ops.fillNonFinite(x, ops.unsqueeze(mask, mask:dim()), 0)
+   return ops.fillNonFinite(x, ops.unsqueeze(settings.maskFor(x, mask), mask:dim()), 0)
 end
 
 return modern
