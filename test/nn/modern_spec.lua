@@ -20,12 +20,17 @@ local cases = {
             { T(2, 2, 4), T(3, 2, 3), T(3, 2, 1), attnMask = T(2, 3), keyPaddingMask = padding }
       end,
    },
-   { 'TransformerEncoderLayer', function() return encoder { activation = 'gelu' }, T(3, 2, 4) end },
+   {
+      'TransformerEncoderLayer',
+      function() return encoder { activation = 'gelu' }, T(3, 2, 4) end,
+      narrow = 8,
+   },
    {
       'TransformerEncoderLayer that normalises first',
       function()
          return encoder { normFirst = true, activation = nn.SiLU() }, { T(3, 4), isCausal = true }
       end,
+      narrow = 8,
    },
    {
       'LSTM with states',
