@@ -4,11 +4,15 @@ Usage: oracle.py PROGRAMS ANSWERS
 """
 import contextlib
 import json
+import logging
 import sys
 import warnings
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
+
+# A fake tensor logs each refusal as well as raising it.
+logging.disable(logging.ERROR)
 
 TYPES = {
     torch.bool: "Byte",

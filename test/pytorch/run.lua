@@ -93,7 +93,9 @@ local function check(row, mode, cases, answers)
       end
    end
    if failed > 0 then io.write(('%s: %d of %d cases differ\n'):format(title, failed, #cases)) end
-   local why = #refusals > #cases / 2 + 2 and 'most cases are refused: ' .. refusals[1]
+   -- Some ops refuse every mixture of types, which is half of an autocast's cases.
+   local why = #refusals > (mode.needsTheirs and math.max(#cases - 1, 4) or #cases / 2 + 2)
+         and 'most cases are refused: ' .. refusals[1]
       or modes.excess(totals)
    if why then io.write(('FAIL %s: %s\n'):format(title, why)) end
    return failed == 0 and not why
