@@ -66,8 +66,8 @@ bool TH_postMessage(THQueue *queue, const THMessage *message) {
   THMessage **link = &queue->oldest;
   while (*link) link = &(*link)->next;
   *link = copy;
-  THMonitor_leave();
   THMonitor_signal(&queue->arrival);
+  THMonitor_leave();
   return true;
 }
 
