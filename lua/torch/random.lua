@@ -228,7 +228,7 @@ function torch.multinomialAliasSetup(weights, state)
    local shares = torch.mul(values, values:nElement() / total):storage():totable()
    state = type(state) == 'table' and state or {}
    state[1] = torch.LongTensor(aliasTable(shares))
-   local like = handles.apply(C.TH_widened, weights.new()) -- 16 bits would bias the draws
+   local like = handles.widened(weights.new()) -- 16 bits would bias the draws
    state[2] = torch.DoubleTensor(shares):clamp(0, 1):typeAs(like)
    return state
 end

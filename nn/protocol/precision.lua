@@ -8,14 +8,7 @@ local tree = require 'torch.internal.tree'
 
 local precision = {}
 
-local FLOAT = autocast.new('float')
-
-local function isNarrow(x)
-   local each = handles.typeOf(handles.header(x))
-   return each.computed ~= each.dtype
-end
-
-local function widened(x) return isNarrow(x) and handles.apply(TH.C.TH_widened, x) or x end
+local FLOAT, isNarrow, widened = autocast.FLOAT, handles.isNarrow, handles.widened
 
 local function widenAll(value)
    return tree.any(value, isNarrow) and tree.map(value, widened) or value
@@ -26,15 +19,24 @@ local function inFloat(pass, module, a, b, ...)
    return autocast.within(FLOAT, pass, module, widenAll(a), widenAll(b), ...)
 end
 
----A gradient in the type of its tensor if the two differ only in precision, as a narrow one and a
----float do, and otherwise as it is.
----@param gradient torch.Tensor
+local function isOnCpu(x) return x.device == TH.C.TH_CPU end
+
+---Whether two tensors differ at most in precision, as a narrow one and a float do.
 ---@param x torch.Tensor
+---@param y torch.Tensor
+---@return boolean
+function precision.areAkin(x, y)
+   local a, b = handles.header(x), handles.header(y)
+   return handles.typeOf(a).computed == handles.typeOf(b).computed and isOnCpu(a) == isOnCpu(b)
+end
+
+---x in the type of `like` if the two are akin, and otherwise as it is.
+---@param x torch.Tensor
+---@param like torch.Tensor
 ---@return torch.Tensor
-function precision.fitted(gradient, x)
-   local given, wanted = handles.typeOf(handles.header(gradient)), handles.typeOf(handles.header(x))
-   if given.computed ~= wanted.computed then return gradient end
-   return handles.apply(TH.C.TH_cast, gradient, wanted.dtype)
+function precision.fitted(x, like)
+   if getmetatable(x) == getmetatable(like) or not precision.areAkin(x, like) then return x end
+   return handles.apply(TH.C.TH_cast, x, handles.header(like).dtype)
 end
 
 ---A criterion's `compute`.

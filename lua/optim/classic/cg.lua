@@ -1,5 +1,6 @@
 ---Nonlinear conjugate gradients: Polak-Ribière directions, with the line search of Rasmussen's
 ---`minimize`.
+local handles = require 'torch.internal.handles'
 local method = require 'optim.classic.method'
 
 ---@class optim
@@ -84,7 +85,7 @@ end
 ---@return integer evaluations
 function optim.cg(objective, x, config, state)
    config = method.begin('cg', objective, x, config, state)
-   if method.isNarrow(x) then return method.inFloat('cg', objective, x, config) end
+   if handles.isNarrow(x) then return method.inFloat('cg', objective, x, config) end
    local maxIter, ratio = number(config, 'maxIter', 20), number(config, 'ratio', 100)
    local maxEval = math.abs(number(config, 'maxEval', maxIter * 1.25))
    local settings = {

@@ -1,4 +1,5 @@
 ---Limited-memory BFGS.
+local handles = require 'torch.internal.handles'
 local method = require 'optim.classic.method'
 
 ---@class optim
@@ -83,7 +84,7 @@ end
 ---@return integer evaluations
 function optim.lbfgs(objective, x, config, state)
    config, state = method.begin('lbfgs', objective, x, config, state)
-   if method.isNarrow(x) then return method.inFloat('lbfgs', objective, x, config, state) end
+   if handles.isNarrow(x) then return method.inFloat('lbfgs', objective, x, config, state) end
    local maxIter = number(config, 'maxIter', 20)
    local maxEval = number(config, 'maxEval', maxIter * 1.25)
    local tolFun, tolX = number(config, 'tolFun', 1e-5), number(config, 'tolX', 1e-9)

@@ -119,14 +119,6 @@ function method.measure(name, objective, x)
    return method.scalar(name, loss), gradient
 end
 
----Whether x has 16 bits, which are too few for the work of a method.
----@param x torch.Tensor
----@return boolean
-function method.isNarrow(x)
-   local each = handles.types[handles.header(x).dtype]
-   return each.computed ~= each.dtype
-end
-
 ---Runs a method on a float copy of a narrow x, so that its state and its arithmetic are floats. The
 ---objective is still given x.
 ---@param name string that of the method in `optim`

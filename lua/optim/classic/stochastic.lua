@@ -1,6 +1,7 @@
 ---The other methods that take a step for each gradient. They move x through a detached view, as it
 ---may be tracked.
 local TH = require 'torch.internal.TH'
+local handles = require 'torch.internal.handles'
 local method = require 'optim.classic.method'
 
 ---@class optim
@@ -32,7 +33,7 @@ end
 ---@return number[] losses the one before the correction
 function optim.nag(objective, x, config, state)
    config, state = method.begin('nag', objective, x, config, state)
-   if method.isNarrow(x) then return method.inFloat('nag', objective, x, config, state) end
+   if handles.isNarrow(x) then return method.inFloat('nag', objective, x, config, state) end
    local count, momentum = number(state, 'evalCounter', 0), number(config, 'momentum', 0.9)
    if momentum <= 0 then TH.raise('nag: the momentum must be positive, not %s', momentum) end
    local rate = method.decayedRate(config, count)
@@ -57,7 +58,7 @@ end
 ---@return number[] losses the one before the step
 function optim.adadelta(objective, x, config, state)
    config, state = method.begin('adadelta', objective, x, config, state)
-   if method.isNarrow(x) then return method.inFloat('adadelta', objective, x, config, state) end
+   if handles.isNarrow(x) then return method.inFloat('adadelta', objective, x, config, state) end
    local limits = method.limits(x)
    local rho, eps = number(config, 'rho', 0.9), math.max(number(config, 'eps', 1e-6), limits.least)
    state.evalCounter = number(state, 'evalCounter', 0)
@@ -93,7 +94,7 @@ end
 ---@return number[] losses the one before the step
 function optim.adamax(objective, x, config, state)
    config, state = method.begin('adamax', objective, x, config, state)
-   if method.isNarrow(x) then return method.inFloat('adamax', objective, x, config, state) end
+   if handles.isNarrow(x) then return method.inFloat('adamax', objective, x, config, state) end
    local rate, epsilon = number(config, 'learningRate', 2e-3), number(config, 'epsilon', 1e-38)
    local beta1, beta2 = method.betas('adamax', config)
    epsilon = math.max(epsilon, method.limits(x).least)
@@ -123,7 +124,7 @@ end
 ---@return number[] losses the one before each step
 function optim.rprop(objective, x, config, state)
    config, state = method.begin('rprop', objective, x, config, state)
-   if method.isNarrow(x) then return method.inFloat('rprop', objective, x, config, state) end
+   if handles.isNarrow(x) then return method.inFloat('rprop', objective, x, config, state) end
    local grow, shrink = number(config, 'etaplus', 1.2), number(config, 'etaminus', 0.5)
    local least, most = number(config, 'stepsizemin', 1e-6), number(config, 'stepsizemax', 50)
    local losses = {}
@@ -165,7 +166,7 @@ local ASGD_DEFAULTS = { eta0 = 1e-4, lambda = 1e-4, alpha = 0.75, t0 = 1e6, mu_t
 ---@return torch.Tensor average of x over the steps since `t0`
 function optim.asgd(objective, x, state)
    state = method.begin('asgd', objective, x, state)
-   if method.isNarrow(x) then return method.inFloat('asgd', objective, x, state) end
+   if handles.isNarrow(x) then return method.inFloat('asgd', objective, x, state) end
    for key, default in pairs(ASGD_DEFAULTS) do
       state[key] = number(state, key, default)
    end

@@ -18,7 +18,6 @@ autocast.current = nil
 
 local DTYPES = { bfloat16 = C.TH_BFLOAT16, half = C.TH_HALF, float = C.TH_FLOAT }
 
----With 'float', every op that would be narrow computes in float, and any types may be mixed.
 ---@param name 'bfloat16'|'half'|'float'
 ---@return torch.autograd.Autocast
 function autocast.new(name)
@@ -26,6 +25,9 @@ function autocast.new(name)
    TH.check(handle ~= nil)
    return { name = name, handle = ffi.gc(handle, C.TH_freeAutocast), depth = 0 }
 end
+
+---Under this, every op that would be narrow computes in float, and any types may be mixed.
+autocast.FLOAT = autocast.new('float')
 
 ---@param state? torch.autograd.Autocast
 local function turnTo(state)

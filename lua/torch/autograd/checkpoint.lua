@@ -50,7 +50,7 @@ end
 local function fingerprintOf(results)
    local marks = {}
    for i, x in ipairs(results) do
-      local values = handles.apply(C.TH_widened, x:detach())
+      local values = handles.widened(x:detach())
       local terms = values
       if handles.header(x).device == C.TH_CPU and x:nElement() > 1 then
          terms = torch.cumsum(terms:contiguous():view(-1), 1)
@@ -109,7 +109,7 @@ local function packed(first, ...) return first, table.pack(...) end
 ---@param ... any
 ---@return any ...
 local function checkpoint(f, ...)
-   if type(f) ~= 'function' and not (type(f) == 'table' and (getmetatable(f) or {}).__call) then
+   if not arguments.isCallable(f) then
       TH.raise('checkpoint: expected a function or a module, got %s', arguments.describe(f))
    end
    if TH.isCapturing() or not engine.isRecording() then return f(...) end

@@ -77,7 +77,7 @@ function torch.autocast(name, f, ...)
    if not AUTOCASTS[name] then
       TH.raise('autocast: expected "bfloat16", "half" or false, got %s', arguments.describe(name))
    end
-   if type(f) ~= 'function' and not (type(f) == 'table' and (getmetatable(f) or {}).__call) then
+   if not arguments.isCallable(f) then
       TH.raise('autocast: expected a function or a module, got %s', arguments.describe(f))
    end
    local state = autocast.current

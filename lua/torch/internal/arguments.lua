@@ -207,4 +207,12 @@ function arguments.dimSet(x, dims, name)
    return set
 end
 
+---Whether a value is a function, or an object that can be called.
+---@param value any
+---@return boolean
+function arguments.isCallable(value)
+   if type(value) ~= 'table' then return type(value) == 'function' end
+   return (getmetatable(value) or {}).__call ~= nil
+end
+
 return arguments

@@ -16,6 +16,7 @@ local handles = {}
 ---@field code string its name in safetensors files
 ---@field isFloating boolean
 ---@field computed integer the dtype in which its arithmetic is done
+---@field isNarrow boolean whether that is another type
 ---@field digits integer how many binary digits it has
 ---@field least number its least positive normal number
 ---@field largest number its largest finite number
@@ -85,6 +86,7 @@ function handles.defineType(dtype, name, device)
       code = ffi.string(traits.code),
       isFloating = traits.kind == C.TH_FLOATING,
       computed = traits.computed,
+      isNarrow = traits.computed ~= dtype,
       digits = traits.digits,
       least = traits.least,
       largest = traits.largest,
@@ -180,6 +182,11 @@ end
 ---@param x torch.Tensor
 ---@return boolean
 function handles.isFloating(x) return types[handles.header(x).dtype].isFloating end
+
+---Whether they are halves or bfloat16s.
+---@param x torch.Tensor
+---@return boolean
+function handles.isNarrow(x) return types[handles.header(x).dtype].isNarrow end
 
 ---The sizes as TH has them: an empty tensor has the size 0, and a scalar has none.
 ---@param x torch.Tensor
@@ -346,10 +353,7 @@ function handles.beside(x, like) return handles.toDevice(x, handles.header(like)
 ---x itself unless its type is narrow, and then a copy in the type in which that is computed.
 ---@param x torch.Tensor
 ---@return torch.Tensor
-function handles.widened(x)
-   local each = types[handles.header(x).dtype]
-   return each.computed == each.dtype and x or handles.apply(C.TH_widened, x)
-end
+function handles.widened(x) return handles.isNarrow(x) and handles.apply(C.TH_widened, x) or x end
 
 ---A number that is to fill a tensor. Masks are filled with such as -1e9, which in half would be an
 ---infinity and make a softmax NaN, so a narrow type gives its nearest finite number.
@@ -357,9 +361,9 @@ end
 ---@param dtype integer
 ---@return number
 function handles.keptFinite(value, dtype)
-   if types[dtype].computed == dtype or value - value ~= 0 then return value end
-   local largest = C.TH_traitsOf(dtype).largest
-   return math.max(-largest, math.min(value, largest))
+   local each, isFinite = types[dtype], math.abs(value) < math.huge
+   if not (each.isNarrow and isFinite) then return value end
+   return math.max(-each.largest, math.min(value, each.largest))
 end
 
 return handles

@@ -21,12 +21,13 @@ end
 
 ---Whether a number that is computed from x keeps more digits than x's type has. A Lua number does.
 ---In a capture a scalar of doubles stands for one, where integers or 16 bits would not do.
----@param x any a THTensor *
+---@param x any a tensor or a THTensor *
 ---@return boolean
 function results.isWide(x)
    if not C.TH_isTracked(scope, x) then return true end
-   local each = handles.types[x.dtype]
-   return not each.isFloating or each.computed ~= each.dtype and not C.TH_wouldTrack(scope, x)
+   local header = ffi.cast('THTensor *', x) --[[@as any]]
+   local each = handles.types[header.dtype]
+   return not each.isFloating or each.isNarrow and not C.TH_wouldTrack(scope, x)
 end
 
 ---Inside a `TH.call`: a tensor of one element as a number, or as a scalar tensor if it is tracked.

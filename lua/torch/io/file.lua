@@ -177,7 +177,7 @@ end
 ---@function torch.File:readDouble([count]) Reads a number, or a `torch.DoubleStorage`.
 ---@function torch.File:writeDouble(value) Writes a number, or a `torch.DoubleStorage`.
 for _, each in pairs(handles.types) do
-   if each.computed == each.dtype then defineNumbers(each) end
+   if not each.isNarrow then defineNumbers(each) end
 end
 
 ---Reads what `writeBool` wrote.

@@ -4,24 +4,24 @@ local define = require 'torch.internal.forms'
 local handles = require 'torch.internal.handles'
 local results = require 'torch.internal.results'
 
-local C, scope, header = TH.C, TH.scope, handles.header
+local C, scope = TH.C, TH.scope
+
+local function dotOfDoubles(x, y)
+   return C.TH_dot(scope, C.TH_cast(scope, x, C.TH_DOUBLE), C.TH_cast(scope, y, C.TH_DOUBLE))
+end
 
 ---A Lua number holds what the products of floats cannot, so those are then taken as doubles.
 ---Nor is it rounded to 16 bits.
 local function dot(x, y)
-   local each = handles.typeOf(header(x))
-   if each.computed ~= each.dtype and getmetatable(x) == getmetatable(y) then
-      if results.isWide(header(x)) and results.isWide(header(y)) then
-         return C.TH_dot(scope, C.TH_cast(scope, x, C.TH_DOUBLE), C.TH_cast(scope, y, C.TH_DOUBLE))
-      end
-   end
+   local areNarrow = handles.isNarrow(x) and getmetatable(x) == getmetatable(y)
+   if areNarrow and results.isWide(x) and results.isWide(y) then return dotOfDoubles(x, y) end
    local result = C.TH_dot(scope, x, y)
    if result == nil or result.dtype ~= C.TH_FLOAT or C.TH_isTracked(scope, result) then
       return result
    end
    local size = math.abs(C.TH_item(result))
    if size > 2 ^ -100 and size < math.huge then return result end
-   return C.TH_dot(scope, C.TH_cast(scope, x, C.TH_DOUBLE), C.TH_cast(scope, y, C.TH_DOUBLE))
+   return dotOfDoubles(x, y)
 end
 
 ---The sum of the products of equally many elements, whatever the shapes.

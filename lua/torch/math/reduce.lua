@@ -9,9 +9,7 @@ local handles = require 'torch.internal.handles'
 local results = require 'torch.internal.results'
 
 local C, scope, header = TH.C, TH.scope, handles.header
-local ALL = C.TH_ALL_DIMS
-
-local function wide(x) return results.isWide(header(x)) end
+local ALL, wide = C.TH_ALL_DIMS, results.isWide
 
 ---@param x torch.Tensor
 ---@param name string

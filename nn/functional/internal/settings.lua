@@ -63,9 +63,7 @@ end
 ---@param mask torch.Tensor
 ---@return torch.Tensor
 function settings.maskFor(x, mask)
-   local device = handles.header(x).device
-   if device == C.TH_CPU or handles.header(mask).device ~= C.TH_CPU then return mask end
-   return handles.apply(C.TH_toDevice, mask, device)
+   return handles.header(mask).device == C.TH_CPU and handles.beside(mask, x) or mask
 end
 
 return settings

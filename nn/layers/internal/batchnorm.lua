@@ -40,9 +40,9 @@ end
 
 ---A narrow running average takes its step in float. It stays finite, or it would never recover.
 local function averaged(running, measured, kept, share)
-   local sum = ops.combine(ops.widened(running), ops.widened(measured), kept, share)
+   local sum = ops.combine(handles.widened(running), handles.widened(measured), kept, share)
    local each = handles.typeOf(handles.header(running))
-   if each.computed == each.dtype then return sum end
+   if not each.isNarrow then return sum end
    return ops.cast(ops.clamp(sum, -each.largest, each.largest), each.dtype)
 end
 

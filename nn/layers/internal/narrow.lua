@@ -3,7 +3,7 @@
 local TH = require 'torch.internal.TH'
 local autocast = require 'torch.autograd.autocast'
 local handles = require 'torch.internal.handles'
-local ops = require 'nn.internal.ops'
+local precision = require 'nn.protocol.precision'
 local tree = require 'torch.internal.tree'
 
 local C, header = TH.C, handles.header
@@ -17,33 +17,8 @@ local function isOnDevice(x) return header(x).device ~= C.TH_CPU end
 ---@type fun(x: torch.Tensor): boolean
 narrow.isOnDevice = isOnDevice
 
----@param x torch.Tensor
----@return boolean
-function narrow.is(x)
-   local each = typeOf(x)
-   return each.computed ~= each.dtype
-end
-
----@param x torch.Tensor
----@return torch.Tensor wide x itself unless it is narrow
-function narrow.widened(x) return narrow.is(x) and ops.widened(x) or x end
-
----Whether two tensors differ at most in precision, as a narrow one and a float do.
----@param x torch.Tensor
----@param y torch.Tensor
----@return boolean
-function narrow.areAkin(x, y)
-   return typeOf(x).computed == typeOf(y).computed and isOnDevice(x) == isOnDevice(y)
-end
-
----x in the type of `like` if the two are akin, and otherwise as it is.
----@param x torch.Tensor
----@param like torch.Tensor
----@return torch.Tensor
-function narrow.like(x, like)
-   if getmetatable(x) == getmetatable(like) then return x end
-   return narrow.areAkin(x, like) and ops.cast(x, typeOf(like).dtype) or x
-end
+narrow.is, narrow.widened = handles.isNarrow, handles.widened
+narrow.areAkin, narrow.like = precision.areAkin, precision.fitted
 
 ---A number as an element of x would hold it.
 ---@param number number
@@ -66,15 +41,13 @@ function narrow.result(result, input)
    return isMixed and result or narrow.like(result, first)
 end
 
-local FLOAT = autocast.new('float')
-
 ---Calls `f(module, ...)` with its other arguments widened, and with no op making them narrow again.
 ---@param f function
 ---@param module nn.Module
 ---@param ... any
 ---@return any ...
 function narrow.inFloat(f, module, ...)
-   return autocast.within(FLOAT, f, module, unpack(tree.map({ ... }, narrow.widened)))
+   return autocast.within(autocast.FLOAT, f, module, unpack(tree.map({ ... }, narrow.widened)))
 end
 
 ---A layer's `compute` that runs `formula` in float and rounds its result. Under an autocast the
