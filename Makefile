@@ -119,7 +119,7 @@ $(OWN_PYTHON):
 	tools/install-conda pytorch pytorch-cpu "torchvision=*=cpu*" onnx onnxruntime timm
 
 gpu-check:
-	JOBS=$(JOBS) tools/gpu-check
+	JOBS=$(JOBS) tools/gpu-check $(ARGS)
 
 gpu-bundle:
 	@for task in build test; do tools/install-packages $$task || exit; done

@@ -6,7 +6,8 @@ local groups = require 'bench.rows'
 local report = require 'bench.report'
 
 local options = require('pl.lapp')([[
-Times Moonflow against PyTorch, and fails if a row is slower than wanted. Run it from the root.
+Times Moonflow against PyTorch. Run it from the root. Its status is 1 if a row is slower than
+wanted, and 2 if one could not run.
   --python (default python3)  a Python that has PyTorch
   --device (default cpu)  cpu or cuda; the latter runs only the rows that have a figure for it
   --threads (1..256 default 2)  threads on each side
@@ -176,7 +177,7 @@ local function describe(workers)
    return { ours, theirs }
 end
 
----@return boolean allMet
+---@return integer status
 local function runAll()
    local run = report.newRun(withWorkers(nil, describe), options)
    report.heading(run)
@@ -186,15 +187,16 @@ local function runAll()
       if #rows > 0 then withWorkers(group, runGroup, run, group, rows) end
    end
    if #run.results == 0 then error(("no row matches '%s'"):format(options.pattern), 0) end
-   local met = 0
+   local met, status = 0, 0
    for _, result in ipairs(run.results) do
       met = met + (report.met(result) and 1 or 0)
+      status = math.max(status, result.problem and 2 or report.met(result) and 0 or 1)
    end
    print(('\n%d met, %d missed'):format(met, #run.results - met))
    documents.write(run, options.out)
-   return met == #run.results
+   return status
 end
 
 local ok, outcome = pcall(runAll)
 if not ok then io.stderr:write('bench: ', tostring(outcome), '\n') end
-os.exit(ok and outcome and 0 or 1)
+os.exit(ok and outcome or 2)

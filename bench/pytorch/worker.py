@@ -9,15 +9,15 @@ import torch
 
 class Requests:
     step = gpu = None
+    place = torch.device("cpu")
 
     def describe(self):
         target = self.gpu or torch.backends.cpu.get_cpu_capability().lower()
         return f"PyTorch {torch.__version__} ({target})"
 
     def device(self, name):
-        # Any default, the CPU too, costs each call a little Python, so it is set only when needed.
+        self.place = torch.device(name)
         if name != "cpu":
-            torch.set_default_device(name)
             torch.backends.cudnn.benchmark = True
             self.synchronize, self.gpu = torch.cuda.synchronize, torch.cuda.get_device_name()
         return ""
@@ -28,7 +28,9 @@ class Requests:
     def prepare(self, group, case, *numbers):
         self.step = None
         torch.manual_seed(1)
-        self.step = importlib.import_module(group).CASES[case](*map(int, numbers))
+        # A default device sends each call through Python, so the steps run without one.
+        with self.place:
+            self.step = importlib.import_module(group).CASES[case](*map(int, numbers))
         return ""
 
     def time(self, count):

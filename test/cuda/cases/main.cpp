@@ -1,4 +1,4 @@
-/* Usage: cuda-cases [--list] [WORDS...]
+/* Usage: cuda-cases [--list] [--after CASE] [WORDS...]
  *
  * Runs the cases whose names contain any of the words, or else all, and then also checks that they
  * reached every entry of the back end. It prints a line for each, and fails if any does.
@@ -6,6 +6,7 @@
  * With MOONFLOW_CUDA_UNCACHED=1 each tensor is a block of its own, whose bounds the emulation or
  * compute-sanitizer can watch. */
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
@@ -65,6 +66,16 @@ void checkCoverage(THScope *) {
   expect(missed.empty(), "no case called" + missed);
 }
 
+/* A fault such as an illegal address ends CUDA for the process, so a new one takes the rest. */
+void restartAfter(const Case &c, const char *program, const std::vector<std::string> &words) {
+  std::vector<const char *> arguments = {program, "--after", c.name.c_str()};
+  for (const std::string &word : words) arguments.push_back(word.c_str());
+  arguments.push_back(nullptr);
+  puts("that ended CUDA for this process, so another goes on");
+  fflush(stdout);
+  execv("/proc/self/exe", (char *const *)arguments.data());
+}
+
 } // namespace
 
 bool enter(const char *name, Check check) {
@@ -92,15 +103,25 @@ int main(int argc, char **argv) {
     for (const Case &c : cases()) puts(c.name.c_str());
     return EXIT_SUCCESS;
   }
+  std::string fatal; /* the case that ended the process before this one */
+  if (words.size() >= 2 && words[0] == "--after")
+    fatal = words[1], words.erase(words.begin(), words.begin() + 2);
   if (!THC_init()) return fprintf(stderr, "%s\n", TH_takeError()), EXIT_FAILURE;
   THC_setSwitch(THC_TF32_CONVOLUTION, false);
   watchEntries(GPU);
-  if (words.empty()) enter("coverage: every entry of the back end was called", checkCoverage);
-  int counts[3] = {};
+  if (words.empty() && fatal.empty())
+    enter("coverage: every entry of the back end was called", checkCoverage);
+  int counts[3] = {0, !fatal.empty(), 0};
+  bool begun = fatal.empty();
   for (const Case &c : cases()) {
     bool wanted = words.empty();
     for (const std::string &word : words) wanted |= c.name.find(word) != std::string::npos;
-    if (wanted) counts[run(c)]++;
+    if (wanted && begun) {
+      Outcome outcome = run(c);
+      counts[outcome]++;
+      if (outcome == FAILED && !THC_synchronize(GPU)) restartAfter(c, argv[0], words);
+    }
+    begun |= c.name == fatal;
   }
   TH_emptyCache(); /* the emulation looks at a block's guards when it is freed */
   printf("%d passed, %d failed, %d skipped\n", counts[PASSED], counts[FAILED], counts[SKIPPED]);

@@ -80,6 +80,7 @@ COMPARE("convolution: one to three dimensions, strides, dilation and groups", FL
 COMPARE("convolution: transposed, and a large batch", FLOAT) {
   THConvolution how = {{2, 2}, {1, 0}, {1, 1}, 1};
   const int64_t extra[] = {1, 0};
+  t.roundings = 2048;
   t.give(TH_transposedConvolution(s, t.leaf({2, 3, 4, 3}), t.leaf({3, 2, 3, 3}), t.leaf({2}), &how,
                                   extra));
   if (t.layout <= CHANNELS_LAST) convolve(t, {5, 7, 33, 31}, {1, 7, 1, 1}, how);
