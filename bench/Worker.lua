@@ -2,6 +2,7 @@
 ---
 ---    describe                    ok NAME AND VERSION
 ---    device NAME                 ok                where the cases that follow put their tensors
+---    mode NAME                   ok                for PyTorch: default or tuned, from now on
 ---    prepare GROUP CASE N...     ok
 ---    time COUNT                  ok SECONDS        for COUNT steps of the prepared case
 ---

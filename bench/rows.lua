@@ -2,12 +2,14 @@
 ---
 ---A row names a case, which moonflow/GROUP.lua and pytorch/GROUP.py both define, and gives the
 ---numbers that the case takes.
+local tablex = require 'pl.tablex'
 
 ---@class bench.Row
 ---@field name string
 ---@field case string
 ---@field peerCase? string the other side's, if it is not the same
 ---@field arguments? integer[]
+---@field mode? 'default'|'tuned' PyTorch's, if it is not to be the faster of the two
 ---@field memory? boolean whether to compare the peak of resident memory, not the time
 ---@field limit? number seconds, which stand in for the other side
 ---@field wanted number
@@ -18,6 +20,7 @@
 ---@field rows bench.Row[]
 ---@field ranks? integer how many processes each side has, of one thread each
 ---@field peer? 'moonflow' the other side, if it is not PyTorch
+---@field mode? 'default'|'tuned' for all its rows
 ---@field file? string of the cases, if it is not named like the group
 ---@field wantedMean? number for the geometric mean of the rows' ratios
 
@@ -44,20 +47,32 @@ local function tensorRows(wanted)
    return rows
 end
 
-local function batchRows(name, batches, wanted, peerCase)
+---@param name string
+---@param case string
+---@param arguments integer[]
+---@param wanted number
+---@param more? table the row's other fields
+---@return bench.Row
+local function row(name, case, arguments, wanted, more)
+   return tablex.update(
+      { name = name, case = case, arguments = arguments, wanted = wanted },
+      more or {}
+   )
+end
+
+local function batchRows(name, batches, wanted, more)
    local rows = {}
    for i, batch in ipairs(batches) do
-      rows[i] = { name = name .. batch, case = 'resnet50', arguments = { batch } }
-      rows[i].wanted, rows[i].peerCase = wanted, peerCase
+      rows[i] = row(name:format(batch), 'resnet50', { batch }, wanted, more)
    end
    return rows
 end
 
-local function versus(name, case, peerCase, batch, wanted, wantedOnGpu)
-   local row = { name = name, case = case, peerCase = peerCase, arguments = { batch } }
-   row.wanted, row.wantedOnGpu = wanted, wantedOnGpu
-   return row
+local function versus(name, case, peerCase, batch, wanted)
+   return row(name, case, { batch }, wanted, { peerCase = peerCase })
 end
+
+local DEFAULT = { mode = 'default' }
 
 -- Nothing is asked of a single pass's share, which is only shown.
 local function passRows()
@@ -90,107 +105,152 @@ local NARROW_WORK = {
 
 local function rowsAgainstFloat(type)
    local rows = {}
-   for _, work in ipairs(NARROW_WORK) do
+   for i, work in ipairs(NARROW_WORK) do
       local case, numbers = work[1], work[2]
-      local row = { name = work[4] or case .. ' ' .. table.concat(numbers, 'x'), wanted = work[3] }
-      row.case, row.peerCase, row.arguments = case .. '_' .. type, case .. '_float', numbers
-      table.insert(rows, row)
+      local name = work[4] or case .. ' ' .. table.concat(numbers, 'x')
+      rows[i] = row(name, case .. '_' .. type, numbers, work[3], { peerCase = case .. '_float' })
    end
    return rows
 end
 
-local function bfloat16Row(name, case, numbers, wanted)
-   return { name = name, case = case .. '_bfloat16', arguments = numbers, wanted = wanted }
-end
+local GPT = { 6, 384, 2, 256, 8192 } -- layers, width, batch, tokens, vocabulary
+local CELLS = { 2, 128, 50, 50, 65 } -- layers, units, batch, time steps, vocabulary
 
 ---@type bench.Group[]
 return {
    {
       name = 'core',
       rows = {
-         { name = 'x:add(y), 4 floats', case = 'addInPlace', arguments = { 4 }, wanted = 15 },
-         { name = 'x + y, 4 floats', case = 'add', arguments = { 4 }, wanted = 3 },
-         { name = 'convnet step, batch 64', case = 'convnet', arguments = { 64 }, wanted = 2 },
-         { name = 'start-up with nn', case = 'startUp', wanted = 30 },
+         row('x:add(y), 4 floats', 'addInPlace', { 4 }, 15, DEFAULT),
+         row('x + y, 4 floats', 'add', { 4 }, 3, DEFAULT),
+         row('convnet step, batch 64', 'convnet', { 64 }, 1.3),
+         row('start-up with nn', 'startUp', {}, 30, DEFAULT),
       },
    },
    {
       name = 'resnet',
       rows = {
-         {
-            name = 'step, batch 1',
-            case = 'resnet50',
-            arguments = { 1 },
-            wanted = 1.4,
-            wantedOnGpu = 1.8,
-         },
-         { name = 'step, batch 2', case = 'resnet50', arguments = { 2 }, wanted = 1.4 },
-         { name = 'step, batch 4', case = 'resnet50', arguments = { 4 }, wanted = 1.4 },
-         { name = 'step, batch 8', case = 'resnet50', arguments = { 8 }, wanted = 1.4 },
-         {
-            name = 'step, batch 16',
-            case = 'resnet50',
-            arguments = { 16 },
-            wanted = 1.8,
-            wantedOnGpu = 1.2,
-         },
-         {
-            name = 'against channels_last',
-            case = 'resnet50ChannelsLast',
-            arguments = { 16 },
-            wanted = 1.3,
-         },
-         {
-            name = 'peak memory, batch 16',
-            case = 'resnet50',
-            arguments = { 16 },
-            memory = true,
-            wanted = 1.34,
-         },
-         { name = 'inference, batch 1', case = 'inference', arguments = { 1 }, wanted = 1.5 },
-         {
-            name = 'Torch7 style, batch 16',
-            case = 'torch7Style',
-            arguments = { 16 },
-            wanted = 1.3,
-         },
-         { name = 'ResNet-18, batch 16', case = 'resnet18', arguments = { 16 }, wanted = 1.3 },
-         { name = 'MobileNet, batch 16', case = 'mobilenet', arguments = { 16 }, wanted = 1.3 },
+         row('step, batch 1', 'resnet50', { 1 }, 1.3, { wantedOnGpu = 1.8 }),
+         row('step, batch 16', 'resnet50', { 16 }, 1.3, { wantedOnGpu = 1.2 }),
+         row('inference, batch 1', 'inference', { 1 }, 1.3),
+         row('Torch7 style, batch 16', 'torch7Style', { 16 }, 1.3),
+         row('ResNet-18, batch 16', 'resnet18', { 16 }, 1.3),
+         row('MobileNet, batch 16', 'mobilenet', { 16 }, 1.3),
+         row(
+            'peak memory, batch 16',
+            'resnet50',
+            { 16 },
+            1.34,
+            { memory = true, mode = 'default' }
+         ),
       },
+   },
+   {
+      name = 'untuned',
+      file = 'resnet',
+      mode = 'default',
+      rows = batchRows('ResNet-50 step, batch %d', { 1, 2, 4, 8, 16 }, 2),
    },
    {
       name = 'graph',
       rows = {
-         versus('step, batch 1', 'step', 'step', 1, 1.5, 1.8),
-         versus('step, batch 16', 'step', 'step', 16, 2, 1.2),
-         versus('step, against channels_last', 'step', 'stepChannelsLast', 16, 1.5),
-         versus('step, against torch.compile', 'step', 'stepCompiled', 16, 1.5),
-         versus('inference, against frozen', 'inference', 'inferenceFrozen', 1, 1.5),
-         versus('inference, against compiled', 'inference', 'inferenceCompiled', 1, 1.5),
-         versus('inference, against ONNX RT', 'inference', 'inferenceOnnx', 1, 1),
-         versus('U-Net block', 'unet', 'unet', 1, 1.5),
+         row('step, batch 1', 'step', { 1 }, 1.5, { wantedOnGpu = 1.8 }),
+         row('step, batch 16', 'step', { 16 }, 1.5, { wantedOnGpu = 1.2 }),
+         row(
+            'step, against torch.compile',
+            'step',
+            { 16 },
+            1.5,
+            { peerCase = 'stepCompiled', mode = 'tuned' }
+         ),
+         row('U-Net block', 'unet', { 1 }, 1.5),
+      },
+   },
+   {
+      name = 'serving',
+      file = 'graph',
+      mode = 'default', -- each of these cases is tuned in its own way
+      rows = {
+         versus('against frozen TorchScript', 'inference', 'inferenceFrozen', 1, 1.5),
+         versus('against torch.compile', 'inference', 'inferenceCompiled', 1, 1.5),
+         versus('against ONNX Runtime', 'inference', 'inferenceOnnx', 1, 1.2),
       },
    },
    { name = 'passes', file = 'graph', peer = 'moonflow', rows = passRows() },
-   { name = 'distributed', ranks = 2, rows = batchRows('step, batch ', { 1, 2, 4, 8, 16 }, 1.7) },
+   {
+      name = 'sequences',
+      rows = {
+         row('GPT step', 'gpt', GPT, 1.35, { wantedOnGpu = 1 }),
+         row(
+            'GPT step in nn.Graph',
+            'compiledGpt',
+            GPT,
+            1.45,
+            { peerCase = 'gpt', wantedOnGpu = 1 }
+         ),
+         row('BERT, 4 layers, inference', 'bert', { 4, 8, 128 }, 1.25, DEFAULT),
+         row('causal attention', 'attention', { 4, 4096, 64 }, 1.3, DEFAULT),
+         row('nn.LSTM step', 'lstm', { 2, 256, 32, 100 }, 1.35, { wantedOnGpu = 1 }),
+         row('nn.GRU step', 'gru', { 2, 256, 32, 100 }, 1.35),
+         row('1-D convolutions, step', 'sound', { 16, 8000 }, 1.3),
+      },
+   },
+   {
+      name = 'pictures',
+      rows = {
+         row('Swin-T step', 'swin', { 2 }, 1.35),
+         row('ViT step', 'vit', { 6, 192, 8 }, 1.3),
+         row('ConvNeXt step', 'convnext', { 4 }, 1.3),
+         row('3-D convolutions, step', 'volumes', { 8, 32 }, 1.3),
+         row('DCGAN step', 'dcgan', { 32, 32 }, 1.3),
+         row('gradient penalty, step', 'penalty', { 32, 32 }, 1.3),
+      },
+   },
+   {
+      name = 'numeric',
+      rows = {
+         row('sparse embedding, step', 'recommender', { 1e6, 32, 4096, 16 }, 1.5, DEFAULT),
+         row('graph network, step', 'graphNetwork', { 20000, 200000, 64 }, 1.3),
+         row('second derivatives, step', 'equation', { 4096, 64 }, 1.3),
+         row('oscillators', 'oscillators', { 1e5, 200 }, 1, DEFAULT),
+         row(
+            'oscillators in nn.Graph',
+            'compiledOscillators',
+            { 1e5, 200 },
+            3,
+            { peerCase = 'oscillators', mode = 'default' }
+         ),
+      },
+   },
+   {
+      name = 'distributed',
+      ranks = 2,
+      rows = batchRows('step, batch %d', { 1, 2, 4, 8, 16 }, 1.7, DEFAULT),
+   },
    {
       -- The share of a step that is not spent on communication.
       name = 'scaling',
       file = 'distributed',
       ranks = 2,
       peer = 'moonflow',
-      rows = batchRows('computing share, batch ', { 4, 8, 16 }, 0.9, 'resnet50Apart'),
+      rows = batchRows(
+         'computing share, batch %d',
+         { 4, 8, 16 },
+         0.9,
+         { peerCase = 'resnet50Apart' }
+      ),
    },
-   { name = 'tensor', rows = tensorRows(0.9), wantedMean = 1.5 },
+   { name = 'tensor', mode = 'default', rows = tensorRows(0.9), wantedMean = 1.5 },
    {
       -- Small, since PyTorch is slow in bfloat16 unless the processor has instructions for it.
       name = 'bfloat16',
       file = 'precision',
+      mode = 'tuned',
       rows = {
-         bfloat16Row('mm 1x8192x8192', 'mm', { 1, 8192, 8192 }, 1),
-         bfloat16Row('linear 1x8192x8192', 'linear', { 1, 8192, 8192 }, 1),
-         bfloat16Row('linear 512x768x3072', 'linear', { 512, 768, 3072 }, 1),
-         bfloat16Row('transformer, autocast', 'transformer', { 1, 256, 8, 128, 2 }, 1),
+         row('mm 1x8192x8192', 'mm_bfloat16', { 1, 8192, 8192 }, 1),
+         row('linear 1x8192x8192', 'linear_bfloat16', { 1, 8192, 8192 }, 1),
+         row('linear 512x768x3072', 'linear_bfloat16', { 512, 768, 3072 }, 1),
+         row('transformer, autocast', 'transformer_bfloat16', { 1, 256, 8, 128, 2 }, 1),
       },
    },
    {
@@ -202,53 +262,29 @@ return {
    { name = 'half:float', file = 'precision', peer = 'moonflow', rows = rowsAgainstFloat 'half' },
    {
       name = 'loader',
+      mode = 'default',
       rows = {
-         { name = 'Swin epoch, 1 worker', case = 'swin', arguments = { 1 }, wanted = 2.5 },
-         { name = 'Swin epoch, 4 workers', case = 'swin', arguments = { 4 }, wanted = 2.5 },
-         { name = 'Swin epoch, 8 workers', case = 'swin', arguments = { 8 }, wanted = 2.5 },
+         row('Swin epoch, 1 worker', 'swin', { 1 }, 2.5),
+         row('Swin epoch, 4 workers', 'swin', { 4 }, 2.5),
+         row('Swin epoch, 8 workers', 'swin', { 8 }, 2.5),
       },
    },
    {
       name = 'lstm',
       rows = {
-         -- Layers, units, batch, time steps, vocabulary.
-         {
-            name = 'step, 2 x 128',
-            case = 'step',
-            arguments = { 2, 128, 50, 50, 65 },
-            wanted = 1.5,
-         },
-         {
-            name = 'the same in nn.Graph',
-            case = 'compiled',
-            peerCase = 'step',
-            arguments = { 2, 128, 50, 50, 65 },
-            wanted = 1.5,
-         },
+         row('step, 2 x 128', 'step', CELLS, 1.5),
+         row('the same in nn.Graph', 'compiled', CELLS, 1.5, { peerCase = 'step' }),
       },
    },
    {
+      -- Layers, width, heads, tokens, batch.
       name = 'transformer',
-      rows = {
-         -- Layers, width, heads, tokens, batch.
-         {
-            name = 'encoder step, 4 x 256',
-            case = 'step',
-            arguments = { 4, 256, 8, 128, 16 },
-            wanted = 1.3,
-         },
-      },
+      rows = { row('encoder step, 4 x 256', 'step', { 4, 256, 8, 128, 16 }, 1.3) },
    },
    {
+      -- Layers, width, vocabulary, tokens in the prompt, tokens to write.
       name = 'gpt2',
-      rows = {
-         -- Layers, width, vocabulary, tokens in the prompt, tokens to write.
-         {
-            name = 'distilgpt2, 32 tokens',
-            case = 'decode',
-            arguments = { 6, 768, 50257, 8, 32 },
-            wanted = 1.3,
-         },
-      },
+      mode = 'default',
+      rows = { row('distilgpt2, 32 tokens', 'decode', { 6, 768, 50257, 8, 32 }, 1.3) },
    },
 }

@@ -73,6 +73,37 @@ local function prepare(worker, side, group, row)
    worker:ask('prepare', group.file or group.name, case, unpack(row.arguments or {}))
 end
 
+---Prepares the peer in the row's mode, or else in the faster of the two.
+---@param worker bench.Worker
+---@param group bench.Group
+---@param row bench.Row
+local function preparePeer(worker, group, row)
+   local function prepareIn(mode)
+      if not group.peer then worker:ask('mode', mode) end
+      prepare(worker, 2, group, row)
+   end
+   local function secondsIn(mode)
+      prepareIn(mode)
+      local count, least = calibrate(worker), math.huge
+      for _ = 1, 3 do
+         least = math.min(least, tonumber(worker:ask('time', count)) / count)
+      end
+      return least
+   end
+   local mode = row.mode or group.mode or group.peer and 'default'
+   if mode then return prepareIn(mode) end
+   if secondsIn 'default' < secondsIn 'tuned' then prepareIn 'default' end
+end
+
+---@param worker bench.Worker
+---@param side integer
+---@param group bench.Group
+---@param row bench.Row
+local function prepareSide(worker, side, group, row)
+   if side == 2 then return preparePeer(worker, group, row) end
+   prepare(worker, side, group, row)
+end
+
 ---@param workers bench.Worker[]
 ---@param group bench.Group
 ---@param row bench.Row
@@ -80,7 +111,7 @@ end
 local function measure(workers, group, row)
    local counts, times = {}, {}
    for side, worker in ipairs(workers) do
-      prepare(worker, side, group, row)
+      prepareSide(worker, side, group, row)
       counts[side], times[side] = calibrate(worker), {}
    end
    for round = 1, options.rounds do
@@ -99,7 +130,7 @@ end
 local function measureMemory(workers, group, row)
    local peaks = {}
    for side, worker in ipairs(workers) do
-      prepare(worker, side, group, row)
+      prepareSide(worker, side, group, row)
       worker:ask('time', 3)
       peaks[side] = worker:peakBytes()
    end

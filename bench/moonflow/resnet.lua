@@ -1,8 +1,8 @@
 ---Image classifiers on 224x224 pictures: a whole training step, and inference.
-require 'optim'
 require 'vision'
 
 local place = require('bench.moonflow.device').place
+local training = require 'bench.moonflow.training'
 
 local F = nn.functional
 
@@ -18,17 +18,11 @@ local function trainingStep(model, batch, forward)
    forward = forward or model.forward
    local images, labels = batchOf(batch)
    local optimizer = optim.SGD(place(model):requireGrad(), { lr = 0.001, momentum = 0.9 })
-   return function()
-      optimizer:zeroGrad()
-      F.crossEntropy(forward(model, images), labels):backward()
-      optimizer:step()
-   end
+   local function loss(x, y) return F.crossEntropy(forward(model, x), y) end
+   return training.step(optimizer, loss, images, labels)
 end
 
 function cases.resnet50(batch) return trainingStep(vision.models.resnet50(), batch) end
-
--- The same work here; only PyTorch's side differs.
-cases.resnet50ChannelsLast = cases.resnet50
 
 ---@param forward? fun(model: nn.Module, input: torch.Tensor): torch.Tensor
 function cases.resnet18(batch, forward)

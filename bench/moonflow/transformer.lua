@@ -1,6 +1,7 @@
 ---A transformer encoder with dropout, trained by AdamW under autograd.
 require 'nn'
-require 'optim'
+
+local training = require 'bench.moonflow.training'
 
 local F = nn.functional
 
@@ -17,11 +18,7 @@ function cases.step(layers, width, heads, tokens, batch, forward)
    forward = forward or model.forward
    local optimizer = optim.AdamW(model:requireGrad(), { lr = 1e-4 })
    local input, target = torch.randn(batch, tokens, width), torch.randn(batch, tokens, width)
-   return function()
-      optimizer:zeroGrad()
-      F.mseLoss(forward(model, input), target):backward()
-      optimizer:step()
-   end
+   return training.step(optimizer, function() return F.mseLoss(forward(model, input), target) end)
 end
 
 return cases

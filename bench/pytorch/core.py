@@ -5,6 +5,7 @@ import subprocess
 import sys
 from functools import partial
 
+import mode
 import torch
 from torch import nn
 
@@ -18,14 +19,9 @@ def convnet(batch):
     head = nn.Flatten(), nn.Linear(3136, 128), nn.ReLU(inplace=True), nn.Linear(128, 10)
     net, criterion = nn.Sequential(*block(1, 32), *block(32, 64), *head), nn.CrossEntropyLoss()
     images, labels = torch.randn(batch, 1, 28, 28), torch.randint(10, (batch,))
-    optimizer = torch.optim.SGD(net.parameters(), lr=0.001, momentum=0.9)
-
-    def step():
-        optimizer.zero_grad()
-        criterion(net(images), labels).backward()
-        optimizer.step()
-
-    return step
+    net, images = mode.laid_out(net), mode.laid_out(images)
+    optimizer = mode.optimizer(torch.optim.SGD, net.parameters(), lr=0.001, momentum=0.9)
+    return mode.training_step(optimizer, lambda: criterion(net(images), labels))
 
 
 # A partial, unlike a lambda, adds no Python frame to the call that is timed.

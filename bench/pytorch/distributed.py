@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 
+import mode
 from resnet import training_step
 from torch import distributed, nn
 from torchvision import models
@@ -20,7 +21,8 @@ def join(rank, folder):
 
 
 def own_step(batch):
-    model = nn.parallel.DistributedDataParallel(models.resnet50(), gradient_as_bucket_view=True)
+    model = mode.laid_out(models.resnet50())
+    model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
     return training_step(model, batch)
 
 
@@ -40,7 +42,7 @@ def tell(line):
 
 
 def resnet50(batch):
-    tell(batch)
+    tell(f"{batch} {mode.tuned:d}")
     step = own_step(batch)
     return lambda: (tell("step"), step())
 
@@ -53,7 +55,8 @@ def follow(folder):
         if line == "step\n":
             step()
         else:
-            step = own_step(int(line))
+            batch, mode.tuned = map(int, line.split())
+            step = own_step(batch)
     os._exit(0)  # Rank 0 has gone, and the group's folder with it.
 
 

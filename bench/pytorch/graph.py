@@ -2,6 +2,7 @@
 
 import io
 
+import mode
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -62,17 +63,14 @@ class UnetBlock(nn.Module):
 
 
 def unet(batch):
-    block = UnetBlock().eval()
-    x, time = torch.randn(batch, WIDTH, SIDE, SIDE), torch.randn(batch, TIME_WIDTH)
+    block, time = mode.laid_out(UnetBlock().eval()), torch.randn(batch, TIME_WIDTH)
+    x = mode.laid_out(torch.randn(batch, WIDTH, SIDE, SIDE))
     return torch.inference_mode()(lambda: block(x, time))
 
 
 CASES = {
     "step": lambda batch: training_step(models.resnet50(), batch),
-    "stepChannelsLast": lambda batch: training_step(models.resnet50(), batch, torch.channels_last),
-    "stepCompiled": lambda batch: training_step(
-        torch.compile(models.resnet50()), batch, torch.channels_last
-    ),
+    "stepCompiled": lambda batch: training_step(torch.compile(models.resnet50()), batch),
     "inferenceFrozen": lambda batch: inference(batch, frozen),
     "inferenceCompiled": lambda batch: inference(batch, compiled),
     "inferenceOnnx": onnx_runtime,

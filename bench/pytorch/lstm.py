@@ -1,5 +1,6 @@
 """The same work as moonflow/lstm.lua: the cell is written out, not taken from nn.LSTM."""
 
+import mode
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -20,7 +21,8 @@ class Cell(nn.Module):
 def training_step(layers, units, batch, length, vocabulary):
     cells = [Cell(vocabulary if layer == 0 else units, units) for layer in range(layers)]
     decoder = nn.Linear(units, vocabulary)
-    optimizer = torch.optim.SGD(nn.ModuleList([*cells, decoder]).parameters(), lr=0.001)
+    parameters = nn.ModuleList([*cells, decoder]).parameters()
+    optimizer = mode.optimizer(torch.optim.SGD, parameters, lr=0.001)
     text = torch.randint(vocabulary, (length + 1, batch))
     one_hot, zeros = F.one_hot(text[:-1], vocabulary).float().unbind(), torch.zeros(batch, units)
 

@@ -1,5 +1,6 @@
 """Image classifiers on 224x224 pictures: a whole training step, and inference."""
 
+import mode
 import torch
 from torch import nn
 
@@ -15,21 +16,15 @@ def batch_of(size):
     return torch.randn(size, 3, 224, 224), torch.randint(CLASSES, (size,))
 
 
-def training_step(model, batch, layout=torch.contiguous_format):
+def training_step(model, batch):
     images, labels = batch_of(batch)
-    model, images = model.to(memory_format=layout), images.contiguous(memory_format=layout)
-    optimizer = torch.optim.SGD(model.parameters(), lr=0.001, momentum=0.9)
-
-    def step():
-        optimizer.zero_grad()
-        nn.functional.cross_entropy(model(images), labels).backward()
-        optimizer.step()
-
-    return step
+    model, images = mode.laid_out(model), mode.laid_out(images)
+    optimizer = mode.optimizer(torch.optim.SGD, model.parameters(), lr=0.001, momentum=0.9)
+    return mode.training_step(optimizer, lambda: nn.functional.cross_entropy(model(images), labels))
 
 
 def inference(batch):
-    model, (images, _) = models.resnet50().eval(), batch_of(batch)
+    model, images = mode.laid_out(models.resnet50().eval()), mode.laid_out(batch_of(batch)[0])
     return torch.inference_mode()(lambda: model(images))
 
 
@@ -52,9 +47,6 @@ def mobilenet(batch):
 
 CASES = {
     "resnet50": lambda batch: training_step(models.resnet50(), batch),
-    "resnet50ChannelsLast": lambda batch: training_step(
-        models.resnet50(), batch, torch.channels_last
-    ),
     "resnet18": lambda batch: training_step(models.resnet18(), batch),
     "torch7Style": lambda batch: training_step(models.resnet50(), batch),
     "inference": inference,

@@ -1,5 +1,6 @@
 """The same work as moonflow/transformer.lua."""
 
+import mode
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -9,15 +10,9 @@ def training_step(layers, width, heads, tokens, batch, forward=nn.Module.__call_
     model = nn.Sequential(
         *(nn.TransformerEncoderLayer(width, heads, 4 * width, batch_first=True) for _ in range(layers))
     )
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
+    optimizer = mode.optimizer(torch.optim.AdamW, model.parameters(), lr=1e-4)
     x, target = torch.randn(batch, tokens, width), torch.randn(batch, tokens, width)
-
-    def step():
-        optimizer.zero_grad()
-        F.mse_loss(forward(model, x), target).backward()
-        optimizer.step()
-
-    return step
+    return mode.training_step(optimizer, lambda: F.mse_loss(forward(model, x), target))
 
 
 CASES = {"step": training_step}

@@ -4,6 +4,7 @@ import importlib
 import sys
 import time
 
+import mode
 import torch
 
 
@@ -24,6 +25,10 @@ class Requests:
 
     def synchronize(self):
         pass
+
+    def mode(self, name):
+        mode.tuned = name == "tuned"
+        return ""
 
     def prepare(self, group, case, *numbers):
         self.step = None
