@@ -19,7 +19,7 @@ endif()
 set(LUAJIT_TREE ${PROJECT_BINARY_DIR}/luajit)
 file(REAL_PATH ${MOONFLOW_LUAJIT_SOURCE} source)
 file(COPY ${source}/ DESTINATION ${LUAJIT_TREE}
-     REGEX "/(luaconf\\.h|lj_str\\.c|lib_base\\.c|\\.pc|debian)$|\\.[oa]$" EXCLUDE)
+     REGEX "/(luaconf\\.h|lj_str\\.c|lj_gc\\.c|lj_obj\\.h|lib_base\\.c|\\.pc|debian)$|\\.[oa]$" EXCLUDE)
 
 # th looks for modules wherever the system's luajit does.
 file(READ ${MOONFLOW_LUAJIT_SOURCE}/src/luaconf.h settings)
@@ -67,18 +67,32 @@ static void generalise(lua_State *L) {
 }]]
   "copyTV(L, L->base-1-LJ_FR2, mo);" "generalise(L);")
 
+# The collector also finds the tensors that have just died, without going over the whole heap.
+set(young ${PROJECT_SOURCE_DIR}/luajit/young)
+amend(lj_obj.h "} global_State;" "struct Young *young;")
+amend(lj_gc.c
+  "/* -- Mark phase" "static void young_reset(global_State *), young_markUpvalues(global_State *),
+                                  young_free(global_State *);"
+  "g->gc.state = GCSpropagate;" "young_reset(g);"
+  "gc_mark_uv(g);" "young_markUpvalues(g);"
+  "g->gc.currentwhite = LJ_GC_WHITES | LJ_GC_SFIXED;" "young_free(g);"
+  "/* -- Write barriers" "#include \"${young}.c\"\n"
+  "gc_mark(g, gcV(tv));\n  else" "young_rememberUpvalue(g, tv) ? (void)0 :")
+
 # The modules jit.* fit one version of LuaJIT, so they lie where only th looks.
 set(library ${LUAJIT_TREE}/src/libluajit.a)
 set(modules ${MOONFLOW_LUA_DIR}/th-luajit)
 find_program(GNU_MAKE NAMES gmake make REQUIRED)
 add_custom_command(
   OUTPUT ${library}
+  COMMAND ${CMAKE_COMMAND} -E rm -f ${LUAJIT_TREE}/src/ljamalg.o
   COMMAND ${CMAKE_COMMAND} -E env --unset=MAKEFLAGS --unset=CFLAGS --unset=LDFLAGS
           ${GNU_MAKE} --silent --directory=${LUAJIT_TREE}/src amalg E=@: BUILDMODE=static
           "CC=${CMAKE_C_COMPILER_LAUNCHER} ${CMAKE_C_COMPILER}" CCWARN=-w CCDEBUG=
-          XCFLAGS=-DLUAJIT_ENABLE_LUA52COMPAT
+          "XCFLAGS=-DLUAJIT_ENABLE_LUA52COMPAT -I."
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${LUAJIT_TREE}/src/jit ${modules}/jit
   DEPENDS ${LUAJIT_TREE}/src/luaconf.h ${LUAJIT_TREE}/src/lj_str.c ${LUAJIT_TREE}/src/lib_base.c
+          ${LUAJIT_TREE}/src/lj_gc.c ${young}.c ${young}.h
   COMMENT "Building LuaJIT"
   VERBATIM)
 add_custom_target(luajit DEPENDS ${library})

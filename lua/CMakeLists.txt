@@ -3,7 +3,7 @@ add_declarations(${PROJECT_BINARY_DIR}/include/TH/TH.h ${headers})
 
 # torch.native takes Lua's functions from the interpreter that loads it, and libTH from beside it.
 add_library(native MODULE torch/native.c ${declarations})
-target_include_directories(native PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(native PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/luajit)
 target_link_libraries(native PRIVATE torch7)
 # A tensor that a finaliser makes as LuaJIT closes is finalised after the modules are unloaded.
 target_link_options(native PRIVATE LINKER:-z,nodelete)

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "TH/scope.h"
 #include "core/arena.h"
 #include "core/backend.h"
 #include "core/layout.h"
@@ -50,13 +51,14 @@ static int64_t liveBytes; /* over all devices */
 
 /* A thread can collect only its own garbage, so each has its own account of what has come since. */
 typedef struct Collector {
-  int64_t grown, suspect;
-  int64_t allowance, budget; /* how far each of those may go */
+  int64_t grown, suspect, young;
+  int64_t allowance, budget, youngBudget; /* how far each of those may go */
   int64_t collections;
-  bool due;
+  bool due; /* whether one of them has gone further, if only for the length of a kernel */
 } Collector;
 
-static _Thread_local Collector collector = {.allowance = FIRST_BUDGET, .budget = FIRST_BUDGET};
+static _Thread_local Collector collector = {
+    .allowance = FIRST_BUDGET, .budget = FIRST_BUDGET, .youngBudget = INT64_MAX};
 static atomic_int collectors = 1;
 
 /* Every call from the host asks, and in a shared library reading a thread's variable is a call. */
@@ -175,7 +177,9 @@ static void count(THMemoryStats *stats, int64_t taken) {
   stats->peakBytes = TH_max(stats->peakBytes, stats->liveBytes);
   liveBytes += taken;
   collector.grown += taken;
-  if (collector.grown > collector.allowance) setDue(true);
+  collector.young = TH_max(collector.young + taken, 0);
+  if (collector.grown > collector.allowance || collector.young > collector.youngBudget)
+    setDue(true);
 }
 
 void *TH_allocate(THDevice device, int64_t bytes) {
@@ -234,8 +238,19 @@ void TH_memoryStats(THDevice device, THMemoryStats *stats) {
   pthread_mutex_unlock(&lock);
 }
 
-bool TH_collectionDue(void) {
-  return atomic_load_explicit(&collectionsDue, memory_order_relaxed) > 0 && collector.due;
+THStatus TH_garbageDue(void) {
+  if (atomic_load_explicit(&collectionsDue, memory_order_relaxed) == 0 || !collector.due)
+    return TH_OK;
+  if (collector.grown > collector.allowance || collector.suspect > collector.budget)
+    return TH_COLLECT;
+  if (collector.young > collector.youngBudget) return TH_RECLAIM;
+  setDue(false);
+  return TH_OK;
+}
+
+void TH_reclaimed(int64_t budget) {
+  collector.young = 0;
+  collector.youngBudget = budget;
 }
 
 void TH_suspectGarbage(int64_t bytes) {
@@ -248,6 +263,7 @@ void TH_collected(int64_t budget) {
   pthread_mutex_lock(&lock);
   collector = (Collector){.allowance = TH_max(budget, liveBytes / 4 / collectors),
                           .budget = budget,
+                          .youngBudget = collector.youngBudget,
                           .collections = collector.collections + 1};
   pthread_mutex_unlock(&lock);
 }

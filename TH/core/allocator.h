@@ -29,9 +29,6 @@ void TH_deallocateTo(THDevice device, int stream, void *block, int64_t bytes);
 /* TH_emptyCache for one device. */
 TH_API void TH_emptyCacheOf(THDevice device);
 
-/* Whether the calling thread should collect its garbage. */
-bool TH_collectionDue(void);
-
 /* Around the life of each further thread that has a collector, which then share one allowance. */
 void TH_beginCollecting(void);
 void TH_endCollecting(void);

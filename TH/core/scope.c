@@ -75,7 +75,7 @@ THStatus TH_endCall(THScope *s) {
   THStatus status = TH_status();
   if (status != TH_OK) return status;
   if (s->recorder && s->recorder->unlocated) return TH_LOCATE;
-  return TH_collectionDue() ? TH_COLLECT : TH_OK;
+  return TH_garbageDue();
 }
 
 struct THSuspension {

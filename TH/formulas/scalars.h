@@ -10,6 +10,25 @@ SPECIALISED real power(real x, real y) { return LIBM(pow)(x, y); }
 SPECIALISED real shifted(real x, real bits) { return x * LIBM(exp2)(bits); }
 SPECIALISED real truncatedRest(real x, real y) { return LIBM(fmod)(x, y); }
 
+/* The exponents that need no logarithm. */
+#define TH_EASY_EXPONENTS(each) \
+  each(0) each(1) each(2) each(3) each(4) each(-1) each(0.5) each(-0.5)
+
+SPECIALISED real powerByNumber(real x, real a) {
+  if (a == 0 || a == 1) return a == 0 ? 1 : x;
+  if (a == 2 || a == 3) return a == 2 ? x * x : x * x * x;
+  if (a == 4 || a == -1) return a == 4 ? (x * x) * (x * x) : 1 / x;
+  if (a != (real)0.5 && a != (real)-0.5) return power(x, a);
+  real root = LIBM(sqrt)(x == -INFINITY ? -x : x + 0); /* which makes -0 positive */
+  return a > 0 ? root : 1 / root;
+}
+
+/* A back end may have quicker forms of these. The first is exp, of what is at most 0. */
+#ifndef decay
+SPECIALISED real decay(real x) { return LIBM(exp)(x); }
+SPECIALISED real normalCdf(real x) { return (1 + LIBM(erf)(x * (real)M_SQRT1_2)) / 2; }
+#endif
+
 /* Products in which a zero is strong: it cancels an infinity or a NaN. */
 SPECIALISED real weighed(real weight, real x) { return weight == 0 ? 0 : weight * x; }
 SPECIALISED real strongProduct(real x, real y) { return ((x == 0) | (y == 0)) ? 0 : x * y; }
@@ -33,6 +52,8 @@ SPECIALISED Number power(Number x, Number y) {
   for (; y > 0; y >>= 1, x *= x) result *= y & 1 ? x : 1;
   return result;
 }
+
+SPECIALISED Number powerByNumber(Number x, Number a) { return a == 2 ? x * x : power(x, a); }
 
 /* Left for positive counts. A shift to the right brings in zeros, as in Torch7. */
 SPECIALISED Number shifted(Number x, Number bits) {

@@ -10,9 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "TH/memory.h"
 #include "TH/scope.h"
 #include "handle.h"
 #include "include/luaT.h"
+#include "young.h"
 
 static const char declarations[] =
 #include "declarations.inc"
@@ -84,18 +86,52 @@ static void *payloadToFinalise(lua_State *L) {
   return own ? lua_touserdata(L, 1) : NULL;
 }
 
+static void releaseTensor(void *payload) {
+  TH7Userdata *x = payload;
+  if (x->handle) TH7_detach(x);
+  TH_clear(&x->header);
+}
+
+static void releaseStorage(void *payload) {
+  THStorage **storage = payload;
+  TH_releaseStorage(*storage);
+  *storage = NULL;
+}
+
 static int finaliseTensor(lua_State *L) {
-  TH7Userdata *x = payloadToFinalise(L);
-  if (x && x->handle) TH7_detach(x);
-  if (x) TH_clear(&x->header);
+  void *payload = payloadToFinalise(L);
+  if (payload) releaseTensor(payload);
   return 0;
 }
 
 static int finaliseStorage(lua_State *L) {
-  THStorage **storage = payloadToFinalise(L);
-  if (!storage) return 0;
-  TH_releaseStorage(*storage);
-  *storage = NULL;
+  void *payload = payloadToFinalise(L);
+  if (payload) releaseStorage(payload);
+  return 0;
+}
+
+/* Only th's LuaJIT has it. */
+#pragma weak luaJIT_reclaim
+
+static bool isExposed(const THStorage *storage) { return storage && storage->exposed; }
+
+/* A program may go on using a pointer into a tensor that it has dropped, as it could in Torch7
+ * until the next collection. */
+static luaJIT_Release *claim(lua_CFunction finaliser, void *payload) {
+  const TH7Userdata *x = payload;
+  if (finaliser == finaliseTensor && !x->handle && !isExposed(x->header.storage))
+    return releaseTensor;
+  if (finaliser == finaliseStorage && !isExposed(*(THStorage **)payload)) return releaseStorage;
+  return NULL;
+}
+
+/* The bytes of new tensors that pay for one reference of a search, and for the least search. */
+enum { BYTES_PER_REFERENCE = 256, LEAST_YOUNG_BUDGET = 128 << 10 };
+
+/* reclaim(): gives back the elements of the tensors that have just died. */
+static int reclaim(lua_State *L) {
+  int64_t references = (int64_t)luaJIT_reclaim(L, claim);
+  TH_reclaimed(LEAST_YOUNG_BUDGET + BYTES_PER_REFERENCE * references);
   return 0;
 }
 
@@ -195,6 +231,11 @@ TH_API int luaopen_torch_native(lua_State *L) {
   lua_setfield(L, -2, "declarations");
   lua_pushlightuserdata(L, (void *)runWorker);
   lua_setfield(L, -2, "runWorker");
+  if (luaJIT_reclaim) {
+    TH_reclaimed(LEAST_YOUNG_BUDGET);
+    lua_pushcfunction(L, reclaim);
+    lua_setfield(L, -2, "reclaim");
+  }
   if (workerScope) {
     lua_pushlightuserdata(L, workerScope);
     lua_setfield(L, -2, "workerScope");

@@ -31,7 +31,7 @@ static void scoreShare(void *context, int64_t begin, int64_t end, int thread) {
     real top = -INFINITY;
 #pragma omp simd reduction(max : top)
     for (int64_t i = 0; i < classes; i++) top = x[i] > top ? x[i] : top;
-    real logSum = log((real)SUM(i, classes, exp(x[i] - top)));
+    real logSum = log((real)SUM(i, classes, decay(x[i] - top)));
     double gap = top - x[job->labels[row] - TH_INDEX_BASE];
     if (smoothing > 0)
       gap = (1 - smoothing) * gap + smoothing * SUM(i, classes, top - x[i]) / (double)classes;
@@ -51,9 +51,9 @@ static void differentiateRow(const Job *job, real *gradX, const real *x, int64_t
     return;
   }
   const real even = smoothing / (real)classes;
-  const real own = g * (exp(x[label] - top - logSum) - (1 - smoothing) - even);
+  const real own = g * (decay(x[label] - top - logSum) - (1 - smoothing) - even);
 #pragma omp simd
-  for (int64_t i = 0; i < classes; i++) gradX[i] = g * (exp(x[i] - top - logSum) - even);
+  for (int64_t i = 0; i < classes; i++) gradX[i] = g * (decay(x[i] - top - logSum) - even);
   gradX[label] = own;
 }
 

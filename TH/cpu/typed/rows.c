@@ -41,6 +41,21 @@
   FOR_##kind(LOOP, name##Loop, READ_##signature, expression)
 #include "TH/pointwise.def"
 
+#ifdef REAL_IS_FLOATING
+/* A loop vectorises only once the exponent is known to be an easy one, or known not to be. */
+LOOP(real, anyPowerLoop, READ_X, power(x, a))
+
+__attribute__((flatten)) static void powerLoop(char *const *data, int64_t length, double a,
+                                               double b) {
+#define TRY(exponent)                         \
+  if (a == (exponent))                        \
+    powScalarLoop(data, length, exponent, b); \
+  else
+  TH_EASY_EXPONENTS(TRY) anyPowerLoop(data, length, a, b);
+}
+#define powScalarLoop powerLoop
+#endif
+
 #define ENTRY(Result, row, loop) [row] = (loop),
 #define TH_ROW(name, signature, kind, ...) FOR_##kind(ENTRY, TH_ROW_##name, name##Loop)
 RowLoop *const TYPED(rowLoops)[TH_ROW_COUNT] = {

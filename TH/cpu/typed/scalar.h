@@ -68,6 +68,33 @@ SPECIALISED float inlineTanh(float x) {
   return copysignf(expm1 / (expm1 + 2), x);
 }
 
+/* exp of what is at most 0, or NaN. It is cheaper, as a result that would be subnormal is 0. */
+SPECIALISED float inlineDecay(float x) {
+  union {
+    float value;
+    uint32_t bits;
+  } power = {x * 0x1.715476p0f + (0x1.8p23f + 127)}; /* whose last bits are then the exponent */
+  float whole = power.value - (0x1.8p23f + 127);
+  float r = (x - whole * 0x1.62e4p-1f) - whole * 0x1.7f7d1cp-20f;
+  float tail = 0.166665206f + r * (0.041668388f + r * (0.00836871801f + r * 0.00138146121f));
+  power.bits <<= 23;
+  float result = (1 + r * (1 + r * (0.499999934f + r * tail))) * power.value;
+  return x < -87 ? 0 : result;
+}
+
+/* A tail of the distribution is its density times a smooth function, which this fits to 2e-7. */
+SPECIALISED float inlineNormalCdf(float x) {
+  float u = 1 / (1 + 0.3125f * fabsf(x));
+  float high = -0.00311748823f + u * (0.138906598f + u * (-0.134999752f + u * 0.0351437442f));
+  float low =
+      0.124665298f + u * (0.124860622f + u * (0.109924152f + u * (0.104616933f + u * high)));
+  float tail = inlineDecay(x * x * -0.5f) * u * low;
+  return x < 0 ? tail : 1 - tail;
+}
+
+#define decay inlineDecay
+#define normalCdf inlineNormalCdf
+
 #define acos acosf
 #define asin asinf
 #define atan atanf

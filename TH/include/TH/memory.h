@@ -20,6 +20,10 @@ TH_API void TH_emptyCache(void);
  * here. "Enough" is `budget` bytes or its share of a quarter of what survived, if that is more. */
 TH_API void TH_collected(int64_t budget);
 
+/* The same for a host that has a quicker way to reclaim the tensors that have just died. Nothing
+ * asks for that before the first report. */
+TH_API void TH_reclaimed(int64_t budget);
+
 /* Says that `bytes`, which are not the allocator's, may soon be held by nothing but the host's
  * garbage. That brings a collection nearer. */
 TH_API void TH_suspectGarbage(int64_t bytes);

@@ -24,10 +24,13 @@ TH_API bool TH_keep(THScope *s, THTensor *header, THTensor *x);
 TH_API bool TH_assign(THScope *s, THTensor *result, THTensor *value);
 
 /* For bindings, after each call from the host language: frees the scope's tensors and returns the
- * thread's status. In place of TH_OK it is TH_COLLECT when a collection is due (see memory.h), and
- * TH_LOCATE when a capture wants to know where the call was made (see graph.h). */
-enum { TH_COLLECT = -1, TH_LOCATE = -2 };
+ * thread's status. In place of TH_OK it is TH_COLLECT or TH_RECLAIM when that is due (see
+ * memory.h), and TH_LOCATE when a capture wants to know where the call was made (see graph.h). */
+enum { TH_COLLECT = -1, TH_LOCATE = -2, TH_RECLAIM = -3 };
 TH_API THStatus TH_endCall(THScope *s);
+
+/* TH_COLLECT, TH_RECLAIM or TH_OK, as TH_endCall would find it. */
+TH_API THStatus TH_garbageDue(void);
 
 /* For a call that interrupts another, as a finaliser's does: sets the scope's tensors, its deferred
  * calls and the thread's error aside until TH_resume. Returns NULL if there is no memory. */

@@ -111,13 +111,26 @@ function TH.collect()
    C.TH_collected(budget < 2 * LEAST_BUDGET and LEAST_BUDGET or math.min(budget, MOST_BUDGET))
 end
 
+---Whether the next call is to begin by reclaiming. By then the operands of this one may be dead too.
+local reclaimIsDue = false
+
+---Gives back the elements of the tensors that have just died, if this LuaJIT can find them.
+local function reclaim()
+   reclaimIsDue = false
+   if native.reclaim then native.reclaim() end
+end
+
 ---Deals with any status but TH_OK. Returns only if the call succeeded, or is worth a second try.
 ---@param status integer
 ---@param mayRetry boolean
 ---@return boolean retry
 local function react(status, mayRetry)
-   if status == C.TH_COLLECT then
-      TH.collect()
+   if status == C.TH_RECLAIM then
+      reclaimIsDue = true
+      return false
+   elseif status == C.TH_COLLECT then
+      reclaim()
+      if C.TH_garbageDue() == C.TH_COLLECT then TH.collect() end
       return false
    elseif status == C.TH_LOCATE then
       local frame = debug.getinfo(programLevel(), 'Sl')
@@ -154,6 +167,7 @@ end
 ---@return any ...
 function TH.call(work, ...)
    if calling and inFinaliser() then return interrupt(work, ...) end
+   if reclaimIsDue then reclaim() end
    calling = true
    local a, b, c = work(...)
    local status = C.TH_endCall(scope)
