@@ -1,5 +1,7 @@
 #include "cpu/floating/pack.h"
 
+#include <stdlib.h>
+
 int64_t TYPED(axisLength)(const Axis *axis) {
   int64_t length = 1;
   for (int d = 0; d < axis->dims; d++) length *= axis->size[d];
@@ -63,6 +65,19 @@ int64_t TYPED(thinOffsets)(int64_t *buffer, const int64_t *at, int64_t count, El
     if (kept == 0 || (uint64_t)(at[i] * size - buffer[kept - 1]) >= 64)
       buffer[kept++] = at[i] * size;
   return kept;
+}
+
+int64_t TYPED(listLines)(const char **list, int64_t most, Elements x, int64_t *lines,
+                         int64_t lineCount, int64_t *depth, int64_t depthCount) {
+  int64_t fewLines = TYPED(thinOffsets)(lines, lines, lineCount, x);
+  int64_t fewSteps = TYPED(thinOffsets)(depth, depth, depthCount, x), count = 0;
+  /* The inner loop runs along memory, which the processor then follows too. */
+  bool alongLines = fewLines * depthCount < fewSteps * lineCount;
+  const int64_t *outer = alongLines ? depth : lines, *inner = alongLines ? lines : depth;
+  int64_t outerCount = alongLines ? fewSteps : fewLines, length = alongLines ? fewLines : fewSteps;
+  for (int64_t n = 0; n < outerCount && count + length <= most; n++, count += length)
+    for (int64_t i = 0; i < length; i++) list[count + i] = x.data + outer[n] + inner[i];
+  return count;
 }
 
 /* How many offsets from `first` on belong to one run, up to a vector's worth. */
@@ -142,7 +157,8 @@ SPECIALISED void packAs(real *panel, int64_t width, Elements data, const char *e
       packByCopying(panel, width, data, lines, depth, 1);
     else
       packByCopying(panel, width, data, lines, depth, 2);
-  } else if (mayOverread && 2 * depth->runs <= depth->count) {
+  } else if (mayOverread ? 2 * depth->runs <= depth->count
+                         : isContiguous(depth) && depth->count % LANES == 0) {
     if (depth->step == 1)
       packByTransposing(panel, width, data, lines, *depth, 1);
     else
@@ -158,6 +174,55 @@ SPECIALISED void packAs(real *panel, int64_t width, Elements data, const char *e
 void TYPED(pack)(real *panel, int64_t width, Elements data, const char *end, const Offsets *lines,
                  const Offsets *depth) {
   WITH_KNOWN_TYPE(data, packAs(panel, width, data, end, lines, depth));
+}
+
+/* The lines lie side by side, so each stretch of them is read once and dealt out to the panels. To
+ * fill a panel at a time would revisit cache lines that a stride of a power of two has evicted. */
+SPECIALISED void deal(real *panels, int64_t width, int64_t step, Elements x, int64_t lines,
+                      Offsets depth) {
+  enum { TOGETHER = 4, AHEAD = 8 };
+  for (int64_t first = 0; first < depth.count; first += TOGETHER) {
+    Elements from[TOGETHER], ahead[TOGETHER];
+    UNROLLED for (int k = 0; k < TOGETHER; k++) {
+      from[k] = skip(x, depth.at[TH_min(first + k, depth.count - 1)]);
+      ahead[k] = skip(x, depth.at[TH_min(first + k + AHEAD, depth.count - 1)]);
+    }
+    real *to = panels + first * width;
+    for (int64_t i = 0; i < lines; i += width, to += step)
+      UNROLLED for (int k = 0; k < TOGETHER; k++) {
+        __builtin_prefetch(skip(ahead[k], i).data);
+        UNROLLED for (int64_t j = 0; j < width; j += LANES)
+            store(to + k * width + j, loadFrom(typedAs(x, from[k]), i + j));
+      }
+  }
+}
+
+void TYPED(packBlock)(real *panels, int64_t width, int64_t step, const Matrix *matrix,
+                      const Offsets *lines, const Offsets *depth) {
+  Elements x = matrix->x;
+  int64_t dealt = 0; /* so many lines, whose last vector does not reach past the end */
+  if (isContiguous(lines) && lines->count > 1) {
+    int64_t room = (matrix->end - x.data) / elementSize(x) - lines->at[0] - depth->largest;
+    int64_t excess = TH_ceilDiv(width, LANES) * LANES - width;
+    dealt = TH_min(lines->count, TH_max(room - excess, 0) / width * width);
+    Elements from = skip(x, lines->at[0]);
+    if (width == TILE_ROWS)
+      WITH_KNOWN_TYPE(from, deal(panels, TILE_ROWS, step, from, dealt, *depth));
+    else
+      WITH_KNOWN_TYPE(from, deal(panels, TILE_COLUMNS, step, from, dealt, *depth));
+    if (dealt == lines->count) return;
+  }
+  /* If the panels share cache lines, each few of those are used up before the next are read. */
+  bool shareLines = lines->count > 1 && llabs(lines->at[1] - lines->at[0]) * elementSize(x) < 64;
+  Range part;
+  FOR_BLOCKS(part, ((Range){0, depth->count}), shareLines ? 128 : depth->count, LANES) {
+    Offsets deep = TYPED(surveyOffsets)(depth->at + part.first, part.count);
+    real *panel = panels + dealt / width * step + part.first * width;
+    for (int64_t i = dealt; i < lines->count; i += width, panel += step) {
+      Offsets some = TYPED(surveyOffsets)(lines->at + i, TH_min(width, lines->count - i));
+      TYPED(pack)(panel, width, x, matrix->end, &some, &deep);
+    }
+  }
 }
 
 SPECIALISED void put(Elements x, int64_t at, Vector v, bool add) {

@@ -42,6 +42,10 @@ Offsets TYPED(surveyOffsets)(const int64_t *at, int64_t count);
 void TYPED(pack)(real *panel, int64_t width, Elements data, const char *end, const Offsets *lines,
                  const Offsets *depth);
 
+/* The same for many lines, into panels that lie `step` apart. */
+void TYPED(packBlock)(real *panels, int64_t width, int64_t step, const Matrix *x,
+                      const Offsets *lines, const Offsets *depth);
+
 /* The reverse, from a panel of TILE_COLUMNS. It writes, or adds to, only the elements named. */
 void TYPED(unpack)(Elements data, const real *panel, const Offsets *lines, const Offsets *depth,
                    bool add);
@@ -50,27 +54,7 @@ void TYPED(unpack)(Elements data, const real *panel, const Offsets *lines, const
  * that they do, and counts them in bytes. Returns how many that is. */
 int64_t TYPED(thinOffsets)(int64_t *buffer, const int64_t *at, int64_t count, Elements x);
 
-/* The cache lines that a pack is going to read, to be fetched a few at a time beforehand. */
-typedef struct Prefetch {
-  const char *data;
-  const int64_t *lines, *depth; /* in bytes */
-  int64_t lineCount, depthCount;
-  int64_t line, k, share; /* where it has got to, and how many to fetch at a time */
-} Prefetch;
-
-/* Starts over, spreading the work over `steps` calls of prefetchSome. */
-static inline void pace(Prefetch *ahead, int64_t steps) {
-  ahead->line = ahead->k = 0;
-  ahead->share = TH_ceilDiv(ahead->lineCount * ahead->depthCount, steps);
-}
-
-static inline void prefetchSome(Prefetch *ahead) {
-  for (int64_t left = ahead->share; left > 0 && ahead->line < ahead->lineCount;) {
-    const char *line = ahead->data + ahead->lines[ahead->line];
-    int64_t first = ahead->k, end = TH_min(first + left, ahead->depthCount);
-    for (int64_t k = first; k < end; k++) __builtin_prefetch(line + ahead->depth[k], 0, 2);
-    left -= end - first;
-    ahead->k = end < ahead->depthCount ? end : 0;
-    ahead->line += ahead->k == 0;
-  }
-}
+/* Lists the cache lines of the elements x[lines[i] + depth[k]], or the first `most` of them, and
+ * returns how many that is. It spoils both lists of offsets. */
+int64_t TYPED(listLines)(const char **list, int64_t most, Elements x, int64_t *lines,
+                         int64_t lineCount, int64_t *depth, int64_t depthCount);

@@ -36,7 +36,7 @@ SPECIALISED void fetchTarget(const Target *to) {
   }
   for (int64_t i = 0; i < to->rowCount; i++) {
     __builtin_prefetch(skip(to->c, to->rows[i] + to->columns.at[0]).data, 1);
-    __builtin_prefetch(skip(to->c, to->rows[i] + to->columns.largest).data + 64, 1);
+    __builtin_prefetch(skip(to->c, to->rows[i] + to->columns.largest).data, 1);
   }
 }
 

@@ -39,14 +39,14 @@ SPECIALISED Vector rectified(Vector v) { return (Vector)((Mask)v & ~(Mask)(v <= 
 enum { LINE = 64 / sizeof(real) };
 
 /* tile[i][j] += the sum over k of a[i * rowStep + k * aStep] * b[k * bStep + j]. Meanwhile as many
- * elements as it reads of a are fetched into the cache from `ahead`, unless that is a literal NULL.
+ * elements as it reads of a are fetched into the cache from `ahead`, unless that is NULL.
  */
 SPECIALISED void accumulateRows(Tile *tile, int rows, const real *a, int64_t rowStep, int64_t aStep,
                                 const real *b, int64_t bStep, int64_t depth, const real *ahead) {
 #pragma GCC unroll 2
   for (int64_t k = 0; k < depth; k++, a += aStep, b += bStep) {
     Vector row[TILE_VECTORS];
-    if (!__builtin_constant_p((uintptr_t)ahead)) __builtin_prefetch(ahead + k * TILE_ROWS);
+    if (ahead) __builtin_prefetch(ahead + k * TILE_ROWS);
     UNROLLED for (int v = 0; v < TILE_VECTORS; v++) row[v] = load(b + v * LANES);
     UNROLLED for (int i = 0; i < rows; i++) {
       Vector factor = splat(a[i * rowStep]);

@@ -135,6 +135,7 @@ SPECIALISED void fetchSome(Fetch *next, int count) {
 SPECIALISED void multiplyRows(int rows, const Job *job, const real *values, const real *kernels,
                               real *results, Range planes, const real *ahead, Fetch *next) {
   Tile tile;
+  if (!ahead) __builtin_unreachable();
   if (planes.first > 0)
     loadTile(&tile, results, PANEL);
   else
