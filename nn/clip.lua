@@ -5,6 +5,7 @@ local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
 local option = require 'torch.internal.options'
+local sparse = require 'torch.autograd.sparse'
 local ties = require 'torch.autograd.ties'
 
 ---@class nn.utils
@@ -110,7 +111,7 @@ function utils.clipGradNorm(parameters, maxNorm, options)
    local list, gradientOf = gradientsOf(parameters, name)
    for i, gradient in ipairs(list) do
       totals[i] = gradient.parts[2] and ties.totalGradient(gradient.views, gradientOf)
-         or gradient.parts[1]
+         or sparse.valuesOf(gradient.parts[1])
    end
    local total = TH.call(clip, totals, maxNorm, order, not not options.errorIfNonfinite)
    for _, gradient in ipairs(list) do
@@ -133,7 +134,8 @@ function utils.clipGradValue(parameters, clipValue)
    end
    local list, gradientOf = gradientsOf(parameters, 'clipGradValue')
    for _, gradient in ipairs(list) do
-      local first = gradient.parts[1]:detach()
+      local first = gradient.parts[1]
+      first = (gradient.parts[2] and first or sparse.valuesOf(first)):detach()
       -- It is the sum of the parts that must lie within the limits, so one part takes all of it.
       if gradient.parts[2] then
          first:copy(assert(ties.totalGradient(gradient.views, gradientOf)))

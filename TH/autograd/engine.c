@@ -7,6 +7,7 @@
 #include "core/scope.h"
 #include "core/tensor.h"
 #include "engine/defer.h"
+#include "engine/sparse.h"
 
 struct THPass {
   THScope *s;
@@ -18,7 +19,8 @@ struct THPass {
   THStep *turn;     /* the step in progress */
   int64_t lastHook; /* the id of that step's latest hook */
   int64_t lastLateHook;
-  bool derived; /* whether that step has got past its hooks */
+  bool derived;           /* whether that step has got past its hooks */
+  const THStorage *spare; /* of the gradient that it derives from, if nothing else sees that */
   THRequest request;
 };
 
@@ -40,6 +42,9 @@ static bool isScratch(const THTensor *x) {
 
 static void accumulate(THPass *pass, THTensor *grad, THTensor *g) {
   THScope *s = pass->s;
+  if (!(pass->flags & TH_CREATE_GRAPH) && !TH_requiresGrad(grad) &&
+      TH_addLazily(s, grad, g, pass->spare))
+    return;
   if (TH_count(grad) == 0) {
     TH_keep(s, grad, isScratch(g) && TH_isContiguous(g) ? g : TH_clone(s, g));
   } else if (TH_count(grad) != TH_count(g)) {
@@ -86,9 +91,12 @@ static THCall reviveCall(THScope *s, THNode *node) {
   return call;
 }
 
-static bool feedsLeaf(const THNode *node) {
-  for (int i = 0; i < node->call.inputCount; i++)
-    if (TH_sourceOf(node, i) && TH_sourceOf(node, i)->grad) return true;
+/* Whether a gradient of one of the node's inputs will be added to something. */
+static bool feedsSum(const THPass *pass, const THNode *node) {
+  for (int i = 0; i < node->call.inputCount; i++) {
+    const THStep *step = stepOf(pass, TH_sourceOf(node, i));
+    if (step && (step->grads || (pass->accumulating && step->node->grad))) return true;
+  }
   return false;
 }
 
@@ -113,8 +121,9 @@ static void differentiate(THPass *pass, const THStep *step) {
   for (int i = 0; i < node->resultCount; i++)
     grad.out[i] = step->grads[i].storage ? &step->grads[i] : NULL;
   THCall call = reviveCall(pass->s, node);
-  /* Deferred, the gradient of a weight can be computed straight into its accumulator. */
-  bool defers = pass->accumulating && !pass->s->recording && feedsLeaf(node);
+  /* Deferred, a gradient can be added to its sum by the kernel that computes it. */
+  bool defers = !pass->s->recording && feedsSum(pass, node);
+  pass->spare = isScratch(step->grads) ? step->grads->storage : NULL;
   int64_t deferred = pass->s->deferredCount;
   pass->s->deferringCall = defers;
   if (!call.op->derive)
@@ -124,6 +133,7 @@ static void differentiate(THPass *pass, const THStep *step) {
   pass->s->deferringCall = false;
   for (int i = 0; i < inputs; i++)
     if (wanted[i] && in[i]) deliver(pass, call.in[i], ownHeader(pass->s, &call, in, i));
+  pass->spare = NULL;
   if (defers && pass->s->regions == 0) TH_dropDeferred(pass->s, deferred);
   free(in);
   if (TH_failed())

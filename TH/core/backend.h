@@ -73,6 +73,24 @@ typedef struct THCrossEntropy {
   double smoothing;
 } THCrossEntropy;
 
+typedef enum THCellKind { TH_LSTM, TH_GRU } THCellKind;
+
+/* One step of a recurrent cell, on contiguous matrices with a row for each sequence. `gates` comes
+ * with the last h times the weight, plus the bias, and is left with what the gradient needs.
+ * `inner` is an LSTM's c or a GRU's candidate, and `before` is the last step's c, or a GRU's last
+ * h. The gradient is given neither `drive` nor `h`. The formulas are in formulas/cells.h. */
+typedef struct THCell {
+  THCellKind kind;
+  const THTensor *gates, *inner, *before, *drive, *h;
+} THCell;
+
+/* The gradients of such a step. It reads those of h, from outside and through the `later` step's
+ * product, and of an LSTM's c. `carry` passes from step to step. It writes those of the `sums` that
+ * the gates came with and, for a GRU, of the drive, which for an LSTM are the same. */
+typedef struct THCellGrad {
+  const THTensor *h, *later, *c, *carry, *sums, *drive;
+} THCellGrad;
+
 /* What labels, or else other values, must be: whole numbers, or else from `first` to `last`. */
 typedef struct THValueRule {
   double first, last;
@@ -176,6 +194,10 @@ typedef struct THKernels {
   bool (*attention)(const THTensor *out, const THAttention *how);
   bool (*attentionGrad)(const THTensor *gradQ, const THTensor *gradK, const THTensor *gradV,
                         const THTensor *gradOut, const THAttention *how);
+
+  /* Narrow types do not have these. */
+  bool (*cell)(const THCell *cell);
+  bool (*cellGrad)(const THCellGrad *grad, const THCell *cell);
 
   /* One optimizer step, in place, on tensors of one shape: the parameters, their gradient, and the
    * state that the rule keeps. Narrow types do not have it. */

@@ -12,6 +12,7 @@
 #include "core/backend.h"
 #include "core/dtype.h"
 #include "core/error.h"
+#include "core/pending.h"
 #include "core/recorder.h"
 #include "core/trace.h"
 
@@ -205,6 +206,7 @@ void TH_unreference(THStorage *storage, uint64_t kind) {
   if (left >> 32 == 0 && storage->history) TH_forgetHistory(storage);
   /* A sole holder needs no atomic step: nobody else can be looking. */
   if (left > 0 && __atomic_sub_fetch(&storage->references, kind, __ATOMIC_ACQ_REL) > 0) return;
+  if (storage->sparse) storage->sparse->release(storage->sparse);
   TH_vacate(storage);
   free(storage);
 }

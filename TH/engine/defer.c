@@ -29,8 +29,11 @@ static void release(THPending *call);
 
 /* The call that x is waiting for, or NULL. */
 static THDeferred *awaited(const THTensor *x) {
-  return x->storage ? (THDeferred *)x->storage->pending : NULL;
+  THPending *call = x->storage ? x->storage->pending : NULL;
+  return call && call->force == force ? (THDeferred *)call : NULL;
 }
+
+const THCall *TH_awaitedCall(const THTensor *x) { return awaited(x) ? &awaited(x)->call : NULL; }
 
 static THDeferred *newest(const THScope *s) { return (THDeferred *)s->deferred; }
 static THDeferred *before(const THDeferred *d) { return (THDeferred *)d->pending.previous; }

@@ -8,6 +8,9 @@ struct THCall;
 /* Gives the declared results of c storages that are filled when first read. */
 bool TH_defer(THScope *s, const struct THCall *c);
 
+/* The deferred call that x is waiting for, or NULL. */
+const struct THCall *TH_awaitedCall(const THTensor *x);
+
 /* Runs the deferred calls that read x's memory, which is about to change. */
 bool TH_forceReaders(THScope *s, const THTensor *x);
 

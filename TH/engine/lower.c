@@ -56,7 +56,11 @@ void TH_deriveLowered(THScope *s, const THCall *c, THGradients *grad) {
   THCall again = *c;
   again.in = in;
   if (TH_failed() || count == 0 || !TH_lower(s, &again)) return;
-  THPass *pass = TH_newPass(s, 1, again.out, grad->out, count, wanted, TH_CREATE_GRAPH, start);
+  THTensor *results[TH_MAX_OUTPUTS], *seeds[TH_MAX_OUTPUTS];
+  int used = 0;
+  for (int i = 0; i <= c->op->extraOutputs; i++)
+    if (grad->out[i]) results[used] = again.out[i], seeds[used++] = grad->out[i];
+  THPass *pass = TH_newPass(s, used, results, seeds, count, wanted, TH_CREATE_GRAPH, start);
   if (!pass) return;
   TH_advance(pass);
   for (int i = 0; i < c->inputCount; i++)

@@ -64,11 +64,12 @@ enum {
   TH_OP_CONSTANT = 4, /* the results are never tracked */
   TH_OP_CAN_ADD = 8,  /* `run` obeys `adding`, so a gradient can go straight into its accumulator */
   TH_OP_EFFECT = 16,  /* a graph has to run it, in its turn, whether or not its result is used */
-  TH_OP_AUXILIARY = 32, /* it only serves other ops, so a graph's statistics leave it out */
-  TH_OP_WIDENED = 64,   /* `run` never takes narrow tensors, whatever kernels they have */
-  TH_OP_CHECKS = 128,   /* it only looks at values, and may fail for what it sees */
-  TH_OP_IMAGES = 256,   /* input 0 is a batch of channels, and the result keeps them last */
-  TH_OP_CONVOLVES = 512 /* it is the kind of op that gains from that layout */
+  TH_OP_AUXILIARY = 32,  /* it only serves other ops, so a graph's statistics leave it out */
+  TH_OP_WIDENED = 64,    /* `run` never takes narrow tensors, whatever kernels they have */
+  TH_OP_CHECKS = 128,    /* it only looks at values, and may fail for what it sees */
+  TH_OP_IMAGES = 256,    /* input 0 is a batch of channels, and the result keeps them last */
+  TH_OP_CONVOLVES = 512, /* it is the kind of op that gains from that layout */
+  TH_OP_SPARSE = 1024    /* the result is input 1, added to the rows of zeros that input 0 names */
 };
 
 #define TH_KERNEL(entry) offsetof(THKernels, entry)

@@ -61,3 +61,30 @@ bool TH_runWidened(const THCall *c) {
   free(rooms);
   return ok;
 }
+
+/* Sums in float, but widens only the elements that the index names: `out` may be a large table. */
+static bool addNarrow(const THTensor *out, int dim, const THTensor *index, THTensor *source) {
+  THWorkspace rooms[4] = {0};
+  THTensor listed = {.device = out->device};
+  TH_declare(&listed, out->dtype, &index->shape);
+  const THTensor *sums = TH_takeWorkspace(&rooms[0], out, TH_FLOAT);
+  const THTensor *named = TH_takeWorkspace(&rooms[1], &listed, out->dtype);
+  const THTensor *wide = TH_takeWorkspace(&rooms[2], &listed, TH_FLOAT);
+  const THTensor *terms = TH_widenInto(&rooms[3], source);
+  if (terms && TH_kernels(out)->gather(named, out, dim, index)) {
+    const THKernels *narrow = TH_kernels(out), *floats = TH_kernels(sums);
+    floats->copy(wide, named);
+    floats->scatter(sums, dim, index, wide, false);
+    floats->scatter(sums, dim, index, terms, true);
+    floats->gather(wide, sums, dim, index);
+    narrow->copy(named, wide);
+    narrow->scatter(out, dim, index, named, false);
+  }
+  for (int i = 0; i < 4; i++) TH_giveBack(&rooms[i]);
+  return !TH_failed();
+}
+
+bool TH_scatterAdd(const THTensor *out, int dim, const THTensor *index, THTensor *source) {
+  if (TH_isNarrow(out->dtype)) return addNarrow(out, dim, index, source);
+  return TH_kernels(out)->scatter(out, dim, index, source, true);
+}

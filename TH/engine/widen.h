@@ -23,3 +23,6 @@ THTensor *TH_widenInto(THWorkspace *workspace, THTensor *x);
 
 /* A workspace starts without a storage, and may be given back without having been taken. */
 void TH_giveBack(THWorkspace *workspace);
+
+/* The scatter kernel's addition, for narrow types too. */
+bool TH_scatterAdd(const THTensor *out, int dim, const THTensor *index, THTensor *source);

@@ -1,5 +1,8 @@
 #include "engine/write.h"
 
+#include <math.h>
+
+#include "TH/sparse.h"
 #include "autograd/tape.h"
 #include "core/profile.h"
 #include "core/scope.h"
@@ -121,6 +124,9 @@ bool TH_fill(THScope *s, THTensor *x, double value) {
   if (TH_isTracked(s, x))
     return store(s, x, TH_full(s, x->dtype, x->device, TH_SCALAR_SHAPE, value)) ||
            TH_failedIn("fill");
+  if (value == 0 && !signbit(value) && TH_isSparse(x) && TH_hasOneHolder(x->storage) &&
+      !s->recorder)
+    return TH_zeroGradient(s, x);
   if (!beginUniformWrite(s, x)) return TH_failedIn("fill");
   if (TH_count(x) > 0) TH_TIMED("fill", x, TH_kernels(x)->fill(x, value));
   return true;

@@ -111,6 +111,7 @@ static THAlias *addState(THAliases *aliases, const THTensor *x, const THNode *no
       (x->trace.role == TH_ROLE_PLAIN || (node && node->call.op)))
     return TH_fail("%s results from tracked ops outside the graph; pass it as an argument",
                    TH_describe(x));
+  if (x->storage->pending && !TH_force(x->storage)) return NULL;
   THAlias *root = find(aliases, (Key){x});
   if (!root) root = add(aliases, x, NULL, NULL);
   return root && node ? add(aliases, x, root, NULL) : root;

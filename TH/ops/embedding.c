@@ -3,7 +3,7 @@
 #include "TH/arrange.h"
 #include "TH/index.h"
 #include "TH/statistics.h"
-#include "engine/op.h"
+#include "ops/known.h"
 
 /* The indices as a vector of longs. */
 static THTensor *listed(THScope *s, const THTensor *weight, THTensor *indices) {
@@ -37,12 +37,12 @@ THTensor *TH_embeddingShares(THScope *s, THTensor *weight, THTensor *indices, in
   return TH_unsqueeze(s, TH_cast(s, shares, weight->dtype), 1);
 }
 
-THTensor *TH_embedding(THScope *s, THTensor *weight, THTensor *indices, int64_t padding,
-                       bool byFrequency) {
+static THTensor *embed(THScope *s, THTensor *weight, THTensor *indices, int64_t padding,
+                       bool byFrequency, bool sparse) {
   THTensor *list = listed(s, weight, indices);
   if (!list) return NULL;
   THShape shape = indices->shape;
-  THTensor *rows = TH_indexSelect(s, weight, 0, list);
+  THTensor *rows = sparse ? TH_sparseSelect(s, weight, list) : TH_indexSelect(s, weight, 0, list);
   if (!rows || !addDim(&shape, weight->size[1])) return TH_failedIn("embedding");
   if (TH_isTracked(s, rows) && (padding != 0 || byFrequency)) {
     /* Both forms leave the values as they are, and scale only their gradient. */
@@ -52,6 +52,16 @@ THTensor *TH_embedding(THScope *s, THTensor *weight, THTensor *indices, int64_t 
                        : TH_where(s, values, rows, TH_eqScalar(s, shares, 0));
   }
   return TH_reshape(s, rows, &shape);
+}
+
+THTensor *TH_embedding(THScope *s, THTensor *weight, THTensor *indices, int64_t padding,
+                       bool byFrequency) {
+  return embed(s, weight, indices, padding, byFrequency, false);
+}
+
+THTensor *TH_sparseEmbedding(THScope *s, THTensor *weight, THTensor *indices, int64_t padding,
+                             bool byFrequency) {
+  return embed(s, weight, indices, padding, byFrequency, true);
 }
 
 bool TH_renormRows(THScope *s, THTensor *weight, THTensor *indices, double p, double limit) {

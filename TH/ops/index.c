@@ -3,6 +3,7 @@
 
 #include "TH/construct.h"
 #include "engine/widen.h"
+#include "ops/known.h"
 
 THTensor *TH_selectorFor(THScope *s, const THTensor *x, THTensor *selector, THDtype dtype) {
   if (TH_failed()) return NULL;
@@ -55,26 +56,60 @@ static bool gatherRun(const THCall *c) {
   return TH_kernels(c->out[0])->gather(c->out[0], c->in[0], a->dim, c->in[1]);
 }
 
-static void gatherDerive(THScope *s, const THCall *c, THGradients *grad) {
-  const Gather *a = c->attrs;
-  THTensor *g = grad->out[0];
-  THTensor *zero = TH_expand(s, TH_zeros(s, g, TH_SCALAR_SHAPE), &c->in[0]->shape);
-  grad->in[0] = TH_scatter(s, zero, a->dim, c->in[1], g, true);
+/* Its gradient: zeros of `size` along `dim`, to which the source is added where the index says. */
+TH_ATTRS(Ungather, int dim; int64_t size;);
+
+static bool ungatherShape(const THCall *c) {
+  const Ungather *a = c->attrs;
+  const THTensor *index = c->in[0], *source = c->in[1];
+  if (!TH_checkAxis(index, a->dim) || !TH_checkOperand(source, "source", source, &index->shape))
+    return false;
+  if ((c->op->flags & TH_OP_SPARSE) && (a->dim != 0 || index->dim != 2))
+    return TH_fail("only the rows of a matrix can be sparse");
+  THShape shape = index->shape;
+  shape.size[a->dim] = a->size;
+  return TH_declare(c->out[0], source->dtype, &shape) && checkIndex(c->out[0], a->dim, index);
 }
 
-static const THOp gatherOp = {"gather",
-                              &GatherType,
-                              .reads = {TH_IN(1)},
-                              .kernel = TH_KERNEL(gather),
-                              .shape = gatherShape,
-                              .run = gatherRun,
-                              .derive = gatherDerive};
-TH_REGISTER(gatherOp, 2);
+static bool ungatherRun(const THCall *c) {
+  if (!c->adding) TH_kernels(c->out[0])->fill(c->out[0], 0);
+  return TH_count(c->in[0]) == 0 ||
+         TH_scatterAdd(c->out[0], ((const Ungather *)c->attrs)->dim, c->in[0], c->in[1]);
+}
+
+static void ungatherDerive(THScope *s, const THCall *c, THGradients *grad) {
+  grad->in[1] = TH_gather(s, grad->out[0], ((const Ungather *)c->attrs)->dim, c->in[0]);
+}
+
+#define UNGATHER_OP(name, flags)                                                                  \
+  {                                                                                               \
+    name, &UngatherType, TH_OP_CAN_ADD | (flags), .reads = {0, TH_IN(0)}, .shape = ungatherShape, \
+                                                  .run = ungatherRun, .derive = ungatherDerive    \
+  }
+static const THOp ungatherOps[] = {UNGATHER_OP("ungather", 0),
+                                   UNGATHER_OP("sparseUngather", TH_OP_SPARSE)};
+TH_REGISTER_EACH(ungatherOps, 2);
+
+static const THOp gatherOps[2];
+
+static void gatherDerive(THScope *s, const THCall *c, THGradients *grad) {
+  int dim = ((const Gather *)c->attrs)->dim;
+  Ungather attrs = {dim, c->in[0]->size[dim]};
+  grad->in[0] = TH_apply(s, &ungatherOps[c->op - gatherOps], &attrs, c->in[1], grad->out[0]);
+}
+
+#define GATHER_OP(name)                                                                        \
+  {                                                                                            \
+    name, &GatherType, .reads = {TH_IN(1)}, .kernel = TH_KERNEL(gather), .shape = gatherShape, \
+                       .run = gatherRun, .derive = gatherDerive                                \
+  }
+static const THOp gatherOps[] = {GATHER_OP("gather"), GATHER_OP("sparseGather")};
+TH_REGISTER_EACH(gatherOps, 2);
 
 THTensor *TH_gather(THScope *s, THTensor *x, int dim, THTensor *index) {
   if (!(index = TH_selectorFor(s, x, index, TH_LONG))) return NULL;
   if (!TH_checkDim(x, &dim)) return TH_failedIn("gather");
-  return TH_apply(s, &gatherOp, &(Gather){dim}, x, index);
+  return TH_apply(s, &gatherOps[0], &(Gather){dim}, x, index);
 }
 
 /* ---- Scatter ---- */
@@ -91,35 +126,13 @@ static bool scatterShape(const THCall *c) {
   return TH_declareLike(c->out[0], x->dtype, &x->shape, x);
 }
 
-/* Sums in float, but widens only the elements that the index names: `out` may be a large table. */
-static bool addNarrow(const THTensor *out, int dim, const THTensor *index, THTensor *source) {
-  THWorkspace rooms[4] = {0};
-  THTensor listed = {.device = out->device};
-  TH_declare(&listed, out->dtype, &index->shape);
-  const THTensor *sums = TH_takeWorkspace(&rooms[0], out, TH_FLOAT);
-  const THTensor *named = TH_takeWorkspace(&rooms[1], &listed, out->dtype);
-  const THTensor *wide = TH_takeWorkspace(&rooms[2], &listed, TH_FLOAT);
-  const THTensor *terms = TH_widenInto(&rooms[3], source);
-  if (terms && TH_kernels(out)->gather(named, out, dim, index)) {
-    const THKernels *narrow = TH_kernels(out), *floats = TH_kernels(sums);
-    floats->copy(wide, named);
-    floats->scatter(sums, dim, index, wide, false);
-    floats->scatter(sums, dim, index, terms, true);
-    floats->gather(wide, sums, dim, index);
-    narrow->copy(named, wide);
-    narrow->scatter(out, dim, index, named, false);
-  }
-  for (int i = 0; i < 4; i++) TH_giveBack(&rooms[i]);
-  return !TH_failed();
-}
-
 static bool scatterRun(const THCall *c) {
   const Scatter *a = c->attrs;
   const THTensor *out = c->out[0], *x = c->in[0], *index = c->in[1];
   if (TH_overlap(x, out) != TH_COINCIDENT) TH_kernels(out)->copy(out, x);
   if (TH_count(index) == 0) return true;
-  if (a->add && TH_isNarrow(out->dtype)) return addNarrow(out, a->dim, index, c->in[2]);
-  return TH_kernels(out)->scatter(out, a->dim, index, c->in[2], a->add);
+  if (a->add) return TH_scatterAdd(out, a->dim, index, c->in[2]);
+  return TH_kernels(out)->scatter(out, a->dim, index, c->in[2], false);
 }
 
 /* Marks the entries of an index that name the same element of x as a later one does. */
@@ -204,6 +217,11 @@ static THTensor *writeSlices(THScope *s, const char *name, THTensor *x, int dim,
 THTensor *TH_indexSelect(THScope *s, THTensor *x, int dim, THTensor *index) {
   index = sliceIndex(s, "index", x, &dim, index);
   return TH_gather(s, x, dim, index);
+}
+
+THTensor *TH_sparseSelect(THScope *s, THTensor *x, THTensor *rows) {
+  THTensor *index = sliceIndex(s, "index", x, &(int){0}, rows);
+  return TH_apply(s, &gatherOps[1], &(Gather){0}, x, index);
 }
 
 THTensor *TH_indexCopy(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source) {

@@ -27,3 +27,6 @@ TH_ATTRS(Product, THConvolution how; THShape weight; double a, b; THRow row;);
 /* The generator is held as its address. With 0, each run uses its own thread's. */
 TH_ATTRS(Random, THAddress generator; THDistribution distribution; THDtype dtype; THDevice device; THShape shape;
          double a, b;);
+
+/* TH_indexSelect of a matrix's rows, with a sparse gradient. */
+THTensor *TH_sparseSelect(THScope *s, THTensor *x, THTensor *rows);

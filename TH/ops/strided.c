@@ -66,10 +66,12 @@ static bool spreadRun(const THCall *c) {
   THTensor *x = c->in[0], target = *c->out[0];
   pick(&target, c->attrs);
   if (TH_mayRepeat(&target) && TH_isNarrow(x->dtype)) return TH_runWidened(c);
-  TH_kernels(x)->fill(c->out[0], 0);
-  if (TH_mayRepeat(&target))
+  if (!c->adding && (TH_count(x) < TH_count(c->out[0]) || TH_mayRepeat(&target)))
+    TH_kernels(x)->fill(c->out[0], 0);
+  if (TH_count(x) == 0) return true;
+  if (c->adding || TH_mayRepeat(&target))
     TH_addRepeating(target, *x);
-  else if (TH_count(x) > 0)
+  else
     TH_kernels(x)->copy(&target, x);
   return true;
 }
@@ -85,8 +87,9 @@ static void spreadDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_strided(s, grad->out[0], &place);
 }
 
-const THOp TH_spreadOp = {"spread", &PlacementType, .shape = spreadShape, .run = spreadRun,
-                          .derive = spreadDerive};
+const THOp TH_spreadOp = {"spread",         &PlacementType,
+                          TH_OP_CAN_ADD,    .shape = spreadShape,
+                          .run = spreadRun, .derive = spreadDerive};
 TH_REGISTER(TH_spreadOp, 1);
 
 THTensor *TH_spread(THScope *s, THTensor *x, const THTensor *place, const THShape *shape) {

@@ -16,7 +16,7 @@
   f(dropout) f(program)
 #define THC_PLAIN_FLOATING_KERNELS(f)                                                          \
   f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad) f(attention) f(attentionGrad) \
-  f(update) f(updateAll)
+  f(cell) f(cellGrad) f(update) f(updateAll)
 #define THC_KERNELS(f) \
   THC_COMMON_KERNELS(f) THC_PLAIN_KERNELS(f) THC_FLOATING_KERNELS(f) THC_PLAIN_FLOATING_KERNELS(f)
 

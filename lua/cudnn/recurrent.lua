@@ -8,10 +8,15 @@ local tree = require 'torch.internal.tree'
 
 ---@return nn.internal.Cell
 local function plainCell(activation)
-   local function step(weights, drive, h)
-      return activation(ops.add(drive, ops.linear(h, weights.hh, weights.bias)))
+   local function sweep(weights, drive, backwards, h)
+      local length, states = drive:size(1), {}
+      for t = backwards and length or 1, backwards and 1 or length, backwards and -1 or 1 do
+         h = activation(ops.add(drive[t], ops.linear(h, weights.hh, weights.bias)))
+         states[t] = ops.unsqueeze(h, 0)
+      end
+      return torch.cat(states, 1)
    end
-   return { gates = 1, defaults = {}, input = { true, true }, step = step }
+   return { gates = 1, defaults = {}, input = { true, true }, sweep = sweep }
 end
 
 local CELLS = {

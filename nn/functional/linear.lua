@@ -53,7 +53,7 @@ end
 ---@field maxNorm? number the rows that are read are first scaled down to this norm, in `weight`
 ---@field normType? number the p of that norm, 2 by default
 ---@field scaleGradByFreq? boolean divides each row's gradient by how often it is read
----@field sparse? boolean changes nothing: the gradient has the same values, in a dense tensor
+---@field sparse? boolean keeps only the rows that were read in the weight's gradient
 
 local readEmbedding = option.reader('embedding', {
    paddingIdx = option.whole,
@@ -84,7 +84,7 @@ function F.embedding(indices, weight, options)
    if how.maxNorm then
       TH.call(C.TH_renormRows, TH.scope, weight, indices, how.normType, how.maxNorm)
    end
-   return handles.apply(C.TH_embedding, weight, indices, padding, how.scaleGradByFreq)
+   return handles.apply(how.sparse and C.TH_sparseEmbedding or C.TH_embedding, weight, indices, padding, how.scaleGradByFreq)
 end
 
 local readOneHot = option.reader('oneHot', { numClasses = option.whole })

@@ -50,6 +50,7 @@ typedef struct Walk {
   THLoop loop;
   int64_t pitch; /* bytes from one slice of the indexed tensor to the next */
   int64_t width, listedStride, indexedStride; /* of a row */
+  bool isCold; /* whether the indexed tensor is too large for the second-level cache */
 } Walk;
 
 static void planWalk(Walk *walk, const THTensor *listed, const THTensor *index,
@@ -59,6 +60,7 @@ static void planWalk(Walk *walk, const THTensor *listed, const THTensor *index,
   firstSlice.size[dim] = 1;
   THLoop_init(loop, THLOOP_ROW_MAJOR, 3, (const THTensor *[]){listed, index, &firstSlice});
   walk->pitch = indexed->stride[dim] * (int64_t)sizeof(real);
+  walk->isCold = TH_extent(indexed) * sizeof(real) > 1 << 20;
   walk->width = 1;
   if (loop->step[0][INDEX] != 0) return;
   walk->width = loop->size[0];
@@ -91,21 +93,30 @@ SPECIALISED void moveRow(Move move, const Walk *walk, real *restrict listed,
     memcpy(move == GET ? listed : indexed, move == GET ? indexed : listed, width * sizeof(real));
 }
 
+/* Rows lie anywhere, so each is fetched some turns before it is moved. */
 SPECIALISED void moveRows(Move move, const Walk *walk, int64_t begin, int64_t end) {
+  enum { AHEAD = 16, MOST_FETCHED = 256 };
   const THLoop *loop = &walk->loop;
   const int64_t listedStep = loop->step[0][LISTED], indexStep = loop->step[0][INDEX],
                 indexedStep = loop->step[0][INDEXED], pitch = walk->pitch;
   const bool single = walk->width == 1;
+  const int64_t fetched =
+      walk->isCold ? TH_min(walk->width * (int64_t)sizeof(real), MOST_FETCHED) : 0;
   for (THRun run = THLoop_first(loop, begin, end); run.length > 0; THLoop_next(loop, &run)) {
     char *listed = run.data[LISTED], *index = run.data[INDEX], *indexed = run.data[INDEXED];
     for (int64_t i = 0, length = run.length; i < length; i++) {
       int64_t slice = *(const int64_t *)(index + i * indexStep) - TH_INDEX_BASE;
       real *here = (real *)(listed + i * listedStep);
       real *there = (real *)(indexed + i * indexedStep + slice * pitch);
-      if (single)
+      if (single) {
         moveElement(move, here, there);
-      else
-        moveRow(move, walk, here, there);
+        continue;
+      }
+      int64_t later = TH_min(i + AHEAD, length - 1);
+      slice = *(const int64_t *)(index + later * indexStep) - TH_INDEX_BASE;
+      for (int64_t at = 0; at < fetched; at += 64)
+        __builtin_prefetch(indexed + later * indexedStep + slice * pitch + at);
+      moveRow(move, walk, here, there);
     }
   }
 }

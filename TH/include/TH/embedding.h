@@ -8,6 +8,10 @@
 TH_API THTensor *TH_embedding(THScope *s, THTensor *weight, THTensor *indices, int64_t padding,
                               bool byFrequency);
 
+/* The same with a sparse gradient: see sparse.h. */
+TH_API THTensor *TH_sparseEmbedding(THScope *s, THTensor *weight, THTensor *indices,
+                                    int64_t padding, bool byFrequency);
+
 /* The factors that those two options put on the gradient: a column with one for each index. */
 TH_API THTensor *TH_embeddingShares(THScope *s, THTensor *weight, THTensor *indices,
                                     int64_t padding, bool byFrequency);

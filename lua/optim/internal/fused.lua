@@ -112,4 +112,20 @@ function fused.apply(x, gradient, first, second, third)
    TH.call(C.TH_update, scope, how, x, gradient, first, second, third)
 end
 
+---The same for some rows of x and of its state alone, which are distinct.
+---@param x torch.Tensor
+---@param rows torch.Tensor
+---@param gradient torch.Tensor of those rows
+---@param ... torch.Tensor the state
+function fused.applyToRows(x, rows, gradient, ...)
+   local wholes, parts = { x:detach(), ... }, {}
+   for i, whole in ipairs(wholes) do
+      parts[i] = whole:index(1, rows)
+   end
+   TH.call(C.TH_update, scope, how, parts[1], gradient, parts[2], parts[3], parts[4])
+   for i, whole in ipairs(wholes) do
+      whole:indexCopy(1, rows, parts[i])
+   end
+end
+
 return fused

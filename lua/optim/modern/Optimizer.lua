@@ -6,6 +6,7 @@ local gradients = require 'torch.internal.gradients'
 local members = require 'optim.modern.members'
 local options = require 'torch.internal.options'
 local rates = require 'optim.modern.rates'
+local sparse = require 'torch.autograd.sparse'
 local ties = require 'torch.autograd.ties'
 
 local raise, describe, isModule = TH.raise, arguments.describe, members.isModule
@@ -121,14 +122,14 @@ function Optimizer:listTensors()
    return list
 end
 
----Sets the gradients to zero, in place.
+---Sets the gradients to zero. They stay the same tensors.
 function Optimizer:zeroGrad()
    members.follow(self)
    local gradientOf = members.gradientSource(self)
    for _, views in pairs(self.views) do
       for _, x in ipairs(views) do
          local gradient = gradientOf(x)
-         if gradient then gradient:zero() end
+         if gradient then sparse.zero(gradient) end
          gradients.clearOld(x)
       end
    end

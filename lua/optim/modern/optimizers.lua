@@ -1,7 +1,9 @@
 ---The optimizer classes. Each is its options, and how they set up the fused kernel.
 local TH = require 'torch.internal.TH'
 local fused = require 'optim.internal.fused'
+local handles = require 'torch.internal.handles'
 local options = require 'torch.internal.options'
+local sparse = require 'torch.autograd.sparse'
 
 require 'optim.modern.Optimizer'
 
@@ -84,7 +86,22 @@ function SGD:_checkGroup(group)
    end
 end
 
+---The rows of a sparse gradient and their values, if a step leaves all other rows as they are.
+local function rowsToStep(group, x, gradient, distinct)
+   if group.weightDecay ~= 0 or not x:isSameSizeAs(gradient) then return end
+   return sparse.rowsOf(gradient, distinct)
+end
+
 function SGD:_update(group, x, gradient, state)
+   local rows, values = nil, nil
+   if group.momentum == 0 then rows, values = rowsToStep(group, x, gradient, handles.isNarrow(x)) end
+   if rows and handles.isNarrow(x) then
+      begin(C.TH_UPDATE_SGD, group)
+      return fused.applyToRows(x, rows, values)
+   elseif rows then
+      x:detach():indexAdd(1, rows, values * (group.maximize and group.lr or -group.lr))
+      return
+   end
    -- The velocity starts as the whole of the first gradient.
    local dampening = state.momentumBuffer and group.dampening or 0
    local velocity = group.momentum ~= 0 and buffer(state, 'momentumBuffer', x) or nil
@@ -136,6 +153,39 @@ define('optim.AdamW', 'optim.Adam', {
    decoupledWeightDecay = { flag, true },
 })
 
+---@class optim.SparseAdamOptions
+---@field lr? number 1e-3 by default
+---@field betas? number[] {0.9, 0.999} by default
+---@field eps? number 1e-8 by default
+---@field maximize? boolean
+
+---Adam for embeddings. A step changes only the rows that were looked up, and their moments. In a
+---gradient that is not sparse, those are the rows that are not all zero.
+---```lua
+---local table = torch.ones(1000, 4):requireGrad()
+---local optimizer = optim.SparseAdam(table, { lr = 0.5 })
+---require('nn').functional.embedding(torch.LongTensor { 2 }, table, { sparse = true }):sum():backward()
+---optimizer:step()
+---print(table:detach()[{ { 1, 3 }, 1 }]) --> {1, 0.5, 1}
+---```
+---@class optim.SparseAdam: optim.Optimizer
+---@overload fun(parameters: optim.Parameters, options?: optim.SparseAdamOptions): optim.SparseAdam
+local SparseAdam = define('optim.SparseAdam', 'optim.Optimizer', {
+   lr = Adam._known.lr,
+   betas = Adam._known.betas,
+   eps = Adam._known.eps,
+   weightDecay = { { text = '0', accepts = function(value) return value == 0 end }, 0 },
+})
+
+function SparseAdam:_update(group, x, gradient, state)
+   local mean, square = buffer(state, 'expAvg', x), buffer(state, 'expAvgSq', x)
+   local rows, values = sparse.reached(x:isSameSizeAs(gradient) and gradient or gradient:reshape(x:size()))
+   if not values then return end
+   begin(C.TH_UPDATE_ADAM, group).epsilon = group.eps
+   fused.setMoments(group.betas[1], group.betas[2], state.step + 1)
+   fused.applyToRows(x, rows, values, mean, square)
+end
+
 ---@class optim.RMSpropOptions: optim.OptimizerOptions
 ---@field alpha? number how much of the mean square is kept, 0.99 by default
 ---@field eps? number 1e-8 by default
@@ -181,5 +231,7 @@ function Adagrad:_update(group, x, gradient, state)
    local sum = buffer(state, 'sum', x, group.initialAccumulatorValue)
    begin(C.TH_UPDATE_ADAGRAD, group, group.lr / (1 + state.step * group.lrDecay)).epsilon =
       group.eps
+   local rows, values = rowsToStep(group, x, gradient, true)
+   if rows then return fused.applyToRows(x, rows, values, sum) end
    fused.apply(x, gradient, sum)
 end

@@ -7,7 +7,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local modern = require 'nn.layers.internal.modern'
-local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local option = require 'torch.internal.options'
 local tree = require 'torch.internal.tree'
@@ -25,7 +24,8 @@ local tree = require 'torch.internal.tree'
 ---@field gates integer
 ---@field defaults table
 ---@field input table<integer, true> the places in a table of inputs
----@field step function (weights, the input's share of the gates, states...) -> states...
+---@field sweep function (weights, the input's share of the gates, backwards, states...) gives h at
+---every step, and any other last state
 
 local function directionsOf(net) return net.bidirectional and 2 or 1 end
 
@@ -77,31 +77,12 @@ local function reset(net)
    end
 end
 
----Calls `visit(t, x[t])` for each step, in order or backwards. The gradient of a slice is as large
----as what it was cut from, so cutting by halves keeps the backward pass from being quadratic.
-local function eachStep(x, first, backwards, visit)
-   local length = x:size(1)
-   if length == 1 then return visit(first, ops.squeeze(x, 0)) end
-   local half = math.floor(length / 2)
-   if not backwards then eachStep(x:narrow(1, 1, half), first, backwards, visit) end
-   eachStep(x:narrow(1, half + 1, length - half), first + half, backwards, visit)
-   if backwards then eachStep(x:narrow(1, 1, half), first, backwards, visit) end
-end
-
 ---Runs one direction of one layer. Returns h at every step, and the last states.
 local function sweep(net, cell, x, suffix, backwards, states)
-   local weights = {
-      hh = net['weight_hh' .. suffix],
-      bias = net['bias_hh' .. suffix] or false,
-      hr = net['weight_hr' .. suffix],
-   }
-   local outputs = {}
-   local driven = ops.linear(x, net['weight_ih' .. suffix], net['bias_ih' .. suffix] or false)
-   eachStep(driven, 1, backwards, function(t, drive)
-      states = { cell.step(weights, drive, unpack(states)) }
-      outputs[t] = ops.unsqueeze(states[1], 0)
-   end)
-   return torch.cat(outputs, 1), tree.map(states, narrow.like, states[1])
+   local drive = ops.linear(x, net['weight_ih' .. suffix], net['bias_ih' .. suffix] or false)
+   local weights = { hh = net['weight_hh' .. suffix], bias = net['bias_hh' .. suffix], hr = net['weight_hr' .. suffix] }
+   local outputs, c = cell.sweep(weights, drive, backwards, unpack(states))
+   return outputs, { outputs:select(1, backwards and 1 or outputs:size(1)), c }
 end
 
 ---The initial states, each (layers * directions) x batch x features.
@@ -194,9 +175,6 @@ local function describe(net)
    return ('%s(%d -> %d%s%s)'):format(torch.type(net), net.inputSize, net.hiddenSize, layers, both)
 end
 
--- A cell's arithmetic is in float, and so from step to step is the LSTM's c, which sums many terms.
-local widened = narrow.widened
-
 ---@type nn.internal.Cell
 local lstm = {
    gates = 4,
@@ -209,17 +187,8 @@ local lstm = {
       projSize = 0,
    },
    input = { true, true, true },
-   step = function(weights, drive, h, c)
-      local sums = ops.add(widened(drive), widened(ops.linear(h, weights.hh, weights.bias)))
-      local write, keep, candidate, read = unpack(sums:chunk(4, 2))
-      c = ops.addcmul(
-         ops.mul(ops.sigmoid(keep), widened(c)),
-         ops.sigmoid(write),
-         ops.tanh(candidate),
-         1
-      )
-      h = narrow.like(ops.mul(ops.sigmoid(read), ops.tanh(c)), drive)
-      return weights.hr and ops.linear(h, weights.hr, false) or h, c
+   sweep = function(weights, drive, backwards, h, c)
+      return torch.ops.lstm(drive, h, c, weights.hh, weights.bias, weights.hr, backwards)
    end,
 }
 
@@ -234,15 +203,8 @@ local gru = {
       bidirectional = false,
    },
    input = { true, true },
-   step = function(weights, drive, h)
-      local outer = widened(drive):chunk(3, 2)
-      local inner = widened(ops.linear(h, weights.hh, weights.bias)):chunk(3, 2)
-      local recall = ops.sigmoid(ops.add(outer[1], inner[1]))
-      local keep = ops.sigmoid(ops.add(outer[2], inner[2]))
-      local candidate = ops.tanh(ops.addcmul(outer[3], recall, inner[3], 1))
-      local state = ops.addcmul(candidate, keep, ops.sub(widened(h), candidate), 1)
-      -- As in PyTorch, an autocast narrows a state of floats only on a device.
-      return narrow.result(state, { drive, not narrow.isOnDevice(h) and h })
+   sweep = function(weights, drive, backwards, h)
+      return torch.ops.gru(drive, h, weights.hh, weights.bias, backwards)
    end,
 }
 
