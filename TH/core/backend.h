@@ -208,6 +208,10 @@ typedef struct THKernels {
 
   /* The rest is optional. */
 
+  /* attentionGrad with a fourth result: the gradient of the mask, which is that of the scores. */
+  bool (*attentionMaskGrad)(THTensor *const grads[4], const THTensor *gradOut,
+                            const THAttention *how);
+
   /* With two dimensions, and so none that are spatial, this is out = x weight'. */
   bool (*fusedConvolution)(const THTensor *out, const THTensor *x, const THTensor *weight,
                            const THConvolution *how, const THEpilogue *epilogue);

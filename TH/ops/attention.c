@@ -106,44 +106,49 @@ static bool gradShape(const THCall *c) {
   if (TH_count(c->in[Q]) == 0 || TH_count(c->in[V]) == 0) return TH_fail("its tensors are empty");
   for (int i = Q; i <= V; i++)
     if (!TH_declareLike(c->out[i], c->in[i]->dtype, &c->in[i]->shape, c->in[i])) return false;
-  return true;
+  if (c->op->extraOutputs < MASK) return true;
+  if (!c->in[MASK]) return TH_fail("it has no mask");
+  return TH_declare(c->out[MASK], out.dtype, &c->in[MASK]->shape);
 }
 
 static bool gradRun(const THCall *c) {
   THAttention how = kernelArguments(c, c->in[LOG_SUM_EXP]);
+  if (c->op->extraOutputs == MASK)
+    return TH_kernels(how.q)->attentionMaskGrad(c->out, c->in[GRAD_OUT], &how);
   return TH_kernels(how.q)->attentionGrad(c->out[Q], c->out[K], c->out[V], c->in[GRAD_OUT], &how);
 }
 
-/* It is never recorded. */
-static const THOp gradOp = {"attentionGrad",
-                            &AttentionType,
-                            .extraOutputs = 2,
-                            .optional = TH_IN(MASK) | TH_IN(KEY),
-                            .kernel = TH_KERNEL(attentionGrad),
-                            .contiguous = TH_IN(LOG_SUM_EXP),
-                            .shape = gradShape,
-                            .run = gradRun};
-TH_REGISTER(gradOp, LOG_SUM_EXP + 1);
+#define GRAD_OP(opName, last)                                                               \
+  {                                                                                         \
+#opName, &AttentionType, .extraOutputs = (last), .optional = TH_IN(MASK) | TH_IN(KEY),  \
+                             .kernel = TH_KERNEL(opName), .contiguous = TH_IN(LOG_SUM_EXP), \
+                             .shape = gradShape, .run = gradRun                             \
+  }
+
+/* Without and with the mask's gradient. They are never recorded. */
+static const THOp gradOps[] = {GRAD_OP(attentionGrad, V), GRAD_OP(attentionMaskGrad, MASK)};
+TH_REGISTER_EACH(gradOps, LOG_SUM_EXP + 1);
 
 static void attentionDerive(THScope *s, const THCall *c, THGradients *grad) {
   if (TH_isRecording(s)) {
     TH_deriveLowered(s, c, grad);
     return;
   }
-  THCall call = TH_CALL(&gradOp, c->attrs, c->in[Q], c->in[K], c->in[V], c->in[MASK], c->in[KEY],
-                        grad->out[0], c->out[1]);
+  THCall call = TH_CALL(&gradOps[grad->wanted[MASK]], c->attrs, c->in[Q], c->in[K], c->in[V],
+                        c->in[MASK], c->in[KEY], grad->out[0], c->out[1]);
   TH_applyCall(s, &call);
-  for (int i = Q; i <= V; i++) grad->in[i] = call.out[i];
+  for (int i = Q; i <= MASK; i++) grad->in[i] = call.out[i];
 }
 
-/* The kernel never has all the scores at once, whose gradient is that of the mask. */
-static bool wantsMask(const THCall *c, unsigned wanted) { return (void)c, wanted & TH_IN(MASK); }
+static bool wantsMask(const THCall *c, unsigned wanted) {
+  return (wanted & TH_IN(MASK)) && !TH_hasKernel(&gradOps[true], c->in[Q]);
+}
 
 enum { READ = TH_IN(Q) | TH_IN(K) | TH_IN(V) | TH_IN(MASK) | TH_IN(KEY) | TH_OUT(1) };
 
 static const THOp attentionOp = {
     "scaledDotProductAttention",    &AttentionType,          .optional = TH_IN(MASK) | TH_IN(KEY),
-    .autocast = TH_ALWAYS_NARROW,   .extraOutputs = 1,       .reads = {READ, READ, READ},
+    .autocast = TH_ALWAYS_NARROW,   .extraOutputs = 1,       .reads = {READ, READ, READ, READ},
     .kernel = TH_KERNEL(attention), .shape = attentionShape, .run = attentionRun,
     .derive = attentionDerive,      .lower = lowerAttention, .declines = wantsMask};
 TH_REGISTER(attentionOp, KEY + 1);

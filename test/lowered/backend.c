@@ -14,7 +14,7 @@ __attribute__((constructor)) static void enter(void) {
     k->groupNorm = NULL, k->groupNormGrad = NULL;
     k->softmax = NULL, k->softmaxGrad = NULL;
     k->crossEntropy = NULL, k->crossEntropyGrad = NULL;
-    k->attention = NULL, k->attentionGrad = NULL;
+    k->attention = NULL, k->attentionGrad = NULL, k->attentionMaskGrad = NULL;
     k->cell = NULL, k->cellGrad = NULL;
     backend.kernels[dtype] = k;
   }

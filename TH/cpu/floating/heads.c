@@ -2,9 +2,21 @@
 
 #include "cpu/floating/tile.h"
 
+/* A head's rows are short and far apart, which the processor does not foresee. */
+SPECIALISED void fetchLaterRow(Head x, int64_t row, int64_t columns) {
+  enum { AHEAD = 8 };
+  for (int64_t j = 0; x.step == 1 && j < columns; j += LINE)
+    __builtin_prefetch(skip(x.x, (row + AHEAD) * x.rowStep + j).data);
+}
+
 void TYPED(readRows)(Sheet to, Head from, int64_t rows, int64_t columns) {
-  for (int64_t i = 0; i < rows; i++)
-    TYPED(loadRun)(rowOf(to, i), skip(from.x, i * from.rowStep), from.step, columns);
+  int64_t whole = from.step == 1 ? columns / LANES * LANES : 0;
+  for (int64_t i = 0; i < rows; i++) {
+    Elements row = skip(from.x, i * from.rowStep);
+    fetchLaterRow(from, i, columns);
+    for (int64_t j = 0; j < whole; j += LANES) store(rowOf(to, i) + j, loadFrom(row, j));
+    for (int64_t j = whole; j < columns; j++) rowOf(to, i)[j] = valueAt(row, j * from.step);
+  }
 }
 
 /* Squares are transposed in registers where the rows are contiguous. */
@@ -28,8 +40,13 @@ void TYPED(readColumns)(Sheet to, Head from, int64_t rows, int64_t columns) {
 }
 
 void TYPED(writeRows)(Head to, Sheet from, int64_t rows, int64_t columns) {
-  for (int64_t i = 0; i < rows; i++)
-    TYPED(storeRun)(skip(to.x, i * to.rowStep), to.step, rowOf(from, i), columns);
+  int64_t whole = to.step == 1 ? columns / LANES * LANES : 0;
+  for (int64_t i = 0; i < rows; i++) {
+    Elements row = skip(to.x, i * to.rowStep);
+    fetchLaterRow(to, i, columns);
+    for (int64_t j = 0; j < whole; j += LANES) storeTo(row, j, load(rowOf(from, i) + j));
+    for (int64_t j = whole; j < columns; j++) setValue(row, j * to.step, rowOf(from, i)[j]);
+  }
 }
 
 /* A vector's worth of rows at a time, so that one transposition sums the lanes of all. */

@@ -1,6 +1,8 @@
 /* The matrices of attention's tensors, of any floating type and strides, to and from sheets. */
 #pragma once
 
+#include <math.h>
+
 #include "cpu/floating/runs.h"
 
 typedef struct Head {
@@ -13,6 +15,9 @@ static inline Head headOf(const THTensor *x, int64_t head, int64_t first) {
   int64_t at = head / x->size[1] * x->stride[0] + head % x->size[1] * x->stride[1];
   return (Head){skip(elementsOf(x), at + first * x->stride[2]), x->stride[2], x->stride[3]};
 }
+
+/* A mask of -inf hides even a NaN. */
+SPECIALISED real masked(real score, real mask) { return (mask == -INFINITY ? 0 : score) + mask; }
 
 /* The sizes are those of the head. The second makes its rows the columns of the sheet. */
 void TYPED(readRows)(Sheet to, Head from, int64_t rows, int64_t columns);

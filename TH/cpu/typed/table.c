@@ -8,7 +8,7 @@
 #define FLOATING_KERNELS(f)                                                                \
   f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad) f(pool) f(poolGrad)      \
   f(batchNorm) f(batchNormGrad) f(layerNorm) f(layerNormGrad) f(softmax) f(softmaxGrad)    \
-  f(dropout) f(attention) f(attentionGrad) f(mendProduct) f(update)                        \
+  f(dropout) f(attention) f(attentionGrad) f(attentionMaskGrad) f(mendProduct) f(update)   \
   f(crossEntropy) f(crossEntropyGrad) f(cell) f(cellGrad)                                  \
   f(packedSize) f(packWeight) f(packedConvolution) f(groupNorm) f(groupNormGrad) f(program)
 /* clang-format on */

@@ -162,3 +162,14 @@ COMPARE("dropout: the same key drops the same elements", FLOATING) {
   TH_backendOf(t.device)->kernels[x->dtype]->dropout(out, x, &how);
   t.give(TH_cast(s, out, t.dtype));
 }
+
+COMPARE("cell: an LSTM and a GRU, in both directions", FLOATING) {
+  t.roundings = 1024;
+  for (bool reverse : {false, true}) {
+    THTensor *c;
+    t.give(TH_lstm(s, t.leaf({5, 3, 28}), t.leaf({3, 7}), t.leaf({3, 7}),
+                   t.leaf({28, 7}, -0.5, 0.5), t.leaf({28}), nullptr, reverse, &c));
+    t.give(TH_gru(s, t.leaf({2, 4, 27}), t.leaf({4, 9}), t.leaf({27, 9}, -0.5, 0.5), nullptr,
+                  reverse));
+  }
+}
