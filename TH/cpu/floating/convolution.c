@@ -5,6 +5,7 @@
 #include "cpu/floating/contract.h"
 #include "cpu/floating/depthwise.h"
 #include "cpu/floating/fold.h"
+#include "cpu/floating/regroup.h"
 #include "cpu/floating/runs.h"
 #include "cpu/floating/windows.h"
 #include "cpu/floating/winograd.h"
@@ -67,6 +68,8 @@ static Matrix windowMatrix(const THTensor *x, const THTensor *weight, const THTe
 
 bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *weight,
                         const THTensor *bias, const THConvolution *how) {
+  if (isDepthwise(weight, how) && TYPED(suitsInterleaving)(FOR_RESULT, out, x, weight, how))
+    return TYPED(interleaved)(FOR_RESULT, out, x, weight, bias, how, false);
   THScratch scratch = {0};
   const real *biases = realsOf(&scratch, bias);
   if (bias && !biases) return THScratch_free(&scratch);
@@ -74,6 +77,8 @@ bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *
     TYPED(depthwise)(FOR_RESULT, out, x, weight, biases, how, false);
   else if (TYPED(suitsWinograd)(out, &weight->shape, how))
     TYPED(winograd)(out, x, weight, biases, how->padding);
+  else if (TYPED(suitsRegrouping)(out, weight, how))
+    TYPED(regrouped)(FOR_RESULT, out, x, weight, biases, how, false);
   else if ((x = padded(&scratch, x, how->padding, how->padding)))
     TYPED(contract)
   (&(Contraction){weightMatrix(weight, how->groups, x),
@@ -84,10 +89,15 @@ bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *
 
 bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
                                   const THTensor *x, const THConvolution *how, bool add) {
+  if (isDepthwise(gradWeight, how) &&
+      TYPED(suitsInterleaving)(FOR_WEIGHT, gradOut, x, gradWeight, how))
+    return TYPED(interleaved)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
   if (isDepthwise(gradWeight, how))
     return TYPED(depthwise)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
   if (TYPED(suitsWinograd)(gradOut, &gradWeight->shape, how))
     return TYPED(winogradWeightGrad)(gradWeight, gradOut, x, how->padding, add);
+  if (TYPED(suitsRegrouping)(gradOut, gradWeight, how))
+    return TYPED(regrouped)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
   THScratch scratch = {0};
   x = padded(&scratch, x, how->padding, how->padding);
   if (x) {
@@ -157,10 +167,14 @@ static void computePhases(const Phase *phase, int d, const int64_t *margin,
 
 bool TYPED(convolutionInputGrad)(const THTensor *gradX, const THTensor *gradOut,
                                  const THTensor *weight, const THConvolution *how, bool add) {
+  if (isDepthwise(weight, how) && TYPED(suitsInterleaving)(FOR_INPUT, gradOut, gradX, weight, how))
+    return TYPED(interleaved)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
   if (isDepthwise(weight, how))
     return TYPED(depthwise)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
   if (TYPED(suitsWinograd)(gradOut, &weight->shape, how))
     return TYPED(winogradInputGrad)(gradX, gradOut, weight, how->padding, add);
+  if (TYPED(suitsRegrouping)(gradOut, weight, how))
+    return TYPED(regrouped)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
   if (TYPED(suitsFolding)(gradX, gradOut, weight, how))
     return TYPED(foldInputGrad)(gradX, gradOut, weight, how, add);
   int64_t before[TH_MAX_SPATIAL_DIMS] = {0}, after[TH_MAX_SPATIAL_DIMS] = {0};

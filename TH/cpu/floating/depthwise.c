@@ -11,7 +11,7 @@
 enum { STRANDS = 4, STRETCH = STRANDS * LANES };
 
 typedef struct Job {
-  DepthwisePass pass;
+  Pass pass;
   const THTensor *out, *x, *weight;
   const real *bias;
   const THConvolution *how;
@@ -229,9 +229,8 @@ static void doChannels(void *context, int64_t begin, int64_t end, int thread) {
   }
 }
 
-bool TYPED(depthwise)(DepthwisePass pass, const THTensor *out, const THTensor *x,
-                      const THTensor *weight, const real *bias, const THConvolution *how,
-                      bool add) {
+bool TYPED(depthwise)(Pass pass, const THTensor *out, const THTensor *x, const THTensor *weight,
+                      const real *bias, const THConvolution *how, bool add) {
   const int64_t *stride = how->stride;
   Job job = {pass, out, x, weight, bias, how, add};
   job.pitch = TH_ceilDiv(x->size[3] + 2 * how->padding[1], stride[1]);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "TH/convolution.h"
+#include "core/backend.h"
 #include "cpu/typed/real.h"
 
 static inline bool isDepthwise(const THTensor *weight, const THConvolution *how) {
@@ -11,9 +12,15 @@ static inline bool isDepthwise(const THTensor *weight, const THConvolution *how)
          TH_max(how->padding[0], how->padding[1]) < 1024;
 }
 
-typedef enum DepthwisePass { FOR_RESULT, FOR_INPUT, FOR_WEIGHT } DepthwisePass;
+typedef enum Pass { FOR_RESULT, FOR_INPUT, FOR_WEIGHT } Pass;
 
 /* Of the three tensors, `pass` names the one that is written, or added to if `add`. In the adjoints
  * that one and `out` are gradients. `bias` is NULL or contiguous. */
-bool TYPED(depthwise)(DepthwisePass pass, const THTensor *out, const THTensor *x,
-                      const THTensor *weight, const real *bias, const THConvolution *how, bool add);
+bool TYPED(depthwise)(Pass pass, const THTensor *out, const THTensor *x, const THTensor *weight,
+                      const real *bias, const THConvolution *how, bool add);
+
+/* The same on channels-last tensors, where that is quicker (interleaved.c). */
+bool TYPED(suitsInterleaving)(Pass pass, const THTensor *out, const THTensor *x,
+                              const THTensor *weight, const THConvolution *how);
+bool TYPED(interleaved)(Pass pass, const THTensor *out, const THTensor *x, const THTensor *weight,
+                        const THTensor *bias, const THConvolution *how, bool add);

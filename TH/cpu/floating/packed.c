@@ -237,18 +237,6 @@ static const real *biasByPanels(const Job *job, THScratch *scratch, const THTens
   return padded;
 }
 
-/* x with its padding and its channels innermost. `margin` more elements can be read after it. */
-static const THTensor *readable(THScratch *scratch, const THTensor *x, const int64_t *padding,
-                                int64_t margin) {
-  THTensor model = {0};
-  THShape shape = x->shape;
-  for (int d = 2; d < x->dim; d++) shape.size[d] += 2 * padding[d - 2];
-  bool innermost = x->stride[1] == 1 || x->size[1] == 1;
-  if (innermost && margin == 0 && TH_sameShape(&shape, &x->shape)) return x;
-  if (!TH_declareChannelsLast(&model, x->dtype, &shape)) return NULL;
-  return TYPED(paddedLike)(scratch, x, padding, &model, margin);
-}
-
 /* out and the residual are channels-last. */
 static void convolve(THScratch *scratch, const THTensor *out, const THTensor *x,
                      const THTensor *packed, const THShape *weight, const THConvolution *how,
@@ -267,7 +255,8 @@ static void convolve(THScratch *scratch, const THTensor *out, const THTensor *x,
   job.tiles = TH_ceilDiv(job.rows, TILE_ROWS);
   job.panels = TH_ceilDiv(job.outputs, PANEL);
   job.allPanels = groups * job.panels;
-  x = readable(scratch, x, how->padding, job.depthwise ? job.panels * PANEL - job.outputs : 0);
+  x = TYPED(paddedChannelsLast)(scratch, x, how->padding,
+                                job.depthwise ? job.panels * PANEL - job.outputs : 0);
   if (!x) return;
   job.x = realData(x);
   job.windows = positions(x, out, how->stride);
@@ -285,7 +274,8 @@ bool TYPED(packedConvolution)(const THTensor *out, const THTensor *x, const THTe
                               const THShape *weight, const THConvolution *how,
                               const THEpilogue *epilogue) {
   if (TYPED(suitsWinograd)(out, weight, how))
-    return TYPED(packedWinograd)(out, x, realData(packed), how->padding, epilogue);
+    return TYPED(packedWinograd)(out, x, realData(packed), (int)weight->size[2], how->padding,
+                                 epilogue);
   THScratch scratch = {0};
   THTensor model = {0};
   TH_declareChannelsLast(&model, out->dtype, &out->shape);

@@ -32,7 +32,7 @@ static void moveRows(const Workspace *w, const THTensor *x, int64_t image, int64
 
 /* Transforms squares of `side` that start every PATCH elements of a padded x, for a panel of
  * planes. */
-SPECIALISED void transformPatches(Transform *transform, int side, const Job *job,
+SPECIALISED void transformPatches(Transform *transform, int side, int pointSide, const Job *job,
                                   const Workspace *w, const THTensor *x, const int64_t *padding,
                                   int64_t plane, Part part, real *points, int64_t patchStep,
                                   int64_t pointStep) {
@@ -49,7 +49,7 @@ SPECIALISED void transformPatches(Transform *transform, int side, const Job *job
     }
     for (int64_t n = 0, left = -padding[1]; n < job->across;
          n++, left += PATCH, points += patchStep) {
-      toPoints(transform, side, from, PANEL, -left, width - left, points, pointStep);
+      toPoints(transform, side, pointSide, from, PANEL, -left, width - left, points, pointStep);
       for (int i = 0; i < side; i++) from[i] += (int64_t)PATCH * PANEL;
     }
   }
@@ -57,9 +57,10 @@ SPECIALISED void transformPatches(Transform *transform, int side, const Job *job
 
 /* Takes an uneven patch out of the products: its points become zero, and its square of `side` is
  * copied from the rows of x that are packed. */
-static void setAside(const Workspace *w, const THTensor *x, const int64_t *padding, Range rows,
-                     const Patch *patch, int side, real *square, real *points, int64_t pointStep) {
-  for (int p = 0; p < POINTS; p++) memset(points + p * pointStep, 0, PANEL * sizeof(real));
+static void setAside(const Job *job, const Workspace *w, const THTensor *x, const int64_t *padding,
+                     Range rows, const Patch *patch, int side, real *square, real *points,
+                     int64_t pointStep) {
+  for (int p = 0; p < pointsOf(job); p++) memset(points + p * pointStep, 0, PANEL * sizeof(real));
   for (int64_t i = 0, row = patch->top - padding[0] - rows.first; i < side; i++, row++)
     for (int64_t j = 0, column = patch->left - padding[1]; j < side; j++, column++) {
       bool inside = row >= 0 && row < rows.count && column >= 0 && column < x->size[3];
@@ -73,10 +74,12 @@ void TYPED(transformInput)(const Job *job, Workspace *w, Range block) {
   const THTensor *x = job->x;
   w->unevenCount = 0;
   FOR_PARTS(part, job, block) {
-    Range rows = rowsOf(x, job->padding, part, SIDE);
+    Range rows = rowsOf(x, job->padding, part, sideOf(job->width));
     for (int64_t plane = 0; plane < x->size[1]; plane += PANEL) {
-      transformPatches(fromValues, SIDE, job, w, x, job->padding, plane, part,
-                       valuesOf(job, w, plane), job->piece, job->valueStep);
+      WITH_WIDTH(
+          width, job,
+          transformPatches(fromValues, sideOf(width), sideOf(width), job, w, x, job->padding, plane,
+                           part, valuesOf(job, w, plane), job->piece, job->valueStep));
       TYPED(addMagnitudes)(w, rows.count * x->size[3], x->size[1] - plane, plane == 0);
     }
     int64_t earlier = w->unevenCount;
@@ -84,7 +87,8 @@ void TYPED(transformInput)(const Job *job, Workspace *w, Range block) {
     for (int64_t plane = 0; plane < x->size[1] && w->unevenCount > earlier; plane += PANEL) {
       moveRows(w, x, part.image, plane, rows, false);
       for (int64_t k = earlier; k < w->unevenCount; k++)
-        setAside(w, x, job->padding, rows, &w->uneven[k], SIDE, plainValuesOf(job, w, k, plane),
+        setAside(job, w, x, job->padding, rows, &w->uneven[k], sideOf(job->width),
+                 plainValuesOf(job, w, k, plane),
                  valuesOf(job, w, plane) + w->uneven[k].number * job->piece, job->valueStep);
     }
   }
@@ -94,26 +98,27 @@ void TYPED(transformGradient)(const Job *job, const Workspace *w, Range block, i
   const int64_t none[] = {0, 0};
   int64_t k = 0;
   FOR_PARTS(part, job, block) {
-    transformPatches(fromResults, PATCH, job, w, job->out, none, panel * PANEL, part, w->results,
-                     PANEL, job->resultStep);
+    WITH_WIDTH(width, job,
+               transformPatches(fromResults, PATCH, sideOf(width), job, w, job->out, none,
+                                panel * PANEL, part, w->results, PANEL, job->resultStep));
     for (; k < w->unevenCount && w->uneven[k].number < part.patch + part.count * job->across; k++)
-      setAside(w, job->out, none, rowsOf(job->out, none, part, PATCH), &w->uneven[k], PATCH,
+      setAside(job, w, job->out, none, rowsOf(job->out, none, part, PATCH), &w->uneven[k], PATCH,
                plainResultsOf(w, k), w->results + w->uneven[k].number * PANEL, job->resultStep);
   }
 }
 
 /* Writes what lies inside the image of one patch of results, plus the bias and, if `add`, what is
- * there. The results are given as points, unless they are `plain`. */
+ * there. The results are given as `side` rows of points, or plainly if that is 0. */
 SPECIALISED void storePatch(real *to, int64_t width, int64_t rows, int64_t columns,
-                            const real *from, bool plain, int64_t pointStep, const real *bias,
+                            const real *from, int side, int64_t pointStep, const real *bias,
                             bool add) {
   for (int64_t v = 0; v < PANEL; v += LANES) {
     Vector result[PATCH * PATCH];
-    if (!plain) fromPoints(toResults, PATCH, from + v, pointStep, result);
+    if (side > 0) fromPoints(toResults, side, PATCH, from + v, pointStep, result);
     UNROLLED for (int64_t n = 0; n < PATCH * PATCH; n++) {
       real *element = to + (n / PATCH * width + n % PATCH) * PANEL + v;
       if (n / PATCH < rows && n % PATCH < columns)
-        store(element, (plain ? load(from + n * PANEL + v) : result[n]) + load(bias + v) +
+        store(element, (side == 0 ? load(from + n * PANEL + v) : result[n]) + load(bias + v) +
                            (add ? load(element) : splat(0)));
     }
   }
@@ -134,11 +139,13 @@ void TYPED(storeResults)(const Job *job, const Workspace *w, Range block, int64_
       for (int64_t left = 0; left < width; left += PATCH, number++) {
         real *to = w->packed + (top * width + left) * PANEL;
         if (k < w->unevenCount && w->uneven[k].number == number)
-          storePatch(to, width, rows.count - top, width - left, plainResultsOf(w, k++), true, 0,
-                     bias, job->residual);
+          storePatch(to, width, rows.count - top, width - left, plainResultsOf(w, k++), 0, 0, bias,
+                     job->residual);
         else
-          storePatch(to, width, rows.count - top, width - left, w->results + number * PANEL, false,
-                     job->resultStep, bias, job->residual);
+          WITH_WIDTH(
+              taps, job,
+              storePatch(to, width, rows.count - top, width - left, w->results + number * PANEL,
+                         sideOf(taps), job->resultStep, bias, job->residual));
       }
     const THActivation *f = job->activation;
     char *data[] = {(char *)w->packed, (char *)w->packed, NULL, NULL};

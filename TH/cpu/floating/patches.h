@@ -10,7 +10,7 @@
 
 enum {
   PATCH = 4,
-  SIDE = 6,
+  SIDE = 6, /* this and the next two are for 3x3 kernels, and so the most that a job has */
   POINTS = SIDE * SIDE,
   TAPS = 9,
   PANEL = TILE_COLUMNS,
@@ -60,6 +60,7 @@ typedef struct Workspace {
 
 typedef struct Job {
   const THTensor *x, *weight, *out; /* forWeight, the last two are gradients, and `out` is read */
+  int width;                        /* of a kernel */
   const real *bias;
   const int64_t *padding;
   const real *packedWeight; /* if not NULL, in place of `weight` */
@@ -79,8 +80,26 @@ typedef struct Job {
   Workspace workspaces[THCPU_MAX_THREADS];
 } Job;
 
+static inline int sideOf(int width) { return PATCH + width - 1; }
+static inline int64_t pointsOf(const Job *job) {
+  return (int64_t)sideOf(job->width) * sideOf(job->width);
+}
+static inline int64_t tapsOf(const Job *job) { return (int64_t)job->width * job->width; }
+
+/* Runs `statement` with the job's width of kernels as a constant. */
+#define WITH_WIDTH(width_, job, statement) \
+  do {                                     \
+    if ((job)->width == 3) {               \
+      enum { width_ = 3 };                 \
+      statement;                           \
+    } else {                               \
+      enum { width_ = 2 };                 \
+      statement;                           \
+    }                                      \
+  } while (0)
+
 static inline real *valuesOf(const Job *job, const Workspace *w, int64_t plane) {
-  return w->values + plane / job->piece * POINTS * job->valueStep + plane % job->piece;
+  return w->values + plane / job->piece * pointsOf(job) * job->valueStep + plane % job->piece;
 }
 
 static inline real *plainValuesOf(const Job *job, const Workspace *w, int64_t k, int64_t plane) {
@@ -125,25 +144,27 @@ void TYPED(sumUnevenGradients)(const Job *job, const Workspace *w, real *sums, R
     __asm__("" : "+r"(pointer)); \
   } while (0)
 
-/* Transforms the square of `in` rows at from[0], from[1]... to its points. Only the columns in
- * [first, end) are read, and the others are zero. Neighbours in a row are `step` apart. */
-SPECIALISED void toPoints(Transform *transform, int in, const real *const *from, int64_t step,
-                          int64_t first, int64_t end, real *points, int64_t pointStep) {
+/* Transforms the square of `in` rows at from[0], from[1]... to `side` rows of points. Only the
+ * columns in [first, end) are read, and the others are zero. Neighbours in a row are `step` apart.
+ */
+SPECIALISED void toPoints(Transform *transform, int in, int side, const real *const *from,
+                          int64_t step, int64_t first, int64_t end, real *points,
+                          int64_t pointStep) {
   for (int64_t v = 0; v < PANEL; v += LANES) {
-    Vector half[SIDE][SIDE];
+    Vector half[SIDE][SIDE] = {0};
     UNROLLED for (int j = 0; j < in; j++) {
-      Vector column[SIDE], result[SIDE] = {0};
+      Vector column[SIDE] = {0}, result[SIDE] = {0};
       if (j >= first && j < end) {
         UNROLLED for (int i = 0; i < in; i++) column[i] = load(from[i] + j * step + v);
         transform(result, column);
       }
-      UNROLLED for (int i = 0; i < SIDE; i++) half[i][j] = result[i];
+      UNROLLED for (int i = 0; i < side; i++) half[i][j] = result[i];
     }
     real *to = points + v;
-    UNROLLED for (int i = 0; i < SIDE; i++) {
+    UNROLLED for (int i = 0; i < side; i++) {
       Vector result[SIDE];
       transform(result, half[i]);
-      UNROLLED for (int j = 0; j < SIDE; j++) {
+      UNROLLED for (int j = 0; j < side; j++) {
         store(to, result[j]);
         STEP(to, pointStep);
       }
@@ -152,20 +173,20 @@ SPECIALISED void toPoints(Transform *transform, int in, const real *const *from,
 }
 
 /* Transforms one vector of each point to a square of `out` rows. */
-SPECIALISED void fromPoints(Transform *transform, int out, const real *points, int64_t pointStep,
-                            Vector *square) {
+SPECIALISED void fromPoints(Transform *transform, int side, int out, const real *points,
+                            int64_t pointStep, Vector *square) {
   Vector half[SIDE][SIDE];
-  UNROLLED for (int i = 0; i < SIDE; i++) {
-    Vector row[SIDE];
-    UNROLLED for (int j = 0; j < SIDE; j++) {
+  UNROLLED for (int i = 0; i < side; i++) {
+    Vector row[SIDE] = {0};
+    UNROLLED for (int j = 0; j < side; j++) {
       row[j] = load(points);
       STEP(points, pointStep);
     }
     transform(half[i], row);
   }
   UNROLLED for (int j = 0; j < out; j++) {
-    Vector column[SIDE], result[SIDE];
-    UNROLLED for (int i = 0; i < SIDE; i++) column[i] = half[i][j];
+    Vector column[SIDE] = {0}, result[SIDE];
+    UNROLLED for (int i = 0; i < side; i++) column[i] = half[i][j];
     transform(result, column);
     UNROLLED for (int i = 0; i < out; i++) square[i * out + j] = result[i];
   }

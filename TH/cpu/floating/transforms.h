@@ -4,7 +4,10 @@
  *   results = A' ((G taps) * (B' values))
  *
  * They evaluate polynomials at 0, +-5/8, +-3/2 and infinity. In float those points err by 5e-6,
- * where the usual 0, +-1, +-2 err by 2e-5. Each function does one dimension. */
+ * where the usual 0, +-1, +-2 err by 2e-5. Each function does one dimension.
+ *
+ * With 2 taps the third is zero, and so is the last point, whose products are then left out. No
+ * other point reads the sixth value. */
 #pragma once
 
 #include "cpu/typed/vector.h"

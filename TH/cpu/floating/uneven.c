@@ -4,7 +4,8 @@
  * it is taken out of the products, and summed directly. */
 #include "cpu/floating/patches.h"
 
-/* A window has a quarter of an even patch's magnitude, or a sixth in the corner of an image. */
+/* A window has a quarter of an even patch's magnitude, or a sixth in the corner of an image. One of
+ * 2x2 has a sixth, or a sixteenth. */
 static const real LEAST_SHARE = 1.0 / 20, LEAST_PEAKS = 2;
 
 /* Above this the transforms could overflow where the sums do not. */
@@ -43,9 +44,9 @@ static real peakOf(const Job *job, const Workspace *w, Range rows, const Patch *
   int64_t top = patch->top - job->padding[0] - rows.first, left = patch->left - job->padding[1];
   int64_t width = job->x->size[3];
   Vector peaks = {0};
-  for (int64_t i = TH_max(top, 0); i < TH_min(top + SIDE, rows.count); i++) {
+  for (int64_t i = TH_max(top, 0); i < TH_min(top + sideOf(job->width), rows.count); i++) {
     Vector row = {0};
-    for (int64_t j = TH_max(left, 0); j < TH_min(left + SIDE, width); j++)
+    for (int64_t j = TH_max(left, 0); j < TH_min(left + sideOf(job->width), width); j++)
       row = larger(row, w->magnitudes[i * width + j].peak);
     peaks = larger(peaks, row);
   }
@@ -54,21 +55,23 @@ static real peakOf(const Job *job, const Workspace *w, Range rows, const Patch *
   return peak;
 }
 
-static bool isEven(const real *map, int64_t step, const Patch *patch, real peak) {
+SPECIALISED bool isEven(int width, const real *map, int64_t step, const Patch *patch, real peak) {
   real columns[PATCH][SIDE], whole = 0, least = MOST_MAGNITUDE;
+  for (int i = 0; i < sideOf(width); i++)
+    for (int j = 0; j < sideOf(width); j++) whole += map[i * step + j];
   for (int i = 0; i < PATCH; i++, map += step)
-    for (int j = 0; j < SIDE; j++) columns[i][j] = map[j] + map[step + j] + map[2 * step + j];
-  for (int j = 0; j < SIDE; j++) whole += columns[0][j] + columns[PATCH - 1][j];
+    for (int j = 0; j < sideOf(width); j++)
+      columns[i][j] = map[j] + map[step + j] + (width > 2 ? map[2 * step + j] : 0);
   for (int64_t i = 0; i < patch->rows; i++)
     for (int64_t j = 0; j < patch->columns; j++) {
-      real window = columns[i][j] + columns[i][j + 1] + columns[i][j + 2];
+      real window = columns[i][j] + columns[i][j + 1] + (width > 2 ? columns[i][j + 2] : 0);
       least = window < least ? window : least;
     }
   return least >= whole * LEAST_SHARE && least >= peak * LEAST_PEAKS; /* false for a NaN */
 }
 
 void TYPED(listUneven)(const Job *job, Workspace *w, Part part) {
-  Range rows = rowsOf(job->x, job->padding, part, SIDE);
+  Range rows = rowsOf(job->x, job->padding, part, sideOf(job->width));
   int64_t step = job->across * PATCH + SIDE - PATCH, number = part.patch;
   mapSums(job, w, part, rows, step);
   for (int64_t strip = 0; strip < part.count; strip++)
@@ -76,19 +79,24 @@ void TYPED(listUneven)(const Job *job, Workspace *w, Part part) {
          left += PATCH) {
       Patch patch = {number++, top, left, TH_min(PATCH, job->out->size[2] - top),
                      TH_min(PATCH, job->out->size[3] - left)};
-      if (!isEven(w->map + strip * PATCH * step + left, step, &patch, peakOf(job, w, rows, &patch)))
-        w->uneven[w->unevenCount++] = patch;
+      bool even;
+      WITH_WIDTH(width, job,
+                 even = isEven(width, w->map + strip * PATCH * step + left, step, &patch,
+                               peakOf(job, w, rows, &patch)));
+      if (!even) w->uneven[w->unevenCount++] = patch;
     }
 }
 
 /* ---- Direct sums ---- */
 
-static int64_t offsetOfTap(int tap) { return (int64_t)(tap / 3 * SIDE + tap % 3) * PANEL; }
+SPECIALISED int64_t offsetOfTap(int width, int tap) {
+  return (int64_t)(tap / width * sideOf(width) + tap % width) * PANEL;
+}
 
 /* Adds to one row of a patch's results what a panel of the input's planes gives. */
-SPECIALISED void sumRow(Tile *tile, const real *values, Taps taps, int64_t planes) {
-  for (int tap = 0; tap < TAPS; tap++)
-    accumulateRows(tile, PATCH, values + offsetOfTap(tap), PANEL, 1,
+SPECIALISED void sumRow(int width, Tile *tile, const real *values, Taps taps, int64_t planes) {
+  for (int tap = 0; tap < width * width; tap++)
+    accumulateRows(tile, PATCH, values + offsetOfTap(width, tap), PANEL, 1,
                    taps.first + tap * taps.tapStep, taps.planeStep, planes, NULL);
 }
 
@@ -101,8 +109,9 @@ void TYPED(sumUneven)(const Job *job, const Workspace *w, Taps taps, Range plane
       if (planes.first > 0) loadRows(&tile, results, PANEL, PATCH);
       Taps own = taps;
       for (int64_t done = 0; done < planes.count; done += PANEL) {
-        sumRow(&tile, plainValuesOf(job, w, k, planes.first + done) + row * SIDE * PANEL, own,
-               TH_min(PANEL, planes.count - done));
+        sumRow(job->width, &tile,
+               plainValuesOf(job, w, k, planes.first + done) + row * sideOf(job->width) * PANEL,
+               own, TH_min(PANEL, planes.count - done));
         own.first += PANEL * taps.planeStep;
       }
       storeRows(results, PANEL, &tile, PATCH);
@@ -110,25 +119,27 @@ void TYPED(sumUneven)(const Job *job, const Workspace *w, Taps taps, Range plane
 }
 
 /* Adds what one patch gives to the gradients of the taps, for one plane of the input. */
-SPECIALISED void sumTaps(Vector *taps, const Patch *patch, const real *values,
+SPECIALISED void sumTaps(int width, real *sums, const Patch *patch, const real *values,
                          const real *gradients) {
+  Vector taps[TAPS];
+  UNROLLED for (int64_t tap = 0; tap < (int64_t)width * width; tap++) taps[tap] =
+      load(sums + tap * PANEL);
   for (int64_t i = 0; i < patch->rows; i++)
     for (int64_t j = 0; j < patch->columns; j++) {
       Vector gradient = load(gradients + (i * PATCH + j) * PANEL);
-      UNROLLED for (int tap = 0; tap < TAPS; tap++) taps[tap] +=
-          splat(values[(i * SIDE + j) * PANEL + offsetOfTap(tap)]) * gradient;
+      UNROLLED for (int tap = 0; tap < width * width; tap++) taps[tap] +=
+          splat(values[(i * sideOf(width) + j) * PANEL + offsetOfTap(width, tap)]) * gradient;
     }
+  UNROLLED for (int64_t tap = 0; tap < (int64_t)width * width; tap++)
+      store(sums + tap * PANEL, taps[tap]);
 }
 
 void TYPED(sumUnevenGradients)(const Job *job, const Workspace *w, real *sums, Range planes) {
   for (int64_t k = 0; k < w->unevenCount; k++)
     for (int64_t plane = 0; plane < planes.count; plane++)
-      for (int64_t v = 0; v < PANEL; v += LANES) {
-        real *own = sums + plane * TAPS * PANEL + v;
-        Vector taps[TAPS];
-        UNROLLED for (int64_t tap = 0; tap < TAPS; tap++) taps[tap] = load(own + tap * PANEL);
-        sumTaps(taps, &w->uneven[k], plainValuesOf(job, w, k, planes.first + plane),
-                plainResultsOf(w, k) + v);
-        UNROLLED for (int64_t tap = 0; tap < TAPS; tap++) store(own + tap * PANEL, taps[tap]);
-      }
+      for (int64_t v = 0; v < PANEL; v += LANES)
+        WITH_WIDTH(
+            width, job,
+            sumTaps(width, sums + plane * tapsOf(job) * PANEL + v, &w->uneven[k],
+                    plainValuesOf(job, w, k, planes.first + plane), plainResultsOf(w, k) + v));
 }

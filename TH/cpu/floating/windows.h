@@ -10,6 +10,15 @@
 const THTensor *TYPED(paddedLike)(THScratch *scratch, const THTensor *x, const int64_t *before,
                                   const THTensor *model, int64_t margin);
 
+/* x with its padding and its channels innermost, copied only if it has to be. `margin` more
+ * elements can be read after it. */
+const THTensor *TYPED(paddedChannelsLast)(THScratch *scratch, const THTensor *x,
+                                          const int64_t *padding, int64_t margin);
+
+/* Zeroes all of x but the box that has these places and sizes in its spatial dimensions, which it
+ * returns. */
+THTensor TYPED(clearAround)(THTensor x, const int64_t *first, const int64_t *count);
+
 static const int64_t ONES[TH_MAX_SPATIAL_DIMS] = {1, 1, 1};
 
 /* The batch and the spatial dimensions of `counted`, stepping through x by `steps` elements. */

@@ -1,6 +1,6 @@
 /* The result is cut into patches of 4x4. Transformed, a patch of the input, a kernel and a patch of
- * the result each have 36 points, and at each point the convolution is a matrix product over
- * planes.
+ * the result each have 36 points, or 25 for a kernel of 2x2, and at each point the convolution is a
+ * matrix product over planes.
  *
  * A thread transforms a block of the input's patches, then goes through the result's planes a panel
  * at a time. Kernels are transformed as they are needed and never stored, being four times their
@@ -22,7 +22,7 @@ typedef struct Kernels {
 
 static Elements firstTap(const Job *job, int64_t panel, int64_t plane) {
   if (job->packedWeight)
-    return ofReals(job->packedWeight + (panel * TAPS * job->x->size[1] + plane) * PANEL);
+    return ofReals(job->packedWeight + (panel * tapsOf(job) * job->x->size[1] + plane) * PANEL);
   return skip(elementsOf(job->weight),
               panel * PANEL * job->weight->stride[0] + plane * job->weight->stride[1]);
 }
@@ -30,23 +30,25 @@ static Elements firstTap(const Job *job, int64_t panel, int64_t plane) {
 static Kernels kernelsAt(const Job *job, int64_t panel, Range planes) {
   int64_t width = TH_min(PANEL, job->out->size[1] - panel * PANEL);
   bool whole = width == PANEL && planes.count == job->piece;
-  return (Kernels){firstTap(job, panel, planes.first),
-                   whole ? job->lines : TYPED(surveyOffsets)(job->lines.at, width),
-                   whole ? job->depth : TYPED(surveyOffsets)(job->depth.at, planes.count * TAPS)};
+  return (Kernels){
+      firstTap(job, panel, planes.first),
+      whole ? job->lines : TYPED(surveyOffsets)(job->lines.at, width),
+      whole ? job->depth : TYPED(surveyOffsets)(job->depth.at, planes.count * tapsOf(job))};
 }
 
 /* Lists the offsets of a piece of kernels, which are the same from wherever it starts. */
 static void locateKernels(Job *job, THScratch *scratch) {
   const THTensor *weight = job->weight;
-  int64_t taps = job->piece * TAPS,
+  int64_t taps = job->piece * tapsOf(job),
           *lines = THScratch_array(scratch, 2 * (PANEL + taps), sizeof *lines);
   if (!lines) return;
   int64_t *depth = lines + PANEL, *thinLines = depth + taps, *thinDepth = thinLines + PANEL;
   Axis across = {1, {PANEL}, {weight ? weight->stride[0] : 1}};
-  Axis along = {2, {TAPS, job->piece}, {job->x->size[1] * PANEL, PANEL}};
+  Axis along = {2, {tapsOf(job), job->piece}, {job->x->size[1] * PANEL, PANEL}};
   if (weight)
-    along =
-        (Axis){3, {job->piece, 3, 3}, {weight->stride[1], weight->stride[2], weight->stride[3]}};
+    along = (Axis){3,
+                   {job->piece, job->width, job->width},
+                   {weight->stride[1], weight->stride[2], weight->stride[3]}};
   TYPED(listOffsets)(lines, &across, 0, PANEL);
   TYPED(listOffsets)(depth, &along, 0, taps);
   job->lines = TYPED(surveyOffsets)(lines, PANEL);
@@ -63,8 +65,10 @@ static void locateKernels(Job *job, THScratch *scratch) {
 SPECIALISED Taps transformTaps(const Job *job, const Workspace *w, Taps taps, int64_t planes) {
   const real *at = taps.first;
   for (int64_t plane = 0, step = taps.tapStep; plane < planes; plane++, at += taps.planeStep)
-    toPoints(fromTaps, 3, (const real *[]){at, at + 3 * step, at + 6 * step}, step, 0, 3,
-             w->kernels + plane * PANEL, job->kernelStep);
+    WITH_WIDTH(width, job,
+               toPoints(fromTaps, width, sideOf(width),
+                        (const real *[]){at, at + width * step, at + 2 * (width * step)}, step, 0,
+                        width, w->kernels + plane * PANEL, job->kernelStep));
   return taps;
 }
 
@@ -76,26 +80,32 @@ static Taps transformKernels(const Job *job, const Workspace *w, int64_t panel, 
   }
   Kernels k = kernelsAt(job, panel, planes);
   TYPED(pack)(w->packed, PANEL, k.data, storageEnd(job->weight), &k.lines, &k.depth);
-  const int64_t plane = (int64_t)TAPS * PANEL;
+  const int64_t plane = tapsOf(job) * PANEL;
   if (job->flipped)
     return transformTaps(job, w, (Taps){w->packed + plane - PANEL, -PANEL, plane}, planes.count);
   return transformTaps(job, w, (Taps){w->packed, PANEL, plane}, planes.count);
 }
 
 static real *sumsOf(const Job *job, const Workspace *w, int64_t panel, int64_t plane) {
-  return w->sums + (panel * job->x->size[1] + plane) * TAPS * PANEL;
+  return w->sums + (panel * job->x->size[1] + plane) * tapsOf(job) * PANEL;
 }
 
 /* Puts the gradients of the taps in `sums`, or adds them to what is there. */
-static void sumKernels(const Job *job, const Workspace *w, real *sums, Range planes, bool add) {
+SPECIALISED void sumKernelsOf(int width, const Job *job, const Workspace *w, real *sums,
+                              Range planes, bool add) {
   for (int64_t plane = 0; plane < planes.count; plane++)
     for (int64_t v = 0; v < PANEL; v += LANES) {
-      real *own = sums + plane * TAPS * PANEL + v;
+      real *own = sums + plane * width * width * PANEL + v;
       Vector taps[TAPS];
-      fromPoints(toTaps, 3, w->kernels + plane * PANEL + v, job->kernelStep, taps);
-      UNROLLED for (int64_t t = 0; t < TAPS; t++)
+      fromPoints(toTaps, sideOf(width), width, w->kernels + plane * PANEL + v, job->kernelStep,
+                 taps);
+      UNROLLED for (int64_t t = 0; t < (int64_t)width * width; t++)
           store(own + t * PANEL, add ? taps[t] + load(own + t * PANEL) : taps[t]);
     }
+}
+
+static void sumKernels(const Job *job, const Workspace *w, real *sums, Range planes, bool add) {
+  WITH_WIDTH(width, job, sumKernelsOf(width, job, w, sums, planes, add));
   TYPED(sumUnevenGradients)(job, w, sums, planes);
 }
 
@@ -112,7 +122,7 @@ static void storeWeightGrad(void *context, int64_t begin, int64_t end, int threa
       real *total = sumsOf(job, &job->workspaces[0], panel, planes.first);
       for (int other = 1; other < job->sumCount; other++) {
         const real *sums = sumsOf(job, &job->workspaces[other], panel, planes.first);
-        for (int64_t i = 0; i < planes.count * TAPS * PANEL; i++) total[i] += sums[i];
+        for (int64_t i = 0; i < planes.count * tapsOf(job) * PANEL; i++) total[i] += sums[i];
       }
       storeKernels(job, total, panel, planes);
     }
@@ -158,7 +168,7 @@ static void multiplyValues(const Job *job, const Workspace *w, int64_t patches, 
   /* The last two tiles are short if that is enough. */
   int64_t spare = TH_ceilDiv(patches, TILE_ROWS) * TILE_ROWS - patches;
   int64_t shortFrom = patches - TH_min(spare / (TILE_ROWS - SHORT_TILE_ROWS), 2) * SHORT_TILE_ROWS;
-  for (int64_t p = 0; p < POINTS; p++, values += job->valueStep)
+  for (int64_t p = 0; p < pointsOf(job); p++, values += job->valueStep)
     for (int64_t n = 0; n < patches; n += n < shortFrom ? TILE_ROWS : SHORT_TILE_ROWS) {
       real *results = w->results + p * job->resultStep + n * PANEL;
       const real *kernels = w->kernels + p * job->kernelStep, *rows = values + n * job->piece;
@@ -177,7 +187,7 @@ static void multiplyValues(const Job *job, const Workspace *w, int64_t patches, 
 static void multiplyGradients(const Job *job, const Workspace *w, int64_t patches, Range planes,
                               Fetch next) {
   const real *values = valuesOf(job, w, planes.first);
-  for (int64_t p = 0; p < POINTS; p++, values += job->valueStep)
+  for (int64_t p = 0; p < pointsOf(job); p++, values += job->valueStep)
     for (int64_t plane = 0; plane < planes.count; plane += TILE_ROWS) {
       Tile tile;
       clearTile(&tile);
@@ -254,7 +264,7 @@ static void equip(const Job *job, Workspace *w, THScratch *scratch, real *zeros)
   int64_t positions =
       TH_max(rows * (job->across * PATCH + SIDE), (int64_t)BLOCK_PLANES * TAPS) + PANEL;
   int64_t pieces = TH_ceilDiv(job->x->size[1], job->piece);
-  w->values = THScratch_array(scratch, pieces * POINTS * job->valueStep, sizeof(real));
+  w->values = THScratch_array(scratch, pieces * pointsOf(job) * job->valueStep, sizeof(real));
   w->kernels = THScratch_array(scratch, POINTS * job->kernelStep, sizeof(real));
   w->results = THScratch_array(scratch, POINTS * job->resultStep, sizeof(real));
   w->packed = THScratch_array(scratch, positions * PANEL, sizeof(real));
@@ -268,7 +278,8 @@ static void equip(const Job *job, Workspace *w, THScratch *scratch, real *zeros)
   w->plainResults = THScratch_array(scratch, patches * PATCH * PATCH * PANEL, sizeof(real));
   w->sums = job->workspaces[0].sums;
   if (w - job->workspaces < job->sumCount)
-    w->sums = THScratch_array(scratch, job->panels * PANEL * job->x->size[1] * TAPS, sizeof(real));
+    w->sums =
+        THScratch_array(scratch, job->panels * PANEL * job->x->size[1] * tapsOf(job), sizeof(real));
 }
 
 static bool run(Job *job) {
@@ -298,15 +309,16 @@ static bool run(Job *job) {
 
 bool TYPED(winograd)(const THTensor *out, const THTensor *x, const THTensor *weight,
                      const real *bias, const int64_t *padding) {
-  return run(&(Job){x, weight, out, bias, padding});
+  return run(&(Job){x, weight, out, (int)weight->size[2], bias, padding});
 }
 
-bool TYPED(packedWinograd)(const THTensor *out, const THTensor *x, const real *packed,
+bool TYPED(packedWinograd)(const THTensor *out, const THTensor *x, const real *packed, int taps,
                            const int64_t *padding, const THEpilogue *epilogue) {
   THScratch scratch = {0};
   const real *bias = realsOf(&scratch, epilogue->bias);
   if (!TH_failed())
-    run(&(Job){x, NULL, out, bias, padding, packed, epilogue->residual, &epilogue->activation});
+    run(&(Job){x, NULL, out, taps, bias, padding, packed, epilogue->residual,
+               &epilogue->activation});
   return THScratch_free(&scratch);
 }
 
@@ -317,25 +329,27 @@ bool TYPED(winogradInputGrad)(const THTensor *gradX, const THTensor *gradOut,
     swapped.size[d] = weight->size[1 - d];
     swapped.stride[d] = weight->stride[1 - d];
   }
-  return run(&(Job){gradOut, &swapped, gradX, NULL, (int64_t[]){2 - padding[0], 2 - padding[1]},
-                    .flipped = true, .residual = add ? gradX : NULL});
+  int width = (int)weight->size[2];
+  return run(&(Job){gradOut, &swapped, gradX, width, NULL,
+                    (int64_t[]){width - 1 - padding[0], width - 1 - padding[1]}, .flipped = true,
+                    .residual = add ? gradX : NULL});
 }
 
 bool TYPED(winogradWeightGrad)(const THTensor *gradWeight, const THTensor *gradOut,
                                const THTensor *x, const int64_t *padding, bool add) {
-  return run(&(Job){x, gradWeight, gradOut, NULL, padding, .forWeight = true, .add = add});
+  return run(&(Job){x, gradWeight, gradOut, (int)gradWeight->size[2], NULL, padding,
+                    .forWeight = true, .add = add});
 }
 
 bool TYPED(suitsWinograd)(const THTensor *out, const THShape *weight, const THConvolution *how) {
   if (sizeof(real) > 4 || weight->dim != 4 || how->groups != 1) return false;
+  int64_t width = weight->size[2];
+  if (width < 2 || width > 3 || weight->size[3] != width) return false;
   for (int d = 0; d < 2; d++)
-    if (weight->size[2 + d] != 3 || how->stride[d] != 1 || how->dilation[d] != 1 ||
-        how->padding[d] > 2)
-      return false;
-  /* With fewer planes the transforms cost more than they save, and on tiny images the patches do.
-   */
-  if (TH_min(weight->size[0], weight->size[1]) < 16 || TH_min(out->size[2], out->size[3]) < 3 ||
-      TH_count(out) < 32 * out->size[1])
+    if (how->stride[d] != 1 || how->dilation[d] != 1 || how->padding[d] >= width) return false;
+  /* On tiny images most of a patch is wasted. */
+  if (TH_min(weight->size[0], weight->size[1]) < LEAST_PLANES ||
+      TH_min(out->size[2], out->size[3]) < 3 || TH_count(out) < 32 * out->size[1])
     return false;
   const char *setting = getenv("MOONFLOW_WINOGRAD");
   return !setting || strcmp(setting, "0") != 0;

@@ -1,10 +1,13 @@
-/* 3x3 convolution of stride 1, and its adjoints, by Winograd's algorithm: a quarter of the
- * products. */
+/* 3x3 and 2x2 convolution of stride 1, and its adjoints, by Winograd's algorithm: a quarter of the
+ * products, or two fifths. `padding` is that before the input: the result's size says the rest. */
 #pragma once
 
 #include "TH/convolution.h"
 #include "core/backend.h"
 #include "cpu/typed/real.h"
+
+/* With fewer planes on either side, the transforms cost more than they save. */
+enum { LEAST_PLANES = 16 };
 
 /* Whether the algorithm applies to the convolution that gives `out`, and would be faster. It is
  * never used for double, nor if the environment variable MOONFLOW_WINOGRAD is 0. */
@@ -15,7 +18,7 @@ bool TYPED(winograd)(const THTensor *out, const THTensor *x, const THTensor *wei
                      const real *bias, const int64_t *padding);
 
 /* The same from what packWeight made: [panel][tap][plane of x][TILE_COLUMNS]. */
-bool TYPED(packedWinograd)(const THTensor *out, const THTensor *x, const real *packed,
+bool TYPED(packedWinograd)(const THTensor *out, const THTensor *x, const real *packed, int taps,
                            const int64_t *padding, const THEpilogue *epilogue);
 
 bool TYPED(winogradInputGrad)(const THTensor *gradX, const THTensor *gradOut,
