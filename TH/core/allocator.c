@@ -248,6 +248,10 @@ THStatus TH_garbageDue(void) {
   return TH_OK;
 }
 
+void TH_noteYoung(int64_t bytes) {
+  if ((collector.young += bytes) > collector.youngBudget) setDue(true);
+}
+
 void TH_reclaimed(int64_t budget) {
   collector.young = 0;
   collector.youngBudget = budget;

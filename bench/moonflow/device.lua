@@ -1,4 +1,6 @@
 ---The device that the cases run on.
+local C = require('torch.internal.TH').C
+
 local device = {}
 
 local cutorch
@@ -27,6 +29,12 @@ function device.describe() return cutorch and require('torch.internal.cuda').des
 ---Waits for the device's work.
 function device.synchronize()
    if cutorch then cutorch.synchronize() end
+end
+
+---Sees to it that a result has been computed, and is not merely promised.
+---@param result torch.Tensor|number
+function device.read(result)
+   if type(result) ~= 'number' then assert(C.TH_readable(result)) end
 end
 
 return device

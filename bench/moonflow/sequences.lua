@@ -1,10 +1,10 @@
 ---Models of text and sound: transformers, recurrent networks and 1-D convolutions.
 require 'nn'
 
-local place = require('bench.moonflow.device').place
+local device = require 'bench.moonflow.device'
 local training = require 'bench.moonflow.training'
 
-local F = nn.functional
+local F, place = nn.functional, device.place
 
 local cases = {}
 
@@ -65,7 +65,7 @@ function cases.bert(layers, batch, tokens)
       for _, layer in ipairs(stack) do
          h = layer(h, masks)
       end
-      return h:data()
+      device.read(h)
    end
 end
 

@@ -1,4 +1,6 @@
 ---Tensor functions, each of which makes a new result. A case takes the sizes of its operands.
+local read = require('bench.moonflow.device').read
+
 local OPERATIONS = {
    add = function(x, y) return torch.add(x, y) end,
    mul = function(x, y) return torch.cmul(x, y) end,
@@ -25,7 +27,7 @@ for name, operation in pairs(OPERATIONS) do
    cases[name] = function(...)
       local x, y = torch.randn(...), torch.randn(...)
       local order = torch.LongTensor():randperm(x:size(1))
-      return function() return operation(x, y, order) end
+      return function() read((operation(x, y, order))) end
    end
 end
 

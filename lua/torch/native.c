@@ -67,7 +67,8 @@ static int levelOutside(lua_State *L) {
 static int fillWithTensors(lua_State *L) {
   THDtype dtype = (THDtype)luaL_checkinteger(L, 4);
   THDevice device = (THDevice)luaL_checkinteger(L, 5);
-  for (int i = 1, count = (int)luaL_checkinteger(L, 2); i <= count; i++) {
+  int count = (int)luaL_checkinteger(L, 2);
+  for (int i = 1; i <= count; i++) {
     TH7Userdata *x = lua_newuserdata(L, sizeof *x);
     TH_init(&x->header, dtype, device);
     x->handle = NULL;
@@ -75,6 +76,7 @@ static int fillWithTensors(lua_State *L) {
     lua_setmetatable(L, -2);
     lua_rawseti(L, 1, i);
   }
+  TH_noteYoung(count * (int64_t)sizeof(TH7Userdata));
   return 0;
 }
 

@@ -73,19 +73,36 @@ static void copyRuns(void *context, int64_t begin, int64_t end, int thread) {
 /* A transposition goes a band of rows at a time, so that it uses whole cache lines of its input. */
 enum { BAND = 128 / sizeof(real) };
 
-/* out[r][c] = in[c][r] for `rows` rows. */
+/* out[r][c] = in[c][r] for `rows` rows. It writes whole cache lines, since rows a power of two
+ * apart would evict each other's halves. The last squares overlap those before. */
 static void transposeBand(const Copy *copy, real *out, const real *in, int64_t rows) {
-  int64_t wholeRows = rows / LANES * LANES, wholeColumns = copy->columns / LANES * LANES;
-  for (int64_t c = 0; c < wholeColumns; c += LANES)
-    for (int64_t r = 0; r < wholeRows; r += LANES) {
-      Vector square[LANES];
-      for (int i = 0; i < LANES; i++) square[i] = load(in + (c + i) * copy->inStride + r);
-      transposeSquare(square);
-      for (int i = 0; i < LANES; i++) store(out + (r + i) * copy->outStride + c, square[i]);
+  enum { WIDTH = 64 / sizeof(real) };
+  const int64_t columns = copy->columns, inStride = copy->inStride, outStride = copy->outStride;
+  if (rows < LANES || columns < LANES) {
+    for (int64_t r = 0; r < rows; r++)
+      for (int64_t c = 0; c < columns; c++) out[r * outStride + c] = in[c * inStride + r];
+    return;
+  }
+  Vector lines[WIDTH / LANES][BAND];
+  for (int64_t first = 0; first < columns; first += WIDTH) {
+    int64_t at[WIDTH / LANES];
+    for (int64_t v = 0; v < WIDTH / LANES; v++) {
+      at[v] = TH_min(first + v * LANES, columns - LANES);
+      for (int64_t next = 0; next < rows; next += LANES) {
+        int64_t r = TH_min(next, rows - LANES);
+        Vector square[LANES];
+        for (int i = 0; i < LANES; i++) square[i] = load(in + (at[v] + i) * inStride + r);
+        for (int i = 0; i < LANES && next % WIDTH == 0; i++)
+          __builtin_prefetch(in + (at[v] + WIDTH + i) * inStride + r);
+        transposeSquare(square);
+        for (int i = 0; i < LANES; i++) lines[v][r + i] = square[i];
+      }
     }
-  for (int64_t r = 0; r < rows; r++)
-    for (int64_t c = r < wholeRows ? wholeColumns : 0; c < copy->columns; c++)
-      out[r * copy->outStride + c] = in[c * copy->inStride + r];
+    for (int64_t r = 0; r < rows; r++) {
+      __builtin_prefetch(out + r * outStride + first + 2L * WIDTH - 1, 1);
+      for (int64_t v = 0; v < WIDTH / LANES; v++) store(out + r * outStride + at[v], lines[v][r]);
+    }
+  }
 }
 
 static void transposeBands(void *context, int64_t begin, int64_t end, int thread) {

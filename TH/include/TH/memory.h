@@ -24,6 +24,9 @@ TH_API void TH_collected(int64_t budget);
  * asks for that before the first report. */
 TH_API void TH_reclaimed(int64_t budget);
 
+/* Brings that nearer by `bytes`, for the host's own memory that goes with new tensors. */
+TH_API void TH_noteYoung(int64_t bytes);
+
 /* Says that `bytes`, which are not the allocator's, may soon be held by nothing but the host's
  * garbage. That brings a collection nearer. */
 TH_API void TH_suspectGarbage(int64_t bytes);
