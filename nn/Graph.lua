@@ -5,6 +5,7 @@ local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
 local option = require 'torch.internal.options'
 local rerun = require 'torch.autograd.rerun'
+local tree = require 'torch.internal.tree'
 
 local C, describe = TH.C, arguments.describe
 
@@ -24,6 +25,8 @@ end
 ---is no update
 ---@field scaler? optim.GradScaler scales the loss of a training step for its backward pass, and is
 ---updated after it. The results, and the gradients that `beforeStep` sees, are not scaled
+---@field dynamic? table for each argument, the dimensions whose sizes may vary without a new
+---capture, as in `{{1}, {1, 2}}`. For a table of tensors that is one list for all, or a table of lists
 ---@field passes? string[] only these, of 'simplify', 'fold', 'cse', 'dce', 'group', 'foldNorm',
 ---'fuse', 'nhwc', 'pack', 'chain' and 'plan'. By default all run, each where it is a gain
 
@@ -40,6 +43,7 @@ end
 ---@field private optimizer? table
 ---@field private beforeStep? function
 ---@field private scaler? table
+---@field private dynamic? table
 ---@field private passes? string
 ---@field private plans nn.graph.Plan[] the latest to have run is first
 ---@field private captures integer
@@ -62,6 +66,26 @@ local function readPasses(names)
    return list
 end
 
+---A copy of a list of dimensions, or of a table of those.
+local function readDimensions(dims, depth)
+   local isList, copy = depth > 0 and type(dims) == 'table' and type(dims[1]) == 'number', {}
+   if type(dims) ~= 'table' then
+      TH.raise(
+         'nn.Graph: dynamic has a list of dimensions for each argument, not %s',
+         describe(dims)
+      )
+   end
+   for key, item in pairs(dims) do
+      if isList and not (type(item) == 'number' and item >= 1 and item % 1 == 0) then
+         TH.raise('nn.Graph: a dynamic dimension cannot be %s', describe(item))
+      elseif depth == 0 and type(key) ~= 'number' then
+         TH.raise('nn.Graph: dynamic is a list, and cannot have the key %s', describe(key))
+      end
+      copy[key] = isList and item or item and readDimensions(item, tree.deeper(depth)) or nil
+   end
+   return copy
+end
+
 local function isObjectWith(value, method)
    return type(value) == 'table' and type(value[method]) == 'function'
 end
@@ -70,7 +94,8 @@ local function isCallable(value)
    return type(value) == 'function' or isObjectWith(getmetatable(value), '__call')
 end
 
-local OPTIONS = { optimizer = true, beforeStep = true, scaler = true, passes = true }
+local OPTIONS =
+   { optimizer = true, beforeStep = true, scaler = true, dynamic = true, passes = true }
 
 ---@param source function|nn.Module|nn.Criterion
 ---@param options? nn.GraphOptions
@@ -94,6 +119,7 @@ function Graph:__init(source, options)
    end
    self.beforeStep, self.scaler = options.beforeStep, options.scaler
    self.source, self.optimizer, self.passes = source, optimizer, readPasses(options.passes)
+   self.dynamic = options.dynamic ~= nil and readDimensions(options.dynamic, 0) or nil
    self.plans, self.captures = {}, 0
 end
 
@@ -170,6 +196,7 @@ function Graph:__write(file)
       optimizer = self.optimizer,
       beforeStep = self.beforeStep,
       scaler = self.scaler,
+      dynamic = self.dynamic,
       passes = self.passes,
       plans = {},
       captures = 0,
@@ -253,11 +280,17 @@ function Graph:save(path)
       TH.raise('save: a training step with a scaler cannot be saved; make a graph of the model')
    elseif self.source and plans.findChange(plan) then
       TH.raise('save: the model has changed since the graph was last called; call it again first')
+   elseif self.dynamic and next(self.dynamic) and not plan.checked then
+      TH.raise(
+         'save: the latest call had a capture of its own, which serves no other sizes; call the graph '
+            .. 'on contiguous tensors whose dynamic sizes are at least 2'
+      )
    end
    require('nn.graph.file').save(plan, checkPath(path, 'save'))
 end
 
----Reads a graph for inference. It takes arguments of the types and shapes that it was saved with.
+---Reads a graph for inference. It takes arguments of the types and shapes that it was saved with,
+---but for the sizes that were dynamic.
 ---@param path string
 ---@param options? { passes?: string[] }
 ---@return nn.Graph

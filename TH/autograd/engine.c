@@ -324,8 +324,20 @@ bool TH_backward(THScope *s, int count, THTensor **outputs, THTensor **seeds, in
   return ok;
 }
 
+static bool recordGradients(THScope *s, THGradientRequest r) {
+  THTensor **given = r.seeds;
+  r.seeds = TH_calloc(r.count, sizeof(THTensor *));
+  for (int i = 0; i < r.count && !TH_failed(); i++) r.seeds[i] = seedFor(s, r.outputs[i], given[i]);
+  bool ok = !TH_failed() && (r.inputCount == 0 || s->recorder->gradients(s, &r));
+  free(r.seeds);
+  return ok || TH_failedIn("grad");
+}
+
 bool TH_gradients(THScope *s, int count, THTensor **outputs, THTensor **seeds, int inputCount,
                   THTensor **inputs, THTensor **gradients, int flags) {
+  if (s->recorder)
+    return recordGradients(s, (THGradientRequest){count, inputCount, outputs, seeds, inputs,
+                                                  gradients, flags & TH_CREATE_GRAPH});
   THPass pass = {.s = s, .flags = flags};
   bool ok = begin(&pass, count, outputs, seeds, inputCount, inputs) && runToEnd(&pass);
   for (int i = 0; ok && i < inputCount; i++) gradients[i] = TH_gradientOf(&pass, inputs[i]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "TH/scope.h"
+#include "core/storage.h"
 
 /* Each deferred call begins with this. */
 typedef struct THPending {
@@ -13,6 +14,11 @@ typedef struct THPending {
 /* Runs the call that `storage` is waiting for. */
 static inline bool TH_force(THStorage *storage) {
   return storage->pending->force(storage->pending);
+}
+
+/* A constant of a capture has no elements until it is forced, and is then an ordinary tensor. */
+static inline bool TH_isLazyConstant(const THStorage *storage) {
+  return storage && storage->pending && storage->source == TH_SOURCE_SYMBOLIC;
 }
 
 /* Forgets all but the first `kept` deferred calls of the scope. */

@@ -5,7 +5,17 @@
 
 struct THCall;
 
+/* The arguments of TH_gradients. Each seed has the type and the shape of its output. */
+typedef struct THGradientRequest {
+  int count, inputCount;
+  THTensor **outputs, **seeds, **inputs, **gradients;
+  bool createGraph;
+} THGradientRequest;
+
 typedef struct THRecorder {
+  /* Takes the place of a backward pass. */
+  bool (*gradients)(THScope *s, const THGradientRequest *request);
+
   /* Whether what is done with x is recorded. Such a tensor counts as tracked. */
   bool (*follows)(const struct THRecorder *recorder, const THTensor *x);
 
@@ -14,6 +24,10 @@ typedef struct THRecorder {
 
   /* x = value, for tensors of one shape and type, of which one is followed. */
   bool (*write)(THScope *s, THTensor *x, THTensor *value);
+
+  /* Is offered the making of a storage for x, which has none, and returns whether it has made one
+   * of that shape. It may be NULL. */
+  bool (*make)(THTensor *x, const THShape *shape);
 
   /* Takes the place of TH_detach, unless it is NULL. */
   THTensor *(*detach)(THScope *s, THTensor *x);

@@ -63,7 +63,8 @@ void TH_release(THScope *s, int64_t mark) {
 bool TH_keep(THScope *s, THTensor *header, THTensor *x) {
   if (TH_failed()) return false;
   /* Outside a region nothing stays deferred beyond the call. */
-  if (s->regions == 0 && x->storage && x->storage->pending && !TH_force(x->storage)) return false;
+  bool deferred = x->storage && x->storage->pending && !TH_isLazyConstant(x->storage);
+  if (s->regions == 0 && deferred && !TH_force(x->storage)) return false;
   TH_alias(header, x);
   return true;
 }

@@ -50,5 +50,10 @@ static inline uint32_t TH_versionOf(const THStorage *storage) {
 /* Gives the elements back, leaving the storage empty. */
 void TH_vacate(THStorage *storage);
 
+/* Whether the elements are the storage's alone. */
+static inline bool TH_mayVacate(const THStorage *storage) {
+  return storage->pins == 0 && storage->source <= TH_SOURCE_POOL;
+}
+
 /* Points an empty storage at `size` elements of `parent`. */
 void TH_borrow(THStorage *storage, THStorage *parent, int64_t offset, int64_t size);

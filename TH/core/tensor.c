@@ -91,7 +91,7 @@ bool TH_isSetTo(const THTensor *a, const THTensor *b) {
 static bool mayRebind(const THScope *s, const THTensor *x) {
   if (s->recorder && x->storage && TH_predatesCapture(x->storage))
     return TH_fail("a graph cannot resize or set %s that was made outside it", TH_describe(x));
-  if (!TH_isTracked(s, x) || TH_isLeaf(x)) return true;
+  if (!TH_staysTracked(s, x) || TH_isLeaf(x)) return true;
   if (s->recorder)
     return TH_fail("a graph cannot resize or set %s once it holds a value", TH_describe(x));
   return TH_fail("cannot resize or set %s that results from tracked ops; detach it first",
@@ -162,6 +162,9 @@ bool TH_setStorage(THScope *s, THTensor *x, THStorage *storage, int64_t offset,
                    TH_typeName(storage->dtype, storage->device));
   THTensor target = {.offset = offset};
   if (!mayRebind(s, x) || !TH_declare(&target, x->dtype, shape)) return false;
+  bool isPlainAndNew = !x->storage && !storage && !stride && offset == 0 && !TH_isLeaf(x);
+  if (isPlainAndNew && s->recorder && s->recorder->make && s->recorder->make(x, shape))
+    return !TH_failed();
   for (int d = shape->dim - 1; stride && d >= 0; d--) {
     if (stride[d] >= 0)
       target.stride[d] = stride[d];

@@ -27,3 +27,8 @@ bool TH_isTracked(const THScope *s, const THTensor *x) {
   if (s->recorder) return s->recorder->follows(s->recorder, x);
   return s->recording && TH_requiresGrad(x);
 }
+
+bool TH_staysTracked(const THScope *s, const THTensor *x) {
+  if (s->recorder && TH_isLazyConstant(x->storage)) TH_force(x->storage);
+  return TH_isTracked(s, x);
+}

@@ -60,10 +60,17 @@ void TH_deriveLowered(THScope *s, const THCall *c, THGradients *grad) {
   int used = 0;
   for (int i = 0; i <= c->op->extraOutputs; i++)
     if (grad->out[i]) results[used] = again.out[i], seeds[used++] = grad->out[i];
-  THPass *pass = TH_newPass(s, used, results, seeds, count, wanted, TH_CREATE_GRAPH, start);
-  if (!pass) return;
-  TH_advance(pass);
-  for (int i = 0; i < c->inputCount; i++)
-    if (grad->wanted[i]) grad->in[i] = TH_gradientOf(pass, in[i]);
-  TH_freePass(pass);
+  THTensor *gradients[MOST_INPUTS] = {NULL};
+  if (s->recorder) {
+    TH_gradients(s, used, results, seeds, count, wanted, gradients,
+                 s->recording ? TH_CREATE_GRAPH : 0);
+  } else {
+    THPass *pass = TH_newPass(s, used, results, seeds, count, wanted, TH_CREATE_GRAPH, start);
+    if (!pass) return;
+    TH_advance(pass);
+    for (int i = 0; i < count; i++) gradients[i] = TH_gradientOf(pass, wanted[i]);
+    TH_freePass(pass);
+  }
+  for (int i = 0, k = 0; i < c->inputCount; i++)
+    if (grad->wanted[i]) grad->in[i] = gradients[k++];
 }

@@ -18,7 +18,7 @@ THTensor *TH_separate(THScope *s, THTensor *operand, const THTensor *result) {
 
 /* TH_beginWrite for a write that gives all repeats of an element the same value. */
 static bool beginUniformWrite(THScope *s, THTensor *x) {
-  if (s->recorder && TH_isTracked(s, x))
+  if (s->recorder && TH_staysTracked(s, x))
     return TH_fail("a graph cannot follow this write to %s", TH_describe(x));
   if (TH_failed() || !TH_readable(x) || (s->deferred && !TH_forceReaders(s, x))) return false;
   return !x->storage || TH_beginStorageWrite(x->storage);

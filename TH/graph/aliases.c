@@ -11,21 +11,31 @@
 
 enum { MAX_DEPTH = 10000 };
 
+/* A constant is computed once it has taken more ops than this, as one that is set element by
+ * element does. */
+enum { MAX_CONSTANT_DEPTH = 256 };
+
+/* A trial of sizes far beyond those in use fails rather than fill the memory. */
+enum { MOST_TRIAL_ELEMENTS = 1 << 26 };
+
 typedef struct THAlias {
+  THPending pending; /* of the storage of a root whose value is a constant */
   THTensor header;
   struct THAlias *parent, *root, *next;
   int depth;
-  const THOp *op;   /* the view of the parent. NULL for a root, and for a leaf of the tape */
-  THTensor *value;  /* as of `writes` */
-  int writes;       /* to the root */
+  const THOp *op;       /* the view of the parent. NULL for a root, and for a leaf of the tape */
+  THTensor *value;      /* as of `writes` */
+  int writes;           /* to the root */
+  int64_t mostElements; /* of a value that a root's constant is computed from */
   THTensor *source; /* the input or the state that a root or a leaf began as, once it is needed */
   bool readAsIs;    /* a leaf has been read before any write */
+  bool takenTwice;  /* it stands for views that the function may tell apart */
+  bool hasLeaf;     /* the function has made a leaf of a root's memory */
+  bool retired;     /* a root's storage has got its elements */
   int64_t attrs[];
 } THAlias;
 
 static bool isSymbolic(const THStorage *storage) { return storage->source == TH_SOURCE_SYMBOLIC; }
-
-bool TH_isPlaceholder(const THTensor *x) { return x->storage && isSymbolic(x->storage); }
 
 bool TH_isFollowed(const THTensor *x) {
   return x->storage &&
@@ -52,12 +62,13 @@ static uint64_t hashOf(const THTensor *x) {
 static bool fitsKey(const void *alias, const void *wanted) {
   const THTensor *header = &((const THAlias *)alias)->header;
   const Key *key = wanted;
-  return header->storage == key->x->storage && header->offset == key->x->offset &&
-         TH_sameLayout(header, key->x) && (key->anyNode || header->trace.node == key->node);
+  return !((const THAlias *)alias)->root->retired && header->storage == key->x->storage &&
+         header->offset == key->x->offset && TH_sameLayout(header, key->x) &&
+         (key->anyNode || header->trace.node == key->node);
 }
 
 static bool hasStorage(const void *alias, const void *storage) {
-  return ((const THAlias *)alias)->header.storage == storage;
+  return !((const THAlias *)alias)->retired && ((const THAlias *)alias)->header.storage == storage;
 }
 
 static THAlias *find(const THAliases *aliases, Key key) {
@@ -80,6 +91,7 @@ static THAlias *add(THAliases *aliases, const THTensor *x, THAlias *parent, cons
   if (!alias) return NULL;
   (parent ? TH_alias : TH_aliasDetached)(&alias->header, x);
   alias->parent = parent;
+  alias->mostElements = aliases->sizesVary ? MOST_TRIAL_ELEMENTS : INT64_MAX;
   alias->root = parent ? parent->root : alias;
   alias->depth = parent ? parent->depth + 1 : 0;
   if (view) alias->op = view->op, memcpy(alias->attrs, view->attrs, attrBytes);
@@ -92,9 +104,49 @@ static THAlias *add(THAliases *aliases, const THTensor *x, THAlias *parent, cons
              : NULL;
 }
 
+/* ---- Constants ---- */
+
+static bool isLazy(const THAlias *alias) {
+  return alias->header.storage->pending == &alias->pending;
+}
+
+static bool realize(THPending *pending) {
+  THAlias *root = (THAlias *)pending;
+  THScope *s = TH_newScope();
+  const THTensor *elements =
+      s ? TH_evaluateConstant(s, TH_value(root->value), root->mostElements) : NULL;
+  TH_freeScope(s);
+  if (!elements) return false;
+  THStorage *storage = root->header.storage;
+  storage->pending = NULL;
+  storage->source = TH_SOURCE_NONE;
+  root->retired = true;
+  root->writes = 0;
+  if (!TH_resizeStorage(storage, TH_extent(&root->header))) return false;
+  if (storage->size > 0) TH_kernels(elements)->copy(&root->header, elements);
+  return !TH_failed();
+}
+
+/* Gives a root a new value. If that is a constant, reading the root's memory computes it. */
+static bool setRoot(THAlias *root, THTensor *value) {
+  root->value = value;
+  THStorage *storage = root->header.storage;
+  if (!isSymbolic(storage) || root->source) return true;
+  root->pending.force = realize;
+  storage->pending = TH_value(value)->depth > 0 && !root->hasLeaf ? &root->pending : NULL;
+  return !storage->pending || TH_value(value)->depth < MAX_CONSTANT_DEPTH || TH_force(storage);
+}
+
+bool TH_realizeConstants(THAliases *aliases) {
+  for (THAlias *alias = aliases->all; alias && !TH_failed(); alias = alias->next)
+    if (isLazy(alias)) realize(&alias->pending);
+  return !TH_failed();
+}
+
 void TH_clearAliases(THAliases *aliases) {
   for (THAlias *alias = aliases->all, *next; alias; alias = next) {
     next = alias->next;
+    if (isLazy(alias)) alias->header.storage->pending = NULL;
     TH_clear(&alias->header);
     free(alias);
   }
@@ -162,11 +214,28 @@ static THTensor *snapshot(THAliases *aliases, const THTensor *x) {
   span.trace = (THTrace){.role = TH_ROLE_DETACHED};
   TH_declare(&span, x->dtype, TH_SHAPE(TH_extent(x)));
   span.offset = x->offset;
-  THTensor *copy = TH_clone(aliases->user, &span);
-  if (!copy || !TH_readable(copy)) return NULL;
+  THTensor *copy = TH_empty(aliases->user, x->dtype, x->device, &span.shape);
+  if (!copy) return NULL;
+  TH_kernels(x)->copy(copy, &span);
   TH_copyGeometry(copy, x);
   copy->offset = 0;
-  return emitState(aliases, copy, NULL);
+  if (!(value = emitState(aliases, copy, NULL))) return NULL;
+  TH_value(value)->depth = 1;
+  aliases->graph->states[TH_slotOf(TH_sourceCall(value))].isSnapshot = true;
+  return value;
+}
+
+static THTensor wholeOf(const THTensor *x) {
+  THTensor whole = {x->storage, .device = x->device, .trace.role = TH_ROLE_DETACHED};
+  TH_declare(&whole, x->dtype, TH_SHAPE(x->storage->size));
+  return whole;
+}
+
+/* Where sizes vary, so may the part of a storage that is used, but not its elements. */
+static THTensor *snapshotAsView(THAliases *aliases, const THTensor *x) {
+  if (TH_count(x) == 0 || !TH_readable(x)) return snapshot(aliases, x);
+  THTensor whole = wholeOf(x);
+  return TH_strided(aliases->block->scope, snapshot(aliases, &whole), x);
 }
 
 static THTensor *present(THAliases *aliases, THAlias *alias) {
@@ -176,7 +245,7 @@ static THTensor *present(THAliases *aliases, THAlias *alias) {
   if (alias->value && alias->writes == alias->root->writes) return alias->value;
   alias->writes = alias->root->writes;
   if (!alias->op && alias->writes == 0)
-    return alias->readAsIs = true, alias->value = sourceOf(aliases, alias);
+    return alias->readAsIs = !alias->root->hasLeaf, alias->value = sourceOf(aliases, alias);
   THTensor *base = present(aliases, alias->parent);
   if (!alias->op)
     return alias->value = TH_apply(s, &TH_detachOp, NULL, base, sourceOf(aliases, alias));
@@ -185,7 +254,7 @@ static THTensor *present(THAliases *aliases, THAlias *alias) {
 
 THTensor *TH_readAlias(THAliases *aliases, THTensor *x) {
   if (TH_failed()) return NULL;
-  if (!TH_isFollowed(x)) return snapshot(aliases, x);
+  if (!TH_isFollowed(x)) return (aliases->sizesVary ? snapshotAsView : snapshot)(aliases, x);
   THAlias *alias = aliasOf(aliases, x);
   THTensor *value = alias ? present(aliases, alias) : NULL;
   if (!value || !TH_value(value)->differentiable || hasGradient(aliases, x)) return value;
@@ -197,9 +266,8 @@ bool TH_bindAlias(THAliases *aliases, THTensor *x, THTensor *value) {
   x->storage->source = TH_SOURCE_SYMBOLIC;
   THAlias *root = add(aliases, x, NULL, NULL);
   if (!root) return false;
-  root->value = value;
   if (TH_sourceCall(value)->op == &TH_inputOp) root->source = value;
-  return true;
+  return setRoot(root, value);
 }
 
 bool TH_addView(THAliases *aliases, const THCall *c) {
@@ -210,21 +278,22 @@ bool TH_addView(THAliases *aliases, const THCall *c) {
     THTensor *value = present(aliases, base);
     if (value && TH_value(value)->differentiable) TH_setRole(view, TH_ROLE_DETACHED);
   }
-  return !TH_failed() &&
-         (find(aliases, (Key){view, view->trace.node}) || add(aliases, view, base, c));
+  THAlias *same = find(aliases, (Key){view, view->trace.node});
+  if (same && same != base && same->op) same->takenTwice = true;
+  return !TH_failed() && (same || add(aliases, view, base, c));
 }
 
 /* ---- Writing ---- */
 
 /* A tensor that the function has made is about to get values that only a run will have. Its storage
  * gives up its elements, which live on as a constant unless they are all overwritten. */
-static bool makeSymbolic(THAliases *aliases, THTensor *x) {
+static bool makeSymbolic(THAliases *aliases, THTensor *x, bool overwritten) {
   THStorage *storage = x->storage;
   if (!TH_readable(x) || !TH_forceReaders(aliases->user, x)) return false;
-  if (storage->pins > 0 || storage->source > TH_SOURCE_POOL)
+  if (!TH_mayVacate(storage))
     return TH_fail("a graph cannot write to %s, which shares its storage's memory", TH_describe(x));
   THTensor whole = {storage, .device = x->device};
-  bool covered = TH_isContiguous(x) && TH_count(x) == storage->size;
+  bool covered = overwritten && TH_isContiguous(x) && TH_count(x) == storage->size;
   TH_declare(&whole, x->dtype, covered ? &x->shape : TH_SHAPE(storage->size));
   THTensor *value =
       covered ? TH_zeros(aliases->block->scope, x, &x->shape) : snapshot(aliases, &whole);
@@ -254,7 +323,7 @@ bool TH_writeAlias(THAliases *aliases, THTensor *x, THTensor *source) {
   if (aliases->user->recording && x->trace.role != TH_ROLE_PLAIN && TH_requiresGrad(x))
     return TH_recordWrite(aliases->user, x, source); /* which refuses a leaf */
   THTensor *value = TH_readAlias(aliases, source);
-  if (!value || (!TH_isFollowed(x) && !makeSymbolic(aliases, x))) return false;
+  if (!value || (!TH_isFollowed(x) && !makeSymbolic(aliases, x, true))) return false;
   if (TH_value(value)->differentiable) TH_setRole(x, TH_ROLE_PLAIN);
   THAlias *alias = aliasOf(aliases, x);
   THTensor *earlier = alias ? present(aliases, alias) : NULL;
@@ -264,9 +333,30 @@ bool TH_writeAlias(THAliases *aliases, THTensor *x, THTensor *source) {
     value = TH_apply(aliases->block->scope, &TH_detachOp, NULL, value, earlier);
   for (; alias->parent; alias = alias->parent) value = undoView(aliases, alias, value);
   if (!value) return false;
-  alias->value = value;
   alias->writes++;
-  return true;
+  return setRoot(alias, value);
+}
+
+/* ---- Gradients that the function asks for ---- */
+
+bool TH_addLeaf(THAliases *aliases, THTensor *x, THTensor *leaf) {
+  if (!TH_isFollowed(x) && !makeSymbolic(aliases, x, false)) return false;
+  THAlias *base = aliasOf(aliases, x);
+  if (!base) return false;
+  base->root->hasLeaf = true;
+  x->storage->pending = NULL;
+  THTensor *source = TH_apply(aliases->block->scope, &TH_trackOp, NULL, present(aliases, base));
+  THAlias *alias = source ? add(aliases, leaf, base, NULL) : NULL;
+  if (alias) alias->source = source;
+  return alias;
+}
+
+THTensor *TH_targetOfGradient(THAliases *aliases, THTensor *x) {
+  THAlias *alias = TH_isFollowed(x) ? aliasOf(aliases, x) : NULL;
+  if (alias && alias->takenTwice)
+    return TH_fail("a graph cannot tell %s from an equal view; take the view once, or clone it",
+                   TH_describe(x));
+  return alias && alias->parent && !alias->op ? sourceOf(aliases, alias) : TH_readAlias(aliases, x);
 }
 
 bool TH_hasWrites(const THAliases *aliases, const THTensor *x) {

@@ -4,7 +4,10 @@
  * keeps a tree for each piece of memory: a root that has its present value, and below that the
  * views that were taken. A write through a view makes a new value of the root, from which the other
  * views are taken again when next read. A tensor is known by its storage and its geometry, so it
- * does not matter how its header was copied. */
+ * does not matter how its header was copied.
+ *
+ * A tensor that derives from constants alone, such as a mask, is followed like any other, so that a
+ * graph need not keep its elements. They are computed if the function reads them. */
 #pragma once
 
 #include "core/table.h"
@@ -16,6 +19,7 @@ typedef struct THAliases {
   THGraph *graph;
   THTable views, roots;       /* by geometry, and by storage */
   struct THAlias *all, *last; /* a list, oldest first */
+  bool sizesVary;             /* the capture is to serve other sizes too */
 } THAliases;
 
 void TH_clearAliases(THAliases *aliases);
@@ -33,6 +37,15 @@ bool TH_bindAlias(THAliases *aliases, THTensor *x, THTensor *value);
 bool TH_addView(THAliases *aliases, const THCall *c);
 
 bool TH_writeAlias(THAliases *aliases, THTensor *x, THTensor *value);
+
+/* Makes `leaf`, which has x's memory and a node of its own, the start of a gradient. */
+bool TH_addLeaf(THAliases *aliases, THTensor *x, THTensor *leaf);
+
+/* The value that has x's gradient. */
+THTensor *TH_targetOfGradient(THAliases *aliases, THTensor *x);
+
+/* Gives every constant its elements. */
+bool TH_realizeConstants(THAliases *aliases);
 
 /* Adds a write for each input and state that has been changed. */
 bool TH_writeBack(THAliases *aliases);

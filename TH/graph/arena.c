@@ -49,6 +49,8 @@ bool TH_packArena(THPlan *plan, bool reuse) {
   Living living = {reuse ? TH_calloc(plan->tensorCount, sizeof(THBuffer *)) : NULL};
   for (THDevice device = 0; device < TH_MAX_DEVICES && !TH_failed(); device++)
     if (TH_backend(device)) packDevice(plan, device, living);
+  for (THDevice device = 0; device < TH_MAX_DEVICES; device++)
+    plan->stats.arenaBytes += plan->arenaBytes[device];
   free(living.at);
   return !TH_failed();
 }

@@ -89,20 +89,39 @@ static size_t layOut(THFields *fields, const char *text, size_t offset) {
   return offset;
 }
 
-THFields TH_fieldsOf(const THAttrType *type) {
+/* The types that have been laid out, by any thread. */
+typedef struct Known {
+  const THAttrType *type;
+  const struct Known *next;
   THFields fields;
-  fields.count = 0;
-  size_t end = type ? layOut(&fields, type->fields, 0) : 0;
-  if (type && (end > type->size || end + sizeof(int64_t) <= type->size)) {
+} Known;
+
+static const Known *known;
+
+const THFields *TH_fieldsOf(const THAttrType *type) {
+  static const THFields NONE;
+  if (!type) return &NONE;
+  const Known *first = __atomic_load_n(&known, __ATOMIC_ACQUIRE);
+  for (const Known *each = first; each; each = each->next)
+    if (each->type == type) return &each->fields;
+  Known *added = TH_calloc(1, sizeof *added);
+  size_t end = added ? layOut(&added->fields, type->fields, 0) : 0;
+  if (!added) return &NONE;
+  if (end > type->size || end + sizeof(int64_t) <= type->size) {
     TH_setError(TH_INVALID, "a graph cannot hold the attributes '%s'", type->fields);
-    fields.count = 0;
+    return free(added), &NONE;
   }
-  return fields;
+  added->type = type;
+  added->next = first;
+  while (!__atomic_compare_exchange_n(&known, &added->next, added, true, __ATOMIC_RELEASE,
+                                      __ATOMIC_ACQUIRE)) {
+  }
+  return &added->fields;
 }
 
 void TH_copyAttributes(const THAttrType *type, void *target, const void *attrs) {
-  THFields fields = TH_fieldsOf(type);
-  for (const THField *field = fields.at; field < fields.at + fields.count; field++) {
+  const THFields *fields = TH_fieldsOf(type);
+  for (const THField *field = fields->at; field < fields->at + fields->count; field++) {
     void *to = (char *)target + field->offset;
     const void *from = (const char *)attrs + field->offset;
     if (field->type->kind == TH_FIELD_SHAPE) {
@@ -123,4 +142,11 @@ const void *TH_impliedBy(const THField *field, const THTensor *x) {
   if (strcmp(field->name, "dtype") == 0) return &x->dtype;
   if (strcmp(field->name, "device") == 0) return &x->device;
   return strcmp(field->name, "shape") == 0 ? &x->shape : NULL;
+}
+
+bool TH_isImplied(const THField *field, const void *value, const THTensor *x) {
+  const void *implied = TH_impliedBy(field, x);
+  if (implied && field->type->kind == TH_FIELD_SHAPE)
+    return TH_sameShape(value, implied) || ((const THShape *)value)->dim == 0;
+  return implied && memcmp(value, implied, field->type->size) == 0;
 }

@@ -38,7 +38,7 @@ typedef struct THFields {
 } THFields;
 
 /* `type` may be NULL. */
-THFields TH_fieldsOf(const THAttrType *type);
+const THFields *TH_fieldsOf(const THAttrType *type);
 
 /* Copies all but padding and the unused sizes of shapes to a target that is zeroed, so that equal
  * attributes get equal bytes. */
@@ -47,3 +47,6 @@ void TH_copyAttributes(const THAttrType *type, void *target, const void *attrs);
 /* For the fields `dtype`, `device` and `shape`, which text omits if they are as in the op's result:
  * that part of x. NULL for any other field. */
 const void *TH_impliedBy(const THField *field, const THTensor *x);
+
+/* Whether such a field has that value, or is a shape that the op does without. */
+bool TH_isImplied(const THField *field, const void *value, const THTensor *x);

@@ -1,10 +1,15 @@
 /* The recorder that turns a function's ops into a block. */
 #include <stdlib.h>
 
+#include "TH/construct.h"
+#include "TH/index.h"
 #include "core/tensor.h"
 #include "graph/aliases.h"
+#include "graph/backward.h"
 #include "graph/evaluate.h"
 #include "graph/structure.h"
+
+enum { LARGE_CONSTANT = 1 << 15 };
 
 typedef struct Capture {
   THRecorder recorder;
@@ -30,10 +35,23 @@ static bool checkCapturing(const THScope *s) {
   return current->recorder.unlocated = true;
 }
 
-static bool isRecorded(const THCall *c) {
+/* A graph keeps the elements of a small constant, and the making of a large one. */
+static bool isWorthMaking(int64_t elements) {
+  return elements >= (current->aliases.sizesVary ? 1 : LARGE_CONSTANT);
+}
+
+static bool makesConstant(THScope *s, const THCall *c) {
+  if (c->op->flags & TH_OP_VIEW) return false;
+  for (int i = 0; i < c->inputCount && !current->aliases.sizesVary; i++)
+    if (c->in[i] && isWorthMaking(TH_extent(c->in[i]))) return false;
+  THCall declared = *c;
+  return !TH_declareResults(s, &declared) || isWorthMaking(TH_count(declared.out[0]));
+}
+
+static bool isRecorded(THScope *s, const THCall *c) {
   bool recorded = c->op->flags & TH_OP_RANDOM;
   for (int i = 0; i < c->inputCount; i++) recorded |= c->in[i] && TH_isFollowed(c->in[i]);
-  return recorded;
+  return recorded || makesConstant(s, c);
 }
 
 /* The values of `count` tensors, in a list for the caller to free. */
@@ -54,7 +72,7 @@ static bool applyView(THScope *s, THCall *c) {
 
 /* The function's tensors get the layout that eager code would see, whatever the values have. */
 static bool apply(THScope *s, THCall *c) {
-  if (!isRecorded(c)) return TH_applyNow(s, c);
+  if (!isRecorded(s, c)) return TH_applyNow(s, c);
   if (c->op->flags & TH_OP_VIEW) return applyView(s, c);
   if (!checkCapturing(s) || !TH_declareResults(s, c)) return false;
   THCall call = {c->op, c->attrs, c->inputCount, readAll(c->inputCount, c->in), {NULL}};
@@ -66,7 +84,77 @@ static bool apply(THScope *s, THCall *c) {
 }
 
 static bool writeTo(THScope *s, THTensor *x, THTensor *value) {
+  bool staysReal = !TH_isFollowed(x) && TH_isLazyConstant(value->storage) &&
+                   (!current->aliases.sizesVary || !TH_mayVacate(x->storage));
+  if (staysReal) return TH_readable(value) && TH_copy(s, x, value);
   return checkCapturing(s) && TH_writeAlias(&current->aliases, x, value);
+}
+
+/* The elements of a new tensor may be anything, so zeros will do. */
+static bool make(THTensor *x, const THShape *shape) {
+  if (!isWorthMaking(TH_count(&(THTensor){.shape = *shape}))) return false;
+  THTensor *zeros = TH_zeros(builder(), x, shape);
+  if (zeros && TH_declare(x, x->dtype, shape)) TH_bindAlias(&current->aliases, x, zeros);
+  return true;
+}
+
+/* A new tensor of the function's that stands for `value`, and is laid out like `like`. */
+static THTensor *standFor(THScope *s, THTensor *value, const THTensor *like) {
+  THTensor *x = value ? TH_newHeader(s, value->dtype, value->device) : NULL;
+  if (!x || !TH_declare(x, value->dtype, &value->shape)) return NULL;
+  if (!TH_isContiguous(like)) memcpy(x->stride, like->stride, x->dim * sizeof *x->stride);
+  return TH_bindAlias(&current->aliases, x, value) ? x : NULL;
+}
+
+static bool checkHasGradient(const THTensor *value) {
+  return !TH_failed() &&
+         (TH_value(value)->differentiable ||
+          TH_fail("%s does not require a gradient; call requireGrad on the model or the input",
+                  TH_describe(value)));
+}
+
+/* A hook may change a gradient, and only a backward pass of the whole graph stops for one. */
+static bool checkUnhooked(const THGradientRequest *r) {
+  for (int i = 0; i < r->inputCount; i++) {
+    const THCall *c = TH_sourceCall(r->inputs[i]);
+    if (c->op == &TH_stateOp && current->aliases.graph->states[TH_slotOf(c)].hooked)
+      return TH_fail("in a graph it cannot call the hook of %s", TH_describe(r->inputs[i]));
+  }
+  return true;
+}
+
+static bool gradients(THScope *s, const THGradientRequest *given) {
+  if (!checkCapturing(s)) return false;
+  bool recording = TH_setRecording(s, true);
+  THGradientRequest r = *given;
+  r.outputs = readAll(r.count, given->outputs);
+  r.seeds = readAll(r.count, given->seeds);
+  r.inputs = TH_calloc(r.inputCount, sizeof(THTensor *));
+  for (int i = 0; i < r.inputCount && !TH_failed(); i++)
+    checkHasGradient(r.inputs[i] = TH_targetOfGradient(&current->aliases, given->inputs[i]));
+  for (int i = 0; i < r.count && !TH_failed(); i++) checkHasGradient(r.outputs[i]);
+  TH_setRecording(s, recording);
+  if (!TH_failed() && checkUnhooked(&r)) TH_gradientsOfValues(builder(), &r);
+  for (int i = 0; i < r.inputCount && !TH_failed(); i++)
+    r.gradients[i] = standFor(s, r.gradients[i], &(THTensor){0});
+  free(r.outputs), free(r.seeds), free(r.inputs);
+  return !TH_failed();
+}
+
+bool TH_captureLeaf(THScope *s, THTensor *x) {
+  if (!checkCapturing(s)) return false;
+  if (x->storage && TH_predatesCapture(x->storage) && x->trace.role != TH_ROLE_DETACHED)
+    return TH_fail("requireGrad: %s was made outside the graph, so call it there", TH_describe(x));
+  THTensor *plain = TH_detach(s, x);
+  TH_setCaptureAside(s, true);
+  TH_requireGrad(x, NULL);
+  TH_setCaptureAside(s, false);
+  return !TH_failed() && (TH_count(x) == 0 || TH_addLeaf(&current->aliases, plain, x));
+}
+
+bool TH_isPlaceholder(const THTensor *x) {
+  bool isKnown = TH_isLazyConstant(x->storage) && !(current && current->aliases.sizesVary);
+  return x->storage && x->storage->source == TH_SOURCE_SYMBOLIC && !isKnown;
 }
 
 void TH_setCaptureAside(THScope *s, bool aside) {
@@ -78,7 +166,7 @@ void TH_setCaptureAside(THScope *s, bool aside) {
 bool TH_beginCapture(THScope *s) {
   if (current) return TH_fail("another graph is being captured");
   if (TH_failed() || !(current = TH_calloc(1, sizeof *current))) return false;
-  current->recorder = (THRecorder){follows, apply, writeTo};
+  current->recorder = (THRecorder){gradients, follows, apply, writeTo, make};
   current->aliases = (THAliases){s, TH_newBlock(), TH_newGraph()};
   current->start = __atomic_add_fetch(&TH_captureClock, 1, __ATOMIC_RELAXED);
   __atomic_fetch_add(&TH_openCaptures, 1, __ATOMIC_RELAXED);
@@ -101,6 +189,7 @@ THGraph *TH_endCapture(THScope *s, bool wanted) {
   THBlock *block = current->aliases.block;
   wanted = wanted && !TH_failed() && writeBackOnce();
   TH_setCaptureAside(s, true);
+  if (wanted && !current->aliases.sizesVary) wanted = TH_realizeConstants(&current->aliases);
   __atomic_fetch_sub(&TH_openCaptures, 1, __ATOMIC_RELAXED);
   TH_clearAliases(&current->aliases);
   free(current);
@@ -116,22 +205,29 @@ THGraph *TH_endCapture(THScope *s, bool wanted) {
 
 bool TH_isCapturing(const THScope *s) { return current && s->recorder == &current->recorder; }
 
-/* A new tensor of the function's that stands for `value`. It is laid out like `sample`, and has its
- * elements for now. */
+/* The same, with the elements of `sample` for now. */
 static THTensor *standIn(THScope *s, THTensor *value, const THTensor *sample) {
-  THTensor *x = value ? TH_newHeader(s, value->dtype, value->device) : NULL;
-  if (!x || !TH_setSample(TH_value(value), sample) || !TH_declare(x, value->dtype, &value->shape))
-    return NULL;
-  if (!TH_isContiguous(sample)) memcpy(x->stride, sample->stride, x->dim * sizeof *x->stride);
-  return TH_bindAlias(&current->aliases, x, value) ? x : NULL;
+  return value && TH_setSample(TH_value(value), sample) ? standFor(s, value, sample) : NULL;
+}
+
+static THTensor *addInput(const THScope *s, const THTensor *example, const THShape *shape) {
+  bool tracked = s->recording && TH_requiresGrad(example);
+  Source attrs = {current->inputs++, example->dtype, example->device, *shape, .tracked = tracked};
+  return TH_applyCall(builder(), &(THCall){&TH_inputOp, &attrs});
 }
 
 THTensor *TH_captureInput(THScope *s, THTensor *example) {
+  return checkCapturing(s) ? standIn(s, addInput(s, example, &example->shape), example) : NULL;
+}
+
+THTensor *TH_captureResizedInput(THScope *s, THTensor *example, const THShape *shape) {
   if (!checkCapturing(s)) return NULL;
-  bool tracked = s->recording && TH_requiresGrad(example);
-  Source attrs = {current->inputs++, example->dtype, example->device, example->shape,
-                  .tracked = tracked};
-  return standIn(s, TH_applyCall(builder(), &(THCall){&TH_inputOp, &attrs}), example);
+  if (shape->dim != example->dim)
+    return TH_fail("%s cannot stand for the size %s", TH_describe(example),
+                   TH_describeShape(shape));
+  current->aliases.sizesVary = true;
+  THTensor *value = addInput(s, example, shape);
+  return value && TH_setSample(TH_value(value), example) ? standFor(s, value, value) : NULL;
 }
 
 bool TH_captureOutput(THScope *s, THTensor *x) {
@@ -172,6 +268,18 @@ bool TH_awaitsWrite(const THScope *s, const THTensor *x) {
 
 /* ---- Calls of the host ---- */
 
+/* Cuts or repeats the example of an input to the sizes that the input has. */
+static void resizeSample(THScope *s, THValue *input) {
+  THTensor *x = input->sample;
+  for (int d = 0; x && d < x->dim; d++) {
+    if (x->size[d] == input->tensor.size[d]) continue;
+    THTensor *places = TH_range(s, TH_LONG, x->device, 0, 1, input->tensor.size[d]);
+    places = TH_addScalar(s, TH_remainderScalar(s, places, (double)x->size[d]), TH_INDEX_BASE);
+    x = TH_indexSelect(s, x, d, places);
+  }
+  if (x && x != input->sample) TH_setSample(input, x);
+}
+
 static bool evaluateSoFar(THScope *s) {
   const THBlock *block = current->aliases.block;
   THScope *plain = TH_newScope();
@@ -179,6 +287,7 @@ static bool evaluateSoFar(THScope *s) {
   for (; !TH_failed() && current->evaluated < block->count; current->evaluated++) {
     THInstruction *instruction = block->at[current->evaluated];
     const THCall *c = &instruction->call;
+    if (c->op == &TH_inputOp) resizeSample(plain, instruction->results);
     if (!TH_isSource(c) && !(c->op->flags & TH_OP_EFFECT)) TH_evaluate(plain, instruction);
   }
   TH_setCaptureAside(s, false);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "core/profile.h"
-#include "graph/graph.h"
+#include "graph/family.h"
 #include "graph/passes/passes.h"
 #include "graph/plan.h"
 #include "graph/text.h"
@@ -39,6 +39,8 @@ static const Stage STAGES[] = {
 enum { STAGE_COUNT = sizeof STAGES / sizeof *STAGES };
 _Static_assert((int)STAGE_COUNT <= (int)TH_MAX_STAGES, "the statistics have room for every stage");
 
+static const Stage *const PLANNING = &STAGES[STAGE_COUNT - 1];
+
 /* The stage of the first name in a list, which moves on past it. NULL at the end, or on failure. */
 static const Stage *nextStage(const char **list) {
   const char *name = *list + strspn(*list, ", ");
@@ -70,55 +72,59 @@ static void noteTime(THGraphStats *stats, const char *name, double start) {
   stats->stageSeconds[stats->stageCount++] = TH_clock() - start;
 }
 
-/* Replaces the graph's compiled block by what a stage makes of it. */
-static bool runStage(THGraph *graph, const Stage *stage, THGraphMode mode, bool automatic) {
-  THBlock *from = graph->compiled ? graph->compiled : graph->captured;
-  THBlock *to = stage->pass ? stage->pass(from, automatic) : TH_differentiate(from, graph, mode);
-  TH_freeBlock(graph->compiled);
-  graph->compiled = to;
-  if (!to || !TH_verify(to)) return stage->pass ? TH_failedIn(stage->name) : false;
-  show(to, stage->name);
-  return true;
+/* What a stage makes of a block. `graph` is NULL for one that is only text. */
+static THBlock *runStage(THBlock *from, const Stage *stage, THGraph *graph) {
+  THBlock *to = stage->pass ? stage->pass(from, graph && !graph->passes)
+                            : TH_differentiate(from, graph, graph ? graph->mode : TH_GRAPH_SPLIT);
+  if (to && TH_verify(to)) return show(to, stage->name), to;
+  if (stage->pass) TH_blame(stage->name);
+  return TH_freeBlock(to), NULL;
 }
 
-static bool makePlan(THGraph *graph, bool reuse) {
-  const THPlan *plan = graph->plan = TH_newPlan(graph->compiled, reuse);
+bool TH_compileBlock(THGraph *graph, THBlock *captured) {
+  THGraphStats stats = {0};
+  THBlock *block = captured;
+  show(block, "capture");
+  for (const Stage *stage = STAGES; block && stage < PLANNING; stage++) {
+    if (!stage->always && !isListed(graph->passes, stage->name)) continue;
+    double start = TH_clock();
+    THBlock *next = runStage(block, stage, graph);
+    if (block != captured) TH_freeBlock(block);
+    block = next;
+    noteTime(&stats, stage->name, start);
+  }
+  double start = TH_clock();
+  THPlan *plan = block ? TH_newPlan(block, isListed(graph->passes, PLANNING->name), &stats) : NULL;
   if (!plan) return false;
-  graph->stats.naiveBytes = plan->naiveBytes;
-  graph->stats.hoistedBytes = plan->hoistedBytes;
-  for (THDevice device = 0; device < TH_MAX_DEVICES; device++)
-    graph->stats.arenaBytes += plan->arenaBytes[device];
+  noteTime(&plan->stats, PLANNING->name, start);
+  TH_addPlan(graph, plan);
   return true;
 }
 
 bool TH_compileGraph(THGraph *graph, THGraphMode mode, const char *passes) {
   if (TH_failed()) return false;
-  if (graph->stats.stageCount > 0) return TH_fail("the graph has been compiled already");
+  if (graph->isCompiled) return TH_fail("the graph has been compiled already");
   if (mode == TH_GRAPH_STEP && graph->outputCount == 0)
     return TH_fail("a training step must return a loss");
-  if (mode == TH_GRAPH_STEP && !TH_checkAccumulatorsUnused(graph)) return false;
-  show(graph->captured, "capture");
-  for (const Stage *stage = STAGES; stage < STAGES + STAGE_COUNT; stage++) {
-    bool listed = isListed(passes, stage->name), plans = stage == &STAGES[STAGE_COUNT - 1];
-    if (TH_failed()) return false;
-    if (!listed && !stage->always && !plans) continue;
-    double start = TH_clock();
-    bool ok = plans ? makePlan(graph, listed) : runStage(graph, stage, mode, !passes);
-    noteTime(&graph->stats, stage->name, start);
-    if (!ok) return false;
-  }
-  return true;
+  if (mode == TH_GRAPH_STEP && !TH_checkAccumulators(graph)) return false;
+  if (!TH_checkPasses(passes) || (passes && !(graph->passes = TH_copyText(passes)))) return false;
+  graph->isCompiled = true;
+  graph->mode = mode;
+  return TH_compileBlock(graph, graph->captured);
 }
 
 bool TH_checkPasses(const char *passes) { return isListed(passes, ""), !TH_failed(); }
 
 THGraph *TH_optimizeText(const char *text, const char *passes) {
-  THGraph *graph = TH_checkPasses(passes) ? TH_newGraph() : NULL;
-  if (!graph) return NULL;
-  graph->compiled = TH_parseBlock(text);
-  for (const Stage *stage; !TH_failed() && passes && (stage = nextStage(&passes));) {
-    if (stage == &STAGES[STAGE_COUNT - 1]) continue; /* a plan changes no text */
-    runStage(graph, stage, TH_GRAPH_SPLIT, false);
+  THBlock *block = TH_checkPasses(passes) ? TH_parseBlock(text, NULL) : NULL;
+  for (const Stage *stage; block && passes && (stage = nextStage(&passes));) {
+    if (stage == PLANNING) continue; /* a plan changes no text */
+    THBlock *next = runStage(block, stage, NULL);
+    TH_freeBlock(block);
+    block = next;
   }
-  return TH_failed() ? TH_freeGraph(graph), NULL : graph;
+  THGraph *graph = block ? TH_newGraph() : NULL;
+  if (!graph) return TH_freeBlock(block), NULL;
+  graph->captured = block;
+  return graph;
 }

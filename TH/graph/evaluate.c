@@ -17,7 +17,7 @@ bool TH_setSample(THValue *value, const THTensor *x) {
 
 bool TH_evaluate(THScope *s, THInstruction *instruction) {
   THCall call = instruction->call;
-  if (call.op == &TH_detachOp)
+  if (TH_onlyRoutesGradient(&call))
     return TH_setSample(instruction->results, TH_value(call.in[0])->sample);
   THTensor **in = TH_calloc(call.inputCount, sizeof(THTensor *));
   if (!in) return false;
@@ -34,4 +34,15 @@ bool TH_evaluate(THScope *s, THInstruction *instruction) {
   TH_release(s, mark);
   free(in);
   return !TH_failed();
+}
+
+THTensor *TH_evaluateConstant(THScope *s, THValue *value, int64_t mostElements) {
+  if (value->sample) return value->sample;
+  if (TH_extent(&value->memory->tensor) > mostElements)
+    return TH_fail("cannot read the values of %s while a graph is being captured for any size",
+                   TH_describe(&value->tensor));
+  const THCall *c = &value->source->call;
+  for (int i = 0; i < c->inputCount; i++)
+    if (c->in[i] && !TH_evaluateConstant(s, TH_value(c->in[i]), mostElements)) return NULL;
+  return TH_evaluate(s, value->source) ? value->sample : NULL;
 }

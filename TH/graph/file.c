@@ -1,7 +1,7 @@
 /* Graph files: a header, the IR as text, the host's note, the elements of each state in the order
  * of the text, and a CRC-32 of all that. Numbers are little-endian. The IR is the captured one, as
  * what the passes make of it suits one machine. Version 2 has more ops and types than version 1,
- * and is otherwise the same. */
+ * and sizes that vary. */
 #include <stdlib.h>
 #include <zlib.h>
 
@@ -88,8 +88,9 @@ static bool putAll(THScope *s, Stream *out, const THGraph *graph, const char *te
 bool TH_saveGraph(THScope *s, const THGraph *graph, const char *path, const char *note) {
   if (TH_failed()) return false;
   Stream out = {{0}};
-  char *text =
-      checkSelfContained(graph->captured) ? TH_blockText(graph->captured, TH_printBlock) : NULL;
+  char *text = !checkSelfContained(graph->captured) ? NULL
+               : graph->recipe                      ? TH_copyText(graph->recipe)
+                                                    : TH_blockText(graph->captured, TH_printBlock);
   bool ok = text && TH_openReplacement(&out.file, path) &&
             putAll(s, &out, graph, text, note ? note : "") && TH_commitFile(&out.file);
   TH_abandonFile(&out.file);
@@ -137,10 +138,16 @@ static char *takeText(Stream *in, uint64_t bytes) {
   return free(text), NULL;
 }
 
-/* A loaded graph is for inference: nothing in it has a gradient, and nobody else has its states. */
+static bool hasFreeSizes(const THGraph *graph) {
+  for (int i = 0; i < graph->inputCount; i++)
+    for (int d = 0; d < TH_graphInput(graph, i)->dim; d++)
+      if (((const Source *)TH_sourceCall(TH_graphInput(graph, i))->attrs)->least[d] > 0)
+        return true;
+  return false;
+}
+
 static bool takeSource(THScope *s, Stream *in, THGraph *graph, const THCall *c) {
-  Source *attrs = (Source *)c->attrs;
-  attrs->tracked = attrs->exposed = false;
+  TH_makeForInference((Source *)c->attrs);
   if (c->op == &TH_inputOp) return true;
   const THTensor *like = c->out[0];
   THTensor *x = TH_empty(s, like->dtype, TH_CPU, TH_SHAPE(TH_extent(like)));
@@ -157,9 +164,13 @@ static bool takeGraph(THScope *s, Stream *in, THGraph *graph) {
   if (!checkFile(in, &header)) return false;
   char *text = takeText(in, header.textBytes);
   graph->note = takeText(in, header.noteBytes);
-  bool ok = graph->note && TH_setCaptured(graph, TH_parseBlock(text)) &&
+  bool ok = graph->note && TH_setCaptured(graph, TH_parseBlock(text, NULL)) &&
             checkSelfContained(graph->captured);
-  free(text);
+  graph->isLoaded = true;
+  if (ok && hasFreeSizes(graph))
+    graph->recipe = text;
+  else
+    free(text);
   if (ok && dataBytesOf(graph->captured) != header.dataBytes)
     return TH_fail("the file is damaged: its weights do not fit its graph");
   for (int i = 0; ok && i < graph->captured->count; i++)

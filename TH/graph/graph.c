@@ -5,55 +5,41 @@
 
 #include "autograd/tape.h"
 #include "core/tensor.h"
+#include "graph/family.h"
 #include "graph/plan.h"
 #include "graph/structure.h"
 #include "graph/text.h"
 
 THGraph *TH_newGraph(void) {
   THGraph *graph = TH_calloc(1, sizeof *graph);
-  if (!graph || !(graph->family = TH_calloc(1, sizeof *graph->family))) return free(graph), NULL;
+  if (!graph || !(graph->family = TH_newFamily())) return free(graph), NULL;
   graph->references = 1;
-  return graph->family->first = graph;
-}
-
-static void leaveFamily(THGraph *graph) {
-  THFamily *family = graph->family;
-  THGraph **link = &family->first;
-  while (*link != graph) link = &(*link)->sibling;
-  *link = graph->sibling;
-  if (family->first) return;
-  for (THDevice device = 0; device < TH_MAX_DEVICES; device++)
-    TH_releaseStorage(family->spare[device]);
-  free(family);
+  return graph;
 }
 
 void TH_freeGraph(THGraph *graph) {
   if (!graph || --graph->references > 0) return;
-  TH_freePlan(graph->plan);
+  TH_leaveFamily(graph);
   TH_freeBlock(graph->captured);
-  TH_freeBlock(graph->compiled);
-  leaveFamily(graph);
   for (THState *state = graph->states; state < graph->states + graph->stateCount; state++) {
     TH_clear(&state->tensor);
     if (state->leaf) TH_releaseNode(state->leaf);
   }
   free(graph->states);
   free(graph->inputs);
+  free(graph->recipe);
+  free(graph->passes);
   free(graph->note);
   free(graph->text);
   free(graph);
 }
 
-void TH_shareMemory(THGraph *graph, THGraph *with) {
-  if (graph->family == with->family) return;
-  leaveFamily(graph);
-  graph->family = with->family;
-  graph->sibling = with->family->first;
-  with->family->first = graph;
-}
-
 bool TH_setCaptured(THGraph *graph, THBlock *block) {
-  if (!(graph->captured = block)) return false;
+  if (!block) return false;
+  TH_freeBlock(graph->captured);
+  free(graph->inputs);
+  graph->captured = block;
+  graph->inputCount = graph->outputCount = 0;
   for (int i = 0; i < block->count; i++) {
     graph->inputCount += block->at[i]->call.op == &TH_inputOp;
     graph->outputCount += block->at[i]->call.op == &TH_outputOp;
@@ -74,17 +60,36 @@ int TH_graphOutputCount(const THGraph *graph) { return graph->outputCount; }
 int TH_graphStateCount(const THGraph *graph) { return graph->stateCount; }
 const THTensor *TH_graphInput(const THGraph *graph, int i) { return &graph->inputs[i]->tensor; }
 const THTensor *TH_graphOutput(const THGraph *graph, int i) { return &graph->outputs[i]->tensor; }
-const THGraphStats *TH_graphStats(const THGraph *graph) { return &graph->stats; }
 const char *TH_graphNote(const THGraph *graph) { return graph->note ? graph->note : ""; }
+
+bool TH_writesInput(const THGraph *graph, int i) {
+  return ((const Source *)graph->inputs[i]->source->call.attrs)->written;
+}
+
+int64_t TH_constantBytes(const THGraph *graph) {
+  int64_t bytes = 0;
+  for (const THState *state = graph->states; state < graph->states + graph->stateCount; state++)
+    if (state->isSnapshot) bytes += TH_extent(&state->tensor) * TH_dtypeSize(state->tensor.dtype);
+  return bytes;
+}
+
+const THGraphStats *TH_graphStats(const THGraph *graph) {
+  static const THGraphStats NONE;
+  return graph->plan ? &graph->plan->stats : &NONE;
+}
+
+static const THBlock *blockShown(const THGraph *graph) {
+  return graph->plan ? graph->plan->block : graph->captured;
+}
 
 const char *TH_graphText(THGraph *graph, bool dot) {
   free(graph->text);
-  return graph->text = TH_blockText(graph->compiled, dot ? TH_printDot : TH_printBlock);
+  return graph->text = TH_blockText(blockShown(graph), dot ? TH_printDot : TH_printBlock);
 }
 
 const char *TH_graphOpName(const THGraph *graph, int i) {
-  if (i >= graph->compiled->count) return NULL;
-  const THOp *op = graph->compiled->at[i]->call.op;
+  if (i >= blockShown(graph)->count) return NULL;
+  const THOp *op = blockShown(graph)->at[i]->call.op;
   return op->flags & TH_OP_AUXILIARY ? "" : op->name;
 }
 
@@ -141,22 +146,14 @@ static bool fillIfEmpty(THTensor *grad, const THTensor *like) {
   return ok;
 }
 
-static bool sharesAccumulator(const THGraph *graph, const THState *state) {
-  for (const THState *other = graph->states; other < graph->states + graph->stateCount; other++)
-    if (other != state && other->leaf && other->leaf->grad &&
-        TH_overlap(other->leaf->grad, state->leaf->grad) != TH_APART)
-      return true;
-  return false;
-}
-
 int TH_accumulatorOf(THGraph *graph, int slot) {
   THState *state = &graph->states[slot];
   THTensor *grad = state->leaf->grad;
+  if (state->gradient >= 0) return state->gradient;
   if (!grad || state->hooked || !fillIfEmpty(grad, &state->tensor)) return -1;
   if (!grad->storage || !TH_sameShape(&grad->shape, &state->tensor.shape) || TH_mayRepeat(grad) ||
       TH_requiresGrad(grad))
     return -1;
-  state->replace &= !sharesAccumulator(graph, state);
   int gradient = TH_addState(graph, grad, NULL);
   if (gradient >= 0) graph->states[gradient].isAccumulator = true;
   return graph->states[slot].gradient = gradient;
@@ -172,14 +169,45 @@ bool TH_renewAccumulators(THGraph *graph) {
   return true;
 }
 
-bool TH_checkAccumulatorsUnused(const THGraph *graph) {
-  const THState *end = graph->states + graph->stateCount;
-  for (const THState *state = graph->states; state < end; state++)
-    for (const THState *other = graph->states; state->accumulates && other < end; other++)
-      if (state->leaf->grad && TH_overlap(state->leaf->grad, &other->tensor) != TH_APART)
-        return TH_fail("the function of a training step cannot use a gradient, %s",
-                       TH_describe(&other->tensor));
-  return true;
+/* The memory of a state, or of its accumulator. */
+typedef struct Span {
+  const THTensor *x;
+  THState *accumulating;
+  uintptr_t first, end;
+} Span;
+
+static Span spanOf(const THTensor *x, THState *accumulating) {
+  uintptr_t first = (uintptr_t)TH_data(x);
+  return (Span){x, accumulating, first, first + TH_extent(x) * TH_dtypeSize(x->dtype)};
+}
+
+static int byAddress(const void *a, const void *b) {
+  uintptr_t x = ((const Span *)a)->first, y = ((const Span *)b)->first;
+  return (x > y) - (x < y);
+}
+
+static bool checkPair(const Span *a, const Span *b) {
+  if (!(a->accumulating || b->accumulating) || TH_overlap(a->x, b->x) == TH_APART) return true;
+  if (a->accumulating && b->accumulating)
+    return a->accumulating->replace = b->accumulating->replace = false, true;
+  return TH_fail("the function of a training step cannot use a gradient, %s",
+                 TH_describe(a->accumulating ? b->x : a->x));
+}
+
+bool TH_checkAccumulators(THGraph *graph) {
+  Span *spans = TH_calloc(2 * (size_t)graph->stateCount, sizeof *spans);
+  if (!spans) return false;
+  int count = 0;
+  for (THState *state = graph->states; state < graph->states + graph->stateCount; state++) {
+    spans[count++] = spanOf(&state->tensor, NULL);
+    if (state->leaf && state->leaf->grad) spans[count++] = spanOf(state->leaf->grad, state);
+  }
+  qsort(spans, count, sizeof *spans, byAddress);
+  for (int i = 0; i < count; i++)
+    for (int k = i + 1; k < count && spans[k].first < spans[i].end && !TH_failed(); k++)
+      checkPair(&spans[i], &spans[k]);
+  free(spans);
+  return !TH_failed();
 }
 
 static bool keepsAccumulator(const THGraph *graph, const THState *state) {

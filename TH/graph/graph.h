@@ -9,6 +9,7 @@ typedef struct THState {
   THTensor tensor;
   uint32_t generation; /* of its storage, when it was captured */
   bool isAccumulator;  /* it is known by its leaf, so the generation does not matter */
+  bool isSnapshot;     /* the function made it, and only the graph has it */
   bool exposed;        /* its elements could be written then without its version changing */
 
   /* The rest is for a leaf of the tape. */
@@ -19,18 +20,17 @@ typedef struct THState {
   int gradient; /* the state that the accumulator is; -1 if the graph does not write it */
 } THState;
 
-/* Graphs that take turns, and so can share their memory. */
-typedef struct THFamily {
-  THGraph *first;
-  THStorage *spare[TH_MAX_DEVICES]; /* the arenas that wait for the next run */
-} THFamily;
-
 struct THGraph {
   int references; /* the host's, and one for each run */
-  THBlock *captured, *compiled;
-  struct THPlan *plan;
-  THFamily *family;
-  THGraph *sibling; /* the next in the family */
+  THBlock *captured;
+  char *recipe; /* if sizes vary, the text that gives such a block for any: see generalize.c */
+  bool isLoaded;
+
+  bool isCompiled;
+  THGraphMode mode;
+  char *passes;
+  struct THFamily *family;
+  struct THPlan *plan; /* the latest */
 
   THState *states;
   int stateCount, stateRoom;
@@ -39,14 +39,16 @@ struct THGraph {
   THValue **inputs, **outputs;
   int inputCount, outputCount;
 
-  THGraphStats stats;
   char *note, *text;
 };
 
 THGraph *TH_newGraph(void);
 
-/* Gives the graph its block, which it frees even if this fails. */
+/* Gives the graph its block, which it frees even if this fails, in place of any other. */
 bool TH_setCaptured(THGraph *graph, THBlock *block);
+
+/* Adds a plan for a captured block, which stays the caller's (compile.c). */
+bool TH_compileBlock(THGraph *graph, THBlock *captured);
 
 /* Adds a state that is x, and the leaf `leaf` unless that is NULL. Returns its slot, or -1. */
 int TH_addState(THGraph *graph, const THTensor *x, struct THNode *leaf);
@@ -62,5 +64,6 @@ int TH_accumulatorOf(THGraph *graph, int slot);
 /* Before a run: gives zeros to the accumulators that have been emptied, and follows them there. */
 bool TH_renewAccumulators(THGraph *graph);
 
-/* Fails if the captured function uses an accumulator, which a step is about to write. */
-bool TH_checkAccumulatorsUnused(const THGraph *graph);
+/* Fails if the captured function uses an accumulator, which a step is about to write. Has gradients
+ * add to those that share their memory. */
+bool TH_checkAccumulators(THGraph *graph);

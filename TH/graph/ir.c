@@ -4,6 +4,7 @@
 
 #include "core/tensor.h"
 #include "graph/attributes.h"
+#include "graph/backward.h"
 #include "graph/structure.h"
 #include "ops/known.h"
 
@@ -13,8 +14,20 @@ static void freeInstruction(THInstruction *instruction) {
     if (sample) TH_clear(sample);
     free(sample);
   }
+  for (THFormula *formula = instruction->formulas, *next; formula; formula = next)
+    next = formula->next, free(formula);
   free(instruction->place);
   free(instruction);
+}
+
+bool TH_addFormula(THInstruction *instruction, size_t offset, const char *text) {
+  size_t bytes = strlen(text) + 1;
+  THFormula *formula = TH_calloc(1, sizeof *formula + bytes);
+  if (!formula) return false;
+  *formula = (THFormula){instruction->formulas, offset};
+  memcpy(formula->text, text, bytes);
+  instruction->formulas = formula;
+  return true;
 }
 
 /* An instruction with room for its results, then for its inputs and its attributes. */
@@ -64,17 +77,19 @@ static bool declareValues(THInstruction *instruction) {
 static void classify(const THBlock *block, THInstruction *instruction) {
   const THCall *c = &instruction->call;
   bool tracked = TH_startsGradient(c), fixed = !TH_hasEffect(c) && !TH_variesByRun(c);
+  int depth = fixed && !TH_isSource(c);
   for (int i = 0; i < c->inputCount; i++) {
-    if (!c->in[i]) continue;
-    fixed &= TH_value(c->in[i])->fixed;
-    if (c->op != &TH_detachOp || i > 0) tracked |= TH_value(c->in[i])->differentiable;
+    const THValue *value = TH_value(c->in[i]);
+    if (!value) continue;
+    fixed &= value->fixed;
+    tracked |= TH_passesGradient(c, i) && value->differentiable;
+    depth = depth > 0 && value->depth > 0 ? (int)TH_max(depth, value->depth + 1) : 0;
   }
-  tracked &= !block->differentiated && !(c->op->flags & TH_OP_CONSTANT);
   for (int i = 0; i < TH_resultCount(c); i++) {
     THValue *value = &instruction->results[i];
     value->fixed = fixed;
-    value->differentiable =
-        tracked && TH_isFloating(value->tensor.dtype) && (i == 0 || c->op->extrasTracked);
+    value->depth = depth;
+    value->differentiable = tracked && !block->differentiated && TH_takesGradient(c, i);
   }
 }
 
@@ -120,7 +135,7 @@ static THTensor *detach(THScope *s, THTensor *x) {
 THBlock *TH_newBlock(void) {
   THBlock *block = TH_calloc(1, sizeof *block);
   if (!block || !(block->scope = TH_newScope())) return free(block), NULL;
-  block->recorder = (THRecorder){.follows = followsNothing, .apply = emit, .detach = detach};
+  block->recorder = (THRecorder){TH_gradientsOfValues, followsNothing, emit, .detach = detach};
   block->scope->recorder = &block->recorder;
   block->scope->recording = false;
   return block;

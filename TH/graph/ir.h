@@ -20,13 +20,23 @@ typedef struct THValue {
   int uses;
   bool differentiable; /* a gradient will flow through it */
   bool fixed;          /* it derives only from states that the graph leaves alone */
+  int depth;           /* of the ops that it derives from constants by; 0 if from anything else */
+  THDims varies;       /* the dimensions whose sizes follow those of the inputs */
   THTensor *image;     /* what has taken its place in the block that is being made from this one */
   THTensor *sample;    /* its elements, if they have been computed: see evaluate.h */
 } THValue;
 
+/* How the number at an offset in an instruction's attributes follows from sizes: see formula.h. */
+typedef struct THFormula {
+  struct THFormula *next;
+  size_t offset;
+  char text[];
+} THFormula;
+
 struct THInstruction {
   THCall call;
-  char *place; /* in the source; NULL if unknown */
+  THFormula *formulas; /* only for printing: a pass drops them */
+  char *place;         /* in the source; NULL if unknown */
   int position;
   THValue results[];
 };
@@ -42,6 +52,8 @@ typedef struct THBlock {
 
 THBlock *TH_newBlock(void);
 void TH_freeBlock(THBlock *block);
+
+bool TH_addFormula(THInstruction *instruction, size_t offset, const char *text);
 
 /* Drops the instructions that have no effect and lead to none, and counts the uses of the rest. */
 void TH_sweep(THBlock *block);

@@ -1,13 +1,17 @@
 /* Reads what print.c writes. Values may have any names, types that follow from the inputs may be
  * left out, and # begins a comment. */
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/table.h"
 #include "graph/attributes.h"
+#include "graph/formula.h"
 #include "graph/structure.h"
 #include "graph/text.h"
 #include "io/file.h"
+
+static const int64_t UNKNOWN = INT64_MIN;
 
 typedef struct Word {
   const char *text;
@@ -22,6 +26,7 @@ typedef struct Binding {
 typedef struct Parser {
   const char *at;
   THBlock *block;
+  THTensor *const *given; /* the inputs, or NULL */
   THTable bindings;
   int inputs, states, outputs; /* so far */
 } Parser;
@@ -32,7 +37,7 @@ typedef struct Line {
   THTensor types[TH_MAX_OUTPUTS];
   int nameCount, typeCount, inputRoom;
   THCall call;
-  THFields fields;
+  const THFields *fields;
   unsigned given; /* the fields that the line sets */
   char *place;
 } Line;
@@ -67,9 +72,24 @@ static bool refuseWord(const char *what, Word word) {
   return TH_fail("there is no %s '%.*s'", what, (int)TH_min((int64_t)word.length, 40), word.text);
 }
 
+static const THTensor *readValue(void *parser);
+
+static bool readFormula(Parser *p, double *value) {
+  return TH_readFormula(&p->at, readValue, p, value);
+}
+
+static bool readWholeFormula(Parser *p, int64_t *value, int64_t limit) {
+  double x;
+  if (!readFormula(p, &x)) return false;
+  if (!(fabs(x) < (double)limit && fabs(x - round(x)) < 1e-6 + 1e-14 * fabs(x)))
+    return TH_fail("a formula gives %.15g for these sizes, where a whole number is needed", x);
+  return *value = llround(x), true;
+}
+
 /* Integers stay clear of the ends of their type, where the arithmetic of checks would wrap. */
 static bool readInteger(Parser *p, int64_t *value, int64_t limit) {
   char *end;
+  if (peek(p) == '(') return readWholeFormula(p, value, limit);
   if (!isdigit((uint8_t)peek(p)) && *p->at != '-') return expected(p, "a whole number");
   *value = strtoll(p->at, &end, 10);
   if (end == p->at || *value > limit || *value < -limit) return expected(p, "a number in range");
@@ -78,6 +98,7 @@ static bool readInteger(Parser *p, int64_t *value, int64_t limit) {
 
 static bool readDouble(Parser *p, double *value) {
   char *end = NULL;
+  if (peek(p) == '(') return readFormula(p, value);
   if (!isspace((uint8_t)peek(p))) *value = strtod(p->at, &end);
   if (!end || end == p->at) return expected(p, "a number");
   return p->at = end, true;
@@ -89,7 +110,10 @@ static bool readShape(Parser *p, THShape *shape, char separator) {
     if (shape->dim == TH_MAX_DIMS)
       return TH_fail("a tensor can have up to %d dimensions", TH_MAX_DIMS);
     if (shape->dim > 0 && !expect(p, separator)) return false;
-    if (!readInteger(p, &shape->size[shape->dim], INT64_MAX / 4)) return false;
+    if (separator == 'x' && skip(p, '?'))
+      shape->size[shape->dim] = UNKNOWN;
+    else if (!readInteger(p, &shape->size[shape->dim], INT64_MAX / 4))
+      return false;
   }
   return true;
 }
@@ -133,9 +157,9 @@ static bool readElement(Parser *p, const THField *field, void *element) {
 static bool readAttribute(Parser *p, Line *line) {
   Word name = readWord(p);
   int index = 0;
-  while (index < line->fields.count && !spells(name, line->fields.at[index].name)) index++;
-  if (index == line->fields.count) return refuseWord("attribute", name);
-  const THField *field = &line->fields.at[index];
+  while (index < line->fields->count && !spells(name, line->fields->at[index].name)) index++;
+  if (index == line->fields->count) return refuseWord("attribute", name);
+  const THField *field = &line->fields->at[index];
   char *value = (char *)line->call.attrs + field->offset;
   line->given |= 1u << index;
   if (!expect(p, '=')) return false;
@@ -196,14 +220,19 @@ static bool addInput(Line *line, THTensor *value) {
   return true;
 }
 
-static bool readInput(Parser *p, Line *line) {
-  if (skip(p, '_')) return addInput(line, NULL);
-  if (!expect(p, '%')) return false;
+static const THTensor *readValue(void *parser) {
+  Parser *p = parser;
+  if (!expect(p, '%')) return NULL;
   Word name = readWord(p);
   const Binding *binding = TH_lookUp(&p->bindings, hashOf(name), isNamed, &name);
-  if (!binding) return refuseWord("earlier value", name);
-  TH_value(binding->value)->uses++;
-  return addInput(line, binding->value);
+  return binding ? binding->value : (refuseWord("earlier value", name), NULL);
+}
+
+static bool readInput(Parser *p, Line *line) {
+  if (skip(p, '_')) return addInput(line, NULL);
+  THValue *value = TH_value(readValue(p));
+  if (value) value->uses++;
+  return value && addInput(line, &value->tensor);
 }
 
 static bool readResult(Parser *p, Line *line) {
@@ -244,12 +273,14 @@ static bool readCall(Parser *p, Line *line) {
 /* Sets the fields that follow from the type and from the line's place among the others. */
 static bool fillIn(Parser *p, Line *line) {
   const THOp *op = line->call.op;
-  for (int i = 0; i < line->fields.count; i++) {
-    const THField *field = &line->fields.at[i];
+  for (int i = 0; i < line->fields->count; i++) {
+    const THField *field = &line->fields->at[i];
     void *value = (char *)line->call.attrs + field->offset;
     const void *implied = line->given & 1u << i ? NULL : TH_impliedBy(field, line->types);
     if (implied && line->typeCount == 0 && field->type->kind != TH_FIELD_SHAPE)
       return TH_fail("%s needs a type", op->name);
+    for (int d = 0; field->type->kind == TH_FIELD_SHAPE && d < line->types->dim; d++)
+      if (line->types->size[d] == UNKNOWN) implied = NULL;
     if (implied) memcpy(value, implied, field->type->size);
     if (field->type->kind == TH_FIELD_SLOT)
       *(int *)value = op == &TH_inputOp   ? p->inputs++
@@ -259,12 +290,29 @@ static bool fillIn(Parser *p, Line *line) {
   return true;
 }
 
+static bool resizeInput(Line *line, const THTensor *given) {
+  Source *attrs = (Source *)line->call.attrs;
+  THTensor wanted = {.dtype = attrs->dtype, .device = attrs->device, .shape = attrs->shape};
+  for (int d = 0; d < TH_min(wanted.dim, given->dim); d++)
+    if (attrs->least[d] > 0) wanted.size[d] = given->size[d];
+  if (!TH_sameShape(&wanted.shape, &given->shape))
+    return TH_fail("input %d must be %s, not %s", attrs->slot + TH_INDEX_BASE, TH_describe(&wanted),
+                   TH_describe(given));
+  attrs->shape = line->types->shape = wanted.shape;
+  return true;
+}
+
 static bool emit(Parser *p, Line *line) {
+  if (p->given && line->call.op == &TH_inputOp &&
+      !resizeInput(line, p->given[TH_slotOf(&line->call)]))
+    return false;
   p->block->place = line->place;
   TH_reapply(p->block->scope, &line->call);
   p->block->place = NULL;
   for (int i = 0; i < line->nameCount && !TH_failed(); i++) {
     THTensor *value = line->call.out[i], *type = &line->types[i];
+    for (int d = 0; d < type->dim; d++)
+      if (type->size[d] == UNKNOWN) type->size[d] = d < value->dim ? value->size[d] : 0;
     if (i < line->typeCount && (type->dtype != value->dtype || type->device != value->device ||
                                 !TH_sameShape(&type->shape, &value->shape)))
       return TH_fail("%s gives %s, not %s", line->call.op->name, TH_describe(value),
@@ -283,21 +331,22 @@ static bool readLine(Parser *p) {
             (peek(p) != 'a' || readPlace(p, &line)) &&
             (endsLine(p) || expected(p, "the end of the line")) && fillIn(p, &line) &&
             emit(p, &line);
+  if (!ok && p->given && line.place) TH_blame(line.place);
   free(line.call.in);
   free((void *)line.call.attrs);
   free(line.place);
   return ok;
 }
 
-THBlock *TH_parseBlock(const char *text) {
+THBlock *TH_parseBlock(const char *text, THTensor *const *inputs) {
   static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
-  Parser p = {text + (strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0), TH_newBlock()};
+  Parser p = {text + (strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0), TH_newBlock(), inputs};
   locale_t earlier = TH_usePlainLocale();
   for (int64_t number = 1; p.block && *p.at; number++) {
     if (!endsLine(&p) && !readLine(&p)) {
       char line[32];
       snprintf(line, sizeof line, "line %" PRId64, number);
-      TH_blame(line);
+      if (!inputs) TH_blame(line);
       break;
     }
     p.at += strcspn(p.at, "\r\n");

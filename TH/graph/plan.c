@@ -53,6 +53,7 @@ static void findLifetimes(Planner *p) {
       plan->buffers[value->id] =
           (THBuffer){homeOf(instruction), TH_isSource(c) ? TH_slotOf(c) : 0, value, 0, i, i};
     }
+    if (c->op == &TH_inputOp) plan->inputs[TH_slotOf(c)] = instruction->results;
     if (c->op == &TH_outputOp)
       plan->buffers[block->valueCount + TH_slotOf(c)] =
           (THBuffer){TH_HOME_OUTPUT, TH_slotOf(c), TH_value(c->in[0]), 0, i, i};
@@ -196,12 +197,14 @@ static void makeSteps(const Planner *p) {
 static bool allocateLists(Planner *p) {
   THPlan *plan = p->plan;
   const THBlock *block = plan->block;
-  size_t operands = 0;
+  size_t operands = 0, inputs = 0;
   plan->tensorCount = block->valueCount;
   for (int i = 0; i < block->count; i++) {
     operands += block->at[i]->call.inputCount + 1;
+    inputs += block->at[i]->call.op == &TH_inputOp;
     plan->tensorCount += block->at[i]->call.op == &TH_outputOp;
   }
+  plan->inputs = TH_calloc(inputs, sizeof(THValue *));
   plan->buffers = TH_calloc(plan->tensorCount, sizeof *plan->buffers);
   plan->bufferOf = TH_calloc(plan->tensorCount, sizeof *plan->bufferOf);
   plan->storages = TH_calloc(plan->tensorCount, sizeof *plan->storages);
@@ -213,16 +216,18 @@ static bool allocateLists(Planner *p) {
   return !TH_failed();
 }
 
-THPlan *TH_newPlan(THBlock *block, bool reuse) {
+THPlan *TH_newPlan(THBlock *block, bool reuse, const THGraphStats *stats) {
   THPlan *plan = TH_calloc(1, sizeof *plan);
-  if (!plan) return NULL;
+  if (!plan) return TH_freeBlock(block), NULL;
   plan->block = block;
+  plan->stats = *stats;
   Planner p = {plan};
   if (allocateLists(&p)) {
     findLifetimes(&p);
     makeTensors(plan);
     for (const THBuffer *b = plan->buffers; b < plan->buffers + plan->tensorCount; b++) {
-      int64_t *total = b->home == TH_HOME_HOISTED ? &plan->hoistedBytes : &plan->naiveBytes;
+      int64_t *total =
+          b->home == TH_HOME_HOISTED ? &plan->stats.hoistedBytes : &plan->stats.naiveBytes;
       if (b->home == TH_HOME_ARENA || b->home == TH_HOME_HOISTED) *total += TH_roomFor(b);
     }
     for (int i = 0; reuse && i < block->count; i++)
@@ -240,6 +245,8 @@ THPlan *TH_newPlan(THBlock *block, bool reuse) {
 void TH_freePlan(THPlan *plan) {
   if (!plan) return;
   TH_freeSegments(plan->segments);
+  TH_freeBlock(plan->block);
+  free(plan->inputs);
   free(plan->buffers);
   free(plan->bufferOf);
   free(plan->storages);

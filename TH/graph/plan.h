@@ -1,6 +1,7 @@
 /* A block, made ready to run: where each value lives, and the calls to make. */
 #pragma once
 
+#include "TH/graph.h"
 #include "graph/ir.h"
 
 typedef enum THHome {
@@ -28,6 +29,11 @@ typedef struct THPlanStep {
 
 typedef struct THPlan {
   THBlock *block;
+  struct THGraph *graph;
+  struct THPlan *older; /* in the family */
+  int runs;             /* that have begun and not ended */
+  THValue **inputs;
+  THGraphStats stats;
 
   /* These are indexed by the ids of values, which the outputs follow. */
   int tensorCount;
@@ -40,7 +46,7 @@ typedef struct THPlan {
   THTensor **operands;
   int stepCount;
 
-  int64_t arenaBytes[TH_MAX_DEVICES], naiveBytes, hoistedBytes;
+  int64_t arenaBytes[TH_MAX_DEVICES];
 
   /* See hoist.c. */
   int *hoistedUntil;
@@ -50,8 +56,9 @@ typedef struct THPlan {
   struct THSegments *segments;
 } THPlan;
 
-/* Unless `reuse`, each value gets memory of its own. */
-THPlan *TH_newPlan(THBlock *block, bool reuse);
+/* Unless `reuse`, each value gets memory of its own. The plan takes the block, even if this fails,
+ * and adds its memory to the statistics. */
+THPlan *TH_newPlan(THBlock *block, bool reuse, const THGraphStats *stats);
 void TH_freePlan(THPlan *plan);
 
 static inline int64_t TH_bytesOf(const THValue *value) {
@@ -69,15 +76,13 @@ bool TH_packArena(THPlan *plan, bool reuse);
 
 /* ---- Work that is done once for many runs (hoist.c) ---- */
 
-struct THGraph;
-
 bool TH_isHoisted(const THInstruction *instruction);
 
 /* Finds what the hoisted buffers are computed from. */
 bool TH_planHoisting(THPlan *plan);
 
 /* Computes them, unless the states are as they were the last time. */
-bool TH_hoist(struct THGraph *graph);
+bool TH_hoist(THPlan *plan);
 
 /* ---- Runs of steps that a device replays by itself (segments.c) ---- */
 

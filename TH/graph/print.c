@@ -1,15 +1,9 @@
 #include <stdlib.h>
 
 #include "graph/attributes.h"
+#include "graph/structure.h"
 #include "graph/text.h"
 #include "io/file.h"
-
-static void printShape(FILE *file, const THShape *shape, const char *separator) {
-  fputc('[', file);
-  for (int d = 0; d < shape->dim; d++)
-    fprintf(file, "%s%" PRId64, d ? separator : "", shape->size[d]);
-  fputc(']', file);
-}
 
 /* With the fewest digits that give the same number back. */
 static void printDouble(FILE *file, double value) {
@@ -21,64 +15,124 @@ static void printDouble(FILE *file, double value) {
   fputs(text, file);
 }
 
-static void printElement(FILE *file, const THFieldType *type, const void *element) {
+static const char *formulaAt(const THInstruction *instruction, const void *number) {
+  for (const THFormula *formula = instruction->formulas; formula; formula = formula->next)
+    if ((const char *)instruction->call.attrs + formula->offset == number) return formula->text;
+  return NULL;
+}
+
+static void printInteger(FILE *file, const THInstruction *instruction, const int64_t *number) {
+  if (formulaAt(instruction, number))
+    fputs(formulaAt(instruction, number), file);
+  else
+    fprintf(file, "%" PRId64, *number);
+}
+
+static void printShape(FILE *file, const THInstruction *instruction, const THShape *shape) {
+  fputc('[', file);
+  for (int d = 0; d < shape->dim; d++) {
+    if (d > 0) fputs(", ", file);
+    printInteger(file, instruction, &shape->size[d]);
+  }
+  fputc(']', file);
+}
+
+static void printElement(FILE *file, const THInstruction *instruction, const THFieldType *type,
+                         const void *element) {
   switch (type->kind) {
     case TH_FIELD_BOOL: fputs(*(const bool *)element ? "true" : "false", file); break;
-    case TH_FIELD_LONG: fprintf(file, "%" PRId64, *(const int64_t *)element); break;
-    case TH_FIELD_DOUBLE: printDouble(file, *(const double *)element); break;
-    case TH_FIELD_SHAPE: printShape(file, element, ", "); break;
+    case TH_FIELD_LONG: printInteger(file, instruction, element); break;
+    case TH_FIELD_DOUBLE:
+      if (formulaAt(instruction, element))
+        fputs(formulaAt(instruction, element), file);
+      else
+        printDouble(file, *(const double *)element);
+      break;
+    case TH_FIELD_SHAPE: printShape(file, instruction, element); break;
     case TH_FIELD_NAMED: fputs(type->nameOf(*(const int *)element), file); break;
     default: fprintf(file, "%d", *(const int *)element);
   }
 }
 
-/* How many elements of a field there are, up to the last that is not zero. */
-static int lengthInUse(const THField *field, const char *attrs) {
+/* How many bytes of a field there are, up to the last that has a formula. */
+static size_t bytesWithFormulas(const THField *field, const THInstruction *instruction) {
+  size_t bytes = 0, room = field->type->size * TH_max(field->length, 1);
+  for (const THFormula *formula = instruction->formulas; formula; formula = formula->next)
+    if (formula->offset >= field->offset + bytes && formula->offset < field->offset + room)
+      bytes = formula->offset - field->offset + 1;
+  return bytes;
+}
+
+/* How many elements of a field there are, up to the last that is not always zero. */
+static int lengthInUse(const THField *field, const THInstruction *instruction) {
+  const char *value = (const char *)instruction->call.attrs + field->offset;
   size_t bytes = field->type->size * TH_max(field->length, 1);
-  while (bytes > 0 && attrs[field->offset + bytes - 1] == 0) bytes--;
+  for (size_t least = bytesWithFormulas(field, instruction);
+       bytes > least && value[bytes - 1] == 0;)
+    bytes--;
   return (int)TH_ceilDiv((int64_t)bytes, (int64_t)field->type->size);
 }
 
 /* Arrays of one length belong together, as strides and paddings do, and are cut alike. */
-static int lengthShown(const THFields *fields, const THField *field, const char *attrs) {
+static int lengthShown(const THFields *fields, const THField *field,
+                       const THInstruction *instruction) {
   int length = 0;
   for (const THField *other = fields->at; other < fields->at + fields->count; other++)
-    if (other->length == field->length) length = (int)TH_max(length, lengthInUse(other, attrs));
+    if (other->length == field->length)
+      length = (int)TH_max(length, lengthInUse(other, instruction));
   return length;
 }
 
-static bool goesWithoutSaying(const THField *field, const THCall *c) {
-  const void *value = (const char *)c->attrs + field->offset;
-  const void *implied = TH_impliedBy(field, c->out[0]);
-  if (implied && field->type->kind == TH_FIELD_SHAPE)
-    return TH_sameShape(value, implied) || ((const THShape *)value)->dim == 0;
-  if (implied) return memcmp(value, implied, field->type->size) == 0;
-  return field->type->kind == TH_FIELD_SLOT ||
-         (field->type->kind != TH_FIELD_NAMED && lengthInUse(field, c->attrs) == 0);
+/* The type of an input has the sizes of an example, and any other only those that never change. */
+static THDims unknownSizes(const THValue *value) {
+  return value->source->call.op == &TH_inputOp ? 0 : value->varies;
 }
 
-static void printAttributes(FILE *file, const THCall *c) {
-  THFields fields = TH_fieldsOf(c->op->attrs);
+static bool goesWithoutSaying(const THField *field, const THInstruction *instruction) {
+  const THCall *c = &instruction->call;
+  const void *value = (const char *)c->attrs + field->offset;
+  if (bytesWithFormulas(field, instruction) > 0) return false;
+  if (field->type->kind == TH_FIELD_SHAPE && c->out[0] && unknownSizes(instruction->results))
+    return ((const THShape *)value)->dim == 0;
+  if (TH_impliedBy(field, c->out[0])) return TH_isImplied(field, value, c->out[0]);
+  return field->type->kind == TH_FIELD_SLOT ||
+         (field->type->kind != TH_FIELD_NAMED && lengthInUse(field, instruction) == 0);
+}
+
+static void printAttributes(FILE *file, const THInstruction *instruction) {
+  const THFields *fields = TH_fieldsOf(instruction->call.op->attrs);
   int shown = 0;
-  for (const THField *field = fields.at; field < fields.at + fields.count; field++) {
-    if (goesWithoutSaying(field, c)) continue;
+  for (const THField *field = fields->at; field < fields->at + fields->count; field++) {
+    if (goesWithoutSaying(field, instruction)) continue;
     fprintf(file, "%s%s=%s", shown++ ? ", " : " {", field->name, field->length ? "[" : "");
-    int length = field->length ? lengthShown(&fields, field, c->attrs) : 1;
+    int length = field->length ? lengthShown(fields, field, instruction) : 1;
     for (int i = 0; i < length; i++) {
       if (i > 0) fputs(", ", file);
-      printElement(file, field->type,
-                   (const char *)c->attrs + field->offset + i * field->type->size);
+      printElement(file, instruction, field->type,
+                   (const char *)instruction->call.attrs + field->offset + i * field->type->size);
     }
     if (field->length) fputc(']', file);
   }
   if (shown) fputc('}', file);
 }
 
+static void printType(FILE *file, const THTensor *x) {
+  fprintf(file, "%s[", TH_dtypeName(x->dtype));
+  for (int d = 0; d < x->dim; d++) {
+    if (d > 0) fputc('x', file);
+    if (unknownSizes(TH_value(x)) >> d & 1)
+      fputc('?', file);
+    else
+      fprintf(file, "%" PRId64, x->size[d]);
+  }
+  fputc(']', file);
+  if (x->device != TH_CPU) fprintf(file, "@%d", x->device);
+}
+
 static void printTypes(FILE *file, const THCall *c) {
   for (int i = 0; i < TH_resultCount(c); i++) {
-    fprintf(file, "%s%s", i ? ", " : "", TH_dtypeName(c->out[i]->dtype));
-    printShape(file, &c->out[i]->shape, "x");
-    if (c->out[i]->device != TH_CPU) fprintf(file, "@%d", c->out[i]->device);
+    if (i > 0) fputs(", ", file);
+    printType(file, c->out[i]);
   }
 }
 
@@ -102,7 +156,7 @@ static void printInstruction(FILE *file, const THInstruction *instruction) {
     fputs(i ? ", " : " ", file);
     fprintf(file, c->in[i] ? "%%%d" : "_", c->in[i] ? TH_value(c->in[i])->id : 0);
   }
-  printAttributes(file, c);
+  printAttributes(file, instruction);
   if (results > 0) fputs(" : ", file);
   printTypes(file, c);
   if (instruction->place) printPlace(file, instruction->place);

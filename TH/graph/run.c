@@ -3,12 +3,13 @@
 #include <stdlib.h>
 
 #include "core/tensor.h"
-#include "graph/graph.h"
+#include "graph/family.h"
 #include "graph/plan.h"
 #include "graph/structure.h"
 
 struct THRun {
   THGraph *graph;
+  THPlan *plan;
   int step;
   THRunRequest request;
   bool waiting;   /* for the request, which is that of `step` */
@@ -36,7 +37,7 @@ static THTensor *tensorOf(THRun *run, const THBuffer *buffer) {
 }
 
 static bool bind(THScope *s, THRun *run) {
-  THPlan *plan = run->graph->plan;
+  THPlan *plan = run->plan;
   for (int id = 0; id < plan->tensorCount; id++) {
     const THBuffer *buffer = &plan->buffers[plan->bufferOf[id]];
     THStorage *storage = &plan->storages[id];
@@ -57,7 +58,7 @@ static bool bind(THScope *s, THRun *run) {
 
 static bool takeArenas(THRun *run) {
   for (THDevice device = 0; device < TH_MAX_DEVICES; device++) {
-    int64_t bytes = run->graph->plan->arenaBytes[device];
+    int64_t bytes = run->plan->arenaBytes[device];
     THStorage **spare = &run->graph->family->spare[device];
     if (bytes == 0) continue;
     if (*spare && (*spare)->size < bytes) TH_releaseStorage(*spare), *spare = NULL;
@@ -83,7 +84,7 @@ static void returnArenas(THRun *run) {
 /* A plan takes each input and state to have memory of its own, which matters if one is written. */
 static bool checkApart(const THRun *run, int input) {
   const THGraph *graph = run->graph;
-  const THPlan *plan = graph->plan;
+  const THPlan *plan = run->plan;
   for (const THBuffer *b = plan->buffers; b < plan->buffers + plan->tensorCount; b++) {
     bool isInput = b->home == TH_HOME_INPUT;
     if (isInput ? b->slot == input : b->home != TH_HOME_STATE) continue;
@@ -101,13 +102,8 @@ static bool checkApart(const THRun *run, int input) {
 static bool takeInputs(THScope *s, THRun *run, THTensor **inputs) {
   const THGraph *graph = run->graph;
   for (int i = 0; i < graph->inputCount; i++) {
-    const THTensor *x = inputs[i], *wanted = &graph->inputs[i]->tensor;
-    if (!x || x->dtype != wanted->dtype || x->device != wanted->device ||
-        !TH_sameShape(&x->shape, &wanted->shape))
-      return TH_fail("input %d must be %s, not %s", i + TH_INDEX_BASE, TH_describe(wanted),
-                     x ? TH_describe(x) : "missing");
-    if (!TH_readable(x)) return false;
-    TH_aliasDetached(&run->given[i], x);
+    if (!TH_readable(inputs[i])) return false;
+    TH_aliasDetached(&run->given[i], inputs[i]);
   }
   for (int i = 0; i < graph->inputCount; i++)
     if (!checkApart(run, i) || !TH_keep(s, &run->inputs[i], TH_contiguous(s, &run->given[i])))
@@ -117,7 +113,7 @@ static bool takeInputs(THScope *s, THRun *run, THTensor **inputs) {
 
 static bool makeOutputs(THScope *s, THRun *run) {
   for (int i = 0; i < run->graph->outputCount; i++) {
-    const THTensor *like = TH_graphOutput(run->graph, i);
+    const THTensor *like = &run->plan->tensors[run->plan->block->valueCount + i];
     if (!TH_keep(s, &run->outputs[i], TH_empty(s, like->dtype, like->device, &like->shape)))
       return false;
   }
@@ -128,16 +124,18 @@ static int headerCount(const THGraph *graph) { return 2 * graph->inputCount + gr
 
 THRun *TH_newRun(THScope *s, THGraph *graph, THTensor **inputs) {
   if (TH_failed()) return NULL;
-  if (!graph->plan) return TH_fail("the graph has not been compiled");
   if (s->recorder) return TH_fail("a graph cannot run while another is being captured");
+  if (!TH_prepareGraph(graph, inputs)) return NULL;
   THRun *run = TH_calloc(1, sizeof *run + headerCount(graph) * sizeof(THTensor));
   if (!run) return NULL;
   run->graph = graph;
+  run->plan = graph->plan;
   graph->references++;
+  run->plan->runs++;
   run->given = run->headers;
   run->inputs = run->given + graph->inputCount;
   run->outputs = run->inputs + graph->inputCount;
-  if (TH_renewAccumulators(graph) && takeInputs(s, run, inputs) && TH_hoist(graph) &&
+  if (TH_renewAccumulators(graph) && takeInputs(s, run, inputs) && TH_hoist(run->plan) &&
       takeArenas(run) && makeOutputs(s, run))
     return run;
   return TH_freeRun(run), NULL;
@@ -147,6 +145,7 @@ void TH_freeRun(THRun *run) {
   if (!run) return;
   for (int i = 0; i < headerCount(run->graph); i++) TH_clear(&run->headers[i]);
   returnArenas(run);
+  run->plan->runs--;
   TH_freeGraph(run->graph);
   free(run);
 }
@@ -155,7 +154,7 @@ void TH_freeRun(THRun *run) {
 
 /* Changes if anything is written that the steps still to come read from outside the run. */
 static uint64_t stampOfRest(THRun *run) {
-  const THPlan *plan = run->graph->plan;
+  const THPlan *plan = run->plan;
   int position = plan->steps[run->step].instruction->position;
   uint64_t stamp = 0;
   for (const THBuffer *b = plan->buffers; b < plan->buffers + plan->tensorCount; b++) {
@@ -190,13 +189,13 @@ bool TH_runStep(const THPlanStep *step) {
 }
 
 const THRunRequest *TH_advanceRun(THScope *s, THRun *run) {
-  THPlan *plan = run->graph->plan;
+  THPlan *plan = run->plan;
   if (TH_failed()) return NULL;
   if (run->waiting && run->request.need == TH_NEED_OUTPUT_SEED && run->stamp != stampOfRest(run))
     return TH_fail(
         "backward: a graph needs a weight or an argument that has since been changed in place");
   /* A function of the host may have written a state. */
-  if (run->waiting && run->request.need == TH_NEED_CALL && !TH_hoist(run->graph)) return NULL;
+  if (run->waiting && run->request.need == TH_NEED_CALL && !TH_hoist(plan)) return NULL;
   if (!bind(s, run)) return NULL;
   TH_checkSegments(plan);
   run->step += run->waiting;
@@ -213,7 +212,7 @@ const THRunRequest *TH_advanceRun(THScope *s, THRun *run) {
 
 static const THCall *waitingCall(THScope *s, THRun *run) {
   if (!run->waiting) return TH_fail("the run has made no request");
-  return !TH_failed() && bind(s, run) ? &run->graph->plan->steps[run->step].call : NULL;
+  return !TH_failed() && bind(s, run) ? &run->plan->steps[run->step].call : NULL;
 }
 
 THTensor *TH_runArgument(THScope *s, THRun *run, int i) {

@@ -10,6 +10,16 @@ Source TH_sourceLike(const THTensor *x, THSlot slot, bool tracked) {
   return source;
 }
 
+bool TH_checkLeastSizes(const Source *input, const THTensor *x) {
+  for (int d = 0; d < x->dim; d++)
+    if (x->size[d] < input->least[d])
+      return TH_fail("dimension %d of input %d must be at least %" PRId64
+                     ", as the function has other ops below that, and it is %s",
+                     d + TH_INDEX_BASE, input->slot + TH_INDEX_BASE, input->least[d],
+                     TH_describe(x));
+  return true;
+}
+
 static bool sourceShape(const THCall *c) {
   const Source *a = c->attrs;
   THTensor *x = c->out[0];
@@ -97,7 +107,7 @@ TH_REGISTER(TH_outputOp, 1);
 TH_REGISTER(TH_writeOp, 2);
 TH_REGISTER(TH_accumulateOp, 2);
 
-/* ---- Detaching ---- */
+/* ---- Where gradients go ---- */
 
 static bool detachShape(const THCall *c) {
   const THTensor *x = c->in[0], *heir = c->in[1];
@@ -116,6 +126,16 @@ const THOp TH_detachOp = {.name = "detach",
                           .shape = detachShape,
                           .derive = detachDerive};
 TH_REGISTER(TH_detachOp, 2);
+
+static bool trackShape(const THCall *c) { return TH_checkFloating(c->in[0]); }
+
+static void trackDerive(THScope *s, const THCall *c, THGradients *grad) {
+  (void)s, (void)c, (void)grad;
+}
+
+const THOp TH_trackOp = {"track", .flags = TH_OP_VIEW | TH_OP_AUXILIARY, .shape = trackShape,
+                         .derive = trackDerive};
+TH_REGISTER(TH_trackOp, 1);
 
 /* ---- The host ---- */
 
@@ -151,10 +171,11 @@ TH_REGISTER(TH_hostOp, TH_VARIADIC);
 
 bool TH_startsGradient(const THCall *c) {
   if (TH_isSource(c)) return ((const Source *)c->attrs)->tracked;
-  return c->op == &TH_hostOp && ((const Host *)c->attrs)->tracked;
+  return c->op == &TH_trackOp || (c->op == &TH_hostOp && ((const Host *)c->attrs)->tracked);
 }
 
 bool TH_variesByRun(const THCall *c) {
   const Source *a = c->attrs;
-  return c->op == &TH_inputOp || (c->op == &TH_stateOp && (a->tracked || a->written || a->exposed));
+  if (c->op == &TH_stateOp) return a->tracked || a->written || a->exposed;
+  return c->op == &TH_inputOp || c->op == &TH_trackOp;
 }

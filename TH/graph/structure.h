@@ -11,14 +11,22 @@
 typedef int THSlot;
 
 /* `stride` is all zeros for a contiguous tensor, and otherwise one more than each stride. An
- * `exposed` state may change without its version showing it. */
+ * `exposed` state may change without its version showing it. Where `least` is not 0, an input may
+ * have any size from that on. */
 TH_ATTRS(Source, THSlot slot; THDtype dtype; THDevice device; THShape shape;
-         int64_t stride[TH_MAX_DIMS]; bool tracked, written, exposed;);
+         int64_t stride[TH_MAX_DIMS]; bool tracked, written, exposed; int64_t least[TH_MAX_DIMS];);
 
 extern const THOp TH_inputOp, TH_stateOp;
 
 /* The attributes of a source that is laid out like x. */
 Source TH_sourceLike(const THTensor *x, THSlot slot, bool tracked);
+
+bool TH_checkLeastSizes(const Source *input, const THTensor *x);
+
+/* In a loaded graph nothing has a gradient, and nobody else has the states. */
+static inline void TH_makeForInference(Source *source) {
+  source->tracked = source->exposed = false;
+}
 
 static inline bool TH_isSource(const THCall *c) {
   return c->op == &TH_inputOp || c->op == &TH_stateOp;
@@ -34,6 +42,24 @@ extern const THOp TH_outputOp, TH_writeOp, TH_accumulateOp;
 
 /* detach(x, heir) is x, but its gradient goes to the heir, or if that is NULL nowhere. */
 extern const THOp TH_detachOp;
+
+/* track(x) is x as a leaf that lasts for one run: it has a gradient, which goes no further. */
+extern const THOp TH_trackOp;
+
+static inline bool TH_onlyRoutesGradient(const THCall *c) {
+  return c->op == &TH_detachOp || c->op == &TH_trackOp;
+}
+
+/* Whether an input's gradient follows from those of the results, and whether a result has one if
+ * such an input does. */
+static inline bool TH_passesGradient(const THCall *c, int input) {
+  return c->in[input] && (input > 0 || !TH_onlyRoutesGradient(c));
+}
+
+static inline bool TH_takesGradient(const THCall *c, int result) {
+  return !(c->op->flags & TH_OP_CONSTANT) && TH_isFloating(c->out[result]->dtype) &&
+         (result == 0 || c->op->extrasTracked);
+}
 
 enum { TH_CONSTANT_ELEMENTS = 16 };
 

@@ -3,6 +3,7 @@
 #include "TH/order.h"
 #include "TH/pooling.h"
 #include "TH/resample.h"
+#include "core/scope.h"
 #include "ops/planes.h"
 
 static bool checkPooling(THShape *shape, const THTensor *x, int dims, const int64_t *sizes) {
@@ -93,30 +94,81 @@ static THTensor *averageAlong(THScope *s, THTensor *x, int dim, int64_t count) {
   return TH_reshape(s, TH_div(s, sums, lengths), &shape);
 }
 
-THTensor *TH_adaptiveAveragePool(THScope *s, THTensor *x, int dims, const int64_t *sizes) {
-  if (TH_failed()) return NULL;
-  THShape shape;
+static THTensor *averages(THScope *s, THTensor *x, int dims, const int64_t *sizes) {
   THPooling how;
-  if (!checkPooling(&shape, x, dims, sizes)) return TH_failedIn("adaptiveAveragePool");
   if (tiles(&how, x, dims, sizes)) return TH_averagePool(s, x, &how);
   THTensor *means = TH_widened(s, x);
-  for (int d = 0; d < dims; d++) means = averageAlong(s, means, shape.dim - dims + d, sizes[d]);
+  for (int d = 0; d < dims; d++) means = averageAlong(s, means, x->dim - dims + d, sizes[d]);
   return TH_narrowedLike(s, means, x, TH_poolingPolicy(dims));
 }
 
-THTensor *TH_adaptiveMaxPool(THScope *s, THTensor *x, int dims, const int64_t *sizes,
-                             THTensor **indices) {
-  if (!TH_autocast(s, TH_poolingPolicy(dims), 0, 1, &x)) return NULL;
+static THTensor *largest(THScope *s, THTensor *x, int dims, const int64_t *sizes,
+                         THTensor **indices) {
   THShape shape;
   THPooling how;
-  if (!checkPooling(&shape, x, dims, sizes)) return TH_failedIn("adaptiveMaxPool");
   if (tiles(&how, x, dims, sizes)) return TH_maxPool(s, x, &how, indices);
   THTensor *windows[TH_MAX_SPATIAL_DIMS] = {NULL};
   for (int d = 0; d < dims; d++) {
     THTensor *last, *places = adaptiveWindows(s, x, x->dim - dims + d, sizes[d], &last);
     windows[d] = TH_unsqueeze(s, TH_minimum(s, places, last), 0);
   }
-  return maxima(s, x, dims, &shape, windows, indices);
+  return TH_resizedShape(&shape, x, dims, sizes) ? maxima(s, x, dims, &shape, windows, indices)
+                                                 : NULL;
+}
+
+/* Which ops those are depends on the size of the input, so a graph keeps the call whole until it
+ * knows that. */
+TH_ATTRS(Adaptive, int dims; int64_t size[3];);
+
+static bool adaptiveShape(const THCall *c) {
+  const Adaptive *a = c->attrs;
+  THShape shape;
+  return checkPooling(&shape, c->in[0], a->dims, a->size) &&
+         TH_declare(c->out[0], c->in[0]->dtype, &shape) &&
+         (c->op->extraOutputs == 0 || TH_declare(c->out[1], TH_INT, &shape));
+}
+
+static THTensor *lowerAdaptive(THScope *s, THCall *c) {
+  const Adaptive *a = c->attrs;
+  return c->op->extraOutputs == 0 ? averages(s, c->in[0], a->dims, a->size)
+                                  : largest(s, c->in[0], a->dims, a->size, &c->out[1]);
+}
+
+static bool always(const THCall *c, unsigned wanted) { return (void)c, (void)wanted, true; }
+
+#define ADAPTIVE_OP(opName, extra)                                          \
+  {                                                                         \
+    opName, &AdaptiveType, .extraOutputs = (extra), .shape = adaptiveShape, \
+                           .lower = lowerAdaptive, .declines = always       \
+  }
+
+static const THOp adaptiveOps[] = {ADAPTIVE_OP("adaptiveAveragePool", 0),
+                                   ADAPTIVE_OP("adaptiveMaxPool", 1)};
+TH_REGISTER_EACH(adaptiveOps, 1);
+
+static THTensor *adapt(THScope *s, bool max, THTensor *x, int dims, const int64_t *sizes,
+                       THTensor **indices) {
+  THShape shape;
+  if (!TH_autocast(s, TH_poolingPolicy(dims), 0, 1, &x)) return NULL;
+  if (!checkPooling(&shape, x, dims, sizes)) return TH_failedIn(adaptiveOps[max].name);
+  bool isGlobal = TH_product(&shape, shape.dim - dims, shape.dim) == 1;
+  if (!s->recorder || isGlobal)
+    return max ? largest(s, x, dims, sizes, indices) : averages(s, x, dims, sizes);
+  Adaptive attrs = {dims};
+  memcpy(attrs.size, sizes, dims * sizeof *sizes);
+  THCall call = TH_CALL(&adaptiveOps[max], &attrs, x);
+  TH_applyCall(s, &call);
+  if (indices) *indices = call.out[1];
+  return call.out[0];
+}
+
+THTensor *TH_adaptiveAveragePool(THScope *s, THTensor *x, int dims, const int64_t *sizes) {
+  return adapt(s, false, x, dims, sizes, NULL);
+}
+
+THTensor *TH_adaptiveMaxPool(THScope *s, THTensor *x, int dims, const int64_t *sizes,
+                             THTensor **indices) {
+  return adapt(s, true, x, dims, sizes, indices);
 }
 
 /* ---- Fractional windows ---- */

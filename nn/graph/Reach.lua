@@ -44,6 +44,9 @@ local next, pairs = next, pairs
 ---@field written table<string, true>
 ---@field counted table<string, true>
 ---@field buildsNames boolean whether it may index by a string that it has put together
+---@field readsSizes? boolean whether the program's own code may ask for a tensor's size
+---@field decides? boolean whether that may do more with a number than arithmetic
+---@field numbers table<number, true> in the functions that may
 ---@field isListening boolean whether an iteration is the function's
 ---@field private words? table<string, true>
 ---@field private built table<string, boolean> whether each key could be such a string
@@ -59,6 +62,10 @@ local Reach = {}
 Reach.__index = Reach
 
 local STRING_BUILDERS = setOf 'format concat lower upper sub gsub match rep tostring'
+
+local SIZES = setOf 'size nElement numel stride isSize isSameSizeAs'
+
+local DECISIONS = setOf 'floor ceil fmod modf min max'
 
 local LONGEST_WORD = 64
 
@@ -245,6 +252,20 @@ function Reach:addMentions(found)
    end
 end
 
+---@param found torch.internal.Mentions
+---@private
+function Reach:addUseOfSizes(found)
+   local decides, readsSizes = found.decides, found.indexesLength
+   for name in next, found.read do
+      decides = decides or DECISIONS[name] and found.globals.math
+      readsSizes = readsSizes or SIZES[name]
+   end
+   self.decides, self.readsSizes = self.decides or decides, self.readsSizes or readsSizes
+   for number in next, decides and found.numbers or {} do
+      self.numbers[number] = true
+   end
+end
+
 ---For a method of the framework's: only the names count that it and its helpers mention.
 ---@private
 function Reach:addToolMethod(f)
@@ -263,6 +284,7 @@ function Reach:addFunction(f)
    self.functions[f] = true
    local found = mentions(f)
    self:addMentions(found)
+   self:addUseOfSizes(found)
    local environment = getfenv(f)
    self:addTable(environment, 'needed')
    for name in next, found.globals do
@@ -380,6 +402,7 @@ function Reach.new()
       internals = { [package.loaded] = true },
       packages = { [package.loaded] = true },
       names = {},
+      numbers = {},
       built = {},
       written = {},
       counted = {},

@@ -40,6 +40,8 @@ local capturing = {}
 ---@field effects nn.graph.Effect[] what each run sets in Lua
 ---@field firstEffects? nn.graph.Effect[] what only the first does
 ---@field modules? table[] those that the function called
+---@field needsChecks? boolean whether the function of a dynamic plan may decide by its sizes
+---@field checked? table<string, boolean> the sizes for which a dynamic plan has been tried
 ---@field [string] any
 
 ---@class nn.graph.Capture
@@ -183,11 +185,12 @@ local function reachArguments(reach, skeleton)
    end
 end
 
-local function trace(capture, random, source, tensors, arguments)
+local function trace(capture, random, source, tensors, arguments, shapes)
    local placeholders = {}
    reachArguments(capture.reach, arguments)
    for i, x in ipairs(tensors) do
-      placeholders[i] = handles.apply(C.TH_captureInput, x)
+      placeholders[i] = shapes and handles.apply(C.TH_captureResizedInput, x, shapes + (i - 1))
+         or handles.apply(C.TH_captureInput, x)
    end
    return callChecked(random, source, packing.restore(arguments, placeholders))
 end
@@ -237,15 +240,26 @@ end
 ---@param source function|table
 ---@param tensors torch.Tensor[]
 ---@param arguments nn.graph.Skeleton
+---@param shapes? any an array of THShape for the tensors, if the plan is to be dynamic
 ---@return nn.graph.Plan
-function capturing.plan(source, tensors, arguments)
+function capturing.plan(source, tensors, arguments, shapes)
    TH.check(C.TH_beginCapture(scope))
    local reach, random = Reach.new(), generators.watch()
    local capture = { calls = {}, guards = guards.new(), reach = reach, overrides = {} }
    capture.watched, capture.modules = {}, {}
    context.capture = setmetatable(capture, Capture)
-   local ok, outcome, results =
-      pcall(context.begin, 'functional', nil, trace, capture, random, source, tensors, arguments)
+   local ok, outcome, results = pcall(
+      context.begin,
+      'functional',
+      nil,
+      trace,
+      capture,
+      random,
+      source,
+      tensors,
+      arguments,
+      shapes
+   )
    context.capture = nil
    reach:finish()
    generators.stopWatching()

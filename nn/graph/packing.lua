@@ -32,13 +32,14 @@ local EXTENT_BYTES = ffi.sizeof('int64_t')
 
 ---A text that is the same for two tensors if their types, devices, sizes and strides are.
 ---@param x torch.Tensor
+---@param shape? any a THShape that stands for the sizes and the strides
 ---@return string
-function packing.layout(x)
+function packing.layout(x, shape)
    local header = handles.header(x)
    local bytes = header.dim * EXTENT_BYTES
    return ('%d@%d[%d]'):format(header.dtype, header.device, header.dim)
-      .. ffi.string(header.size, bytes)
-      .. (TH.C.TH_isContiguous(x) and '' or '/' .. ffi.string(header.stride, bytes))
+      .. ffi.string(shape and shape.size or header.size, bytes)
+      .. ((shape or TH.C.TH_isContiguous(x)) and '' or '/' .. ffi.string(header.stride, bytes))
 end
 
 ---Whether a value is a tensor whose memory the capture in progress has used.

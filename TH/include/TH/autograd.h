@@ -25,6 +25,10 @@ TH_API bool TH_isLeaf(const THTensor *x);
 /* Whether an op on x would be recorded now, on the tape or in a graph. */
 TH_API bool TH_isTracked(const THScope *s, const THTensor *x);
 
+/* The same for a caller that has to have x's elements. A capture follows the making of a constant
+ * only until then. */
+TH_API bool TH_staysTracked(const THScope *s, const THTensor *x);
+
 /* A view of x that the tape does not follow. */
 TH_API THTensor *TH_detach(THScope *s, THTensor *x);
 

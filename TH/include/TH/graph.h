@@ -11,7 +11,8 @@ typedef struct THGraph THGraph;
 
 TH_API void TH_freeGraph(THGraph *graph);
 
-/* The types and shapes of the inputs and the outputs, as tensors without elements. */
+/* The types and shapes of the inputs and the outputs, as tensors without elements. Where sizes
+ * vary, these are an example. */
 TH_API int TH_graphInputCount(const THGraph *graph);
 TH_API int TH_graphOutputCount(const THGraph *graph);
 TH_API const THTensor *TH_graphInput(const THGraph *graph, int i);
@@ -49,7 +50,16 @@ TH_API bool TH_isPlaceholder(const THTensor *x);
 /* The next input, which is like `example`, in its strides too: they decide which of the function's
  * calls give views and which copies. It has a gradient if the example is tracked. */
 TH_API TH_INTERNAL THTensor *TH_captureInput(THScope *s, THTensor *example);
+
+/* The same for a capture that is to serve other sizes too, but it is contiguous and has that shape.
+ */
+TH_API TH_INTERNAL THTensor *TH_captureResizedInput(THScope *s, THTensor *example,
+                                                    const THShape *shape);
+
 TH_API bool TH_captureOutput(THScope *s, THTensor *x);
+
+/* TH_requireGrad for a tensor of the function's. Its gradient is only for TH_gradients. */
+TH_API bool TH_captureLeaf(THScope *s, THTensor *x);
 
 /* Names the place in the source of what has been recorded since the last such call. */
 TH_API void TH_locate(THScope *s, const char *place);
@@ -74,6 +84,18 @@ TH_API THTensor *TH_sampleOf(THScope *s, THTensor *x, bool *tracked);
 TH_API bool TH_captureCall(THScope *s, int call, int argumentCount, THTensor **arguments,
                            int resultCount, THTensor **results);
 
+/* ---- Sizes that vary ---- */
+
+/* Given up to 96 captures of a function that differ in the sizes of their inputs, makes one of them
+ * serve all sizes of those dimensions, and returns it. Fails if they have other differences. Its
+ * inputs are as the first capture's, unless the function has other ops for those. */
+TH_API THGraph *TH_generalize(int count, THGraph **graphs);
+
+/* Checks that such a graph does what another capture does, at the sizes of that. */
+TH_API bool TH_checkAgreement(const THGraph *graph, const THGraph *other);
+
+TH_API bool TH_writesInput(const THGraph *graph, int i);
+
 /* ---- Compiling ---- */
 
 typedef int32_t THGraphMode;
@@ -90,6 +112,10 @@ TH_API bool TH_replacesGradient(const THGraph *graph, const THTensor *leaf);
 
 /* `passes` is a list of names with commas between, or NULL for all, each where it is a gain. */
 TH_API bool TH_compileGraph(THGraph *graph, THGraphMode mode, const char *passes);
+
+/* Checks inputs for a compiled graph, and plans its run on them if their sizes are new. A run does
+ * so itself. */
+TH_API bool TH_prepareGraph(THGraph *graph, THTensor **inputs);
 
 TH_API bool TH_checkPasses(const char *passes);
 
@@ -121,7 +147,11 @@ typedef struct THGraphStats {
   double stageSeconds[TH_MAX_STAGES];
 } THGraphStats;
 
+/* These, like the text, are of the latest plan. */
 TH_API const THGraphStats *TH_graphStats(const THGraph *graph);
+
+/* Of the tensors that its function has made, and that the graph keeps as they are. */
+TH_API int64_t TH_constantBytes(const THGraph *graph);
 
 /* Parses IR, runs the passes in the order given, and makes a graph of which only the text, or that
  * for Graphviz, can be had. "differentiate" may be among them. */

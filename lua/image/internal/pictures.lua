@@ -141,7 +141,7 @@ function pictures.apply(name, op, ...) return pictures.call(name, applyOp, op, .
 ---@param name string
 ---@return torch.Tensor
 function pictures.untracked(x, name)
-   if C.TH_isTracked(TH.scope, arguments.tensor(x, name)) then
+   if C.TH_staysTracked(TH.scope, arguments.tensor(x, name)) then
       raise('%s: has no gradient, so it cannot take a tracked tensor; detach it', name)
    end
    return x

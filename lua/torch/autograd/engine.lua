@@ -136,6 +136,40 @@ local function gradientsOf(pass, inputs)
    return list
 end
 
+---The outputs, the seeds and the inputs in a row, followed by room for as many gradients.
+local function arrayOf(outputs, seeds, inputs)
+   local count = #outputs
+   local array = ffi.new('THTensor *[?]', 2 * (count + #inputs))
+   for i = 1, count do
+      array[i - 1], array[count + i - 1] = outputs[i], seeds[i]
+   end
+   for i, input in ipairs(inputs) do
+      array[2 * count + i - 1] = input
+   end
+   return array
+end
+
+local function record(outputs, seeds, inputs, flags)
+   local array, count, list = arrayOf(outputs, seeds, inputs), #outputs, {}
+   local to, found = array + 2 * count, array + 2 * count + #inputs
+   if C.TH_gradients(scope, count, array, array + count, #inputs, to, found, flags) then
+      for i = 1, #inputs do
+         list[i] = adopt(found[i - 1])
+      end
+   end
+   return list
+end
+
+---`engine.run` during a capture, whose graph is to compute the gradients of `inputs`.
+---@param outputs torch.Tensor[]
+---@param seeds table<integer, torch.Tensor>
+---@param inputs torch.Tensor[]
+---@param options { createGraph?: boolean }
+---@return table<integer, torch.Tensor>
+function engine.record(outputs, seeds, inputs, options)
+   return TH.call(record, outputs, seeds, inputs, options.createGraph and C.TH_CREATE_GRAPH or 0)
+end
+
 ---Propagates `seeds` back from `outputs`. There is no second try when memory runs out, as some
 ---gradients would be added twice.
 ---@param outputs torch.Tensor[]
@@ -146,13 +180,7 @@ end
 ---@return table<integer, torch.Tensor> gradients of those inputs that have one
 function engine.run(outputs, seeds, inputs, options, start)
    local count, inputCount = #outputs, inputs and #inputs or 0
-   local array = ffi.new('THTensor *[?]', 2 * count + inputCount)
-   for i = 1, count do
-      array[i - 1], array[count + i - 1] = outputs[i], seeds[i]
-   end
-   for i, input in ipairs(inputs or {}) do
-      array[2 * count + i - 1] = input
-   end
+   local array = arrayOf(outputs, seeds, inputs or {})
    local flags = (options.retainGraph and C.TH_RETAIN_GRAPH or 0)
       + (options.createGraph and C.TH_CREATE_GRAPH or 0)
       + (options.lateHooksOnly and C.TH_LATE_HOOKS_ONLY or 0)

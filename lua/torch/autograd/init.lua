@@ -35,8 +35,12 @@ torch.autograd = {
 function Tensor:requireGrad(flag)
    if flag == false then
       gradients.freeze(tensor(self, 'requireGrad'))
-   elseif not C.TH_requiresGrad(tensor(self, 'requireGrad')) then
+   elseif C.TH_requiresGrad(tensor(self, 'requireGrad')) then
+      return self
+   elseif not TH.isCapturing() then
       gradients.attach(self)
+   elseif not engine.recording(true, TH.call, C.TH_wouldTrack, scope, self) then
+      TH.call(C.TH_captureLeaf, scope, self)
    end
    return self
 end
@@ -167,7 +171,7 @@ function torch.autograd.grad(outputs, inputs, options)
    if options.gradOutputs and #seeds ~= #outputs then
       TH.raise('grad: got %d outputs and %d gradOutputs', #outputs, #seeds)
    end
-   local list = engine.run(outputs, seeds, inputs, options)
+   local list = (TH.isCapturing() and engine.record or engine.run)(outputs, seeds, inputs, options)
    for i = 1, #inputs do
       if not list[i] then TH.raise('grad: the outputs do not depend on input %d', i) end
    end

@@ -13,6 +13,9 @@ local opcodeIn, decode, nextUse = bytecode.opcodeIn, bytecode.decode, bytecode.n
 ---@field counted table<string, true> the names in its statements like `n = n + k`
 ---@field indexes boolean whether it uses a key that is no constant
 ---@field concatenates boolean
+---@field decides boolean whether it compares numbers, or takes a remainder
+---@field indexesLength boolean whether it has such as `(#x)[1]`
+---@field numbers table<number, true> its constants
 
 local GET_GLOBAL, SET_GLOBAL = opcodeIn 'return g', opcodeIn 'g = a'
 local GET_UPVALUE, SET_UPVALUE = opcodeIn 'return u', opcodeIn 'u = a'
@@ -27,6 +30,17 @@ for _, sum in ipairs { 'a + 1', '1 + a', 'a + b', 'a - 1', 'a - b' } do
 end
 local OR_NUMBER = 'return (a.f or 0) + 1'
 local TEST, NUMBER = opcodeIn(OR_NUMBER, 2), opcodeIn(OR_NUMBER, 4)
+
+local LENGTH, GET_ITEM = opcodeIn 'return #a', opcodeIn 'return a[1]'
+
+local DECISIONS = {}
+for _, test in ipairs { 'a < b', 'a <= b', 'a == b', 'a == 1' } do
+   DECISIONS[opcodeIn(('if %s then g = 1 end'):format(test))] = true
+   DECISIONS[opcodeIn(('if not (%s) then g = 1 end'):format(test))] = true
+end
+for _, remainder in ipairs { 'a % 2', '2 % a', 'a % b' } do
+   DECISIONS[opcodeIn('return ' .. remainder)] = true
+end
 
 ---The name of what an instruction gets or sets.
 local function nameIn(code, instruction)
@@ -89,9 +103,19 @@ local function collect(code, found)
          found.written[nameIn(code, instruction)] = true
       elseif op == STRING then
          found.read[nameIn(code, instruction)] = true
+      elseif op == NUMBER then
+         found.numbers[instruction.c] = true
+      elseif op == LENGTH then
+         local use = decode(code, nextUse(code, position + 1, instruction.a) or position)
+         local isIndexed = (use.op == GET_ITEM or use.op == GET_BY_KEY) and use.b == instruction.a
+         found.indexesLength = found.indexesLength or isIndexed
       end
+      found.decides = found.decides or DECISIONS[op] or false
       found.indexes = found.indexes or op == GET_BY_KEY
       found.concatenates = found.concatenates or op == CONCATENATE
+   end
+   for slot = 0, info.nconsts - 1 do
+      found.numbers[util.funck(code, slot)] = true
    end
    for slot = 1, info.gcconsts do
       local constant = util.funck(code, -slot)
@@ -113,5 +137,8 @@ return function(closure)
       counted = {},
       indexes = false,
       concatenates = false,
+      decides = false,
+      indexesLength = false,
+      numbers = {},
    })
 end

@@ -24,7 +24,7 @@ end
 ---@param x any a tensor or a THTensor *
 ---@return boolean
 function results.isWide(x)
-   if not C.TH_isTracked(scope, x) then return true end
+   if not C.TH_staysTracked(scope, x) then return true end
    local header = ffi.cast('THTensor *', x) --[[@as any]]
    local each = handles.types[header.dtype]
    return not each.isFloating or each.isNarrow and not C.TH_wouldTrack(scope, x)
@@ -36,7 +36,7 @@ end
 ---@return number|torch.Tensor|nil
 function results.number(value, name)
    if value == nil then return nil end
-   if not C.TH_isTracked(scope, value) then return C.TH_item(value) end
+   if not C.TH_staysTracked(scope, value) then return C.TH_item(value) end
    if TH.isCapturing() then
       require('torch.internal.comparisons').check(name)
       if results.isWide(value) then value = C.TH_cast(scope, value, C.TH_DOUBLE) end

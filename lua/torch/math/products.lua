@@ -16,7 +16,7 @@ local function dot(x, y)
    local areNarrow = handles.isNarrow(x) and getmetatable(x) == getmetatable(y)
    if areNarrow and results.isWide(x) and results.isWide(y) then return dotOfDoubles(x, y) end
    local result = C.TH_dot(scope, x, y)
-   if result == nil or result.dtype ~= C.TH_FLOAT or C.TH_isTracked(scope, result) then
+   if result == nil or result.dtype ~= C.TH_FLOAT or C.TH_staysTracked(scope, result) then
       return result
    end
    local size = math.abs(C.TH_item(result))

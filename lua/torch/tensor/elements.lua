@@ -111,7 +111,7 @@ local function sourceFor(x, source, name)
    local count, expected = Tensor.nElement(arguments.tensor(source, name)), Tensor.nElement(x)
    if count ~= expected then
       raise('%s: the tensors have %d and %d elements', name, expected, count)
-   elseif C.TH_isTracked(scope, source) then
+   elseif C.TH_staysTracked(scope, source) then
       raise('%s: autograd cannot follow a Lua function; detach the tensor first', name)
    end
    if count == 0 then return nil end
