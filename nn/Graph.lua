@@ -26,7 +26,7 @@ end
 ---@field scaler? optim.GradScaler scales the loss of a training step for its backward pass, and is
 ---updated after it. The results, and the gradients that `beforeStep` sees, are not scaled
 ---@field dynamic? table for each argument, the dimensions whose sizes may vary without a new
----capture, as in `{{1}, {1, 2}}`. For a table of tensors that is one list for all, or a table of lists
+---capture, as in `{{1}, {1, 2}}`. A table of tensors has one list for all, or a table of lists
 ---@field passes? string[] only these, of 'simplify', 'fold', 'cse', 'dce', 'group', 'foldNorm',
 ---'fuse', 'nhwc', 'pack', 'chain' and 'plan'. By default all run, each where it is a gain
 
@@ -282,8 +282,8 @@ function Graph:save(path)
       TH.raise('save: the model has changed since the graph was last called; call it again first')
    elseif self.dynamic and next(self.dynamic) and not plan.checked then
       TH.raise(
-         'save: the latest call had a capture of its own, which serves no other sizes; call the graph '
-            .. 'on contiguous tensors whose dynamic sizes are at least 2'
+         'save: the latest call had a capture of its own, which serves no other sizes; call '
+            .. 'the graph on contiguous tensors whose dynamic sizes are at least 2'
       )
    end
    require('nn.graph.file').save(plan, checkPath(path, 'save'))

@@ -206,7 +206,7 @@ void TH_unreference(THStorage *storage, uint64_t kind) {
   if (left >> 32 == 0 && storage->history) TH_forgetHistory(storage);
   /* A sole holder needs no atomic step: nobody else can be looking. */
   if (left > 0 && __atomic_sub_fetch(&storage->references, kind, __ATOMIC_ACQ_REL) > 0) return;
-  if (storage->sparse) storage->sparse->release(storage->sparse);
+  if (storage->owned) storage->owned->release(storage->owned);
   TH_vacate(storage);
   free(storage);
 }

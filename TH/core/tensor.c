@@ -201,7 +201,10 @@ bool TH_readable(const THTensor *x) {
                  TH_describe(x), x->offset + extent, storage->size);
 }
 
-void *TH_data(const THTensor *x) { return x->storage && x->storage->data ? TH_bytes(x) : NULL; }
+void *TH_data(const THTensor *x) {
+  if (TH_isLazyConstant(x->storage)) TH_force(x->storage);
+  return x->storage && x->storage->data ? TH_bytes(x) : NULL;
+}
 
 double TH_item(const THTensor *x) {
   if (TH_failed()) return NAN;

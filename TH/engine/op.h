@@ -113,6 +113,12 @@ struct THOp {
   bool (*declines)(const THCall *c, unsigned wanted);
 };
 
+/* The `declines` of an op that has only a lowered form, which depends on the sizes of its inputs. A
+ * graph whose sizes vary so keeps the call whole until it knows them. */
+static inline bool TH_awaitsSizes(const THCall *c, unsigned wanted) {
+  return (void)c, (void)wanted, true;
+}
+
 /* Applies c->op and returns its first result. All of them are left in c->out. */
 THTensor *TH_applyCall(THScope *s, THCall *c);
 

@@ -60,8 +60,8 @@ static bool force(THPending *pending) {
 
 /* x's list, if x is all that it stands for. */
 static Sparse *sparseOf(const THTensor *x) {
-  Sparse *sparse = x->storage ? (Sparse *)x->storage->sparse : NULL;
-  return sparse && TH_isSetTo(x, &sparse->whole) ? sparse : NULL;
+  Sparse *sparse = x->storage ? (Sparse *)x->storage->owned : NULL;
+  return sparse && sparse->pending.force == force && TH_isSetTo(x, &sparse->whole) ? sparse : NULL;
 }
 
 static bool isWaiting(const Sparse *sparse) {
@@ -92,11 +92,12 @@ void TH_replaceTerms(THTensor *x, THTensor *rows, THTensor *values, bool distinc
 /* Gives x's storage a list that stands for x, or finds the one that is still right. */
 static Sparse *listFor(const THTensor *x) {
   THStorage *storage = x->storage;
-  if (!storage->sparse) {
-    if (!(storage->sparse = TH_calloc(1, sizeof(Sparse)))) return NULL;
-    *storage->sparse = (THPending){NULL, force, release};
+  if (storage->owned && storage->owned->force != force && !TH_force(storage)) return NULL;
+  if (!storage->owned) {
+    if (!(storage->owned = TH_calloc(1, sizeof(Sparse)))) return NULL;
+    *storage->owned = (THPending){NULL, force, release};
   }
-  Sparse *sparse = (Sparse *)storage->sparse;
+  Sparse *sparse = (Sparse *)storage->owned;
   if (!sparseOf(x) || sparse->version != TH_versionOf(storage)) dropTerms(sparse);
   sparse->whole = *x;
   return sparse;

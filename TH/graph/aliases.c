@@ -6,6 +6,8 @@
 #include "core/tensor.h"
 #include "engine/defer.h"
 #include "graph/evaluate.h"
+#include "graph/leftovers.h"
+#include "graph/overlaps.h"
 #include "graph/structure.h"
 #include "ops/strided.h"
 
@@ -22,13 +24,14 @@ typedef struct THAlias {
   THPending pending; /* of the storage of a root whose value is a constant */
   THTensor header;
   struct THAlias *parent, *root, *next;
+  struct THAlias *sibling; /* the next root in the same storage */
   int depth;
   const THOp *op;       /* the view of the parent. NULL for a root, and for a leaf of the tape */
   THTensor *value;      /* as of `writes` */
   int writes;           /* to the root */
   int64_t mostElements; /* of a value that a root's constant is computed from */
   THTensor *source; /* the input or the state that a root or a leaf began as, once it is needed */
-  bool readAsIs;    /* a leaf has been read before any write */
+  bool readAsIs;    /* a leaf in a root has been read before any write */
   bool takenTwice;  /* it stands for views that the function may tell apart */
   bool hasLeaf;     /* the function has made a leaf of a root's memory */
   bool retired;     /* a root's storage has got its elements */
@@ -97,9 +100,10 @@ static THAlias *add(THAliases *aliases, const THTensor *x, THAlias *parent, cons
   if (view) alias->op = view->op, memcpy(alias->attrs, view->attrs, attrBytes);
   *(aliases->last ? &aliases->last->next : &aliases->all) = alias;
   aliases->last = alias;
-  bool first = !rootOf(aliases, x->storage);
+  THAlias *other = rootOf(aliases, x->storage);
+  if (other && !parent) alias->sibling = other->sibling, other->sibling = alias;
   return TH_enter(&aliases->views, hashOf(x), alias) &&
-                 (!first || TH_enter(&aliases->roots, hashOfStorage(x->storage), alias))
+                 (other || TH_enter(&aliases->roots, hashOfStorage(x->storage), alias))
              ? alias
              : NULL;
 }
@@ -107,24 +111,15 @@ static THAlias *add(THAliases *aliases, const THTensor *x, THAlias *parent, cons
 /* ---- Constants ---- */
 
 static bool isLazy(const THAlias *alias) {
-  return alias->header.storage->pending == &alias->pending;
+  return alias->header.storage && alias->header.storage->pending == &alias->pending;
 }
 
 static bool realize(THPending *pending) {
   THAlias *root = (THAlias *)pending;
-  THScope *s = TH_newScope();
-  const THTensor *elements =
-      s ? TH_evaluateConstant(s, TH_value(root->value), root->mostElements) : NULL;
-  TH_freeScope(s);
-  if (!elements) return false;
-  THStorage *storage = root->header.storage;
-  storage->pending = NULL;
-  storage->source = TH_SOURCE_NONE;
+  if (!TH_realize(&root->header, TH_value(root->value), root->mostElements)) return false;
   root->retired = true;
   root->writes = 0;
-  if (!TH_resizeStorage(storage, TH_extent(&root->header))) return false;
-  if (storage->size > 0) TH_kernels(elements)->copy(&root->header, elements);
-  return !TH_failed();
+  return true;
 }
 
 /* Gives a root a new value. If that is a constant, reading the root's memory computes it. */
@@ -137,19 +132,19 @@ static bool setRoot(THAlias *root, THTensor *value) {
   return !storage->pending || TH_value(value)->depth < MAX_CONSTANT_DEPTH || TH_force(storage);
 }
 
-bool TH_realizeConstants(THAliases *aliases) {
-  for (THAlias *alias = aliases->all; alias && !TH_failed(); alias = alias->next)
-    if (isLazy(alias)) realize(&alias->pending);
-  return !TH_failed();
-}
-
 void TH_clearAliases(THAliases *aliases) {
+  THLeftovers *leftovers = NULL;
+  for (THAlias *alias = aliases->all; alias; alias = alias->next)
+    if (!isLazy(alias)) TH_clear(&alias->header);
   for (THAlias *alias = aliases->all, *next; alias; alias = next) {
     next = alias->next;
+    if (isLazy(alias) && !TH_hasOneHolder(alias->header.storage) && !TH_failed())
+      TH_leaveConstant(&leftovers, &alias->header, TH_value(alias->value));
     if (isLazy(alias)) alias->header.storage->pending = NULL;
     TH_clear(&alias->header);
     free(alias);
   }
+  TH_releaseLeftovers(leftovers);
   TH_clearTable(&aliases->views, NULL);
   TH_clearTable(&aliases->roots, NULL);
 }
@@ -245,7 +240,7 @@ static THTensor *present(THAliases *aliases, THAlias *alias) {
   if (alias->value && alias->writes == alias->root->writes) return alias->value;
   alias->writes = alias->root->writes;
   if (!alias->op && alias->writes == 0)
-    return alias->readAsIs = !alias->root->hasLeaf, alias->value = sourceOf(aliases, alias);
+    return alias->root->readAsIs |= !alias->root->hasLeaf, alias->value = sourceOf(aliases, alias);
   THTensor *base = present(aliases, alias->parent);
   if (!alias->op)
     return alias->value = TH_apply(s, &TH_detachOp, NULL, base, sourceOf(aliases, alias));
@@ -360,22 +355,32 @@ THTensor *TH_targetOfGradient(THAliases *aliases, THTensor *x) {
 }
 
 bool TH_hasWrites(const THAliases *aliases, const THTensor *x) {
-  for (const THAlias *root = rootOf(aliases, x->storage); root; root = root->next)
-    if (!root->parent && root->writes > 0 && TH_overlap(&root->header, x) != TH_APART) return true;
+  for (const THAlias *root = rootOf(aliases, x->storage); root; root = root->sibling)
+    if (root->writes > 0 && TH_overlap(&root->header, x) != TH_APART) return true;
   return false;
 }
 
+static bool refuseOverlap(const THOwned *changing, const THOwned *other) {
+  return TH_fail("a graph cannot change %s and also use %s that shares its memory",
+                 TH_describe(changing->tensor), TH_describe(other->tensor));
+}
+
 /* Each root has a value of its own, so one that changes must be apart from the others. */
-static bool checkWritten(const THAliases *aliases, const THAlias *root) {
-  for (const THAlias *other = aliases->all; other; other = other->next) {
-    if (other->root == root && other->readAsIs)
-      return TH_fail("a graph cannot use a parameter, %s, and then change it",
-                     TH_describe(&root->header));
-    if (other != root && !other->parent && other->source &&
-        TH_overlap(&other->header, &root->header) != TH_APART)
-      return TH_fail("a graph cannot change %s and also use %s that shares its memory",
-                     TH_describe(&root->header), TH_describe(&other->header));
-  }
+static bool checkApart(const THAliases *aliases) {
+  THOwned *list = TH_calloc(aliases->views.count, sizeof *list);
+  int count = 0;
+  for (THAlias *root = aliases->all; list && root; root = root->next)
+    if (!root->parent && root->source)
+      list[count++] = (THOwned){&root->header, root, root->writes > 0};
+  bool ok = list && TH_visitOverlaps(list, count, refuseOverlap);
+  free(list);
+  return ok;
+}
+
+static bool checkWritten(const THAlias *root) {
+  if (root->readAsIs)
+    return TH_fail("a graph cannot use a parameter, %s, and then change it",
+                   TH_describe(&root->header));
   return !TH_value(root->source)->differentiable ||
          TH_fail("a graph cannot change an argument that requires a gradient in place");
 }
@@ -384,9 +389,9 @@ bool TH_writeBack(THAliases *aliases) {
   for (THAlias *root = aliases->all; root && !TH_failed(); root = root->next) {
     if (root->parent || root->writes == 0) continue;
     if (!isSymbolic(root->header.storage)) sourceOf(aliases, root);
-    if (!root->source || !checkWritten(aliases, root)) continue;
+    if (!root->source || !checkWritten(root)) continue;
     ((Source *)TH_sourceCall(root->source)->attrs)->written = true;
     TH_apply(aliases->block->scope, &TH_writeOp, NULL, root->source, root->value);
   }
-  return !TH_failed();
+  return !TH_failed() && checkApart(aliases);
 }

@@ -22,6 +22,7 @@ typedef struct THAliases {
   bool sizesVary;             /* the capture is to serve other sizes too */
 } THAliases;
 
+/* The constants that the program still has become ordinary tensors. */
 void TH_clearAliases(THAliases *aliases);
 
 /* Whether x has no values of its own yet, or has those that each run will read anew. */
@@ -43,9 +44,6 @@ bool TH_addLeaf(THAliases *aliases, THTensor *x, THTensor *leaf);
 
 /* The value that has x's gradient. */
 THTensor *TH_targetOfGradient(THAliases *aliases, THTensor *x);
-
-/* Gives every constant its elements. */
-bool TH_realizeConstants(THAliases *aliases);
 
 /* Adds a write for each input and state that has been changed. */
 bool TH_writeBack(THAliases *aliases);

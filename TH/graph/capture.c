@@ -189,9 +189,9 @@ THGraph *TH_endCapture(THScope *s, bool wanted) {
   THBlock *block = current->aliases.block;
   wanted = wanted && !TH_failed() && writeBackOnce();
   TH_setCaptureAside(s, true);
-  if (wanted && !current->aliases.sizesVary) wanted = TH_realizeConstants(&current->aliases);
   __atomic_fetch_sub(&TH_openCaptures, 1, __ATOMIC_RELAXED);
   TH_clearAliases(&current->aliases);
+  wanted = wanted && !TH_failed();
   free(current);
   current = NULL;
   for (int i = 0; wanted && i < block->count; i++)

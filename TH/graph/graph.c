@@ -6,6 +6,7 @@
 #include "autograd/tape.h"
 #include "core/tensor.h"
 #include "graph/family.h"
+#include "graph/overlaps.h"
 #include "graph/plan.h"
 #include "graph/structure.h"
 #include "graph/text.h"
@@ -169,45 +170,25 @@ bool TH_renewAccumulators(THGraph *graph) {
   return true;
 }
 
-/* The memory of a state, or of its accumulator. */
-typedef struct Span {
-  const THTensor *x;
-  THState *accumulating;
-  uintptr_t first, end;
-} Span;
-
-static Span spanOf(const THTensor *x, THState *accumulating) {
-  uintptr_t first = (uintptr_t)TH_data(x);
-  return (Span){x, accumulating, first, first + TH_extent(x) * TH_dtypeSize(x->dtype)};
-}
-
-static int byAddress(const void *a, const void *b) {
-  uintptr_t x = ((const Span *)a)->first, y = ((const Span *)b)->first;
-  return (x > y) - (x < y);
-}
-
-static bool checkPair(const Span *a, const Span *b) {
-  if (!(a->accumulating || b->accumulating) || TH_overlap(a->x, b->x) == TH_APART) return true;
-  if (a->accumulating && b->accumulating)
-    return a->accumulating->replace = b->accumulating->replace = false, true;
-  return TH_fail("the function of a training step cannot use a gradient, %s",
-                 TH_describe(a->accumulating ? b->x : a->x));
+/* An accumulator is listed as its state's, and a state as no one's. */
+static bool checkPair(const THOwned *accumulator, const THOwned *other) {
+  if (!other->owner)
+    return TH_fail("the function of a training step cannot use a gradient, %s",
+                   TH_describe(other->tensor));
+  ((THState *)accumulator->owner)->replace = ((THState *)other->owner)->replace = false;
+  return true;
 }
 
 bool TH_checkAccumulators(THGraph *graph) {
-  Span *spans = TH_calloc(2 * (size_t)graph->stateCount, sizeof *spans);
-  if (!spans) return false;
+  THOwned *list = TH_calloc(2 * (size_t)graph->stateCount, sizeof *list);
   int count = 0;
-  for (THState *state = graph->states; state < graph->states + graph->stateCount; state++) {
-    spans[count++] = spanOf(&state->tensor, NULL);
-    if (state->leaf && state->leaf->grad) spans[count++] = spanOf(state->leaf->grad, state);
+  for (THState *state = graph->states; list && state < graph->states + graph->stateCount; state++) {
+    list[count++] = (THOwned){&state->tensor};
+    if (state->leaf && state->leaf->grad) list[count++] = (THOwned){state->leaf->grad, state, true};
   }
-  qsort(spans, count, sizeof *spans, byAddress);
-  for (int i = 0; i < count; i++)
-    for (int k = i + 1; k < count && spans[k].first < spans[i].end && !TH_failed(); k++)
-      checkPair(&spans[i], &spans[k]);
-  free(spans);
-  return !TH_failed();
+  bool ok = list && TH_visitOverlaps(list, count, checkPair);
+  free(list);
+  return ok;
 }
 
 static bool keepsAccumulator(const THGraph *graph, const THState *state) {

@@ -20,6 +20,7 @@ typedef struct THValue {
   int uses;
   bool differentiable; /* a gradient will flow through it */
   bool fixed;          /* it derives only from states that the graph leaves alone */
+  bool isCopied;       /* to the leftovers of a capture */
   int depth;           /* of the ops that it derives from constants by; 0 if from anything else */
   THDims varies;       /* the dimensions whose sizes follow those of the inputs */
   THTensor *image;     /* what has taken its place in the block that is being made from this one */
@@ -67,6 +68,10 @@ bool TH_verify(const THBlock *block);
 static inline THValue *TH_value(const THTensor *x) { return (THValue *)x; }
 static inline const THCall *TH_sourceCall(const THTensor *x) { return &TH_value(x)->source->call; }
 static inline int TH_resultCount(const THCall *c) { return c->op->extraOutputs + 1; }
+
+static inline int64_t TH_bytesOf(const THValue *value) {
+  return TH_extent(&value->tensor) << TH_dtypeShift(value->tensor.dtype);
+}
 
 /* Whether leaving the call out, or running it out of turn, could be noticed. */
 static inline bool TH_hasEffect(const THCall *c) {

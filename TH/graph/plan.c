@@ -53,6 +53,7 @@ static void findLifetimes(Planner *p) {
       plan->buffers[value->id] =
           (THBuffer){homeOf(instruction), TH_isSource(c) ? TH_slotOf(c) : 0, value, 0, i, i};
     }
+    plan->writesSources |= TH_isSource(c) && ((const Source *)c->attrs)->written;
     if (c->op == &TH_inputOp) plan->inputs[TH_slotOf(c)] = instruction->results;
     if (c->op == &TH_outputOp)
       plan->buffers[block->valueCount + TH_slotOf(c)] =

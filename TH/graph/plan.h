@@ -33,6 +33,7 @@ typedef struct THPlan {
   struct THPlan *older; /* in the family */
   int runs;             /* that have begun and not ended */
   THValue **inputs;
+  bool writesSources;
   THGraphStats stats;
 
   /* These are indexed by the ids of values, which the outputs follow. */
@@ -60,10 +61,6 @@ typedef struct THPlan {
  * and adds its memory to the statistics. */
 THPlan *TH_newPlan(THBlock *block, bool reuse, const THGraphStats *stats);
 void TH_freePlan(THPlan *plan);
-
-static inline int64_t TH_bytesOf(const THValue *value) {
-  return TH_extent(&value->tensor) << TH_dtypeShift(value->tensor.dtype);
-}
 
 /* In the arena, where each buffer begins as a block of a device's own allocator would. */
 static inline int64_t TH_roomFor(const THBuffer *buffer) {

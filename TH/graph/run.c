@@ -4,6 +4,7 @@
 
 #include "core/tensor.h"
 #include "graph/family.h"
+#include "graph/overlaps.h"
 #include "graph/plan.h"
 #include "graph/structure.h"
 
@@ -81,22 +82,31 @@ static void returnArenas(THRun *run) {
 
 /* ---- Starting and ending ---- */
 
+/* An input is listed as the run's, and a state as no one's. */
+static bool checkPair(const THOwned *a, const THOwned *b) {
+  const THOwned *input = a->owner && (!b->owner || a->tensor < b->tensor) ? a : b;
+  return !input->owner ||
+         TH_fail(
+             "input %d shares its memory with another tensor of the graph, and one of the two "
+             "is changed",
+             (int)(input->tensor - ((THRun *)input->owner)->given) + TH_INDEX_BASE);
+}
+
 /* A plan takes each input and state to have memory of its own, which matters if one is written. */
-static bool checkApart(const THRun *run, int input) {
-  const THGraph *graph = run->graph;
+static bool checkApart(THRun *run) {
   const THPlan *plan = run->plan;
-  for (const THBuffer *b = plan->buffers; b < plan->buffers + plan->tensorCount; b++) {
-    bool isInput = b->home == TH_HOME_INPUT;
-    if (isInput ? b->slot == input : b->home != TH_HOME_STATE) continue;
-    const THTensor *other = isInput ? &run->given[b->slot] : &graph->states[b->slot].tensor;
-    if ((isWritten(b->value) || isWritten(graph->inputs[input])) &&
-        TH_overlap(other, &run->given[input]) != TH_APART)
-      return TH_fail(
-          "input %d shares its memory with another tensor of the graph, and one of the two is "
-          "changed",
-          input + TH_INDEX_BASE);
+  if (!plan->writesSources) return true;
+  THOwned *list = TH_calloc(plan->tensorCount, sizeof *list);
+  int count = 0;
+  for (const THBuffer *b = plan->buffers; list && b < plan->buffers + plan->tensorCount; b++) {
+    if (b->home == TH_HOME_INPUT)
+      list[count++] = (THOwned){&run->given[b->slot], run, isWritten(b->value)};
+    if (b->home == TH_HOME_STATE)
+      list[count++] = (THOwned){&run->graph->states[b->slot].tensor, NULL, isWritten(b->value)};
   }
-  return true;
+  bool ok = list && TH_visitOverlaps(list, count, checkPair);
+  free(list);
+  return ok;
 }
 
 static bool takeInputs(THScope *s, THRun *run, THTensor **inputs) {
@@ -106,9 +116,8 @@ static bool takeInputs(THScope *s, THRun *run, THTensor **inputs) {
     TH_aliasDetached(&run->given[i], inputs[i]);
   }
   for (int i = 0; i < graph->inputCount; i++)
-    if (!checkApart(run, i) || !TH_keep(s, &run->inputs[i], TH_contiguous(s, &run->given[i])))
-      return false;
-  return true;
+    if (!TH_keep(s, &run->inputs[i], TH_contiguous(s, &run->given[i]))) return false;
+  return checkApart(run);
 }
 
 static bool makeOutputs(THScope *s, THRun *run) {

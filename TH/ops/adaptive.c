@@ -116,8 +116,6 @@ static THTensor *largest(THScope *s, THTensor *x, int dims, const int64_t *sizes
                                                  : NULL;
 }
 
-/* Which ops those are depends on the size of the input, so a graph keeps the call whole until it
- * knows that. */
 TH_ATTRS(Adaptive, int dims; int64_t size[3];);
 
 static bool adaptiveShape(const THCall *c) {
@@ -134,12 +132,10 @@ static THTensor *lowerAdaptive(THScope *s, THCall *c) {
                                   : largest(s, c->in[0], a->dims, a->size, &c->out[1]);
 }
 
-static bool always(const THCall *c, unsigned wanted) { return (void)c, (void)wanted, true; }
-
-#define ADAPTIVE_OP(opName, extra)                                          \
-  {                                                                         \
-    opName, &AdaptiveType, .extraOutputs = (extra), .shape = adaptiveShape, \
-                           .lower = lowerAdaptive, .declines = always       \
+#define ADAPTIVE_OP(opName, extra)                                            \
+  {                                                                           \
+    opName, &AdaptiveType, .extraOutputs = (extra), .shape = adaptiveShape,   \
+                           .lower = lowerAdaptive, .declines = TH_awaitsSizes \
   }
 
 static const THOp adaptiveOps[] = {ADAPTIVE_OP("adaptiveAveragePool", 0),

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "TH/resample.h"
+#include "core/scope.h"
 #include "ops/planes.h"
 
 /* The slope of the cubic kernel at a distance of 1, as in OpenCV and in Pillow. */
@@ -128,23 +129,59 @@ static THTensor *along(THScope *s, THTensor *x, Axis axis, THInterpolation mode,
   return (mode == TH_INTERPOLATE_LINEAR ? linear : cubic)(s, x, axis.dim, at);
 }
 
+/* Factors of 0 stand for none. */
+TH_ATTRS(Interpolation, int dims, mode; int64_t size[3]; double factor[3]; bool alignCorners;);
+
+static bool checkInterpolation(THShape *shape, const THTensor *x, const Interpolation *a) {
+  if (!TH_resizedShape(shape, x, a->dims, a->size)) return false;
+  if (a->mode < TH_INTERPOLATE_NEAREST || a->mode > TH_INTERPOLATE_SMOOTH_LANCZOS)
+    return TH_fail("no mode %d", a->mode);
+  for (int d = 0; d < a->dims; d++)
+    if (!(a->factor[d] >= 0)) return TH_fail("cannot scale by %.14g", a->factor[d]);
+  return a->mode < TH_INTERPOLATE_LINEAR || TH_isFloating(x->dtype) ||
+         TH_fail("cannot blend the elements of %s", TH_describe(x));
+}
+
+static THTensor *interpolate(THScope *s, THTensor *x, const Interpolation *a) {
+  THTensor *result = x;
+  for (int d = a->dims - 1, dim = x->dim - 1; d >= 0; d--, dim--) {
+    Axis axis = {dim, a->size[d], (double)x->size[dim], (double)a->size[d]};
+    if (a->factor[d] > 0) axis.from = 1, axis.to = a->factor[d];
+    result = along(s, result, axis, a->mode, a->alignCorners);
+  }
+  return result == x ? TH_clone(s, x) : result;
+}
+
+static bool interpolationShape(const THCall *c) {
+  const Interpolation *a = c->attrs;
+  THShape shape;
+  return (a->dims <= 3 || TH_fail("cannot resize %d dimensions", a->dims)) &&
+         checkInterpolation(&shape, c->in[0], a) && TH_declare(c->out[0], c->in[0]->dtype, &shape);
+}
+
+static THTensor *lowerInterpolation(THScope *s, THCall *c) {
+  return interpolate(s, c->in[0], c->attrs);
+}
+
+static const THOp interpolationOp = {"interpolate", &InterpolationType, .shape = interpolationShape,
+                                     .lower = lowerInterpolation, .declines = TH_awaitsSizes};
+TH_REGISTER(interpolationOp, 1);
+
 THTensor *TH_interpolate(THScope *s, THTensor *x, int dims, const int64_t *sizes,
                          const double *factors, THInterpolation mode, bool alignCorners) {
   if (TH_failed()) return NULL;
   THShape shape;
   if (!TH_resizedShape(&shape, x, dims, sizes)) return TH_failedIn("interpolate");
-  if (mode < TH_INTERPOLATE_NEAREST || mode > TH_INTERPOLATE_SMOOTH_LANCZOS)
-    return TH_fail("interpolate: no mode %d", mode);
-  if (mode >= TH_INTERPOLATE_LINEAR && !TH_isFloating(x->dtype))
-    return TH_fail("interpolate: cannot blend the elements of %s", TH_describe(x));
-  THTensor *result = mode >= TH_INTERPOLATE_LINEAR ? TH_widened(s, x) : x;
-  for (int d = dims - 1, dim = x->dim - 1; d >= 0; d--, dim--) {
-    Axis axis = {dim, sizes[d], factors ? 1 : (double)x->size[dim],
-                 factors ? factors[d] : (double)sizes[d]};
-    if (!(axis.to > 0)) return TH_fail("interpolate: cannot scale by %.14g", axis.to);
-    result = along(s, result, axis, mode, alignCorners);
+  if (dims > 3) return TH_fail("interpolate: cannot resize %d dimensions", dims);
+  Interpolation a = {dims, mode, .alignCorners = alignCorners};
+  for (int d = 0; d < dims; d++) {
+    if (factors && !(factors[d] > 0))
+      return TH_fail("interpolate: cannot scale by %.14g", factors[d]);
+    a.size[d] = sizes[d], a.factor[d] = factors ? factors[d] : 0;
   }
-  result =
-      TH_narrowedLike(s, result, x, mode == TH_INTERPOLATE_SMOOTH_LANCZOS ? 0 : TH_FLOAT_ON_GPU);
-  return result == x ? TH_clone(s, x) : result;
+  if (!checkInterpolation(&shape, x, &a)) return TH_failedIn("interpolate");
+  THTensor *result = mode >= TH_INTERPOLATE_LINEAR ? TH_widened(s, x) : x;
+  if (!result) return NULL;
+  result = s->recorder ? TH_apply(s, &interpolationOp, &a, result) : interpolate(s, result, &a);
+  return TH_narrowedLike(s, result, x, mode == TH_INTERPOLATE_SMOOTH_LANCZOS ? 0 : TH_FLOAT_ON_GPU);
 }

@@ -74,6 +74,11 @@ function Capture:override(holder, key, value)
    holder[key] = value
 end
 
+---Has the plan neither depend on a module's field nor set it.
+---@param module table
+---@param key any
+function Capture:ignore(module, key) self.reach:addTable(module, 'needed').free[key] = true end
+
 ---Exchanges the overrides for what was there before, or back again.
 local function swapOverrides(capture)
    for holder, fields in pairs(capture.overrides) do

@@ -104,8 +104,8 @@ end
 local function checkConduct(plan, other)
    if conductOf(plan) == conductOf(other) then return end
    TH.raise(
-      'nn.Graph: its function returns, keeps or passes to Lua a value that is no tensor and depends '
-         .. 'on a dynamic size'
+      'nn.Graph: its function returns, keeps or passes to Lua a value that is no tensor and '
+         .. 'depends on a dynamic size'
    )
 end
 
@@ -176,7 +176,7 @@ end
 
 local function refuseAxis(axis, problem)
    TH.raise(
-      'nn.Graph: dimension %d of argument %d is dynamic, but the function fails for other sizes: %s',
+      'nn.Graph: dimension %d of argument %d is dynamic, but other sizes of it fail: %s',
       axis.dim,
       axis.argument,
       tostring(problem)

@@ -233,10 +233,10 @@ end
 ---@param skeleton nn.graph.Skeleton
 ---@return nn.graph.Plan
 function plans.choose(graph, tensors, skeleton)
-   local plan, search = graph.dynamic and chooseDynamic(graph, tensors, skeleton), nil
-   if plan then return plan end
+   local general = graph.dynamic and chooseDynamic(graph, tensors, skeleton)
+   if general then return general end
    local layouts = layoutsOf(tensors)
-   plan, search = find(graph.plans, layouts, packing.form(skeleton), tensors)
+   local plan, search = find(graph.plans, layouts, packing.form(skeleton), tensors)
    if plan then return plan end
    plan = add(graph, assert(search), layouts, tensors, skeleton)
    effects.apply(plan.firstEffects)

@@ -128,6 +128,15 @@ function passes.leave(module, name, value)
    end
 end
 
+---Sets a field that describes the latest input. It is no setting, so no graph depends on it.
+---@param module nn.Module
+---@param name string
+---@param value any
+function passes.note(module, name, value)
+   if context.capture then context.capture:ignore(module, name) end
+   module[name] = value
+end
+
 ---Empties a field that a functional call leaves out of date. Its tensor is left as it is.
 ---@param module nn.Module
 ---@param name string

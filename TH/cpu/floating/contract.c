@@ -10,9 +10,29 @@ typedef struct Job {
   int64_t unit; /* the threads' shares are multiples of this */
   Workspace **workspaces;
   real *partials; /* when the depth is shared: each thread's own c, contiguous */
+  real *turned;   /* when the product is turned: c, in panels */
 } Job;
 
 static int64_t resultCount(const Job *job) { return job->length[ROWS] * job->length[COLUMNS]; }
+
+/* Moves a share of a turned product's results to c. */
+static void turnBack(const Job *job, Range rows, Range columns) {
+  enum { MOST_ROWS = 256 };
+  const Contraction *p = &job->product;
+  int64_t lines[TILE_COLUMNS], depth[MOST_ROWS];
+  Range part;
+  FOR_BLOCKS(part, rows, MOST_ROWS, LANES) {
+    TYPED(listOffsets)(depth, &p->c.rows, part.first, part.count);
+    Offsets deep = TYPED(surveyOffsets)(depth, part.count);
+    for (int64_t j = columns.first, end = j + columns.count; j < end; j += TILE_COLUMNS) {
+      TYPED(listOffsets)(lines, &p->c.columns, j, TH_min(TILE_COLUMNS, end - j));
+      Offsets some = TYPED(surveyOffsets)(lines, TH_min(TILE_COLUMNS, end - j));
+      TYPED(unpack)
+      (p->c.x, job->turned + j * job->length[ROWS] + part.first * TILE_COLUMNS, &some, &deep,
+       p->beta != 0);
+    }
+  }
+}
 
 static void multiplyShare(void *context, int64_t begin, int64_t end, int thread) {
   const Job *job = context;
@@ -33,7 +53,14 @@ static void multiplyShare(void *context, int64_t begin, int64_t end, int thread)
       p.bias = NULL;
       p.beta = 0;
     }
+    if (job->turned) {
+      p.c.x = ofReals(job->turned);
+      p.c.rows = (Axis){1, {job->length[ROWS]}, {TILE_COLUMNS}};
+      p.c.columns = (Axis){2, {INT32_MAX, TILE_COLUMNS}, {job->length[ROWS] * TILE_COLUMNS, 1}};
+      p.beta = 0;
+    }
     TYPED(multiplyShare)(&p, job->workspaces[thread], share);
+    if (job->turned) turnBack(job, share[ROWS], share[COLUMNS]);
   }
 }
 
@@ -69,17 +96,38 @@ static int64_t innerStride(const Axis *axis) {
   return axis->size[d] > 1 ? axis->stride[d] : INT64_MAX;
 }
 
-/* Tiles are stored as vectors along their columns, so those had better be c's contiguous index. */
-static void orient(Contraction *p) {
-  if (innerStride(&p->c.rows) >= innerStride(&p->c.columns)) return;
-  *p = (Contraction){p->b,
-                     p->a,
-                     {p->c.x, p->c.end, p->c.columns, p->c.rows, p->c.batchStride},
-                     p->batch,
-                     p->scale,
-                     p->bias,
-                     p->beta,
-                     !p->biasOnColumns};
+static Contraction transposed(const Contraction *p) {
+  return (Contraction){p->b,
+                       p->a,
+                       {p->c.x, p->c.end, p->c.columns, p->c.rows, p->c.batchStride},
+                       p->batch,
+                       p->scale,
+                       p->bias,
+                       p->beta,
+                       !p->biasOnColumns};
+}
+
+static void adopt(Job *job, Contraction p) {
+  job->product = p;
+  job->length[BATCH] = p.batch;
+  job->length[ROWS] = TYPED(axisLength)(&p.c.rows);
+  job->length[COLUMNS] = TYPED(axisLength)(&p.c.columns);
+  job->length[DEPTH] = TYPED(axisLength)(&p.a.columns);
+}
+
+/* Tiles are stored as vectors along their columns, so those had better be c's contiguous index. But
+ * if b is then large and could be read in place as a, as a layer's weights can for a small batch,
+ * it costs less to turn the product, and c afterwards, than to pack b. Returns whether to. */
+static bool orient(Job *job, const Contraction *p) {
+  adopt(job, innerStride(&p->c.rows) >= innerStride(&p->c.columns) ? *p : transposed(p));
+  Job turned;
+  adopt(&turned, transposed(&job->product));
+  int64_t rows = job->length[ROWS], columns = job->length[COLUMNS], depth = job->length[DEPTH];
+  bool turns = p->batch == 1 && (p->beta == 0 || (p->beta == 1 && !p->bias)) && !isNarrow(p->c.x) &&
+               rows > LANES && rows * (columns + 2 * depth) < columns * depth &&
+               TYPED(readsInPlace)(&turned.product, turned.length);
+  if (turns) adopt(job, turned.product);
+  return turns;
 }
 
 /* The time that a thread takes for each step of the depth, in multiplications. A row of c that it
@@ -118,17 +166,16 @@ static void equip(Job *job, THScratch *scratch) {
 }
 
 bool TYPED(contract)(const Contraction *product) {
-  Job job = {*product};
-  orient(&job.product);
-  const Contraction *p = &job.product;
-  job.length[BATCH] = p->batch;
-  job.length[ROWS] = TYPED(axisLength)(&p->c.rows);
-  job.length[COLUMNS] = TYPED(axisLength)(&p->c.columns);
-  job.length[DEPTH] = TYPED(axisLength)(&p->a.columns);
-  job.threads = THCpu_threadsFor(p->batch * resultCount(&job) / LANES, job.length[DEPTH]);
+  Job job = {0};
+  bool turned = orient(&job, product);
+  job.threads = THCpu_threadsFor(product->batch * resultCount(&job) / LANES, job.length[DEPTH]);
   chooseShares(&job);
   THScratch scratch = {0};
   equip(&job, &scratch);
+  if (turned && job.shared != DEPTH)
+    job.turned =
+        THScratch_array(&scratch, TH_ceilDiv(job.length[COLUMNS], TILE_COLUMNS) * job.length[ROWS],
+                        TILE_COLUMNS * sizeof(real));
   if (!TH_failed()) {
     int64_t count = TH_ceilDiv(job.length[job.shared], job.unit);
     /* A piece packs the other operand again, so it must be long enough to pay for that. */

@@ -41,11 +41,15 @@ static Axis taps(const THTensor *x, const THTensor *weight, const int64_t *steps
 
 /* The three tensors of a convolution as matrices, a batch of them for the groups. */
 
-static Matrix weightMatrix(const THTensor *weight, int64_t groups, const THTensor *x) {
+static const THTensor *dearest(const THTensor *x, const THTensor *weight, const THTensor *out) {
+  return TH_count(out) / out->size[1] < weight->size[0] ? weight : x;
+}
+
+static Matrix weightMatrix(const THTensor *weight, int64_t groups, const THTensor *model) {
   int64_t planes = weight->size[0] / groups;
   Matrix m = matrixOver(weight, planes * weight->stride[0]);
   extendAxis(&m.rows, planes, weight->stride[0]);
-  m.columns = taps(weight, weight, ONES, x);
+  m.columns = taps(weight, weight, ONES, model);
   return m;
 }
 
@@ -59,11 +63,23 @@ static Matrix resultMatrix(const THTensor *out, int64_t groups, const int64_t *s
 
 /* A row for each window of x. */
 static Matrix windowMatrix(const THTensor *x, const THTensor *weight, const THTensor *out,
-                           const int64_t *stride, const int64_t *dilation) {
+                           const int64_t *stride, const int64_t *dilation, const THTensor *model) {
   Matrix m = matrixOver(x, weight->size[1] * x->stride[1]);
   m.rows = positions(x, out, stride);
-  m.columns = taps(x, weight, dilation, x);
+  m.columns = taps(x, weight, dilation, model);
   return m;
+}
+
+static void convolvePadded(const THTensor *out, const THTensor *x, const THTensor *weight,
+                           const real *bias, const THConvolution *how) {
+  const THTensor *model = dearest(x, weight, out);
+  Contraction product = {weightMatrix(weight, how->groups, model),
+                         windowMatrix(x, weight, out, how->stride, how->dilation, model),
+                         resultMatrix(out, how->groups, ONES),
+                         how->groups,
+                         1,
+                         bias};
+  TYPED(contract)(&product);
 }
 
 bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *weight,
@@ -80,10 +96,7 @@ bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *
   else if (TYPED(suitsRegrouping)(out, weight, how))
     TYPED(regrouped)(FOR_RESULT, out, x, weight, biases, how, false);
   else if ((x = padded(&scratch, x, how->padding, how->padding)))
-    TYPED(contract)
-  (&(Contraction){weightMatrix(weight, how->groups, x),
-                  windowMatrix(x, weight, out, how->stride, how->dilation),
-                  resultMatrix(out, how->groups, ONES), how->groups, 1, biases});
+    convolvePadded(out, x, weight, biases, how);
   return THScratch_free(&scratch);
 }
 
@@ -101,7 +114,7 @@ bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gr
   THScratch scratch = {0};
   x = padded(&scratch, x, how->padding, how->padding);
   if (x) {
-    Matrix windows = windowMatrix(x, gradWeight, gradOut, how->stride, how->dilation);
+    Matrix windows = windowMatrix(x, gradWeight, gradOut, how->stride, how->dilation, x);
     Matrix byTap = {windows.x, windows.end, windows.columns, windows.rows, windows.batchStride};
     TYPED(contract)
     (&(Contraction){resultMatrix(gradOut, how->groups, ONES), byTap,
@@ -148,7 +161,9 @@ static void computePhase(const Phase *phase, const THConvolution *how) {
   extendAxis(&a.rows, weight->size[1], weight->stride[1]);
   a.columns = taps(&swapped, &swapped, phase->tapStep, &phase->gradOut);
   TYPED(contract)
-  (&(Contraction){a, windowMatrix(&phase->gradOut, &swapped, &phase->gradX, ONES, phase->gradStep),
+  (&(Contraction){a,
+                  windowMatrix(&phase->gradOut, &swapped, &phase->gradX, ONES, phase->gradStep,
+                               &phase->gradOut),
                   resultMatrix(&phase->gradX, how->groups, how->stride), how->groups, 1,
                   .beta = phase->add});
 }

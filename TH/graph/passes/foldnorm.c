@@ -9,7 +9,8 @@ static THTensor *foldNorm(THRewrite *r, THCall *c) {
   THProduct product;
   if ((c->op != &TH_batchNormOps[0] && c->op != &TH_batchNormOps[1]) ||
       !TH_matchProduct(TH_soleSource(c->in[X]), &product) || !TH_isBare(&product) ||
-      (product.linear && product.x->dim != 2))
+      (product.linear && product.x->dim != 2) ||
+      !TH_mayCopy(product.weight, *(int64_t *)r->context))
     return NULL;
   THTensor *constants[] = {product.weight, product.bias, c->in[WEIGHT],
                            c->in[BIAS],    c->in[MEAN],  c->in[VARIANCE]};
@@ -33,5 +34,5 @@ static THTensor *foldNorm(THRewrite *r, THCall *c) {
 }
 
 THBlock *TH_foldNormPass(THBlock *block, bool automatic) {
-  return TH_rewrite(block, foldNorm, automatic, NULL);
+  return TH_rewrite(block, foldNorm, automatic, &(int64_t){TH_largestCopy(block, automatic)});
 }

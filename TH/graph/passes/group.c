@@ -10,7 +10,7 @@
 /* For each instruction of the old block. */
 typedef struct Member {
   THProduct product;
-  struct Member *next;
+  struct Member *next, *last;
   int followers;    /* of the first of a group */
   THTensor *result; /* once the first has been rewritten */
 } Member;
@@ -21,16 +21,18 @@ static bool isReadyAt(const THTensor *x, int position) {
 }
 
 /* Joining weights that change costs the CPU as much in each run as the one product saves. */
-static bool isWorthJoining(const THProduct *p) {
-  return p->x->device != TH_CPU || (TH_isFixed(p->weight) && TH_isFixed(p->bias));
+static bool isWorthJoining(const THProduct *p, int64_t largestCopy) {
+  if (!TH_isFixed(p->weight) || !TH_isFixed(p->bias)) return p->x->device != TH_CPU;
+  return TH_mayCopy(p->weight, largestCopy);
 }
 
 static void findGroups(const THBlock *block, bool automatic, Member *members, Member **firstOn) {
+  int64_t largestCopy = TH_largestCopy(block, automatic);
   for (int i = 0; i < block->count; i++) {
     Member *member = &members[i];
     THProduct *p = &member->product;
     if (!TH_matchProduct(&block->at[i]->call, p) || !p->linear || !TH_isBare(p) ||
-        (automatic && !isWorthJoining(p)))
+        (automatic && !isWorthJoining(p, largestCopy)))
       continue;
     Member **first = &firstOn[TH_value(p->x)->id];
     if (!*first || !isReadyAt(p->weight, (int)(*first - members)) ||
@@ -38,9 +40,8 @@ static void findGroups(const THBlock *block, bool automatic, Member *members, Me
       *first = member;
       continue;
     }
-    Member *last = *first;
-    while (last->next) last = last->next;
-    last->next = member;
+    ((*first)->last ? (*first)->last : *first)->next = member;
+    (*first)->last = member;
     (*first)->followers++;
   }
 }

@@ -5,7 +5,7 @@
 static THTensor *pack(THRewrite *r, THCall *c) {
   THProduct p;
   if (!TH_matchProduct(c, &p) || !TH_isFixed(p.weight) || TH_isFixed(p.x) ||
-      r->old->results->differentiable)
+      r->old->results->differentiable || !TH_mayCopy(p.weight, *(int64_t *)r->context))
     return NULL;
   THTensor *weight = TH_weightOf(r->s, &p);
   THTensor *packed = TH_packWeight(r->s, weight, p.linear ? NULL : &p.how);
@@ -17,5 +17,5 @@ static THTensor *pack(THRewrite *r, THCall *c) {
 }
 
 THBlock *TH_packPass(THBlock *block, bool automatic) {
-  return TH_rewrite(block, pack, automatic, NULL);
+  return TH_rewrite(block, pack, automatic, &(int64_t){TH_largestCopy(block, automatic)});
 }

@@ -1,5 +1,9 @@
 #include "graph/passes/products.h"
 
+#include <stdlib.h>
+
+#include "graph/structure.h"
+
 #include "TH/matmul.h"
 
 /* A program may write a linear layer as a plain product. */
@@ -42,4 +46,27 @@ THTensor *TH_emitProduct(THScope *s, const THProduct *p) {
                      : TH_convolution(s, p->x, weight, p->bias, &p->how);
   if (p->linear) return TH_fusedLinear(s, p->x, weight, p->bias, p->residual, &p->activation);
   return TH_fusedConvolution(s, p->x, weight, p->bias, p->residual, &p->how, &p->activation);
+}
+
+static int bySize(const void *a, const void *b) {
+  return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+int64_t TH_largestCopy(const THBlock *block, bool automatic) {
+  int64_t *sizes = automatic ? TH_calloc(block->count, sizeof *sizes) : NULL, total = 0;
+  int count = 0;
+  for (int i = 0; sizes && i < block->count; i++)
+    if (block->at[i]->call.op == &TH_stateOp)
+      total += sizes[count++] = TH_bytesOf(block->at[i]->results);
+  int64_t room = TH_max(total / 4, 16 << 20), largest = INT64_MAX;
+  if (sizes) qsort(sizes, count, sizeof *sizes, bySize);
+  for (int i = 0; i < count && room >= 0; i++)
+    if ((room -= sizes[i]) < 0) largest = sizes[i] - 1;
+  free(sizes);
+  return largest;
+}
+
+bool TH_mayCopy(const THTensor *weight, int64_t largestCopy) {
+  const THValue *memory = TH_value(weight)->memory;
+  return memory->source->call.op != &TH_stateOp || TH_bytesOf(memory) <= largestCopy;
 }

@@ -26,7 +26,7 @@ typedef struct THStorage {
   uint64_t otherStreams;     /* the set of others that have used it */
   struct THStorage *parent;  /* the storage that `data` points into, if any */
   struct THPending *pending; /* the deferred call that is yet to fill it, if any */
-  struct THPending *sparse;  /* one that it owns: see sparse.h */
+  struct THPending *owned;   /* one that it has to release, such as a sparse gradient's */
   struct THNode *history;    /* the node of the tape that its contents came from, if any */
 } THStorage;
 

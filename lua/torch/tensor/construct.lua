@@ -62,6 +62,7 @@ local function fillFromTable(x, list, name)
    local sizes = measure(list, name)
    TH.call(C.TH_resize, scope, x, arguments.sizes(name, unpack(sizes)))
    if sizes[#sizes] > 0 then
+      TH.check(C.TH_readable(x)) -- In a capture, only that gives it elements.
       unroll(list, sizes, 1, header(x).storage, 0, name)
    elseif #sizes > 1 then
       raise('%s: the table holds an empty table', name)

@@ -11,8 +11,9 @@ local function pool(module, dims, input)
    how.ceilMode = module.ceil_mode
    local maxima, indices = spatial.maxPool(dims, input, window.setting(module, dims, 'k'), how)
    local last = input:dim()
-   module.iheight, module.iwidth = input:size(last - 1), input:size(last)
-   module.itime = dims == 3 and input:size(last - 2) or nil
+   passes.note(module, 'iheight', input:size(last - 1))
+   passes.note(module, 'iwidth', input:size(last))
+   if dims == 3 then passes.note(module, 'itime', input:size(last - 2)) end
    common.keepIndices(module, maxima, indices)
    if passes.isFunctional() then passes.leave(module, 'indices', indices) end
    return maxima
