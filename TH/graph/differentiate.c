@@ -4,6 +4,7 @@
 #include "graph/backward.h"
 #include "graph/graph.h"
 #include "graph/structure.h"
+#include "ops/fused.h"
 
 typedef struct Backward {
   THBackward pass;
@@ -26,11 +27,37 @@ static void copyForward(const THBlock *from, THBlock *to) {
   }
 }
 
+static bool isSum(const THCall *c) { return TH_rowOf(c->op, c->attrs).row == TH_ROW_add; }
+
+/* Whether g is a sum of sparse gradients, as TH_addToGradient makes one. */
+static bool isSparse(const THTensor *g) {
+  const THCall *c = TH_sourceCall(g);
+  for (; isSum(c); c = TH_sourceCall(c->in[0]))
+    if (!(TH_sourceCall(c->in[1])->op->flags & TH_OP_SPARSE)) return false;
+  return c->op->flags & TH_OP_SPARSE;
+}
+
+/* Gives the host the rows and the values of each term. */
+static void deliverSparse(THScope *s, THSlot slot, const THTensor *g) {
+  for (const THCall *c = TH_sourceCall(g);; c = TH_sourceCall(c->in[0])) {
+    const THCall *term = isSum(c) ? TH_sourceCall(c->in[1]) : c;
+    THTensor *arguments[] = {term->in[1], TH_select(s, term->in[0], 1, 0)};
+    TH_askHost(s, (Host){TH_NEED_STATE_GRADIENT, .index = slot}, NULL, 2, arguments);
+    if (term == c) return;
+  }
+}
+
 /* Sends the whole gradient of an input or a state where it belongs. */
 static void deliver(Backward *b, const THCall *source, THTensor *g) {
   THSlot slot = TH_slotOf(source);
   bool isInput = source->op == &TH_inputOp;
-  int accumulator = b->graph && !isInput ? TH_accumulatorOf(b->graph, slot) : -1;
+  const THState *state = b->graph && !isInput ? &b->graph->states[slot] : NULL;
+  if (state && !state->hooked && !state->hookedLate && state->gradient < 0 && TH_count(g) > 0 &&
+      isSparse(g)) {
+    deliverSparse(b->pass.s, slot, g);
+    return;
+  }
+  int accumulator = state ? TH_accumulatorOf(b->graph, slot) : -1;
   if (accumulator < 0) {
     Host request = {isInput ? TH_NEED_INPUT_GRADIENT : TH_NEED_STATE_GRADIENT, .index = slot};
     TH_askHost(b->pass.s, request, NULL, 1, &g);

@@ -130,7 +130,7 @@ static THTensor *along(THScope *s, THTensor *x, Axis axis, THInterpolation mode,
 }
 
 /* Factors of 0 stand for none. */
-TH_ATTRS(Interpolation, int dims, mode; int64_t size[3]; double factor[3]; bool alignCorners;);
+TH_ATTRS(Interpolation, int dims, mode; int64_t size[TH_MAX_DIMS]; double factor[TH_MAX_DIMS]; bool alignCorners;);
 
 static bool checkInterpolation(THShape *shape, const THTensor *x, const Interpolation *a) {
   if (!TH_resizedShape(shape, x, a->dims, a->size)) return false;
@@ -155,8 +155,7 @@ static THTensor *interpolate(THScope *s, THTensor *x, const Interpolation *a) {
 static bool interpolationShape(const THCall *c) {
   const Interpolation *a = c->attrs;
   THShape shape;
-  return (a->dims <= 3 || TH_fail("cannot resize %d dimensions", a->dims)) &&
-         checkInterpolation(&shape, c->in[0], a) && TH_declare(c->out[0], c->in[0]->dtype, &shape);
+  return checkInterpolation(&shape, c->in[0], a) && TH_declare(c->out[0], c->in[0]->dtype, &shape);
 }
 
 static THTensor *lowerInterpolation(THScope *s, THCall *c) {
@@ -172,7 +171,6 @@ THTensor *TH_interpolate(THScope *s, THTensor *x, int dims, const int64_t *sizes
   if (TH_failed()) return NULL;
   THShape shape;
   if (!TH_resizedShape(&shape, x, dims, sizes)) return TH_failedIn("interpolate");
-  if (dims > 3) return TH_fail("interpolate: cannot resize %d dimensions", dims);
   Interpolation a = {dims, mode, .alignCorners = alignCorners};
   for (int d = 0; d < dims; d++) {
     if (factors && !(factors[d] > 0))

@@ -55,7 +55,7 @@ THTensor *TH_reachedRows(THScope *s, THTensor *grad) {
   if (TH_failed()) return NULL;
   if (grad->dim == 0) return TH_fail("a scalar has no rows");
   THTensor *used = TH_neScalar(s, TH_reshape(s, grad, TH_SHAPE(grad->size[0], -1)), 0);
-  THTensor *reached = TH_reduce(s, TH_MAXIMUM, used, 1u << 1, false);
+  THTensor *reached = TH_flatten(s, TH_reduce(s, TH_MAXIMUM, used, 1u << 1, false), 0, -1);
   int count;
   bool distinct;
   THTerm *terms = TH_termsOf(grad, &count, &distinct);

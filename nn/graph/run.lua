@@ -103,8 +103,10 @@ MEET[C.TH_NEED_OUTPUT_SEED] = function(run, _, i) answer(run, run.seeds[i]) end
 
 MEET[C.TH_NEED_INPUT_GRADIENT] = function(run, _, i) run.give(run.inputs[i], argument(run, 1)) end
 
-MEET[C.TH_NEED_STATE_GRADIENT] = function(run, _, i)
-   run.give(run.plan.leaves[i], argument(run, 1), true)
+MEET[C.TH_NEED_STATE_GRADIENT] = function(run, _, i, count)
+   local x = run.plan.leaves[i]
+   if count == 2 then x = nn.functional.embedding(argument(run, 2), x, { sparse = true }) end
+   run.give(x, argument(run, 1), true)
 end
 
 MEET[C.TH_NEED_LATE_HOOKS] = function(run, _, i)

@@ -104,6 +104,22 @@ describe('the kernels #kernel', function()
       end
    end)
 
+   it('of attention give a mask its gradient, however that is broadcast', function()
+      for _, sizes in ipairs { { 2, 3, 37, 50 }, { 3, 37, 50 }, { 2, 1, 1, 50 }, { 37, 1 } } do
+         compare(
+            'attention with a mask of ' .. table.concat(sizes, 'x'),
+            function(q, k, v, mask) return attention(q, k, v, { attnMask = mask }) end,
+            plainAttention,
+            {
+               random { 2, 3, 37, 8 },
+               random { 2, 3, 50, 8 },
+               random { 2, 3, 50, 5 },
+               random(sizes),
+            }
+         )
+      end
+   end)
+
    it('of attention share key heads, offset the causal mask, and give the log-sum-exp', function()
       local shared = torch.LongTensor { 1, 1, 1, 2, 2, 2 }
       for _, case in ipairs { { 1, 40, 39 }, { 2, 40, 5 }, { 60, 131, 7 }, { 100, 70, 1000 } } do

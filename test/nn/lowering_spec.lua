@@ -102,13 +102,13 @@ describe('attention', function()
       gradcheck(function(x) return F.scaledDotProductAttention(x, x, x) end, { T(3, 2) })
    end)
 
-   it('is lowered in a graph only if its mask has a gradient', function()
+   it('gives its mask a gradient in a graph', function()
       local function f(query, mask)
          return F.scaledDotProductAttention(query, query, query, { attnMask = mask }):sum()
       end
       local query, mask = T(3, 2):requireGrad(), T(3, 3)
       assert.are.equal(1, opsOf(f, query, mask).scaledDotProductAttention)
-      assert.is_nil(opsOf(f, query, mask:requireGrad()).scaledDotProductAttention)
+      assert.are.equal(1, opsOf(f, query, mask:requireGrad()).attentionMaskGrad)
       local leaves = { query, mask }
       assert.close(
          torch.autograd.grad(f(query, mask), leaves),

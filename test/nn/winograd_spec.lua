@@ -38,6 +38,48 @@ local DISTURBANCES = {
    ['infinities'] = setPixels(math.huge),
 }
 
+describe('a convolution of floats that is regrouped, or depthwise #kernel', function()
+   local function channelsLast(x)
+      local there = x:dim() == 4 and { 1, 3, 4, 2 } or { 1, 3, 4, 5, 2 }
+      local back = x:dim() == 4 and { 1, 4, 2, 3 } or { 1, 5, 2, 3, 4 }
+      return x:permute(unpack(there)):contiguous():permute(unpack(back))
+   end
+
+   local KINDS = {
+      ['2x2'] = { { 20, 17, 2, 2 }, { padding = { 1, 0 } } },
+      ['4x4 of stride 2'] = { { 20, 17, 4, 4 }, { stride = 2, padding = 1 } },
+      ['6x6 of stride 2'] = { { 33, 17, 6, 6 }, { stride = 2, padding = { 4, 0 } } },
+      ['3x3x3'] = { { 20, 17, 3, 3, 3 }, { padding = 1 } },
+      ['4x2x2'] = { { 16, 17, 4, 2, 2 }, { padding = { 2, 0, 1 } } },
+      ['depthwise 7x7'] = { { 17, 1, 7, 7 }, { groups = 17, padding = 3 } },
+      ['depthwise 3x2'] = { { 17, 1, 3, 2 }, { groups = 17, stride = 2, dilation = 2 } },
+   }
+
+   for name, kind in pairs(KINDS) do
+      it('agrees with one of doubles in all three passes: ' .. name, function()
+         local weight = torch.randn(unpack(kind[1]))
+         local x = weight:dim() == 4 and torch.randn(3, 17, 19, 14) or torch.randn(2, 17, 5, 9, 14)
+         x:narrow(3, 1, 2):zero()
+         local convolve = weight:dim() == 4 and F.conv2d or F.conv3d
+         local g = torch.randn(convolve(x, weight, kind[2]):size())
+         local function twice(input, w, gradient)
+            input, w = input:detach():requireGrad(), w:detach():requireGrad()
+            convolve(input, w, kind[2]):backward(gradient)
+            local y = convolve(input, w, kind[2])
+            y:backward(gradient)
+            return { y:detach():double(), input.grad:double(), w.grad:double() / 10 }
+         end
+         local expected = twice(x, weight, g)
+         assert.close(expected, twice(x:float(), weight:float(), g:float()), 1e-3)
+         assert.close(
+            expected,
+            twice(channelsLast(x:float()), weight:float(), channelsLast(g:float())),
+            1e-3
+         )
+      end)
+   end
+end)
+
 describe('a 3x3 convolution of floats #kernel', function()
    local threads
    before_each(function() threads = torch.getnumthreads() end)

@@ -147,6 +147,28 @@ describe('float exp and tanh #kernel', function()
       end)
    end
 
+   it('give GELU and its gradient to a few units, in the tails too', function()
+      local x = torch.linspace(-12, 8, 4001):float()
+      local function passes(input)
+         input = input:clone():requireGrad()
+         local y = require('nn').functional.gelu(input)
+         y:sum():backward()
+         return y:detach():double(), input.grad:double()
+      end
+      local y, slope = passes(x)
+      local exact, exactSlope = passes(x:double())
+      assert.is_true((y - exact):abs():cdiv(exact:abs() + 1):max() < 4e-7)
+      assert.is_true((slope - exactSlope):abs():max() < 1e-6)
+   end)
+
+   it('take the easy powers as pow does, at its special values too', function()
+      local x = torch.FloatTensor { -INF, -2.5, -0.0, 0, 1e-30, 0.3, 7, 1e30, INF, 0 / 0 }
+      for _, power in ipairs { 0, 1, 2, 3, 4, -1, 0.5, -0.5 } do
+         local expected = x:clone():apply(function(v) return v ^ power end)
+         assert.close(torch.atan(expected), torch.atan(x ^ power), 1e-6)
+      end
+   end)
+
    it('reach their limits', function()
       local x = torch.FloatTensor { -INF, -200, 0, 200, INF }
       assert.close({ 0, 0, 1, INF, INF }, torch.exp(x), 0)

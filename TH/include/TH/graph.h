@@ -172,7 +172,7 @@ enum {
   TH_NEED_GRADIENT,       /* answer with the gradient of its argument `index` */
   TH_NEED_OUTPUT_SEED,    /* the outputs are ready; answer with the gradient of output `index` */
   TH_NEED_INPUT_GRADIENT, /* take the argument as the gradient of input `index` */
-  TH_NEED_STATE_GRADIENT, /* likewise of TH_graphLeaf(index) */
+  TH_NEED_STATE_GRADIENT, /* likewise of TH_graphLeaf(index), or of the rows in a second one */
   TH_NEED_LATE_HOOKS,     /* call those of TH_graphLeaf(index), which has its gradient */
   TH_NEED_COUNT
 };
