@@ -243,17 +243,17 @@ static void young_mark(Young *y, global_State *g) {
   y->baseWork = 0;
 }
 
-LUA_API size_t luaJIT_reclaim(lua_State *L, luaJIT_Claim *claim) {
+LUA_API size_t luaJIT_reclaim(lua_State *L, luaJIT_Claim *claim, int *aged) {
   global_State *g = G(L);
   if (g->hookmask & HOOK_GC) return 0;
   Young *y = g->young ? g->young : (g->young = calloc(1, sizeof *y));
   if (!y) return 0;
-  if (!y->parked || y->failed || g->gc.state != GCSpropagate) young_park(y, L);
+  if (!y->parked || y->failed || g->gc.state != GCSpropagate) young_park(y, L), *aged = 1;
   if (gcref(g->gc.mmudata)) return 0;
   gc_traverse_curtrace(g);
   gc_propagate_gray(g); /* what the other barriers have marked */
   young_search(y, L, claim);
   if (y->baseWork == 0) y->baseWork = y->work;
-  if (y->work > 2 * y->baseWork + LEAST_WORK_TO_MARK) young_mark(y, g);
+  if (y->work > 2 * y->baseWork + LEAST_WORK_TO_MARK) young_mark(y, g), *aged = 1;
   return y->work;
 }

@@ -10,5 +10,6 @@ typedef void luaJIT_Release(void *payload);
 typedef luaJIT_Release *luaJIT_Claim(lua_CFunction finaliser, void *payload);
 
 /* Releases the claimed userdata that nothing can reach, of those made since the collector last
- * marked the heap. Their finalisers then never run. Returns how many references it looked at. */
-LUA_API size_t luaJIT_reclaim(lua_State *L, luaJIT_Claim *claim);
+ * marked the heap. Their finalisers then never run. Returns how many references it looked at, and
+ * sets *aged if it has marked the heap itself. */
+LUA_API size_t luaJIT_reclaim(lua_State *L, luaJIT_Claim *claim, int *aged);

@@ -130,11 +130,14 @@ static luaJIT_Release *claim(lua_CFunction finaliser, void *payload) {
 /* The bytes of new tensors that pay for one reference of a search, and for the least search. */
 enum { BYTES_PER_REFERENCE = 256, LEAST_YOUNG_BUDGET = 128 << 10 };
 
-/* reclaim(): gives back the elements of the tensors that have just died. */
+/* reclaim(): gives back the elements of the tensors that have just died. Returns whether all
+ * the others have become old, and so will wait for a collection. */
 static int reclaim(lua_State *L) {
-  int64_t references = (int64_t)luaJIT_reclaim(L, claim);
+  int aged = 0;
+  int64_t references = (int64_t)luaJIT_reclaim(L, claim, &aged);
   TH_reclaimed(LEAST_YOUNG_BUDGET + BYTES_PER_REFERENCE * references);
-  return 0;
+  lua_pushboolean(L, aged);
+  return 1;
 }
 
 /* tensorFinaliser(metatable) and storageFinaliser(metatable): the __gc for that class. */

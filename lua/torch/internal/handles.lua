@@ -278,6 +278,13 @@ local function blank(each, device)
    return x
 end
 
+---An old blank would keep its elements until the next collection.
+function TH.afterAging()
+   for _, each in pairs(handles.typeNamed) do
+      each.blankCount = 0
+   end
+end
+
 ---A new tensor with no elements.
 ---@param dtype integer
 ---@param device? integer by default the CPU
