@@ -54,6 +54,25 @@ void THCpu_split(int threads, int64_t count, THTask *task, void *context) {
   }
 }
 
+typedef struct Sweep {
+  THTask *task;
+  void *context;
+} Sweep;
+
+static void sweepShare(void *context, int64_t begin, int64_t end, int thread) {
+  enum { PIECE = 8192 };
+  static _Thread_local bool backwards;
+  const Sweep *sweep = context;
+  if (end - begin > 2L * PIECE && (backwards = !backwards))
+    for (int64_t piece = TH_max(PIECE, (end - begin) / 64), first; end - begin > piece; end = first)
+      sweep->task(sweep->context, first = (end - piece + 63) / 64 * 64, end, thread);
+  sweep->task(sweep->context, begin, end, thread);
+}
+
+void THCpu_sweep(int threads, int64_t count, THTask *task, void *context) {
+  THCpu_split(threads, count, sweepShare, &(Sweep){task, context});
+}
+
 void THCpu_deal(int threads, int64_t count, int64_t least, THTask *task, void *context) {
   if (threads <= 1 || count < 3 * least * threads) {
     THCpu_split(threads, count, task, context);

@@ -21,6 +21,10 @@ typedef void THTask(void *context, int64_t begin, int64_t end, int thread);
 /* Gives each of `threads` an equal share of `count` items. */
 void THCpu_split(int threads, int64_t count, THTask *task, void *context);
 
+/* The same for elements that may be done in any order. Every other time a thread takes its share
+ * from the end, where it last worked, and so begins with what is still in its cache. */
+void THCpu_sweep(int threads, int64_t count, THTask *task, void *context);
+
 /* The same for long work, on cores that may not be equally fast: whichever thread is free takes the
  * next piece, and pieces shrink down to `least` items. They do not depend on who takes them. */
 void THCpu_deal(int threads, int64_t count, int64_t least, THTask *task, void *context);

@@ -21,7 +21,7 @@ local C, scope, kindOf, sameType = TH.C, TH.scope, handles.kindOf, region.sameTy
 
 local passes = {}
 
-local function isTracked(x) return C.TH_isTracked(scope, x) end
+local function isTracked(x) return (C.TH_isTracked(scope, x)) end
 
 ---Whether a pass on `value` must give new tensors and overwrite nothing: autograd or a capture
 ---follows it, or it is a part of a block.

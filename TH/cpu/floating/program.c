@@ -7,7 +7,10 @@
 #include "cpu/typed/elements.h"
 #include "cpu/typed/rows.h"
 
-enum { BLOCK = 1024 / sizeof(real), VALUES = TH_PROGRAM_INPUTS + TH_PROGRAM_STEPS };
+enum { BLOCK = 2048 / sizeof(real), VALUES = TH_PROGRAM_INPUTS + TH_PROGRAM_STEPS };
+
+/* The operands of less work than this are likely to be in a cache. */
+enum { NEAR_ELEMENTS = (4 << 20) / sizeof(real) };
 
 typedef struct Job {
   const THProgram *program;
@@ -56,8 +59,7 @@ static void runShare(void *context, int64_t begin, int64_t end, int thread) {
   THRun runs[TH_PROGRAM_INPUTS];
   int64_t used[TH_PROGRAM_INPUTS] = {0};
   real *values[VALUES] = {NULL};
-  begin *= BLOCK;
-  end = TH_min(end * BLOCK, job->loops[0].count);
+  bool isFar = job->loops[0].count * (p->inputs + p->results) > NEAR_ELEMENTS;
   for (int i = 0; i < p->inputs; i++) runs[i] = THLoop_first(&job->loops[i], begin, end);
   for (int64_t at = begin; at < end; at += BLOCK) {
     int64_t length = TH_min(BLOCK, end - at);
@@ -65,7 +67,8 @@ static void runShare(void *context, int64_t begin, int64_t end, int thread) {
       values[i] = fetch(&job->loops[i], job->out[0].dtype, &runs[i], &used[i], buffers[i], length);
     for (int i = 0, value = p->inputs; i < p->steps; i++, value++) {
       /* Steps take turns to fetch the next block, so that memory is busy while they compute. */
-      for (int k = i; k < p->inputs + p->results; k += p->steps) fetchAhead(job, k, runs, used, at);
+      for (int k = i; isFar && k < p->inputs + p->results; k += p->steps)
+        fetchAhead(job, k, runs, used, at);
       values[value] = job->home[i] < 0 ? buffers[value]
                                        : placeOfRun(job->out[job->home[i]], at, buffers[value]);
       char *data[] = {(char *)values[value], (char *)values[p->x[i]], (char *)values[p->y[i]],
@@ -90,7 +93,7 @@ bool TYPED(program)(THTensor *const *out, THTensor *const *in, const THProgram *
     int step = p->result[i] - p->inputs;
     if (i > 0 || step == p->steps - 1) job.home[step] = i;
   }
-  THCpu_parallel(TH_ceilDiv(TH_count(out[0]), BLOCK), (int64_t)(p->steps + 3) * BLOCK / LANES,
-                 runShare, &job);
+  int64_t count = TH_count(out[0]);
+  THCpu_sweep(THCpu_threadsFor(count / LANES, p->steps + 3), count, runShare, &job);
   return true;
 }

@@ -58,10 +58,11 @@ static void copyRuns(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const Copy *copy = context;
   const THLoop *loop = &copy->loop;
-  /* The processor does not foresee short runs with gaps between them, as a concatenation has. */
+  /* The processor does not foresee short runs with gaps between them, as a concatenation has. That
+   * matters where they are not in a cache. */
   int64_t bytes = loop->size[0] * loop->step[0][0];
   bool gaps = loop->dim > 1 && loop->step[0][0] == sizeof(real) && bytes <= 4096 &&
-              loop->step[1][0] > bytes;
+              loop->step[1][0] > bytes && loop->count * (int64_t)sizeof(real) > 1 << 20;
   int64_t ahead = gaps ? TH_ceilDiv(2048, bytes) * loop->step[1][0] : 0;
   for (THRun run = THLoop_first(loop, begin, end); run.length > 0; THLoop_next(loop, &run)) {
     for (int64_t at = 0; gaps && at < bytes; at += 64)
@@ -149,7 +150,7 @@ void TYPED(copy)(const THTensor *out, const THTensor *in) {
 #endif
   int threads = THCpu_threadsFor(copy.loop.count / LANES, 1);
   bool transposing = in->dtype == out->dtype && planTransposition(&copy);
-  THCpu_split(threads, copy.loop.count, transposing ? transposeBands : copyRuns, &copy);
+  THCpu_sweep(threads, copy.loop.count, transposing ? transposeBands : copyRuns, &copy);
 }
 
 void TYPED(fill)(const THTensor *out, double value) {

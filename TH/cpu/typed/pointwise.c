@@ -85,5 +85,5 @@ void TYPED(pointwise)(int row, const THTensor *out, THTensor *const operands[3],
   Job job = {.row = TYPED(rowLoops)[row], .a = a, .b = b};
   for (int i = 0; i < count; i++) job.elementSize[i] = 1 << TH_dtypeShift(tensors[i]->dtype);
   THLoop_init(&job.loop, THLOOP_BY_MEMORY, count, tensors);
-  THCpu_split(THCpu_threadsFor(job.loop.count / LANES, 4), job.loop.count, runShare, &job);
+  THCpu_sweep(THCpu_threadsFor(job.loop.count / LANES, 4), job.loop.count, runShare, &job);
 }

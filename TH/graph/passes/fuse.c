@@ -107,15 +107,28 @@ static bool sinkAverages(THBlock *block) {
   return !TH_failed();
 }
 
+/* x + sign * (a * y). */
+static THTensor *addMultiple(THScope *s, THTensor *x, const THTensor *multiple, double sign) {
+  const THCall *c = TH_soleSource(multiple);
+  if (!TH_isRow(c, TH_ROW_mulScalar) || !TH_isFloating(x->dtype) || c->in[0]->dtype != x->dtype)
+    return NULL;
+  return TH_addScaled(s, x, c->in[0], sign * TH_rowOf(c->op, c->attrs).a);
+}
+
+static THTensor *fuseSum(THScope *s, THTensor *x, THTensor *y) {
+  THTensor *fused = addToProduct(s, x, y);
+  if (!fused) fused = addToProduct(s, y, x);
+  if (!fused) fused = addMultiple(s, x, y, 1);
+  return fused ? fused : addMultiple(s, y, x, 1);
+}
+
 /* ---- The pass ---- */
 
 static THTensor *fuse(THRewrite *r, THCall *c) {
   THActivation f = TH_rowOf(c->op, c->attrs);
   THTensor *fused = NULL;
-  if (f.row == TH_ROW_add)
-    return (fused = addToProduct(r->s, c->in[0], c->in[1]))
-               ? fused
-               : addToProduct(r->s, c->in[1], c->in[0]);
+  if (f.row == TH_ROW_add) return fuseSum(r->s, c->in[0], c->in[1]);
+  if (f.row == TH_ROW_sub) return addMultiple(r->s, c->in[0], c->in[1], -1);
   if (TH_floatingOperands(f.row) != 1) return NULL;
   if (f.row == TH_ROW_silu) fused = groupNormSilu(r->s, c->in[0]);
   if (f.row == TH_ROW_relu) fused = rectifyNorm(r->s, r->old->call.in[0]);

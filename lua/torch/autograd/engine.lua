@@ -29,7 +29,7 @@ function engine.recording(on, f, ...)
 end
 
 ---@return boolean
-function engine.isRecording() return C.TH_isRecording(scope) end
+function engine.isRecording() return (C.TH_isRecording(scope)) end
 
 ---What a pass asks of a callback. It is valid until that returns.
 ---@class torch.autograd.Request

@@ -75,7 +75,7 @@ end
 
 ---Whether ops are being recorded for a graph, and not run.
 ---@return boolean
-function TH.isCapturing() return C.TH_isCapturing(scope) end
+function TH.isCapturing() return (C.TH_isCapturing(scope)) end
 
 ---The level, for its caller, of the innermost function that is the program's, not the framework's.
 local function programLevel()
@@ -141,7 +141,7 @@ local function react(status, mayRetry)
       return false
    end
    local message = ffi.string(C.TH_takeError())
-   if status ~= C.TH_OUT_OF_MEMORY or not mayRetry then TH.raise(message) end
+   if status ~= C.TH_OUT_OF_MEMORY or not mayRetry or TH.isCapturing() then TH.raise(message) end
    TH.collect()
    C.TH_emptyCache()
    return true
@@ -162,6 +162,20 @@ local function interrupt(work, ...)
    return resume(suspension, pcall(TH.call, work, ...))
 end
 
+local MOST_NAMED = 6
+
+---A compiled trace ends at `reclaim`, and the next can only begin where the arguments have names.
+local function reclaimAndCall(count, work, a, b, c, d, e, f)
+   reclaim()
+   if count == 0 then return TH.call(work) end
+   if count == 1 then return TH.call(work, a) end
+   if count == 2 then return TH.call(work, a, b) end
+   if count == 3 then return TH.call(work, a, b, c) end
+   if count == 4 then return TH.call(work, a, b, c, d) end
+   if count == 5 then return TH.call(work, a, b, c, d, e) end
+   return TH.call(work, a, b, c, d, e, f)
+end
+
 ---Calls `work(...)`, which uses C, then frees the scope's tensors and raises TH's error if there is
 ---one. If memory ran out, it collects garbage and calls `work` once more; but not in a capture,
 ---which has recorded a part of the first try.
@@ -170,12 +184,15 @@ end
 ---@return any ...
 function TH.call(work, ...)
    if calling and inFinaliser() then return interrupt(work, ...) end
-   if reclaimIsDue then reclaim() end
+   if reclaimIsDue then
+      if select('#', ...) <= MOST_NAMED then return reclaimAndCall(select('#', ...), work, ...) end
+      reclaim()
+   end
    calling = true
    local a, b, c = work(...)
    local status = C.TH_endCall(scope)
    calling = false
-   if status ~= 0 and react(status, not TH.isCapturing()) then
+   if status ~= 0 and react(status, true) then
       calling = true
       a, b, c = work(...)
       status = C.TH_endCall(scope)
