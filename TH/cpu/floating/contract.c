@@ -124,7 +124,8 @@ static bool orient(Job *job, const Contraction *p) {
   adopt(&turned, transposed(&job->product));
   int64_t rows = job->length[ROWS], columns = job->length[COLUMNS], depth = job->length[DEPTH];
   bool turns = p->batch == 1 && (p->beta == 0 || (p->beta == 1 && !p->bias)) && !isNarrow(p->c.x) &&
-               rows > LANES && rows * (columns + 2 * depth) < columns * depth &&
+               rows > LANES && depth >= BLOCK_DEPTH / 2 &&
+               3 * rows * (columns + 2 * depth) < 2 * columns * depth &&
                TYPED(readsInPlace)(&turned.product, turned.length);
   if (turns) adopt(job, turned.product);
   return turns;
