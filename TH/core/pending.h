@@ -2,6 +2,7 @@
 #pragma once
 
 #include "TH/scope.h"
+#include "core/recorder.h"
 #include "core/storage.h"
 
 /* Each deferred call begins with this. */
@@ -11,9 +12,13 @@ typedef struct THPending {
   void (*release)(struct THPending *call);
 } THPending;
 
-/* Runs the call that `storage` is waiting for. */
+/* Runs the call that `storage` is waiting for. In a capture too, it may read what it has kept. */
 static inline bool TH_force(THStorage *storage) {
-  return storage->pending->force(storage->pending);
+  uint32_t start = TH_captureStart;
+  TH_captureStart = 0;
+  bool ok = !storage->pending || storage->pending->force(storage->pending);
+  TH_captureStart = start;
+  return ok;
 }
 
 /* A constant of a capture has no elements until it is forced, and is then an ordinary tensor. */

@@ -9,6 +9,7 @@
 #include "graph/leftovers.h"
 #include "graph/overlaps.h"
 #include "graph/structure.h"
+#include "ops/known.h"
 #include "ops/strided.h"
 
 enum { MAX_DEPTH = 10000 };
@@ -306,7 +307,8 @@ static THTensor *undoView(THAliases *aliases, const THAlias *alias, THTensor *va
   if (!alias->op) return value;
   const THTensor *base = &alias->parent->header;
   THTensor place = TH_placeOfView(alias->op, alias->attrs, base);
-  if (TH_count(&place) == TH_count(base) && TH_isContiguous(&place))
+  bool isAlwaysWhole = !aliases->sizesVary || alias->op == &TH_viewOp;
+  if (isAlwaysWhole && TH_count(&place) == TH_count(base) && TH_isContiguous(&place))
     return TH_reshape(s, value, &base->shape);
   if (TH_mayRepeat(&place))
     return TH_fail("a graph cannot write through an expanded or unfolded tensor");

@@ -144,9 +144,15 @@ const void *TH_impliedBy(const THField *field, const THTensor *x) {
   return strcmp(field->name, "shape") == 0 ? &x->shape : NULL;
 }
 
-bool TH_isImplied(const THField *field, const void *value, const THTensor *x) {
-  const void *implied = TH_impliedBy(field, x);
+bool TH_isUnusedShape(const THField *field, const THCall *c) {
+  return field->type->kind == TH_FIELD_SHAPE && (c->op->flags & TH_OP_IMAGES) &&
+         ((const THShape *)((const char *)c->attrs + field->offset))->dim == 0;
+}
+
+bool TH_isImplied(const THField *field, const THCall *c) {
+  const void *implied = TH_impliedBy(field, c->out[0]),
+             *value = (const char *)c->attrs + field->offset;
   if (implied && field->type->kind == TH_FIELD_SHAPE)
-    return TH_sameShape(value, implied) || ((const THShape *)value)->dim == 0;
+    return TH_sameShape(value, implied) || TH_isUnusedShape(field, c);
   return implied && memcmp(value, implied, field->type->size) == 0;
 }

@@ -48,5 +48,9 @@ void TH_copyAttributes(const THAttrType *type, void *target, const void *attrs);
  * that part of x. NULL for any other field. */
 const void *TH_impliedBy(const THField *field, const THTensor *x);
 
-/* Whether such a field has that value, or is a shape that the op does without. */
-bool TH_isImplied(const THField *field, const void *value, const THTensor *x);
+/* Whether a field is the empty `shape` that ops on images have only for the sake of their adjoints.
+ */
+bool TH_isUnusedShape(const THField *field, const THCall *c);
+
+/* Whether a field is that, or has the value that the call's result implies. */
+bool TH_isImplied(const THField *field, const THCall *c);

@@ -33,7 +33,7 @@ static void applyDerivative(THBackward *b, const THInstruction *old, THGradients
   else
     TH_setError(TH_INVALID, "it has no derivative");
   for (int i = 0; !TH_failed() && i < c->inputCount; i++)
-    if (wanted[i] && grad->in[i]) TH_addToGradient(b, c->in[i], grad->in[i]);
+    if (c->in[i] && wanted[i] && grad->in[i]) TH_addToGradient(b, c->in[i], grad->in[i]);
   free(call.in);
 }
 

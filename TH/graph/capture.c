@@ -123,6 +123,15 @@ static bool checkUnhooked(const THGradientRequest *r) {
   return true;
 }
 
+static void markSought(const THTensor *value) {
+  const THCall *c = TH_sourceCall(value);
+  if (c->op == &TH_trackOp) c = TH_sourceCall(c->in[0]);
+  THGraph *graph = current->aliases.graph;
+  if (c->op == &TH_inputOp) ((Source *)c->attrs)->sought = true;
+  if (c->op == &TH_stateOp) graph->states[TH_slotOf(c)].sought = true;
+  graph->seeksSources |= TH_isSource(c);
+}
+
 static bool gradients(THScope *s, const THGradientRequest *given) {
   if (!checkCapturing(s)) return false;
   bool recording = TH_setRecording(s, true);
@@ -134,6 +143,7 @@ static bool gradients(THScope *s, const THGradientRequest *given) {
     checkHasGradient(r.inputs[i] = TH_targetOfGradient(&current->aliases, given->inputs[i]));
   for (int i = 0; i < r.count && !TH_failed(); i++) checkHasGradient(r.outputs[i]);
   TH_setRecording(s, recording);
+  for (int i = 0; i < r.inputCount && !TH_failed(); i++) markSought(r.inputs[i]);
   if (!TH_failed() && checkUnhooked(&r)) TH_gradientsOfValues(builder(), &r);
   for (int i = 0; i < r.inputCount && !TH_failed(); i++)
     r.gradients[i] = standFor(s, r.gradients[i], &(THTensor){0});
@@ -153,8 +163,11 @@ bool TH_captureLeaf(THScope *s, THTensor *x) {
 }
 
 bool TH_isPlaceholder(const THTensor *x) {
-  bool isKnown = TH_isLazyConstant(x->storage) && !(current && current->aliases.sizesVary);
-  return x->storage && x->storage->source == TH_SOURCE_SYMBOLIC && !isKnown;
+  return x->storage && x->storage->source == TH_SOURCE_SYMBOLIC && !TH_isLazyConstant(x->storage);
+}
+
+bool TH_isMadeInCapture(const THTensor *x) {
+  return current && x->storage && x->storage->birth >= current->start && TH_count(x) > 0;
 }
 
 void TH_setCaptureAside(THScope *s, bool aside) {

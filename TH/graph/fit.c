@@ -6,7 +6,7 @@
 
 #include "graph/formula.h"
 
-enum { MAX_FACTORS = 3, MAX_TERMS = 2, NONE = -1, LARGEST_DIVISOR = 64 };
+enum { MAX_FACTORS = 3, MAX_TERMS = 2, NONE = -1, LARGEST_DIVISOR = 64, LARGEST_FACTOR = 16 };
 
 /* A product of quantities, perhaps over one more. */
 typedef struct Term {
@@ -224,12 +224,28 @@ static bool writeQuotient(char *text, const THQuantity *x, int trials, const dou
   return false;
 }
 
+/* y = floor(x * factor), if the trials leave only one factor of two decimals. */
+static bool writeScaling(char *text, const THQuantity *x, int trials, const double *y) {
+  int found = 0, hundredths = 0;
+  for (int n = 1; n <= 100 * LARGEST_FACTOR; n++) {
+    int t = 0;
+    while (t < trials && floor(x->at[t] * (n / 100.0)) == y[t]) t++;
+    if (t == trials) found++, hundredths = n;
+  }
+  if (found != 1) return false;
+  appendQuantity(text, "(floor(", x);
+  append(text, " * %g))", hundredths / 100.0);
+  return true;
+}
+
 bool TH_fitFormula(const THQuantities *known, const double *y, bool whole,
                    char text[TH_FORMULA_BYTES]) {
   Problem p = {known};
   *text = 0;
   if (findForm(&p, y, whole)) return writeForm(text, known, &p.form), true;
   for (int i = 0; i < known->count; i++)
-    if (writeQuotient(text, &known->list[i], known->trials, y)) return true;
+    if (writeQuotient(text, &known->list[i], known->trials, y) ||
+        writeScaling(text, &known->list[i], known->trials, y))
+      return true;
   return false;
 }

@@ -103,9 +103,6 @@ static bool isExposed(const THStorage *storage) {
 }
 
 int TH_addState(THGraph *graph, const THTensor *x, THNode *leaf) {
-  /* Which tensors share memory is told by their addresses, which a sparse gradient lacks. */
-  THStorage *gradient = leaf && leaf->grad ? leaf->grad->storage : NULL;
-  if (gradient && gradient->pending && !TH_force(gradient)) return -1;
   if (!TH_makeRoom(&graph->states, sizeof(THState), graph->stateCount, &graph->stateRoom))
     return -1;
   THState *state = &graph->states[graph->stateCount];

@@ -16,6 +16,7 @@ typedef struct THState {
   struct THNode *leaf;
   bool accumulates;        /* whether the leaf has an accumulator, which it loses when frozen */
   bool hooked, hookedLate; /* whether the leaf has such hooks */
+  bool sought;             /* whether the function takes its gradient */
   bool replace;            /* whether its gradient is to replace what the accumulator holds */
   int gradient; /* the state that the accumulator is; -1 if the graph does not write it */
 } THState;
@@ -25,6 +26,7 @@ struct THGraph {
   THBlock *captured;
   char *recipe; /* if sizes vary, the text that gives such a block for any: see generalize.c */
   bool isLoaded;
+  bool seeksSources; /* its function takes the gradient of an input or a state */
 
   bool isCompiled;
   THGraphMode mode;

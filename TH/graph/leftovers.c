@@ -70,7 +70,7 @@ static THTensor *copyOf(THBlock *to, THValue *value) {
 bool TH_leaveConstant(THLeftovers **shared, const THTensor *x, THValue *value) {
   if (!*shared && (*shared = TH_calloc(1, sizeof **shared)))
     **shared = (THLeftovers){1, TH_newBlock()};
-  THTensor *copy = TH_failed() ? NULL : copyOf((*shared)->block, value);
+  THTensor *copy = !*shared || TH_failed() ? NULL : copyOf((*shared)->block, value);
   Leftover *leftover = copy ? TH_calloc(1, sizeof *leftover) : NULL;
   if (!leftover) return false;
   *leftover = (Leftover){{NULL, force, release}, *shared, TH_value(copy), *x};

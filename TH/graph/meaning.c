@@ -38,7 +38,7 @@ static uint64_t hashAttributes(uint64_t hash, const THCall *c) {
   for (const THField *field = fields->at; field < fields->at + fields->count; field++) {
     const char *value = (const char *)c->attrs + field->offset;
     int length = (int)TH_max(field->length, 1);
-    if (TH_isImplied(field, value, c->out[0])) continue;
+    if (TH_isImplied(field, c)) continue;
     if (field->type->kind != TH_FIELD_DOUBLE)
       hash = TH_hash(hash, value, length * field->type->size);
     for (int i = 0, exponent = 0; field->type->kind == TH_FIELD_DOUBLE && i < length; i++) {

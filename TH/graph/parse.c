@@ -312,7 +312,7 @@ static bool emit(Parser *p, Line *line) {
   for (int i = 0; i < line->nameCount && !TH_failed(); i++) {
     THTensor *value = line->call.out[i], *type = &line->types[i];
     for (int d = 0; d < type->dim; d++)
-      if (type->size[d] == UNKNOWN) type->size[d] = d < value->dim ? value->size[d] : 0;
+      if (type->size[d] == UNKNOWN || p->given) type->size[d] = d < value->dim ? value->size[d] : 0;
     if (i < line->typeCount && (type->dtype != value->dtype || type->device != value->device ||
                                 !TH_sameShape(&type->shape, &value->shape)))
       return TH_fail("%s gives %s, not %s", line->call.op->name, TH_describe(value),

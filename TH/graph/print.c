@@ -90,11 +90,10 @@ static THDims unknownSizes(const THValue *value) {
 
 static bool goesWithoutSaying(const THField *field, const THInstruction *instruction) {
   const THCall *c = &instruction->call;
-  const void *value = (const char *)c->attrs + field->offset;
   if (bytesWithFormulas(field, instruction) > 0) return false;
   if (field->type->kind == TH_FIELD_SHAPE && c->out[0] && unknownSizes(instruction->results))
-    return ((const THShape *)value)->dim == 0;
-  if (TH_impliedBy(field, c->out[0])) return TH_isImplied(field, value, c->out[0]);
+    return TH_isUnusedShape(field, c);
+  if (TH_impliedBy(field, c->out[0])) return TH_isImplied(field, c);
   return field->type->kind == TH_FIELD_SLOT ||
          (field->type->kind != TH_FIELD_NAMED && lengthInUse(field, instruction) == 0);
 }

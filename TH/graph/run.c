@@ -2,6 +2,7 @@
  * can wait at once: each points the plan's storages at its own memory before it goes on. */
 #include <stdlib.h>
 
+#include "autograd/schedule.h"
 #include "core/tensor.h"
 #include "graph/family.h"
 #include "graph/overlaps.h"
@@ -109,6 +110,41 @@ static bool checkApart(THRun *run) {
   return ok;
 }
 
+/* Whether input `own`, which has those nodes behind it, is or derives from another sought source.
+ */
+static bool leadsToSought(const THGraph *graph, THTensor **inputs, int own,
+                          const THSchedule *behind) {
+  const THTrace *trace = &inputs[own]->trace;
+  for (int i = 0; i < graph->inputCount; i++) {
+    const THTrace *other = &inputs[i]->trace;
+    bool isSibling = other->node == trace->node && other->output != trace->output;
+    if (i != own && !isSibling &&
+        ((const Source *)TH_sourceCall(TH_graphInput(graph, i))->attrs)->sought &&
+        (inputs[i] == inputs[own] || (behind->count > 0 && TH_stepOf(behind, other->node))))
+      return true;
+  }
+  for (int i = 0; i < graph->stateCount && behind->count > 0; i++)
+    if (graph->states[i].sought && TH_stepOf(behind, graph->states[i].leaf)) return true;
+  return false;
+}
+
+/* A graph takes its sources to be independent, which matters to a gradient that it takes itself. */
+static bool checkIndependent(THScope *s, const THRun *run, THTensor **inputs) {
+  for (int i = 0; i < run->graph->inputCount && !TH_failed(); i++)
+    if (TH_isTracked(s, inputs[i])) TH_refresh(s, inputs[i]);
+  for (int i = 0; i < run->graph->inputCount && !TH_failed(); i++) {
+    THSchedule behind = {0};
+    if ((!TH_isTracked(s, inputs[i]) || TH_discover(&behind, 1, &inputs[i])) &&
+        leadsToSought(run->graph, inputs, i, &behind))
+      TH_setError(TH_INVALID,
+                  "input %d is, or derives from, a tensor whose gradient the graph takes; compute "
+                  "it in the graph's function, or detach it",
+                  i + TH_INDEX_BASE);
+    TH_clearSchedule(&behind);
+  }
+  return !TH_failed();
+}
+
 static bool takeInputs(THScope *s, THRun *run, THTensor **inputs) {
   const THGraph *graph = run->graph;
   for (int i = 0; i < graph->inputCount; i++) {
@@ -117,7 +153,7 @@ static bool takeInputs(THScope *s, THRun *run, THTensor **inputs) {
   }
   for (int i = 0; i < graph->inputCount; i++)
     if (!TH_keep(s, &run->inputs[i], TH_contiguous(s, &run->given[i]))) return false;
-  return checkApart(run);
+  return checkApart(run) && (!graph->seeksSources || checkIndependent(s, run, inputs));
 }
 
 static bool makeOutputs(THScope *s, THRun *run) {

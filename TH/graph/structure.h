@@ -12,9 +12,9 @@ typedef int THSlot;
 
 /* `stride` is all zeros for a contiguous tensor, and otherwise one more than each stride. An
  * `exposed` state may change without its version showing it. Where `least` is not 0, an input may
- * have any size from that on. */
+ * have any size from that on. The function takes the gradient of an input that is `sought`. */
 TH_ATTRS(Source, THSlot slot; THDtype dtype; THDevice device; THShape shape;
-         int64_t stride[TH_MAX_DIMS]; bool tracked, written, exposed; int64_t least[TH_MAX_DIMS];);
+         int64_t stride[TH_MAX_DIMS]; bool tracked, written, exposed, sought; int64_t least[TH_MAX_DIMS];);
 
 extern const THOp TH_inputOp, TH_stateOp;
 
@@ -57,8 +57,8 @@ static inline bool TH_passesGradient(const THCall *c, int input) {
 }
 
 static inline bool TH_takesGradient(const THCall *c, int result) {
-  return !(c->op->flags & TH_OP_CONSTANT) && TH_isFloating(c->out[result]->dtype) &&
-         (result == 0 || c->op->extrasTracked);
+  return !(c->op->flags & TH_OP_CONSTANT) && c->out[result] &&
+         TH_isFloating(c->out[result]->dtype) && (result == 0 || c->op->extrasTracked);
 }
 
 enum { TH_CONSTANT_ELEMENTS = 16 };

@@ -84,7 +84,13 @@ function F.embedding(indices, weight, options)
    if how.maxNorm then
       TH.call(C.TH_renormRows, TH.scope, weight, indices, how.normType, how.maxNorm)
    end
-   return handles.apply(how.sparse and C.TH_sparseEmbedding or C.TH_embedding, weight, indices, padding, how.scaleGradByFreq)
+   return handles.apply(
+      how.sparse and C.TH_sparseEmbedding or C.TH_embedding,
+      weight,
+      indices,
+      padding,
+      how.scaleGradByFreq
+   )
 end
 
 local readOneHot = option.reader('oneHot', { numClasses = option.whole })

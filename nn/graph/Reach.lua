@@ -6,6 +6,7 @@
 ---So `opt.beta` is reached by a function that mentions it, but `opt.step` beside it is not.
 local TH = require 'torch.internal.TH'
 local classes = require 'torch.internal.classes'
+local handles = require 'torch.internal.handles'
 local hooks = require 'nn.protocol.hooks'
 local markers = require 'nn.protocol.markers'
 local mentions = require 'torch.internal.mentions'
@@ -14,7 +15,7 @@ local parts = require 'nn.protocol.parts'
 local setOf = require 'torch.internal.setOf'
 local snapshot = require 'torch.internal.snapshot'
 
-local next, pairs = next, pairs
+local next, pairs, kindOf = next, pairs, handles.kindOf
 
 ---A table that has been reached.
 ---@class nn.graph.Holder
@@ -46,7 +47,7 @@ local next, pairs = next, pairs
 ---@field buildsNames boolean whether it may index by a string that it has put together
 ---@field readsSizes? boolean whether the program's own code may ask for a tensor's size
 ---@field decides? boolean whether that may do more with a number than arithmetic
----@field numbers table<number, true> in the functions that may
+---@field numbers table<number, true> in the functions that may, and in what the code reads
 ---@field isListening boolean whether an iteration is the function's
 ---@field private words? table<string, true>
 ---@field private built table<string, boolean> whether each key could be such a string
@@ -66,6 +67,8 @@ local STRING_BUILDERS = setOf 'format concat lower upper sub gsub match rep tost
 local SIZES = setOf 'size nElement numel stride isSize isSameSizeAs'
 
 local DECISIONS = setOf 'floor ceil fmod modf min max'
+
+local COMPARISONS, RANGES = setOf 'isSize isSameSizeAs', setOf 'range arange'
 
 local LONGEST_WORD = 64
 
@@ -229,6 +232,7 @@ function Reach:addUpvalues(f, found)
       end
       if found.readUpvalues[name] and not upvalue.isRead then
          upvalue.isRead = true
+         self:addNumbersOf(upvalue.before)
          self:addValue(upvalue.before)
       end
    end
@@ -252,12 +256,29 @@ function Reach:addMentions(found)
    end
 end
 
+local function hasFractions(numbers)
+   for number in next, numbers do
+      if number % 1 ~= 0 then return true end
+   end
+   return false
+end
+
+---@private
+function Reach:addNumbersOf(value)
+   if type(value) == 'number' and value == value then self.numbers[value] = true end
+   for dim = 1, kindOf(value) == 'tensor' and value:dim() or 0 do
+      self.numbers[value:size(dim)] = true
+   end
+end
+
 ---@param found torch.internal.Mentions
 ---@private
 function Reach:addUseOfSizes(found)
    local decides, readsSizes = found.decides, found.indexesLength
    for name in next, found.read do
-      decides = decides or DECISIONS[name] and found.globals.math
+      decides = decides or COMPARISONS[name] or DECISIONS[name] and found.globals.math
+      -- The length of a range with a fractional step is a matter of rounding.
+      decides = decides or RANGES[name] and (found.divides or hasFractions(found.numbers))
       readsSizes = readsSizes or SIZES[name]
    end
    self.decides, self.readsSizes = self.decides or decides, self.readsSizes or readsSizes
@@ -325,11 +346,23 @@ function Reach:addSettings(value)
    end
 end
 
+---The numbers in a table are settings, unless it is a list.
+---@private
+function Reach:addNumbersAt(holder, key, value)
+   local isItem = type(key) == 'number' and (key == 1 or holder.before[key - 1] ~= nil)
+   if isItem or not self:counts(holder, key) then return end
+   self:addNumbersOf(key)
+   self:addNumbersOf(value)
+end
+
 ---@param holder nn.graph.Holder
 ---@private
 function Reach:follow(holder)
    for key, value in next, holder.before do
       local kind = type(value)
+      if not holder.isLayer and kind ~= 'function' and kind ~= 'table' then
+         self:addNumbersAt(holder, key, value)
+      end
       local leadsOn = kind == 'table'
          or kind == 'function'
          or kind == 'string' and not holder.isLayer

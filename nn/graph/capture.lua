@@ -4,6 +4,7 @@ local Reach = require 'nn.graph.Reach'
 local TH = require 'torch.internal.TH'
 local autocast = require 'torch.autograd.autocast'
 local calls = require 'torch.autograd.calls'
+local comparisons = require 'torch.internal.comparisons'
 local context = require 'nn.protocol.context'
 local effects = require 'nn.graph.effects'
 local engine = require 'torch.autograd.engine'
@@ -252,7 +253,7 @@ function capturing.plan(source, tensors, arguments, shapes)
    local reach, random = Reach.new(), generators.watch()
    local capture = { calls = {}, guards = guards.new(), reach = reach, overrides = {} }
    capture.watched, capture.modules = {}, {}
-   context.capture = setmetatable(capture, Capture)
+   context.capture, comparisons.caller = setmetatable(capture, Capture), TH.programFrame()
    local ok, outcome, results = pcall(
       context.begin,
       'functional',
@@ -265,7 +266,7 @@ function capturing.plan(source, tensors, arguments, shapes)
       arguments,
       shapes
    )
-   context.capture = nil
+   context.capture, comparisons.caller = nil, nil
    reach:finish()
    generators.stopWatching()
    generators.restore(random)

@@ -12,8 +12,8 @@ local dynamic = {}
 ---As many as TH takes.
 local MOST_NEAR_TRIALS = 96
 
----How many of the numbers in a function's code are tried as sizes.
-local MOST_NUMBERS = 24
+---How many of the numbers that a function can read are tried as sizes.
+local MOST_NUMBERS = 32
 
 ---A function that calls Lua has to be computed for a trial, so none is larger than this.
 local LARGEST_COMPUTED = 100
@@ -145,7 +145,7 @@ local function generalize(plans)
    for _, plan in ipairs(plans) do
       checkConduct(chosen, plan)
    end
-   return chosen
+   return assert(chosen)
 end
 
 ---The sizes that a function's own comparisons may single out.
@@ -174,8 +174,9 @@ local function attempting(state, use)
    end
 end
 
+---@return any
 local function refuseAxis(axis, problem)
-   TH.raise(
+   return TH.raise(
       'nn.Graph: dimension %d of argument %d is dynamic, but other sizes of it fail: %s',
       axis.dim,
       axis.argument,
@@ -199,18 +200,20 @@ function dynamic.plan(capture, axes, tensors)
    local attempt = attempting(state, function(plan)
       if #near < MOST_NEAR_TRIALS then table.insert(near, plan) end
    end)
-   local sizes = trials.withoutOnes(given, attempt) or refuseAxis(axes[1], state.problem)
+   local sizes = trials.withoutOnes(given, attempt)
+   if not sizes then return refuseAxis(axes[1], state.problem) end
    local moves, stuck = trials.findMoves(sizes, dims, attempt)
    if stuck then refuseAxis(axes[stuck], state.problem) end
-   trials.tryNear(sizes, moves, attempt)
+   local most = #near[1].calls > 0 and LARGEST_COMPUTED or math.huge
+   trials.tryNear(sizes, moves, most, attempt)
    local plan = generalize(near)
-   local reach = plan.guards.reach
+   local reach = assert(plan.guards.reach)
    plan.needsChecks = reach.readsSizes and reach.decides
    trials.tryFar(
       sizes,
       moves,
       plan.needsChecks and telltaleSizes(reach) or {},
-      #plan.calls > 0 and LARGEST_COMPUTED or math.huge,
+      most,
       attempting(state, function(other) dynamic.checkAgreement(plan, other) end)
    )
    plan.firstEffects, plan.checked = near[1].firstEffects, state.tried

@@ -133,15 +133,19 @@ end
 ---Whether a value holds a tensor that only a run can give values, and whether an object does. A
 ---table that was there before has its own changes.
 ---@param reach nn.graph.Reach
+---@param anyNew? boolean whether any new tensor outside an object counts
 ---@return boolean holds
 ---@return boolean inObject
-local function findPlaceholder(reach, value, seen, isInObject)
-   if kindOf(value) == 'tensor' then return C.TH_isPlaceholder(value), isInObject end
+local function findPlaceholder(reach, value, seen, isInObject, anyNew)
+   if kindOf(value) == 'tensor' then
+      local isNew = anyNew and not isInObject and C.TH_isMadeInCapture(value)
+      return isNew or C.TH_isPlaceholder(value), isInObject
+   end
    if type(value) ~= 'table' or seen[value] then return false, false end
    seen[value], isInObject = true, isInObject or getmetatable(value) ~= nil
    local holds, known = false, reach.holderOf[value]
    for _, item in next, known and known.before or value do
-      local found, inObject = findPlaceholder(reach, item, seen, isInObject)
+      local found, inObject = findPlaceholder(reach, item, seen, isInObject, anyNew and not known)
       if found and inObject then return true, true end
       holds = holds or found
    end
@@ -229,7 +233,8 @@ function effects.sort(reach, changes, outputs)
    for _, change in ipairs(changes) do
       local holder, effect = change.holder, effectOf(change, change.after)
       if not (holder and holder.free[change.key]) then
-         local isStored, inObject = findPlaceholder(reach, change.after, {}, false)
+         local isRemade = not (isIncidental(reach, change) or packing.isCaptured(change.before))
+         local isStored, inObject = findPlaceholder(reach, change.after, {}, false, isRemade)
          if isStored then
             checkStored(change, inObject)
             effect.value, effect.skeleton = nil, packing.flattenInto(outputs, change.after)

@@ -15,10 +15,10 @@ local trials = {}
 ---Captures the function, and returns whether it takes those sizes.
 ---@alias nn.graph.Attempt fun(sizes: nn.graph.Sizes): boolean
 
-local NEAR_STEPS, NEAR_FACTORS = { 1, -1, 2, 3, -2, 6 }, { 2, 1 / 2, 3, 5, 7 }
+local NEAR_STEPS, NEAR_FACTORS = { 1, -1, 2, 3, -2, 6, 13, 36, 251 }, { 2, 1 / 2, 3, 5, 7 }
 
 ---Odd, and past the numbers that programs compare sizes with.
-local FAR_SIZES = { 67, 521, 4099, 65537 }
+local FAR_SIZES = { 67, 1031, 4099, 65537 }
 
 ---Among more dimensions of one size, only some sets are tried.
 local LARGEST_SEARCH = 4
@@ -155,14 +155,17 @@ end
 ---Tries sizes around the given ones, and the smallest.
 ---@param sizes nn.graph.Sizes
 ---@param moves nn.graph.Move[]
+---@param most number the largest step to try
 ---@param attempt nn.graph.Attempt
-function trials.tryNear(sizes, moves, attempt)
+function trials.tryNear(sizes, moves, most, attempt)
    local function succeeds(other) return other and attempt(other) end
    local taken, smallest = {}, sizes
    for i, move in ipairs(moves) do
       taken[i] = {}
       for _, amount in ipairs(move.scales and NEAR_FACTORS or NEAR_STEPS) do
-         if succeeds(moved(sizes, move, amount)) then table.insert(taken[i], amount) end
+         if amount <= most and succeeds(moved(sizes, move, amount)) then
+            table.insert(taken[i], amount)
+         end
       end
       succeeds(movedTo(sizes, move, 2))
       if succeeds(movedTo(sizes, move, 1)) then
@@ -173,7 +176,7 @@ function trials.tryNear(sizes, moves, attempt)
    for round = 1, #moves > 1 and 3 or 0 do
       local other = sizes
       for i, move in ipairs(moves) do
-         other = moved(other, move, taken[i][(round + i) % #taken[i] + 1]) or other
+         other = moved(other, move, taken[i][(round + i) % math.min(#taken[i], 6) + 1]) or other
       end
       succeeds(other)
    end

@@ -15,7 +15,7 @@ local function train(name, options, how)
    local function clip() return how.clip and how.clip(weight) end
    local graph = nn.Graph(loss, { optimizer = optimizer, beforeStep = clip })
    for step = 1, 4 do
-      local rows = torch.LongTensor(2, 6):random(4 * step)
+      local rows = torch.LongTensor(2, step < 3 and 6 or 5):random(4 * step)
       if how.compiled then
          graph(rows)
       else

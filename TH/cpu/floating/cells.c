@@ -19,7 +19,7 @@ static void stepRows(void *context, int64_t begin, int64_t end, int thread) {
     const real *drive = rowIn(cell->drive, i), *before = rowIn(cell->before, i);
     if (cell->kind == TH_LSTM)
       EACH_UNIT lstmUnit(h + j, inner + j, gates + j, drive + j, before[j], n);
-    else
+    if (cell->kind != TH_LSTM)
       EACH_UNIT gruUnit(h + j, inner + j, gates + j, drive + j, before[j], n);
   }
 }

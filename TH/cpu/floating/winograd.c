@@ -190,6 +190,7 @@ static void multiplyGradients(const Job *job, const Workspace *w, int64_t patche
   for (int64_t p = 0; p < pointsOf(job); p++, values += job->valueStep)
     for (int64_t plane = 0; plane < planes.count; plane += TILE_ROWS) {
       Tile tile;
+      if (!values) __builtin_unreachable();
       clearTile(&tile);
       fetchSome(&next, 2);
       accumulateTile(&tile, values + plane, 1, job->piece, w->results + p * job->resultStep, PANEL,

@@ -47,6 +47,9 @@ TH_API bool TH_isCapturing(const THScope *s);
 /* Whether x stands for a value of a capture, present or past, and so has no elements. */
 TH_API bool TH_isPlaceholder(const THTensor *x);
 
+/* Whether x has elements in memory that is no older than the present capture. */
+TH_API bool TH_isMadeInCapture(const THTensor *x);
+
 /* The next input, which is like `example`, in its strides too: they decide which of the function's
  * calls give views and which copies. It has a gradient if the example is tracked. */
 TH_API TH_INTERNAL THTensor *TH_captureInput(THScope *s, THTensor *example);

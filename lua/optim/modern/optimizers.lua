@@ -94,10 +94,12 @@ end
 
 function SGD:_update(group, x, gradient, state)
    local rows, values = nil, nil
-   if group.momentum == 0 then rows, values = rowsToStep(group, x, gradient, handles.isNarrow(x)) end
+   if group.momentum == 0 then
+      rows, values = rowsToStep(group, x, gradient, handles.isNarrow(x))
+   end
    if rows and handles.isNarrow(x) then
       begin(C.TH_UPDATE_SGD, group)
-      return fused.applyToRows(x, rows, values)
+      return fused.applyToRows(x, rows, assert(values))
    elseif rows then
       x:detach():indexAdd(1, rows, values * (group.maximize and group.lr or -group.lr))
       return
@@ -164,22 +166,24 @@ define('optim.AdamW', 'optim.Adam', {
 ---```lua
 ---local table = torch.ones(1000, 4):requireGrad()
 ---local optimizer = optim.SparseAdam(table, { lr = 0.5 })
----require('nn').functional.embedding(torch.LongTensor { 2 }, table, { sparse = true }):sum():backward()
+---local row = require('nn').functional.embedding(torch.LongTensor { 2 }, table, { sparse = true })
+---row:sum():backward()
 ---optimizer:step()
 ---print(table:detach()[{ { 1, 3 }, 1 }]) --> {1, 0.5, 1}
 ---```
 ---@class optim.SparseAdam: optim.Optimizer
 ---@overload fun(parameters: optim.Parameters, options?: optim.SparseAdamOptions): optim.SparseAdam
 local SparseAdam = define('optim.SparseAdam', 'optim.Optimizer', {
-   lr = Adam._known.lr,
-   betas = Adam._known.betas,
-   eps = Adam._known.eps,
+   lr = { amount, 1e-3 },
+   betas = { options.listOf(options.fraction, 2), { 0.9, 0.999 } },
+   eps = { amount, 1e-8 },
    weightDecay = { { text = '0', accepts = function(value) return value == 0 end }, 0 },
 })
 
 function SparseAdam:_update(group, x, gradient, state)
    local mean, square = buffer(state, 'expAvg', x), buffer(state, 'expAvgSq', x)
-   local rows, values = sparse.reached(x:isSameSizeAs(gradient) and gradient or gradient:reshape(x:size()))
+   local rows, values =
+      sparse.reached(x:isSameSizeAs(gradient) and gradient or gradient:reshape(x:size()))
    if not values then return end
    begin(C.TH_UPDATE_ADAM, group).epsilon = group.eps
    fused.setMoments(group.betas[1], group.betas[2], state.step + 1)
@@ -232,6 +236,6 @@ function Adagrad:_update(group, x, gradient, state)
    begin(C.TH_UPDATE_ADAGRAD, group, group.lr / (1 + state.step * group.lrDecay)).epsilon =
       group.eps
    local rows, values = rowsToStep(group, x, gradient, true)
-   if rows then return fused.applyToRows(x, rows, values, sum) end
+   if rows then return fused.applyToRows(x, rows, assert(values), sum) end
    fused.apply(x, gradient, sum)
 end

@@ -111,16 +111,17 @@ function TH.collect()
    C.TH_collected(budget < 2 * LEAST_BUDGET and LEAST_BUDGET or math.min(budget, MOST_BUDGET))
 end
 
----Whether the next call is to begin by reclaiming. By then the operands of this one may be dead too.
+---Whether the next call is to begin by reclaiming. By then this one's operands may be dead too.
 local reclaimIsDue = false
 
 ---Is called once all the tensors that there are have become too old to be reclaimed.
-function TH.afterAging() end
+---@type function?
+TH.afterAging = nil
 
 ---Gives back the elements of the tensors that have just died, if this LuaJIT can find them.
 local function reclaim()
    reclaimIsDue = false
-   if native.reclaim and native.reclaim() then TH.afterAging() end
+   if native.reclaim and native.reclaim() and TH.afterAging then TH.afterAging() end
 end
 
 ---Deals with any status but TH_OK. Returns only if the call succeeded, or is worth a second try.

@@ -9,6 +9,10 @@ local opcodeIn, decode, nextUse = bytecode.opcodeIn, bytecode.decode, bytecode.n
 
 local comparisons = {}
 
+---The frame that has called the graph. It is the program's innermost after a tail call.
+---@type debuginfo?
+comparisons.caller = nil
+
 local GET_FIELD, GET_BY_KEY, GET_ITEM =
    opcodeIn 'return a.f', opcodeIn 'return a[b]', opcodeIn 'return a[1]'
 local SET_BY_KEY = opcodeIn 'a[b] = a'
@@ -44,7 +48,8 @@ end
 ---@param name? string
 function comparisons.check(name)
    local frame = TH.programFrame()
-   if not frame then return end
+   local caller = comparisons.caller
+   if not frame or caller and caller.func == frame.func then return end
    local code = frame.func
    for position = 1, (util.funcinfo(code).bytecodes or 0) - 1 do
       local isHere = util.funcinfo(code, position).currentline == frame.currentline

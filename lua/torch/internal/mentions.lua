@@ -13,7 +13,9 @@ local opcodeIn, decode, nextUse = bytecode.opcodeIn, bytecode.decode, bytecode.n
 ---@field counted table<string, true> the names in its statements like `n = n + k`
 ---@field indexes boolean whether it uses a key that is no constant
 ---@field concatenates boolean
----@field decides boolean whether it compares numbers, or takes a remainder
+---@field decides boolean whether it compares numbers, takes a remainder, or uses a key that is
+---neither a constant nor the counter of a loop
+---@field divides boolean
 ---@field indexesLength boolean whether it has such as `(#x)[1]`
 ---@field numbers table<number, true> its constants
 
@@ -32,6 +34,10 @@ local OR_NUMBER = 'return (a.f or 0) + 1'
 local TEST, NUMBER = opcodeIn(OR_NUMBER, 2), opcodeIn(OR_NUMBER, 4)
 
 local LENGTH, GET_ITEM = opcodeIn 'return #a', opcodeIn 'return a[1]'
+
+local LOOP = opcodeIn('for _ = a, b do end', 4)
+
+local DIVISIONS = { [opcodeIn 'return 1 / a'] = true, [opcodeIn 'return a / b'] = true }
 
 local DECISIONS = {}
 for _, test in ipairs { 'a < b', 'a <= b', 'a == b', 'a == 1' } do
@@ -90,6 +96,7 @@ end
 ---@param found torch.internal.Mentions
 local function collect(code, found)
    local info = util.funcinfo(code) --[[@as table]]
+   local counters = {}
    for position = 1, info.bytecodes - 1 do
       local instruction = decode(code, position)
       local op = instruction.op
@@ -105,12 +112,17 @@ local function collect(code, found)
          found.read[nameIn(code, instruction)] = true
       elseif op == NUMBER then
          found.numbers[instruction.c] = true
+      elseif op == LOOP then
+         counters[instruction.a + 3] = true
+      elseif op == GET_BY_KEY then
+         found.decides = found.decides or not counters[instruction.c]
       elseif op == LENGTH then
          local use = decode(code, nextUse(code, position + 1, instruction.a) or position)
          local isIndexed = (use.op == GET_ITEM or use.op == GET_BY_KEY) and use.b == instruction.a
          found.indexesLength = found.indexesLength or isIndexed
       end
       found.decides = found.decides or DECISIONS[op] or false
+      found.divides = found.divides or DIVISIONS[op] or false
       found.indexes = found.indexes or op == GET_BY_KEY
       found.concatenates = found.concatenates or op == CONCATENATE
    end
@@ -138,6 +150,7 @@ return function(closure)
       indexes = false,
       concatenates = false,
       decides = false,
+      divides = false,
       indexesLength = false,
       numbers = {},
    })

@@ -80,7 +80,11 @@ end
 ---Runs one direction of one layer. Returns h at every step, and the last states.
 local function sweep(net, cell, x, suffix, backwards, states)
    local drive = ops.linear(x, net['weight_ih' .. suffix], net['bias_ih' .. suffix] or false)
-   local weights = { hh = net['weight_hh' .. suffix], bias = net['bias_hh' .. suffix], hr = net['weight_hr' .. suffix] }
+   local weights = {
+      hh = net['weight_hh' .. suffix],
+      bias = net['bias_hh' .. suffix],
+      hr = net['weight_hr' .. suffix],
+   }
    local outputs, c = cell.sweep(weights, drive, backwards, unpack(states))
    return outputs, { outputs:select(1, backwards and 1 or outputs:size(1)), c }
 end

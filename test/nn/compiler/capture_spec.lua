@@ -412,3 +412,10 @@ describe('changes to a model', function()
       end)
    end
 end)
+
+describe('a function that ends in a tail call', function()
+   it("is not blamed for a comparison on its caller's line", function()
+      local x, graph = torch.ones(3), nn.Graph(function(y) return y:sum() end)
+      assert.is_true(graph(x):item() == x:sum())
+   end)
+end)

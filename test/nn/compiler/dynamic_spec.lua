@@ -50,6 +50,11 @@ describe('a dynamic graph', function()
       cat = function(x) return torch.cat(x, torch.ones(x:size(1), 1), 2):t() end,
       range = function(x) return x + torch.range(1, x:size(1)):view(-1, 1):expandAs(x) end,
       repeated = function(x) return x + torch.Tensor({ 1, 2, 3, 4 }):repeatTensor(x:size(1), 1) end,
+      element = function(x)
+         local w, y = torch.zeros(4), x:clone()
+         w[1], y[{ 1, 2 }] = 3, 5
+         return F.add(y, w)
+      end,
       sorted = function(x) return x:sort(1):cumsum(1) end,
       parts = function(x)
          local y = x.new(x:size(1), 8)
@@ -75,6 +80,12 @@ describe('a dynamic graph', function()
    it('follows a size that is halved, or less one', function()
       local function half(x) return x:narrow(1, 1, math.floor(x:size(1) / 2)) * 2 end
       check(half, { { 1 } }, rows, ROWS_BUT_ONE)
+      check(
+         function(x) return x:narrow(1, 1, math.floor(x:size(1) * 0.7)) end,
+         { { 1 } },
+         rows,
+         ROWS_BUT_ONE
+      )
       check(function(x) return x:var(1) end, { { 1 } }, rows, ROWS_BUT_ONE)
    end)
 
@@ -195,7 +206,11 @@ describe('a dynamic graph', function()
    local function times(k)
       return function(x) return x * k(x:size(1)) end
    end
+   local settings, special, scales = { size = 77 }, torch.zeros(45, 4), { [90] = 2 }
    local DEPENDENT = {
+      ['a setting'] = times(function(n) return n == settings.size and 2 or 3 end),
+      ['a look-up'] = times(function(n) return scales[n] or 3 end),
+      ["another's shape"] = function(x) return x:isSameSizeAs(special) and x * 2 or x * 3 end,
       ['a threshold'] = times(function(n) return n > 1000 and 2 or 3 end),
       ['one size'] = times(function(n) return n == 128 and 2 or 3 end),
       ['a remainder'] = times(function(n) return n % 2 end),
@@ -223,10 +238,10 @@ describe('a dynamic graph', function()
    end
 
    it('checks each new size of a function that decides by it', function()
-      local f = times(function(n) return 3 * n + 1 == 100 and 2 or 3 end)
+      local f = times(function(n) return 3 * n + 1 == 106 and 2 or 3 end)
       local graph, x = nn.Graph(f, { dynamic = { { 1 } } }), rows(20)
       assert.close(x * 3, graph(x))
-      assert.raises(function() graph(rows(33)) end, 'a dynamic size')
+      assert.raises(function() graph(rows(35)) end, 'a dynamic size')
       assert.close(x * 3, graph(x))
    end)
 

@@ -45,6 +45,17 @@ describe('a graph file', function()
       assert.close(expected[1], nn.Graph.load(path, { passes = {} })(batch, 1 / 3)[1])
    end)
 
+   it('holds a write to one element', function()
+      local graph = nn.Graph(function(x)
+         local y = x * 1
+         y[2] = 7
+         return y
+      end)
+      graph(torch.zeros(3))
+      graph:save(path)
+      assert.close({ 1, 7, 1 }, nn.Graph.load(path)(torch.ones(3)))
+   end)
+
    it('of version 1 still runs, alone or in another graph', function()
       local loaded, x = nn.Graph.load(VERSION_1), torch.FloatTensor { { 1, 0, 1 } }
       assert.close({ { 5, 0 } }, loaded(x).scores)

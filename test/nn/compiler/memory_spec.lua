@@ -64,6 +64,17 @@ describe('a large constant in a graph', function()
       assert.equal('number', kind)
    end)
 
+   it('is made afresh in each run that stores it, as a small one is', function()
+      for _, n in ipairs { 2, N } do
+         local state = {}
+         local reset = nn.Graph(function() state.total = torch.zeros(n, n) end)
+         for _ = 1, 3 do
+            reset()
+            assert.equal(n * n, state.total:add(1):sum())
+         end
+      end
+   end)
+
    it('is an ordinary tensor where the function has left it', function()
       local kept, later = {}, nil
       nn.Graph(function(x)
