@@ -33,6 +33,9 @@ typedef struct THRecorder {
   THTensor *(*detach)(THScope *s, THTensor *x);
   /* Whether there are instructions whose place in the source the host has yet to give. */
   bool unlocated;
+
+  /* Whether the graph is to serve other sizes too. */
+  bool sizesVary;
 } THRecorder;
 
 /* A capture moves this clock on, and a storage notes its time of birth. So a capture can tell the

@@ -22,5 +22,7 @@ struct THScope {
   bool deferringCall; /* between TH_deferCall and TH_endCall */
 };
 
+static inline bool TH_sizesVary(const THScope *s) { return s->recorder && s->recorder->sizesVary; }
+
 /* A blank header that the scope owns. */
 THTensor *TH_newHeader(THScope *s, THDtype dtype, THDevice device);

@@ -95,7 +95,7 @@ static THAlias *add(THAliases *aliases, const THTensor *x, THAlias *parent, cons
   if (!alias) return NULL;
   (parent ? TH_alias : TH_aliasDetached)(&alias->header, x);
   alias->parent = parent;
-  alias->mostElements = aliases->sizesVary ? MOST_TRIAL_ELEMENTS : INT64_MAX;
+  alias->mostElements = TH_sizesVary(aliases->user) ? MOST_TRIAL_ELEMENTS : INT64_MAX;
   alias->root = parent ? parent->root : alias;
   alias->depth = parent ? parent->depth + 1 : 0;
   if (view) alias->op = view->op, memcpy(alias->attrs, view->attrs, attrBytes);
@@ -250,7 +250,8 @@ static THTensor *present(THAliases *aliases, THAlias *alias) {
 
 THTensor *TH_readAlias(THAliases *aliases, THTensor *x) {
   if (TH_failed()) return NULL;
-  if (!TH_isFollowed(x)) return (aliases->sizesVary ? snapshotAsView : snapshot)(aliases, x);
+  if (!TH_isFollowed(x))
+    return (TH_sizesVary(aliases->user) ? snapshotAsView : snapshot)(aliases, x);
   THAlias *alias = aliasOf(aliases, x);
   THTensor *value = alias ? present(aliases, alias) : NULL;
   if (!value || !TH_value(value)->differentiable || hasGradient(aliases, x)) return value;
@@ -307,7 +308,7 @@ static THTensor *undoView(THAliases *aliases, const THAlias *alias, THTensor *va
   if (!alias->op) return value;
   const THTensor *base = &alias->parent->header;
   THTensor place = TH_placeOfView(alias->op, alias->attrs, base);
-  bool isAlwaysWhole = !aliases->sizesVary || alias->op == &TH_viewOp;
+  bool isAlwaysWhole = !TH_sizesVary(aliases->user) || alias->op == &TH_viewOp;
   if (isAlwaysWhole && TH_count(&place) == TH_count(base) && TH_isContiguous(&place))
     return TH_reshape(s, value, &base->shape);
   if (TH_mayRepeat(&place))

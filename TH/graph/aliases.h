@@ -19,7 +19,6 @@ typedef struct THAliases {
   THGraph *graph;
   THTable views, roots;       /* by geometry, and by storage */
   struct THAlias *all, *last; /* a list, oldest first */
-  bool sizesVary;             /* the capture is to serve other sizes too */
 } THAliases;
 
 /* The constants that the program still has become ordinary tensors. */

@@ -37,12 +37,12 @@ static bool checkCapturing(const THScope *s) {
 
 /* A graph keeps the elements of a small constant, and the making of a large one. */
 static bool isWorthMaking(int64_t elements) {
-  return elements >= (current->aliases.sizesVary ? 1 : LARGE_CONSTANT);
+  return elements >= (current->recorder.sizesVary ? 1 : LARGE_CONSTANT);
 }
 
 static bool makesConstant(THScope *s, const THCall *c) {
   if (c->op->flags & TH_OP_VIEW) return false;
-  for (int i = 0; i < c->inputCount && !current->aliases.sizesVary; i++)
+  for (int i = 0; i < c->inputCount && !current->recorder.sizesVary; i++)
     if (c->in[i] && isWorthMaking(TH_extent(c->in[i]))) return false;
   THCall declared = *c;
   return !TH_declareResults(s, &declared) || isWorthMaking(TH_count(declared.out[0]));
@@ -85,7 +85,7 @@ static bool apply(THScope *s, THCall *c) {
 
 static bool writeTo(THScope *s, THTensor *x, THTensor *value) {
   bool staysReal = !TH_isFollowed(x) && TH_isLazyConstant(value->storage) &&
-                   (!current->aliases.sizesVary || !TH_mayVacate(x->storage));
+                   (!current->recorder.sizesVary || !TH_mayVacate(x->storage));
   if (staysReal) return TH_readable(value) && TH_copy(s, x, value);
   return checkCapturing(s) && TH_writeAlias(&current->aliases, x, value);
 }
@@ -238,7 +238,7 @@ THTensor *TH_captureResizedInput(THScope *s, THTensor *example, const THShape *s
   if (shape->dim != example->dim)
     return TH_fail("%s cannot stand for the size %s", TH_describe(example),
                    TH_describeShape(shape));
-  current->aliases.sizesVary = true;
+  current->recorder.sizesVary = true;
   THTensor *value = addInput(s, example, shape);
   return value && TH_setSample(TH_value(value), example) ? standFor(s, value, value) : NULL;
 }

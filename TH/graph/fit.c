@@ -208,19 +208,32 @@ static void writeForm(char *text, const THQuantities *known, const Form *form) {
   append(text, ")");
 }
 
-/* y = floor((x + offset) / divisor), if the trials leave only one offset. */
-static bool writeQuotient(char *text, const THQuantity *x, int trials, const double *y) {
-  for (int divisor = 2; divisor <= LARGEST_DIVISOR; divisor++) {
+/* y = floor((x - times * z + offset) / divisor), if the trials leave only one offset. */
+static bool writeQuotient(char *text, const THQuantity *x, const THQuantity *z, int times,
+                          int trials, const double *y) {
+  for (int divisor = 2; divisor <= (times > 0 ? 2 : LARGEST_DIVISOR); divisor++) {
     double least = -INFINITY, most = INFINITY;
     for (int t = 0; t < trials; t++) {
-      least = fmax(least, y[t] * divisor - x->at[t]);
-      most = fmin(most, y[t] * divisor - x->at[t] + divisor - 1);
+      double offset = y[t] * divisor - (x->at[t] - times * z->at[t]);
+      least = fmax(least, offset);
+      most = fmin(most, offset + divisor - 1);
     }
     if (least != most) continue;
     appendQuantity(text, "(floor((", x);
+    if (times > 0) append(text, " - %d", times), appendQuantity(text, " * ", z);
     append(text, " + %.17g) / %d))", least, divisor);
     return true;
   }
+  return false;
+}
+
+/* Half a difference, as in centring. A size stands for its multiples, such as its enlargements. */
+static bool writeHalf(char *text, const THQuantities *known, const double *y) {
+  const THQuantity *end = known->list + known->count;
+  for (int times = 1; times <= LARGEST_DIVISOR; times *= 2)
+    for (const THQuantity *x = known->list; x < end; x++)
+      for (const THQuantity *z = known->list; z < end; z++)
+        if (x != z && writeQuotient(text, x, z, times, known->trials, y)) return true;
   return false;
 }
 
@@ -244,8 +257,8 @@ bool TH_fitFormula(const THQuantities *known, const double *y, bool whole,
   *text = 0;
   if (findForm(&p, y, whole)) return writeForm(text, known, &p.form), true;
   for (int i = 0; i < known->count; i++)
-    if (writeQuotient(text, &known->list[i], known->trials, y) ||
+    if (writeQuotient(text, &known->list[i], known->list, 0, known->trials, y) ||
         writeScaling(text, &known->list[i], known->trials, y))
       return true;
-  return false;
+  return writeHalf(text, known, y);
 }

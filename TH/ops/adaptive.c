@@ -148,7 +148,7 @@ static THTensor *adapt(THScope *s, bool max, THTensor *x, int dims, const int64_
   if (!TH_autocast(s, TH_poolingPolicy(dims), 0, 1, &x)) return NULL;
   if (!checkPooling(&shape, x, dims, sizes)) return TH_failedIn(adaptiveOps[max].name);
   bool isGlobal = TH_product(&shape, shape.dim - dims, shape.dim) == 1;
-  if (!s->recorder || isGlobal)
+  if (!TH_sizesVary(s) || isGlobal)
     return max ? largest(s, x, dims, sizes, indices) : averages(s, x, dims, sizes);
   Adaptive attrs = {dims};
   memcpy(attrs.size, sizes, dims * sizeof *sizes);

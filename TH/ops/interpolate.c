@@ -180,6 +180,6 @@ THTensor *TH_interpolate(THScope *s, THTensor *x, int dims, const int64_t *sizes
   if (!checkInterpolation(&shape, x, &a)) return TH_failedIn("interpolate");
   THTensor *result = mode >= TH_INTERPOLATE_LINEAR ? TH_widened(s, x) : x;
   if (!result) return NULL;
-  result = s->recorder ? TH_apply(s, &interpolationOp, &a, result) : interpolate(s, result, &a);
+  result = TH_sizesVary(s) ? TH_apply(s, &interpolationOp, &a, result) : interpolate(s, result, &a);
   return TH_narrowedLike(s, result, x, mode == TH_INTERPOLATE_SMOOTH_LANCZOS ? 0 : TH_FLOAT_ON_GPU);
 }

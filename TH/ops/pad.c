@@ -1,4 +1,5 @@
 #include "TH/resample.h"
+#include "core/scope.h"
 #include "ops/planes.h"
 #include "ops/strided.h"
 
@@ -62,20 +63,48 @@ static THTensor *padFromSlices(THScope *s, THTensor *x, int dim, int64_t before,
   return TH_slicesAt(s, x, dim, at);
 }
 
+TH_ATTRS(Padding, int dims, mode; int64_t before[TH_MAX_DIMS], after[TH_MAX_DIMS]; double value;);
+
+static bool checkPadding(const THTensor *x, const Padding *a) {
+  if (a->mode < TH_PAD_CONSTANT || a->mode > TH_PAD_CIRCULAR) return TH_fail("no mode %d", a->mode);
+  if (!TH_checkPlanes(x, a->dims)) return false;
+  for (int d = 0; d < a->dims; d++)
+    if (!checkAmounts(x, x->dim - a->dims + d, a->before[d], a->after[d], a->mode)) return false;
+  return true;
+}
+
+static THTensor *pad(THScope *s, THTensor *x, const Padding *a) {
+  if (a->mode == TH_PAD_CONSTANT) return padConstant(s, x, a->dims, a->before, a->after, a->value);
+  THTensor *padded = x;
+  /* Innermost first, as moving single elements is slowest and there are then fewest of them. */
+  for (int d = a->dims - 1; d >= 0; d--)
+    padded = padFromSlices(s, padded, x->dim - a->dims + d, a->before[d], a->after[d], a->mode);
+  return padded == x ? TH_clone(s, x) : padded;
+}
+
+static bool padShape(const THCall *c) {
+  const Padding *a = c->attrs;
+  THShape shape = c->in[0]->shape;
+  if (!checkPadding(c->in[0], a)) return false;
+  for (int d = 0; d < a->dims; d++)
+    shape.size[shape.dim - a->dims + d] += a->before[d] + a->after[d];
+  return TH_declare(c->out[0], c->in[0]->dtype, &shape);
+}
+
+static THTensor *lowerPad(THScope *s, THCall *c) { return pad(s, c->in[0], c->attrs); }
+
+static const THOp padOp = {"pad", &PaddingType, .shape = padShape, .lower = lowerPad,
+                           .declines = TH_awaitsSizes};
+TH_REGISTER(padOp, 1);
+
 THTensor *TH_pad(THScope *s, THTensor *x, int dims, const int64_t *before, const int64_t *after,
                  THPadding mode, double value) {
   if (TH_failed()) return NULL;
-  if (mode < TH_PAD_CONSTANT || mode > TH_PAD_CIRCULAR) return TH_fail("pad: no mode %d", mode);
-  if (!TH_checkPlanes(x, dims)) return TH_failedIn("pad");
-  int first = x->dim - dims;
-  for (int d = 0; d < dims; d++)
-    if (!checkAmounts(x, first + d, before[d], after[d], mode)) return TH_failedIn("pad");
-  if (mode == TH_PAD_CONSTANT) return padConstant(s, x, dims, before, after, value);
+  Padding a = {dims, mode, .value = value};
+  for (int d = 0; d < TH_min(dims, x->dim); d++) a.before[d] = before[d], a.after[d] = after[d];
+  if (!checkPadding(x, &a)) return TH_failedIn("pad");
   bool isListed = mode == TH_PAD_REFLECT ? dims < 3 : mode != TH_PAD_CIRCULAR; /* by PyTorch */
-  if (!TH_autocast(s, isListed ? TH_FLOAT_ON_CPU : 0, 0, 1, &x)) return NULL;
-  THTensor *padded = x;
-  /* Innermost first, as moving single elements is slowest and there are then fewest of them. */
-  for (int d = dims - 1; d >= 0; d--)
-    padded = padFromSlices(s, padded, first + d, before[d], after[d], mode);
-  return padded == x ? TH_clone(s, x) : padded;
+  if (mode != TH_PAD_CONSTANT && !TH_autocast(s, isListed ? TH_FLOAT_ON_CPU : 0, 0, 1, &x))
+    return NULL;
+  return TH_sizesVary(s) ? TH_apply(s, &padOp, &a, x) : pad(s, x, &a);
 }

@@ -111,7 +111,11 @@ local function loadAndRun(path)
       inputs[i] = inputLike(C.TH_graphInput(handle, i - 1))
    end
    -- A run may refuse its values, and the second finds what was computed ahead of the first.
-   for _ = 1, 2 do
+   -- A third has a shorter input, which a dynamic graph may take.
+   for turn = 1, 3 do
+      local x = turn == 3 and inputs[1]
+      local dim = x and x:dim() > 0 and draw.integer(1, x:dim())
+      if dim and x:size(dim) > 1 then inputs[1] = x:narrow(dim, 2, x:size(dim) - 1) end
       local ok, problem = pcall(graph, unpack(inputs))
       if not ok and problem:find('attempt to') then error(problem, 0) end
    end

@@ -127,6 +127,16 @@ describe('a dynamic graph', function()
       check(function(x) return F.interpolate(x, { size = 8 }) end, { { 3, 4 } }, planes, PAIRS)
    end)
 
+   it('centres what has been pooled and enlarged, as a U-Net does', function()
+      local function f(x)
+         local y = F.interpolate(F.maxPool2d(x, 4), { scaleFactor = 4 })
+         local down, across = x:size(3) - y:size(3), x:size(4) - y:size(4)
+         local top, left = math.floor(down / 2), math.floor(across / 2)
+         return x + F.pad(y, { left, across - left, top, down - top })
+      end
+      check(f, { { 3, 4 } }, planes, PAIRS)
+   end)
+
    it('names the dimensions of the tensors in a table', function()
       local function f(t) return t.a * t[1]:t() end
       local function make(a, b) return { rows(b), a = rows(a) } end
