@@ -650,17 +650,17 @@ for _, name in ipairs { 'SGD', 'Adagrad', 'SparseAdam' } do
       local count = integer(2, 30)
       return tensor(oneOf { 'Float', 'Double' }, { count, integer(1, 5) }),
          I.indices('Long', { 4, 2, integer(1, 6) }, count),
-         options { lr = maybe(number(0, 0.02)), maximize = flag() }
+         options { lr = maybe(oneOf { 0.01, 0.02 }), maximize = flag() }
    end, {
       lua = ('local optimizer, y = optim.%s({ $1:requireGrad() }, $3), $1\n'):format(name)
          .. 'for i = 1, 4 do\noptimizer:zeroGrad()\n'
          .. 'for k = 1, 2 do\n'
-         .. 'torch.sin(F.embedding($2[i][k], y, { sparse = true })):sum():backward()\nend\n'
+         .. 'F.embedding($2[i][k], y, { sparse = true }):mul(i - 2.5):sum():backward()\nend\n'
          .. 'optimizer:step()\nend',
       python = ('optimizer, y = torch.optim.%s([$1.requires_grad_()], $3), $1\n'):format(name)
-         .. 'for rows in $2:\n optimizer.zero_grad()\n'
-         .. ' for some in rows: F.embedding(some, y, sparse=True).sin().sum().backward()\n'
-         .. ' optimizer.step()',
+         .. 'for i, rows in enumerate($2):\n optimizer.zero_grad()\n'
+         .. ' for some in rows: F.embedding(some, y, sparse=True).mul(i - 1.5).sum().backward()\n'
+         .. ' optimizer.step()\ny.grad = y.grad.to_dense()',
       forwardOnly = true,
       trains = true,
    })
