@@ -10,7 +10,8 @@
 namespace {
 
 /* Graphs do without these, as on any device that lacks them. */
-#define ABSENT_KERNELS(f) f(fusedConvolution) f(packedSize) f(packWeight) f(packedConvolution)
+#define ABSENT_KERNELS(f) \
+  f(attentionMaskGrad) f(fusedConvolution) f(packedSize) f(packWeight) f(packedConvolution)
 #define ONE(name) +1
 static_assert((THC_KERNELS(ONE) ABSENT_KERNELS(ONE)) * sizeof(void *) == sizeof(THKernels),
               "THC has every other kernel of the table");
