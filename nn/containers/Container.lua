@@ -2,11 +2,11 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local descent = require 'nn.protocol.descent'
 local dispatch = require 'nn.protocol.dispatch'
+local errors = require 'nn.containers.internal.errors'
 local given = require 'nn.containers.internal.given'
 local parts = require 'nn.protocol.parts'
 local passes = require 'nn.protocol.passes'
 local tracking = require 'nn.protocol.tracking'
-local tree = require 'torch.internal.tree'
 
 ---A module that holds others, and passes on to them what concerns parameters, modes and state.
 ---@class nn.Container: nn.Module
@@ -86,18 +86,7 @@ function Container:rethrowErrors(module, index, method, input, ...)
       module = dispatch.partThatRan(self, index, module)
       ok, result = pcall(passes.offTape, module[method], module, input, ...)
    end
-   if ok then return result end
-   if type(result) ~= 'string' then error(result, 0) end
-   error(
-      ('%s\n   in module %d of %s, %s, whose input is %s'):format(
-         result,
-         index,
-         torch.type(self),
-         torch.type(module),
-         tree.describe(input)
-      ),
-      0
-   )
+   return errors.located(self, module, index, input, ok, result)
 end
 
 local function passOn(self, method, ...)

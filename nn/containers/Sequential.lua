@@ -1,7 +1,9 @@
 local TH = require 'torch.internal.TH'
 local dispatch = require 'nn.protocol.dispatch'
+local errors = require 'nn.containers.internal.errors'
 local given = require 'nn.containers.internal.given'
 local passes = require 'nn.protocol.passes'
+local rectified = require 'nn.containers.internal.rectified'
 local tracking = require 'nn.protocol.tracking'
 
 ---Feeds each module's output to the next. `#net` is the number of modules.
@@ -80,9 +82,17 @@ function Sequential:__len__() return #self.modules end
 
 function Sequential:updateOutput(input)
    matchLength(self)
-   local output = input
+   local output, isJoined = input, false
    for i, module in ipairs(self.modules) do
-      output = self:rethrowErrors(module, i, 'updateOutput', output)
+      local following = self.modules[i + 1]
+      if isJoined then
+         isJoined = false
+      elseif rectified.isPair(module, following) then
+         local ok, result = pcall(rectified.forward, module, following, output)
+         output, isJoined = errors.located(self, module, i, output, ok, result), true
+      else
+         output = self:rethrowErrors(module, i, 'updateOutput', output)
+      end
    end
    return passes.publish(self, output)
 end

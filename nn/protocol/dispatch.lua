@@ -302,6 +302,16 @@ function dispatch.forwardPart(container, site, module, input)
    return onlyResult(module, run(module, input))
 end
 
+---Whether a part would now run the framework's code alone, and leave no trace of its result.
+---@param module nn.Module
+---@return boolean
+function dispatch.isUnseen(module)
+   return context.mode == 'functional'
+      and not context.pass
+      and markers.isBuiltIn(module)
+      and isDirect(module)
+end
+
 ---The module that ran at a site of a container: `module`, or its twin.
 ---@param container table
 ---@param site any

@@ -57,7 +57,7 @@ SPECIALISED void toResults(Vector *to, const Vector *from) {
   to[3] = from[5] + AT_NEAR * NEAR * NEAR2 * oddNear + AT_FAR * FAR * FAR2 * oddFar;
 }
 
-/* The gradient of the taps takes the adjoints of the last two, with the denominators in G. */
+/* The gradients take the adjoints, with the denominators in the last step. */
 
 /* A: the gradients of 4 results to 6 points. */
 SPECIALISED void fromResults(Vector *to, const Vector *from) {
@@ -77,4 +77,17 @@ SPECIALISED void toTaps(Vector *to, const Vector *from) {
   to[0] = AT_ZERO * from[0] + evenNear + evenFar;
   to[1] = AT_NEAR * NEAR * (from[1] - from[2]) + AT_FAR * FAR * (from[3] - from[4]);
   to[2] = from[5] + NEAR2 * evenNear + FAR2 * evenFar;
+}
+
+/* B: 6 points to what they add to the gradients of 6 values. */
+SPECIALISED void toValues(Vector *to, const Vector *from) {
+  Vector zero = AT_ZERO * from[0];
+  Vector evenNear = AT_NEAR * (from[1] + from[2]), oddNear = AT_NEAR * NEAR * (from[1] - from[2]);
+  Vector evenFar = AT_FAR * (from[3] + from[4]), oddFar = AT_FAR * FAR * (from[3] - from[4]);
+  to[0] = from[0];
+  to[1] = NEAR2 * FAR2 * from[5] - FAR2 * oddNear - NEAR2 * oddFar;
+  to[2] = -(NEAR2 + FAR2) * zero - FAR2 * evenNear - NEAR2 * evenFar;
+  to[3] = oddNear + oddFar - (NEAR2 + FAR2) * from[5];
+  to[4] = zero + evenNear + evenFar;
+  to[5] = from[5];
 }

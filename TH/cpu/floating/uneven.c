@@ -4,16 +4,7 @@
  * it is taken out of the products, and summed directly. */
 #include "cpu/floating/patches.h"
 
-/* A window has a quarter of an even patch's magnitude, or a sixth in the corner of an image. One of
- * 2x2 has a sixth, or a sixteenth. */
-static const real LEAST_SHARE = 1.0 / 20, LEAST_PEAKS = 2;
-
-/* Above this the transforms could overflow where the sums do not. */
-static const real MOST_MAGNITUDE = 0x1p64;
-
 /* ---- The test ---- */
-
-SPECIALISED Vector larger(Vector a, Vector b) { return blend((Mask)(a > b), a, b); }
 
 void TYPED(addMagnitudes)(const Workspace *w, int64_t positions, int64_t planes, bool first) {
   Mask counted[TILE_VECTORS]; /* all but the sign, in the lanes that hold a plane */
@@ -50,9 +41,7 @@ static real peakOf(const Job *job, const Workspace *w, Range rows, const Patch *
       row = larger(row, w->magnitudes[i * width + j].peak);
     peaks = larger(peaks, row);
   }
-  real peak = 0;
-  for (int i = 0; i < LANES; i++) peak = peaks[i] > peak ? peaks[i] : peak;
-  return peak;
+  return largestLane(peaks);
 }
 
 SPECIALISED bool isEven(int width, const real *map, int64_t step, const Patch *patch, real peak) {
@@ -67,7 +56,7 @@ SPECIALISED bool isEven(int width, const real *map, int64_t step, const Patch *p
       real window = columns[i][j] + columns[i][j + 1] + (width > 2 ? columns[i][j + 2] : 0);
       least = window < least ? window : least;
     }
-  return least >= whole * LEAST_SHARE && least >= peak * LEAST_PEAKS; /* false for a NaN */
+  return holdsItsShare(least, whole, peak);
 }
 
 void TYPED(listUneven)(const Job *job, Workspace *w, Part part) {

@@ -240,10 +240,6 @@ static void doShare(void *context, int64_t begin, int64_t end, int thread) {
 
 /* ---- Planning ---- */
 
-/* At least `count` elements, and an odd number of cache lines, so that rows spread over the sets.
- */
-static int64_t spreadOut(int64_t count) { return (TH_ceilDiv(count, LINE) | 1) * LINE; }
-
 static void measure(Job *job) {
   job->down = TH_ceilDiv(job->out->size[2], PATCH);
   job->across = TH_ceilDiv(job->out->size[3], PATCH);
@@ -342,8 +338,13 @@ bool TYPED(winogradWeightGrad)(const THTensor *gradWeight, const THTensor *gradO
                     .forWeight = true, .add = add});
 }
 
+bool TYPED(mayUseWinograd)(void) {
+  const char *setting = getenv("MOONFLOW_WINOGRAD");
+  return sizeof(real) <= 4 && (!setting || strcmp(setting, "0") != 0);
+}
+
 bool TYPED(suitsWinograd)(const THTensor *out, const THShape *weight, const THConvolution *how) {
-  if (sizeof(real) > 4 || weight->dim != 4 || how->groups != 1) return false;
+  if (weight->dim != 4 || how->groups != 1) return false;
   int64_t width = weight->size[2];
   if (width < 2 || width > 3 || weight->size[3] != width) return false;
   for (int d = 0; d < 2; d++)
@@ -352,6 +353,5 @@ bool TYPED(suitsWinograd)(const THTensor *out, const THShape *weight, const THCo
   if (TH_min(weight->size[0], weight->size[1]) < LEAST_PLANES ||
       TH_min(out->size[2], out->size[3]) < 3 || TH_count(out) < 32 * out->size[1])
     return false;
-  const char *setting = getenv("MOONFLOW_WINOGRAD");
-  return !setting || strcmp(setting, "0") != 0;
+  return TYPED(mayUseWinograd)();
 }

@@ -9,8 +9,10 @@
 /* With fewer planes on either side, the transforms cost more than they save. */
 enum { LEAST_PLANES = 16 };
 
-/* Whether the algorithm applies to the convolution that gives `out`, and would be faster. It is
- * never used for double, nor if the environment variable MOONFLOW_WINOGRAD is 0. */
+/* It is never used for double, nor if the environment variable MOONFLOW_WINOGRAD is 0. */
+bool TYPED(mayUseWinograd)(void);
+
+/* Whether it applies to the convolution that gives `out`, and would be faster. */
 bool TYPED(suitsWinograd)(const THTensor *out, const THShape *weight, const THConvolution *how);
 
 /* `bias` is NULL or contiguous. */
