@@ -1,4 +1,4 @@
--- A 3x3 convolution of floats errs in step with the magnitudes in each result's own window.
+-- A convolution of floats errs in step with the magnitudes in each result's own window.
 local F = nn.functional
 
 local function passes(x, weight, gradOutput, padding)
@@ -76,6 +76,63 @@ describe('a convolution of floats that is regrouped, or depthwise #kernel', func
             twice(channelsLast(x:float()), weight:float(), channelsLast(g:float())),
             1e-3
          )
+      end)
+   end
+end)
+
+describe('a convolution of floats along one dimension #kernel', function()
+   local threads
+   before_each(function() threads = torch.getnumthreads() end)
+   after_each(function() torch.setnumthreads(threads) end)
+
+   -- The second backward pass adds to the gradients of the first.
+   local function twice(x, weight, bias, g, options)
+      x, weight, options.bias = x:detach():requireGrad(), weight:detach():requireGrad(), bias
+      F.conv1d(x, weight, options):backward(g)
+      local y = F.conv1d(x, weight, options)
+      y:backward(g)
+      return { y:detach():double(), x.grad:double(), weight.grad:double() }
+   end
+
+   -- The taps, stride, dilation and padding.
+   local KINDS = { { 3, 1, 1, 1 }, { 3, 1, 7, 0 }, { 5, 2, 1, 2 }, { 7, 1, 1, 9 }, { 9, 3, 2, 4 } }
+
+   local function draw(kind, batch, length)
+      local options = { stride = kind[2], dilation = kind[3], padding = kind[4] }
+      local x, weight = torch.randn(batch, 141, length), torch.randn(150, 141, kind[1])
+      local g = torch.randn(F.conv1d(x, weight, options):size())
+      return x:float(), weight:float(), g:float(), options
+   end
+
+   local function check(x, weight, g, options, count)
+      local bias = torch.randn(weight:size(1))
+      local got = twice(x, weight, bias:float(), g, options)
+      local exact = twice(x:double(), weight:double(), bias, g:double(), options)
+      local sizes =
+         twice(x:double():abs(), weight:double():abs(), bias:abs(), g:double():abs(), options)
+      sizes[3] = F.amax(sizes[3], { dim = { 2, 3 }, keepdim = true }):expandAs(weight)
+      for i = 1, count do
+         checkBounded(got[i], exact[i], sizes[i])
+      end
+   end
+
+   it('agrees with one of doubles, for any taps, stride, dilation and layout', function()
+      for i, kind in ipairs(KINDS) do
+         torch.setnumthreads(1 + i % 3)
+         local x, weight, g, options = draw(kind, 3, i == 1 and 1801 or 203 * kind[2])
+         if i % 2 == 0 then x = x:transpose(2, 3):contiguous():transpose(2, 3) end
+         check(x, weight, g, options, 3)
+      end
+   end)
+
+   for name, disturb in pairs(DISTURBANCES) do
+      it('keeps ' .. name .. ' within their windows, in all three passes', function()
+         local x, weight, g, options = draw(KINDS[3], 1, 840)
+         local spoilt = x:clone()
+         disturb(spoilt:view(1, 141, -1, 6))
+         check(spoilt, weight, g, options, 3)
+         disturb(g:view(1, 150, -1, 6))
+         check(x, weight, g, options, 2)
       end)
    end
 end)

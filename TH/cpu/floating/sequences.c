@@ -38,7 +38,7 @@ typedef struct Size {
 /* By points, or by windows, which count as one point. */
 typedef struct Method {
   int64_t points, depth;
-  real *kernels; /* [point][depth][plane of the result] */
+  Matrix kernels; /* for each point, the depth by the planes of the result */
   Place *places;
   int64_t count;
 } Method;
@@ -257,12 +257,13 @@ static void addValues(void *context, int64_t begin, int64_t end, int thread) {
 static void moveKernels(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const Work *w = context;
-  const int64_t pitch = w->out.pitch, step = w->byPoints.depth * pitch;
-  const int64_t tapStep = w->layout.tapStep * w->x.pitch * pitch;
+  const int64_t pitch = w->out.pitch, step = w->byPoints.kernels.batchStride;
+  const int64_t tapStep = w->layout.tapStep * pitch;
   for (int64_t row = begin; row < end; row++) {
     Triple triple = w->triples[row / w->x.pitch];
-    real *taps = w->byWindows.kernels + (triple.first * w->x.pitch + row % w->x.pitch) * pitch;
-    real *points = w->byPoints.kernels + row * pitch;
+    real *taps =
+        realsIn(w->byWindows.kernels.x) + (row % w->x.pitch * w->taps + triple.first) * pitch;
+    real *points = realsIn(w->byPoints.kernels.x) + row * pitch;
     if (w->pass != FOR_WEIGHT) {
       transformRows(fromTaps, pitch, taps, tapStep, triple.taps, points, step, SIDE, NULL);
       continue;
@@ -293,7 +294,7 @@ static void doBlock(Work *w) {
   w->resultsStep = spreadOut(w->count * planes);
   Matrix values = matrixOf(w->values, m->points, w->valuesStep, w->count, m->depth),
          results = matrixOf(w->results, m->points, w->resultsStep, w->count, planes),
-         kernels = matrixOf(m->kernels, m->points, m->depth * planes, m->depth, planes);
+         kernels = m->kernels;
   if (w->pass != FOR_INPUT) THCpu_parallel(w->count, m->points * m->depth / 2, readValues, w);
   if (w->pass != FOR_RESULT) THCpu_parallel(w->count, m->points * planes / 2, readResults, w);
   if (w->pass == FOR_WEIGHT) {
@@ -357,8 +358,11 @@ static void equip(Work *w, THScratch *scratch, int64_t samples) {
   const int64_t results = samples * w->out.length, places = TH_min(results, BLOCK_PLACES);
   w->byPoints = (Method){SIDE, w->layout.triples * w->x.pitch};
   w->byWindows = (Method){1, w->taps * w->x.pitch};
-  w->byPoints.kernels =
-      THScratch_array(scratch, SIDE * w->byPoints.depth, w->out.pitch * sizeof(real));
+  int64_t step = spreadOut(w->byPoints.depth * w->out.pitch);
+  real *points = THScratch_array(scratch, SIDE * step, sizeof(real));
+  if (!points) return;
+  if (w->pass == FOR_WEIGHT) memset(points, 0, SIDE * step * sizeof(real));
+  w->byPoints.kernels = matrixOf(points, SIDE, step, w->byPoints.depth, w->out.pitch);
   w->byPoints.places = THScratch_array(scratch, results / PATCH + 1, sizeof(Place));
   w->byWindows.places = THScratch_array(scratch, results, sizeof(Place));
   w->triples = THScratch_array(scratch, w->layout.triples, sizeof(Triple));
@@ -388,16 +392,14 @@ bool TYPED(convolveSequences)(Pass pass, const THTensor *out, const THTensor *x,
   equip(&w, &scratch, most);
   if (TH_failed()) return THScratch_free(&scratch);
   w.x.data = realData(&xRows), w.out.data = realData(&outRows);
-  w.byWindows.kernels = realData(&kernels);
+  w.byWindows.kernels = matrixOf(realData(&kernels), 1, kernels.size[0], 0, w.out.pitch);
+  w.byWindows.kernels.rows = (Axis){2, {taps, w.x.pitch}, {w.out.pitch, taps * w.out.pitch}};
   for (int64_t i = 0; i < w.out.pitch; i++) w.bias[i] = bias && i < out->size[1] ? bias[i] : 0;
   listTriples(&w);
 
-  const THShape *kernelStrides = TH_SHAPE(1, w.out.pitch, w.x.pitch * w.out.pitch);
+  const THShape *kernelStrides = TH_SHAPE(1, taps * w.out.pitch, w.out.pitch);
   if (pass != FOR_WEIGHT || add) move(kernels, 0, kernelStrides, weight, true);
-  if (pass == FOR_WEIGHT)
-    memset(w.byPoints.kernels, 0, SIDE * w.byPoints.depth * w.out.pitch * sizeof(real));
-  else
-    THCpu_parallel(w.byPoints.depth, w.out.pitch, moveKernels, &w);
+  if (pass != FOR_WEIGHT) THCpu_parallel(w.byPoints.depth, w.out.pitch, moveKernels, &w);
   Range samples;
   FOR_BLOCKS(samples, ((Range){0, x->size[0]}), most, 1) {
     if (pass != FOR_INPUT || add)

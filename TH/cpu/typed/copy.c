@@ -51,7 +51,7 @@ static void fromSame(char *out, int64_t outStep, const char *in, int64_t inStep,
 typedef struct Copy {
   THLoop loop;
   Converter *convert;
-  int64_t rows, columns, outStride, inStride; /* of a transposition */
+  int64_t rows, band, columns, outStride, inStride; /* of a transposition */
 } Copy;
 
 static void copyRuns(void *context, int64_t begin, int64_t end, int thread) {
@@ -71,8 +71,8 @@ static void copyRuns(void *context, int64_t begin, int64_t end, int thread) {
   }
 }
 
-/* A transposition goes a band of rows at a time, so that it uses whole cache lines of its input. */
-enum { BAND = 128 / sizeof(real) };
+/* A transposition goes a band of rows at a time, so that it reads runs of several cache lines. */
+enum { BAND = sizeof(real) > 4 ? 64 : 128 };
 
 /* out[r][c] = in[c][r] for `rows` rows. It writes whole cache lines, since rows a power of two
  * apart would evict each other's halves. The last squares overlap those before. */
@@ -114,12 +114,12 @@ static void transposeBands(void *context, int64_t begin, int64_t end, int thread
     for (int64_t i = 0; i < run.length; i++)
       transposeBand(copy, (real *)(run.data[0] + i * loop->step[0][0]),
                     (const real *)(run.data[1] + i * loop->step[0][1]),
-                    TH_min(BAND, copy->rows - (run.index[0] + i) * BAND));
+                    TH_min(copy->band, copy->rows - (run.index[0] + i) * copy->band));
 }
 
 /* If the two sides are contiguous along different dimensions, turns the loop into one over bands.
  */
-static bool planTransposition(Copy *copy) {
+static bool planTransposition(Copy *copy, int threads) {
   THLoop *loop = &copy->loop;
   int d = 1;
   while (d < loop->dim && loop->step[d][1] != sizeof(real)) d++;
@@ -130,10 +130,14 @@ static bool planTransposition(Copy *copy) {
   copy->columns = loop->size[0];
   copy->outStride = loop->step[d][0] / (int64_t)sizeof(real);
   copy->inStride = loop->step[0][1] / (int64_t)sizeof(real);
-  loop->size[0] = TH_ceilDiv(copy->rows, BAND);
-  loop->count = loop->count / (copy->rows * copy->columns) * loop->size[0];
+  int64_t matrices = loop->count / (copy->rows * copy->columns);
+  int64_t sharers = matrices % threads == 0 ? 1 : threads;
+  int64_t bands = TH_ceilDiv(copy->rows, BAND * sharers) * sharers;
+  copy->band = TH_ceilDiv(copy->rows, bands * LANES) * LANES;
+  loop->size[0] = TH_ceilDiv(copy->rows, copy->band);
+  loop->count = matrices * loop->size[0];
   loop->size[d] = 1;
-  for (int i = 0; i < 2; i++) loop->step[0][i] = BAND * loop->step[d][i];
+  for (int i = 0; i < 2; i++) loop->step[0][i] = copy->band * loop->step[d][i];
   return true;
 }
 
@@ -149,7 +153,7 @@ void TYPED(copy)(const THTensor *out, const THTensor *in) {
   if (in->dtype == TH_HALF && copy.loop.step[0][0] == sizeof(real)) copy.convert = fromHalves;
 #endif
   int threads = THCpu_threadsFor(copy.loop.count / LANES, 1);
-  bool transposing = in->dtype == out->dtype && planTransposition(&copy);
+  bool transposing = in->dtype == out->dtype && planTransposition(&copy, threads);
   THCpu_sweep(threads, copy.loop.count, transposing ? transposeBands : copyRuns, &copy);
 }
 
