@@ -125,6 +125,17 @@ describe('a convolution of floats along one dimension #kernel', function()
       end
    end)
 
+   it('takes a residual and an activation in a graph, from packed weights', function()
+      local layer = nn.TemporalConvolution(141, 150, 3):float()
+      local function f(x, residual) return F.gelu(layer(x) + residual) end
+      local x, residual = torch.randn(2, 401, 141):float(), torch.randn(2, 399, 150):float()
+      assert.close(f(x, residual), nn.Graph(f)(x, residual), 1e-5)
+      local weight = layer.weight:view(150, 3, 141):transpose(2, 3):contiguous()
+      local function g(y, added) return F.gelu(F.conv1d(y, weight) + added) end
+      x, residual = x:transpose(2, 3):contiguous(), residual:transpose(2, 3):contiguous()
+      assert.close(g(x, residual), nn.Graph(g)(x, residual), 1e-5)
+   end)
+
    for name, disturb in pairs(DISTURBANCES) do
       it('keeps ' .. name .. ' within their windows, in all three passes', function()
          local x, weight, g, options = draw(KINDS[3], 1, 840)

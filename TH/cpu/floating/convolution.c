@@ -96,7 +96,7 @@ bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *
     TYPED(winograd)(out, x, weight, biases, how->padding);
   else if (TYPED(suitsRegrouping)(out, weight, how))
     TYPED(regrouped)(FOR_RESULT, out, x, weight, biases, how, false);
-  else if (TYPED(suitsSequences)(out, weight, how))
+  else if (TYPED(suitsSequences)(out, &weight->shape, how))
     TYPED(convolveSequences)(FOR_RESULT, out, x, weight, biases, how, false);
   else if ((x = padded(&scratch, x, how->padding, how->padding)))
     convolvePadded(out, x, weight, biases, how);
@@ -114,7 +114,7 @@ bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gr
     return TYPED(winogradWeightGrad)(gradWeight, gradOut, x, how->padding, add);
   if (TYPED(suitsRegrouping)(gradOut, gradWeight, how))
     return TYPED(regrouped)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
-  if (TYPED(suitsSequences)(gradOut, gradWeight, how))
+  if (TYPED(suitsSequences)(gradOut, &gradWeight->shape, how))
     return TYPED(convolveSequences)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
   THScratch scratch = {0};
   x = padded(&scratch, x, how->padding, how->padding);
@@ -195,7 +195,7 @@ bool TYPED(convolutionInputGrad)(const THTensor *gradX, const THTensor *gradOut,
     return TYPED(winogradInputGrad)(gradX, gradOut, weight, how->padding, add);
   if (TYPED(suitsRegrouping)(gradOut, weight, how))
     return TYPED(regrouped)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
-  if (TYPED(suitsSequences)(gradOut, weight, how))
+  if (TYPED(suitsSequences)(gradOut, &weight->shape, how))
     return TYPED(convolveSequences)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
   if (TYPED(suitsFolding)(gradX, gradOut, weight, how))
     return TYPED(foldInputGrad)(gradX, gradOut, weight, how, add);

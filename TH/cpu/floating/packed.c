@@ -6,6 +6,8 @@
  * block is fetched. */
 #include "core/backend.h"
 #include "cpu/floating/pack.h"
+#include "cpu/floating/runs.h"
+#include "cpu/floating/sequences.h"
 #include "cpu/floating/windows.h"
 #include "cpu/floating/winograd.h"
 #include "cpu/parallel.h"
@@ -270,6 +272,32 @@ static void convolve(THScratch *scratch, const THTensor *out, const THTensor *x,
              job.shareTiles ? 32 : job.allPanels, computeShare, &job);
 }
 
+/* Long sequences gain more from Winograd's algorithm than from the packing, which this undoes. */
+static void convolveUnpacked(THScratch *scratch, const THTensor *out, const THTensor *x,
+                             const THTensor *packed, const THShape *shape, const THConvolution *how,
+                             const THEpilogue *epilogue) {
+  int64_t panels = TH_ceilDiv(shape->size[0], PANEL), planes = shape->size[1],
+          taps = shape->size[2];
+  THTensor from = *packed;
+  from.shape = *TH_SHAPE(planes, taps, panels, PANEL);
+  memcpy(from.stride, (int64_t[]){PANEL, planes * PANEL, taps * planes * PANEL, 1},
+         4 * sizeof(int64_t));
+  THTensor *weight = THScratch_tensor(scratch, &from);
+  const real *bias = realsOf(scratch, epilogue->bias);
+  if (TH_failed()) return;
+  const THKernels *kernels = TH_kernels(out);
+  kernels->copy(weight, &from);
+  weight->shape = *shape;
+  memcpy(weight->stride, (int64_t[]){1, taps * panels * PANEL, panels * PANEL},
+         3 * sizeof(int64_t));
+  if (!TYPED(convolveSequences)(FOR_RESULT, out, x, weight, bias, how, false)) return;
+  const THActivation *f = &epilogue->activation;
+  THTensor *operands[] = {(THTensor *)out, (THTensor *)epilogue->residual, NULL};
+  if (epilogue->residual) kernels->pointwise(TH_ROW_add, out, operands, 0, 0);
+  operands[1] = NULL;
+  if (f->row != TH_NO_ROW) kernels->pointwise(f->row, out, operands, f->a, f->b);
+}
+
 bool TYPED(packedConvolution)(const THTensor *out, const THTensor *x, const THTensor *packed,
                               const THShape *weight, const THConvolution *how,
                               const THEpilogue *epilogue) {
@@ -277,6 +305,10 @@ bool TYPED(packedConvolution)(const THTensor *out, const THTensor *x, const THTe
     return TYPED(packedWinograd)(out, x, realData(packed), (int)weight->size[2], how->padding,
                                  epilogue);
   THScratch scratch = {0};
+  if (TYPED(suitsSequences)(out, weight, how)) {
+    convolveUnpacked(&scratch, out, x, packed, weight, how, epilogue);
+    return THScratch_free(&scratch);
+  }
   THTensor model = {0};
   TH_declareChannelsLast(&model, out->dtype, &out->shape);
   const THTensor *result = TH_sameLayout(out, &model) ? out : THScratch_like(&scratch, &model);

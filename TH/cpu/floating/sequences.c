@@ -420,7 +420,7 @@ bool TYPED(convolveSequences)(Pass pass, const THTensor *out, const THTensor *x,
   return THScratch_free(&scratch);
 }
 
-bool TYPED(suitsSequences)(const THTensor *out, const THTensor *weight, const THConvolution *how) {
+bool TYPED(suitsSequences)(const THTensor *out, const THShape *weight, const THConvolution *how) {
   if (weight->dim != 3 || how->groups != 1 || TH_isNarrow(out->dtype) ||
       TH_min(weight->size[0], weight->size[1]) < LEAST_PLANES)
     return false;

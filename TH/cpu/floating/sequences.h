@@ -5,7 +5,7 @@
 #include "cpu/floating/depthwise.h"
 
 /* Whether the algorithm applies to the convolution that gives `out`, and would be faster. */
-bool TYPED(suitsSequences)(const THTensor *out, const THTensor *weight, const THConvolution *how);
+bool TYPED(suitsSequences)(const THTensor *out, const THShape *weight, const THConvolution *how);
 
 /* The pass says which of the three tensors it writes. `bias` is NULL or contiguous. */
 bool TYPED(convolveSequences)(Pass pass, const THTensor *out, const THTensor *x,
