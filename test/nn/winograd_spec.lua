@@ -38,7 +38,7 @@ local DISTURBANCES = {
    ['infinities'] = setPixels(math.huge),
 }
 
-describe('a convolution of floats that is regrouped, or depthwise #kernel', function()
+describe('a convolution of floats with another kernel than 3x3 #kernel', function()
    local function channelsLast(x)
       local there = x:dim() == 4 and { 1, 3, 4, 2 } or { 1, 3, 4, 5, 2 }
       local back = x:dim() == 4 and { 1, 4, 2, 3 } or { 1, 5, 2, 3, 4 }
@@ -51,6 +51,12 @@ describe('a convolution of floats that is regrouped, or depthwise #kernel', func
       ['6x6 of stride 2'] = { { 33, 17, 6, 6 }, { stride = 2, padding = { 4, 0 } } },
       ['3x3x3'] = { { 20, 17, 3, 3, 3 }, { padding = 1 } },
       ['4x2x2'] = { { 16, 17, 4, 2, 2 }, { padding = { 2, 0, 1 } } },
+      ['5x5'] = { { 70, 17, 5, 5 }, { padding = { 2, 3 } } },
+      ['3x9, strided and dilated'] = {
+         { 70, 17, 3, 9 },
+         { stride = 2, dilation = { 1, 2 }, padding = { 1, 9 } },
+      },
+      ['2x3x6'] = { { 70, 17, 2, 3, 6 }, { stride = { 1, 2, 1 }, padding = 1 } },
       ['depthwise 7x7'] = { { 17, 1, 7, 7 }, { groups = 17, padding = 3 } },
       ['depthwise 3x2'] = { { 17, 1, 3, 2 }, { groups = 17, stride = 2, dilation = 2 } },
    }

@@ -5,9 +5,9 @@
 #include "cpu/floating/contract.h"
 #include "cpu/floating/depthwise.h"
 #include "cpu/floating/fold.h"
+#include "cpu/floating/lines.h"
 #include "cpu/floating/regroup.h"
 #include "cpu/floating/runs.h"
-#include "cpu/floating/sequences.h"
 #include "cpu/floating/windows.h"
 #include "cpu/floating/winograd.h"
 #include "cpu/typed/vector.h"
@@ -96,8 +96,8 @@ bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *
     TYPED(winograd)(out, x, weight, biases, how->padding);
   else if (TYPED(suitsRegrouping)(out, weight, how))
     TYPED(regrouped)(FOR_RESULT, out, x, weight, biases, how, false);
-  else if (TYPED(suitsSequences)(out, &weight->shape, how))
-    TYPED(convolveSequences)(FOR_RESULT, out, x, weight, biases, how, false);
+  else if (TYPED(suitsLines)(out, &weight->shape, how))
+    TYPED(convolveLines)(FOR_RESULT, out, x, weight, biases, how, false);
   else if ((x = padded(&scratch, x, how->padding, how->padding)))
     convolvePadded(out, x, weight, biases, how);
   return THScratch_free(&scratch);
@@ -114,8 +114,8 @@ bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gr
     return TYPED(winogradWeightGrad)(gradWeight, gradOut, x, how->padding, add);
   if (TYPED(suitsRegrouping)(gradOut, gradWeight, how))
     return TYPED(regrouped)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
-  if (TYPED(suitsSequences)(gradOut, &gradWeight->shape, how))
-    return TYPED(convolveSequences)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
+  if (TYPED(suitsLines)(gradOut, &gradWeight->shape, how))
+    return TYPED(convolveLines)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
   THScratch scratch = {0};
   x = padded(&scratch, x, how->padding, how->padding);
   if (x) {
@@ -195,8 +195,8 @@ bool TYPED(convolutionInputGrad)(const THTensor *gradX, const THTensor *gradOut,
     return TYPED(winogradInputGrad)(gradX, gradOut, weight, how->padding, add);
   if (TYPED(suitsRegrouping)(gradOut, weight, how))
     return TYPED(regrouped)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
-  if (TYPED(suitsSequences)(gradOut, &weight->shape, how))
-    return TYPED(convolveSequences)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
+  if (TYPED(suitsLines)(gradOut, &weight->shape, how))
+    return TYPED(convolveLines)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
   if (TYPED(suitsFolding)(gradX, gradOut, weight, how))
     return TYPED(foldInputGrad)(gradX, gradOut, weight, how, add);
   int64_t before[TH_MAX_SPATIAL_DIMS] = {0}, after[TH_MAX_SPATIAL_DIMS] = {0};

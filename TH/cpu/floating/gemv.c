@@ -171,9 +171,6 @@ static void finishShare(void *context, int64_t begin, int64_t end, int thread) {
     }
 }
 
-/* An odd number of cache lines, so that the vectors spread over the sets of the cache. */
-static int64_t spreadOut(int64_t length) { return (TH_ceilDiv(length, LINE) | 1) * LINE; }
-
 static int64_t depthOf(const Gemv *p) { return p->transposed ? p->rows : p->columns; }
 static int64_t lengthOf(const Gemv *p) { return p->transposed ? p->columns : p->rows; }
 

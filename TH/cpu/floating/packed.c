@@ -5,9 +5,9 @@
  * of panels stays in the second-level cache while all the positions pass by, and meanwhile the next
  * block is fetched. */
 #include "core/backend.h"
+#include "cpu/floating/lines.h"
 #include "cpu/floating/pack.h"
 #include "cpu/floating/runs.h"
-#include "cpu/floating/sequences.h"
 #include "cpu/floating/windows.h"
 #include "cpu/floating/winograd.h"
 #include "cpu/parallel.h"
@@ -272,12 +272,12 @@ static void convolve(THScratch *scratch, const THTensor *out, const THTensor *x,
              job.shareTiles ? 32 : job.allPanels, computeShare, &job);
 }
 
-/* Long sequences gain more from Winograd's algorithm than from the packing, which this undoes. */
+/* Many results gain more from Winograd's algorithm than from the packing, which this undoes. */
 static void convolveUnpacked(THScratch *scratch, const THTensor *out, const THTensor *x,
                              const THTensor *packed, const THShape *shape, const THConvolution *how,
                              const THEpilogue *epilogue) {
   int64_t panels = TH_ceilDiv(shape->size[0], PANEL), planes = shape->size[1],
-          taps = shape->size[2];
+          taps = TH_product(shape, 2, shape->dim);
   THTensor from = *packed;
   from.shape = *TH_SHAPE(planes, taps, panels, PANEL);
   memcpy(from.stride, (int64_t[]){PANEL, planes * PANEL, taps * planes * PANEL, 1},
@@ -288,9 +288,10 @@ static void convolveUnpacked(THScratch *scratch, const THTensor *out, const THTe
   const THKernels *kernels = TH_kernels(out);
   kernels->copy(weight, &from);
   weight->shape = *shape;
-  memcpy(weight->stride, (int64_t[]){1, taps * panels * PANEL, panels * PANEL},
-         3 * sizeof(int64_t));
-  if (!TYPED(convolveSequences)(FOR_RESULT, out, x, weight, bias, how, false)) return;
+  weight->stride[0] = 1;
+  for (int64_t d = shape->dim - 1, step = panels * PANEL; d > 0; step *= shape->size[d--])
+    weight->stride[d] = step;
+  if (!TYPED(convolveLines)(FOR_RESULT, out, x, weight, bias, how, false)) return;
   const THActivation *f = &epilogue->activation;
   THTensor *operands[] = {(THTensor *)out, (THTensor *)epilogue->residual, NULL};
   if (epilogue->residual) kernels->pointwise(TH_ROW_add, out, operands, 0, 0);
@@ -305,7 +306,7 @@ bool TYPED(packedConvolution)(const THTensor *out, const THTensor *x, const THTe
     return TYPED(packedWinograd)(out, x, realData(packed), (int)weight->size[2], how->padding,
                                  epilogue);
   THScratch scratch = {0};
-  if (TYPED(suitsSequences)(out, weight, how)) {
+  if (TYPED(suitsLines)(out, weight, how)) {
     convolveUnpacked(&scratch, out, x, packed, weight, how, epilogue);
     return THScratch_free(&scratch);
   }

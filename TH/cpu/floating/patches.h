@@ -9,9 +9,7 @@
 #include "cpu/parallel.h"
 
 enum {
-  PATCH = 4,
-  SIDE = 6, /* this and the next two are for 3x3 kernels, and so the most that a job has */
-  POINTS = SIDE * SIDE,
+  POINTS = SIDE * SIDE, /* this and the next are for 3x3 kernels, and so the most that a job has */
   TAPS = 9,
   PANEL = TILE_COLUMNS,
   BLOCK_PATCHES = 144,
@@ -86,10 +84,6 @@ static inline int64_t pointsOf(const Job *job) {
 }
 static inline int64_t tapsOf(const Job *job) { return (int64_t)job->width * job->width; }
 
-/* At least `count` elements, and an odd number of cache lines, so that rows spread over the sets.
- */
-static inline int64_t spreadOut(int64_t count) { return (TH_ceilDiv(count, LINE) | 1) * LINE; }
-
 /* Runs `statement` with the job's width of kernels as a constant. */
 #define WITH_WIDTH(width_, job, statement) \
   do {                                     \
@@ -129,24 +123,6 @@ void TYPED(transformGradient)(const Job *job, const Workspace *w, Range block, i
 void TYPED(storeResults)(const Job *job, const Workspace *w, Range block, int64_t panel);
 
 /* ---- Uneven patches ---- */
-
-/* Above this the transforms could overflow where the sums do not. */
-static const real MOST_MAGNITUDE = 0x1p64;
-
-/* Whether a patch is even, given the magnitudes of its least window, of it all and of its largest
- * value. Any NaN makes it not. A window has a quarter of an even patch's magnitude, or a sixth in
- * the corner of an image. One of 2x2 has a sixth, or a sixteenth. */
-SPECIALISED bool holdsItsShare(real least, real whole, real peak) {
-  return least >= whole * (real)(1.0 / 20) && least >= 2 * peak;
-}
-
-SPECIALISED Vector larger(Vector a, Vector b) { return blend((Mask)(a > b), a, b); }
-
-SPECIALISED real largestLane(Vector v) {
-  real peak = 0;
-  for (int i = 0; i < LANES; i++) peak = v[i] > peak ? v[i] : peak;
-  return peak;
-}
 
 /* Takes in the rows that are packed, of which `planes` are left to come with these. After a part's
  * last panel, listUneven adds its uneven patches to the workspace's. */

@@ -9,8 +9,6 @@
 /* The most elements of a regrouped input that exist at a time, unless one sample has more. */
 enum { MOST_ELEMENTS = (4 << 20) / sizeof(real) };
 
-static const int64_t NO_PADDING[] = {0, 0};
-
 static THTensor sliced(THTensor x, int d, int64_t first, int64_t count, int64_t step) {
   x.offset += first * x.stride[d];
   x.size[d] = count;

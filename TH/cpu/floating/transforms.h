@@ -12,6 +12,8 @@
 
 #include "cpu/typed/vector.h"
 
+enum { PATCH = 4, SIDE = 6 }; /* results, and values or points */
+
 #define NEAR ((real)0.625)
 #define FAR ((real)1.5)
 #define NEAR2 (NEAR * NEAR)

@@ -1,7 +1,5 @@
-/* Winograd's rounding errors grow with every value in a patch, and reach all its results. That is
- * harmless while each result's window holds a fair share of the patch's magnitude, and outweighs
- * any one value in it. Any other patch, as with an outlier, a NaN or the edge of a hole, is uneven:
- * it is taken out of the products, and summed directly. */
+/* Finds the uneven patches of images, and sums them directly. */
+#include "cpu/floating/even.h"
 #include "cpu/floating/patches.h"
 
 /* ---- The test ---- */

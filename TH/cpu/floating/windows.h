@@ -19,7 +19,7 @@ const THTensor *TYPED(paddedChannelsLast)(THScratch *scratch, const THTensor *x,
  * returns. */
 THTensor TYPED(clearAround)(THTensor x, const int64_t *first, const int64_t *count);
 
-static const int64_t ONES[TH_MAX_SPATIAL_DIMS] = {1, 1, 1};
+static const int64_t ONES[TH_MAX_SPATIAL_DIMS] = {1, 1, 1}, NO_PADDING[TH_MAX_SPATIAL_DIMS] = {0};
 
 /* The batch and the spatial dimensions of `counted`, stepping through x by `steps` elements. */
 static inline Axis positions(const THTensor *x, const THTensor *counted, const int64_t *steps) {
