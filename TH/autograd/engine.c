@@ -91,12 +91,15 @@ static THCall reviveCall(THScope *s, THNode *node) {
   return call;
 }
 
-/* Whether a gradient of one of the node's inputs will be added to something. */
+/* Whether the gradient of input i will be added to something. */
+static bool joinsSum(const THPass *pass, const THNode *node, int i) {
+  const THStep *step = stepOf(pass, TH_sourceOf(node, i));
+  return step && (step->grads || (pass->accumulating && step->node->grad));
+}
+
 static bool feedsSum(const THPass *pass, const THNode *node) {
-  for (int i = 0; i < node->call.inputCount; i++) {
-    const THStep *step = stepOf(pass, TH_sourceOf(node, i));
-    if (step && (step->grads || (pass->accumulating && step->node->grad))) return true;
-  }
+  for (int i = 0; i < node->call.inputCount; i++)
+    if (joinsSum(pass, node, i)) return true;
   return false;
 }
 
@@ -108,6 +111,24 @@ static THTensor *ownHeader(THScope *s, const THCall *call, THTensor **gradients,
   for (int k = i + 1; grad && TH_count(grad) == 0 && k < call->inputCount; k++)
     if (gradients[k] == g && isScratch(g)) return TH_detach(s, g);
   return g;
+}
+
+/* Whether the step's gradient is worth writing over. New memory would be cold, and would push this
+ * out of the cache. */
+static bool mayBeSpent(const THStep *step) {
+  enum { LEAST_ELEMENTS = 1 << 14 };
+  return !step->requested && isScratch(step->grads) && TH_count(step->grads) >= LEAST_ELEMENTS;
+}
+
+/* Computes the first of the gradients in the place of `spare`, if its kernel can, and if nothing
+ * else has yet to read that. */
+static void spend(THScope *s, THTensor *spare, THTensor **gradients, int count) {
+  THTensor *g = gradients[0];
+  for (int i = 1; g && i < count; i++)
+    if (gradients[i] && (gradients[i]->storage == spare->storage || gradients[i] == g)) return;
+  if (g && TH_awaitedCall(g) && g->device == spare->device && TH_sameLayout(g, spare) &&
+      TH_route(s, spare, g) && TH_readable(g) && g->storage->parent == spare->storage)
+    gradients[0] = spare;
 }
 
 static void differentiate(THPass *pass, const THStep *step) {
@@ -122,7 +143,8 @@ static void differentiate(THPass *pass, const THStep *step) {
     grad.out[i] = step->grads[i].storage ? &step->grads[i] : NULL;
   THCall call = reviveCall(pass->s, node);
   /* Deferred, a gradient can be added to its sum by the kernel that computes it. */
-  bool defers = !pass->s->recording && feedsSum(pass, node);
+  bool spends = !pass->s->recording && wanted[0] && mayBeSpent(step) && !joinsSum(pass, node, 0);
+  bool defers = spends || (!pass->s->recording && feedsSum(pass, node));
   pass->spare = isScratch(step->grads) ? step->grads->storage : NULL;
   int64_t deferred = pass->s->deferredCount;
   pass->s->deferringCall = defers;
@@ -131,6 +153,7 @@ static void differentiate(THPass *pass, const THStep *step) {
   else if (!TH_failed() && TH_checkSaved(node))
     call.op->derive(pass->s, &call, &grad);
   pass->s->deferringCall = false;
+  if (spends && !TH_failed()) spend(pass->s, step->grads, in, inputs);
   for (int i = 0; i < inputs; i++)
     if (wanted[i] && in[i]) deliver(pass, call.in[i], ownHeader(pass->s, &call, in, i));
   pass->spare = NULL;

@@ -215,3 +215,31 @@ describe("a leaf's first gradient", function()
       assert.close({ 14, 16, 10 }, w.grad)
    end)
 end)
+
+describe('a backward pass on large tensors', function()
+   local x, seed
+   before_each(function()
+      x, seed = torch.linspace(-1, 1, 2 ^ 16):requireGrad(), torch.linspace(1, 2, 2 ^ 16)
+   end)
+
+   it('leaves the seed, and a gradient that is asked for or hooked, as they were', function()
+      local before, seen = seed:clone(), nil
+      local tripled = x * 3
+      local hooked = tripled * 5
+      local asked = hooked * 7
+      hooked:registerHook(function(g) seen = g end)
+      local got = torch.autograd.grad(asked * 2, { asked, x }, { gradOutputs = seed })
+      assert.close(
+         { before, before * 2, before * 14, before * 210 },
+         { seed, got[1], seen, got[2] }
+      )
+   end)
+
+   it('gives each operand its gradient before it writes over their source', function()
+      local a, b = x:clone():exp(), x * 2
+      torch.mul(torch.cmul(a, b) + (a - b), 3):backward(seed)
+      local plain = x:detach()
+      local expected = (torch.cmul(torch.exp(plain), plain * 2 + 3) - 2):cmul(seed) * 3
+      assert.close(expected, x.grad)
+   end)
+end)
