@@ -130,6 +130,17 @@ describe('in 16 bits, the kernels #kernel', function()
          checkProduct(14, 2070, 300)
       end)
 
+      it('when a shorter block of the depth has room for more columns', function()
+         for _, depth in ipairs { 390, 620, 1030, 3200 } do
+            for _, columns in ipairs { 150, 260, 500 } do
+               local a, b = random { 20, depth }, random { depth, columns }
+               torch.setnumthreads(1)
+               local got = torch.mm(a:bfloat16(), b:bfloat16())
+               checkRounded(a * b, got, 'torch.BFloat16Tensor', depth .. ' x ' .. columns)
+            end
+         end
+      end)
+
       it('when threads share the depth', function() checkProduct(19, 37, 10300) end)
 
       it('on a large matrix and a few vectors', function()

@@ -107,3 +107,21 @@ describe('a checkpoint', function()
       refused(function(x) return x:index(1, order) end, swap, 'other results')
    end)
 end)
+
+describe("a block's backward", function()
+   it('runs a hand-written layer again whose parent updates buffers', function()
+      local Norm, stock = torch.class('rerun.Norm', 'nn.BatchNormalization', own)
+      function Norm:updateOutput(x) return stock.updateOutput(self, x) end
+      local Twice = torch.class('rerun.Twice', 'nn.Block', own)
+      function Twice:compute(x) return self.norm(x) + self.norm(x * 2) end
+      local x, g = torch.randn(4, 3), torch.randn(4, 3)
+      local function gradient(class)
+         torch.manualSeed(1)
+         local block = own.Twice()
+         block.norm = class(3)
+         torch.noGrad(block.forward, block, x)
+         return block:backward(x, g)
+      end
+      assert.close(gradient(nn.BatchNormalization), gradient(own.Norm))
+   end)
+end)

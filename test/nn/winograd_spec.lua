@@ -154,6 +154,26 @@ describe('a convolution of floats along one dimension #kernel', function()
    end
 end)
 
+describe('a convolution of floats with a wild weight #kernel', function()
+   it('is as exact where that meets a zero, and keeps an infinity', function()
+      for _, taps in ipairs { { 3, 3 }, { 1, 9 }, { 4, 4 } } do
+         local options =
+            { padding = { taps[1] > 1 and 1 or 0, 1 }, stride = taps[1] == 4 and 2 or 1 }
+         local x, weight = torch.ones(1, 64, 16, 64), torch.ones(64, 64, unpack(taps))
+         local function convolve(input, w) return F.conv2d(input, w, options) end
+         for _, wild in ipairs { 1e8, math.huge } do
+            weight[{ 1, 1, 1, 1 }] = wild
+            local exact, narrow = convolve(x, weight), weight:float()
+            local graph = nn.Graph(function(input) return convolve(input, narrow) end)
+            for _, got in ipairs { convolve(x:float(), narrow), graph(x:float()) } do
+               assert.equal(F.isnan(exact):sum(), F.isnan(got):sum())
+               checkBounded(got:double(), exact, exact)
+            end
+         end
+      end
+   end)
+end)
+
 describe('a 3x3 convolution of floats #kernel', function()
    local threads
    before_each(function() threads = torch.getnumthreads() end)

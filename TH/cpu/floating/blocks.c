@@ -17,7 +17,7 @@ enum {
 
 struct Workspace {
   real *a, *b;
-  real *carry; /* for the tiles of a band, in the order of their turns; see Target */
+  real *carry; /* for the tiles of a band, by strips; see Target */
   bool inPlace;
   bool paired;                 /* whether the panels are made pairs once they are packed */
   Offsets panels[MOST_PANELS]; /* their columns of c */
@@ -222,7 +222,8 @@ static Strip stripInPlace(const Matrix *a, Workspace *w, int64_t first, int64_t 
   return (Strip){w->a, depth.count, w->a};
 }
 
-static void computeBlock(const Contraction *p, Workspace *w, const Range *block, Target *to) {
+static void computeBlock(const Contraction *p, Workspace *w, const Range *block, Range band,
+                         Target *to) {
   Range rows = block[ROWS], columns = block[COLUMNS], depth = block[DEPTH];
   int64_t panels = TH_ceilDiv(columns.count, TILE_COLUMNS),
           step = panelStep(TILE_ROWS, depth.count);
@@ -240,6 +241,9 @@ static void computeBlock(const Contraction *p, Workspace *w, const Range *block,
     to->rows = w->cRows + i;
     to->rowCount = TH_min(TILE_ROWS, rows.count - i);
     if (p->bias) to->bias = p->bias + (p->biasOnColumns ? columns.first : rows.first + i);
+    if (to->carry)
+      to->carry = w->carry + TILE_SIZE * (i / TILE_ROWS * TH_ceilDiv(band.count, TILE_COLUMNS) +
+                                          (columns.first - band.first) / TILE_COLUMNS);
     Strip a = w->inPlace ? stripInPlace(&p->a, w, rows.first + i, to->rowCount, depth)
                          : (Strip){packed, depth.count, packed + step};
     computeStrip(w, to, &a, panels, depth.count, &fetch);
@@ -327,7 +331,7 @@ static void computeBand(const Contraction *p, Workspace *w, const Range *band, c
       if (!w->inPlace) aimAt(w, &p->a, w->aRows, w->aDepth, then[ROWS], then[DEPTH]);
     }
     for (int i = 0; i < MOST_BY_A_TILE; i++) w->lines[w->lineCount + i] = (const char *)w->b;
-    computeBlock(p, w, block, &to);
+    computeBlock(p, w, block, band[COLUMNS], &to);
   }
 }
 

@@ -83,6 +83,18 @@ static void convolvePadded(const THTensor *out, const THTensor *x, const THTenso
   TYPED(contract)(&product);
 }
 
+/* The ways to use Winograd's algorithm. */
+typedef enum Route { PLAINLY, BY_SQUARES, REGROUPED, BY_LINES } Route;
+
+static Route routeFor(Pass pass, const THTensor *out, const THTensor *weight,
+                      const THConvolution *how) {
+  Route route = TYPED(suitsWinograd)(out, &weight->shape, how) ? BY_SQUARES
+                : TYPED(suitsRegrouping)(out, weight, how)     ? REGROUPED
+                : TYPED(suitsLines)(out, &weight->shape, how)  ? BY_LINES
+                                                               : PLAINLY;
+  return route == PLAINLY || pass == FOR_WEIGHT || TYPED(isEvenWeight)(weight) ? route : PLAINLY;
+}
+
 bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *weight,
                         const THTensor *bias, const THConvolution *how) {
   if (isDepthwise(weight, how) && TYPED(suitsInterleaving)(FOR_RESULT, out, x, weight, how))
@@ -90,13 +102,14 @@ bool TYPED(convolution)(const THTensor *out, const THTensor *x, const THTensor *
   THScratch scratch = {0};
   const real *biases = realsOf(&scratch, bias);
   if (bias && !biases) return THScratch_free(&scratch);
+  Route route = routeFor(FOR_RESULT, out, weight, how);
   if (isDepthwise(weight, how))
     TYPED(depthwise)(FOR_RESULT, out, x, weight, biases, how, false);
-  else if (TYPED(suitsWinograd)(out, &weight->shape, how))
+  else if (route == BY_SQUARES)
     TYPED(winograd)(out, x, weight, biases, how->padding);
-  else if (TYPED(suitsRegrouping)(out, weight, how))
+  else if (route == REGROUPED)
     TYPED(regrouped)(FOR_RESULT, out, x, weight, biases, how, false);
-  else if (TYPED(suitsLines)(out, &weight->shape, how))
+  else if (route == BY_LINES)
     TYPED(convolveLines)(FOR_RESULT, out, x, weight, biases, how, false);
   else if ((x = padded(&scratch, x, how->padding, how->padding)))
     convolvePadded(out, x, weight, biases, how);
@@ -110,11 +123,12 @@ bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gr
     return TYPED(interleaved)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
   if (isDepthwise(gradWeight, how))
     return TYPED(depthwise)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
-  if (TYPED(suitsWinograd)(gradOut, &gradWeight->shape, how))
+  Route route = routeFor(FOR_WEIGHT, gradOut, gradWeight, how);
+  if (route == BY_SQUARES)
     return TYPED(winogradWeightGrad)(gradWeight, gradOut, x, how->padding, add);
-  if (TYPED(suitsRegrouping)(gradOut, gradWeight, how))
+  if (route == REGROUPED)
     return TYPED(regrouped)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
-  if (TYPED(suitsLines)(gradOut, &gradWeight->shape, how))
+  if (route == BY_LINES)
     return TYPED(convolveLines)(FOR_WEIGHT, gradOut, x, gradWeight, NULL, how, add);
   THScratch scratch = {0};
   x = padded(&scratch, x, how->padding, how->padding);
@@ -191,11 +205,12 @@ bool TYPED(convolutionInputGrad)(const THTensor *gradX, const THTensor *gradOut,
     return TYPED(interleaved)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
   if (isDepthwise(weight, how))
     return TYPED(depthwise)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
-  if (TYPED(suitsWinograd)(gradOut, &weight->shape, how))
+  Route route = routeFor(FOR_INPUT, gradOut, weight, how);
+  if (route == BY_SQUARES)
     return TYPED(winogradInputGrad)(gradX, gradOut, weight, how->padding, add);
-  if (TYPED(suitsRegrouping)(gradOut, weight, how))
+  if (route == REGROUPED)
     return TYPED(regrouped)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
-  if (TYPED(suitsLines)(gradOut, &weight->shape, how))
+  if (route == BY_LINES)
     return TYPED(convolveLines)(FOR_INPUT, gradOut, gradX, weight, NULL, how, add);
   if (TYPED(suitsFolding)(gradX, gradOut, weight, how))
     return TYPED(foldInputGrad)(gradX, gradOut, weight, how, add);

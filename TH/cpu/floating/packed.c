@@ -302,11 +302,11 @@ static void convolveUnpacked(THScratch *scratch, const THTensor *out, const THTe
 bool TYPED(packedConvolution)(const THTensor *out, const THTensor *x, const THTensor *packed,
                               const THShape *weight, const THConvolution *how,
                               const THEpilogue *epilogue) {
-  if (TYPED(suitsWinograd)(out, weight, how))
+  if (TYPED(suitsWinograd)(out, weight, how) && TYPED(isEvenWeight)(packed))
     return TYPED(packedWinograd)(out, x, realData(packed), (int)weight->size[2], how->padding,
                                  epilogue);
   THScratch scratch = {0};
-  if (TYPED(suitsLines)(out, weight, how)) {
+  if (TYPED(suitsLines)(out, weight, how) && TYPED(isEvenWeight)(packed)) {
     convolveUnpacked(&scratch, out, x, packed, weight, how, epilogue);
     return THScratch_free(&scratch);
   }

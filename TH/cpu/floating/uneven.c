@@ -1,8 +1,56 @@
-/* Finds the uneven patches of images, and sums them directly. */
+/* Finds uneven weights, and the uneven patches of images, which it sums directly. */
+#include <math.h>
+
 #include "cpu/floating/even.h"
 #include "cpu/floating/patches.h"
+#include "cpu/floating/winograd.h"
+#include "cpu/scratch.h"
 
-/* ---- The test ---- */
+/* ---- Weights ---- */
+
+typedef struct Survey {
+  Elements weights;
+  double sums[THCPU_MAX_THREADS];
+  real peaks[THCPU_MAX_THREADS];
+} Survey;
+
+SPECIALISED void surveyAs(Survey *s, Elements x, int64_t at, int64_t end, int thread) {
+  enum { STRANDS = 4, STRETCH = STRANDS * LANES };
+  Magnitude m[STRANDS] = {0};
+  for (; at + STRETCH <= end; at += STRETCH) UNROLLED for (int64_t i = 0; i < STRANDS; i++) {
+      Vector size = (Vector)((Mask)loadFrom(x, at + i * LANES) & ~(Mask)splat(-0.0));
+      m[i] = (Magnitude){m[i].sum + size, larger(m[i].peak, size)};
+    }
+  for (; at < end; at++) {
+    Vector size = {(real)fabs(valueAt(x, at))};
+    m[0] = (Magnitude){m[0].sum + size, larger(m[0].peak, size)};
+  }
+  s->sums[thread] = sumOfLanes(m[0].sum + m[1].sum + m[2].sum + m[3].sum);
+  s->peaks[thread] =
+      largestLane(larger(larger(m[0].peak, m[1].peak), larger(m[2].peak, m[3].peak)));
+}
+
+static void surveyShare(void *context, int64_t begin, int64_t end, int thread) {
+  Survey *s = context;
+  Elements x = s->weights;
+  WITH_KNOWN_TYPE(x, surveyAs(s, x, begin, end, thread));
+}
+
+bool TYPED(isEvenWeight)(const THTensor *weight) {
+  const double MOST_TIMES_MEAN = 4096, MOST_SUM = 0x1p40;
+  THScratch scratch = {0};
+  if (!TH_isDense(weight)) weight = THScratch_contiguous(&scratch, weight);
+  Survey s = {elementsOf(weight)};
+  int64_t count = weight ? TH_count(weight) : 0;
+  int threads = THCpu_threadsFor(count / LANES, 1);
+  THCpu_split(threads, count, surveyShare, &s);
+  double sum = 0, peak = 0;
+  for (int t = 0; t < threads; t++) sum += s.sums[t], peak = fmax(peak, s.peaks[t]);
+  return THScratch_free(&scratch) && sum <= MOST_SUM &&
+         peak * (double)count <= MOST_TIMES_MEAN * (sum - peak);
+}
+
+/* ---- Patches ---- */
 
 void TYPED(addMagnitudes)(const Workspace *w, int64_t positions, int64_t planes, bool first) {
   Mask counted[TILE_VECTORS]; /* all but the sign, in the lanes that hold a plane */

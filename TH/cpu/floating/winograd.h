@@ -12,6 +12,10 @@ enum { LEAST_PLANES = 16 };
 /* It is never used for double, nor if the environment variable MOONFLOW_WINOGRAD is 0. */
 bool TYPED(mayUseWinograd)(void);
 
+/* A weight's errors reach results that the weight does not, as where it meets a zero. So none may
+ * be far above the rest, or huge, or not finite. */
+bool TYPED(isEvenWeight)(const THTensor *weight);
+
 /* Whether it applies to the convolution that gives `out`, and would be faster. */
 bool TYPED(suitsWinograd)(const THTensor *out, const THShape *weight, const THConvolution *how);
 

@@ -77,7 +77,8 @@ end
 
 local copies = setmetatable({}, { __mode = 'k' })
 
-local function copyOf(x) return x:detach():clone() end
+---Inside a layer's `compute` a clone would be one of its temporaries.
+local function copyOf(x) return handles.newLike(x):resizeAs(x):copy(x:detach()) end
 
 ---Most buffers never change, so one copy serves until they do.
 local function lastingCopyOf(x)
