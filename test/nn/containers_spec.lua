@@ -276,3 +276,46 @@ describe('decorators', function()
       )
    end)
 end)
+
+describe('a Sequential with a ReLU after a batch normalisation', function()
+   local function model(activation)
+      torch.manualSeed(1)
+      return nn.Sequential(nn.Linear(3, 5), nn.BatchNormalization(5), activation or nn.ReLU(true))
+   end
+
+   local x = torch.linspace(-2, 3, 18):sin():view(6, 3)
+
+   local function step(net)
+      local y
+      local profile = torch.profile(function() y = net:requireGrad()(x) end)
+      y:backward(torch.range(1, 30):view(6, 5))
+      local isJoined = tostring(profile):find('batchNorm%a*Relu') ~= nil
+      return { y:detach(), net:get(1).weight.grad, net:get(2).running_var }, isJoined
+   end
+
+   it('runs them as one op, with the same results, unless a hook sees between them', function()
+      for _, mode in ipairs { 'training', 'evaluate' } do
+         local joined, hooked, least = model(), model(), nil
+         joined[mode](joined)
+         hooked[mode](hooked)
+         hooked:get(2):registerForwardHook(function(_, _, y) least = y:detach():min() end)
+         local got, isJoined = step(joined)
+         local expected, isHookedJoined = step(hooked)
+         assert.close(expected, got, 1e-12)
+         assert.same({ true, false, true }, { isJoined, isHookedJoined, least < 0 })
+      end
+   end)
+
+   it('keeps apart another threshold, and a ReLU that the program has changed', function()
+      local own = nn.ReLU()
+      function own.compute(_, input) return input * 2 end
+      for _, activation in ipairs { nn.Threshold(0, -1), nn.Threshold(0.5, 0), own } do
+         assert.is_false((select(2, step(model(activation)))))
+      end
+   end)
+
+   it('says which module refused its input', function()
+      local net = nn.Sequential(nn.BatchNormalization(5), nn.ReLU()):requireGrad()
+      assert.error_matches(function() net(x) end, 'in module 1 of nn.Sequential')
+   end)
+end)
