@@ -26,6 +26,19 @@ describe('the check of machine code', function()
    end)
 end)
 
+describe('a compiled getmetatable', function()
+   it('is right for files, C libraries and string buffers', function()
+      local program = [[
+         local source = 'local x, seen = ..., {} for i = 1, 500 do seen[i] = getmetatable(x) end '
+            .. 'return seen[1] == seen[500]'
+         for _, x in ipairs { io.tmpfile(), require('ffi').C, require('string.buffer').new() } do
+            print(load(source)(x))
+         end
+      ]]
+      assert.are.equal('true\ntrue\ntrue\n', shell.th({ '-e', program }).out)
+   end)
+end)
+
 describe('a pairs loop that LuaJIT fails to compile', function()
    it('still visits every key', function()
       local program = [[

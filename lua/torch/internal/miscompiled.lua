@@ -108,8 +108,18 @@ function miscompiled.standInForNext()
    rewritten[loop] = true
 end
 
----Checks each trace from now on, if this LuaJIT may have the fault.
+---Before October 2024, a compiled `getmetatable` of a file or a C library gives garbage unless it finds
+---a `__metatable` (github.com/LuaJIT/LuaJIT/issues/1279). So they get one, which is the same answer.
+local function pinMetatables()
+   for _, special in ipairs { io.stdout, ffi.C } do
+      local metatable = debug.getmetatable(special)
+      metatable.__metatable = metatable
+   end
+end
+
+---Guards the traces from now on against the faults that this LuaJIT may have.
 function miscompiled.watch()
+   pinMetatables()
    ---@diagnostic disable-next-line: undefined-field
    if jit.arch == 'x64' and jit.version:find('beta') then jit.attach(onTrace, 'trace') end
 end
