@@ -63,10 +63,27 @@ SPECIALISED void moveRow(Elements row, int64_t stride, real *restrict flat, int6
   }
 }
 
+/* A row of at most one vector. Its stride is 1, or may be 2 if it is read. */
+SPECIALISED void moveShortRow(real *row, int64_t stride, real *flat, int64_t count,
+                              Direction direction) {
+  int64_t span = stride * (count - 1) + 1, first = TH_min(span, LANES);
+  if (direction == READ) {
+    Vector v = loadPart(row, first);
+    storePart(flat, stride == 1 ? v : evenLanes(v, loadPart(row + first, span - first)), count);
+  } else {
+    Vector v = loadPart(flat, count);
+    storePart(row, direction == ADD ? v + loadPart(row, count) : v, count);
+  }
+}
+
 SPECIALISED void moveRowsAs(Elements plane, int64_t down, int64_t across, real *flat, int64_t pitch,
                             int64_t rows, int64_t columns, Direction direction) {
+  bool areShort = PARTS_ARE_FAST && !isNarrow(plane) && columns <= LANES &&
+                  (across == 1 || (across == 2 && direction == READ));
   for (int64_t h = 0; h < rows; h++, plane = skip(plane, down), flat += pitch) {
-    if (across == 1 && columns >= LANES)
+    if (areShort)
+      moveShortRow(realsIn(plane), across, flat, columns, direction);
+    else if (across == 1 && columns >= LANES)
       moveRow(plane, 1, flat, columns, direction);
     else if (across == 2)
       moveRow(plane, 2, flat, columns, direction);

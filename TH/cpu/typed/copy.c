@@ -152,7 +152,8 @@ void TYPED(copy)(const THTensor *out, const THTensor *in) {
 #ifdef THCPU_TYPE_float
   if (in->dtype == TH_HALF && copy.loop.step[0][0] == sizeof(real)) copy.convert = fromHalves;
 #endif
-  int threads = THCpu_threadsFor(copy.loop.count / LANES, 1);
+  /* A cache gives about 32 bytes a cycle, however wide the vectors are. */
+  int threads = THCpu_threadsFor(copy.loop.count / TH_min(LANES, 32 / sizeof(real)), 1);
   bool transposing = in->dtype == out->dtype && planTransposition(&copy, threads);
   THCpu_sweep(threads, copy.loop.count, transposing ? transposeBands : copyRuns, &copy);
 }

@@ -120,6 +120,9 @@ SPECIALISED int64_t foldRows(THReduction kind, wide *totals, const real *x, int6
   for (WideVector v; !isExtreme(kind) && c + WIDE_LANES <= width; c += WIDE_LANES) {
     memcpy(&v, totals + c, sizeof v);
     for (int64_t i = 0; i < 4; i++) v = foldWide(kind, v, loadWide(x + c + i * stride));
+    /* The processor would not foresee the next rows, and this touches each line of them once. */
+    for (int64_t i = 0; i < 4 && c * sizeof(real) % 64 == 0; i++)
+      __builtin_prefetch(x + c + (4 + i) * stride);
     memcpy(totals + c, &v, sizeof v);
   }
   return c;

@@ -37,6 +37,28 @@ SPECIALISED Vector load(const real *from) { return *(const UnalignedVector *)fro
 SPECIALISED void store(real *to, Vector v) { *(UnalignedVector *)to = v; }
 SPECIALISED Vector splat(real x) { return x - (Vector){0}; }
 
+/* Moves of the first `count` lanes, which touch no other memory. The rest are loaded as zeros. */
+#if defined(__AVX512F__) && defined(REAL_IS_FLOATING)
+enum { PARTS_ARE_FAST = true };
+SPECIALISED __mmask16 wordsOf(int64_t count) { return (1U << count * (16 / LANES)) - 1; }
+SPECIALISED Vector loadPart(const real *from, int64_t count) {
+  return (Vector)_mm512_maskz_loadu_ps(wordsOf(count), from);
+}
+SPECIALISED void storePart(real *to, Vector v, int64_t count) {
+  _mm512_mask_storeu_ps(to, wordsOf(count), (__m512)v);
+}
+#else
+enum { PARTS_ARE_FAST = false };
+SPECIALISED Vector loadPart(const real *from, int64_t count) {
+  Vector v = {0};
+  memcpy(&v, from, count * sizeof(real));
+  return v;
+}
+SPECIALISED void storePart(real *to, Vector v, int64_t count) {
+  memcpy(to, &v, count * sizeof(real));
+}
+#endif
+
 SPECIALISED Mask laneNumbers(void) {
   Mask numbers = {0};
   for (int i = 0; i < LANES; i++) numbers[i] = (Lane)i;
