@@ -108,8 +108,8 @@ function miscompiled.standInForNext()
    rewritten[loop] = true
 end
 
----Before October 2024, a compiled `getmetatable` of a file or a C library gives garbage unless it finds
----a `__metatable` (github.com/LuaJIT/LuaJIT/issues/1279). So they get one, which is the same answer.
+---Before October 2024, a compiled `getmetatable` of a file or a C library gives garbage unless it
+---finds a `__metatable` (github.com/LuaJIT/LuaJIT/issues/1279). So each gets its own answer as one.
 local function pinMetatables()
    for _, special in ipairs { io.stdout, ffi.C } do
       local metatable = debug.getmetatable(special)
