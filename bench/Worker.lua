@@ -2,14 +2,17 @@
 ---
 ---    describe                    ok NAME AND VERSION
 ---    device NAME                 ok                where the cases that follow put their tensors
----    mode NAME                   ok                for PyTorch: default or tuned, from now on
----    prepare GROUP CASE N...     ok
+---    mode NAME                   ok                for PyTorch, from now on: see pytorch/mode.py
+---    prepare GROUP CASE WORD...  ok
+---    loss                        ok NUMBER         of one step of the prepared case, which trains
 ---    time COUNT                  ok SECONDS        for COUNT steps of the prepared case
 ---
 ---Any answer may be `error MESSAGE` instead. Between requests the process is stopped, since an
 ---OpenMP runtime spins for a while after its work, which would slow the other side. In a job
 ---of several ranks, the first talks for all, and the others sleep until it passes a request on.
-local quote = require('pl.utils').quote_arg
+local utils = require 'pl.utils'
+
+local quote = utils.quote_arg
 
 ---@class bench.Worker
 ---@field private pid string
@@ -28,7 +31,7 @@ function Worker.start(command, threads, isJob)
    -- Lua's pipes go one way, so requests take a named one.
    local fifo = os.tmpname()
    os.remove(fifo)
-   assert(os.execute('mkfifo -m 600 ' .. quote(fifo)), 'cannot make a pipe at ' .. fifo)
+   assert(utils.execute('mkfifo -m 600 ' .. quote(fifo)), 'cannot make a pipe at ' .. fifo)
    local script = 'exec < %s; echo $$; OMP_NUM_THREADS=%d MKL_NUM_THREADS=%d exec %s'
    local answers = assert(io.popen(script:format(quote(fifo), threads, threads, quote(command))))
    -- Open for reading too, so that writing to a worker that has died raises no SIGPIPE.
@@ -64,7 +67,7 @@ end
 ---The most memory that the process has had resident.
 ---@return number
 function Worker:peakBytes()
-   local status = assert(require('pl.utils').readfile('/proc/' .. self.pid .. '/status'))
+   local status = assert(utils.readfile('/proc/' .. self.pid .. '/status'))
    return 1024 * tonumber(status:match('VmHWM:%s*(%d+)'))
 end
 

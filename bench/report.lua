@@ -19,7 +19,7 @@ local report = {}
 ---@field rounds integer
 ---@field results bench.Result[]
 
-local LINE = '%-36s %10s %10s %7s %7s  %s'
+local LINE = '%-52s %10s %10s %7s %7s  %s'
 
 local function processor()
    local file = io.open('/proc/cpuinfo')
@@ -78,9 +78,13 @@ function report.heading(run)
    print(report.conditions(run) .. '\n\n' .. line(report.COLUMNS, 'wanted', ''))
 end
 
+---A row that could not run, or whose result was wrong, has failed. One that is too slow has missed.
 ---@param result bench.Result
----@return boolean
-function report.met(result) return result.ratio ~= nil and result.ratio >= result.wanted end
+---@return 'met'|'missed'|'failed'
+function report.verdict(result)
+   if not result.ratio then return 'failed' end
+   return result.ratio >= result.wanted and 'met' or 'missed'
+end
 
 ---A result's entry in each of the columns.
 ---@param result bench.Result
@@ -106,7 +110,7 @@ end
 ---@param result bench.Result
 function report.row(result)
    local verdict = {}
-   if not result.problem then verdict[1] = report.met(result) and 'met' or 'missed' end
+   if not result.problem then verdict[1] = report.verdict(result) end
    verdict[#verdict + 1] = report.remark(result)
    print(line(report.cells(result), tostring(result.wanted), table.concat(verdict, ', ')))
    io.stdout:flush()

@@ -1,19 +1,19 @@
 ---What is timed, and how many times as fast as PyTorch each row should be.
 ---
 ---A row names a case, which moonflow/GROUP.lua and pytorch/GROUP.py both define, and gives the
----numbers that the case takes.
+---arguments that the case takes.
 local tablex = require 'pl.tablex'
 
 ---@class bench.Row
 ---@field name string
 ---@field case string
 ---@field peerCase? string the other side's, if it is not the same
----@field arguments? integer[]
----@field mode? 'default'|'tuned' PyTorch's, if it is not to be the faster of the two
+---@field arguments? (integer|string)[]
+---@field mode? 'default'|'tuned'|'captured' PyTorch's, if not the faster of the first two
 ---@field memory? boolean whether to compare the peak of resident memory, not the time
 ---@field limit? number seconds, which stand in for the other side
----@field wanted number
----@field wantedOnGpu? number only the rows that have it run on a GPU
+---@field wanted? number only the rows that have it run on the CPU
+---@field wantedOnGpu? number likewise on a GPU, where a step must train and give its loss
 
 ---@class bench.Group
 ---@field name string
@@ -49,8 +49,8 @@ end
 
 ---@param name string
 ---@param case string
----@param arguments integer[]
----@param wanted number
+---@param arguments (integer|string)[]
+---@param wanted? number
 ---@param more? table the row's other fields
 ---@return bench.Row
 local function row(name, case, arguments, wanted, more)
@@ -73,6 +73,30 @@ local function versus(name, case, peerCase, batch, wanted)
 end
 
 local DEFAULT = { mode = 'default' }
+
+---A row for a GPU alone.
+local function gpuRow(name, case, arguments, wanted, peerCase)
+   local more = { wantedOnGpu = wanted, peerCase = peerCase, mode = 'tuned' }
+   return row(name, case, arguments, nil, more)
+end
+
+---Follows each row of nn.Graph on a GPU with the same against PyTorch's CUDA graphs.
+---@param case string the one that uses nn.Graph
+---@param rows bench.Row[]
+---@return bench.Row[]
+local function withCudaGraphs(case, rows)
+   local all = {}
+   for _, eager in ipairs(rows) do
+      table.insert(all, eager)
+      if eager.case == case and eager.wantedOnGpu then
+         local captured = tablex.copy(eager)
+         captured.name = eager.name .. ', against CUDA graphs'
+         captured.mode, captured.wanted = 'captured', nil
+         table.insert(all, captured)
+      end
+   end
+   return all
+end
 
 -- Nothing is asked of a single pass's share, which is only shown.
 local function passRows()
@@ -114,6 +138,7 @@ local function rowsAgainstFloat(type)
 end
 
 local GPT = { 6, 384, 2, 256, 8192 } -- layers, width, batch, tokens, vocabulary
+local GPT2 = { 12, 768, 8, 1024, 50257, 'bfloat16' } -- likewise, and the autocast's type
 local CELLS = { 2, 128, 50, 50, 65 } -- layers, units, batch, time steps, vocabulary
 
 ---@type bench.Group[]
@@ -132,6 +157,8 @@ return {
       rows = {
          row('step, batch 1', 'resnet50', { 1 }, 1.3, { wantedOnGpu = 1.8 }),
          row('step, batch 16', 'resnet50', { 16 }, 1.3, { wantedOnGpu = 1.2 }),
+         gpuRow('autocast step, batch 1', 'resnet50', { 1, 'bfloat16' }, 1.8),
+         gpuRow('autocast step, batch 16', 'resnet50', { 16, 'bfloat16' }, 1.2),
          row('inference, batch 1', 'inference', { 1 }, 1.3),
          row('Torch7 style, batch 16', 'torch7Style', { 16 }, 1.3),
          row('ResNet-18, batch 16', 'resnet18', { 16 }, 1.3),
@@ -153,9 +180,11 @@ return {
    },
    {
       name = 'graph',
-      rows = {
+      rows = withCudaGraphs('step', {
          row('step, batch 1', 'step', { 1 }, 1.5, { wantedOnGpu = 1.8 }),
          row('step, batch 16', 'step', { 16 }, 1.5, { wantedOnGpu = 1.2 }),
+         gpuRow('autocast step, batch 1', 'step', { 1, 'bfloat16' }, 1.8),
+         gpuRow('autocast step, batch 16', 'step', { 16, 'bfloat16' }, 1.2),
          row(
             'step, against torch.compile',
             'step',
@@ -164,7 +193,7 @@ return {
             { peerCase = 'stepCompiled', mode = 'tuned' }
          ),
          row('U-Net block', 'unet', { 1 }, 1.5),
-      },
+      }),
    },
    {
       name = 'serving',
@@ -179,7 +208,7 @@ return {
    { name = 'passes', file = 'graph', peer = 'moonflow', rows = passRows() },
    {
       name = 'sequences',
-      rows = {
+      rows = withCudaGraphs('compiledGpt', {
          row('GPT step', 'gpt', GPT, 1.35, { wantedOnGpu = 1 }),
          row(
             'GPT step in nn.Graph',
@@ -193,7 +222,7 @@ return {
          row('nn.LSTM step', 'lstm', { 2, 256, 32, 100 }, 1.35, { wantedOnGpu = 1 }),
          row('nn.GRU step', 'gru', { 2, 256, 32, 100 }, 1.35),
          row('1-D convolutions, step', 'sound', { 16, 8000 }, 1.3),
-      },
+      }),
    },
    {
       name = 'pictures',
@@ -282,9 +311,12 @@ return {
       rows = { row('encoder step, 4 x 256', 'step', { 4, 256, 8, 128, 16 }, 1.3) },
    },
    {
-      -- Layers, width, vocabulary, tokens in the prompt, tokens to write.
       name = 'gpt2',
-      mode = 'default',
-      rows = { row('distilgpt2, 32 tokens', 'decode', { 6, 768, 50257, 8, 32 }, 1.3) },
+      rows = withCudaGraphs('compiledStep', {
+         -- Layers, width, vocabulary, tokens in the prompt, tokens to write.
+         row('distilgpt2, 32 tokens', 'decode', { 6, 768, 50257, 8, 32 }, 1.3, DEFAULT),
+         gpuRow('124M step', 'step', GPT2, 1.2),
+         gpuRow('124M step in nn.Graph', 'compiledStep', GPT2, 1.2, 'step'),
+      }),
    },
 }

@@ -6,8 +6,8 @@ local groups = require 'bench.rows'
 local report = require 'bench.report'
 
 local options = require('pl.lapp')([[
-Times Moonflow against PyTorch. Run it from the root. Its status is 1 if a row is slower than
-wanted, and 2 if one could not run.
+Times Moonflow against PyTorch. Run it from the root. Its status is 1 if a row could not run or
+had a wrong result, and otherwise 3 if one is slower than wanted.
   --python (default python3)  a Python that has PyTorch
   --device (default cpu)  cpu or cuda; the latter runs only the rows that have a figure for it
   --threads (1..256 default 2)  threads on each side
@@ -18,6 +18,10 @@ wanted, and 2 if one could not run.
   <pattern> (default '.')  a Lua pattern for the rows to run, such as core or tensor/exp
 ]])
 
+-- Any error in Lua gives the first status, and none gives the second.
+local FAILED, MISSED = 1, 3
+
+local onGpu = options.device ~= 'cpu'
 local earlier = options.against and documents.readRatios(options.against)
 
 ---@param side 'moonflow'|'pytorch'
@@ -59,7 +63,7 @@ end
 ---@param worker bench.Worker
 ---@return integer
 local function calibrate(worker)
-   worker:ask('time', 1)
+   worker:ask('time', onGpu and 5 or 1) -- by when either side has recorded its CUDA graphs
    local count = 1
    while tonumber(worker:ask('time', count)) < options.seconds do
       count = count * 2
@@ -67,20 +71,22 @@ local function calibrate(worker)
    return count
 end
 
----@param side integer 1 for ours, 2 for the peer's
-local function prepare(worker, side, group, row)
-   local case = side == 2 and row.peerCase or row.case
+---@param worker bench.Worker
+---@param case string
+---@param group bench.Group
+---@param row bench.Row
+local function prepare(worker, case, group, row)
    worker:ask('prepare', group.file or group.name, case, unpack(row.arguments or {}))
 end
 
----Prepares the peer in the row's mode, or else in the faster of the two.
+---Prepares PyTorch in the row's mode, or else in the faster of the default and the tuned one.
 ---@param worker bench.Worker
 ---@param group bench.Group
 ---@param row bench.Row
-local function preparePeer(worker, group, row)
+local function preparePytorch(worker, group, row)
    local function prepareIn(mode)
-      if not group.peer then worker:ask('mode', mode) end
-      prepare(worker, 2, group, row)
+      worker:ask('mode', mode)
+      prepare(worker, row.peerCase or row.case, group, row)
    end
    local function secondsIn(mode)
       prepareIn(mode)
@@ -90,18 +96,35 @@ local function preparePeer(worker, group, row)
       end
       return least
    end
-   local mode = row.mode or group.mode or group.peer and 'default'
-   if mode then return prepareIn(mode) end
-   if secondsIn 'default' < secondsIn 'tuned' then prepareIn 'default' end
+   local mode = row.mode or group.mode
+   prepareIn(mode or secondsIn 'default' < secondsIn 'tuned' and 'default' or 'tuned')
 end
 
 ---@param worker bench.Worker
----@param side integer
+---@param side integer 1 for ours, 2 for the peer's
 ---@param group bench.Group
 ---@param row bench.Row
 local function prepareSide(worker, side, group, row)
-   if side == 2 then return preparePeer(worker, group, row) end
-   prepare(worker, side, group, row)
+   if side == 2 and not group.peer then return preparePytorch(worker, group, row) end
+   prepare(worker, side == 2 and row.peerCase or row.case, group, row)
+end
+
+---Takes the first step. Every step has the same batch, so the loss has to fall from there.
+---@param worker bench.Worker
+---@param name string the side's
+---@return fun() check which takes a last step, and raises if its loss has not fallen
+local function watchLoss(worker, name)
+   local function loss()
+      local value = assert(tonumber(worker:ask('loss')))
+      if math.abs(value) < math.huge then return value end
+      error(("%s's loss is %g"):format(name, value), 0)
+   end
+   local first = loss()
+   return function()
+      local last = loss()
+      if last < first then return end
+      error(("%s's loss did not fall: %g, and then %g"):format(name, first, last), 0)
+   end
 end
 
 ---@param workers bench.Worker[]
@@ -109,15 +132,19 @@ end
 ---@param row bench.Row
 ---@return number moonflow, number pytorch seconds a step
 local function measure(workers, group, row)
-   local counts, times = {}, {}
+   local counts, times, checks = {}, {}, {}
    for side, worker in ipairs(workers) do
       prepareSide(worker, side, group, row)
+      if onGpu then checks[side] = watchLoss(worker, side == 1 and 'Moonflow' or 'PyTorch') end
       counts[side], times[side] = calibrate(worker), {}
    end
    for round = 1, options.rounds do
       for side, worker in ipairs(workers) do
          times[side][round] = tonumber(worker:ask('time', counts[side])) / counts[side]
       end
+   end
+   for _, check in ipairs(checks) do
+      check()
    end
    return median(times[1]), row.limit or median(times[2])
 end
@@ -196,7 +223,7 @@ end
 local function chosenRows(group)
    local rows = {}
    for _, row in ipairs(group.rows) do
-      if options.device ~= 'cpu' then row.wanted = row.wantedOnGpu end
+      if onGpu then row.wanted = row.wantedOnGpu end
       local matches = (group.name .. '/' .. row.name):find(options.pattern)
       if row.wanted and matches then table.insert(rows, row) end
    end
@@ -218,16 +245,16 @@ local function runAll()
       if #rows > 0 then withWorkers(group, runGroup, run, group, rows) end
    end
    if #run.results == 0 then error(("no row matches '%s'"):format(options.pattern), 0) end
-   local met, status = 0, 0
+   local tally = { met = 0, missed = 0, failed = 0 }
    for _, result in ipairs(run.results) do
-      met = met + (report.met(result) and 1 or 0)
-      status = math.max(status, result.problem and 2 or report.met(result) and 0 or 1)
+      local verdict = report.verdict(result)
+      tally[verdict] = tally[verdict] + 1
    end
-   print(('\n%d met, %d missed'):format(met, #run.results - met))
+   print(('\n%d met, %d missed, %d failed'):format(tally.met, tally.missed, tally.failed))
    documents.write(run, options.out)
-   return status
+   return tally.failed > 0 and FAILED or tally.missed > 0 and MISSED or 0
 end
 
 local ok, outcome = pcall(runAll)
 if not ok then io.stderr:write('bench: ', tostring(outcome), '\n') end
-os.exit(ok and outcome or 2)
+os.exit(ok and outcome or FAILED)

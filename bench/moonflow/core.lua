@@ -1,6 +1,7 @@
 ---A small net's training step, and the fixed costs: of a call, and of starting. Each case returns
 ---the step to time.
-local quote = require('pl.utils').quote_arg
+local place = require('bench.moonflow.device').place
+local utils = require 'pl.utils'
 
 local cases = {}
 
@@ -21,8 +22,9 @@ end
 function cases.convnet(batch)
    require 'nn'
    require 'optim'
-   local net, criterion = convnet(), nn.CrossEntropyCriterion()
-   local images, labels = torch.randn(batch, 1, 28, 28), torch.LongTensor(batch):random(10)
+   local net, criterion = place(convnet()), place(nn.CrossEntropyCriterion())
+   local images = place(torch.randn(batch, 1, 28, 28))
+   local labels = place(torch.LongTensor(batch):random(10))
    local parameters, gradients = net:getParameters()
    local state = { learningRate = 0.001, momentum = 0.9, dampening = 0 }
    local function evaluate()
@@ -46,8 +48,8 @@ function cases.add(size)
 end
 
 function cases.startUp()
-   local command = 'exec ' .. quote { arg[-1], '-e', 'require "nn"' }
-   return function() assert(os.execute(command), 'th cannot load nn') end
+   local command = 'exec ' .. utils.quote_arg { arg[-1], '-e', 'require "nn"' }
+   return function() assert(utils.execute(command), 'th cannot load nn') end
 end
 
 return cases

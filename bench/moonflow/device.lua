@@ -31,6 +31,11 @@ function device.synchronize()
    if cutorch then cutorch.synchronize() end
 end
 
+---Gives the device's cached memory back, since the other side has to fit beside it.
+function device.emptyCache()
+   if cutorch then cutorch.emptyCache() end
+end
+
 ---Sees to it that a result has been computed, and is not merely promised.
 ---@param result torch.Tensor|number
 function device.read(result)

@@ -7,6 +7,7 @@ local capture = require 'nn.graph.capture'
 local packing = require 'nn.graph.packing'
 local plans = require 'nn.graph.plans'
 local place = require('bench.moonflow.device').place
+local training = require 'bench.moonflow.training'
 
 local F = nn.functional
 
@@ -19,11 +20,11 @@ local function classifier(batch)
    return model, function(x, y) return F.crossEntropy(model:forward(x), y) end, images, labels
 end
 
-function cases.step(batch)
+---@param type? 'bfloat16'|'half' for an autocast
+function cases.step(batch, type)
    local model, loss, images, labels = classifier(batch)
-   local step =
-      nn.Graph(loss, { optimizer = optim.SGD(model:requireGrad(), { lr = 0.001, momentum = 0.9 }) })
-   return function() step(images, labels) end
+   local optimizer = optim.SGD(model:requireGrad(), { lr = 0.001, momentum = 0.9 })
+   return training.compiledStep(optimizer, training.autocast(type, loss), images, labels)
 end
 
 ---What the first call of a training step does before it runs.

@@ -24,13 +24,11 @@ end
 cases.transformer_float, cases.resnet18_float = transformer.step, resnet.resnet18
 
 for _, name in ipairs { 'bfloat16', 'half' } do
-   local function forward(model, input) return torch.autocast(name, model, input):float() end
-
    cases['transformer_' .. name] = function(layers, width, heads, tokens, batch)
-      return transformer.step(layers, width, heads, tokens, batch, forward)
+      return transformer.step(layers, width, heads, tokens, batch, name)
    end
 
-   cases['resnet18_' .. name] = function(batch) return resnet.resnet18(batch, forward) end
+   cases['resnet18_' .. name] = function(batch) return resnet.resnet18(batch, name) end
 end
 
 return cases

@@ -14,20 +14,18 @@ local function batchOf(size)
    return place(torch.randn(size, 3, 224, 224)), place(torch.LongTensor(size):random(CLASSES))
 end
 
-local function trainingStep(model, batch, forward)
-   forward = forward or model.forward
+local function trainingStep(model, batch, type)
    local images, labels = batchOf(batch)
    local optimizer = optim.SGD(place(model):requireGrad(), { lr = 0.001, momentum = 0.9 })
-   local function loss(x, y) return F.crossEntropy(forward(model, x), y) end
-   return training.step(optimizer, loss, images, labels)
+   local function loss(x, y) return F.crossEntropy(model:forward(x), y) end
+   return training.step(optimizer, training.autocast(type, loss), images, labels)
 end
 
-function cases.resnet50(batch) return trainingStep(vision.models.resnet50(), batch) end
+---@param type? 'bfloat16'|'half' for an autocast
+function cases.resnet50(batch, type) return trainingStep(vision.models.resnet50(), batch, type) end
 
----@param forward? fun(model: nn.Module, input: torch.Tensor): torch.Tensor
-function cases.resnet18(batch, forward)
-   return trainingStep(vision.models.resnet18(), batch, forward)
-end
+---@param type? 'bfloat16'|'half'
+function cases.resnet18(batch, type) return trainingStep(vision.models.resnet18(), batch, type) end
 
 function cases.inference(batch)
    local model, images = place(vision.models.resnet50()), batchOf(batch)

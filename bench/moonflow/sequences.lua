@@ -1,5 +1,5 @@
 ---Models of text and sound: transformers, recurrent networks and 1-D convolutions.
-require 'nn'
+require 'bench.moonflow.Decoder'
 
 local device = require 'bench.moonflow.device'
 local training = require 'bench.moonflow.training'
@@ -7,25 +7,6 @@ local training = require 'bench.moonflow.training'
 local F, place = nn.functional, device.place
 
 local cases = {}
-
-local Decoder, Block = torch.class('nn.BenchDecoder', 'nn.Block')
-
-function Decoder:__init(width)
-   Block.__init(self)
-   self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
-   self.qkv, self.project = nn.Linear(width, 3 * width), nn.Linear(width, width)
-   self.up, self.down = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
-end
-
-function Decoder:compute(x)
-   local heads = self.qkv(self.norm1(x)):split(x:size(3), 3)
-   for i, part in ipairs(heads) do
-      heads[i] = part:unfold(3, 64, 64):transpose(2, 3)
-   end
-   local mixed = F.scaledDotProductAttention(heads[1], heads[2], heads[3], { isCausal = true })
-   x = x + self.project(F.flatten(mixed:transpose(2, 3), { startDim = 3 }))
-   return x + self.down(F.gelu(self.up(self.norm2(x))))
-end
 
 local function gpt(layers, width, batch, tokens, vocabulary)
    local words, places = nn.LookupTable(vocabulary, width), nn.LookupTable(tokens, width)

@@ -21,9 +21,12 @@ function requests.prepare(group, case, ...)
    step = nil
    jit.flush()
    collectgarbage()
+   device.emptyCache()
    torch.manualSeed(1)
    step = require('bench.moonflow.' .. group)[case](...)
 end
+
+function requests.loss() return step():item() end
 
 function requests.time(count)
    local timer = torch.Timer()

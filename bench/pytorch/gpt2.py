@@ -1,6 +1,9 @@
-"""The same work as moonflow/gpt2.lua: plain functions, and a cache that is allocated once."""
+"""The same work as moonflow/gpt2.lua. Decoding has plain functions and a fixed cache."""
 
+import mode
 import torch
+from decoder import Decoder
+from torch import nn
 from torch.nn import functional as F
 
 POSITIONS, HEAD_CHANNELS = 1024, 64
@@ -56,4 +59,21 @@ def decode(layers, width, vocabulary, prompt_length, tokens):
     return step
 
 
-CASES = {"decode": decode}
+def training_step(layers, width, batch, tokens, vocabulary, dtype=None):
+    words, places = nn.Embedding(vocabulary, width), nn.Embedding(tokens, width)
+    for table in (words, places):
+        nn.init.normal_(table.weight, std=0.02)
+    body = nn.Sequential(*(Decoder(width, "tanh") for _ in range(layers)), nn.LayerNorm(width))
+    text, following = torch.randint(vocabulary, (2, batch, tokens))
+    positions = torch.arange(tokens)
+    parameters = nn.ModuleList([words, places, body]).parameters()
+    optimizer = mode.optimizer(torch.optim.AdamW, parameters, lr=1e-4)
+
+    def loss():
+        logits = F.linear(body(words(text) + places(positions)), words.weight)
+        return F.cross_entropy(logits.flatten(0, 1), following.flatten())
+
+    return mode.training_step(optimizer, mode.autocast(text.device, dtype, loss))
+
+
+CASES = {"decode": decode, "step": training_step}

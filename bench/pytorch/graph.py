@@ -69,7 +69,7 @@ def unet(batch):
 
 
 CASES = {
-    "step": lambda batch: training_step(models.resnet50(), batch),
+    "step": lambda *arguments: training_step(models.resnet50(), *arguments),
     "stepCompiled": lambda batch: training_step(torch.compile(models.resnet50()), batch),
     "inferenceFrozen": lambda batch: inference(batch, frozen),
     "inferenceCompiled": lambda batch: inference(batch, compiled),

@@ -18,13 +18,8 @@ def linear(rows, depth, columns):
     return partial(torch.nn.functional.linear, draw(rows, depth), draw(columns, depth))
 
 
-def in_bfloat16(model, x):
-    with torch.autocast("cpu", torch.bfloat16):
-        return model(x).float()
-
-
 CASES = {
     "mm_bfloat16": mm,
     "linear_bfloat16": linear,
-    "transformer_bfloat16": partial(transformer.training_step, forward=in_bfloat16),
+    "transformer_bfloat16": partial(transformer.training_step, dtype="bfloat16"),
 }

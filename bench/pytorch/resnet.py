@@ -3,6 +3,7 @@
 import mode
 import torch
 from torch import nn
+from torch.nn import functional as F
 
 try:
     from torchvision import models
@@ -16,11 +17,12 @@ def batch_of(size):
     return torch.randn(size, 3, 224, 224), torch.randint(CLASSES, (size,))
 
 
-def training_step(model, batch):
+def training_step(model, batch, dtype=None):
     images, labels = batch_of(batch)
     model, images = mode.laid_out(model), mode.laid_out(images)
     optimizer = mode.optimizer(torch.optim.SGD, model.parameters(), lr=0.001, momentum=0.9)
-    return mode.training_step(optimizer, lambda: nn.functional.cross_entropy(model(images), labels))
+    loss = mode.autocast(images.device, dtype, lambda: F.cross_entropy(model(images), labels))
+    return mode.training_step(optimizer, loss)
 
 
 def inference(batch):
@@ -46,7 +48,7 @@ def mobilenet(batch):
 
 
 CASES = {
-    "resnet50": lambda batch: training_step(models.resnet50(), batch),
+    "resnet50": lambda *arguments: training_step(models.resnet50(), *arguments),
     "resnet18": lambda batch: training_step(models.resnet18(), batch),
     "torch7Style": lambda batch: training_step(models.resnet50(), batch),
     "inference": inference,

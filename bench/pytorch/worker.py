@@ -20,6 +20,7 @@ class Requests:
         self.place = torch.device(name)
         if name != "cpu":
             torch.backends.cudnn.benchmark = True
+            torch.backends.cuda.enable_math_sdp(False)  # attention is fused, or an error
             self.synchronize, self.gpu = torch.cuda.synchronize, torch.cuda.get_device_name()
         return ""
 
@@ -27,16 +28,21 @@ class Requests:
         pass
 
     def mode(self, name):
-        mode.tuned = name == "tuned"
+        mode.tuned, mode.captured = name != "default", name == "captured"
         return ""
 
-    def prepare(self, group, case, *numbers):
+    def prepare(self, group, case, *words):
         self.step = None
+        torch.cuda.empty_cache()
+        arguments = [int(word) if word.isdigit() else word for word in words]
         torch.manual_seed(1)
         # A default device sends each call through Python, so the steps run without one.
         with self.place:
-            self.step = importlib.import_module(group).CASES[case](*map(int, numbers))
+            self.step = importlib.import_module(group).CASES[case](*arguments)
         return ""
+
+    def loss(self):
+        return self.step().item()
 
     def time(self, count):
         step = self.step
