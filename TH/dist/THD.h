@@ -3,7 +3,10 @@
  *
  * A call is queued, and a thread of the library's own carries it out: first the ranks compare their
  * descriptions of it, and only if those agree do elements move. Collectives run in the order in
- * which they were started, as do the messages that go one way between two ranks. */
+ * which they were started, as do the messages that go one way between two ranks.
+ *
+ * On a device a call is done once it is queued there, and in a loop that repeats, that may be
+ * before the comparison. If it fails after that, the process prints the cause and ends. */
 #pragma once
 
 #ifndef TH_FFI /* TH's declarations are made already */
@@ -45,8 +48,8 @@ enum {
 };
 
 /* A NaN on any rank gives a NaN. NCCL's minimum and maximum would drop it, so for those, floating
- * tensors must be on the CPU. Narrow types are only moved: the caller widens them for a
- * reduction, so that its result is rounded once. */
+ * tensors must be on the CPU, as must shorts for any reduction. Narrow types are only moved: the
+ * caller widens them for a reduction, so that its result is rounded once. */
 typedef int32_t THDReduction;
 enum { THD_SUM, THD_MEAN, THD_PRODUCT, THD_MINIMUM, THD_MAXIMUM };
 

@@ -1,12 +1,21 @@
 /* Collectives on the CPU, by MPI's. */
+#include "dist/host.h"
+
 #include <math.h>
 
 #include "core/layout.h"
-#include "dist/work.h"
 
 /* A reduction goes in pieces of this many bytes for each rank. MPI's temporaries then need no fresh
  * pages, and a piece is still in the cache when it is divided for a mean. */
 enum { REDUCED_PIECE = 1 << 18, BROADCAST_PIECE = 1 << 30 };
+
+bool THD_check(THDWork *work, int code) {
+  if (code == MPI_SUCCESS) return true;
+  char message[MPI_MAX_ERROR_STRING] = "";
+  int length;
+  MPI_Error_string(code, message, &length);
+  return THD_fail(work, "%s failed on rank %d: %s", work->text, THD_rank(), message);
+}
 
 /* clang-format off */
 #define DATATYPE_OF(element)                                                                     \
@@ -112,6 +121,10 @@ static int move(const THDWork *work) {
                            work->receivedAt, type, MPI_COMM_WORLD);
     default: return MPI_SUCCESS; /* to agree on a barrier is to pass it */
   }
+}
+
+bool THD_share(THDWork *work, void *bytes, int count) {
+  return THD_check(work, MPI_Bcast(bytes, count, MPI_BYTE, 0, MPI_COMM_WORLD));
 }
 
 static void run(THDWork *work) { THD_check(work, move(work)); }

@@ -1,13 +1,14 @@
 /* Collectives on CUDA devices, by NCCL. They are queued on a stream of their own, behind the work
- * that came before them, so they overlap the kernels that come after. MPI only introduces the
- * ranks.
- */
+ * that came before them, so they overlap the kernels that come after.
+ *
+ * A rank that fails to run a collective ends, since the others have queued theirs, and would take
+ * its next one for it. */
 #include <nccl.h>
 #include <pthread.h>
 
 #include "THC/THC.h"
 #include "core/layout.h"
-#include "dist/work.h"
+#include "dist/watchdog.h"
 
 /* NCCL ties a rank to one device: that of its first collective. */
 static struct {
@@ -17,16 +18,12 @@ static struct {
   ncclComm_t communicator; /* only the queue's thread uses it */
 } own = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static bool check(THDWork *work, ncclResult_t result) {
-  return result == ncclSuccess || THD_fail(work, "%s failed on rank %d: NCCL: %s", work->text,
-                                           THD_rank(), ncclGetErrorString(result));
-}
-
 static bool claim(THDevice device) {
   pthread_mutex_lock(&own.lock);
-  if (!own.stream) {
-    own.stream = THC_newStream(device, true);
+  if (!own.stream && (own.stream = THC_newStream(device, true))) {
     own.device = device;
+    THD_startWatchdog(device);
+    THD_endBeforeExit(); /* CUDA has its handlers by now */
   }
   pthread_mutex_unlock(&own.lock);
   if (!own.stream) return false;
@@ -47,14 +44,13 @@ static bool prepare(THDWork *work) {
   return work->handle && THC_recordEvent(work->handle);
 }
 
-static bool connect(THDWork *work) {
-  if (own.communicator) return true;
+static void connect(THDWork *work) {
   ncclUniqueId id = {0};
-  int made = THD_rank() != 0 || check(work, ncclGetUniqueId(&id));
-  MPI_Bcast(&made, 1, MPI_INT, 0, MPI_COMM_WORLD);
-  MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, MPI_COMM_WORLD);
-  if (!made) return THD_fail(work, "%s: rank 0 could not start NCCL", work->text);
-  return check(work, ncclCommInitRank(&own.communicator, THD_worldSize(), id, THD_rank()));
+  if (THD_rank() == 0) THD_insist(work->text, ncclGetUniqueId(&id));
+  if (!THD_share(work, &id, sizeof id)) THD_abandon("%s", work->error);
+  THD_insist(work->text, ncclCommInitRank(&own.communicator, THD_worldSize(), id, THD_rank()));
+  THD_watchCommunicator(own.communicator);
+  THD_endBeforeExit(); /* and now NCCL has */
 }
 
 /* NCCL has no shorts, and would round a sum of narrow elements at each rank that it passes. */
@@ -70,24 +66,27 @@ static ncclDataType_t reducedType(THDtype dtype) {
   }
 }
 
-static ncclResult_t reduce(const THDWork *work, const void *input, void *output, int64_t count,
-                           int root, cudaStream_t stream) {
+static ncclRedOp_t operationOf(const THDWork *work) {
   static const ncclRedOp_t operations[] = {ncclSum, ncclAvg, ncclProd, ncclMin, ncclMax};
-  ncclRedOp_t operation = operations[work->reduction];
-  ncclDataType_t type = reducedType(work->dtype);
-  if (root < 0)
-    return ncclAllReduce(input, output, count, type, operation, own.communicator, stream);
-  return ncclReduce(input, output, count, type, operation, root, own.communicator, stream);
+  return operations[work->reduction];
 }
 
-/* What the call has to do with one rank. NCCL's own gather and scatter take only equal parts. */
+static bool areEqual(const int *counts) {
+  for (int rank = 1; rank < THD_worldSize(); rank++)
+    if (counts[rank] != counts[0]) return false;
+  return true;
+}
+
+/* What the call has to do with one rank. */
 static ncclResult_t movePart(const THDWork *work, int rank, cudaStream_t stream) {
   int64_t size = TH_dtypeSize(work->dtype);
   char *input = THD_data(work->input), *output = THD_data(work->output);
   int64_t sent = work->sent[rank], received = work->received[rank];
   char *from = sent ? input + size * work->sentAt[rank] : NULL;
   char *to = received ? output + size * work->receivedAt[rank] : NULL;
-  if (work->kind == THD_REDUCE_SCATTER) return reduce(work, from, output, sent, rank, stream);
+  if (work->kind == THD_REDUCE_SCATTER)
+    return ncclReduce(from, output, sent, reducedType(work->dtype), operationOf(work), rank,
+                      own.communicator, stream);
   if (work->kind == THD_ALL_GATHER)
     return ncclBroadcast(input, to, size * received, ncclUint8, rank, own.communicator, stream);
   ncclResult_t result = ncclSend(from, size * sent, ncclUint8, rank, own.communicator, stream);
@@ -95,36 +94,61 @@ static ncclResult_t movePart(const THDWork *work, int rank, cudaStream_t stream)
   return ncclRecv(to, size * received, ncclUint8, rank, own.communicator, stream);
 }
 
-static bool move(THDWork *work, cudaStream_t stream) {
-  void *output = THD_data(work->output);
-  int64_t count = THD_count(work->output);
-  if (work->kind == THD_ALL_REDUCE)
-    return check(work, reduce(work, output, output, count, -1, stream));
-  if (work->kind == THD_BROADCAST)
-    return check(work, ncclBroadcast(output, output, count * TH_dtypeSize(work->dtype), ncclUint8,
-                                     work->peer, own.communicator, stream));
-  bool ok = check(work, ncclGroupStart());
-  for (int rank = 0; ok && rank < THD_worldSize(); rank++)
-    ok = check(work, movePart(work, rank, stream));
-  return check(work, ncclGroupEnd()) && ok;
+static ncclResult_t moveParts(const THDWork *work, cudaStream_t stream) {
+  THD_insist(work->text, ncclGroupStart());
+  for (int rank = 0; rank < THD_worldSize(); rank++)
+    THD_insist(work->text, movePart(work, rank, stream));
+  return ncclGroupEnd();
 }
 
+static ncclResult_t move(const THDWork *work, cudaStream_t stream) {
+  void *input = THD_data(work->input), *output = THD_data(work->output);
+  int64_t count = THD_count(work->output), size = TH_dtypeSize(work->dtype);
+  ncclDataType_t type = reducedType(work->dtype);
+  ncclComm_t all = own.communicator;
+  if (work->kind == THD_ALL_REDUCE)
+    return ncclAllReduce(output, output, count, type, operationOf(work), all, stream);
+  if (work->kind == THD_BROADCAST)
+    return ncclBroadcast(output, output, size * count, ncclUint8, work->peer, all, stream);
+  if (work->kind == THD_ALL_GATHER && areEqual(work->received))
+    return ncclAllGather(input, output, size * work->received[0], ncclUint8, all, stream);
+  if (work->kind == THD_REDUCE_SCATTER && areEqual(work->sent))
+    return ncclReduceScatter(input, output, count, type, operationOf(work), all, stream);
+  return moveParts(work, stream);
+}
+
+/* The watchdog gets an event of its own, as the work's may be freed before it is reached. */
 static void run(THDWork *work) {
-  if (THC_setStream(own.device, own.stream) && THC_waitForEvent(own.device, work->handle)) {
-    cudaStream_t stream = THC_rawStream(own.device);
-    recordUse(work->input);
-    recordUse(work->output);
-    if (connect(work) && move(work, stream)) THC_recordEvent(work->handle);
-  }
-  if (TH_failed())
-    THD_fail(work, "%s failed on rank %d: %s", work->text, THD_rank(), TH_takeError());
+  THD_watch(work);
+  THC_setStream(own.device, own.stream);
+  THC_waitForEvent(own.device, work->handle);
+  THCEvent *end = THC_newEvent(own.device, false);
+  THD_insistOnDevice(work->text);
+  if (!own.communicator) connect(work);
+  recordUse(work->input);
+  recordUse(work->output);
+  THD_insist(work->text, move(work, THC_rawStream(own.device)));
+  THC_recordEvent(work->handle);
+  THC_recordEvent(end);
+  THD_insistOnDevice(work->text);
+  THD_watchUntil(end);
 }
 
 static bool finish(THDWork *work) { return THC_waitForEvent(work->device, work->handle); }
 
 static void release(THDWork *work) { THC_freeEvent(work->handle); }
 
+static void end(const THDWork *work) {
+  if (!own.communicator) return;
+  THD_outwaitWatched();
+  THD_watchCommunicator(NULL);
+  THD_watch(work);
+  THD_insist(work->text, ncclCommDestroy(own.communicator));
+  THD_watchUntil(NULL);
+  own.communicator = NULL;
+}
+
 const THDTransport *THD_nccl(void) {
-  static const THDTransport transport = {prepare, run, finish, release};
+  static const THDTransport transport = {prepare, run, finish, release, THD_isWatching, end};
   return &transport;
 }

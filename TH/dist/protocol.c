@@ -2,13 +2,27 @@
  * and in practice they hang or mix up their elements.
  *
  * For a collective, the ranks reduce the hashes of their descriptions. For a message, the two swap
- * the descriptions themselves. Neither blocks, so this is also where a rank can give up waiting. */
+ * the descriptions themselves. Neither blocks, so this is also where a rank can give up waiting.
+ *
+ * A collective on a device need not wait for that if it is the one that was forecast. Ranks that
+ * have made the same calls have the same forecast, and a rank that departs from it runs nothing
+ * until the others have agreed. So whatever reaches the devices matches. The agreement still
+ * follows, and ends a rank that has run ahead alone. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "dist/work.h"
+#include "dist/forecast.h"
+#include "dist/host.h"
 
 enum { OFFER, REQUEST, ELEMENTS }; /* tags */
+
+typedef struct THDExchange {
+  enum { AGREEING, MOVING } phase;
+  MPI_Request requests[2];
+  int64_t bounds[2]; /* the largest hash of any rank, and the negative of the least */
+  char theirs[THD_TEXT];
+  double deadline;
+} Exchange;
 
 static bool broken;
 
@@ -19,10 +33,10 @@ static void giveUp(void) { __atomic_store_n(&broken, true, __ATOMIC_RELEASE); }
 /* ---- Collectives ---- */
 
 static void propose(THDWork *work) {
-  work->bounds[0] = work->hash;
-  work->bounds[1] = -work->hash;
-  THD_check(work, MPI_Iallreduce(MPI_IN_PLACE, work->bounds, 2, MPI_INT64_T, MPI_MAX,
-                                 MPI_COMM_WORLD, work->requests));
+  work->exchange->bounds[0] = work->hash;
+  work->exchange->bounds[1] = -work->hash;
+  THD_check(work, MPI_Iallreduce(MPI_IN_PLACE, work->exchange->bounds, 2, MPI_INT64_T, MPI_MAX,
+                                 MPI_COMM_WORLD, work->exchange->requests));
 }
 
 /* Gives every rank the same error, which quotes rank 0 and the first that differs from it. */
@@ -60,38 +74,60 @@ static bool checkCounts(THDWork *work) {
 
 /* Every rank has come, so from here on MPI's blocking calls end. */
 static void runCollective(THDWork *work) {
-  if (work->bounds[0] != -work->bounds[1])
+  if (work->exchange->bounds[0] != -work->exchange->bounds[1]) {
+    /* Ranks that ran ahead have left a call on their devices, which no later one may meet. */
+    THD_forgetCalls();
     explain(work);
-  else if (work->kind != THD_ALL_TO_ALL || checkCounts(work))
-    THD_transportOf(work)->run(work);
+  } else if (work->isEnd) {
+    THD_forgetCalls();
+    if (THD_deviceTransport) THD_deviceTransport->end(work);
+  } else if (!work->isReceipt) {
+    THD_noteCall(work->hash);
+    if (work->kind != THD_ALL_TO_ALL || checkCounts(work)) THD_transportOf(work)->run(work);
+  }
+}
+
+/* The hash of an all-to-all does not cover its counts. */
+THDWork *THD_newReceipt(const THDWork *work) {
+  if (work->device == TH_CPU || work->kind == THD_ALL_TO_ALL || work->exchange || THD_isBroken() ||
+      !THD_isForecast(work->hash))
+    return NULL;
+  THDWork *receipt = malloc(sizeof *receipt);
+  if (!receipt) return NULL;
+  *receipt =
+      (THDWork){THD_BARRIER,       .device = TH_CPU, .hash = work->hash, .timeout = work->timeout,
+                .isReceipt = true, .released = true};
+  memcpy(receipt->text, work->text, THD_TEXT);
+  THD_noteCall(work->hash);
+  return receipt;
 }
 
 /* ---- Messages ---- */
 
 static void introduce(THDWork *work) {
   int mine = work->kind == THD_SEND ? OFFER : REQUEST, theirs = OFFER + REQUEST - mine;
-  THD_check(work, MPI_Irecv(work->theirs, THD_TEXT, MPI_CHAR, work->peer, theirs, MPI_COMM_WORLD,
-                            work->requests));
+  THD_check(work, MPI_Irecv(work->exchange->theirs, THD_TEXT, MPI_CHAR, work->peer, theirs,
+                            MPI_COMM_WORLD, work->exchange->requests));
   THD_check(work, MPI_Isend(work->text, THD_TEXT, MPI_CHAR, work->peer, mine, MPI_COMM_WORLD,
-                            work->requests + 1));
+                            work->exchange->requests + 1));
 }
 
 static void moveMessage(THDWork *work) {
   bool sending = work->kind == THD_SEND;
   const char *mine = sending ? "sends" : "expects", *theirs = sending ? "expects" : "sends";
   MPI_Datatype type = THD_datatype(work->dtype);
-  if (!work->theirs[0])
+  if (!work->exchange->theirs[0])
     THD_fail(work, "rank %d %s %s, but rank %d has ended", THD_rank(), mine, work->text,
              work->peer);
-  else if (strcmp(work->text, work->theirs) != 0)
+  else if (strcmp(work->text, work->exchange->theirs) != 0)
     THD_fail(work, "the ranks disagree: rank %d %s %s, but rank %d %s %s", THD_rank(), mine,
-             work->text, work->peer, theirs, work->theirs);
+             work->text, work->peer, theirs, work->exchange->theirs);
   else if (sending)
     THD_check(work, MPI_Isend(THD_data(work->input), (int)THD_count(work->input), type, work->peer,
-                              ELEMENTS, MPI_COMM_WORLD, work->requests));
+                              ELEMENTS, MPI_COMM_WORLD, work->exchange->requests));
   else
     THD_check(work, MPI_Irecv(THD_data(work->output), (int)THD_count(work->output), type,
-                              work->peer, ELEMENTS, MPI_COMM_WORLD, work->requests));
+                              work->peer, ELEMENTS, MPI_COMM_WORLD, work->exchange->requests));
 }
 
 /* A rank that has ended answers with an empty description, so that nobody waits for it. */
@@ -111,35 +147,42 @@ static void turnMessagesDown(void) {
 
 static bool isAnswered(THDWork *work) {
   int answered = 0;
-  return THD_check(work, MPI_Testall(2, work->requests, &answered, MPI_STATUSES_IGNORE)) &&
+  return THD_check(work,
+                   MPI_Testall(2, work->exchange->requests, &answered, MPI_STATUSES_IGNORE)) &&
          answered;
 }
 
-static void timeOut(THDWork *work, double timeout) {
+static void timeOut(THDWork *work) {
   giveUp();
   if (THD_isMessage(work))
-    THD_fail(work, "rank %d waited %g seconds for rank %d to %s %s", THD_rank(), timeout,
+    THD_fail(work, "rank %d waited %g seconds for rank %d to %s %s", THD_rank(), work->timeout,
              work->peer, work->kind == THD_SEND ? "receive" : "send", work->text);
   else
-    THD_fail(work, "rank %d waited %g seconds for the others at %s", THD_rank(), timeout,
+    THD_fail(work, "rank %d waited %g seconds for the others at %s", THD_rank(), work->timeout,
              work->text);
 }
 
-bool THD_advance(THDWork *work, double now, double timeout) {
+static bool begin(THDWork *work, double now) {
+  work->exchange = malloc(sizeof(Exchange));
+  if (!work->exchange) return giveUp(), THD_fail(work, "not enough memory to communicate");
+  *work->exchange =
+      (Exchange){AGREEING, {MPI_REQUEST_NULL, MPI_REQUEST_NULL}, .deadline = now + work->timeout};
+  (THD_isMessage(work) ? introduce : propose)(work);
+  return true;
+}
+
+bool THD_advance(THDWork *work, double now) {
   if (THD_isBroken()) return !THD_fail(work, "%s: an earlier call has timed out", work->text);
-  if (work->phase == THD_QUEUED) {
-    work->phase = THD_AGREEING;
-    work->deadline = now + timeout;
-    (THD_isMessage(work) ? introduce : propose)(work);
-  }
-  if (work->phase == THD_AGREEING && isAnswered(work)) {
-    work->phase = THD_MOVING;
+  if (!work->exchange && !begin(work, now)) return true;
+  Exchange *exchange = work->exchange;
+  if (exchange->phase == AGREEING && isAnswered(work)) {
+    exchange->phase = MOVING;
     (THD_isMessage(work) ? moveMessage : runCollective)(work);
   }
-  if (work->phase == THD_MOVING && isAnswered(work)) return true;
+  if (exchange->phase == MOVING && isAnswered(work)) return true;
   if (work->isEnd)
     turnMessagesDown();
-  else if (now > work->deadline)
-    timeOut(work, timeout);
+  else if (now > exchange->deadline)
+    timeOut(work);
   return work->error[0];
 }

@@ -10,10 +10,11 @@
 #include <unistd.h>
 
 #include "core/error.h"
-#include "dist/work.h"
+#include "dist/host.h"
 
 static struct {
   int rank, size, localRank;
+  bool hasEnded;
   const char *problem; /* why it could not be joined */
 } job;
 
@@ -30,13 +31,7 @@ int THD_rank(void) { return job.rank; }
 int THD_worldSize(void) { return job.size; }
 int THD_localRank(void) { return job.localRank; }
 
-static double now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-/* ---- The thread. It holds the lock, except while it is in MPI or asleep. ---- */
+/* ---- The thread. It holds the lock, except while it communicates or sleeps. ---- */
 
 static bool mustFollow(const THDWork *work, const THDWork *earlier) {
   if (work->isEnd) return true;
@@ -50,22 +45,45 @@ static bool hasTurn(const THDWork *work) {
   return true;
 }
 
+/* Whether only receipts hold a collective up, and so few that CUDA will take it without a wait. */
+static bool followsReceipts(const THDWork *work) {
+  enum { MOST_AHEAD = 64 };
+  int ahead = 0;
+  for (const THDWork *earlier = queue.first; earlier != work; earlier = earlier->next)
+    if (mustFollow(work, earlier) && (!earlier->isReceipt || ++ahead == MOST_AHEAD)) return false;
+  return true;
+}
+
+static void runAhead(THDWork *work, THDWork *receipt) {
+  receipt->next = work->next;
+  work->next = receipt;
+  pthread_mutex_unlock(&queue.lock);
+  THD_transportOf(work)->run(work);
+  pthread_mutex_lock(&queue.lock);
+  work->done = true;
+}
+
+static void advance(THDWork *work) {
+  pthread_mutex_unlock(&queue.lock);
+  bool done = THD_advance(work, THD_now());
+  if (work->isReceipt && work->error[0]) THD_abandon("%s", work->error);
+  pthread_mutex_lock(&queue.lock);
+  work->done = done;
+}
+
 static void advanceAll(void) {
   for (THDWork **link = &queue.first; *link;) {
-    THDWork *work = *link;
-    if (hasTurn(work)) {
-      double timeout = queue.timeout;
-      pthread_mutex_unlock(&queue.lock);
-      bool done = THD_advance(work, now(), timeout);
-      pthread_mutex_lock(&queue.lock);
-      work->done = done;
-    }
+    THDWork *work = *link, *receipt = followsReceipts(work) ? THD_newReceipt(work) : NULL;
+    if (receipt)
+      runAhead(work, receipt);
+    else if (hasTurn(work))
+      advance(work);
     if (!work->done) {
       link = &work->next;
       continue;
     }
     *link = work->next;
-    queue.lastNews = now();
+    queue.lastNews = THD_now();
     if (work->released) THD_freeWork(work);
     pthread_cond_broadcast(&queue.finished);
   }
@@ -75,14 +93,14 @@ static void advanceAll(void) {
  * wait so far, which is then all that they can add to it. */
 static void rest(void) {
   static const double SHARE = 1.0 / 32, SHORTEST = 50e-6, LONGEST = 0.01;
-  double nap = (now() - queue.lastNews) * SHARE;
+  double nap = (THD_now() - queue.lastNews) * SHARE;
   if (nap < SHORTEST) {
     pthread_mutex_unlock(&queue.lock);
     sched_yield();
     pthread_mutex_lock(&queue.lock);
     return;
   }
-  double end = now() + (nap < LONGEST ? nap : LONGEST);
+  double end = THD_now() + (nap < LONGEST ? nap : LONGEST);
   struct timespec until = {(time_t)end, (long)((end - (double)(time_t)end) * 1e9)};
   pthread_cond_timedwait(&queue.news, &queue.lock, &until);
 }
@@ -100,12 +118,13 @@ static void *serve(void *unused) {
 /* ---- Calls ---- */
 
 static void announce(void) {
-  queue.lastNews = now();
+  queue.lastNews = THD_now();
   pthread_cond_signal(&queue.news);
 }
 
 static void enqueue(THDWork *work) {
   pthread_mutex_lock(&queue.lock);
+  work->timeout = queue.timeout;
   THDWork **link = &queue.first;
   while (*link) link = &(*link)->next;
   *link = work;
@@ -158,13 +177,13 @@ void THD_setTimeout(double seconds) {
 
 /* Ranks that are at a collective instead get an error. They may catch it, so this tries again. */
 static bool agreeToEnd(void) {
-  for (bool agreed = false; !agreed;) {
+  while (!job.hasEnded) {
     TH_takeError();
     THDWork *end = THD_newWork(NULL, &(THDCall){.description = "the end of the program"});
     if (!end || THD_isBroken()) return false;
     end->isEnd = true;
     enqueue(end);
-    agreed = THD_wait(end);
+    job.hasEnded = THD_wait(end);
     THD_release(end);
   }
   return true;
@@ -172,16 +191,28 @@ static bool agreeToEnd(void) {
 
 /* Open MPI's mpirun ends a job when one of its processes fails, and says so more clearly than after
  * MPI_Abort. Other launchers have to be asked. */
+static void endAll(int status) {
+  if (getenv("OMPI_COMM_WORLD_SIZE")) _exit(status ? status : 1);
+  MPI_Abort(MPI_COMM_WORLD, status ? status : 1);
+}
+
 static void leave(int status, void *unused) {
   (void)unused;
   fflush(NULL);
   if (status == 0 && agreeToEnd())
     MPI_Finalize();
-  else if (getenv("OMPI_COMM_WORLD_SIZE"))
-    _exit(status ? status : 1);
   else
-    MPI_Abort(MPI_COMM_WORLD, status ? status : 1);
+    endAll(status);
 }
+
+/* A rank that has failed must not meet CUDA's handlers with a collective that may never end. */
+static void leaveDevice(int status, void *unused) {
+  (void)unused;
+  fflush(NULL);
+  if (status == 0 ? !agreeToEnd() : THD_deviceTransport->isBusy()) endAll(status);
+}
+
+void THD_endBeforeExit(void) { on_exit(leaveDevice, NULL); }
 
 static bool startThread(void) {
   pthread_condattr_t clock;

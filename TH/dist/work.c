@@ -5,16 +5,17 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "TH/copy.h"
 #include "core/layout.h"
 
-static const THDTransport *deviceTransport;
+const THDTransport *THD_deviceTransport;
 
-void THD_setDeviceTransport(const THDTransport *transport) { deviceTransport = transport; }
+void THD_setDeviceTransport(const THDTransport *transport) { THD_deviceTransport = transport; }
 
 const THDTransport *THD_transportOf(const THDWork *work) {
-  return work->device == TH_CPU ? &THD_hostTransport : deviceTransport;
+  return work->device == TH_CPU ? &THD_hostTransport : THD_deviceTransport;
 }
 
 bool THD_fail(THDWork *work, const char *format, ...) {
@@ -26,12 +27,15 @@ bool THD_fail(THDWork *work, const char *format, ...) {
   return false;
 }
 
-bool THD_check(THDWork *work, int code) {
-  if (code == MPI_SUCCESS) return true;
-  char message[MPI_MAX_ERROR_STRING] = "";
-  int length;
-  MPI_Error_string(code, message, &length);
-  return THD_fail(work, "%s failed on rank %d: %s", work->text, THD_rank(), message);
+void THD_abandon(const char *format, ...) {
+  char cause[2048];
+  va_list values;
+  va_start(values, format);
+  vsnprintf(cause, sizeof cause, format, values);
+  va_end(values);
+  dprintf(STDERR_FILENO, "rank %d cannot go on: %s\n", THD_rank(), cause);
+  if (ftrylockfile(stdout) == 0) fflush(stdout);
+  _exit(EXIT_FAILURE);
 }
 
 /* FNV-1a, less a bit so that it can be negated. */
@@ -60,6 +64,11 @@ static void lay(const int64_t *given, int *counts, int *offsets) {
   }
 }
 
+static bool suitsDevices(const THDWork *work) {
+  return THD_deviceTransport && !THD_isMessage(work) && !THD_comparesFloats(work) &&
+         !(THD_reduces(work) && work->dtype == TH_SHORT);
+}
+
 static bool takeTensors(THScope *s, THDWork *work, const THDCall *call) {
   THTensor *input = call->input, *output = call->output;
   if (!checkCount(call, input) || !checkCount(call, output)) return false;
@@ -72,11 +81,9 @@ static bool takeTensors(THScope *s, THDWork *work, const THDCall *call) {
   const THTensor *either = output ? output : input;
   work->dtype = either ? either->dtype : TH_BYTE;
   work->device = either ? either->device : TH_CPU;
-  if (work->device != TH_CPU &&
-      (!deviceTransport || THD_isMessage(work) || THD_comparesFloats(work)))
+  if (work->device != TH_CPU && !suitsDevices(work))
     return TH_fail("%s: the tensors must be on the CPU", call->description);
-  if (TH_isNarrow(work->dtype) &&
-      (work->kind == THD_ALL_REDUCE || work->kind == THD_REDUCE_SCATTER))
+  if (TH_isNarrow(work->dtype) && THD_reduces(work))
     return TH_fail("%s: narrow elements must be widened to be reduced", call->description);
   work->input = hold(input);
   work->output = hold(output);
@@ -94,8 +101,7 @@ THDWork *THD_newWork(THScope *s, const THDCall *call) {
                     .sentAt = work->counts + ranks,
                     .received = work->counts + 2 * ranks,
                     .receivedAt = work->counts + 3 * ranks,
-                    .hash = hashOf(call->description),
-                    .requests = {MPI_REQUEST_NULL, MPI_REQUEST_NULL}};
+                    .hash = hashOf(call->description)};
   snprintf(work->text, sizeof work->text, "%s", call->description);
   if (takeTensors(s, work, call)) {
     lay(call->sent, work->sent, work->sentAt);
@@ -112,5 +118,6 @@ void THD_freeWork(THDWork *work) {
   if (work->handle) THD_transportOf(work)->release(work);
   TH_releaseStorage(work->input);
   TH_releaseStorage(work->output);
+  free(work->exchange);
   free(work);
 }

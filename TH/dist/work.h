@@ -1,7 +1,8 @@
-/* A call on its way through the queue, and the transports that move its elements. */
+/* A call on its way through the queue, and the transports that move its elements. Nothing here
+ * needs MPI, so neither does a transport. */
 #pragma once
 
-#include <mpi.h>
+#include <time.h>
 
 #include "core/dtype.h"
 #include "dist/THD.h"
@@ -19,16 +20,12 @@ struct THDWork {
   int *sent, *sentAt, *received, *receivedAt; /* counts and offsets, for each rank */
   char text[THD_TEXT];
   int64_t hash; /* of the whole description */
-  bool isEnd;   /* stands for the end of the program, which ranks must agree on too */
-  void *handle; /* the transport's */
-
-  /* The exchange with the other ranks. */
-  enum { THD_QUEUED, THD_AGREEING, THD_MOVING } phase;
-  MPI_Request requests[2];
-  int64_t bounds[2]; /* the largest hash of any rank, and the negative of the least */
-  char theirs[THD_TEXT];
-  double deadline;
-  char error[3 * THD_TEXT]; /* empty unless it has failed */
+  double timeout;
+  bool isEnd;     /* stands for the end of the program, which ranks must agree on too */
+  bool isReceipt; /* stands for a call that has run ahead, and is still to be agreed on */
+  void *handle;   /* the transport's */
+  struct THDExchange *exchange; /* the protocol's, from the work's turn on */
+  char error[3 * THD_TEXT];     /* empty unless it has failed */
 
   /* Under the queue's lock. */
   bool done, released;
@@ -37,15 +34,18 @@ struct THDWork {
   int counts[];
 };
 
-/* Only `run` is required, and only it is called from the queue's thread. */
+/* The host's has only `run`. That and `end` are called from the queue's thread. */
 struct THDTransport {
-  bool (*prepare)(THDWork *work); /* as the call is started */
-  void (*run)(THDWork *work);     /* once all ranks have agreed on it */
-  bool (*finish)(THDWork *work);  /* whenever it is waited for */
-  void (*release)(THDWork *work); /* from any thread */
+  bool (*prepare)(THDWork *work);   /* as the call is started */
+  void (*run)(THDWork *work);       /* once no rank can run another call in its place */
+  bool (*finish)(THDWork *work);    /* whenever it is waited for */
+  void (*release)(THDWork *work);   /* from any thread */
+  bool (*isBusy)(void);             /* whether elements may still be moving */
+  void (*end)(const THDWork *work); /* once the ranks have agreed on the end of the program */
 };
 
 extern const THDTransport THD_hostTransport;
+extern const THDTransport *THD_deviceTransport; /* or NULL */
 
 const THDTransport *THD_transportOf(const THDWork *work);
 
@@ -55,8 +55,15 @@ void THD_freeWork(THDWork *work);
 /* Fails a work, unless it has failed already. Returns false. */
 THD_API bool THD_fail(THDWork *work, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Fails the work unless `code` is MPI_SUCCESS. */
-THD_API bool THD_check(THDWork *work, int code);
+/* Prints why, and ends the process with status 1. It is for failures on which the device already
+ * waits, and takes no lock that the program may hold meanwhile. */
+THD_API _Noreturn void THD_abandon(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+static inline double THD_now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
 
 static inline void *THD_data(const THStorage *storage) { return storage ? storage->data : NULL; }
 static inline int64_t THD_count(const THStorage *storage) { return storage ? storage->size : 0; }
@@ -65,18 +72,32 @@ static inline bool THD_isMessage(const THDWork *work) {
   return work->kind == THD_SEND || work->kind == THD_RECEIVE;
 }
 
+static inline bool THD_reduces(const THDWork *work) {
+  return work->kind == THD_ALL_REDUCE || work->kind == THD_REDUCE_SCATTER;
+}
+
 /* Whether it is a minimum or a maximum that may meet a NaN. */
 static inline bool THD_comparesFloats(const THDWork *work) {
   return (work->reduction == THD_MINIMUM || work->reduction == THD_MAXIMUM) &&
          TH_isFloating(work->dtype);
 }
 
-THD_API MPI_Datatype THD_datatype(THDtype dtype);
+/* ---- For transports ---- */
+
+/* Gives all ranks the bytes of rank 0. They all call it from the `run` of one agreed work. */
+THD_API bool THD_share(THDWork *work, void *bytes, int count);
+
+/* Has the transport end before any exit handler that is registered by now. */
+THD_API void THD_endBeforeExit(void);
 
 /* ---- For the queue's thread (protocol.c) ---- */
 
 /* Does what can be done of a work without waiting for another rank. Returns whether it is over. */
-bool THD_advance(THDWork *work, double now, double timeout);
+bool THD_advance(THDWork *work, double now);
+
+/* The receipt for a collective that may run ahead of its agreement, or NULL. Every earlier one must
+ * be over or have run ahead. The caller then runs the work, and queues the receipt after it. */
+THDWork *THD_newReceipt(const THDWork *work);
 
 /* Whether a work has been given up with its requests pending, so that MPI can no longer be used. */
 bool THD_isBroken(void);

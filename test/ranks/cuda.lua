@@ -1,4 +1,5 @@
 local check = require 'test.ranks.check'
+local emulation = require 'test.ranks.emulation'
 local ffi = require 'ffi'
 local job = require 'torch.distributed.internal.job'
 
@@ -6,6 +7,8 @@ local F, dist = nn.functional, torch.distributed
 
 local cases = {}
 local function case(name, run) table.insert(cases, { name, run }) end
+
+local standIn
 
 case('finds a device, and a way between devices', function(rank, size)
    require 'cudnn'
@@ -16,12 +19,8 @@ case('finds a device, and a way between devices', function(rank, size)
       ffi.cdef 'int setenv(const char *name, const char *value, int overwrite);'
       ffi.C.setenv('NCCL_HOSTID', 'rank' .. rank, 1)
    end
-   local emulation = os.getenv('MOONFLOW_NCCL_EMULATION')
-   if emulation then
-      job.world().THD.THD_setDeviceTransport(ffi.load(emulation).THD_nccl())
-      function job.reachesDevices() return true end
-   end
-   check.equal(require('torch.internal.cuda').isReal() or emulation ~= nil, job.reachesDevices())
+   standIn = emulation.adopt()
+   check.equal(require('torch.internal.cuda').isReal() or standIn ~= nil, job.reachesDevices())
 end)
 
 case('reduces and broadcasts, behind the kernels that come before', function(rank, size)
@@ -33,6 +32,48 @@ case('reduces and broadcasts, behind the kernels that come before', function(ran
    dist.broadcast(column, 1)
    dist.allReduce(column)
    check.close({ size, size, size }, column:long())
+end)
+
+case('gathers and scatters equal parts in one call, and others rank by rank', function(rank, size)
+   local function took(name)
+      if standIn then check.equal(name, ffi.string(standIn.standIn_latestCall())) end
+   end
+   for growth, calls in ipairs { { 'AllGather', 'ReduceScatter' }, { 'Broadcast', 'Reduce' } } do
+      local expected, parts = {}, {}
+      for i = 1, size do
+         expected[i] = torch.randn(2 + i * (growth - 1)):float()
+         parts[i] = torch.CudaTensor(expected[i]:size())
+      end
+      local own = expected[rank + 1]:cuda()
+      dist.allGather(parts, own)
+      took(calls[1])
+      check.close(torch.cat(expected), torch.cat(parts):float())
+      dist.reduceScatter(own, parts)
+      took(calls[2])
+      check.close(expected[rank + 1] * size, own:float(), 1e-5)
+   end
+end)
+
+case('runs ahead of a late rank in a loop that repeats', function(rank, size)
+   local x, y, word = torch.CudaTensor(2):fill(1), torch.CudaTensor(3):fill(1), torch.ones(1)
+   -- The loop has to outlast the patterns of the cases before.
+   for step = 1, 8 do
+      local isLast = step == 8 and job.reachesDevices()
+      if isLast and rank == 1 then dist.recv(word, 0) end
+      for _, z in ipairs { x, x, y } do
+         dist.allReduce(z)
+      end
+      if isLast and rank == 0 then dist.send(word, 1) end
+   end
+   check.close(size ^ 16 * 2, x:sum(), 1e-5)
+   check.close(size ^ 8 * 3, y:sum(), 1e-5)
+end)
+
+case('refuses calls that differ, and goes on', function(rank, size)
+   local x = torch.CudaTensor(7 + rank):fill(1)
+   check.raises(function() dist.allReduce(x) end, 'the ranks disagree', 'a 8 CudaTensor')
+   dist.allReduce(x:resize(7))
+   check.equal(7 * size, x:sum())
 end)
 
 case('passes a NaN on from any rank', function()

@@ -1,0 +1,11 @@
+/* What the files that call MPI share. */
+#pragma once
+
+#include <mpi.h>
+
+#include "dist/work.h"
+
+/* Fails the work unless `code` is MPI_SUCCESS. */
+bool THD_check(THDWork *work, int code);
+
+MPI_Datatype THD_datatype(THDtype dtype);
