@@ -32,7 +32,8 @@ end
 ---@return integer
 function torch.distributed.rank() return job.world().rank end
 
----The number of this process among those on its host, from 0. It serves to choose a GPU.
+---The number of this process among those on its host, from 0. It serves to choose a GPU, of
+---which a rank may see all or only its own: `localRank() % cutorch.getDeviceCount() + 1`.
 ---@return integer
 function torch.distributed.localRank() return job.world().localRank end
 
