@@ -100,10 +100,10 @@ THDWork *THD_newWork(THScope *s, const THDCall *call) {
                     .sent = work->counts,
                     .sentAt = work->counts + ranks,
                     .received = work->counts + 2 * ranks,
-                    .receivedAt = work->counts + 3 * ranks,
-                    .hash = hashOf(call->description)};
+                    .receivedAt = work->counts + 3 * ranks};
   snprintf(work->text, sizeof work->text, "%s", call->description);
   if (takeTensors(s, work, call)) {
+    work->hash = hashOf(call->description) ^ (work->device != TH_CPU);
     lay(call->sent, work->sent, work->sentAt);
     lay(call->received, work->received, work->receivedAt);
     const THDTransport *transport = THD_transportOf(work);

@@ -19,7 +19,7 @@ struct THDWork {
   THStorage *input, *output; /* views, which keep the tensors' storages from being resized */
   int *sent, *sentAt, *received, *receivedAt; /* counts and offsets, for each rank */
   char text[THD_TEXT];
-  int64_t hash; /* of the whole description */
+  int64_t hash; /* of the whole description, and of which transport it takes */
   double timeout;
   bool isEnd;     /* stands for the end of the program, which ranks must agree on too */
   bool isReceipt; /* stands for a call that has run ahead, and is still to be agreed on */

@@ -67,7 +67,11 @@ describe('a job on emulated NCCL', function()
    it('ends a rank that has run ahead alone, and lets no other call meet that one', function()
       local said = failure [[
          for _ = 1, 3 do dist.allReduce(x) end
-         if rank == 1 then pcall(dist.allReduce, x, { op = 'product' }) end
+         x:sum()
+         if rank == 1 then
+            sys.sleep(0.1) -- by when the elements of rank 0 have come
+            pcall(dist.allReduce, x, { op = 'product' })
+         end
          dist.allReduce(x)
       ]]
       assert.matches(

@@ -1,5 +1,6 @@
 local check = require 'test.ranks.check'
 local emulation = require 'test.ranks.emulation'
+local exchange = require 'torch.distributed.internal.exchange'
 local ffi = require 'ffi'
 local job = require 'torch.distributed.internal.job'
 
@@ -72,7 +73,13 @@ end)
 case('refuses calls that differ, and goes on', function(rank, size)
    local x = torch.CudaTensor(7 + rank):fill(1)
    check.raises(function() dist.allReduce(x) end, 'the ranks disagree', 'a 8 CudaTensor')
-   dist.allReduce(x:resize(7))
+   x:resize(7)
+   if job.reachesDevices() then
+      local call =
+         { kind = 'ALL_REDUCE', description = 'a sum', output = rank == 0 and x or x:float() }
+      check.raises(function() exchange.run(call) end, 'the ranks disagree')
+   end
+   dist.allReduce(x)
    check.equal(7 * size, x:sum())
 end)
 
