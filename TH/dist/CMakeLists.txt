@@ -17,10 +17,15 @@ function(add_distributed_library name)
   install(TARGETS ${name} LIBRARY DESTINATION ${MOONFLOW_INSTALL_NATIVE}/torch COMPONENT runtime)
 endfunction()
 
+# Works and the NCCL transport need no MPI, so they can be checked where libTHD cannot be built.
+add_library(THDWork OBJECT EXCLUDE_FROM_ALL work.c)
+target_include_directories(THDWork PRIVATE ..)
+target_link_libraries(THDWork PRIVATE TH)
+
 if(MOONFLOW_MPI AND MPI_C_FOUND)
   add_declarations(THD.h)
-  add_distributed_library(THD forecast.c host.c protocol.c queue.c work.c ${declarations})
-  target_link_libraries(THD PRIVATE MPI::MPI_C)
+  add_distributed_library(THD forecast.c host.c protocol.c queue.c ${declarations})
+  target_link_libraries(THD PRIVATE THDWork MPI::MPI_C)
 
   # What keeps mpirun to this machine. A sanitizer's library cannot be loaded into another's program.
   add_library(THD-loopback MODULE loopback.c)
@@ -42,8 +47,6 @@ if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
   message(STATUS "Without NCCL (set NCCL_ROOT to its folder), CUDA tensors travel through the host")
   return()
 endif()
-
-# The transport needs no MPI, so its check can be built where libTHD cannot.
 add_library(THDNccl OBJECT EXCLUDE_FROM_ALL nccl.c watchdog.c)
 target_include_directories(THDNccl PUBLIC .. ${PROJECT_SOURCE_DIR}/THC/include)
 target_include_directories(THDNccl SYSTEM PUBLIC ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})

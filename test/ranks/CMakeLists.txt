@@ -1,8 +1,7 @@
 # The NCCL transport in a job of one rank, which needs no MPI: nccl-alone is for a GPU.
-set(alone alone.c ${PROJECT_SOURCE_DIR}/TH/dist/work.c)
 if(TARGET THC)
-  add_executable(nccl-alone EXCLUDE_FROM_ALL ${alone})
-  target_link_libraries(nccl-alone PRIVATE THDNccl THC ${NCCL_LIBRARY})
+  add_executable(nccl-alone EXCLUDE_FROM_ALL alone.c)
+  target_link_libraries(nccl-alone PRIVATE THDWork THDNccl THC ${NCCL_LIBRARY})
 endif()
 if(NOT TARGET THC-emulated)
   return()
@@ -15,8 +14,8 @@ target_include_directories(THC-emulated-nccl SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
 target_link_libraries(THC-emulated-nccl PRIVATE THCEmulation)
 target_link_options(THC-emulated-nccl PRIVATE LINKER:--wrap=cudaEventRecord,--wrap=cudaEventQuery)
 
-add_executable(nccl-alone-emulated ${alone})
-target_link_libraries(nccl-alone-emulated PRIVATE THDNccl THC-emulated-nccl)
+add_executable(nccl-alone-emulated alone.c)
+target_link_libraries(nccl-alone-emulated PRIVATE THDWork THDNccl THC-emulated-nccl)
 
 if(TARGET THD)
   add_library(THD-nccl-emulated MODULE)
