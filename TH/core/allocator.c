@@ -1,6 +1,9 @@
 /* A training step asks for the same sizes again and again, so freed memory is kept and after the
  * first step the system is asked for none. Small blocks wait in one stack for each size class,
- * where the newest are still in the processor's cache. Large ones go back to an arena. */
+ * where the newest are still in the processor's cache. Large ones go back to an arena.
+ *
+ * An accelerator's driver is slow, and may wait for the device. So its small blocks are cut from
+ * segments too, each pool has its own lock, and that is let go for every call of the system. */
 #include "core/allocator.h"
 
 #include <pthread.h>
@@ -21,6 +24,7 @@ enum {
    * in the cache's sets, although their own sizes are often powers of two. */
   LARGE_UNIT = 4096 + 320,
   DEVICE_UNIT = 512, /* an accelerator's libraries want blocks aligned instead */
+  SMALL_SEGMENT_BYTES = 8 << 20,
   FIRST_SEGMENT_BYTES = 32 << 20,
   SEGMENT_BYTES = 256 << 20,
   FIRST_BUDGET = 64 << 20
@@ -37,22 +41,29 @@ typedef struct Stack {
 typedef struct Cache {
   Stack free[CLASS_COUNT];
   THArena arena;
+  THArena uncut;             /* what no class has yet taken of an accelerator's small segments */
+  bool arenaGrew, uncutGrew; /* since they were last given room to spare */
+  int64_t served;            /* bytes, since either grew */
 } Cache;
 
 typedef struct Pool {
+  pthread_mutex_t lock;
   THMemoryStats stats;
   Cache *caches[TH_MAX_STREAMS]; /* each is made when first used */
 } Pool;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Pool pools[TH_PINNED + 1];
+static Pool pools[] = {[0 ... TH_PINNED] = {.lock = PTHREAD_MUTEX_INITIALIZER}};
 
-static int64_t liveBytes; /* over all devices */
+/* For a device that knows its room. With nothing allowed, it has yet to be asked. */
+typedef struct Account {
+  int64_t grown, allowance;
+} Account;
 
 /* A thread can collect only its own garbage, so each has its own account of what has come since. */
 typedef struct Collector {
   int64_t grown, suspect, young;
   int64_t allowance, budget, youngBudget; /* how far each of those may go */
+  Account accounts[TH_PINNED + 1];        /* which stand in for the first two */
   int64_t collections;
   bool due; /* whether one of them has gone further, if only for the length of a kernel */
 } Collector;
@@ -87,31 +98,57 @@ static bool isUncached(THDevice device) {
   return device == TH_CPU ? TH_SANITIZED : TH_backend(device)->uncached;
 }
 
+static bool hasAccount(THDevice device) { return device != TH_CPU && TH_backend(device)->room; }
+
 int64_t TH_blockSize(THDevice device, int64_t bytes) {
   if (isUncached(device)) return bytes;
+  if (device != TH_CPU) bytes = TH_ceilDiv(bytes, DEVICE_UNIT) * DEVICE_UNIT;
   if (!isLarge(bytes)) return sizeOf(classOf(bytes));
-  if (device != TH_CPU) return TH_ceilDiv(bytes, DEVICE_UNIT) * DEVICE_UNIT;
-  return (TH_ceilDiv(bytes, LARGE_UNIT) | 1) * LARGE_UNIT;
+  return device == TH_CPU ? (TH_ceilDiv(bytes, LARGE_UNIT) | 1) * LARGE_UNIT : bytes;
 }
 
 int TH_currentStream(THDevice device) {
   return device != TH_CPU && TH_backend(device)->stream ? TH_backend(device)->stream(device) : 0;
 }
 
+/* ---- The cache. These are called with the pool's lock, which the first two let go of. ---- */
+
 static void toSystem(THDevice device, void *block, int64_t size) {
-  TH_backend(device)->release(device, block, size);
   pools[device].stats.cachedBytes -= size;
+  pthread_mutex_unlock(&pools[device].lock);
+  TH_backend(device)->release(device, block, size);
+  pthread_mutex_lock(&pools[device].lock);
+}
+
+static void *askSystem(THDevice device, int64_t size) {
+  pthread_mutex_unlock(&pools[device].lock);
+  void *block = TH_backend(device)->allocate(device, size);
+  pthread_mutex_lock(&pools[device].lock);
+  return block;
+}
+
+static void dropSmall(THDevice device, Cache *cache, void *block, int64_t size) {
+  if (device == TH_CPU)
+    toSystem(device, block, size);
+  else
+    THArena_give(&cache->uncut, block, size);
+}
+
+static void dropIdleSegments(THDevice device, THArena *arena) {
+  for (THSpan idle; (idle = THArena_removeIdleSegment(arena)).size > 0;)
+    toSystem(device, idle.start, idle.size);
 }
 
 static void emptyPool(THDevice device) {
   for (int stream = 0; stream < TH_MAX_STREAMS; stream++) {
     Cache *cache = pools[device].caches[stream];
     if (!cache) continue;
+    cache->arenaGrew = cache->uncutGrew = false;
     for (int c = 0; c < CLASS_COUNT; c++)
       for (Stack *stack = &cache->free[c]; stack->count > 0;)
-        toSystem(device, stack->blocks[--stack->count], sizeOf(c));
-    for (THSpan idle; (idle = THArena_removeIdleSegment(&cache->arena)).size > 0;)
-      toSystem(device, idle.start, idle.size);
+        dropSmall(device, cache, stack->blocks[--stack->count], sizeOf(c));
+    dropIdleSegments(device, &cache->uncut);
+    dropIdleSegments(device, &cache->arena);
   }
 }
 
@@ -124,27 +161,19 @@ static void *fromSystem(THDevice device, int64_t size) {
       stats->liveBytes + stats->cachedBytes > 2 * stats->peakBytes + 2L * SEGMENT_BYTES)
     emptyPool(device);
   stats->systemRequests++;
-  void *block = TH_backend(device)->allocate(device, size);
+  void *block = askSystem(device, size);
   if (!block) {
     emptyPool(device);
-    block = TH_backend(device)->allocate(device, size);
+    block = askSystem(device, size);
   }
   if (block) stats->cachedBytes += size;
   return block;
 }
 
-static void *takeSmall(THDevice device, Cache *cache, int64_t size) {
-  Stack *stack = &cache->free[classOf(size)];
-  return stack->count > 0 ? stack->blocks[--stack->count] : fromSystem(device, size);
-}
-
-static void *takeLarge(THDevice device, Cache *cache, int64_t size) {
-  THArena *arena = &cache->arena;
+static void *cut(THDevice device, THArena *arena, int64_t size, int64_t segmentSize) {
   void *block = THArena_take(arena, size);
   if (block) return block;
-  /* Only the CPU's pages cost nothing until they are touched, so other segments start small. */
-  int64_t grown = TH_max(FIRST_SEGMENT_BYTES, TH_min(pools[device].stats.liveBytes, SEGMENT_BYTES));
-  int64_t segmentSize = TH_max(size, device == TH_CPU ? SEGMENT_BYTES : grown);
+  segmentSize = TH_max(size, segmentSize);
   void *segment = fromSystem(device, segmentSize);
   if (!segment && segmentSize > size) segment = fromSystem(device, segmentSize = size);
   if (segment && !THArena_addSegment(arena, segment, segmentSize))
@@ -152,11 +181,55 @@ static void *takeLarge(THDevice device, Cache *cache, int64_t size) {
   return THArena_take(arena, size);
 }
 
+static void *takeSmall(THDevice device, Cache *cache, int64_t size) {
+  Stack *stack = &cache->free[classOf(size)];
+  if (stack->count > 0) return stack->blocks[--stack->count];
+  return device == TH_CPU ? fromSystem(device, size)
+                          : cut(device, &cache->uncut, size, SMALL_SEGMENT_BYTES);
+}
+
+/* Only the CPU's pages cost nothing until they are touched, so other segments start small. */
+static void *takeLarge(THDevice device, Cache *cache, int64_t size) {
+  int64_t grown = TH_max(FIRST_SEGMENT_BYTES, TH_min(pools[device].stats.liveBytes, SEGMENT_BYTES));
+  return cut(device, &cache->arena, size, device == TH_CPU ? SEGMENT_BYTES : grown);
+}
+
+static void addSpare(THDevice device, THArena *arena, int64_t size) {
+  void *segment = askSystem(device, size);
+  if (!segment) return;
+  pools[device].stats.systemRequests++;
+  pools[device].stats.cachedBytes += size;
+  if (!THArena_addSegment(arena, segment, size)) toSystem(device, segment, size);
+}
+
+/* A step's peak varies a little with what the host's collector happens to be holding. So once a
+ * device's cache has served a step or two without growing, it grows once more, and then has enough.
+ */
+static void leaveRoom(THDevice device, Cache *cache) {
+  const THMemoryStats *stats = &pools[device].stats;
+  int64_t held = stats->liveBytes + stats->cachedBytes;
+  bool large = cache->arenaGrew, small = cache->uncutGrew;
+  if (!(large || small) || cache->served < 4 * held) return;
+  cache->arenaGrew = cache->uncutGrew = false;
+  int64_t spare = TH_max(2 * FIRST_SEGMENT_BYTES, held / 16 / DEVICE_UNIT * DEVICE_UNIT);
+  if (large) addSpare(device, &cache->arena, spare);
+  if (small) addSpare(device, &cache->uncut, SMALL_SEGMENT_BYTES);
+}
+
 static void *take(THDevice device, int64_t size) {
   if (isUncached(device)) return fromSystem(device, size);
-  Cache **cache = &pools[device].caches[TH_currentStream(device)];
-  if (!*cache && !(*cache = calloc(1, sizeof **cache))) return NULL;
-  return (isLarge(size) ? takeLarge : takeSmall)(device, *cache, size);
+  Cache **place = &pools[device].caches[TH_currentStream(device)], *cache = *place;
+  if (!cache && !(cache = *place = calloc(1, sizeof *cache))) return NULL;
+  THMemoryStats *stats = &pools[device].stats;
+  if (hasAccount(device)) leaveRoom(device, cache);
+  int64_t requests = stats->systemRequests;
+  void *block = (isLarge(size) ? takeLarge : takeSmall)(device, cache, size);
+  cache->served += size;
+  if (block && stats->systemRequests > requests) {
+    *(isLarge(size) ? &cache->arenaGrew : &cache->uncutGrew) = true;
+    cache->served = 0;
+  }
+  return block;
 }
 
 static void complain(THDevice device, int64_t bytes) {
@@ -171,26 +244,50 @@ static void complain(THDevice device, int64_t bytes) {
                 device, bytes, stats->liveBytes, stats->cachedBytes);
 }
 
-static void count(THMemoryStats *stats, int64_t taken) {
+/* ---- Taking and giving back ---- */
+
+/* What the device could give without taking anything from a tensor. */
+static int64_t roomOn(THDevice device) {
+  THMemoryStats stats;
+  TH_memoryStats(device, &stats);
+  return TH_backend(device)->room(device) + stats.cachedBytes;
+}
+
+/* A collection costs the host milliseconds, in which a GPU would run out of work, and garbage there
+ * is in no cache's way. So that may take a quarter of the room. What has survived a collection is
+ * no reason for another: the level that asks for one falls only if the room does. */
+static void reopen(THDevice device) {
+  Account *account = &collector.accounts[device];
+  int64_t share = roomOn(device) / 4 / collectors;
+  int64_t left = TH_min(account->allowance - account->grown, 3 * share);
+  *account = (Account){.allowance = TH_max(TH_max(share, left), FIRST_BUDGET)};
+}
+
+static bool isOverdrawn(const Account *account) { return account->grown > account->allowance; }
+
+static void count(THDevice device, int64_t taken) {
+  THMemoryStats *stats = &pools[device].stats;
   stats->cachedBytes -= taken;
   stats->liveBytes += taken;
   stats->peakBytes = TH_max(stats->peakBytes, stats->liveBytes);
-  liveBytes += taken;
-  collector.grown += taken;
+  Account *account = &collector.accounts[device];
+  *(hasAccount(device) ? &account->grown : &collector.grown) += taken;
   collector.young = TH_max(collector.young + taken, 0);
-  if (collector.grown > collector.allowance || collector.young > collector.youngBudget)
+  if (collector.grown > collector.allowance || collector.young > collector.youngBudget ||
+      isOverdrawn(account))
     setDue(true);
 }
 
 void *TH_allocate(THDevice device, int64_t bytes) {
   int64_t size = TH_blockSize(device, TH_min(bytes, MOST_BYTES));
-  pthread_mutex_lock(&lock);
+  if (hasAccount(device) && collector.accounts[device].allowance == 0) reopen(device);
+  pthread_mutex_lock(&pools[device].lock);
   void *block = bytes > MOST_BYTES ? NULL : take(device, size);
   if (block)
-    count(&pools[device].stats, size);
+    count(device, size);
   else
     complain(device, bytes);
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&pools[device].lock);
   return block;
 }
 
@@ -208,14 +305,16 @@ static bool push(Stack *stack, void *block) {
 void TH_deallocateTo(THDevice device, int stream, void *block, int64_t bytes) {
   if (!block) return;
   int64_t size = TH_blockSize(device, bytes);
-  pthread_mutex_lock(&lock);
+  pthread_mutex_lock(&pools[device].lock);
   Cache *cache = pools[device].caches[stream]; /* an uncached device has none */
-  count(&pools[device].stats, -size);
-  if (cache && isLarge(size))
-    THArena_give(&cache->arena, block, size);
-  else if (!cache || !push(&cache->free[classOf(size)], block))
+  count(device, -size);
+  if (!cache)
     toSystem(device, block, size);
-  pthread_mutex_unlock(&lock);
+  else if (isLarge(size))
+    THArena_give(&cache->arena, block, size);
+  else if (!push(&cache->free[classOf(size)], block))
+    dropSmall(device, cache, block, size);
+  pthread_mutex_unlock(&pools[device].lock);
 }
 
 void TH_deallocate(THDevice device, void *block, int64_t bytes) {
@@ -223,9 +322,9 @@ void TH_deallocate(THDevice device, void *block, int64_t bytes) {
 }
 
 void TH_emptyCacheOf(THDevice device) {
-  pthread_mutex_lock(&lock);
+  pthread_mutex_lock(&pools[device].lock);
   emptyPool(device);
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&pools[device].lock);
 }
 
 void TH_emptyCache(void) {
@@ -233,16 +332,20 @@ void TH_emptyCache(void) {
 }
 
 void TH_memoryStats(THDevice device, THMemoryStats *stats) {
-  pthread_mutex_lock(&lock);
+  pthread_mutex_lock(&pools[device].lock);
   *stats = pools[device].stats;
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&pools[device].lock);
 }
+
+/* ---- Asking for collections ---- */
 
 THStatus TH_garbageDue(void) {
   if (atomic_load_explicit(&collectionsDue, memory_order_relaxed) == 0 || !collector.due)
     return TH_OK;
   if (collector.grown > collector.allowance || collector.suspect > collector.budget)
     return TH_COLLECT;
+  for (THDevice device = 1; device < TH_PINNED && TH_backend(device); device++)
+    if (isOverdrawn(&collector.accounts[device])) return TH_COLLECT;
   if (collector.young > collector.youngBudget) return TH_RECLAIM;
   setDue(false);
   return TH_OK;
@@ -262,14 +365,24 @@ void TH_suspectGarbage(int64_t bytes) {
   if (collector.suspect > collector.budget) setDue(true);
 }
 
+void TH_suspectStorage(const THStorage *storage) {
+  if (!hasAccount(storage->device)) TH_suspectGarbage(storage->capacity);
+}
+
 void TH_collected(int64_t budget) {
   setDue(false);
-  pthread_mutex_lock(&lock);
-  collector = (Collector){.allowance = TH_max(budget, liveBytes / 4 / collectors),
-                          .budget = budget,
-                          .youngBudget = collector.youngBudget,
-                          .collections = collector.collections + 1};
-  pthread_mutex_unlock(&lock);
+  int64_t survived = 0;
+  for (THDevice device = 0; device <= TH_PINNED; device++) {
+    if (!TH_backend(device)) continue;
+    THMemoryStats stats;
+    TH_memoryStats(device, &stats);
+    if (!hasAccount(device)) survived += stats.liveBytes;
+    if (collector.accounts[device].allowance > 0) reopen(device);
+  }
+  collector.grown = collector.suspect = collector.young = 0;
+  collector.allowance = TH_max(budget, survived / 4 / collectors);
+  collector.budget = budget;
+  collector.collections++;
 }
 
 int64_t TH_collections(void) { return collector.collections; }

@@ -2,9 +2,13 @@
 #pragma once
 
 #include "TH/memory.h"
+#include "TH/storage.h"
 
 /* How many times this thread's host has collected its garbage. */
 int64_t TH_collections(void);
+
+/* TH_suspectGarbage for a storage's elements, unless its device has an account of its own. */
+void TH_suspectStorage(const THStorage *storage);
 
 /* Under AddressSanitizer nothing is cached or rounded up, so that it sees each block's bounds. */
 #ifdef __SANITIZE_ADDRESS__

@@ -21,13 +21,22 @@ typedef struct THPooling THPooling;
 typedef struct THDraw THDraw;
 typedef struct THUpdate THUpdate;
 
+/* What a batch normalisation that measures may write besides, as contiguous vectors in its type of
+ * computation: 1 / sqrt(variance + epsilon), and the running averages of its statistics, each of
+ * which becomes `kept` times itself plus its share of the batch's. */
+typedef struct THAverages {
+  const THTensor *inverse, *mean, *variance;
+  double kept, meanShare, varianceShare;
+} THAverages;
+
 /* The tensors of a batch normalisation over dimension 1 of x. The last four are vectors with one
  * element for each channel. weight and bias may be NULL. */
 typedef struct THBatchNorm {
   const THTensor *x, *weight, *bias, *mean, *variance;
   double epsilon;
-  bool relu;                /* whether the result goes on through max(. + residual, 0) */
-  const THTensor *residual; /* NULL, or of x's shape */
+  bool relu;                  /* whether the result goes on through max(. + residual, 0) */
+  const THTensor *residual;   /* NULL, or of x's shape */
+  const THAverages *averages; /* or NULL */
 } THBatchNorm;
 
 /* The tensors of a normalisation of each row of the matrix x. weight and bias, which may be NULL,
@@ -53,14 +62,15 @@ typedef struct THDropout {
  *
  * k and v may have fewer heads than q: each then serves that many neighbouring heads of q.
  * `logSumExp` is a contiguous (batch, heads, queries) in q's type of computation: that of each
- * query's masked scores, or -inf if it sees no key. The first kernel sets it for the second. */
+ * query's masked scores, or -inf if it sees no key. The first kernel sets it for the second,
+ * which may also be given `out`, the result. */
 typedef struct THAttention {
   const THTensor *q, *k, *v, *mask;
   THDropout dropout;
   double scale;
   bool causal;
   int64_t offset; /* at least 0 */
-  const THTensor *logSumExp;
+  const THTensor *logSumExp, *out;
 } THAttention;
 
 /* The cross entropy of each row of the matrix x with its label, of which the share `smoothing` is
@@ -75,18 +85,21 @@ typedef struct THCrossEntropy {
 
 typedef enum THCellKind { TH_LSTM, TH_GRU } THCellKind;
 
-/* One step of a recurrent cell, on contiguous matrices with a row for each sequence. `gates` comes
- * with the last h times the weight, plus the bias, and is left with what the gradient needs.
- * `inner` is an LSTM's c or a GRU's candidate, and `before` is the last step's c, or a GRU's last
- * h. The gradient is given neither `drive` nor `h`. The formulas are in formulas/cells.h. */
+/* One step of a recurrent cell, on contiguous matrices with a row for each sequence. `sums` has the
+ * last h times the weight, plus the bias, and `gates` is left with what the gradient needs. `inner`
+ * is an LSTM's c or a GRU's candidate, and `before` is the last step's c, or a GRU's last h. The
+ * gradient is not given the last three. The formulas are in formulas/cells.h.
+ *
+ * The gates, `inner`, and c and its gradients are floats beside narrow tensors. For other types,
+ * `sums` and `gates` are one tensor. */
 typedef struct THCell {
   THCellKind kind;
-  const THTensor *gates, *inner, *before, *drive, *h;
+  const THTensor *gates, *inner, *before, *drive, *h, *sums;
 } THCell;
 
 /* The gradients of such a step. It reads those of h, from outside and through the `later` step's
- * product, and of an LSTM's c. `carry` passes from step to step. It writes those of the `sums` that
- * the gates came with and, for a GRU, of the drive, which for an LSTM are the same. */
+ * product, and of an LSTM's c. `carry` passes from step to step, in c's type. It writes those of
+ * the sums and, for a GRU, of the drive, which for an LSTM are the same. */
 typedef struct THCellGrad {
   const THTensor *h, *later, *c, *carry, *sums, *drive;
 } THCellGrad;
@@ -195,7 +208,7 @@ typedef struct THKernels {
   bool (*attentionGrad)(const THTensor *gradQ, const THTensor *gradK, const THTensor *gradV,
                         const THTensor *gradOut, const THAttention *how);
 
-  /* Narrow types do not have these. */
+  /* For a narrow type that lacks these, a recurrence is made of simple ops. */
   bool (*cell)(const THCell *cell);
   bool (*cellGrad)(const THCellGrad *grad, const THCell *cell);
 
@@ -260,6 +273,13 @@ typedef struct THBackend {
   void (*giveBack)(THStorage *workspace);
   /* Each request goes straight to `allocate`, so that a memory checker sees each block's bounds. */
   bool uncached;
+
+  /* How many bytes `allocate` could still supply. With it, the device's garbage is not collected
+   * until it takes a good part of those. */
+  int64_t (*room)(THDevice device);
+
+  /* Whether convolutions are faster with channels last, also in training. */
+  bool prefersChannelsLast;
 
   /* For a device that has several queues of work: the number of the calling thread's, and a call
    * that makes later work on one wait for what has been queued on a set, with bit i for stream i.

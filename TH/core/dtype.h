@@ -47,7 +47,7 @@ static inline int64_t TH_toInteger(double value) {
 
 /* One element in host memory. Every NaN loads as the standard one: LuaJIT keeps its other values in
  * the bits of NaNs, and would take an unusual one for nil or for a pointer. */
-double TH_load(THDtype dtype, const void *element);
+TH_API double TH_load(THDtype dtype, const void *element);
 TH_API void TH_store(THDtype dtype, void *element, double value);
 
 /* The element of a narrow type that comes after `value`, once that is rounded, on the way to

@@ -17,7 +17,8 @@ TH_API void TH_emptyCache(void);
 
 /* A garbage collector sees a tensor's header but not its elements. TH_endCall therefore asks for a
  * collection when the thread has taken enough memory since its last one, which the host reports
- * here. "Enough" is `budget` bytes or its share of a quarter of what survived, if that is more. */
+ * here. "Enough" is `budget` bytes or its share of a quarter of what survived, if that is more.
+ * On a GPU it is a quarter of the memory that is free there. */
 TH_API void TH_collected(int64_t budget);
 
 /* The same for a host that has a quicker way to reclaim the tensors that have just died. Nothing
