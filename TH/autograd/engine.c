@@ -57,18 +57,36 @@ static void accumulate(THPass *pass, THTensor *grad, THTensor *g) {
   }
 }
 
+/* A leaf's gradient does not wait for its turn, unless a hook has to see the whole of it. */
+static THTensor *accumulatorOf(const THPass *pass, const THTensor *x) {
+  const THNode *node = x->trace.node;
+  return pass->accumulating && !(node->hooks && TH_nextHook(node, false, 0)) ? node->grad : NULL;
+}
+
+/* Whether g, the gradient of x, is to go straight into x's accumulator, which is zero. */
+static bool claim(THPass *pass, const THTensor *x, THTensor *g) {
+  THTensor *grad = accumulatorOf(pass, x);
+  if (!grad || (pass->flags & TH_CREATE_GRAPH) || TH_requiresGrad(grad) || TH_failed() ||
+      !TH_sameShape(&g->shape, &x->shape) || !TH_claimZeros(pass->s, grad, g))
+    return false;
+  return stepOf(pass, x->trace.node)->reached = true;
+}
+
 /* Adds g to the gradient of x, the input of some node. */
 static void deliver(THPass *pass, const THTensor *x, THTensor *g) {
   THScope *s = pass->s;
   THStep *step = stepOf(pass, x->trace.node);
-  g = TH_cast(s, TH_sumTo(s, g, &x->shape), x->dtype);
+  g = TH_sumTo(s, g, &x->shape);
+  if (g && g->dtype != x->dtype && claim(pass, x, g)) { /* which converts it on the way */
+    TH_fillClaimed(s, step->node->grad, g);
+    return;
+  }
+  g = TH_cast(s, g, x->dtype);
   /* A sum without a storage stands for no gradient, and an empty tensor need not have one. */
   if (g && !g->storage) g = TH_empty(s, g->dtype, g->device, &g->shape);
   if (!g) return;
   step->reached = true;
-  /* A leaf's gradient does not wait for its turn, unless a hook has to see the whole of it. */
-  if (pass->accumulating && step->node->grad &&
-      !(step->node->hooks && TH_nextHook(step->node, false, 0))) {
+  if (accumulatorOf(pass, x)) {
     accumulate(pass, step->node->grad, g);
     return;
   }
@@ -131,12 +149,17 @@ static void spend(THScope *s, THTensor *spare, THTensor **gradients, int count) 
     gradients[0] = spare;
 }
 
+/* Whether g awaits a kernel that has other results too, as a normalisation's gradient does. */
+static bool hasSiblings(const THTensor *g) {
+  return TH_awaitedCall(g) && TH_awaitedCall(g)->op->extraOutputs > 0;
+}
+
 static void differentiate(THPass *pass, const THStep *step) {
   THNode *node = step->node;
   int inputs = node->call.inputCount;
-  THTensor **in = TH_calloc(inputs, sizeof(THTensor *) + sizeof(bool));
+  THTensor **in = TH_calloc(inputs, sizeof(THTensor *) + 2 * sizeof(bool));
   if (!in) return;
-  bool *wanted = (bool *)(in + inputs);
+  bool *wanted = (bool *)(in + inputs), *claimed = wanted + inputs;
   THGradients grad = {.wanted = wanted, .in = in};
   for (int i = 0; i < inputs; i++) wanted[i] = wants(pass, node, i);
   for (int i = 0; i < node->resultCount; i++)
@@ -153,9 +176,14 @@ static void differentiate(THPass *pass, const THStep *step) {
   else if (!TH_failed() && TH_checkSaved(node))
     call.op->derive(pass->s, &call, &grad);
   pass->s->deferringCall = false;
+  for (int i = 0; i < inputs; i++)
+    claimed[i] = wanted[i] && in[i] && hasSiblings(in[i]) && claim(pass, call.in[i], in[i]);
   if (spends && !TH_failed()) spend(pass->s, step->grads, in, inputs);
   for (int i = 0; i < inputs; i++)
-    if (wanted[i] && in[i]) deliver(pass, call.in[i], ownHeader(pass->s, &call, in, i));
+    if (claimed[i]) TH_fillClaimed(pass->s, call.in[i]->trace.node->grad, in[i]);
+  for (int i = 0; i < inputs; i++)
+    if (wanted[i] && in[i] && !claimed[i])
+      deliver(pass, call.in[i], ownHeader(pass->s, &call, in, i));
   pass->spare = NULL;
   if (defers && pass->s->regions == 0) TH_dropDeferred(pass->s, deferred);
   free(in);

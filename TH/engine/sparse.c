@@ -170,10 +170,21 @@ static bool addSparse(THScope *s, THTensor *grad, const THCall *sum, const THSto
   return true;
 }
 
-static bool overwriteZeros(THScope *s, THTensor *grad, THTensor *g) {
-  if (!TH_resizeStorage(grad->storage, TH_count(grad))) return false;
+static bool isZeroed(const THTensor *grad) {
+  return isWaiting(sparseOf(grad)) && !TH_isSparse(grad);
+}
+
+bool TH_claimZeros(THScope *s, THTensor *grad, THTensor *g) {
+  if (!isZeroed(grad) || g->storage == grad->storage || grad->device != g->device ||
+      !TH_sameShape(&grad->shape, &g->shape) || !TH_resizeStorage(grad->storage, TH_count(grad)))
+    return false;
   grad->storage->pending = NULL;
-  return TH_assign(s, grad, g) || empty(grad);
+  TH_route(s, grad, g);
+  return true;
+}
+
+void TH_fillClaimed(THScope *s, THTensor *grad, THTensor *g) {
+  if (!TH_assign(s, grad, g)) empty(grad);
 }
 
 bool TH_addLazily(THScope *s, THTensor *grad, THTensor *g, const THStorage *spare) {
@@ -185,6 +196,5 @@ bool TH_addLazily(THScope *s, THTensor *grad, THTensor *g, const THStorage *spar
   if (sum && (sum->op->flags & TH_OP_SPARSE) && TH_isSetTo(g, sum->out[0]) &&
       TH_count(sum->in[0]) > 0 && (blank || !grad->storage->pending || isWaiting(sparseOf(grad))))
     return addSparse(s, grad, sum, spare), true;
-  if (!isWaiting(sparseOf(grad)) || TH_isSparse(grad) || g->storage == grad->storage) return false;
-  return overwriteZeros(s, grad, g), true;
+  return TH_claimZeros(s, grad, g) ? TH_fillClaimed(s, grad, g), true : TH_failed();
 }

@@ -19,3 +19,9 @@ void TH_replaceTerms(THTensor *x, THTensor *rows, THTensor *values, bool distinc
  * reading it. Otherwise it returns false; an error does not count as that. Nothing else can see the
  * storage `spare`, which may be NULL, so that needs no copy. */
 bool TH_addLazily(THScope *s, THTensor *grad, THTensor *g, const THStorage *spare);
+
+/* The two steps in which that gives a zeroed accumulator the values of g, of any type. The first
+ * returns false unless it is one of g's shape, and the second must follow otherwise. A deferred g
+ * is computed in place, so all the results of its call are claimed before any is filled in. */
+bool TH_claimZeros(THScope *s, THTensor *grad, THTensor *g);
+void TH_fillClaimed(THScope *s, THTensor *grad, THTensor *g);
