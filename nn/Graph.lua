@@ -237,6 +237,8 @@ function Graph:dot() return textOf(latest(self, 'dot'), true) end
 ---@field memory { planned: number, unplanned: number, hoisted: number } the bytes that a run's
 ---temporaries take, those that they would if none were shared, and those computed from the weights
 ---@field captures integer how many times the function has been captured
+---@field recordings { made: integer, refused: integer, reason?: string } on a GPU, the runs of
+---instructions that have become CUDA graphs, those that could not, and why the last could not
 
 ---Figures about the plan of the latest call.
 ---@return nn.GraphStats
@@ -261,7 +263,18 @@ function Graph:stats()
       unplanned = tonumber(stats.naiveBytes),
       hoisted = tonumber(stats.hoistedBytes),
    }
-   return { ops = ops, passes = passes, memory = memory, captures = self.captures }
+   local recordings = {
+      made = stats.recorded,
+      refused = stats.refused,
+      reason = stats.refused > 0 and ffi.string(stats.refusal) or nil,
+   }
+   return {
+      ops = ops,
+      passes = passes,
+      memory = memory,
+      captures = self.captures,
+      recordings = recordings,
+   }
 end
 
 local function checkPath(path, name)

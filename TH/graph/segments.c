@@ -1,5 +1,6 @@
 /* On a device that can record its work, as CUDA's graphs do, a run of steps whose tensors stay
  * where they are costs the host one call. Steps that touch an input or an output run as usual. */
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "core/profile.h"
@@ -7,12 +8,13 @@
 #include "graph/plan.h"
 #include "graph/structure.h"
 
-enum { FEWEST_STEPS = 3 };
+enum { FEWEST_STEPS = 3, MOST_TRIES = 2 };
 
 typedef struct Segment {
   int steps; /* 0 where none begins */
   THDevice device;
   bool warm; /* it has run at these addresses, so its kernels have chosen their algorithms */
+  int failures;
   THCapture *capture;
 } Segment;
 
@@ -72,26 +74,34 @@ void TH_checkSegments(THPlan *plan) {
   for (int id = 0; id < plan->tensorCount; id++)
     if (staysPut(plan, id))
       addresses = TH_hash(addresses, &plan->storages[id].data, sizeof(void *));
-  if (addresses != plan->segments->addresses) forget(plan->segments);
+  if (addresses != plan->segments->addresses) forget(plan->segments), plan->stats.recorded = 0;
   plan->segments->addresses = addresses;
 }
 
-/* What cannot be recorded, as it has to wait for the device, is not tried again. */
-static void record(const THPlanStep *steps, Segment *segment) {
+/* A recording can fail for want of memory, or by another thread's doing, and so gets another try.
+ * One that has to wait for the device always fails. */
+static void record(const THPlanStep *steps, Segment *segment, THGraphStats *stats) {
   const THBackend *backend = TH_backend(segment->device);
   if (backend->beginCapture(segment->device)) {
     for (int i = 0; i < segment->steps && TH_runStep(&steps[i]);) i++;
     segment->capture = backend->endCapture(segment->device);
   }
-  if (segment->capture) return;
-  TH_takeError();
+  if (segment->capture) {
+    stats->recorded++;
+    return;
+  }
+  const char *reason = TH_takeError();
+  if (++segment->failures < MOST_TRIES) return;
+  snprintf(stats->refusal, sizeof stats->refusal, "%s", reason);
+  stats->refused++;
   segment->steps = 0;
 }
 
 int TH_runSegment(THPlan *plan, int step) {
   if (!plan->segments || step >= plan->segments->count || TH_profiling()) return 0;
   Segment *segment = &plan->segments->at[step];
-  if (segment->steps > 0 && segment->warm && !segment->capture) record(&plan->steps[step], segment);
+  if (segment->steps > 0 && segment->warm && !segment->capture)
+    record(&plan->steps[step], segment, &plan->stats);
   segment->warm = true;
   if (!segment->capture) return 0;
   TH_backend(segment->device)->replay(segment->capture);

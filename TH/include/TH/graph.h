@@ -142,9 +142,11 @@ TH_API const char *TH_graphOpName(const THGraph *graph, int i);
 enum { TH_MAX_STAGES = 32 };
 
 typedef struct THGraphStats {
-  int64_t arenaBytes;   /* that a run's temporaries take */
-  int64_t naiveBytes;   /* that they would if each had its own */
-  int64_t hoistedBytes; /* of what is computed from the states once, such as packed weights */
+  int64_t arenaBytes;    /* that a run's temporaries take */
+  int64_t naiveBytes;    /* that they would if each had its own */
+  int64_t hoistedBytes;  /* of what is computed from the states once, such as packed weights */
+  int recorded, refused; /* runs of steps that a device replays by itself, or would not record */
+  char refusal[256];     /* why, the last time */
   int stageCount;
   const char *stageNames[TH_MAX_STAGES];
   double stageSeconds[TH_MAX_STAGES];
