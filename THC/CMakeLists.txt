@@ -6,7 +6,7 @@ add_library(THCSettings INTERFACE)
 target_include_directories(THCSettings INTERFACE include . ${CMAKE_CURRENT_BINARY_DIR}
                                                  ${PROJECT_SOURCE_DIR}/TH ${PROJECT_SOURCE_DIR}/TH/include)
 target_include_directories(THCSettings SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
-target_link_libraries(THCSettings INTERFACE Threads::Threads ${CUDNN_LIBRARY})
+target_link_libraries(THCSettings INTERFACE Threads::Threads ${CUDNN_LIBRARY} CUDA::cublasLt)
 # TH keeps pointers to the back end for as long as the process lives.
 target_link_options(THCSettings INTERFACE LINKER:-z,nodelete LINKER:--no-undefined)
 

@@ -133,15 +133,17 @@ THTensor *TH_pin(THScope *s, const THTensor *x, THNode *node, int output) {
   return pinned;
 }
 
-bool TH_checkSaved(const THNode *node) {
+bool TH_checkSaved(THNode *node) {
   if (node->spent)
     return TH_fail(
         "its saved tensors were freed by an earlier backward pass, which needs "
         "retainGraph if another is to follow");
   for (int i = 0; i < headerCount(node); i++) {
-    const THTensor *x = &node->headers[i];
-    if (x->storage && TH_versionOf(x->storage) != node->versions[i])
+    THTensor *x = &node->headers[i];
+    if (!x->storage || TH_versionOf(x->storage) == node->versions[i]) continue;
+    if (i > 0 || !(node->call.op->flags & TH_OP_HINTED))
       return TH_fail("it needs %s that has since been changed in place", TH_describe(x));
+    TH_attach(x, NULL);
   }
   return true;
 }
@@ -151,7 +153,7 @@ void TH_releaseSaved(THNode *node) {
     const THStorage *storage = node->headers[i].storage;
     node->spent |= storage != NULL;
     /* A result that still has a history has a tensor somewhere, most likely one long forgotten. */
-    if (storage && storage->history) TH_suspectGarbage(storage->capacity);
+    if (storage && storage->history) TH_suspectStorage(storage);
     TH_attach(&node->headers[i], NULL);
   }
 }

@@ -37,7 +37,7 @@ THTensor *TH_standIn(THScope *s, const THTensor *place, THNode *node, int output
 THTensor *TH_pin(THScope *s, const THTensor *x, THNode *node, int output);
 
 /* Checks that what the node saved is still there and unchanged. */
-bool TH_checkSaved(const THNode *node);
+bool TH_checkSaved(THNode *node);
 
 void TH_releaseSaved(THNode *node);
 

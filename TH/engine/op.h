@@ -31,7 +31,8 @@ typedef struct THCall {
   int inputCount;
   THTensor **in; /* NULL where an optional input is absent */
   THTensor *out[TH_MAX_OUTPUTS];
-  bool adding; /* whether the result is to be added to what out[0] holds: see TH_OP_CAN_ADD */
+  bool adding;       /* whether the result is to be added to what out[0] holds: see TH_OP_CAN_ADD */
+  const void *aside; /* what else `run` is to write: only for a call that is sure to run at once */
 } THCall;
 
 /* What a derivative is given, and what it fills in. */
@@ -69,7 +70,8 @@ enum {
   TH_OP_CHECKS = 128,    /* it only looks at values, and may fail for what it sees */
   TH_OP_IMAGES = 256,    /* input 0 is a batch of channels, and the result keeps them last */
   TH_OP_CONVOLVES = 512, /* it is the kind of op that gains from that layout */
-  TH_OP_SPARSE = 1024    /* the result is input 1, added to the rows of zeros that input 0 names */
+  TH_OP_SPARSE = 1024,   /* the result is input 1, added to the rows of zeros that input 0 names */
+  TH_OP_HINTED = 2048 /* its derivative can do without its result, and does if that has changed */
 };
 
 #define TH_KERNEL(entry) offsetof(THKernels, entry)

@@ -12,8 +12,8 @@
 
 TH_ATTRS(Attention, double scale, dropout; bool causal; int64_t offset;);
 
-/* The inputs of the ops below, in order. Only the gradient op has the last two. */
-enum { Q, K, V, MASK, KEY, GRAD_OUT, LOG_SUM_EXP };
+/* The inputs of the ops below, in order. Only the gradient ops have the last three. */
+enum { Q, K, V, MASK, KEY, GRAD_OUT, LOG_SUM_EXP, RESULT };
 
 /* ---- From simple ops ---- */
 
@@ -101,6 +101,7 @@ static bool gradShape(const THCall *c) {
   THTensor out = {.device = c->in[Q]->device}, logSumExp = out;
   if (!declareResults(c, &out, &logSumExp) ||
       !TH_checkOperand(&out, "gradient", c->in[GRAD_OUT], &out.shape) ||
+      (c->inputCount > RESULT && !TH_checkOperand(&out, "result", c->in[RESULT], &out.shape)) ||
       !TH_checkOperand(&logSumExp, "log-sum-exp", c->in[LOG_SUM_EXP], &logSumExp.shape))
     return false;
   if (TH_count(c->in[Q]) == 0 || TH_count(c->in[V]) == 0) return TH_fail("its tensors are empty");
@@ -113,21 +114,27 @@ static bool gradShape(const THCall *c) {
 
 static bool gradRun(const THCall *c) {
   THAttention how = kernelArguments(c, c->in[LOG_SUM_EXP]);
+  how.out = c->inputCount > RESULT ? c->in[RESULT] : NULL;
   if (c->op->extraOutputs == MASK)
     return TH_kernels(how.q)->attentionMaskGrad(c->out, c->in[GRAD_OUT], &how);
   return TH_kernels(how.q)->attentionGrad(c->out[Q], c->out[K], c->out[V], c->in[GRAD_OUT], &how);
 }
 
-#define GRAD_OP(opName, last)                                                               \
-  {                                                                                         \
-#opName, &AttentionType, .extraOutputs = (last), .optional = TH_IN(MASK) | TH_IN(KEY),  \
-                             .kernel = TH_KERNEL(opName), .contiguous = TH_IN(LOG_SUM_EXP), \
-                             .shape = gradShape, .run = gradRun                             \
+#define GRAD_OP(opName, entry, last)                                                      \
+  {                                                                                       \
+    opName, &AttentionType, .extraOutputs = (last), .optional = TH_IN(MASK) | TH_IN(KEY), \
+                            .kernel = TH_KERNEL(entry), .contiguous = TH_IN(LOG_SUM_EXP), \
+                            .shape = gradShape, .run = gradRun                            \
   }
 
 /* Without and with the mask's gradient. They are never recorded. */
-static const THOp gradOps[] = {GRAD_OP(attentionGrad, V), GRAD_OP(attentionMaskGrad, MASK)};
+static const THOp gradOps[] = {GRAD_OP("attentionGrad", attentionGrad, V),
+                               GRAD_OP("attentionMaskGrad", attentionMaskGrad, MASK)};
 TH_REGISTER_EACH(gradOps, LOG_SUM_EXP + 1);
+static const THOp flashGradOp = GRAD_OP("flashAttentionGrad", attentionGrad, V);
+TH_REGISTER(flashGradOp, RESULT + 1);
+
+static const THOp flashOp;
 
 static void attentionDerive(THScope *s, const THCall *c, THGradients *grad) {
   if (TH_isRecording(s)) {
@@ -135,7 +142,11 @@ static void attentionDerive(THScope *s, const THCall *c, THGradients *grad) {
     return;
   }
   THCall call = TH_CALL(&gradOps[grad->wanted[MASK]], c->attrs, c->in[Q], c->in[K], c->in[V],
-                        c->in[MASK], c->in[KEY], grad->out[0], c->out[1]);
+                        c->in[MASK], c->in[KEY], grad->out[0], c->out[1], c->out[0]);
+  if (c->op == &flashOp && c->out[0]->storage && !grad->wanted[MASK])
+    call.op = &flashGradOp;
+  else
+    call.inputCount = RESULT;
   TH_applyCall(s, &call);
   for (int i = Q; i <= MASK; i++) grad->in[i] = call.out[i];
 }
@@ -146,12 +157,21 @@ static bool wantsMask(const THCall *c, unsigned wanted) {
 
 enum { READ = TH_IN(Q) | TH_IN(K) | TH_IN(V) | TH_IN(MASK) | TH_IN(KEY) | TH_OUT(1) };
 
-static const THOp attentionOp = {
-    "scaledDotProductAttention",    &AttentionType,          .optional = TH_IN(MASK) | TH_IN(KEY),
-    .autocast = TH_ALWAYS_NARROW,   .extraOutputs = 1,       .reads = {READ, READ, READ, READ},
-    .kernel = TH_KERNEL(attention), .shape = attentionShape, .run = attentionRun,
-    .derive = attentionDerive,      .lower = lowerAttention, .declines = wantsMask};
+#define ATTENTION_OP(opName, opFlags, read)                                                    \
+  {                                                                                            \
+    opName, &AttentionType, opFlags,                                                           \
+        .optional = TH_IN(MASK) | TH_IN(KEY), .autocast = TH_ALWAYS_NARROW, .extraOutputs = 1, \
+        .reads = {read, read, read, read}, .kernel = TH_KERNEL(attention),                     \
+        .shape = attentionShape, .run = attentionRun, .derive = attentionDerive,               \
+        .lower = lowerAttention, .declines = wantsMask                                         \
+  }
+
+static const THOp attentionOp = ATTENTION_OP("scaledDotProductAttention", 0, READ);
 TH_REGISTER(attentionOp, KEY + 1);
+
+/* The same for an accelerator's fused kernels, whose gradient is quicker with the result. */
+static const THOp flashOp = ATTENTION_OP("flashAttention", TH_OP_HINTED, READ | TH_OUT(0));
+TH_REGISTER(flashOp, KEY + 1);
 
 /* ---- From any batch to four dimensions ---- */
 
@@ -240,7 +260,9 @@ static THTensor *attend(THScope *s, THTensor **in, bool grouped, Attention attrs
   if (logSumExp) *logSumExp = NULL;
   if (!prepare(s, in, grouped, &shape)) return NULL;
   THTensor *key = TH_dropoutKey(s, in[Q], attrs.dropout);
-  THCall call = TH_CALL(&attentionOp, &attrs, in[Q], in[K], in[V], in[MASK], key);
+  bool isFlash = in[Q]->device != TH_CPU && TH_isNarrow(in[Q]->dtype) && !in[MASK] && !key;
+  THCall call =
+      TH_CALL(isFlash ? &flashOp : &attentionOp, &attrs, in[Q], in[K], in[V], in[MASK], key);
   shape.size[shape.dim - 1] = columnsOf(in[V]);
   THTensor *out = TH_reshape(s, TH_applyCall(s, &call), &shape);
   shape.dim--;

@@ -50,9 +50,15 @@ static THTensor *statistic(const THCall *c, int which) {
 
 static bool batchNormRun(const THCall *c) {
   const BatchNorm *a = c->attrs;
-  THBatchNorm norm = {
-      c->in[X],   c->in[WEIGHT], c->in[BIAS],    statistic(c, MEAN), statistic(c, VARIANCE),
-      a->epsilon, a->relu,       c->in[RESIDUAL]};
+  THBatchNorm norm = {c->in[X],
+                      c->in[WEIGHT],
+                      c->in[BIAS],
+                      statistic(c, MEAN),
+                      statistic(c, VARIANCE),
+                      a->epsilon,
+                      a->relu,
+                      c->in[RESIDUAL],
+                      c->aside};
   return TH_kernels(norm.x)->batchNorm(c->out[0], &norm, a->measured);
 }
 
@@ -194,4 +200,37 @@ THTensor *TH_batchNormRelu(THScope *s, THTensor *x, THTensor *weight, THTensor *
                            THTensor *statistics[2]) {
   return apply(s, (THTensor *[]){x, weight, bias, residual, mean, variance},
                (BatchNorm){epsilon, !mean, true}, statistics);
+}
+
+static bool isPlainVector(const THTensor *v, const THTensor *x) {
+  return v->device == x->device && v->dtype == TH_computedType(x->dtype) && v->dim == 1 &&
+         v->size[0] == x->size[1] && TH_isContiguous(v) && !TH_requiresGrad(v) &&
+         TH_overlap(v, x) == TH_APART;
+}
+
+bool TH_canMoveAverages(const THScope *s, const THTensor *x, const THTensor *mean,
+                        const THTensor *variance, const THTensor *inverse) {
+  if (s->recorder || s->regions > 0 || s->deferringCall || x->dim < 2 || TH_count(x) == 0 ||
+      !TH_hasKernel(TH_measuredBatchNormOps, x))
+    return false;
+  const THTensor *vectors[] = {mean, variance, inverse};
+  for (int i = 0; i < 3; i++)
+    if (!isPlainVector(vectors[i], x) || TH_overlap(vectors[i], vectors[(i + 1) % 3]) != TH_APART)
+      return false;
+  return true;
+}
+
+THTensor *TH_batchNormTraining(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
+                               THTensor *residual, THTensor *mean, THTensor *variance,
+                               THTensor *inverse, double momentum, double epsilon, bool relu) {
+  if (TH_failed()) return NULL;
+  if (!TH_canMoveAverages(s, x, mean, variance, inverse))
+    return TH_fail("batchNorm: %s cannot move those averages by itself", TH_describe(x));
+  if (!TH_writable(s, mean) || !TH_writable(s, variance) || !TH_writable(s, inverse)) return NULL;
+  double count = (double)TH_count(x) / (double)x->size[1];
+  THCall call = TH_CALL(&TH_measuredBatchNormOps[relu], (&(BatchNorm){epsilon, true, relu}), x,
+                        weight, bias, residual);
+  call.aside = &(THAverages){inverse,      mean,     variance,
+                             1 - momentum, momentum, momentum * count / (count - 1)};
+  return TH_applyCall(s, &call);
 }

@@ -5,6 +5,7 @@
 #include "TH/resample.h"
 #include "engine/op.h"
 #include "ops/convolution.h"
+#include "ops/fused.h"
 #include "ops/known.h"
 #include "ops/window.h"
 
@@ -93,6 +94,13 @@ TH_REGISTER(TH_convolutionOp, 3);
 THTensor *TH_convolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
                          const THConvolution *how) {
   return TH_apply(s, &TH_convolutionOp, &(Convolution){*how}, x, weight, bias);
+}
+
+THTensor *TH_convolvable(THScope *s, THTensor *x) {
+  if (TH_failed()) return NULL;
+  if (!TH_backend(x->device)->prefersChannelsLast) return x;
+  return TH_autocast(s, TH_convolutionOp.autocast, 0, 1, &x) ? TH_channelsLast(s, x, x->dtype)
+                                                             : NULL;
 }
 
 /* Checks that the first input of an adjoint is like the result of convolving x with the weight. */

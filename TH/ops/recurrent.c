@@ -105,8 +105,9 @@ static void prepareFactor(Factor *f, const THTensor *weight, bool transposed, in
   for (int d = 0; transposed && d < 2; d++)
     f->weight.size[d] = weight->size[1 - d], f->weight.stride[d] = weight->stride[1 - d];
   THTensor flat = {.device = weight->device};
-  if (uses >= LEAST_USES && kernels->packedSize &&
-      TH_declare(&flat, weight->dtype, TH_SHAPE(kernels->packedSize(&f->weight.shape, &PLAIN))) &&
+  int64_t size =
+      uses >= LEAST_USES && kernels->packedSize ? kernels->packedSize(&f->weight.shape, &PLAIN) : 0;
+  if (size > 0 && TH_declare(&flat, weight->dtype, TH_SHAPE(size)) &&
       TH_takeWorkspace(&f->packed, &flat, flat.dtype))
     kernels->packWeight(&f->packed.tensor, &f->weight, &PLAIN);
 }
@@ -124,6 +125,11 @@ static bool multiply(const THTensor *out, const THTensor *x, const Factor *f,
                                           &epilogue);
 }
 
+/* A tensor that stands for x's device, and for the type in which x is computed. */
+static THTensor computedLike(const THTensor *x) {
+  return (THTensor){.dtype = TH_computedType(x->dtype), .device = x->device};
+}
+
 /* Checks the tensors that both ops take, beside a sequence of gates, and declares one of states. */
 static bool declareStates(THTensor *states, const THTensor *gates, const THTensor *h,
                           const THTensor *weight, const THTensor *c) {
@@ -132,18 +138,22 @@ static bool declareStates(THTensor *states, const THTensor *gates, const THTenso
       gates->size[2] % count != 0)
     return TH_fail("%s is no sequence of batches of %" PRId64 " gates", TH_describe(gates), count);
   int64_t batch = gates->size[1], units = gates->size[2] / count;
-  return TH_checkFloating(gates) && TH_checkOperand(gates, "state", h, TH_SHAPE(batch, units)) &&
-         TH_checkOperand(gates, "state", c, TH_SHAPE(batch, units)) &&
-         TH_checkOperand(gates, "weight", weight, TH_SHAPE(count * units, units)) &&
-         TH_declare(states, gates->dtype, TH_SHAPE(gates->size[0], batch, units));
+  THTensor wide = computedLike(h);
+  return TH_checkFloating(gates) && TH_checkBeside(h, gates) &&
+         TH_checkOperand(h, "state", h, TH_SHAPE(batch, units)) &&
+         TH_checkOperand(&wide, "state", c, TH_SHAPE(batch, units)) &&
+         TH_checkOperand(h, "weight", weight, TH_SHAPE(count * units, units)) &&
+         TH_declare(states, h->dtype, TH_SHAPE(gates->size[0], batch, units));
 }
 
 static bool recurrenceShape(const THCall *c) {
   const THTensor *drive = c->in[DRIVE];
-  return declareStates(c->out[H], drive, c->in[FIRST_H], c->in[WEIGHT], c->in[FIRST_C]) &&
+  THDtype wide = TH_computedType(drive->dtype);
+  return TH_checkSameType(drive, c->in[FIRST_H]) &&
+         declareStates(c->out[H], drive, c->in[FIRST_H], c->in[WEIGHT], c->in[FIRST_C]) &&
          TH_checkOperand(drive, "bias", c->in[BIAS], TH_SHAPE(drive->size[2])) &&
-         TH_declare(c->out[INNER], drive->dtype, &c->out[H]->shape) &&
-         TH_declare(c->out[GATES], drive->dtype, &drive->shape);
+         TH_declare(c->out[INNER], wide, &c->out[H]->shape) &&
+         TH_declare(c->out[GATES], wide, &drive->shape);
 }
 
 static bool recurrenceRun(const THCall *c) {
@@ -152,14 +162,20 @@ static bool recurrenceRun(const THCall *c) {
   THTensor lastH = *c->in[FIRST_H], before = firstC ? *firstC : lastH;
   Factor factor;
   prepareFactor(&factor, c->in[WEIGHT], false, packedUses(c->in[DRIVE]));
+  THWorkspace room = {0};
+  THTensor oneDrive = stepOf(c->in[DRIVE], 0);
+  const THTensor *narrowSums =
+      TH_isNarrow(lastH.dtype) ? TH_takeWorkspace(&room, &oneDrive, lastH.dtype) : NULL;
   for (int64_t turn = 0; turn < length && !TH_failed(); turn++) {
     int64_t t = timeOf(turn, length, ((const Recurrence *)c->attrs)->reverse);
     THTensor drive = stepOf(c->in[DRIVE], t), h = stepOf(c->out[H], t);
     THTensor inner = stepOf(c->out[INNER], t), gates = stepOf(c->out[GATES], t);
-    if (multiply(&gates, &lastH, &factor, c->in[BIAS]))
-      TH_kernels(&h)->cell(&(THCell){kindOf(firstC), &gates, &inner, &before, &drive, &h});
+    const THTensor *sums = narrowSums ? narrowSums : &gates;
+    if (multiply(sums, &lastH, &factor, c->in[BIAS]))
+      TH_kernels(&h)->cell(&(THCell){kindOf(firstC), &gates, &inner, &before, &drive, &h, sums});
     lastH = h, before = firstC ? inner : h;
   }
+  TH_giveBack(&room);
   TH_giveBack(&factor.packed);
   return !TH_failed();
 }
@@ -177,18 +193,19 @@ static bool gradShape(const THCall *c) {
   const THTensor *gates = c->in[0], *h = c->in[FIRST_H];
   THTensor states = {.device = gates->device};
   if (!declareStates(&states, gates, h, c->in[WEIGHT], c->in[FIRST_C])) return false;
-  if (TH_isNarrow(gates->dtype) || TH_count(gates) == 0 || !c->in[GRAD_C] != !c->in[FIRST_C])
+  if (TH_isNarrow(gates->dtype) || !TH_kernels(h)->cellGrad || TH_count(gates) == 0 ||
+      !c->in[GRAD_C] != !c->in[FIRST_C])
     return TH_fail("no such call has a kernel");
   const int sequences[] = {GRAD_H, GRAD_C, STATES, INNERS};
   for (int i = 0; i < 4; i++) {
     const THTensor *x = c->in[sequences[i]];
-    if (!TH_checkOperand(gates, "sequence", x, &states.shape)) return false;
+    bool isH = sequences[i] == GRAD_H || sequences[i] == STATES;
+    if (!TH_checkOperand(isH ? h : gates, "sequence", x, &states.shape)) return false;
     if (x && !TH_isContiguous(x)) return TH_fail("%s must be contiguous", TH_describe(x));
   }
-  return TH_declare(c->out[GRAD_SUMS], gates->dtype, &gates->shape) &&
-         TH_declare(c->out[GRAD_DRIVE], gates->dtype,
-                    c->in[FIRST_C] ? TH_SHAPE(0) : &gates->shape) &&
-         TH_declare(c->out[LATER], gates->dtype, &h->shape) &&
+  return TH_declare(c->out[GRAD_SUMS], h->dtype, &gates->shape) &&
+         TH_declare(c->out[GRAD_DRIVE], h->dtype, c->in[FIRST_C] ? TH_SHAPE(0) : &gates->shape) &&
+         TH_declare(c->out[LATER], h->dtype, &h->shape) &&
          TH_declare(c->out[CARRY], gates->dtype, &h->shape);
 }
 
@@ -196,12 +213,12 @@ static bool gradRun(const THCall *c) {
   const bool reverse = ((const Recurrence *)c->attrs)->reverse, isLstm = c->in[FIRST_C];
   const THTensor *first = c->in[isLstm ? FIRST_C : FIRST_H],
                  *carried = c->in[isLstm ? INNERS : STATES];
-  const THKernels *kernels = TH_kernels(first);
+  const THKernels *kernels = TH_kernels(c->in[FIRST_H]);
   int64_t length = c->in[0]->size[0];
   Factor factor;
   prepareFactor(&factor, c->in[WEIGHT], true, packedUses(c->in[0]));
   kernels->fill(c->out[LATER], 0);
-  kernels->fill(c->out[CARRY], 0);
+  TH_kernels(c->out[CARRY])->fill(c->out[CARRY], 0);
   for (int64_t turn = length - 1; turn >= 0 && !TH_failed(); turn--) {
     int64_t t = timeOf(turn, length, reverse);
     THTensor before = turn > 0 ? stepOf(carried, timeOf(turn - 1, length, reverse)) : *first;
@@ -256,21 +273,21 @@ static void recurrenceDerive(THScope *s, const THCall *c, THGradients *grad) {
   THTensor *seeds[2] = {NULL};
   for (int i = H; i <= (c->in[FIRST_C] ? INNER : H); i++)
     seeds[i] =
-        grad->out[i] ? TH_contiguous(s, grad->out[i]) : TH_zeros(s, c->out[H], &c->out[H]->shape);
+        grad->out[i] ? TH_contiguous(s, grad->out[i]) : TH_zeros(s, c->out[i], &c->out[i]->shape);
   THCall call = TH_CALL(&gradOp, c->attrs, c->out[GATES], c->in[FIRST_H], c->in[WEIGHT], seeds[H],
                         c->in[FIRST_C], seeds[INNER], c->out[H], c->out[INNER]);
   if (!TH_applyCall(s, &call)) return;
   THTensor *sums = call.out[GRAD_SUMS];
   grad->in[DRIVE] = c->in[FIRST_C] ? sums : call.out[GRAD_DRIVE];
   grad->in[FIRST_H] =
-      c->in[FIRST_C] ? call.out[LATER] : TH_add(s, call.out[LATER], call.out[CARRY]);
+      c->in[FIRST_C] ? call.out[LATER] : TH_add(s, TH_widened(s, call.out[LATER]), call.out[CARRY]);
   grad->in[FIRST_C] = call.out[CARRY];
   grad->in[BIAS] = sums;
   if (grad->wanted[WEIGHT]) grad->in[WEIGHT] = weightGradient(s, c, sums);
 }
 
-static bool isNarrowCall(const THCall *c, unsigned wanted) {
-  return (void)wanted, TH_isNarrow(c->in[DRIVE]->dtype);
+static bool lacksCell(const THCall *c, unsigned wanted) {
+  return (void)wanted, !TH_kernels(c->in[DRIVE])->cell;
 }
 
 enum { READ = LAID_OUT | TH_IN(WEIGHT) | TH_IN(BIAS) | TH_OUT(H) | TH_OUT(INNER) | TH_OUT(GATES) };
@@ -290,19 +307,23 @@ static const THOp recurrenceOp = {"recurrence",
                                   .flops = recurrenceFlops,
                                   .derive = recurrenceDerive,
                                   .lower = lowerRecurrence,
-                                  .declines = isNarrowCall};
+                                  .declines = lacksCell};
 TH_REGISTER(recurrenceOp, FIRST_C + 1);
 
 static THTensor *recur(THScope *s, THTensor **in, bool reverse, THTensor **cells) {
   if (TH_failed()) return NULL;
   if (in[DRIVE]->dim != 3 || in[DRIVE]->size[0] == 0 || in[DRIVE]->size[0] > INT32_MAX)
     return TH_fail("%s: %s is no sequence of batches", recurrenceOp.name, TH_describe(in[DRIVE]));
-  if (s->autocast || TH_isNarrow(in[DRIVE]->dtype) || in[PROJECTION])
+  bool narrow = TH_isNarrow(in[DRIVE]->dtype);
+  if (in[PROJECTION] || (narrow ? !TH_kernels(in[DRIVE])->cell : s->autocast != NULL))
     return stepwise(s, in, reverse, cells);
+  if (!TH_autocast(s, TH_ALWAYS_NARROW, recurrenceOp.weights, BIAS + 1, in)) return NULL;
+  THAutocast *autocast = TH_setAutocast(s, NULL); /* which would widen all to c's type */
   THCall call = TH_CALL(&recurrenceOp, &(Recurrence){reverse}, TH_contiguous(s, in[DRIVE]),
                         TH_contiguous(s, in[FIRST_H]), in[WEIGHT], in[BIAS],
-                        in[FIRST_C] ? TH_contiguous(s, in[FIRST_C]) : NULL);
+                        in[FIRST_C] ? TH_contiguous(s, TH_widened(s, in[FIRST_C])) : NULL);
   THTensor *states = TH_applyCall(s, &call);
+  TH_setAutocast(s, autocast);
   *cells = call.out[INNER];
   return states;
 }

@@ -1,9 +1,13 @@
-/* Attention: batched products, with one kernel between them for the mask, the softmax and the
- * dropout. The heads of q that share a head of k and v are the rows of one matrix, so no key is
- * repeated. Only so many scores exist at a time, and the gradient computes them again. */
+/* Attention. cuDNN's fused kernels take what they can. The rest is batched products, with one
+ * kernel between them for the mask, the softmax and the dropout. The heads of q that share a head
+ * of k and v are the rows of one matrix, so no key is repeated. Only so many scores exist at a
+ * time, and the gradient computes them again.
+ *
+ * Scores are floats also for narrow types. Weights are rounded for the products, as in cuDNN. */
 #include "kernels/dropout.cuh"
-#include "kernels/loop.cuh"
+#include "kernels/flash.h"
 #include "kernels/softmax.cuh"
+#include "libraries/libraries.h"
 
 #ifndef THC_MOST_SCORES
 #define THC_MOST_SCORES (1 << 26)
@@ -37,14 +41,14 @@ THTensor inputOf(Work &work, const THAttention *how, const THTensor *x) {
   return heads.viewOf(heads.fits(*x) ? *x : work.contiguous(*x));
 }
 
-/* A result as such matrices, which are workspace if its strides allow no such view. */
+/* A result as such matrices, which are workspace if its type or strides allow no such view. */
 struct Output {
   const THTensor *result;
   THTensor whole, batch;
 
-  Output(Work &work, const THAttention *how, const THTensor *x) : result(x) {
+  Output(Work &work, const THAttention *how, const THTensor *x, THDtype dtype) : result(x) {
     Grouping heads = {x->size[1] / how->k->size[1]};
-    whole = heads.fits(*x) ? *x : work.tensor(x->dtype, x->shape);
+    whole = dtype == x->dtype && heads.fits(*x) ? *x : work.tensor(dtype, x->shape);
     batch = heads.viewOf(whole);
   }
 
@@ -53,10 +57,12 @@ struct Output {
   }
 };
 
-/* Some whole matrices or some rows of one, and the workspace for their scores. */
+/* Some whole matrices or some rows of one, and the workspace for their scores. Unless the type is
+ * narrow, the weights take the place of the scores, and the gradient of the scores that of theirs.
+ */
 struct Chunk {
   int64_t first, count, firstRow, rows;
-  THTensor weights, gradWeights;
+  THTensor scores, gradWeights, weights, gradScores;
 
   THTensor ofKeys(const THTensor &x) const { return narrowed(x, 0, first, count); }
   THTensor ofQueries(const THTensor &x) const { return narrowed(ofKeys(x), 1, firstRow, rows); }
@@ -66,7 +72,7 @@ THTensor flipped(const THTensor &x) { return transposed(x, 1, 2); }
 
 void score(const Chunk &c, const THTensor &q, const THTensor &k, double scale) {
   THTensor queries = c.ofQueries(q), keys = flipped(c.ofKeys(k));
-  gemm(&c.weights, &queries, &keys, nullptr, scale, 0);
+  gemm(&c.scores, &queries, &keys, nullptr, scale, 0);
 }
 
 /* What has a weight or a gradient of zero contributes nothing, even if it is NaN. */
@@ -78,7 +84,8 @@ void multiply(const THTensor &out, const THTensor &a, const THTensor &b, double 
 void sumQueries(const Chunk &c, const THTensor &gradient, const THTensor &scores, const THTensor &x,
                 double scale = 1) {
   Work work(x.device);
-  THTensor sum = c.ofKeys(gradient), part = c.firstRow == 0 ? sum : work.tensor(x.dtype, sum.shape);
+  THTensor sum = c.ofKeys(gradient),
+           part = c.firstRow == 0 ? sum : work.tensor(sum.dtype, sum.shape);
   multiply(part, flipped(scores), c.ofQueries(x), scale);
   if (c.firstRow > 0) applyTo(sum, TH_ROW_add, &part);
 }
@@ -86,57 +93,74 @@ void sumQueries(const Chunk &c, const THTensor &gradient, const THTensor &scores
 /* Turns a row of scores into weights after dropout. Given the gradient of those, it also takes that
  * back to the scores. That measures the row again, since beside large scores logSumExp has too few
  * digits left for the sum. */
-template <typename real>
+template <typename T>
 struct Weigh {
-  real *scores, *gradients, *logSumExp;
-  const real *mask;
+  using real = Computed<T>;
+  const real *scores, *gradWeights;
+  Target<T> weights, gradScores;
+  real *logSumExp;
+  Source<T> mask;
   Loop<2> maskRows;
   int64_t maskStep, firstRow, queries, keys;
   int64_t reach; /* how many keys the first query sees */
   Dropout<real> factor;
 
   INLINE void operator()(int64_t n) const {
-    int64_t row = firstRow + n, seen = lesser(keys, row % queries + reach);
-    real *y = scores + n * keys, *g = gradients ? gradients + n * keys : nullptr;
-    const real *added = mask ? mask + maskRows[row].at[1] : nullptr;
-    auto at = [&](int64_t i) {
-      real by = added ? added[i * maskStep] : 0;
-      return by == -INFINITY ? by : y[i] + by;
+    int64_t row = firstRow + n, seen = lesser(keys, row % queries + reach), start = n * keys;
+    int64_t maskStart = mask ? maskRows[row].at[1] : 0;
+    auto pieces = piecesOf(keys, start);
+    Held<real> held(pieces, scores, start);
+    auto masked = [&](Piece piece) {
+      Pack<real> x = held[piece], by = loadOr(0, mask, piece.in(maskStart, maskStep), 0);
+      FOR_RUN (j) x[j] = piece.first + j >= seen || by[j] == -INFINITY ? -INFINITY : x[j] + by[j];
+      return x;
     };
-    real top = topOf<WholeBlock, real>(seen, at);
-    if (top == -INFINITY) top = 0; /* every key is masked, and gets the weight 0 */
-    real sum = sumOfExponentials<WholeBlock>(seen, top, at), inverse = sum == 0 ? 0 : 1 / sum;
-    if (logSumExp && threadIdx.x == 0) logSumExp[row] = top + log(sum);
-    double dot = 0;
-    for (int64_t i = threadIdx.x; i < keys; i += blockDim.x) {
-      real weight = i < seen ? strongProduct<real>(exp(at(i) - top), inverse) : 0,
-           kept = factor(row * keys + i);
-      y[i] = g ? weight : weight * kept;
-      if (g) dot += strongProduct(g[i] *= kept, weight);
-    }
-    if (!g) return;
-    real total = (real)acrossBlock(dot, Plus());
-    for (int64_t i = threadIdx.x; i < keys; i += blockDim.x) {
-      g[i] = strongProduct(g[i] - total, y[i]);
-      y[i] *= factor(row * keys + i);
-    }
+    auto by = normaliserOf<real>(pieces, masked);
+    real inverse = by.sum == 0 ? 0 : 1 / (real)by.sum; /* 0 if every key is masked */
+    if (logSumExp && threadIdx.x == 0) logSumExp[row] = by.base() + log((real)by.sum);
+    auto weightsOf = [&](Piece piece) {
+      Pack<real> y = masked(piece);
+      FOR_RUN (j) y[j] = strongProduct<real>(exp(y[j] - by.base()), inverse);
+      return y;
+    };
+    auto dropped = [&](Pack<real> values, Piece piece) {
+      FOR_RUN (j) values[j] *= factor(row * keys + piece.first + j);
+      return values;
+    };
+    auto gradientOf = [&](Piece piece) {
+      return dropped(load(gradWeights, piece.in(start), 0), piece);
+    };
+    real total = !gradWeights ? 0 : (real)pieces.template sum<double>([&](Piece piece) {
+      Pack<real> y = weightsOf(piece), g = gradientOf(piece);
+      return sumOver(piece, [&](int j) { return strongProduct(g[j], y[j]); });
+    });
+    pieces.forEach([&](Piece piece) {
+      Pack<real> y = weightsOf(piece);
+      store(weights, piece.in(start), 0, dropped(y, piece));
+      if (!gradWeights) return;
+      Pack<real> g = gradientOf(piece);
+      FOR_RUN (j) g[j] = strongProduct(g[j] - total, y[j]);
+      store(gradScores, piece.in(start), 0, g);
+    });
   }
 };
 
-template <typename real>
-void weigh(const Work &work, const THAttention *how, const Chunk &chunk) {
+template <typename T>
+void weigh(const Work &work, const THAttention *how, const Chunk &c) {
+  using real = Computed<T>;
   const THTensor *q = how->q, *mask = how->mask;
   int64_t queries = q->size[2], keys = how->k->size[2];
   int64_t perMatrix = q->size[1] / how->k->size[1] * queries;
-  real *gradients = dataOf<real>(&chunk.gradWeights);
+  const real *gradWeights = dataOf<real>(&c.gradWeights);
   THTensor rows = contiguousLayout(heads(*q, 3).shape);
-  forEachRow(work, chunk.count * chunk.rows, keys,
-             Weigh<real>{dataOf<real>(&chunk.weights), gradients,
-                         gradients ? nullptr : dataOf<real>(how->logSumExp), dataOf<real>(mask),
-                         elementsOf(rows.shape, {&rows, mask}), mask ? mask->stride[3] : 0,
-                         chunk.first * perMatrix + chunk.firstRow, queries, keys,
-                         how->causal ? TH_min(how->offset, keys) + 1 : keys,
-                         Dropout<real>::of(how->dropout)});
+  forEachHeldRow(
+      work, c.count * c.rows, keys,
+      Weigh<T>{dataOf<real>(&c.scores), gradWeights, targetOf<T>(&c.weights),
+               targetOf<T>(&c.gradScores), gradWeights ? nullptr : dataOf<real>(how->logSumExp),
+               sourceOf<T>(mask), elementsOf(rows.shape, {&rows, mask}), mask ? mask->stride[3] : 0,
+               c.first * perMatrix + c.firstRow, queries, keys,
+               how->causal ? TH_min(how->offset, keys) + 1 : keys,
+               Dropout<real>::of(how->dropout)});
 }
 
 template <typename F>
@@ -145,13 +169,18 @@ void forEachChunk(Work &work, const THTensor &q, const THTensor &k, bool backwar
           rows = TH_min(q.size[1], room);
   int64_t count = TH_min(q.size[0], room / rows);
   Chunk c = {};
-  c.weights = work.tensor(q.dtype, shapeOf({count, rows, keys}));
-  if (backward) c.gradWeights = work.tensorLike(c.weights);
+  auto rounded = [&](const THTensor &x) {
+    return TH_isNarrow(q.dtype) ? work.tensor(q.dtype, x.shape) : x;
+  };
+  c.weights =
+      rounded(c.scores = work.tensor(TH_computedType(q.dtype), shapeOf({count, rows, keys})));
+  if (backward) c.gradScores = rounded(c.gradWeights = work.tensorLike(c.scores));
   for (c.first = 0; c.first < q.size[0]; c.first += count)
     for (c.firstRow = 0; c.firstRow < q.size[1] && !TH_failed(); c.firstRow += rows) {
       c.count = TH_min(count, q.size[0] - c.first);
       c.rows = TH_min(rows, q.size[1] - c.firstRow);
-      c.weights.shape = c.gradWeights.shape = shapeOf({c.count, c.rows, keys});
+      for (THTensor *x : {&c.scores, &c.gradWeights, &c.weights, &c.gradScores})
+        x->shape = shapeOf({c.count, c.rows, keys});
       f(c);
     }
 }
@@ -160,12 +189,13 @@ void forEachChunk(Work &work, const THTensor &q, const THTensor &k, bool backwar
 
 bool attention(const THTensor *out, const THAttention *how) {
   Work work(out->device);
+  if (tryFlashAttention(*out, *how)) return mendAttention(work, *out, *how), work.finish();
   THTensor q = inputOf(work, how, how->q), k = inputOf(work, how, how->k),
            v = inputOf(work, how, how->v);
-  Output result(work, how, out);
+  Output result(work, how, out, out->dtype);
   forEachChunk(work, q, k, false, [&](const Chunk &c) {
     score(c, q, k, how->scale);
-    FOR_PLAIN_FLOATING(out, weigh)(work, how, c);
+    FOR_FLOATING(out, weigh)(work, how, c);
     multiply(c.ofQueries(result.batch), c.weights, c.ofKeys(v));
   });
   result.deliver();
@@ -175,16 +205,20 @@ bool attention(const THTensor *out, const THAttention *how) {
 bool attentionGrad(const THTensor *gradQ, const THTensor *gradK, const THTensor *gradV,
                    const THTensor *gradOut, const THAttention *how) {
   Work work(gradQ->device);
+  if (tryFlashAttentionGrad(*gradQ, *gradK, *gradV, *gradOut, *how))
+    return mendAttentionGrad(work, *gradQ, *gradK, *gradV, *gradOut, *how), work.finish();
   THTensor q = inputOf(work, how, how->q), k = inputOf(work, how, how->k),
            v = inputOf(work, how, how->v);
   THTensor g = inputOf(work, how, gradOut);
-  Output ofQ(work, how, gradQ), ofK(work, how, gradK), ofV(work, how, gradV);
+  THDtype summed = TH_computedType(q.dtype); /* over the chunks */
+  Output ofQ(work, how, gradQ, q.dtype), ofK(work, how, gradK, summed),
+      ofV(work, how, gradV, summed);
   forEachChunk(work, q, k, true, [&](const Chunk &c) {
     score(c, q, k, how->scale);
     multiply(c.gradWeights, c.ofQueries(g), flipped(c.ofKeys(v)));
-    FOR_PLAIN_FLOATING(gradQ, weigh)(work, how, c);
-    multiply(c.ofQueries(ofQ.batch), c.gradWeights, c.ofKeys(k), how->scale);
-    sumQueries(c, ofK.batch, c.gradWeights, q, how->scale);
+    FOR_FLOATING(gradQ, weigh)(work, how, c);
+    multiply(c.ofQueries(ofQ.batch), c.gradScores, c.ofKeys(k), how->scale);
+    sumQueries(c, ofK.batch, c.gradScores, q, how->scale);
     sumQueries(c, ofV.batch, c.weights, g);
   });
   for (const Output *output : {&ofQ, &ofK, &ofV}) output->deliver();

@@ -1,7 +1,7 @@
-/* Batch normalisation. cuDNN takes the plain case. These kernels take the rest: narrow types, other
- * layouts, work in place, and a residual and a ReLU within the same passes. */
+/* Batch normalisation in any layout, with a residual and a ReLU within the same passes. */
+#include <float.h>
+
 #include "kernels/moments.cuh"
-#include "libraries/libraries.h"
 
 namespace thc {
 namespace {
@@ -12,7 +12,7 @@ struct Channels {
   const real *weight, *bias, *mean, *variance;
   real epsilon;
 
-  INLINE real inverseOf(real v) const { return 1 / sqrt(v + epsilon); }
+  INLINE real inverseOf(real v) const { return rsqrt(v + epsilon); }
 };
 
 template <typename real>
@@ -39,9 +39,29 @@ THTensor channelNumbers(const THTensor *x) {
 
 template <typename real>
 struct NoteMoments {
-  real *mean, *variance;
+  real *mean, *variance, *inverse, *runningMean, *runningVariance;
+  double kept, meanShare, varianceShare;
+
+  static NoteMoments of(const THBatchNorm &norm) {
+    THAverages a = norm.averages ? *norm.averages : THAverages{};
+    return {dataOf<real>(norm.mean),
+            dataOf<real>(norm.variance),
+            dataOf<real>(a.inverse),
+            dataOf<real>(a.mean),
+            dataOf<real>(a.variance),
+            a.kept,
+            a.meanShare,
+            a.varianceShare};
+  }
+
+  /* An infinite variance would stay in a running average for good. */
   INLINE void operator()(int64_t c, Moments m) const {
-    mean[c] = (real)m.mean, variance[c] = (real)m.variance;
+    constexpr double largest = sizeof(real) > 4 ? DBL_MAX : FLT_MAX;
+    mean[c] = (real)m.mean, variance[c] = (real)(m.variance > largest ? largest : m.variance);
+    if (!inverse) return;
+    inverse[c] = (real)m.inverse;
+    runningMean[c] = (real)(kept * runningMean[c] + meanShare * mean[c]);
+    runningVariance[c] = (real)(kept * runningVariance[c] + varianceShare * variance[c]);
   }
 };
 
@@ -49,9 +69,7 @@ template <typename T>
 void normalise(Work &work, const THTensor *result, const THBatchNorm &norm, bool measuring) {
   using real = Computed<T>;
   THTensor numbers = channelNumbers(norm.x);
-  if (measuring)
-    measure<T>(work, *norm.x, numbers, norm.epsilon,
-               NoteMoments<real>{dataOf<real>(norm.mean), dataOf<real>(norm.variance)});
+  if (measuring) measure<T>(work, *norm.x, numbers, norm.epsilon, NoteMoments<real>::of(norm));
   Channels<real> c = channelsOf<real>(norm);
   Target<T> out = targetOf<T>(result);
   Source<T> x = sourceOf<T>(norm.x), residual = sourceOf<T>(norm.residual);
@@ -104,16 +122,14 @@ void differentiate(Work &work, THTensor *const grads[4], const THTensor *gradOut
   Target<T> ofX = targetOf<T>(grads[0]), ofResidual = targetOf<T>(grads[3]);
   real *ofWeight = dataOf<real>(grads[1]), *ofBias = dataOf<real>(grads[2]);
   THTensor numbers = channelNumbers(norm.x);
-  auto fold = [=] __device__(const Run<4> &run) {
-    return sumAndDot(b.gradient(run), b.centred(run), run.length);
-  };
+  auto read = [=] __device__(const Run<4> &run) { return paired(b.gradient(run), b.centred(run)); };
   auto finish = [=] __device__(const Run<4> &place, Sums sums) {
     int64_t channel = place.at[CHANNEL];
     ofBias[channel] = (real)sums.first;
     ofWeight[channel] = (real)(sums.second * b.c.inverseOf(b.c.variance[channel]));
   };
   reduceWith(work, reductionOf(work, numbers.shape, {norm.x, gradOut, result, &numbers}), Sums{},
-             fold, Plus(), finish);
+             read, SumAndDot(), Plus(), finish);
 
   /* How much one element moves the statistics. */
   real influence = (real)((double)norm.x->size[1] / (double)TH_count(norm.x));
@@ -134,41 +150,13 @@ void differentiate(Work &work, THTensor *const grads[4], const THTensor *gradOut
           });
 }
 
-/* cuDNN keeps 1 / sqrt(variance + epsilon) where TH has the variance. */
-
-template <typename real>
-void toVariance(const Work &work, const THTensor *vector, double epsilon) {
-  real *v = dataOf<real>(vector);
-  forEach(work, TH_count(vector), [=] __device__(int64_t c) {
-    double variance = 1 / ((double)v[c] * v[c]) - epsilon;
-    v[c] = variance < 0 ? 0 : (real)variance;
-  });
-}
-
-template <typename real>
-void toInverse(const Work &work, const THTensor *out, const THBatchNorm &norm) {
-  real *inverse = dataOf<real>(out);
-  Channels<real> c = channelsOf<real>(norm);
-  forEach(work, TH_count(out),
-          [=] __device__(int64_t i) { inverse[i] = c.inverseOf(c.variance[i]); });
-}
-
-bool suitsLibrary(const THBatchNorm &norm, const THTensor *result, const THTensor *in) {
-  return !TH_isNarrow(result->dtype) && !norm.relu && norm.weight && norm.epsilon >= 0 &&
-         TH_sameLayout(result, norm.x) && TH_sameLayout(result, in) &&
-         TH_overlap(result, in) == TH_APART;
-}
-
 } // namespace
 
 bool batchNorm(const THTensor *out, const THBatchNorm *given, bool measure) {
   Work work(out->device);
   THTensor vectors[4];
   THBatchNorm norm = packed(work, *given, vectors);
-  if (!(norm.bias && suitsLibrary(norm, out, norm.x) && tryBatchNorm(work, *out, norm, measure)))
-    FOR_FLOATING(out, normalise)(work, out, norm, measure);
-  else if (measure)
-    FOR_PLAIN_FLOATING(out, toVariance)(work, norm.variance, norm.epsilon);
+  FOR_FLOATING(out, normalise)(work, out, norm, measure);
   return work.finish();
 }
 
@@ -177,11 +165,6 @@ bool batchNormGrad(THTensor *const grads[4], const THTensor *gradOut, const THTe
   Work work(gradOut->device);
   THTensor vectors[4];
   THBatchNorm norm = packed(work, *given, vectors);
-  if (measured && !grads[3] && suitsLibrary(norm, grads[0], gradOut)) {
-    THTensor inverse = work.tensorLike(*norm.variance);
-    FOR_PLAIN_FLOATING(gradOut, toInverse)(work, &inverse, norm);
-    if (tryBatchNormGrad(work, grads, *gradOut, norm, inverse)) return work.finish();
-  }
   FOR_FLOATING(gradOut, differentiate)(work, grads, gradOut, out, norm, measured);
   return work.finish();
 }

@@ -1,6 +1,5 @@
 /* The cross entropy of rows of scores. A block takes a row. Its normalisers are its largest score,
  * and the logarithm of the sum of the exponentials once that is subtracted. */
-#include "kernels/elements.cuh"
 #include "kernels/softmax.cuh"
 
 namespace thc {
@@ -32,15 +31,18 @@ struct Scores {
   }
 
   INLINE real lossOf(int64_t row, int64_t own, Pair<real> *normalisers) const {
-    Source<T> scores = x + row * classes;
-    auto at = [&](int64_t i) { return scores[i]; };
-    real top = topOf<WholeBlock, real>(classes, at);
-    real logSum = log(sumOfExponentials<WholeBlock>(classes, top, at));
-    *normalisers = {top, logSum};
-    double gap = top - at(own), gaps = 0;
+    auto pieces = piecesOf(classes, row * classes);
+    Held<T> scores(pieces, x, row * classes);
+    auto by = normaliserOf<real>(pieces, [&](Piece piece) { return scores[piece]; });
+    real logSum = log((real)by.sum);
+    *normalisers = {by.top, logSum};
+    double gap = by.top - x[row * classes + own];
     if (smoothing == 0) return (real)(gap + logSum);
-    for (int64_t i = threadIdx.x; i < classes; i += blockDim.x) gaps += top - at(i);
-    return (real)((1 - smoothing) * gap + smoothing * acrossBlock(gaps, Plus()) / classes + logSum);
+    double gaps = pieces.template sum<double>([&](Piece piece) {
+      Pack<real> values = scores[piece];
+      return sumOver(piece, [&](int j) { return (double)(by.top - values[j]); });
+    });
+    return (real)((1 - smoothing) * gap + smoothing * gaps / classes + logSum);
   }
 };
 
@@ -50,7 +52,7 @@ void score(Work &work, const THTensor *result, const THCrossEntropy *how) {
   auto s = Scores<T>::of(work, how);
   real *losses = dataOf<real>(result);
   Pair<real> *kept = dataOf<Pair<real>>(how->normalisers);
-  forEachRow(work, TH_count(result), s.classes, [=] __device__(int64_t row) {
+  forEachHeldRow(work, TH_count(result), s.classes, [=] __device__(int64_t row) {
     int64_t own = s.classOf(row);
     Pair<real> normalisers = {};
     real loss = own < 0 ? 0 : s.lossOf(row, own, &normalisers);
@@ -67,13 +69,17 @@ void differentiate(Work &work, const THTensor *gradX, const THTensor *gradOut,
   const Pair<real> *normalisers = work.elements<Pair<real>>(how->normalisers);
   Target<T> out = targetOf<T>(gradX);
   real sure = 1 - (real)s.smoothing, even = (real)s.smoothing / (real)s.classes;
-  forEachRow(work, TH_count(gradOut), s.classes, [=] __device__(int64_t row) {
+  forEachHeldRow(work, TH_count(gradOut), s.classes, [=] __device__(int64_t row) {
     int64_t own = s.classOf(row), first = row * s.classes;
     real g = own < 0 ? 0 : gs[row], top = normalisers[row].first, logSum = normalisers[row].second;
-    for (int64_t i = threadIdx.x; i < s.classes; i += blockDim.x) {
-      real excess = exp(s.x[first + i] - top - logSum) - (i == own ? sure : 0) - even;
-      out[first + i] = g == 0 ? 0 : g * excess; /* the scores of an unused row may be NaN */
-    }
+    piecesOf(s.classes, first).forEach([&](Piece piece) {
+      Pack<real> y = load(s.x, piece.in(first), 0);
+      FOR_RUN (j) {
+        real excess = exp(y[j] - top - logSum) - (piece.first + j == own ? sure : 0) - even;
+        y[j] = g == 0 ? 0 : g * excess; /* the scores of an unused row may be NaN */
+      }
+      store(out, piece.in(first), 0, y);
+    });
   });
 }
 

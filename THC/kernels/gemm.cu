@@ -24,29 +24,41 @@ void multiplyIntegers(const Work &work, const THTensor *result, const THTensor *
           });
 }
 
-template <typename T>
-void mendAs(const Work &work, const THTensor *result, const THTensor *left, const THTensor *right,
-            double alpha) {
+template <typename T, typename Out>
+void mendInto(const Work &work, const THTensor *result, const THTensor *left, const THTensor *right,
+              double alpha) {
   using real = Computed<T>;
-  Target<T> out = targetOf<T>(result);
-  Source<T> held = sourceOf<T>(result), a = sourceOf<T>(left), b = sourceOf<T>(right);
+  Target<Out> out = targetOf<Out>(result);
+  Source<Out> held = sourceOf<Out>(result);
+  Source<T> a = sourceOf<T>(left), b = sourceOf<T>(right);
   THTensor rows = heads(*left, 2), columns = heads(*right, 1);
   int64_t depth = left->size[2], aStep = left->stride[2], bStep = right->stride[1];
-  forEach(work, elementsOf(result->shape, {result, &rows, &columns}),
-          [=] __device__(const Run<3> &e) {
-            if (held[e.at[0]] == held[e.at[0]]) return;
-            real sum = 0;
-            for (int64_t k = 0; k < depth; k++)
-              sum += strongProduct(a[e.at[1] + k * aStep], b[e.at[2] + k * bStep]);
-            out[e.at[0]] = (real)alpha * sum;
+  forEach(work, runsOf(result->shape, {result, &rows, &columns}),
+          [=] __device__(const Run<3> &run) {
+            Pack<real> values = load(held, run, 0);
+            FOR_RUN (j) {
+              if (j >= run.length || values[j] == values[j]) continue;
+              Run<3> e = elementOf(run, j);
+              real sum = 0;
+              for (int64_t k = 0; k < depth; k++)
+                sum += strongProduct(a[e.at[1] + k * aStep], b[e.at[2] + k * bStep]);
+              out[e.at[0]] = (real)alpha * sum;
+            }
           });
+}
+
+/* Within THC, narrow factors may have a result of floats. */
+template <typename T>
+void mendAs(const Work &work, const THTensor *out, const THTensor *a, const THTensor *b,
+            double alpha) {
+  (out->dtype == a->dtype ? mendInto<T, T> : mendInto<T, Computed<T>>)(work, out, a, b, alpha);
 }
 
 } // namespace
 
 void mendProduct(const THTensor *out, const THTensor *a, const THTensor *b, double alpha) {
   Work work(out->device);
-  FOR_FLOATING(out, mendAs)(work, out, a, b, alpha);
+  FOR_FLOATING(a, mendAs)(work, out, a, b, alpha);
   work.finish();
 }
 

@@ -143,15 +143,15 @@ void differentiate(Work &work, THTensor *const grads[3], const THTensor *gradOut
   Target<T> out = targetOf<T>(grads[0]);
   Sums *planes = work.array<Sums>(TH_count(&plane));
   Pair<real> *means = work.array<Pair<real>>(TH_count(&which));
-  auto fold = [=] __device__(const Run<REST + 1> &run) {
+  auto read = [=] __device__(const Run<REST + 1> &run) {
     Pack<real> normal = n.normal(run);
-    return sumAndDot(n.gradient(gs, run, normal), normal, run.length);
+    return paired(n.gradient(gs, run, normal), normal);
   };
   auto finish = [=] __device__(const Run<REST + 1> &place, Sums sums) {
     planes[place.at[REST]] = sums;
   };
-  reduceWith(work, reductionOf(work, plane.shape, {&x, &which, &channel, &plane}), Sums{}, fold,
-             Plus(), finish);
+  reduceWith(work, reductionOf(work, plane.shape, {&x, &which, &channel, &plane}), Sums{}, read,
+             SumAndDot(), Plus(), finish);
   joinPlanes(work, planes, shape, n.weight, grads, means);
   forEach(work, runsOf(shape, {&x, &which, &channel}), [=] __device__(const Run<REST> &run) {
     Pack<real> normal = n.normal(run), d = n.gradient(gs, run, normal);

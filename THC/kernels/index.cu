@@ -1,5 +1,5 @@
-/* Gather and scatter. A scatter has no atomic steps: the values for one element reach it in order,
- * from one thread, so its results are the CPU's to the last bit. */
+/* Gather and scatter. A scatter has no atomic steps: the values for one element are added in an
+ * order that depends only on the index, so its results repeat exactly. */
 #include "kernels/loop.cuh"
 
 namespace thc {
@@ -47,6 +47,9 @@ void gatherAs(const Work &work, const THTensor *out, const THTensor *x, int dim,
 
 /* Up to this many entries, a thread takes a whole slice of the index. */
 constexpr int SHORT = 32;
+
+/* The most entries that a thread adds up. */
+constexpr int SEGMENT = 64;
 
 /* The index without the repeats that an expansion gave it across the slices. */
 THTensor distinct(THTensor index, int dim) {
@@ -97,26 +100,54 @@ void scatterSlices(const Work &work, Scatter s, const THTensor *index) {
           });
 }
 
-/* With the index sorted, equal entries are neighbours, and the first one's thread takes them all.
- * `origins`, which is laid out alike, says where each entry came from. */
+/* With the index sorted, equal entries are neighbours. It is cut into segments, and in each the
+ * first of such entries takes them all. If they go on from the segment before, their sum is carried
+ * to another round, which has one entry for each segment. So however often a token of padding
+ * comes, no thread adds much. `origins` is NULL, or says where in `source` each entry came from. */
 template <typename real>
-void scatterSorted(const Work &work, Scatter s, const THTensor *sorted, const THTensor *origins) {
+void scatterSorted(Work &work, Scatter s, const THTensor *sorted, const THTensor *origins) {
   int dim = s.axis.dim;
-  real *out = dataOf<real>(s.out);
+  int64_t length = sorted->size[dim], pickStep = sorted->stride[dim], step = s.source->stride[dim];
+  THTensor heirs = *sorted, carried = {};
+  if (s.add && length > SEGMENT) {
+    THShape shape = s.source->shape;
+    heirs.size[dim] = shape.size[dim] = TH_ceilDiv(length, SEGMENT);
+    heirs.stride[dim] *= SEGMENT;
+    carried = work.tensor(s.source->dtype, shape);
+  }
+  real *out = dataOf<real>(s.out), *carries = dataOf<real>(&carried);
   const real *source = dataOf<real>(s.source);
   const int64_t *picks = dataOf<int64_t>(sorted), *origin = dataOf<int64_t>(origins);
-  int64_t length = sorted->size[dim], pickStep = sorted->stride[dim], step = s.source->stride[dim];
+  int64_t carryStep = carried.stride[dim];
   THTensor starts = heads(*s.out, dim), sourceStarts = heads(*s.source, dim);
-  THTensor ranks = indexAlong(s.source->shape, dim);
-  forEach(work, elementsOf(s.source->shape, {&starts, sorted, &sourceStarts, &ranks}),
-          [=] __device__(const Run<4> &e) {
-            int64_t at = e.at[1], pick = picks[at];
-            if (*s.refused || (e.at[3] > 0 && picks[at - pickStep] == pick)) return;
-            real *target = out + e.at[0] + s.axis.offsetOf(pick), value = *target;
-            for (int64_t rank = e.at[3]; rank < length && picks[at] == pick; rank++, at += pickStep)
-              value = combine(s.add, value, source[e.at[2] + (origin[at] - TH_INDEX_BASE) * step]);
-            *target = value;
+  THTensor carryStarts = heads(carried, dim), ranks = indexAlong(s.source->shape, dim);
+  enum { OUT, PICK, SOURCE, CARRY, RANK };
+  forEach(work, elementsOf(s.source->shape, {&starts, sorted, &sourceStarts, &carryStarts, &ranks}),
+          [=] __device__(const Run<5> &e) {
+            if (*s.refused) return;
+            int64_t rank = e.at[RANK], at = e.at[PICK], pick = picks[at];
+            auto term = [&] {
+              return source[e.at[SOURCE] + (origin ? origin[at] - TH_INDEX_BASE : rank) * step];
+            };
+            real *target = out + e.at[OUT] + s.axis.offsetOf(pick);
+            if (!s.add) {
+              if (rank == length - 1 || picks[at + pickStep] != pick) *target = term();
+              return;
+            }
+            if (carries && rank % SEGMENT == 0) {
+              real *carry = carries + e.at[CARRY] + rank / SEGMENT * carryStep;
+              *carry = (real)-0.0; /* which adds nothing, even to -0 */
+              if (rank > 0 && picks[at - pickStep] == pick) target = carry;
+            }
+            if (rank % SEGMENT != 0 && picks[at - pickStep] == pick) return;
+            real sum = *target;
+            int64_t end = lesser(length, (rank / SEGMENT + 1) * SEGMENT);
+            for (; rank < end && picks[at] == pick; rank++, at += pickStep)
+              sum = combine(true, sum, term());
+            *target = sum;
           });
+  s.source = &carried;
+  if (carries) scatterSorted<real>(work, s, &heirs, nullptr);
 }
 
 } // namespace

@@ -10,15 +10,18 @@
 #define THC_COMMON_KERNELS(f) \
   f(copy) f(fill) f(pointwise) f(reduce) f(scan) f(sort) f(gather) f(scatter) f(checkValues) f(gemm)
 #define THC_PLAIN_KERNELS(f) f(random)
-#define THC_FLOATING_KERNELS(f)                                                                 \
-  f(mendProduct) f(pool) f(poolGrad) f(batchNorm) f(batchNormGrad) f(layerNorm) f(layerNormGrad) \
-  f(groupNorm) f(groupNormGrad) f(softmax) f(softmaxGrad) f(crossEntropy) f(crossEntropyGrad)   \
-  f(dropout) f(program)
-#define THC_PLAIN_FLOATING_KERNELS(f)                                                          \
-  f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad) f(attention) f(attentionGrad) \
-  f(cell) f(cellGrad) f(update) f(updateAll)
-#define THC_KERNELS(f) \
-  THC_COMMON_KERNELS(f) THC_PLAIN_KERNELS(f) THC_FLOATING_KERNELS(f) THC_PLAIN_FLOATING_KERNELS(f)
+#define THC_FLOATING_KERNELS(f)                                                               \
+  f(pool) f(poolGrad) f(batchNorm) f(batchNormGrad) f(layerNorm) f(layerNormGrad) f(groupNorm) \
+  f(groupNormGrad) f(softmax) f(softmaxGrad) f(crossEntropy) f(crossEntropyGrad) f(dropout)   \
+  f(program)
+#define THC_PRODUCT_KERNELS(f)                                                                     \
+  f(mendProduct) f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad)                   \
+  f(fusedConvolution) f(packedSize) f(packWeight) f(packedConvolution) f(attention) f(attentionGrad) \
+  f(cell) f(cellGrad)
+#define THC_PLAIN_FLOATING_KERNELS(f) f(update) f(updateAll)
+#define THC_KERNELS(f)                                                                     \
+  THC_COMMON_KERNELS(f) THC_PLAIN_KERNELS(f) THC_FLOATING_KERNELS(f) THC_PRODUCT_KERNELS(f) \
+  THC_PLAIN_FLOATING_KERNELS(f)
 
 namespace thc {
 

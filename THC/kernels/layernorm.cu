@@ -1,5 +1,6 @@
-/* Layer normalisation. A block takes a row, whose later passes find it in the cache. */
+/* Layer normalisation. A block takes a row. */
 #include "kernels/moments.cuh"
+#include "kernels/row.cuh"
 
 namespace thc {
 namespace {
@@ -28,23 +29,29 @@ void normalise(Work &work, const THTensor *result, const THLayerNorm *norm) {
   int64_t length = result->size[1];
   double epsilon = norm->epsilon;
   bool centred = norm->centred;
-  forEachRow(work, result->size[0], length, [=] __device__(int64_t row) {
-    Source<T> x = xs + row * length;
-    real mean = 0, sum = 0, squares = 0;
-    if (centred) { /* measured from the first element, a large common offset costs no digits */
-      for (int64_t i = threadIdx.x; i < length; i += blockDim.x) sum += x[i] - x[0];
-      mean = (real)(x[0] + acrossBlock((double)sum, Plus()) / length);
-    }
-    for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
-      squares += (x[i] - mean) * (x[i] - mean);
-    real inverse = 1 / sqrt((real)(acrossBlock((double)squares, Plus()) / length + epsilon));
+  forEachHeldRow(work, result->size[0], length, [=] __device__(int64_t row) {
+    auto pieces = piecesOf(length, row * length);
+    Held<T> held(pieces, xs, row * length);
+    auto meanAround = [&](real centre, bool squared) {
+      return pieces.template sum<double>([&](Piece piece) {
+        Pack<real> x = held[piece];
+        FOR_RUN (j) x[j] -= centre;
+        return sumOver(piece, [&](int j) { return squared ? x[j] * x[j] : x[j]; });
+      }) / length;
+    };
+    real origin = xs[row * length]; /* from there, a large common offset costs no digits */
+    real mean = centred ? (real)(origin + meanAround(origin, false)) : 0;
+    real inverse = 1 / sqrt((real)(meanAround(mean, true) + epsilon));
     if (!(inverse > 0 && inverse < INFINITY && zoomFor<real>(inverse) == 1)) {
-      Moments m = measureSlowly<T>(x, length, centred, epsilon);
+      Moments m = measureSlowly<T>(xs + row * length, length, centred, epsilon);
       mean = (real)m.mean, inverse = (real)m.inverse;
     }
-    for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
-      out[row * length + i] =
-          normalOf(x[i], mean, inverse) * (weight ? weight[i] : 1) + (bias ? bias[i] : 0);
+    pieces.forEach([&](Piece piece) {
+      Pack<real> x = held[piece];
+      Pack<real> w = loadOr(1, weight, piece.in(), 0), b = loadOr(0, bias, piece.in(), 0);
+      FOR_RUN (j) x[j] = normalOf(x[j], mean, inverse) * w[j] + b[j];
+      store(out, piece.in(row * length), 0, x);
+    });
     if (threadIdx.x == 0) moments[2 * row] = mean, moments[2 * row + 1] = inverse;
   });
 }
@@ -57,18 +64,18 @@ void sumColumns(Work &work, const THTensor *gradWeight, const THTensor *gradBias
   const real *means = dataOf<real>(&moments);
   real *ofWeight = dataOf<real>(gradWeight), *ofBias = dataOf<real>(gradBias);
   THTensor perRow = heads(moments, 1);
-  auto fold = [=] __device__(const Run<3> &run) {
+  auto read = [=] __device__(const Run<3> &run) {
     Pack<real> normal = load(xs, run, 0), mean = load(means, run, 1),
                inverse = load(means + 1, run, 1);
     FOR_RUN (j) normal[j] = normalOf(normal[j], mean[j], inverse[j]);
-    return sumAndDot(load(gs, run, 0), normal, run.length);
+    return paired(load(gs, run, 0), normal);
   };
   auto finish = [=] __device__(const Run<3> &place, Sums sums) {
     ofBias[place.at[2]] = (real)sums.first;
     ofWeight[place.at[2]] = (real)sums.second;
   };
-  reduceWith(work, reductionOf(work, heads(x, 0).shape, {&x, &perRow, gradWeight}), Sums{}, fold,
-             Plus(), finish);
+  reduceWith(work, reductionOf(work, heads(x, 0).shape, {&x, &perRow, gradWeight}), Sums{}, read,
+             SumAndDot(), Plus(), finish);
 }
 
 template <typename T>
@@ -83,18 +90,25 @@ void differentiate(Work &work, const THTensor *gradX, const THTensor *gradWeight
   int64_t length = gradX->size[1];
   bool centred = norm->centred;
   sumColumns<T>(work, gradWeight, gradBias, input, gradient, measured);
-  forEachRow(work, gradX->size[0], length, [=] __device__(int64_t row) {
-    Source<T> x = xs + row * length, g = gs + row * length;
-    real mean = moments[2 * row], inverse = moments[2 * row + 1], sum = 0, dot = 0;
-    auto weighted = [&](int64_t i) { return weight ? g[i] * weight[i] : g[i]; };
-    for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
-      sum += weighted(i), dot += weighted(i) * normalOf(x[i], mean, inverse);
-    Sums sums = acrossBlock(Sums{sum, dot}, Plus());
+  forEachHeldRow(work, gradX->size[0], length, [=] __device__(int64_t row) {
+    auto pieces = piecesOf(length, row * length);
+    Held<T> heldX(pieces, xs, row * length), heldG(pieces, gs, row * length);
+    real mean = moments[2 * row], inverse = moments[2 * row + 1];
+    auto weightedAndNormal = [&](Piece piece) {
+      Pack<real> x = heldX[piece], g = heldG[piece], w = loadOr(1, weight, piece.in(), 0);
+      FOR_RUN (j) g[j] *= w[j], x[j] = normalOf(x[j], mean, inverse);
+      return paired(g, x);
+    };
+    Sums sums = pieces.template sum<Sums>(
+        [&](Piece piece) { return SumAndDot()(weightedAndNormal(piece), piece.length); });
     real shift = centred ? (real)(sums.first / length) : 0;
     real slope = (real)(sums.second / length);
-    for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
-      out[row * length + i] =
-          (weighted(i) - shift - normalOf(x[i], mean, inverse) * slope) * inverse;
+    pieces.forEach([&](Piece piece) {
+      Pack<Pair<real>> terms = weightedAndNormal(piece);
+      Pack<real> g;
+      FOR_RUN (j) g[j] = (terms[j].first - shift - terms[j].second * slope) * inverse;
+      store(out, piece.in(row * length), 0, g);
+    });
   });
 }
 

@@ -39,6 +39,22 @@ struct Run {
   int length;
 };
 
+/* The run that begins `by` further on. */
+template <int N>
+INLINE Run<N> moved(Run<N> run, const Run<N> &by) {
+#pragma unroll
+  for (int n = 0; n < N; n++) run.at[n] += by.at[n];
+  return run;
+}
+
+/* Element j of a run, or its first if it is shorter. */
+template <int N>
+INLINE Run<N> elementOf(Run<N> run, int j) {
+#pragma unroll
+  for (int n = 0; n < N; n++) run.at[n] += j < run.length ? j * run.step[n] : 0;
+  return run;
+}
+
 template <int N>
 struct Loop {
   int dim, width;
@@ -131,12 +147,15 @@ INLINE Pack<T> load(const T *data, const Run<N> &run, int n) {
   return pack;
 }
 
+INLINE Pack<float> widened(const Pack<uint16_t> &bits, Format format) {
+  Pack<float> pack;
+  FOR_RUN (j) pack[j] = format.widen(bits[j]);
+  return pack;
+}
+
 template <int N>
 INLINE Pack<float> load(NarrowSource data, const Run<N> &run, int n) {
-  Pack<uint16_t> bits = load(data.bits, run, n);
-  Pack<float> pack;
-  FOR_RUN (j) pack[j] = data.format.widen(bits[j]);
-  return pack;
+  return widened(load(data.bits, run, n), data.format);
 }
 
 /* The same for an operand that may be NULL. */

@@ -44,7 +44,7 @@ INLINE Spread spreadOf(Pack<real> x, real origin, int length) {
   FOR_RUN (j) largest = j < length ? fmax(largest, fabs(x[j] / 2 - origin / 2)) : largest;
   real zoom = zoomFor<real>(largest);
   FOR_RUN (j) x[j] = x[j] * zoom - origin * zoom;
-  Sums sums = sumAndDot(x, x, length);
+  Sums sums = SumAndDot()(paired(x, x), length);
   return {sums.first, sums.second, zoom};
 }
 
@@ -61,17 +61,23 @@ INLINE Moments momentsOf(Spread spread, double origin, double count, double epsi
  * offset costs no digits. */
 template <typename T, typename Note>
 void measure(Work &work, const THTensor &x, const THTensor &results, double epsilon, Note note) {
+  using real = Computed<T>;
   Source<T> data = sourceOf<T>(&x);
   double count = (double)(TH_count(&x) / TH_count(&results));
   THTensor firsts = x;
   firsts.shape = results.shape;
-  auto fold = [=] __device__(const Run<3> &run) {
-    return spreadOf(load(data, run, 0), data[run.at[1]], run.length);
+  auto read = [=] __device__(const Run<3> &run) {
+    return paired(load(data, run, 0), load(data, run, 1));
+  };
+  auto fold = [] __device__(const Pack<Pair<real>> &terms, int length) {
+    Pack<real> values;
+    FOR_RUN (j) values[j] = terms[j].first;
+    return spreadOf(values, terms[0].second, length);
   };
   auto finish = [=] __device__(const Run<3> &place, Spread spread) {
     note(place.at[2], momentsOf(spread, data[place.at[1]], count, epsilon));
   };
-  reduceWith(work, reductionOf(work, results.shape, {&x, &firsts, &results}), Spread{}, fold,
+  reduceWith(work, reductionOf(work, results.shape, {&x, &firsts, &results}), Spread{}, read, fold,
              Plus(), finish);
 }
 

@@ -1,9 +1,7 @@
-/* Pooling. cuDNN takes the averages that it can express. It has no maximum that reports the winner,
- * no dilation and no last window that sticks out, so these kernels take the rest. A thread has one
- * element of the result, also in the gradient, which so needs no atomic steps. */
+/* Pooling. A thread has one element of the result, also in the gradient, which so needs no atomic
+ * steps. */
 #include "TH/pooling.h"
 #include "kernels/loop.cuh"
-#include "libraries/libraries.h"
 
 namespace thc {
 namespace {
@@ -172,8 +170,7 @@ void checkIndices(const Work &work, const THTensor *indices, int64_t planeSize) 
 
 bool pool(const THTensor *out, const THTensor *indices, const THTensor *x, const THPooling *how) {
   Work work(out->device);
-  if (indices || !tryAveragePool(work, *out, *x, *how, false))
-    FOR_FLOATING(out, poolAs)(work, out, indices, x, how);
+  FOR_FLOATING(out, poolAs)(work, out, indices, x, how);
   return work.finish();
 }
 
@@ -182,8 +179,7 @@ bool poolGrad(const THTensor *gradX, const THTensor *gradOut, const THTensor *in
   Work work(gradX->device);
   if (indices)
     checkIndices(work, indices, TH_product(&gradX->shape, gradX->dim - how->dims, gradX->dim));
-  if (indices || !tryAveragePool(work, *gradOut, *gradX, *how, true))
-    FOR_FLOATING(gradX, spreadAs)(work, gradX, gradOut, indices, how);
+  FOR_FLOATING(gradX, spreadAs)(work, gradX, gradOut, indices, how);
   return work.finish();
 }
 

@@ -12,11 +12,11 @@ void reduceAs(Work &work, THReduction kind, const THTensor *out, const THTensor 
   Source<T> in = sourceOf<T>(x);
   Untyped result = Untyped::of(out);
   bool wide = out->dtype != x->dtype;
-  auto fold = [=] __device__(const Run<2> &run) {
-    Pack<real> values = load(in, run, 0);
+  auto read = [=] __device__(const Run<2> &run) { return load(in, run, 0); };
+  auto fold = [=] __device__(const Pack<real> &values, int length) {
     Total total = merge.of(values[0]);
     FOR_RUN (j) {
-      if (j > 0 && j < run.length) total = merge(total, merge.of(values[j]));
+      if (j > 0 && j < length) total = merge(total, merge.of(values[j]));
     }
     return total;
   };
@@ -26,7 +26,8 @@ void reduceAs(Work &work, THReduction kind, const THTensor *out, const THTensor 
     else
       result.target<T>()[place.at[1]] = total;
   };
-  reduceWith(work, reductionOf(work, out->shape, {x, out}), merge.none(), fold, merge, finish);
+  reduceWith(work, reductionOf(work, out->shape, {x, out}), merge.none(), read, fold, merge,
+             finish);
 }
 
 } // namespace

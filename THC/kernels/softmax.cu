@@ -1,4 +1,3 @@
-#include "kernels/loop.cuh"
 #include "kernels/softmax.cuh"
 
 namespace thc {
@@ -15,11 +14,15 @@ struct Softmax {
 
   INLINE void operator()(int64_t n) const {
     Run<2> slice = slices[n];
-    auto at = [&](int64_t i) { return x[slice.at[1] + i * xStep]; };
-    real top = topOf<Team, real>(length, at), sum = sumOfExponentials<Team>(length, top, at);
-    real finish = logarithm ? log(sum) : 1 / sum;
-    for (int64_t i = Team::first(); i < length; i += Team::step())
-      out[slice.at[0] + i * outStep] = logarithm ? at(i) - top - finish : exp(at(i) - top) * finish;
+    auto pieces = piecesOf<Team>(length, slice.at[1], xStep);
+    Held<T> row(pieces, x, slice.at[1], xStep);
+    auto by = normaliserOf<real>(pieces, [&](Piece piece) { return row[piece]; });
+    real finish = logarithm ? log((real)by.sum) : 1 / (real)by.sum;
+    pieces.forEach([&](Piece piece) {
+      Pack<real> y = row[piece];
+      FOR_RUN (j) y[j] = logarithm ? y[j] - by.top - finish : exp(y[j] - by.top) * finish;
+      store(out, piece.in(slice.at[0], outStep), 0, y);
+    });
   }
 };
 
@@ -41,7 +44,7 @@ void softmaxAs(const Work &work, const THTensor *out, const THTensor *x, int dim
   if (length <= RUN || out->stride[dim] >= WARP)
     forEach(work, slices, softmaxOf<T, OneThread>(out, x, dim, logarithm));
   else
-    forEachRow(work, slices, length, softmaxOf<T, WholeBlock>(out, x, dim, logarithm));
+    forEachHeldRow(work, slices, length, softmaxOf<T, WholeBlock>(out, x, dim, logarithm));
 }
 
 template <typename T>
@@ -54,17 +57,22 @@ void differentiate(const Work &work, const THTensor *gradX, const THTensor *grad
   Source<T> gs = sourceOf<T>(gradOut), ys = sourceOf<T>(result);
   int64_t length = gradX->size[dim], step = gradX->stride[dim];
   int64_t gStep = gradOut->stride[dim], yStep = result->stride[dim];
-  forEachRow(work, rows.count, length, [=] __device__(int64_t n) {
+  forEachHeldRow(work, rows.count, length, [=] __device__(int64_t n) {
     Run<3> row = rows[n];
-    Source<T> g = gs + row.at[1], y = ys + row.at[2];
-    double sum = 0;
-    for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
-      sum += logarithm ? g[i * gStep] : strongProduct(g[i * gStep], y[i * yStep]);
-    real total = (real)acrossBlock(sum, Plus());
-    for (int64_t i = threadIdx.x; i < length; i += blockDim.x)
-      out[row.at[0] + i * step] = logarithm
-                                      ? g[i * gStep] - strongProduct<real>(exp(y[i * yStep]), total)
-                                      : strongProduct(g[i * gStep] - total, y[i * yStep]);
+    auto pieces = piecesOf(length, row.at[0], step);
+    Held<T> heldG(pieces, gs, row.at[1], gStep), heldY(pieces, ys, row.at[2], yStep);
+    real total = (real)pieces.template sum<double>([&](Piece piece) {
+      Pack<real> g = heldG[piece], y = heldY[piece];
+      return sumOver(piece, [&](int j) { return logarithm ? g[j] : strongProduct(g[j], y[j]); });
+    });
+    pieces.forEach([&](Piece piece) {
+      Pack<real> g = heldG[piece], y = heldY[piece];
+      FOR_RUN (j) {
+        g[j] = logarithm ? g[j] - strongProduct<real>(exp(y[j]), total)
+                         : strongProduct(g[j] - total, y[j]);
+      }
+      store(out, piece.in(row.at[0], step), 0, g);
+    });
   });
 }
 

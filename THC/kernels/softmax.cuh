@@ -1,30 +1,8 @@
 #pragma once
 
-#include "kernels/launch.cuh"
+#include "kernels/row.cuh"
 
 namespace thc {
-
-/* Who shares a slice: the threads of a block, or nobody. */
-
-struct WholeBlock {
-  static INLINE int64_t first() { return threadIdx.x; }
-  static INLINE int64_t step() { return blockDim.x; }
-
-  template <typename T, typename Merge>
-  static INLINE T join(T value, Merge merge) {
-    return acrossBlock(value, merge);
-  }
-};
-
-struct OneThread {
-  static INLINE int64_t first() { return 0; }
-  static INLINE int64_t step() { return 1; }
-
-  template <typename T, typename Merge>
-  static INLINE T join(T value, Merge) {
-    return value;
-  }
-};
 
 /* It skips a NaN, which reaches the sum of a softmax anyway. */
 struct Larger {
@@ -40,20 +18,35 @@ INLINE real strongProduct(real x, real y) {
   return x == 0 || y == 0 ? 0 : x * y;
 }
 
-/* The largest of at(i), and the sum of exp(at(i) - top), for each i below `length`. */
-
-template <typename Team, typename real, typename At>
-INLINE real topOf(int64_t length, At at) {
+/* The largest of some scores, and the sum of their exponentials once that is subtracted. The sum is
+ * 0 if all are -inf. */
+template <typename real>
+struct Normaliser {
   real top = -INFINITY;
-  for (int64_t i = Team::first(); i < length; i += Team::step()) top = Larger()(top, at(i));
-  return Team::join(top, Larger());
-}
-
-template <typename Team, typename real, typename At>
-INLINE real sumOfExponentials(int64_t length, real top, At at) {
   double sum = 0;
-  for (int64_t i = Team::first(); i < length; i += Team::step()) sum += exp(at(i) - top);
-  return (real)Team::join(sum, Plus());
+
+  INLINE void raise(real higher) {
+    if (higher > top) sum *= exp(top - higher), top = higher;
+  }
+
+  /* What is subtracted. */
+  INLINE real base() const { return top == -INFINITY ? 0 : top; }
+};
+
+/* That of a row, in one pass. scores(piece) gives a pack. */
+template <typename real, typename Team, typename Scores>
+INLINE Normaliser<real> normaliserOf(const Pieces<Team> &pieces, Scores scores) {
+  Normaliser<real> n;
+  pieces.forEach([&](Piece piece) {
+    Pack<real> x = scores(piece);
+    real top = n.top;
+    FOR_RUN (j) top = j < piece.length ? Larger()(top, x[j]) : top;
+    n.raise(top);
+    n.sum += sumOver(piece, [&](int j) { return exp(x[j] - n.base()); });
+  });
+  n.raise(Team::join(n.top, Larger()));
+  n.sum = Team::join(n.sum, Plus());
+  return n;
 }
 
 } // namespace thc

@@ -163,17 +163,21 @@ struct Earlier {
 void findFirst(Work &work, const THTensor *values, const THTensor *indices, const THTensor *x,
                int dim, Keys keys, Results results) {
   THTensor positions = indexAlong(x->shape, dim);
-  auto fold = [=] __device__(const Run<4> &run) {
-    Item best = keys(run.at[0], run.at[1]);
-    for (int j = 1; j < run.length; j++)
-      best = Earlier()(best, keys(run.at[0] + j * run.step[0], run.at[1] + j * run.step[1]));
-    return best;
+  auto read = [=] __device__(const Run<4> &run) {
+    Pack<Item> items;
+    FOR_RUN (j) items[j] = keys(elementOf(run, j).at[0], elementOf(run, j).at[1]);
+    return items;
+  };
+  auto fold = [] __device__(const Pack<Item> &items, int) { /* a repeat changes nothing */
+                                                            return Earlier()(
+                                                                Earlier()(items[0], items[1]),
+                                                                Earlier()(items[2], items[3]));
   };
   auto finish = [=] __device__(const Run<4> &place, Item best) {
     results.write(place.at[2], place.at[3], place.at[0], best.position);
   };
   reduceWith(work, reductionOf(work, values->shape, {x, &positions, values, indices}), Item::last(),
-             fold, Earlier(), finish);
+             read, fold, Earlier(), finish);
 }
 
 void findSeveral(Work &work, const THTensor *values, const THTensor *indices, const THTensor *x,

@@ -1,17 +1,13 @@
-/* Convolution and its adjoints: putting the tensors as cuDNN wants them, and choosing an algorithm.
- */
+/* Convolution and its adjoints, as graphs for cuDNN on tensors that are laid out as it wants. */
 #include <algorithm>
-#include <array>
-#include <cmath>
-#include <map>
-#include <mutex>
-#include <utility>
+#include <cstdio>
 
 #include "kernels/kernels.h"
+#include "libraries/engines.h"
 #include "libraries/libraries.h"
 
-/* cuDNN counts elements in 32 bits. The emulation lowers this, to reach the splitting of a batch.
- */
+/* Most of cuDNN's engines count elements in 32 bits. The emulation lowers this, to reach the
+ * splitting of a batch. */
 #ifndef THC_MOST_CONVOLVED
 #define THC_MOST_CONVOLVED INT32_MAX
 #endif
@@ -19,125 +15,58 @@
 namespace thc {
 namespace {
 
-/* The most workspace that an algorithm is given first, unless THC_CUDNN_FASTEST is on. */
-constexpr int64_t MODEST_WORKSPACE = 1 << 30;
+/* The first three are in the order of Pass. The last two have no dimensions if they are absent. */
+enum { Y, X, WEIGHT, RESIDUAL, BIAS, TENSORS };
 
-/* ---- Choosing ---- */
-
-using Key = std::array<int64_t, 32>;
-
-/* A program whose sizes keep changing would otherwise grow the cache without end. */
-constexpr size_t MOST_CHOICES = 1 << 14;
-
-std::mutex lock;
-auto &choices = *new std::map<Key, Algorithms>; /* outlives threads that run on at exit */
-
-Key keyOf(const Convolution &c, bool timed) {
-  const THTensor &x = c.tensors[c.X], &weight = c.tensors[c.WEIGHT];
-  Key key = {x.device, x.dtype,        x.dim,
-             c.pass,   c.channelsLast, c.tf32,
-             timed,    c.how.groups,   THC_switch(THC_CUDNN_FASTEST)};
-  int64_t *next = &key[9];
-  for (const int64_t *sizes : {x.size, weight.size}) next = std::copy_n(sizes, x.dim, next);
-  for (const int64_t *values : {c.how.stride, c.how.padding, c.how.dilation})
-    next = std::copy_n(values, x.dim - 2, next);
-  return key;
+bool mayUseTensorCores(THDtype dtype) {
+  return TH_isNarrow(dtype) || (dtype == TH_FLOAT && THC_switch(THC_TF32_CONVOLUTION));
 }
 
-bool recall(const Key &key, Algorithms *algorithms) {
-  std::lock_guard<std::mutex> guard(lock);
-  auto found = choices.find(key);
-  if (found != choices.end()) *algorithms = found->second;
-  return found != choices.end();
-}
+struct Convolution {
+  Pass pass;
+  THTensor tensors[TENSORS];
+  THConvolution how;
+  bool add, relu;
 
-void remember(const Key &key, const Algorithms &algorithms) {
-  std::lock_guard<std::mutex> guard(lock);
-  if (choices.size() == MOST_CHOICES) choices.clear();
-  try {
-    choices[key] = algorithms;
-  } catch (const std::bad_alloc &) { /* it will be chosen again */
+  bool has(int which) const { return tensors[which].dim > 0; }
+
+  /* The result has the first slot. */
+  int slotOf(int which) const { return which == (int)pass ? 0 : which == Y ? (int)pass : which; }
+
+  /* This order is the one that cuDNN has compiled engines for. */
+  void describe(Graph &graph) const {
+    auto given = [&](int which) { return graph.tensor(slotOf(which), tensors[which]); };
+    if (!has(BIAS)) return graph.convolve(pass, given(Y), given(X), given(WEIGHT), how, add);
+    Graph::Value y = graph.temporary(CUDNN_DATA_FLOAT, tensors[Y]);
+    graph.convolve(pass, y, given(X), given(WEIGHT), how, false);
+    if (has(RESIDUAL)) y = graph.pointwise(CUDNN_POINTWISE_ADD, {y, given(RESIDUAL)});
+    if (relu)
+      graph.pointwise(given(Y), CUDNN_POINTWISE_RELU_FWD,
+                      {graph.pointwise(CUDNN_POINTWISE_ADD, {y, given(BIAS)})});
+    else
+      graph.pointwise(given(Y), CUDNN_POINTWISE_ADD, {y, given(BIAS)});
   }
-}
 
-bool isGreedy(const Algorithm &algorithm) {
-  return algorithm.workspace > MODEST_WORKSPACE && !THC_switch(THC_CUDNN_FASTEST);
-}
-
-/* Returns false, with no error, if the algorithm turns the call down or has no room. */
-bool attempt(const Convolution &c, const Algorithm &algorithm, bool add) {
-  Work work(c.tensors[c.X].device);
-  void *workspace = work.array<char>(algorithm.workspace);
-  if (TH_status() != TH_OUT_OF_MEMORY) return tryConvolution(work, c, algorithm, workspace, add);
-  TH_takeError();
-  return false;
-}
-
-/* The seconds that a run takes, after one that loads its code. */
-double timeOf(const Convolution &c, const Algorithm &algorithm, THCEvent *start, THCEvent *end) {
-  bool ran = !TH_failed() && !isGreedy(algorithm) && attempt(c, algorithm, false) &&
-             THC_recordEvent(start) && attempt(c, algorithm, false) && THC_recordEvent(end);
-  return ran && !TH_failed() ? THC_elapsed(start, end) : INFINITY;
-}
-
-/* The trials write to workspace, since the result may hold a gradient to add to. */
-void sortByTime(Convolution c, Algorithms *algorithms) {
-  Work work(c.tensors[c.X].device);
-  c.tensors[c.pass] = work.tensorLike(c.tensors[c.pass]);
-  THCEvent *start = THC_newEvent(work.device, true), *end = THC_newEvent(work.device, true);
-  Algorithm *list = algorithms->list;
-  double seconds[sizeof algorithms->list / sizeof *list];
-  for (int i = 0; i < algorithms->count; i++) {
-    seconds[i] = timeOf(c, list[i], start, end);
-    for (int at = i; at > 0 && seconds[at] < seconds[at - 1]; at--) {
-      std::swap(seconds[at], seconds[at - 1]);
-      std::swap(list[at], list[at - 1]);
-    }
+  bool tryRunning(Refusal *refusal) const {
+    Job job = {{}, Job::TUNABLE, [this](Graph &graph) { describe(graph); }, "convolve"};
+    for (int which = 0; which < TENSORS; which++)
+      if (has(which)) job.tensors[slotOf(which)] = &tensors[which];
+    if (add) job.flags |= Job::ADDS;
+    if (relu) job.flags |= Job::RECTIFIES;
+    if (has(BIAS)) job.flags |= Job::ONLY_FAST;
+    if (tensors[X].dtype == TH_FLOAT && !mayUseTensorCores(TH_FLOAT)) job.flags |= Job::EXACT;
+    double *detail = job.details.data();
+    *detail++ = (int)pass;
+    for (const int64_t *values : {how.stride, how.padding, how.dilation})
+      detail = std::copy_n(values, tensors[X].dim - 2, detail);
+    return tryJob(job, refusal);
   }
-  THC_freeEvent(start);
-  THC_freeEvent(end);
-}
-
-/* Nothing can be timed during a capture, and a timed choice would differ from run to run. */
-Algorithms choose(Work &work, const Convolution &c, Key *key) {
-  bool timed = THC_switch(THC_CUDNN_BENCHMARK) && !THC_switch(THC_CUDNN_DETERMINISTIC);
-  Algorithms algorithms;
-  if (recall(*key = keyOf(c, timed), &algorithms)) return algorithms;
-  timed = timed && !captureOn(work.device);
-  algorithms = algorithmsFor(work, c);
-  std::stable_partition(algorithms.list, algorithms.list + algorithms.count,
-                        [](const Algorithm &a) { return !isGreedy(a); });
-  if (timed) sortByTime(c, &algorithms);
-  if (!TH_failed()) remember(*key = keyOf(c, timed), algorithms);
-  return algorithms;
-}
-
-/* Returns false, with no error, if no algorithm takes the call. One that works after others have
- * not goes before them, as finding that memory is short means emptying the cache. */
-bool run(Work &work, const Convolution &c, bool add) {
-  if (TH_failed()) return true;
-  Key key;
-  Algorithms algorithms = choose(work, c, &key);
-  Algorithm *list = algorithms.list, *firstTried = nullptr;
-  int64_t least = INT64_MAX;
-  for (Algorithm *a = list; a < list + algorithms.count && !TH_failed(); a++) {
-    if (THC_switch(THC_CUDNN_DETERMINISTIC) && !a->deterministic) continue;
-    if (attempt(c, *a, add)) {
-      if (firstTried) std::rotate(firstTried, a, a + 1), remember(key, algorithms);
-      return true;
-    }
-    if (!firstTried) firstTried = a;
-    least = TH_min(least, a->workspace);
-  }
-  if (firstTried) work.array<char>(least); /* if memory was the cause, this says so */
-  return TH_failed();
-}
-
-/* ---- Preparing ---- */
+};
 
 /* cuDNN has no convolution over one dimension, so that gets a second of size 1 before it. */
 void widen(Convolution *c) {
   for (THTensor &x : c->tensors) {
+    if (x.dim == 0) continue;
     x.dim = 4;
     x.size[3] = x.size[2], x.stride[3] = x.stride[2];
     x.size[2] = 1;
@@ -146,70 +75,87 @@ void widen(Convolution *c) {
   how = {{1, how.stride[0]}, {0, how.padding[0]}, {1, how.dilation[0]}, how.groups};
 }
 
-/* Puts each tensor that is not as cuDNN wants it in workspace, and returns as `run` does. */
-bool runPacked(Convolution c, bool add) {
-  const THTensor result = c.tensors[c.pass];
+/* Puts each tensor that is not in the layout in workspace. cuDNN tells a layout by all the strides,
+ * also those of dimensions of size 1. */
+bool tryInLayout(Convolution c, bool channelsLast, Refusal *refusal) {
+  THTensor &written = c.tensors[(int)c.pass];
+  const THTensor result = written;
+  const bool add = c.add;
   Work work(result.device);
   for (THTensor &x : c.tensors) {
-    THTensor given = x, layout = (c.channelsLast ? channelsLastLayout : contiguousLayout)(x.shape);
-    if (TH_sameLayout(&x, &layout) && isAligned(x)) continue;
-    layout.dtype = x.dtype;
-    x = work.tensorLike(layout);
-    if (&x != &c.tensors[c.pass]) copy(&x, &given);
+    if (x.dim == 0) continue;
+    THTensor given = x, layout = (channelsLast ? channelsLastLayout : contiguousLayout)(x.shape);
+    std::copy_n(layout.stride, x.dim, x.stride);
+    if (TH_sameLayout(&x, &given) && isAligned(x)) continue;
+    x = work.tensorLike(x);
+    if (&x != &written) copy(&x, &given);
   }
-  const THTensor &written = c.tensors[c.pass];
   bool direct = written.storage == result.storage;
-  if (!run(work, c, add && direct)) return false;
+  c.add = add && direct;
+  if (!c.tryRunning(refusal)) return false;
   if (!direct) add ? applyTo(result, TH_ROW_add, &written) : copy(&result, &written);
   return true;
 }
 
-void runInEitherLayout(Convolution c, bool add) {
-  if (runPacked(c, add) || (std::exchange(c.channelsLast, false) && runPacked(c, add))) return;
-  TH_setError(TH_INVALID, "cuDNN has no %salgorithm that convolves %s with %s",
-              THC_switch(THC_CUDNN_DETERMINISTIC) ? "deterministic " : "",
-              TH_describe(&c.tensors[c.X]), TH_describe(&c.tensors[c.WEIGHT]));
+void raise(const Convolution &c, const Refusal &refusal) {
+  char action[256];
+  snprintf(action, sizeof action, "%s %s with %s%s",
+           c.pass == Pass::Y ? "convolve" : "differentiate the convolution of",
+           TH_describe(&c.tensors[X]), TH_describe(&c.tensors[WEIGHT]),
+           THC_switch(THC_CUDNN_DETERMINISTIC) ? " deterministically" : "");
+  refusal.raise(action);
 }
 
-bool convolve(Convolution::Pass pass, const THTensor *y, const THTensor *x, const THTensor *weight,
-              const THConvolution *how, bool add) {
-  Convolution c = {pass, {*y, *x, *weight}, *how};
-  if (x->dim == 3) widen(&c);
-  c.channelsLast = x->dtype == TH_FLOAT && (TH_isChannelsLast(x) || TH_isChannelsLast(y));
-  c.tf32 = THC_switch(THC_TF32_CONVOLUTION);
-  int64_t batch = x->size[0], sample = TH_max(TH_count(x), TH_count(y)) / batch;
-  if (TH_max(sample, TH_count(weight)) > INT32_MAX)
-    return THC_fail("cuDNN takes at most %d elements in a sample or in the weights", INT32_MAX);
-  for (int64_t first = 0, most = TH_max(1, THC_MOST_CONVOLVED / sample); first < batch;
-       first += most) {
+/* Returns false, with no error, if it has a bias and cuDNN declines. */
+bool convolve(Convolution c) {
+  const THTensor &x = c.tensors[X], &y = c.tensors[Y];
+  bool channelsLast = TH_isChannelsLast(&x) || TH_isChannelsLast(&y);
+  if (x.dim == 3) widen(&c);
+  int64_t batch = x.size[0], sample = TH_max(TH_count(&x), TH_count(&y)) / batch;
+  if (TH_max(sample, TH_count(&c.tensors[WEIGHT])) > INT32_MAX)
+    return !THC_fail("cuDNN takes at most %d elements in a sample or in the weights", INT32_MAX);
+  int64_t most = TH_max(1, THC_MOST_CONVOLVED / sample);
+  for (int64_t first = 0; first < batch && !TH_failed(); first += most) {
     Convolution part = c;
-    for (int i : {c.X, c.Y})
-      part.tensors[i] = narrowed(c.tensors[i], 0, first, TH_min(most, batch - first));
-    runInEitherLayout(part, add || (pass == c.WEIGHT && first > 0));
+    part.add |= c.pass == Pass::WEIGHT && first > 0;
+    for (int which : {Y, X, RESIDUAL})
+      if (c.has(which))
+        part.tensors[which] = narrowed(c.tensors[which], 0, first, TH_min(most, batch - first));
+    Refusal refusal, second;
+    if (tryInLayout(part, channelsLast, &refusal)) continue;
+    if (c.has(BIAS)) return false;
+    if (!tryInLayout(part, !channelsLast, &second)) raise(part, refusal);
   }
-  return Work(x->device).finish();
+  return true;
 }
 
 } // namespace
 
-bool convolution(const THTensor *out, const THTensor *x, const THTensor *weight,
-                 const THTensor *bias, const THConvolution *how) {
-  if (!convolve(Convolution::Y, out, x, weight, how, false) || !bias) return !TH_failed();
-  THTensor perPlane = *bias;
-  for (; perPlane.dim < out->dim - 1; perPlane.dim++)
-    perPlane.size[perPlane.dim] = perPlane.stride[perPlane.dim] = 1;
-  applyTo(*out, TH_ROW_add, &perPlane);
-  return !TH_failed();
+THEpilogue convolveFused(const THTensor &out, const THTensor &x, const THTensor &weight,
+                         const THConvolution &how, THEpilogue epilogue) {
+  Convolution plain = {Pass::Y, {out, x, weight}, how}, fused = plain;
+  if (epilogue.bias && how.groups == 1 && mayUseTensorCores(x.dtype)) {
+    fused.tensors[BIAS] = alongChannels(*epilogue.bias, out.dim);
+    if (epilogue.residual) fused.tensors[RESIDUAL] = *epilogue.residual;
+    fused.relu = epilogue.activation.row == TH_ROW_relu;
+    if (fused.relu && convolve(fused)) return NO_EPILOGUE;
+    fused.relu = false;
+    if (convolve(fused)) return {nullptr, nullptr, epilogue.activation};
+  }
+  convolve(plain);
+  return epilogue;
 }
 
 bool convolutionInputGrad(const THTensor *gradX, const THTensor *gradOut, const THTensor *weight,
                           const THConvolution *how, bool add) {
-  return convolve(Convolution::X, gradOut, gradX, weight, how, add);
+  convolve({Pass::X, {*gradOut, *gradX, *weight}, *how, add});
+  return Work(gradX->device).finish();
 }
 
 bool convolutionWeightGrad(const THTensor *gradWeight, const THTensor *gradOut, const THTensor *x,
                            const THConvolution *how, bool add) {
-  return convolve(Convolution::WEIGHT, gradOut, x, gradWeight, how, add);
+  convolve({Pass::WEIGHT, {*gradOut, *x, *gradWeight}, *how, add});
+  return Work(x->device).finish();
 }
 
 } // namespace thc

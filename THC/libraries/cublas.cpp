@@ -1,9 +1,10 @@
-/* Matrix products by cuBLAS, whose matrices are column-major: the transposes of TH's. */
-#include <cublas_v2.h>
+/* Matrix products by cuBLAS. */
+#include "libraries/cublas.h"
+
+#include <utility>
 
 #include "kernels/kernels.h"
 #include "libraries/handles.h"
-#include "libraries/libraries.h"
 
 namespace thc {
 namespace {
@@ -26,38 +27,6 @@ cublasHandle_t handleFor(THDevice device) {
   return nullptr;
 }
 
-struct Arithmetic {
-  cudaDataType type;
-  cublasComputeType_t compute;
-};
-
-Arithmetic arithmeticOf(THDtype dtype) {
-  switch (dtype) {
-    case TH_HALF: return {CUDA_R_16F, CUBLAS_COMPUTE_32F};
-    case TH_BFLOAT16: return {CUDA_R_16BF, CUBLAS_COMPUTE_32F};
-    case TH_FLOAT:
-      return {CUDA_R_32F,
-              THC_switch(THC_TF32_MATMUL) ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F};
-    case TH_DOUBLE: return {CUDA_R_64F, CUBLAS_COMPUTE_64F};
-    default: return refuseType(dtype), Arithmetic{};
-  }
-}
-
-/* The distance between the rows of a batch of matrices, or 0 unless those are contiguous and apart.
- */
-int64_t rowPitch(const THTensor &x) {
-  if (x.size[2] > 1 && x.stride[2] != 1) return 0;
-  if (x.size[1] == 1) return x.size[2];
-  return x.stride[1] >= x.size[2] ? x.stride[1] : 0;
-}
-
-/* The transpose of a batch, in cuBLAS's terms. */
-struct Operand {
-  const void *data;
-  cublasOperation_t operation;
-  int64_t pitch, step;
-};
-
 Operand transposeOf(Work &work, THTensor x) {
   if (!rowPitch(x) && !rowPitch(transposed(x, 1, 2))) x = work.contiguous(x);
   if (rowPitch(x)) return {addressOf(&x), CUBLAS_OP_N, rowPitch(x), x.stride[0]};
@@ -66,33 +35,78 @@ Operand transposeOf(Work &work, THTensor x) {
 
 /* cuBLAS's own workspace would be allocated behind the cache's back, and cannot be captured. The
  * sizes are those that its manual recommends. */
-bool attach(Work &work, cublasHandle_t handle) {
-  int64_t bytes = majorCapability(work.device) >= 9 ? 32 << 20 : 4 << 20;
-  void *workspace = work.array<char>(bytes);
-  return !TH_failed() && check(cublasSetStream(handle, work.stream), "take a stream") &&
-         check(cublasSetWorkspace(handle, workspace, bytes), "take its workspace");
+Product productOf(Work &work, const THTensor &a, const THTensor &b) {
+  size_t bytes = majorCapability(work.device) >= 9 ? 32 << 20 : 4 << 20;
+  return {TH_failed() ? nullptr : handleFor(work.device),
+          work.stream,
+          work.array<char>((int64_t)bytes),
+          bytes,
+          a.dtype,
+          transposeOf(work, b),
+          transposeOf(work, a),
+          a.size[2]};
 }
 
-/* out' = alpha left right + beta out', where out has a row pitch. */
-void multiply(cublasHandle_t handle, const THTensor &out, const Operand &left, const Operand &right,
-              int64_t depth, double alpha, double beta) {
-  auto [type, compute] = arithmeticOf(out.dtype);
-  if (TH_failed()) return;
-  Scalar scale(out.dtype, alpha), kept(out.dtype, beta);
+/* out = alpha product + beta out, where out has a row pitch. */
+void multiply(const Product &p, const THTensor &out, double alpha, double beta) {
+  cudaDataType type = cudaTypeOf(p.dtype), outType = cudaTypeOf(out.dtype);
+  if (TH_failed() || !check(cublasSetStream(p.handle, p.stream), "take a stream") ||
+      !check(cublasSetWorkspace(p.handle, p.workspace, p.workspaceBytes), "take its workspace"))
+    return;
+  const Operand &left = p.left, &right = p.right;
+  Scalar scale(p.dtype, alpha), kept(p.dtype, beta);
   check(out.size[0] == 1
-            ? cublasGemmEx_64(handle, left.operation, right.operation, out.size[2], out.size[1],
-                              depth, &scale, left.data, type, left.pitch, right.data, type,
-                              right.pitch, &kept, addressOf(&out), type, rowPitch(out), compute,
-                              CUBLAS_GEMM_DEFAULT)
+            ? cublasGemmEx_64(p.handle, left.operation, right.operation, out.size[2], out.size[1],
+                              p.depth, &scale, left.data, type, left.pitch, right.data, type,
+                              right.pitch, &kept, addressOf(&out), outType, rowPitch(out),
+                              computeTypeOf(p.dtype), CUBLAS_GEMM_DEFAULT)
             : cublasGemmStridedBatchedEx_64(
-                  handle, left.operation, right.operation, out.size[2], out.size[1], depth, &scale,
-                  left.data, type, left.pitch, left.step, right.data, type, right.pitch, right.step,
-                  &kept, addressOf(&out), type, rowPitch(out), out.stride[0], out.size[0], compute,
-                  CUBLAS_GEMM_DEFAULT),
+                  p.handle, left.operation, right.operation, out.size[2], out.size[1], p.depth,
+                  &scale, left.data, type, left.pitch, left.step, right.data, type, right.pitch,
+                  right.step, &kept, addressOf(&out), outType, rowPitch(out), out.stride[0],
+                  out.size[0], computeTypeOf(p.dtype), CUBLAS_GEMM_DEFAULT),
         "multiply matrices");
 }
 
+/* Whether c is one row, repeated for each of out's. */
+bool isBias(const THTensor &c, const THTensor &out) {
+  for (int d = 0; d < c.dim - 1; d++)
+    if (c.size[d] > 1 && c.stride[d] != 0) return false;
+  return c.dim > 0 && c.size[c.dim - 1] == out.size[2] && TH_overlap(&c, &out) == TH_APART;
+}
+
+/* Returns whether the product has been computed with c as its bias. */
+bool tryBias(const Product &p, const THTensor &out, const THTensor &c, double alpha) {
+  if (!isBias(c, out)) return false;
+  THTensor bias = c;
+  bias.shape = shapeOf({out.size[2]});
+  bias.stride[0] = c.stride[c.dim - 1];
+  return tryEpilogue(p, out, alpha, {&bias, nullptr, NO_EPILOGUE.activation});
+}
+
 } // namespace
+
+cudaDataType cudaTypeOf(THDtype dtype) {
+  switch (dtype) {
+    case TH_HALF: return CUDA_R_16F;
+    case TH_BFLOAT16: return CUDA_R_16BF;
+    case TH_FLOAT: return CUDA_R_32F;
+    case TH_DOUBLE: return CUDA_R_64F;
+    default: return refuseType(dtype), cudaDataType{};
+  }
+}
+
+cublasComputeType_t computeTypeOf(THDtype dtype) {
+  if (dtype == TH_DOUBLE) return CUBLAS_COMPUTE_64F;
+  return dtype == TH_FLOAT && THC_switch(THC_TF32_MATMUL) ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                          : CUBLAS_COMPUTE_32F;
+}
+
+int64_t rowPitch(const THTensor &x) {
+  if (x.size[2] > 1 && x.stride[2] != 1) return 0;
+  if (x.size[1] == 1) return x.size[2];
+  return x.stride[1] >= x.size[2] ? x.stride[1] : 0;
+}
 
 int cublasVersion() {
   int major = 0, minor = 0, patch = 0;
@@ -106,15 +120,29 @@ bool prepareCublas(THDevice device) { return handleFor(device); }
 
 void multiplyFloating(Work &work, const THTensor &out, const THTensor &a, const THTensor &b,
                       const THTensor *c, double alpha, double beta) {
-  cublasHandle_t handle = TH_failed() ? nullptr : handleFor(work.device);
-  if (!handle) return;
   bool direct = rowPitch(out) > 0;
   THTensor result = direct ? out : work.tensor(out.dtype, out.shape);
-  Operand left = transposeOf(work, b), right = transposeOf(work, a);
-  if (!attach(work, handle)) return;
-  if (c && TH_overlap(c, &result) != TH_COINCIDENT) copy(&result, c);
-  multiply(handle, result, left, right, a.size[2], alpha, c ? beta : 0);
+  Product product = productOf(work, a, b);
+  if (TH_failed()) return;
+  if (!c || beta != 1 || !tryBias(product, result, *c, alpha)) {
+    if (c && TH_overlap(c, &result) != TH_COINCIDENT) copy(&result, c);
+    multiply(product, result, alpha, c ? beta : 0);
+  }
   if (!direct) copy(&out, &result);
+}
+
+THEpilogue multiplyFused(Work &work, const THTensor &out, const THTensor &a, const THTensor &b,
+                         THEpilogue epilogue) {
+  THEpilogue sums = {epilogue.bias, epilogue.residual, NO_EPILOGUE.activation};
+  if (rowPitch(out) > 0) {
+    Work own(work.device);
+    Product product = productOf(own, a, b);
+    if (TH_failed() || tryEpilogue(product, out, 1, epilogue)) return NO_EPILOGUE;
+    if (epilogue.activation.row != TH_NO_ROW && tryEpilogue(product, out, 1, sums))
+      return {nullptr, nullptr, epilogue.activation};
+  }
+  multiplyFloating(work, out, a, b, std::exchange(epilogue.bias, nullptr), 1, 1);
+  return epilogue;
 }
 
 } // namespace thc

@@ -9,7 +9,7 @@
 
 namespace thc {
 
-/* The calling thread's place for its handle, which at first is NULL. NULL itself on failure. */
+/* The calling thread's place for its handle, which at first is zeros. NULL itself on failure. */
 template <typename Handle>
 Handle *handleSlot(THDevice device) {
   struct Set {

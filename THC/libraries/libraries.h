@@ -1,21 +1,20 @@
-/* What THC has NVIDIA's libraries do. Only cublas.cpp and cudnn.cpp see their headers. */
+/* What THC has NVIDIA's libraries do. Only this folder sees their headers. */
 #pragma once
 
-#include "TH/pooling.h"
 #include "runtime/work.h"
 
 namespace thc {
 
-/* Both libraries take a factor by address, in the type of the tensors' arithmetic. */
-union Scalar {
-  float single;
-  double wide;
+/* The kernels on tensor cores need this, and a view of flattened parameters may lack it. */
+constexpr int64_t ALIGNMENT = 16;
 
-  Scalar(THDtype dtype, double value) { TH_store(TH_computedType(dtype), this, value); }
-};
+inline bool isAligned(const THTensor &x) { return (uintptr_t)addressOf(&x) % ALIGNMENT == 0; }
 
-/* Some of cuDNN's kernels need this, and a view of flattened parameters may lack it. */
-inline bool isAligned(const THTensor &x) { return (uintptr_t)addressOf(&x) % 16 == 0; }
+constexpr THEpilogue NO_EPILOGUE = {nullptr, nullptr, {TH_NO_ROW}};
+
+/* Neither library promises that its ReLU passes a NaN on, so each such kernel is first tried on
+ * one. This waits for the result. */
+bool beginsWithNan(const THTensor &x);
 
 /* ---- cublas.cpp ---- */
 
@@ -25,55 +24,32 @@ int cublasVersion();
  */
 bool prepareCublas(THDevice device);
 
-/* The back end's gemm, for floating types. */
+/* The back end's gemm, for floating types. Narrow factors may also have a result of floats. */
 void multiplyFloating(Work &work, const THTensor &out, const THTensor &a, const THTensor &b,
                       const THTensor *c, double alpha, double beta);
 
-/* ---- cudnn.cpp ---- */
+/* The same product of a batch of one, with as much of an epilogue as cuBLAS takes. Returns the
+ * rest. */
+THEpilogue multiplyFused(Work &work, const THTensor &out, const THTensor &a, const THTensor &b,
+                         THEpilogue epilogue);
+
+/* ---- engines.cpp ---- */
 
 int cudnnVersion();
 bool prepareCudnn(THDevice device);
 
-/* These three return false, with no error and nothing written, if cuDNN cannot take the call. */
+/* ---- convolution.cpp ---- */
 
-/* A plain normalisation with contiguous vectors. If it measures, it leaves 1 / sqrt(variance +
- * epsilon) in place of the variance, which is what the gradient takes as `inverse`. */
-bool tryBatchNorm(Work &work, const THTensor &out, const THBatchNorm &norm, bool measure);
-bool tryBatchNormGrad(Work &work, THTensor *const grads[3], const THTensor &gradOut,
-                      const THBatchNorm &norm, const THTensor &inverse);
+/* A convolution, with as much of an epilogue as cuDNN takes. Returns the rest. */
+THEpilogue convolveFused(const THTensor &out, const THTensor &x, const THTensor &weight,
+                         const THConvolution &how, THEpilogue epilogue);
 
-/* Writes `small` from `large`, or for the gradient the other way round. */
-bool tryAveragePool(Work &work, const THTensor &small, const THTensor &large, const THPooling &how,
-                    bool gradient);
+/* ---- flash.cpp ---- */
 
-/* One of the three passes of y = convolution(x, weight), named by the tensor that it writes. The
- * tensors have four or five dimensions, fewer than 2^31 elements and one layout, and are aligned to
- * 16 bytes. */
-struct Convolution {
-  enum Pass { Y, X, WEIGHT };
-  Pass pass;
-  THTensor tensors[3];
-  THConvolution how;
-  bool channelsLast, tf32;
-};
-
-struct Algorithm {
-  int number;
-  bool deterministic;
-  int64_t workspace; /* in bytes */
-};
-
-/* Those that can run a convolution, best first. */
-struct Algorithms {
-  int count;
-  Algorithm list[16];
-};
-
-/* By cuDNN's estimate. */
-Algorithms algorithmsFor(Work &work, const Convolution &c);
-
-/* Returns false, with no error and nothing written, if the algorithm turns the call down. */
-bool tryConvolution(Work &work, const Convolution &c, const Algorithm &algorithm, void *workspace,
-                    bool add);
+/* cuDNN's fused attention. These return false, with no error, if it declines. Within a tile of
+ * scores it multiplies by the weights of hidden keys too, so a NaN there spreads. */
+bool tryFlashAttention(const THTensor &out, const THAttention &how);
+bool tryFlashAttentionGrad(const THTensor &gradQ, const THTensor &gradK, const THTensor &gradV,
+                           const THTensor &gradOut, const THAttention &how);
 
 } // namespace thc

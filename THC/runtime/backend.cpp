@@ -14,7 +14,7 @@ struct Tables {
 
 THBackend pinned;
 
-/* For devices on which cuBLAS has no products in bfloat16, and for those on which it has. */
+/* For devices that have no products in bfloat16, and for those that have. */
 Tables older, newer;
 
 THKernels kernelsFor(THDtype dtype, bool multipliesBFloat16) {
@@ -30,8 +30,11 @@ THKernels kernelsFor(THDtype dtype, bool multipliesBFloat16) {
   if (TH_isFloating(dtype) && !TH_isNarrow(dtype)) {
     THC_PLAIN_FLOATING_KERNELS(ENTER)
   }
-  if (dtype == TH_BFLOAT16 && !multipliesBFloat16)
-    table.gemm = nullptr, table.mendProduct = nullptr;
+  if (dtype == TH_BFLOAT16 && !multipliesBFloat16) {
+    table.gemm = nullptr;
+  } else if (TH_isFloating(dtype)) {
+    THC_PRODUCT_KERNELS(ENTER)
+  }
   return table;
 }
 
@@ -44,6 +47,8 @@ void fillTables(Tables *tables, bool multipliesBFloat16) {
   cuda.takeWorkspace = takeWorkspace;
   cuda.giveBack = giveBack;
   cuda.uncached = uncached && strcmp(uncached, "1") == 0;
+  cuda.room = room;
+  cuda.prefersChannelsLast = true;
   cuda.stream = streamNumber;
   cuda.follow = follow;
   cuda.beginCapture = beginCapture;

@@ -13,6 +13,13 @@ struct Workspace {
   Workspace *next;
 };
 
+/* A block that is to go back to the driver. */
+struct Dropped {
+  THDevice device;
+  void *block;
+  Dropped *next;
+};
+
 } // namespace
 
 struct THCapture {
@@ -30,6 +37,7 @@ namespace thc {
 namespace {
 
 thread_local THCapture *open;
+thread_local Dropped *dropped;
 
 } // namespace
 
@@ -37,6 +45,13 @@ THCapture *captureOn(THDevice device) { return open && open->device == device ? 
 
 bool checkNotCapturing(THDevice device, const char *action) {
   return !captureOn(device) || THC_fail("cannot %s while work is being captured", action);
+}
+
+/* With no memory to note it in, the block is lost. */
+bool releaseLater(THDevice device, void *block) {
+  if (!open) return false;
+  if (auto *noted = new (std::nothrow) Dropped{device, block, dropped}) dropped = noted;
+  return true;
 }
 
 cudaStream_t streamOf(THCapture *capture) { return capture->captureStream; }
@@ -77,7 +92,7 @@ void giveBack(THStorage *workspace) {
 }
 
 /* What kernels make on first use is made here, as CUDA would refuse it later. The relaxed mode lets
- * this thread allocate, and leaves other threads alone. */
+ * any thread allocate. */
 bool beginCapture(THDevice device) {
   if (open) return THC_fail("work is being captured already");
   if (TH_failed() || !activate(device) || !faultOf(device) || !prepareCublas(device) ||
@@ -85,14 +100,15 @@ bool beginCapture(THDevice device) {
     return false;
   auto *capture = new (std::nothrow) THCapture{device, streamNumber(device)};
   if (!capture) return TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a capture"), false;
+  begin(Activity::CAPTURING, device);
   if (check(cudaStreamCreateWithFlags(&capture->captureStream, cudaStreamNonBlocking),
             "make a stream") &&
       check(cudaStreamBeginCapture(capture->captureStream, cudaStreamCaptureModeRelaxed),
             "begin a capture"))
-    open = capture;
-  else
-    freeCapture(capture);
-  return open;
+    return open = capture, true;
+  end(Activity::CAPTURING, device);
+  freeCapture(capture);
+  return false;
 }
 
 THCapture *endCapture(THDevice device) {
@@ -101,9 +117,16 @@ THCapture *endCapture(THDevice device) {
   open = nullptr;
   activate(device);
   cudaGraph_t graph = nullptr;
-  if (check(cudaStreamEndCapture(capture->captureStream, &graph), "end a capture") && !TH_failed())
+  cudaError_t status = cudaStreamEndCapture(capture->captureStream, &graph);
+  end(Activity::CAPTURING, device);
+  if (check(status, "end a capture") && !TH_failed())
     check(cudaGraphInstantiateWithFlags(&capture->graph, graph, 0), "prepare a capture");
   if (graph) cudaGraphDestroy(graph);
+  while (Dropped *d = dropped) {
+    dropped = d->next;
+    release(d->device, d->block, 0);
+    delete d;
+  }
   if (!TH_failed()) return capture;
   freeCapture(capture);
   return nullptr;

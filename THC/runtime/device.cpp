@@ -21,6 +21,7 @@ std::atomic<int> deviceCount;
 Device devices[TH_MAX_DEVICES];
 std::atomic<bool> switches[THC_SWITCH_COUNT] = {false, /* THC_TF32_CONVOLUTION */ true};
 thread_local THDevice current = 1;
+std::atomic<THDevice> latest = 1; /* that any thread has chosen or used */
 
 bool attribute(THDevice device, cudaDeviceAttr which, int *value) {
   return check(cudaDeviceGetAttribute(value, which, ordinalOf(device)), "describe a device");
@@ -85,8 +86,12 @@ bool checkDevice(THDevice device) {
 }
 
 bool activate(THDevice device) {
-  return checkDevice(device) && check(cudaSetDevice(ordinalOf(device)), "select a device");
+  if (!checkDevice(device)) return false;
+  latest.store(device, std::memory_order_relaxed);
+  return check(cudaSetDevice(ordinalOf(device)), "select a device");
 }
+
+THDevice latestDevice() { return latest; }
 
 int multiprocessorCount(THDevice device) { return devices[device].multiprocessors; }
 
@@ -156,14 +161,16 @@ THDevice THC_device(void) { return current; }
 
 bool THC_setDevice(THDevice device) {
   if (!checkDevice(device)) return false;
-  current = device;
+  latest = current = device;
   return true;
 }
 
 bool THC_synchronize(THDevice device) {
-  if (!activate(device) || !checkNotCapturing(device, "wait for the device") ||
-      !check(cudaDeviceSynchronize(), "finish the device's work"))
-    return false;
+  if (!activate(device) || !checkNotCapturing(device, "wait for the device")) return false;
+  begin(Activity::WAITING, device);
+  cudaError_t status = cudaDeviceSynchronize();
+  end(Activity::WAITING, device);
+  if (!check(status, "finish the device's work")) return false;
   retireCopies();
   return checkFault(device);
 }

@@ -13,7 +13,9 @@ namespace {
 /* The device that holds an address: TH_CPU or TH_PINNED for the host, and -1 on failure. */
 THDevice locate(const void *address) {
   cudaPointerAttributes facts;
-  if (!check(cudaPointerGetAttributes(&facts, address), "locate memory")) return -1;
+  if (!activate(latestDevice()) ||
+      !check(cudaPointerGetAttributes(&facts, address), "locate memory"))
+    return -1;
   if (facts.type == cudaMemoryTypeDevice) return facts.device + 1;
   return facts.type == cudaMemoryTypeUnregistered ? (THDevice)TH_CPU : (THDevice)TH_PINNED;
 }
@@ -74,10 +76,9 @@ bool canCopyAsync(THScope *s, const THTensor *x, const THTensor *source) {
 
 } // namespace
 
-/* Page-locking needs a device to be current, though the memory serves all. */
 void *allocate(THDevice device, int64_t bytes) {
   void *block = nullptr;
-  if (!activate(device == TH_PINNED ? THC_device() : device)) return nullptr;
+  if (!activate(device == TH_PINNED ? latestDevice() : device)) return nullptr;
   cudaError_t status = device == TH_PINNED ? cudaHostAlloc(&block, bytes, cudaHostAllocPortable)
                                            : cudaMalloc(&block, bytes);
   if (status != cudaErrorMemoryAllocation)
@@ -86,10 +87,20 @@ void *allocate(THDevice device, int64_t bytes) {
   return nullptr;
 }
 
+/* Finalisers come here, so it raises no error. */
 void release(THDevice device, void *block, int64_t) {
-  cudaSetDevice(ordinalOf(device == TH_PINNED ? THC_device() : device));
+  if (releaseLater(device, block)) return;
+  cudaSetDevice(ordinalOf(device == TH_PINNED ? latestDevice() : device));
+  begin(Activity::WAITING, device);
   if ((device == TH_PINNED ? cudaFreeHost(block) : cudaFree(block)) != cudaSuccess)
     cudaGetLastError();
+  end(Activity::WAITING, device);
+}
+
+int64_t room(THDevice device) {
+  size_t available = 0, total;
+  if (cudaSetDevice(ordinalOf(device)) || cudaMemGetInfo(&available, &total)) cudaGetLastError();
+  return (int64_t)available;
 }
 
 /* CUDA has read pageable memory by the time that it returns, but not page-locked memory. */

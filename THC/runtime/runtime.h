@@ -26,6 +26,10 @@ inline int ordinalOf(THDevice device) { return device - 1; }
 /* Checks the device, and makes it CUDA's current one. */
 bool activate(THDevice device);
 
+/* One that the process uses anyway. It is for the calls that belong to no device, but would still
+ * open a context on CUDA's current one, which in a new thread is the first. */
+THDevice latestDevice();
+
 int multiprocessorCount(THDevice device);
 int majorCapability(THDevice device);
 
@@ -43,6 +47,9 @@ cudaStream_t currentStream(THDevice device);
 /* Waits for that stream, and raises a fault if the device has found one. */
 bool wait(THDevice device);
 
+/* Raises the error if a fault has ended CUDA for the process. It does not wait. */
+bool checkAlive(THDevice device);
+
 /* Makes later work on `waiter` wait for what has been queued on `stream`. */
 cudaError_t order(THDevice waiterDevice, cudaStream_t waiter, THDevice device, cudaStream_t stream);
 
@@ -52,6 +59,7 @@ void follow(THDevice device, int stream, uint64_t others);
 
 void *allocate(THDevice device, int64_t bytes);
 void release(THDevice device, void *block, int64_t bytes);
+int64_t room(THDevice device);
 void transfer(void *target, const void *source, int64_t bytes);
 
 /* Lets go of the page-locked storages whose copies have finished. */
@@ -108,6 +116,9 @@ THCapture *captureOn(THDevice device);
 /* Fails during a capture. `action` completes "cannot ...". */
 bool checkNotCapturing(THDevice device, const char *action);
 
+/* Has a block released when the calling thread's capture ends. False if it is making none. */
+bool releaseLater(THDevice device, void *block);
+
 cudaStream_t streamOf(THCapture *capture);
 Ticket drawTicket(THCapture *capture);
 
@@ -120,6 +131,15 @@ bool beginCapture(THDevice device);
 THCapture *endCapture(THDevice device);
 bool replay(THCapture *capture);
 void freeCapture(THCapture *capture);
+
+/* ---- turns.cpp ---- */
+
+/* Waiting for a whole device, as freeing memory does too, spoils every capture on it, whichever
+ * thread is making that. So the two take turns. TH_PINNED stands for all the devices. */
+enum class Activity { CAPTURING, WAITING };
+
+void begin(Activity activity, THDevice device);
+void end(Activity activity, THDevice device);
 
 /* ---- backend.cpp ---- */
 

@@ -55,6 +55,14 @@ cudaStream_t currentStream(THDevice device) {
 
 bool wait(THDevice device) { return waitFor(device, currentStream(device)); }
 
+bool checkAlive(THDevice device) {
+  if (captureOn(device)) return true; /* its end will tell */
+  cudaError_t status = cudaStreamQuery(currentStream(device));
+  if (status != cudaErrorNotReady) return check(status, "go on");
+  cudaGetLastError();
+  return true;
+}
+
 /* An event may be destroyed while it is still being waited for. */
 cudaError_t order(THDevice waiterDevice, cudaStream_t waiter, THDevice device,
                   cudaStream_t stream) {
@@ -142,7 +150,7 @@ THCEvent *THC_newEvent(THDevice device, bool timing) {
 }
 
 void THC_freeEvent(THCEvent *event) {
-  if (event) cudaEventDestroy(event->raw);
+  if (event) cudaSetDevice(ordinalOf(event->device)), cudaEventDestroy(event->raw);
   delete event;
 }
 
@@ -160,10 +168,12 @@ bool THC_waitForEvent(THDevice device, THCEvent *event) {
 }
 
 bool THC_synchronizeEvent(THCEvent *event) {
-  return check(cudaEventSynchronize(event->raw), "wait for an event") && checkFault(event->device);
+  return activate(event->device) && check(cudaEventSynchronize(event->raw), "wait for an event") &&
+         checkFault(event->device);
 }
 
 bool THC_eventDone(THCEvent *event) {
+  if (!activate(event->device)) return false;
   cudaError_t status = cudaEventQuery(event->raw);
   if (status != cudaErrorNotReady) return check(status, "look at an event");
   cudaGetLastError();

@@ -106,6 +106,13 @@ THTensor transposed(THTensor x, int a, int b) {
   return x;
 }
 
+THTensor alongChannels(const THTensor &vector, int dim) {
+  THTensor x = vector;
+  for (x.dim = 0; x.dim < dim; x.dim++) x.size[x.dim] = x.stride[x.dim] = 1;
+  x.size[1] = vector.size[0], x.stride[1] = vector.stride[0];
+  return x;
+}
+
 THTensor indexAlong(const THShape &shape, int dim) {
   THTensor x = {};
   x.shape = shape;

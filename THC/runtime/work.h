@@ -90,6 +90,9 @@ THTensor transposed(THTensor x, int a, int b);
 /* The first element of each slice along `dim`. */
 inline THTensor heads(const THTensor &x, int dim) { return narrowed(x, dim, 0, 1); }
 
+/* A vector as (1, channels, 1, ...), in `dim` dimensions. */
+THTensor alongChannels(const THTensor &vector, int dim);
+
 /* Offsets that are the index along `dim` of a shape. */
 THTensor indexAlong(const THShape &shape, int dim);
 

@@ -8,9 +8,9 @@ local THC = require 'cutorch.internal.THC'
 
 ---cuDNN's switches, and the layers under the names that it gave them.
 ---@class cudnn
----@field benchmark boolean whether to time the algorithms for each new convolution, or to guess
----@field fastest boolean whether an algorithm may have as much workspace as there is memory
----@field deterministic boolean whether to use only algorithms whose results repeat exactly
+---@field benchmark boolean whether to time the engines for each new convolution, or to guess
+---@field fastest boolean whether an engine may have as much workspace as there is memory
+---@field deterministic boolean whether to use only engines whose results repeat exactly
 ---@field allowTF32 boolean whether float convolutions may round their inputs to TF32, as at first
 ---@field verbose boolean is kept, and changes nothing
 ---@field version integer cuDNN's, such as 90100 for 9.1.0

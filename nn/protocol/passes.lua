@@ -115,7 +115,19 @@ function passes.update(module, name, value)
    TH.call(C.TH_assign, scope, module[name], value:detach())
 end
 
----The same for a by-product of the forward pass, which a graph has no need to keep.
+---Whether `compute` may now write the tensors in these fields by itself, in place of `update`.
+---@param module nn.Module
+---@param names string[]
+---@return boolean
+function passes.claimBuffers(module, names)
+   if context.mode ~= 'functional' or context.region or context.capture then return false end
+   for i = 1, rerun.isActive() and #names or 0 do
+      rerun.beforeWrite(module, names[i])
+   end
+   return true
+end
+
+---As `update`, for a by-product of the forward pass, which a graph has no need to keep.
 ---@param module nn.Module
 ---@param name string
 ---@param value torch.Tensor

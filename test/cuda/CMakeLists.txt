@@ -12,6 +12,20 @@ endfunction()
 
 if(TARGET THC)
   add_cases(cuda-cases THC)
+
+  file(GLOB null CONFIGURE_DEPENDS null/*.cpp)
+  add_library(null-device MODULE EXCLUDE_FROM_ALL ${null})
+  set_target_properties(null-device PROPERTIES CXX_VISIBILITY_PRESET default)
+  target_compile_definitions(null-device PRIVATE
+                             NULL_DEVICE_DESCRIPTION="${CMAKE_CURRENT_SOURCE_DIR}/null/h100.json")
+  target_link_options(null-device PRIVATE LINKER:--no-as-needed)
+  target_link_libraries(null-device PRIVATE THCSettings ${CMAKE_DL_LIBS})
+
+  # cuDNN compiles kernels only if it finds a driver, for which the toolkit's stub will do.
+  find_library(CUDA_DRIVER_STUB cuda HINTS ${CUDAToolkit_LIBRARY_DIR} PATH_SUFFIXES stubs NO_DEFAULT_PATH)
+  if(CUDA_DRIVER_STUB)
+    file(CREATE_LINK ${CUDA_DRIVER_STUB} ${CMAKE_CURRENT_BINARY_DIR}/libdriver-stub.so SYMBOLIC)
+  endif()
 endif()
 if(NOT MOONFLOW_CUDA_HOST)
   return()
@@ -22,9 +36,9 @@ endif()
 add_library(THCEmulation INTERFACE)
 target_include_directories(THCEmulation INTERFACE emulation/include)
 target_compile_definitions(THCEmulation INTERFACE THC_EMULATED=true THC_NARROW_LIMIT=600
-                                                  THC_MOST_SCORES=2000 THC_MOST_CONVOLVED=30000)
+                                                  THC_HELD=2 THC_MOST_SCORES=2000 THC_MOST_CONVOLVED=30000)
 target_compile_options(THCEmulation INTERFACE -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
-target_link_libraries(THCEmulation INTERFACE THCSettings TH PkgConfig::OpenBLAS)
+target_link_libraries(THCEmulation INTERFACE THCSettings TH PkgConfig::OpenBLAS ${CMAKE_DL_LIBS})
 set(aligned -fsanitize=alignment -fsanitize-undefined-trap-on-error)
 
 # A file's ending chooses its compiler, so each file of kernels gets a wrapper.
@@ -72,3 +86,6 @@ add_mutant(narrow-sums libraries/cublas.cpp CUBLAS_MATH_DISALLOW_REDUCED_PRECISI
 add_mutant(cached-workspace runtime/backend.cpp
            "cuda.takeWorkspace = takeWorkspace;\n  cuda.giveBack = giveBack;" "")
 add_mutant(early-reuse runtime/stream.cpp "other == stream) continue" "other != stream) continue")
+add_mutant(unrehearsed-sum libraries/engines.cpp "(Job::ADDS | Job::RECTIFIES)" Job::RECTIFIES)
+add_mutant(trusted-relu libraries/cublaslt.cpp "bool keeps = beginsWithNan(out);" "bool keeps = true;")
+add_mutant(no-turns runtime/turns.cpp "return !isUnderWay(rival, device);" "return isUnderWay(rival, device) | 1;")

@@ -227,7 +227,7 @@ describe('cutorch #cuda', function()
    end)
 
    it('gives its cache back', function()
-      torch.CudaTensor(1000)
+      torch.CudaByteTensor(300 * 2 ^ 20)
       collectgarbage()
       local before = cutorch.memoryStats().cachedBytes
       cutorch.emptyCache()

@@ -147,7 +147,26 @@ device.describeEmulated('from its third run, a graph #cuda', function()
          assert.is_true(5 * counts[i].launches < counts[1].launches)
          assert.are.same({ counts[5].launches, 0 }, { counts[i].launches, counts[i].waits })
       end
+      local recordings = graph:stats().recordings
+      assert.is_true(recordings.made > 0 and recordings.refused == 0)
    end
+
+   it('tries a recording twice, and then says why it failed', function()
+      local net, x = deepNet():cuda(), batch(4):cuda()
+      net:evaluate()
+      local function recordings(failures)
+         local graph = nn.Graph(net)
+         device.failCaptures(failures)
+         for _ = 1, 4 do
+            assert.close(net(x):float(), graph(x):float(), 1e-4)
+         end
+         return graph:stats().recordings
+      end
+      assert.same({ made = 1, refused = 0 }, recordings(1))
+      local twice = recordings(2)
+      assert.same({ 0, 1 }, { twice.made, twice.refused })
+      assert.matches('could not end a capture', twice.reason)
+   end)
 
    it('is replayed for inference', function()
       local net = deepNet():cuda()

@@ -53,6 +53,20 @@ describe('BatchNormalization', function()
       assert.close({ V { 1.5 }, V { 4.5 } }, { norm.running_mean, norm.running_var })
    end)
 
+   it('moves those averages alike under autograd, whatever holds them', function()
+      local x, matrix = V { { 1, 2 }, { 5, 2 } }, V { { 0, 7 }, { 0, 7 } }
+      for _, mean in ipairs { V { 0, 0 }, matrix:select(2, 1) } do
+         local norm = nn.BatchNormalization(2, 1, 0.5):requireGrad()
+         norm.running_mean = mean
+         for _ = 1, 2 do
+            norm:forward(x)
+         end
+         assert.close({ V { 2.25, 1.5 }, V { 6.25, 0.25 } }, { mean, norm.running_var })
+         assert.close(V { 5 ^ -0.5, 1 }, norm.save_std)
+      end
+      assert.close(V { 7, 7 }, matrix:select(2, 2))
+   end)
+
    it('goes backward from the statistics in a file of Torch7, which has no save_var', function()
       local norm, x, gradOutput = nn.BatchNormalization(3), T(4, 3), T(4, 3)
       norm:forward(x)

@@ -25,19 +25,27 @@ end
 
 -- Only the emulation counts what it is asked to do.
 function device.counted(work)
-   if not pcall(ffi.typeof, 'THCEmulatedCounts') then
+   if not pcall(ffi.typeof, 'THCCounts') then
       ffi.cdef [[
-         typedef struct { int64_t launches, waits, allocations; } THCEmulatedCounts;
-         const THCEmulatedCounts *THC_emulatedCounts(void);
+         typedef struct {
+            int64_t launches, waits, allocations, rankings, plans, convolutions, attentions;
+         } THCCounts;
+         const THCCounts *THC_counts(void);
       ]]
    end
-   local counts = require('cutorch.internal.THC').THC_emulatedCounts()
-   local before, made = ffi.new('THCEmulatedCounts', counts[0]), {}
+   local counts = require('cutorch.internal.THC').THC_counts()
+   local before, made = ffi.new('THCCounts', counts[0]), {}
    work()
-   for _, name in ipairs { 'launches', 'waits', 'allocations' } do
+   for _, name in ipairs { 'launches', 'waits', 'allocations', 'convolutions', 'attentions' } do
       made[name] = tonumber(counts[name] - before[name])
    end
    return made
+end
+
+-- Has the emulation spoil that many of the next captures.
+function device.failCaptures(count)
+   ffi.cdef 'void THC_failCaptures(int count);'
+   require('cutorch.internal.THC').THC_failCaptures(count)
 end
 
 -- `describe`, for specs that need those counts.

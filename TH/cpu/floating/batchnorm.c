@@ -62,6 +62,14 @@ static void keepMoments(const THBatchNorm *norm, int64_t i, Moments m) {
   setIn(norm->variance, i, m.variance > LARGEST ? LARGEST : m.variance);
 }
 
+static void moveAverages(const THBatchNorm *norm, int64_t i) {
+  const THAverages *a = norm->averages;
+  real mean = valueIn(norm->mean, i), variance = valueIn(norm->variance, i);
+  setIn(a->inverse, i, 1 / sqrt(variance + norm->epsilon));
+  setIn(a->mean, i, a->kept * valueIn(a->mean, i) + a->meanShare * mean);
+  setIn(a->variance, i, a->kept * valueIn(a->variance, i) + a->varianceShare * variance);
+}
+
 static void setForwardMap(const Job *job, int64_t i) {
   const Channels *c = &job->c;
   const THBatchNorm *norm = job->norm;
@@ -71,6 +79,7 @@ static void setForwardMap(const Job *job, int64_t i) {
   }
   Moments m = momentsAt(job, i);
   if (job->measured) keepMoments(norm, i, m);
+  if (norm->averages) moveAverages(norm, i);
   centreOn(c, i, m);
   mapToNormal(c, i, weightOf(norm, i), norm->bias ? valueIn(norm->bias, i) : 0);
 }

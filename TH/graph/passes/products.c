@@ -67,6 +67,7 @@ int64_t TH_largestCopy(const THBlock *block, bool automatic) {
 }
 
 bool TH_mayCopy(const THTensor *weight, int64_t largestCopy) {
+  if (weight->dim > 2 && TH_backend(weight->device)->prefersChannelsLast) return true;
   const THValue *memory = TH_value(weight)->memory;
   return memory->source->call.op != &TH_stateOp || TH_bytesOf(memory) <= largestCopy;
 }

@@ -27,6 +27,7 @@ static inline bool TH_isBare(const THProduct *product) {
 
 /* A weight that is joined, folded or packed is held twice. Unless the pass was asked for, that is
  * done to the smallest, up to a quarter of all the weights or 16 MiB. This gives the bytes of the
- * largest of those, and the next says whether a weight is one, or is a copy already. */
+ * largest of those, and the next says whether a weight is one, or is a copy already. Any
+ * convolution's may be copied on a device that would otherwise transpose it in each run. */
 int64_t TH_largestCopy(const THBlock *block, bool automatic);
 bool TH_mayCopy(const THTensor *weight, int64_t largestCopy);

@@ -15,6 +15,10 @@ typedef struct THConvolution {
 TH_API THTensor *TH_convolution(THScope *s, THTensor *x, THTensor *weight,
                                 TH_OPTIONAL THTensor *bias, const THConvolution *how);
 
+/* A batch of images in the type and the layout in which its device would convolve it fastest. The
+ * ops on images keep that layout. */
+TH_API TH_INTERNAL THTensor *TH_convolvable(THScope *s, THTensor *x);
+
 /* The adjoint: weight is (planes, result planes / groups, ...). Several sizes of result convolve to
  * x's size; `extra` says by how much each spatial dimension exceeds the smallest. */
 TH_API THTensor *TH_transposedConvolution(THScope *s, THTensor *x, THTensor *weight,

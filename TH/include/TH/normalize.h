@@ -37,5 +37,18 @@ TH_API THTensor *TH_batchNormRelu(THScope *s, THTensor *x, TH_OPTIONAL THTensor 
                                   TH_OPTIONAL THTensor *mean, TH_OPTIONAL THTensor *variance,
                                   double epsilon, TH_OPTIONAL THTensor *statistics[2]);
 
+/* A normalisation by x's own statistics whose kernel also moves their running averages, of which
+ * the variance is unbiased, and sets `inverse` to 1 / sqrt(variance + epsilon). That saves an
+ * accelerator seven launches. It is only for calls that the first function allows: those that run
+ * at once, on plain vectors. */
+TH_API bool TH_canMoveAverages(const THScope *s, const THTensor *x, const THTensor *mean,
+                               const THTensor *variance, const THTensor *inverse);
+TH_API TH_INTERNAL THTensor *TH_batchNormTraining(THScope *s, THTensor *x,
+                                                  TH_OPTIONAL THTensor *weight,
+                                                  TH_OPTIONAL THTensor *bias,
+                                                  TH_OPTIONAL THTensor *residual, THTensor *mean,
+                                                  THTensor *variance, THTensor *inverse,
+                                                  double momentum, double epsilon, bool relu);
+
 TH_API THTensor *TH_softmax(THScope *s, THTensor *x, THDim dim);
 TH_API THTensor *TH_logSoftmax(THScope *s, THTensor *x, THDim dim);

@@ -149,9 +149,9 @@ typedef int32_t THCSwitch;
 enum {
   THC_TF32_MATMUL,         /* float matrix products may round their inputs to TF32; at first off */
   THC_TF32_CONVOLUTION,    /* likewise convolutions; at first on, as in PyTorch */
-  THC_CUDNN_BENCHMARK,     /* time the algorithms for each new convolution, instead of guessing */
-  THC_CUDNN_FASTEST,       /* let an algorithm have as much workspace as there is memory */
-  THC_CUDNN_DETERMINISTIC, /* use only algorithms whose results repeat exactly */
+  THC_CUDNN_BENCHMARK,     /* time the engines for each new convolution, instead of guessing */
+  THC_CUDNN_FASTEST,       /* let an engine have as much workspace as there is memory */
+  THC_CUDNN_DETERMINISTIC, /* use only engines whose results repeat exactly */
   THC_BLOCKING,            /* wait after each kernel, so that its faults are raised by its op */
   THC_SWITCH_COUNT
 };

@@ -1,6 +1,7 @@
 ---What the constructors of `vision.models` share: their options, their type and their weights.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local ops = require 'nn.internal.ops'
 local option = require 'torch.internal.options'
 local tree = require 'torch.internal.tree'
 
@@ -54,14 +55,16 @@ function classifier.build(name, options, head, make)
    return model
 end
 
----Refuses anything but a batch of RGB images.
+---Refuses anything but a batch of RGB images, and lays that out as its device convolves fastest.
 ---@param model nn.Module
 ---@param images any
-function classifier.checkImages(model, images)
+---@return torch.Tensor
+function classifier.takeImages(model, images)
    if not torch.isTensor(images) or images:dim() ~= 4 or images:size(2) ~= 3 then
       local format = '%s: expected images of batch x 3 x height x width, got %s'
       TH.raise(format, torch.type(model), tree.describe(images))
    end
+   return ops.convolvable(images)
 end
 
 return classifier

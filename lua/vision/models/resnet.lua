@@ -112,7 +112,7 @@ function ResNet:reset()
 end
 
 function ResNet:compute(images)
-   classifier.checkImages(self, images)
+   images = classifier.takeImages(self, images)
    local x = self.maxpool(normalized(self.bn1, self.conv1, images))
    x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
    return self.fc(F.mean(x, { dim = { 3, 4 } }))

@@ -109,7 +109,7 @@ function SwinTransformer:reset()
 end
 
 function SwinTransformer:compute(images)
-   classifier.checkImages(self, images)
+   images = classifier.takeImages(self, images)
    return self.head(F.mean(self.norm(self.features(images)), { dim = { 2, 3 } }))
 end
 

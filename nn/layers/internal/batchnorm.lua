@@ -5,6 +5,7 @@ local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
 local passes = require 'nn.protocol.passes'
+local sameType = require('nn.protocol.region').sameType
 local syncnorm = require 'nn.distributed.syncnorm'
 
 local C, adopt = TH.C, handles.adopt
@@ -75,6 +76,37 @@ local function synchronized(layer, input, rectified, residual)
    return rectified and ops.relu(output) or output
 end
 
+local WRITTEN = { 'running_mean', 'running_var', 'save_std' }
+
+---Trains in one call, which also writes those fields. Returns nil where that cannot be.
+local function trainAtOnce(layer, x, rectified, residual)
+   if not passes.claimBuffers(layer, WRITTEN) then return nil end
+   local mean = arguments.tensor(layer.running_mean, 'batchNorm')
+   local variance, inverse = arguments.tensor(layer.running_var, 'batchNorm'), layer.save_std
+   if not (sameType(inverse, mean) and inverse:isSameSizeAs(mean)) then inverse = mean:clone() end
+   if
+      not C.TH_canMoveAverages(TH.scope, arguments.tensor(x, 'batchNorm'), mean, variance, inverse)
+   then
+      return nil
+   end
+   local output = ops.batchNormTraining(
+      x,
+      layer.weight or false,
+      layer.bias or false,
+      residual or false,
+      mean,
+      variance,
+      inverse,
+      layer.momentum,
+      layer.eps,
+      rectified or false
+   )
+   layer.save_std = inverse
+   if layer.save_mean then passes.drop(layer, 'save_mean') end
+   if layer.save_var then passes.drop(layer, 'save_var') end
+   return rectified and layer:keepForBackward('output', output) or output
+end
+
 ---The `compute` of a layer. With `rectified`, it goes on to max(result + residual, 0).
 ---@param layer nn.BatchNormalization
 ---@param input torch.Tensor
@@ -118,6 +150,8 @@ function batchnorm.layer(layer, input, rectified, residual)
          false
       )
    end
+   local trained = trainAtOnce(layer, input, rectified, residual)
+   if trained then return trained end
    local output, mean, variance = batchnorm.measured(input, weight, bias, eps, rectified, residual)
    layer:keepForBackward('save_mean', mean)
    layer:keepForBackward('save_var', variance)

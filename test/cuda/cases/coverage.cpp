@@ -9,9 +9,8 @@
 
 namespace {
 
-/* Graphs do without these, as on any device that lacks them. */
-#define ABSENT_KERNELS(f) \
-  f(attentionMaskGrad) f(fusedConvolution) f(packedSize) f(packWeight) f(packedConvolution)
+/* An attention whose mask has a gradient is lowered. */
+#define ABSENT_KERNELS(f) f(attentionMaskGrad)
 #define ONE(name) +1
 static_assert((THC_KERNELS(ONE) ABSENT_KERNELS(ONE)) * sizeof(void *) == sizeof(THKernels),
               "THC has every other kernel of the table");
@@ -60,8 +59,8 @@ void watchKernels(THBackend *backend) {
 void watchEntries(THDevice device) {
   static THBackend backend = *TH_backendOf(device);
 #define WATCH_BACKEND(name) Witness<&THBackend::name, TH_DTYPE_COUNT>::watch(&backend, #name);
-#define BACKEND_ENTRIES(f)                                                            \
-  f(allocate) f(release) f(transfer) f(takeWorkspace) f(giveBack) f(stream) f(follow) \
+#define BACKEND_ENTRIES(f)                                                                    \
+  f(allocate) f(release) f(transfer) f(takeWorkspace) f(giveBack) f(room) f(stream) f(follow) \
       f(beginCapture) f(endCapture) f(replay) f(freeCapture)
   BACKEND_ENTRIES(WATCH_BACKEND)
 #define TH_DTYPE(ID, ...) watchKernels<TH_##ID>(&backend);

@@ -136,12 +136,13 @@ THTensor *tensorOf(THScope *s, THDtype dtype, THDevice device, const Sizes &size
 void expect(bool condition, const std::string &what) {
   if (TH_status() != TH_OK)
     throw std::runtime_error(what + (what.empty() ? "" : ": ") + TH_takeError());
-  if (!condition) throw std::runtime_error(what);
+  if (!condition && !isNull()) throw std::runtime_error(what);
 }
 
 void expectClose(const std::vector<double> &wanted, const std::vector<double> &got,
                  double tolerance, const std::string &what) {
   expect(wanted.size() == got.size(), what + " has another size");
+  if (isNull()) return;
   const double *as = wanted.data(), *bs = got.data();
   for (size_t i = 0, count = got.size(); i < count; i++) {
     double a = as[i], b = bs[i];
@@ -154,9 +155,9 @@ void expectClose(const std::vector<double> &wanted, const std::vector<double> &g
 }
 
 void expectError(const std::string &words) {
-  expect(
-      TH_status() != TH_OK ? std::string(TH_takeError()).find(words) != std::string::npos : false,
-      "expected an error with \"" + words + "\"");
+  std::string error = TH_status() != TH_OK ? TH_takeError() : "none";
+  expect(error.find(words) != std::string::npos,
+         "expected an error with \"" + words + "\", and got " + error);
 }
 
 /* The view is filled on the CPU, so that no kernel under test prepares an input. */

@@ -10,7 +10,8 @@
 #include "TH/TH.h"
 #include "THC/THC.h"
 #include "core/dtype.h"
-#include "emulation/counts.h"
+#include "core/layout.h"
+#include "counts.h"
 #include "ops/fused.h"
 
 using Sizes = std::vector<int64_t>;
@@ -58,8 +59,14 @@ void expectError(const std::string &words);
 [[noreturn]] void skip(const std::string &reason);
 
 /* The emulation's counts so far. It skips the case on a GPU. */
-THCEmulatedCounts emulatedCounts();
+THCCounts emulatedCounts();
 bool isEmulated();
+
+/* THC_failEngines. It skips the case on a GPU. */
+void failEngines(int status);
+
+/* Whether the device computes nothing, so that a case can fail only by an error. */
+bool isNull();
 
 /* A switch that is set for as long as this lives. */
 struct Switched {

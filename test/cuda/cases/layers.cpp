@@ -67,9 +67,22 @@ COMPARE("batchNorm: with a residual and a ReLU, and in place", FLOATING) {
   TH_assign(s, y, TH_batchNorm(s, y, mean, variance, mean, variance, 1e-5));
 }
 
+COMPARE("batchNorm: it moves the running averages as it measures", FLOATING) {
+  t.roundings = 1024;
+  THDtype wide = TH_computedType(t.dtype);
+  for (const Sizes &sizes : {Sizes{3, 6, 4, 5}, {5, 7, 23, 21}}) {
+    THTensor *mean = TH_full(s, wide, t.device, TH_SHAPE(sizes[1]), 3),
+             *variance = TH_clone(s, mean);
+    THTensor *inverse = TH_clone(s, mean);
+    t.give(TH_batchNormTraining(s, t.leaf(sizes), t.leaf({sizes[1]}), nullptr, nullptr, mean,
+                                variance, inverse, 0.25, 1e-3, false));
+    for (THTensor *vector : {mean, variance, inverse}) t.give(vector);
+  }
+}
+
 COMPARE("layerNorm: centred or not, short rows and long", FLOATING) {
   t.roundings = 512;
-  for (const Sizes &sizes : {Sizes{5, 1}, {7, 33}, {3, 1100}, {300, 4}}) {
+  for (const Sizes &sizes : {Sizes{5, 1}, {7, 33}, {3, 1100}, {3, 2311}, {300, 4}}) {
     THTensor *x = t.leaf(sizes, 1, 5), *weight = t.leaf({sizes[1]}), *bias = t.leaf({sizes[1]});
     t.give(TH_layerNorm(s, x, TH_SHAPE(sizes[1]), weight, bias, 1e-2));
     t.give(TH_rmsNorm(s, x, TH_SHAPE(sizes[1]), nullptr, 1e-5));
@@ -107,11 +120,16 @@ COMPARE("layerNorm, groupNorm: values whose squares are out of range", FLOATING)
 
 COMPARE("softmax: along each dimension, short rows and long", FLOATING) {
   t.roundings = 128;
-  THTensor *x = t.leaf({3, 6, 35}, -20, 20), *rows = t.leaf({3, 1030});
+  THTensor *x = t.leaf({3, 6, 35}, -20, 20), *rows = t.leaf({3, 2203});
   for (auto softmax : {TH_softmax, TH_logSoftmax}) {
     for (int dim = 0; dim < 3; dim++) t.give(softmax(s, x, dim));
     t.give(softmax(s, rows, 1));
     t.give(softmax(s, t.awkward({30, 5}), 1));
+    t.give(softmax(s,
+                   t.placed(t.dtype, {2, 5},
+                            {-INFINITY, -INFINITY, -INFINITY, -INFINITY, 2, -INFINITY, -INFINITY,
+                             -INFINITY, -INFINITY, -INFINITY}),
+                   1));
   }
 }
 
@@ -127,8 +145,8 @@ COMPARE("losses: cross entropy with weights, smoothing and an ignored label", FL
 COMPARE("crossEntropy: long rows, and ignored ones that are NaN", FLOATING) {
   t.roundings = 64;
   THTensor *spoilt = t.placed(t.dtype, {4, 1}, {0, NAN, 0, 0});
-  THTensor *x = TH_add(s, t.leaf({4, 300}, -20, 20), spoilt);
-  THTensor *labels = t.placed(TH_LONG, {4}, {300, -100, 1, 77});
+  THTensor *x = TH_add(s, t.leaf({4, 2301}, -20, 20), spoilt);
+  THTensor *labels = t.placed(TH_LONG, {4}, {2301, -100, 1, 77});
   for (double smoothing : {0.0, 0.2})
     t.give(TH_crossEntropy(s, x, labels, nullptr, -100, smoothing, TH_LOSS_EACH));
 }
@@ -164,11 +182,12 @@ COMPARE("dropout: the same key drops the same elements", FLOATING) {
 }
 
 COMPARE("cell: an LSTM and a GRU, in both directions", FLOATING) {
-  t.roundings = 1024;
+  t.roundings = 1024, t.narrowRoundings = 16; /* a rounding of h reaches all the later steps */
   for (bool reverse : {false, true}) {
     THTensor *c;
     t.give(TH_lstm(s, t.leaf({5, 3, 28}), t.leaf({3, 7}), t.leaf({3, 7}),
                    t.leaf({28, 7}, -0.5, 0.5), t.leaf({28}), nullptr, reverse, &c));
+    t.give(c);
     t.give(TH_gru(s, t.leaf({2, 4, 27}), t.leaf({4, 9}), t.leaf({27, 9}, -0.5, 0.5), nullptr,
                   reverse));
   }

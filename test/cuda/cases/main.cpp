@@ -91,10 +91,20 @@ bool isEmulated() {
   return versions.emulated;
 }
 
-THCEmulatedCounts emulatedCounts() {
-  auto counts = (decltype(&THC_emulatedCounts))dlsym(RTLD_DEFAULT, "THC_emulatedCounts");
+THCCounts emulatedCounts() {
+  auto counts = (decltype(&THC_counts))dlsym(RTLD_DEFAULT, "THC_counts");
   if (!isEmulated()) skip("only the emulation counts calls");
   return *counts();
+}
+
+void failEngines(int status) {
+  emulatedCounts();
+  ((decltype(&THC_failEngines))dlsym(RTLD_DEFAULT, "THC_failEngines"))(status);
+}
+
+bool isNull() {
+  static const bool null = !isEmulated() && dlsym(RTLD_DEFAULT, "THC_counts");
+  return null;
 }
 
 int main(int argc, char **argv) {

@@ -1,4 +1,4 @@
-/* Matrix products, convolution and attention. */
+/* Matrix products, and the epilogues that they share with convolutions. */
 #include <array>
 
 #include "harness.h"
@@ -44,167 +44,71 @@ COMPARE("mendProduct: a zero cancels an infinity or a NaN", FLOATING) {
 
 namespace {
 
-void convolve(Trial &t, const Sizes &x, const Sizes &weight, THConvolution how) {
-  t.roundings = 2048;
-  t.give(TH_convolution(t.s, t.leaf(x), t.leaf(weight, -0.5, 0.5), t.leaf({weight[0]}), &how));
-}
+const THActivation ACTIVATIONS[] = {
+    {TH_NO_ROW}, {TH_ROW_relu}, {TH_ROW_geluTanh}, {TH_ROW_leakyRelu, 0.1}};
 
 const THConvolution PADDED = {{1, 1}, {1, 1}, {1, 1}, 1};
 
-/* The largest difference of a convolution and its gradients from the CPU's. */
-double convolutionError(THScope *s, int64_t channels) {
-  Trial trials[] = {{s, TH_CPU, TH_FLOAT, CONTIGUOUS}, {s, GPU, TH_FLOAT, CONTIGUOUS}};
-  for (Trial &t : trials) convolve(t, {2, channels, 6, 6}, {16, channels, 3, 3}, PADDED);
-  double error = 0;
-  for (size_t i = 0; i < trials[0].results.size(); i++) {
-    THTensor *difference =
-        TH_sub(s, TH_detach(s, trials[0].results[i]), TH_toDevice(s, trials[1].results[i], TH_CPU));
-    double largest = TH_item(TH_reduce(s, TH_MAXIMUM, TH_abs(s, difference), TH_ALL_DIMS, false));
-    if (!(largest <= error)) error = largest;
-  }
-  return error;
+/* These values are exact in TF32, with which alone cuDNN fuses floats. */
+THTensor *coarse(Trial &t, const Sizes &sizes) { return t.whole(t.dtype, sizes, -2, 2); }
+
+/* How many launches the work takes, once it has run before. */
+template <typename F>
+int64_t launchesOf(F work) {
+  EXPECT(work());
+  int64_t before = emulatedCounts().launches;
+  EXPECT(work());
+  return emulatedCounts().launches - before;
 }
 
 } // namespace
 
-COMPARE("convolution: one to three dimensions, strides, dilation and groups", FLOATING) {
-  convolve(t, {2, 3, 7, 6}, {4, 3, 3, 3}, PADDED);
-  convolve(t, {2, 4, 9, 8}, {6, 2, 3, 2}, {{2, 1}, {1, 2}, {1, 2}, 2});
-  convolve(t, {1, 4, 5, 5}, {4, 1, 3, 3}, {{1, 1}, {0, 0}, {1, 1}, 4});
-  convolve(t, {3, 5, 4, 4}, {2, 5, 1, 1}, {{3, 3}, {0, 0}, {1, 1}, 1});
-  convolve(t, {2, 1, 3, 3}, {3, 1, 3, 3}, {{1, 1}, {0, 0}, {1, 1}, 1});
-  convolve(t, {2, 3, 11}, {2, 3, 4}, {{2}, {1}, {2}, 1});
-  convolve(t, {2, 2, 4, 5, 3}, {3, 2, 2, 3, 1}, {{1, 2, 1}, {1, 0, 0}, {1, 1, 1}, 1});
-}
-
-COMPARE("convolution: transposed, and a large batch", FLOAT) {
-  THConvolution how = {{2, 2}, {1, 0}, {1, 1}, 1};
-  const int64_t extra[] = {1, 0};
-  t.roundings = 2048;
-  t.give(TH_transposedConvolution(s, t.leaf({2, 3, 4, 3}), t.leaf({3, 2, 3, 3}), t.leaf({2}), &how,
-                                  extra));
-  if (t.layout <= CHANNELS_LAST) convolve(t, {5, 7, 33, 31}, {1, 7, 1, 1}, how);
-}
-
-COMPARE("convolution: gradients that add to what is there", FLOATING) {
-  t.roundings = 2048;
-  THTensor *gradX = t.input({2, 3, 5, 5}), *gradWeight = t.input({4, 3, 3, 3});
-  THTensor *x = t.input({2, 3, 5, 5}), *weight = t.input({4, 3, 3, 3});
-  TH_requireGrad(x, gradX);
-  TH_requireGrad(weight, gradWeight);
-  THTensor *y = TH_convolution(s, x, weight, nullptr, &PADDED), *seed = t.input({2, 4, 5, 5});
-  Switched timed(THC_CUDNN_BENCHMARK, true);
-  TH_backward(s, 1, &y, &seed, 0);
-}
-
-COMPARE("convolution: a NaN reaches only the results whose window holds it", FLOAT) {
-  t.roundings = 2048;
-  THTensor *x = t.leaf({1, 3, 7, 7}), *weight = t.leaf({4, 3, 3, 3});
-  THTensor *corner = TH_zeros(s, x, TH_SHAPE(7, 7));
-  TH_fill(s, TH_narrow(s, TH_narrow(s, corner, 0, 0, 1), 1, 0, 1), NAN);
-  t.give(TH_convolution(s, TH_add(s, x, corner), weight, nullptr, &PADDED));
-}
-
-CASE("convolution: each way of choosing an algorithm") {
-  for (THCSwitch which : {THC_CUDNN_BENCHMARK, THC_CUDNN_FASTEST, THC_CUDNN_DETERMINISTIC}) {
-    Switched on(which, true);
-    EXPECT(convolutionError(s, 5) < 1e-3);
+COMPARE("epilogue: a product with a bias, a residual and each kind of activation", FLOATING) {
+  t.roundings = 128, t.narrowRoundings = 4;
+  for (int64_t outputs : {8, 1}) {
+    THTensor *x = t.input({5, 9}), *weight = t.input({outputs, 9}, -0.5, 0.5);
+    for (THTensor *bias : {t.input({outputs}), (THTensor *)nullptr})
+      for (THTensor *residual : {t.input({5, outputs}), (THTensor *)nullptr})
+        for (const THActivation &f : ACTIVATIONS)
+          t.give(TH_fusedLinear(s, x, weight, bias, residual, &f));
   }
 }
 
-CASE("convolution: a choice is made once, and obeys the switch for determinism") {
-  THCEmulatedCounts first = emulatedCounts();
-  convolutionError(s, 7);
-  THCEmulatedCounts second = emulatedCounts();
-  EXPECT(second.rankings == first.rankings + 3 && second.unrepeatable > first.unrepeatable);
-  Switched on(THC_CUDNN_DETERMINISTIC, true);
-  convolutionError(s, 7);
-  EXPECT(emulatedCounts().rankings == second.rankings);
-  EXPECT(emulatedCounts().unrepeatable == second.unrepeatable);
+COMPARE("epilogue: a convolution likewise, from plain and packed weights", FLOATING) {
+  t.narrowRoundings = 4;
+  Switched on(THC_TF32_CONVOLUTION, true);
+  THTensor *x = coarse(t, {2, 8, 5, 4}), *weight = coarse(t, {8, 8, 3, 3}), *bias = coarse(t, {8});
+  THTensor *packed = TH_packWeight(s, weight, &PADDED);
+  for (THTensor *residual : {coarse(t, {2, 8, 5, 4}), (THTensor *)nullptr})
+    for (const THActivation &f : ACTIVATIONS) {
+      t.give(TH_fusedConvolution(s, x, weight, bias, residual, &PADDED, &f));
+      t.give(TH_packedConvolution(s, x, packed, &weight->shape, bias, residual, &PADDED, &f));
+    }
+  t.give(TH_fusedConvolution(s, x, weight, nullptr, x, &PADDED, &ACTIVATIONS[1]));
 }
 
-CASE("convolution: an algorithm that had no room is not tried again") {
-  if (TH_backendOf(GPU)->uncached) skip("the cache is off");
-  Switched on(THC_CUDNN_FASTEST, true);
-  THTensor *x = TH_full(s, TH_FLOAT, GPU, TH_SHAPE(3, 3, 3, 3), 1);
-  for (int i = 0; i < 2; i++) TH_clear(TH_convolution(s, x, x, nullptr, &PADDED));
-  int64_t allocations = emulatedCounts().allocations;
-  EXPECT(TH_convolution(s, x, x, nullptr, &PADDED) && emulatedCounts().allocations == allocations);
+COMPARE("epilogue: a ReLU passes a NaN on", FLOATING) {
+  Switched on(THC_TF32_CONVOLUTION, true);
+  THTensor *bias = t.placed(t.dtype, {4}, {1, NAN, -1, 0});
+  const THActivation *relu = &ACTIVATIONS[1];
+  t.give(TH_fusedLinear(s, coarse(t, {3, 8}), coarse(t, {4, 8}), bias, nullptr, relu));
+  t.give(TH_fusedConvolution(s, coarse(t, {1, 2, 3, 3}), coarse(t, {4, 2, 3, 3}), bias, nullptr,
+                             &PADDED, relu));
 }
 
-/* A GPU is free not to use TF32, but the emulation always does. */
-CASE("TF32: only where it is switched on") {
-  THTensor *x = TH_full(s, TH_FLOAT, GPU, TH_SHAPE(64, 64), 1 + 0x1p-14);
-  THTensor *ones = TH_full(s, TH_FLOAT, GPU, TH_SHAPE(64, 64), 1);
-  EXPECT(valuesOf(s, TH_mm(s, x, ones))[0] == 64 + 0x1p-8);
-  EXPECT(convolutionError(s, 16) < 5e-4);
-  Switched products(THC_TF32_MATMUL, true), convolutions(THC_TF32_CONVOLUTION, true);
-  double product = valuesOf(s, TH_mm(s, x, ones))[0], error = convolutionError(s, 16);
-  EXPECT(fabs(product - 64) < 0.01 && error < 0.1);
-  if (isEmulated()) EXPECT(product == 64 && error > 5e-4);
-}
-
-namespace {
-
-struct Heads {
-  int64_t queries, keys, keyHeads;
-  bool causal;
-  int64_t offset;
-  THTensor *mask;
-};
-
-/* Dropout's key is drawn on the tensors' device, so this calls the kernels with one of its own. */
-void attend(Trial &t, Heads h) {
-  auto perQuery = [&](int64_t columns) { return t.input({2, 4, h.queries, columns}); };
-  auto perKey = [&](int64_t columns) { return t.input({2, h.keyHeads, h.keys, columns}); };
-  THTensor *sums = TH_empty(t.s, t.dtype, t.device, TH_SHAPE(2, 4, h.queries));
-  THAttention how = {perQuery(4),
-                     perKey(4),
-                     perKey(5),
-                     h.mask ? TH_expand(t.s, h.mask, TH_SHAPE(2, 4, h.queries, h.keys)) : nullptr,
-                     {t.whole(TH_LONG, {2}, 0, INT32_MAX), 0.3},
-                     0.4,
-                     h.causal,
-                     h.offset,
-                     sums};
-  const THKernels *kernels = TH_backendOf(t.device)->kernels[t.dtype];
-  kernels->attention(perQuery(5), &how);
-  THTensor *tensors[] = {perQuery(4), perKey(4), perKey(5), perQuery(5)};
-  kernels->attentionGrad(tensors[0], tensors[1], tensors[2], tensors[3], &how);
-  t.give(sums);
-}
-
-} // namespace
-
-COMPARE("attention: masks and causality", FLOATING) {
-  t.roundings = 256;
-  for (bool causal : {false, true})
-    t.give(TH_attention(s, t.leaf({2, 2, 5, 4}), t.leaf({2, 1, 6, 4}), t.leaf({2, 1, 6, 3}),
-                        t.whole(TH_BYTE, {5, 1}, 0, 1), 0.5, causal, 0));
-}
-
-COMPARE("attention: keys from a cache, which groups of heads share", FLOATING) {
-  t.roundings = 256;
-  THTensor *sums;
-  t.give(TH_groupedAttention(s, t.leaf({2, 6, 3, 4}), t.leaf({2, 2, 7, 4}), t.leaf({2, 2, 7, 3}),
-                             nullptr, 0.5, true, 4, 0, &sums));
-  t.give(sums);
-}
-
-COMPARE("attention: dropout, grouped heads, offsets and the log-sum-exp", PLAIN_FLOATING) {
-  t.roundings = 256;
-  attend(t, {7, 5, 4, true});
-  attend(t, {3, 7, 2, true, 2, t.placed(t.dtype, {3, 1}, {1, -INFINITY, 0})});
-  attend(t, {1, 6, 2, true, 4});
-  attend(t, {2, 3, 1, true, INT32_MAX});
-  attend(t, {3, 140, 4, false, 0, t.input({4, 1, 140})});
-  attend(t, {5, 140, 1, true, 130, t.input({4, 1, 140})});
-}
-
-COMPARE("attention: hidden keys and values that are NaN", FLOATING) {
-  t.roundings = 256;
-  THTensor *seen = t.placed(TH_BYTE, {6}, {1, 0, 1, 1, 0, 1});
-  THTensor *spoilt = t.placed(t.dtype, {6, 1}, {0, NAN, 0, 0, INFINITY, 0});
-  THTensor *q = t.leaf({2, 2, 5, 4}), *k = t.leaf({2, 2, 6, 4}), *v = t.leaf({2, 2, 6, 3});
-  t.give(TH_attention(s, q, TH_add(s, k, spoilt), TH_add(s, v, spoilt), seen, 0.5, false, 0));
+CASE("epilogue: it takes no launch of its own, nor does a packed weight") {
+  auto ones = [&](const Sizes &sizes) {
+    THShape shape = shapeOf(sizes);
+    return TH_full(s, TH_BFLOAT16, GPU, &shape, 1);
+  };
+  THTensor *x = ones({8, 8}), *bias = ones({8}), *weight = ones({8, 8, 3, 3});
+  THTensor *images = TH_convolvable(s, ones({2, 8, 4, 4})),
+           *packed = TH_packWeight(s, weight, &PADDED);
+  EXPECT(launchesOf([&] { return TH_linear(s, x, x, bias); }) == 1);
+  for (const THActivation &f : {ACTIVATIONS[1], ACTIVATIONS[2]})
+    EXPECT(launchesOf([&] { return TH_fusedLinear(s, x, x, bias, x, &f); }) == 1);
+  EXPECT(launchesOf([&] {
+           return TH_packedConvolution(s, images, packed, &weight->shape, bias, images, &PADDED,
+                                       &ACTIVATIONS[1]);
+         }) == 1);
 }

@@ -99,12 +99,12 @@ CASE("resnet: a steady step neither allocates nor waits") {
   THMemoryStats before, after;
   net.step(loss);
   TH_memoryStats(GPU, &before);
-  THCEmulatedCounts first = isEmulated() ? emulatedCounts() : THCEmulatedCounts{};
+  THCCounts first = isEmulated() ? emulatedCounts() : THCCounts{};
   net.step(loss);
   TH_memoryStats(GPU, &after);
   EXPECT(after.systemRequests == before.systemRequests && after.liveBytes == before.liveBytes);
   if (!isEmulated()) return;
-  THCEmulatedCounts second = emulatedCounts();
+  THCCounts second = emulatedCounts();
   EXPECT(second.launches > first.launches && second.waits == first.waits);
   EXPECT(second.allocations == first.allocations && second.rankings == first.rankings);
 }

@@ -1,4 +1,6 @@
 /* Memory, streams, events, several devices and captures. */
+#include <atomic>
+#include <chrono>
 #include <thread>
 
 #include "harness.h"
@@ -59,6 +61,23 @@ CASE("memory: freed blocks are reused, until the cache is emptied") {
   EXPECT(THC_emptyCache(GPU) && statsOf(GPU).cachedBytes == 0);
 }
 
+CASE("memory: small blocks are cut from one segment, aligned") {
+  needCache();
+  int64_t requests = statsOf(GPU).systemRequests;
+  for (int64_t bytes = 1; bytes < 5000; bytes += 97)
+    EXPECT((uintptr_t)TH_data(TH_empty(s, TH_BYTE, GPU, TH_SHAPE(bytes))) % 256 == 0);
+  EXPECT(statsOf(GPU).systemRequests <= requests + 1);
+}
+
+CASE("memory: a new thread locks pages on a device that is in use") {
+  if (THC_deviceCount() < 2) skip("there is only one device");
+  THTensor *x = full(s, 0, 2);
+  EXPECT(THC_copyAsync(s, x, pinned(s, 1)));
+  int64_t before = emulatedCounts().contexts[0];
+  std::thread([] { TH_releaseStorage(THC_newPinnedStorage(TH_BYTE, 300 << 20)); }).join();
+  EXPECT(emulatedCounts().contexts[0] == before && holds(s, x, 1));
+}
+
 CASE("memory: a storage keeps its elements as it grows") {
   THTensor *x = full(s, 3);
   TH_storageSet(x->storage, 999, 4);
@@ -105,7 +124,7 @@ CASE("streams: a block is not handed to another stream while its own still reads
   EXPECT(THC_setStream(GPU, nullptr) && holds(s, y, 2));
 }
 
-CASE("streams: widened work on one does not share its workspace with another") {
+CASE("streams: a convolution on one does not share its workspace with another") {
   Stream side;
   THTensor *x = TH_full(s, TH_HALF, GPU, TH_SHAPE(2, 2, 2, 2), 1), *y = TH_addScalar(s, x, 1);
   EXPECT(THC_streamWait(GPU, side, GPU, nullptr) && THC_setStream(GPU, side));
@@ -195,18 +214,36 @@ CASE("capture: a replay repeats the work on new values, with new random numbers"
   }
 }
 
-/* Narrow convolutions are widened, and so are the sums of a scatter. */
+/* The sums of a narrow scatter are widened. They are large, so as to share no segment. */
 CASE("capture: widened work has workspace that outlasts the cache") {
   const THBackend *backend = TH_backendOf(GPU);
   for (THDtype dtype : NARROW) {
-    THTensor *x = TH_full(s, dtype, GPU, TH_SHAPE(2, 2, 2, 2), 1);
-    THTensor *index = TH_full(s, TH_LONG, GPU, &x->shape, 1);
-    EXPECT(TH_convolution(s, x, x, nullptr, &WHOLE) && backend->beginCapture(GPU));
-    THTensor *sums = TH_convolution(s, x, x, nullptr, &WHOLE);
-    THTensor *added = TH_scatter(s, x, 0, index, x, true);
+    THTensor *x = TH_full(s, dtype, GPU, TH_SHAPE(150000, 2), 1);
+    THTensor *index = TH_full(s, TH_LONG, GPU, TH_SHAPE(2, 2), 1);
+    EXPECT(backend->beginCapture(GPU));
+    THTensor *added = TH_scatter(s, x, 0, index, TH_narrow(s, x, 0, 0, 2), true);
     THCapture *capture = backend->endCapture(GPU);
     EXPECT(capture && THC_emptyCache(GPU) && TH_fill(s, x, 2) && backend->replay(capture));
-    EXPECT(holds(s, sums, 32) && holds(s, TH_select(s, added, 0, 0), 6));
+    EXPECT(holds(s, TH_select(s, added, 0, 0), 6));
+    backend->freeCapture(capture);
+  }
+}
+
+CASE("capture: waiting for the device, or freeing memory, leaves it whole") {
+  const THBackend *backend = TH_backendOf(GPU);
+  THTensor *x = full(s, 1);
+  for (auto action : {THC_synchronize, THC_emptyCache}) {
+    TH_clear(TH_empty(s, TH_BYTE, GPU, TH_SHAPE(300 << 20)));
+    EXPECT(backend->beginCapture(GPU) && TH_fill(s, x, 2));
+    std::atomic<bool> begun = false, done = false;
+    std::thread other([&] { begun = true, done = action(GPU); });
+    while (!begun) std::this_thread::yield();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20)); /* time for it to do harm */
+    TH_clear(TH_empty(s, TH_BYTE, GPU, TH_SHAPE(400 << 20)));
+    THC_emptyCache(GPU);
+    THCapture *capture = backend->endCapture(GPU);
+    other.join();
+    EXPECT(done && capture && backend->replay(capture) && holds(s, x, 2));
     backend->freeCapture(capture);
   }
 }

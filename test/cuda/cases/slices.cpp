@@ -14,7 +14,7 @@ COMPARE("reduce: long and wide", (Types{TH_FLOAT, TH_LONG, TH_BFLOAT16})) {
   t.roundings = 4096;
   t.give(TH_reduce(s, TH_SUM, t.input({20011}), TH_ALL_DIMS, true));
   t.give(TH_reduce(s, TH_MAXIMUM, t.input({3, 9001}), 2, false));
-  t.give(TH_sum(s, t.input({700, 37}), 1));
+  for (int64_t columns : {2, 37, 136}) t.give(TH_sum(s, t.input({701, columns}), 1));
   t.give(TH_sum(s, t.input({6, 5, 23, 19}), 13));
   t.give(TH_sum(s, TH_expand(s, t.input({1, 40}), TH_SHAPE(50, 40)), 2));
 }
@@ -73,10 +73,38 @@ COMPARE("gather and scatter: whole slices and masks",
   t.roundings = 0;
   t.needsHost = true;
   THTensor *table = t.leaf({9, 12});
-  t.give(TH_indexSelect(s, table, 0, t.whole(TH_LONG, {70}, 1, 9)));
+  t.give(TH_indexSelect(s, table, 0, t.whole(TH_LONG, {60}, 1, 9)));
   t.give(TH_indexAdd(s, table, 1, t.whole(TH_LONG, {40}, 1, 12), t.leaf({9, 40})));
   t.give(TH_indexFill(s, table, 0, t.whole(TH_LONG, {3}, 1, 9), 5));
   t.give(TH_maskedSelect(s, table, t.whole(TH_BYTE, {9, 12}, 0, 1)));
+}
+
+/* The terms are small whole numbers, so any order gives the same sums. */
+COMPARE("gather and scatter: an index that is mostly one token",
+        (Types{TH_FLOAT, TH_LONG, TH_DOUBLE})) {
+  t.roundings = 0;
+  for (int64_t length : {64, 65, 4200}) {
+    THTensor *index = TH_clamp(s, t.whole(TH_LONG, {length}, -20, 7), 2, 6);
+    t.give(TH_indexAdd(s, t.whole(t.dtype, {7, 3}, -9, 9), 0, index,
+                       t.whole(t.dtype, {length, 3}, -9, 9)));
+    for (bool add : {false, true})
+      t.give(TH_scatter(s, t.whole(t.dtype, {2, 5}, -9, 9), 1, t.whole(TH_LONG, {2, length}, 1, 4),
+                        t.whole(t.dtype, {2, length}, -9, 9), add));
+  }
+}
+
+/* One thread would lose every 1 to the first term. */
+CASE("gather and scatter: many terms are summed by segments, alike each time") {
+  constexpr int64_t LENGTH = 1 << 13;
+  Trial t(s, GPU, TH_FLOAT, CONTIGUOUS);
+  THTensor *index = TH_full(s, TH_LONG, GPU, TH_SHAPE(LENGTH), 1), *terms = t.input({LENGTH});
+  THTensor *large = TH_full(s, TH_FLOAT, GPU, TH_SHAPE(1), 0x1p24);
+  double sum = valuesOf(s, TH_scatter(s, large, 0, index, TH_cast(s, index, TH_FLOAT), true))[0];
+  EXPECT(fabs(sum - (0x1p24 + LENGTH)) <= 64);
+  auto total = [&] {
+    return valuesOf(s, TH_scatter(s, TH_narrow(s, terms, 0, 0, 1), 0, index, terms, true));
+  };
+  EXPECT(total() == total());
 }
 
 CASE("gather and scatter: a bad index is raised by the next wait, and writes nothing") {

@@ -35,7 +35,7 @@ cudaError_t setPeerAccess(int peer, bool enabled) {
 } // namespace
 
 std::recursive_mutex lock;
-THCEmulatedCounts counts;
+THCCounts counts;
 
 void fatal(const char *format, ...) {
   va_list values;
@@ -50,13 +50,18 @@ void fatal(const char *format, ...) {
 
 int currentDevice() { return current; }
 
+void openContext() {
+  EXCLUSIVELY;
+  counts.contexts[current]++;
+}
+
 cudaError_t refuse(cudaError_t error) { return lastError = error; }
 
 } // namespace emulation
 
 using namespace emulation;
 
-const THCEmulatedCounts *THC_emulatedCounts(void) { return &counts; }
+const THCCounts *THC_counts(void) { return &counts; }
 
 cudaError_t cudaGetLastError() { return std::exchange(lastError, cudaSuccess); }
 
@@ -83,6 +88,7 @@ cudaError_t cudaGetDeviceCount(int *count) {
 cudaError_t cudaSetDevice(int device) {
   if (!exists(device)) return refuse(cudaErrorInvalidDevice);
   current = device;
+  openContext();
   return cudaSuccess;
 }
 

@@ -15,7 +15,7 @@
 #include <functional>
 #include <mutex>
 
-#include "counts.h"
+#include "../counts.h"
 
 namespace emulation {
 
@@ -26,7 +26,7 @@ constexpr size_t DEVICE_BYTES = size_t{4} << 30;
 extern std::recursive_mutex lock;
 #define EXCLUSIVELY std::lock_guard<std::recursive_mutex> guard(emulation::lock)
 
-extern THCEmulatedCounts counts;
+extern THCCounts counts;
 
 /* For what would be undefined on a GPU: says so, and ends the process. */
 [[noreturn]] void fatal(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -34,6 +34,9 @@ extern THCEmulatedCounts counts;
 /* ---- devices.cpp ---- */
 
 int currentDevice();
+
+/* For a call that starts the current device, if nothing has yet. */
+void openContext();
 
 /* The compute capability. Every second device is too old for products in bfloat16. */
 inline int majorOf(int device) { return device % 2 == 0 ? 8 : 7; }
@@ -47,6 +50,9 @@ cudaError_t refuse(cudaError_t error);
 cudaError_t submit(cudaStream_t stream, std::function<void()> work);
 
 bool isCapturing(cudaStream_t stream);
+
+/* Waits for a device. That spoils every capture on it, whichever thread is making it. */
+cudaError_t finish(int device);
 
 /* ---- memory.cpp ---- */
 

@@ -90,6 +90,7 @@ cudaError_t allocate(void **address, size_t bytes, int device) {
   EXCLUSIVELY;
   static std::once_flag once;
   std::call_once(once, prepare);
+  openContext();
   counts.allocations++;
   if (bytes > DEVICE_BYTES - (device == HOST ? 0 : inUse[device]))
     return refuse(cudaErrorMemoryAllocation);
@@ -126,11 +127,9 @@ cudaError_t release(void *address, bool host) {
   const Block *found = blockAround((char *)address);
   if (!found || found->start != address || (found->device == HOST) != host) fatal("freed no block");
   Block block = *found;
-  int caller = currentDevice(), count = 0;
-  cudaGetDeviceCount(&count);
-  for (int device = 0; device < count; device++)
-    if (host || device == block.device) cudaSetDevice(device), cudaDeviceSynchronize();
-  cudaSetDevice(caller);
+  openContext();
+  for (int device = 0; device < MOST_DEVICES; device++)
+    if (host || device == block.device) finish(device);
   if (!host) {
     Access access(block.device);
     checkGuards(block);
@@ -177,6 +176,7 @@ cudaError_t cudaFreeHost(void *address) { return release(address, true); }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *facts, const void *address) {
   EXCLUSIVELY;
+  openContext();
   int holder = holderOf(address, 1);
   *facts = {holder == NOWHERE ? cudaMemoryTypeUnregistered
             : holder == HOST  ? cudaMemoryTypeHost

@@ -103,6 +103,18 @@ cudaError_t spoil(CUstream_st *stream) {
 
 bool isCapturing(cudaStream_t stream) { return stream && stream->capture; }
 
+cudaError_t finish(int device) {
+  EXCLUSIVELY;
+  counts.waits++;
+  cudaError_t error = cudaSuccess;
+  for (CUstream_st *stream : streamsOf(device))
+    if (stream->capture)
+      error = spoil(stream);
+    else
+      reach(endOf(stream));
+  return error;
+}
+
 cudaError_t submit(cudaStream_t given, Work work) {
   EXCLUSIVELY;
   CUstream_st *stream = resolve(given);
@@ -141,15 +153,14 @@ cudaError_t cudaStreamSynchronize(cudaStream_t given) {
   return cudaSuccess;
 }
 
-cudaError_t cudaDeviceSynchronize() {
+cudaError_t cudaStreamQuery(cudaStream_t given) {
   EXCLUSIVELY;
-  counts.waits++;
-  for (CUstream_st *stream : streamsOf(currentDevice())) {
-    if (stream->capture) return spoil(stream);
-    reach(endOf(stream));
-  }
-  return cudaSuccess;
+  CUstream_st *stream = resolve(given);
+  if (stream->capture) return spoil(stream);
+  return isReached(endOf(stream)) ? cudaSuccess : cudaErrorNotReady;
 }
+
+cudaError_t cudaDeviceSynchronize() { return finish(currentDevice()); }
 
 /* ---- Events ---- */
 
@@ -159,6 +170,7 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
 }
 
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  openContext();
   delete event;
   return cudaSuccess;
 }
@@ -193,6 +205,7 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 /* Time passes for a caller that keeps asking. */
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   EXCLUSIVELY;
+  openContext();
   if (event->polled) reach(event->mark);
   event->polled = true;
   return isReached(event->mark) ? cudaSuccess : cudaErrorNotReady;
@@ -209,13 +222,17 @@ cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEve
 
 /* ---- Graphs ---- */
 
+static int capturesToFail;
+
+void THC_failCaptures(int count) { capturesToFail = count; }
+
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
   EXCLUSIVELY;
   if (!stream || mode != cudaStreamCaptureModeRelaxed)
     return refuse(cudaErrorStreamCaptureUnsupported);
   if (stream->capture) return refuse(cudaErrorIllegalState);
   stream->capture = new CUgraph_st;
-  stream->spoilt = false;
+  stream->spoilt = capturesToFail > 0 && capturesToFail--;
   return cudaSuccess;
 }
 
