@@ -8,6 +8,7 @@
 #   make test-pytorch   compare the values and gradients of random cases with PyTorch's
 #   make test-threads   run threads and loaders under ThreadSanitizer, built in build/tsan
 #   make test-cuda-host run the CUDA back end on an emulation, which needs CUDA but no GPU
+#   make test-cuda-budgets  count what models ask of a GPU, and have cuDNN plan them, likewise
 #   make test-sanitize  run the specs under AddressSanitizer and UBSan, built in build/sanitize
 #   make fuzz           feed the readers damaged files in that build, for ten minutes each
 #   make test-long      a million senseless calls, long training runs, kills and huge tensors
@@ -22,12 +23,13 @@
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 SANITIZE := -g1 -fsanitize=address,undefined -fno-omit-frame-pointer
+ON_NULL_DEVICE := LD_PRELOAD='build/test/cuda/libnull-device.so build/test/cuda/libdriver-stub.so'
 OWN_PYTHON := .toolchain/pytorch/bin/python
 PYTHON := $(or $(PYTORCH_PYTHON),$(OWN_PYTHON))
 
 .PHONY: build demo test test-pytorch docs lint format bench clean
 .PHONY: sanitized test-sanitize fuzz test-long
-.PHONY: install rocks test-install test-threads gpu-check gpu-bundle test-cuda-host
+.PHONY: install rocks test-install test-threads gpu-check gpu-bundle test-cuda-host test-cuda-budgets
 
 build:
 	@tools/install-packages build
@@ -67,6 +69,14 @@ test-cuda-host: build
 	tools/test-cuda-host
 	@tools/install-packages test
 	busted test/distributed --filter=NCCL
+
+test-cuda-budgets: override CMAKE_FLAGS += -DMOONFLOW_CUDA=ON
+test-cuda-budgets: build
+	@MAKEFLAGS=--no-print-directory cmake --build build --parallel $(JOBS) \
+	  --target null-device cuda-cases
+	$(ON_NULL_DEVICE) build/bin/th test/cuda/null/budgets.lua
+	$(ON_NULL_DEVICE) build/bin/th test/cuda/null/plans.lua
+	$(ON_NULL_DEVICE) build/test/cuda/cuda-cases convolution: epilogue: resnet: TF32:
 
 # The sanitizer can pass on an exception only if C++'s runtime is there from the start.
 sanitized:
