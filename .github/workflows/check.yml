@@ -71,7 +71,7 @@ jobs:
       - name: Install CUDA, cuDNN and NCCL
         run: |
           tools/install-conda cuda cuda-version=13.0 cuda-nvcc-impl cuda-cudart-dev libcublas-dev \
-            libcudnn-dev=9 nccl
+            cuda-driver-dev libcudnn-dev=9 nccl
           prefix=$PWD/.toolchain/cuda
           echo "$prefix/bin" >>"$GITHUB_PATH"
           printf '%s\n' "CUDNN_ROOT=$prefix" "NCCL_ROOT=$prefix" >>"$GITHUB_ENV"

@@ -376,8 +376,10 @@ void TH_collected(int64_t budget) {
     if (!TH_backend(device)) continue;
     THMemoryStats stats;
     TH_memoryStats(device, &stats);
-    if (!hasAccount(device)) survived += stats.liveBytes;
-    if (collector.accounts[device].allowance > 0) reopen(device);
+    if (!hasAccount(device))
+      survived += stats.liveBytes;
+    else if (collector.accounts[device].allowance > 0)
+      reopen(device);
   }
   collector.grown = collector.suspect = collector.young = 0;
   collector.allowance = TH_max(budget, survived / 4 / collectors);
