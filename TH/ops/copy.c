@@ -100,8 +100,14 @@ static bool channelsLastShape(const THCall *c) {
   return TH_declareChannelsLast(c->out[0], ((const Convert *)c->attrs)->dtype, &c->in[0]->shape);
 }
 
+/* Whoever gave a contiguous tensor may view its gradient. */
+static void channelsLastDerive(THScope *s, const THCall *c, THGradients *grad) {
+  convertDerive(s, c, grad);
+  if (TH_isContiguous(c->in[0])) grad->in[0] = TH_contiguous(s, grad->in[0]);
+}
+
 const THOp TH_channelsLastOp = {"channelsLast", &ConvertType, .shape = channelsLastShape,
-                                .run = convertRun, .derive = convertDerive};
+                                .run = convertRun, .derive = channelsLastDerive};
 TH_REGISTER(TH_channelsLastOp, 1);
 
 THTensor *TH_channelsLast(THScope *s, THTensor *x, THDtype dtype) {

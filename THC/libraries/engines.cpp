@@ -20,7 +20,11 @@ constexpr int64_t MODEST_WORKSPACE = 1 << 30;
 constexpr int MOST_TIMED = 10;
 
 /* A program whose sizes keep changing would otherwise gather plans without end. */
-constexpr size_t MOST_CHOICES = 1 << 12;
+constexpr size_t MOST_CHOICES = 1 << 11;
+
+/* Some engines compile their kernels for each shape, which takes as long as a thousand runs. That
+ * is done at once only so often, and after that for a job that has been run so many times. */
+constexpr int FREE_COMPILATIONS = 32, RUNS_WORTH_COMPILING = 1024;
 
 /* The second has the slow engines that take anything. */
 constexpr cudnnBackendHeurMode_t RANKINGS[] = {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK};
@@ -28,7 +32,10 @@ constexpr cudnnBackendHeurMode_t RANKINGS[] = {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MOD
 struct Engine {
   enum State { LISTED, PLANNED, PROVEN, FAILED /* to run */, UNFIT };
 
-  Descriptor configuration, plan;
+  Descriptor configuration;
+  bool compiles;
+  Descriptor plan;
+  bool captured = false; /* whether a capture may have its kernels */
   State state = LISTED;
   int64_t workspace = 0;
   double seconds = INFINITY;
@@ -39,16 +46,18 @@ struct Choice {
   Refusal refusal;
   Graph graph{refusal};
   std::vector<Engine> engines;
-  size_t rankingsLeft = 0, rankingsMade = 0;
+  size_t rankings = 0, rankingsMade = 0; /* of RANKINGS */
   bool timed = false;
-  bool captured = false; /* a capture may be holding its kernels */
+  bool passedOver = false; /* whether an engine was, since it compiles */
+  int64_t runs = 0;
 };
 
 /* A plan serves one thread at a time, so each keeps its own beside its handle. */
 struct Library {
   cudnnHandle_t handle;
-  std::unordered_map<std::string, Choice> choices;
-  size_t kept; /* by the last sweep */
+  std::unordered_map<std::string, std::shared_ptr<Choice>> choices; /* shared with captures */
+  size_t kept;                                                      /* by the last sweep */
+  int compilations;
 };
 
 Library *libraryFor(THDevice device) {
@@ -70,10 +79,21 @@ unsigned notesOf(const Descriptor &engine, cudnnBackendAttributeName_t kind) {
   return set;
 }
 
+/* A timed choice would differ from run to run. */
+bool isTimed(const Job &job) {
+  return (job.flags & Job::TUNABLE) && THC_switch(THC_CUDNN_BENCHMARK) &&
+         !THC_switch(THC_CUDNN_DETERMINISTIC);
+}
+
 class Chooser {
  public:
-  Chooser(const Job &given, cudnnHandle_t on, Choice &kept)
-      : job(given), handle(on), choice(kept), engines(kept.engines) {}
+  Chooser(const Job &given, Library &own, Choice &kept)
+      : job(given), library(own), choice(kept), engines(kept.engines) {
+    if (++choice.runs < RUNS_WORTH_COMPILING || !choice.passedOver || captureOn(device)) return;
+    choice.passedOver = false;
+    for (Engine &e : engines) e.state = Engine::FAILED; /* to be listed again in their turn */
+    choice.rankingsMade = 0;
+  }
 
   /* Returns whether an engine ran. One that works after others have not goes before them, as
    * finding that memory is short means emptying the cache. */
@@ -85,8 +105,9 @@ class Chooser {
         Engine &e = engines[i];
         if (!plan(e) || isGreedy(e) == modest || !attempt(e)) continue;
         std::rotate(engines.begin(), engines.begin() + i, engines.begin() + i + 1);
-        return true;
+        return dropRest(), true;
       }
+    dropUnfit();
     bool anyFailed = false;
     for (Engine &e : engines) /* the cause may pass */
       if (e.state == Engine::FAILED) e.state = Engine::PLANNED, anyFailed = true;
@@ -113,12 +134,35 @@ class Chooser {
 
   /* Whether there is an engine of that rank. */
   bool exists(size_t rank) {
-    for (; rank >= engines.size() && choice.rankingsLeft > 0; choice.rankingsLeft--)
+    while (rank >= engines.size() && choice.rankingsMade < choice.rankings)
       list(RANKINGS[choice.rankingsMade++]);
     return rank < engines.size();
   }
 
  private:
+  template <typename Test>
+  void dropFrom(size_t first, Test isDropped) {
+    engines.erase(std::remove_if(engines.begin() + first, engines.end(),
+                                 [&](const Engine &e) { return !e.captured && isDropped(e); }),
+                  engines.end());
+  }
+
+  /* A list takes a megabyte, and can be made again. */
+  void dropRest() {
+    dropFrom(1, [](const Engine &) { return true; });
+    choice.rankingsMade = 0;
+  }
+
+  void dropUnfit() {
+    dropFrom(0, [](const Engine &e) { return e.state == Engine::UNFIT; });
+  }
+
+  /* The two switches ask for the best engine, or for the same each time. */
+  bool mayCompile() const {
+    return library.compilations < FREE_COMPILATIONS || choice.runs >= RUNS_WORTH_COMPILING ||
+           THC_switch(THC_CUDNN_BENCHMARK) || THC_switch(THC_CUDNN_DETERMINISTIC);
+  }
+
   void list(cudnnBackendHeurMode_t mode) {
     Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR, choice.refusal);
     if (!heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, choice.graph.raw())
@@ -131,34 +175,36 @@ class Chooser {
       raw.push_back(listed.emplace_back(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, choice.refusal).raw());
     int64_t count =
         raw.empty() ? 0 : heuristic.get(CUDNN_ATTR_ENGINEHEUR_RESULTS, raw.data(), raw.size());
-    for (int64_t i = 0; i < count; i++)
-      if (suits(listed[i])) engines.push_back({std::move(listed[i])});
+    for (int64_t i = 0; i < count; i++) consider(std::move(listed[i]));
   }
 
   /* Under Winograd's transform or Fourier's, a value's rounding errors, or a NaN, reach results
    * whose window does not hold it. */
-  bool suits(const Descriptor &configuration) const {
+  void consider(Descriptor configuration) {
     Descriptor engine(CUDNN_BACKEND_ENGINE_DESCRIPTOR, choice.refusal);
     cudnnBackendDescriptor_t raw = engine.raw();
-    if (configuration.get(CUDNN_ATTR_ENGINECFG_ENGINE, &raw, 1) != 1) return false;
+    if (configuration.get(CUDNN_ATTR_ENGINECFG_ENGINE, &raw, 1) != 1) return;
     unsigned numerical =
         notesOf<cudnnBackendNumericalNote_t>(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE);
-    unsigned behaviour =
-        notesOf<cudnnBackendBehaviorNote_t>(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE);
+    bool compiles = notesOf<cudnnBackendBehaviorNote_t>(engine, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE) &
+                    1 << CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION;
 #define IS(note) (numerical >> CUDNN_NUMERICAL_NOTE_##note & 1)
     if (IS(FFT) || IS(WINOGRAD) || IS(DOWN_CONVERT_INPUTS) || IS(REDUCED_PRECISION_REDUCTION) ||
         (IS(NONDETERMINISTIC) && THC_switch(THC_CUDNN_DETERMINISTIC)) ||
-        (IS(TENSOR_CORE) && (job.flags & Job::EXACT)))
-      return false;
-    return !(job.flags & Job::ONLY_FAST) ||
-           (IS(TENSOR_CORE) && !(behaviour >> CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION & 1));
+        (IS(TENSOR_CORE) && (job.flags & Job::EXACT)) ||
+        ((job.flags & Job::ONLY_FAST) && (compiles || !IS(TENSOR_CORE))))
+      return;
+    engines.push_back({std::move(configuration), compiles});
 #undef IS
   }
 
-  bool plan(Engine &e) const {
+  bool plan(Engine &e) {
     if (e.state != Engine::LISTED) return e.state < Engine::FAILED;
+    if (e.compiles && !mayCompile())
+      return choice.passedOver = true, e.state = Engine::UNFIT, false;
+    library.compilations += e.compiles;
     e.plan = Descriptor(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, choice.refusal);
-    bool made = e.plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, handle)
+    bool made = e.plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, library.handle)
                     .set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, e.configuration.raw())
                     .finalize() &&
                 e.plan.get(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, &e.workspace, 1) == 1;
@@ -192,7 +238,7 @@ class Chooser {
     e.state = Engine::PLANNED;
     if (TH_failed()) return false;
     for (Engine &other : engines) other.state = Engine::UNFIT;
-    choice.rankingsLeft = 0;
+    choice.rankings = 0;
     return false;
   }
 
@@ -220,8 +266,9 @@ class Chooser {
                    .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, bound.addresses.data(), count)
                    .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, workspace)
                    .finalize() &&
-               choice.refusal.passes(cudnnSetStream(handle, work.stream)) &&
-               choice.refusal.passes(cudnnBackendExecute(handle, e.plan.raw(), pack.raw()));
+               choice.refusal.passes(cudnnSetStream(library.handle, work.stream)) &&
+               choice.refusal.passes(cudnnBackendExecute(library.handle, e.plan.raw(), pack.raw()));
+    e.captured |= captureOn(device) != nullptr;
     e.state = ran ? Engine::PROVEN : Engine::FAILED;
     if (!ran) checkAlive(device); /* or no engine will do, and CUDA has the cause */
     return ran;
@@ -229,17 +276,11 @@ class Chooser {
 
   const Job &job;
   const THDevice device = job.tensors[0]->device;
-  const cudnnHandle_t handle;
+  Library &library;
   Choice &choice;
   std::vector<Engine> &engines;
   int64_t leastLacking = INT64_MAX; /* of the workspaces for which there was no room */
 };
-
-/* A timed choice would differ from run to run. */
-bool isTimed(const Job &job) {
-  return (job.flags & Job::TUNABLE) && THC_switch(THC_CUDNN_BENCHMARK) &&
-         !THC_switch(THC_CUDNN_DETERMINISTIC);
-}
 
 std::string keyOf(const Job &job) {
   std::string key = job.name;
@@ -262,24 +303,19 @@ bool sweep(Library &library, THDevice device) {
   if (library.choices.size() < library.kept + MOST_CHOICES || captureOn(device)) return true;
   if (!THC_synchronize(device) || !activate(device)) return false;
   for (auto at = library.choices.begin(); at != library.choices.end();)
-    at = at->second.captured ? std::next(at) : library.choices.erase(at);
+    at = at->second.use_count() > 1 ? std::next(at) : library.choices.erase(at);
   library.kept = library.choices.size();
   return true;
 }
 
-Choice &choiceFor(Library &library, const Job &job) {
-  auto [at, isNew] = library.choices.try_emplace(keyOf(job));
-  Choice &choice = at->second;
-  if (!isNew) return choice;
-  try {
-    job.describe(choice.graph);
-  } catch (const std::bad_alloc &) {
-    library.choices.erase(at);
-    throw;
-  }
-  if (choice.graph.finalize(library.handle))
-    choice.rankingsLeft = job.flags & Job::ONLY_FAST ? 1 : std::size(RANKINGS);
-  return choice;
+const std::shared_ptr<Choice> &choiceFor(Library &library, const Job &job) {
+  std::shared_ptr<Choice> &known = library.choices[keyOf(job)];
+  if (known) return known;
+  auto choice = std::make_shared<Choice>();
+  job.describe(choice->graph);
+  if (choice->graph.finalize(library.handle))
+    choice->rankings = job.flags & Job::ONLY_FAST ? 1 : std::size(RANKINGS);
+  return known = choice;
 }
 
 } // namespace
@@ -293,14 +329,14 @@ bool tryJob(const Job &job, Refusal *refusal) try {
   Library *library = !TH_failed() && activate(device) ? libraryFor(device) : nullptr;
   if (!library) return true;
   if (!sweep(*library, device)) return true;
-  Choice &choice = choiceFor(*library, job);
-  Chooser chooser(job, library->handle, choice);
-  if (captureOn(device))
-    choice.captured = true;
-  else if (!choice.timed && isTimed(job) && chooser.exists(0))
+  const std::shared_ptr<Choice> &choice = choiceFor(*library, job);
+  Chooser chooser(job, *library, *choice);
+  if (THCapture *capture = captureOn(device))
+    keepWith(capture, choice);
+  else if (!choice->timed && isTimed(job) && chooser.exists(0))
     chooser.sortByTime();
   if (chooser.run() || TH_failed()) return true;
-  *refusal = choice.refusal;
+  *refusal = choice->refusal;
   return false;
 } catch (const std::bad_alloc &) {
   TH_setError(TH_OUT_OF_MEMORY, "not enough memory for cuDNN's plans");

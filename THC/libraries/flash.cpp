@@ -15,23 +15,21 @@ using Value = Graph::Value;
 /* What NVIDIA's front end refuses, or works around, although cuDNN would not decline it. */
 bool isSupported(const THAttention &how, bool backward) {
   int version = cudnnVersion(), major = majorCapability(how.q->device);
-  int64_t queries = how.q->size[2], keys = how.k->size[2];
   int64_t widest = backward || version <= 90900 ? (major == 9 ? 256 : 128) : 256;
   for (const THTensor *x : {how.q, how.v})
     if (x->size[3] % 8 != 0 || x->size[3] > widest) return false;
   if (major < 8 || version < 90600 || version == 91000 || version == 91001) return false;
-  return !backward || (queries > 1 && (keys % 128 == 0 || version > 91500));
+  return !backward || how.k->size[2] % 128 == 0 || version > 91500;
 }
 
 bool hidesKeys(const THAttention &how) { return how.causal && how.offset < how.k->size[2] - 1; }
 
-/* Its causal masks end in a corner of the scores. */
+/* One query is a step of decoding, whose keys are never as many twice. Causal masks must end in a
+ * corner of the scores. */
 bool suits(const THAttention &how, bool backward) {
-  return TH_isNarrow(how.q->dtype) && !how.mask && !how.dropout.key && how.k->size[2] > 1 &&
-         how.scale > 0 &&
-         (!hidesKeys(how) ||
-          (how.q->size[2] > 1 &&
-           (how.offset == 0 || how.offset == how.k->size[2] - how.q->size[2]))) &&
+  int64_t queries = how.q->size[2], keys = how.k->size[2];
+  return TH_isNarrow(how.q->dtype) && !how.mask && !how.dropout.key && queries > 1 && keys > 1 &&
+         how.scale > 0 && (!hidesKeys(how) || how.offset == 0 || how.offset == keys - queries) &&
          isSupported(how, backward);
 }
 

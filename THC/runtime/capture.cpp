@@ -1,6 +1,7 @@
 /* Captures, as CUDA graphs. Work is recorded on a stream of the capture's own, since the default
  * one cannot record, and replayed on the caller's. */
 #include <new>
+#include <vector>
 
 #include "libraries/libraries.h"
 #include "runtime/runtime.h"
@@ -31,6 +32,7 @@ struct THCapture {
   Workspace *workspaces;
   THStorage *generator; /* where a replay leaves the generator's state, if anything is drawn */
   int64_t draws;
+  std::vector<std::shared_ptr<void>> kept;
 };
 
 namespace thc {
@@ -52,6 +54,10 @@ bool releaseLater(THDevice device, void *block) {
   if (!open) return false;
   if (auto *noted = new (std::nothrow) Dropped{device, block, dropped}) dropped = noted;
   return true;
+}
+
+void keepWith(THCapture *capture, std::shared_ptr<void> thing) {
+  capture->kept.push_back(std::move(thing));
 }
 
 cudaStream_t streamOf(THCapture *capture) { return capture->captureStream; }

@@ -3,6 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <memory>
+
 #include "TH/random.h"
 #include "THC/THC.h"
 #include "core/backend.h"
@@ -118,6 +120,9 @@ bool checkNotCapturing(THDevice device, const char *action);
 
 /* Has a block released when the calling thread's capture ends. False if it is making none. */
 bool releaseLater(THDevice device, void *block);
+
+/* Has something last as long as a capture. It may throw bad_alloc. */
+void keepWith(THCapture *capture, std::shared_ptr<void> thing);
 
 cudaStream_t streamOf(THCapture *capture);
 Ticket drawTicket(THCapture *capture);

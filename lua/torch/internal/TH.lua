@@ -124,11 +124,13 @@ local function reclaim()
    if native.reclaim and native.reclaim() and TH.afterAging then TH.afterAging() end
 end
 
----Deals with any status but TH_OK. Returns only if the call succeeded, or is worth a second try.
+local MOST_TRIES = 3
+
+---Deals with any status but TH_OK. Returns only if the call succeeded, or is worth another try.
 ---@param status integer
----@param mayRetry boolean
+---@param tries integer how many there have been
 ---@return boolean retry
-local function react(status, mayRetry)
+local function react(status, tries)
    if status == C.TH_RECLAIM then
       reclaimIsDue = true
       return false
@@ -142,7 +144,11 @@ local function react(status, mayRetry)
       return false
    end
    local message = ffi.string(C.TH_takeError())
-   if status ~= C.TH_OUT_OF_MEMORY or not mayRetry or TH.isCapturing() then TH.raise(message) end
+   if status ~= C.TH_OUT_OF_MEMORY or tries == MOST_TRIES or TH.isCapturing() then
+      TH.raise(message)
+   end
+   -- A compiled trace keeps the closures that it calls, and so perhaps a whole model that is dead.
+   if tries > 1 and not inFinaliser() then jit.flush() end
    TH.collect()
    C.TH_emptyCache()
    return true
@@ -177,8 +183,18 @@ local function reclaimAndCall(count, work, a, b, c, d, e, f)
    return TH.call(work, a, b, c, d, e, f)
 end
 
+local function retry(work, ...)
+   for tries = 2, MOST_TRIES do
+      calling = true
+      local a, b, c = work(...)
+      local status = C.TH_endCall(scope)
+      calling = false
+      if status == 0 or not react(status, tries) then return a, b, c end
+   end
+end
+
 ---Calls `work(...)`, which uses C, then frees the scope's tensors and raises TH's error if there is
----one. If memory ran out, it collects garbage and calls `work` once more; but not in a capture,
+---one. If memory ran out, it collects garbage and calls `work` again; but not in a capture,
 ---which has recorded a part of the first try.
 ---@param work function returns up to three values, of which only trailing ones may be nil
 ---@param ... any
@@ -193,12 +209,8 @@ function TH.call(work, ...)
    local a, b, c = work(...)
    local status = C.TH_endCall(scope)
    calling = false
-   if status ~= 0 and react(status, true) then
-      calling = true
-      a, b, c = work(...)
-      status = C.TH_endCall(scope)
-      calling = false
-      if status ~= 0 then react(status, false) end
+   if status ~= 0 and react(status, 1) then
+      a, b, c = retry(work, ...)
    end
    if b == nil then return a end
    if c == nil then return a, b end

@@ -40,6 +40,7 @@ THTensor *headsOf(Trial &t, int64_t heads, int64_t positions, int64_t width) {
 }
 
 void attendFused(Trial &t, Heads h, int64_t width) {
+  Switched compiling(THC_CUDNN_BENCHMARK, true);
   THTensor *sums;
   t.give(TH_groupedAttention(
       t.s, headsOf(t, 4, h.queries, width), headsOf(t, h.keyHeads, h.keys, width),
@@ -102,6 +103,7 @@ COMPARE("attention: fused, with causal masks and grouped heads", NARROW) {
 
 COMPARE("attention: fused, beside NaNs that nothing depends on", NARROW) {
   t.roundings = 256, t.narrowRoundings = WEIGHTS_ROUNDED;
+  Switched compiling(THC_CUDNN_BENCHMARK, true);
   THTensor *last = t.placed(t.dtype, {5, 1}, {0, 0, 0, INFINITY, NAN});
   THTensor *q = headsOf(t, 2, 5, 40), *k = headsOf(t, 1, 5, 40), *v = headsOf(t, 1, 5, 40);
   THTensor *y = TH_groupedAttention(s, TH_add(s, q, last), TH_add(s, k, last), TH_add(s, v, last),
@@ -113,6 +115,22 @@ CASE("attention: cuDNN takes what it can, and products the rest") {
   EXPECT(fusedPasses(s, {9, 9, 2, true}, 16) == 2 && fusedPasses(s, {3, 10, 1, true, 7}, 8) == 2);
   EXPECT(fusedPasses(s, {3, 10, 1, true, 2}, 8) == 0 && fusedPasses(s, {4, 4, 4}, 12) == 0);
   EXPECT(fusedPasses(s, {4, 4, 4}, 24) == 0);
+  EXPECT(fusedPasses(s, {1, 6, 4}, 8) == 0);
   Switched on(THC_CUDNN_DETERMINISTIC, true);
   EXPECT(fusedPasses(s, {9, 9, 2, true}, 16) == 1);
+}
+
+CASE("attention: lengths that keep changing are not each compiled, but one that stays is") {
+  THTensor *all = TH_full(s, TH_HALF, GPU, TH_SHAPE(1, 1, 64, 8), 1);
+  auto isFused = [&](int64_t length) {
+    int64_t mark = TH_mark(s), before = emulatedCounts().attentions;
+    THTensor *x = TH_narrow(s, all, 2, 0, length);
+    EXPECT(TH_attention(s, x, x, x, nullptr, 0.125, false, 0));
+    TH_release(s, mark);
+    return emulatedCounts().attentions > before;
+  };
+  for (int64_t length = 3; length < 40; length++) isFused(length);
+  EXPECT(!isFused(2));
+  for (int i = 0; i < 1024; i++) isFused(2);
+  EXPECT(isFused(2));
 }
