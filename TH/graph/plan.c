@@ -129,11 +129,26 @@ static bool foldSum(Planner *p, const THInstruction *instruction) {
   return false;
 }
 
+/* Whether the op that makes `value` may write it over what it reads of `like`, as in a running
+ * average. */
+static bool mayUpdate(const Planner *p, const THValue *value, const THTensor *like) {
+  const THCall *c = &value->source->call;
+  if (value != value->source->results || !TH_sameLayout(c->out[0], like)) return false;
+  for (int i = 0; i < c->inputCount; i++)
+    if (c->in[i] && bufferOf(p->plan, c->in[i]) == bufferOf(p->plan, like) &&
+        (c->in[i] != like || i >= TH_MAX_READERS || !(c->op->overwrites & TH_IN(i))))
+      return false;
+  return p->actions[value->source->position] == RUN;
+}
+
 /* Has x computed in `target`, which is laid out as `like`, in place of being copied there. */
 static void elideCopy(Planner *p, int position, THBuffer *target, const THTensor *like,
                       const THTensor *x) {
   THBuffer *buffer = bufferOf(p->plan, x);
-  if (!isSpent(p->plan, x, position, like) || *touchOf(p, target) >= buffer->first) return;
+  int touched = *touchOf(p, target);
+  if (!isSpent(p->plan, x, position, like) || touched > buffer->first ||
+      (touched == buffer->first && !mayUpdate(p, buffer->value, like)))
+    return;
   p->actions[position] = SKIP;
   moveIn(p, buffer, target);
 }

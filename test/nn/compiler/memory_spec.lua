@@ -30,6 +30,24 @@ describe('the memory of graphs', function()
       assert.is_true(heldBytes() - before < 60 * 2 ^ 20)
    end)
 
+   it('updates a state in its own place, where each element needs only itself', function()
+      local function run(update)
+         local start, x = torch.randn(30, 30), torch.randn(30, 30)
+         local state, wanted = start:clone(), start:clone()
+         local graph = nn.Graph(function(y) state:copy(update(state, y)) end)
+         for _ = 1, 3 do
+            graph(x)
+            wanted:copy(update(wanted, x))
+         end
+         assert.close(wanted, state)
+         return graph:stats().memory.planned
+      end
+      assert.equal(0, run(function(state, x) return state * 0.9 + x end))
+      assert.is_true(run(function(state) return state + state:t() end) > 0)
+      assert.is_true(run(function(state) return state + state[{ { 1 } }]:expandAs(state) end) > 0)
+      assert.is_true(run(function(state, x) return state * x end) > 0)
+   end)
+
    it('holds no second copy of large weights', function()
       local net = nn.Sequential()
       for _, width in ipairs { 64, 2048, 2048, 2048 } do
