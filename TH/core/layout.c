@@ -101,8 +101,13 @@ static void orderByStride(const THTensor *x, int *order) {
 }
 
 bool TH_declareLike(THTensor *x, THDtype dtype, const THShape *shape, const THTensor *model) {
+  return TH_isDense(model) ? TH_declareInOrder(x, dtype, shape, model)
+                           : TH_declare(x, dtype, shape);
+}
+
+bool TH_declareInOrder(THTensor *x, THDtype dtype, const THShape *shape, const THTensor *model) {
   if (!TH_declare(x, dtype, shape)) return false;
-  if (TH_isContiguous(model) || !TH_isDense(model)) return true;
+  if (TH_isContiguous(model) || TH_mayRepeat(model)) return true;
   int order[TH_MAX_DIMS] = {0};
   orderByStride(model, order);
   int64_t stride = 1;

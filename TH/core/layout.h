@@ -52,6 +52,9 @@ bool TH_declare(THTensor *x, THDtype dtype, const THShape *shape);
 /* The same, but the dimensions lie in memory in the order of `model`'s, which has as many. */
 bool TH_declareLike(THTensor *x, THDtype dtype, const THShape *shape, const THTensor *model);
 
+/* Likewise, also if the model has gaps, which TH_declareLike takes for having no order. */
+bool TH_declareInOrder(THTensor *x, THDtype dtype, const THShape *shape, const THTensor *model);
+
 /* The same, but dimension 1 lies innermost. The shape has two dimensions or more. */
 bool TH_declareChannelsLast(THTensor *x, THDtype dtype, const THShape *shape);
 

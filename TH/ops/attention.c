@@ -86,7 +86,7 @@ static bool declareResults(const THCall *c, THTensor *out, THTensor *logSumExp) 
          TH_checkOperand(q, "mask", c->in[MASK], TH_SHAPE(batch, heads, queries, keys)) &&
          TH_checkShape(TH_SHAPE(batch, heads, queries, keys)) &&
          TH_checkDropout(c->in[KEY], a->dropout) &&
-         TH_declareLike(out, q->dtype, TH_SHAPE(batch, heads, queries, v->size[3]), q) &&
+         TH_declareInOrder(out, q->dtype, TH_SHAPE(batch, heads, queries, v->size[3]), q) &&
          TH_declare(logSumExp, TH_computedType(q->dtype), TH_SHAPE(batch, heads, queries));
 }
 
@@ -106,7 +106,7 @@ static bool gradShape(const THCall *c) {
     return false;
   if (TH_count(c->in[Q]) == 0 || TH_count(c->in[V]) == 0) return TH_fail("its tensors are empty");
   for (int i = Q; i <= V; i++)
-    if (!TH_declareLike(c->out[i], c->in[i]->dtype, &c->in[i]->shape, c->in[i])) return false;
+    if (!TH_declareInOrder(c->out[i], c->in[i]->dtype, &c->in[i]->shape, c->in[i])) return false;
   if (c->op->extraOutputs < MASK) return true;
   if (!c->in[MASK]) return TH_fail("it has no mask");
   return TH_declare(c->out[MASK], out.dtype, &c->in[MASK]->shape);
