@@ -75,41 +75,44 @@ void normalise(Work &work, const THTensor *result, const THBatchNorm &norm, bool
   Source<T> x = sourceOf<T>(norm.x), residual = sourceOf<T>(norm.residual);
   bool relu = norm.relu;
   enum { OUT, X, RESIDUAL, C };
-  forEach(work, runsOf(result->shape, {result, norm.x, norm.residual, &numbers}),
-          [=] __device__(const Run<4> &run) {
-            Pack<real> y = load(x, run, X), added = loadOr(0, residual, run, RESIDUAL);
-            Pack<real> mean = load(c.mean, run, C), variance = load(c.variance, run, C);
-            Pack<real> weight = loadOr(1, c.weight, run, C), bias = loadOr(0, c.bias, run, C);
-            FOR_RUN (j) {
-              y[j] = (y[j] - mean[j]) * (weight[j] * c.inverseOf(variance[j])) + bias[j] + added[j];
-              if (relu && y[j] <= 0) y[j] = 0;
-            }
-            store(out, run, OUT, y);
-          });
+  forEachPack<C>(
+      work, runsOf(result->shape, {result, norm.x, norm.residual, &numbers}),
+      [=] __device__(const Run<4> &run) {
+        Pack<real> y = load(x, run, X), added = loadOr(0, residual, run, RESIDUAL);
+        Pack<real> mean = load(c.mean, run, C), variance = load(c.variance, run, C);
+        Pack<real> weight = loadOr(1, c.weight, run, C), bias = loadOr(0, c.bias, run, C);
+        FOR_RUN (j) {
+          y[j] = (y[j] - mean[j]) * (weight[j] * c.inverseOf(variance[j])) + bias[j] + added[j];
+          if (relu && y[j] <= 0) y[j] = 0;
+        }
+        store(out, run, OUT, y);
+      });
 }
 
 /* The first operands of both passes of the gradient. */
-enum { X, GRAD_OUT, RESULT, CHANNEL };
+enum { X, GRAD_OUT, RESULT, OWN };
 
 template <typename T>
 struct Backward {
   using real = Computed<T>;
   Source<T> x, gradOut, result;
-  Channels<real> c;
 
-  /* The gradient, back through the ReLU if there is one. */
+  /* The gradient, back through the ReLU if there is one, and x. */
   template <int N>
-  INLINE Pack<real> gradient(const Run<N> &run) const {
-    Pack<real> g = load(gradOut, run, GRAD_OUT), y = loadOr(1, result, run, RESULT);
+  INLINE Pack<Pair<real>> operator()(const Run<N> &run) const {
+    Pack<real> y = loadOr(1, result, run, RESULT), g = load(gradOut, run, GRAD_OUT);
     FOR_RUN (j) g[j] = y[j] <= 0 ? 0 : g[j];
-    return g;
+    return paired(g, load(x, run, X));
   }
+};
 
-  template <int N>
-  INLINE Pack<real> centred(const Run<N> &run) const {
-    Pack<real> d = load(x, run, X), mean = load(c.mean, run, CHANNEL);
-    FOR_RUN (j) d[j] -= mean[j];
-    return d;
+template <typename real>
+struct SumAndDotAround {
+  real mean;
+
+  INLINE Sums operator()(Pack<Pair<real>> terms, int length) const {
+    FOR_RUN (j) terms[j].second -= mean;
+    return SumAndDot()(terms, length);
   }
 };
 
@@ -117,37 +120,41 @@ template <typename T>
 void differentiate(Work &work, THTensor *const grads[4], const THTensor *gradOut,
                    const THTensor *result, const THBatchNorm &norm, bool measured) {
   using real = Computed<T>;
-  Backward<T> b = {sourceOf<T>(norm.x), sourceOf<T>(gradOut), sourceOf<T>(result),
-                   channelsOf<real>(norm)};
+  Backward<T> read = {sourceOf<T>(norm.x), sourceOf<T>(gradOut), sourceOf<T>(result)};
+  Channels<real> c = channelsOf<real>(norm);
   Target<T> ofX = targetOf<T>(grads[0]), ofResidual = targetOf<T>(grads[3]);
   real *ofWeight = dataOf<real>(grads[1]), *ofBias = dataOf<real>(grads[2]);
   THTensor numbers = channelNumbers(norm.x);
-  auto read = [=] __device__(const Run<4> &run) { return paired(b.gradient(run), b.centred(run)); };
-  auto finish = [=] __device__(const Run<4> &place, Sums sums) {
-    int64_t channel = place.at[CHANNEL];
-    ofBias[channel] = (real)sums.first;
-    ofWeight[channel] = (real)(sums.second * b.c.inverseOf(b.c.variance[channel]));
+  auto foldFor = [=] __device__(const Run<4> &place) {
+    return SumAndDotAround<real>{c.mean[place.at[OWN]]};
   };
-  reduceWith(work, reductionOf(work, numbers.shape, {norm.x, gradOut, result, &numbers}), Sums{},
-             read, SumAndDot(), Plus(), finish);
+  auto finish = [=] __device__(const Run<4> &place, Sums sums) {
+    int64_t channel = place.at[OWN];
+    ofBias[channel] = (real)sums.first;
+    ofWeight[channel] = (real)(sums.second * c.inverseOf(c.variance[channel]));
+  };
+  reduceWith<OWN>(work, reductionOf(numbers.shape, {norm.x, gradOut, result, &numbers}), Sums{},
+                  read, foldFor, Plus(), finish);
 
   /* How much one element moves the statistics. */
   real influence = (real)((double)norm.x->size[1] / (double)TH_count(norm.x));
-  enum { GRAD_X = CHANNEL + 1, GRAD_RESIDUAL };
-  forEach(work, runsOf(norm.x->shape, {norm.x, gradOut, result, &numbers, grads[0], grads[3]}),
-          [=] __device__(const Run<6> &run) {
-            Pack<real> g = b.gradient(run), d = b.centred(run);
-            Pack<real> variance = load(b.c.variance, run, CHANNEL);
-            Pack<real> weight = loadOr(1, b.c.weight, run, CHANNEL);
-            Pack<real> sum = load(ofBias, run, CHANNEL), dot = load(ofWeight, run, CHANNEL);
-            if (ofResidual) store(ofResidual, run, GRAD_RESIDUAL, g);
-            FOR_RUN (j) {
-              real inverse = b.c.inverseOf(variance[j]);
-              if (measured) g[j] -= influence * (sum[j] + d[j] * inverse * dot[j]);
-              g[j] *= weight[j] * inverse;
-            }
-            store(ofX, run, GRAD_X, g);
-          });
+  enum { GRAD_X = OWN, GRAD_RESIDUAL, C };
+  forEachPack<C>(work,
+                 runsOf(norm.x->shape, {norm.x, gradOut, result, grads[0], grads[3], &numbers}),
+                 [=] __device__(const Run<6> &run) {
+                   Pack<Pair<real>> terms = read(run);
+                   Pack<real> mean = load(c.mean, run, C), variance = load(c.variance, run, C);
+                   Pack<real> weight = loadOr(1, c.weight, run, C), g;
+                   Pack<real> sum = load(ofBias, run, C), dot = load(ofWeight, run, C);
+                   FOR_RUN (j) g[j] = terms[j].first;
+                   if (ofResidual) store(ofResidual, run, GRAD_RESIDUAL, g);
+                   FOR_RUN (j) {
+                     real inverse = c.inverseOf(variance[j]), centred = terms[j].second - mean[j];
+                     if (measured) g[j] -= influence * (sum[j] + centred * inverse * dot[j]);
+                     g[j] *= weight[j] * inverse;
+                   }
+                   store(ofX, run, GRAD_X, g);
+                 });
 }
 
 } // namespace

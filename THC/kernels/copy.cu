@@ -46,7 +46,8 @@ struct Conversion {
 
 template <typename T>
 void convertTo(const Work &work, const THTensor *out, const THTensor *in) {
-  forEach(work, runsOf(out->shape, {out, in}), Conversion<T>{targetOf<T>(out), Untyped::of(in)});
+  forEachPack<2>(work, runsOf(out->shape, {out, in}),
+                 Conversion<T>{targetOf<T>(out), Untyped::of(in)});
 }
 
 /* ---- Within one type ---- */
@@ -103,16 +104,16 @@ void move(const Work &work, const THTensor *out, const THTensor *in) {
     unsigned grid = gridFor(work, t.batch.count * down * across);
     return launch(work, transposeTiles<T>, grid, BLOCK, to, from, t, down, across);
   }
-  forEach(work, loopOf<2>(walk, RUN),
-          [=] __device__(const Run<2> &run) { store(to, run, 0, load(from, run, 1)); });
+  forEachPack<2>(work, runsOf(out->shape, operands),
+                 [=] __device__(const Run<2> &run) { store(to, run, 0, load(from, run, 1)); });
 }
 
 template <typename T>
 void fillWith(const Work &work, const THTensor *out, double value) {
   T *to = dataOf<T>(out), element;
   TH_store(out->dtype, &element, value);
-  forEach(work, runsOf(out->shape, {out}),
-          [=] __device__(const Run<1> &run) { store(to, run, 0, splat(element)); });
+  forEachPack<1>(work, runsOf(out->shape, {out}),
+                 [=] __device__(const Run<1> &run) { store(to, run, 0, splat(element)); });
 }
 
 } // namespace

@@ -12,18 +12,33 @@ namespace thc {
 
 static_assert(TH_NARROW_TYPES == (1 << TH_HALF | 1 << TH_BFLOAT16), "Format knows only these");
 
+template <typename To, typename From>
+INLINE To sameBits(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
 /* The bits of a narrow type. Each way to them rounds once, to the nearest and a tie to even. */
 struct Format {
   THDtype dtype;
 
   INLINE float widen(uint16_t bits) const {
     return dtype == TH_HALF ? __half2float(__half_raw{bits})
-                            : __bfloat162float(__nv_bfloat16_raw{bits});
+                            : sameBits<float>((uint32_t)bits << 16);
   }
 
   INLINE uint16_t narrow(float value) const {
     return dtype == TH_HALF ? __half_raw(__float2half_rn(value)).x
                             : __nv_bfloat16_raw(__float2bfloat16_rn(value)).x;
+  }
+
+  /* Two at once take a fraction of the time. */
+  INLINE uint32_t narrow(float low, float high) const {
+    return dtype == TH_HALF
+               ? sameBits<uint32_t>(__half2_raw(__floats2half2_rn(low, high)))
+               : sameBits<uint32_t>(__nv_bfloat162_raw(__floats2bfloat162_rn(low, high)));
   }
 
   INLINE uint16_t narrow(double value) const {

@@ -150,8 +150,8 @@ void differentiate(Work &work, THTensor *const grads[3], const THTensor *gradOut
   auto finish = [=] __device__(const Run<REST + 1> &place, Sums sums) {
     planes[place.at[REST]] = sums;
   };
-  reduceWith(work, reductionOf(work, plane.shape, {&x, &which, &channel, &plane}), Sums{}, read,
-             SumAndDot(), Plus(), finish);
+  reduceWith<0>(work, reductionOf(plane.shape, {&x, &which, &channel, &plane}), Sums{}, read,
+                Everywhere<SumAndDot>(), Plus(), finish);
   joinPlanes(work, planes, shape, n.weight, grads, means);
   forEach(work, runsOf(shape, {&x, &which, &channel}), [=] __device__(const Run<REST> &run) {
     Pack<real> normal = n.normal(run), d = n.gradient(gs, run, normal);

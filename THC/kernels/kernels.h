@@ -30,6 +30,11 @@ THC_KERNELS(DECLARE)
 #undef DECLARE
 /* clang-format on */
 
+/* thin.cu: out = alpha a b + beta c, for the batches of one small product that it finds thin. */
+bool isThin(const THTensor &out, const THTensor &a);
+void multiplyThin(const Work &work, const THTensor &out, const THTensor &a, const THTensor &b,
+                  const THTensor *c, double alpha, double beta);
+
 /* Applies a row in place: x = row(x, y). y may be NULL. */
 inline void applyTo(const THTensor &x, THRow row, const THTensor *y, double a = 0, double b = 0) {
   THTensor *const operands[] = {const_cast<THTensor *>(&x), const_cast<THTensor *>(y), nullptr};

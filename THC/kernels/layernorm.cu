@@ -64,18 +64,21 @@ void sumColumns(Work &work, const THTensor *gradWeight, const THTensor *gradBias
   const real *means = dataOf<real>(&moments);
   real *ofWeight = dataOf<real>(gradWeight), *ofBias = dataOf<real>(gradBias);
   THTensor perRow = heads(moments, 1);
-  auto read = [=] __device__(const Run<3> &run) {
-    Pack<real> normal = load(xs, run, 0), mean = load(means, run, 1),
-               inverse = load(means + 1, run, 1);
-    FOR_RUN (j) normal[j] = normalOf(normal[j], mean[j], inverse[j]);
-    return paired(load(gs, run, 0), normal);
+  enum { X, GRAD_OUT, ROW, COLUMN };
+  auto read = [=] __device__(const Run<4> &run) {
+    Pack<real> normal = load(xs, run, X), g = load(gs, run, GRAD_OUT);
+    FOR_RUN (j) {
+      const real *ofRow = means + elementOf(run, j).at[ROW];
+      normal[j] = normalOf(normal[j], ofRow[0], ofRow[1]);
+    }
+    return paired(g, normal);
   };
-  auto finish = [=] __device__(const Run<3> &place, Sums sums) {
-    ofBias[place.at[2]] = (real)sums.first;
-    ofWeight[place.at[2]] = (real)sums.second;
+  auto finish = [=] __device__(const Run<4> &place, Sums sums) {
+    ofBias[place.at[COLUMN]] = (real)sums.first;
+    ofWeight[place.at[COLUMN]] = (real)sums.second;
   };
-  reduceWith(work, reductionOf(work, heads(x, 0).shape, {&x, &perRow, gradWeight}), Sums{}, read,
-             SumAndDot(), Plus(), finish);
+  reduceWith<2>(work, reductionOf(heads(x, 0).shape, {&x, &gradOut, &perRow, gradWeight}), Sums{},
+                read, Everywhere<SumAndDot>(), Plus(), finish);
 }
 
 template <typename T>

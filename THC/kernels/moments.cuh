@@ -22,9 +22,9 @@ struct Spread {
 
   /* The larger distances set the zoom of both. Zeros fit any. */
   INLINE Spread operator+(Spread other) const {
+    if (zoom == other.zoom) return {sum + other.sum, squares + other.squares, zoom};
     if (squares == 0) return other;
     if (other.squares == 0) return *this;
-    if (zoom == other.zoom) return {sum + other.sum, squares + other.squares, zoom};
     Spread large = zoom < other.zoom ? *this : other, small = zoom < other.zoom ? other : *this;
     double ratio = large.zoom / small.zoom;
     return {large.sum + small.sum * ratio, large.squares + small.squares * ratio * ratio,
@@ -40,6 +40,11 @@ struct Moments {
 /* Of a run's distances from `origin`. */
 template <typename real>
 INLINE Spread spreadOf(Pack<real> x, real origin, int length) {
+  Pack<real> distances;
+  FOR_RUN (j) distances[j] = x[j] - origin;
+  Pair<real> plain = SumAndDot::of(paired(distances, distances), length);
+  if (plain.second >= (real)0x1p-60 && plain.second <= (real)0x1p60)
+    return {plain.first, plain.second, 1};
   real largest = 0; /* of half the distances, which cannot overflow */
   FOR_RUN (j) largest = j < length ? fmax(largest, fabs(x[j] / 2 - origin / 2)) : largest;
   real zoom = zoomFor<real>(largest);
@@ -47,6 +52,14 @@ INLINE Spread spreadOf(Pack<real> x, real origin, int length) {
   Sums sums = SumAndDot()(paired(x, x), length);
   return {sums.first, sums.second, zoom};
 }
+
+template <typename real>
+struct SpreadFrom {
+  real origin;
+  INLINE Spread operator()(const Pack<real> &x, int length) const {
+    return spreadOf(x, origin, length);
+  }
+};
 
 INLINE Moments momentsOf(Spread spread, double origin, double count, double epsilon) {
   double zoom = spread.squares == 0 ? 1 : spread.zoom, shift = spread.sum / count;
@@ -64,21 +77,15 @@ void measure(Work &work, const THTensor &x, const THTensor &results, double epsi
   using real = Computed<T>;
   Source<T> data = sourceOf<T>(&x);
   double count = (double)(TH_count(&x) / TH_count(&results));
-  THTensor firsts = x;
-  firsts.shape = results.shape;
-  auto read = [=] __device__(const Run<3> &run) {
-    return paired(load(data, run, 0), load(data, run, 1));
+  auto read = [=] __device__(const Run<2> &run) { return load(data, run, 0); };
+  auto foldFor = [=] __device__(const Run<2> &place) {
+    return SpreadFrom<real>{data[place.at[0]]};
   };
-  auto fold = [] __device__(const Pack<Pair<real>> &terms, int length) {
-    Pack<real> values;
-    FOR_RUN (j) values[j] = terms[j].first;
-    return spreadOf(values, terms[0].second, length);
+  auto finish = [=] __device__(const Run<2> &place, Spread spread) {
+    note(place.at[1], momentsOf(spread, data[place.at[0]], count, epsilon));
   };
-  auto finish = [=] __device__(const Run<3> &place, Spread spread) {
-    note(place.at[2], momentsOf(spread, data[place.at[1]], count, epsilon));
-  };
-  reduceWith(work, reductionOf(work, results.shape, {&x, &firsts, &results}), Spread{}, read, fold,
-             Plus(), finish);
+  reduceWith<1>(work, reductionOf(results.shape, {&x, &results}), Spread{0, 0, 1}, read, foldFor,
+                Plus(), finish);
 }
 
 /* (x - mean) inverse, though the difference may overflow. */

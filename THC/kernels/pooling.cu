@@ -1,4 +1,4 @@
-/* Pooling. A thread has one element of the result, also in the gradient, which so needs no atomic
+/* Pooling. A thread has one place of the result, also in the gradient, which so needs no atomic
  * steps. */
 #include "TH/pooling.h"
 #include "kernels/loop.cuh"
@@ -47,8 +47,8 @@ struct Planes {
   Extent d, h, w;
   bool countPadding;
 
-  INLINE int64_t positionOf(int64_t i, int64_t j, int64_t k) const {
-    return (i * h.in + j) * w.in + k + TH_INDEX_BASE;
+  INLINE int32_t positionOf(int64_t i, int64_t j, int64_t k) const {
+    return (int32_t)((i * h.in + j) * w.in + k + TH_INDEX_BASE);
   }
 };
 
@@ -75,14 +75,18 @@ THTensor corners(const THTensor *x, int dims) {
   return view;
 }
 
-/* A loop over the elements of `own`, with two more operands, and then their places in the plane. */
+/* A loop over `own`, with two more operands, and then their places in the plane. Where channels lie
+ * last, it has runs of them, which share the work of finding their windows. */
 enum { OWN, OTHER, INDICES, D, H, W };
 
 Loop<6> placesOf(const THTensor *own, const THTensor &other, const THTensor *indices, int dims) {
   THTensor along[TH_MAX_SPATIAL_DIMS] = {};
   for (int i = 1; i <= dims; i++)
     along[TH_MAX_SPATIAL_DIMS - i] = indexAlong(own->shape, own->dim - i);
-  return elementsOf(own->shape, {own, &other, indices, &along[0], &along[1], &along[2]});
+  const THTensor *operands[] = {own, &other, indices, &along[0], &along[1], &along[2]};
+  Walk walk = planWalk(own->shape, operands, 6);
+  const int64_t *step = walk.stride[0];
+  return loopOf<6>(walk, step[D] || step[H] || step[W] ? 1 : RUN);
 }
 
 template <typename T>
@@ -97,19 +101,26 @@ void poolAs(const Work &work, const THTensor *result, const THTensor *indices,
           [=] __device__(const Run<6> &e) {
             Taps d = p.d.tapsOf(e.at[D], p.countPadding), h = p.h.tapsOf(e.at[H], p.countPadding);
             Taps w = p.w.tapsOf(e.at[W], p.countPadding);
-            real value = 0;
-            int64_t winner = 0;
+            Pack<real> value = {};
+            Pack<int32_t> winner = {};
             for (int64_t i = d.first; i < d.end; i += p.d.dilation)
               for (int64_t j = h.first; j < h.end; j += p.h.dilation)
                 for (int64_t k = w.first; k < w.end; k += p.w.dilation) {
-                  real v = x[e.at[OTHER] + i * p.d.inStep + j * p.h.inStep + k * p.w.inStep];
-                  if (!winners)
-                    value += v;
-                  else if (v > value || v != v || winner == 0)
-                    value = v, winner = p.positionOf(i, j, k);
+                  Pack<real> v =
+                      load(x + (i * p.d.inStep + j * p.h.inStep + k * p.w.inStep), e, OTHER);
+                  int32_t position = p.positionOf(i, j, k);
+                  FOR_RUN (c) {
+                    if (!winners)
+                      value[c] += v[c];
+                    else if (v[c] > value[c] || v[c] != v[c] || winner[c] == 0)
+                      value[c] = v[c], winner[c] = position;
+                  }
                 }
-            out[e.at[OWN]] = winners ? value : value / (real)(d.counted * h.counted * w.counted);
-            if (winners) winners[e.at[INDICES]] = (int32_t)winner;
+            if (winners)
+              store(winners, e, INDICES, winner);
+            else
+              FOR_RUN (c) value[c] /= (real)(d.counted * h.counted * w.counted);
+            store(out, e, OWN, value);
           });
 }
 
@@ -121,26 +132,33 @@ struct Spread {
   const int32_t *winners;
   Planes p;
 
-  INLINE real share(const Run<6> &e, int64_t i, int64_t j, int64_t k) const {
-    real g = gradOut[e.at[OTHER] + i * p.d.outStep + j * p.h.outStep + k * p.w.outStep];
+  INLINE void addShare(Pack<real> &sum, const Run<6> &e, int64_t i, int64_t j, int64_t k) const {
+    Source<T> window = gradOut + (i * p.d.outStep + j * p.h.outStep + k * p.w.outStep);
     if (winners) {
-      int64_t at = e.at[INDICES] + i * p.d.indexStep + j * p.h.indexStep + k * p.w.indexStep;
-      return winners[at] == p.positionOf(e.at[D], e.at[H], e.at[W]) ? g : 0;
+      int64_t at = i * p.d.indexStep + j * p.h.indexStep + k * p.w.indexStep;
+      Pack<int32_t> winner = load(winners + at, e, INDICES);
+      Pack<real> g = load(window, e, OTHER);
+      int32_t position = p.positionOf(e.at[D], e.at[H], e.at[W]);
+      FOR_RUN (c) sum[c] += winner[c] == position ? g[c] : 0;
+    } else if (p.d.touches(i, e.at[D]) && p.h.touches(j, e.at[H]) && p.w.touches(k, e.at[W])) {
+      real count =
+          (real)(p.d.tapsOf(i, p.countPadding).counted * p.h.tapsOf(j, p.countPadding).counted *
+                 p.w.tapsOf(k, p.countPadding).counted);
+      Pack<real> g = load(window, e, OTHER);
+      FOR_RUN (c) {
+        if (c < e.length) sum[c] += g[c] / count;
+      }
     }
-    if (!p.d.touches(i, e.at[D]) || !p.h.touches(j, e.at[H]) || !p.w.touches(k, e.at[W])) return 0;
-    return g /
-           (real)(p.d.tapsOf(i, p.countPadding).counted * p.h.tapsOf(j, p.countPadding).counted *
-                  p.w.tapsOf(k, p.countPadding).counted);
   }
 
   INLINE void operator()(const Run<6> &e) const {
     Pair<int64_t> d = p.d.windowsOver(e.at[D]), h = p.h.windowsOver(e.at[H]);
     Pair<int64_t> w = p.w.windowsOver(e.at[W]);
-    real sum = 0;
+    Pack<real> sum = {};
     for (int64_t i = d.first; i < d.second; i++)
       for (int64_t j = h.first; j < h.second; j++)
-        for (int64_t k = w.first; k < w.second; k++) sum += share(e, i, j, k);
-    gradX[e.at[OWN]] = sum;
+        for (int64_t k = w.first; k < w.second; k++) addShare(sum, e, i, j, k);
+    store(gradX, e, OWN, sum);
   }
 };
 

@@ -160,6 +160,13 @@ struct Earlier {
   INLINE Item operator()(Item a, Item b) const { return b < a ? b : a; }
 };
 
+/* A short run is filled up with repeats, which change nothing. */
+struct Earliest {
+  INLINE Item operator()(const Pack<Item> &items, int) const {
+    return Earlier()(Earlier()(items[0], items[1]), Earlier()(items[2], items[3]));
+  }
+};
+
 void findFirst(Work &work, const THTensor *values, const THTensor *indices, const THTensor *x,
                int dim, Keys keys, Results results) {
   THTensor positions = indexAlong(x->shape, dim);
@@ -168,16 +175,11 @@ void findFirst(Work &work, const THTensor *values, const THTensor *indices, cons
     FOR_RUN (j) items[j] = keys(elementOf(run, j).at[0], elementOf(run, j).at[1]);
     return items;
   };
-  auto fold = [] __device__(const Pack<Item> &items, int) { /* a repeat changes nothing */
-                                                            return Earlier()(
-                                                                Earlier()(items[0], items[1]),
-                                                                Earlier()(items[2], items[3]));
-  };
   auto finish = [=] __device__(const Run<4> &place, Item best) {
     results.write(place.at[2], place.at[3], place.at[0], best.position);
   };
-  reduceWith(work, reductionOf(work, values->shape, {x, &positions, values, indices}), Item::last(),
-             read, fold, Earlier(), finish);
+  reduceWith<0>(work, reductionOf(values->shape, {x, &positions, values, indices}), Item::last(),
+                read, Everywhere<Earliest>(), Earlier(), finish);
 }
 
 void findSeveral(Work &work, const THTensor *values, const THTensor *indices, const THTensor *x,

@@ -6,6 +6,11 @@
 #include "kernels/kernels.h"
 #include "libraries/handles.h"
 
+/* The emulation lowers it, to reach that path. */
+#ifndef THC_LEAST_PADDED
+#define THC_LEAST_PADDED 256
+#endif
+
 namespace thc {
 namespace {
 
@@ -84,6 +89,83 @@ bool tryBias(const Product &p, const THTensor &out, const THTensor &c, double al
   return tryEpilogue(p, out, alpha, {&bias, nullptr, NO_EPILOGUE.activation});
 }
 
+void multiplyAsGiven(Work &work, const THTensor &out, const THTensor &a, const THTensor &b,
+                     const THTensor *c, double alpha, double beta) {
+  bool direct = rowPitch(out) > 0;
+  THTensor result = direct ? out : work.tensor(out.dtype, out.shape);
+  Product product = productOf(work, a, b);
+  if (TH_failed()) return;
+  if (!c || beta != 1 || !tryBias(product, result, *c, alpha)) {
+    if (c && TH_overlap(c, &result) != TH_COINCIDENT) copy(&result, c);
+    multiply(product, result, alpha, c ? beta : 0);
+  }
+  if (!direct) copy(&out, &result);
+}
+
+/* ---- The tensor cores are six times as fast if all rows are whole multiples of 16 bytes, as those
+ * of 50,257 words are not. In a large product that repays copies with padding. ---- */
+
+bool isByColumns(const THTensor &x) { return !rowPitch(x) && rowPitch(transposed(x, 1, 2)); }
+
+bool hasWholeRows(THTensor x) {
+  if (isByColumns(x)) x = transposed(x, 1, 2);
+  int64_t lengths = rowPitch(x) | x.size[2] | (x.size[0] > 1 ? x.stride[0] : 0);
+  return rowPitch(x) && isAligned(x) && lengths * TH_dtypeSize(x.dtype) % ALIGNMENT == 0;
+}
+
+bool repaysPadding(const THTensor &out, const THTensor &a, const THTensor &b) {
+  constexpr double LEAST = THC_LEAST_PADDED;
+  return usesTensorCores(a.dtype) && TH_min(a.size[2], TH_min(out.size[1], out.size[2])) >= LEAST &&
+         (double)TH_count(&out) * (double)a.size[2] >= 16 * LEAST * LEAST * LEAST &&
+         !(hasWholeRows(out) && hasWholeRows(a) && hasWholeRows(b));
+}
+
+/* x, if it has these sizes and whole rows, or else such workspace, which lies as x does. */
+THTensor roomFor(Work &work, const THTensor &x, int64_t rows, int64_t columns) {
+  if (x.size[1] == rows && x.size[2] == columns && hasWholeRows(x)) return x;
+  if (!isByColumns(x)) return work.tensor(x.dtype, shapeOf({x.size[0], rows, columns}));
+  return transposed(work.tensor(x.dtype, shapeOf({x.size[0], columns, rows})), 1, 2);
+}
+
+THTensor cornerOf(const THTensor &room, const THTensor &x) {
+  return narrowed(narrowed(room, 1, 0, x.size[1]), 2, 0, x.size[2]);
+}
+
+THTensor padded(Work &work, const THTensor &x, int64_t rows, int64_t columns) {
+  THTensor room = roomFor(work, x, rows, columns), corner = cornerOf(room, x);
+  if (room.storage == x.storage) return x;
+  copy(&corner, &x);
+  for (int d : {1, 2}) {
+    THTensor margin = narrowed(room, d, x.size[d], room.size[d] - x.size[d]);
+    if (margin.size[d] > 0) fill(&margin, 0);
+  }
+  return room;
+}
+
+/* A size is padded only if some matrix lies along it. */
+void multiplyPadded(Work &work, const THTensor &out, const THTensor &a, const THTensor &b,
+                    const THTensor *c, double alpha, double beta) {
+  int64_t unit = ALIGNMENT / TH_dtypeSize(a.dtype);
+  auto rounded = [&](int64_t size, bool along) {
+    return along ? TH_ceilDiv(size, unit) * unit : size;
+  };
+  int64_t rows = rounded(out.size[1], isByColumns(a) || isByColumns(out));
+  int64_t depth = rounded(a.size[2], !isByColumns(a) || isByColumns(b));
+  int64_t columns = rounded(out.size[2], true);
+  THTensor result = roomFor(work, out, rows, columns), corner = cornerOf(result, out);
+  THTensor left = padded(work, a, rows, depth), right = padded(work, b, depth, columns), addend;
+  bool direct = result.storage == out.storage;
+  if (c && !direct) {
+    addend = isBias(*c, out) ? work.tensor(out.dtype, shapeOf({1, 1, columns})) : result;
+    THTensor given = *c, part = narrowed(isBias(*c, out) ? addend : corner, 2, 0, out.size[2]);
+    for (int d = 0; isBias(*c, out) && d < given.dim - 1; d++) given.size[d] = 1;
+    copy(&part, &given);
+    c = &addend;
+  }
+  multiplyAsGiven(work, result, left, right, c, alpha, beta);
+  if (!direct) copy(&out, &corner);
+}
+
 } // namespace
 
 cudaDataType cudaTypeOf(THDtype dtype) {
@@ -100,6 +182,10 @@ cublasComputeType_t computeTypeOf(THDtype dtype) {
   if (dtype == TH_DOUBLE) return CUBLAS_COMPUTE_64F;
   return dtype == TH_FLOAT && THC_switch(THC_TF32_MATMUL) ? CUBLAS_COMPUTE_32F_FAST_TF32
                                                           : CUBLAS_COMPUTE_32F;
+}
+
+bool usesTensorCores(THDtype dtype) {
+  return TH_isNarrow(dtype) || computeTypeOf(dtype) == CUBLAS_COMPUTE_32F_FAST_TF32;
 }
 
 int64_t rowPitch(const THTensor &x) {
@@ -120,21 +206,19 @@ bool prepareCublas(THDevice device) { return handleFor(device); }
 
 void multiplyFloating(Work &work, const THTensor &out, const THTensor &a, const THTensor &b,
                       const THTensor *c, double alpha, double beta) {
-  bool direct = rowPitch(out) > 0;
-  THTensor result = direct ? out : work.tensor(out.dtype, out.shape);
-  Product product = productOf(work, a, b);
-  if (TH_failed()) return;
-  if (!c || beta != 1 || !tryBias(product, result, *c, alpha)) {
-    if (c && TH_overlap(c, &result) != TH_COINCIDENT) copy(&result, c);
-    multiply(product, result, alpha, c ? beta : 0);
-  }
-  if (!direct) copy(&out, &result);
+  if (isThin(out, a))
+    multiplyThin(work, out, a, b, c, alpha, beta);
+  else if (repaysPadding(out, a, b))
+    multiplyPadded(work, out, a, b, c, alpha, beta);
+  else
+    multiplyAsGiven(work, out, a, b, c, alpha, beta);
 }
 
 THEpilogue multiplyFused(Work &work, const THTensor &out, const THTensor &a, const THTensor &b,
                          THEpilogue epilogue) {
   THEpilogue sums = {epilogue.bias, epilogue.residual, NO_EPILOGUE.activation};
-  if (rowPitch(out) > 0) {
+  bool isPlain = !epilogue.residual && epilogue.activation.row == TH_NO_ROW;
+  if (rowPitch(out) > 0 && !(isPlain && isThin(out, a)) && !repaysPadding(out, a, b)) {
     Work own(work.device);
     Product product = productOf(own, a, b);
     if (TH_failed() || tryEpilogue(product, out, 1, epilogue)) return NO_EPILOGUE;

@@ -17,6 +17,7 @@ union Scalar {
 
 cudaDataType cudaTypeOf(THDtype dtype);
 cublasComputeType_t computeTypeOf(THDtype dtype);
+bool usesTensorCores(THDtype dtype);
 
 /* The distance between the rows of a batch of matrices, or 0 unless those are contiguous and apart.
  */

@@ -109,8 +109,7 @@ class Call {
 int activationBits(THRow row, THDtype dtype) {
   if (row == TH_NO_ROW) return 0;
   if (row == TH_ROW_relu) return CUBLASLT_EPILOGUE_RELU;
-  bool coarse = TH_isNarrow(dtype) || computeTypeOf(dtype) == CUBLAS_COMPUTE_32F_FAST_TF32;
-  return row == TH_ROW_geluTanh && coarse ? CUBLASLT_EPILOGUE_GELU : -1;
+  return row == TH_ROW_geluTanh && usesTensorCores(dtype) ? CUBLASLT_EPILOGUE_GELU : -1;
 }
 
 } // namespace

@@ -36,7 +36,8 @@ endif()
 add_library(THCEmulation INTERFACE)
 target_include_directories(THCEmulation INTERFACE emulation/include)
 target_compile_definitions(THCEmulation INTERFACE THC_EMULATED=true THC_NARROW_LIMIT=600
-                                                  THC_HELD=2 THC_MOST_SCORES=2000 THC_MOST_CONVOLVED=30000)
+                                                  THC_HELD=2 THC_MOST_SCORES=2000 THC_MOST_CONVOLVED=30000
+                                                  THC_LEAST_PADDED=3)
 target_compile_options(THCEmulation INTERFACE -O1 -fno-strict-aliasing -Wno-unknown-pragmas)
 target_link_libraries(THCEmulation INTERFACE THCSettings TH PkgConfig::OpenBLAS ${CMAKE_DL_LIBS})
 set(aligned -fsanitize=alignment -fsanitize-undefined-trap-on-error)

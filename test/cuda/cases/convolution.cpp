@@ -116,7 +116,7 @@ CASE("convolution: an engine that had no room is not tried again") {
 
 /* A GPU is free not to use TF32, but the emulation always does. */
 CASE("TF32: only where it is switched on") {
-  THTensor *x = TH_full(s, TH_FLOAT, GPU, TH_SHAPE(64, 64), 1 + 0x1p-14);
+  THTensor *x = TH_full(s, TH_FLOAT, GPU, TH_SHAPE(128, 64), 1 + 0x1p-14);
   THTensor *ones = TH_full(s, TH_FLOAT, GPU, TH_SHAPE(64, 64), 1);
   EXPECT(valuesOf(s, TH_mm(s, x, ones))[0] == 64 + 0x1p-8);
   EXPECT(convolutionError(s, 16) < 5e-4);

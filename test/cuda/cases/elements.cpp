@@ -116,6 +116,16 @@ CASE("pointwise: more than 2^31 elements") {
   EXPECT(TH_item(TH_reduce(s, TH_SUM, x, TH_ALL_DIMS, true)) == (256.0 * 255 * 128 + 1) * columns);
 }
 
+COMPARE("pointwise, copy: whole packs, and rows that would be but for where they begin", FLOATING) {
+  THTensor *x = t.awkward({3, 4, 8}), *odd = TH_narrow(s, t.input({4, 10}), 1, 0, 8);
+  for (THTensor *y : {t.input({3, 4, 8}), t.input({8}), t.input({4, 1}), odd}) {
+    t.give(TH_add(s, x, y));
+    t.give(TH_maskedFill(s, x, TH_ne(s, x, y), 1));
+    t.give(TH_clone(s, y));
+    for (THDtype dtype : FLOATING) t.give(TH_cast(s, y, dtype));
+  }
+}
+
 COMPARE("program", FLOATING) {
   t.roundings = 32;
   THProgram p = {{0, 0.1, 0, 2},

@@ -21,6 +21,7 @@ COMPARE("pool: one to three dimensions, padding, dilation and a last partial win
   poolBothWays(t, {2, 3, 8, 7}, {2, {3, 2}, {2, 3}, {1, 0}, {1, 1}, true});
   poolBothWays(t, {1, 2, 9, 9}, {2, {2, 3}, {1, 2}, {1, 1}, {3, 2}});
   poolBothWays(t, {2, 4, 5, 5}, {2, {5, 5}, {1, 1}, {0, 0}, {1, 1}});
+  poolBothWays(t, {2, 8, 7, 6}, {2, {3, 3}, {2, 2}, {1, 1}, {1, 1}});
   poolBothWays(t, {3, 700}, {1, {4}, {3}, {2}, {1}});
   poolBothWays(t, {2, 2, 4, 5, 6}, {3, {2, 3, 2}, {2, 1, 2}, {0, 1, 1}, {1, 1, 1}});
   THPooling how = {2, {2, 2}, {2, 2}, {0, 0}, {1, 1}};
@@ -41,7 +42,13 @@ CASE("pool: an index outside its plane is an error") {
 
 COMPARE("batchNorm: measured and given, with and without weights", FLOATING) {
   t.roundings = 1024;
-  for (const Sizes &sizes : {Sizes{9, 5}, {3, 4, 5, 7}, {2, 3, 6}, {4, 2, 1, 1}, {6, 2, 29, 27}}) {
+  for (const Sizes &sizes : {Sizes{9, 5},
+                             {3, 4, 5, 7},
+                             {2, 3, 6},
+                             {4, 2, 1, 1},
+                             {6, 2, 29, 27},
+                             {3, 8, 2, 6},
+                             {6, 36, 13, 12}}) {
     int64_t channels = sizes[1];
     THTensor *x = t.leaf(sizes, 3, 7), *weight = t.leaf({channels}), *bias = t.leaf({channels}),
              *moments[2];
@@ -62,6 +69,9 @@ COMPARE("batchNorm: with a residual and a ReLU, and in place", FLOATING) {
     t.give(TH_batchNormRelu(s, x, weight, bias, residual, nullptr, nullptr, 1e-5, moments));
     t.give(TH_batchNormRelu(s, x, weight, bias, residual, mean, variance, 1e-5, nullptr));
   }
+  for (THTensor *residual : {(THTensor *)nullptr, t.leaf({3, 8, 4, 5})})
+    t.give(TH_batchNormRelu(s, t.leaf({3, 8, 4, 5}), TH_narrow(s, t.leaf({9}), 0, 1, 8),
+                            t.leaf({8}), residual, nullptr, nullptr, 1e-5, moments));
   THTensor *y = t.input({3, 6, 4, 5});
   TH_deferCall(s);
   TH_assign(s, y, TH_batchNorm(s, y, mean, variance, mean, variance, 1e-5));
@@ -82,7 +92,7 @@ COMPARE("batchNorm: it moves the running averages as it measures", FLOATING) {
 
 COMPARE("layerNorm: centred or not, short rows and long", FLOATING) {
   t.roundings = 512;
-  for (const Sizes &sizes : {Sizes{5, 1}, {7, 33}, {3, 1100}, {3, 2311}, {300, 4}}) {
+  for (const Sizes &sizes : {Sizes{5, 1}, {7, 33}, {3, 1100}, {3, 2311}, {300, 4}, {37, 72}}) {
     THTensor *x = t.leaf(sizes, 1, 5), *weight = t.leaf({sizes[1]}), *bias = t.leaf({sizes[1]});
     t.give(TH_layerNorm(s, x, TH_SHAPE(sizes[1]), weight, bias, 1e-2));
     t.give(TH_rmsNorm(s, x, TH_SHAPE(sizes[1]), nullptr, 1e-5));

@@ -26,6 +26,30 @@ COMPARE("gemm: parts of larger matrices, and in place", FLOATING) {
   TH_assign(s, c, TH_gemm(s, a, b, c, 0.5, 2));
 }
 
+COMPARE("gemm: few rows and a long depth", FLOATING) {
+  t.roundings = 1024;
+  for (auto [m, k, n] :
+       {std::array<int64_t, 3>{8, 64, 12}, {1, 67, 5}, {7, 2230, 1}, {5, 301, 6}}) {
+    THTensor *x = t.input({m, k}, -0.5, 0.5), *c = t.input({m, n});
+    t.give(TH_linear(s, x, t.input({n, k}), t.input({n})));
+    t.give(TH_gemm(s, x, t.input({k, n}), t.input({m, 1}), 0.5, 3));
+    TH_deferCall(s);
+    TH_assign(s, c, TH_gemm(s, x, t.input({k, n}), c, 1, 2));
+  }
+}
+
+/* The values are small and whole, so that no sum is rounded. */
+COMPARE("gemm: large ones whose rows are not aligned", NARROW) {
+  int64_t size = isEmulated() ? 13 : 1025, depth = isEmulated() ? 5 : 257;
+  THTensor *a = t.whole(t.dtype, {size, depth}, -1, 1), *b = t.whole(t.dtype, {size, depth}, -1, 1);
+  THActivation relu = {TH_ROW_relu};
+  THTensor *bias = t.whole(t.dtype, {size}, -1, 1), *square = TH_linear(s, a, b, bias);
+  t.give(square);
+  t.give(TH_fusedLinear(s, a, b, bias, square, &relu));
+  t.give(TH_mm(s, TH_transpose(s, square, 0, 1), a));
+  t.give(TH_gemm(s, square, b, a, 1, 2));
+}
+
 /* The first half of the sum needs more digits than the type has, and the second cancels it. */
 CASE("gemm: narrow types sum in float, on every device") {
   for (THDevice device = 1; device <= THC_deviceCount(); device++)

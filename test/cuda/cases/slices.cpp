@@ -19,6 +19,15 @@ COMPARE("reduce: long and wide", (Types{TH_FLOAT, TH_LONG, TH_BFLOAT16})) {
   t.give(TH_sum(s, TH_expand(s, t.input({1, 40}), TH_SHAPE(50, 40)), 2));
 }
 
+COMPARE("reduce: whole packs, and rows that would be but for where they begin", FLOATING) {
+  t.roundings = 1024;
+  THTensor *x = t.input({3, 4, 12}), *odd = t.input({8, 18});
+  for (THReduction kind : {TH_SUM, TH_MAXIMUM})
+    for (THDims dims = 1; dims < 8; dims++) t.give(TH_reduce(s, kind, x, dims, false));
+  for (THDims dims : {1, 2}) t.give(TH_sum(s, TH_narrow(s, odd, 1, 0, 16), dims));
+  t.give(TH_sum(s, t.input({2, 2100}), 1));
+}
+
 COMPARE("scan: each way along each dimension", ALL_TYPES) {
   t.roundings = 256;
   THTensor *x = t.leaf({2, 37, 3}), *wide = t.leaf({19, 70});

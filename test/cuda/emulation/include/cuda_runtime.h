@@ -16,7 +16,7 @@
 #undef __forceinline__
 #define __global__
 #define __shared__ static /* blocks run one at a time */
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __forceinline__ inline
 
 extern uint3 threadIdx, blockIdx;
