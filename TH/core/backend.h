@@ -287,7 +287,7 @@ typedef struct THBackend {
   int (*stream)(THDevice device);
   void (*follow)(THDevice device, int stream, uint64_t others);
 
-  /* A back end has these four together or not at all. Between the first two, the calling thread's
+  /* A back end has these five together or not at all. Between the first two, the calling thread's
    * kernels and transfers within the device are recorded and not run, and whatever involves the
    * host's memory or waits fails. endCapture must follow even then, and gives NULL after any
    * failure; nothing has been written, so the caller can clear the error and do without.
@@ -300,6 +300,11 @@ typedef struct THBackend {
   THCapture *(*endCapture)(THDevice device);
   bool (*replay)(THCapture *capture);
   void (*freeCapture)(THCapture *capture);
+
+  /* Begins the next stretch of the thread's capture, in its first lane or in the one `aside`. The
+   * stretch follows those in its lane, and the one with the number `after`, counted from 0, unless
+   * that is -1. With the others it may run side by side. */
+  bool (*takeLane)(bool aside, int after);
 } THBackend;
 
 /* The back end of each device. */

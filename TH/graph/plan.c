@@ -254,7 +254,8 @@ THPlan *TH_newPlan(THBlock *block, bool reuse, const THGraphStats *stats) {
   }
   free(p.touched);
   free(p.actions);
-  if (!TH_failed() && TH_packArena(plan, reuse) && TH_planHoisting(plan)) return plan;
+  if (!TH_failed() && TH_chooseLanes(plan) && TH_packArena(plan, reuse) && TH_planHoisting(plan))
+    return plan;
   return TH_freePlan(plan), NULL;
 }
 

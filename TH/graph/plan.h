@@ -25,6 +25,7 @@ typedef struct THBuffer {
 typedef struct THPlanStep {
   THCall call; /* on the plan's tensors */
   const THInstruction *instruction;
+  bool aside; /* whether it is recorded in the second lane */
 } THPlanStep;
 
 typedef struct THPlan {
@@ -80,6 +81,13 @@ bool TH_planHoisting(THPlan *plan);
 
 /* Computes them, unless the states are as they were the last time. */
 bool TH_hoist(THPlan *plan);
+
+/* ---- Steps that a device may run side by side (lanes.c) ---- */
+
+bool TH_chooseLanes(THPlan *plan);
+
+/* Runs steps within a capture, each in its lane. */
+void TH_recordSteps(const THBackend *backend, const THPlanStep *steps, int count);
 
 /* ---- Runs of steps that a device replays by itself (segments.c) ---- */
 

@@ -83,7 +83,7 @@ void TH_checkSegments(THPlan *plan) {
 static void record(const THPlanStep *steps, Segment *segment, THGraphStats *stats) {
   const THBackend *backend = TH_backend(segment->device);
   if (backend->beginCapture(segment->device)) {
-    for (int i = 0; i < segment->steps && TH_runStep(&steps[i]);) i++;
+    TH_recordSteps(backend, steps, segment->steps);
     segment->capture = backend->endCapture(segment->device);
   }
   if (segment->capture) {

@@ -55,6 +55,7 @@ void fillTables(Tables *tables, bool multipliesBFloat16) {
   cuda.endCapture = endCapture;
   cuda.replay = replay;
   cuda.freeCapture = freeCapture;
+  cuda.takeLane = takeLane;
 }
 
 } // namespace

@@ -1,6 +1,7 @@
-/* Captures, as CUDA graphs. Work is recorded on a stream of the capture's own, since the default
+/* Captures, as CUDA graphs. Work is recorded on streams of the capture's own, since the default
  * one cannot record, and replayed on the caller's. */
 #include <new>
+#include <utility>
 #include <vector>
 
 #include "libraries/libraries.h"
@@ -12,6 +13,11 @@ struct Workspace {
   THStorage *storage;
   bool busy;
   Workspace *next;
+};
+
+struct Lane {
+  cudaStream_t stream;
+  Workspace *workspaces;
 };
 
 /* A block that is to go back to the driver. */
@@ -27,12 +33,16 @@ struct THCapture {
   THDevice device;
   int stream;        /* the caller's while it recorded */
   uint64_t replayed; /* the set of those that have replayed it */
-  cudaStream_t captureStream;
+  Lane lanes[2];
+  bool aside; /* whether it is recording in the second */
+  std::vector<cudaEvent_t>
+      marks; /* of all that came before each stretch, in the lane of the last */
   cudaGraphExec_t graph;
-  Workspace *workspaces;
   THStorage *generator; /* where a replay leaves the generator's state, if anything is drawn */
   int64_t draws;
   std::vector<std::shared_ptr<void>> kept;
+
+  Lane &lane() { return lanes[aside]; }
 };
 
 namespace thc {
@@ -40,6 +50,31 @@ namespace {
 
 thread_local THCapture *open;
 thread_local Dropped *dropped;
+
+bool makeStream(Lane &lane) {
+  return check(cudaStreamCreateWithFlags(&lane.stream, cudaStreamNonBlocking), "make a stream");
+}
+
+/* Notes how far the present lane has come. */
+bool mark(THCapture *capture) try {
+  cudaEvent_t &event = capture->marks.emplace_back();
+  return check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "make an event") &&
+         check(cudaEventRecord(event, capture->lane().stream), "record an event");
+} catch (const std::bad_alloc &) {
+  return TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a capture"), false;
+}
+
+bool await(THCapture *capture, cudaEvent_t event) {
+  return check(cudaStreamWaitEvent(capture->lane().stream, event, 0), "order a capture");
+}
+
+/* CUDA ends a capture only once the other stream has come back to the first. */
+void joinLanes(THCapture *capture) {
+  capture->aside = true;
+  bool marked = capture->lane().stream && mark(capture);
+  capture->aside = false;
+  if (marked) await(capture, capture->marks.back());
+}
 
 } // namespace
 
@@ -60,7 +95,7 @@ void keepWith(THCapture *capture, std::shared_ptr<void> thing) {
   capture->kept.push_back(std::move(thing));
 }
 
-cudaStream_t streamOf(THCapture *capture) { return capture->captureStream; }
+cudaStream_t streamOf(THCapture *capture) { return capture->lane().stream; }
 
 Ticket drawTicket(THCapture *capture) {
   if (!capture->generator)
@@ -73,18 +108,18 @@ THStorage *takeWorkspace(THDevice device, int64_t bytes) {
   THCapture *capture = captureOn(device);
   if (!capture) return TH_newStorage(TH_BYTE, device, bytes);
   Workspace *best = nullptr;
-  for (Workspace *w = capture->workspaces; w; w = w->next)
+  for (Workspace *w = capture->lane().workspaces; w; w = w->next)
     if (!w->busy && w->storage->size >= bytes && (!best || w->storage->size < best->storage->size))
       best = w;
   if (!best) {
     THStorage *storage = TH_newStorage(TH_BYTE, device, bytes);
     if (!storage) return nullptr;
-    if (!(best = new (std::nothrow) Workspace{storage, false, capture->workspaces})) {
+    if (!(best = new (std::nothrow) Workspace{storage, false, capture->lane().workspaces})) {
       TH_releaseStorage(storage);
       TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a capture");
       return nullptr;
     }
-    capture->workspaces = best;
+    capture->lane().workspaces = best;
   }
   best->busy = true;
   return best->storage;
@@ -93,7 +128,7 @@ THStorage *takeWorkspace(THDevice device, int64_t bytes) {
 void giveBack(THStorage *workspace) {
   THCapture *capture = captureOn(workspace->device);
   if (!capture) return TH_releaseStorage(workspace);
-  for (Workspace *w = capture->workspaces; w; w = w->next)
+  for (Workspace *w = capture->lane().workspaces; w; w = w->next)
     if (w->storage == workspace) w->busy = false;
 }
 
@@ -107,9 +142,8 @@ bool beginCapture(THDevice device) {
   auto *capture = new (std::nothrow) THCapture{device, streamNumber(device)};
   if (!capture) return TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a capture"), false;
   begin(Activity::CAPTURING, device);
-  if (check(cudaStreamCreateWithFlags(&capture->captureStream, cudaStreamNonBlocking),
-            "make a stream") &&
-      check(cudaStreamBeginCapture(capture->captureStream, cudaStreamCaptureModeRelaxed),
+  if (makeStream(capture->lane()) &&
+      check(cudaStreamBeginCapture(capture->lane().stream, cudaStreamCaptureModeRelaxed),
             "begin a capture"))
     return open = capture, true;
   end(Activity::CAPTURING, device);
@@ -117,13 +151,25 @@ bool beginCapture(THDevice device) {
   return false;
 }
 
+/* A stream joins a capture by waiting for one of its events. */
+bool takeLane(bool aside, int after) {
+  if (TH_failed() || !activate(open->device) || !mark(open)) return false;
+  open->aside = aside;
+  if (!open->lane().stream && !(makeStream(open->lane()) && await(open, open->marks[0])))
+    return false;
+  return after < 0 || await(open, open->marks[after + 1]);
+}
+
 THCapture *endCapture(THDevice device) {
   THCapture *capture = captureOn(device);
   if (!capture) return TH_setError(TH_INVALID, "no work is being captured"), nullptr;
   open = nullptr;
   activate(device);
+  joinLanes(capture);
   cudaGraph_t graph = nullptr;
-  cudaError_t status = cudaStreamEndCapture(capture->captureStream, &graph);
+  cudaError_t status = cudaStreamEndCapture(capture->lane().stream, &graph);
+  for (cudaEvent_t event : std::exchange(capture->marks, {}))
+    if (event) cudaEventDestroy(event);
   end(Activity::CAPTURING, device);
   if (check(status, "end a capture") && !TH_failed())
     check(cudaGraphInstantiateWithFlags(&capture->graph, graph, 0), "prepare a capture");
@@ -160,11 +206,13 @@ void freeCapture(THCapture *capture) {
   if (!capture) return;
   follow(capture->device, capture->stream, capture->replayed);
   if (capture->graph) cudaGraphExecDestroy(capture->graph);
-  if (capture->captureStream) cudaStreamDestroy(capture->captureStream);
-  while (Workspace *w = capture->workspaces) {
-    capture->workspaces = w->next;
-    TH_releaseStorage(w->storage);
-    delete w;
+  for (Lane &lane : capture->lanes) {
+    if (lane.stream) cudaStreamDestroy(lane.stream);
+    while (Workspace *w = lane.workspaces) {
+      lane.workspaces = w->next;
+      TH_releaseStorage(w->storage);
+      delete w;
+    }
   }
   TH_releaseStorage(capture->generator);
   delete capture;

@@ -133,6 +133,7 @@ THStorage *takeWorkspace(THDevice device, int64_t bytes);
 void giveBack(THStorage *workspace);
 
 bool beginCapture(THDevice device);
+bool takeLane(bool aside, int after);
 THCapture *endCapture(THDevice device);
 bool replay(THCapture *capture);
 void freeCapture(THCapture *capture);

@@ -31,6 +31,26 @@ describe('a graph on a device #cuda', function()
       end)
    end
 
+   it('trains as eager code does in each replay, whose steps run side by side', function()
+      -- The arena soon reuses what a weight's gradient reads.
+      local net = nn.Sequential():add(nn.Linear(24, 24)):add(nn.BatchNormalization(24))
+      for _ = 1, 6 do
+         net:add(nn.Tanh()):add(nn.Linear(24, 24))
+      end
+      local twin = net:cuda():requireGrad():clone()
+      local function loss(model, x) return F.mseLoss(model:forward(x), x) end
+      local eager, optimizer = optim.SGD(twin, { lr = 1 }), optim.SGD(net, { lr = 1 })
+      local step = nn.Graph(function(x) return loss(net, x) end, { optimizer = optimizer })
+      for _ = 1, 6 do
+         local x = torch.randn(16, 24):cuda()
+         step(x)
+         eager:zeroGrad()
+         loss(twin, x):backward()
+         eager:step()
+         assert.close(twin:stateDict(), net:stateDict(), 1e-4)
+      end
+   end)
+
    it('draws afresh in each call', function()
       local function noisy(x)
          for _ = 1, 6 do

@@ -1,20 +1,50 @@
 /* Streams, events and graphs. Work stays in its queue until something needs it done, so a missing
  * wait shows as a wrong result. That is one order of the many that a GPU may take. */
+#include <algorithm>
 #include <chrono>
 #include <deque>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "emulation.h"
 
 using Work = std::function<void()>;
 
+/* The numbers of some nodes. */
+using Nodes = std::vector<size_t>;
+
 struct CUgraph_st {
-  std::vector<Work> work;
+  struct Node {
+    Work work;
+    Nodes after;
+    bool isForked; /* whether it came from another stream than the first */
+  };
+  std::vector<Node> nodes;
+  std::vector<CUstream_st *> streams; /* while it is captured; the first began that */
+  bool spoilt;                        /* whether the capture has been invalidated */
+
+  /* Marks the nodes that those follow, and themselves. It calls visit(node) for each in an order
+   * that is allowed, and in which what was named last is put off for as long as it can be. */
+  template <typename Visit>
+  void reach(Nodes wanted, std::vector<bool> &reached, Visit visit) const {
+    while (!wanted.empty()) {
+      size_t n = wanted.back();
+      auto &after = nodes[n].after;
+      auto first = std::find_if(after.begin(), after.end(), [&](size_t i) { return !reached[i]; });
+      if (first != after.end()) {
+        wanted.push_back(*first);
+        continue;
+      }
+      if (!reached[n]) reached[n] = true, visit(nodes[n]);
+      wanted.pop_back();
+    }
+  }
 };
 
 struct CUgraphExec_st {
   std::shared_ptr<const CUgraph_st> graph;
+  int launches;
 };
 
 struct CUstream_st {
@@ -23,7 +53,7 @@ struct CUstream_st {
   std::deque<Work> queue;
   uint64_t queued, done;
   CUgraph_st *capture;
-  bool spoilt; /* whether its capture has been invalidated */
+  Nodes last; /* which its next node follows */
 };
 
 namespace emulation {
@@ -45,6 +75,8 @@ struct CUevent_st {
   bool timing, polled;
   emulation::Mark mark;
   std::shared_ptr<emulation::Clock::time_point> time;
+  CUgraph_st *capture; /* in which it was last recorded */
+  Nodes last;
 };
 
 namespace emulation {
@@ -95,7 +127,7 @@ void enqueue(CUstream_st *stream, Work work) {
 }
 
 cudaError_t spoil(CUstream_st *stream) {
-  stream->spoilt = true;
+  stream->capture->spoilt = true;
   return refuse(cudaErrorStreamCaptureUnsupported);
 }
 
@@ -120,7 +152,9 @@ cudaError_t submit(cudaStream_t given, Work work) {
   CUstream_st *stream = resolve(given);
   if (stream->device != currentDevice()) return refuse(cudaErrorInvalidResourceHandle);
   if (stream->capture) {
-    stream->capture->work.push_back(std::move(work));
+    Nodes own = {stream->capture->nodes.size()};
+    stream->capture->nodes.push_back(
+        {std::move(work), std::exchange(stream->last, own), stream != stream->capture->streams[0]});
   } else {
     counts.launches++;
     enqueue(stream, std::move(work));
@@ -179,7 +213,8 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t given) {
   EXCLUSIVELY;
   CUstream_st *stream = resolve(given);
   if (stream->device != event->device) return refuse(cudaErrorInvalidResourceHandle);
-  if (stream->capture) return spoil(stream);
+  event->capture = stream->capture, event->last = stream->last;
+  if (stream->capture) return cudaSuccess;
   event->time = std::make_shared<Clock::time_point>();
   enqueue(stream, [time = event->time] { *time = Clock::now(); });
   event->mark = endOf(stream);
@@ -190,13 +225,19 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t given) {
 cudaError_t cudaStreamWaitEvent(cudaStream_t given, cudaEvent_t event, unsigned) {
   EXCLUSIVELY;
   CUstream_st *stream = resolve(given);
-  if (stream->capture) return spoil(stream);
+  if (stream->capture && stream->capture != event->capture) return spoil(stream);
+  if (event->capture) {
+    if (!std::exchange(stream->capture, event->capture)) event->capture->streams.push_back(stream);
+    stream->last.insert(stream->last.end(), event->last.begin(), event->last.end());
+    return cudaSuccess;
+  }
   enqueue(stream, [mark = event->mark] { reach(mark); });
   return cudaSuccess;
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
   EXCLUSIVELY;
+  if (event->capture) return refuse(cudaErrorCapturedEvent);
   counts.waits++;
   reach(event->mark);
   return cudaSuccess;
@@ -206,6 +247,7 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   EXCLUSIVELY;
   openContext();
+  if (event->capture) return refuse(cudaErrorCapturedEvent);
   if (event->polled) reach(event->mark);
   event->polled = true;
   return isReached(event->mark) ? cudaSuccess : cudaErrorNotReady;
@@ -231,18 +273,26 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
   if (!stream || mode != cudaStreamCaptureModeRelaxed)
     return refuse(cudaErrorStreamCaptureUnsupported);
   if (stream->capture) return refuse(cudaErrorIllegalState);
-  stream->capture = new CUgraph_st;
-  stream->spoilt = capturesToFail > 0 && capturesToFail--;
+  stream->capture = new CUgraph_st{{}, {stream}, capturesToFail > 0 && capturesToFail--};
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph) {
   EXCLUSIVELY;
   if (!isCapturing(stream)) return refuse(cudaErrorIllegalState);
-  if (stream->spoilt) delete stream->capture;
-  *graph = stream->spoilt ? nullptr : stream->capture;
-  stream->capture = nullptr;
-  return *graph ? cudaSuccess : refuse(cudaErrorStreamCaptureInvalidated);
+  CUgraph_st *made = stream->capture;
+  if (made->streams[0] != stream) return refuse(cudaErrorStreamCaptureUnmatched);
+  made->nodes.push_back({[] {}, stream->last});
+  std::vector<bool> joined(made->nodes.size());
+  made->reach({joined.size() - 1}, joined, [](auto &) {});
+  cudaError_t error = made->spoilt ? cudaErrorStreamCaptureInvalidated
+                      : std::count(joined.begin(), joined.end(), false)
+                          ? cudaErrorStreamCaptureUnjoined
+                          : cudaSuccess;
+  for (CUstream_st *member : made->streams) member->capture = nullptr, member->last.clear();
+  if (error) delete made;
+  *graph = error ? nullptr : made;
+  return error ? refuse(error) : cudaSuccess;
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *ready, cudaGraph_t graph,
@@ -251,9 +301,14 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t *ready, cudaGraph_t gr
   return cudaSuccess;
 }
 
+/* In turns, what other streams recorded runs as late and as early as it may. */
 cudaError_t cudaGraphLaunch(cudaGraphExec_t ready, cudaStream_t stream) {
-  return submit(stream, [graph = ready->graph] {
-    for (const Work &work : graph->work) work();
+  return submit(stream, [graph = ready->graph, early = ready->launches++ % 2 != 0] {
+    Nodes wanted = {graph->nodes.size() - 1};
+    for (size_t n = wanted[0]; early && n-- > 0;)
+      if (graph->nodes[n].isForked) wanted.push_back(n);
+    std::vector<bool> done(graph->nodes.size());
+    graph->reach(wanted, done, [](auto &node) { node.work(); });
   });
 }
 
