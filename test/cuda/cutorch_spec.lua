@@ -267,6 +267,23 @@ device.describeEmulated('a steady training step #cuda', function()
    end)
 end)
 
+device.describeEmulated('a device that is full #cuda', function()
+   it('takes back what only a compiled trace was holding', function()
+      local bytes = math.floor(0.6 * select(2, cutorch.getMemoryUsage()))
+      local function loop()
+         local large, count = torch.CudaByteTensor(bytes), 0
+         local function held() return large end
+         for _ = 1, 1000 do
+            count = count + (held() and 1 or 0)
+         end
+      end
+      loop()
+      assert.equal(bytes, torch.CudaByteTensor(bytes):nElement())
+      collectgarbage()
+      cutorch.emptyCache()
+   end)
+end)
+
 describe("a rock's functions for floats #cuda", function()
    it('take CUDA tensors, in arguments and in the fields of a module', function()
       finally(function() torch.FloatTensor.nn = nil end)

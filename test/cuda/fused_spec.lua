@@ -71,8 +71,10 @@ device.describeEmulated('on tensor cores #cuda', function()
       model.layer1, model.layer2, model.layer3, model.layer4 =
          nn.Identity(), nn.Identity(), nn.Identity(), nn.Identity()
       model.fc = nn.Identity()
-      model(T(2, 3, 8, 8):cuda())
+      local x = T(2, 3, 8, 8):cuda():requireGrad()
+      local gradient = torch.autograd.grad(F.sum(model(x)), x)[1]
       assert.same({ 256, 1, 128, 64 }, strides)
+      assert.is_true(gradient:isContiguous())
    end)
 
    it("a graph's inference packs its weights once, and fuses the rest", function()
