@@ -4,6 +4,7 @@
 
 #include <lauxlib.h>
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 static const char REACTION[] = "th.signals.reaction";
@@ -59,6 +60,8 @@ static int ignore(lua_State *L) {
   phase = IDLE;
   alarm(0);
   if (last != WATCHING || lua_gethook(L) == react) lua_sethook(L, NULL, 0, 0);
+  /* A write that Ctrl-C has cut short is no failure of the terminal. */
+  if (last >= PENDING && isatty(STDOUT_FILENO)) clearerr(stdout);
   lua_pushboolean(L, last != WATCHING);
   return 1;
 }

@@ -94,6 +94,13 @@ describe('the prompt', function()
       end
    end)
 
+   it('still ends well after Ctrl-C has cut a write short', function()
+      for _ = 1, 10 do
+         th:type('while true do print("RUN" .. "NING") end\r', 'RUNNING')
+         assert.matches('interrupted', th:type('\3'))
+      end
+   end)
+
    it('leaves autograd and nn usable after Ctrl-C', function()
       th:run('require "nn" net, x = nn.Sequential():add(nn.Linear(2, 2)), torch.ones(2)')
       th:run('y, loss = net:forward(x):clone(), nn.MSECriterion()')
