@@ -1,7 +1,9 @@
 /* Pooling. A thread has one place of the result, also in the gradient, which so needs no atomic
  * steps. */
+#include <algorithm>
+
 #include "TH/pooling.h"
-#include "kernels/loop.cuh"
+#include "kernels/reduction.cuh"
 
 namespace thc {
 namespace {
@@ -88,6 +90,102 @@ Loop<6> placesOf(const THTensor *own, const THTensor &other, const THTensor *ind
   const int64_t *step = walk.stride[0];
   return loopOf<6>(walk, step[D] || step[H] || step[W] ? 1 : RUN);
 }
+
+/* ---- A large window is too much for one thread. If all lie within the input, they are dimensions
+ * of a view of it, over which a reduction runs. ---- */
+
+bool isReduction(const THTensor *out, const THTensor *x, const THPooling *how) {
+  constexpr int64_t LEAST_TAPS = 128;
+  int64_t taps = 1;
+  for (int d = 0, dim = x->dim - how->dims; d < how->dims; d++, dim++) {
+    int64_t last = (out->size[dim] - 1) * how->stride[d] + (how->size[d] - 1) * how->dilation[d];
+    if (how->padding[d] > 0 || last >= x->size[dim]) return false;
+    taps *= how->size[d];
+  }
+  return taps >= LEAST_TAPS && x->dim + how->dims <= TH_MAX_DIMS;
+}
+
+/* x with a place for each window, and then a dimension for each of a window's. */
+THTensor windowsOf(THTensor x, const THTensor *out, const THPooling *how) {
+  for (int d = 0, dim = out->dim - how->dims; d < how->dims; d++, dim++) {
+    x.size[x.dim] = how->size[d], x.stride[x.dim++] = x.stride[dim] * how->dilation[d];
+    x.size[dim] = out->size[dim], x.stride[dim] *= how->stride[d];
+  }
+  return x;
+}
+
+/* A result as an operand of that reduction. */
+THTensor perWindow(THTensor x, int dims) {
+  while (dims-- > 0) x.size[x.dim++] = 1;
+  return x;
+}
+
+/* The first of the largest values wins, or else the last NaN. Position 0 stands for none. */
+template <typename real>
+struct Tap {
+  real value;
+  int32_t position;
+
+  INLINE Tap operator+(Tap other) const {
+    if (position == 0 || other.position == 0) return position ? *this : other;
+    Tap first = position < other.position ? *this : other,
+        last = position < other.position ? other : *this;
+    return last.value > first.value || last.value != last.value ? last : first;
+  }
+};
+
+/* A short run is filled up with repeats, which change nothing. */
+struct BestTap {
+  template <typename real>
+  INLINE Tap<real> operator()(const Pack<Tap<real>> &taps, int) const {
+    return (taps[0] + taps[1]) + (taps[2] + taps[3]);
+  }
+};
+
+struct Sum {
+  template <typename real>
+  INLINE double operator()(const Pack<real> &values, int length) const {
+    double sum = 0;
+    FOR_RUN (j) sum += j < length ? values[j] : 0;
+    return sum;
+  }
+};
+
+template <typename T>
+void reduceWindows(Work &work, const THTensor *result, const THTensor *indices,
+                   const THTensor *input, const THPooling *how) {
+  using real = Computed<T>;
+  Target<T> out = targetOf<T>(result);
+  Source<T> x = sourceOf<T>(input);
+  int32_t *winners = dataOf<int32_t>(indices);
+  THTensor windows = windowsOf(*input, result, how), results = perWindow(*result, how->dims);
+  enum { X, OUT, WINNERS, POSITION };
+  if (!indices) {
+    double taps = (double)(TH_count(&windows) / TH_count(result));
+    auto read = [=] __device__(const Run<2> &run) { return load(x, run, X); };
+    auto finish = [=] __device__(const Run<2> &place, double sum) {
+      out[place.at[OUT]] = (real)(sum / taps);
+    };
+    return reduceWith<1>(work, reductionOf(results.shape, {&windows, &results}), 0.0, read,
+                         Everywhere<Sum>(), Plus(), finish);
+  }
+  THTensor plane = contiguousLayout(input->shape), places = perWindow(*indices, how->dims);
+  std::fill_n(plane.stride, plane.dim - how->dims, 0);
+  THTensor positions = windowsOf(plane, result, how);
+  auto read = [=] __device__(const Run<4> &run) {
+    Pack<real> values = load(x, run, X);
+    Pack<Tap<real>> taps;
+    FOR_RUN (j) taps[j] = {values[j], (int32_t)(elementOf(run, j).at[POSITION] + TH_INDEX_BASE)};
+    return taps;
+  };
+  auto finish = [=] __device__(const Run<4> &place, Tap<real> best) {
+    out[place.at[OUT]] = best.value, winners[place.at[WINNERS]] = best.position;
+  };
+  reduceWith<1>(work, reductionOf(results.shape, {&windows, &results, &places, &positions}),
+                Tap<real>{}, read, Everywhere<BestTap>(), Plus(), finish);
+}
+
+/* ---- Any other windows ---- */
 
 template <typename T>
 void poolAs(const Work &work, const THTensor *result, const THTensor *indices,
@@ -188,7 +286,10 @@ void checkIndices(const Work &work, const THTensor *indices, int64_t planeSize) 
 
 bool pool(const THTensor *out, const THTensor *indices, const THTensor *x, const THPooling *how) {
   Work work(out->device);
-  FOR_FLOATING(out, poolAs)(work, out, indices, x, how);
+  if (isReduction(out, x, how))
+    FOR_FLOATING(out, reduceWindows)(work, out, indices, x, how);
+  else
+    FOR_FLOATING(out, poolAs)(work, out, indices, x, how);
   return work.finish();
 }
 

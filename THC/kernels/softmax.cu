@@ -37,29 +37,46 @@ Softmax<T, Team> softmaxOf(const THTensor *out, const THTensor *x, int dim, bool
           logarithm};
 }
 
-/* Where slices lie side by side, a thread for each reads memory in order. */
+/* Where slices are short or lie side by side, a thread for each reads memory in order. */
+bool isForOneThread(const THTensor *x, int dim) {
+  return x->size[dim] <= RUN || x->stride[dim] >= WARP;
+}
+
 template <typename T>
 void softmaxAs(const Work &work, const THTensor *out, const THTensor *x, int dim, bool logarithm) {
   int64_t length = x->size[dim], slices = TH_count(x) / length;
-  if (length <= RUN || out->stride[dim] >= WARP)
+  if (isForOneThread(out, dim))
     forEach(work, slices, softmaxOf<T, OneThread>(out, x, dim, logarithm));
   else
     forEachHeldRow(work, slices, length, softmaxOf<T, WholeBlock>(out, x, dim, logarithm));
 }
 
-template <typename T>
-void differentiate(const Work &work, const THTensor *gradX, const THTensor *gradOut,
-                   const THTensor *result, bool logarithm) {
+template <typename T, typename Team>
+struct Gradient {
   using real = Computed<T>;
-  int dim = gradX->dim - 1;
-  Loop<3> rows = elementsOf(heads(*gradX, dim).shape, {gradX, gradOut, result});
-  Target<T> out = targetOf<T>(gradX);
-  Source<T> gs = sourceOf<T>(gradOut), ys = sourceOf<T>(result);
-  int64_t length = gradX->size[dim], step = gradX->stride[dim];
-  int64_t gStep = gradOut->stride[dim], yStep = result->stride[dim];
-  forEachHeldRow(work, rows.count, length, [=] __device__(int64_t n) {
+  Loop<3> rows;
+  Target<T> out;
+  Source<T> gs, ys;
+  int64_t length, step, gStep, yStep;
+  bool logarithm;
+
+  static Gradient of(const THTensor *gradX, const THTensor *gradOut, const THTensor *y,
+                     bool logarithm) {
+    int dim = gradX->dim - 1;
+    return {elementsOf(heads(*gradX, dim).shape, {gradX, gradOut, y}),
+            targetOf<T>(gradX),
+            sourceOf<T>(gradOut),
+            sourceOf<T>(y),
+            gradX->size[dim],
+            gradX->stride[dim],
+            gradOut->stride[dim],
+            y->stride[dim],
+            logarithm};
+  }
+
+  INLINE void operator()(int64_t n) const {
     Run<3> row = rows[n];
-    auto pieces = piecesOf(length, row.at[0], step);
+    auto pieces = piecesOf<Team>(length, row.at[0], step);
     Held<T> heldG(pieces, gs, row.at[1], gStep), heldY(pieces, ys, row.at[2], yStep);
     real total = (real)pieces.template sum<double>([&](Piece piece) {
       Pack<real> g = heldG[piece], y = heldY[piece];
@@ -73,7 +90,17 @@ void differentiate(const Work &work, const THTensor *gradX, const THTensor *grad
       }
       store(out, piece.in(row.at[0], step), 0, g);
     });
-  });
+  }
+};
+
+template <typename T>
+void differentiate(const Work &work, const THTensor *gradX, const THTensor *gradOut,
+                   const THTensor *y, bool logarithm) {
+  int64_t length = gradX->size[gradX->dim - 1], rows = TH_count(gradX) / length;
+  if (isForOneThread(gradX, gradX->dim - 1))
+    forEach(work, rows, Gradient<T, OneThread>::of(gradX, gradOut, y, logarithm));
+  else
+    forEachHeldRow(work, rows, length, Gradient<T, WholeBlock>::of(gradX, gradOut, y, logarithm));
 }
 
 } // namespace

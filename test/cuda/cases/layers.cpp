@@ -30,6 +30,19 @@ COMPARE("pool: one to three dimensions, padding, dilation and a last partial win
   t.give(indices);
 }
 
+COMPARE("pool: large windows, with ties and NaNs", FLOATING) {
+  t.roundings = 128;
+  poolBothWays(t, {2, 4, 12, 16}, {2, {12, 16}, {1, 1}, {0, 0}, {1, 1}});
+  poolBothWays(t, {1, 3, 27, 30}, {2, {13, 11}, {7, 9}, {0, 0}, {1, 2}});
+  poolBothWays(t, {2, 9001}, {1, {4500}, {4500}, {0}, {1}});
+  THPooling how = {2, {12, 12}, {5, 5}, {0, 0}, {1, 1}};
+  for (THTensor *x : {t.awkward({2, 3, 17, 22}), t.whole(t.dtype, {2, 3, 17, 22}, -3, -1)}) {
+    THTensor *indices;
+    t.give(TH_maxPool(s, x, &how, &indices));
+    t.give(indices);
+  }
+}
+
 CASE("pool: an index outside its plane is an error") {
   THPooling how = {1, {2}, {2}, {0}, {1}};
   THTensor *gradX = TH_empty(s, TH_FLOAT, GPU, TH_SHAPE(4)),
