@@ -294,9 +294,10 @@ typedef struct THBackend {
    *
    * A replay repeats the work with the same addresses and the same numbers, an optimizer's rate
    * among them, so the caller keeps each tensor in place until freeCapture. Workspaces belong to
-   * the capture. Random draws are fresh each time, but none may have a generator of its own. Run
-   * the work once beforehand: that is when kernels choose their algorithms. */
-  bool (*beginCapture)(THDevice device);
+   * the captures of a family, which must never run at once. With 0, a capture is alone. Random
+   * draws are fresh each time, but none may have a generator of its own. Run the work once
+   * beforehand: that is when kernels choose their algorithms. */
+  bool (*beginCapture)(THDevice device, int64_t family);
   THCapture *(*endCapture)(THDevice device);
   bool (*replay)(THCapture *capture);
   void (*freeCapture)(THCapture *capture);

@@ -11,8 +11,9 @@
 enum { FEWEST_PLANS = 8, MOST_VALUES = 1 << 16 };
 
 THFamily *TH_newFamily(void) {
+  static int64_t made;
   THFamily *family = TH_calloc(1, sizeof *family);
-  if (family) family->members = 1;
+  if (family) *family = (THFamily){__atomic_add_fetch(&made, 1, __ATOMIC_RELAXED), .members = 1};
   return family;
 }
 

@@ -4,6 +4,7 @@
 #include "graph/graph.h"
 
 typedef struct THFamily {
+  int64_t number; /* which no other has had */
   int members;
   struct THPlan *latest;            /* the plans of them all, in the order of their last use */
   THStorage *spare[TH_MAX_DEVICES]; /* the arenas that wait for the next run */

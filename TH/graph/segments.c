@@ -5,6 +5,7 @@
 
 #include "core/profile.h"
 #include "core/table.h"
+#include "graph/family.h"
 #include "graph/plan.h"
 #include "graph/structure.h"
 
@@ -80,9 +81,10 @@ void TH_checkSegments(THPlan *plan) {
 
 /* A recording can fail for want of memory, or by another thread's doing, and so gets another try.
  * One that has to wait for the device always fails. */
-static void record(const THPlanStep *steps, Segment *segment, THGraphStats *stats) {
+static void record(THPlan *plan, const THPlanStep *steps, Segment *segment) {
+  THGraphStats *stats = &plan->stats;
   const THBackend *backend = TH_backend(segment->device);
-  if (backend->beginCapture(segment->device)) {
+  if (backend->beginCapture(segment->device, plan->graph->family->number)) {
     TH_recordSteps(backend, steps, segment->steps);
     segment->capture = backend->endCapture(segment->device);
   }
@@ -101,7 +103,7 @@ int TH_runSegment(THPlan *plan, int step) {
   if (!plan->segments || step >= plan->segments->count || TH_profiling()) return 0;
   Segment *segment = &plan->segments->at[step];
   if (segment->steps > 0 && segment->warm && !segment->capture)
-    record(&plan->steps[step], segment, &plan->stats);
+    record(plan, &plan->steps[step], segment);
   segment->warm = true;
   if (!segment->capture) return 0;
   TH_backend(segment->device)->replay(segment->capture);

@@ -1,6 +1,11 @@
 /* Captures, as CUDA graphs. Work is recorded on streams of the capture's own, since the default
  * one cannot record, and replayed on the caller's. */
+#include <algorithm>
+#include <map>
+#include <mutex>
 #include <new>
+#include <set>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -11,14 +16,14 @@ namespace {
 
 struct Workspace {
   THStorage *storage;
-  bool busy;
-  Workspace *next;
+  bool aside, busy;
+
+  ~Workspace() { TH_releaseStorage(storage); }
 };
 
-struct Lane {
-  cudaStream_t stream;
-  Workspace *workspaces;
-};
+/* The workspaces of the captures that one family has made from one stream. Each lasts for as long
+ * as a capture that uses it. */
+using Pool = std::vector<std::weak_ptr<Workspace>>;
 
 /* A block that is to go back to the driver. */
 struct Dropped {
@@ -33,16 +38,18 @@ struct THCapture {
   THDevice device;
   int stream;        /* the caller's while it recorded */
   uint64_t replayed; /* the set of those that have replayed it */
-  Lane lanes[2];
+  cudaStream_t lanes[2];
   bool aside; /* whether it is recording in the second */
   std::vector<cudaEvent_t>
       marks; /* of all that came before each stretch, in the lane of the last */
   cudaGraphExec_t graph;
+  std::shared_ptr<Pool> pool;
+  std::set<std::shared_ptr<Workspace>> workspaces; /* those that it uses */
   THStorage *generator; /* where a replay leaves the generator's state, if anything is drawn */
   int64_t draws;
   std::vector<std::shared_ptr<void>> kept;
 
-  Lane &lane() { return lanes[aside]; }
+  cudaStream_t &lane() { return lanes[aside]; }
 };
 
 namespace thc {
@@ -51,27 +58,68 @@ namespace {
 thread_local THCapture *open;
 thread_local Dropped *dropped;
 
-bool makeStream(Lane &lane) {
-  return check(cudaStreamCreateWithFlags(&lane.stream, cudaStreamNonBlocking), "make a stream");
+bool lacksMemory() {
+  return TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a capture"), false;
+}
+
+std::shared_ptr<Pool> poolOf(int64_t family, THDevice device) {
+  static std::mutex lock;
+  static auto &pools = *new std::map<std::tuple<int64_t, THDevice, int>, std::weak_ptr<Pool>>;
+  if (family == 0) return std::make_shared<Pool>();
+  std::lock_guard<std::mutex> guard(lock);
+  for (auto at = pools.begin(); at != pools.end();)
+    at = at->second.expired() ? pools.erase(at) : std::next(at);
+  std::weak_ptr<Pool> &known = pools[{family, device, streamNumber(device)}];
+  std::shared_ptr<Pool> pool = known.lock();
+  if (!pool) known = pool = std::make_shared<Pool>();
+  return pool;
+}
+
+/* The smallest that is free and large enough, or a new one. That has up to a quarter to spare, so
+ * that sizes which keep growing do not each take their own. */
+std::shared_ptr<Workspace> workspaceFor(THCapture *capture, int64_t bytes) {
+  Pool &pool = *capture->pool;
+  pool.erase(std::remove_if(pool.begin(), pool.end(), [](auto &w) { return w.expired(); }),
+             pool.end());
+  std::shared_ptr<Workspace> best;
+  for (const auto &listed : pool) {
+    auto w = listed.lock();
+    if (w && w->aside == capture->aside && !w->busy && w->storage->size >= bytes &&
+        (!best || w->storage->size < best->storage->size))
+      best = w;
+  }
+  if (best) return best;
+  int64_t unit = 1;
+  while (unit <= bytes / 8) unit *= 2;
+  best = std::make_shared<Workspace>();
+  best->aside = capture->aside;
+  best->storage = TH_newStorage(TH_BYTE, capture->device, TH_ceilDiv(bytes, unit) * unit);
+  if (!best->storage) return nullptr;
+  pool.push_back(best);
+  return best;
+}
+
+bool makeStream(cudaStream_t &lane) {
+  return check(cudaStreamCreateWithFlags(&lane, cudaStreamNonBlocking), "make a stream");
 }
 
 /* Notes how far the present lane has come. */
 bool mark(THCapture *capture) try {
   cudaEvent_t &event = capture->marks.emplace_back();
   return check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "make an event") &&
-         check(cudaEventRecord(event, capture->lane().stream), "record an event");
+         check(cudaEventRecord(event, capture->lane()), "record an event");
 } catch (const std::bad_alloc &) {
-  return TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a capture"), false;
+  return lacksMemory();
 }
 
 bool await(THCapture *capture, cudaEvent_t event) {
-  return check(cudaStreamWaitEvent(capture->lane().stream, event, 0), "order a capture");
+  return check(cudaStreamWaitEvent(capture->lane(), event, 0), "order a capture");
 }
 
 /* CUDA ends a capture only once the other stream has come back to the first. */
 void joinLanes(THCapture *capture) {
   capture->aside = true;
-  bool marked = capture->lane().stream && mark(capture);
+  bool marked = capture->lane() && mark(capture);
   capture->aside = false;
   if (marked) await(capture, capture->marks.back());
 }
@@ -95,7 +143,7 @@ void keepWith(THCapture *capture, std::shared_ptr<void> thing) {
   capture->kept.push_back(std::move(thing));
 }
 
-cudaStream_t streamOf(THCapture *capture) { return capture->lane().stream; }
+cudaStream_t streamOf(THCapture *capture) { return capture->lane(); }
 
 Ticket drawTicket(THCapture *capture) {
   if (!capture->generator)
@@ -104,59 +152,52 @@ Ticket drawTicket(THCapture *capture) {
   return {{0, capture->draws++}, (const THCGenerator *)capture->generator->data};
 }
 
-THStorage *takeWorkspace(THDevice device, int64_t bytes) {
+THStorage *takeWorkspace(THDevice device, int64_t bytes) try {
   THCapture *capture = captureOn(device);
   if (!capture) return TH_newStorage(TH_BYTE, device, bytes);
-  Workspace *best = nullptr;
-  for (Workspace *w = capture->lane().workspaces; w; w = w->next)
-    if (!w->busy && w->storage->size >= bytes && (!best || w->storage->size < best->storage->size))
-      best = w;
-  if (!best) {
-    THStorage *storage = TH_newStorage(TH_BYTE, device, bytes);
-    if (!storage) return nullptr;
-    if (!(best = new (std::nothrow) Workspace{storage, false, capture->lane().workspaces})) {
-      TH_releaseStorage(storage);
-      TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a capture");
-      return nullptr;
-    }
-    capture->lane().workspaces = best;
-  }
-  best->busy = true;
-  return best->storage;
+  std::shared_ptr<Workspace> workspace = workspaceFor(capture, bytes);
+  if (!workspace) return nullptr;
+  capture->workspaces.insert(workspace);
+  workspace->busy = true;
+  return workspace->storage;
+} catch (const std::bad_alloc &) {
+  return lacksMemory(), nullptr;
 }
 
 void giveBack(THStorage *workspace) {
   THCapture *capture = captureOn(workspace->device);
   if (!capture) return TH_releaseStorage(workspace);
-  for (Workspace *w = capture->lane().workspaces; w; w = w->next)
+  for (const auto &w : capture->workspaces)
     if (w->storage == workspace) w->busy = false;
 }
 
 /* What kernels make on first use is made here, as CUDA would refuse it later. The relaxed mode lets
  * any thread allocate. */
-bool beginCapture(THDevice device) {
+bool beginCapture(THDevice device, int64_t family) try {
   if (open) return THC_fail("work is being captured already");
   if (TH_failed() || !activate(device) || !faultOf(device) || !prepareCublas(device) ||
       !prepareCudnn(device))
     return false;
-  auto *capture = new (std::nothrow) THCapture{device, streamNumber(device)};
-  if (!capture) return TH_setError(TH_OUT_OF_MEMORY, "not enough memory for a capture"), false;
+  std::shared_ptr<Pool> pool = poolOf(family, device);
+  auto *capture = new THCapture{device, streamNumber(device)};
+  capture->pool = std::move(pool);
   begin(Activity::CAPTURING, device);
   if (makeStream(capture->lane()) &&
-      check(cudaStreamBeginCapture(capture->lane().stream, cudaStreamCaptureModeRelaxed),
+      check(cudaStreamBeginCapture(capture->lane(), cudaStreamCaptureModeRelaxed),
             "begin a capture"))
     return open = capture, true;
   end(Activity::CAPTURING, device);
   freeCapture(capture);
   return false;
+} catch (const std::bad_alloc &) {
+  return lacksMemory();
 }
 
 /* A stream joins a capture by waiting for one of its events. */
 bool takeLane(bool aside, int after) {
   if (TH_failed() || !activate(open->device) || !mark(open)) return false;
   open->aside = aside;
-  if (!open->lane().stream && !(makeStream(open->lane()) && await(open, open->marks[0])))
-    return false;
+  if (!open->lane() && !(makeStream(open->lane()) && await(open, open->marks[0]))) return false;
   return after < 0 || await(open, open->marks[after + 1]);
 }
 
@@ -167,7 +208,7 @@ THCapture *endCapture(THDevice device) {
   activate(device);
   joinLanes(capture);
   cudaGraph_t graph = nullptr;
-  cudaError_t status = cudaStreamEndCapture(capture->lane().stream, &graph);
+  cudaError_t status = cudaStreamEndCapture(capture->lane(), &graph);
   for (cudaEvent_t event : std::exchange(capture->marks, {}))
     if (event) cudaEventDestroy(event);
   end(Activity::CAPTURING, device);
@@ -206,14 +247,8 @@ void freeCapture(THCapture *capture) {
   if (!capture) return;
   follow(capture->device, capture->stream, capture->replayed);
   if (capture->graph) cudaGraphExecDestroy(capture->graph);
-  for (Lane &lane : capture->lanes) {
-    if (lane.stream) cudaStreamDestroy(lane.stream);
-    while (Workspace *w = lane.workspaces) {
-      lane.workspaces = w->next;
-      TH_releaseStorage(w->storage);
-      delete w;
-    }
-  }
+  for (cudaStream_t lane : capture->lanes)
+    if (lane) cudaStreamDestroy(lane);
   TH_releaseStorage(capture->generator);
   delete capture;
 }

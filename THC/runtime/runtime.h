@@ -128,11 +128,11 @@ cudaStream_t streamOf(THCapture *capture);
 Ticket drawTicket(THCapture *capture);
 
 /* Bytes for the work that the calling thread queues until it gives them back, after which later
- * work may have them. During a capture they are the capture's, and last as long as it does. */
+ * work may have them. During a capture they are its family's, and last as long as it does. */
 THStorage *takeWorkspace(THDevice device, int64_t bytes);
 void giveBack(THStorage *workspace);
 
-bool beginCapture(THDevice device);
+bool beginCapture(THDevice device, int64_t family);
 bool takeLane(bool aside, int after);
 THCapture *endCapture(THDevice device);
 bool replay(THCapture *capture);

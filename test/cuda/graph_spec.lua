@@ -51,6 +51,23 @@ describe('a graph on a device #cuda', function()
       end
    end)
 
+   it('takes no more memory for each size that it records', function()
+      local net = nn.Sequential(nn.Linear(5, 6), nn.Tanh(), nn.Linear(6, 7), nn.Tanh()):cuda()
+      local function loss(x) return F.sum(net:forward(x)) end
+      local step = nn.Graph(loss, { optimizer = optim.SGD(net:requireGrad(), { lr = 0 }) })
+      local function bytesAfter(first, last)
+         for batch = first, last do
+            for _ = 1, 4 do
+               step(T(batch, 5):cuda())
+            end
+         end
+         collectgarbage()
+         return cutorch.memoryStats().liveBytes
+      end
+      local few = bytesAfter(2, 4)
+      assert.is_true(bytesAfter(5, 12) - few < 2 ^ 20)
+   end)
+
    it('draws afresh in each call', function()
       local function noisy(x)
          for _ = 1, 6 do

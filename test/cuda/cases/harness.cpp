@@ -76,7 +76,7 @@ void compareCaptured(const Trial &cpu, Body body, const std::string &where) {
   if (backend->uncached || cpu.needsHost) return;
   Trial gpu(cpu.s, GPU, cpu.dtype, cpu.layout);
   for (THTensor *x : cpu.originals) gpu.bases.push_back(TH_toDevice(cpu.s, x, GPU));
-  expect(computeAll(gpu.bases) && backend->beginCapture(GPU), where);
+  expect(computeAll(gpu.bases) && backend->beginCapture(GPU, 0), where);
   body(gpu, cpu.s);
   computeAll(gpu.results);
   THCapture *capture = backend->endCapture(GPU);

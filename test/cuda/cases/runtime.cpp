@@ -197,7 +197,7 @@ CASE("capture: a replay repeats the work on new values, with new random numbers"
     return TH_mm(s, TH_transpose(s, y, 0, 1), TH_narrow(s, y, 1, 0, 3));
   };
   work();
-  EXPECT(backend->beginCapture(GPU));
+  EXPECT(backend->beginCapture(GPU, 0));
   THTensor *result = work();
   THCapture *capture = backend->endCapture(GPU);
   EXPECT(capture && THC_emptyCache(GPU) && THC_manualSeed(GPU, 3));
@@ -220,7 +220,7 @@ CASE("capture: widened work has workspace that outlasts the cache") {
   for (THDtype dtype : NARROW) {
     THTensor *x = TH_full(s, dtype, GPU, TH_SHAPE(150000, 2), 1);
     THTensor *index = TH_full(s, TH_LONG, GPU, TH_SHAPE(2, 2), 1);
-    EXPECT(backend->beginCapture(GPU));
+    EXPECT(backend->beginCapture(GPU, 0));
     THTensor *added = TH_scatter(s, x, 0, index, TH_narrow(s, x, 0, 0, 2), true);
     THCapture *capture = backend->endCapture(GPU);
     EXPECT(capture && THC_emptyCache(GPU) && TH_fill(s, x, 2) && backend->replay(capture));
@@ -234,7 +234,7 @@ CASE("capture: waiting for the device, or freeing memory, leaves it whole") {
   THTensor *x = full(s, 1);
   for (auto action : {THC_synchronize, THC_emptyCache}) {
     TH_clear(TH_empty(s, TH_BYTE, GPU, TH_SHAPE(300 << 20)));
-    EXPECT(backend->beginCapture(GPU) && TH_fill(s, x, 2));
+    EXPECT(backend->beginCapture(GPU, 0) && TH_fill(s, x, 2));
     std::atomic<bool> begun = false, done = false;
     std::thread other([&] { begun = true, done = action(GPU); });
     while (!begun) std::this_thread::yield();
@@ -251,7 +251,7 @@ CASE("capture: waiting for the device, or freeing memory, leaves it whole") {
 CASE("capture: work that needs the host is refused, and nothing has run") {
   const THBackend *backend = TH_backendOf(GPU);
   THTensor *x = full(s, 1);
-  EXPECT(backend->beginCapture(GPU) && TH_fill(s, x, 2));
+  EXPECT(backend->beginCapture(GPU, 0) && TH_fill(s, x, 2));
   TH_item(TH_select(s, x, 0, 0));
   bool refused = !backend->endCapture(GPU);
   expectError("cannot copy to or from the host while work is being captured");
