@@ -120,6 +120,17 @@ describe("the models' parts", function()
       end
    end)
 
+   it('a Swin block that has never run is captured once for any batch', function()
+      local block = new('SwinBlock', 32, 3, 0)
+      local graph = nn.Graph(block, { dynamic = { { 1 } } })
+      for _, batch in ipairs { 2, 3, 1 } do
+         local grid = torch.randn(batch, 9, 8, 32)
+         local result = torch.noGrad(graph, grid)
+         assert.close(torch.noGrad(block, grid), result)
+      end
+      assert.equal(1, graph:stats().captures)
+   end)
+
    it('the blocks have the right gradients, also where they pad', function()
       checkGradient(new('Bottleneck', 3, 2, 2), torch.randn(2, 3, 5, 5))
       checkGradient(new('SwinBlock', 32, 3, 0), torch.randn(2, 9, 8, 32))

@@ -1,3 +1,4 @@
+local TH = require 'torch.internal.TH'
 local class = require 'vision.internal.class'
 local handles = require 'torch.internal.handles'
 local tree = require 'torch.internal.tree'
@@ -81,11 +82,15 @@ end
 local arrangements = setmetatable({}, { __mode = 'k' })
 
 local function arrangementFor(self, grid, height, width)
+   local function make()
+      return tree.map({ arrange(height, width, self.side, self.shift) }, handles.beside, grid)
+   end
+   -- A graph keeps its own, and its captures at several sizes must all do the same.
+   if TH.isCapturing() then return unpack(make()) end
    local key =
       table.concat({ height, width, self.side, self.shift, handles.header(grid).device }, ' ')
    if not arrangements[self] or arrangements[self].key ~= key then
-      local parts = { arrange(height, width, self.side, self.shift) }
-      arrangements[self] = tree.map(parts, handles.beside, grid)
+      arrangements[self] = make()
       arrangements[self].key = key
    end
    return unpack(arrangements[self])
