@@ -146,7 +146,7 @@ void TH7_push(lua_State *L, TH7Handle *handle) {
 /* C may write through a pointer, so a loader's worker first gets its own copy of a storage. */
 bool TH7_showStorage(THStorage *storage) {
   if (TH_isLent(storage) && !TH_beginStorageWrite(storage)) return false;
-  if (!storage->exposed) storage->exposed = true;
+  __atomic_store_n(&storage->exposed, true, __ATOMIC_RELAXED);
   return true;
 }
 

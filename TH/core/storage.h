@@ -47,6 +47,11 @@ static inline uint32_t TH_versionOf(const THStorage *storage) {
   return __atomic_load_n(&storage->version, __ATOMIC_RELAXED);
 }
 
+/* Any thread that shares a storage may expose it. */
+static inline bool TH_isExposed(const THStorage *storage) {
+  return __atomic_load_n(&storage->exposed, __ATOMIC_RELAXED);
+}
+
 /* Gives the elements back, leaving the storage empty. */
 void TH_vacate(THStorage *storage);
 

@@ -6,6 +6,7 @@
 #include "core/allocator.h"
 #include "core/profile.h"
 #include "core/scope.h"
+#include "core/storage.h"
 #include "core/tensor.h"
 
 typedef struct THCast {
@@ -123,7 +124,7 @@ static THTensor *use(THScope *s, const THTensor *copy, THTensor *x) {
 static bool isSettled(const THScope *s, const THTensor *x) {
   const THStorage *storage = x->storage;
   return !s->recorder && TH_count(x) > 0 && storage && !storage->pending && !storage->temporary &&
-         !storage->exposed && storage->source <= TH_SOURCE_POOL;
+         !TH_isExposed(storage) && storage->source <= TH_SOURCE_POOL;
 }
 
 THTensor *TH_castOnce(THScope *s, THCasts *casts, THTensor *x, THDtype dtype, bool isWeight) {

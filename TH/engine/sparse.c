@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/scope.h"
+#include "core/storage.h"
 #include "core/tensor.h"
 #include "engine/defer.h"
 #include "engine/widen.h"
@@ -124,7 +125,7 @@ static bool isPrivate(const THScope *s, const THTensor *x) {
   const THStorage *storage = x->storage;
   if (!storage || s->recorder || TH_requiresGrad(x) || !TH_hasOneHolder(storage)) return false;
   return isWaiting(sparseOf(x)) ||
-         (storage->source == TH_SOURCE_POOL && !storage->exposed && !storage->temporary &&
+         (storage->source == TH_SOURCE_POOL && !TH_isExposed(storage) && !storage->temporary &&
           storage->pins == 0 && TH_count(x) == storage->size && TH_isContiguous(x));
 }
 

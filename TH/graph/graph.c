@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "autograd/tape.h"
+#include "core/storage.h"
 #include "core/tensor.h"
 #include "graph/family.h"
 #include "graph/overlaps.h"
@@ -99,7 +100,8 @@ const char *TH_graphOpName(const THGraph *graph, int i) {
 static bool isHooked(const THNode *leaf, bool late) { return leaf && TH_nextHook(leaf, late, 0); }
 
 static bool isExposed(const THStorage *storage) {
-  return storage && (storage->exposed || storage->pins > 0 || storage->source > TH_SOURCE_POOL);
+  return storage &&
+         (TH_isExposed(storage) || storage->pins > 0 || storage->source > TH_SOURCE_POOL);
 }
 
 int TH_addState(THGraph *graph, const THTensor *x, THNode *leaf) {

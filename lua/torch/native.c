@@ -115,7 +115,9 @@ static int finaliseStorage(lua_State *L) {
 /* Only th's LuaJIT has it. */
 #pragma weak luaJIT_reclaim
 
-static bool isExposed(const THStorage *storage) { return storage && storage->exposed; }
+static bool isExposed(const THStorage *storage) {
+  return storage && __atomic_load_n(&storage->exposed, __ATOMIC_RELAXED);
+}
 
 /* A program may go on using a pointer into a tensor that it has dropped, as it could in Torch7
  * until the next collection. */
