@@ -7,7 +7,7 @@
 /* How many threads are being profiled. While it is 0, timing costs one load. */
 extern int TH_profiles;
 
-double TH_clock(void);
+TH_API double TH_clock(void);
 
 /* Notes a run that began at `start` and wrote `count` results. */
 void TH_noteRun(const char *name, double start, double flops, THTensor *const *results, int count);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/profile.h"
 #include "dist/host.h"
 
 static struct {
@@ -65,7 +66,7 @@ static void runAhead(THDWork *work, THDWork *receipt) {
 
 static void advance(THDWork *work) {
   pthread_mutex_unlock(&queue.lock);
-  bool done = THD_advance(work, THD_now());
+  bool done = THD_advance(work, TH_clock());
   if (work->isReceipt && work->error[0]) THD_abandon("%s", work->error);
   pthread_mutex_lock(&queue.lock);
   work->done = done;
@@ -83,7 +84,7 @@ static void advanceAll(void) {
       continue;
     }
     *link = work->next;
-    queue.lastNews = THD_now();
+    queue.lastNews = TH_clock();
     if (work->released) THD_freeWork(work);
     pthread_cond_broadcast(&queue.finished);
   }
@@ -93,14 +94,14 @@ static void advanceAll(void) {
  * wait so far, which is then all that they can add to it. */
 static void rest(void) {
   static const double SHARE = 1.0 / 32, SHORTEST = 50e-6, LONGEST = 0.01;
-  double nap = (THD_now() - queue.lastNews) * SHARE;
+  double nap = (TH_clock() - queue.lastNews) * SHARE;
   if (nap < SHORTEST) {
     pthread_mutex_unlock(&queue.lock);
     sched_yield();
     pthread_mutex_lock(&queue.lock);
     return;
   }
-  double end = THD_now() + (nap < LONGEST ? nap : LONGEST);
+  double end = TH_clock() + (nap < LONGEST ? nap : LONGEST);
   struct timespec until = {(time_t)end, (long)((end - (double)(time_t)end) * 1e9)};
   pthread_cond_timedwait(&queue.news, &queue.lock, &until);
 }
@@ -118,7 +119,7 @@ static void *serve(void *unused) {
 /* ---- Calls ---- */
 
 static void announce(void) {
-  queue.lastNews = THD_now();
+  queue.lastNews = TH_clock();
   pthread_cond_signal(&queue.news);
 }
 

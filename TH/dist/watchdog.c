@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/profile.h"
 
 enum { MICROSECONDS_BETWEEN_LOOKS = 10000 };
 
@@ -67,7 +68,7 @@ static void *retire(void *unused) {
     while (watch.oldest && isOver(watch.oldest)) {
       Watched *work = watch.oldest;
       watch.oldest = work->next;
-      watch.since = THD_now();
+      watch.since = TH_clock();
       free(work);
     }
     if (!watch.oldest) pthread_cond_broadcast(&watch.emptied);
@@ -91,7 +92,7 @@ static void *judge(void *unused) {
     ncclResult_t state = ncclSuccess;
     if (watch.communicator) THD_insist(text, ncclCommGetAsyncError(watch.communicator, &state));
     THD_insist(text, state);
-    if (THD_now() - watch.since > watch.timeout)
+    if (TH_clock() - watch.since > watch.timeout)
       THD_abandon("it waited %g seconds for NCCL to %s %s", watch.timeout,
                   watch.oldest->isQueued ? "finish" : "reach the others at", text);
   }
@@ -122,7 +123,7 @@ void THD_watch(const THDWork *work) {
     watch.newest->next = watched;
   } else {
     watch.oldest = watched;
-    watch.since = THD_now();
+    watch.since = TH_clock();
     pthread_cond_broadcast(&watch.begun);
   }
   watch.newest = watched;

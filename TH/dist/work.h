@@ -2,8 +2,6 @@
  * needs MPI, so neither does a transport. */
 #pragma once
 
-#include <time.h>
-
 #include "core/dtype.h"
 #include "dist/THD.h"
 
@@ -58,12 +56,6 @@ THD_API bool THD_fail(THDWork *work, const char *format, ...) __attribute__((for
 /* Prints why, and ends the process with status 1. It is for failures on which the device already
  * waits, and takes no lock that the program may hold meanwhile. */
 THD_API _Noreturn void THD_abandon(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-static inline double THD_now(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static inline void *THD_data(const THStorage *storage) { return storage ? storage->data : NULL; }
 static inline int64_t THD_count(const THStorage *storage) { return storage ? storage->size : 0; }

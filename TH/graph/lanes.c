@@ -12,16 +12,10 @@ enum {
   MOST_COMPARED = 256    /* steps back. Earlier ones are waited for in any case */
 };
 
-static int tensorCountOf(const THCall *c) { return c->inputCount + TH_resultCount(c); }
-
-static const THTensor *tensorOf(const THCall *c, int i) {
-  return i < c->inputCount ? c->in[i] : c->out[i - c->inputCount];
-}
-
 static bool isSmallOnDevice(const THCall *c) {
   int64_t bytes = 0;
-  for (int i = 0; i < tensorCountOf(c); i++) {
-    const THTensor *x = tensorOf(c, i);
+  for (int i = 0; i < TH_tensorCount(c); i++) {
+    const THTensor *x = TH_tensorAt(c, i);
     if (!x) continue;
     if (!TH_backend(x->device)->takeLane || TH_bytesOf(TH_value(x)) > MOST_BYTES - bytes)
       return false;
@@ -60,16 +54,11 @@ static bool isWritten(const THCall *c, int i) {
   return i >= c->inputCount || (i == 0 && TH_resultCount(c) == 0);
 }
 
-static bool reaches(const THTensor *x, const THTensor *y) {
-  return (uintptr_t)TH_bytes(x) + (TH_extent(x) << TH_dtypeShift(x->dtype)) >
-         (uintptr_t)TH_bytes(y);
-}
-
 static bool conflict(const THCall *a, const THCall *b) {
-  for (int i = 0; i < tensorCountOf(a); i++)
-    for (int j = 0; j < tensorCountOf(b); j++) {
-      const THTensor *x = tensorOf(a, i), *y = tensorOf(b, j);
-      if (x && y && (isWritten(a, i) || isWritten(b, j)) && reaches(x, y) && reaches(y, x))
+  for (int i = 0; i < TH_tensorCount(a); i++)
+    for (int j = 0; j < TH_tensorCount(b); j++) {
+      const THTensor *x = TH_tensorAt(a, i), *y = TH_tensorAt(b, j);
+      if (x && y && (isWritten(a, i) || isWritten(b, j)) && TH_overlap(x, y) != TH_APART)
         return true;
     }
   return false;

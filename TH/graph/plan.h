@@ -28,6 +28,13 @@ typedef struct THPlanStep {
   bool aside; /* whether it is recorded in the second lane */
 } THPlanStep;
 
+/* A call's inputs, of which some may be NULL, and then its results. */
+static inline int TH_tensorCount(const THCall *c) { return c->inputCount + TH_resultCount(c); }
+
+static inline const THTensor *TH_tensorAt(const THCall *c, int i) {
+  return i < c->inputCount ? c->in[i] : c->out[i - c->inputCount];
+}
+
 typedef struct THPlan {
   THBlock *block;
   struct THGraph *graph;

@@ -34,8 +34,8 @@ static bool staysPut(const THPlan *plan, int id) {
 static THDevice captureDeviceOf(const THPlan *plan, const THCall *c) {
   if (c->op == &TH_hostOp || (c->op->flags & TH_OP_CHECKS)) return TH_CPU;
   THDevice device = (c->out[0] ? c->out[0] : c->in[0])->device;
-  for (int i = 0; i < c->inputCount + TH_resultCount(c); i++) {
-    const THTensor *x = i < c->inputCount ? c->in[i] : c->out[i - c->inputCount];
+  for (int i = 0; i < TH_tensorCount(c); i++) {
+    const THTensor *x = TH_tensorAt(c, i);
     if (x && (x->device != device || !staysPut(plan, (int)(x - plan->tensors)))) return TH_CPU;
   }
   return TH_backend(device)->beginCapture ? device : TH_CPU;

@@ -158,8 +158,7 @@ void weigh(const Work &work, const THAttention *how, const Chunk &c) {
       Weigh<T>{dataOf<real>(&c.scores), gradWeights, targetOf<T>(&c.weights),
                targetOf<T>(&c.gradScores), gradWeights ? nullptr : dataOf<real>(how->logSumExp),
                sourceOf<T>(mask), elementsOf(rows.shape, {&rows, mask}), mask ? mask->stride[3] : 0,
-               c.first * perMatrix + c.firstRow, queries, keys,
-               how->causal ? TH_min(how->offset, keys) + 1 : keys,
+               c.first * perMatrix + c.firstRow, queries, keys, reachOf(*how),
                Dropout<real>::of(how->dropout)});
 }
 

@@ -60,11 +60,9 @@ struct Attention {
   int64_t reach; /* how many keys the first query sees */
 
   static Attention of(const THAttention &how, const THTensor &out, const THTensor &gradOut) {
-    int64_t keys = how.k->size[2];
-    return {Heads::of(*how.q),  Heads::of(*how.k),
-            Heads::of(*how.v),  Heads::of(out),
-            Heads::of(gradOut), dataOf<float>(how.logSumExp),
-            (float)how.scale,   how.causal ? TH_min(how.offset, keys) + 1 : keys};
+    return {Heads::of(*how.q), Heads::of(*how.k),  Heads::of(*how.v),
+            Heads::of(out),    Heads::of(gradOut), dataOf<float>(how.logSumExp),
+            (float)how.scale,  reachOf(how)};
   }
 
   INLINE int64_t group() const { return q.size[1] / k.size[1]; }

@@ -6,6 +6,12 @@
 
 namespace thc {
 
+/* How many keys the first query sees. */
+inline int64_t reachOf(const THAttention &how) {
+  int64_t keys = how.k->size[2];
+  return how.causal ? TH_min(how.offset, keys) + 1 : keys;
+}
+
 void mendAttention(const Work &work, const THTensor &out, const THAttention &how);
 void mendAttentionGrad(const Work &work, const THTensor &gradQ, const THTensor &gradK,
                        const THTensor &gradV, const THTensor &gradOut, const THAttention &how);

@@ -134,14 +134,6 @@ struct Tap {
   }
 };
 
-/* A short run is filled up with repeats, which change nothing. */
-struct BestTap {
-  template <typename real>
-  INLINE Tap<real> operator()(const Pack<Tap<real>> &taps, int) const {
-    return (taps[0] + taps[1]) + (taps[2] + taps[3]);
-  }
-};
-
 struct Sum {
   template <typename real>
   INLINE double operator()(const Pack<real> &values, int length) const {
@@ -182,7 +174,7 @@ void reduceWindows(Work &work, const THTensor *result, const THTensor *indices,
     out[place.at[OUT]] = best.value, winners[place.at[WINNERS]] = best.position;
   };
   reduceWith<1>(work, reductionOf(results.shape, {&windows, &results, &places, &positions}),
-                Tap<real>{}, read, Everywhere<BestTap>(), Plus(), finish);
+                Tap<real>{}, read, Everywhere<PickedBy<Plus>>(), Plus(), finish);
 }
 
 /* ---- Any other windows ---- */

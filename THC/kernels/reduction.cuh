@@ -90,6 +90,16 @@ struct Everywhere {
   }
 };
 
+/* A fold by a merge that picks one of its two. A short run is filled up with repeats, which then
+ * change nothing. */
+template <typename Merge>
+struct PickedBy {
+  template <typename Total>
+  INLINE Total operator()(const Pack<Total> &terms, int) const {
+    return Merge()(Merge()(terms[0], terms[1]), Merge()(terms[2], terms[3]));
+  }
+};
+
 /* Run i of a loop, in a reduction with WHOLE whole operands, which may be those of this loop. */
 template <int WHOLE, bool PACKS, int N>
 INLINE Run<N> runOf(const Loop<N> &loop, int64_t i) {

@@ -160,13 +160,6 @@ struct Earlier {
   INLINE Item operator()(Item a, Item b) const { return b < a ? b : a; }
 };
 
-/* A short run is filled up with repeats, which change nothing. */
-struct Earliest {
-  INLINE Item operator()(const Pack<Item> &items, int) const {
-    return Earlier()(Earlier()(items[0], items[1]), Earlier()(items[2], items[3]));
-  }
-};
-
 void findFirst(Work &work, const THTensor *values, const THTensor *indices, const THTensor *x,
                int dim, Keys keys, Results results) {
   THTensor positions = indexAlong(x->shape, dim);
@@ -179,7 +172,7 @@ void findFirst(Work &work, const THTensor *values, const THTensor *indices, cons
     results.write(place.at[2], place.at[3], place.at[0], best.position);
   };
   reduceWith<0>(work, reductionOf(values->shape, {x, &positions, values, indices}), Item::last(),
-                read, Everywhere<Earliest>(), Earlier(), finish);
+                read, Everywhere<PickedBy<Earlier>>(), Earlier(), finish);
 }
 
 void findSeveral(Work &work, const THTensor *values, const THTensor *indices, const THTensor *x,

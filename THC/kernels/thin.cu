@@ -80,15 +80,12 @@ void multiplyAs(const Work &work, const THTensor &out, const THTensor &a, const 
                 const THTensor *c, double alpha, double beta) {
   using real = Computed<T>;
   int64_t rows = out.size[1], columns = out.size[2], depth = a.size[2];
-  auto cStep = [&](int d) {
-    return c && c->dim >= d && c->size[c->dim - d] > 1 ? c->stride[c->dim - d] : 0;
-  };
   Thin<T> product = {{sourceOf<T>(&a), rows, depth, a.stride[1], a.stride[2]},
                      {sourceOf<T>(&b), columns, depth, b.stride[2], b.stride[1]},
                      targetOf<T>(&out),
                      sourceOf<T>(beta == 0 ? nullptr : c),
                      {out.stride[1], out.stride[2]},
-                     {cStep(2), cStep(1)},
+                     {strideOf(c, out.shape, 1), strideOf(c, out.shape, 2)},
                      (real)alpha,
                      (real)beta};
   forEachRow(work, TH_ceilDiv(rows, RUN) * TH_ceilDiv(columns, RUN), depth / 2, product);

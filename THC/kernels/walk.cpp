@@ -3,12 +3,6 @@
 namespace thc {
 namespace {
 
-int64_t strideOf(const THTensor *x, const THShape &shape, int d) {
-  if (!x) return 0;
-  int own = d - (shape.dim - x->dim);
-  return own < 0 || x->size[own] == 1 ? 0 : x->stride[own];
-}
-
 /* Lists the dimensions that are longer than 1, by x's stride. Those that repeat it come last. */
 int orderBy(const THTensor *x, const THShape &shape, int *order) {
   auto rank = [&](int d) { return (uint64_t)strideOf(x, shape, d) - 1; };
@@ -23,6 +17,12 @@ int orderBy(const THTensor *x, const THShape &shape, int *order) {
 }
 
 } // namespace
+
+int64_t strideOf(const THTensor *x, const THShape &shape, int d) {
+  if (!x) return 0;
+  int own = d - (shape.dim - x->dim);
+  return own < 0 || x->size[own] == 1 ? 0 : x->stride[own];
+}
 
 Walk planWalk(const THShape &shape, const THTensor *const *operands, int count) {
   int order[TH_MAX_DIMS], dims = orderBy(operands[0], shape, order);

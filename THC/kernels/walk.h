@@ -14,6 +14,9 @@ struct Walk {
   int64_t size[TH_MAX_DIMS], stride[TH_MAX_DIMS][MOST_OPERANDS];
 };
 
+/* x's stride along a dimension of a shape that it expands to, or 0 if it is NULL. */
+int64_t strideOf(const THTensor *x, const THShape &shape, int d);
+
 /* A walk over `shape` that follows the first operand through memory. Each operand is NULL, or is
  * aligned with the shape's end and repeated where it has size 1. Where the shape has size 1, it may
  * have any. */
