@@ -101,8 +101,9 @@ static void orderByStride(const THTensor *x, int *order) {
 }
 
 bool TH_declareLike(THTensor *x, THDtype dtype, const THShape *shape, const THTensor *model) {
-  return TH_isDense(model) ? TH_declareInOrder(x, dtype, shape, model)
-                           : TH_declare(x, dtype, shape);
+  if (TH_isContiguous(model) || TH_extent(model) != TH_count(model))
+    return TH_declare(x, dtype, shape);
+  return TH_declareInOrder(x, dtype, shape, model);
 }
 
 bool TH_declareInOrder(THTensor *x, THDtype dtype, const THShape *shape, const THTensor *model) {

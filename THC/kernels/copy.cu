@@ -104,7 +104,7 @@ void move(const Work &work, const THTensor *out, const THTensor *in) {
     unsigned grid = gridFor(work, t.batch.count * down * across);
     return launch(work, transposeTiles<T>, grid, BLOCK, to, from, t, down, across);
   }
-  forEachPack<2>(work, runsOf(out->shape, operands),
+  forEachPack<2>(work, runsOf(walk, operands),
                  [=] __device__(const Run<2> &run) { store(to, run, 0, load(from, run, 1)); });
 }
 

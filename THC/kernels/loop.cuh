@@ -136,10 +136,10 @@ bool stepsByPacks(const Loop<N> &loop, int n, int d) {
   return true;
 }
 
-/* A loop over runs of the operands, by the rules of planWalk; or over their single elements. */
+/* A loop over runs of the operands of a walk. */
 template <int N>
-Loop<N> runsOf(const THShape &shape, const THTensor *const (&operands)[N]) {
-  Loop<N> loop = loopOf<N>(planWalk(shape, operands, N), RUN);
+Loop<N> runsOf(const Walk &walk, const THTensor *const (&operands)[N]) {
+  Loop<N> loop = loopOf<N>(walk, RUN);
   auto isWhole = [&](int n) {
     const THTensor *x = operands[n];
     return !x || (x->storage && loop.stride[0][n] == 1 && stepsByPacks(loop, n, 1) &&
@@ -148,6 +148,12 @@ Loop<N> runsOf(const THShape &shape, const THTensor *const (&operands)[N]) {
   if (loop.brief && loop.length % RUN == 0)
     while (loop.whole < N && isWhole(loop.whole)) loop.whole++;
   return loop;
+}
+
+/* The same by the rules of planWalk; or over their single elements. */
+template <int N>
+Loop<N> runsOf(const THShape &shape, const THTensor *const (&operands)[N]) {
+  return runsOf(planWalk(shape, operands, N), operands);
 }
 
 template <int N>

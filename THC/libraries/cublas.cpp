@@ -142,6 +142,18 @@ THTensor padded(Work &work, const THTensor &x, int64_t rows, int64_t columns) {
   return room;
 }
 
+/* A bias stays one, and anything else is put in the result. */
+THTensor paddedAddend(Work &work, THTensor c, const THTensor &out, const THTensor &result) {
+  THTensor addend = result, corner = cornerOf(result, out);
+  if (isBias(c, out)) {
+    addend = work.tensor(out.dtype, shapeOf({1, 1, result.size[2]}));
+    corner = narrowed(addend, 2, 0, out.size[2]);
+    for (int d = 0; d < c.dim - 1; d++) c.size[d] = 1;
+  }
+  copy(&corner, &c);
+  return addend;
+}
+
 /* A size is padded only if some matrix lies along it. */
 void multiplyPadded(Work &work, const THTensor &out, const THTensor &a, const THTensor &b,
                     const THTensor *c, double alpha, double beta) {
@@ -155,13 +167,7 @@ void multiplyPadded(Work &work, const THTensor &out, const THTensor &a, const TH
   THTensor result = roomFor(work, out, rows, columns), corner = cornerOf(result, out);
   THTensor left = padded(work, a, rows, depth), right = padded(work, b, depth, columns), addend;
   bool direct = result.storage == out.storage;
-  if (c && !direct) {
-    addend = isBias(*c, out) ? work.tensor(out.dtype, shapeOf({1, 1, columns})) : result;
-    THTensor given = *c, part = narrowed(isBias(*c, out) ? addend : corner, 2, 0, out.size[2]);
-    for (int d = 0; isBias(*c, out) && d < given.dim - 1; d++) given.size[d] = 1;
-    copy(&part, &given);
-    c = &addend;
-  }
+  if (c && !direct) c = &(addend = paddedAddend(work, *c, out, result));
   multiplyAsGiven(work, result, left, right, c, alpha, beta);
   if (!direct) copy(&out, &corner);
 }

@@ -81,16 +81,17 @@ end
 ---The last arrangement of each layer, where its input is: a device waits for a copy from the host.
 local arrangements = setmetatable({}, { __mode = 'k' })
 
+local function arrangeBeside(self, grid, height, width)
+   return tree.map({ arrange(height, width, self.side, self.shift) }, handles.beside, grid)
+end
+
 local function arrangementFor(self, grid, height, width)
-   local function make()
-      return tree.map({ arrange(height, width, self.side, self.shift) }, handles.beside, grid)
-   end
    -- A graph keeps its own, and its captures at several sizes must all do the same.
-   if TH.isCapturing() then return unpack(make()) end
+   if TH.isCapturing() then return unpack(arrangeBeside(self, grid, height, width)) end
    local key =
       table.concat({ height, width, self.side, self.shift, handles.header(grid).device }, ' ')
    if not arrangements[self] or arrangements[self].key ~= key then
-      arrangements[self] = make()
+      arrangements[self] = arrangeBeside(self, grid, height, width)
       arrangements[self].key = key
    end
    return unpack(arrangements[self])
