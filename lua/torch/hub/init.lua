@@ -18,7 +18,10 @@ local hub = {}
 ---@class torch.hub.Options
 ---@field revision? string a branch, a tag or a commit, by default 'main'
 
-local OPTIONS = { revision = true }
+---@class torch.hub.FileOptions: torch.hub.Options
+---@field optional? boolean whether to give nil if the model has no such file
+
+local OPTIONS, FILE_OPTIONS = { revision = true }, { revision = true, optional = true }
 local WEIGHTS, INDEX = names.WEIGHTS, names.INDEX
 
 ---A model's files. `open` gives what `read` makes of the path of one, or throws a Failure.
@@ -38,8 +41,7 @@ local function folderAt(folder)
 end
 
 ---@return torch.hub.Source
-local function sourceOf(model, options, caller)
-   local revision = option.known(options, OPTIONS, caller).revision
+local function sourceOf(model, revision)
    if type(model) ~= 'string' then
       raise('expected the name or the path of a model, got %s', describe(model))
    elseif revision ~= nil and not names.isInside(revision) then
@@ -130,24 +132,27 @@ local function reporting(body, ...)
 end
 
 local function open(caller, read, model, file, options)
-   local source = sourceOf(model, options, caller)
+   options = option.known(options, FILE_OPTIONS, caller)
+   local source = sourceOf(model, options.revision)
    if not names.isInside(file) then
       raise('%s: %s is not the name of a file', model, describe(file))
    end
-   return reporting(source.open, source, file, read)
+   local value, failure = Failure.catch(source.open, source, file, read)
+   if failure and not (failure.absent and options.optional) then raise('%s', failure.message) end
+   return value
 end
 
 ---The contents of one of a model's files.
 ---@param model string such as 'distilbert/distilgpt2', or a folder
 ---@param file string such as 'merges.txt'
----@param options? torch.hub.Options
+---@param options? torch.hub.FileOptions
 ---@return string
 function hub.text(model, file, options) return open('hub.text', readText, model, file, options) end
 
 ---The value in one of a model's JSON files.
 ---@param model string
 ---@param file string such as 'config.json'
----@param options? torch.hub.Options
+---@param options? torch.hub.FileOptions
 ---@return any
 function hub.json(model, file, options) return open('hub.json', readJson, model, file, options) end
 
@@ -158,7 +163,7 @@ function hub.json(model, file, options) return open('hub.json', readJson, model,
 ---@return table<string, torch.Tensor> tensors
 ---@return table<string, string> metadata
 function hub.weights(model, options)
-   local source = sourceOf(model, options, 'hub.weights')
+   local source = sourceOf(model, option.known(options, OPTIONS, 'hub.weights').revision)
    local weights = paths.filep(model)
          and reporting(openWeights, folderAt(paths.dirname(model)), paths.basename(model))
       or reporting(findWeights, source)
