@@ -33,7 +33,8 @@ local added = require 'nn.internal.added'
 added.shareName 'addBuffer'
 added.setAside [[
    Block DistributedDataParallel GELU GRU Graph GroupNorm LSTM LayerNorm ModuleDict ModuleList
-   MultiheadAttention PixelUnshuffle RMSNorm SiLU SyncBatchNorm TransformerEncoderLayer
+   MultiheadAttention PixelUnshuffle QuantizedLinear QuantizedLookupTable RMSNorm SiLU
+   SyncBatchNorm TransformerEncoderLayer
 ]]
 
 return nn

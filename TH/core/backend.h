@@ -104,6 +104,13 @@ typedef struct THCellGrad {
   const THTensor *h, *later, *c, *carry, *sums, *drive;
 } THCellGrad;
 
+/* A matrix in the layout of formulas/quantized.h. */
+typedef struct THQuantized {
+  const THTensor *codes, *scales;
+  int64_t rows, columns;
+  int bits;
+} THQuantized;
+
 /* What labels, or else other values, must be: whole numbers, or else from `first` to `last`. */
 typedef struct THValueRule {
   double first, last;
@@ -212,6 +219,13 @@ typedef struct THKernels {
   bool (*cell)(const THCell *cell);
   bool (*cellGrad)(const THCellGrad *grad, const THCell *cell);
 
+  /* For floats: a quantised matrix, or the rows of it that are `chosen`, unless that is NULL. */
+  bool (*dequantize)(const THTensor *out, const THQuantized *weight, const THTensor *chosen);
+
+  /* For floats and narrow types: out = x weight' + bias, for matrices. bias may be NULL. */
+  bool (*quantizedLinear)(const THTensor *out, const THTensor *x, const THQuantized *weight,
+                          const THTensor *bias);
+
   /* One optimizer step, in place, on tensors of one shape: the parameters, their gradient, and the
    * state that the rule keeps. Narrow types do not have it. */
   void (*update)(const THUpdate *rule, THTensor *const *tensors);
@@ -224,6 +238,13 @@ typedef struct THKernels {
   /* attentionGrad with a fourth result: the gradient of the mask, which is that of the scores. */
   bool (*attentionMaskGrad)(THTensor *const grads[4], const THTensor *gradOut,
                             const THAttention *how);
+
+  /* Only the CPU is asked for this, and not for doubles. */
+  bool (*quantize)(const THQuantized *out, const THTensor *weight);
+
+  /* x is (batch, length, heads, width), and the angles are (batch, length, width / 2). */
+  bool (*rotary)(const THTensor *out, const THTensor *x, const THTensor *cosines,
+                 const THTensor *sines);
 
   /* With two dimensions, and so none that are spatial, this is out = x weight'. */
   bool (*fusedConvolution)(const THTensor *out, const THTensor *x, const THTensor *weight,

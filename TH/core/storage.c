@@ -131,6 +131,25 @@ void TH_disownElements(THStorage *storage) {
   if (storage->source == TH_SOURCE_ADOPTED) storage->source = TH_SOURCE_FOREIGN;
 }
 
+static void unreserve(void *bytes, void *data) { munmap(data, (size_t)bytes); }
+
+THStorage *TH_newReservedStorage(THDtype dtype, int64_t size) {
+  int64_t bytes = bytesFor(dtype, size);
+  if (bytes <= 0) return TH_newStorage(dtype, TH_CPU, size);
+  void *data =
+      mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (data == MAP_FAILED)
+    return TH_setError(TH_OUT_OF_MEMORY, "not enough memory for %" PRId64 " bytes", bytes), NULL;
+#ifdef MADV_NOHUGEPAGE
+  madvise(data, bytes, MADV_NOHUGEPAGE); /* or the first write to each part would cost 2 MiB */
+#endif
+  /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is only ever a number */
+  THStorage *storage = TH_adoptElements(dtype, data, size, unreserve, (void *)bytes);
+  if (!storage) munmap(data, bytes);
+  TH_suspectGarbage(bytes);
+  return storage;
+}
+
 static THStorage *mapFile(THDtype dtype, int file, bool shared, int64_t size) {
   struct stat facts;
   if (fstat(file, &facts) != 0) return TH_fail("%s", strerror(errno));

@@ -54,7 +54,9 @@ static const char *instructionSet;
 
 const char *TH_instructionSet(void) { return instructionSet; }
 
-static bool hasBFloat16, pairsPay;
+static bool hasVnni, hasBFloat16, pairsPay;
+
+bool THCpu_hasVnni(void) { return hasVnni; }
 
 bool THCpu_hasBFloat16(void) { return hasBFloat16; }
 
@@ -115,6 +117,7 @@ __attribute__((constructor)) static void enter(void) {
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl")) {
     USE(avx512);
+    hasVnni = __builtin_cpu_supports("avx512vnni") && moveUpTo("avx512vnni");
     hasBFloat16 = __builtin_cpu_supports("avx512bf16") && moveUpTo("avx512bf16");
     /* Pairs double the rate of AMD's processors, but halve that of Intel's. */
     pairsPay = hasBFloat16 && !__builtin_cpu_is("intel");

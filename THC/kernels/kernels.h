@@ -13,12 +13,12 @@
 #define THC_FLOATING_KERNELS(f)                                                               \
   f(pool) f(poolGrad) f(batchNorm) f(batchNormGrad) f(layerNorm) f(layerNormGrad) f(groupNorm) \
   f(groupNormGrad) f(softmax) f(softmaxGrad) f(crossEntropy) f(crossEntropyGrad) f(dropout)   \
-  f(program)
+  f(program) f(quantizedLinear)
 #define THC_PRODUCT_KERNELS(f)                                                                     \
   f(mendProduct) f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad)                   \
   f(fusedConvolution) f(packedSize) f(packWeight) f(packedConvolution) f(attention) f(attentionGrad) \
   f(cell) f(cellGrad)
-#define THC_PLAIN_FLOATING_KERNELS(f) f(update) f(updateAll)
+#define THC_PLAIN_FLOATING_KERNELS(f) f(update) f(updateAll) f(dequantize)
 #define THC_KERNELS(f)                                                                     \
   THC_COMMON_KERNELS(f) THC_PLAIN_KERNELS(f) THC_FLOATING_KERNELS(f) THC_PRODUCT_KERNELS(f) \
   THC_PLAIN_FLOATING_KERNELS(f)

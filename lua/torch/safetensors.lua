@@ -119,27 +119,77 @@ local function checkCoverage(path, entries, size)
    if covered < size then refuse(path, '%.0f bytes follow the last tensor', size - covered) end
 end
 
-local function shaped(vector, entry)
-   return handles.apply(C.TH_view, vector, arguments.shape(entry.name, unpack(entry.shape)))
-end
+---A tensor of a file that is open, and whose elements are read when they are asked for.
+---@class torch.safetensors.Entry
+---@field name string
+---@field code string its type in the file, such as 'BF16'
+---@field shape integer[]
+---@field private count integer
+---@field private from integer
+---@field private to integer
+---@field private stream torch.internal.Stream
+---@field private start integer where the elements of the file's first tensor lie
+local Entry = {}
+Entry.__index = Entry
 
----@param stream torch.internal.Stream
-local function readTensor(stream, entry)
-   local path, code = stream.name, entry.code
-   local vector, problem = encodings.read(stream, code, entry.count, entry.to - entry.from)
-   if problem then
-      local complaint = ('%s: tensor %q %s'):format(path, entry.name, problem)
-      local parts = { code = code, shape = entry.shape, elements = vector, complaint = complaint }
-      return classes.instantiate(parts, Unsupported)
-   end
-   local ok, x = pcall(shaped, vector, entry)
-   if not ok then refuse(path, 'tensor %q: %s', entry.name, x) end
-   if code ~= encodings.codeOf(x) then origins[x] = code end
+local function shaped(vector, name, shape)
+   local x = handles.apply(C.TH_view, vector, arguments.shape(name, unpack(shape)))
+   vector:set()
    return x
 end
 
 ---@param stream torch.internal.Stream
-local function readAll(stream)
+local function readTensor(stream, name, code, shape, count, size)
+   local path = stream.name
+   local vector, problem = encodings.read(stream, code, count, size)
+   if problem then
+      local complaint = ('%s: tensor %q %s'):format(path, name, problem)
+      local parts = { code = code, shape = shape, elements = vector, complaint = complaint }
+      return classes.instantiate(parts, Unsupported)
+   end
+   local ok, x = pcall(shaped, vector, name, shape)
+   if not ok then refuse(path, 'tensor %q: %s', name, x) end
+   if code ~= encodings.codeOf(x) then origins[x] = code end
+   return x
+end
+
+---Calls `read(stream, ...)`. If the file has been written to, that is the error, whatever was read.
+---@param stream torch.internal.Stream
+local function unchanged(read, stream, ...)
+   local ok, result, more = pcall(read, stream, ...)
+   local hasChanged = C.TH_fileHasChanged(stream.file)
+   if hasChanged or not ok then stream:abandon() end
+   if hasChanged then refuse(stream.name, 'the file was written to while it was being read') end
+   if not ok then error(result, 0) end
+   return result, more
+end
+
+---The tensor, or `count` of its slices along the first dimension.
+---@param first? integer
+---@param count? integer
+---@return torch.Tensor
+function Entry:read(first, count)
+   local stream, shape, size = self.stream, { unpack(self.shape) }, self.to - self.from
+   local elements, skipped = self.count, 0
+   if first or count then
+      local slices = shape[1] or 0
+      first = option.read('read', 'the first slice', option.period, first)
+      shape[1] = option.read('read', 'the number of slices', option.period, count)
+      if first + count - 1 > slices then
+         refuse(stream.name, 'tensor %q has no %d slices from number %d', self.name, count, first)
+      end
+      elements, skipped = elements / slices * count, size / slices * (first - 1)
+      size = size / slices * count
+   end
+   stream.owner:seek(self.start + self.from + skipped + 1)
+   return (unchanged(readTensor, stream, self.name, self.code, shape, elements, size))
+end
+
+---Closes the file, and so all its entries. The garbage collector does the same.
+function Entry:close() self.stream:abandon() end
+
+---@param stream torch.internal.Stream
+local function readEntries(stream)
    local path = stream.name
    local size = stream.owner:seekEnd():position() - 1
    stream.owner:seek(1)
@@ -148,15 +198,35 @@ local function readAll(stream)
    if not isObject(metadata, true) then refuse(path, 'the metadata is not a map of strings') end
    header[METADATA] = nil
 
-   local entries, tensors, dtypes = {}, {}, {}
+   local entries, start = {}, tonumber(stream.file.position)
    for name, fields in pairs(header) do
-      table.insert(entries, readEntry(path, name, fields))
+      local entry = setmetatable(readEntry(path, name, fields), Entry)
+      entry.stream, entry.start, entries[#entries + 1] = stream, start, entry
    end
-   checkCoverage(path, entries, size - tonumber(stream.file.position))
+   checkCoverage(path, entries, size - start)
+   return entries, metadata
+end
+
+---@return torch.safetensors.Entry[] entries in the order of the file
+---@return table<string, string> metadata
+---@return torch.internal.Stream
+local function open(path, caller)
+   local stream = Stream.of(torch.DiskFile(Stream.checkName(path, caller)):binary(), caller)
+   local entries, metadata = unchanged(readEntries, stream)
+   return entries, metadata, stream
+end
+
+---Reads and checks a file's header alone, for a program that takes the tensors one by one, or in
+---pieces. Each entry has `shape`, `code`, and the methods `read([first, count])` and `close()`.
+---@param path string
+---@return table<string, torch.safetensors.Entry> entries
+---@return table<string, string> metadata
+function safetensors.open(path)
+   local byName, entries, metadata = {}, open(path, 'safetensors.open')
    for _, entry in ipairs(entries) do
-      tensors[entry.name], dtypes[entry.name] = readTensor(stream, entry), entry.code
+      byName[entry.name] = entry
    end
-   return tensors, metadata, dtypes
+   return byName, metadata
 end
 
 ---Reads a file into tensors that have no further tie to it. F16 gives a HalfTensor, BF16 a
@@ -167,14 +237,13 @@ end
 ---@return table<string, string> metadata
 ---@return table<string, string> dtypes the type that each has in the file, such as 'BF16'
 function safetensors.load(path)
-   local file = torch.DiskFile(Stream.checkName(path, 'safetensors.load')):binary()
-   local stream = Stream.of(file, 'safetensors.load')
-   local ok, result, metadata, dtypes = pcall(readAll, stream)
-   local hasChanged = C.TH_fileHasChanged(stream.file)
+   local entries, metadata, stream = open(path, 'safetensors.load')
+   local tensors, dtypes = {}, {}
+   for _, entry in ipairs(entries) do
+      tensors[entry.name], dtypes[entry.name] = entry:read(), entry.code
+   end
    stream:abandon()
-   if hasChanged then refuse(path, 'the file was written to while it was being read') end
-   if not ok then error(result, 0) end
-   return result, metadata, dtypes
+   return tensors, metadata, dtypes
 end
 
 -- Writing

@@ -3,4 +3,17 @@ require 'nn'
 
 local transformers = require 'transformers.internal.package'
 
+require('nn.protocol.builtIn')(function()
+   require 'transformers.Model'
+   require 'transformers.internal.families'
+   require 'transformers.internal.LoRA'
+end)
+
+require 'transformers.Cache'
+require 'transformers.Embedder'
+require 'transformers.adapters'
+require 'transformers.generation'
+require 'transformers.load'
+require 'transformers.save'
+
 return transformers

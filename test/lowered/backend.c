@@ -15,6 +15,7 @@ __attribute__((constructor)) static void enter(void) {
     k->softmax = NULL, k->softmaxGrad = NULL;
     k->crossEntropy = NULL, k->crossEntropyGrad = NULL;
     k->attention = NULL, k->attentionGrad = NULL, k->attentionMaskGrad = NULL;
+    k->rotary = NULL;
     k->cell = NULL, k->cellGrad = NULL;
     backend.kernels[dtype] = k;
   }

@@ -13,7 +13,7 @@ OWN_KERNELS(DECLARE)
   f(reduce) f(gemm) f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad) f(pool) \
   f(poolGrad) f(batchNorm) f(batchNormGrad) f(layerNorm) f(layerNormGrad) f(softmax)        \
   f(softmaxGrad) f(crossEntropy) f(crossEntropyGrad) f(dropout) f(attention)                \
-  f(attentionGrad) f(attentionMaskGrad) f(program)
+  f(attentionGrad) f(attentionMaskGrad) f(program) f(rotary) f(quantize) f(quantizedLinear)
 /* clang-format on */
 #define DECLARE_OF_FLOATS(name) extern __typeof__(*(THKernels){0}.name) TYPED(name);
 #define ENTRY_OF_FLOATS(name) .name = TYPED(name),

@@ -9,11 +9,14 @@
   f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad) f(pool) f(poolGrad)      \
   f(batchNorm) f(batchNormGrad) f(layerNorm) f(layerNormGrad) f(softmax) f(softmaxGrad)    \
   f(dropout) f(attention) f(attentionGrad) f(attentionMaskGrad) f(mendProduct) f(update)   \
-  f(crossEntropy) f(crossEntropyGrad) f(cell) f(cellGrad)                                  \
+  f(crossEntropy) f(crossEntropyGrad) f(cell) f(cellGrad) f(rotary)                        \
   f(packedSize) f(packWeight) f(packedConvolution) f(groupNorm) f(groupNormGrad) f(program)
+#define QUANTIZED_KERNELS(f) f(quantize) f(dequantize) f(quantizedLinear)
 /* clang-format on */
 
-#ifdef REAL_IS_FLOATING
+#if defined(THCPU_TYPE_float)
+#define KERNELS(f) NUMBER_KERNELS(f) FLOATING_KERNELS(f) QUANTIZED_KERNELS(f)
+#elif defined(REAL_IS_FLOATING)
 #define KERNELS(f) NUMBER_KERNELS(f) FLOATING_KERNELS(f)
 #else
 #define KERNELS(f) NUMBER_KERNELS(f)

@@ -23,3 +23,15 @@ TH_API THTensor *TH_groupedAttention(THScope *s, THTensor *q, THTensor *k, THTen
 /* The softmax alone, which is (..., L, S). */
 TH_API THTensor *TH_attentionWeights(THScope *s, THTensor *q, THTensor *k,
                                      TH_OPTIONAL THTensor *mask, double scale, bool causal);
+
+/* TH_groupedAttention for q, k and v of (batch, length, heads * width), with a result like q.
+ * `cache` is NULL or (2, batch, heads of k, capacity, width), and holds the keys and the values of
+ * `cached` earlier positions. k and v are written after those, and q attends to them all. */
+TH_API THTensor *TH_attendByHeads(THScope *s, THTensor *q, THTensor *k, THTensor *v, int64_t width,
+                                  TH_OPTIONAL THTensor *mask, double scale, bool causal,
+                                  double dropout, TH_OPTIONAL THTensor *cache, int64_t cached);
+
+/* Turns each head of x, which is (batch, length, heads * width): its elements i and i + width / 2
+ * are a point, and get angle i of their position. The cosines and the sines of those expand to
+ * (batch, length, width / 2), and may be floats beside a narrow x. */
+TH_API THTensor *TH_rotary(THScope *s, THTensor *x, THTensor *cosines, THTensor *sines);

@@ -11,8 +11,8 @@ TH_API bool TH_setThreadCount(int count);
  * rounded up. It is the default number of threads. */
 TH_API int TH_coreCount(void);
 
-/* The instruction set in use: "baseline", "avx2", "avx512" or "avx512bf16". It is the best that the
- * processor has, unless the environment variable MOONFLOW_ISA names a lesser one. */
+/* The instruction set in use: "baseline", "avx2", "avx512", "avx512vnni" or "avx512bf16". It is the
+ * best that the processor has, unless the environment variable MOONFLOW_ISA names a lesser one. */
 TH_API const char *TH_instructionSet(void);
 
 /* Makes the devices 1 to `count` further names of the CPU, for programs that insist on an

@@ -51,6 +51,9 @@ TH_API THStorage *TH_adoptElements(THDtype dtype, void *data, int64_t size,
                                    void (*release)(void *context, void *data), void *context);
 TH_API void TH_disownElements(THStorage *storage);
 
+/* Host memory whose pages cost nothing until they are written, for a store that may never fill. */
+TH_API THStorage *TH_newReservedStorage(THDtype dtype, int64_t size);
+
 /* Maps a file: all of it if `size` is 0. Writes reach the file only if `shared`, in which case the
  * file is also created or extended as needed. */
 TH_API THStorage *TH_newMappedStorage(THDtype dtype, const char *path, bool shared, int64_t size);

@@ -21,7 +21,12 @@ local hub = {}
 ---@class torch.hub.FileOptions: torch.hub.Options
 ---@field optional? boolean whether to give nil if the model has no such file
 
-local OPTIONS, FILE_OPTIONS = { revision = true }, { revision = true, optional = true }
+---@class torch.hub.WeightsOptions: torch.hub.Options
+---@field lazy? boolean whether to give the entries of `safetensors.open`, which are yet to be read
+---@field file? string the one file to read
+
+local FILE_OPTIONS = { revision = true, optional = true }
+local WEIGHTS_OPTIONS = { revision = true, lazy = true, file = true }
 local WEIGHTS, INDEX = names.WEIGHTS, names.INDEX
 
 ---A model's files. `open` gives what `read` makes of the path of one, or throws a Failure.
@@ -67,9 +72,12 @@ local function readJson(path)
    return value
 end
 
-local function readWeights(path)
-   local tensors, metadata = require('torch.safetensors').load(path)
-   return { tensors = tensors, metadata = metadata }
+---@param how 'load'|'open'
+local function weightsReader(how)
+   return function(path)
+      local tensors, metadata = require('torch.safetensors')[how](path)
+      return { tensors = tensors, metadata = metadata }
+   end
 end
 
 ---@return table<string, string> shardOf the file that holds each tensor
@@ -87,10 +95,10 @@ local function readIndex(path)
    return shardOf
 end
 
-local function openShards(source, index)
+local function openShards(source, index, read)
    local shardOf, all = source:open(index, readIndex), { tensors = {}, metadata = {} }
    for shard in tablex.sort(tablex.makeset(tablex.values(shardOf))) do
-      local weights, failure = Failure.catch(source.open, source, shard, readWeights)
+      local weights, failure = Failure.catch(source.open, source, shard, read)
       if failure then raise('%s', failure.message) end
       for name, x in pairs(weights.tensors) do
          if (shardOf[name] or shard) == shard then all.tensors[name] = x end
@@ -105,20 +113,20 @@ local function openShards(source, index)
    return all
 end
 
-local function openWeights(source, file)
-   return file:find('%.json$') and openShards(source, file) or source:open(file, readWeights)
+local function openWeights(source, file, read)
+   return file:find('%.json$') and openShards(source, file, read) or source:open(file, read)
 end
 
 ---A model has one file of weights or an index of several. Whichever is here already is tried first.
-local function findWeights(source)
+local function findWeights(source, read)
    local first, second = WEIGHTS, INDEX
    if source:has(INDEX) and not source:has(WEIGHTS) then
       first, second = INDEX, WEIGHTS
    end
-   local weights, failure = Failure.catch(openWeights, source, first)
+   local weights, failure = Failure.catch(openWeights, source, first, read)
    if not failure then return weights end
    if not failure.absent then error(failure) end
-   local others, also = Failure.catch(openWeights, source, second)
+   local others, also = Failure.catch(openWeights, source, second, read)
    if not also then return others end
    if not also.absent then error(also) end
    Failure.throw({}, '%s, and there is no %s either', failure.message, second)
@@ -131,12 +139,16 @@ local function reporting(body, ...)
    return value
 end
 
-local function open(caller, read, model, file, options)
-   options = option.known(options, FILE_OPTIONS, caller)
-   local source = sourceOf(model, options.revision)
+local function checkFile(model, file)
    if not names.isInside(file) then
       raise('%s: %s is not the name of a file', model, describe(file))
    end
+end
+
+local function open(caller, read, model, file, options)
+   options = option.known(options, FILE_OPTIONS, caller)
+   local source = sourceOf(model, options.revision)
+   checkFile(model, file)
    local value, failure = Failure.catch(source.open, source, file, read)
    if failure and not (failure.absent and options.optional) then raise('%s', failure.message) end
    return value
@@ -159,14 +171,20 @@ function hub.json(model, file, options) return open('hub.json', readJson, model,
 ---The tensors in a model's `model.safetensors`, or in the files that its
 ---`model.safetensors.index.json` names.
 ---@param model string also the path of a safetensors file, or of such an index
----@param options? torch.hub.Options
----@return table<string, torch.Tensor> tensors
+---@param options? torch.hub.WeightsOptions
+---@return table<string, any> tensors
 ---@return table<string, string> metadata
 function hub.weights(model, options)
-   local source = sourceOf(model, option.known(options, OPTIONS, 'hub.weights').revision)
-   local weights = paths.filep(model)
-         and reporting(openWeights, folderAt(paths.dirname(model)), paths.basename(model))
-      or reporting(findWeights, source)
+   options = option.known(options, WEIGHTS_OPTIONS, 'hub.weights')
+   local source, file = sourceOf(model, options.revision), options.file
+   local read = weightsReader(options.lazy and 'open' or 'load')
+   if file ~= nil then
+      checkFile(model, file)
+   elseif paths.filep(model) then
+      source, file = folderAt(paths.dirname(model)), paths.basename(model)
+   end
+   local weights = file and reporting(openWeights, source, file, read)
+      or reporting(findWeights, source, read)
    return weights.tensors, weights.metadata
 end
 

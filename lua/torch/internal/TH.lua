@@ -22,7 +22,7 @@ TH.scope = scope
 
 local OWN_PACKAGES = [[
    torch nn optim image nngraph vision gnuplot threads cutorch cunn cudnn tds hdf5 loadcaffe
-   protobind display
+   protobind display transformers
 ]]
 
 ---How the source of each package's files begins. They need not lie side by side.

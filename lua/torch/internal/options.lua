@@ -84,7 +84,7 @@ end
 options.flag, options.callback =
    ofType('boolean', 'true or false'), ofType('function', 'a function')
 options.number, options.text = ofType('number', 'a number'), ofType('string', 'a string')
-options.tensor = ofType('tensor', 'a tensor')
+options.tensor, options.table = ofType('tensor', 'a tensor'), ofType('table', 'a table')
 options.whole = options.numbers(
    'a whole number',
    function(v) return v % 1 == 0 and math.abs(v) < 2 ^ 62 end

@@ -9,8 +9,8 @@
 
 namespace {
 
-/* An attention whose mask has a gradient is lowered. */
-#define ABSENT_KERNELS(f) f(attentionMaskGrad)
+/* An attention whose mask has a gradient is lowered, as is a rotation, and the CPU quantises. */
+#define ABSENT_KERNELS(f) f(attentionMaskGrad) f(rotary) f(quantize)
 #define ONE(name) +1
 static_assert((THC_KERNELS(ONE) ABSENT_KERNELS(ONE)) * sizeof(void *) == sizeof(THKernels),
               "THC has every other kernel of the table");

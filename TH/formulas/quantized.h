@@ -1,0 +1,43 @@
+/* The layout of quantised weights, for every back end. Files hold it, so it never changes.
+ *
+ * A *panel* is 16 rows, and its *tile* is one block of each. A tile has a line of 64 bytes for each
+ * four columns, in which each row has its four bytes: what one instruction of a processor
+ * multiplies and adds up. A byte is its level plus 128. With 4 bits there are half as many lines,
+ * whose high nibbles hold the second half of the block.
+ *
+ * The file that includes this defines SPECIALISED, the qualifiers of an inline function. */
+#pragma once
+
+#include <stdint.h>
+
+enum { TH_BLOCK = 32, TH_PANEL = 16, TH_TILE_LINE = 64, TH_LARGEST_STEP = 127 };
+
+/* The levels of the 4-bit codes. Weights crowd around zero, so these do too: Lloyd's algorithm
+ * fitted them to blocks from Student's t of 10 degrees, and they leave two thirds of the squared
+ * error of even steps. A scale has a sign, which puts the largest weight on the longer side. */
+#define TH_LEVELS -128, -98, -76, -59, -45, -33, -21, -10, 0, 11, 22, 34, 48, 64, 83, 109
+
+SPECIALISED int64_t TH_tileBytes(int bits) { return TH_BLOCK * TH_PANEL * bits / 8; }
+
+/* Where in its tile the code of a row and a column of that tile lies. */
+SPECIALISED int TH_placeInTile(int bits, int row, int column) {
+  return column % (TH_BLOCK * bits / 8) / 4 * TH_TILE_LINE + row * 4 + column % 4;
+}
+
+SPECIALISED int TH_levelAt(const uint8_t *tile, int bits, int row, int column) {
+  const int8_t levels[] = {TH_LEVELS};
+  uint8_t byte = tile[TH_placeInTile(bits, row, column)];
+  return bits == 8 ? byte - 128 : levels[column < TH_BLOCK / 2 ? byte & 15 : byte >> 4];
+}
+
+/* A block of inputs is multiplied by `inverse` and rounded, and then stands for that many steps. */
+typedef struct THStep {
+  float size, inverse;
+} THStep;
+
+/* From the largest magnitude in the block. If that is not finite, the size is NaN. */
+SPECIALISED THStep TH_stepFor(float largest) {
+  THStep step = {largest / TH_LARGEST_STEP + (largest - largest),
+                 largest > 0x1p-120f ? TH_LARGEST_STEP / largest : 0};
+  return step;
+}
