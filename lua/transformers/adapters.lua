@@ -44,15 +44,23 @@ local OPTIONS = {
 
 ---Whether a module is a part of a classifier, which is trained whole.
 local function isOfHead(model, name)
-   return model.labels ~= nil and model[name] ~= nil and name ~= model.prefix
+   return model.labels ~= nil and model[name] ~= nil and not model[name].modules
 end
 
----The linear layers that can be adapted, by the names that they are saved under.
+---PEFT's files name layers as the running program does, which may not be as a model's files do.
+local function inPeft(model, name)
+   for _, change in ipairs(families[model.config.model_type].renamed or {}) do
+      name = name:gsub(change[1], change[2])
+   end
+   return name
+end
+
+---The linear layers, by the names that they are saved under.
 ---@return table<string, nn.Module>
 local function candidatesOf(model)
    local found = {}
    for _, named in ipairs(names.modulesOf(model)) do
-      if torch.type(named.module):find('Linear$') and not isOfHead(model, named.name) then
+      if torch.type(named.module):find('Linear$') then
          found[names.saved(model, named.name)] = named.module
       end
    end
@@ -116,6 +124,9 @@ function Model:addAdapter(options)
    checkAdapter(self, false, 'addAdapter')
    local how, candidates = option.resolve('addAdapter', OPTIONS, options), candidatesOf(self)
    local targets, chosen = how.targetModules or families[self.config.model_type].adapted, {}
+   for name in pairs(candidates) do
+      if isOfHead(self, name) then candidates[name] = nil end
+   end
    if targets == 'all-linear' then
       targets = tablex.filter(tree.keys(candidates), function(name) return name ~= 'lm_head' end)
    end
@@ -143,7 +154,8 @@ function Model:saveAdapter(folder)
    checkAdapter(self, true, 'saveAdapter')
    folders.make(folder, 'saveAdapter')
    local tensors, targets, whole, how = {}, {}, {}, self.adapter
-   for name, module in pairs(self:adapterModules()) do
+   for own, module in pairs(self:adapterModules()) do
+      local name = inPeft(self, own)
       local target = name:match('^(.*)%.lora_[AB]$')
       local into = target and targets or whole
       into[target or name:match('^classifier') or name] = true
@@ -225,8 +237,9 @@ function Model:loadAdapter(name, options)
    )
    local tensors, changes, heads =
       hub.weights(name, { revision = revision, file = WEIGHTS }), {}, {}
-   for key, layer in pairs(candidatesOf(self)) do
+   for own, layer in pairs(candidatesOf(self)) do
       local outputs, inputs = sizesOf(layer)
+      local key = tensors[PREFIX .. own .. '.lora_A.weight'] and own or inPeft(self, own)
       changes[layer] = tensors[PREFIX .. key .. '.lora_A.weight']
          and {
             take(name, tensors, key .. '.lora_A.weight', how.r, inputs),

@@ -10,6 +10,7 @@ local tablex = require 'pl.tablex'
 ---@field words? string the name of the body's table of tokens
 ---@field adapted string[] the layers that LoRA adapts by default, as in PEFT
 ---@field derived string[] how the names end of tensors that some files have, and nothing reads
+---@field renamed? string[][] patterns and replacements that give the layers' names in adapters
 ---@field isTied? boolean whether the language head is by default that table
 ---@field isTransposed? boolean whether files have the body's matrices as inputs x outputs
 ---@field summary? table how a sequence is classified

@@ -26,7 +26,7 @@ local weights = {}
 function weights.isTransposed(model, family, name, module)
    return family.isTransposed == true
       and names.inBody(model, name) ~= nil
-      and torch.type(module):find('Linear$') ~= nil
+      and torch.type(module.base_layer or module):find('Linear$') ~= nil
 end
 
 ---The table of tokens, and the head that is often the same, lose too much in 4 bits. Classifiers

@@ -131,6 +131,13 @@ local vit = {
    prefix = 'vit',
    architectures = { none = 'ViTModel', image = 'ViTForImageClassification' },
    adapted = { 'query', 'value' },
+   renamed = {
+      { 'encoder%.layer%.', 'layers.' },
+      { 'attention%.attention%.([qkv])%a+', 'attention.%1_proj' },
+      { 'attention%.output%.dense', 'attention.o_proj' },
+      { 'intermediate%.dense', 'mlp.fc1' },
+      { 'output%.dense', 'mlp.fc2' },
+   },
    derived = { 'embeddings.mask_token' },
 }
 
