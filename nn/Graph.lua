@@ -123,13 +123,14 @@ function Graph:__init(source, options)
    self.plans, self.captures = {}, 0
 end
 
-local function loadedPlan(graph, tensors, skeleton)
+local function latestPlan(graph, tensors, skeleton)
    local plan = graph.plans[1]
    local count, form = C.TH_graphInputCount(plan.handle), packing.form(skeleton)
    if #tensors ~= count then TH.raise('nn.Graph: expected %d tensors, got %d', count, #tensors) end
    if plan.form and plan.form ~= form then
       TH.raise(
-         'nn.Graph: apart from their tensors, the arguments must be those that it was saved with'
+         'nn.Graph: apart from their tensors, the arguments must be those that it was saved with, '
+            .. 'or for a replay last called with'
       )
    end
    return plan
@@ -173,7 +174,7 @@ function Graph:__call__(...)
       TH.raise('nn.Graph: a training step cannot run under torch.noGrad')
    end
    local tensors, skeleton = packing.flatten(...)
-   local plan = (self.source and plans.choose or loadedPlan)(self, tensors, skeleton)
+   local plan = (self.source and plans.choose or latestPlan)(self, tensors, skeleton)
    for _, module in ipairs(rerun.isActive() and plan.modules or {}) do
       dispatch.visit(module)
    end
@@ -186,6 +187,19 @@ end
 ---@param ... any
 ---@return any ...
 function Graph:forward(...) return self(...) end
+
+---Runs the plan of the latest call on other tensors, without looking for what has changed in Lua.
+---That saves a large model's graph a fraction of a millisecond, in a loop that changes nothing.
+---@param ... any arguments of the same types and sizes
+---@return any ...
+function Graph:replay(...)
+   if not run then loadCompiler() end
+   if self.optimizer or not self.plans[1] then
+      TH.raise('replay: it needs a graph without an optimizer, which has been called')
+   end
+   local tensors, skeleton = packing.flatten(...)
+   return run(latestPlan(self, tensors, skeleton), tensors)
+end
 
 ---`torch.save` keeps what the graph was made of, and the copy captures that anew.
 ---@private

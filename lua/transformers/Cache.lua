@@ -6,23 +6,21 @@ local transformers = require 'transformers.internal.package'
 local C = TH.C
 
 ---The keys and the values of the tokens that a language model has read, so that a further token
----costs one pass over the weights. Its room is set aside once, and is never copied.
+---costs one pass over the weights. Its room is set aside once and is never copied, and on the CPU
+---it takes memory only as it fills.
 ---@class transformers.Cache
 ---@field length integer how many tokens of each sequence it holds
 ---@field capacity integer
----@field private stores torch.Tensor[] for each layer, 2 x batch x heads x capacity x width
+---@field package store? torch.Tensor layers x 2 x batch x heads x capacity x width
+---@field private layers? integer
 ---@field private ids? torch.Tensor batch x capacity: the tokens, with 0 for padding
 ---@overload fun(capacity: integer): transformers.Cache
 local Cache = torch.class('transformers.Cache', nil, transformers)
 
----A larger cache on the CPU takes memory only as it fills. A smaller one comes from the allocator,
----whose pages are quicker to begin with.
-local MOST_BYTES_AT_ONCE = 16 * 2 ^ 20
-
 ---@param capacity integer the most tokens of each sequence, such as `model.maxLength`
 function Cache:__init(capacity)
    self.capacity = option.read('transformers.Cache', 'the capacity', option.period, capacity)
-   self.length, self.stores = 0, {}
+   self.length = 0
 end
 
 ---Forgets all but the first `length` tokens.
@@ -33,10 +31,8 @@ end
 
 ---Forgets all, and gives the memory back.
 function Cache:reset()
-   for _, store in pairs(self.stores) do
-      store:set()
-   end
-   self.length, self.stores, self.ids = 0, {}, nil
+   if self.store then self.store:storage():resize(0) end
+   self.length, self.store, self.ids = 0, nil, nil
 end
 
 local function reserve(dtype, count)
@@ -49,15 +45,22 @@ end
 ---@param heads transformers.Heads
 ---@return torch.Tensor
 function Cache:storeOf(number, keys, heads)
-   if self.stores[number] then return self.stores[number] end
-   local sizes = { 2, keys:size(1), keys:size(3) / heads.width, self.capacity, heads.width }
-   local count, header = 2 * keys:size(1) * keys:size(3) * self.capacity, handles.header(keys)
-   local isLarge = count * keys:elementSize() * self.layers > MOST_BYTES_AT_ONCE
-   self.stores[number] = isLarge
-         and header.device == C.TH_CPU
-         and keys.new(TH.call(reserve, header.dtype, count), 1, torch.LongStorage(sizes))
-      or keys.new(unpack(sizes))
-   return self.stores[number]
+   if not self.store then
+      local batch, like = keys:size(1), handles.header(keys)
+      local sizes = torch.LongStorage {
+         self.layers,
+         2,
+         batch,
+         keys:size(3) / heads.width,
+         self.capacity,
+         heads.width,
+      }
+      local count = self.layers * 2 * batch * keys:size(3) * self.capacity
+      self.store = like.device == C.TH_CPU
+            and keys.new(TH.call(reserve, like.dtype, count), 1, sizes)
+         or keys.new(sizes)
+   end
+   return self.store[number]
 end
 
 ---Before a model reads some more tokens.
@@ -77,6 +80,14 @@ function Cache:admit(sequences, layers)
    if sequences.mask then
       ids:maskedFill(sequences.mask:narrow(2, self.length + 1, sequences.length):eq(0), 0)
    end
+end
+
+---After a graph has written the keys and the values of one more token of each sequence.
+---@package
+---@param ids torch.Tensor batch x 1
+function Cache:append(ids)
+   self.length = self.length + 1
+   self.ids:narrow(2, self.length, 1):copy(ids)
 end
 
 ---How many of its tokens are the first of these, in every sequence.

@@ -168,8 +168,16 @@ end
 ---@return nn.Module self
 ---@overload fun(self: transformers.Model): string
 function Model:type(name, cache)
-   if name then self.widensToTrain = nil end
+   if name then
+      self.widensToTrain, self.stepper = nil, nil
+   end
    return parent.type(self, name, cache)
+end
+
+---@param file torch.File
+function Model:write(file)
+   self.stepper = nil -- a graph, which is made again when it is needed
+   parent.write(self, file)
 end
 
 return Model

@@ -250,7 +250,11 @@ function Model:loadAdapter(name, options)
       for field, own in pairs(tensors[PREFIX .. key .. '.weight'] and module:stateDict() or {}) do
          table.insert(
             heads,
-            { module, field, take(name, tensors, key .. '.' .. field, unpack(own:size():totable())) }
+            {
+               module,
+               field,
+               take(name, tensors, key .. '.' .. field, unpack(own:size():totable())),
+            }
          )
       end
    end

@@ -3,6 +3,7 @@ local Chooser = require 'transformers.internal.Chooser'
 local Config = require 'transformers.internal.Config'
 local Model = require 'transformers.Model'
 local Sequences = require 'transformers.internal.Sequences'
+local Stepper = require 'transformers.internal.Stepper'
 local TH = require 'torch.internal.TH'
 local option = require 'torch.internal.options'
 local transformers = require 'transformers.internal.package'
@@ -116,6 +117,12 @@ end
 ---@field ids torch.Tensor batch x length: the prompts, with 0 for padding
 ---@field rooms integer[] how many tokens each may get
 
+---On the CPU spare room costs nothing, and lets one graph serve texts of many lengths.
+local function roundedUp(model, capacity)
+   if model:device() ~= CPU then return capacity end
+   return 2 ^ math.ceil(math.log(math.max(capacity, math.min(model.maxLength, 4096)), 2))
+end
+
 ---@return transformers.Writing
 local function begin(model, prompts, how)
    local longest, rooms = 0, {}
@@ -131,7 +138,7 @@ local function begin(model, prompts, how)
          math.max(longest, #prompt), math.min(how.maxNewTokens, model.maxLength - #prompt)
    end
    local capacity = longest + torch.LongTensor(rooms):max()
-   local cache = how.pastKeyValues or transformers.Cache(capacity)
+   local cache = how.pastKeyValues or transformers.Cache(roundedUp(model, capacity))
    local ids = torch.LongTensor(#prompts, longest):zero()
    for row, prompt in ipairs(prompts) do
       if torch.LongTensor(prompt):min() < 1 then TH.raise('generate: token ids count from 1') end
@@ -184,6 +191,24 @@ local function readPrompts(writing)
    return logits
 end
 
+---For fewer tokens than this, a graph would not repay its capture.
+local FEWEST_FOR_GRAPH = 16
+
+---@param writing transformers.Writing
+---@return fun(ids: torch.Tensor): torch.Tensor
+local function readerOfNext(writing)
+   local model, cache, isFirst = writing.model, writing.cache, true
+   local isLong = torch.LongTensor(writing.rooms):max() >= FEWEST_FOR_GRAPH
+   local stepper = isLong and not writing.mask and Stepper.suits(model) and Stepper.of(model, cache)
+   return function(ids)
+      local logits = stepper and stepper:read(ids, cache, isFirst) or read(writing, ids)
+      isFirst = false
+      return logits
+   end
+end
+
+jit.off(readerOfNext, true) -- Compiled code would hold on to the closure, and so to the model.
+
 ---@param writing transformers.Writing
 ---@return integer[][]
 local function write(writing, prompts, how, isBatch)
@@ -193,6 +218,7 @@ local function write(writing, prompts, how, isBatch)
    end
    local logits = open > 0 and readPrompts(writing)
    local chooser = logits and Chooser.new(how, prompts, logits:size(2))
+   local readNext = logits and readerOfNext(writing)
    while open > 0 do
       for row, new in ipairs(texts) do
          if #new < writing.rooms[row] then
@@ -203,7 +229,7 @@ local function write(writing, prompts, how, isBatch)
             if #new == writing.rooms[row] then open = open - 1 end
          end
       end
-      logits = open > 0 and read(writing, last)
+      logits = open > 0 and readNext(last)
    end
    return texts
 end

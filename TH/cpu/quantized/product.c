@@ -97,14 +97,27 @@ SPECIALISED Stream streamOf(const Job *job, int64_t output, int bits) {
                   job->scales + tile * TH_PANEL + row};
 }
 
-SPECIALISED void storeSums(const Job *job, int64_t row, int64_t output, Vector sums) {
-  int64_t at = (job->first + row) * job->outputs + output, count = job->outputs - output;
-  if (count >= LANES) {
-    storeTo(job->out, at, job->bias ? sums + load(job->bias + output) : sums);
-    return;
+/* Any strip: one that is narrow, or that ends with the last of the outputs. */
+OUTLINED void storeAnyStrip(const Job *job, int64_t first, int64_t output, int rows, float *sums) {
+  int64_t count = TH_min(OUTPUTS, job->outputs - output);
+  for (int64_t i = 0; i < rows; i++, sums += OUTPUTS) {
+    for (int64_t j = 0; job->bias && j < count; j++) sums[j] += job->bias[output + j];
+    TYPED(storeRun)
+    (skip(job->out, (job->first + first + i) * job->outputs + output), 1, sums, count);
   }
-  for (int64_t i = 0; i < count; i++)
-    setValue(job->out, at + i, sums[i] + (job->bias ? job->bias[output + i] : 0));
+}
+
+SPECIALISED void storeStrip(const Job *job, int64_t first, int64_t output, int rows,
+                            Vector sums[STRIP][VECTORS]) {
+  float spare[STRIP * OUTPUTS];
+  bool isPlain = !isNarrow(job->out) && output + OUTPUTS <= job->outputs;
+  float *to = isPlain ? realsIn(job->out) + (job->first + first) * job->outputs + output : spare;
+  int64_t step = isPlain ? job->outputs : OUTPUTS;
+  UNROLLED for (int64_t v = 0; v < VECTORS; v++) {
+    Vector bias = isPlain && job->bias ? load(job->bias + output + v * LANES) : splat(0);
+    UNROLLED for (int i = 0; i < rows; i++) store(to + i * step + v * LANES, sums[i][v] + bias);
+  }
+  if (!isPlain) storeAnyStrip(job, first, output, rows, spare);
 }
 
 /* Where a thread has got to in asking for the weight. The first strip would wait for memory, and
@@ -123,7 +136,7 @@ SPECIALISED void multiplyStrip(const Job *job, Fetcher *fetcher, int64_t first, 
   Vector sums[STRIP][VECTORS] = {0};
   for (int64_t b = 0; b < job->blocks; b++, x += rows) {
     for (int line = 0; line < fetcher->lines; line++, next += TH_TILE_LINE)
-      __builtin_prefetch(next, 0, 2);
+      __builtin_prefetch(next, 0, 0);
     Mask dots[STRIP][VECTORS];
     UNROLLED for (int i = 0; i < rows * VECTORS; i++) dots[i / VECTORS][i % VECTORS] =
         (vnni ? x[i / VECTORS].offset : 0) + (Mask){0};
@@ -142,10 +155,12 @@ SPECIALISED void multiplyStrip(const Job *job, Fetcher *fetcher, int64_t first, 
     }
   }
   fetcher->next = next;
-  UNROLLED for (int i = 0; i < rows; i++) {
-    UNROLLED for (int v = 0; v < VECTORS; v++)
-        storeSums(job, first + i, output + v * LANES, sums[i][v]);
-  }
+  storeStrip(job, first, output, rows, sums);
+}
+
+SPECIALISED void fetchAll(const void *start, int64_t bytes) {
+  for (int64_t at = 0; at < bytes; at += TH_TILE_LINE)
+    __builtin_prefetch((const char *)start + at, 0, 0);
 }
 
 /* Items are groups of OUTPUTS outputs. */
@@ -153,8 +168,10 @@ SPECIALISED void multiplyGroups(const Job *job, int64_t begin, int64_t end, int 
   const int64_t strips = TH_ceilDiv(job->rows, STRIP);
   const int64_t groupBytes = OUTPUTS * job->blocks * TH_BLOCK * bits / 8;
   Fetcher fetcher = {NULL, (int)TH_ceilDiv(groupBytes, strips * job->blocks * TH_TILE_LINE)};
+  fetchAll(job->scales + begin * OUTPUTS * job->blocks, OUTPUTS * job->blocks * 2);
   for (int64_t group = begin; group < end; group++) {
     fetcher.next = job->codes + (group + 1) * groupBytes;
+    fetchAll(job->scales + (group + 1) * OUTPUTS * job->blocks, OUTPUTS * job->blocks * 2);
     for (int64_t first = 0; first < job->rows; first += STRIP) {
       int64_t rows = rowsInStrip(job, first);
       UNROLLED for (int known = 1; known <= STRIP; known++) if (rows == known)

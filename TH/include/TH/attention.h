@@ -35,3 +35,10 @@ TH_API THTensor *TH_attendByHeads(THScope *s, THTensor *q, THTensor *k, THTensor
  * are a point, and get angle i of their position. The cosines and the sines of those expand to
  * (batch, length, width / 2), and may be floats beside a narrow x. */
 TH_API THTensor *TH_rotary(THScope *s, THTensor *x, THTensor *cosines, THTensor *sines);
+
+/* The same for the next token of a text, on the CPU. Its `position` is a long that counts from 1,
+ * and is read only when the call runs, so one graph serves every step. A graph takes its arguments
+ * to be unchanged, so nothing else in it may read the cache. */
+TH_API TH_INTERNAL THTensor *TH_attendAt(THScope *s, THTensor *q, THTensor *k, THTensor *v,
+                                         int64_t width, double scale, THTensor *cache,
+                                         THTensor *position);
