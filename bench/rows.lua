@@ -19,7 +19,7 @@ local tablex = require 'pl.tablex'
 ---@field name string
 ---@field rows bench.Row[]
 ---@field ranks? integer how many processes each side has, of one thread each
----@field peer? 'moonflow' the other side, if it is not PyTorch
+---@field peer? 'moonflow'|'llama' the other side, if it is not PyTorch
 ---@field mode? 'default'|'tuned' for all its rows
 ---@field file? string of the cases, if it is not named like the group
 ---@field wantedMean? number for the geometric mean of the rows' ratios
@@ -142,6 +142,8 @@ local GPT2 = { 12, 768, 8, 1024, 50257, 'bfloat16' } -- likewise, and the autoca
 local CELLS = { 2, 128, 50, 50, 65 } -- layers, units, batch, time steps, vocabulary
 
 ---@type bench.Group[]
+local SMOL = 'HuggingFaceTB/SmolLM2-135M-Instruct'
+
 return {
    {
       name = 'core',
@@ -309,6 +311,28 @@ return {
       -- Layers, width, heads, tokens, batch.
       name = 'transformer',
       rows = { row('encoder step, 4 x 256', 'step', { 4, 256, 8, 128, 16 }, 1.3) },
+   },
+   {
+      name = 'llama',
+      file = 'text',
+      peer = 'llama',
+      rows = {
+         row('decoding, 16 bits', 'decode', { SMOL, 'bfloat16', 128 }, 1.3),
+         row('decoding, 8 bits', 'decode', { SMOL, 'int8', 128 }, 1.3),
+         row('decoding, 4 bits', 'decode', { SMOL, 'int4', 128 }, 1.3),
+         row('prompt of 128, 8 bits', 'prompt', { SMOL, 'int8', 128 }, 1.5),
+         row('prompt of 128, 4 bits', 'prompt', { SMOL, 'int4', 128 }, 1.5),
+      },
+   },
+   {
+      name = 'bert',
+      file = 'text',
+      mode = 'default',
+      rows = {
+         row('8 bits, 1 x 16, against ONNX Runtime', 'bert', { 1, 16 }, 1),
+         row('8 bits, 1 x 128, against ONNX Runtime', 'bert', { 1, 128 }, 1),
+         row('8 bits, 8 x 128, against ONNX Runtime', 'bert', { 8, 128 }, 1),
+      },
    },
    {
       name = 'gpt2',

@@ -9,6 +9,7 @@ local options = require('pl.lapp')([[
 Times Moonflow against PyTorch. Run it from the root. Its status is 1 if a row could not run or
 had a wrong result, and otherwise 3 if one is slower than wanted.
   --python (default python3)  a Python that has PyTorch
+  --llama-bench (optional string)  llama.cpp's, built for this processor; without it, no row has that peer
   --device (default cpu)  cpu or cuda; the latter runs only the rows that have a figure for it
   --threads (1..256 default 2)  threads on each side
   --rounds (1..1000 default 9)  rounds of each row
@@ -24,12 +25,14 @@ local FAILED, MISSED = 1, 3
 local onGpu = options.device ~= 'cpu'
 local earlier = options.against and documents.readRatios(options.against)
 
----@param side 'moonflow'|'pytorch'
+---@param side 'moonflow'|'pytorch'|'llama'
 ---@param ranks? integer each with one thread. PyTorch's cases start their own
 local function startWorker(side, ranks)
    local threads = ranks and 1 or options.threads
    if side == 'pytorch' then
       return Worker.start({ options.python, '-B', 'bench/pytorch/worker.py' }, threads)
+   elseif side == 'llama' then
+      return Worker.start({ arg[-1], 'bench/llama/worker.lua', options.llama_bench }, threads)
    end
    local command = { arg[-1], '--nproc', tostring(ranks or 1), 'bench/moonflow/worker.lua' }
    return Worker.start(command, threads, ranks ~= nil)
@@ -225,7 +228,8 @@ local function chosenRows(group)
    for _, row in ipairs(group.rows) do
       if onGpu then row.wanted = row.wantedOnGpu end
       local matches = (group.name .. '/' .. row.name):find(options.pattern)
-      if row.wanted and matches then table.insert(rows, row) end
+      local hasPeer = group.peer ~= 'llama' or options.llama_bench
+      if row.wanted and matches and hasPeer then table.insert(rows, row) end
    end
    return rows
 end

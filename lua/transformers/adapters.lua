@@ -248,14 +248,11 @@ function Model:loadAdapter(name, options)
    end
    for key, module in pairs(self:adapterModules()) do
       for field, own in pairs(tensors[PREFIX .. key .. '.weight'] and module:stateDict() or {}) do
-         table.insert(
-            heads,
-            {
-               module,
-               field,
-               take(name, tensors, key .. '.' .. field, unpack(own:size():totable())),
-            }
-         )
+         table.insert(heads, {
+            module,
+            field,
+            take(name, tensors, key .. '.' .. field, unpack(own:size():totable())),
+         })
       end
    end
    if next(tensors) or not next(changes) then
