@@ -32,7 +32,7 @@ local WEIGHTS, INDEX = names.WEIGHTS, names.INDEX
 ---A model's files. `open` gives what `read` makes of the path of one, or throws a Failure.
 ---@class torch.hub.Source
 ---@field has fun(self: any, file: string): boolean whether the file is on this machine
----@field open fun(self: any, file: string, read: fun(path: string): any): any
+---@field open fun(self: any, file: string, read: function, isOptional?: boolean): any
 
 ---@return torch.hub.Source
 local function folderAt(folder)
@@ -149,7 +149,7 @@ local function open(caller, read, model, file, options)
    options = option.known(options, FILE_OPTIONS, caller)
    local source = sourceOf(model, options.revision)
    checkFile(model, file)
-   local value, failure = Failure.catch(source.open, source, file, read)
+   local value, failure = Failure.catch(source.open, source, file, read, options.optional)
    if failure and not (failure.absent and options.optional) then raise('%s', failure.message) end
    return value
 end

@@ -2,11 +2,14 @@
 ---
 ---    @snapshots/COMMIT/FILE
 ---    @mirrored/REVISION/@N/FILE  from a server that names no commit; N counts its changes from 0
+---    @absent/COMMIT/FILE         empty, for an optional file that the version does not have
+---    @absent/@REVISION@N/FILE    the same for a server that names no commit
 ---    @refs/REVISION              the versions that it has been seen at, the latest first
 ---    @hub                        the endpoint that last named a commit
 ---    FILE                        from `main`, as Moonflow's first release stored it: part of @0
 ---
----A version is a COMMIT or an @N. huggingface_hub's cache has `snapshots` and `refs` too.
+---A version is a COMMIT or an @N. huggingface_hub's cache has `snapshots` and `refs` too, and
+---`.no_exist` for `@absent`.
 local Stream = require 'torch.io.stream'
 local contents = require 'torch.hub.internal.contents'
 local dir = require 'pl.dir'
@@ -22,6 +25,7 @@ local utils = require 'pl.utils'
 ---@field folder string
 ---@field parts string the folder of unfinished downloads, which all models share
 ---@field private snapshots string[] huggingface_hub's folder of them, and then Moonflow's
+---@field private absent string[] the same for the marks of absent files
 ---@field private refs string[] the same for the revision's file
 ---@field private revision string
 local Cache = {}
@@ -37,6 +41,7 @@ function Cache.new(model, revision)
       folder = folder,
       parts = settings.ownCache() .. '/@parts',
       snapshots = { hub .. '/snapshots', folder .. '/@snapshots' },
+      absent = { hub .. '/.no_exist', folder .. '/@absent' },
       refs = { hub .. '/refs/' .. revision, folder .. '/@refs/' .. names.escape(revision) },
       revision = revision,
    }, Cache)
@@ -49,6 +54,15 @@ function Cache.isCommit(version) return not version:find('^@') end
 local function write(path, text) -- The cache may be read-only.
    if not paths.mkdir(paths.dirname(path)) then return end
    pcall(Stream.replace, path, Stream.writeBytes, text)
+end
+
+---The paths of the files under a folder, by their names in it.
+local function filesIn(folder)
+   local files = {}
+   for _, path in ipairs(paths.dirp(folder) and dir.getallfiles(folder) or {}) do
+      files[path:sub(#folder + 2)] = path
+   end
+   return files
 end
 
 ---The versions in a file of `refs`.
@@ -133,13 +147,37 @@ end
 function Cache:files(version)
    local files = {}
    for _, folder in ipairs { self:folderOf(version), version == '@0' and self.folder or nil } do
-      for _, path in ipairs(paths.dirp(folder) and dir.getallfiles(folder) or {}) do
-         local file = path:sub(#folder + 2)
+      for file in pairs(filesIn(folder)) do
          files[file] = self:copies(version, file)[1]
       end
    end
    return files
 end
+
+---The folder of Moonflow's marks for a version.
+---@private
+function Cache:marksOf(version)
+   local prefix = Cache.isCommit(version) and '' or '@' .. names.escape(self.revision)
+   return self.absent[2] .. '/' .. prefix .. version
+end
+
+---@param version string
+---@param file string one that the version does not have
+function Cache:noteAbsent(version, file) write(self:marksOf(version) .. '/' .. file, '') end
+
+---Whether a version is known not to have a file. Of one that was never asked for, nothing is known.
+---@param version string
+---@param file string
+---@return boolean
+function Cache:lacks(version, file)
+   return paths.filep(self:marksOf(version) .. '/' .. file)
+      or paths.filep(('%s/%s/%s'):format(self.absent[1], version, file))
+end
+
+---The files that Moonflow has found a version not to have.
+---@param version string
+---@return table<string, string> marks by name
+function Cache:absences(version) return filesIn(self:marksOf(version)) end
 
 ---@private
 function Cache:hasWeights(version)
@@ -156,12 +194,13 @@ end
 
 ---The versions in the order in which they serve when the server cannot be asked. An update that is
 ---unfinished must not displace a whole model, so the latest with all its weights comes first, and
----otherwise the latest of those with the most files.
+---otherwise the latest of those with the most files, present or known to be absent.
 ---@return string[]
 function Cache:ranking()
    local history, worth = self:history(), {}
    for _, version in ipairs(history) do
-      worth[version] = self:hasWeights(version) and math.huge or tablex.size(self:files(version))
+      local known = tablex.size(self:files(version)) + tablex.size(self:absences(version))
+      worth[version] = self:hasWeights(version) and math.huge or known
    end
    local versions = tablex.keys(worth)
    table.sort(versions, function(a, b)

@@ -7,6 +7,7 @@
 ---@field wait? number the seconds that the server wants before that
 ---@field corrupt? boolean a whole file came, but not the right one
 ---@field code? string the hub's X-Error-Code
+---@field commit? string the one that the refusal is about, if the server says
 local Failure = {}
 
 ---@param fields table

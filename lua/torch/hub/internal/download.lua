@@ -5,6 +5,7 @@ local http = require 'torch.hub.internal.http'
 local lfs = require 'lfs'
 local protocol = require 'torch.hub.internal.protocol'
 local settings = require 'torch.hub.internal.settings'
+local survey = require 'torch.hub.internal.survey'
 local system = require 'paths.internal.system'
 
 ---@class torch.hub.Download
@@ -74,6 +75,14 @@ local function checkWhole(job, facts)
    end
 end
 
+---Some caching proxies pass the hub's headers on only in answer to HEAD.
+---@param job torch.hub.Download
+---@return string?
+local function askChecksum(job)
+   local facts = survey.facts(job.url)
+   return facts and facts.commit == (job.commit or facts.commit) and facts.checksum or nil
+end
+
 ---@param job torch.hub.Download
 ---@param request torch.hub.Request
 ---@param response torch.hub.Response
@@ -93,6 +102,7 @@ local function receive(job, request, response)
    if job.isHub and not facts.commit then
       facts.checksum = facts.checksum
          or facts.etag
+         or askChecksum(job)
          or Failure.throw({}, '%s: it has named commits before, and now names none', PAGE)
    end
    -- A page must not cost the bytes that are here already.

@@ -128,10 +128,13 @@ function protocol.refuse(response, token)
    local status, headers = response.status, response.headers
    local code, remark = headers['x-error-code'], headers['x-error-message'] or ''
    if token and remark:find(token, 1, true) then remark = '' end
+   -- A bucket that may not be listed answers 403 for a missing file. But a file that the hub has
+   -- described exists, whatever the store that it leads to says.
+   local isMissing = (status == 404 or status == 403) and not fromHub(response, 'x-linked-etag')
    local failure = {
       code = code,
-      -- A bucket that may not be listed answers 403 for a missing file.
-      absent = code == 'EntryNotFound' or not code and (status == 404 or status == 403),
+      commit = protocol.commitOf(response),
+      absent = code == 'EntryNotFound' or not code and isMissing,
       passing = status == 408 or status == 429 or status >= 500 and not LASTING[status],
       wait = waitFor(headers),
    }

@@ -26,6 +26,21 @@ function survey.commit(url, isHub)
    end)
 end
 
+---What the server says of a file, if it would send it.
+---@param url string
+---@return torch.hub.Facts?
+function survey.facts(url)
+   local function factsOf(response)
+      return response.status == 200 and protocol.factsOf(response) or nil
+   end
+   local facts, failure = Failure.catch(ask, url, true, function(response)
+      if response.status == 405 or response.status == 501 then return ask(url, false, factsOf) end
+      return factsOf(response)
+   end)
+   if failure and not failure.absent then error(failure) end
+   return facts
+end
+
 ---Whether a mirror now has other bytes for a small file. Throws if it does not send the file.
 ---@param url string
 ---@param file string
