@@ -182,11 +182,10 @@ function Repository:versionLacking(refusal)
    local held, named = self:commit(), refusal.commit
    if not refusal.code then
       local atCommit = held and self:witness(held)
-      local facts = atCommit or self:witness(self.revision)
-      if not facts then
-         Failure.throw({}, '%s, and the server offers no other file of it', refusal.message)
-      end
-      named = named or facts.commit or atCommit and held
+      local facts = atCommit
+         or self:witness(self.revision)
+         or Failure.throw({}, '%s, and the server offers no other file of it', refusal.message)
+      named = named or assert(facts).commit or atCommit and held
    end
    if held and named and named ~= held then
       Failure.throw({}, 'the server answers for commit %s, not %s', named, held)
