@@ -61,7 +61,7 @@ function Lexer:escape()
    if octal then return text.encode(tonumber(octal, 8)) end
    local letter = self:take('^.') or ''
    if letter == 'N' then fail('the escape \\N is not supported') end
-   if not HEX_DIGITS[letter] then return ESCAPES[letter] or '\\' .. letter end
+   if not HEX_DIGITS[letter] then return ESCAPES[letter] or ('\\' .. letter) end
    local digits = self:take('^' .. ('%x'):rep(HEX_DIGITS[letter]))
    local code = digits and tonumber('0x' .. digits)
    if not code or code > 0x10FFFF then fail('the escape \\%s is malformed', letter) end

@@ -1,7 +1,7 @@
 ---Families of functions that a template may call. Each is defined with its signature, such as
 ---`split(s: str, sep?: str, maxsplit?: int)`, by which its arguments are matched, checked and
----converted. One that is left out comes as nil, and so does None for an optional one with a type.
----After `...` come a list of the other arguments and a dict of the other keywords.
+---converted. An optional one is nil if it is left out, or is None and has a type other than
+---`text`. For `...` come a list of the other arguments and a dict of the other keywords.
 local limits = require 'transformers.jinja.limits'
 local printing = require 'transformers.jinja.printing'
 local values = require 'transformers.jinja.values'
@@ -69,7 +69,7 @@ end
 local function converted(value, parameter, name)
    if value == nil and not parameter.isOptional then fail('%s needs %s', name, parameter.name) end
    if value == nil or parameter.type == '' then return value end
-   if value == values.NONE and parameter.isOptional then return nil end
+   if value == values.NONE and parameter.isOptional and parameter.type ~= 'text' then return nil end
    local result = TYPES[parameter.type](value)
    if result == nil then
       local kind = values.kindOf(values.defined(value))

@@ -38,7 +38,7 @@ end
 
 ---@return any[]? keys nil for a list
 local function keysOf(data, path)
-   if getmetatable(data) == OrderedMap then return data:keys() end
+   if getmetatable(data) == OrderedMap then return OrderedMap.keys(data) end
    local keys, strings, indices = {}, 0, 0
    for key in next, data do
       table.insert(keys, key)

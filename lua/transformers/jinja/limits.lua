@@ -23,6 +23,7 @@ local Failure = {}
 
 ---@param format string
 ---@param ... any
+---@return any never so that it may follow `or`
 function limits.fail(format, ...)
    error(setmetatable({ message = format:format(...), line = line }, Failure))
 end
