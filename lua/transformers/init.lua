@@ -11,7 +11,9 @@ end)
 
 require 'transformers.Cache'
 require 'transformers.Embedder'
+require 'transformers.Tokenizer'
 require 'transformers.adapters'
+require 'transformers.conversations'
 require 'transformers.generation'
 require 'transformers.load'
 require 'transformers.save'

@@ -20,12 +20,13 @@ assert(not maps:find('openblas-pthread', 1, true), 'OpenBLAS has a thread pool o
 local gif = 'GIF89a\1\0\1\0\128\0\0\255\255\255\0\0\0,\0\0\0\0\1\0\1\0\0\2\2D\1\0;'
 assert(require('image').decompress(torch.ByteTensor { gif:byte(1, -1) }):min() == 1)
 
--- These start a program, and load a library, that must have been installed beside the modules.
+-- These start a program, and load libraries, that must have been installed beside the modules.
 local store = require('hdf5').open('check.h5', 'w')
 store:write('x', torch.ones(2))
 assert(store:read('x'):all():sum() == 2)
 store:close()
 require 'protobind.library'()
+require 'transformers.internal.tokenizer.library'()
 
 local function write(name, bytes)
    local file = assert(io.open(name, 'wb'))

@@ -15,6 +15,7 @@ for _, name in ipairs {
    'vision',
    'threads',
    'tds',
+   'transformers',
 } do
    if package.searchpath(name, package.path) then require(name) end
 end

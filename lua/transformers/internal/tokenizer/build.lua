@@ -1,0 +1,60 @@
+---Makes a tokenizer's parts from its files.
+local Encoder = require 'transformers.internal.tokenizer.Encoder'
+local Vocabulary = require 'transformers.internal.tokenizer.Vocabulary'
+local addModel = require 'transformers.internal.tokenizer.models'
+local added = require 'transformers.internal.tokenizer.added'
+local option = require 'torch.internal.options'
+local readDecoders = require 'transformers.internal.tokenizer.decoders'
+local readSources = require 'transformers.internal.tokenizer.sources'
+local readTemplates = require 'transformers.internal.tokenizer.templates'
+local steps = require 'transformers.internal.tokenizer.steps'
+
+---@class transformers.TokenizerParts
+---@field encoder transformers.Encoder
+---@field vocabulary transformers.Vocabulary
+---@field templates transformers.Templates
+---@field decoders transformers.Stage[]
+---@field settings table<string, any> the first values of the tokenizer's public fields
+
+local SIDE = option.either('left', 'right')
+
+---Hugging Face writes 1e30 for a model that has no limit.
+local function readMaxLength(config)
+   local key = config:has('model_max_length') and 'model_max_length' or 'max_len'
+   local length = config:get(key, option.count, math.huge)
+   return length < 1e20 and length or nil
+end
+
+---@param texts transformers.Files
+---@param name string the model's
+---@return transformers.TokenizerParts
+return function(texts, name)
+   local encoder, sources = Encoder.new(), readSources(texts, name)
+   local description, config = sources.description, sources.config
+   if config:get('split_special_tokens', option.flag) then
+      config:refuse('split_special_tokens is not supported')
+   end
+   steps.addAll(encoder, description)
+   local size, algorithm = addModel(encoder, description:part('model'))
+   local tokens, roles = added.read(sources)
+   local vocabulary, ids = Vocabulary.new(encoder, size, tokens, name .. ': added tokens'), {}
+   local settings = {
+      vocabSize = size,
+      modelMaxLength = readMaxLength(config),
+      paddingSide = config:get('padding_side', SIDE, 'right'),
+      truncationSide = config:get('truncation_side', SIDE, 'right'),
+   }
+   for role, token in pairs(roles) do
+      ids[role] = vocabulary:idOf(token)
+      settings[role .. 'Token'], settings[role .. 'TokenId'] = token, ids[role]
+   end
+   -- BPE keeps the text's own spaces, so Hugging Face leaves them whatever the setting says.
+   local tidies = config:get('clean_up_tokenization_spaces', option.flag) and algorithm ~= 'BPE'
+   return {
+      encoder = encoder,
+      vocabulary = vocabulary,
+      templates = readTemplates(sources, ids),
+      decoders = readDecoders(description, tidies),
+      settings = settings,
+   }
+end

@@ -1,0 +1,50 @@
+#include "utf8.h"
+
+/* The length of the character that a byte begins, or 0 if it begins none. */
+static size_t announcedLength(uint8_t lead) {
+  return lead < 0x80   ? 1
+         : lead < 0xC2 ? 0
+         : lead < 0xE0 ? 2
+         : lead < 0xF0 ? 3
+         : lead < 0xF5 ? 4
+                       : 0;
+}
+
+/* Whether a second byte avoids overlong forms, surrogates, and what lies beyond U+10FFFF. */
+static bool mayFollow(uint8_t lead, uint8_t second) {
+  switch (lead) {
+    case 0xE0: return second >= 0xA0;
+    case 0xED: return second < 0xA0;
+    case 0xF0: return second >= 0x90;
+    case 0xF4: return second < 0x90;
+    default: return true;
+  }
+}
+
+/* utf8proc does not say how long an ill-formed sequence is, which decides how many U+FFFD stand for
+ * it. This follows Unicode's rule of maximal subparts. */
+size_t THTokenizer_validLength(TOK_TEXT(bytes), size_t from, size_t *broken) {
+  size_t at = from;
+  *broken = 0;
+  while (at < bytesLength) {
+    size_t wanted = announcedLength(bytes[at]), found = 1;
+    while (found < wanted && at + found < bytesLength && isContinuation(bytes[at + found]) &&
+           (found > 1 || mayFollow(bytes[at], bytes[at + 1]))) {
+      found++;
+    }
+    if (found != wanted) {
+      if (wanted == 0 || at + found < bytesLength) *broken = found;
+      break;
+    }
+    at += found;
+  }
+  return at - from;
+}
+
+Text checked(Text text, const char *what) {
+  size_t broken, valid = THTokenizer_validLength(text.at, text.length, 0, &broken);
+  if (valid < text.length) {
+    fail("%s is not valid UTF-8 at byte %zu (0x%02X)", what, valid + 1, (uint8_t)text.at[valid]);
+  }
+  return text;
+}
