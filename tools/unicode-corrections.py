@@ -1,8 +1,8 @@
 """Usage: python tools/unicode-corrections.py | clang-format > lua/transformers/native/corrections.h
 
-Lists the characters to which Hugging Face's tokenizers give other properties than utf8proc and PCRE2
-may, whose Unicode is taken to be anything from 14 to the newest. Python 3.11 supplies Unicode 14,
-and the package `regex` the newest. Hugging Face's own answers come from the package `tokenizers`.
+Lists the characters to which Hugging Face's tokenizers give other properties than utf8proc and
+PCRE2 may, whose Unicode can be anything from 14 to the newest. Python 3.11 supplies Unicode 14, and
+the package `regex` the newest. Hugging Face's own answers come from the package `tokenizers`.
 """
 import bisect
 import unicodedata
@@ -107,10 +107,18 @@ def pattern_stand_ins():
 
 
 def grapheme_stand_ins():
-    """For the new characters that join the cluster before them, or the one after."""
-    rows = dict.fromkeys(newest(r"[\p{GCB=Extend}\p{GCB=SpacingMark}]"), 0x300)
-    rows.update(dict.fromkeys(newest(r"\p{GCB=Prepend}"), 0x600))
-    return {c: stand_in for c, stand_in in rows.items() if OLDEST[c] == "Cn"}
+    """For the new characters that join a neighbour's cluster, and one that has ceased to."""
+    normalize = tokenizers.Tokenizer.from_pretrained("google-t5/t5-small").normalizer.normalize_str
+
+    def stand_in(c):
+        # T5's charsmap drops this accent, unless `c` makes its cluster longer.
+        if normalize(f"ª\u0301{c}").startswith("a\u0301"):
+            return 0x300
+        return 0x600 if normalize(f"{c}ª\u0301").endswith("\u0301") else ord("a")
+
+    joiners = newest(r"[\p{GCB=Extend}\p{GCB=SpacingMark}\p{GCB=Prepend}]")
+    new = [c for c in joiners if OLDEST[c] == "Cn"]
+    return {c: stand_in(c) for c in [*new, "\U00011a3a"]}
 
 
 def print_table(name, rows, show=str):

@@ -53,7 +53,8 @@ function Tokenizer:__init(model, options)
 end
 
 ---How many tokens there are, with the added ones.
-function Tokenizer:__len__() return self.parts.vocabulary.size end
+---@return integer
+function Tokenizer:size() return self.parts.vocabulary.size end
 
 function Tokenizer:__tostring__() return ('transformers.Tokenizer(%s)'):format(self.name) end
 
@@ -225,7 +226,7 @@ local function newStream(self, name, options)
    options = option.known(options, { skipSpecialTokens = true }, name)
    local skips =
       option.read(name, 'skipSpecialTokens', option.flag, options.skipSpecialTokens or false)
-   return DecodeStream.new(self.parts.vocabulary, self.parts.decoders, skips)
+   return DecodeStream.new(self.parts.vocabulary, self.parts.decoders[name], skips)
 end
 
 ---The text of some tokens. It is always valid UTF-8, with U+FFFD for bytes that are not.
@@ -301,21 +302,24 @@ end
 ---Writes the files from which this tokenizer, or Hugging Face's, can be loaded. They replace those
 ---of any tokenizer that is in the folder.
 ---@param folder string which is made if need be
-function Tokenizer:save(folder) files.write(currentFiles(self), Stream.checkName(folder, 'save')) end
+function Tokenizer:save(folder)
+   Stream.checkName(folder, 'save')
+   files.write(currentFiles(self), folder)
+end
 
 ---@param file torch.File
-function Tokenizer:__write(file) file:writeObject { name = self.name, files = currentFiles(self) } end
+function Tokenizer:__write(file)
+   file:writeObject(self.name)
+   file:writeObject(currentFiles(self))
+end
 
 ---@param file torch.File
 function Tokenizer:__read(file)
-   local saved = file:readObject()
-   if type(saved) ~= 'table' or type(saved.files) ~= 'table' then
+   local name, texts = file:readObject(), file:readObject()
+   if type(name) ~= 'string' or not files.areTexts(texts) then
       raise('the saved tokenizer is damaged')
    end
-   for _, text in pairs(saved.files) do
-      if type(text) ~= 'string' then raise('the saved tokenizer is damaged') end
-   end
-   open(self, tostring(saved.name), saved.files)
+   open(self, name, texts)
 end
 
 return Tokenizer

@@ -1,4 +1,4 @@
----Decodes ids one at a time. The pieces of text that it gives add up to what `decode` gives for all.
+---Decodes ids one at a time. Its pieces of text add up to what `decode` gives for all.
 ---@class transformers.DecodeStream
 ---@field private vocabulary transformers.Vocabulary
 ---@field private stages transformers.Stage[]

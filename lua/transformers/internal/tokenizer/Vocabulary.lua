@@ -21,7 +21,7 @@ local ffi = require 'ffi'
 local Vocabulary = {}
 Vocabulary.__index = Vocabulary
 
----As in Hugging Face, an added token that the model lacks takes the next id, whatever its file says.
+---As in Hugging Face, a token that the model lacks takes the next id, whatever its file says.
 ---@param token transformers.AddedToken
 ---@param name string
 function Vocabulary:add(token, name)

@@ -13,7 +13,7 @@ local steps = require 'transformers.internal.tokenizer.steps'
 ---@field encoder transformers.Encoder
 ---@field vocabulary transformers.Vocabulary
 ---@field templates transformers.Templates
----@field decoders transformers.Stage[]
+---@field decoders { decode: transformers.Stage[], decodeStream: transformers.Stage[] }
 ---@field settings table<string, any> the first values of the tokenizer's public fields
 
 local SIDE = option.either('left', 'right')
@@ -50,11 +50,12 @@ return function(texts, name)
    end
    -- BPE keeps the text's own spaces, so Hugging Face leaves them whatever the setting says.
    local tidies = config:get('clean_up_tokenization_spaces', option.flag) and algorithm ~= 'BPE'
+   local streaming, whole = readDecoders(description, tidies)
    return {
       encoder = encoder,
       vocabulary = vocabulary,
       templates = readTemplates(sources, ids),
-      decoders = readDecoders(description, tidies),
+      decoders = { decode = whole, decodeStream = streaming },
       settings = settings,
    }
 end

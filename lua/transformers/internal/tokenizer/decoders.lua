@@ -5,6 +5,7 @@ local option = require 'torch.internal.options'
 local patterns = require 'transformers.internal.tokenizer.patterns'
 local stages = require 'transformers.internal.tokenizer.stages'
 local steps = require 'transformers.internal.tokenizer.steps'
+local tablex = require 'pl.tablex'
 
 local eachToken, replace = stages.eachToken, stages.replace
 
@@ -107,7 +108,8 @@ local function spaced(token, isFirst) return isFirst and token or ' ' .. token e
 
 ---@param description transformers.Part tokenizer.json
 ---@param tidies boolean whether to drop the spaces before punctuation at the end
----@return transformers.Stage[]
+---@return transformers.Stage[] streaming
+---@return transformers.Stage[] whole which give the same text faster, if it may wait for the end
 return function(description, tidies)
    local all, isFused = { not description:has('decoder') and eachToken(spaced) or nil }, false
    for _, part in ipairs(description:components('decoder')) do
@@ -120,8 +122,8 @@ return function(description, tidies)
       end
       isFused = isFused or decoder.fuses == true
    end
-   for _, rule in ipairs(tidies and TIDYING or {}) do
-      table.insert(all, stages.replacing(rule[1], rule[2]))
-   end
-   return all
+   if not tidies then return all, all end
+   local tidying = tablex.imap(function(rule) return stages.replacing(unpack(rule)) end, TIDYING)
+   local whole = tablex.insertvalues(tablex.copy(all), { stages.gather, unpack(tidying) })
+   return tablex.insertvalues(all, tidying), whole
 end

@@ -21,6 +21,17 @@ local SETTINGS = { CONFIG, SPECIAL_TOKENS, 'added_tokens.json', 'chat_template.j
 ---The files that can hold the vocabulary, in the order in which they are tried.
 local VOCABULARIES = { { 'tokenizer.json' }, { 'vocab.txt' }, { 'vocab.json', 'merges.txt' } }
 
+---Whether a value is the text of some files, of which one holds a vocabulary.
+---@param texts any
+---@return boolean
+function files.areTexts(texts)
+   if type(texts) ~= 'table' then return false end
+   for _, text in pairs(texts) do
+      if type(text) ~= 'string' then return false end
+   end
+   return tablex.find_if(VOCABULARIES, function(names) return texts[names[1]] end) ~= nil
+end
+
 local function update(texts, file, changes)
    local fields = Part.parse(texts[file], file).fields
    texts[file] = cjson.encode(tablex.update(fields, changes))

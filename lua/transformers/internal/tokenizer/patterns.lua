@@ -37,6 +37,8 @@ local function translate(part, regex)
          piece = '\\x{' .. piece:sub(3) .. '}'
       elseif piece:find('^\\.') then
          piece = translateEscape(part, piece:sub(2), isInClass)
+      elseif not isInClass and piece == '(' and regex:find('^%?[%a-]*m', at) then
+         part:refuse('the flag m in a pattern is not supported')
       elseif not isInClass then
          isInClass, piece = piece:sub(1, 1) == '[', piece:gsub('^{,', '{0,')
       elseif piece == '[' or piece == '&&' then

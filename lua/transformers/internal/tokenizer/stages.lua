@@ -19,6 +19,9 @@ local REPLACEMENT = '\239\191\189' -- U+FFFD
 function stages.replace(text, old, new)
    local found, at = text:find(old, 1, true), 1
    if not found then return text, 1 end
+   if not text:find(old, found + #old, true) then -- as in most tokens, and this needs no list
+      return text:sub(1, found - 1) .. new .. text:sub(found + #old), found + #old
+   end
    local pieces = {}
    while found do
       pieces[#pieces + 1] = text:sub(at, found - 1)

@@ -113,11 +113,12 @@ function preTokenizers.ByteLevel(add, part)
    add.rewrite('TOK_SPELL_BYTES')
 end
 
+local function isCharacter(value)
+   return type(value) == 'string' and value:find('^[^\128-\191][\128-\191]*$') ~= nil
+end
+
 ---@type torch.OptionKind
-steps.CHARACTER = {
-   text = 'one character',
-   accepts = function(v) return type(v) == 'string' and v:find('^[^\128-\191][\128-\191]*$') ~= nil end,
-}
+steps.CHARACTER = { text = 'one character', accepts = isCharacter }
 
 local SCHEME =
    option.oneOf { always = 'TOK_BEGIN_WITH', first = 'TOK_BEGIN_TEXT_WITH', never = false }
