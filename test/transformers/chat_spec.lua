@@ -1,6 +1,6 @@
 local OrderedMap = require 'pl.OrderedMap'
-local chat = require 'transformers.chat'
-local limits = require 'transformers.jinja.limits'
+local chat = require 'transformers.internal.chat'
+local limits = require 'transformers.internal.jinja.limits'
 local null = require('cjson').null
 local tablex = require 'pl.tablex'
 

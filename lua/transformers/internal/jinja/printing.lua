@@ -1,8 +1,8 @@
 ---Values as text: Python's `str`, `repr` and `json.dumps`.
 local buffers = require 'string.buffer'
-local limits = require 'transformers.jinja.limits'
-local text = require 'transformers.jinja.text'
-local values = require 'transformers.jinja.values'
+local limits = require 'transformers.internal.jinja.limits'
+local text = require 'transformers.internal.jinja.text'
+local values = require 'transformers.internal.jinja.values'
 
 local fail, kindOf, write = limits.fail, values.kindOf, text.write
 

@@ -1,8 +1,8 @@
 ---The case and the class of letters. Beyond ASCII they come from the C library's tables of Unicode,
 ---whatever the locale of the process is.
 local ffi = require 'ffi'
-local limits = require 'transformers.jinja.limits'
-local text = require 'transformers.jinja.text'
+local limits = require 'transformers.internal.jinja.limits'
+local text = require 'transformers.internal.jinja.text'
 
 ffi.cdef [[
 void *jinja_newlocale(int categories, const char *name, void *base) asm("newlocale");

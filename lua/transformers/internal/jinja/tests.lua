@@ -1,9 +1,9 @@
 ---What may follow `is`.
-local builtins = require 'transformers.jinja.builtins'
-local letters = require 'transformers.jinja.letters'
-local operators = require 'transformers.jinja.operators'
-local placesOf = require 'transformers.jinja.placesOf'
-local values = require 'transformers.jinja.values'
+local builtins = require 'transformers.internal.jinja.builtins'
+local letters = require 'transformers.internal.jinja.letters'
+local operators = require 'transformers.internal.jinja.operators'
+local placesOf = require 'transformers.internal.jinja.placesOf'
+local values = require 'transformers.internal.jinja.values'
 
 local tests, define = builtins.family()
 

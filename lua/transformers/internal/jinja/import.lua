@@ -2,10 +2,10 @@
 ---program's.
 local OrderedMap = require 'pl.OrderedMap'
 local json = require 'cjson'
-local limits = require 'transformers.jinja.limits'
-local placesOf = require 'transformers.jinja.placesOf'
+local limits = require 'transformers.internal.jinja.limits'
+local placesOf = require 'transformers.internal.jinja.placesOf'
 local tablex = require 'pl.tablex'
-local values = require 'transformers.jinja.values'
+local values = require 'transformers.internal.jinja.values'
 
 local fail = limits.fail
 

@@ -1,8 +1,8 @@
 ---Python's two ways to put values into a string: `%`, and `str.format`.
-local limits = require 'transformers.jinja.limits'
-local printing = require 'transformers.jinja.printing'
-local text = require 'transformers.jinja.text'
-local values = require 'transformers.jinja.values'
+local limits = require 'transformers.internal.jinja.limits'
+local printing = require 'transformers.internal.jinja.printing'
+local text = require 'transformers.internal.jinja.text'
+local values = require 'transformers.internal.jinja.values'
 
 local fail = limits.fail
 

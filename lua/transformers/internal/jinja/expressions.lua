@@ -1,7 +1,7 @@
 ---Parses expressions, with Jinja's precedence: a filter binds tighter than any binary operator.
-local limits = require 'transformers.jinja.limits'
-local placesOf = require 'transformers.jinja.placesOf'
-local values = require 'transformers.jinja.values'
+local limits = require 'transformers.internal.jinja.limits'
+local placesOf = require 'transformers.internal.jinja.placesOf'
+local values = require 'transformers.internal.jinja.values'
 
 local expressions = {}
 

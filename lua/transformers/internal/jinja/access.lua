@@ -1,12 +1,12 @@
 ---The parts of a value: `x.name`, `x[key]` and `x[start:stop:step]`. This is the only way from one
 ---value to another, and it leads to nothing but data and the methods that are listed for a kind.
-local builtins = require 'transformers.jinja.builtins'
-local limits = require 'transformers.jinja.limits'
-local methods = require 'transformers.jinja.methods'
-local placesOf = require 'transformers.jinja.placesOf'
-local printing = require 'transformers.jinja.printing'
-local text = require 'transformers.jinja.text'
-local values = require 'transformers.jinja.values'
+local builtins = require 'transformers.internal.jinja.builtins'
+local limits = require 'transformers.internal.jinja.limits'
+local methods = require 'transformers.internal.jinja.methods'
+local placesOf = require 'transformers.internal.jinja.placesOf'
+local printing = require 'transformers.internal.jinja.printing'
+local text = require 'transformers.internal.jinja.text'
+local values = require 'transformers.internal.jinja.values'
 
 local fail, kindOf = limits.fail, values.kindOf
 

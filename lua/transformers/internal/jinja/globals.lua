@@ -1,8 +1,8 @@
 ---The functions that every template has: Jinja's, and the two that Hugging Face adds.
-local builtins = require 'transformers.jinja.builtins'
-local limits = require 'transformers.jinja.limits'
-local text = require 'transformers.jinja.text'
-local values = require 'transformers.jinja.values'
+local builtins = require 'transformers.internal.jinja.builtins'
+local limits = require 'transformers.internal.jinja.limits'
+local text = require 'transformers.internal.jinja.text'
+local values = require 'transformers.internal.jinja.values'
 
 local fail = limits.fail
 

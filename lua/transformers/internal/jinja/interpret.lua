@@ -1,16 +1,16 @@
 ---Walks the syntax tree of a template, and gives the text that it makes.
-local Loop = require 'transformers.jinja.Loop'
-local access = require 'transformers.jinja.access'
+local Loop = require 'transformers.internal.jinja.Loop'
+local access = require 'transformers.internal.jinja.access'
 local buffers = require 'string.buffer'
-local builtins = require 'transformers.jinja.builtins'
-local filters = require 'transformers.jinja.filters'
-local globals = require 'transformers.jinja.globals'
-local limits = require 'transformers.jinja.limits'
-local operators = require 'transformers.jinja.operators'
-local printing = require 'transformers.jinja.printing'
-local tests = require 'transformers.jinja.tests'
-local text = require 'transformers.jinja.text'
-local values = require 'transformers.jinja.values'
+local builtins = require 'transformers.internal.jinja.builtins'
+local filters = require 'transformers.internal.jinja.filters'
+local globals = require 'transformers.internal.jinja.globals'
+local limits = require 'transformers.internal.jinja.limits'
+local operators = require 'transformers.internal.jinja.operators'
+local printing = require 'transformers.internal.jinja.printing'
+local tests = require 'transformers.internal.jinja.tests'
+local text = require 'transformers.internal.jinja.text'
+local values = require 'transformers.internal.jinja.values'
 
 local fail, at, isTrue, kindOf = limits.fail, limits.at, values.isTrue, values.kindOf
 

@@ -1,7 +1,7 @@
 ---Python's strings, on UTF-8 and within the limits. A character is a byte with the continuation
 ---bytes that follow it, so that malformed text passes through as it is.
 local bit = require 'bit'
-local limits = require 'transformers.jinja.limits'
+local limits = require 'transformers.internal.jinja.limits'
 
 local text = {}
 

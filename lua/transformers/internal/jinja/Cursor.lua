@@ -1,5 +1,5 @@
 ---The parser's place in the tokens.
-local limits = require 'transformers.jinja.limits'
+local limits = require 'transformers.internal.jinja.limits'
 
 ---A node of the syntax tree. Its other fields depend on its type.
 ---@class jinja.Node

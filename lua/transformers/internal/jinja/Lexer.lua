@@ -1,9 +1,9 @@
 ---Cuts a template into tokens, and drops the white space that Jinja drops with `trim_blocks` and
 ---`lstrip_blocks`, which Hugging Face sets.
-local limits = require 'transformers.jinja.limits'
-local placesOf = require 'transformers.jinja.placesOf'
-local text = require 'transformers.jinja.text'
-local values = require 'transformers.jinja.values'
+local limits = require 'transformers.internal.jinja.limits'
+local placesOf = require 'transformers.internal.jinja.placesOf'
+local text = require 'transformers.internal.jinja.text'
+local values = require 'transformers.internal.jinja.values'
 
 local fail = limits.fail
 

@@ -1,10 +1,10 @@
 ---The methods of each kind of value. As in Hugging Face's sandbox, none changes its subject.
-local builtins = require 'transformers.jinja.builtins'
-local interpolation = require 'transformers.jinja.interpolation'
-local letters = require 'transformers.jinja.letters'
-local limits = require 'transformers.jinja.limits'
-local text = require 'transformers.jinja.text'
-local values = require 'transformers.jinja.values'
+local builtins = require 'transformers.internal.jinja.builtins'
+local interpolation = require 'transformers.internal.jinja.interpolation'
+local letters = require 'transformers.internal.jinja.letters'
+local limits = require 'transformers.internal.jinja.limits'
+local text = require 'transformers.internal.jinja.text'
+local values = require 'transformers.internal.jinja.values'
 
 local fail = limits.fail
 

@@ -2,9 +2,9 @@
 ---`split(s: str, sep?: str, maxsplit?: int)`, by which its arguments are matched, checked and
 ---converted. An optional one is nil if it is left out, or is None and has a type other than
 ---`text`. For `...` come a list of the other arguments and a dict of the other keywords.
-local limits = require 'transformers.jinja.limits'
-local printing = require 'transformers.jinja.printing'
-local values = require 'transformers.jinja.values'
+local limits = require 'transformers.internal.jinja.limits'
+local printing = require 'transformers.internal.jinja.printing'
+local values = require 'transformers.internal.jinja.values'
 
 local fail = limits.fail
 

@@ -1,9 +1,9 @@
 ---The binary operators, by their spelling. `and` and `or` are the evaluator's.
-local interpolation = require 'transformers.jinja.interpolation'
-local limits = require 'transformers.jinja.limits'
-local printing = require 'transformers.jinja.printing'
-local text = require 'transformers.jinja.text'
-local values = require 'transformers.jinja.values'
+local interpolation = require 'transformers.internal.jinja.interpolation'
+local limits = require 'transformers.internal.jinja.limits'
+local printing = require 'transformers.internal.jinja.printing'
+local text = require 'transformers.internal.jinja.text'
+local values = require 'transformers.internal.jinja.values'
 
 local fail, kindOf, equal, less = limits.fail, values.kindOf, values.equal, values.less
 

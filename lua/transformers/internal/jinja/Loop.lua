@@ -1,7 +1,7 @@
 ---The state of a `for`, which a template sees as `loop`. The loop's condition is tried on an item
 ---only when that is needed, since it may read what the body has set.
-local limits = require 'transformers.jinja.limits'
-local values = require 'transformers.jinja.values'
+local limits = require 'transformers.internal.jinja.limits'
+local values = require 'transformers.internal.jinja.values'
 
 ---@class jinja.Loop
 ---@field kind 'loop'

@@ -1,9 +1,9 @@
 ---Parses a template into a body, which is a list of statements.
-local Cursor = require 'transformers.jinja.Cursor'
-local Lexer = require 'transformers.jinja.Lexer'
-local expressions = require 'transformers.jinja.expressions'
-local limits = require 'transformers.jinja.limits'
-local placesOf = require 'transformers.jinja.placesOf'
+local Cursor = require 'transformers.internal.jinja.Cursor'
+local Lexer = require 'transformers.internal.jinja.Lexer'
+local expressions = require 'transformers.internal.jinja.expressions'
+local limits = require 'transformers.internal.jinja.limits'
+local placesOf = require 'transformers.internal.jinja.placesOf'
 
 local fail = limits.fail
 

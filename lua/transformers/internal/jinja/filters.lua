@@ -1,14 +1,14 @@
 ---What may follow `|`. The parameters have Jinja's names, since a template may use them.
-local access = require 'transformers.jinja.access'
-local builtins = require 'transformers.jinja.builtins'
-local interpolation = require 'transformers.jinja.interpolation'
-local letters = require 'transformers.jinja.letters'
-local limits = require 'transformers.jinja.limits'
-local operators = require 'transformers.jinja.operators'
-local printing = require 'transformers.jinja.printing'
-local tests = require 'transformers.jinja.tests'
-local text = require 'transformers.jinja.text'
-local values = require 'transformers.jinja.values'
+local access = require 'transformers.internal.jinja.access'
+local builtins = require 'transformers.internal.jinja.builtins'
+local interpolation = require 'transformers.internal.jinja.interpolation'
+local letters = require 'transformers.internal.jinja.letters'
+local limits = require 'transformers.internal.jinja.limits'
+local operators = require 'transformers.internal.jinja.operators'
+local printing = require 'transformers.internal.jinja.printing'
+local tests = require 'transformers.internal.jinja.tests'
+local text = require 'transformers.internal.jinja.text'
+local values = require 'transformers.internal.jinja.values'
 
 local fail, kindOf = limits.fail, values.kindOf
 

@@ -1,8 +1,8 @@
 ---A template's values, which behave as Python's do. A Lua string is a `str`, a boolean a `bool` and
 ---a number an `int`. Any other value is a table with a `kind`, whose fields a template cannot name.
 ---None is ever nil.
-local limits = require 'transformers.jinja.limits'
-local text = require 'transformers.jinja.text'
+local limits = require 'transformers.internal.jinja.limits'
+local text = require 'transformers.internal.jinja.text'
 
 local fail, spend = limits.fail, limits.spend
 

@@ -1,13 +1,13 @@
 ---Chat templates, which turn a conversation into the text that a model was trained on.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local import = require 'transformers.jinja.import'
-local interpret = require 'transformers.jinja.interpret'
+local import = require 'transformers.internal.jinja.import'
+local interpret = require 'transformers.internal.jinja.interpret'
 local json = require 'cjson'
-local limits = require 'transformers.jinja.limits'
-local parse = require 'transformers.jinja.parse'
+local limits = require 'transformers.internal.jinja.limits'
+local parse = require 'transformers.internal.jinja.parse'
 local tablex = require 'pl.tablex'
-local values = require 'transformers.jinja.values'
+local values = require 'transformers.internal.jinja.values'
 
 local raise, describe = TH.raise, arguments.describe
 
