@@ -1,5 +1,12 @@
 /* The layout of quantised weights, for every back end. Files hold it, so it never changes.
  *
+ * With 8 bits, a block is *mixed* before it is rounded: some signs are flipped, and it is
+ * multiplied by the Hadamard matrix, and for weights divided by 32. That leaves the dot product of
+ * a block of weights and one of inputs as it is, but spreads an outlier over the whole block, whose
+ * other elements would otherwise be lost between its steps. With 4 bits the weights' own error is
+ * the greater, and mixing would add to it: the columns that meet outliers have small weights, which
+ * round finely.
+ *
  * A *panel* is 16 rows, and its *tile* is one block of each. A tile has a line of 64 bytes for each
  * four columns, in which each row has its four bytes: what one instruction of a processor
  * multiplies and adds up. A byte is its level plus 128. With 4 bits there are half as many lines,
@@ -8,14 +15,20 @@
  * The file that includes this defines SPECIALISED, the qualifiers of an inline function. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { TH_BLOCK = 32, TH_PANEL = 16, TH_TILE_LINE = 64, TH_LARGEST_STEP = 127 };
+
+/* Whether the sign of element j is flipped. This spreads a block of equal elements evenly too. */
+#define TH_IS_FLIPPED(j) ((((j) & (j) >> 1) ^ ((j) >> 2 & (j) >> 3)) & 1)
 
 /* The levels of the 4-bit codes. Weights crowd around zero, so these do too: Lloyd's algorithm
  * fitted them to blocks from Student's t of 10 degrees, and they leave two thirds of the squared
  * error of even steps. A scale has a sign, which puts the largest weight on the longer side. */
 #define TH_LEVELS -128, -98, -76, -59, -45, -33, -21, -10, 0, 11, 22, 34, 48, 64, 83, 109
+
+SPECIALISED bool TH_isMixed(int bits) { return bits == 8; }
 
 SPECIALISED int64_t TH_tileBytes(int bits) { return TH_BLOCK * TH_PANEL * bits / 8; }
 

@@ -20,6 +20,7 @@ struct Matrix {
     return {dataOf<uint8_t>(m->codes), sourceOf<Narrow>(m->scales), m->codes->size[1], m->bits};
   }
 
+  /* An element of a block, as it is stored. */
   INLINE float at(int64_t row, int64_t column) const {
     int64_t tile = row / TH_PANEL * blocks + column / TH_BLOCK;
     int level = TH_levelAt(codes + tile * TH_tileBytes(bits), bits, (int)(row % TH_PANEL),
@@ -28,17 +29,40 @@ struct Matrix {
   }
 };
 
-/* In place, on a contiguous matrix of floats. A thread takes a block. */
-void roundToSteps(const Work &work, const THTensor &x) {
-  float *data = dataOf<float>(&x);
-  int64_t columns = x.size[1], blocks = TH_ceilDiv(columns, TH_BLOCK);
+INLINE void flipSigns(float *block) {
+  for (int j = 0; j < TH_BLOCK; j++) block[j] = TH_IS_FLIPPED(j) ? -block[j] : block[j];
+}
+
+INLINE void hadamard(float *block) {
+#pragma unroll
+  for (int bit = 1; bit < TH_BLOCK; bit *= 2)
+#pragma unroll
+    for (int j = 0; j < TH_BLOCK; j++) {
+      if (j & bit) continue;
+      float low = block[j], high = block[j + bit];
+      block[j] = low + high, block[j + bit] = low - high;
+    }
+}
+
+/* Rounds the rows of x into rows of whole blocks. A thread takes a block. */
+template <typename T>
+void roundAs(const Work &work, const THTensor &rounded, const THTensor &x, int bits) {
+  float *to = dataOf<float>(&rounded);
+  Source<T> from = sourceOf<T>(&x);
+  int64_t columns = x.size[1], blocks = rounded.size[1] / TH_BLOCK;
+  int64_t rowStep = x.stride[0], step = x.stride[1];
   forEach(work, x.size[0] * blocks, [=] __device__(int64_t i) {
-    int64_t first = i % blocks * TH_BLOCK, count = lesser<int64_t>(TH_BLOCK, columns - first);
-    float *block = data + i / blocks * columns + first, largest = 0;
-    for (int j = 0; j < count; j++)
-      if (fabsf(block[j]) > largest || isnan(block[j])) largest = fabsf(block[j]);
-    THStep step = TH_stepFor(largest);
-    for (int j = 0; j < count; j++) block[j] = rintf(block[j] * step.inverse) * step.size;
+    float block[TH_BLOCK], largest = 0;
+    for (int j = 0; j < TH_BLOCK; j++) {
+      int64_t column = i % blocks * TH_BLOCK + j;
+      block[j] = column < columns ? (float)from[i / blocks * rowStep + column * step] : 0;
+    }
+    if (TH_isMixed(bits)) flipSigns(block), hadamard(block);
+    for (float value : block)
+      if (fabsf(value) > largest || isnan(value)) largest = fabsf(value);
+    THStep each = TH_stepFor(largest);
+    for (int j = 0; j < TH_BLOCK; j++)
+      to[i * TH_BLOCK + j] = (fmaf(block[j], each.inverse, 0x1.8p23f) - 0x1.8p23f) * each.size;
   });
 }
 
@@ -56,6 +80,13 @@ void multiplyFew(const Work &work, const THTensor &out, const THTensor &x, Matri
   });
 }
 
+void writeOut(const Work &work, const THTensor &whole, Matrix weight) {
+  float *to = dataOf<float>(&whole);
+  int64_t columns = whole.size[1];
+  forEach(work, TH_count(&whole),
+          [=] __device__(int64_t i) { to[i] = weight.at(i / columns, i % columns); });
+}
+
 THTensor asBatch(const THTensor &x) { return reshaped(x, shapeOf({1, x.size[0], x.size[1]})); }
 
 } // namespace
@@ -67,11 +98,16 @@ bool dequantize(const THTensor *out, const THQuantized *weight, const THTensor *
   const int64_t *picks = dataOf<int64_t>(chosen);
   int64_t step = chosen ? chosen->stride[0] : 0, rows = weight->rows, columns = weight->columns;
   Fault *fault = faultOf(work.device);
-  forEach(work, TH_count(out), [=] __device__(int64_t i) {
-    int64_t row = picks ? picks[i / columns * step] - TH_INDEX_BASE : i / columns;
+  forEach(work, out->size[0] * matrix.blocks, [=] __device__(int64_t i) {
+    int64_t place = i / matrix.blocks, first = i % matrix.blocks * TH_BLOCK;
+    int64_t row = picks ? picks[place * step] - TH_INDEX_BASE : place;
     bool isInside = (uint64_t)row < (uint64_t)rows;
     if (!isInside) report(fault, Fault::INDEX, (double)(row + TH_INDEX_BASE), rows, 0);
-    to[i] = isInside ? matrix.at(row, i % columns) : 0;
+    float block[TH_BLOCK];
+    for (int j = 0; j < TH_BLOCK; j++) block[j] = isInside ? matrix.at(row, first + j) : 0;
+    if (TH_isMixed(matrix.bits)) hadamard(block), flipSigns(block);
+    for (int j = 0; j < TH_BLOCK && first + j < columns; j++)
+      to[place * columns + first + j] = block[j];
   });
   return work.finish();
 }
@@ -80,16 +116,17 @@ bool quantizedLinear(const THTensor *out, const THTensor *x, const THQuantized *
                      const THTensor *bias) {
   Work work(out->device);
   bool isFew = x->size[0] <= FEW;
-  THTensor rounded = work.tensor(TH_FLOAT, x->shape);
+  Matrix matrix = Matrix::of(weight);
+  THTensor rounded = work.tensor(TH_FLOAT, shapeOf({x->size[0], matrix.blocks * TH_BLOCK}));
   THTensor sums = out->dtype == TH_FLOAT ? *out : work.tensor(TH_FLOAT, out->shape);
-  THTensor whole = work.tensor(TH_FLOAT, shapeOf({isFew ? 1 : weight->rows, weight->columns}));
+  THTensor whole = work.tensor(TH_FLOAT, shapeOf({isFew ? 1 : weight->rows, rounded.size[1]}));
   THTensor added = bias ? work.computed(*bias) : THTensor{};
   if (TH_failed()) return false;
-  copy(&rounded, x);
-  roundToSteps(work, rounded);
+  FOR_FLOATING(x, roundAs)(work, rounded, *x, weight->bits);
   if (isFew) {
-    multiplyFew(work, sums, rounded, Matrix::of(weight), bias ? dataOf<float>(&added) : nullptr);
-  } else if (dequantize(&whole, weight, nullptr)) {
+    multiplyFew(work, sums, rounded, matrix, bias ? dataOf<float>(&added) : nullptr);
+  } else {
+    writeOut(work, whole, matrix);
     THTensor result = asBatch(sums), a = asBatch(rounded), b = transposed(asBatch(whole), 1, 2);
     gemm(&result, &a, &b, bias ? &added : nullptr, 1, bias ? 1 : 0);
   }

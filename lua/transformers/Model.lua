@@ -144,6 +144,11 @@ end
 function Model:requireGrad(flag)
    if flag == false then return parent.requireGrad(self, false) end
    if not self.adapter then
+      if self:findModules('nn.QuantizedLinear')[1] then
+         TH.raise(
+            'requireGrad: quantised weights cannot be trained; use addAdapter, or load floats'
+         )
+      end
       if self.widensToTrain then self:type(self:computedType()) end
       return parent.requireGrad(self)
    end

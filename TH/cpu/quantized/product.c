@@ -2,10 +2,10 @@
  * *strip* of rows and a few vectors of outputs at a time, whose sums stay in registers. Each
  * block's dot products are exact, and are scaled and added up in float. */
 #include "cpu/floating/runs.h"
-#include "cpu/floating/tile.h"
 #include "cpu/isa.h"
 #include "cpu/parallel.h"
 #include "cpu/quantized/dots.h"
+#include "cpu/quantized/mixing.h"
 
 enum {
   STRIP = VECTOR_REGISTERS == 32 ? 6 : 3, /* rows of x */
@@ -36,22 +36,31 @@ typedef struct Job {
 
 /* ---- Rounding ---- */
 
-SPECIALISED void roundBlock(Block *block, const float *x) {
-  int32_t largest = 0, sum = 0; /* as integers, NaNs are the largest of all */
-#pragma omp simd reduction(max : largest)
-  for (int j = 0; j < TH_BLOCK; j++) {
-    int32_t magnitude = (int32_t)TH_bitsOf(x[j]) & INT32_MAX;
-    largest = magnitude > largest ? magnitude : largest;
+/* Of two magnitudes. As integers, NaNs are the largest of all. */
+SPECIALISED Vector larger(Vector a, Vector b) {
+#ifdef INTRINSIC
+  return (Vector)INTRINSIC(max_epi32)((Register)a, (Register)b);
+#else
+  return blend((Mask)a > (Mask)b, a, b);
+#endif
+}
+
+SPECIALISED void roundBlock(Block *block, const float *x, int bits) {
+  typedef int8_t Steps __attribute__((vector_size(LANES), aligned(1), may_alias));
+  Vector values[PARTS], largest = {0}, sum = {0};
+  loadBlock(values, x, bits, 1);
+  UNROLLED for (int part = 0; part < PARTS; part++) largest =
+      larger(largest, magnitudes(values[part]));
+  UNROLLED for (int level = 0; level < __builtin_ctz(LANES); level++) largest =
+      larger(largest, partnersOf(largest, 1 << level));
+  THStep step = TH_stepFor(largest[0]);
+  UNROLLED for (int64_t part = 0; part < PARTS; part++) {
+    Vector shifted = values[part] * step.inverse + 0x1.8p23f; /* whose last bits are the integer */
+    *(Steps *)(block->steps + part * LANES) = __builtin_convertvector((Mask)shifted, Steps);
+    sum += shifted - 0x1.8p23f;
   }
-  THStep step = TH_stepFor(TH_floatWith(largest));
-  int32_t steps[TH_BLOCK];
-#pragma omp simd reduction(+ : sum)
-  for (int j = 0; j < TH_BLOCK; j++) /* the sum rounds to an integer, which is in its last bits */
-    sum += steps[j] = (int32_t)(TH_bitsOf(x[j] * step.inverse + 0x1.8p23f) - TH_bitsOf(0x1.8p23f));
-#pragma omp simd
-  for (int j = 0; j < TH_BLOCK; j++) block->steps[j] = (int8_t)steps[j];
   block->size = step.size;
-  block->offset = -128 * sum;
+  block->offset = VECTOR_BYTES == 64 && step.inverse > 0 ? -128 * (int32_t)sumOfLanes(sum) : 0;
 }
 
 static int64_t rowsInStrip(const Job *job, int64_t first) {
@@ -70,13 +79,13 @@ static void roundShare(void *context, int64_t begin, int64_t end, int thread) {
     Elements from = skip(elementsOf(x), (job->first + row) * x->stride[0]);
     for (int64_t j = 0; j < x->size[1]; j += TH_BLOCK, block += step) {
       if (isPlain && j + TH_BLOCK <= x->size[1]) {
-        roundBlock(block, realsIn(from) + j);
+        roundBlock(block, realsIn(from) + j, job->bits);
         continue;
       }
       float values[TH_BLOCK] = {0};
       int64_t count = TH_min(TH_BLOCK, x->size[1] - j);
       TYPED(loadRun)(values, skip(from, j * x->stride[1]), x->stride[1], count);
-      roundBlock(block, values);
+      roundBlock(block, values, job->bits);
     }
   }
 }

@@ -2,8 +2,7 @@
  * scales never has to add up its lanes. */
 #include "core/backend.h"
 #include "cpu/parallel.h"
-#include "cpu/typed/elements.h"
-#include "formulas/quantized.h"
+#include "cpu/quantized/mixing.h"
 
 static const float LEVELS[] = {TH_LEVELS};
 
@@ -13,8 +12,6 @@ static const float REACHES_4[] = {-115, -118, -120, -123, -125, -128, -131, -133
                                   -136, 102,  105,  107,  109,  112,  116,  120};
 static const float REACHES_8[] = {-128,    -127.3f, -126.6f, -125.9f,
                                   -125.2f, -124.5f, -123.8f, -123.1f};
-
-SPECIALISED Vector magnitudes(Vector v) { return (Vector)((Mask)v & INT32_MAX); }
 
 SPECIALISED Vector asBFloat16(Vector v) {
   return widenVector(TH_BFLOAT16, narrowVector(TH_BFLOAT16, v));
@@ -87,16 +84,18 @@ typedef struct Job {
 } Job;
 
 /* Beyond the edges of the matrix there are zeros. */
-static void readBlock(Vector *block, const THTensor *x, int64_t row, int64_t column) {
-  float rows[LANES][TH_BLOCK] = {0};
-  for (int64_t i = 0; i < TH_min(LANES, x->size[0] - row); i++) {
-    Elements from = skip(elementsOf(x), (row + i) * x->stride[0] + column * x->stride[1]);
-    TYPED(loadRun)(rows[i], from, x->stride[1], TH_min(TH_BLOCK, x->size[1] - column));
+static void readBlock(Vector *block, const THTensor *x, int64_t row, int64_t column, int bits) {
+  for (int64_t i = 0; i < LANES; i++) {
+    float values[TH_BLOCK] = {0};
+    Vector mixed[PARTS];
+    if (row + i < x->size[0]) {
+      Elements from = skip(elementsOf(x), (row + i) * x->stride[0] + column * x->stride[1]);
+      TYPED(loadRun)(values, from, x->stride[1], TH_min(TH_BLOCK, x->size[1] - column));
+    }
+    loadBlock(mixed, values, bits, 1.0f / TH_BLOCK);
+    for (int64_t part = 0; part < PARTS; part++) block[part * LANES + i] = mixed[part];
   }
-  for (int j = 0; j < TH_BLOCK; j += LANES) {
-    for (int i = 0; i < LANES; i++) block[j + i] = load(rows[i] + j);
-    transposeSquare(block + j);
-  }
+  for (int j = 0; j < TH_BLOCK; j += LANES) transposeSquare(block + j);
 }
 
 /* Items are tiles. */
@@ -108,7 +107,8 @@ static void quantizeShare(void *context, int64_t begin, int64_t end, int thread)
   for (int64_t tile = begin; tile < end; tile++)
     for (int64_t row = 0; row < TH_PANEL; row += LANES) {
       Vector block[TH_BLOCK];
-      readBlock(block, job->values, tile / blocks * TH_PANEL + row, tile % blocks * TH_BLOCK);
+      readBlock(block, job->values, tile / blocks * TH_PANEL + row, tile % blocks * TH_BLOCK,
+                out->bits);
       uint8_t *codes = (uint8_t *)TH_bytes(out->codes) + tile * TH_tileBytes(out->bits) + row * 4;
       uint16_t *scales = (uint16_t *)TH_bytes(out->scales) + tile * TH_PANEL + row;
       if (out->bits == 8)
@@ -132,12 +132,15 @@ SPECIALISED void dequantizeRow(float *out, const THQuantized *weight, int64_t ro
   for (int64_t first = 0; first < weight->columns; first += TH_BLOCK, tile++) {
     const uint8_t *codes = (uint8_t *)TH_bytes(weight->codes) + tile * TH_tileBytes(bits);
     float scale = valueAt(elementsOf(weight->scales), tile * TH_PANEL + row % TH_PANEL);
-    float block[TH_BLOCK];
+    float levels[TH_BLOCK];
+    Vector block[PARTS];
 #pragma GCC unroll 32
     for (int j = 0; j < TH_BLOCK; j++)
-      block[j] = (float)TH_levelAt(codes, bits, (int)(row % TH_PANEL), j);
-    for (int64_t j = 0; j < TH_min(TH_BLOCK, weight->columns - first); j++)
-      out[first + j] = scale * block[j];
+      levels[j] = (float)TH_levelAt(codes, bits, (int)(row % TH_PANEL), j);
+    memcpy(block, levels, sizeof block);
+    if (TH_isMixed(bits)) hadamard(block), flipSigns(block);
+    for (int64_t at = first, part = 0; part < PARTS && at < weight->columns; part++, at += LANES)
+      storePart(out + at, scale * block[part], TH_min(LANES, weight->columns - at));
   }
 }
 

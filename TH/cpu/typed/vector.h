@@ -88,14 +88,20 @@ SPECIALISED Vector evenLanes(Vector first, Vector second) {
 #endif
 }
 
-SPECIALISED real sumOfLanes(Vector v) {
+/* Each lane changes places with the one whose number differs in this bit. */
+SPECIALISED Vector partnersOf(Vector v, int bit) {
 #ifdef __clang__
-  for (int i = 1; i < LANES; i++) v[0] += v[i];
+  Vector partners = v;
+  for (int i = 0; i < LANES; i++) partners[i] = v[i ^ bit];
+  return partners;
 #else
-#pragma GCC unroll 8
-  for (int level = __builtin_ctz(LANES) - 1; level >= 0; level--)
-    v += __builtin_shuffle(v, laneNumbers() ^ (Lane)(1 << level));
+  return __builtin_shuffle(v, laneNumbers() ^ (Lane)bit);
 #endif
+}
+
+SPECIALISED real sumOfLanes(Vector v) {
+#pragma GCC unroll 8
+  for (int level = __builtin_ctz(LANES) - 1; level >= 0; level--) v += partnersOf(v, 1 << level);
   return v[0];
 }
 

@@ -49,7 +49,9 @@ end
 ---@return transformers.Stepper
 function Stepper.of(model, cache)
    local key = table.concat(cache.store:size():totable(), 'x')
-   if model.stepper and model.stepper.key == key then return model.stepper end
+   local kept = model.stepper
+   -- One that has been captured again holds what the model has let go.
+   if kept and kept.key == key and kept.graph.captures <= 1 then return kept end
    local function step(ids, position, store)
       local sequences = setmetatable({ ids = ids, position = position, store = store }, Step)
       return model.lm_head(model[model.prefix](sequences)):select(2, 1)

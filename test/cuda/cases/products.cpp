@@ -87,6 +87,19 @@ int64_t launchesOf(F work) {
 
 } // namespace
 
+COMPARE("quantised weights: products of few rows and of many",
+        Types({TH_FLOAT, TH_HALF, TH_BFLOAT16})) {
+  t.roundings = 64, t.narrowRoundings = 2, t.needsHost = true;
+  for (int bits : {8, 4}) {
+    THTensor *scales, *codes = TH_quantize(s, coarse(t, {19, 70}), bits, &scales);
+    t.give(TH_dequantize(s, codes, scales, 19, 70, nullptr));
+    t.give(TH_dequantize(s, codes, scales, 19, 70, t.whole(TH_LONG, {5}, 1, 19)));
+    for (int64_t rows : {2, 11})
+      for (THTensor *bias : {t.input({19}), (THTensor *)nullptr})
+        t.give(TH_quantizedLinear(s, t.input({rows, 70}, -0.1, 0.1), codes, scales, 19, 70, bias));
+  }
+}
+
 COMPARE("epilogue: a product with a bias, a residual and each kind of activation", FLOATING) {
   t.roundings = 128, t.narrowRoundings = 4;
   for (int64_t outputs : {8, 1}) {
