@@ -217,10 +217,12 @@ function Repository:fetch(file, read, isOptional)
    return Failure.finally(function() part:release() end, function()
       local value = self:readCopy(file, read, isOptional) -- Another process may have fetched it.
       if value ~= nil then return value end
-      io.stderr:write('Downloading ', shown(self:url(self.revision, file)), '\n')
+      local notice = 'Downloading ' .. shown(self:url(self.revision, file)) .. '\n'
+      if not isOptional then io.stderr:write(notice) end
       local version, refusal = Failure.catch(self.download, self, file, part)
       if refusal and refusal.absent and isOptional then return self:noteAbsent(file, refusal) end
       if refusal then error(refusal) end
+      if isOptional then io.stderr:write(notice) end -- Only now is it known to exist.
       local fetched, failure = Failure.catch(tryReading, read, part.path)
       if failure then
          part:restart()
