@@ -146,7 +146,6 @@ THStorage *TH_newReservedStorage(THDtype dtype, int64_t size) {
   /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is only ever a number */
   THStorage *storage = TH_adoptElements(dtype, data, size, unreserve, (void *)bytes);
   if (!storage) munmap(data, bytes);
-  TH_suspectGarbage(bytes);
   return storage;
 }
 

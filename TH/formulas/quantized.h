@@ -43,14 +43,7 @@ SPECIALISED int TH_levelAt(const uint8_t *tile, int bits, int row, int column) {
   return bits == 8 ? byte - 128 : levels[column < TH_BLOCK / 2 ? byte & 15 : byte >> 4];
 }
 
-/* A block of inputs is multiplied by `inverse` and rounded, and then stands for that many steps. */
-typedef struct THStep {
-  float size, inverse;
-} THStep;
-
-/* From the largest magnitude in the block. If that is not finite, the size is NaN. */
-SPECIALISED THStep TH_stepFor(float largest) {
-  THStep step = {largest / TH_LARGEST_STEP + (largest - largest),
-                 largest > 0x1p-120f ? TH_LARGEST_STEP / largest : 0};
-  return step;
-}
+/* A block of inputs is rounded to whole steps, of which its largest magnitude has TH_LARGEST_STEP.
+ * If that is not finite, their size is NaN. If it is too small to divide by, all become zeros. */
+#define TH_STEP_SIZE(largest) ((largest) / (float)TH_LARGEST_STEP + 0 * (largest))
+#define TH_LEAST_ROUNDED 0x1p-120f

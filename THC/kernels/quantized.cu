@@ -60,9 +60,10 @@ void roundAs(const Work &work, const THTensor &rounded, const THTensor &x, int b
     if (TH_isMixed(bits)) flipSigns(block), hadamard(block);
     for (float value : block)
       if (fabsf(value) > largest || isnan(value)) largest = fabsf(value);
-    THStep each = TH_stepFor(largest);
+    float inverse = largest > TH_LEAST_ROUNDED ? TH_LARGEST_STEP / largest : 0;
     for (int j = 0; j < TH_BLOCK; j++)
-      to[i * TH_BLOCK + j] = (fmaf(block[j], each.inverse, 0x1.8p23f) - 0x1.8p23f) * each.size;
+      to[i * TH_BLOCK + j] =
+          (fmaf(block[j], inverse, 0x1.8p23f) - 0x1.8p23f) * TH_STEP_SIZE(largest);
   });
 }
 

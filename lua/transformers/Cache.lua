@@ -60,6 +60,7 @@ function Cache:storeOf(number, keys, heads)
             and keys.new(TH.call(reserve, like.dtype, count), 1, sizes)
          or keys.new(sizes)
    end
+   C.TH_suspectGarbage(2 * keys:nElement() * keys:elementSize())
    return self.store[number]
 end
 

@@ -12,7 +12,7 @@ enum {
   GROUP = VECTOR_REGISTERS / 8, /* of vectors, whose dot products are taken together */
   STEP = 2 * LANES,             /* columns at a time */
   BAND = 16384, /* columns whose part of the vectors, or of the sums, stays in the cache */
-  AHEAD = 512   /* bytes of a row that are on their way from memory */
+  AHEAD = 2048  /* bytes of a row that are on their way from memory */
 };
 
 /* The vectors and their sums are contiguous reals here, a row for each. */

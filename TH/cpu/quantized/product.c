@@ -11,8 +11,8 @@ enum {
   STRIP = VECTOR_REGISTERS == 32 ? 6 : 3, /* rows of x */
   VECTORS = 2,
   OUTPUTS = VECTORS * LANES,
+  FEWEST_ROWS = 48,       /* for which it pays that a thread reads the whole weight */
   BAND_BYTES = 384 << 10, /* of rounded rows, which stay in the cache while the weight passes */
-  AHEAD = 3072            /* bytes of the weight that are on their way from memory */
 };
 
 /* One block of a row of x. Those of a strip lie side by side. */
@@ -31,6 +31,7 @@ typedef struct Job {
   int64_t outputs, blocks;
   int bits;
   Block *rounded;
+  int64_t room;        /* in rows, for a band */
   int64_t first, rows; /* of the band */
 } Job;
 
@@ -45,22 +46,34 @@ SPECIALISED Vector larger(Vector a, Vector b) {
 #endif
 }
 
-SPECIALISED void roundBlock(Block *block, const float *x, int bits) {
-  typedef int8_t Steps __attribute__((vector_size(LANES), aligned(1), may_alias));
-  Vector values[PARTS], largest = {0}, sum = {0};
-  loadBlock(values, x, bits, 1);
-  UNROLLED for (int part = 0; part < PARTS; part++) largest =
-      larger(largest, magnitudes(values[part]));
-  UNROLLED for (int level = 0; level < __builtin_ctz(LANES); level++) largest =
-      larger(largest, partnersOf(largest, 1 << level));
-  THStep step = TH_stepFor(largest[0]);
-  UNROLLED for (int64_t part = 0; part < PARTS; part++) {
-    Vector shifted = values[part] * step.inverse + 0x1.8p23f; /* whose last bits are the integer */
-    *(Steps *)(block->steps + part * LANES) = __builtin_convertvector((Mask)shifted, Steps);
-    sum += shifted - 0x1.8p23f;
+/* Rounds up to LANES blocks, which go `step` apart. What is found for each is one lane of a vector,
+ * so that none waits for a reduction of its own. */
+SPECIALISED void roundBlocks(Block *blocks, int64_t step, const float *x, int64_t count, int bits) {
+  Vector values[LANES][PARTS], each[LANES] = {0}, largest = {0}, sums = {0};
+  for (int64_t b = 0; b < count; b++) {
+    loadBlock(values[b], x + b * TH_BLOCK, bits, 1);
+    UNROLLED for (int p = 0; p < PARTS; p++) each[b] = larger(each[b], magnitudes(values[b][p]));
   }
-  block->size = step.size;
-  block->offset = VECTOR_BYTES == 64 && step.inverse > 0 ? -128 * (int32_t)sumOfLanes(sum) : 0;
+  transposeSquare(each);
+  UNROLLED for (int i = 0; i < LANES; i++) largest = larger(largest, each[i]);
+  Vector sizes = TH_STEP_SIZE(largest);
+  Vector inverses = blend(largest > TH_LEAST_ROUNDED, (float)TH_LARGEST_STEP / largest, splat(0));
+  for (int64_t b = 0; b < count; b++) {
+    int32_t steps[TH_BLOCK];
+    each[b] = splat(0);
+    UNROLLED for (int64_t p = 0; p < PARTS; p++) {
+      Vector shifted = values[b][p] * inverses[b] + 0x1.8p23f; /* its last bits are the integer */
+      memcpy(steps + p * LANES, &shifted, sizeof shifted);
+      each[b] += shifted - 0x1.8p23f;
+    }
+    for (int j = 0; j < TH_BLOCK; j++) blocks[b * step].steps[j] = (int8_t)steps[j];
+    blocks[b * step].size = sizes[b];
+  }
+  if (VECTOR_BYTES < 64) return;
+  transposeSquare(each);
+  UNROLLED for (int i = 0; i < LANES; i++) sums += each[i];
+  Mask offsets = -128 * __builtin_convertvector(sums, Mask);
+  for (int64_t b = 0; b < count; b++) blocks[b * step].offset = offsets[b];
 }
 
 static int64_t rowsInStrip(const Job *job, int64_t first) {
@@ -72,20 +85,22 @@ static void roundShare(void *context, int64_t begin, int64_t end, int thread) {
   (void)thread;
   const Job *job = context;
   const THTensor *x = job->x;
+  enum { RUN = LANES * TH_BLOCK };
   const bool isPlain = x->dtype == TH_FLOAT && x->stride[1] == 1;
   for (int64_t row = begin; row < end; row++) {
     int64_t first = row / STRIP * STRIP, step = rowsInStrip(job, first);
     Block *block = job->rounded + first * job->blocks + row - first;
     Elements from = skip(elementsOf(x), (job->first + row) * x->stride[0]);
-    for (int64_t j = 0; j < x->size[1]; j += TH_BLOCK, block += step) {
-      if (isPlain && j + TH_BLOCK <= x->size[1]) {
-        roundBlock(block, realsIn(from) + j, job->bits);
-        continue;
+    for (int64_t j = 0; j < x->size[1]; j += RUN, block += LANES * step) {
+      int64_t length = TH_min(RUN, x->size[1] - j), count = TH_ceilDiv(length, TH_BLOCK);
+      float spare[RUN];
+      const float *values = isPlain && length % TH_BLOCK == 0 ? realsIn(from) + j : spare;
+      if (values == spare) {
+        memset(spare + (count - 1) * TH_BLOCK, 0, TH_BLOCK * sizeof *spare);
+        TYPED(loadRun)(spare, skip(from, j * x->stride[1]), x->stride[1], length);
       }
-      float values[TH_BLOCK] = {0};
-      int64_t count = TH_min(TH_BLOCK, x->size[1] - j);
-      TYPED(loadRun)(values, skip(from, j * x->stride[1]), x->stride[1], count);
-      roundBlock(block, values, job->bits);
+      job->bits == 8 ? roundBlocks(block, step, values, count, 8)
+                     : roundBlocks(block, step, values, count, 4);
     }
   }
 }
@@ -199,6 +214,30 @@ static void multiplyShare(void *context, int64_t begin, int64_t end, int thread)
     vnni ? multiplyGroups(job, begin, end, 4, true) : multiplyGroups(job, begin, end, 4, false);
 }
 
+static int64_t groupsOf(const Job *job) { return TH_ceilDiv(job->outputs, OUTPUTS); }
+
+/* Items are strips of all the rows, which a thread takes through both steps by itself. */
+static void bandsShare(void *context, int64_t begin, int64_t end, int thread) {
+  Job job = *(const Job *)context;
+  int64_t last = TH_min(end * STRIP, job.x->size[0]);
+  int64_t band = TH_ceilDiv(end - begin, TH_ceilDiv(end - begin, job.room / STRIP)) * STRIP;
+  job.rounded += thread * job.room * job.blocks;
+  for (job.first = begin * STRIP; job.first < last; job.first += band) {
+    job.rows = TH_min(band, last - job.first);
+    roundShare(&job, 0, job.rows, 0);
+    multiplyShare(&job, 0, groupsOf(&job), 0);
+  }
+}
+
+/* With too few rows for that, the threads share the weight, so that it is read only once. */
+static void shareWeight(Job *job) {
+  for (; job->first < job->x->size[0]; job->first += job->room) {
+    job->rows = TH_min(job->room, job->x->size[0] - job->first);
+    THCpu_parallel(job->rows, job->blocks * 16, roundShare, job);
+    THCpu_parallel(groupsOf(job), (job->rows + 16) * job->blocks * 8, multiplyShare, job);
+  }
+}
+
 bool TYPED(quantizedLinear)(const THTensor *out, const THTensor *x, const THQuantized *weight,
                             const THTensor *bias) {
   THScratch scratch = {0};
@@ -210,14 +249,14 @@ bool TYPED(quantizedLinear)(const THTensor *out, const THTensor *x, const THQuan
              weight->rows,
              weight->codes->size[1],
              weight->bits};
-  int64_t rows = x->size[0], bands = TH_ceilDiv(rows * job.blocks * sizeof(Block), BAND_BYTES);
-  int64_t band = TH_ceilDiv(TH_ceilDiv(rows, bands), STRIP) * STRIP;
-  job.rounded = THScratch_array(&scratch, TH_min(band, rows) * job.blocks, sizeof(Block));
-  for (; job.first < rows && !TH_failed(); job.first += band) {
-    job.rows = TH_min(band, rows - job.first);
-    THCpu_parallel(job.rows, job.blocks * 16, roundShare, &job);
-    THCpu_parallel(TH_ceilDiv(job.outputs, OUTPUTS), (job.rows + 16) * job.blocks * 8,
-                   multiplyShare, &job);
-  }
+  int64_t strips = TH_ceilDiv(x->size[0], STRIP);
+  int threads = THCpu_threadsFor(strips, job.blocks * job.outputs);
+  bool sharesRows = x->size[0] >= (int64_t)FEWEST_ROWS * threads;
+  job.room = TH_min(strips, TH_ceilDiv(BAND_BYTES, STRIP * job.blocks * sizeof(Block))) * STRIP;
+  job.rounded =
+      THScratch_array(&scratch, (sharesRows ? threads : 1) * job.room * job.blocks, sizeof(Block));
+  if (!TH_failed() && sharesRows)
+    THCpu_deal(threads, strips, FEWEST_ROWS / STRIP, bandsShare, &job);
+  if (!TH_failed() && !sharesRows) shareWeight(&job);
   return THScratch_free(&scratch);
 }

@@ -51,7 +51,8 @@ TH_API THStorage *TH_adoptElements(THDtype dtype, void *data, int64_t size,
                                    void (*release)(void *context, void *data), void *context);
 TH_API void TH_disownElements(THStorage *storage);
 
-/* Host memory whose pages cost nothing until they are written, for a store that may never fill. */
+/* Host memory whose pages cost nothing until they are written, for a store that may never fill.
+ * The allocator does not count them, so whoever fills it calls TH_suspectGarbage. */
 TH_API THStorage *TH_newReservedStorage(THDtype dtype, int64_t size);
 
 /* Maps a file: all of it if `size` is 0. Writes reach the file only if `shared`, in which case the
