@@ -116,7 +116,7 @@ describe('a pre-tokenizer', function()
 
    it('reads a pattern as Oniguruma does, or refuses it', function()
       local function matches(regex, text) return pieces(split(regex, 'Removed', true), text) end
-      assert.are.equal('e\u{301}|x', matches([[\w+]], 'e\u{301} x'))
+      assert.are.equal('e\u{301}|x²', matches([[\w+]], 'e\u{301} x²①'))
       assert.are.equal('1f|é', matches([[\h+|\u00E9]], '1f é'))
       assert.are.equal('aab', matches('a{,2}b', 'aaab'))
       assert.are.equal('a\u{11F04}', matches([[\p{L}+]], 'a\u{11F04}!')) -- a letter of Unicode 15

@@ -1,8 +1,8 @@
 """Usage: python tokenizers.py FOLDER SEED COUNT MODEL...
 
 Writes FOLDER/1.json and so on: what Hugging Face makes of random text with each model's tokenizer,
-and how long it takes. tokenizers.lua runs this, and compares. A model whose name begins with `made/`
-is trained here, so that the components of Llama and others are met without their files.
+and how long it takes. tokenizers.lua runs this, and compares. A model whose name begins with
+`made/` is trained here, so that the components of Llama and others are met without their files.
 With a COUNT of 0, the text is every character in turn.
 """
 import json
@@ -33,8 +33,9 @@ for char in CHARS:
 CATEGORIES = list(BY_CATEGORY.values())
 PROSE = " ".join(m.__doc__ for m in (json, os, random, time)).split()
 SPACES = [*" " * 12, "  ", "   ", "\n", "\n\n", "\r\n", "\t", " \n ", *"\0\x85\xa0\u180e\u3000▁"]
-ODDITIES = [*".,!?'\"-_#İΣßﬁª\u200d\ufe0f\ufffd", "##", "'s", "'LL", " n't", " ' ", "do not", "<0x41>"]
-ODDITIES += ["👩‍👩‍👧", "🇩🇪", "👍🏽", "한글", "\u1112\u1161\u11ab", "하\u11a7", "ｶﾞ", "क्षि", "12345", "3.14"]
+ODDITIES = [*".,!?'\"-_#İΣßﬁª\u200d\ufe0f\ufffd", "##", "'s", "'LL"]
+ODDITIES += [" n't", " ' ", "do not", "<0x41>", "12345", "3.14"]
+ODDITIES += ["👩‍👩‍👧", "🇩🇪", "👍🏽", "한글", "\u1112\u1161\u11ab", "하\u11a7", "ｶﾞ", "क्षि"]
 
 
 def fragment(rng, added):
@@ -49,7 +50,8 @@ def fragment(rng, added):
         token = rng.choice(added)
         return rng.choice([token, token, token[:-1], token.lower(), token.upper()])
     if kind < 0.74:
-        return "".join(rng.choices(BY_CATEGORY["Mn"][: rng.choice([112, None])], k=rng.randint(1, 3)))
+        marks = BY_CATEGORY["Mn"][: rng.choice([112, None])]
+        return "".join(rng.choices(marks, k=rng.randint(1, 3)))
     if kind < 0.86:
         return rng.choice(rng.choice(CATEGORIES))
     start = rng.randrange(rng.choice([0x250, 0x3400, 0x1F800]))
@@ -79,8 +81,9 @@ def bpe(marks={}, alphabet=[], **settings):
 
 
 def word_piece():
-    settings = dict(vocab_size=2500, limit_alphabet=500, special_tokens=SPECIALS, show_progress=False)
-    return models.WordPiece(unk_token="<unk>"), trainers.WordPieceTrainer(**settings)
+    settings = dict(limit_alphabet=500, special_tokens=SPECIALS, show_progress=False)
+    trainer = trainers.WordPieceTrainer(vocab_size=2500, **settings)
+    return models.WordPiece(unk_token="<unk>"), trainer
 
 
 def unigram():
@@ -117,7 +120,8 @@ def recipes():
             [decoders.Replace(Regex(r"</\w>|@+"), ""), decoders.Strip("e", 2, 0)],
         ),
         "albert": (
-            unigram(), [norm.Nmt(), norm.NFKD(), norm.StripAccents(), norm.Replace(Regex(" {2,}"), " ")],
+            unigram(),
+            [norm.Nmt(), norm.NFKD(), norm.StripAccents(), norm.Replace(Regex(" {2,}"), " ")],
             [pre.Metaspace()], [decoders.ByteFallback(), decoders.Metaspace()],
         ),
         "splits": (
@@ -138,7 +142,8 @@ def make(name, folder):
     tokenizer.pre_tokenizer = pre.Sequence(pre_tokenizers)
     tokenizer.decoder = decoders.Sequence(decoding) if decoding else None
     tokenizer.train_from_iterator([draw_text(rng, ["a"]) for _ in range(1000)], trainer)
-    template = processors.TemplateProcessing("<s> $A", "<s> $A </s>:1 $B:1", [("<s>", 1), ("</s>", 2)])
+    ids = [("<s>", 1), ("</s>", 2)]
+    template = processors.TemplateProcessing("<s> $A", "<s> $A </s>:1 $B:1", ids)
     tokenizer.post_processor = processors.Sequence([processors.ByteLevel(), template])
     description = json.loads(tokenizer.to_str())
     del description["added_tokens"][len(SPECIALS) :]
@@ -151,7 +156,8 @@ def make(name, folder):
         AddedToken("Café", lstrip=True, rstrip=True, single_word=True),
     ])
     settings = dict(pad_token="</s>", truncation_side="left", padding_side="left")
-    transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, **settings).save_pretrained(folder)
+    whole = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, **settings)
+    whole.save_pretrained(folder)
     return folder
 
 

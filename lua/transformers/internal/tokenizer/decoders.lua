@@ -23,11 +23,11 @@ local TIDYING = {
    { " 're", "'re" },
 }
 
-local function tidy(token)
+local function tidy(text)
    for i = 1, #TIDYING do
-      token = replace(token, TIDYING[i][1], TIDYING[i][2])
+      text = replace(text, TIDYING[i][1], TIDYING[i][2])
    end
-   return replace(token, ' do not', " don't")
+   return text
 end
 
 ---A decoder as it treats tokens, and as it treats the one token that they have been fused into,
@@ -53,7 +53,7 @@ function decoders.WordPiece(part)
       end
       -- Most tokens are letters, with which no rule begins.
       local mayChange = tidies and (token:find(' ', 2, true) or token:find("^ [.?!,'n]"))
-      return mayChange and tidy(token) or token
+      return mayChange and replace(tidy(token), ' do not', " don't") or token
    end
    return { onTokens = eachToken(join) }
 end
@@ -61,7 +61,7 @@ end
 function decoders.Metaspace(part)
    local replacement, prepends = steps.metaspace(part)
    local function restore(token, isFirst)
-      return replace(token, replacement, isFirst and prepends and '' or ' ')
+      return (replace(token, replacement, isFirst and prepends and '' or ' '))
    end
    return { onTokens = eachToken(restore) }
 end
@@ -75,7 +75,7 @@ function decoders.Replace(part)
    end
    local new = part:need('content', option.text)
    return {
-      onTokens = eachToken(function(token) return replace(token, old, new) end),
+      onTokens = eachToken(function(token) return (replace(token, old, new)) end),
       onPieces = stages.replacing(old, new),
    }
 end
@@ -124,6 +124,6 @@ return function(description, tidies)
    end
    if not tidies then return all, all end
    local tidying = tablex.imap(function(rule) return stages.replacing(unpack(rule)) end, TIDYING)
-   local whole = tablex.insertvalues(tablex.copy(all), { stages.gather, unpack(tidying) })
+   local whole = tablex.insertvalues(tablex.copy(all), { stages.gather, eachToken(tidy) })
    return tablex.insertvalues(all, tidying), whole
 end

@@ -14,9 +14,10 @@ local files = {}
 ---@alias transformers.Files table<string, string> the text of each, by its name
 
 local CONFIG, SPECIAL_TOKENS = 'tokenizer_config.json', 'special_tokens_map.json'
+local ADDED_TOKENS, CHAT_TEMPLATE = 'added_tokens.json', 'chat_template.jinja'
 
 ---Any of these may come with a vocabulary.
-local SETTINGS = { CONFIG, SPECIAL_TOKENS, 'added_tokens.json', 'chat_template.jinja' }
+local SETTINGS = { CONFIG, SPECIAL_TOKENS, ADDED_TOKENS, CHAT_TEMPLATE }
 
 ---The files that can hold the vocabulary, in the order in which they are tried.
 local VOCABULARIES = { { 'tokenizer.json' }, { 'vocab.txt' }, { 'vocab.json', 'merges.txt' } }
@@ -77,10 +78,15 @@ end
 ---@return transformers.Files
 function files.fetch(model, revision)
    local texts, options = fetchVocabulary(model, revision), { revision = revision, optional = true }
-   for _, name in ipairs(SETTINGS) do
-      texts[name] = hub.text(model, name, options)
+   local function fetch(name) texts[name] = hub.text(model, name, options) end
+   fetch(CONFIG)
+   fetch(CHAT_TEMPLATE)
+   local config = Part.parse(texts[CONFIG], model .. '/' .. CONFIG)
+   if not config:has('added_tokens_decoder') then -- which has replaced these two
+      fetch(SPECIAL_TOKENS)
+      fetch(ADDED_TOKENS)
    end
-   if Part.parse(texts[CONFIG], model .. '/' .. CONFIG):has('tokenizer_class') then return texts end
+   if config:has('tokenizer_class') then return texts end
    local class = findClass(model, texts, hub.text(model, 'config.json', options))
    return files.changed(texts, { tokenizer_class = class })
 end

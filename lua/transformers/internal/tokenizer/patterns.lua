@@ -14,6 +14,8 @@ local function translateEscape(part, letter, isInClass)
    local members = CLASSES[letter:lower()]
    if not members then return '\\' .. letter end
    local isComplement = not CLASSES[letter]
+   -- Outside a class, Oniguruma also takes these numbers of Latin-1 for parts of words.
+   if members == patterns.WORD and not isInClass then members = members .. '²³¹¼½¾' end
    if not isInClass then return (isComplement and '[^' or '[') .. members .. ']' end
    if isComplement then part:refuse('\\%s in a class of a pattern is not supported', letter) end
    return members

@@ -65,12 +65,8 @@ return function(texts, model)
    local config = parse('tokenizer_config.json')
    local className = config:get('tokenizer_class', option.text)
    local class = classes.named(className)
-   local sources = { config = config, addedTokens = Part.new({}, model) }
-   -- The two older files count only where this field has not replaced them.
-   if not config:has('added_tokens_decoder') then
-      tablex.update(config.fields, parse('special_tokens_map.json').fields)
-      sources.addedTokens = parse('added_tokens.json')
-   end
+   local sources = { config = config, addedTokens = parse('added_tokens.json') }
+   tablex.update(config.fields, parse('special_tokens_map.json').fields)
    sources.description = texts['tokenizer.json'] and parse('tokenizer.json')
    addDefaults(config, class, sources.description)
    if not sources.description then

@@ -39,7 +39,7 @@ function stages.eachToken(change)
    return function(emit)
       local isFirst = true
       return function(token)
-         emit((change(token, isFirst)))
+         emit(change(token, isFirst))
          isFirst = false
       end
    end
@@ -95,9 +95,11 @@ local broken = ffi.new('size_t[1]') --[[@as any]]
 ---@return integer valid how many bytes after the first `skipped` are UTF-8
 ---@return integer broken the length of the ill-formed sequence that follows them, or 0
 local function scan(C, bytes, skipped)
-   local valid = C.THTokenizer_validLength(bytes, #bytes, skipped, broken)
-   return tonumber(valid), --[[@as integer]]
-      tonumber(broken[0]) --[[@as integer]]
+   local valid = tonumber(C.THTokenizer_validLength(bytes, #bytes, skipped, broken))
+   local bad = tonumber(broken[0])
+   ---@cast valid integer
+   ---@cast bad integer
+   return valid, bad
 end
 
 local Bytes = ffi.typeof('char[?]')
@@ -130,6 +132,11 @@ function stages.byteLevel(emit)
    return push, function() emit(held == '' and '' or REPLACEMENT) end
 end
 
+local BYTE_OF = {}
+for byte = 0, 255 do
+   BYTE_OF[('<0x%02X>'):format(byte)] = string.char(byte)
+end
+
 ---Makes one token of each run of tokens such as <0x41>. If any of the run is not UTF-8, all its
 ---bytes become U+FFFD, and so it is held to its end.
 ---@type transformers.Stage
@@ -145,10 +152,12 @@ function stages.byteFallback(emit)
       end
    end
    local function push(token)
-      local digits = #token == 6 and token:match('^<0x(%x%x)>$')
-      if digits then return table.insert(run, string.char(tonumber(digits, 16))) end
-      finish()
-      emit(token)
+      if BYTE_OF[token] then
+         run[#run + 1] = BYTE_OF[token]
+      else
+         finish()
+         emit(token)
+      end
    end
    return push, finish
 end
