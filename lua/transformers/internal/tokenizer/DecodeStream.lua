@@ -3,7 +3,8 @@
 ---@field private vocabulary transformers.Vocabulary
 ---@field private stages transformers.Stage[]
 ---@field private skipsSpecial boolean
----@field private pieces string[] the text that is ready
+---@field private pieces string[] of which the first `count` are the text that is ready
+---@field private count integer
 ---@field private push fun(token: string)
 ---@field private finishers function[]
 local DecodeStream = {}
@@ -14,15 +15,23 @@ DecodeStream.__index = DecodeStream
 ---@param skipsSpecial boolean
 ---@return transformers.DecodeStream
 function DecodeStream.new(vocabulary, stages, skipsSpecial)
-   local self =
-      { vocabulary = vocabulary, stages = stages, skipsSpecial = skipsSpecial, pieces = {} }
+   local self = {
+      vocabulary = vocabulary,
+      stages = stages,
+      skipsSpecial = skipsSpecial,
+      pieces = {},
+      count = 0,
+   }
    return setmetatable(self, DecodeStream)
 end
 
 ---Connects fresh stages, for a new text.
 ---@private
 function DecodeStream:start()
-   local push = function(piece) self.pieces[#self.pieces + 1] = piece end
+   local push = function(piece)
+      self.count = self.count + 1
+      self.pieces[self.count] = piece
+   end
    self.finishers = {}
    for i = #self.stages, 1, -1 do
       push, self.finishers[i] = self.stages[i](push)
@@ -33,8 +42,8 @@ end
 ---@private
 ---@return string
 function DecodeStream:take()
-   local text = table.concat(self.pieces)
-   self.pieces = {}
+   local text = table.concat(self.pieces, '', 1, self.count)
+   self.count = 0
    return text
 end
 

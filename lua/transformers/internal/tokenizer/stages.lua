@@ -48,8 +48,12 @@ end
 ---Makes one token of all, at the end.
 ---@type transformers.Stage
 function stages.gather(emit)
-   local pieces = {}
-   return function(piece) pieces[#pieces + 1] = piece end, function() emit(table.concat(pieces)) end
+   local pieces, count = {}, 0
+   local function push(piece)
+      count = count + 1
+      pieces[count] = piece
+   end
+   return push, function() emit(table.concat(pieces)) end
 end
 
 ---Replaces a string in a text that comes in pieces.
@@ -119,8 +123,12 @@ end
 function stages.byteLevel(emit)
    local C, held = library(), ''
    local function push(token)
-      local bytes, done = held .. bytesOf(C, token), 0
+      local bytes, done = bytesOf(C, token), 0
+      if held ~= '' then
+         bytes, held = held .. bytes, ''
+      end
       local valid, bad = scan(C, bytes, 0)
+      if valid == #bytes then return emit(bytes) end
       while bad > 0 do
          emit(bytes:sub(done + 1, done + valid) .. REPLACEMENT)
          done = done + valid + bad
