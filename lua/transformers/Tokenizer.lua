@@ -120,10 +120,10 @@ end
 
 ---@return transformers.Sequence
 local function encodeRow(self, text, pair, layout, wantsWords)
-   local encoder, name = self.parts.encoder, layout.name
+   local engine, name = self.parts.engine, layout.name
    if type(text) ~= 'string' then raise('%s: expected a string, got %s', name, describe(text)) end
-   local texts = { encoder:encode(text, name, wantsWords) }
-   if pair then texts[2] = encoder:encode(pair, name .. ': textPair', wantsWords) end
+   local texts = { engine:encode(text, name, wantsWords) }
+   if pair then texts[2] = engine:encode(pair, name .. ': textPair', wantsWords) end
    return rows.assemble(texts, self.parts.templates[#texts], layout)
 end
 
@@ -222,11 +222,9 @@ end
 ---@class transformers.DecodeOptions
 ---@field skipSpecialTokens? boolean whether to leave out such as [CLS] and padding
 
-local function newStream(self, name, options)
+local function skipsSpecial(options, name)
    options = option.known(options, { skipSpecialTokens = true }, name)
-   local skips =
-      option.read(name, 'skipSpecialTokens', option.flag, options.skipSpecialTokens or false)
-   return DecodeStream.new(self.parts.vocabulary, self.parts.decoders[name], skips)
+   return option.read(name, 'skipSpecialTokens', option.flag, options.skipSpecialTokens or false)
 end
 
 ---The text of some tokens. It is always valid UTF-8, with U+FFFD for bytes that are not.
@@ -234,17 +232,17 @@ end
 ---@param options? transformers.DecodeOptions
 ---@return string
 function Tokenizer:decode(ids, options)
-   local stream, list = newStream(self, 'decode', options), listOfIds(ids, 'decode')
-   for i = 1, #list do
-      stream:put(list[i], 'decode')
-   end
-   return stream:flush()
+   local list = listOfIds(ids, 'decode')
+   local how = { count = #list, skipSpecial = skipsSpecial(options, 'decode'), isLast = true }
+   return self.parts.engine:decode(list, how, 'decode')
 end
 
 ---A stream that decodes ids as they come.
 ---@param options? transformers.DecodeOptions
 ---@return transformers.DecodeStream
-function Tokenizer:decodeStream(options) return newStream(self, 'decodeStream', options) end
+function Tokenizer:decodeStream(options)
+   return DecodeStream.new(self.parts.engine, skipsSpecial(options, 'decodeStream'))
+end
 
 -- The vocabulary
 
@@ -265,9 +263,9 @@ end
 ---@param ids transformers.Ids
 ---@return string|string[]
 function Tokenizer:convertIdsToTokens(ids)
-   local name, vocabulary = 'convertIdsToTokens', self.parts.vocabulary
+   local name, engine = 'convertIdsToTokens', self.parts.engine
    local tokens = tablex.imap(
-      function(id) return vocabulary:tokenOf(id, name) end,
+      function(id) return engine:tokenOf(id, name) end,
       listOfIds(ids, name)
    )
    return type(ids) == 'number' and tokens[1] or tokens

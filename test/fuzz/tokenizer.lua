@@ -69,6 +69,10 @@ return {
    read = function(input, folder)
       assert(writefile(folder .. '/tokenizer.json', input, true))
       local tokenizer = transformers.Tokenizer(folder)
-      tokenizer:decode(tokenizer:encode(TEXT, { textPair = TEXT, maxLength = 100 }))
+      local ids = tokenizer:encode(TEXT, { textPair = TEXT, maxLength = 100 })
+      local stream = tokenizer:decodeStream()
+      tokenizer:decode(ids)
+      tablex.foreachi(ids, function(id) stream:step(id) end)
+      stream:flush()
    end,
 }

@@ -1,5 +1,5 @@
-/* From text to token ids, for the FFI. A tokenizer is built from parts in the order of this file,
- * and serves one thread. Text is UTF-8, and may hold NULs. Ids count from 0. */
+/* Between text and token ids, for the FFI. A tokenizer is built from parts in the order of this
+ * file, and serves one thread. Text is UTF-8, and may hold NULs. Ids count from 0. */
 #pragma once
 
 #ifndef TH_FFI /* LuaJIT has these declarations already */
@@ -100,12 +100,32 @@ bool THTokenizer_addMerge(THTokenizer *t, TOK_TEXT(left), TOK_TEXT(right));
 
 typedef struct {
   int32_t id;
+  bool special;        /* whether decoding may skip it */
   bool normalized;     /* whether it is sought after normalizing, in its normalized form */
   bool singleWord;     /* whether it counts only where it does not touch a word */
   bool lstrip, rstrip; /* whether it takes the white space on that side with it */
 } THTokenizerAdded;
 
 bool THTokenizer_addAdded(THTokenizer *t, const THTokenizerAdded *added, TOK_TEXT(content));
+
+/* The steps that make text of tokens. Those named for the text take no notice of where tokens end,
+ * and need a literal pattern. */
+
+typedef enum {
+  TOK_SPACE_TOKENS, /* puts a space before each token but the first */
+  TOK_JOIN_WORDS,   /* the same, but a token that begins with the pattern loses that instead */
+  TOK_REPLACE_IN_EACH,
+  TOK_REPLACE_IN_FIRST,
+  TOK_REPLACE_IN_TEXT,
+  TOK_STRIP_EACH, /* drops the pattern up to `start` times in front, and `stop` times behind */
+  TOK_STRIP_TEXT, /* the same, in front only */
+  TOK_READ_BYTES, /* undoes TOK_SPELL_BYTES */
+  TOK_READ_BYTE_TOKENS, /* makes one token of each run of such as <0x41> */
+  TOK_GATHER,           /* makes one token of all */
+} THTokenizerDecoding;
+
+bool THTokenizer_addDecoder(THTokenizer *t, THTokenizerDecoding decoding, THTokenizerPattern kind,
+                            TOK_TEXT(pattern), TOK_TEXT(content), size_t start, size_t stop);
 
 /* Ends the building. */
 bool THTokenizer_finish(THTokenizer *t);
@@ -123,19 +143,19 @@ bool THTokenizer_encode(THTokenizer *t, TOK_TEXT(text), const THTokenizerToken *
 bool THTokenizer_normalize(THTokenizer *t, TOK_TEXT(text), const char **result, size_t *length);
 void THTokenizer_release(THTokenizer *t);
 
-/* These look in the model's vocabulary, and give -1 or NULL for what is not there. */
+/* These give -1 or NULL for what is not there. The first looks only among the model's tokens. */
 int32_t THTokenizer_idOf(const THTokenizer *t, TOK_TEXT(token));
 const char *THTokenizer_tokenOf(const THTokenizer *t, int32_t id, size_t *length);
 
-/* For decoding. */
+/* What decoding holds back between calls. It serves one tokenizer. NULL for want of memory. */
+typedef struct THTokenizerStream THTokenizerStream;
+THTokenizerStream *THTokenizer_newStream(void);
+void THTokenizer_freeStream(THTokenizerStream *stream);
 
-/* Undoes TOK_SPELL_BYTES on valid text, into room for as many bytes. Returns their number, or -1 if
- * some character stands for no byte. */
-ptrdiff_t THTokenizer_readBytes(TOK_TEXT(token), char *bytes);
-
-/* How many bytes from `from` on are UTF-8. `broken` is the length of the ill-formed sequence that
- * follows them, or 0 if the rest is nothing or the start of a character. */
-size_t THTokenizer_validLength(TOK_TEXT(bytes), size_t from, size_t *broken);
+/* Gives the text that these ids settle, which is UTF-8. `isLast` says whether they end the text,
+ * as they must if `stream` is NULL. */
+bool THTokenizer_decode(THTokenizer *t, THTokenizerStream *stream, const int32_t *ids, size_t count,
+                        bool skipSpecial, bool isLast, const char **result, size_t *length);
 
 #ifndef TH_FFI
 #pragma GCC visibility pop

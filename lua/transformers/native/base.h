@@ -56,6 +56,15 @@ static inline Text slice(Text text, size_t start, size_t end) {
   return (Text){text.at + start, end - start};
 }
 
+static inline bool startsWith(Text text, Text start) {
+  return text.length >= start.length && memcmp(text.at, start.at, start.length) == 0;
+}
+
+static inline bool endsWith(Text text, Text end) {
+  return text.length >= end.length &&
+         startsWith(slice(text, text.length - end.length, text.length), end);
+}
+
 static inline void append(Bytes *bytes, Text text) {
   if (text.length == 0) return;
   RESERVE(bytes, text.length);

@@ -24,15 +24,26 @@ void THTokenizer_free(THTokenizer *t) {
   for (Stage *stage = t->stages; stage <= &t->stages[TOK_PRE_TOKENIZER]; stage++) {
     for (int i = 0; i < stage->count; i++) freePattern(&stage->steps[i].pattern);
   }
+  for (int i = 0; i < t->decoderCount; i++) freePattern(&t->decoders[i].replace.pattern);
   emptyPool(&t->parts);
   emptyPool(&t->scratch);
   free(t);
 }
 
+/* The place of one more step. */
+static int nextPlace(int *count) {
+  if (*count == MOST_STEPS) fail("more than %d steps are not supported", MOST_STEPS);
+  return (*count)++;
+}
+
 static Step *addStep(Stage *stage, Step step) {
-  if (stage->count == MOST_STEPS) fail("more than %d steps are not supported", MOST_STEPS);
-  stage->steps[stage->count] = step;
-  return &stage->steps[stage->count++];
+  Step *place = &stage->steps[nextPlace(&stage->count)];
+  *place = step;
+  return place;
+}
+
+static Step replacing(Text content) {
+  return (Step){.kind = REPLACE, .argument = copyOf(checked(content, "the replacement"))};
 }
 
 bool THTokenizer_addRewrite(THTokenizer *t, THTokenizerStage stage, THTokenizerRewrite rewrite,
@@ -50,8 +61,8 @@ bool THTokenizer_addRewrite(THTokenizer *t, THTokenizerStage stage, THTokenizerR
 bool THTokenizer_addReplace(THTokenizer *t, THTokenizerStage stage, THTokenizerPattern kind,
                             TOK_TEXT(pattern), TOK_TEXT(content)) {
   ENTER(&t->parts);
-  Step step = {.kind = REPLACE, .argument = copyOf(checked(TEXT(content), "the replacement"))};
-  compilePattern(&addStep(&t->stages[stage], step)->pattern, kind, TEXT(pattern));
+  Step *step = addStep(&t->stages[stage], replacing(TEXT(content)));
+  compilePattern(&step->pattern, kind, TEXT(pattern));
   return true;
 }
 
@@ -94,6 +105,17 @@ bool THTokenizer_addAdded(THTokenizer *t, const THTokenizerAdded *added, TOK_TEX
   AddedTokens *set = added->normalized ? &t->normalized : &t->raw;
   addEntry(&set->contents, set->tokens.count, checked(TEXT(content), "an added token"));
   PUSH(&set->tokens, *added);
+  addEntry(&t->added, added->id, TEXT(content));
+  if (added->special) addEntry(&t->special, added->id, TEXT(content));
+  return true;
+}
+
+bool THTokenizer_addDecoder(THTokenizer *t, THTokenizerDecoding decoding, THTokenizerPattern kind,
+                            TOK_TEXT(pattern), TOK_TEXT(content), size_t start, size_t stop) {
+  ENTER(&t->parts);
+  Decoder *decoder = &t->decoders[nextPlace(&t->decoderCount)];
+  *decoder = (Decoder){decoding, replacing(TEXT(content)), start, stop};
+  compilePattern(&decoder->replace.pattern, kind, TEXT(pattern));
   return true;
 }
 
@@ -101,5 +123,7 @@ bool THTokenizer_finish(THTokenizer *t) {
   ENTER(&t->parts);
   indexVocabulary(&t->raw.contents);
   indexVocabulary(&t->normalized.contents);
+  indexVocabulary(&t->added);
+  indexVocabulary(&t->special);
   return true;
 }

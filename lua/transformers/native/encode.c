@@ -86,9 +86,3 @@ bool THTokenizer_normalize(THTokenizer *t, TOK_TEXT(text), const char **result, 
 int32_t THTokenizer_idOf(const THTokenizer *t, TOK_TEXT(token)) {
   return idOf(&t->model.vocabulary, (Text){token, tokenLength});
 }
-
-const char *THTokenizer_tokenOf(const THTokenizer *t, int32_t id, size_t *length) {
-  Text token = tokenOf(&t->model.vocabulary, id);
-  *length = token.length;
-  return token.at;
-}

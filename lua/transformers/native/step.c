@@ -13,15 +13,18 @@ static int32_t charOfByte(uint8_t byte) {
   return byte == 0xAD ? 0x143 : byte;
 }
 
-ptrdiff_t THTokenizer_readBytes(TOK_TEXT(token), char *bytes) {
-  ptrdiff_t count = 0;
-  for (size_t at = 0; at < tokenLength;) {
-    int32_t c = nextChar((Text){token, tokenLength}, &at);
+void appendUnspelled(Bytes *out, Text token) {
+  size_t before = out->count;
+  for (size_t at = 0; at < token.length;) {
+    int32_t c = nextChar(token, &at);
     uint8_t byte = c < 0x121 ? c : c < 0x143 ? c - 0x121 + 0x7F : 0xAD;
-    if (charOfByte(byte) != c) return -1;
-    bytes[count++] = byte;
+    if (charOfByte(byte) != c) {
+      out->count = before;
+      append(out, token);
+      return;
+    }
+    PUSH(out, byte);
   }
-  return count;
 }
 
 /* Rewrites of one character at a time. */
@@ -62,9 +65,8 @@ static void spellBytes(Text text, Bytes *out) {
 
 static void prepend(const Step *step, Piece piece, Bytes *out) {
   Text text = piece.text, prefix = step->argument;
-  bool hasIt = text.length >= prefix.length && memcmp(text.at, prefix.at, prefix.length) == 0;
   bool wantsIt = piece.isFirst || step->rewrite != TOK_BEGIN_TEXT_WITH;
-  if (step->rewrite == TOK_PREPEND || (wantsIt && !hasIt)) append(out, prefix);
+  if (step->rewrite == TOK_PREPEND || (wantsIt && !startsWith(text, prefix))) append(out, prefix);
   append(out, text);
 }
 

@@ -32,6 +32,9 @@ static inline Piece partOf(Piece piece, size_t start, size_t end) {
 /* What a step that is not a split makes of a piece. It lasts until the workspace is used again. */
 Text applyStep(const Step *step, Piece piece, Workspace *space);
 
+/* Undoes TOK_SPELL_BYTES. A token that spells no bytes, as an added one may, stays as it is. */
+void appendUnspelled(Bytes *out, Text token);
+
 /* A walk through the parts into which a split cuts a piece. */
 typedef struct {
   const Step *step;

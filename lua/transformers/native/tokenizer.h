@@ -2,6 +2,7 @@
 #pragma once
 
 #include "added.h"
+#include "decoder.h"
 #include "model.h"
 #include "step.h"
 
@@ -16,5 +17,8 @@ struct THTokenizer {
   Pool parts, scratch; /* what lasts as long as it does, and what one call needs */
   Stage stages[2];
   AddedTokens raw, normalized; /* by the text in which they are sought */
+  Vocabulary added, special;   /* all of those by their ids, and the special ones */
   Model model;
+  Decoder decoders[MOST_STEPS];
+  int decoderCount;
 };

@@ -23,26 +23,27 @@ static bool mayFollow(uint8_t lead, uint8_t second) {
 
 /* utf8proc does not say how long an ill-formed sequence is, which decides how many U+FFFD stand for
  * it. This follows Unicode's rule of maximal subparts. */
-size_t THTokenizer_validLength(TOK_TEXT(bytes), size_t from, size_t *broken) {
-  size_t at = from;
+size_t validLength(Text text, size_t *broken) {
+  const char *bytes = text.at;
+  size_t at = 0;
   *broken = 0;
-  while (at < bytesLength) {
+  while (at < text.length) {
     size_t wanted = announcedLength(bytes[at]), found = 1;
-    while (found < wanted && at + found < bytesLength && isContinuation(bytes[at + found]) &&
+    while (found < wanted && at + found < text.length && isContinuation(bytes[at + found]) &&
            (found > 1 || mayFollow(bytes[at], bytes[at + 1]))) {
       found++;
     }
     if (found != wanted) {
-      if (wanted == 0 || at + found < bytesLength) *broken = found;
+      if (wanted == 0 || at + found < text.length) *broken = found;
       break;
     }
     at += found;
   }
-  return at - from;
+  return at;
 }
 
 Text checked(Text text, const char *what) {
-  size_t broken, valid = THTokenizer_validLength(text.at, text.length, 0, &broken);
+  size_t broken, valid = validLength(text, &broken);
   if (valid < text.length) {
     fail("%s is not valid UTF-8 at byte %zu (0x%02X)", what, valid + 1, (uint8_t)text.at[valid]);
   }

@@ -5,6 +5,10 @@
 
 #include "base.h"
 
+/* How many bytes are UTF-8. `broken` is the length of the ill-formed sequence that follows them, or
+ * 0 if the rest is nothing or the start of a character. */
+size_t validLength(Text text, size_t *broken);
+
 /* Returns the text, or fails with the place at which `what` is not UTF-8. */
 Text checked(Text text, const char *what);
 

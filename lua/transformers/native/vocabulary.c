@@ -72,6 +72,7 @@ void indexVocabulary(Vocabulary *vocabulary) {
 Text tokenOf(const Vocabulary *vocabulary, int32_t id) {
   const Entry *entries = vocabulary->entries.at, key = {.id = id};
   size_t count = vocabulary->entries.count;
+  if (count == 0 || id < entries[0].id || id > entries[count - 1].id) return (Text){0};
   bool isInPlace = (size_t)id < count && entries[id].id == id; /* as it is unless ids have gaps */
   const Entry *entry =
       isInPlace ? &entries[id] : bsearch(&key, entries, count, sizeof key, compareIds);

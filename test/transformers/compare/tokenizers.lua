@@ -140,9 +140,7 @@ for i, name in ipairs(isWell and models or {}) do
          unpack(ratios)
       )
    )
-   -- The chains of decoders that are made here are meant to be awkward, and have no target.
-   local slowest = math.min(unpack(ratios, 1, name:find('^made/') and #timings or #ratios))
-   isWell = isWell and differences == 0 and slowest >= LEAST_SPEED
+   isWell = isWell and differences == 0 and math.min(unpack(ratios)) >= LEAST_SPEED
 end
 dir.rmtree(folder)
 os.exit(isWell and 0 or 1)

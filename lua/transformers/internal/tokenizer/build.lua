@@ -1,19 +1,18 @@
 ---Makes a tokenizer's parts from its files.
-local Encoder = require 'transformers.internal.tokenizer.Encoder'
+local Engine = require 'transformers.internal.tokenizer.Engine'
 local Vocabulary = require 'transformers.internal.tokenizer.Vocabulary'
+local addDecoders = require 'transformers.internal.tokenizer.decoders'
 local addModel = require 'transformers.internal.tokenizer.models'
 local added = require 'transformers.internal.tokenizer.added'
 local option = require 'torch.internal.options'
-local readDecoders = require 'transformers.internal.tokenizer.decoders'
 local readSources = require 'transformers.internal.tokenizer.sources'
 local readTemplates = require 'transformers.internal.tokenizer.templates'
 local steps = require 'transformers.internal.tokenizer.steps'
 
 ---@class transformers.TokenizerParts
----@field encoder transformers.Encoder
+---@field engine transformers.Engine
 ---@field vocabulary transformers.Vocabulary
 ---@field templates transformers.Templates
----@field decoders { decode: transformers.Stage[], decodeStream: transformers.Stage[] }
 ---@field settings table<string, any> the first values of the tokenizer's public fields
 
 local SIDE = option.either('left', 'right')
@@ -29,15 +28,15 @@ end
 ---@param name string the model's
 ---@return transformers.TokenizerParts
 return function(texts, name)
-   local encoder, sources = Encoder.new(), readSources(texts, name)
+   local engine, sources = Engine.new(), readSources(texts, name)
    local description, config = sources.description, sources.config
    if config:get('split_special_tokens', option.flag) then
       config:refuse('split_special_tokens is not supported')
    end
-   steps.addAll(encoder, description)
-   local size, algorithm = addModel(encoder, description:part('model'))
+   steps.addAll(engine, description)
+   local size, algorithm = addModel(engine, description:part('model'))
    local tokens, roles = added.read(sources)
-   local vocabulary, ids = Vocabulary.new(encoder, size, tokens, name .. ': added tokens'), {}
+   local vocabulary, ids = Vocabulary.new(engine, size, tokens, name .. ': added tokens'), {}
    local settings = {
       vocabSize = size,
       modelMaxLength = readMaxLength(config),
@@ -50,12 +49,12 @@ return function(texts, name)
    end
    -- BPE keeps the text's own spaces, so Hugging Face leaves them whatever the setting says.
    local tidies = config:get('clean_up_tokenization_spaces', option.flag) and algorithm ~= 'BPE'
-   local streaming, whole = readDecoders(description, tidies)
+   addDecoders(engine, description, tidies)
+   engine:call(name, 'finish')
    return {
-      encoder = encoder,
+      engine = engine,
       vocabulary = vocabulary,
       templates = readTemplates(sources, ids),
-      decoders = { decode = whole, decodeStream = streaming },
       settings = settings,
    }
 end

@@ -1,13 +1,8 @@
----The decoders of tokenizer.json, each as stages.
-local Encoder = require 'transformers.internal.tokenizer.Encoder'
+---The decoders of tokenizer.json, each as steps of an engine.
 local Part = require 'transformers.internal.tokenizer.Part'
 local option = require 'torch.internal.options'
 local patterns = require 'transformers.internal.tokenizer.patterns'
-local stages = require 'transformers.internal.tokenizer.stages'
 local steps = require 'transformers.internal.tokenizer.steps'
-local tablex = require 'pl.tablex'
-
-local eachToken, replace = stages.eachToken, stages.replace
 
 ---The spaces that WordPiece leaves in English, and what Hugging Face makes of each.
 local TIDYING = {
@@ -23,107 +18,89 @@ local TIDYING = {
    { " 're", "'re" },
 }
 
-local function tidy(text)
-   for i = 1, #TIDYING do
-      text = replace(text, TIDYING[i][1], TIDYING[i][2])
-   end
-   return text
+---Adds steps. Once the tokens have been fused they count as one, which comes in pieces.
+---@class transformers.DecoderChain
+---@field engine transformers.Engine
+---@field name string what to blame
+---@field isFused boolean
+local Chain = {}
+Chain.__index = Chain
+
+---@param decoding string a THTokenizerDecoding
+---@param how? { kind?: string, old?: string, new?: string, start?: integer, stop?: integer }
+function Chain:add(decoding, how)
+   how = how or {}
+   local kind, old, new = how.kind or 'TOK_LITERAL', how.old or '', how.new or ''
+   local start, stop = how.start or 0, how.stop or 0
+   self.engine:call(self.name, 'addDecoder', decoding, kind, old, #old, new, #new, start, stop)
 end
 
----A decoder as it treats tokens, and as it treats the one token that they have been fused into,
----which comes in pieces. Without the second, that must first be gathered.
----@class transformers.Decoder
----@field onTokens? transformers.Stage
----@field onPieces? transformers.Stage
----@field fuses? boolean
+---Adds a step that needs whole tokens.
+---@param decoding string
+---@param how? table
+function Chain:addOnTokens(decoding, how)
+   if self.isFused then self:add('TOK_GATHER') end
+   self:add(decoding, how)
+end
 
----@type table<string, fun(part: transformers.Part): transformers.Decoder>
+---@type table<string, fun(chain: transformers.DecoderChain, part: transformers.Part)>
 local decoders = {}
 
-function decoders.Fuse() return { fuses = true } end
-function decoders.ByteLevel() return { onTokens = stages.byteLevel, fuses = true } end
-function decoders.ByteFallback() return { onTokens = stages.byteFallback } end
+function decoders.Fuse(chain) chain.isFused = true end
 
-function decoders.WordPiece(part)
-   local prefix, tidies =
-      part:get('prefix', option.text, '##'), part:get('cleanup', option.flag, true)
-   local function join(token, isFirst)
-      if not isFirst then
-         token = token:sub(1, #prefix) == prefix and token:sub(#prefix + 1) or ' ' .. token
-      end
-      -- Most tokens are letters, with which no rule begins.
-      local mayChange = tidies and (token:find(' ', 2, true) or token:find("^ [.?!,'n]"))
-      return mayChange and replace(tidy(token), ' do not', " don't") or token
-   end
-   return { onTokens = eachToken(join) }
+function decoders.ByteLevel(chain)
+   chain:addOnTokens('TOK_READ_BYTES')
+   chain.isFused = true
 end
 
-function decoders.Metaspace(part)
+function decoders.ByteFallback(chain) chain:addOnTokens('TOK_READ_BYTE_TOKENS') end
+
+function decoders.WordPiece(chain, part)
+   chain:addOnTokens('TOK_JOIN_WORDS', { old = part:get('prefix', option.text, '##') })
+   if not part:get('cleanup', option.flag, true) then return end
+   for _, rule in ipairs(TIDYING) do
+      chain:add('TOK_REPLACE_IN_EACH', { old = rule[1], new = rule[2] })
+   end
+   chain:add('TOK_REPLACE_IN_EACH', { old = ' do not', new = " don't" })
+end
+
+function decoders.Metaspace(chain, part)
    local replacement, prepends = steps.metaspace(part)
-   local function restore(token, isFirst)
-      return (replace(token, replacement, isFirst and prepends and '' or ' '))
-   end
-   return { onTokens = eachToken(restore) }
+   chain:addOnTokens('TOK_REPLACE_IN_FIRST', { old = replacement, new = prepends and '' or ' ' })
+   chain:add('TOK_REPLACE_IN_EACH', { old = replacement, new = ' ' })
 end
 
-function decoders.Replace(part)
-   local encoder, name = Encoder.new(), part.name
-   steps.addNormalizer(encoder, part)
+function decoders.Replace(chain, part)
    local kind, old = patterns.read(part)
-   if kind == 'TOK_REGEX' or old == '' then
-      return { onTokens = eachToken(function(token) return encoder:normalize(token, name) end) }
+   local how = { kind = kind, old = old, new = part:need('content', option.text) }
+   if chain.isFused and kind == 'TOK_LITERAL' and old ~= '' then
+      chain:add('TOK_REPLACE_IN_TEXT', how)
+   else
+      chain:addOnTokens('TOK_REPLACE_IN_EACH', how)
    end
-   local new = part:need('content', option.text)
-   return {
-      onTokens = eachToken(function(token) return (replace(token, old, new)) end),
-      onPieces = stages.replacing(old, new),
-   }
 end
 
-function decoders.Strip(part)
-   local character = part:need('content', steps.CHARACTER)
-   local start, stop, size =
-      part:need('start', Part.INDEX), part:need('stop', Part.INDEX), #character
-   local function strip(token)
-      local first, last = 1, #token
-      while first <= start * size and token:sub(first, first + size - 1) == character do
-         first = first + size
-      end
-      while
-         #token - last < stop * size
-         and last >= first
-         and token:sub(last - size + 1, last) == character
-      do
-         last = last - size
-      end
-      return token:sub(first, last)
+function decoders.Strip(chain, part)
+   local how = { old = part:need('content', steps.CHARACTER) }
+   how.start, how.stop = part:need('start', Part.INDEX), part:need('stop', Part.INDEX)
+   if chain.isFused and how.stop == 0 then
+      chain:add('TOK_STRIP_TEXT', how)
+   else
+      chain:addOnTokens('TOK_STRIP_EACH', how)
    end
-   return {
-      onTokens = eachToken(strip),
-      onPieces = stop == 0 and stages.stripping(character, start) or nil,
-   }
 end
 
-local function spaced(token, isFirst) return isFirst and token or ' ' .. token end
-
+---@param engine transformers.Engine
 ---@param description transformers.Part tokenizer.json
 ---@param tidies boolean whether to drop the spaces before punctuation at the end
----@return transformers.Stage[] streaming
----@return transformers.Stage[] whole which give the same text faster, if it may wait for the end
-return function(description, tidies)
-   local all, isFused = { not description:has('decoder') and eachToken(spaced) or nil }, false
+return function(engine, description, tidies)
+   local chain = setmetatable({ engine = engine, name = description.name, isFused = false }, Chain)
+   if not description:has('decoder') then chain:add('TOK_SPACE_TOKENS') end
    for _, part in ipairs(description:components('decoder')) do
-      local decoder = part:choose(decoders)(part)
-      if isFused and decoder.onPieces then
-         table.insert(all, decoder.onPieces)
-      elseif decoder.onTokens then
-         if isFused then table.insert(all, stages.gather) end
-         table.insert(all, decoder.onTokens)
-      end
-      isFused = isFused or decoder.fuses == true
+      chain.name = part.name
+      part:choose(decoders)(chain, part)
    end
-   if not tidies then return all, all end
-   local tidying = tablex.imap(function(rule) return stages.replacing(unpack(rule)) end, TIDYING)
-   local whole = tablex.insertvalues(tablex.copy(all), { stages.gather, eachToken(tidy) })
-   return tablex.insertvalues(all, tidying), whole
+   for _, rule in ipairs(tidies and TIDYING or {}) do
+      chain:add('TOK_REPLACE_IN_TEXT', { old = rule[1], new = rule[2] })
+   end
 end

@@ -1,4 +1,4 @@
----The normalizers and pre-tokenizers of tokenizer.json, each as steps of an encoder.
+---The normalizers and pre-tokenizers of tokenizer.json, each as steps of an engine.
 local option = require 'torch.internal.options'
 local patterns = require 'transformers.internal.tokenizer.patterns'
 
@@ -142,38 +142,38 @@ function preTokenizers.Metaspace(add, part)
    end
 end
 
----@param encoder transformers.Encoder
+---@param engine transformers.Engine
 ---@param stage string
 ---@param name string what to blame
 ---@return transformers.StepAdder
-local function adder(encoder, stage, name)
+local function adder(engine, stage, name)
    local add = {}
    function add.rewrite(rewrite, argument)
-      encoder:call(name, 'addRewrite', stage, rewrite, argument or '', #(argument or ''))
+      engine:call(name, 'addRewrite', stage, rewrite, argument or '', #(argument or ''))
    end
    function add.replace(kind, pattern, content)
-      encoder:call(name, 'addReplace', stage, kind, pattern, #pattern, content, #content)
+      engine:call(name, 'addReplace', stage, kind, pattern, #pattern, content, #content)
    end
    function add.split(kind, pattern, behavior, invert)
-      encoder:call(name, 'addSplit', kind, pattern, #pattern, behavior, invert or false)
+      engine:call(name, 'addSplit', kind, pattern, #pattern, behavior, invert or false)
    end
    return add
 end
 
----@param encoder transformers.Encoder
+---@param engine transformers.Engine
 ---@param part transformers.Part
-function steps.addNormalizer(encoder, part)
-   part:choose(normalizers)(adder(encoder, 'TOK_NORMALIZER', part.name), part)
+function steps.addNormalizer(engine, part)
+   part:choose(normalizers)(adder(engine, 'TOK_NORMALIZER', part.name), part)
 end
 
----@param encoder transformers.Encoder
+---@param engine transformers.Engine
 ---@param description transformers.Part tokenizer.json
-function steps.addAll(encoder, description)
+function steps.addAll(engine, description)
    for _, part in ipairs(description:components('normalizer')) do
-      steps.addNormalizer(encoder, part)
+      steps.addNormalizer(engine, part)
    end
    for _, part in ipairs(description:components('pre_tokenizer')) do
-      part:choose(preTokenizers)(adder(encoder, 'TOK_PRE_TOKENIZER', part.name), part)
+      part:choose(preTokenizers)(adder(engine, 'TOK_PRE_TOKENIZER', part.name), part)
    end
 end
 
