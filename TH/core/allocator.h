@@ -30,9 +30,6 @@ void TH_deallocate(THDevice device, void *block, int64_t bytes);
 int TH_currentStream(THDevice device);
 void TH_deallocateTo(THDevice device, int stream, void *block, int64_t bytes);
 
-/* TH_emptyCache for one device. */
-TH_API void TH_emptyCacheOf(THDevice device);
-
 /* Around the life of each further thread that has a collector, which then share one allowance. */
 void TH_beginCollecting(void);
 void TH_endCollecting(void);

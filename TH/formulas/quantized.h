@@ -25,8 +25,9 @@ enum { TH_BLOCK = 32, TH_PANEL = 16, TH_TILE_LINE = 64, TH_LARGEST_STEP = 127 };
 
 /* The levels of the 4-bit codes. Weights crowd around zero, so these do too: Lloyd's algorithm
  * fitted them to blocks from Student's t of 10 degrees, and they leave two thirds of the squared
- * error of even steps. A scale has a sign, which puts the largest weight on the longer side. */
-#define TH_LEVELS -128, -98, -76, -59, -45, -33, -21, -10, 0, 11, 22, 34, 48, 64, 83, 109
+ * error of even steps. A scale has a sign, which puts the largest weight on the longer side. They
+ * fit 6 bits, so that four products fit 16. */
+#define TH_LEVELS -32, -25, -19, -15, -11, -8, -5, -2, 0, 3, 6, 9, 12, 16, 20, 27
 
 SPECIALISED bool TH_isMixed(int bits) { return bits == 8; }
 

@@ -1,12 +1,10 @@
 ---Writing a text, a token at a time.
-local Chooser = require 'transformers.internal.Chooser'
 local Config = require 'transformers.internal.Config'
 local Model = require 'transformers.Model'
 local Sequences = require 'transformers.internal.Sequences'
-local Stepper = require 'transformers.internal.Stepper'
 local TH = require 'torch.internal.TH'
+local Writing = require 'transformers.internal.Writing'
 local option = require 'torch.internal.options'
-local transformers = require 'transformers.internal.package'
 
 local CPU = TH.C.TH_CPU
 
@@ -108,132 +106,6 @@ local function promptsOf(given, mask)
    return prompts, isBatch
 end
 
----The texts that are being written, side by side. Shorter prompts are padded on the left, so that
----all get their next token at the same place.
----@class transformers.Writing
----@field model transformers.Model
----@field cache transformers.Cache
----@field mask? torch.Tensor batch x capacity
----@field ids torch.Tensor batch x length: the prompts, with 0 for padding
----@field rooms integer[] how many tokens each may get
-
----On the CPU spare room costs nothing, and lets one graph serve texts of many lengths.
-local function roundedUp(model, capacity)
-   if model:device() ~= CPU then return capacity end
-   return 2 ^ math.ceil(math.log(math.max(capacity, math.min(model.maxLength, 4096)), 2))
-end
-
----@return transformers.Writing
-local function begin(model, prompts, how)
-   local longest, rooms = 0, {}
-   for row, prompt in ipairs(prompts) do
-      if #prompt > model.maxLength then
-         TH.raise(
-            'generate: the model reads up to %d tokens, and the prompt has %d',
-            model.maxLength,
-            #prompt
-         )
-      end
-      longest, rooms[row] =
-         math.max(longest, #prompt), math.min(how.maxNewTokens, model.maxLength - #prompt)
-   end
-   local capacity = longest + torch.LongTensor(rooms):max()
-   local cache = how.pastKeyValues or transformers.Cache(roundedUp(model, capacity))
-   local ids = torch.LongTensor(#prompts, longest):zero()
-   for row, prompt in ipairs(prompts) do
-      if torch.LongTensor(prompt):min() < 1 then TH.raise('generate: token ids count from 1') end
-      ids[row]:narrow(1, longest - #prompt + 1, #prompt):copy(torch.LongTensor(prompt))
-   end
-   if math.min(capacity, longest + 1) > cache.capacity then
-      TH.raise(
-         'generate: the cache has room for %d tokens, and the prompt has %d',
-         cache.capacity,
-         longest
-      )
-   end
-   for row, room in ipairs(rooms) do
-      rooms[row] = math.min(room, cache.capacity - longest)
-   end
-   local mask = not ids:ne(0):all() and torch.ByteTensor(#prompts, capacity):fill(1) or nil
-   if mask then mask:narrow(2, 1, longest):copy(ids:ne(0)) end
-   return { model = model, cache = cache, ids = ids, mask = mask, rooms = rooms }
-end
-
----Reads some more tokens of each text, and scores those that could follow.
----@param writing transformers.Writing
----@return torch.Tensor logits batch x vocabulary
-local function read(writing, ids)
-   local cache, mask, model = writing.cache, writing.mask, writing.model
-   local options = { pastKeyValues = cache, logitsToKeep = 1 }
-   if mask then
-      -- A text that has reached the model's length stays there while the others go on.
-      options.attentionMask = mask:narrow(2, 1, cache.length + ids:size(2))
-      local positions =
-         options.attentionMask:long():cumsum(2):narrow(2, cache.length + 1, ids:size(2))
-      options.positionIds = positions:clamp(1, model.maxLength)
-   end
-   return torch.noGrad(model.forward, model, ids, options).logits:select(2, 1)
-end
-
----Tokens that are read at once. More would be no faster, and would need more memory.
-local MOST_AT_ONCE = 256
-
----@param writing transformers.Writing
-local function readPrompts(writing)
-   local ids, cache = writing.ids, writing.cache
-   local length, logits = ids:size(2), nil
-   cache:crop(math.min(cache:sharedWith(ids), length - 1))
-   local step = math.max(math.floor(MOST_AT_ONCE / ids:size(1)), 16)
-   for first = cache.length + 1, length, step do
-      logits =
-         read(writing, ids:narrow(2, first, math.min(step, length - first + 1)):clone():cmax(1))
-   end
-   return logits
-end
-
----For fewer tokens than this, a graph would not repay its capture.
-local FEWEST_FOR_GRAPH = 16
-
----@param writing transformers.Writing
----@return fun(ids: torch.Tensor): torch.Tensor
-local function readerOfNext(writing)
-   local model, cache, isFirst = writing.model, writing.cache, true
-   local isLong = torch.LongTensor(writing.rooms):max() >= FEWEST_FOR_GRAPH
-   local stepper = isLong and not writing.mask and Stepper.suits(model) and Stepper.of(model, cache)
-   return function(ids)
-      local logits = stepper and stepper:read(ids, cache, isFirst) or read(writing, ids)
-      isFirst = false
-      return logits
-   end
-end
-
-jit.off(readerOfNext, true) -- Compiled code would hold on to the closure, and so to the model.
-
----@param writing transformers.Writing
----@return integer[][]
-local function write(writing, prompts, how, isBatch)
-   local texts, open, last = {}, 0, torch.LongTensor(#prompts, 1):fill(1)
-   for row, room in ipairs(writing.rooms) do
-      texts[row], open = {}, open + math.min(room, 1)
-   end
-   local logits = open > 0 and readPrompts(writing)
-   local chooser = logits and Chooser.new(how, prompts, logits:size(2))
-   local readNext = logits and readerOfNext(writing)
-   while open > 0 do
-      for row, new in ipairs(texts) do
-         if #new < writing.rooms[row] then
-            local id, isStop = chooser:choose(logits[row], row, #new)
-            new[#new + 1], last[row][1] = id, id
-            local goesOn = not how.onToken or how.onToken(unpack { id, isBatch and row or nil })
-            if isStop or goesOn == false then writing.rooms[row] = #new end
-            if #new == writing.rooms[row] then open = open - 1 end
-         end
-      end
-      logits = open > 0 and readNext(last)
-   end
-   return texts
-end
-
 ---Continues a prompt, or each of several. A text ends with a stop token, after `maxNewTokens`, or
 ---at the model's length. Defaults come from the model's `generationConfig`.
 ---```lua
@@ -256,9 +128,9 @@ function Model:generate(prompt, options)
    end
    local how = settingsOf(self, options)
    local prompts, isBatch = promptsOf(prompt, how.attentionMask)
-   local writing, wasTraining = begin(self, prompts, how), self.train
+   local writing, wasTraining = Writing.new(self, prompts, how), self.train
    if wasTraining then self:evaluate() end
-   local ok, texts = pcall(write, writing, prompts, how, isBatch)
+   local ok, texts = pcall(writing.write, writing, isBatch)
    if wasTraining then self:training() end
    if not how.pastKeyValues then writing.cache:reset() end
    if not ok then error(texts, 0) end

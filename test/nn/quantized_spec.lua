@@ -41,7 +41,7 @@ describe('quantised weights #kernel', function()
 
    it('are exact in integers, up to the largest steps and levels', function()
       local linear = nn.Linear(64, 20, false):float()
-      linear.weight:fill(-128):narrow(2, 1, 9):random(0, 1):mul(109)
+      linear.weight:fill(-32):narrow(2, 1, 9):random(0, 1):mul(27)
       local x = torch.FloatTensor(7, 64):random(0, 1):mul(254):csub(127)
       x[1]:fill(-127)
       assert.close(linear(x), nn.QuantizedLinear(linear, { bits = 4 })(x), 0)

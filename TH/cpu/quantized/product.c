@@ -8,7 +8,7 @@
 #include "cpu/quantized/mixing.h"
 
 enum {
-  STRIP = VECTOR_REGISTERS == 32 ? 6 : 3, /* rows of x */
+  STRIP = VECTOR_REGISTERS == 32 ? 6 : 4, /* rows of x */
   VECTORS = 2,
   OUTPUTS = VECTORS * LANES,
   FEWEST_ROWS = 48,       /* for which it pays that a thread reads the whole weight */
@@ -19,7 +19,7 @@ enum {
 typedef struct Block {
   int8_t steps[TH_BLOCK];
   float size;     /* of a step */
-  int32_t offset; /* what cancels the offset of unsigned levels */
+  int32_t offset; /* what cancels that of the levels, if they have one */
 } Block;
 
 typedef struct Job {
@@ -69,10 +69,9 @@ SPECIALISED void roundBlocks(Block *blocks, int64_t step, const float *x, int64_
     for (int j = 0; j < TH_BLOCK; j++) blocks[b * step].steps[j] = (int8_t)steps[j];
     blocks[b * step].size = sizes[b];
   }
-  if (VECTOR_BYTES < 64) return;
   transposeSquare(each);
   UNROLLED for (int i = 0; i < LANES; i++) sums += each[i];
-  Mask offsets = -128 * __builtin_convertvector(sums, Mask);
+  Mask offsets = -offsetOf(bits, true) * __builtin_convertvector(sums, Mask);
   for (int64_t b = 0; b < count; b++) blocks[b * step].offset = offsets[b];
 }
 
@@ -160,15 +159,17 @@ SPECIALISED void multiplyStrip(const Job *job, Fetcher *fetcher, int64_t first, 
   Vector sums[STRIP][VECTORS] = {0};
   for (int64_t b = 0; b < job->blocks; b++, x += rows) {
     for (int line = 0; line < fetcher->lines; line++, next += TH_TILE_LINE)
-      __builtin_prefetch(next, 0, 0);
+      __builtin_prefetch(next, 0, 3);
     Mask dots[STRIP][VECTORS];
     UNROLLED for (int i = 0; i < rows * VECTORS; i++) dots[i / VECTORS][i % VECTORS] =
-        (vnni ? x[i / VECTORS].offset : 0) + (Mask){0};
-    UNROLLED for (int quad = 0; quad < TH_BLOCK / 4; quad++) {
+        (offsetOf(bits, vnni) ? x[i / VECTORS].offset : 0) + (Mask){0};
+    UNROLLED for (int column = 0; column < TH_BLOCK / quadsAtOnce(bits, vnni); column += 4) {
       UNROLLED for (int v = 0; v < VECTORS; v++) {
-        Bytes levels = loadLevels(streams[v].codes + b * TH_tileBytes(bits), quad, bits, vnni);
+        const uint8_t *tile = streams[v].codes + b * TH_tileBytes(bits);
+        Bytes levels[] = {loadLevels(tile, column, bits, vnni),
+                          loadLevels(tile, (column + TH_BLOCK / 2) % TH_BLOCK, bits, vnni)};
         UNROLLED for (int i = 0; i < rows; i++) dots[i][v] =
-            addDots(dots[i][v], levels, x[i].steps + 4L * quad, vnni);
+            addDots(dots[i][v], levels, x[i].steps + column, bits, vnni);
       }
     }
     UNROLLED for (int v = 0; v < VECTORS; v++) {
@@ -184,7 +185,7 @@ SPECIALISED void multiplyStrip(const Job *job, Fetcher *fetcher, int64_t first, 
 
 SPECIALISED void fetchAll(const void *start, int64_t bytes) {
   for (int64_t at = 0; at < bytes; at += TH_TILE_LINE)
-    __builtin_prefetch((const char *)start + at, 0, 0);
+    __builtin_prefetch((const char *)start + at, 0, 3);
 }
 
 /* Items are groups of OUTPUTS outputs. */

@@ -8,8 +8,8 @@ static const float LEVELS[] = {TH_LEVELS};
 
 /* The scales to try, each as the level at which it puts the largest weight. Those for 8 bits are
  * all about as good on average, and one of them is lucky. */
-static const float REACHES_4[] = {-115, -118, -120, -123, -125, -128, -131, -133,
-                                  -136, 102,  105,  107,  109,  112,  116,  120};
+static const float REACHES_4[] = {-28.8f, -29.4f, -30, -30.7f, -31.4f, -32, -32.6f, -33.3f,
+                                  -34,    25.4f,  26,  26.6f,  27.2f,  28,  29,     30};
 static const float REACHES_8[] = {-128,    -127.3f, -126.6f, -125.9f,
                                   -125.2f, -124.5f, -123.8f, -123.1f};
 

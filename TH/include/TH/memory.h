@@ -12,8 +12,9 @@ typedef struct THMemoryStats {
 
 TH_API void TH_memoryStats(THDevice device, THMemoryStats *stats);
 
-/* Gives every cached block back to the system. */
+/* Gives every cached block back to the system, or those of one device. */
 TH_API void TH_emptyCache(void);
+TH_API void TH_emptyCacheOf(THDevice device);
 
 /* A garbage collector sees a tensor's header but not its elements. TH_endCall therefore asks for a
  * collection when the thread has taken enough memory since its last one, which the host reports

@@ -6,17 +6,15 @@ local setOf = require('pl.tablex').makeset
 ---@class transformers.Chooser
 ---@field private how table the options of `generate`
 ---@field private stops table<integer, true>
----@field private scores torch.Tensor
 ---@field private seen? torch.Tensor[] the tokens that each text has
 local Chooser = {}
 Chooser.__index = Chooser
 
 ---@param how table
 ---@param prompts integer[][]
----@param vocabulary integer
 ---@return transformers.Chooser
-function Chooser.new(how, prompts, vocabulary)
-   local self = { how = how, stops = setOf(how.stops), scores = torch.FloatTensor(vocabulary) }
+function Chooser.new(how, prompts)
+   local self = { how = how, stops = setOf(how.stops) }
    if how.repetitionPenalty ~= 1 then
       self.seen = {}
       for row, prompt in ipairs(prompts) do
@@ -49,13 +47,13 @@ local function draw(scores, top, how)
    return ids and ids[place] or place
 end
 
----@param logits torch.Tensor a vector
+---@param scores torch.Tensor a vector, which this changes
 ---@param row integer
 ---@param count integer how many tokens the text has been given
 ---@return integer id
 ---@return boolean isStop
-function Chooser:choose(logits, row, count)
-   local how, scores, seen = self.how, self.scores:copy(logits), self.seen and self.seen[row]
+function Chooser:choose(scores, row, count)
+   local how, seen = self.how, self.seen and self.seen[row]
    if seen then penalise(scores, seen, how.repetitionPenalty) end
    for _, id in ipairs(count < how.minNewTokens and how.stops or {}) do
       if id <= scores:size(1) then scores[id] = -math.huge end

@@ -54,7 +54,7 @@ function Stepper.of(model, cache)
    if kept and kept.key == key and kept.graph.captures <= 1 then return kept end
    local function step(ids, position, store)
       local sequences = setmetatable({ ids = ids, position = position, store = store }, Step)
-      return model.lm_head(model[model.prefix](sequences)):select(2, 1)
+      return model.lm_head(model[model.prefix](sequences))
    end
    local graph = nn.modern.Graph(step, { passes = PASSES })
    model.stepper =
@@ -67,7 +67,7 @@ jit.off(Stepper.of, true) -- Compiled code would hold on to the closure, and so 
 ---@param ids torch.Tensor batch x 1
 ---@param cache transformers.Cache
 ---@param isFirst boolean of a text, before which the model may have changed
----@return torch.Tensor logits batch x vocabulary
+---@return torch.Tensor logits batch x 1 x vocabulary
 function Stepper:read(ids, cache, isFirst)
    local graph, position = self.graph, self.position:fill(cache.length + 1)
    local logits =

@@ -118,7 +118,7 @@ end
 
 local models, folder = utils.split(options.models:match('%S.*')), paths.tmpname()
 assert(paths.mkdir(folder))
-local command = { options.python, paths.thisfile('tokenizers.py'), folder }
+local command = { options.python, paths.thisfile('tokenizing.py'), folder }
 tablex.insertvalues(
    command,
    { tostring(options.seed), tostring(options.sweep and 0 or options.texts) }

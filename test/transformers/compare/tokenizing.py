@@ -1,4 +1,4 @@
-"""Usage: python tokenizers.py FOLDER SEED COUNT MODEL...
+"""Usage: python tokenizing.py FOLDER SEED COUNT MODEL...
 
 Writes FOLDER/1.json and so on: what Hugging Face makes of random text with each model's tokenizer,
 and how long it takes. tokenizers.lua runs this, and compares. A model whose name begins with
@@ -13,8 +13,6 @@ import time
 import unicodedata
 
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
-# This file has the name of the package that it needs.
-sys.path = [path for path in sys.path if path != os.path.dirname(os.path.abspath(__file__))]
 
 import transformers
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, processors, trainers
