@@ -3,6 +3,7 @@
 local Chooser = require 'transformers.internal.Chooser'
 local Stepper = require 'transformers.internal.Stepper'
 local TH = require 'torch.internal.TH'
+local ffi = require 'ffi'
 local rerun = require 'torch.autograd.rerun'
 local transformers = require 'transformers.internal.package'
 
@@ -27,6 +28,24 @@ local MOST_AT_ONCE = 192
 
 ---For fewer tokens than this, a graph would not repay its capture.
 local FEWEST_FOR_GRAPH = 16
+
+---Garbage may otherwise grow to a quarter of the weights before it is collected.
+local MOST_GARBAGE = 4 * 2 ^ 20
+
+local stats, settled = ffi.new 'THMemoryStats' --[[@as any]], math.huge
+
+local function liveBytes()
+   C.TH_memoryStats(C.TH_CPU, stats)
+   return tonumber(stats.liveBytes)
+end
+
+local function limitGarbage()
+   if liveBytes() > settled + MOST_GARBAGE then
+      TH.collect()
+      settled = math.huge
+   end
+   settled = math.min(settled, liveBytes())
+end
 
 local function padded(model, prompts)
    local longest = 0
@@ -86,6 +105,7 @@ end
 function Writing:keep(logits)
    self.scores:resize(logits:size(1), logits:size(3)):copy(logits)
    logits:set()
+   limitGarbage()
 end
 
 ---Has the model read some more tokens of each text.
@@ -113,8 +133,8 @@ function Writing:readPrompts()
    for left = pieces, 1, -1 do
       local count = math.ceil((length - cache.length) / left)
       self:keep(self:read(ids:narrow(2, cache.length + 1, count):clone():cmax(1)))
-      -- Each piece needs larger workspaces than the last, so those would pile up unused.
-      if pieces > 1 then C.TH_emptyCacheOf(C.TH_CPU) end
+      -- The next piece or prompt needs blocks of other sizes, so these would pile up unused.
+      C.TH_emptyCacheOf(C.TH_CPU)
    end
 end
 
