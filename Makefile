@@ -6,6 +6,7 @@
 #   make test     run the specs                   make bench    time Moonflow against PyTorch
 #   make docs     build the manual in build/docs
 #   make test-pytorch   compare the values and gradients of random cases with PyTorch's
+#   make test-huggingface  compare real models and tokenizers with Hugging Face's
 #   make test-threads   run threads and loaders under ThreadSanitizer, built in build/tsan
 #   make test-cuda-host run the CUDA back end on an emulation, which needs CUDA but no GPU
 #   make test-cuda-budgets  count what models ask of a GPU, and have cuDNN plan them, likewise
@@ -19,15 +20,19 @@
 #
 # CMAKE_FLAGS goes to CMake, and ARGS to the demo, the benchmark or the comparison:
 #   make bench ARGS=tensor/exp        make test-pytorch ARGS='--seed 2 --cases 500 conv'
-# PYTORCH_PYTHON names a Python that has PyTorch; without it, those two install one.
+# PYTORCH_PYTHON names a Python that has PyTorch; without it, those two install one. So does the
+# comparison with Hugging Face without HUGGINGFACE_PYTHON.
+#   make bench ARGS='--llama-bench PATH llama'
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 SANITIZE := -g1 -fsanitize=address,undefined -fno-omit-frame-pointer
 ON_NULL_DEVICE := LD_PRELOAD='build/test/cuda/libnull-device.so build/test/cuda/libdriver-stub.so'
 OWN_PYTHON := .toolchain/pytorch/bin/python
 PYTHON := $(or $(PYTORCH_PYTHON),$(OWN_PYTHON))
+OWN_HUGGINGFACE := .toolchain/huggingface/bin/python
+HUGGINGFACE := $(or $(HUGGINGFACE_PYTHON),$(OWN_HUGGINGFACE))
 
-.PHONY: build demo test test-pytorch docs lint format bench clean
+.PHONY: build demo test test-pytorch test-huggingface docs lint format bench clean
 .PHONY: sanitized test-sanitize fuzz test-long
 .PHONY: install rocks test-install test-threads gpu-check gpu-bundle test-cuda-host test-cuda-budgets
 
@@ -52,6 +57,10 @@ test: build
 
 test-pytorch: build | $(filter $(OWN_PYTHON),$(PYTHON))
 	build/bin/th --cuda-on-cpu test/pytorch/run.lua --python '$(PYTHON)' $(ARGS)
+
+test-huggingface: build | $(filter $(OWN_HUGGINGFACE),$(HUGGINGFACE))
+	build/bin/th test/transformers/compare/tokenizers.lua --python '$(HUGGINGFACE)'
+	build/bin/th test/transformers/compare/models.lua --python '$(HUGGINGFACE)' $(ARGS)
 
 # OpenMP's runtime is not built for the sanitizer, which would take its barriers for races.
 test-threads:
@@ -127,6 +136,11 @@ bench: build | $(filter $(OWN_PYTHON),$(PYTHON))
 
 $(OWN_PYTHON):
 	tools/install-conda pytorch pytorch-cpu "torchvision=*=cpu*" onnx onnxruntime timm
+
+$(OWN_HUGGINGFACE): | $(filter $(OWN_PYTHON),$(PYTHON))
+	'$(PYTHON)' -m venv --system-site-packages .toolchain/huggingface
+	$@ -m pip install --quiet transformers peft sentence-transformers sentencepiece || \
+	  { rm -rf .toolchain/huggingface; false; }
 
 gpu-check:
 	JOBS=$(JOBS) tools/gpu-check $(ARGS)

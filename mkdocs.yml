@@ -55,6 +55,10 @@ nav:
       - pretrained.md
       - hdf5.md
       - caffe.md
+  - Text:
+      - transformers.md
+      - tokenizers.md
+      - chat-templates.md
   - Speed:
       - graph.md
       - cuda.md

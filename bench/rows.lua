@@ -140,10 +140,9 @@ end
 local GPT = { 6, 384, 2, 256, 8192 } -- layers, width, batch, tokens, vocabulary
 local GPT2 = { 12, 768, 8, 1024, 50257, 'bfloat16' } -- likewise, and the autocast's type
 local CELLS = { 2, 128, 50, 50, 65 } -- layers, units, batch, time steps, vocabulary
-
----@type bench.Group[]
 local SMOL = 'HuggingFaceTB/SmolLM2-135M-Instruct'
 
+---@type bench.Group[]
 return {
    {
       name = 'core',

@@ -9,7 +9,7 @@ local options = require('pl.lapp')([[
 Times Moonflow against PyTorch. Run it from the root. Its status is 1 if a row could not run or
 had a wrong result, and otherwise 3 if one is slower than wanted.
   --python (default python3)  a Python that has PyTorch
-  --llama-bench (optional string)  llama.cpp's, built for this processor; without it, no row has that peer
+  --llama-bench (optional string)  llama.cpp's, built for this processor, for its rows
   --device (default cpu)  cpu or cuda; the latter runs only the rows that have a figure for it
   --threads (1..256 default 2)  threads on each side
   --rounds (1..1000 default 9)  rounds of each row

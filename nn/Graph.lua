@@ -130,7 +130,7 @@ local function latestPlan(graph, tensors, skeleton)
    if plan.form and plan.form ~= form then
       TH.raise(
          'nn.Graph: apart from their tensors, the arguments must be those that it was saved with, '
-            .. 'or for a replay last called with'
+            .. 'or in runLatest last called with'
       )
    end
    return plan
@@ -192,12 +192,17 @@ function Graph:forward(...) return self(...) end
 ---That saves a large model's graph a fraction of a millisecond, in a loop that changes nothing.
 ---@param ... any arguments of the same types and sizes
 ---@return any ...
-function Graph:replay(...)
+function Graph:runLatest(...)
    if not run then loadCompiler() end
-   if self.optimizer or not self.plans[1] then
-      TH.raise('replay: it needs a graph without an optimizer, which has been called')
+   if self.optimizer or self.dynamic or not self.plans[1] then
+      TH.raise(
+         'runLatest: it needs a graph that has been called, without an optimizer or dynamic sizes'
+      )
    end
    local tensors, skeleton = packing.flatten(...)
+   if self.source and not plans.hasLayouts(self.plans[1], tensors) then
+      TH.raise('runLatest: the types, the sizes and what is tracked must be as in the latest call')
+   end
    return run(latestPlan(self, tensors, skeleton), tensors)
 end
 

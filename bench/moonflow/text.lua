@@ -6,7 +6,8 @@ local cases = {}
 ---Writes some tokens from a start of one, as llama-bench does, but also chooses each.
 function cases.decode(name, weights, tokens)
    local model = transformers.load(name, { weights = weights })
-   return function() return model:generate({ 2 }, { maxNewTokens = tokens, minNewTokens = tokens }) end
+   local options = { maxNewTokens = tokens, minNewTokens = tokens }
+   return function() return model:generate({ 2 }, options) end
 end
 
 function cases.prompt(name, weights, tokens)

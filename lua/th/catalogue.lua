@@ -7,8 +7,8 @@ local catalogue = {}
 ---The packages that have a reference, in the manual's order.
 catalogue.PACKAGES = {}
 local NAMES = [[
-   torch nn optim image vision threads tds hdf5 loadcaffe cutorch cunn cudnn nngraph graph gnuplot
-   display paths sys xlua dok
+   torch nn optim image vision transformers threads tds hdf5 loadcaffe cutorch cunn cudnn
+   nngraph graph gnuplot display paths sys xlua dok
 ]]
 for name in NAMES:gmatch('%S+') do
    if package.searchpath(name, package.path) then table.insert(catalogue.PACKAGES, name) end

@@ -5,7 +5,7 @@ local requiring = {}
 
 ---The packages that a Torch7 installation did not have, so that a program may have a file of its
 ---own by that name.
-local ADDED = require 'torch.internal.setOf' 'display hdf5 loadcaffe tds vision'
+local ADDED = require 'torch.internal.setOf' 'display hdf5 loadcaffe tds transformers vision'
 
 local HERE = './?.lua;./?/init.lua'
 

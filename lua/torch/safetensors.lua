@@ -124,11 +124,11 @@ end
 ---@field name string
 ---@field code string its type in the file, such as 'BF16'
 ---@field shape integer[]
----@field private count integer
----@field private from integer
----@field private to integer
----@field private stream torch.internal.Stream
----@field private start integer where the elements of the file's first tensor lie
+---@field count integer of its elements
+---@field package from integer
+---@field package to integer
+---@field package stream torch.internal.Stream
+---@field package start integer where the elements of the file's first tensor lie
 local Entry = {}
 Entry.__index = Entry
 
@@ -198,7 +198,7 @@ local function readEntries(stream)
    if not isObject(metadata, true) then refuse(path, 'the metadata is not a map of strings') end
    header[METADATA] = nil
 
-   local entries, start = {}, tonumber(stream.file.position)
+   local entries, start = {}, tonumber(stream.file.position) --[[@as integer]]
    for name, fields in pairs(header) do
       local entry = setmetatable(readEntry(path, name, fields), Entry)
       entry.stream, entry.start, entries[#entries + 1] = stream, start, entry

@@ -1,9 +1,11 @@
 local Config = require 'transformers.internal.Config'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local folders = require 'transformers.internal.folders'
 local handles = require 'torch.internal.handles'
 local json = require 'transformers.internal.json'
 local option = require 'torch.internal.options'
+local tablex = require 'pl.tablex'
 local transformers = require 'transformers.internal.package'
 
 local F = nn.functional
@@ -20,8 +22,8 @@ local F = nn.functional
 ---@field model transformers.Model
 ---@field tokenizer transformers.Tokenizer
 ---@field maxLength integer a text's tokens beyond this many are left out
----@field private pooling string
----@field private normalize boolean
+---@field pooling string
+---@field normalize boolean
 ---@overload fun(name: string, options?: transformers.EmbedderOptions): transformers.Embedder
 local Embedder = torch.class('transformers.Embedder', nil, transformers)
 
@@ -110,10 +112,10 @@ end
 
 local TEXTS_AT_ONCE = 32
 
----@private
+---@param self transformers.Embedder
 ---@param texts string[]
 ---@return torch.Tensor
-function Embedder:embed(texts)
+local function embed(self, texts)
    local how =
       { padding = true, paddingSide = 'right', truncation = true, maxLength = self.maxLength }
    local batch = self.tokenizer(texts, how)
@@ -136,7 +138,29 @@ function Embedder:__call__(texts)
    local parts = {}
    for first = 1, #texts, TEXTS_AT_ONCE do
       parts[#parts + 1] =
-         self:embed { unpack(texts, first, math.min(first + TEXTS_AT_ONCE - 1, #texts)) }
+         embed(self, { unpack(texts, first, math.min(first + TEXTS_AT_ONCE - 1, #texts)) })
    end
    return F.cat(parts)
+end
+
+local MODULE = 'sentence_transformers.models.'
+
+---Writes the model, the tokenizer and the pooling to a folder, as Sentence Transformers does.
+---@param folder string
+function Embedder:save(folder)
+   self.model:save(folder)
+   self.tokenizer:save(folder)
+   local pooling =
+      { word_embedding_dimension = embed(self, { 'a' }):size(2), pooling_mode_mean_tokens = false }
+   pooling['pooling_mode_' .. (tablex.search(FLAGS, self.pooling) or self.pooling)] = true
+   folders.make(folder .. '/1_Pooling', 'save')
+   json.write(folder .. '/1_Pooling/config.json', pooling)
+   json.write(folder .. '/sentence_bert_config.json', { max_seq_length = self.maxLength })
+   json.write(folder .. '/modules.json', {
+      { idx = 0, name = '0', path = '', type = MODULE .. 'Transformer' },
+      { idx = 1, name = '1', path = '1_Pooling', type = MODULE .. 'Pooling' },
+      self.normalize
+            and { idx = 2, name = '2', path = '2_Normalize', type = MODULE .. 'Normalize' }
+         or nil,
+   })
 end

@@ -1,12 +1,7 @@
-local Sequences = require 'transformers.internal.Sequences'
 local TH = require 'torch.internal.TH'
-local handles = require 'torch.internal.handles'
-local ops = require 'nn.internal.ops'
-local option = require 'torch.internal.options'
-local tablex = require 'pl.tablex'
+local layers = require 'transformers.internal.layers'
+local names = require 'transformers.internal.names'
 local transformers = require 'transformers.internal.package'
-
-local F = nn.functional
 
 ---What a model has on top of its body, which gives the hidden states.
 ---@alias transformers.Head
@@ -38,104 +33,6 @@ function Model:__init(family, config, head)
    self.labels = head ~= 'none' and head ~= 'language' and config:labels() or nil
 end
 
-local LIST = { text = 'a list', accepts = function(v) return torch.type(v) == 'table' end }
-local VALUES = option.union(option.tensor, LIST)
-
----@private
-Model.OPTIONS = {
-   attentionMask = VALUES,
-   tokenTypeIds = VALUES,
-   positionIds = VALUES,
-   labels = VALUES,
-   logitsToKeep = option.period,
-   pastKeyValues = {
-      text = 'a transformers.Cache',
-      accepts = function(v) return torch.isTypeOf(v, 'transformers.Cache') end,
-   },
-}
-
----The check of a call's options, for a class that takes these.
----@private
----@param names string separated by spaces
----@return fun(given?: table): table
-function Model.optionsOf(names)
-   local known = {}
-   for name in names:gmatch('%S+') do
-      known[name] = Model.OPTIONS[name]
-   end
-   return option.reader('the model', known)
-end
-
----The device of the first layer.
----@private
----@return integer
-function Model:device()
-   local first = self.modules[1]
-   while first.modules do
-      first = first.modules[1]
-   end
-   return handles.header(first.weight or first.codes).device
-end
-
----@private
----@param labels any those of a call
----@return any labels
-function Model:checkLabels(labels)
-   if labels and self.head == 'none' then
-      TH.raise('labels need a model with a head; give `head` to transformers.load')
-   end
-   return labels
-end
-
----Takes the ids and the options of a call, or what a tokenizer has given in place of the ids.
----@private
----@param read fun(given?: table): table
----@return transformers.Sequences
----@return table options
-function Model:sequencesOf(read, ids, options)
-   if torch.type(ids) == 'table' and ids.inputIds then
-      local all = tablex.update(tablex.copy(ids), options or {})
-      ids, options, all.inputIds, all.wordIds = all.inputIds, all, nil, nil
-   end
-   options = read(options)
-   self:checkLabels(options.labels)
-   local sequences = Sequences.new(ids, options, self:device())
-   sequences:checkLength(self.maxLength)
-   return sequences, options
-end
-
----The mean cross entropy of the tokens whose labels are not ignored.
----@private
----@param logits torch.Tensor batch x length x classes
----@param labels torch.Tensor batch x length
----@return torch.Tensor
-function Model.tokenLoss(logits, labels)
-   return F.crossEntropy(ops.flatten(logits, 0, 1), ops.flatten(labels, 0, 1))
-end
-
----Integers are classes. Floating labels are a regression's targets if there is one class, and
----otherwise say for each class whether it applies.
----@private
----@param logits torch.Tensor batch x classes
----@param labels torch.Tensor|integer[]
----@return torch.Tensor
-function Model.sampleLoss(logits, labels)
-   local isRegression = logits:size(2) == 1
-   if not torch.isTensor(labels) then
-      local isClasses = not isRegression and type(labels[1]) == 'number'
-      labels = isClasses and Sequences.integers('labels', labels, TH.C.TH_CPU)
-         or torch.DoubleTensor(labels)
-   end
-   labels = handles.beside(labels, logits)
-   if not (isRegression or handles.isFloating(labels)) then
-      return F.crossEntropy(logits, labels)
-   end
-   logits = handles.widened(logits)
-   labels = ops.cast(labels, handles.header(logits).dtype)
-   if isRegression then return F.mseLoss(logits:view(-1), ops.flatten(labels, 0, -1)) end
-   return F.binaryCrossEntropyWithLogits(logits, labels)
-end
-
 ---As for any module, with two differences. With an adapter, only that is trained. Without one, a
 ---model that is in 16 bits only because its file was becomes float, since most of an optimizer's
 ---steps are too small to change such a weight.
@@ -149,22 +46,14 @@ function Model:requireGrad(flag)
             'requireGrad: quantised weights cannot be trained; use addAdapter, or load floats'
          )
       end
-      if self.widensToTrain then self:type(self:computedType()) end
+      if self.widensToTrain then self:type(layers.computedType(self)) end
       return parent.requireGrad(self)
    end
    parent.requireGrad(self, false)
-   for _, module in pairs(self:adapterModules()) do
+   for _, module in pairs(names.adapterModules(self)) do
       module:requireGrad()
    end
    return self
-end
-
----The name of the type in which the weights are computed, on their device.
----@private
----@return string
-function Model:computedType()
-   local type = handles.typeNamed[self._type]
-   return handles.typeOf({ dtype = type.computed, device = type.device() }).Tensor.__typename
 end
 
 ---As for any module.

@@ -35,8 +35,8 @@ local raise, describe = TH.raise, arguments.describe
 ---@field clsTokenId? integer
 ---@field sepTokenId? integer
 ---@field maskTokenId? integer
----@field package name string
----@field package files transformers.Files
+---@field name string that it was loaded by
+---@field files transformers.Files the text of each of its files
 ---@field package parts transformers.TokenizerParts
 local Tokenizer = torch.class('transformers.Tokenizer', transformers)
 

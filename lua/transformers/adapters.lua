@@ -42,11 +42,6 @@ local OPTIONS = {
    targetModules = option.union(option.listOf(option.text), ALL),
 }
 
----Whether a module is a part of a classifier, which is trained whole.
-local function isOfHead(model, name)
-   return model.labels ~= nil and model[name] ~= nil and not model[name].modules
-end
-
 ---PEFT's files name layers as the running program does, which may not be as a model's files do.
 local function inPeft(model, name)
    for _, change in ipairs(families[model.config.model_type].renamed or {}) do
@@ -84,7 +79,7 @@ local function attach(model, how, changes)
    names.replace(model, replacements)
    model.adapter = how
    -- A head of 16 bits could no more learn than a whole model could.
-   if model.labels and model.widensToTrain then model:type(model:computedType()) end
+   if model.labels and model.widensToTrain then model:type(layers.computedType(model)) end
 end
 
 local function checkAdapter(model, isWanted, caller)
@@ -94,19 +89,6 @@ local function checkAdapter(model, isWanted, caller)
       caller,
       isWanted and 'no adapter' or 'an adapter already; merge that first'
    )
-end
-
----What an adapter trains, by the names that it is saved under.
----@private
----@return table<string, nn.Module>
-function Model:adapterModules()
-   local found = {}
-   for _, named in ipairs(names.modulesOf(self)) do
-      if named.name:find('%.lora_[AB]$') or isOfHead(self, named.name) then
-         found[names.saved(self, named.name)] = named.module
-      end
-   end
-   return found
 end
 
 ---Gives some linear layers a change of low rank, which at first is zero. Those changes and any
@@ -125,7 +107,7 @@ function Model:addAdapter(options)
    local how, candidates = option.resolve('addAdapter', OPTIONS, options), candidatesOf(self)
    local targets, chosen = how.targetModules or families[self.config.model_type].adapted, {}
    for name in pairs(candidates) do
-      if isOfHead(self, name) then candidates[name] = nil end
+      if names.isOfHead(self, name) then candidates[name] = nil end
    end
    if targets == 'all-linear' then
       targets = tablex.filter(tree.keys(candidates), function(name) return name ~= 'lm_head' end)
@@ -154,7 +136,7 @@ function Model:saveAdapter(folder)
    checkAdapter(self, true, 'saveAdapter')
    folders.make(folder, 'saveAdapter')
    local tensors, targets, whole, how = {}, {}, {}, self.adapter
-   for own, module in pairs(self:adapterModules()) do
+   for own, module in pairs(names.adapterModules(self)) do
       local name = inPeft(self, own)
       local target = name:match('^(.*)%.lora_[AB]$')
       local into = target and targets or whole
@@ -246,7 +228,7 @@ function Model:loadAdapter(name, options)
             take(name, tensors, key .. '.lora_B.weight', outputs, how.r),
          }
    end
-   for key, module in pairs(self:adapterModules()) do
+   for key, module in pairs(names.adapterModules(self)) do
       for field, own in pairs(tensors[PREFIX .. key .. '.weight'] and module:stateDict() or {}) do
          table.insert(heads, {
             module,
@@ -270,12 +252,10 @@ end
 ---@return transformers.Model self
 function Model:mergeAdapter()
    checkAdapter(self, true, 'mergeAdapter')
-   self:requireGrad(false):type(self:computedType())
+   self:requireGrad(false):type(layers.computedType(self))
    local replacements = {}
    for _, adapted in ipairs(self:findModules('transformers.LoRA')) do
-      local base, weight = adapted.base_layer, adapted:merged()
-      local linear = layers.linear(weight:size(2), weight:size(1), false):type(self._type)
-      layers.setParameter(linear, 'weight', weight)
+      local base, linear = adapted.base_layer, layers.linearWith(adapted:merged())
       linear.bias, linear.gradBias = base.bias, base.gradBias
       replacements[adapted] = linear:requireGrad(false)
    end

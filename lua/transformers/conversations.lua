@@ -1,10 +1,12 @@
 ---A conversation as the tokens that a chat model expects.
 local Part = require 'transformers.internal.tokenizer.Part'
 local TH = require 'torch.internal.TH'
-local Tokenizer = require 'transformers.Tokenizer'
 local added = require 'transformers.internal.tokenizer.added'
 local option = require 'torch.internal.options'
 local tablex = require 'pl.tablex'
+
+---@class transformers.Tokenizer
+local Tokenizer = require 'transformers.Tokenizer'
 
 ---@class transformers.ChatOptions
 ---@field addGenerationPrompt? boolean whether to end with the start of the assistant's turn

@@ -4,6 +4,7 @@ local Model = require 'transformers.Model'
 local Sequences = require 'transformers.internal.Sequences'
 local TH = require 'torch.internal.TH'
 local Writing = require 'transformers.internal.Writing'
+local calls = require 'transformers.internal.calls'
 local option = require 'torch.internal.options'
 
 local CPU = TH.C.TH_CPU
@@ -41,8 +42,8 @@ local SETTINGS = {
 local OPTIONS = {
    eosTokenId = IDS,
    onToken = option.callback,
-   attentionMask = Model.OPTIONS.attentionMask,
-   pastKeyValues = Model.OPTIONS.pastKeyValues,
+   attentionMask = calls.OPTIONS.attentionMask,
+   pastKeyValues = calls.OPTIONS.pastKeyValues,
 }
 
 for name, setting in pairs(SETTINGS) do
@@ -52,7 +53,19 @@ end
 local readOptions = option.reader('generate', OPTIONS)
 
 ---Hugging Face's other ways to choose, each with the value at which it does nothing.
-local UNSUPPORTED = { num_beams = 1, no_repeat_ngram_size = 0, typical_p = 1, min_p = 0 }
+local UNSUPPORTED = {
+   num_beams = 1,
+   no_repeat_ngram_size = 0,
+   min_length = 0,
+   min_p = 0,
+   typical_p = 1,
+   epsilon_cutoff = 0,
+   eta_cutoff = 0,
+   bad_words_ids = false,
+   suppress_tokens = false,
+   begin_suppress_tokens = false,
+   sequence_bias = false,
+}
 
 local function asList(ids) return type(ids) == 'table' and ids or { ids } end
 
@@ -69,8 +82,13 @@ local function settingsOf(model, given)
       how.maxNewTokens =
          math.max(options.minNewTokens, config:read('max_new_tokens', option.count, 0))
    end
+   if not (how.maxNewTokens or config.values.max_new_tokens) and config.values.max_length then
+      how.maxNewTokens, how.maxLength = math.huge, config:read('max_length', option.count)
+   end
    for name, setting in pairs(SETTINGS) do
-      if how[name] == nil then how[name] = config:read(unpack(setting)) end
+      if how[name] == nil then
+         how[name] = config:read(unpack(setting --[[@as any]]))
+      end
    end
    local stored = option.union(option.count, option.listOf(option.count))
    local stops = options.eosTokenId

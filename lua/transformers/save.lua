@@ -1,9 +1,12 @@
 ---A model as the files that Hugging Face loads.
+local Config = require 'transformers.internal.Config'
 local Model = require 'transformers.Model'
 local families = require 'transformers.internal.families'
 local folders = require 'transformers.internal.folders'
 local handles = require 'torch.internal.handles'
+local heads = require 'transformers.internal.heads'
 local json = require 'transformers.internal.json'
+local layers = require 'transformers.internal.layers'
 local names = require 'transformers.internal.names'
 local safetensors = require 'torch.safetensors'
 local tablex = require 'pl.tablex'
@@ -46,24 +49,37 @@ local function tensorsOf(model, family)
    return tensors
 end
 
+---@param model transformers.Model
+---@param family transformers.Family
+local function configOf(model, family)
+   local config = tablex.copy(model.config)
+   local type = handles.typeNamed[model.adapter and layers.computedType(model) or model._type]
+   config.architectures = { family.architectures[model.head] }
+   config.dtype, config.torch_dtype = TYPES[type.code], TYPES[type.code]
+   if model.lm_head then config.tie_word_embeddings = isTied(model, family) end
+   if
+      model.labels and not tablex.deepcompare(model.labels, Config.new('save', config):labels())
+   then
+      heads.setLabels(config, model.labels)
+   end
+   return config
+end
+
+local FOR_PYTORCH = { metadata = { format = 'pt' } }
+
 ---Writes `config.json`, `model.safetensors` and any `generation_config.json` to a folder, which is
 ---made if need be. Quantised weights are written as the floats that they stand for, and an adapter
 ---as a part of its layers.
 ---@param folder string
 function Model:save(folder)
    folders.make(folder, 'save')
-   local family, config = families[self.config.model_type], tablex.copy(self.config)
-   local dtype = TYPES[handles.typeNamed[self.adapter and self:computedType() or self._type].code]
-   config.architectures, config.dtype, config.torch_dtype =
-      { family.architectures[self.head] }, dtype, dtype
-   if self.lm_head then config.tie_word_embeddings = isTied(self, family) end
-   safetensors.save(
-      folder .. '/model.safetensors',
-      tensorsOf(self, family),
-      { metadata = { format = 'pt' } }
-   )
+   local family, generation = families[self.config.model_type], folder .. '/generation_config.json'
+   local config = configOf(self, family)
+   safetensors.save(folder .. '/model.safetensors', tensorsOf(self, family), FOR_PYTORCH)
    if self.generationConfig then
-      json.write(folder .. '/generation_config.json', self.generationConfig)
+      json.write(generation, self.generationConfig)
+   else
+      os.remove(generation) -- that of the model which was there
    end
    json.write(folder .. '/config.json', config, self.nulls)
 end

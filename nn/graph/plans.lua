@@ -37,6 +37,12 @@ local function layoutsOf(tensors, shapes)
    return table.concat(parts, shapes and '?' or '')
 end
 
+---Whether a plan for fixed sizes was made for such tensors, in the present modes.
+---@param plan nn.graph.Plan
+---@param tensors torch.Tensor[]
+---@return boolean
+function plans.hasLayouts(plan, tensors) return plan.layouts == layoutsOf(tensors) end
+
 ---The tensors that an optimizer steps, with those that it steps as one.
 ---@param optimizer table
 ---@return torch.Tensor[]

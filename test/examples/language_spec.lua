@@ -120,11 +120,11 @@ describe('chat.lua', function()
 
    it('answers in the light of the whole conversation, and reads each token once', function()
       local COUNT = [[
-         local Cache = require('transformers').Cache
-         local admit = Cache.admit
-         function Cache:admit(sequences, ...)
+         local caching = require 'transformers.internal.caching'
+         local admit = caching.admit
+         function caching.admit(cache, sequences, ...)
             io.stderr:write(('.'):rep(sequences.length))
-            return admit(self, sequences, ...)
+            return admit(cache, sequences, ...)
          end
       ]]
       local result = chat('one\n\ntwo\n', { '--system', 'Be' }, COUNT)

@@ -220,6 +220,8 @@ describe('an embedder', function()
          write(folder, { ['pooling_mode_' .. flag] = true })
          local embed = transformers.Embedder(folder)
          local vectors = embed(TEXTS)
+         embed:save(folder .. '/copy')
+         assert.close(vectors, transformers.Embedder(folder .. '/copy')(TEXTS), 0)
          for i, text in ipairs(TEXTS) do
             local ids = embed.tokenizer:encode(text, { truncation = true, maxLength = 10 })
             local vector = pool(embed.model(ids).lastHiddenState[1])

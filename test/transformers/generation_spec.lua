@@ -116,6 +116,12 @@ describe('generation', function()
       model.generationConfig = { eos_token_id = 0, max_new_tokens = 3 }
       assert.are.same({ 1 }, model:generate(PROMPT))
       assert.are.same({ 1, 1, 1 }, model:generate(PROMPT, { eosTokenId = {} }))
+      model.generationConfig = { max_length = 30 }
+      assert.are.same(
+         { 26, 3 },
+         { #model:generate(PROMPT), #model:generate(PROMPT, { maxNewTokens = 3 }) }
+      )
+      model.generationConfig = { eos_token_id = 0 }
       assert.are.equal(31, #model:generate(PROMPT, { minNewTokens = 30, maxNewTokens = 40 }))
    end)
 

@@ -19,5 +19,6 @@ function Unsupported:__index__() raise('%s', rawget(self, 'complaint')) end
 -- Loaded on first use, as it needs a JSON parser.
 require('torch.internal.package').safetensors = {
    load = function(path) return require('torch.safetensors').load(path) end,
+   open = function(path) return require('torch.safetensors').open(path) end,
    save = function(...) return require('torch.safetensors').save(...) end,
 }

@@ -30,11 +30,6 @@ function Checkpoint.open(name, revision, prefix)
    return setmetatable({ name = name, entries = entries }, Checkpoint)
 end
 
----One without any weights.
----@param name string
----@return transformers.Checkpoint
-function Checkpoint.empty(name) return setmetatable({ name = name, entries = {} }, Checkpoint) end
-
 function Checkpoint:close()
    for _, entry in pairs(self.entries) do
       entry:close()
@@ -59,11 +54,11 @@ function Checkpoint:precision()
    return PRECISIONS[largest.code]
 end
 
----Refuses an entry that cannot be a parameter of these sizes.
+---@private
 ---@param entry torch.safetensors.Entry
----@param sizes integer[]
-function Checkpoint:check(entry, sizes)
-   local has, wanted = table.concat(entry.shape, 'x'), table.concat(sizes, 'x')
+---@param slot transformers.Slot
+function Checkpoint:check(entry, slot)
+   local has, wanted = table.concat(entry.shape, 'x'), table.concat(slot.sizes, 'x')
    if has ~= wanted then
       self:refuse('%s is %s, but config.json makes it %s', entry.name, has, wanted)
    elseif not PRECISIONS[entry.code] then
@@ -71,12 +66,32 @@ function Checkpoint:check(entry, sizes)
    end
 end
 
+---Finds the entry of each slot. Tied ones need only one, and come apart if two differ.
+---@param slots transformers.Slot[]
+function Checkpoint:supply(slots)
+   for _, slot in ipairs(slots) do
+      local entry, tie = self.entries[slot.key], slot.tie
+      if entry then self:check(entry, slot) end
+      if tie then tie.entry = tie.entry or entry end
+      if tie and entry and not Checkpoint.areEqual(entry, tie.entry) then slot.tie = nil end
+      slot.entry = entry
+   end
+   local missing = {}
+   for _, slot in ipairs(slots) do
+      if not (slot.entry or slot.tie) then table.insert(missing, slot.key) end
+   end
+   if missing[1] then self:refuse('its weights lack %s', names.some(missing)) end
+end
+
 ---Refuses weights of the body that no layer has read, since the model would be another.
 ---@param model transformers.Model
 ---@param family transformers.Family
----@param read table<string, true>
-function Checkpoint:checkAllRead(model, family, read)
-   local unread = {}
+---@param slots transformers.Slot[]
+function Checkpoint:checkAllRead(model, family, slots)
+   local read, unread = {}, {}
+   for _, slot in ipairs(slots) do
+      read[slot.key] = true
+   end
    for key, entry in pairs(self.entries) do
       local isSpare = read[key] or not names.inBody(model, key) or key:find('.pooler.', 1, true)
       for _, ending in ipairs(family.derived) do

@@ -1,5 +1,6 @@
-local Model = require 'transformers.Model'
 local Sequences = require 'transformers.internal.Sequences'
+local caching = require 'transformers.internal.caching'
+local calls = require 'transformers.internal.calls'
 local layers = require 'transformers.internal.layers'
 
 local F = nn.functional
@@ -36,19 +37,19 @@ end
 
 -- A tokenizer gives token types, which are all the same for one text and mean nothing here.
 local readOptions =
-   Model.optionsOf 'attentionMask positionIds tokenTypeIds labels logitsToKeep pastKeyValues'
+   calls.optionsOf 'attentionMask positionIds tokenTypeIds labels logitsToKeep pastKeyValues'
 
 function LanguageModel:compute(ids, options)
-   local sequences, how = self:sequencesOf(readOptions, ids, options)
+   local sequences, how = calls.sequencesOf(self, readOptions, ids, options)
    local body, cache = self[self.prefix], how.pastKeyValues
-   if cache then cache:admit(sequences, body.depth) end
+   if cache then caching.admit(cache, sequences, body.depth) end
    local result = { lastHiddenState = body(sequences) }
    if cache then cache.length = cache.length + sequences.length end
    if not self.lm_head then return result end
    result.logits = self.lm_head(last(result.lastHiddenState, how.logitsToKeep))
    if how.labels then
       local labels = last(following(sequences, how.labels), how.logitsToKeep)
-      result.loss = Model.tokenLoss(result.logits, labels)
+      result.loss = calls.tokenLoss(result.logits, labels)
    end
    return result
 end

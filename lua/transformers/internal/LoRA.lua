@@ -20,14 +20,10 @@ LoRA.takesTables = 'base'
 function LoRA:__init(base, down, up, scale, dropout)
    parent.__init(self)
    self.base_layer, self.scale, self.dropout, self._type = base, scale, dropout, base._type
-   local like = handles.header(base.weight or base.codes)
-   for _, part in ipairs { { 'lora_A', down }, { 'lora_B', up } } do
-      local weight = ops.cast(part[2], handles.typeNamed[base._type].computed)
-      weight = handles.toDevice(weight, like.device)
-      local linear = layers.linear(weight:size(2), weight:size(1), false):type(weight:type())
-      layers.setParameter(linear, 'weight', weight)
-      self[part[1]] = linear
-   end
+   local dtype, device =
+      handles.typeNamed[base._type].computed, handles.header(base.weight or base.codes).device
+   self.lora_A = layers.linearWith(handles.toDevice(ops.cast(down, dtype), device))
+   self.lora_B = layers.linearWith(handles.toDevice(ops.cast(up, dtype), device))
 end
 
 function LoRA:compute(x)

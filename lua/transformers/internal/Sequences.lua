@@ -1,6 +1,7 @@
 ---A batch of sequences on its way through a model: where each token stands, and what it may see.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local caching = require 'transformers.internal.caching'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
 
@@ -21,7 +22,7 @@ local C = TH.C
 ---@field types? torch.Tensor
 ---@field cache? transformers.Cache
 ---@field cached integer how many tokens of each come before these
----@field private given? torch.Tensor the positions, if the caller has chosen them
+---@field given? torch.Tensor the positions, if the caller has chosen them
 ---@field private visible torch.Tensor|false the mask, as attention takes it
 local Sequences = {}
 Sequences.__index = Sequences
@@ -32,7 +33,10 @@ Sequences.IGNORED = -100
 ---Whether reading x's values would cost nothing: it is neither on a GPU nor in a graph.
 ---@param x torch.Tensor
 ---@return boolean
-function Sequences.isAtHand(x) return handles.header(x).device == C.TH_CPU and not TH.isCapturing() end
+function Sequences.isAtHand(x)
+   local isOnCpu = handles.header(x).device == C.TH_CPU
+   return isOnCpu and not TH.isCapturing()
+end
 
 ---Whole numbers as longs, on a device.
 ---@param name string
@@ -152,7 +156,7 @@ end
 ---@param layer { heads: transformers.Heads, train: boolean, number?: integer }
 ---@return torch.Tensor
 function Sequences:attend(q, k, v, layer)
-   local how, store = layer.heads, self.cache and self.cache:storeOf(layer.number, k, layer.heads)
+   local how, store = layer.heads, self.cache and caching.storeOf(self.cache, layer, k)
    local dropout, width, visible = layer.train and how.dropout or 0, how.width, self.visible
    return ops.attendByHeads(
       q,

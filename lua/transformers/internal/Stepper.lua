@@ -2,6 +2,8 @@
 ---long as reading the weights does, and calling its few hundred layers from Lua would double that.
 local TH = require 'torch.internal.TH'
 local autocast = require 'torch.autograd.autocast'
+local caching = require 'transformers.internal.caching'
+local calls = require 'transformers.internal.calls'
 local markers = require 'nn.protocol.markers'
 local ops = require 'nn.internal.ops'
 
@@ -40,7 +42,7 @@ function Stepper.suits(model)
    for _, module in ipairs(model:listModules()) do
       if module.forwardHooks or not markers.isBuiltIn(module) then return false end
    end
-   return model:device() == TH.C.TH_CPU and not autocast.current
+   return calls.deviceOf(model) == TH.C.TH_CPU and not autocast.current
 end
 
 ---A model keeps one, for the sizes that it last had.
@@ -71,8 +73,8 @@ jit.off(Stepper.of, true) -- Compiled code would hold on to the closure, and so 
 function Stepper:read(ids, cache, isFirst)
    local graph, position = self.graph, self.position:fill(cache.length + 1)
    local logits =
-      torch.noGrad(isFirst and graph.forward or graph.replay, graph, ids, position, cache.store)
-   cache:append(ids)
+      torch.noGrad(isFirst and graph.forward or graph.runLatest, graph, ids, position, cache.store)
+   caching.append(cache, ids)
    return logits
 end
 

@@ -3,6 +3,8 @@
 local Chooser = require 'transformers.internal.Chooser'
 local Stepper = require 'transformers.internal.Stepper'
 local TH = require 'torch.internal.TH'
+local caching = require 'transformers.internal.caching'
+local calls = require 'transformers.internal.calls'
 local ffi = require 'ffi'
 local rerun = require 'torch.autograd.rerun'
 local transformers = require 'transformers.internal.package'
@@ -32,7 +34,9 @@ local FEWEST_FOR_GRAPH = 16
 ---Garbage may otherwise grow to a quarter of the weights before it is collected.
 local MOST_GARBAGE = 4 * 2 ^ 20
 
-local stats, settled = ffi.new 'THMemoryStats' --[[@as any]], math.huge
+---@type any
+local stats = ffi.new 'THMemoryStats'
+local settled = math.huge
 
 local function liveBytes()
    C.TH_memoryStats(C.TH_CPU, stats)
@@ -66,7 +70,7 @@ end
 
 ---On the CPU spare room costs nothing, and lets one graph serve texts of many lengths.
 local function newCache(model, length)
-   if model:device() ~= C.TH_CPU then return transformers.Cache(length) end
+   if calls.deviceOf(model) ~= C.TH_CPU then return transformers.Cache(length) end
    length = math.max(length, math.min(model.maxLength, 4096))
    return transformers.Cache(2 ^ math.ceil(math.log(length, 2)))
 end
@@ -88,6 +92,9 @@ function Writing.new(model, prompts, how)
    end
    for row, prompt in ipairs(prompts) do
       rooms[row] = math.min(how.maxNewTokens, model.maxLength - #prompt, spare)
+      if how.maxLength then
+         rooms[row] = math.max(math.min(rooms[row], how.maxLength - #prompt), 0)
+      end
    end
    local self = { model = model, how = how, prompts = prompts, ids = ids, rooms = rooms }
    self.most = torch.LongTensor(rooms):max()
@@ -127,7 +134,7 @@ end
 ---@private
 function Writing:readPrompts()
    local ids, cache, length = self.ids, self.cache, self.ids:size(2)
-   cache:crop(math.min(cache:sharedWith(ids), length - 1))
+   cache:crop(math.min(caching.sharedWith(cache, ids), length - 1))
    local most = math.max(math.floor(MOST_AT_ONCE / ids:size(1)), 16)
    local pieces = math.ceil((length - cache.length) / most)
    for left = pieces, 1, -1 do

@@ -2,6 +2,7 @@
 ---shape, but only one element.
 local TH = require 'torch.internal.TH'
 local convolutions = require 'nn.layers.convolution.common'
+local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
 local option = require 'torch.internal.options'
 local passes = require 'nn.protocol.passes'
@@ -21,12 +22,10 @@ end
 ---@param module nn.Module
 ---@param name string
 ---@param values torch.Tensor
----@return torch.Tensor gradient
 function layers.setParameter(module, name, values)
    local gradient = values.new(values:size())
    TH.call(TH.C.TH_zeroGradient, TH.scope, gradient)
    module[name], module[passes.gradientNames[name]] = values, gradient
-   return gradient
 end
 
 ---A layer whose constructor has not run, since that would draw all its weights.
@@ -45,6 +44,15 @@ function layers.linear(inputs, outputs, hasBias)
    local linear = unmade 'nn.Linear'
    layers.addBlank(linear, 'weight', outputs, inputs)
    if hasBias ~= false then layers.addBlank(linear, 'bias', outputs) end
+   return linear
+end
+
+---A linear layer with this weight, and no bias.
+---@param weight torch.Tensor
+---@return nn.Linear
+function layers.linearWith(weight)
+   local linear = unmade('nn.Linear'):type(weight:type())
+   layers.setParameter(linear, 'weight', weight)
    return linear
 end
 
@@ -114,6 +122,14 @@ layers.ACTIVATION = option.oneOf {
    swish = 'silu',
    tanh = 'tanh',
 }
+
+---The name of the type in which a module's weights are computed, on their device.
+---@param module nn.Module
+---@return string
+function layers.computedType(module)
+   local own = handles.typeNamed[module._type]
+   return handles.typeOf({ dtype = own.computed, device = own.device() }).Tensor.__typename
+end
 
 ---Defines a class that files know by name, but that `transformers` does not show.
 ---@param name string

@@ -44,7 +44,31 @@ end
 ---@param model transformers.Model
 ---@param name string
 ---@return string
-function names.saved(model, name) return model.head == 'none' and names.inBody(model, name) or name end
+function names.saved(model, name)
+   if model.head ~= 'none' then return name end
+   return names.inBody(model, name) or name
+end
+
+---Whether a module is a layer of a classifier, which is trained whole.
+---@param model transformers.Model
+---@param name string
+---@return boolean
+function names.isOfHead(model, name)
+   return model.labels ~= nil and model[name] ~= nil and not model[name].modules
+end
+
+---What an adapter trains, by the names that it is saved under.
+---@param model transformers.Model
+---@return table<string, nn.Module>
+function names.adapterModules(model)
+   local found = {}
+   for _, named in ipairs(names.modulesOf(model)) do
+      if named.name:find('%.lora_[AB]$') or names.isOfHead(model, named.name) then
+         found[names.saved(model, named.name)] = named.module
+      end
+   end
+   return found
+end
 
 ---Whether a name is `ending`, or has that after a dot.
 ---@param name string

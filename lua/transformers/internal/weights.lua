@@ -9,11 +9,13 @@ local weights = {}
 ---A parameter, and where its values come from.
 ---@class transformers.Slot
 ---@field key string
+---@field owner string the name of its module
 ---@field module nn.Module
 ---@field field string
 ---@field blank torch.Tensor
+---@field sizes integer[] as a file has them
 ---@field entry? torch.safetensors.Entry without one, the values are drawn
----@field isTransposed boolean whether the entry is
+---@field isTransposed? boolean whether the entry is
 ---@field bits? integer if it is to be quantised
 ---@field tie? transformers.Slot an earlier one that is the same parameter
 
@@ -39,6 +41,19 @@ local function bitsOf(model, family, name, module, bits)
    return isMatrix and bits or nil
 end
 
+---@param named transformers.Named
+---@return transformers.Slot
+local function slotOf(model, family, named, field, bits)
+   local name, module, blank = named.name, named.module, named.module[field]
+   local slot = { key = name .. '.' .. field, owner = name, module = module, field = field }
+   if field == 'weight' then
+      slot.isTransposed = weights.isTransposed(model, family, name, module)
+      slot.bits = bits and bitsOf(model, family, name, module, bits)
+   end
+   slot.blank, slot.sizes = blank, handles.sizesOf(slot.isTransposed and blank:t() or blank)
+   return slot
+end
+
 ---@param model transformers.Model
 ---@param family transformers.Family
 ---@param bits? integer
@@ -46,30 +61,15 @@ end
 function weights.slotsOf(model, family, bits)
    local slots, firstWith = {}, {}
    for _, named in ipairs(names.modulesOf(model)) do
-      local name, module = named.name, named.module
-      for _, field in ipairs(module.parameterNames) do
-         local blank, isWeight = module[field], field == 'weight'
-         slots[#slots + 1] = blank
-               and {
-                  key = name .. '.' .. field,
-                  module = module,
-                  field = field,
-                  blank = blank,
-                  isTransposed = isWeight and weights.isTransposed(model, family, name, module),
-                  bits = isWeight and bits and bitsOf(model, family, name, module, bits) or nil,
-                  tie = firstWith[blank],
-               }
-            or nil
-         if blank then firstWith[blank] = firstWith[blank] or slots[#slots] end
+      for _, field in ipairs(named.module.parameterNames) do
+         if named.module[field] then
+            local slot = slotOf(model, family, named, field, bits)
+            slot.tie, slots[#slots + 1] = firstWith[slot.blank], slot
+            firstWith[slot.blank] = slot.tie or slot
+         end
       end
    end
    return slots
-end
-
----@param slot transformers.Slot
----@return integer[] sizes as a file has them
-function weights.sizesOf(slot)
-   return handles.sizesOf(slot.isTransposed and slot.blank:t() or slot.blank)
 end
 
 ---As Hugging Face begins a model.
@@ -96,12 +96,8 @@ end
 ---@param slot transformers.Slot
 local function valuesOf(slot, deviation)
    local values = slot.blank.new(slot.blank:size())
-   inPieces(
-      slot,
-      deviation,
-      1,
-      function(rows, first) values:narrow(1, first, rows:size(1)):copy(rows) end
-   )
+   local function copy(rows, first) values:narrow(1, first, rows:size(1)):copy(rows) end
+   inPieces(slot, deviation, 1, copy)
    return values
 end
 

@@ -1,7 +1,7 @@
 ---BERT (Devlin and others, 2018). RoBERTa counts its positions in another way, and DistilBERT has
 ---other names and no token types.
-local Model = require 'transformers.Model'
 local Packed = require 'transformers.internal.Packed'
+local calls = require 'transformers.internal.calls'
 local layers = require 'transformers.internal.layers'
 local tablex = require 'pl.tablex'
 
@@ -145,7 +145,7 @@ local Bert, model = layers.class('Bert', 'transformers.Model')
 ---@param hasPooler? boolean whether the file has weights for one
 function Bert:__init(family, config, head, hasPooler)
    model.__init(self, family, config, head)
-   local body, summary = self[self.prefix], family.summary
+   local body, summary = self[self.prefix], assert(family.summary)
    self.maxLength, self.summary = body.maxLength, summary
    local pooler = self.prefix .. '.pooler.dense'
    self.pooler = head == 'sequence' and summary.layer
@@ -160,10 +160,10 @@ function Bert:__init(family, config, head, hasPooler)
       config:probability(distilled or 'classifier_dropout', distilled and 0.2 or body.dropout)
 end
 
-local readOptions = Model.optionsOf 'attentionMask tokenTypeIds positionIds labels'
+local readOptions = calls.optionsOf 'attentionMask tokenTypeIds positionIds labels'
 
 function Bert:compute(ids, options)
-   local sequences, how = self:sequencesOf(readOptions, ids, options)
+   local sequences, how = calls.sequencesOf(self, readOptions, ids, options)
    local hidden = self[self.prefix](sequences)
    local result, isSummary = { lastHiddenState = hidden }, self.head == 'sequence'
    if self.pooler then
@@ -175,8 +175,8 @@ function Bert:compute(ids, options)
    end
    result.logits = self.scorer and self[self.scorer](dropout(self, hidden, self.dropout))
    if how.labels then
-      result.loss = isSummary and Model.sampleLoss(result.logits, how.labels)
-         or Model.tokenLoss(result.logits, sequences:labels(how.labels))
+      result.loss = isSummary and calls.sampleLoss(result.logits, how.labels)
+         or calls.tokenLoss(result.logits, sequences:labels(how.labels))
    end
    return result
 end

@@ -1,7 +1,7 @@
 ---The vision transformer (Dosovitskiy and others, 2020).
-local Model = require 'transformers.Model'
 local Sequences = require 'transformers.internal.Sequences'
 local TH = require 'torch.internal.TH'
+local calls = require 'transformers.internal.calls'
 local handles = require 'torch.internal.handles'
 local layers = require 'transformers.internal.layers'
 local tree = require 'torch.internal.tree'
@@ -112,15 +112,15 @@ function ViT:__init(family, config, head, hasPooler)
    end
 end
 
-local readOptions = Model.optionsOf 'labels'
+local readOptions = calls.optionsOf 'labels'
 
 function ViT:compute(images, options)
-   local labels, hidden = self:checkLabels(readOptions(options).labels), self.vit(images)
+   local labels, hidden = readOptions(self, options).labels, self.vit(images)
    local result, whole = { lastHiddenState = hidden }, hidden:select(2, 1)
    result.poolerOutput = self.pooling
       and layers.activate(self['vit.pooler.dense'](whole), self.pooling)
    result.logits = self.classifier and self.classifier(whole)
-   result.loss = labels and Model.sampleLoss(result.logits, labels)
+   result.loss = labels and calls.sampleLoss(result.logits, labels)
    return result
 end
 

@@ -8,9 +8,9 @@ return function(class, fields)
    function class:type(name, cache)
       local target = name and torch.getmetatable(name) and handles.typeNamed[name]
       cache = cache or {}
-      for _, field in ipairs(target and fields or {}) do
+      for _, field in ipairs(fields) do
          local x = self[field]
-         cache[x] = cache[x] or handles.toDevice(x, target.device())
+         cache[x] = cache[x] or target and handles.toDevice(x, target.device()) or nil
       end
       return nn.Module.type(self, name, cache)
    end

@@ -80,7 +80,7 @@ end
 ---Likewise stands for an `nn.LookupTable`.
 ---@class nn.QuantizedLookupTable: nn.Module
 ---@field bits 8|4
----@field dequantize fun(self: nn.QuantizedLookupTable): torch.Tensor the weight that it has in effect
+---@field dequantize fun(self: nn.QuantizedLookupTable): torch.Tensor likewise
 ---@overload fun(module: nn.LookupTable, options?: nn.QuantizedOptions): nn.QuantizedLookupTable
 local LookupTable = quantizedClass('nn.QuantizedLookupTable', 'nn.LookupTable')
 

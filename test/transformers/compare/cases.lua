@@ -1,9 +1,12 @@
--- The models that are compared with Hugging Face: real ones, and tiny ones that it makes, in shards,
--- for the settings that those lack.
+-- The models that are compared with Hugging Face: real ones, and tiny ones that it makes, in
+-- shards, for the settings that those lack.
 local union = require('pl.tablex').union
 
 local TEXTS =
    { 'A cat sleeps.', 'Zoë naps — 猫が眠る', '', ('A long text goes on. '):rep(200) }
+
+local SIZES =
+   { hidden_size = 24, num_attention_heads = 6, num_hidden_layers = 2, intermediate_size = 40 }
 
 local function tiny(name, head, config, targets)
    local sizes = config.model_type == 'gpt2' and { n_embd = 24, n_head = 3, n_layer = 2 }
@@ -13,7 +16,7 @@ local function tiny(name, head, config, targets)
          n_layers = 2,
          hidden_dim = 40,
       }
-      or { hidden_size = 24, num_attention_heads = 6, num_hidden_layers = 2, intermediate_size = 40 }
+      or SIZES
    config = union(union(sizes, { vocab_size = 70, num_labels = 3 }), config)
    return { name = 'tiny ' .. name, head = head, config = config, targets = targets or { 'query' } }
 end

@@ -1,5 +1,5 @@
--- Compares models with Hugging Face's: their outputs, losses, gradients and texts, and the files and
--- adapters that each side writes for the other.
+-- Compares models with Hugging Face's: their outputs, losses, gradients and texts, and the files
+-- and adapters that each side writes for the other.
 package.path = './?.lua;' .. package.path
 local safetensors = require 'torch.safetensors'
 local shell = require 'test.support.shell'
@@ -83,7 +83,10 @@ local function run(case)
       )
    end
    if case.texts then
-      compare(case, 'vectors', given.vectors, transformers.Embedder(case.model)(case.texts))
+      local embed = transformers.Embedder(case.model)
+      case.vectors = embed(case.texts)
+      compare(case, 'vectors', given.vectors, case.vectors)
+      embed:save(case.folder .. '/embedder')
    end
    for _, parameter in
       ipairs(model:addAdapter({ r = 4, targetModules = 'all-linear' }):parameters())
@@ -108,6 +111,7 @@ local function main()
       compare(case, 'saved', case.output, reloaded.saved)
       compare(case, 'our adapter', case.adapted, reloaded.adapted)
       compare(case, 'merged', case.adapted, reloaded.merged)
+      if case.texts then compare(case, 'our embedder', case.vectors, reloaded.vectors) end
       print(('%s\n   %s'):format(case.name, table.concat(case.report, ', ')))
    end
 end

@@ -8,6 +8,7 @@ import peft
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
+from sentence_transformers import SentenceTransformer
 
 warnings.filterwarnings("ignore", module="peft")
 transformers.logging.set_verbosity_error()
@@ -38,11 +39,14 @@ def make(case, folder):
     model.save_pretrained(folder, max_shard_size="20KB")
 
 
-def draw_inputs(config):
+def draw_inputs(case, config):
     if config.model_type == "vit":
         return {"pixel_values": torch.randn(2, config.num_channels, *[config.image_size] * 2)}
     mask = (torch.arange(24) < torch.tensor([[9], [24], [9], [17]])).long()
     ids = torch.randint(5, config.vocab_size, mask.shape)
+    if "config" not in case:  # on random tokens, SmolLM2 in float is far from itself in double
+        prose = transformers.AutoTokenizer.from_pretrained(case["model"])(Path("LICENSE").read_text())
+        ids = torch.tensor(prose.input_ids[: mask.numel()]).view_as(mask)
     inputs = {"input_ids": ids.masked_fill(mask == 0, config.pad_token_id or 0), "attention_mask": mask}
     if getattr(config, "type_vocab_size", 0) > 1:
         inputs["token_type_ids"] = torch.randint(2, mask.shape)
@@ -64,11 +68,15 @@ def output_of(model, inputs):
     return (output * inputs["attention_mask"][..., None] if padded else output).detach()
 
 
+def embed(case, source):
+    return SentenceTransformer(str(source)).encode(case["texts"], convert_to_tensor=True)
+
+
 def answer(case, folder):
     if "config" in case:
         make(case, case["model"])
     model = load(case, case["model"]).eval()
-    inputs = draw_inputs(model.config)
+    inputs = draw_inputs(case, model.config)
     found = {**inputs, "output": output_of(model, inputs)}
     if case["head"] != "none":
         found["labels"] = draw_labels(case["head"], model.config, inputs)
@@ -88,9 +96,7 @@ def answer(case, folder):
         model.save_pretrained(folder / "peft")
         found["adapted"] = output_of(model.eval(), inputs)
     if "texts" in case:
-        from sentence_transformers import SentenceTransformer
-
-        found["vectors"] = SentenceTransformer(case["model"]).encode(case["texts"], convert_to_tensor=True)
+        found["vectors"] = embed(case, case["model"])
     save_file({key: x.contiguous() for key, x in found.items()}, folder / "expected.safetensors")
 
 
@@ -104,6 +110,8 @@ def reload(case, folder):
     found = {"saved": output_of(model.eval(), inputs)}
     found["adapted"] = output_of(peft.PeftModel.from_pretrained(model, folder / "adapter").eval(), inputs)
     found["merged"] = output_of(load(case, folder / "merged").eval(), inputs)
+    if "texts" in case:
+        found["vectors"] = embed(case, folder / "embedder")
     save_file({key: x.contiguous() for key, x in found.items()}, folder / "reloaded.safetensors")
 
 
