@@ -52,6 +52,7 @@ test: build
 	busted --lua=build/luajit/src/luajit
 	MOONFLOW_CUDA_ON_CPU=2 busted --run=cuda
 	busted --run=lowered
+	MOONFLOW_ISA=avx512 busted test/nn/quantized_spec.lua
 	MOONFLOW_ISA=avx2 busted --tags=kernel
 	MOONFLOW_ISA=baseline busted --tags=kernel
 
