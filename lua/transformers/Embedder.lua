@@ -22,6 +22,9 @@ local F = nn.functional
 ---@field model transformers.Model
 ---@field tokenizer transformers.Tokenizer
 ---@field maxLength integer a text's tokens beyond this many are left out
+---@field prompt string goes before each text
+---@field prompts? table<string, string> those that the model's files name, such as `query`
+---@field width? integer only that many of each vector's first elements are kept
 ---@field pooling string
 ---@field normalize boolean
 ---@overload fun(name: string, options?: transformers.EmbedderOptions): transformers.Embedder
@@ -58,19 +61,34 @@ local function poolingIn(config)
    return option.read(config.name, 'the pooling', POOLING, chosen[1])
 end
 
+local SETTINGS = 'config_sentence_transformers.json'
+
+---@return transformers.Config
+local function settingsIn(name, revision, file)
+   local values = json.read(name, file, { revision = revision, optional = true })
+   return Config.new(name .. '/' .. file, values or {})
+end
+
+---@param config transformers.Config
+local function promptIn(config)
+   local key = config.values.default_prompt_name
+   if key == nil then return '' end
+   return (config:part 'prompts' or config:refuse 'it lacks prompts'):read(key, option.text)
+end
+
 ---What a model's own files say follows its body.
-local function stepsOf(name, revision)
+local function stepsOf(name, revision, prompt)
    local steps = { pooling = 'mean', normalize = false }
-   local modules = json.read(name, 'modules.json', { revision = revision, optional = true })
-   for _, values in ipairs(Config.new(name .. '/modules.json', modules or {}).values) do
+   for _, values in ipairs(settingsIn(name, revision, 'modules.json').values) do
       local module = Config.new(name .. '/modules.json', values)
       local kind, folder =
          module:read('type', option.text):match('%w*$'), module:read('path', option.text, '')
       if kind == 'Pooling' then
          local file = folder .. '/config.json'
-         steps.pooling = poolingIn(
+         local config =
             Config.new(name .. '/' .. file, (json.read(name, file, { revision = revision })))
-         )
+         if prompt ~= '' then config:insist { include_prompt = true } end
+         steps.pooling = poolingIn(config)
       elseif kind == 'Normalize' then
          steps.normalize = true
       elseif kind ~= 'Transformer' or folder ~= '' then
@@ -98,11 +116,11 @@ function Embedder:__init(name, options)
       transformers.load(name, { head = 'none', weights = options.weights, revision = revision })
    if not self.model.maxLength then TH.raise('%s is not a model of text', name) end
    self.tokenizer = transformers.Tokenizer(name, { revision = revision })
-   local steps, file = stepsOf(name, revision), 'sentence_bert_config.json'
-   local config = Config.new(
-      name .. '/' .. file,
-      json.read(name, file, { revision = revision, optional = true }) or {}
-   )
+   local settings = settingsIn(name, revision, SETTINGS)
+   self.prompt, self.prompts = promptIn(settings), settings.values.prompts
+   self.width = settings.values.truncate_dim and settings:width 'truncate_dim'
+   local steps = stepsOf(name, revision, self.prompt)
+   local config = settingsIn(name, revision, 'sentence_bert_config.json')
    config:insist { do_lower_case = false }
    local usual = math.min(self.tokenizer.modelMaxLength or math.huge, self.model.maxLength)
    self.maxLength = math.min(config:count('max_seq_length', usual), self.model.maxLength)
@@ -118,6 +136,9 @@ local TEXTS_AT_ONCE = 32
 local function embed(self, texts)
    local how =
       { padding = true, paddingSide = 'right', truncation = true, maxLength = self.maxLength }
+   for i, text in ipairs(texts) do
+      texts[i] = type(text) == 'string' and self.prompt .. text or text
+   end
    local batch = self.tokenizer(texts, how)
    local hidden = handles.widened(self.model(batch).lastHiddenState)
    local mask = batch.attentionMask:typeAs(hidden):view(#texts, -1, 1)
@@ -140,7 +161,8 @@ function Embedder:__call__(texts)
       parts[#parts + 1] =
          embed(self, { unpack(texts, first, math.min(first + TEXTS_AT_ONCE - 1, #texts)) })
    end
-   return F.cat(parts)
+   local vectors = F.cat(parts)
+   return vectors:narrow(2, 1, math.min(self.width or math.huge, vectors:size(2))):contiguous()
 end
 
 local MODULE = 'sentence_transformers.models.'
@@ -156,6 +178,13 @@ function Embedder:save(folder)
    folders.make(folder .. '/1_Pooling', 'save')
    json.write(folder .. '/1_Pooling/config.json', pooling)
    json.write(folder .. '/sentence_bert_config.json', { max_seq_length = self.maxLength })
+   local prompts = tablex.copy(self.prompts or {})
+   local default = self.prompt ~= '' and (tablex.search(prompts, self.prompt) or 'default') or nil
+   if default then prompts[default] = self.prompt end
+   json.write(
+      folder .. '/' .. SETTINGS,
+      { prompts = prompts, default_prompt_name = default, truncate_dim = self.width }
+   )
    json.write(folder .. '/modules.json', {
       { idx = 0, name = '0', path = '', type = MODULE .. 'Transformer' },
       { idx = 1, name = '1', path = '1_Pooling', type = MODULE .. 'Pooling' },

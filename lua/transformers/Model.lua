@@ -39,21 +39,23 @@ end
 ---@param flag? boolean
 ---@return transformers.Model self
 function Model:requireGrad(flag)
-   if flag == false then return parent.requireGrad(self, false) end
-   if not self.adapter then
-      if self:findModules('nn.QuantizedLinear')[1] then
-         TH.raise(
-            'requireGrad: quantised weights cannot be trained; use addAdapter, or load floats'
-         )
+   if flag ~= false and not self.adapter and self:findModules('nn.QuantizedLinear')[1] then
+      TH.raise('requireGrad: quantised weights cannot be trained; use addAdapter, or load floats')
+   end
+   return parent.requireGrad(self, flag)
+end
+
+---Makes those differences, also when it is a container of the model that has been told.
+---@private
+function Model:_trackingRule()
+   if self.adapter then
+      parent.requireGrad(self, false)
+      for _, module in pairs(names.adapterModules(self)) do
+         module:requireGrad()
       end
-      if self.widensToTrain then self:type(layers.computedType(self)) end
-      return parent.requireGrad(self)
+   elseif self.widensToTrain then
+      self:type(layers.computedType(self))
    end
-   parent.requireGrad(self, false)
-   for _, module in pairs(names.adapterModules(self)) do
-      module:requireGrad()
-   end
-   return self
 end
 
 ---As for any module.

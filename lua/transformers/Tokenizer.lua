@@ -35,6 +35,7 @@ local raise, describe = TH.raise, arguments.describe
 ---@field clsTokenId? integer
 ---@field sepTokenId? integer
 ---@field maskTokenId? integer
+---@field chatTemplate? string one that the program has set in place of the model's
 ---@field name string that it was loaded by
 ---@field files transformers.Files the text of each of its files
 ---@field package parts transformers.TokenizerParts
@@ -294,7 +295,12 @@ local function currentFiles(self)
    for field, key in pairs(CONFIG_KEYS) do
       if self[field] ~= first[field] then changes[key] = self[field] or cjson.null end
    end
-   return files.changed(self.files, changes)
+   local texts = files.changed(self.files, changes)
+   if self.chatTemplate ~= nil then
+      texts['chat_template.jinja'] =
+         option.read('save', 'chatTemplate', option.text, self.chatTemplate)
+   end
+   return texts
 end
 
 ---Writes the files from which this tokenizer, or Hugging Face's, can be loaded. They replace those

@@ -12,6 +12,7 @@ local names = require 'transformers.internal.names'
 local option = require 'torch.internal.options'
 local safetensors = require 'torch.safetensors'
 local tablex = require 'pl.tablex'
+local tracking = require 'nn.protocol.tracking'
 local tree = require 'torch.internal.tree'
 
 local SETTINGS, WEIGHTS, PREFIX =
@@ -130,11 +131,22 @@ function Model:addAdapter(options)
    return self:requireGrad()
 end
 
+---What has been trained beside an adapter would be lost in its files.
+local function checkAllSaved(model)
+   local modules = tablex.makeset(tablex.values(names.adapterModules(model)))
+   for _, named in ipairs(names.modulesOf(model)) do
+      if not modules[named.module] and tracking.hasOwnTracked(named.module) then
+         TH.raise('saveAdapter: %s is tracked, but is no part of the adapter; use save', named.name)
+      end
+   end
+end
+
 ---Writes the adapter and any classifier to a folder, as PEFT does.
 ---@param folder string
 function Model:saveAdapter(folder)
    checkAdapter(self, true, 'saveAdapter')
-   folders.make(folder, 'saveAdapter')
+   checkAllSaved(self)
+   folders.makeWithout(folder, 'saveAdapter', 'config.json')
    local tensors, targets, whole, how = {}, {}, {}, self.adapter
    for own, module in pairs(names.adapterModules(self)) do
       local name = inPeft(self, own)

@@ -65,6 +65,18 @@ local UNSUPPORTED = {
    suppress_tokens = false,
    begin_suppress_tokens = false,
    sequence_bias = false,
+   num_return_sequences = 1,
+   encoder_repetition_penalty = 1,
+   encoder_no_repeat_ngram_size = 0,
+   guidance_scale = 1,
+   penalty_alpha = 0,
+   top_h = false,
+   forced_bos_token_id = false,
+   forced_eos_token_id = false,
+   exponential_decay_length_penalty = false,
+   stop_strings = false,
+   max_time = false,
+   watermarking_config = false,
 }
 
 local function asList(ids) return type(ids) == 'table' and ids or { ids } end
@@ -74,6 +86,11 @@ local function settingsOf(model, given)
    local options = readOptions(given)
    local config = Config.new('model.generationConfig', model.generationConfig or {})
    config:insist(UNSUPPORTED)
+   for name in pairs(OPTIONS) do
+      if config.values[name] ~= nil then
+         config:refuse("it has Hugging Face's keys, such as top_k; give %s to generate", name)
+      end
+   end
    local how = setmetatable({ stops = {} }, { __index = options })
    if options.doSample == nil and (options.temperature or options.topK or options.topP) then
       how.doSample = true

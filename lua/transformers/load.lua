@@ -1,7 +1,9 @@
 ---From a model's files, or from its configuration alone, to a model.
 local Checkpoint = require 'transformers.internal.Checkpoint'
 local Config = require 'transformers.internal.Config'
+local TH = require 'torch.internal.TH'
 local families = require 'transformers.internal.families'
+local folders = require 'transformers.internal.folders'
 local heads = require 'transformers.internal.heads'
 local json = require 'transformers.internal.json'
 local names = require 'transformers.internal.names'
@@ -69,8 +71,12 @@ end
 function transformers.load(name, options)
    options = option.resolve('transformers.load', LOAD_OPTIONS, options)
    local revision = options.revision
+   if folders.has(name, 'adapter_config.json') and not folders.has(name, 'config.json') then
+      TH.raise('%s holds an adapter; load its model, and call loadAdapter on that', name)
+   end
    local values, nulls = json.read(name, 'config.json', { revision = revision })
    local config = Config.new(name .. '/config.json', values)
+   if options.labels then values.problem_type = nil end -- that of the file's own labels
    local family, head = kindOf(config, options)
    local checkpoint = Checkpoint.open(name, revision, family.prefix)
    local hasPooler = checkpoint.entries[family.prefix .. '.pooler.dense.weight'] ~= nil

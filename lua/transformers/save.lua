@@ -72,10 +72,11 @@ local FOR_PYTORCH = { metadata = { format = 'pt' } }
 ---as a part of its layers.
 ---@param folder string
 function Model:save(folder)
-   folders.make(folder, 'save')
+   folders.makeWithout(folder, 'save', 'adapter_config.json')
    local family, generation = families[self.config.model_type], folder .. '/generation_config.json'
    local config = configOf(self, family)
    safetensors.save(folder .. '/model.safetensors', tensorsOf(self, family), FOR_PYTORCH)
+   folders.removeShards(folder)
    if self.generationConfig then
       json.write(generation, self.generationConfig)
    else

@@ -56,7 +56,7 @@ local function isLikePyTorchs(module)
 end
 
 ---Calls `change(parameter, gradient)` on the parameters, and notes `flag` for the modules that have
----not been told, or for all.
+---not been told, or for all. A module with a `_trackingRule` then has the last word on its own.
 local function tell(model, flag, toAll, change)
    local modules, listed = model:listModules(), {}
    for _, module in ipairs(modules) do
@@ -68,11 +68,16 @@ local function tell(model, flag, toAll, change)
       listed[x] = listed[x] or grads and grads[i] or true
       change(x, grads and grads[i])
    end
+   local ruled = {}
    for _, module in ipairs(modules) do
       if toAll or told[module] == nil then
          told[module] = flag
          freezeUnlisted(module, listed)
+         ruled[#ruled + 1] = flag and module._trackingRule and module or nil
       end
+   end
+   for _, module in ipairs(ruled) do
+      module:_trackingRule()
    end
 end
 

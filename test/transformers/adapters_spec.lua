@@ -78,6 +78,37 @@ describe('an adapter', function()
       end)
    end)
 
+   it(
+      'is all that a container of its model trains, and all that may be trained for its files',
+      function()
+         tiny.inFolder(function(folder)
+            tiny.model('llama'):addAdapter():saveAdapter(folder)
+            local function load() return tiny.model('llama'):loadAdapter(folder) end
+            local told, added = load(), load()
+            nn.Sequential(told):requireGrad()
+            nn.Sequential():requireGrad():add(added):parameters()
+            for _, model in ipairs { told, added } do
+               for name, x in model:namedParameters() do
+                  assert.are.equal(name:find 'lora_' ~= nil, x:requiresGrad())
+               end
+            end
+            told.model.norm:requireGrad()
+            assert.raises(function() told:saveAdapter(folder) end, 'model.norm is tracked')
+         end)
+      end
+   )
+
+   it('never shares a folder with a model', function()
+      tiny.inFolder(function(folder)
+         local model = tiny.model('llama'):addAdapter()
+         model:saveAdapter(folder .. '/a')
+         model:save(folder .. '/m')
+         assert.raises(function() model:save(folder .. '/a') end, 'their own folder')
+         assert.raises(function() model:saveAdapter(folder .. '/m') end, 'their own folder')
+         assert.raises(function() transformers.load(folder .. '/a') end, 'loadAdapter')
+      end)
+   end)
+
    it('that does not fit is refused, and changes nothing', function()
       tiny.inFolder(function(folder)
          local model = tiny.model 'llama'

@@ -187,6 +187,32 @@ describe('a saved model', function()
       )
    end)
 
+   inFolder('takes the place of one in shards', function(folder)
+      for _, file in ipairs {
+         'model.safetensors.index.json',
+         'model-00001-of-00002.safetensors',
+         'mine.safetensors',
+      } do
+         assert(utils.writefile(folder .. '/' .. file, ''))
+      end
+      tiny.model('llama'):save(folder)
+      assert.are.same(
+         { ['config.json'] = true, ['model.safetensors'] = true, ['mine.safetensors'] = true },
+         tablex.map(
+            function() return true end,
+            tablex.makeset(require('pl.seq').copy(paths.iterfiles(folder)))
+         )
+      )
+   end)
+
+   inFolder('of 16 bits becomes float when its container is tracked', function(folder)
+      tiny.model('llama', { weights = 'bfloat16' }):save(folder)
+      local model = transformers.load(folder)
+      nn.Sequential(model):requireGrad()
+      model({ 3, 9 }, { labels = { 3, 9 } }).loss:backward()
+      assert.are.equal('torch.FloatTensor', model.model.norm.weight.grad:type())
+   end)
+
    it('opens in version 1 of .t7', function()
       local saved = torch.load 'test/transformers/fixtures/models-1.t7'
       for family, model in pairs(saved.models) do
@@ -228,6 +254,19 @@ describe('an embedder', function()
             assert.close(vector / vector:norm(), vectors[i])
          end
       end
+   end)
+
+   inFolder("has the prompt and the width of the model's files", function(folder)
+      write(folder, { pooling_mode = 'mean' })
+      local expected = transformers.Embedder(folder)({ 'a b the cat' }):narrow(2, 1, 5)
+      writeJson(
+         folder .. '/config_sentence_transformers.json',
+         { prompts = { query = 'a b ' }, default_prompt_name = 'query', truncate_dim = 5 }
+      )
+      transformers.Embedder(folder):save(folder .. '/copy')
+      assert.close(expected, transformers.Embedder(folder .. '/copy') { 'the cat' }, 0)
+      write(folder, { pooling_mode = 'mean', include_prompt = false })
+      assert.raises(function() transformers.Embedder(folder) end, 'include_prompt')
    end)
 
    inFolder('takes one text or many, and refuses a step that it lacks', function(folder)

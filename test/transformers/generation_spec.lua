@@ -184,6 +184,10 @@ describe('generation', function()
       assert.raises(function() model:generate(PROMPT) end, 'nan')
       model.generationConfig = { num_beams = 4 }
       assert.raises(function() model:generate(PROMPT) end, 'num_beams')
+      model.generationConfig = { forced_eos_token_id = 2 }
+      assert.raises(function() model:generate(PROMPT) end, 'forced_eos_token_id')
+      model.generationConfig = { topK = 2 }
+      assert.raises(function() model:generate(PROMPT) end, 'give topK to generate')
    end)
 end)
 
@@ -198,6 +202,48 @@ describe('a cache', function()
       assert.raises(function() read { { 1 }, { 2 } } end, 'another batch')
       cache:crop(1)
       assert.close(model({ 3, 9 }).logits:narrow(2, 2, 1), read { 9 })
+   end)
+
+   it('remembers its padding, wherever that is', function()
+      for _, family in ipairs { 'gpt2', 'llama' } do
+         local model = tiny.model(family)
+         local expected = model(PROMPT).logits[1][4]
+         for _, case in ipairs {
+            { { 1, 1, 3, 17 }, { 0, 0, 1, 1 }, { 80, 5 } },
+            { { 3, 17, 1, 1 }, { 1, 1, 0, 0 }, { 80, 5 } },
+            { { 3, 17, 1 }, { 1, 1, 0 }, { 80, 5 }, { 1, 1, 0, 1, 1 } },
+            { { 3, 1, 17 }, { 1, 0, 1 }, { 1, 80, 5 }, { 0, 1, 1 } },
+            { { 3, 17 }, { 1, 1 }, { 1, 80, 5 }, { 0, 1, 1 } },
+         } do
+            local cache = transformers.Cache(8)
+            model(case[1], { attentionMask = case[2], pastKeyValues = cache })
+            local logits = model(case[3], { attentionMask = case[4], pastKeyValues = cache }).logits
+            assert.close(expected, logits[1][#case[3]])
+         end
+      end
+   end)
+
+   it('gives generation nothing that other weights have made', function()
+      local model, cache = tiny.model 'llama', transformers.Cache(64)
+      local prompt, how = tablex.range(1, 30), { pastKeyValues = cache, repetitionPenalty = 1.5 }
+      for _, change in ipairs {
+         function() end,
+         function() model.model.embed_tokens.weight:mul(-1) end,
+         function() model = tiny.model 'qwen2' end,
+         function() model = tiny.model('qwen2', { weights = 'int8' }) end,
+         function() model:addAdapter() end,
+         function() model:stateDict()['model.layers.0.self_attn.v_proj.lora_B.weight']:fill(3) end,
+         function() model:stateDict()['model.layers.0.mlp.up_proj.scales']:mul(-4) end,
+      } do
+         change()
+         assert.are.same(
+            model:generate(prompt, { repetitionPenalty = 1.5 }),
+            model:generate(prompt, how)
+         )
+      end
+      assert.raises(function() tiny.model 'qwen2'({ 1 }, { pastKeyValues = cache }) end, 'another')
+      function how.onToken() cache:reset() end
+      assert.raises(function() model:generate(prompt, how) end, 'while onToken ran')
    end)
 
    it('saves generation from reading again what a prompt shares with the last text', function()
@@ -240,6 +286,11 @@ describe('applyChatTemplate', function()
                { chatTemplate = '{{ messages | length }}', tokenize = false }
             )
          )
+         tokenizer.chatTemplate = 'mine'
+         tokenizer:save(folder .. '/copy')
+         for _, each in ipairs { tokenizer, transformers.Tokenizer(folder .. '/copy') } do
+            assert.are.equal('mine', each:applyChatTemplate(messages, { tokenize = false }))
+         end
          tokenizers.writeByteLevel(folder)
          assert.raises(
             function() transformers.Tokenizer(folder):applyChatTemplate(messages) end,

@@ -169,15 +169,38 @@ describe("a model's call", function()
       local flags = torch.FloatTensor { { 1, 0, 1 }, { 0, 0, 1 } }
       result = tiny.model('bert', { labels = 3 })(ids, { labels = flags })
       assert.close(nn.functional.binaryCrossEntropyWithLogits(result.logits, flags), result.loss)
+      result = tiny.model('bert', { labels = 3 }, { problem_type = 'regression' })(
+         ids,
+         { labels = flags }
+      )
+      assert.close((result.logits - flags):pow(2):mean(), result.loss:item(), 1e-5)
+   end)
+
+   it('has its loss in float when it is in 16 bits', function()
+      for _, weights in ipairs { 'bfloat16', 'half' } do
+         local result = tiny.model('llama', { weights = weights })(
+            { 3, 9, 4 },
+            { labels = { 3, 9, 4 } }
+         )
+         local logits = result.logits[1]:narrow(1, 1, 2):float()
+         assert.close(nn.functional.crossEntropy(logits, L { 9, 4 }), result.loss, 1e-5)
+         result = tiny.model('bert', { weights = weights, labels = 3 })(
+            { 3, 9 },
+            { labels = { 2 } }
+         )
+         assert.close(nn.functional.crossEntropy(result.logits:float(), L { 2 }), result.loss, 1e-5)
+      end
    end)
 
    it('names what is wrong with its input', function()
       local bert, llama = tiny.model 'bert', tiny.model 'llama'
       assert.raises(function() llama(L(65):fill(1)) end, 'up to 64 tokens, not 65')
       assert.raises(function() tiny.model 'roberta'(L(63):fill(5)) end, 'up to 62 tokens')
-      assert.raises(function() bert { 3, 0 } end, 'index 0')
+      assert.raises(function() bert { 3, 0 } end, 'count from 1')
+      assert.raises(function() bert({ 3, 1 }, { attentionMask = { 0, -1e4 } }) end, '0 for padding')
       assert.raises(function() bert { 1.5 } end, 'whole numbers')
       assert.raises(function() bert { { 1, 2 }, { 3 } } end, 'equally long')
+      assert.raises(function() tiny.model('llama', nil, { is_causal = false }) end, 'is_causal')
       assert.raises(function() bert 'text' end, 'inputIds')
       assert.raises(
          function() bert({ 1, 2 }, { attentionMask = { 1 } }) end,

@@ -48,7 +48,7 @@ SPECIALISED Vector extremesOf(const Vector *block) {
 SPECIALISED Vector bestScale(const Vector *block, Vector extreme, int bits) {
   const float *reaches = bits == 8 ? REACHES_8 : REACHES_4;
   int count = (bits == 8 ? sizeof REACHES_8 : sizeof REACHES_4) / sizeof *reaches;
-  Vector best = extreme - extreme, least = splat(__builtin_inff());
+  Vector best = 0 * extreme, least = splat(__builtin_inff());
   for (int i = 0; i < count; i++) {
     Vector scale = asBFloat16(extreme / reaches[i]), error = {0};
     Vector step = scale / extreme, inverse = 1 / step;

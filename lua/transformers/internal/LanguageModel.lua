@@ -14,6 +14,7 @@ local LanguageModel, parent = layers.class('LanguageModel', 'transformers.Model'
 ---@param config transformers.Config
 ---@param head transformers.Head
 function LanguageModel:__init(family, config, head)
+   config:insist { is_causal = true }
    parent.__init(self, family, config, head)
    local body = self[self.prefix]
    local words = body[family.words].weight
@@ -42,7 +43,7 @@ local readOptions =
 function LanguageModel:compute(ids, options)
    local sequences, how = calls.sequencesOf(self, readOptions, ids, options)
    local body, cache = self[self.prefix], how.pastKeyValues
-   if cache then caching.admit(cache, sequences, body.depth) end
+   if cache then caching.admit(cache, sequences, self) end
    local result = { lastHiddenState = body(sequences) }
    if cache then cache.length = cache.length + sequences.length end
    if not self.lm_head then return result end

@@ -89,7 +89,25 @@ end
 ---@return torch.Tensor bytes batch x length
 function Sequences.maskOf(value, device, batch, length)
    local x = torch.isTensor(value) and value or Sequences.integers('attentionMask', value, device)
+   if Sequences.isAtHand(x) and x:nElement() > 0 and x:min() < 0 then
+      TH.raise('attentionMask must have 1 for a token and 0 for padding, not %g', x:min())
+   end
    return handles.toDevice(ops.neScalar(asBatch('attentionMask', x, batch, length), 0), device)
+end
+
+---The mask of the cached tokens and the new ones. A cache remembers its own part.
+local function wholeMask(self, given)
+   local batch, cache, cached = self.ids:size(1), self.cache, self.cached
+   if given and not torch.isTensor(given) then
+      given = Sequences.integers('attentionMask', given, self.device)
+   end
+   local remembers = cached > 0 and cache.ids:size(1) == batch
+   if not remembers or given and given:nElement() ~= self.ids:nElement() then
+      return given and Sequences.maskOf(given, self.device, batch, cached + self.length)
+   end
+   if not (given or cache.isPadded) then return nil end
+   local new = Sequences.maskOf(given or self.ids, self.device, batch, self.length)
+   return nn.functional.cat({ ops.neScalar(cache.ids:narrow(2, 1, cached), 0), new }, { dim = 2 })
 end
 
 ---@param ids any
@@ -98,16 +116,17 @@ end
 ---@return transformers.Sequences
 function Sequences.new(ids, options, device)
    ids = Sequences.matrix('inputIds', ids, device)
+   if Sequences.isAtHand(ids) and ids:min() < 1 then
+      TH.raise("token ids count from 1, so they are Hugging Face's plus 1; got %d", ids:min())
+   end
    local batch, length, cache = ids:size(1), ids:size(2), options.pastKeyValues
    local self = { ids = ids, length = length, cache = cache, cached = cache and cache.length or 0 }
    local function matrix(name)
       return options[name] and Sequences.matrix(name, options[name], device, batch, length)
    end
    self.types, self.given, self.device = matrix 'tokenTypeIds', matrix 'positionIds', device
-   if options.attentionMask then
-      self.mask = Sequences.maskOf(options.attentionMask, device, batch, self.cached + length)
-      if Sequences.isAtHand(self.mask) and self.mask:all() then self.mask = nil end
-   end
+   self.mask = wholeMask(self, options.attentionMask)
+   if self.mask and Sequences.isAtHand(self.mask) and self.mask:all() then self.mask = nil end
    self.visible = self.mask ~= nil and ops.unsqueeze(ops.unsqueeze(self.mask, 1), 1)
    return setmetatable(self, Sequences)
 end
@@ -122,14 +141,15 @@ function Sequences:checkLength(limit)
 end
 
 ---Where each token stands, counted from 1 after any padding on the left. So a sequence means the
----same however it is padded.
+---same however it is padded. With a cache, that also goes for the padding between its pieces.
 ---@return torch.Tensor positions batch x length, or with one row for all
 function Sequences:positions()
    if self.given then return self.given end
    local all = handles.apply(C.TH_range, C.TH_LONG, self.device, self.cached + 1, 1, self.length)
    if not self.mask then return ops.unsqueeze(all, 0) end
-   local isBefore = ops.eqScalar(ops.cumsum(ops.cast(self.mask, C.TH_LONG), 1), 0)
-   return ops.sub(all, ops.cast(isBefore, C.TH_LONG):sum(2)):cmax(1)
+   local counts = ops.cumsum(ops.cast(self.mask, C.TH_LONG), 1)
+   if self.cache then return counts:narrow(2, self.cached + 1, self.length):cmax(1) end
+   return ops.sub(all, ops.cast(ops.eqScalar(counts, 0), C.TH_LONG):sum(2)):cmax(1)
 end
 
 ---The features of each sequence's first token, after any padding on the left.

@@ -134,6 +134,7 @@ end
 ---@private
 function Writing:readPrompts()
    local ids, cache, length = self.ids, self.cache, self.ids:size(2)
+   caching.dropStale(cache, self.model)
    cache:crop(math.min(caching.sharedWith(cache, ids), length - 1))
    local most = math.max(math.floor(MOST_AT_ONCE / ids:size(1)), 16)
    local pieces = math.ceil((length - cache.length) / most)
@@ -166,7 +167,7 @@ function Writing:write(isBatch)
    end
    if self.most > 0 then self:readPrompts() end
    for count = 1, self.most do
-      local goesOn = false
+      local goesOn, changes = false, self.cache.changes
       for row, new in ipairs(texts) do
          if count <= rooms[row] then
             local id, isStop = chooser:choose(self.scores[row], row, count - 1)
@@ -177,6 +178,9 @@ function Writing:write(isBatch)
          end
       end
       if not goesOn then break end
+      if self.cache.changes ~= changes then
+         TH.raise('generate: its cache was changed while onToken ran; give each text its own')
+      end
       self:readNext(last, count == 1)
    end
    return texts

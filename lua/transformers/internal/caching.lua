@@ -6,21 +6,58 @@ local C = TH.C
 
 local caching = {}
 
+---The model that began to fill each cache, and how its weights were then.
+---@type table<transformers.Cache, { model?: transformers.Model, weights: string }>
+local origins = setmetatable({}, { __mode = 'k' })
+
+local WEAK = { __mode = 'v' }
+
+---A text that changes with each write to a model's weights.
+local function stampOf(model)
+   local stamps = {}
+   for _, module in ipairs(model:listModules()) do
+      for _, fields in ipairs { module.parameterNames, module.bufferNames } do
+         for _, field in ipairs(fields) do
+            local x = module[field]
+            stamps[#stamps + 1] = x
+               and ('%s %s'):format(handles.header(x).storage, handles.versionOf(x))
+         end
+      end
+   end
+   return table.concat(stamps, ' ')
+end
+
 ---Before a model reads some more tokens.
 ---@param cache transformers.Cache
 ---@param sequences transformers.Sequences
----@param layers integer
-function caching.admit(cache, sequences, layers)
+---@param model transformers.Model
+function caching.admit(cache, sequences, model)
    local batch, first, count = sequences.ids:size(1), cache.length + 1, sequences.length
+   local layers, origin = model[model.prefix].depth, origins[cache]
+   local fits = cache.ids and cache.ids:size(1) == batch and cache.layers == layers
    if cache.length + count > cache.capacity then
       TH.raise('the cache has room for %d tokens, not %d', cache.capacity, cache.length + count)
-   elseif cache.ids and (cache.ids:size(1) ~= batch or cache.layers ~= layers) then
+   elseif not fits or origin and origin.model ~= model then
       if cache.length > 0 then TH.raise('the cache is that of another batch or model; reset it') end
       cache:reset()
    end
+   if first == 1 then
+      origins[cache] = setmetatable({ model = model, weights = stampOf(model) }, WEAK)
+   end
    cache.ids, cache.layers = cache.ids or sequences.ids.new(batch, cache.capacity), layers
+   cache.isPadded, cache.changes = sequences.mask ~= nil, cache.changes + 1
    local ids = cache.ids:narrow(2, first, count):copy(sequences.ids)
    if sequences.mask then ids:maskedFill(sequences.mask:narrow(2, first, count):eq(0), 0) end
+end
+
+---Forgets all that a cache holds, unless it comes from the model as that is now.
+---@param cache transformers.Cache
+---@param model transformers.Model
+function caching.dropStale(cache, model)
+   local origin = origins[cache]
+   if not (origin and origin.model == model and origin.weights == stampOf(model)) then
+      cache:reset()
+   end
 end
 
 local function reserve(dtype, count)

@@ -73,28 +73,38 @@ function calls.sequencesOf(model, read, ids, options)
    return sequences, options
 end
 
+---In float also for logits of 16 bits, in which losses near 3 would lie 0.016 apart. Under an
+---autocast that needs no copy of them.
+local function crossEntropy(logits, labels)
+   if not handles.isNarrow(logits) then return F.crossEntropy(logits, labels) end
+   local name = handles.header(logits).dtype == TH.C.TH_HALF and 'half' or 'bfloat16'
+   return torch.autocast(name, F.crossEntropy, logits, labels)
+end
+
 ---The mean cross entropy of the tokens whose labels are not ignored.
 ---@param logits torch.Tensor batch x length x classes
 ---@param labels torch.Tensor batch x length
 ---@return torch.Tensor
 function calls.tokenLoss(logits, labels)
-   return F.crossEntropy(ops.flatten(logits, 0, 1), ops.flatten(labels, 0, 1))
+   return crossEntropy(ops.flatten(logits, 0, 1), ops.flatten(labels, 0, 1))
 end
 
----With one class, the labels are a regression's targets. With more, a vector has each sample's
----class, and a matrix says for each class whether it applies.
+---With one class, or if the model says so, the labels are a regression's targets. Otherwise a
+---vector has each sample's class, and a matrix says for each class whether it applies.
+---@param model transformers.Model
 ---@param logits torch.Tensor batch x classes
 ---@param labels torch.Tensor|table
 ---@return torch.Tensor
-function calls.sampleLoss(logits, labels)
+function calls.sampleLoss(model, logits, labels)
    local x = torch.isTensor(labels) and labels or torch.DoubleTensor(labels) --[[@as torch.Tensor]]
-   if logits:size(2) > 1 and x:dim() < 2 then
-      return F.crossEntropy(logits, Sequences.integers('labels', x, handles.header(logits).device))
+   local isRegression = logits:size(2) == 1 or model.config.problem_type == 'regression'
+   if not isRegression and x:dim() < 2 then
+      return crossEntropy(logits, Sequences.integers('labels', x, handles.header(logits).device))
    end
    logits = handles.widened(logits)
    x = ops.cast(handles.beside(x, logits), handles.header(logits).dtype)
-   if logits:size(2) > 1 then return F.binaryCrossEntropyWithLogits(logits, x) end
-   return F.mseLoss(logits:view(-1), ops.flatten(x, 0, -1))
+   if not isRegression then return F.binaryCrossEntropyWithLogits(logits, x) end
+   return F.mseLoss(ops.flatten(logits, 0, -1), ops.flatten(x, 0, -1))
 end
 
 return calls

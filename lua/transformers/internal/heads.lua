@@ -60,7 +60,7 @@ function heads.setLabels(values, labels)
       byId[tostring(id)], byName[name] = name, id
    end
    values.id2label, values.label2id = byId, byName
-   values.num_labels, values._num_labels, values.problem_type = nil, nil, nil
+   values.num_labels, values._num_labels = nil, nil
 end
 
 return heads

@@ -89,7 +89,7 @@ local Body = layers.class 'BertBody'
 ---@param config transformers.Config
 function Body:__init(config)
    parent.__init(self)
-   config:insist { position_embedding_type = 'absolute', is_decoder = false }
+   config:insist { position_embedding_type = 'absolute', is_decoder = false, is_causal = false }
    local names, kind = namesFor(config), config.values.model_type
    local width, positions =
       config:width(names.width, 768), config:count('max_position_embeddings', 512)
@@ -175,7 +175,7 @@ function Bert:compute(ids, options)
    end
    result.logits = self.scorer and self[self.scorer](dropout(self, hidden, self.dropout))
    if how.labels then
-      result.loss = isSummary and calls.sampleLoss(result.logits, how.labels)
+      result.loss = isSummary and calls.sampleLoss(self, result.logits, how.labels)
          or calls.tokenLoss(result.logits, sequences:labels(how.labels))
    end
    return result

@@ -120,7 +120,7 @@ function ViT:compute(images, options)
    result.poolerOutput = self.pooling
       and layers.activate(self['vit.pooler.dense'](whole), self.pooling)
    result.logits = self.classifier and self.classifier(whole)
-   result.loss = labels and calls.sampleLoss(result.logits, labels)
+   result.loss = labels and calls.sampleLoss(self, result.logits, labels)
    return result
 end
 
