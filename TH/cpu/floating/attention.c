@@ -33,6 +33,7 @@ typedef struct Job {
   int64_t offset; /* query i sees the keys up to i + offset */
   int64_t blockSize, blocks;
   bool paired;
+  bool valuesInPlace; /* whether they are a sheet as they lie, as in a cache */
   Workspace *workspaces;
 } Job;
 
@@ -75,7 +76,11 @@ static void readKeys(const Job *job, Workspace *w, int64_t keyHead) {
   if (w->keyHead == keyHead) return;
   w->keyHead = keyHead;
   TYPED(readRows)(w->k, headOf(job->how->k, keyHead, 0), job->keys, job->width);
-  TYPED(readRows)(w->v, headOf(job->how->v, keyHead, 0), job->keys, job->valueWidth);
+  Head v = headOf(job->how->v, keyHead, 0);
+  if (job->valuesInPlace)
+    w->v = (Sheet){(real *)realsIn(v.x), v.rowStep, 1};
+  else
+    TYPED(readRows)(w->v, v, job->keys, job->valueWidth);
   for (int64_t j = 0; isPaired(job) && j < job->keys; j++)
     TYPED(pairNeighbours)(rowOf(w->kPairs, j), rowOf(w->k, j), job->width);
 }
@@ -318,7 +323,7 @@ static Workspace newWorkspace(THScratch *scratch, const Job *job) {
 #define SHEET(rows, columns) TYPED(newSheet)(scratch, rows, columns)
   Workspace w = {-1,
                  SHEET(keys, width),
-                 SHEET(keys, valueWidth),
+                 SHEET(job->valuesInPlace ? 0 : keys, valueWidth),
                  SHEET(rows, width),
                  SHEET(width, rows),
                  SHEET(rows, TH_max(width, valueWidth)),
@@ -343,6 +348,9 @@ static bool run(Job job, THTask *task) {
   job.group = q->size[1] / v->size[1];
   job.offset = job.how->causal ? TH_min(job.how->offset, job.keys) : job.keys;
   job.paired = job.queries >= 32 && suitsPairs(q->dtype, job.how->k->dtype);
+  /* The gradient reads rows past the last, as every pass does of the keys. */
+  job.valuesInPlace = !job.gradOut && !isNarrow(elementsOf(v)) && v->stride[3] == 1 &&
+                      v->stride[2] == job.valueWidth && job.valueWidth % TILE_COLUMNS == 0;
   /* Half of a block's last square of scores is hidden, which matters in a short sequence. */
   int64_t most = job.offset < job.keys && job.keys < 10 * (int64_t)BLOCK ? BLOCK / 2 : BLOCK;
   job.blockSize =
