@@ -65,8 +65,7 @@ local SETTINGS = 'config_sentence_transformers.json'
 
 ---@return transformers.Config
 local function settingsIn(name, revision, file)
-   local values = json.read(name, file, { revision = revision, optional = true })
-   return Config.new(name .. '/' .. file, values or {})
+   return (Config.open(name, file, { revision = revision, optional = true }))
 end
 
 ---@param config transformers.Config
@@ -84,9 +83,7 @@ local function stepsOf(name, revision, prompt)
       local kind, folder =
          module:read('type', option.text):match('%w*$'), module:read('path', option.text, '')
       if kind == 'Pooling' then
-         local file = folder .. '/config.json'
-         local config =
-            Config.new(name .. '/' .. file, (json.read(name, file, { revision = revision })))
+         local config = Config.open(name, folder .. '/config.json', { revision = revision })
          if prompt ~= '' then config:insist { include_prompt = true } end
          steps.pooling = poolingIn(config)
       elseif kind == 'Normalize' then

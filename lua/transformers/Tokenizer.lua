@@ -1,11 +1,11 @@
 local DecodeStream = require 'transformers.internal.tokenizer.DecodeStream'
-local Stream = require 'torch.io.stream'
 local TH = require 'torch.internal.TH'
 local added = require 'transformers.internal.tokenizer.added'
 local arguments = require 'torch.internal.arguments'
 local build = require 'transformers.internal.tokenizer.build'
 local cjson = require 'cjson'
 local files = require 'transformers.internal.tokenizer.files'
+local folders = require 'transformers.internal.folders'
 local option = require 'torch.internal.options'
 local rows = require 'transformers.internal.tokenizer.rows'
 local tablex = require 'pl.tablex'
@@ -307,8 +307,9 @@ end
 ---of any tokenizer that is in the folder.
 ---@param folder string which is made if need be
 function Tokenizer:save(folder)
-   Stream.checkName(folder, 'save')
-   files.write(currentFiles(self), folder)
+   local texts = currentFiles(self)
+   folders.make(folder, 'save')
+   files.write(texts, folder)
 end
 
 ---@param file torch.File

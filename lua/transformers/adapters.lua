@@ -226,9 +226,7 @@ end
 function Model:loadAdapter(name, options)
    checkAdapter(self, false, 'loadAdapter')
    local revision = option.known(options, { revision = true }, 'loadAdapter').revision
-   local how = optionsIn(
-      Config.new(name .. '/' .. SETTINGS, (json.read(name, SETTINGS, { revision = revision })))
-   )
+   local how = optionsIn((Config.open(name, SETTINGS, { revision = revision })))
    local tensors, changes, heads =
       hub.weights(name, { revision = revision, file = WEIGHTS }), {}, {}
    for own, layer in pairs(candidatesOf(self)) do

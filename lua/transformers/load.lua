@@ -74,9 +74,8 @@ function transformers.load(name, options)
    if folders.has(name, 'adapter_config.json') and not folders.has(name, 'config.json') then
       TH.raise('%s holds an adapter; load its model, and call loadAdapter on that', name)
    end
-   local values, nulls = json.read(name, 'config.json', { revision = revision })
-   local config = Config.new(name .. '/config.json', values)
-   if options.labels then values.problem_type = nil end -- that of the file's own labels
+   local config, nulls = Config.open(name, 'config.json', { revision = revision })
+   if options.labels then config.values.problem_type = nil end -- that of the file's own labels
    local family, head = kindOf(config, options)
    local checkpoint = Checkpoint.open(name, revision, family.prefix)
    local hasPooler = checkpoint.entries[family.prefix .. '.pooler.dense.weight'] ~= nil

@@ -204,27 +204,17 @@ function tokenizers.byteFallback()
    }
 end
 
--- These two write a whole tokenizer, with any further fields of its config, and return its size.
-
-function tokenizers.writeByteLevel(folder, config)
-   local description = tokenizers.byteLevel()
-   tokenizers.write(
-      folder,
-      description,
-      tablex.union({ tokenizer_class = 'GPT2Tokenizer' }, config or {})
-   )
-   return tablex.size(description.model.vocab)
+-- Writes a whole tokenizer, with any further fields of its config, and returns its size.
+local function writer(describe, class)
+   return function(folder, config)
+      local description = describe()
+      tokenizers.write(folder, description, tablex.union({ tokenizer_class = class }, config or {}))
+      return tablex.size(description.model.vocab)
+   end
 end
 
-function tokenizers.writeWordPiece(folder, config)
-   local description = tokenizers.wordPiece()
-   tokenizers.write(
-      folder,
-      description,
-      tablex.union({ tokenizer_class = 'BertTokenizer' }, config or {})
-   )
-   return tablex.size(description.model.vocab)
-end
+tokenizers.writeByteLevel = writer(tokenizers.byteLevel, 'GPT2Tokenizer')
+tokenizers.writeWordPiece = writer(tokenizers.wordPiece, 'BertTokenizer')
 
 -- The tokenizer that `write` would make, by way of a folder that is gone afterwards.
 function tokenizers.load(description, config)

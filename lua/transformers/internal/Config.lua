@@ -1,6 +1,7 @@
 ---A model's `config.json`, with a checked way to each setting.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local json = require 'transformers.internal.json'
 local option = require 'torch.internal.options'
 local tablex = require 'pl.tablex'
 
@@ -27,6 +28,18 @@ function Config.new(name, values)
       TH.raise('%s: expected a table of settings, got %s', name, arguments.describe(values))
    end
    return setmetatable({ name = name, values = values }, Config)
+end
+
+---The settings in one of a model's files. An optional file that is missing has none.
+---@param model string
+---@param file string
+---@param options torch.hub.FileOptions
+---@return transformers.Config
+---@return string[] nulls as `json.read` gives them
+function Config.open(model, file, options)
+   local values, nulls = json.read(model, file, options)
+   if options.optional then values = values or {} end
+   return Config.new(model .. '/' .. file, values), nulls
 end
 
 ---@param message string a format

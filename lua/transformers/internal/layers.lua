@@ -80,6 +80,14 @@ function layers.patches(channels, width, side)
    return convolution
 end
 
+---An encoder's normalisation.
+---@param config transformers.Config
+---@param width integer
+---@return nn.LayerNorm
+function layers.norm(config, width)
+   return nn.modern.LayerNorm(width, { eps = config:amount('layer_norm_eps', 1e-12) })
+end
+
 ---The heads of an encoder's layer.
 ---@param config transformers.Config
 ---@param width integer of them all

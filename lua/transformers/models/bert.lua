@@ -5,7 +5,7 @@ local calls = require 'transformers.internal.calls'
 local layers = require 'transformers.internal.layers'
 local tablex = require 'pl.tablex'
 
-local F, dropout, linear = nn.functional, layers.dropout, layers.linear
+local F, dropout, linear, norm = nn.functional, layers.dropout, layers.linear, layers.norm
 
 ---The names of the parts, and then of the settings.
 local BERT = {
@@ -48,10 +48,6 @@ local DISTILBERT = {
 
 local function namesFor(config)
    return config.values.model_type == 'distilbert' and DISTILBERT or BERT
-end
-
-local function norm(config, width)
-   return nn.modern.LayerNorm(width, { eps = config:amount('layer_norm_eps', 1e-12) })
 end
 
 ---@class transformers.BertLayer: nn.Block

@@ -6,11 +6,7 @@ local handles = require 'torch.internal.handles'
 local layers = require 'transformers.internal.layers'
 local tree = require 'torch.internal.tree'
 
-local F, dropout, linear = nn.functional, layers.dropout, layers.linear
-
-local function norm(config, width)
-   return nn.modern.LayerNorm(width, { eps = config:amount('layer_norm_eps', 1e-12) })
-end
+local F, dropout, linear, norm = nn.functional, layers.dropout, layers.linear, layers.norm
 
 ---@class transformers.ViTLayer: nn.Block
 local Layer, parent = layers.class 'ViTLayer'

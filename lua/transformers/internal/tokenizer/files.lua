@@ -93,11 +93,8 @@ end
 
 ---Writes the files, and removes those of an earlier tokenizer that would be read with them.
 ---@param texts transformers.Files
----@param folder string
+---@param folder string one that exists
 function files.write(texts, folder)
-   if not paths.dirp(folder) and not paths.mkdir(folder) then
-      TH.raise('cannot make the folder %s', folder)
-   end
    local function put(name)
       local path = folder .. '/' .. name
       if texts[name] then return Stream.replaceText(path, texts[name]) end
