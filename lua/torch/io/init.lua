@@ -1,6 +1,8 @@
 ---Files, and Torch7's format for the objects in them.
 local classes = require 'torch.internal.classes'
+local onDemand = require 'torch.internal.onDemand'
 local raise = require('torch.internal.TH').raise
+local torch = require 'torch.internal.package'
 require 'torch.io.file'
 require 'torch.io.tensors'
 require 'torch.io.serialize'
@@ -16,9 +18,4 @@ function Unsupported:__tostring__() return rawget(self, 'complaint') end
 
 function Unsupported:__index__() raise('%s', rawget(self, 'complaint')) end
 
--- Loaded on first use, as it needs a JSON parser.
-require('torch.internal.package').safetensors = {
-   load = function(path) return require('torch.safetensors').load(path) end,
-   open = function(path) return require('torch.safetensors').open(path) end,
-   save = function(...) return require('torch.safetensors').save(...) end,
-}
+torch.safetensors = onDemand('torch.safetensors', 'load open save')
