@@ -16,6 +16,7 @@ require 'optim.classic.checkgrad'
 
 require 'optim.modern.optimizers'
 require 'optim.modern.schedulers'
+require 'optim.modern.cycles'
 require 'optim.modern.GradScaler'
 require 'optim.modern.ZeroRedundancyOptimizer'
 

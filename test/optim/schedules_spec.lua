@@ -94,8 +94,21 @@ function kinds.lambda()
    return schedule('LambdaLR', factor, {}, function(base, epoch) return base * factor(epoch) end)
 end
 
+function kinds.restarts()
+   local t0, tMult, floor = draw.integer(1, 5), draw.integer(1, 3), draw.oneOf { 0, 0.05 }
+   local function rate(base, epoch)
+      local age, length = 0, t0
+      for _ = 1, epoch do
+         age = (age + 1) % length
+         if age == 0 then length = length * tMult end
+      end
+      return floor + (base - floor) * math.cos(math.pi * age / length / 2) ^ 2
+   end
+   return schedule('CosineAnnealingWarmRestarts', t0, { tMult = tMult, etaMin = floor }, rate)
+end
+
 local FACTORS = { 'step', 'multiStep', 'exponential', 'linear' }
-local CURVES = { 'linear', 'cosine', 'lambda', 'sequence' }
+local CURVES = { 'linear', 'cosine', 'lambda', 'restarts', 'sequence' }
 local ALL = { 'step', 'multiStep', 'exponential', unpack(CURVES) }
 
 local function drawSchedule(names) return kinds[draw.oneOf(names)]() end

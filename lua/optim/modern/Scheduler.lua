@@ -72,7 +72,12 @@ function Scheduler:_moveTo(epoch)
       group.lr, record.scheduledLr = lrs[i], lrs[i]
    end
    self:_arrive(epoch, lrs)
+   self:_applySettings()
 end
+
+---Gives the groups what the schedule sets besides their rates, such as a momentum.
+---@protected
+function Scheduler:_applySettings() end
 
 ---@protected
 ---@param epoch integer
@@ -236,6 +241,7 @@ function Scheduler:loadStateDict(dict)
       if rate then rates.restore(self.optimizer, group, rate) end
       if self.anchors[i] then self.anchors[i].era = rates.recordOf(self.optimizer, group).era end
    end
+   self:_applySettings()
 end
 
 ---Reads a scheduler that `torch.save` wrote whole.

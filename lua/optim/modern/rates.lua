@@ -98,6 +98,12 @@ function rates.plain(lr, initialLr, isGuess)
    return { lr = lr, initialLr = initialLr, scheduledLr = lr, decay = 1, isGuess = isGuess }
 end
 
+---The option with which a schedule starts part way.
+rates.LAST_EPOCH = {
+   options.numbers('a whole number from -1 up', function(v) return v >= -1 and v % 1 == 0 end),
+   -1,
+}
+
 ---The version of the states of optimizers and schedulers. Version 1 has no such field.
 rates.VERSION = 2
 

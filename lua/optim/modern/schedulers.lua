@@ -3,6 +3,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local options = require 'torch.internal.options'
+local rates = require 'optim.modern.rates'
 
 require 'optim.modern.Scheduler'
 
@@ -16,10 +17,7 @@ optim.lrScheduler = {}
 
 local amount, count, period = options.amount, options.count, options.period
 
-local EPOCH = {
-   options.numbers('a whole number from -1 up', function(v) return v >= -1 and v % 1 == 0 end),
-   -1,
-}
+local EPOCH = rates.LAST_EPOCH
 local POSITIVE_SHARE = options.numbers('above 0, up to 1', function(v) return v > 0 and v <= 1 end)
 local COUNTS = options.listOf(count)
 local PARENT = 'optim.Scheduler'
@@ -249,6 +247,13 @@ function SequentialLR:_arrive(epoch, lrs)
    local part, start = partAt(self, epoch)
    self.lastEpoch, self.lastLr = epoch, lrs
    part:_arrive(epoch - start, lrs)
+end
+
+---What an earlier part has set stays as it left it.
+function SequentialLR:_applySettings()
+   for i = 1, countPassed(self.milestones, self.lastEpoch) + 1 do
+      self.schedulers[i]:_applySettings()
+   end
 end
 
 ---Lowers the rate when a metric has stopped improving.
