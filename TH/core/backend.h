@@ -18,7 +18,9 @@
 
 typedef struct THConvolution THConvolution;
 typedef struct THPooling THPooling;
+typedef struct THCtc THCtc;
 typedef struct THDraw THDraw;
+typedef struct THGridSampling THGridSampling;
 typedef struct THUpdate THUpdate;
 
 /* What a batch normalisation that measures may write besides, as contiguous vectors in its type of
@@ -262,6 +264,27 @@ typedef struct THKernels {
    * channels-last. grads are those of x, the weight and the bias. */
   bool (*groupNorm)(const THTensor *out, const THGroupNorm *norm);
   bool (*groupNormGrad)(THTensor *const grads[3], const THTensor *gradOut, const THGroupNorm *norm);
+
+  /* For each element of a row of `values`, 1 more than the number of elements in that row of
+   * `sorted` that are less, or with `right` not greater. NaN counts as the largest. */
+  bool (*searchSorted)(const THTensor *positions, const THTensor *sorted, const THTensor *values,
+                       bool right);
+
+  /* The p-norm of the difference between each row of x and each of y, for batches of matrices, and
+   * its gradient for x. */
+  bool (*distances)(const THTensor *out, const THTensor *x, const THTensor *y, double p);
+  bool (*distancesGrad)(const THTensor *gradX, const THTensor *gradOut, const THTensor *out,
+                        const THTensor *x, const THTensor *y, double p);
+
+  /* Connectionist temporal classification: see formulas/ctc.h. */
+  bool (*ctc)(const THTensor *losses, const THCtc *how);
+  bool (*ctcGrad)(const THTensor *gradX, const THTensor *gradOut, const THCtc *how);
+
+  /* x at the points of a grid, as TH_gridSample says. Either gradient may be NULL. */
+  bool (*gridSample)(const THTensor *out, const THTensor *x, const THTensor *grid,
+                     const THGridSampling *how);
+  bool (*gridSampleGrad)(const THTensor *gradX, const THTensor *gradGrid, const THTensor *gradOut,
+                         const THTensor *x, const THTensor *grid, const THGridSampling *how);
 
   /* The results have one layout. The inputs expand to its shape, and may coincide with out[0]. */
   bool (*program)(THTensor *const *out, THTensor *const *in, const THProgram *program);

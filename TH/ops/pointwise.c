@@ -216,6 +216,7 @@ enum { X = TH_IN(0), Y = TH_IN(1), Z = TH_IN(2), OUT = TH_OUT(0), FLAT = 0, CONS
   (row) == TH_ROW_pow || (row) == TH_ROW_powScalar || (row) == TH_ROW_scalarPow ||                 \
   (row) == TH_ROW_rsqrt || (row) == TH_ROW_scalarDiv || (row) == TH_ROW_softplus ||                \
   (row) == TH_ROW_tan || (row) == TH_ROW_asin || (row) == TH_ROW_acos ||                           \
+  (row) == TH_ROW_log2 ||                                                                          \
   (row) == TH_ROW_sinh || (row) == TH_ROW_cosh || (row) == TH_ROW_square ? TH_FLOAT_ON_GPU : 0)
 /* clang-format on */
 

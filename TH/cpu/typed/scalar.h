@@ -26,6 +26,7 @@ VECTORISED(erf, real);
 VECTORISED(exp, real);
 VECTORISED(expm1, real);
 VECTORISED(log, real);
+VECTORISED(log2, real);
 VECTORISED(pow, real, real);
 VECTORISED(sin, real);
 VECTORISED(tan, real);

@@ -70,16 +70,22 @@ end
 ---```
 ---@function torch.abs The absolute value.
 ---@function torch.acos The arc cosine.
+---@function torch.acosh The inverse hyperbolic cosine.
 ---@function torch.asin The arc sine.
+---@function torch.asinh The inverse hyperbolic sine.
 ---@function torch.atan The arc tangent.
+---@function torch.atanh The inverse hyperbolic tangent.
 ---@function torch.ceil Rounds up.
 ---@function torch.cos The cosine.
 ---@function torch.cosh The hyperbolic cosine.
+---@function torch.erf The error function.
 ---@function torch.exp The exponential.
+---@function torch.expm1 exp(x) - 1, which is exact near 0.
 ---@function torch.floor Rounds down.
 ---@function torch.frac The fractional part, with the sign of x.
 ---@function torch.log The natural logarithm.
 ---@function torch.log1p log(1 + x), which is exact near 0.
+---@function torch.log2 The logarithm to the base 2.
 ---@function torch.neg The negation.
 ---@function torch.round Rounds to the nearest whole number, and halves away from 0.
 ---@function torch.rsqrt 1 / sqrt(x).
@@ -92,8 +98,8 @@ end
 ---@function torch.tanh The hyperbolic tangent.
 ---@function torch.trunc Rounds towards 0.
 for name in
-   ([[abs acos asin atan ceil cos cosh exp floor frac log log1p neg round rsqrt sigmoid sign
-      sin sinh sqrt tan tanh trunc]]):gmatch('%S+')
+   ([[abs acos acosh asin asinh atan atanh ceil cos cosh erf exp expm1 floor frac log log1p log2
+      neg round rsqrt sigmoid sign sin sinh sqrt tan tanh trunc]]):gmatch('%S+')
 do
    inPlace(name, { ofTensor(name), ofNumbers(name) })
 end
