@@ -5,14 +5,14 @@ find_file(PROTOBUF_IMPORTER google/protobuf/compiler/importer.h PATHS ${Protobuf
           NO_DEFAULT_PATH)
 if(NOT Protobuf_FOUND OR NOT PROTOBUF_IMPORTER)
   message(STATUS "Without protobuf (Debian: libprotobuf-dev and libprotoc-dev), "
-                 "Caffe's files cannot be read")
+                 "there is no ONNX, TensorBoard or Caffe")
   return()
 endif()
 include(CheckLanguage)
 check_language(CXX)
 if(NOT CMAKE_CXX_COMPILER)
   unset(CMAKE_CXX_COMPILER CACHE) # so that one which is installed later is found
-  message(STATUS "Without a C++ compiler (Debian: g++), Caffe's files cannot be read")
+  message(STATUS "Without a C++ compiler (Debian: g++), there is no ONNX, TensorBoard or Caffe")
   return()
 endif()
 enable_language(CXX)
@@ -21,7 +21,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 
 add_declarations(THProto.h)
 
-add_library(THProto MODULE parse.cpp fields.cpp ${declarations})
+add_library(THProto MODULE parse.cpp fields.cpp write.cpp ${declarations})
 target_include_directories(THProto PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(THProto PRIVATE PkgConfig::Protobuf)
 # libprotobuf cannot be unloaded, and finalisers may call this library as LuaJIT closes.

@@ -56,6 +56,15 @@ const THProtoMessage *THProto_child(const THProtoMessage *message, int field, in
 /* Copies a repeated field of floats, doubles or signed integers to an array of its own type. */
 void THProto_copy(const THProtoMessage *message, int field, void *array);
 
+/* These set a field, or add a value to a repeated one. A child belongs to its message. */
+bool THProto_putNumber(THProtoMessage *message, int field, double number);
+bool THProto_putString(THProtoMessage *message, int field, const char *text, size_t length);
+THProtoMessage *THProto_putChild(THProtoMessage *message, int field);
+
+/* The second writes as many bytes as the first has just given, which must be below 2 GiB. */
+size_t THProto_encodedSize(const THProtoMessage *message);
+void THProto_encode(const THProtoMessage *message, uint8_t *bytes);
+
 #ifndef TH_FFI
 }
 #pragma GCC visibility pop

@@ -1,5 +1,5 @@
----Reads protobuf messages, binary or text, by a schema that is given at run time. It serves the
----packages that read other frameworks' files.
+---Reads and writes protobuf messages by a schema that is given at run time. It serves the packages
+---for other frameworks' files.
 ---
 ---A message becomes a table of the fields that are set. Any other field reads as its default: an
 ---empty list, an empty message or the schema's value, none of which may be changed. A repeated
@@ -19,6 +19,8 @@ local protobind = {}
 local TENSORS =
    { float = 'FloatTensor', double = 'DoubleTensor', int32 = 'IntTensor', int64 = 'LongTensor' }
 
+local MOST_BYTES = 2 ^ 31 - 2 ^ 9 -- of a message, and nearly of a string
+
 local UNKNOWN = {} -- the key under which a message has the number of an unknown field
 
 ---@class protobind.Field
@@ -31,6 +33,7 @@ local UNKNOWN = {} -- the key under which a message has the number of an unknown
 ---A type of message. It is also the metatable of such messages.
 ---@class protobind.Layout
 ---@field [integer] protobind.Field
+---@field positions table<string, integer> of the fields, by their names
 ---@field __index table<string, any> the defaults
 
 ---@param message ffi.cdata*
@@ -62,7 +65,7 @@ end
 local function layoutOf(blank, known)
    local key = tostring(ffi.cast('uintptr_t', blank))
    if known[key] then return known[key] end
-   local layout = { __index = {} }
+   local layout = { __index = {}, positions = {} }
    local described = ffi.new('THProtoField') --[[@as any]]
    known[key] = layout
    while library().THProto_describe(blank, #layout, described) do
@@ -76,6 +79,7 @@ local function layoutOf(blank, known)
       }
       layout.__index[field.name] = defaultOf(blank, #layout, field)
       table.insert(layout, field)
+      layout.positions[field.name] = #layout
    end
    return layout
 end
@@ -113,23 +117,82 @@ end
 
 local function lastError() return ffi.string(library().THProto_error()) end
 
+local function check(done)
+   if not done or done == nil then TH.raise('protobind: %s', lastError()) end
+   return done
+end
+
+local fill
+
+local function put(message, position, field, value)
+   local C = library()
+   if field.layout then
+      fill(check(C.THProto_putChild(message, position)), field.layout, value)
+   elseif field.type == 'string' or field.type == 'enum' then
+      check(C.THProto_putString(message, position, value, #value))
+   else
+      check(C.THProto_putNumber(message, position, value))
+   end
+end
+
+---@param message ffi.cdata*
+---@param layout protobind.Layout
+---@param fields table
+function fill(message, layout, fields)
+   for name, value in next, fields do
+      local position = layout.positions[name] or TH.raise('protobind: there is no field %s', name)
+      local field = layout[position]
+      local values = not field.repeated and { value }
+         or torch.isTensor(value) and value:totable()
+         or value
+      for _, each in ipairs(values) do
+         put(message, position - 1, field, each)
+      end
+   end
+end
+
+---The schemas that have been compiled, by their text, with the layouts of their messages.
+local schemas = setmetatable({}, {
+   __index = function(compiled, source)
+      local handle = library().THProto_newSchema(source, #source)
+      if handle == nil then TH.raise('protobind: bad schema: %s', lastError()) end
+      compiled[source] = { handle = ffi.gc(handle, library().THProto_freeSchema), layouts = {} }
+      return compiled[source]
+   end,
+})
+
 ---Makes an empty message for `use`, and frees it at once afterwards: it may be large, and the
 ---collector cannot see that.
 ---@return any result
 ---@return string? problem
 local function withMessage(source, name, use)
-   local C = library()
-   local schema = C.THProto_newSchema(source, #source)
-   if schema == nil then TH.raise('protobind: bad schema: %s', lastError()) end
-   local message = C.THProto_newMessage(schema, name)
-   local ok, result, problem = false, 'protobind: ' .. lastError(), nil
-   if message ~= nil then
-      ok, result, problem = pcall(function() return use(message, layoutOf(message, {})) end)
-   end
+   local C, schema = library(), schemas[source]
+   local message = check(C.THProto_newMessage(schema.handle, name))
+   schema.layouts[name] = schema.layouts[name] or layoutOf(message, {})
+   local ok, result, problem = pcall(use, message, schema.layouts[name])
    C.THProto_freeMessage(message)
-   C.THProto_freeSchema(schema)
    if not ok then error(result, 0) end
    return result, problem
+end
+
+---Encodes a message in the binary format. A repeated field may be a list or a tensor.
+---@param schema string the text of a .proto file
+---@param name string the full name of the message's type
+---@param fields table
+---@return string
+function protobind.serialize(schema, name, fields)
+   return (
+      withMessage(schema, name, function(message, layout)
+         fill(message, layout, fields)
+         local size = tonumber(library().THProto_encodedSize(message))
+         if size > MOST_BYTES then
+            TH.raise("protobind: it is larger than protobuf's limit of 2 GiB")
+         end
+         local bytes = torch.ByteTensor(size + 1)
+         library().THProto_encode(message, bytes:data())
+         return ffi.string(bytes:data(), size), bytes
+      end)
+   )
 end
 
 ---Reads a file in the binary format.

@@ -8,11 +8,9 @@
 #include <sys/stat.h>
 
 #include <climits>
-#include <cstdio>
 #include <cstring>
-#include <stdexcept>
 
-#include "THProto.h"
+#include "guarded.h"
 
 namespace protobuf = google::protobuf;
 
@@ -27,21 +25,6 @@ using Text = const std::string &;
 namespace {
 
 constexpr int MOST_DEPTH = 100; // the binary parser's own limit
-
-thread_local char lastError[512];
-
-// Runs `work`, and turns an exception into NULL or false.
-template <typename Work>
-auto guarded(Work work) -> decltype(work()) {
-  try {
-    return work();
-  } catch (const std::bad_alloc &) {
-    snprintf(lastError, sizeof lastError, "out of memory");
-  } catch (const std::exception &error) {
-    snprintf(lastError, sizeof lastError, "%s", error.what());
-  }
-  return {};
-}
 
 // Keeps the first error, which libprotobuf would otherwise print.
 struct FirstError : protobuf::io::ErrorCollector, protobuf::compiler::MultiFileErrorCollector {

@@ -21,6 +21,21 @@ local function parseBytes(bytes)
 end
 
 describe('protobind', function()
+   it('encodes what it reads, and refuses what a field cannot hold', function()
+      local function encode(tree) return protobind.serialize(SCHEMA, 'trees.Tree', tree) end
+      assert.are.equal('\10\3a\0b\16\0', encode { name = 'a\0b', colour = 'RED' })
+      local tree = parseBytes(encode {
+         sizes = { -1, 2 ^ 40 },
+         ids = torch.LongTensor { 3, 4 },
+         left = { tall = true, left = {} },
+      })
+      assert.are.same({ { -1, 2 ^ 40 }, { 3, 4 } }, { tree.sizes, tree.ids:totable() })
+      assert.is_true(tree.left.tall and protobind.has(tree.left, 'left'))
+      assert.error_matches(function() encode { sizes = { 0.5 } } end, 'sizes cannot be 0.5')
+      assert.error_matches(function() encode { colour = 'BLUE' } end, 'colour cannot be BLUE')
+      assert.error_matches(function() encode { height = 1 } end, 'no field height')
+   end)
+
    it('gives tables, lists and tensors, and defaults for the rest', function()
       local text = 'name: "a\\0b" sizes: [-1, 2] ids: [3, 4] left { tall: true } note { x: 1 }'
       local tree, problem = protobind.parseText(SCHEMA, 'trees.Tree', text)
