@@ -21,4 +21,10 @@ require 'torch.profile'
 require 'torch.data'
 require 'torch.distributed'
 
+local onDemand = require 'torch.internal.onDemand'
+
+---Probability distributions to draw from, with gradients of their densities and divergences.
+torch.distributions =
+   onDemand('torch.distributions', 'Distribution Normal Bernoulli Categorical klDivergence')
+
 return torch

@@ -667,5 +667,7 @@ for _, name in ipairs { 'SGD', 'Adagrad', 'SparseAdam' } do
 end
 
 require('test.pytorch.classic')(op)
+require('test.pytorch.distributions')(op)
+require('test.pytorch.schedules')(op)
 
 return rows
