@@ -10,6 +10,8 @@ target_link_options(native PRIVATE LINKER:-z,nodelete)
 set_target_properties(native PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${MOONFLOW_NATIVE_DIR}
                                         BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 
+add_subdirectory(torch/internal/zip)
+
 add_executable(th th/main.c th/signals.c)
 target_compile_definitions(th PRIVATE MOONFLOW_VERSION="${PROJECT_VERSION}")
 target_link_libraries(th PRIVATE LuaJIT::Library)

@@ -9,7 +9,8 @@ local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local option = require 'torch.internal.options'
 local json = require('cjson').new()
-local torch = require 'torch.internal.package'
+local slices = require 'torch.io.slices'
+local unsupported = require 'torch.io.unsupported'
 
 local C, describe = TH.C, arguments.describe
 
@@ -18,10 +19,6 @@ local C, describe = TH.C, arguments.describe
 local safetensors = {}
 
 local LENGTH_BYTES, LONGEST_HEADER, METADATA = 8, 1e8, '__metadata__'
-
----The type that each loaded tensor had in its file, where that was not its own.
----@type table<torch.Tensor, string>
-local origins = setmetatable({}, { __mode = 'k' })
 
 local Unsupported = classes.byName['torch.UnsupportedTensor']
 
@@ -143,25 +140,12 @@ local function readTensor(stream, name, code, shape, count, size)
    local path = stream.name
    local vector, problem = encodings.read(stream, code, count, size)
    if problem then
-      local complaint = ('%s: tensor %q %s'):format(path, name, problem)
-      local parts = { code = code, shape = shape, elements = vector, complaint = complaint }
-      return classes.instantiate(parts, Unsupported)
+      local parts = { code = code, shape = shape, elements = vector }
+      return unsupported(stream, ('tensor %q %s'):format(name, problem), parts)
    end
    local ok, x = pcall(shaped, vector, name, shape)
    if not ok then refuse(path, 'tensor %q: %s', name, x) end
-   if code ~= encodings.codeOf(x) then origins[x] = code end
-   return x
-end
-
----Calls `read(stream, ...)`. If the file has been written to, that is the error, whatever was read.
----@param stream torch.internal.Stream
-local function unchanged(read, stream, ...)
-   local ok, result, more = pcall(read, stream, ...)
-   local hasChanged = C.TH_fileHasChanged(stream.file)
-   if hasChanged or not ok then stream:abandon() end
-   if hasChanged then refuse(stream.name, 'the file was written to while it was being read') end
-   if not ok then error(result, 0) end
-   return result, more
+   return encodings.noteOrigin(x, code)
 end
 
 ---The tensor, or `count` of its slices along the first dimension.
@@ -169,20 +153,15 @@ end
 ---@param count? integer
 ---@return torch.Tensor
 function Entry:read(first, count)
-   local stream, shape, size = self.stream, { unpack(self.shape) }, self.to - self.from
-   local elements, skipped = self.count, 0
-   if first or count then
-      local slices = shape[1] or 0
-      first = option.read('read', 'the first slice', option.period, first)
-      shape[1] = option.read('read', 'the number of slices', option.period, count)
-      if first + count - 1 > slices then
-         refuse(stream.name, 'tensor %q has no %d slices from number %d', self.name, count, first)
-      end
-      elements, skipped = elements / slices * count, size / slices * (first - 1)
-      size = size / slices * count
+   local stream, size, elements, from = self.stream, self.to - self.from, self.count, self.from
+   local shape, skipped = slices(stream, self, first, count)
+   if skipped then
+      local total = self.shape[1]
+      from, size, elements =
+         from + size / total * skipped, size / total * count, elements / total * count
    end
-   stream.owner:seek(self.start + self.from + skipped + 1)
-   return (unchanged(readTensor, stream, self.name, self.code, shape, elements, size))
+   stream.owner:seek(self.start + from + 1)
+   return (stream:whileUnchanged(readTensor, self.name, self.code, shape, elements, size))
 end
 
 ---Closes the file, and so all its entries. The garbage collector does the same.
@@ -191,7 +170,7 @@ function Entry:close() self.stream:abandon() end
 ---@param stream torch.internal.Stream
 local function readEntries(stream)
    local path = stream.name
-   local size = stream.owner:seekEnd():position() - 1
+   local size = stream:size()
    stream.owner:seek(1)
    local header = readHeader(stream, size)
    local metadata = header[METADATA] ~= json.null and header[METADATA] or {}
@@ -211,8 +190,8 @@ end
 ---@return table<string, string> metadata
 ---@return torch.internal.Stream
 local function open(path, caller)
-   local stream = Stream.of(torch.DiskFile(Stream.checkName(path, caller)):binary(), caller)
-   local entries, metadata = unchanged(readEntries, stream)
+   local stream = Stream.open(path, caller)
+   local entries, metadata = stream:whileUnchanged(readEntries)
    return entries, metadata, stream
 end
 
@@ -278,12 +257,10 @@ local function plan(path, name, x, wanted)
       return { name = name, code = x.code, shape = x.shape, size = size, x = x.elements, as = code }
    end
    local shape = handles.sizesOf(arguments.tensor(x, ('%s: %s'):format(path, name)))
-   local code = wanted or encodings.codeOf(x)
+   local code = wanted or encodings.originOf(x) or encodings.codeOf(x)
    if wanted then
       local problem = encodings.objection(x, wanted)
       if problem then refuse(path, 'tensor %q %s', name, problem) end
-   elseif origins[x] and encodings.keeps(x, origins[x]) then
-      code = origins[x]
    end
    local size = x:nElement() * encodings.bitsOf(code) / 8
    return { name = name, code = code, shape = shape, size = size, x = x, as = code }

@@ -23,7 +23,7 @@ local TOPICS = {
    { 'torch/data/', 'Loading data' },
    { 'torch/distributed/', 'Distributed' },
    { 'torch/storage', 'Storage' },
-   { 'torch/io/', 'Files', 'torch/safetensors', 'torch/hub' },
+   { 'torch/io/', 'Files', 'torch/safetensors', 'torch/pytorch', 'torch/numpy', 'torch/hub' },
    { 'torch/class', 'Classes' },
    { 'torch/utils/', 'Utilities', 'torch/profile' },
    { 'nn/Module', 'Module', 'nn/state' },

@@ -1,5 +1,7 @@
----The types of element in a safetensors file, and how tensors are read from and written as each.
+---The types of element in other programs' files, by the names that safetensors has for them, and
+---how tensors are read from and written as each.
 local TH = require 'torch.internal.TH'
+local bit = require 'bit'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 
@@ -50,6 +52,26 @@ local buffer = ffi.new('uint32_t[?]', BATCH)
 ---@return string code that of its own type
 function encodings.codeOf(x) return handles.types[handles.header(x).dtype].code end
 
+---The type that each loaded tensor had in its file, where that was not its own.
+---@type table<torch.Tensor, string>
+local origins = setmetatable({}, { __mode = 'k' })
+
+---Notes the type that a tensor was read from.
+---@param x torch.Tensor
+---@param code string
+---@return torch.Tensor x
+function encodings.noteOrigin(x, code)
+   if code ~= encodings.codeOf(x) then origins[x] = code end
+   return x
+end
+
+---The type that a tensor was widened from, if its values still fit that.
+---@param x torch.Tensor
+---@return string?
+function encodings.originOf(x)
+   return origins[x] and encodings.keeps(x, origins[x]) and origins[x] or nil
+end
+
 ---@param code string
 ---@return integer? bits nil for a type that the format did not have when this was written
 function encodings.bitsOf(code) return ENCODINGS[code] and ENCODINGS[code].bits end
@@ -58,28 +80,35 @@ local function addressOf(x, i) return ffi.cast('char *', C.TH_data(x)) + i * x:e
 
 local function hasNegative(x) return x:nElement() > 0 and x:min() < 0 end
 
+local UNSIGNED = { [16] = 'uint16_t *', [32] = 'uint32_t *', [64] = 'uint64_t *' }
+
+local function swapBytes(data, bits, count)
+   local elements, shift = ffi.cast(UNSIGNED[bits], data), bits == 16 and 16 or 0
+   for i = 0, count - 1 do
+      elements[i] = bit.rshift(bit.bswap(elements[i]), shift)
+   end
+end
+
 ---Reads the elements of one tensor.
----@param stream torch.internal.Stream
+---@param source torch.internal.Stream|torch.internal.Range
 ---@param code string
 ---@param count integer
 ---@param size integer the bytes that they take
+---@param isBigEndian? boolean
 ---@return torch.Tensor vector
 ---@return string? problem if the vector has only their bits, and not their values
-function encodings.read(stream, code, count, size)
+function encodings.read(source, code, count, size, isBigEndian)
    local encoding = ENCODINGS[code]
    if not (encoding and encoding.dtype) then
-      return encodings.read(stream, 'U8', size, size), ('has the unsupported type %q'):format(code)
+      return encodings.read(source, 'U8', size, size), ('has the unsupported type %q'):format(code)
    end
    local vector = handles.types[encoding.dtype].Tensor.new(count)
    local step = encoding.packing and BATCH or math.max(count, 1)
    for done = 0, count - 1, step do
       local part, place = math.min(step, count - done), addressOf(vector, done)
-      stream:readElements(
-         C.TH_BYTE,
-         encoding.packing and buffer or place,
-         part * encoding.bits / 8,
-         true
-      )
+      local bytes = encoding.packing and buffer or place
+      source:readBytes(bytes, part * encoding.bits / 8)
+      if isBigEndian and encoding.bits > 8 then swapBytes(bytes, encoding.bits, part) end
       if encoding.packing then C.TH_unpackElements(encoding.packing, buffer, place, part) end
    end
    if code == 'U64' and hasNegative(vector) then
@@ -156,6 +185,26 @@ function encodings.write(stream, x, code)
       stream:writeBytes(C.TH_data(host), host:nElement() * host:elementSize())
       host:set()
    end
+end
+
+---The bytes that `write` would write, as a tensor that the caller empties afterwards.
+---@param x torch.Tensor
+---@param code string
+---@return torch.Tensor
+function encodings.inMemory(x, code)
+   local encoding = ENCODINGS[code]
+   local host = onHost(x, encoding)
+   if not encoding.packing then return host end
+   local bytes = handles.types[C.TH_BYTE].Tensor.new(host:nElement() * encoding.bits / 8)
+   C.TH_packElements(
+      encoding.packing,
+      handles.header(host).dtype,
+      C.TH_data(host),
+      C.TH_data(bytes),
+      host:nElement()
+   )
+   host:set()
+   return bytes
 end
 
 return encodings

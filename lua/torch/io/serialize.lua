@@ -55,12 +55,9 @@ end
 ---Takes the results of a `pcall`: closes the file, and sees that an error names it.
 ---@param stream torch.internal.Stream
 local function finish(stream, ok, result)
+   if not ok then stream:blame(result) end
    stream:abandon()
-   if ok then return result end
-   if type(result) == 'string' and not result:find(stream.name .. ': ', 1, true) then
-      stream:refuse('%s', result)
-   end
-   error(result, 0)
+   return result
 end
 
 ---Opens a file over the bytes of a string, without copying them.
@@ -72,17 +69,6 @@ local function openString(stream, text)
    C.TH_releaseStorage(bytes)
    stream.source = text
 end
-
--- What is often taken for a .t7 file, by how it starts.
-local IMPOSTORS = {
-   { '^$', 'it is empty' },
-   { '^\31\139', 'it is compressed with gzip; unpack it first' },
-   { '^PK\3\4', 'it is a zip archive, or a file of PyTorch' },
-   { '^\128[\2-\5]', 'it is a Python pickle, such as an early file of PyTorch' },
-   { '^[%s\239\187\191]*<', 'it is an HTML page, as a failed download leaves' },
-   { '^version https://git%-lfs', 'it is a Git LFS pointer; fetch the file with git lfs pull' },
-   { '', 'it does not start with a value' },
-}
 
 ---Reads the value of an open file. Its first byte tells the mode, whatever the caller said.
 ---@param stream torch.internal.Stream
@@ -96,9 +82,7 @@ local function readWhole(stream)
       openString(stream, text)
    end
    if stream.file.binary or head:find('^[0-8]%f[%s%z]') then return stream.owner:readObject() end
-   for _, impostor in ipairs(IMPOSTORS) do
-      if head:find(impostor[1]) then stream:refuse("not in Torch7's format: %s", impostor[2]) end
-   end
+   return (require('torch.io.foreign')(stream))
 end
 
 local function writeWhole(file, stream, value)
@@ -124,7 +108,8 @@ function torch.save(path, value, options, referenced)
 end
 
 ---Reads the value in a file. A function in it loads as a stand-in, which raises when called and is
----saved again unchanged, unless you trust the file with `{ safe = false }`.
+---saved again unchanged, unless you trust the file with `{ safe = false }`. A file of
+---PyTorch's or NumPy's is read as `torch.pytorch.load` or `torch.numpy.load` reads it.
 ---```lua
 ---local path = os.tmpname()
 ---torch.save(path, nn.Linear(4, 2))

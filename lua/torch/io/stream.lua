@@ -260,6 +260,64 @@ function Stream:head(count)
    return self:check() and byte >= 0 and string.char(byte) or ''
 end
 
+---The number of bytes in a file that can seek.
+---@return integer
+function Stream:size()
+   self:check(C.TH_seekFile(self.file, C.TH_FILE_END))
+   return tonumber(self.file.position) --[[@as integer]]
+end
+
+---Reads bytes as they are, all of which must be there.
+---@param data any a pointer
+---@param count integer
+function Stream:readBytes(data, count) self:readElements(CHAR, data, count, false) end
+
+---@param offset integer from 0
+---@param data any
+---@param count integer
+function Stream:readBytesAt(offset, data, count)
+   if self.closed then self:refuse('the file is closed') end
+   if self.file.position ~= offset then self:check(C.TH_seekFile(self.file, offset)) end
+   self:readBytes(data, count)
+end
+
+---Closes the file, and raises an error again so that it names the file.
+---@param problem any
+function Stream:blame(problem)
+   self:abandon()
+   if type(problem) == 'string' and not problem:find(self.name .. ': ', 1, true) then
+      self:refuse('%s', problem)
+   end
+   error(problem, 0)
+end
+
+---Calls `read(self, ...)`. If the file has been written to, that is the error, whatever was read.
+---After any error the file is closed.
+---@param read fun(stream: torch.internal.Stream, ...: any): any, any
+---@param ... any
+---@return any result
+---@return any more
+function Stream:whileUnchanged(read, ...)
+   local ok, result, more = pcall(read, self, ...)
+   if C.TH_fileHasChanged(self.file) then
+      ok, result = false, 'the file was written to while it was being read'
+   end
+   if not ok then self:blame(result) end
+   return result, more
+end
+
+---Opens a file on a disk to read its bytes.
+---@param path any
+---@param caller string the function to blame for a bad path
+---@return torch.internal.Stream
+function Stream.open(path, caller)
+   local class = classes.byName['torch.DiskFile']
+   local _, stream = Stream.newFile(class, Stream.checkName(path, caller), 'r')
+   stream.file.binary = true
+   stream:check(C.TH_openDiskFile(stream.file, path, true, false))
+   return stream
+end
+
 ---Writes bytes as they are, whatever the file's mode.
 ---@param data any a string or a pointer
 ---@param size? integer by default the length of the string
