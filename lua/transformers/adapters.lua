@@ -228,7 +228,7 @@ function Model:loadAdapter(name, options)
    local revision = option.known(options, { revision = true }, 'loadAdapter').revision
    local how = optionsIn((Config.open(name, SETTINGS, { revision = revision })))
    local tensors, changes, heads =
-      hub.weights(name, { revision = revision, file = WEIGHTS }), {}, {}
+      hub.weights(name, { revision = revision, file = { WEIGHTS, 'adapter_model.bin' } }), {}, {}
    for own, layer in pairs(candidatesOf(self)) do
       local outputs, inputs = sizesOf(layer)
       local key = tensors[PREFIX .. own .. '.lora_A.weight'] and own or inPeft(self, own)

@@ -2,9 +2,11 @@
 ---whose files are fetched into a cache.
 local Failure = require 'torch.hub.internal.Failure'
 local Repository = require 'torch.hub.internal.Repository'
+local Stream = require 'torch.io.stream'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local contents = require 'torch.hub.internal.contents'
+local kinds = require 'torch.io.kinds'
 local names = require 'torch.hub.internal.names'
 local option = require 'torch.internal.options'
 local paths = require 'paths'
@@ -23,11 +25,10 @@ local hub = {}
 
 ---@class torch.hub.WeightsOptions: torch.hub.Options
 ---@field lazy? boolean whether to give the entries of `safetensors.open`, which are yet to be read
----@field file? string the one file to read
+---@field file? string|string[] the file to read, or several of which the model has one
 
 local FILE_OPTIONS = { revision = true, optional = true }
 local WEIGHTS_OPTIONS = { revision = true, lazy = true, file = true }
-local WEIGHTS, INDEX = names.WEIGHTS, names.INDEX
 
 ---A model's files. `open` gives what `read` makes of the path of one, or throws a Failure.
 ---@class torch.hub.Source
@@ -72,10 +73,17 @@ local function readJson(path)
    return value
 end
 
----@param how 'load'|'open'
-local function weightsReader(how)
+---A file's kind is told by its contents, since a download has no name yet.
+---@param lazy? boolean
+local function weightsReader(lazy)
    return function(path)
-      local tensors, metadata = require('torch.safetensors')[how](path)
+      if kinds.mayBePytorch((kinds.of(contents.head(path)))) then
+         local stream = Stream.open(path, 'hub.weights')
+         local tensors = stream:whileUnchanged(require 'torch.pytorch.internal.weights', lazy)
+         if not lazy then stream:abandon() end
+         return { tensors = tensors, metadata = {} }
+      end
+      local tensors, metadata = require('torch.safetensors')[lazy and 'open' or 'load'](path)
       return { tensors = tensors, metadata = metadata }
    end
 end
@@ -114,22 +122,22 @@ local function openShards(source, index, read)
 end
 
 local function openWeights(source, file, read)
-   return file:find('%.json$') and openShards(source, file, read) or source:open(file, read)
+   return names.isIndex(file) and openShards(source, file, read) or source:open(file, read)
 end
 
----A model has one file of weights or an index of several. Whichever is here already is tried first.
-local function findWeights(source, read)
-   local first, second = WEIGHTS, INDEX
-   if source:has(INDEX) and not source:has(WEIGHTS) then
-      first, second = INDEX, WEIGHTS
+---Reads the first of some files that a model has. Those that are here already are tried first.
+---@param files string[]
+local function findWeights(source, files, read)
+   local function isHere(file) return source:has(file) end
+   local order, first = tablex.filter(files, isHere), nil
+   tablex.insertvalues(order, tablex.filter(files, function(file) return not isHere(file) end))
+   for _, file in ipairs(order) do
+      local weights, failure = Failure.catch(openWeights, source, file, read)
+      if not failure then return weights end
+      if not failure.absent or #order == 1 then error(failure) end
+      first = first or failure
    end
-   local weights, failure = Failure.catch(openWeights, source, first, read)
-   if not failure then return weights end
-   if not failure.absent then error(failure) end
-   local others, also = Failure.catch(openWeights, source, second, read)
-   if not also then return others end
-   if not also.absent then error(also) end
-   Failure.throw({}, '%s, and there is no %s either', failure.message, second)
+   Failure.throw({}, '%s, and there is no %s either', first.message, table.concat(order, ' or ', 2))
 end
 
 ---Calls `body`, and reports a Failure at the program's line.
@@ -169,22 +177,24 @@ function hub.text(model, file, options) return open('hub.text', readText, model,
 function hub.json(model, file, options) return open('hub.json', readJson, model, file, options) end
 
 ---The tensors in a model's `model.safetensors`, or in the files that its
----`model.safetensors.index.json` names.
----@param model string also the path of a safetensors file, or of such an index
+---`model.safetensors.index.json` names, or else in its `pytorch_model.bin`, sharded or not.
+---@param model string also the path of a safetensors file, of one of PyTorch's, or of an index
 ---@param options? torch.hub.WeightsOptions
 ---@return table<string, any> tensors
 ---@return table<string, string> metadata
 function hub.weights(model, options)
    options = option.known(options, WEIGHTS_OPTIONS, 'hub.weights')
-   local source, file = sourceOf(model, options.revision), options.file
-   local read = weightsReader(options.lazy and 'open' or 'load')
-   if file ~= nil then
-      checkFile(model, file)
+   local source, files = sourceOf(model, options.revision), options.file
+   if files ~= nil then
+      files = type(files) == 'table' and files[1] and files or { files }
+      for _, file in ipairs(files) do
+         checkFile(model, file)
+      end
    elseif paths.filep(model) then
-      source, file = folderAt(paths.dirname(model)), paths.basename(model)
+      source, files = folderAt(paths.dirname(model)), { paths.basename(model) }
    end
-   local weights = file and reporting(openWeights, source, file, read)
-      or reporting(findWeights, source, read)
+   local weights =
+      reporting(findWeights, source, files or names.WEIGHTS, weightsReader(options.lazy))
    return weights.tensors, weights.metadata
 end
 

@@ -10,7 +10,8 @@ local classifier = {}
 ---@class vision.ModelOptions
 ---@field numClasses? integer by default 1000, or as many as the pretrained weights have. If they
 ---have another number, the last layer is left untrained
----@field pretrained? string a name on the Hugging Face hub, a folder or a safetensors file
+---@field pretrained? string a name on the Hugging Face hub, a folder, or a file of safetensors
+---or of PyTorch
 ---@field revision? string the branch, tag or commit of `pretrained` on the hub
 
 local OPTIONS = { numClasses = true, pretrained = true, revision = true }
@@ -24,6 +25,20 @@ local function inFloat(make, ...)
    torch.setdefaulttensortype(before)
    if not ok then error(model, 0) end
    return model
+end
+
+---What PyTorch's DataParallel and `compile` put before every key of the model that they wrap.
+local WRAPPERS = { module = true, _orig_mod = true }
+
+---@param state table<string, torch.Tensor>
+local function unwrapped(state)
+   local inner = {}
+   for key, x in pairs(state) do
+      local first, rest = key:match('^([^.]*)%.(.*)')
+      if not WRAPPERS[first] or inner[rest] then return state end
+      inner[rest] = x
+   end
+   return next(inner) and unwrapped(inner) or state
 end
 
 ---@param name string the constructor's, for messages
@@ -41,7 +56,8 @@ function classifier.build(name, options, head, make)
    end
    if not options.pretrained then return inFloat(make, classes or IMAGENET_CLASSES) end
 
-   local state = require('torch.hub').weights(options.pretrained, { revision = options.revision })
+   local state =
+      unwrapped((require('torch.hub').weights(options.pretrained, { revision = options.revision })))
    local weight, bias = head .. '.weight', head .. '.bias'
    local trained = state[bias] and state[bias]:nElement()
    local model = inFloat(make, classes or trained or IMAGENET_CLASSES)

@@ -188,8 +188,13 @@ function Cache:hasWeights(version)
       end
       return true
    end
-   local index = has(names.INDEX)
-   return has(names.WEIGHTS) or index and select(2, pcall(hasShards, index)) == true
+   for _, file in ipairs(names.WEIGHTS) do
+      local path = has(file)
+      if path and (not names.isIndex(file) or select(2, pcall(hasShards, path)) == true) then
+         return true
+      end
+   end
+   return false
 end
 
 ---The versions in the order in which they serve when the server cannot be asked. An update that is

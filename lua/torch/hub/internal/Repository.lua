@@ -32,7 +32,7 @@ local SMALL = 2 ^ 20
 local ABSENT = {}
 
 ---Nearly every model has one of these.
-local USUAL = { 'config.json', 'tokenizer_config.json', names.WEIGHTS, names.INDEX }
+local USUAL = { 'config.json', 'tokenizer_config.json', unpack(names.WEIGHTS) }
 
 ---@type table<string, torch.hub.Repository>
 local opened = {}

@@ -1,5 +1,6 @@
 ---Whether some bytes are a model's file: by their hash, or else by not being a server's own page.
 local Failure = require 'torch.hub.internal.Failure'
+local kinds = require 'torch.io.kinds'
 local lfs = require 'lfs'
 local tablex = require 'pl.tablex'
 local utils = require 'pl.utils'
@@ -93,7 +94,8 @@ function contents.isPage(file, head, isHtml)
    local text, ending = contents.unmarked(head):lower(), file:lower():match('%.(%w+)$')
    if ending == 'html' or ending == 'htm' then return text:find('type=["\']?password') ~= nil end
    if isMarkup(text) or isErrorReport(text) then return true end
-   return isHtml == true and not (SIGNATURES[ending] and text:find(SIGNATURES[ending]))
+   if isHtml ~= true or kinds.mayBePytorch((kinds.of(head))) then return false end
+   return not (SIGNATURES[ending] and text:find(SIGNATURES[ending]))
 end
 
 return contents

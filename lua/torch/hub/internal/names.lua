@@ -1,7 +1,18 @@
 ---The names of models, revisions and files: which are allowed, and how they are written in a URL.
 local paths = require 'paths'
 
-local names = { WEIGHTS = 'model.safetensors', INDEX = 'model.safetensors.index.json' }
+local names = {}
+
+---Where a model may have its weights, the best first: in one file, or in those that an index names.
+-- stylua: ignore
+names.WEIGHTS = {
+   'model.safetensors', 'model.safetensors.index.json',
+   'pytorch_model.bin', 'pytorch_model.bin.index.json',
+}
+
+---@param file string
+---@return boolean
+function names.isIndex(file) return file:find('%.json$') ~= nil end
 
 ---Whether this is a relative path that cannot lead out of its folder.
 ---@param path any
@@ -12,7 +23,8 @@ function names.isInside(path)
       and not ('/' .. path .. '/'):find('/%.?%.?/')
 end
 
-local WEIGHT_FILES = { safetensors = true, t7 = true, pt = true, pth = true, bin = true }
+local WEIGHT_FILES =
+   { safetensors = true, t7 = true, pt = true, pth = true, bin = true, ckpt = true }
 
 ---Whether this could be a name on the hub, rather than a mistaken path.
 ---@param model string
@@ -31,7 +43,7 @@ end
 
 ---@param file string
 ---@return boolean
-function names.isWeights(file) return paths.extname(file) == 'safetensors' end
+function names.isWeights(file) return WEIGHT_FILES[paths.extname(file)] == true end
 
 ---@param text string
 ---@param special? string a pattern for the bytes to escape, by default all that a URL may misread
