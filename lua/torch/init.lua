@@ -27,4 +27,7 @@ local onDemand = require 'torch.internal.onDemand'
 torch.distributions =
    onDemand('torch.distributions', 'Distribution Normal Bernoulli Categorical klDivergence')
 
+---Logs of a run for TensorBoard.
+torch.tensorboard = onDemand('torch.tensorboard', 'SummaryWriter')
+
 return torch
