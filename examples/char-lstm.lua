@@ -11,6 +11,7 @@ cmd:option('--length', 50, 'characters in a passage')
 cmd:option('--units', 128, 'size of the LSTM')
 cmd:option('--sample', 500, 'characters to write at the end')
 cmd:option('--temperature', 0.7, 'lower for a more cautious sample')
+cmd:option('--logs', 'runs/char-lstm', 'folder for the log that TensorBoard shows')
 local options = cmd:parse(arg)
 local units, length = options.units, options.length
 
@@ -64,10 +65,12 @@ local function lossAndGradients()
    return loss:item(), gradients:clamp(-5, 5)
 end
 
+local log = paths.dofile('training.lua').log(options.logs)
 local adam = { learningRate = 0.005 }
 net:requireGrad()
 for step = 1, options.steps do
    local _, loss = optim.adam(lossAndGradients, parameters, adam)
+   log:addScalar('training/loss', loss[1], step)
    xlua.progress(step, options.steps, ('loss %.3f'):format(loss[1]))
 end
 net:requireGrad(false)
@@ -75,10 +78,13 @@ net:requireGrad(false)
 -- Sampling
 
 local x, c, h = torch.LongTensor { codes[1] }, torch.zeros(1, units), torch.zeros(1, units)
-for _ = 1, options.sample do
-   io.write(alphabet[x[1]])
+local sample = {}
+for i = 1, options.sample do
+   sample[i] = alphabet[x[1]]
+   io.write(sample[i])
    local output = net:forward { x, c, h }
    c, h = output[2]:clone(), output[3]:clone()
    x = torch.multinomial(nn.SoftMax():forward(output[1] / options.temperature), 1):view(1)
 end
 io.write('\n')
+log:addText('sample', table.concat(sample), options.steps)

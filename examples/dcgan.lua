@@ -7,7 +7,7 @@ require 'xlua'
 
 local cmd = torch.CmdLine()
 cmd:option('--data', '/usr/share/datasets/fashion-mnist', "folder of Fashion-MNIST's IDX files")
-cmd:option('--out', '.', 'folder for the picture')
+cmd:option('--out', '.', 'folder for the picture, and the log in runs/')
 cmd:option('--epochs', 3, 'passes over the images')
 local options = cmd:parse(arg)
 
@@ -69,6 +69,7 @@ local function judge(batch, truth)
 end
 
 local picture, pictureNoise = paths.concat(options.out, 'dcgan.png'), torch.randn(64, NOISE)
+local log = paths.dofile('training.lua').log(options.out .. '/runs/dcgan')
 for epoch = 1, options.epochs do
    for real in loader:iter() do
       local noise = torch.randn(BATCH, NOISE)
@@ -79,10 +80,15 @@ for epoch = 1, options.epochs do
          generator:backward(noise, gradFake)
          return loss
       end)
+      local step = (epoch - 1) * loader:size() + loader.position
+      log:addScalar('loss/critic', criticLoss, step)
+      log:addScalar('loss/generator', generatorLoss, step)
       local status = 'epoch %d | critic %.3f | generator %.3f'
       xlua.progress(loader.position, loader:size(), status:format(epoch, criticLoss, generatorLoss))
    end
    local samples = generator:forward(pictureNoise)
-   image.save(picture, image.toDisplayTensor { input = samples, nrow = 8, padding = 2 })
+   local sheet = image.toDisplayTensor { input = samples, nrow = 8, padding = 2 }
+   log:addImage('samples', sheet, epoch * loader:size())
+   image.save(picture, sheet)
    print('saved ' .. picture)
 end

@@ -8,7 +8,7 @@ require 'xlua'
 
 local cmd = torch.CmdLine()
 cmd:option('--data', '/usr/share/datasets/fashion-mnist', 'folder of the four IDX files')
-cmd:option('--out', '.', 'folder for the model and the pictures')
+cmd:option('--out', '.', 'folder for the model, the pictures and the log in runs/')
 cmd:option('--autograd', false, 'train with loss:backward() rather than net:backward()')
 local options = cmd:parse(arg)
 
@@ -59,6 +59,7 @@ local loader = torch.DataLoader(trainSet, {
    batchSize = math.ceil(BATCH / ranks),
    sampler = torch.distributed.DistributedSampler(trainSet, { seed = torch.random() }),
 })
+local log = paths.dofile('training.lua').log(options.out .. '/runs/fashion-mnist')
 local sgd, losses = { momentum = 0.9, dampening = 0 }, {}
 net:requireGrad(options.autograd)
 for epoch = 1, EPOCHS do
@@ -72,11 +73,13 @@ for epoch = 1, EPOCHS do
          sgd
       )
       table.insert(losses, loss[1])
+      log:addScalar('training/loss', loss[1], #losses)
       totalLoss, seen = totalLoss + loss[1], seen + ranks * labels:size(1)
       local speed = seen / timer:time().real
       local status = ('epoch %d | loss %.3f | %.0f images/s'):format(epoch, totalLoss / i, speed)
       if isFirst then xlua.progress(i, batches, status) end
    end
+   log:addHistogram('parameters', parameters, #losses)
 end
 if not isFirst then return end
 
@@ -99,7 +102,11 @@ for i = 1, math.min(40, testSet:size()) do
 end
 
 local saved = paths.concat(options.out, 'fashion-mnist')
-image.save(saved .. '.png', image.toDisplayTensor { input = tiles, nrow = 10, padding = 2 })
+local sheet = image.toDisplayTensor { input = tiles, nrow = 10, padding = 2 }
+local accuracy = 100 * guesses:eq(testSet.targets):float():mean()
+log:addImage('test/guesses', sheet, #losses)
+log:addScalar('test/accuracy', accuracy, #losses)
+image.save(saved .. '.png', sheet)
 torch.save(saved .. '.t7', net:clearState())
 print(('saved %s.t7 and %s.png'):format(saved, saved))
 if paths.findprogram('gnuplot') then
@@ -108,4 +115,4 @@ if paths.findprogram('gnuplot') then
    gnuplot.plot('training loss', torch.Tensor(losses), '-')
    print(('saved %s-loss.png'):format(saved))
 end
-print(('test accuracy: %.1f%%'):format(100 * guesses:eq(testSet.targets):float():mean()))
+print(('test accuracy: %.1f%%'):format(accuracy))

@@ -11,6 +11,7 @@ cmd:option('--train', '', 'a picture or a folder of them to learn from; by defau
 cmd:option('--factor', 2, 'how many times as wide and as high')
 cmd:option('--steps', 1000, 'training steps')
 cmd:option('--out', 'enlarged.png', 'the file to write')
+cmd:option('--logs', 'runs/super-resolution', 'folder for the log that TensorBoard shows')
 local options = cmd:parse(arg)
 local factor = options.factor
 
@@ -64,6 +65,7 @@ local function patches()
    return batch:div(255)
 end
 
+local log = paths.dofile('training.lua').log(options.logs)
 local optimizer = optim.Adam(net:requireGrad(), { lr = 0.001 })
 for step = 1, options.steps do
    local large = patches()
@@ -73,6 +75,8 @@ for step = 1, options.steps do
    loss:backward()
    optimizer:step()
    local gain = 10 * math.log10(F.mseLoss(bicubic(small), large):item() / loss:item())
+   log:addScalar('training/loss', loss, step)
+   log:addScalar('training/gain in dB', gain, step)
    xlua.progress(step, options.steps, ('%+.2f dB over bicubic'):format(gain))
 end
 

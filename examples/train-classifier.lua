@@ -9,10 +9,11 @@ local strip = require('pl.stringx').strip
 local tablex = require 'pl.tablex'
 local transformers = require 'transformers'
 local text = paths.dofile('text.lua')
+local run = paths.dofile('training.lua')
 
 local cmd = torch.CmdLine()
 cmd:argument('file', 'has a label, a tab and a text on each line')
-cmd:option('--out', 'classifier', 'a new or empty folder, for the checkpoint and the result')
+cmd:option('--out', 'classifier', 'a new or empty folder, for the checkpoint, log and result')
 cmd:option('--model', 'distilbert/distilbert-base-uncased', 'a name on the hub, or a folder')
 cmd:option('--validation', '', 'a file of lines to validate on')
 cmd:option('--holdout', 0.1, "without that file, the share of each label's lines to validate on")
@@ -211,49 +212,33 @@ local scheduler = optim.lrScheduler.LambdaLR(
 
 -- Checkpoints
 
-local parts = { optimizer = optimizer, scheduler = scheduler, loader = trainLoader }
+local weights = {}
+function weights:stateDict() return trained end
+function weights:loadStateDict(saved) model:loadStateDict(saved, { strict = not options.lora }) end
+
+local parts =
+   { weights = weights, optimizer = optimizer, scheduler = scheduler, loader = trainLoader }
 local progress = { epoch = 1, loss = 0 }
-
----`torch.save` replaces the file all at once, so a kill leaves the old checkpoint or the new one.
-local function saveCheckpoint()
-   local state = { weights = trained, progress = progress, random = torch.getRNGState() }
-   for name, part in pairs(parts) do
-      state[name] = part:stateDict()
-   end
-   torch.save(CHECKPOINT, state)
-end
-
-local function resume()
-   local state = torch.load(CHECKPOINT)
-   model:loadStateDict(state.weights, { strict = not options.lora })
-   for name, part in pairs(parts) do
-      part:loadStateDict(state[name])
-   end
-   progress = state.progress
-   torch.setRNGState(state.random)
-   say('resuming after step %d of %d', scheduler.lastEpoch, steps)
-end
+local checkpoint = run.Checkpoint(CHECKPOINT, parts, progress, options.every)
 
 -- Training
 
-local function trainEpoch()
+local function trainEpoch(log)
    model:training()
-   local sinceCheckpoint = torch.Timer()
    for batch, classes in trainLoader:iter() do
       optimizer:zeroGrad()
       local loss = model(batch, { labels = classes }).loss
       loss:backward()
       nn.utils.clipGradNorm(parameters, 1, { errorIfNonfinite = true })
       optimizer:step()
+      log:addScalar('training/loss', loss, scheduler.lastEpoch + 1)
+      log:addScalar('training/rate', optimizer.paramGroups[1].lr, scheduler.lastEpoch + 1)
       scheduler:step()
       progress.loss = progress.loss + loss:item()
       local done = trainLoader.position
       local status = ('epoch %d | loss %.3f'):format(progress.epoch, progress.loss / done)
       xlua.progress(done, trainLoader:size(), status)
-      if sinceCheckpoint:time().real >= options.every then
-         saveCheckpoint()
-         sinceCheckpoint:reset()
-      end
+      checkpoint:saveIfDue()
    end
 end
 
@@ -277,13 +262,17 @@ local cut = #tablex.filter(training, isCut) + #tablex.filter(validation, isCut)
 if cut > 0 then say('%d lines are cut to %d tokens', cut, tokenizer.modelMaxLength) end
 insist(paths.mkdir(options.out), 'cannot make the folder %s', options.out)
 if not paths.filep(RECIPE) then torch.save(RECIPE, recipe) end
-if paths.filep(CHECKPOINT) then resume() end
+if checkpoint:resume() then say('resuming after step %d of %d', scheduler.lastEpoch, steps) end
+local log = run.log(options.out .. '/logs', scheduler.lastEpoch + 1)
 while progress.epoch <= options.epochs do
-   trainEpoch()
+   trainEpoch(log)
    local loss, accuracy = torch.noGrad(validate)
    say('epoch %d | validation loss %.3f | accuracy %.1f%%', progress.epoch, loss, accuracy)
-   progress = { epoch = progress.epoch + 1, loss = 0 }
-   saveCheckpoint()
+   progress.epoch, progress.loss = progress.epoch + 1, 0
+   checkpoint:save()
+   -- Only now, or a resumed run could log them again.
+   log:addScalar('validation/loss', loss, scheduler.lastEpoch)
+   log:addScalar('validation/accuracy', accuracy, scheduler.lastEpoch)
 end
 tokenizer:save(options.out)
 model:save(options.out)

@@ -2,15 +2,18 @@
 ---
 ---The folder has a folder for each class, either itself or in `train` and `val`. If the run is
 ---stopped or killed, the same command goes on from the last checkpoint to the same result.
+---That is a file of weights for classify.lua.
 ---
 ---With `th --nproc N` or `mpirun`, the ranks share each batch. A run may go on with another N.
 require 'optim'
 require 'vision'
 require 'xlua'
+local insist = paths.dofile('text.lua').insist
+local training = paths.dofile('training.lua')
 
 local cmd = torch.CmdLine()
 cmd:argument('folder', 'holds a folder of pictures for each class, or train/ and val/ that do')
-cmd:option('--out', 'run', 'folder for the checkpoint and the best weights')
+cmd:option('--out', 'run', 'folder for the checkpoint, the log and the best weights')
 cmd:option('--model', 'resnet18', 'resnet18, resnet50 or swinTiny')
 cmd:option('--pretrained', '', 'weights to fine-tune: a file, or a name like timm/resnet18.a1_in1k')
 cmd:option('--size', 224, 'side of the pictures that the model sees')
@@ -36,12 +39,6 @@ local function say(text, ...)
    if rank > 0 then return end
    print(text:format(...))
    io.flush()
-end
-
-local function insist(condition, problem, ...)
-   if condition then return end
-   io.stderr:write(problem:format(...), '\n')
-   os.exit(1)
 end
 
 insist(vision.models[options.model], 'there is no model %s', options.model)
@@ -139,7 +136,7 @@ local scheduler = optim.lrScheduler.SequentialLR(optimizer, {
 
 -- Checkpoints
 
-local CHECKPOINT, VERSION = paths.concat(options.out, 'checkpoint.t7'), 1
+local CHECKPOINT = paths.concat(options.out, 'checkpoint.t7')
 local BEST = paths.concat(options.out, 'model.safetensors')
 local parts = { model = model, optimizer = optimizer, scheduler = scheduler, loader = trainLoader }
 local progress = { epoch = 1, loss = 0, batches = 0, best = -1 }
@@ -151,32 +148,16 @@ for key in SETTINGS:gmatch('%S+') do
    recipe['--' .. key] = options[key]
 end
 
----`torch.save` replaces the file all at once, so a kill leaves the old checkpoint or the new one.
-local function saveCheckpoint()
-   if rank > 0 then return end
-   local state = { version = VERSION, recipe = recipe, progress = progress }
-   state.random = torch.getRNGState()
-   for name, part in pairs(parts) do
-      state[name] = part:stateDict()
-   end
-   torch.save(CHECKPOINT, state)
-end
-
-local function resume()
-   local state = torch.load(CHECKPOINT)
-   local isOurs = type(state) == 'table' and state.version == VERSION and state.recipe
-   insist(isOurs, '%s is not a checkpoint of this script', CHECKPOINT)
+local function checkRecipe(state)
+   local earlier = type(state) == 'table' and state.recipe
+   insist(earlier, '%s is not a checkpoint of this script', CHECKPOINT)
    for key, value in pairs(recipe) do
       local problem = '%s is of a run with %s %s, not %s: give another --out to start afresh'
-      insist(state.recipe[key] == value, problem, CHECKPOINT, key, state.recipe[key], value)
+      insist(earlier[key] == value, problem, CHECKPOINT, key, earlier[key], value)
    end
-   for name, part in pairs(parts) do
-      part:loadStateDict(state[name])
-   end
-   progress = state.progress
-   torch.setRNGState(state.random)
-   say('resuming after epoch %d and %d batches', progress.epoch - 1, trainLoader.position)
 end
+
+local checkpoint = training.Checkpoint(CHECKPOINT, parts, progress, options.every, recipe)
 
 local function checkSameStart()
    local own = torch.LongTensor { progress.epoch, trainLoader.position }
@@ -217,22 +198,22 @@ local function sitOut(count)
    end
 end
 
-local function trainEpoch()
+local function trainEpoch(log)
    model:training()
-   local timer, sinceCheckpoint, seen = torch.Timer(), torch.Timer(), 0
+   local timer, seen = torch.Timer(), 0
    local iterator = trainLoader:iter()
    local done = trainLoader.position
    for images, labels in iterator do
       sitOut(trainLoader.position - done - 1)
-      progress.loss = progress.loss + step(images, labels, ownWeight)
+      local rate, batchLoss = optimizer.paramGroups[1].lr, step(images, labels, ownWeight)
+      log:addScalar('training/loss', batchLoss, scheduler.lastEpoch)
+      log:addScalar('training/rate', rate, scheduler.lastEpoch)
+      progress.loss = progress.loss + batchLoss
       progress.batches, done, seen = progress.batches + 1, trainLoader.position, seen + batchSize
       local loss, speed = progress.loss / progress.batches, seen / timer:time().real
       local status = ('epoch %d | loss %.3f | %.0f images/s'):format(progress.epoch, loss, speed)
       if rank == 0 then xlua.progress(done, trainLoader:size(), status) end
-      if sinceCheckpoint:time().real >= options.every then
-         saveCheckpoint()
-         sinceCheckpoint:reset()
-      end
+      checkpoint:saveIfDue()
    end
    sitOut(trainLoader:size() - done)
 end
@@ -255,11 +236,18 @@ end
 
 local summary = '%d classes, %d pictures to train on and %d to validate on'
 say(summary, #classes, trainSet:size(), validationSet:size())
-if paths.filep(CHECKPOINT) then resume() end
+if checkpoint:resume(checkRecipe) then
+   say('resuming after epoch %d and %d batches', progress.epoch - 1, trainLoader.position)
+end
 checkSameStart()
-local metadata = { model = options.model, classes = require('cjson').encode(classes) }
+local log = training.log(options.out .. '/logs', scheduler.lastEpoch + 1)
+local metadata = {
+   model = options.model,
+   size = tostring(options.size),
+   classes = require('cjson').encode(classes),
+}
 while progress.epoch <= options.epochs do
-   trainEpoch()
+   trainEpoch(log)
    local loss, accuracy = torch.noGrad(validate)
    say('epoch %d | validation loss %.3f | accuracy %.1f%%', progress.epoch, loss, accuracy)
    if accuracy >= progress.best then
@@ -267,6 +255,9 @@ while progress.epoch <= options.epochs do
       progress.best = accuracy
    end
    progress.epoch, progress.loss, progress.batches = progress.epoch + 1, 0, 0
-   saveCheckpoint()
+   checkpoint:save()
+   -- Only now, or a resumed run could log them again.
+   log:addScalar('validation/loss', loss, scheduler.lastEpoch)
+   log:addScalar('validation/accuracy', accuracy, scheduler.lastEpoch)
 end
 say('best accuracy: %.1f%%, with the weights in %s', progress.best, BEST)

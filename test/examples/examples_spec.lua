@@ -1,3 +1,4 @@
+local eventsIn = require 'test.support.events'
 local ranks = require 'test.support.ranks'
 local shell = require 'test.support.shell'
 
@@ -60,17 +61,27 @@ describe('the examples', function()
       assert.is_true(tonumber(second) < tonumber(first))
       assert.are.equal(3, image.load(out .. '/fashion-mnist.png'):size(1))
       assert.are.equal(800, image.load(out .. '/fashion-mnist-loss.png'):size(3))
+      local steps = eventsIn(out .. '/runs/fashion-mnist').steps
+      assert.are.same({ { 3, 6 }, { 6 } }, { steps.parameters, steps['test/guesses'] })
       local net = torch.load(out .. '/fashion-mnist.t7')
       assert.are.equal(0, net:get(1).output:nElement())
       assert.close({ 2, 10 }, net:forward(torch.FloatTensor(2, 1, 28, 28):zero()):size())
    end)
 
-   it('fashion-mnist trains the same model with --autograd', function()
-      local function trained(...)
-         assert.are.equal('', demo(dataSet(), ...).err)
-         return (torch.load(out .. '/fashion-mnist.t7'):getParameters())
-      end
-      assert.is_true((trained() - trained('--autograd')):abs():max() < 1e-4)
+   it('fashion-mnist trains the same model with --autograd, and without protobuf', function()
+      local LACKING = [[
+         local search = package.searchpath
+         function package.searchpath(name, path) return search((name:gsub('THProto', '')), path) end
+      ]]
+      local function trained() return (torch.load(out .. '/fashion-mnist.t7'):getParameters()) end
+      local script = paths.concat('examples/fashion-mnist.lua')
+      local result =
+         shell.th { '-e', LACKING, script, '--data', '.', '--out', out, files = dataSet() }
+      assert.matches('^there is no log[^\n]*libprotobuf%-dev[^\n]*\n$', result.err)
+      assert.is_false(paths.dirp(out .. '/runs'))
+      local plain = trained()
+      assert.are.equal('', demo(dataSet(), '--autograd').err)
+      assert.is_true((plain - trained()):abs():max() < 1e-4)
    end)
 
    local withMpi = ranks.available and it or pending
@@ -147,6 +158,7 @@ describe('the examples', function()
       local result = run('dcgan', dataSet(), '--data', '.', '--out', out, '--epochs', '1')
       assert.are.equal('', result.err)
       assert.matches('critic %d+%.%d+ | generator %d+%.%d+', result.out)
+      assert.are.same({ 3 }, eventsIn(out .. '/runs/dcgan').steps.samples)
       assert.close({ 1, 240, 240 }, image.load(out .. '/dcgan.png'):size())
    end)
 end)

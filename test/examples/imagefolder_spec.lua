@@ -1,3 +1,4 @@
+local eventsIn = require 'test.support.events'
 local ranks = require 'test.support.ranks'
 local shell = require 'test.support.shell'
 
@@ -57,9 +58,12 @@ describe('train-imagefolder.lua', function()
          assert.is_true(tensor:equal(broken.model[name]), name)
       end
       assert.are.equal(
-         'checkpoint.t7\nmodel.safetensors',
+         'checkpoint.t7\nlogs\nmodel.safetensors',
          sys.execute('ls -A ' .. root .. '/broken')
       )
+      local steps = eventsIn(root .. '/broken/logs').steps
+      assert.are.same({ 1, 2, 3, 4 }, steps['training/loss'])
+      assert.are.same({ 2, 4 }, steps['validation/accuracy'])
       assert.matches('--epochs 2, not 3', train('broken', '--epochs 3 --mix').err, 1, true)
    end)
 
@@ -111,9 +115,22 @@ describe('train-imagefolder.lua', function()
       assert.matches('^[^\n]*train/bad.jpg[^\n]*skipped%)\n$', result.err)
       assert.matches('2 classes, 16 pictures to train on and 1 to validate on', result.out)
       local tuned, metadata = torch.safetensors.load(root .. '/run/model.safetensors')
-      assert.are.same({ model = 'resnet18', classes = '["across","train"]' }, metadata)
+      assert.are.same({ model = 'resnet18', size = '32', classes = '["across","train"]' }, metadata)
       assert.close({ 2, 512 }, tuned['fc.weight']:size())
       local change = (tuned['conv1.weight'] - weights['conv1.weight']):abs():max()
       assert.is_true(change > 0 and change < 1e-3)
+
+      -- classify.lua agrees with the validation, also on weights that lack their size.
+      local photo, best = root .. '/photos/val/train/1.jpg', root .. '/run/model.safetensors'
+      local model = vision.models.resnet18 { pretrained = best }
+      model:evaluate()
+      local batch = vision.transforms.swinEval(32)(image.load(photo, 3, 'byte')):view(1, 3, 32, 32)
+      local chance = nn.functional.softmax(model:forward(batch)[1], { dim = 1 })[1]
+      for _ = 1, 2 do
+         local said = shell.th { paths.concat('examples/classify.lua'), photo, '--weights', best }
+         assert.matches(('%.1f%%  across\n'):format(100 * chance), said.out, 1, true)
+         metadata.size = nil
+         torch.safetensors.save(best, tuned, { metadata = metadata })
+      end
    end)
 end)
