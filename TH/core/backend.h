@@ -276,7 +276,7 @@ typedef struct THKernels {
   bool (*distancesGrad)(const THTensor *gradX, const THTensor *gradOut, const THTensor *out,
                         const THTensor *x, const THTensor *y, double p);
 
-  /* Connectionist temporal classification: see formulas/ctc.h. */
+  /* Connectionist temporal classification: see core/ctc.h. */
   bool (*ctc)(const THTensor *losses, const THCtc *how);
   bool (*ctcGrad)(const THTensor *gradX, const THTensor *gradOut, const THCtc *how);
 

@@ -4,6 +4,7 @@
 #include "TH/construct.h"
 #include "engine/widen.h"
 #include "ops/known.h"
+#include "ops/strided.h"
 
 THTensor *TH_selectorFor(THScope *s, const THTensor *x, THTensor *selector, THDtype dtype) {
   if (TH_failed()) return NULL;
@@ -177,6 +178,43 @@ THTensor *TH_scatterFill(THScope *s, THTensor *x, int dim, THTensor *index, doub
   if (TH_failed()) return NULL;
   THTensor *scalar = TH_full(s, x->dtype, x->device, TH_SCALAR_SHAPE, value);
   return TH_scatter(s, x, dim, index, scalar, false);
+}
+
+static THTensor *atLeastVector(THScope *s, THTensor *x) {
+  return x && x->dim == 0 ? TH_unsqueeze(s, x, 0) : x;
+}
+
+/* The leading part of x that has this shape. */
+static THTensor *cornerOf(THScope *s, THTensor *x, const THShape *shape) {
+  for (int d = 0; x && d < shape->dim; d++)
+    if (x->size[d] != shape->size[d]) x = TH_narrow(s, x, d, 0, shape->size[d]);
+  return x;
+}
+
+static bool checkCovers(const THTensor *x, const THShape *shape, const THTensor *index) {
+  bool covers = x->dim == shape->dim;
+  for (int d = 0; covers && d < x->dim; d++) covers = shape->size[d] <= x->size[d];
+  return covers || TH_fail("an index of size %s does not fit %s", TH_describeShape(&index->shape),
+                           TH_describe(x));
+}
+
+THTensor *TH_addAt(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source) {
+  THTensor *all = atLeastVector(s, x);
+  index = atLeastVector(s, index), source = atLeastVector(s, source);
+  if (TH_failed()) return NULL;
+  if (!TH_checkDim(all, &dim)) return TH_failedIn("scatterAdd");
+  if (TH_count(index) == 0) return TH_clone(s, x);
+  THTensor place = {.shape = all->shape};
+  TH_setContiguousStrides(&place);
+  place.shape = index->shape;
+  place.size[dim] = all->size[dim];
+  if (!checkCovers(all, &place.shape, index) || !checkCovers(source, &index->shape, index))
+    return TH_failedIn("scatterAdd");
+  THTensor *part = cornerOf(s, all, &place.shape), *terms = cornerOf(s, source, &index->shape);
+  if (index->dtype == TH_INT) index = TH_cast(s, index, TH_LONG);
+  THTensor *sums = TH_scatter(s, part, dim, index, terms, true);
+  if (part != all) sums = TH_overwrite(s, all, &place, sums);
+  return all == x ? sums : TH_squeeze(s, sums, 0);
 }
 
 /* ---- Whole slices ---- */

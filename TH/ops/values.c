@@ -70,3 +70,16 @@ bool TH_checkWholeNumbers(THScope *s, THTensor *x) { return check(s, x, (Check){
 bool TH_checkLabels(THScope *s, THTensor *labels, int64_t first, int64_t last) {
   return check(s, labels, (Check){(double)first, (double)last, .labels = true});
 }
+
+bool TH_hasValues(const THScope *s, const THTensor *x) {
+  return !s->recorder || !(TH_staysTracked(s, x) || TH_isPlaceholder(x));
+}
+
+bool TH_checkBetween(THScope *s, THTensor *x, const char *noun, int64_t first, int64_t last) {
+  if (TH_failed()) return false;
+  if (TH_count(x) == 0 || !TH_hasValues(s, x)) return TH_checkLabels(s, x, first, last);
+  THSpan span = TH_spanOf(s, x);
+  if (first == last && span.highest != (double)last)
+    return TH_fail("the %s must be %" PRId64 ", not %.15g", noun, last, span.highest);
+  return TH_checkSpan(span, noun, (double)first, (double)last);
+}

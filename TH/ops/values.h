@@ -8,6 +8,12 @@ bool TH_checkWholeLabels(THScope *s, THTensor *labels);
 bool TH_checkWholeNumbers(THScope *s, THTensor *x); /* that are to go with integers */
 bool TH_checkLabels(THScope *s, THTensor *labels, int64_t first, int64_t last);
 
+/* Whether x's values can be read, which in a capture only those of a constant can. */
+bool TH_hasValues(const THScope *s, const THTensor *x);
+
+/* Checks at once that integers are from `first` to `last`. A graph's error calls them labels. */
+bool TH_checkBetween(THScope *s, THTensor *x, const char *noun, int64_t first, int64_t last);
+
 typedef struct THSpan {
   double lowest, highest;
 } THSpan;

@@ -204,7 +204,12 @@ const THOp TH_expandOp = {"expand", &SizesType, TH_OP_VIEW, .shape = expandShape
 TH_REGISTER(TH_expandOp, 1);
 
 THTensor *TH_expand(THScope *s, THTensor *x, const THShape *shape) {
-  return TH_apply(s, &TH_expandOp, shape, x);
+  if (TH_failed()) return NULL;
+  THShape known = *shape;
+  for (int d = TH_min(shape->dim, TH_MAX_DIMS) - 1, own = x->dim - 1; d >= 0 && own >= 0;
+       d--, own--)
+    if (known.size[d] == -1) known.size[d] = x->size[own];
+  return TH_apply(s, &TH_expandOp, &known, x);
 }
 
 /* ---- view, reshape ---- */

@@ -18,7 +18,8 @@
   f(mendProduct) f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad)                   \
   f(fusedConvolution) f(packedSize) f(packWeight) f(packedConvolution) f(attention) f(attentionGrad) \
   f(cell) f(cellGrad)
-#define THC_PLAIN_FLOATING_KERNELS(f) f(update) f(updateAll) f(dequantize)
+#define THC_PLAIN_FLOATING_KERNELS(f) \
+  f(update) f(updateAll) f(dequantize) f(distances) f(distancesGrad) f(ctc) f(ctcGrad)
 #define THC_KERNELS(f)                                                                     \
   THC_COMMON_KERNELS(f) THC_PLAIN_KERNELS(f) THC_FLOATING_KERNELS(f) THC_PRODUCT_KERNELS(f) \
   THC_PLAIN_FLOATING_KERNELS(f)

@@ -4,12 +4,14 @@
 
 /* clang-format off */
 #define NUMBER_KERNELS(f) \
-  f(copy) f(fill) f(pointwise) f(reduce) f(scan) f(sort) f(gather) f(scatter) f(random) f(gemm)
+  f(copy) f(fill) f(pointwise) f(reduce) f(scan) f(sort) f(gather) f(scatter) f(random) f(gemm) \
+  f(searchSorted)
 #define FLOATING_KERNELS(f)                                                                \
   f(convolution) f(convolutionInputGrad) f(convolutionWeightGrad) f(pool) f(poolGrad)      \
   f(batchNorm) f(batchNormGrad) f(layerNorm) f(layerNormGrad) f(softmax) f(softmaxGrad)    \
   f(dropout) f(attention) f(attentionGrad) f(attentionMaskGrad) f(mendProduct) f(update)   \
-  f(crossEntropy) f(crossEntropyGrad) f(cell) f(cellGrad) f(rotary)                        \
+  f(crossEntropy) f(crossEntropyGrad) f(cell) f(cellGrad) f(rotary) f(ctc) f(ctcGrad)      \
+  f(distances) f(distancesGrad) f(gridSample) f(gridSampleGrad)                            \
   f(packedSize) f(packWeight) f(packedConvolution) f(groupNorm) f(groupNormGrad) f(program)
 #define QUANTIZED_KERNELS(f) f(quantize) f(dequantize) f(quantizedLinear)
 /* clang-format on */

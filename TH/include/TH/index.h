@@ -18,6 +18,10 @@ TH_API THTensor *TH_scatter(THScope *s, THTensor *x, THDim dim, THTensor *index,
                             bool add);
 TH_API THTensor *TH_scatterFill(THScope *s, THTensor *x, THDim dim, THTensor *index, double value);
 
+/* TH_scatter that adds, by PyTorch's rules: the index may be smaller than x outside `dim`, and than
+ * the source anywhere. It may be of ints, and a scalar counts as a vector. */
+TH_API THTensor *TH_addAt(THScope *s, THTensor *x, THDim dim, THTensor *index, THTensor *source);
+
 /* The same for whole slices along `dim`, which a vector lists. The source has one slice for each
  * entry, whose elements pair off with those of a slice of x. */
 TH_API THTensor *TH_indexSelect(THScope *s, THTensor *x, THDim dim, THTensor *index);

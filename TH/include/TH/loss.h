@@ -45,6 +45,23 @@ TH_API THTensor *TH_logitLoss(THScope *s, THTensor *x, THTensor *target,
                               TH_OPTIONAL THTensor *weights, TH_OPTIONAL THTensor *positiveWeights,
                               THLossReduction reduction);
 
+/* The cross entropy of probabilities x with those of a target of its shape. Each logarithm is at
+ * least -100. `weights` is NULL or expands to that shape. */
+TH_API THTensor *TH_probabilityLoss(THScope *s, THTensor *x, THTensor *target,
+                                    TH_OPTIONAL THTensor *weights, THLossReduction reduction);
+
+/* Half the squared difference within `delta`, and linear beyond. `weights` is NULL or has x's
+ * shape, and does not enter the divisor of a mean. */
+TH_API THTensor *TH_huberLoss(THScope *s, THTensor *x, THTensor *target, double delta,
+                              TH_OPTIONAL THTensor *weights, THLossReduction reduction);
+
+/* By how much each anchor fails to be `margin` nearer to its positive than to its negative. A
+ * distance is the p-norm, along the last dimension, of a difference plus `epsilon`. With `swap`,
+ * the negative's distance is from the positive if that is less. */
+TH_API THTensor *TH_tripletLoss(THScope *s, THTensor *anchor, THTensor *positive,
+                                THTensor *negative, double margin, double p, double epsilon,
+                                bool swap, THLossReduction reduction);
+
 /* ---- Losses of class labels, which count from 1 and may have any type ---- */
 
 /* `labels` as a LongTensor. A label with a fraction is an error. */
@@ -71,3 +88,12 @@ TH_API THTensor *TH_labelLoss(THScope *s, THTensor *x, THTensor *labels,
 TH_API THTensor *TH_crossEntropy(THScope *s, THTensor *x, THTensor *target,
                                  TH_OPTIONAL THTensor *weights, int64_t ignored, double smoothing,
                                  THLossReduction reduction);
+
+/* The negative log-likelihood of sequences of labels under log-probabilities x (frames, [batch,]
+ * classes), summed over all alignments: connectionist temporal classification. The targets are
+ * padded rows, or one vector in which they lie end to end. A mean first divides each loss by its
+ * target's length. One without any alignment is infinite, or 0 if `zeroInfinity`, and has no
+ * gradient. The targets and the lengths may be on any device. */
+TH_API THTensor *TH_ctcLoss(THScope *s, THTensor *x, THTensor *targets, THTensor *inputLengths,
+                            THTensor *targetLengths, int64_t blank, bool zeroInfinity,
+                            THLossReduction reduction);

@@ -26,3 +26,23 @@ TH_API THTensor *TH_median(THScope *s, THTensor *x, THDim dim, TH_OPTIONAL THTen
 
 /* The smallest of the most frequent values, at its last position. */
 TH_API THTensor *TH_mode(THScope *s, THTensor *x, THDim dim, TH_OPTIONAL THTensor **indices);
+
+/* Where each value would have to go into a sorted vector, counting from 1: before any equal
+ * elements, or with `right` after them. With more dimensions, each slice of `values` along the last
+ * goes with that of `sorted`. The two may differ in type. */
+TH_API THTensor *TH_searchSorted(THScope *s, THTensor *sorted, THTensor *values, bool right);
+
+/* What a quantile is that falls between two elements. */
+typedef int32_t THQuantileMode;
+enum {
+  TH_QUANTILE_LINEAR,
+  TH_QUANTILE_LOWER,
+  TH_QUANTILE_HIGHER,
+  TH_QUANTILE_MIDPOINT,
+  TH_QUANTILE_NEAREST
+};
+
+/* The values at `shares` of the way from the smallest element to the largest, or NaN if there is
+ * one. A vector of shares adds a first dimension. */
+TH_API THTensor *TH_quantile(THScope *s, THTensor *x, THTensor *shares, THDim dim,
+                             THQuantileMode mode);

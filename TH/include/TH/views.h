@@ -18,7 +18,8 @@ TH_API THTensor *TH_transpose(THScope *s, THTensor *x, THDim a, THDim b);
 /* Dimension d of the result is dimension order->size[d] of x. */
 TH_API THTensor *TH_permute(THScope *s, THTensor *x, const THDimList *order);
 
-/* Repeats dimensions of size 1, and adds leading ones, without copying. */
+/* Repeats dimensions of size 1, and adds leading ones, without copying. A size of -1 stands for
+ * the one that x has there. */
 TH_API THTensor *TH_expand(THScope *s, THTensor *x, const THShape *shape);
 
 /* Windows of `size` elements along `dim`, `step` apart. Each lies along a new last dimension. */
