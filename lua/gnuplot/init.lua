@@ -28,7 +28,8 @@ local function choose(choices, value, name)
    return choices[value] or TH.raise('%s: unknown choice %s', name, describe(value))
 end
 
----Selects a figure, or starts one. It shows in a window, or else in a temporary PNG file.
+---Selects a figure, or starts one. It shows in a notebook's cell or in a window, or else in a
+---temporary PNG file.
 ---@param id? integer by default, a new figure
 ---@return integer id
 function gnuplot.figure(id)

@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
+local notebook = require 'torch.internal.notebook'
 local pictures = require 'image.internal.pictures'
 
 ---@class image
@@ -153,7 +154,8 @@ local DISPLAY = {
 
 ---Writes `image.toDisplayTensor` of `image` to a temporary PNG file, and opens the desktop's viewer
 ---or else prints the file's path. Besides that function's options it takes `zoom`, a `legend` to
----print with the path, a `win` to reuse, and `offscreen` to only write the file.
+---print with the path, a `win` to reuse, and `offscreen` to only write the file. A notebook shows
+---the picture in the cell instead.
 ---@return image.Window
 function image.display(...)
    local name, options = 'image.display', pictures.named(DISPLAY, ...)
@@ -162,7 +164,13 @@ function image.display(...)
    if type(window) ~= 'table' or type(window.path) ~= 'string' then
       raise('%s: expected a window, got %s', name, arguments.describe(window))
    end
-   image.savePNG(window.path, image.scale(grid, '*' .. number(options.zoom or 1, name), 'simple'))
+   local picture = image.scale(grid, '*' .. number(options.zoom or 1, name), 'simple')
+   if notebook.show and not options.offscreen then
+      local png = require('image.internal.pngOf')(picture)
+      notebook.show(window, { extension = 'png', bytes = png }, options.legend)
+      return window
+   end
+   image.savePNG(window.path, picture)
    if window.shown or options.offscreen then return window end
    window.shown = true
    if not openViewer(window.path) then

@@ -129,7 +129,7 @@ end
 ---@param name? string
 ---@return any
 function catalogue.valueOf(name)
-   local root = name and name:match('^[%a]*')
+   local root = name and name:match('^%w*')
    if not (name and catalogue.read().classes[root]) then return nil end
    local loaded, value = pcall(require, root)
    if not loaded then return nil end -- as the CUDA packages do not without a device

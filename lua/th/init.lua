@@ -12,6 +12,8 @@ Usage: th [options] [script.lua [arguments]]
   --profile[=FILE]   show the time of each op at the end, and write a Chrome trace to FILE
   --nproc N          run N ranks of a distributed job, which share the cores
   --cuda-on-cpu      let the CPU stand in for a GPU, for programs that insist on CUDA
+  --install-kernel   offer Moonflow to this user's Jupyter
+  --kernel FILE      be a Jupyter kernel, at the addresses in a connection file
   --version          show Moonflow's version
   --info             show the instruction set, the BLAS kernel, the threads, CUDA and MPI
   -h, --help         show this text
@@ -29,6 +31,8 @@ as it does with - as the script.
 ---@field profile? boolean
 ---@field trace? string where to write the profile's trace
 ---@field ranks? integer how many processes to start instead, with the other arguments
+---@field kernel? string the connection file, if cells take the place of the prompt
+---@field installsKernel? boolean
 ---@field report? fun(version: string): string a text to show instead of running anything
 
 local function describeLua()
@@ -70,6 +74,7 @@ local REPORTS = {
 local SWITCHES = {
    ['-i'] = { 'interactive', true },
    ['--interactive'] = { 'interactive', true },
+   ['--install-kernel'] = { 'installsKernel', true },
    ['-g'] = { 'globals', 'warn' },
    ['--globals'] = { 'globals', 'warn' },
    ['-gg'] = { 'globals', 'error' },
@@ -84,10 +89,14 @@ local function loaded(chunk, problem) return chunk or error(problem, 0) end
 
 local MOST_RANKS = 1024
 
----Takes --nproc and its value out of the arguments.
+---Takes a long option and its value out of the arguments.
+---@return string value empty if there is none
+local function takeValue(arguments, i)
+   return table.remove(arguments, i):match('=(.*)') or table.remove(arguments, i) or ''
+end
+
 ---@return integer? ranks nil if the value is none
-local function takeRanks(arguments, i)
-   local value = table.remove(arguments, i):match('=(.*)') or table.remove(arguments, i) or ''
+local function ranksIn(value)
    local ranks = tonumber(value:match('^%d+$'))
    if ranks and ranks >= 1 and ranks <= MOST_RANKS then return ranks end
 end
@@ -109,8 +118,11 @@ local function parse(arguments)
       elseif arguments[i] == '--cuda-on-cpu' then
          require('torch.internal.cuda').askForStandIn()
       elseif arguments[i] == '--nproc' or arguments[i]:find('^%-%-nproc=') then
-         plan.ranks, i = takeRanks(arguments, i), i - 1
+         plan.ranks, i = ranksIn(takeValue(arguments, i)), i - 1
          if not plan.ranks then return nil, '--nproc needs a number from 1 to ' .. MOST_RANKS end
+      elseif arguments[i] == '--kernel' or arguments[i]:find('^%-%-kernel=') then
+         plan.kernel, plan.interactive, i = takeValue(arguments, i), true, i - 1
+         if plan.kernel == '' then return nil, '--kernel needs a connection file' end
       elseif flag then
          if value == '' then
             i = i + 1
@@ -174,6 +186,9 @@ end
 ---@param plan th.Plan
 ---@return integer status
 local function execute(version, plan)
+   if plan.kernel then
+      return require('th.kernel').serve(function() run(plan) end)
+   end
    local isBare = not plan.script and not plan.hasCode
    if plan.interactive or isBare and require('paths.internal.system').isTerminal(io.stdin) then
       plan.interactive = true
@@ -200,6 +215,15 @@ local function launch(executable, arguments, plan)
    return require('th.launch')(plan.ranks, executable, arguments)
 end
 
+---Calls a function that gives an exit status or nothing, and makes a failure of its error.
+---@return integer? status
+local function attempt(work, ...)
+   local ok, result = pcall(work, ...)
+   if ok then return result end
+   io.stderr:write('th: ', tostring(result), '\n')
+   return 1
+end
+
 ---Runs a command line.
 ---@param version string Moonflow's
 ---@param executable string the path of `th` itself
@@ -216,10 +240,13 @@ function th.main(version, executable, ...)
       io.write(plan.report(version))
       return 0
    end
+   if plan.installsKernel then return attempt(require('th.kernel').install, executable) or 0 end
    if plan.ranks and plan.ranks > 1 then
       io.stderr:write('th: ', launch(executable, arguments, plan), '\n')
       return 2
    end
+   local ending = plan.kernel and attempt(require('th.kernel').start, plan.kernel, version)
+   if ending then return ending end
    prepare(executable, arguments, plan)
    local finishProfile = plan.profile and require('th.profile')(plan.trace)
    local status = execute(version, plan)

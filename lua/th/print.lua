@@ -3,7 +3,8 @@ local sys = require 'sys'
 local system = require 'paths.internal.system'
 local torch = require 'torch'
 
-local next = next -- Programs use this global for variables of their own.
+-- Programs use these globals for variables of their own.
+local next, type = next, type
 
 local printer = {}
 
@@ -112,15 +113,20 @@ local function render(value)
    return next(value) == nil and '{}' or table.concat(layOut(value, 0, {}), '\n'), true
 end
 
----Writes values to standard output, with tabs between simple ones.
+---Values as text, with tabs between simple ones.
 ---@param ... any
-function printer.print(...)
+---@return string
+function printer.format(...)
    local values, count, parts = { ... }, select('#', ...), {}
    for i = 1, count do
       local text, isBlock = render(values[i])
       parts[i] = i == count and text or text .. (isBlock and '\n' or '\t')
    end
-   plainPrint(table.concat(parts))
+   return table.concat(parts)
 end
+
+---Writes values to standard output, as `printer.format` has them.
+---@param ... any
+function printer.print(...) plainPrint(printer.format(...)) end
 
 return printer

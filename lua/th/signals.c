@@ -5,6 +5,7 @@
 #include <lauxlib.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 static const char REACTION[] = "th.signals.reaction";
@@ -15,6 +16,7 @@ enum { PATIENCE_SECONDS = 2 };
 
 enum { IDLE, WATCHING, PENDING, OVERDUE };
 static volatile sig_atomic_t phase = IDLE;
+static volatile sig_atomic_t mayQuit = 1;
 static lua_State *watched;
 
 static void react(lua_State *L, lua_Debug *event) {
@@ -28,18 +30,19 @@ static void onInterrupt(int number) {
     phase = PENDING;
     alarm(PATIENCE_SECONDS);
     lua_sethook(watched, react, LUA_MASKCOUNT, 1);
-  } else if (phase == OVERDUE) {
+  } else if (phase == OVERDUE && mayQuit) {
     signal(number, SIG_DFL);
     raise(number);
   }
 }
 
 static void onAlarm(int number) {
-  static const char notice[] = "\nth: waiting for a call to return; Ctrl-C again quits th\n";
+  const char *notice = mayQuit ? "\nth: waiting for a call to return; Ctrl-C again quits th\n"
+                               : "\nth: waiting for a call to return; a restart would end it\n";
   (void)number;
   if (phase != PENDING) return;
   phase = OVERDUE;
-  ssize_t written = write(STDERR_FILENO, notice, sizeof notice - 1);
+  ssize_t written = write(STDERR_FILENO, notice, strlen(notice));
   (void)written;
 }
 
@@ -66,8 +69,26 @@ static int ignore(lua_State *L) {
   return 1;
 }
 
+/* press(): as if the user had pressed Ctrl-C. */
+static int press(lua_State *L) {
+  (void)L;
+  raise(SIGINT);
+  return 0;
+}
+
+/* neverQuit(): an overdue Ctrl-C goes on waiting, however often it is repeated. */
+static int neverQuit(lua_State *L) {
+  (void)L;
+  mayQuit = 0;
+  return 0;
+}
+
 int luaopen_th_signals(lua_State *L) {
-  static const luaL_Reg functions[] = {{"watch", watch}, {"ignore", ignore}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {{"watch", watch},
+                                       {"ignore", ignore},
+                                       {"press", press},
+                                       {"neverQuit", neverQuit},
+                                       {NULL, NULL}};
   lua_newtable(L);
   luaL_setfuncs(L, functions, 0);
   return 1;

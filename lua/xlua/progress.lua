@@ -1,4 +1,5 @@
 ---The progress bar.
+local notebook = require 'torch.internal.notebook'
 local system = require 'paths.internal.system'
 
 ---@class xlua
@@ -42,7 +43,8 @@ local task
 ---@param now number
 ---@return xlua.Task
 local function newTask(goal, now)
-   local terminal = system.isTerminal(io.output()) and io.output() or nil
+   local isWatched = system.isTerminal(io.output()) or notebook.show and io.output() == io.stdout
+   local terminal = isWatched and io.output() or nil
    return {
       goal = goal,
       current = 0,
@@ -91,7 +93,8 @@ local function show(self, now, text)
       local columns = system.terminalWidth(self.terminal) - 1
       local bar = drawBar(self, math.min(columns, WIDEST_LINE) - TIMES_WIDTH - #note - 4)
       local line = (' ' .. bar .. '  ' .. times .. note):sub(1, columns)
-      io.write('\r', line, '\27[K', self.current >= self.goal and '\n' or '\r')
+      local eraser = notebook.show and (' '):rep(columns - #line) or '\27[K'
+      io.write('\r', line, eraser, self.current >= self.goal and '\n' or '\r')
    else
       io.write((' %s/%s  %s%s\n'):format(self.current, self.goal, times, note))
    end
@@ -99,8 +102,8 @@ local function show(self, now, text)
    self.shown = now
 end
 
----Shows how far a loop has come and the time that is left. A terminal gets a bar that is drawn in
----place; a file or a pipe gets a line every 30 seconds, and one at the end.
+---Shows how far a loop has come and the time that is left. A terminal or a notebook gets a bar
+---that is drawn in place; a file or a pipe gets a line every 30 seconds, and one at the end.
 ---@param current number
 ---@param goal number
 ---@param text? string shown after the bar

@@ -88,6 +88,7 @@ describe('the prompt', function()
          'while true do pcall(function() while true do tick() end end) end',
          'k = 499 tick() dofile("models/spin.lua")',
          'k = 499 tick() sys.sleep(100)',
+         'k = 500 while true do os.execute("printf %s%s RUN NING; exec sleep 100") end',
       } do
          assert.matches('interrupted', stop(loop))
          assert.are.equal('true\n', th:run('k >= 500'))

@@ -3,6 +3,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ffi = require 'ffi'
+local notebook = require 'torch.internal.notebook'
 local output = require 'torch.io.output'
 local page = require 'display.internal.page'
 local paths = require 'paths'
@@ -98,7 +99,8 @@ local function newId()
    return id
 end
 
----Puts content in a window. A folder that cannot be written must not end a training run.
+---Puts content in a window. A folder that cannot be written must not end a training run. A
+---notebook needs no folder, and has one only if the user has said where.
 ---@param options display.Options
 ---@param content display.internal.Content
 ---@return string|number win
@@ -110,6 +112,10 @@ function desktop.show(options, content)
    end
    local window = byId[tostring(win)] or open(tostring(win))
    window.updated, window.title, window.style = calls, options.title or window.title, content.style
+   if notebook.show then
+      notebook.show(win, content, window.title)
+      if not (parent or environment('MOONFLOW_DISPLAY')) then return win end
+   end
    local ok, problem = pcall(write, window, content)
    if not ok and tostring(problem):find('interrupted!?$') then error(problem, 0) end
    if not (ok or hasWarned) then

@@ -11,24 +11,29 @@ body { font: 14px sans-serif; background: #eee; display: flex; flex-wrap: wrap; 
        align-items: flex-start }
 figure { margin: 0; padding: 8px; background: white; max-width: 100% }
 figcaption { margin-bottom: 6px }
-div { position: relative; width: fit-content }
 img { display: block; min-width: 128px; max-width: 100% }
-span { position: absolute; padding: 0 3px; color: white; background: #0009 }
 pre { margin: 0; white-space: pre-wrap }
 </style>
 ]]
+
+-- A picture has its styles with it, as it also goes into notebooks.
+local FRAME = '<div style="position: relative; display: inline-block">'
+local LABEL = '<span style="position: absolute; left: %.2f%%; top: %.2f%%; padding: 0 3px; '
+   .. 'color: white; background: #0009">%s</span>'
 
 local LONGEST_TEXT = 4000
 
 local page = {}
 
+---An image under its labels.
 ---@param content display.internal.Content
-local function pictureOf(content, address)
+---@param address string
+---@return string
+function page.picture(content, address)
    local width = content.width and (' width="%.0f"'):format(content.width) or ''
-   local parts = { ('<div><img src="%s" alt=""%s>'):format(address, width) }
+   local parts = { FRAME, ('<img src="%s" alt=""%s>'):format(address, width) }
    for _, label in ipairs(content.labels or {}) do
-      local form = '<span style="left: %.2f%%; top: %.2f%%">%s</span>'
-      table.insert(parts, form:format(100 * label.left, 100 * label.top, escape(label.text)))
+      table.insert(parts, LABEL:format(100 * label.left, 100 * label.top, escape(label.text)))
    end
    return table.concat(parts) .. '</div>'
 end
@@ -36,7 +41,7 @@ end
 ---@param content display.internal.Content
 local function bodyOf(content, address)
    local extension, bytes = content.extension, content.bytes
-   if extension == 'png' or extension == 'svg' then return pictureOf(content, address) end
+   if extension == 'png' or extension == 'svg' then return page.picture(content, address) end
    if extension ~= 'txt' then return ('<a href="%s">Play</a>'):format(address) end
    return ('<pre>%s%s</pre>'):format(
       escape(bytes:sub(1, LONGEST_TEXT)),

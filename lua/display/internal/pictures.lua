@@ -1,7 +1,7 @@
 ---Tensors as one PNG file. Unlike those of `image.toDisplayTensor`, they may differ in size.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local image = require 'image'
+local pngOf = require 'image.internal.pngOf'
 local shape = require('image.internal.pictures').shape
 
 local NAME, GROUND = 'display.image', 0.5
@@ -86,8 +86,7 @@ function pictures.render(input, options)
       stretch(options.normalize and { list[i] } or list, options)
    end
    local grid, labels = tile(list, math.min(perRow, #list), options.labels or {})
-   local png = image.compressPNG(grid)
-   return png:storage():string():sub(1, png:nElement()), labels
+   return pngOf(grid), labels
 end
 
 return pictures

@@ -1,5 +1,6 @@
 ---Figures. Each is a list of settings and a drawing, and is drawn anew after every change, so that
 ---its file is always whole and an error shows at the call that caused it.
+local notebook = require 'torch.internal.notebook'
 local output = require 'torch.io.output'
 local program = require 'gnuplot.internal.program'
 
@@ -36,7 +37,20 @@ function figures.save(path, terminal, settings, drawing)
    output.replace(path, bytes, 'gnuplot')
 end
 
+local WINDOWS = require 'torch.internal.setOf' 'qt wxt x11 aqua windows'
+
+---Whether a figure that would have a window has a notebook's cell instead.
+local function goesToCell(figure)
+   local terminal = figures.terminal and figures.terminal:match('%w*')
+   return notebook.show and not figure.path and (not terminal or WINDOWS[terminal])
+end
+
 local function draw(figure, settings, drawing)
+   if goesToCell(figure) then
+      local png = program.run(script(figures.TERMINALS.png, settings, drawing))
+      if png ~= '' then notebook.show(figure, { extension = 'png', bytes = png }) end
+      return
+   end
    local window = not figure.path and (figures.terminal or program.windowTerminal())
    if window then
       program.run(script('unknown', settings, drawing)) -- A window would not report errors.

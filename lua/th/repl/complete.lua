@@ -73,14 +73,16 @@ end
 ---@param code string the entry, up to the cursor
 ---@return string addition what all the choices go on with
 ---@return string[] choices in order
+---@return string typed what they all begin with, which ends the code
 return function(code)
    local path = openString(code) or code:find('^%s*%$') and code:match('[^%s$]*$')
-   if not path and (code == '' or code:find('%s$')) then return INDENT, {} end
+   if not path and (code == '' or code:find('%s$')) then return INDENT, {}, '' end
    local typed, candidates = (path and files or members)(path or code)
    local choices = {}
    for _, name in ipairs(candidates) do
       if name:sub(1, #typed) == typed then table.insert(choices, name) end
    end
    table.sort(choices)
-   return #choices > 0 and commonStart(choices[1], choices[#choices]):sub(#typed + 1) or '', choices
+   local common = #choices > 0 and commonStart(choices[1], choices[#choices]) or ''
+   return common:sub(#typed + 1), choices, typed
 end

@@ -19,8 +19,6 @@ Type Lua. An expression shows its value, unless it ends with a semicolon.
 
 local PACKAGES = { 'nn.functional', unpack(catalogue.PACKAGES) }
 
-local MOST_SUGGESTIONS = 12
-
 ---The names under which the manual may have `value`, which was reached as `path`.
 ---@return string[]
 local function namesFor(path, value)
@@ -54,28 +52,15 @@ local function describeEntry(entry)
    return table.concat(parts, '\n\n')
 end
 
----The manual's names whose last part holds that of `path`, whatever the case and the underscores.
-local function suggest(path)
-   local word, found, index = path:match('[^.:]*$'):gsub('_', ''):lower(), {}, catalogue.read()
-   for _, entries in ipairs { index.subjects, index.classes } do
-      for name, entry in pairs(entries) do
-         local isPublic = not entry.field and not name:find('%._') and not name:find('Options$')
-         if isPublic and name:match('[^.]*$'):lower():find(word, 1, true) then
-            found[name] = true
-         end
-      end
-   end
-   local list = require('pl.tablex').keys(found)
-   table.sort(list, function(a, b) return #a < #b or #a == #b and a < b end)
-   return table.concat(list, '\n  ', 1, math.min(#list, MOST_SUGGESTIONS))
+local function describeUnknown(path)
+   local similar, parts = require('th.repl.suggest')(path)
+   table.insert(parts, 1, ('There is no help for %s.'):format(path))
+   if #similar > 0 then table.insert(parts, 'Try:\n  ' .. table.concat(similar, '\n  ')) end
+   return table.concat(parts, '\n')
 end
 
 ---What can be said of a value that the manual does not have.
 local function describeValue(path, value)
-   if value == nil then
-      local similar = suggest(path)
-      return ('There is no help for %s.'):format(path) .. similar:gsub('^.', ' Try:\n  %0')
-   end
    local info = type(value) == 'function' and debug.getinfo(value, 'Su')
    if not info or info.linedefined < 0 then return printer.summarize(value) end
    local parameters = {}
@@ -91,16 +76,18 @@ local function describeValue(path, value)
 end
 
 ---@param subject any a name or a value; nothing gives an overview of the prompt
----@return string
+---@return string text
+---@return boolean found
 return function(subject)
-   if subject == nil or subject == '' then return OVERVIEW end
+   if subject == nil or subject == '' then return OVERVIEW, true end
    local path, value = '', subject
    if type(subject) == 'string' then
       path, value = subject, names.resolve(subject)
    end
    for _, name in ipairs(namesFor(path, value)) do
       local entry = require('th.reference').lookup(name)
-      if entry then return describeEntry(entry) end
+      if entry then return describeEntry(entry), true end
    end
-   return describeValue(path, value)
+   if value == nil then return describeUnknown(path), false end
+   return describeValue(path, value), true
 end

@@ -11,6 +11,8 @@ local frames = require 'th.frames'
 local signals = require 'th.signals'
 local system = require 'paths.internal.system'
 
+local error = error -- Programs use this global for variables of their own.
+
 local interrupt = {}
 
 -- How long a loop of the framework's, such as a trainer's, may keep from the program's code.
@@ -18,6 +20,8 @@ local GRACE_SECONDS = 0.25
 
 -- A check at each instruction would make a long wait much longer, so they are thinned out.
 local CLOSE_CHECKS, SPARSE_INTERVAL = 1e5, 997
+
+local SIGINT = 2
 
 local isCompiled = setmetatable({}, { __mode = 'k' })
 
@@ -62,6 +66,21 @@ function interrupt.guardLoops(on)
    ---@diagnostic disable-next-line: undefined-field
    jit.attach(onRecord, on and 'record' or nil)
 end
+
+---Has a Ctrl-C that ends a command of `os.execute` stop its caller too. The C library hides the
+---signal from a program that is waiting for a command.
+function interrupt.guardCommands()
+   local execute = os.execute
+   local function finish(...)
+      local _, how, number = ...
+      if how == 'signal' and number == SIGINT then signals.press() end
+      return ...
+   end
+   rawset(os, 'execute', function(command) return finish(execute(command)) end)
+end
+
+---Has a second Ctrl-C never quit, where there is another way out of a call that does not return.
+interrupt.neverQuit = signals.neverQuit
 
 ---Calls `work`, which Ctrl-C may stop.
 ---@param work function
