@@ -59,6 +59,7 @@ end
 return function(x)
    local lines, isStorage = {}, torch.isStorage(x)
    local sizes = isStorage and { x:size() } or x:size():totable()
+   local tracking = not isStorage and x:requiresGrad() and ', tracked for gradients' or ''
    x = isStorage and x or x:detach()
    if #sizes == 1 then
       addMatrix(lines, sizes[1], 1, function(i) return x[i] end)
@@ -83,5 +84,5 @@ return function(x)
       end
    end
    local kind, size = torch.type(x), table.concat(sizes, 'x')
-   return ('%s\n[%s of size %s]\n'):format(table.concat(lines, '\n'), kind, size)
+   return ('%s\n[%s of size %s%s]\n'):format(table.concat(lines, '\n'), kind, size, tracking)
 end

@@ -154,7 +154,9 @@ local function ofValue(name)
    local value = catalogue.valueOf(name)
    if type(value) ~= 'function' then return nil end
    local subjects = catalogue.read().subjects
-   local defined = handles.forms[value] and subjects['torch.' .. name:match('%w*$')]
+   local short = name:match('%w*$')
+   local isTorchs = handles.forms[value] or value == require('torch.math.modern')[short]
+   local defined = isTorchs and subjects['torch.' .. short]
    if defined then return ofSubject(name, defined.comment, defined.subject) end
    local comment = catalogue.commentOf(value)
    if not comment then return nil end

@@ -19,7 +19,7 @@ local functional = {
 
 for name in
    ([[pow maximum minimum where maskedFill isnan isinf isfinite relu leakyRelu elu gelu silu
-      softplus]]):gmatch('%S+')
+      softplus sigmoid tanh logsigmoid erf expm1 log2]]):gmatch('%S+')
 do
    functional[name] = rules.pointwise()
 end

@@ -4,7 +4,7 @@ local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
 local option = require 'torch.internal.options'
-local settings = require 'nn.functional.internal.settings'
+local settings = require 'torch.internal.settings'
 
 local C, scope, header, adopt = TH.C, TH.scope, handles.header, handles.adopt
 local tensor = arguments.tensor
@@ -67,6 +67,49 @@ F.dropout = activation(
    { p = { option.share, 0.5 }, training = true },
    function(s, x, how) return C.TH_keyedDropout(s, x, how.training and how.p or 0) end
 )
+
+local function ofFractions(op, x)
+   return adopt(op(scope, C.TH_cast(scope, x, settings.floating(header(x).dtype))))
+end
+
+---Integers give the default floating type.
+---@function nn.functional.sigmoid(x) 1 / (1 + exp(-x)).
+---@function nn.functional.tanh(x) The hyperbolic tangent.
+---@function nn.functional.erf(x) The error function.
+---@function nn.functional.expm1(x) exp(x) - 1, which is exact near 0.
+---@function nn.functional.log2(x) The logarithm to the base 2.
+for name in ('sigmoid tanh erf expm1 log2'):gmatch('%S+') do
+   F[name] = function(x) return TH.call(ofFractions, C['TH_' .. name], tensor(x, name)) end
+end
+
+---The logarithm of the sigmoid, without overflow.
+---@param x torch.Tensor
+---@return torch.Tensor
+function F.logsigmoid(x) return ops.logSigmoid(tensor(x, 'logsigmoid')) end
+
+local readGlu = settings.readerAfter('glu', 'dim', { dim = { option.whole, -1 } })
+
+local function gated(x, dim, half)
+   local wide = C.TH_widened(scope, x)
+   local gate = C.TH_sigmoid(scope, C.TH_narrow(scope, wide, dim, half, half))
+   local product = C.TH_mul(scope, C.TH_narrow(scope, wide, dim, 0, half), gate)
+   return adopt(C.TH_cast(scope, product, header(x).dtype))
+end
+
+---The first half of x along `dim`, by default the last, times the sigmoid of the second.
+---@param x torch.Tensor
+---@param dim? integer
+---@param options? { dim?: integer }
+---@return torch.Tensor
+---@overload fun(x: torch.Tensor, options: table): torch.Tensor
+function F.glu(x, dim, options)
+   local along, sizes = readGlu(dim, options).dim, handles.sizesOf(tensor(x, 'glu'))
+   local size = sizes[along < 0 and #sizes + 1 + along or along]
+   if not size or size % 2 ~= 0 then
+      TH.raise('glu: cannot halve dimension %d of the size %s', along, table.concat(sizes, 'x'))
+   end
+   return TH.call(gated, x, settings.dim(along, 'glu'), size / 2)
+end
 
 local readGelu = option.reader('gelu', {
    approximate = { option.oneOf({ none = 'gelu', tanh = 'geluTanh' }), 'none' },

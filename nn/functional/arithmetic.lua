@@ -5,7 +5,7 @@ local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
 local option = require 'torch.internal.options'
-local settings = require 'nn.functional.internal.settings'
+local settings = require 'torch.internal.settings'
 
 local C, scope, header, adopt = TH.C, TH.scope, handles.header, handles.adopt
 local tensor = arguments.tensor

@@ -17,4 +17,16 @@ require 'nn.functional.losses'
 require 'nn.functional.normalization'
 require 'nn.functional.attention'
 
+local onDemand = require 'torch.internal.onDemand'
+
+for _, functions in ipairs {
+   (require 'torch.math.modern'),
+   onDemand('nn.functional.sampling', 'gridSample affineGrid unfold fold'),
+   onDemand('nn.functional.matching', 'cosineSimilarity tripletMarginLoss ctcLoss'),
+} do
+   for name, f in pairs(functions) do
+      nn.functional[name] = f
+   end
+end
+
 return nn.functional

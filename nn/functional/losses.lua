@@ -4,6 +4,7 @@ local arguments = require 'torch.internal.arguments'
 local autocast = require 'torch.autograd.autocast'
 local handles = require 'torch.internal.handles'
 local option = require 'torch.internal.options'
+local settings = require 'torch.internal.settings'
 
 local C, tensor, TENSOR = TH.C, arguments.tensor, option.tensor
 
@@ -16,17 +17,17 @@ local F = nn.functional
 ---@field ignoreIndex? integer a label that counts for nothing, -100 by default
 ---@field labelSmoothing? number the share of each label that is spread over all classes
 ---@field beta? number for `smoothL1Loss`
+---@field delta? number for `huberLoss`
 ---@field posWeight? torch.Tensor for `binaryCrossEntropyWithLogits`
 ---@field logTarget? boolean for `klDiv`
 
 local EACH, MEAN, SUM = C.TH_LOSS_EACH, C.TH_LOSS_MEAN, C.TH_LOSS_SUM
-local REDUCTION = { option.oneOf({ none = EACH, mean = MEAN, sum = SUM }), 'mean' }
 local IGNORED = { option.whole, -100 }
 
 ---@param op fun(s: any, x: any, target: any, how: table): any in the manner of TH's functions
 ---@return fun(x: torch.Tensor, target: torch.Tensor, options?: nn.functional.Loss): torch.Tensor
 local function loss(name, known, op)
-   known.reduction = known.reduction or REDUCTION
+   known.reduction = known.reduction or settings.REDUCTION
    local read = option.reader(name, known)
    return function(x, target, options)
       return handles.apply(op, tensor(x, name), tensor(target, name), read(options))
@@ -74,6 +75,24 @@ F.smoothL1Loss = loss('smoothL1Loss', { beta = 1 }, function(s, x, target, how)
    x, target = C.TH_broadcastWith(s, x, target), C.TH_broadcastWith(s, target, x)
    return C.TH_smoothL1Loss(s, x, target, how.beta, how.reduction)
 end)
+
+---Half the squared difference where that is within `delta`, which is 1 by default, and linear
+---beyond. A `weight` of x's shape multiplies each term.
+F.huberLoss = loss(
+   'huberLoss',
+   { delta = 1, weight = TENSOR },
+   function(s, x, target, how)
+      return C.TH_huberLoss(s, x, target, how.delta, how.weight, how.reduction)
+   end
+)
+
+---The cross entropy of probabilities x with those of a target of its shape. No logarithm counts as
+---less than -100, so it is finite at 0 and 1. `weight` expands to x's shape.
+F.binaryCrossEntropy = loss(
+   'binaryCrossEntropy',
+   { weight = TENSOR },
+   function(s, x, y, how) return C.TH_probabilityLoss(s, x, y, how.weight, how.reduction) end
+)
 
 ---The cross entropy of sigmoid(x) with probabilities of x's shape. `weight` multiplies each term,
 ---and `posWeight` the part that is due to a positive answer. Both expand to x's shape.

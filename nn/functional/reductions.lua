@@ -1,10 +1,9 @@
 ---Reductions. They drop the dimensions `dim`, by default all, unless `keepdim` is set.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local option = require 'torch.internal.options'
-local settings = require 'nn.functional.internal.settings'
+local settings = require 'torch.internal.settings'
 
 local C, scope, header, adopt = TH.C, TH.scope, handles.header, handles.adopt
 local tensor = arguments.tensor
@@ -97,32 +96,6 @@ end
 function F.logsumexp(x, dim, options)
    settings.wholes(dim, "logsumexp's dim")
    return reduceOver(logSumExp, x, dim, readLogsumexp(options), 'logsumexp')
-end
-
-local readArgmax = option.reader('argmax', { dim = option.whole, keepdim = false })
-local indices = ffi.new('THTensor *[1]')
-
-local function argmax(x, _, how)
-   local dims = header(x).dim
-   local isAlong = how.dim and dims > 0
-   local dim = isAlong and arguments.dim(how.dim, 'argmax') or 0
-   local values = isAlong and x or C.TH_flatten(scope, x, 0, -1)
-   if C.TH_maxAlong(scope, values, dim, indices) == nil then return nil end
-   if isAlong then return indices[0] end
-   local ones = arguments.newShape(dims, 'argmax')
-   for d = 0, dims - 1 do
-      ones.size[d] = 1
-   end
-   return C.TH_reshape(scope, indices[0], ones)
-end
-
----The position of the first largest element along `dim`, or without one in row-major order.
----@param x torch.Tensor
----@param options? { dim?: integer, keepdim?: boolean }
----@return torch.Tensor positions a LongTensor
-function F.argmax(x, options)
-   local how = readArgmax(options)
-   return reduceOver(argmax, x, how.dim, how, 'argmax')
 end
 
 local readCumsum = option.reader('cumsum', { dtype = settings.TYPE })

@@ -4,7 +4,7 @@ local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local option = require 'torch.internal.options'
 local resample = require 'nn.layers.internal.resample'
-local settings = require 'nn.functional.internal.settings'
+local settings = require 'torch.internal.settings'
 
 local tensor = arguments.tensor
 

@@ -199,6 +199,8 @@ function GlobalTensor:__unm__() return negate(self) end
 local get = global.overloaded('x[]', function(x, key) return x[key] end)
 local set = global.overloaded('x[]', function(x, key, value) x[key] = value end)
 
+local OF_WHOLE = { shape = true, T = true, mT = true }
+
 function GlobalTensor:__index__(key)
    if type(key) ~= 'string' then return get(self, key), true end
    if key == 'grad' then
@@ -209,6 +211,8 @@ function GlobalTensor:__index__(key)
       return grad and global.new(grad, layouts.ofGradient(self.sbp), self.sizes[self.sbp.dim]), true
    end
    if GlobalTensor[key] == nil and not key:find('^__') then
+      local attribute = require('torch.tensor.attributes')[key]
+      if attribute then return attribute(OF_WHOLE[key] and self or self.piece), true end
       return borrowed(key, self.piece), true
    end
 end
@@ -223,5 +227,9 @@ function GlobalTensor:__newindex__(key, value)
    return key == 'grad' or type(key) ~= 'string'
 end
 
-global.overload(torch, rules.torch7, function(f) return handles.forms[f] end)
+global.overload(
+   torch,
+   rules.torch7,
+   function(f, name) return handles.forms[f] or f == require('torch.math.modern')[name] end
+)
 global.overload(torch.linalg, rules.linalg)

@@ -124,7 +124,7 @@ local function describeSize(x)
    return x:nElement() == 0 and 'with no dimension' or 'scalar'
 end
 
----The elements, then the type and the sizes.
+---The elements, then the type, the sizes and whether autograd tracks it.
 ---@return string
 function Tensor:__tostring__()
    local x, out = handles.apply(C.TH_detach, arguments.tensor(self, 'tostring')), {}
@@ -138,7 +138,8 @@ function Tensor:__tostring__()
          writeSlices(out, x, notation)
       end
    end
-   return ('%s[%s %s]\n'):format(table.concat(out), x:type(), describeSize(x))
+   local tracking = C.TH_requiresGrad(self) and ', tracked for gradients' or ''
+   return ('%s[%s %s%s]\n'):format(table.concat(out), x:type(), describeSize(x), tracking)
 end
 
 ---The elements, then the type and the size.

@@ -105,6 +105,8 @@ function Tensor:__index__(key)
    if kind == 'storage' then return TH.call(read, self, coordinates(self, key)), true end
    if kind == 'tensor' then return self:maskedSelect(checkMask(self, key)), true end
    if key == 'grad' then return gradients.get(self), true end
+   local attribute = kind == 'string' and require('torch.tensor.attributes')[key]
+   if attribute then return attribute(tensor(self, key)), true end
    return false
 end
 
@@ -117,6 +119,8 @@ function Tensor:__newindex__(key, value)
    if key == 'grad' then
       gradients.set(x, value)
       return true
+   elseif key == 'requires_grad' or key == 'requiresGrad' then
+      raise('cannot set the field %s of a tensor; call x:requireGrad(%s)', key, describe(value))
    elseif kind ~= 'number' and kind ~= 'table' and kind ~= 'storage' and kind ~= 'tensor' then
       return false
    end

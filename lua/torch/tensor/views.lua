@@ -149,7 +149,8 @@ define 'viewAs' {
    },
 }
 
----The tensor with its dimensions of size 1 repeated up to these sizes, by a stride of 0.
+---The tensor with its dimensions of size 1 repeated up to these sizes, by a stride of 0. Where
+---a size is -1, the tensor keeps its own.
 ---```lua
 ---print(torch.Tensor({ { 1 }, { 2 } }):expand(2, 3)) --> {{1, 1, 1}, {2, 2, 2}}
 ---```

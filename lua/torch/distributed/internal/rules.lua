@@ -249,6 +249,7 @@ end
 define(
    [[abs acos asin atan atan2 ceil cos cosh exp floor frac log log1p round rsqrt sigmoid sign sin
      sinh sqrt tan tanh trunc cinv pow cpow cmul cdiv cmax cmin clamp fmod remainder cfmod
+     erf expm1 log2 asinh acosh atanh
      cremainder lerp addcmul addcdiv lt le gt ge eq ne fill zero copy __pow__ __mod__]],
    rules.pointwise(nil, true)
 )
