@@ -34,8 +34,8 @@ local function padSame(name, dims, x, weight, how)
       if stride ~= 1 then
          TH.raise('%s: "same" padding needs a stride of 1, not %d', name, stride)
       end
-      local total = math.max(dilation * (weight:size(d + 2) - 1), 0)
-      padding[d], none[d], odd[d] = math.floor(total / 2), 0, total % 2
+      local before, after = spatial.samePadding(weight:size(d + 2), dilation)
+      padding[d], none[d], odd[d] = before, 0, after - before
       anyOdd = anyOdd or odd[d] == 1
    end
    return anyOdd and resample.pad(x, none, odd) or x
@@ -69,17 +69,26 @@ F.conv1d, F.conv2d = convolution('conv1d', 1), convolution('conv2d', 2)
 ---`F.conv2d` for volumes.
 F.conv3d = convolution('conv3d', 3)
 
-local readTranspose = reader('convTranspose2d', { padding = WHOLES, outputPadding = WHOLES })
-
 ---@class nn.functional.TransposedConvolution: nn.functional.Convolution
 ---@field outputPadding? integer|integer[] rows and columns added at the end of the result
 
----The adjoint of `conv2d`, which enlarges by the stride. Its padding is a number or a pair.
----@param x torch.Tensor
----@param weight torch.Tensor planes x result planes / groups x height x width
----@param options? nn.functional.TransposedConvolution
----@return torch.Tensor
-function F.convTranspose2d(x, weight, options)
-   local how, name = readTranspose(options), 'convTranspose2d'
-   return spatial.transposedConvolution(2, tensor(x, name), tensor(weight, name), how.bias, how)
+---@return fun(x: torch.Tensor, weight: torch.Tensor,
+---options?: nn.functional.TransposedConvolution): torch.Tensor
+local function transposed(name, dims)
+   local read = reader(name, { padding = WHOLES, outputPadding = WHOLES })
+   return function(x, weight, options)
+      local how = read(options)
+      x, weight = tensor(x, name), tensor(weight, name)
+      return spatial.transposedConvolution(dims, x, weight, how.bias, how)
+   end
 end
+
+---The adjoint of `conv2d`, which enlarges by the stride. The weight is (planes, result planes /
+---groups, height, width), and the padding is a number or a pair.
+F.convTranspose2d = transposed('convTranspose2d', 2)
+
+---`F.convTranspose2d` for sequences.
+F.convTranspose1d = transposed('convTranspose1d', 1)
+
+---`F.convTranspose2d` for volumes.
+F.convTranspose3d = transposed('convTranspose3d', 3)

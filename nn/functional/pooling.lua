@@ -1,4 +1,5 @@
----Pooling of one image or of a batch. A setting is one number or `{ height, width }`.
+---Pooling of one input or of a batch. A setting is one number, or a list with an entry for each
+---spatial dimension, such as `{ height, width }`.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ops = require 'nn.internal.ops'
@@ -21,62 +22,109 @@ local F = nn.functional
 ---@field dilation? integer|integer[] 1 by default
 ---@field returnIndices? boolean
 
-local readMax = option.reader('maxPool2d', {
+local MAX = {
    stride = WHOLES,
    padding = WHOLES,
    dilation = WHOLES,
    ceilMode = false,
    returnIndices = false,
-})
+}
 
----The largest element of each window.
----@param x torch.Tensor
----@param kernelSize integer|integer[]
----@param options? nn.functional.MaxPooling
----@return torch.Tensor maxima
----@return torch.Tensor? indices with `returnIndices`, a LongTensor of their places in their planes
-function F.maxPool2d(x, kernelSize, options)
-   local how, size = readMax(options), settings.wholes(kernelSize, "maxPool2d's kernel size")
-   local maxima, indices = spatial.maxPool(2, tensor(x, 'maxPool2d'), size, how)
+local function withIndices(how, maxima, indices)
    if not how.returnIndices then return maxima end
    return maxima, ops.cast(indices, TH.C.TH_LONG)
 end
+
+---@return fun(x: torch.Tensor, kernelSize: integer|integer[], options?: nn.functional.MaxPooling):
+---torch.Tensor, torch.Tensor?
+local function maxPool(name, dims)
+   local read, sizeName = option.reader(name, MAX), name .. "'s kernel size"
+   return function(x, kernelSize, options)
+      local how, size = read(options), settings.wholes(kernelSize, sizeName)
+      return withIndices(how, spatial.maxPool(dims, tensor(x, name), size, how))
+   end
+end
+
+---The largest element of each window. With `returnIndices` it also gives a LongTensor of their
+---places in their planes.
+F.maxPool1d, F.maxPool2d, F.maxPool3d =
+   maxPool('maxPool1d', 1), maxPool('maxPool2d', 2), maxPool('maxPool3d', 3)
 
 ---@class nn.functional.AveragePooling: nn.functional.Pooling
 ---@field countIncludePad? boolean whether the padding counts in an average, as it does by default
 ---@field divisorOverride? integer what each sum is divided by instead
 
-local readAverage = option.reader('avgPool2d', {
+local AVERAGE = {
    stride = WHOLES,
    padding = WHOLES,
    ceilMode = false,
    countIncludePad = true,
    divisorOverride = option.whole,
-})
+}
+
+---@return fun(x: torch.Tensor, kernelSize: integer|integer[],
+---options?: nn.functional.AveragePooling): torch.Tensor
+local function averagePool(name, dims)
+   local read, sizeName = option.reader(name, AVERAGE), name .. "'s kernel size"
+   return function(x, kernelSize, options)
+      local how, size = read(options), settings.wholes(kernelSize, sizeName)
+      if how.divisorOverride == 0 then TH.raise('%s: divisorOverride cannot be 0', name) end
+      return spatial.averagePool(dims, tensor(x, name), size, how)
+   end
+end
 
 ---The mean of each window.
----@param x torch.Tensor
----@param kernelSize integer|integer[]
----@param options? nn.functional.AveragePooling
----@return torch.Tensor
-function F.avgPool2d(x, kernelSize, options)
-   local how, size = readAverage(options), settings.wholes(kernelSize, "avgPool2d's kernel size")
-   if how.divisorOverride == 0 then TH.raise('avgPool2d: divisorOverride cannot be 0') end
-   return spatial.averagePool(2, tensor(x, 'avgPool2d'), size, how)
+F.avgPool1d, F.avgPool2d, F.avgPool3d =
+   averagePool('avgPool1d', 1), averagePool('avgPool2d', 2), averagePool('avgPool3d', 3)
+
+---The last `dims` sizes of the result.
+local function sizesFor(name, dims, x, outputSize)
+   local first, isList = tensor(x, name):dim() - dims, type(outputSize) == 'table'
+   if first < 0 then
+      TH.raise('%s: expected at least %d dimensions, got a tensor of %d', name, dims, x:dim())
+   elseif isList and #outputSize > dims then
+      TH.raise('%s: expected %d sizes, got %d', name, dims, #outputSize)
+   end
+   local sizes = {}
+   for d = 1, dims do
+      local size = outputSize
+      if isList then size = outputSize[d] end
+      sizes[d] = size == false and x:size(first + d) or arguments.whole(size, name)
+   end
+   return sizes
 end
 
----The means of as many windows as make planes of `outputSize`.
----@param x torch.Tensor
----@param outputSize integer|(integer|false)[] false keeps the size of that dimension
----@return torch.Tensor
-function F.adaptiveAvgPool2d(x, outputSize)
-   local name = 'adaptiveAvgPool2d'
-   local dims = tensor(x, name):dim()
-   if dims < 2 then TH.raise('%s: expected images, got a tensor of %d dimensions', name, dims) end
-   local given, sizes = type(outputSize) == 'table' and outputSize or { outputSize, outputSize }, {}
-   if #given > 2 then TH.raise('%s: expected 2 sizes, got %d', name, #given) end
-   for d = 1, 2 do
-      sizes[d] = given[d] == false and x:size(dims - 2 + d) or arguments.whole(given[d], name)
+---@return fun(x: torch.Tensor, outputSize: integer|(integer|false)[]): torch.Tensor
+local function adaptiveAverage(name, dims)
+   return function(x, outputSize)
+      return resample.adaptiveAveragePool(x, sizesFor(name, dims, x, outputSize))
    end
-   return resample.adaptiveAveragePool(x, sizes)
 end
+
+---The means of as many windows as make planes of `outputSize`, in which false keeps a size.
+F.adaptiveAvgPool2d = adaptiveAverage('adaptiveAvgPool2d', 2)
+
+---`F.adaptiveAvgPool2d` for sequences.
+F.adaptiveAvgPool1d = adaptiveAverage('adaptiveAvgPool1d', 1)
+
+---`F.adaptiveAvgPool2d` for volumes.
+F.adaptiveAvgPool3d = adaptiveAverage('adaptiveAvgPool3d', 3)
+
+---@return fun(x: torch.Tensor, outputSize: integer|(integer|false)[],
+---options?: { returnIndices?: boolean }): torch.Tensor, torch.Tensor?
+local function adaptiveMax(name, dims)
+   local read = option.reader(name, { returnIndices = false })
+   return function(x, outputSize, options)
+      local how, sizes = read(options), sizesFor(name, dims, x, outputSize)
+      return withIndices(how, resample.adaptiveMaxPool(x, sizes))
+   end
+end
+
+---The maxima of the windows of `F.adaptiveAvgPool2d`, with indices as for `F.maxPool2d`.
+F.adaptiveMaxPool2d = adaptiveMax('adaptiveMaxPool2d', 2)
+
+---`F.adaptiveMaxPool2d` for sequences.
+F.adaptiveMaxPool1d = adaptiveMax('adaptiveMaxPool1d', 1)
+
+---`F.adaptiveMaxPool2d` for volumes.
+F.adaptiveMaxPool3d = adaptiveMax('adaptiveMaxPool3d', 3)

@@ -42,6 +42,16 @@ local function describeConvolution(dims, how)
    convolution.groups = arguments.integer(how.groups or 1, 'groups')
 end
 
+---The padding with which a convolution of stride 1 keeps the size of a dimension.
+---@param size integer the kernel's
+---@param dilation integer
+---@return integer before
+---@return integer after
+function spatial.samePadding(size, dilation)
+   local total = math.max(dilation * (size - 1), 0)
+   return math.floor(total / 2), math.ceil(total / 2)
+end
+
 local function convolve(op, dims, x, weight, bias, ...)
    if header(x).dim ~= dims + 1 then return adopt(op(scope, x, weight, bias, convolution, ...)) end
    local batch = op(scope, C.TH_unsqueeze(scope, x, 0), weight, bias, convolution, ...)
