@@ -1,10 +1,12 @@
 ---Loads a folder of the package, so that a new layer or criterion is one file and no list's entry.
+local added = require 'nn.internal.added'
 local lfs = require 'lfs'
 
 local root = assert(package.searchpath('nn', package.path)):match('^(.*)/nn/init%.lua$')
 
 ---Requires the files in a folder and in those below it, in the order of their names. So a file
----requires any other whose classes it needs as it loads, and the helpers in `internal`.
+---requires any other whose classes it needs as it loads, and the helpers in `internal`. It leaves
+---out the files that are loaded on first use.
 ---@param name string such as 'nn.layers'
 local function requireAll(name)
    local entries = {}
@@ -14,7 +16,7 @@ local function requireAll(name)
    table.sort(entries)
    for _, entry in ipairs(entries) do
       local file = entry:match('^([%w_]+)%.lua$')
-      if file then
+      if file and not added.deferredFiles[name .. '.' .. file] then
          require(name .. '.' .. file)
       elseif entry:find('^%l+$') and entry ~= 'internal' then
          requireAll(name .. '.' .. entry)

@@ -80,7 +80,8 @@ end
 local function checkSurplus(module, at, value)
    local isHarmless = type(value) == 'boolean' or type(value) == 'number'
    if isHarmless and not module.isModern then return end
-   TH.raise('%s has no use for argument %d, %s', torch.type(module), at, describe(value))
+   local hint = module.isModern and '; optional ones go by name, in a last table' or ''
+   TH.raise('%s has no use for argument %d, %s%s', torch.type(module), at, describe(value), hint)
 end
 
 local function checkValue(module, signature, at, name, value)

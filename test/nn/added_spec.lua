@@ -59,3 +59,33 @@ describe('a class that Torch7 lacked', function()
       assert.are.equal('0\t62\n3\n', run(code))
    end)
 end)
+
+describe('a class that is loaded on first use', function()
+   it('is found by a file, a subclass, a graph, a thread and the REPL', function()
+      local code = [[
+         for name in pairs(package.loaded) do
+            assert(not (name:find('%.Conv$') or name:find('initializers')), name)
+         end
+         print(torch.type(torch.load 'saved.t7'))
+         local Sub = torch.class('Sub', 'nn.Embedding')
+         print(Sub.new(3, 2).weight:size(1))
+         local graph = nn.Graph(function(x) return nn.Flatten()(x) end)
+         print(graph(torch.ones(1, 2, 3)):size(2), graph(torch.ones(1, 2, 2)):size(2))
+         local pool, layer = require('threads').Threads(1), nn.MaxPool1d(2)
+         pool:addjob(function() return layer(torch.Tensor { { 1, 7 } })[1][1] end, print)
+         pool:synchronize()
+         print((require 'th.repl.complete'('nn.LSTMC')))]]
+      local files = { ['saved.t7'] = torch.serialize(nn.Conv1d(1, 1, 1)) }
+      assert.are.equal('nn.Conv1d\n3\n6\t4\n7\nell\n', run(code, files))
+   end)
+
+   it("gives way to a program's, which stays when the built-in one is loaded", function()
+      local code = [[
+         if not nn.Conv2d then torch.class('nn.Conv2d', 'nn.Identity').own = 'class' end
+         nn.MaxPool2d = 'value'
+         local own = torch.serialize(nn.Conv2d())
+         print(nn.modern.Conv2d(1, 2, 1).outChannels, nn.MaxPool1d(2).stride[1])
+         print(nn.Conv2d().own, torch.deserialize(own).own, nn.MaxPool2d)]]
+      assert.are.equal('2\t2\nclass\tclass\tvalue\n', run(code))
+   end)
+end)

@@ -1,4 +1,6 @@
 ---Finds values by name, and the names in a value, without running the program's code.
+local TH = require 'torch.internal.TH'
+
 local names = {}
 
 local LONGEST_CHAIN = 50
@@ -11,6 +13,8 @@ local function tablesBehind(value)
       if type(value) == 'table' then table.insert(tables, value) end
       local metatable = debug.getmetatable(value)
       if not metatable then break end
+      local list = rawget(metatable, '__fields') -- of a package that has members on demand
+      if type(list) == 'function' and TH.isOwn(list) then table.insert(tables, list(value)) end
       -- A class with an __index function of its own still keeps its methods in its metatable.
       local index = rawget(metatable, '__index')
       value = type(index) == 'table' and index or metatable

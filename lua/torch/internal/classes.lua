@@ -5,8 +5,18 @@ local raise = require('torch.internal.TH').raise
 
 local classes = {}
 
+---For each class that is defined only when it is first asked for: a function that defines it, and
+---takes itself out of here first.
+---@type table<string, function?>
+classes.loaders = {}
+
 ---@type table<string, table>
-classes.byName = {}
+classes.byName = setmetatable({}, {
+   __index = function(known, name)
+      if classes.loaders[name] then classes.loaders[name]() end
+      return rawget(known, name)
+   end,
+})
 
 ---@type table<table, string>
 classes.names = {}

@@ -6,10 +6,6 @@ local passes = require 'nn.protocol.passes'
 
 local rectified = {}
 
-local function computesAs(module, name)
-   return module.compute == torch.getmetatable(name).compute and dispatch.isUnseen(module)
-end
-
 ---Whether two modules that follow each other are such a pair.
 ---@param norm nn.Module
 ---@param relu? nn.Module
@@ -18,8 +14,10 @@ function rectified.isPair(norm, relu)
    return relu ~= nil
       and rawget(relu, 'threshold') == 0
       and rawget(relu, 'val') == 0
-      and computesAs(norm, 'nn.BatchNormalization')
-      and computesAs(relu, 'nn.Threshold')
+      and batchnorm.rectifiable[norm.compute] ~= nil
+      and relu.compute == torch.getmetatable('nn.Threshold').compute
+      and dispatch.isUnseen(norm)
+      and dispatch.isUnseen(relu)
 end
 
 ---@param norm nn.BatchNormalization
@@ -30,7 +28,7 @@ function rectified.forward(norm, relu, input)
    passes.checkInput(norm, input)
    passes.drop(norm, 'output')
    passes.drop(relu, 'output')
-   return batchnorm.layer(norm, input, true)
+   return batchnorm.rectifiable[norm.compute](norm, input, true)
 end
 
 return rectified

@@ -40,9 +40,16 @@ function batchnorm.measured(x, weight, bias, eps, rectified, residual)
 end
 
 ---A narrow running average takes its step in float. It stays finite, or it would never recover.
-local function averaged(running, measured, kept, share)
-   local sum = ops.combine(handles.widened(running), handles.widened(measured), kept, share)
+local function averaged(running, measured, momentum, correction)
+   local old, new = handles.widened(running), handles.widened(measured)
    local each = handles.typeOf(handles.header(running))
+   local sum
+   if type(momentum) == 'number' then
+      sum = ops.combine(old, new, 1 - momentum, momentum * correction)
+   else
+      local share = ops.cast(momentum, each.computed)
+      sum = ops.add(old, ops.mul(ops.combine(old, new, -1, correction), share))
+   end
    if not each.isNarrow then return sum end
    return ops.cast(ops.clamp(sum, -each.largest, each.largest), each.dtype)
 end
@@ -50,28 +57,34 @@ end
 ---The running mean after a batch with this mean.
 ---@param running torch.Tensor
 ---@param mean torch.Tensor
----@param momentum number
+---@param momentum number|torch.Tensor
 ---@return torch.Tensor
-function batchnorm.nextMean(running, mean, momentum)
-   return averaged(running, mean, 1 - momentum, momentum)
-end
+function batchnorm.nextMean(running, mean, momentum) return averaged(running, mean, momentum, 1) end
 
 ---The running variance, which is unbiased, after the batch x with this biased variance.
 ---@param running torch.Tensor
 ---@param variance torch.Tensor
----@param momentum number
+---@param momentum number|torch.Tensor
 ---@param x torch.Tensor
 ---@return torch.Tensor
 function batchnorm.nextVariance(running, variance, momentum, x)
    local count = x:nElement() / x:size(2)
-   return averaged(running, variance, 1 - momentum, momentum * count / (count - 1))
+   return averaged(running, variance, momentum, count / (count - 1))
 end
 
-local function synchronized(layer, input, rectified, residual)
+---Whether a layer is to use the statistics of all the ranks.
+---@param layer nn.BatchNormalization
+---@return boolean?
+function batchnorm.isSynchronized(layer)
+   return layer.synchronized and layer.train and torch.distributed.worldSize() > 1
+end
+
+local function synchronized(layer, input, momentum, rectified, residual)
    local output, mean, variance = syncnorm.measured(input, layer.weight, layer.bias, layer.eps)
-   local momentum = layer.momentum
-   layer:updateBuffer('running_mean', batchnorm.nextMean(layer.running_mean, mean, momentum))
-   layer:updateBuffer('running_var', batchnorm.nextMean(layer.running_var, variance, momentum))
+   if layer.running_mean then
+      layer:updateBuffer('running_mean', batchnorm.nextMean(layer.running_mean, mean, momentum))
+      layer:updateBuffer('running_var', batchnorm.nextMean(layer.running_var, variance, momentum))
+   end
    if residual then output = ops.add(output, residual) end
    return rectified and ops.relu(output) or output
 end
@@ -79,8 +92,8 @@ end
 local WRITTEN = { 'running_mean', 'running_var', 'save_std' }
 
 ---Trains in one call, which also writes those fields. Returns nil where that cannot be.
-local function trainAtOnce(layer, x, rectified, residual)
-   if not passes.claimBuffers(layer, WRITTEN) then return nil end
+local function trainAtOnce(layer, x, momentum, rectified, residual)
+   if type(momentum) ~= 'number' or not passes.claimBuffers(layer, WRITTEN) then return nil end
    local mean = arguments.tensor(layer.running_mean, 'batchNorm')
    local variance, inverse = arguments.tensor(layer.running_var, 'batchNorm'), layer.save_std
    if not (sameType(inverse, mean) and inverse:isSameSizeAs(mean)) then inverse = mean:clone() end
@@ -97,7 +110,7 @@ local function trainAtOnce(layer, x, rectified, residual)
       mean,
       variance,
       inverse,
-      layer.momentum,
+      momentum,
       layer.eps,
       rectified or false
    )
@@ -107,7 +120,58 @@ local function trainAtOnce(layer, x, rectified, residual)
    return rectified and layer:keepForBackward('output', output) or output
 end
 
----The `compute` of a layer. With `rectified`, it goes on to max(result + residual, 0).
+local function byGiven(layer, x, mean, variance, rectified, residual)
+   local scale, shift, eps = layer.weight or false, layer.bias or false, layer.eps
+   if not rectified then return ops.batchNorm(x, scale, shift, mean, variance, eps) end
+   return ops.batchNormRelu(x, scale, shift, residual or false, mean, variance, eps, false)
+end
+
+---One value is its own mean, and says nothing of the variance. U-Nets that narrow to a pixel train
+---like this on one image, and get the bias.
+local function byLoneValue(layer, x, momentum, rectified, residual)
+   local mean = ops.reshape(x:detach(), arguments.shape('mean', x:size(2)))
+   layer:updateBuffer('running_mean', batchnorm.nextMean(layer.running_mean, mean, momentum))
+   local zeros = ops.sub(mean, mean)
+   return byGiven(layer, ops.sub(x, x), zeros, ops.addScalar(zeros, 1), rectified, residual)
+end
+
+local function byMeasuring(layer, x, momentum, rectified, residual)
+   local output, mean, variance =
+      batchnorm.measured(x, layer.weight, layer.bias, layer.eps, rectified, residual)
+   layer:keepForBackward('save_mean', mean)
+   layer:keepForBackward('save_var', variance)
+   passes.leave(layer, 'save_std', ops.rsqrt(ops.addScalar(variance, layer.eps)))
+   local runningMean, runningVar = layer.running_mean, layer.running_var
+   if runningMean then
+      layer:updateBuffer('running_mean', batchnorm.nextMean(runningMean, mean, momentum))
+      layer:updateBuffer('running_var', batchnorm.nextVariance(runningVar, variance, momentum, x))
+   end
+   return rectified and layer:keepForBackward('output', output) or output
+end
+
+---Normalises a batch as a layer's mode and fields say. One that has no running averages always
+---measures. With `rectified`, it goes on to max(result + residual, 0).
+---@param layer nn.BatchNormalization
+---@param x torch.Tensor
+---@param momentum number|torch.Tensor
+---@param rectified? boolean
+---@param residual? torch.Tensor
+---@return torch.Tensor
+function batchnorm.normalise(layer, x, momentum, rectified, residual)
+   if batchnorm.isSynchronized(layer) then
+      return synchronized(layer, x, momentum, rectified, residual)
+   elseif not layer.running_mean then
+      return byMeasuring(layer, x, momentum, rectified, residual)
+   elseif not layer.train then
+      return byGiven(layer, x, layer.running_mean, layer.running_var, rectified, residual)
+   elseif x:nElement() == x:size(2) then
+      return byLoneValue(layer, x, momentum, rectified, residual)
+   end
+   return trainAtOnce(layer, x, momentum, rectified, residual)
+      or byMeasuring(layer, x, momentum, rectified, residual)
+end
+
+---The `compute` of Torch7's layers, with the same two last arguments.
 ---@param layer nn.BatchNormalization
 ---@param input torch.Tensor
 ---@param rectified? boolean
@@ -120,45 +184,12 @@ function batchnorm.layer(layer, input, rectified, residual)
    if input:dim() ~= dims then
       TH.raise('%s: expected a batch of %d dimensions, got %d', layer.__typename, dims, input:dim())
    end
-   if layer.synchronized and layer.train and torch.distributed.worldSize() > 1 then
-      return synchronized(layer, input, rectified, residual)
-   end
-   local weight, bias, eps, momentum = layer.weight, layer.bias, layer.eps, layer.momentum
-   local runningMean, runningVar = layer.running_mean, layer.running_var
-   local isLone = layer.train and input:nElement() == input:size(2)
-   if isLone then
-      -- One value is its own mean, and says nothing of the variance. U-Nets that narrow to a pixel
-      -- train like this on one image, and get the bias.
-      local mean = ops.reshape(input:detach(), arguments.shape('mean', input:size(2)))
-      layer:updateBuffer('running_mean', batchnorm.nextMean(runningMean, mean, momentum))
-      input, runningMean = ops.sub(input, input), ops.sub(mean, mean)
-      runningVar = ops.addScalar(runningMean, 1)
-   end
-   if isLone or not layer.train then
-      local scale, shift = weight or false, bias or false
-      if not rectified then
-         return ops.batchNorm(input, scale, shift, runningMean, runningVar, eps)
-      end
-      return ops.batchNormRelu(
-         input,
-         scale,
-         shift,
-         residual or false,
-         runningMean,
-         runningVar,
-         eps,
-         false
-      )
-   end
-   local trained = trainAtOnce(layer, input, rectified, residual)
-   if trained then return trained end
-   local output, mean, variance = batchnorm.measured(input, weight, bias, eps, rectified, residual)
-   layer:keepForBackward('save_mean', mean)
-   layer:keepForBackward('save_var', variance)
-   passes.leave(layer, 'save_std', ops.rsqrt(ops.addScalar(variance, eps)))
-   layer:updateBuffer('running_mean', batchnorm.nextMean(runningMean, mean, momentum))
-   layer:updateBuffer('running_var', batchnorm.nextVariance(runningVar, variance, momentum, input))
-   return rectified and layer:keepForBackward('output', output) or output
+   arguments.tensor(layer.running_mean, 'batchNorm')
+   return batchnorm.normalise(layer, input, layer.momentum, rectified, residual)
 end
+
+---For each `compute` that is a batch normalisation: its form that takes `rectified`.
+---@type table<function, fun(layer: any, input: torch.Tensor, rectified: boolean): torch.Tensor>
+batchnorm.rectifiable = {}
 
 return batchnorm

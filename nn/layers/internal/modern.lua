@@ -1,5 +1,6 @@
 ---What the layers that follow PyTorch share: their definition, and the checks of their arguments.
 local TH = require 'torch.internal.TH'
+local added = require 'nn.internal.added'
 local arguments = require 'torch.internal.arguments'
 local ops = require 'nn.internal.ops'
 local settings = require 'nn.functional.internal.settings'
@@ -10,29 +11,35 @@ local tree = require 'torch.internal.tree'
 local modern = {}
 
 ---Defines a class under a name that Torch7 left free, and that programs have therefore used for
----classes of their own. This one refuses a file that holds the program's.
+---classes of their own. This one refuses a file that holds the program's, or a later version.
 ---@param name string
 ---@param parentName string
 ---@return any class
 ---@return any parent
 function modern.class(name, parentName)
-   local class, parent = torch.class(name, parentName)
-   class.isModern = true
-   function class:__init()
-      parent.__init(self)
+   -- By the time that a deferred class is loaded, its place in `nn` may be the program's.
+   local home = added.deferred[name:match('[^.]*$')] and added.modern
+   local class, parent = torch.class(name, parentName, home)
+   class.isModern, class.__version = true, 1
+   function class:__init(...)
+      parent.__init(self, ...)
       self.builtIn = true
    end
-   function class:read(file)
-      parent.read(self, file)
-      if torch.type(self) == name and not self.builtIn then
+   function class:read(file, version)
+      local read = parent.read or nn.Module.read -- A criterion has none.
+      read(self, file)
+      if torch.type(self) ~= name then return end
+      if not self.builtIn then
          TH.raise(
             'the file holds an %s that is not the built-in one: '
                .. 'first require the code that defines that class',
             name
          )
+      elseif (version or 0) > class.__version then
+         TH.raise('the file holds version %d of %s, which needs a later Moonflow', version, name)
       end
    end
-   return class, { __init = class.__init }
+   return class, { __init = class.__init, read = class.read }
 end
 
 ---Raises the error for a bad argument of a constructor.
@@ -66,8 +73,42 @@ function modern.probability(module, name, value)
    return option.read(torch.type(module), name, option.share, value)
 end
 
----A constructor's options, with the defaults filled in. Each must have the type of its default.
+---A window's setting as a list with an entry for each dimension, which one number may stand for.
 ---@param module nn.Module
+---@param name string
+---@param kind torch.OptionKind of an entry
+---@param dims integer
+---@param value any
+---@return any[]
+function modern.perDimension(module, name, kind, dims, value)
+   option.read(torch.type(module), name, option.union(kind, option.listOf(kind, dims)), value)
+   local list = {}
+   for d = 1, dims do
+      list[d] = value
+      if type(value) == 'table' then list[d] = value[d] end
+   end
+   return list
+end
+
+---A layer's `tostring`: its class, `text`, and the fields that differ from their defaults.
+---@param module nn.Module
+---@param text string
+---@param defaults table<string, any> that of a list is that of each of its entries
+---@return string
+function modern.describe(module, text, defaults)
+   local parts = { text }
+   for _, name in ipairs(tree.keys(defaults)) do
+      local shown, differs = {}, false
+      for i, value in ipairs(settings.list(module[name])) do
+         shown[i], differs = tostring(value), differs or value ~= defaults[name]
+      end
+      if differs then table.insert(parts, name .. ' ' .. table.concat(shown, ',')) end
+   end
+   return ('%s(%s)'):format(torch.type(module), table.concat(parts, ', '))
+end
+
+---A constructor's options, with the defaults filled in. Each must have the type of its default.
+---@param module nn.Module|nn.Criterion
 ---@param given? table
 ---@param defaults table<string, any>
 ---@return table
@@ -136,6 +177,35 @@ function modern.byPosition(module, count, names, ...)
       input[key] = value
    end
    return input
+end
+
+---Makes a function that gives the parts of a module's input from the arguments of a call, in any of
+---those forms.
+---@param count integer how many tensors come first
+---@param tensors string the names of the optional ones that follow, separated by spaces
+---@param flags string and of the flags after those
+---@return fun(module: nn.Module, ...: any): table
+function modern.inputReader(count, tensors, flags)
+   local known, names, isFlag = {}, {}, setOf(flags)
+   for name in (tensors .. ' ' .. flags):gmatch('%S+') do
+      known[name], names[#names + 1] = isFlag[name] and 'flag' or true, name
+   end
+   for i = 1, count do
+      known[i] = true
+   end
+   return function(module, input, ...)
+      if table.maxn { ... } > 0 then input = modern.byPosition(module, count, names, input, ...) end
+      input = modern.parts(module, input, known)
+      if not input[count] then
+         TH.raise(
+            '%s: expected %d tensors, got %s',
+            torch.type(module),
+            count,
+            tree.describe(input)
+         )
+      end
+      return input
+   end
 end
 
 ---x under other sizes, without a copy where that is possible.

@@ -10,7 +10,7 @@ return function(class, fields)
       cache = cache or {}
       for _, field in ipairs(fields) do
          local x = self[field]
-         cache[x] = cache[x] or target and handles.toDevice(x, target.device()) or nil
+         if x and target then cache[x] = cache[x] or handles.toDevice(x, target.device()) end
       end
       return nn.Module.type(self, name, cache)
    end

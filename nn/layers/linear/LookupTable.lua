@@ -87,11 +87,19 @@ local function indicesOf(module, input)
    return ops.reshape(indices, arguments.shape('indices', input:nElement()))
 end
 
+---The row that gets no gradient, or 0. An nn.Embedding has it under PyTorch's name.
+local function paddingOf(layer) return layer.paddingIdx or math.max(layer.paddingValue or 0, 0) end
+
 ---Calls `TH_embedding` or `TH_embeddingShares` with the table's options.
 local function withOptions(op, module, indices)
    local weight = arguments.tensor(module.weight, module.__typename)
-   local padding = math.max(module.paddingValue or 0, 0)
-   return handles.apply(op, weight, indices, padding, not not module.shouldScaleGradByFreq)
+   return handles.apply(
+      op,
+      weight,
+      indices,
+      paddingOf(module),
+      not not module.shouldScaleGradByFreq
+   )
 end
 
 ---Scales down the rows that `input` names, where their norm is above `maxNorm`.
@@ -145,7 +153,7 @@ function LookupTable:accGradParameters(input, gradOutput, scale)
    end
    gradOutput = narrow.like(gradOutput:detach(), self.weight)
    local rows = ops.reshape(gradOutput, arguments.shape('rows', indices:nElement(), width))
-   if (self.paddingValue or 0) > 0 or self.shouldScaleGradByFreq then
+   if paddingOf(self) > 0 or self.shouldScaleGradByFreq then
       rows = ops.mul(rows, withOptions(TH.C.TH_embeddingShares, self, indices))
    end
    if scale and scale ~= 1 then rows = ops.mulScalar(rows, scale) end

@@ -50,6 +50,8 @@ end
 
 function BatchNormalization:compute(input) return batchnorm.layer(self, input) end
 
+batchnorm.rectifiable[BatchNormalization.compute] = batchnorm.layer
+
 function BatchNormalization:clearState()
    nn.utils.clear(self, 'save_mean', 'save_var', 'save_std')
    -- A module from a file may also have Torch7's scratch tensors.

@@ -89,17 +89,23 @@ local function sweep(net, cell, x, suffix, backwards, states)
    return outputs, { outputs:select(1, backwards and 1 or outputs:size(1)), c }
 end
 
+---A state that must have the sizes `wanted`, or zeros like x, under other `sizes`.
+local function stateOf(net, given, wanted, sizes, x)
+   if not given then return ops.zeros(x, arguments.shape('the state', unpack(sizes))) end
+   if not given:isSize(torch.LongStorage(wanted)) then
+      local text = '%s: expected a state of size %s, got %s'
+      TH.raise(text, net.__typename, table.concat(wanted, 'x'), tree.describe(given))
+   end
+   return modern.reshape(given, unpack(sizes))
+end
+
 ---The initial states, each (layers * directions) x batch x features.
 local function initialStates(net, cell, parts, x)
    local states, count = {}, net.numLayers * directionsOf(net)
    for i = 1, #cell.input - 1 do
-      local given, sizes = parts[i + 1], { count, x:size(2), stateWidths(net)[i] }
+      local sizes = { count, x:size(2), stateWidths(net)[i] }
       local wanted = parts[1]:dim() == 3 and sizes or { count, sizes[3] }
-      if given and not given:isSize(torch.LongStorage(wanted)) then
-         local text = '%s: expected a state of size %s, got %s'
-         TH.raise(text, net.__typename, table.concat(wanted, 'x'), tree.describe(given))
-      end
-      states[i] = given and modern.reshape(given, unpack(sizes)) or x.new(unpack(sizes)):zero()
+      states[i] = stateOf(net, parts[i + 1], wanted, sizes, x)
    end
    return states
 end
@@ -142,8 +148,9 @@ local function run(net, cell, input)
    return torch.isTensor(input) and results[1] or results
 end
 
----`net(x, states)`, or an LSTM's `net(x, h, c)`.
-local function runByPosition(net, cell, x, ...)
+---The list of inputs for `net(x, states)` or an LSTM's `net(x, h, c)`, and whether the states came
+---as a pair.
+local function withStates(net, cell, x, ...)
    local given, count = { ... }, #cell.input - 1
    if torch.type(given[1]) == 'table' and given[1].hx ~= nil then
       given[1] = option.known(given[1], { hx = true }, net.__typename).hx
@@ -163,9 +170,14 @@ local function runByPosition(net, cell, x, ...)
    for i, state in pairs(option.known(states, { true, true }, net.__typename)) do
       input[i + 1] = state
    end
+   return input, isPaired
+end
+
+local function runByPosition(net, cell, ...)
+   local input, isPaired = withStates(net, cell, ...)
    local results = run(net, cell, input)
    if isPaired then return results[1], { results[2], results[3] } end
-   return unpack(results, 1, count + 1)
+   return unpack(results, 1, #cell.input)
 end
 
 local function call(net, cell, input, ...)
@@ -244,4 +256,13 @@ end
 
 function GRU:compute(...) return call(self, gru, ...) end
 
-return { run = run, suffixOf = suffixOf, lstm = lstm, gru = gru }
+return {
+   run = run,
+   suffixOf = suffixOf,
+   lstm = lstm,
+   gru = gru,
+   reset = reset,
+   state = stateOf,
+   sweep = sweep,
+   withStates = withStates,
+}
