@@ -11,6 +11,7 @@ local option = require 'torch.internal.options'
 local json = require('cjson').new()
 local slices = require 'torch.io.slices'
 local unsupported = require 'torch.io.unsupported'
+local validUtf8 = require 'torch.internal.validUtf8'
 
 local C, describe = TH.C, arguments.describe
 
@@ -227,23 +228,9 @@ end
 
 -- Writing
 
-local UTF8_SEQUENCES = {
-   '[\194-\223][\128-\191]',
-   '\224[\160-\191][\128-\191]',
-   '[\225-\236\238\239][\128-\191][\128-\191]',
-   '\237[\128-\159][\128-\191]',
-   '\240[\144-\191][\128-\191][\128-\191]',
-   '[\241-\243][\128-\191][\128-\191][\128-\191]',
-   '\244[\128-\143][\128-\191][\128-\191]',
-}
-
 ---A JSON string. Other readers refuse a whole file for one that is not UTF-8.
 local function quoted(path, text)
-   local rest = text
-   for _, sequence in ipairs(UTF8_SEQUENCES) do
-      rest = rest:gsub(sequence, ' ')
-   end
-   if rest:find('[\128-\255]') then refuse(path, '%q is not UTF-8', text) end
+   if validUtf8(text) ~= text then refuse(path, '%q is not UTF-8', text) end
    return json.encode(text)
 end
 
