@@ -39,7 +39,7 @@ end
 ---@param size? integer
 local function copyBody(part, response, size)
    local bytes, done, shown = response.first, part:size(), nil ---@type string?, integer, string?
-   local isWatched = system.isTerminal(io.stderr)
+   local isWatched = system.isTerminal(io.stderr) or require('torch.internal.notebook').show ~= nil
    Failure.finally(function() return shown and io.stderr:write('\n') end, function()
       while bytes and done <= (size or done) do
          part:append(bytes)
