@@ -149,11 +149,11 @@ for key in SETTINGS:gmatch('%S+') do
 end
 
 local function checkRecipe(state)
-   local earlier = type(state) == 'table' and state.recipe
-   insist(earlier, '%s is not a checkpoint of this script', CHECKPOINT)
+   local isOurs = type(state) == 'table' and state.recipe
+   insist(isOurs, '%s is not a checkpoint of this script', CHECKPOINT)
    for key, value in pairs(recipe) do
       local problem = '%s is of a run with %s %s, not %s: give another --out to start afresh'
-      insist(earlier[key] == value, problem, CHECKPOINT, key, earlier[key], value)
+      insist(state.recipe[key] == value, problem, CHECKPOINT, key, state.recipe[key], value)
    end
 end
 

@@ -26,12 +26,12 @@ local Bernoulli = torch.class('torch.distributions.Bernoulli', 'torch.distributi
 ---@param chances torch.distributions.ChanceOptions|torch.Tensor|number or just the `probs`
 ---@param given? { validateArgs?: boolean } after `probs` that are given by position
 function Bernoulli:__init(chances, given)
-   given = operands.chances(NAME, chances, given)
-   local like = operands.likeOf(NAME, given.probs or given.logits)
-   local x = operands.as(given.probs or given.logits, like)
-   self._isOfNumbers = type(given.probs or given.logits) == 'number'
-   self:_configure(like, handles.sizesOf(x), given.validateArgs)
-   if given.probs then
+   local how = operands.chances(NAME, chances, given)
+   local like = operands.likeOf(NAME, how.probs or how.logits)
+   local x = operands.as(how.probs or how.logits, like)
+   self._isOfNumbers = type(how.probs or how.logits) == 'number'
+   self:_configure(like, handles.sizesOf(x), how.validateArgs)
+   if how.probs then
       operands.validate(self, 'probs must be from 0 to 1', x, operands.isProbability)
       self._probs = x
    else

@@ -40,16 +40,16 @@ end
 ---weights. A logit of minus infinity rules out its class
 ---@param given? { validateArgs?: boolean } after `probs` that are given by position
 function Categorical:__init(chances, given)
-   given = operands.chances(NAME, chances, given)
-   local like = operands.likeOf(NAME, given.probs or given.logits)
-   local x = operands.wide(given.probs or given.logits, like)
+   local how = operands.chances(NAME, chances, given)
+   local like = operands.likeOf(NAME, how.probs or how.logits)
+   local x = operands.wide(how.probs or how.logits, like)
    local shape = handles.sizesOf(x)
    self._classes = table.remove(shape) or 0
    if self._classes == 0 then
       TH.raise('%s: expected a tensor with one or more classes along its last dimension', NAME)
    end
-   self:_configure(like, shape, given.validateArgs)
-   if given.probs then
+   self:_configure(like, shape, how.validateArgs)
+   if how.probs then
       self._probs = normalisedProbs(self, x)
    else
       self._logits = normalisedLogits(self, x)

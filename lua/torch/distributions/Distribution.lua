@@ -17,15 +17,13 @@ local ops = torch.ops
 ---@field variance torch.Tensor
 ---@field stddev torch.Tensor
 ---@field mode torch.Tensor the likeliest outcome
----@field package _like torch.Tensor an empty one, of the parameters' type and device
----@field package _isOfNumbers? boolean true if no parameter was a tensor
----@field package _properties table<string, function> the fields that are computed when read
 ---@field [string] any
 local Distribution = torch.class('torch.distributions.Distribution')
 
 Distribution.hasRsample, Distribution._properties = false, {}
 
--- A property that was kept would hold the tape of its first use, or lack one after `noGrad`.
+-- A class's `_properties` compute fields each time that they are read. One that was kept would hold
+-- the tape of its first use, or lack one after `noGrad`.
 function Distribution:__index__(key)
    local property = getmetatable(self)._properties[key]
    if property then return property(self), true end
@@ -36,7 +34,7 @@ function Distribution:__tostring__()
 end
 
 ---@protected
----@param like torch.Tensor
+---@param like torch.Tensor an empty one, of the parameters' type and device
 ---@param batchShape integer[]
 ---@param validateArgs boolean
 function Distribution:_configure(like, batchShape, validateArgs)
@@ -54,7 +52,6 @@ local function mapped(self, change)
 end
 
 ---The distribution, or if it was made of numbers a copy to suit what it is about to meet.
----@protected
 ---@param other any
 ---@return torch.distributions.Distribution
 function Distribution:_suiting(other)

@@ -160,7 +160,7 @@ local CHANCES = { probs = operands.KIND, logits = operands.KIND, validateArgs = 
 ---@param name string
 ---@param first any
 ---@param second any
----@return { probs?: torch.Tensor|number, logits?: torch.Tensor|number, validateArgs: boolean }
+---@return any options with `validateArgs`, and either `probs` or `logits`
 function operands.chances(name, first, second)
    local isByPosition = first ~= nil and type(first) ~= 'table'
    if not isByPosition and second ~= nil then

@@ -41,13 +41,14 @@ end
 ---@field handle file*
 
 local ALREADY_EXISTS = 17
+local APPEND_TO_NEW = 'axe' --[[@as openmode]] -- and no child process inherits the file
 
 ---TensorBoard reads a folder's files in the order of their names, so a name is the time.
 local function createFile(folder, suffix)
    local isMade, problem = paths.mkdir(folder)
    while isMade do
       local path = ('%s/events.out.tfevents.%017.6f%s'):format(folder, sys.clock(), suffix)
-      local handle, why, code = io.open(path, 'axe') -- only if it is new, and for no child process
+      local handle, why, code = io.open(path, APPEND_TO_NEW)
       if handle then return { path = path, handle = handle } end
       isMade, problem = code == ALREADY_EXISTS, why
    end
