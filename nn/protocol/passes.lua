@@ -330,6 +330,16 @@ end
 
 passes.gradientNames = derived.gradientNames
 
+---Gives a module a parameter whose gradient takes no memory until something is added to it.
+---@param module nn.Module
+---@param name string
+---@param values torch.Tensor
+function passes.setParameter(module, name, values)
+   local gradient = values.new(values:size())
+   TH.call(TH.C.TH_zeroGradient, TH.scope, gradient)
+   module[name], module[passes.gradientNames[name]] = values, gradient
+end
+
 local function checkNoDraws(module, random, ok, ...)
    generators.stopWatching()
    if not ok then error((...), 0) end

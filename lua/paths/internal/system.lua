@@ -13,6 +13,7 @@ int moonflow_ferror(void *file) asm("ferror");
 int moonflow_isatty(int descriptor) asm("isatty");
 int moonflow_ioctl(int descriptor, unsigned long request, ...) asm("ioctl");
 int moonflow_access(const char *path, int mode) asm("access");
+char *moonflow_realpath(const char *path, char *resolved) asm("realpath");
 int moonflow_uname(void *names) asm("uname");
 ]]
 
@@ -20,7 +21,7 @@ local C = ffi.C --[[@as any]]
 
 -- Linux's values.
 local CLOCK_REALTIME, CLOCK_MONOTONIC, RUSAGE_SELF = 0, 1, 0
-local EINTR, X_OK, TIOCGWINSZ, UTSNAME_LENGTH = 4, 1, 0x5413, 65
+local EINTR, X_OK, TIOCGWINSZ, UTSNAME_LENGTH, PATH_MAX = 4, 1, 0x5413, 65, 4096
 
 local time = ffi.new('moonflow_time') --[[@as any]]
 local usage = ffi.new('moonflow_usage') --[[@as any]]
@@ -102,6 +103,14 @@ end
 ---@param path string
 ---@return boolean
 function system.isExecutable(path) return C.moonflow_access(path, X_OK) == 0 end
+
+---The absolute path of something that exists, with all links followed.
+---@param path string
+---@return string?
+function system.realPath(path)
+   local resolved = ffi.new('char[?]', PATH_MAX)
+   return C.moonflow_realpath(path, resolved) ~= nil and ffi.string(resolved) or nil
+end
 
 ---@return string system
 ---@return string release

@@ -1,6 +1,5 @@
 ---The layers of a model that is yet to get its weights. Each parameter is a *blank*: it has its
 ---shape, but only one element.
-local TH = require 'torch.internal.TH'
 local convolutions = require 'nn.layers.convolution.common'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
@@ -16,16 +15,6 @@ function layers.addBlank(module, name, ...)
    local sizes = torch.LongStorage { ... }
    module:addParameter(name, torch.FloatTensor())
    module[name]:set(torch.FloatStorage(1), 1, sizes, torch.LongStorage(#sizes):fill(0))
-end
-
----Gives a parameter its values. Its gradient takes no memory until something is added to it.
----@param module nn.Module
----@param name string
----@param values torch.Tensor
-function layers.setParameter(module, name, values)
-   local gradient = values.new(values:size())
-   TH.call(TH.C.TH_zeroGradient, TH.scope, gradient)
-   module[name], module[passes.gradientNames[name]] = values, gradient
 end
 
 ---A layer whose constructor has not run, since that would draw all its weights.
@@ -52,7 +41,7 @@ end
 ---@return nn.Linear
 function layers.linearWith(weight)
    local linear = unmade('nn.Linear'):type(weight:type())
-   layers.setParameter(linear, 'weight', weight)
+   passes.setParameter(linear, 'weight', weight)
    return linear
 end
 

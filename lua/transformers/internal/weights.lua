@@ -1,8 +1,8 @@
 ---Gives the blanks of a model their values: those of a checkpoint, or new ones.
 local Checkpoint = require 'transformers.internal.Checkpoint'
 local handles = require 'torch.internal.handles'
-local layers = require 'transformers.internal.layers'
 local names = require 'transformers.internal.names'
+local passes = require 'nn.protocol.passes'
 
 local weights = {}
 
@@ -129,7 +129,7 @@ function weights.fill(model, slots, deviation)
       if tied and not slot.bits then
          module.weight, module.gradWeight = tied.weight, tied.gradWeight
       elseif not slot.bits then
-         layers.setParameter(module, field, valuesOf(slot, deviation))
+         passes.setParameter(module, field, valuesOf(slot, deviation))
       end
    end
    for _, slot in ipairs(slots) do
