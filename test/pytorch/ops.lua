@@ -667,6 +667,8 @@ for _, name in ipairs { 'SGD', 'Adagrad', 'SparseAdam' } do
 end
 
 require('test.pytorch.classic')(op)
+require('test.pytorch.everyday')(op)
+require('test.pytorch.layers')(op)
 require('test.pytorch.distributions')(op)
 require('test.pytorch.schedules')(op)
 
