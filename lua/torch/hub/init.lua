@@ -77,11 +77,14 @@ end
 ---@param lazy? boolean
 local function weightsReader(lazy)
    return function(path)
-      if kinds.mayBePytorch((kinds.of(contents.head(path)))) then
+      local kind, description = kinds.of(contents.head(path))
+      if kinds.mayBePytorch(kind) then
          local stream = Stream.open(path, 'hub.weights')
          local tensors = stream:whileUnchanged(require 'torch.pytorch.internal.weights', lazy)
          if not lazy then stream:abandon() end
          return { tensors = tensors, metadata = {} }
+      elseif description and kind ~= 'safetensors' then
+         raise('%s: not a safetensors file, nor one of PyTorch: %s', path, description)
       end
       local tensors, metadata = require('torch.safetensors')[lazy and 'open' or 'load'](path)
       return { tensors = tensors, metadata = metadata }

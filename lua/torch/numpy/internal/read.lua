@@ -20,12 +20,14 @@ end
 ---@param stream torch.internal.Stream
 ---@param members table<string, torch.internal.ZipMember>
 local function readArchive(stream, strict, members)
-   local byName = {}
-   for _, file in ipairs(tree.keys(members)) do
-      local name = file:match('^(.*)%.npy$') or file
+   for file in pairs(members) do
       if ('/' .. file):find('/data%.pkl$') then
          stream:refuse("it is a file of PyTorch's, which torch.pytorch.load reads")
       end
+   end
+   local byName = {}
+   for _, file in ipairs(tree.keys(members)) do
+      local name = file:match('^(.*)%.npy$') or file
       local array, problem = readArray(members[file]:open())
       if problem and strict then stream:refuse('%q %s%s', name, problem, ADVICE) end
       byName[name] = array or unsupported(stream, ('%q %s'):format(name, problem))

@@ -26,11 +26,19 @@ local MOVED = {
    ['^torch%.tensor%.'] = 'torch._tensor.',
 }
 
-local UNKNOWN = 'it needs %q, which only Python can run. Save a state_dict() and plain values there'
+local REMEDIES = {
+   ['torch._utils._rebuild_sparse_tensor'] = 'Make its sparse tensors dense there',
+   ['torch._utils._rebuild_qtensor'] = 'Dequantise its tensors there',
+   ['torch._utils._rebuild_meta_tensor_no_storage'] = 'Its tensors were saved without values',
+}
 
 ---@private
 function Builder:checkOther(name)
-   if self.tensors.settings.strict then self.tensors:lack(UNKNOWN:format(name:sub(1, 200))) end
+   if not self.tensors.settings.strict then return end
+   local remedy = REMEDIES[name] or 'Save a state_dict() and plain values there'
+   self.tensors:lack(
+      ('it needs %q, which only Python can run. %s'):format(name:sub(1, 200), remedy)
+   )
 end
 
 ---@param name string

@@ -64,7 +64,7 @@ end
 
 -- PyTorch's
 
-local function layout(_, from, name) return text(from, name) end
+local function named(_, from, name) return text(from, name) end
 
 local function device(_, from, kind, index)
    return text(from, kind) .. (Tensors.isCount(index) and (':%.0f'):format(index) or '')
@@ -176,7 +176,7 @@ for constructor, names in pairs {
    [list] = [[builtins.list builtins.tuple builtins.set builtins.frozenset collections.deque
       torch.Size]],
    [bytes] = '_codecs.encode builtins.bytes builtins.bytearray',
-   [layout] = 'torch.serialization._get_layout',
+   [named] = 'torch.serialization._get_layout torch.torch_version.TorchVersion',
    [device] = 'torch.device',
    [earlyTensor] = 'torch._utils._rebuild_tensor',
    [tensor] = 'torch._utils._rebuild_tensor_v2',
