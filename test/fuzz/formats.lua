@@ -4,6 +4,7 @@ local ffi = require 'ffi'
 local graphs = require 'test.fuzz.graphs'
 local mutate = require 'test.fuzz.mutate'
 local nets = require 'test.support.nets'
+local touch = require 'test.fuzz.touch'
 local utils = require 'pl.utils'
 
 ---@type table<string, test.fuzz.Format>
@@ -12,16 +13,8 @@ formats.tokenizer = require 'test.fuzz.tokenizer'
 for name, format in pairs(require 'test.fuzz.caffe') do
    formats[name] = format
 end
-
--- Reads the elements of every tensor in a value, which would show one that overruns its storage.
-local function touch(value, seen)
-   if torch.isTensor(value) and value:nElement() < 1e5 then value:clone() end
-   if type(value) ~= 'table' or seen[value] then return end
-   seen[value] = true
-   for key, item in next, value do
-      touch(key, seen)
-      touch(item, seen)
-   end
+for name, format in pairs(require 'test.fuzz.python') do
+   formats[name] = format
 end
 
 local function everyType()
@@ -52,7 +45,7 @@ formats.t7 = {
       end
       return seeds
    end,
-   read = function(_, folder) touch(torch.load(folder .. '/input'), {}) end,
+   read = function(_, folder) touch(torch.load(folder .. '/input')) end,
 }
 
 formats.safetensors = {
@@ -74,7 +67,7 @@ formats.safetensors = {
       local header = mutate(input:sub(9, 8 + length), other:sub(9))
       return ffi.string(ffi.new('uint64_t[1]', #header), 8) .. header .. input:sub(9 + length)
    end,
-   read = function(_, folder) touch({ torch.safetensors.load(folder .. '/input') }, {}) end,
+   read = function(_, folder) touch { torch.safetensors.load(folder .. '/input') } end,
 }
 
 local IMAGES = '\0\0\8\3\0\0\0\1\0\0\0\28\0\0\0\28' .. ('\7'):rep(28 * 28)
@@ -124,7 +117,7 @@ formats.ppm = {
    end,
    read = function(_, folder)
       local depth, kind = draw.oneOf { false, 1, 3 }, draw.oneOf { 'byte', 'float' }
-      touch(image.load(folder .. '/input', depth or nil, kind), {})
+      touch(image.load(folder .. '/input', depth or nil, kind))
    end,
 }
 
