@@ -4,7 +4,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local option = require 'torch.internal.options'
 local resample = require 'nn.layers.internal.resample'
-local settings = require 'nn.functional.internal.settings'
+local settings = require 'torch.internal.settings'
 local spatial = require 'nn.layers.internal.spatial'
 
 local tensor, WHOLES = arguments.tensor, settings.WHOLES

@@ -4,7 +4,7 @@ local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
 local option = require 'torch.internal.options'
-local settings = require 'nn.functional.internal.settings'
+local settings = require 'torch.internal.settings'
 
 local C, tensor = TH.C, arguments.tensor
 

@@ -5,7 +5,7 @@ local batchnorm = require 'nn.layers.internal.batchnorm'
 local ops = require 'nn.internal.ops'
 local option = require 'torch.internal.options'
 local rerun = require 'torch.autograd.rerun'
-local settings = require 'nn.functional.internal.settings'
+local settings = require 'torch.internal.settings'
 
 local tensor, optionalTensor = arguments.tensor, arguments.optionalTensor
 

@@ -4,7 +4,7 @@ local TH = require 'torch.internal.TH'
 local init = require 'nn.initializers'
 local modern = require 'nn.layers.internal.modern'
 local option = require 'torch.internal.options'
-local settings = require 'nn.functional.internal.settings'
+local settings = require 'torch.internal.settings'
 local transformer = require 'nn.layers.internal.transformer'
 
 local attend, residual = transformer.attend, transformer.residual

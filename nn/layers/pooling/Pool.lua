@@ -6,7 +6,7 @@ local common = require 'nn.layers.pooling.common'
 local modern = require 'nn.layers.internal.modern'
 local ops = require 'nn.internal.ops'
 local option = require 'torch.internal.options'
-local settings = require 'nn.functional.internal.settings'
+local settings = require 'torch.internal.settings'
 local spatial = require 'nn.layers.internal.spatial'
 local window = require 'nn.layers.internal.window'
 

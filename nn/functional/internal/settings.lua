@@ -1,1 +1,0 @@
-return require 'torch.internal.settings'
