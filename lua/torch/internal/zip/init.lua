@@ -17,7 +17,7 @@ local zip = {}
 local function newArchive(stream)
    local archive = library().THZip_new(stream.file)
    if archive == nil then stream:refuse('not enough memory for a zip archive') end
-   return ffi.gc(archive, library().THZip_free)
+   return ffi.gc(archive --[[@as any]], library().THZip_free)
 end
 
 ---@param stream torch.internal.Stream

@@ -9,7 +9,7 @@ local function field(text, key, pattern)
    return at and text:match('^' .. pattern, at)
 end
 
----@return integer[]?
+---@return any shape nil if it is not a tuple of sizes
 local function shapeIn(text)
    local shape, sizes = {}, field(text, 'shape', '%(([^()]*)%)')
    for word in (sizes or '?'):gmatch('[^%s,]+') do
@@ -43,9 +43,7 @@ function header.read(range)
    if not (descr and shape and (order == 'True' or order == 'False')) then
       stream:refuse('%s has a damaged header: %q', what, text:sub(1, 120))
    end
-   return descr,
-      shape, --[[@as integer[] ]]
-      order == 'True'
+   return descr, shape, order == 'True'
 end
 
 ---@param descr string

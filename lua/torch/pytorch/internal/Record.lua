@@ -52,9 +52,7 @@ end
 ---@return torch.Tensor vector
 ---@return string? problem
 function Record:elements(dtype, isNegated)
-   local code, vectors =
-      dtype.code, --[[@as string]]
-      self.vectors
+   local code, vectors = assert(dtype.code), self.vectors
    if not vectors[code] then
       vectors[code], self.problems[code] =
          self:read(dtype, 0, math.floor(self.range.size / dtype.width))

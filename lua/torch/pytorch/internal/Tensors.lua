@@ -75,7 +75,8 @@ end
 ---@param span torch.pytorch.Span
 ---@return any
 function Tensors:storage(span)
-   local record, storage = span.record, nil
+   local record = span.record
+   local storage ---@type any
    if (span.offset + span.count) * span.dtype.width > record.range.size then
       local format = '%s is damaged: it has %.0f bytes for %.0f elements of %s'
       self.stream:refuse(

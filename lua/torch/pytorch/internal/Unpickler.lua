@@ -40,8 +40,13 @@ function Unpickler:refuse(message, ...) self.range.stream:refuse(message, ...) e
 
 ---@param message string a format
 ---@param ... any
+---@return any never so that it can follow an `or`
 function Unpickler:damaged(message, ...)
-   self:refuse('the pickle is damaged at offset %.0f: %s', self:offset(), message:format(...))
+   return self:refuse(
+      'the pickle is damaged at offset %.0f: %s',
+      self:offset(),
+      message:format(...)
+   )
 end
 
 -- Bytes
@@ -221,12 +226,12 @@ family({ ['\149'] = 8, ['\152'] = 0 }, ignore) -- A frame only helps to read ahe
 family({ N = NONE, ['\136'] = true, ['\137'] = false }, Unpickler.push)
 family({ K = 1, M = 2 }, function(self, width) self:push(self:count(width)) end)
 
-function INSTRUCTIONS.J(self) self:push((self:count(4) + 2 ^ 31) % 2 ^ 32 - 2 ^ 31) end
+INSTRUCTIONS['J'] = function(self) self:push((self:count(4) + 2 ^ 31) % 2 ^ 32 - 2 ^ 31) end
 
-function INSTRUCTIONS.G(self) self:push(numbers.ofDouble(self:take(8))) end
+INSTRUCTIONS['G'] = function(self) self:push(numbers.ofDouble(self:take(8))) end
 
 ---Python 2 writes this for an integer of more than 32 bits.
-function INSTRUCTIONS.I(self)
+INSTRUCTIONS['I'] = function(self)
    self:push(numbers.ofDigits(self:line():match('^%-?%d+$') or self:damaged('expected an integer')))
 end
 
@@ -296,7 +301,10 @@ family({ h = 1, j = 4 }, function(self, width)
    self:push(self.successors[value] or value)
 end)
 
-function INSTRUCTIONS.c(self) self:push(self.builder:find(self:line() .. '.' .. self:line())) end
+INSTRUCTIONS['c'] = function(self)
+   local module = self:line()
+   self:push(self.builder:find(module .. '.' .. self:line()))
+end
 
 INSTRUCTIONS['\147'] = function(self)
    local name, module = self:pop(), self:pop()
@@ -314,14 +322,14 @@ family({ R = false, ['\129'] = false, ['\146'] = true }, function(self, hasKeywo
    self:push(self.builder:call(self, name, arguments))
 end)
 
-function INSTRUCTIONS.b(self)
+INSTRUCTIONS['b'] = function(self)
    local state, object = self:pop(), self:pop()
    local built = self.builder:build(self, object, state)
    if built ~= object then self.successors[object] = built end
    self:push(built)
 end
 
-function INSTRUCTIONS.Q(self) self:push(self.builder:persistent(self, self:pop())) end
+INSTRUCTIONS['Q'] = function(self) self:push(self.builder:persistent(self, self:pop())) end
 
 ---Reads the next pickle of a range.
 ---@param range torch.internal.Range

@@ -122,6 +122,7 @@ end
 
 jit.off(dtypeOf, true) -- Compiled code would hold on to the closure, and so to the tensors.
 
+---@return any
 local function array(builder, from, elements, descr, shape, axes)
    local dtype, problem = arrays.typeOf(text(from, descr))
    local made

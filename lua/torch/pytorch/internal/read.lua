@@ -83,8 +83,8 @@ end
 local function readArchive(stream, tensors, members)
    members = members or require('torch.internal.zip').members(stream)
    local folder, records = folderOf(stream, members), {}
-   local order = members[folder .. 'byteorder']
-   order = order and textOf(stream, order) or 'little'
+   local mark = members[folder .. 'byteorder']
+   local order = mark and textOf(stream, mark) or 'little'
    if order ~= 'little' and order ~= 'big' then
       stream:refuse('its byte order is %q', order:sub(1, 20))
    end

@@ -30,6 +30,7 @@ local function candidatesIn(checkpoint)
 end
 
 ---@param stream torch.internal.Stream
+---@return any
 local function choose(stream, value)
    if type(value) ~= 'table' or getmetatable(value) then
       stream:refuse('it holds a single value, and no state dict')
@@ -43,9 +44,9 @@ local function choose(stream, value)
       local format = 'it has several state dicts (%s). Take one from torch.pytorch.load'
       stream:refuse(format, table.concat(candidates, ', ', 1, math.min(#candidates, 8)))
    end
-   return candidates[1] and tensorsIn(value[candidates[1]])
-      or tensorsIn(value)
-      or stream:refuse('it holds no state dict')
+   local tensors = tensorsIn(candidates[1] and value[candidates[1]] or value)
+   if not tensors then stream:refuse('it holds no state dict') end
+   return tensors
 end
 
 ---@param stream torch.internal.Stream
