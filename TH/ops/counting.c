@@ -2,6 +2,7 @@
 
 #include "TH/arrange.h"
 #include "TH/construct.h"
+#include "TH/graph.h"
 #include "TH/index.h"
 #include "TH/order.h"
 #include "TH/scan.h"
@@ -9,8 +10,10 @@
 #include "ops/values.h"
 
 static bool checkCanCount(THScope *s, const THTensor *x) {
-  return TH_hasValues(s, x) ||
-         TH_fail("the size of the result depends on values, which a graph does not have yet");
+  return TH_hasValues(s, x) || !(TH_staysTracked(s, x) || TH_isPlaceholder(x)) ||
+         TH_fail(
+             "the size of the result depends on values, which are unknown while a graph is being "
+             "captured");
 }
 
 static bool checkIntegers(const THTensor *x, const char *noun) {
@@ -104,6 +107,13 @@ THTensor *TH_repeatEach(THScope *s, THTensor *x, int dim, int64_t times) {
   if (TH_failed()) return NULL;
   if (!TH_checkDim(x, &dim)) return TH_failedIn("repeatInterleave");
   if (times < 0) return TH_fail("repeatInterleave: cannot repeat %" PRId64 " times", times);
+  /* A copy goes along the repeats of single elements, which are too short a loop if they are few.
+   */
+  enum { FEW = 8 };
+  if (dim == x->dim - 1 && times > 0 && times <= FEW) {
+    THTensor *copies[FEW] = {x, x, x, x, x, x, x, x};
+    return TH_flatten(s, TH_stack(s, (int)times, copies, -1), dim, dim + 1);
+  }
   THTensor *spaced = TH_unsqueeze(s, x, dim + 1);
   if (!spaced) return NULL;
   THShape shape = spaced->shape;

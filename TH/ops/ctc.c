@@ -11,6 +11,7 @@
 #include "TH/loss.h"
 #include "TH/scan.h"
 #include "TH/statistics.h"
+#include "core/scope.h"
 #include "engine/lower.h"
 #include "engine/op.h"
 #include "ops/values.h"
@@ -153,9 +154,11 @@ static THTensor *rowsOfLabels(THScope *s, const THTensor *x, THTensor *targets,
   if (batch > 0 && TH_hasValues(s, own)) width = (int64_t)TH_spanOf(s, own).highest;
   *lengths = TH_toDevice(s, own, x->device);
   THTensor *labels = TH_toDevice(s, TH_labels(s, targets), x->device);
-  /* A target that is longer than the input is impossible, however much longer it is. */
-  return isJoined ? cutApart(s, labels, *lengths, TH_min(width, x->size[0] + 1))
-                  : TH_narrow(s, labels, 1, 0, width);
+  if (!isJoined) return TH_narrow(s, labels, 1, 0, width);
+  /* A target that is longer than the input is impossible, however much longer it is. A graph cannot
+   * follow the lesser of two sizes that vary. */
+  int64_t most = x->size[0] + 1;
+  return cutApart(s, labels, *lengths, TH_sizesVary(s) && width > 0 ? most : TH_min(width, most));
 }
 
 /* The class of each state. Padding becomes blanks. */

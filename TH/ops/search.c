@@ -110,7 +110,7 @@ static bool checkQuantile(const THTensor *x, const THTensor *shares, int *dim) {
 }
 
 THTensor *TH_quantile(THScope *s, THTensor *x, THTensor *shares, int dim, THQuantileMode mode) {
-  if (TH_failed()) return NULL;
+  if (TH_failed() || !TH_autocast(s, TH_FLOAT_ON_CPU, 0, 1, &x)) return NULL;
   if (!checkQuantile(x, shares, &dim) || !TH_checkProbabilities(s, shares))
     return TH_failedIn("quantile");
   int64_t last = x->size[dim] - 1;

@@ -72,7 +72,8 @@ bool TH_checkLabels(THScope *s, THTensor *labels, int64_t first, int64_t last) {
 }
 
 bool TH_hasValues(const THScope *s, const THTensor *x) {
-  return !s->recorder || !(TH_staysTracked(s, x) || TH_isPlaceholder(x));
+  if (!s->recorder) return true;
+  return !(TH_sizesVary(s) ? TH_isTracked : TH_staysTracked)(s, x) && !TH_isPlaceholder(x);
 }
 
 bool TH_checkBetween(THScope *s, THTensor *x, const char *noun, int64_t first, int64_t last) {

@@ -8,7 +8,8 @@ bool TH_checkWholeLabels(THScope *s, THTensor *labels);
 bool TH_checkWholeNumbers(THScope *s, THTensor *x); /* that are to go with integers */
 bool TH_checkLabels(THScope *s, THTensor *labels, int64_t first, int64_t last);
 
-/* Whether x's values can be read, which in a capture only those of a constant can. */
+/* Whether x's values can be read. In a capture those of a constant can, unless that would stop it
+ * from following sizes that vary. */
 bool TH_hasValues(const THScope *s, const THTensor *x);
 
 /* Checks at once that integers are from `first` to `last`. A graph's error calls them labels. */

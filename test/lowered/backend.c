@@ -15,7 +15,10 @@ __attribute__((constructor)) static void enter(void) {
     k->softmax = NULL, k->softmaxGrad = NULL;
     k->crossEntropy = NULL, k->crossEntropyGrad = NULL;
     k->attention = NULL, k->attentionGrad = NULL, k->attentionMaskGrad = NULL;
-    k->rotary = NULL;
+    k->rotary = NULL, k->searchSorted = NULL;
+    k->distances = NULL, k->distancesGrad = NULL;
+    k->ctc = NULL, k->ctcGrad = NULL;
+    k->gridSample = NULL, k->gridSampleGrad = NULL;
     k->cell = NULL, k->cellGrad = NULL;
     backend.kernels[dtype] = k;
   }

@@ -9,12 +9,9 @@
 
 namespace {
 
-/* An attention whose mask has a gradient is lowered, as is a rotation, and the CPU quantises. */
-/* clang-format off */
-#define ABSENT_KERNELS(f)                                                                     \
-  f(attentionMaskGrad) f(rotary) f(searchSorted) f(gridSample) f(gridSampleGrad) f(quantize) \
-  f(distances) f(distancesGrad) f(ctc) f(ctcGrad)
-/* clang-format on */
+/* The CPU quantises, and the others are lowered. */
+#define ABSENT_KERNELS(f) \
+  f(quantize) f(attentionMaskGrad) f(rotary) f(searchSorted) f(gridSample) f(gridSampleGrad)
 #define ONE(name) +1
 static_assert((THC_KERNELS(ONE) ABSENT_KERNELS(ONE)) * sizeof(void *) == sizeof(THKernels),
               "THC has every other kernel of the table");
