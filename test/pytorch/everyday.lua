@@ -47,7 +47,10 @@ for _, name in ipairs { 'zerosLike', 'onesLike' } do
 end
 
 tensorOp('fullLike', function() return constant(anyType(), sizes(0, 3)), number(0, 9), typed() end)
-tensorOp('full', function() return sizes(0, 3), integer(0, 9) + 0.5, typed() end)
+tensorOp(
+   'full',
+   function() return sizes(0, 3), number(0, 9), options { dtype = I.dtype(anyType()) } end
+)
 
 -- The draws differ, so only their type and their sizes are compared.
 for name, python in pairs { randLike = 'rand_like', randnLike = 'randn_like' } do
@@ -120,8 +123,8 @@ op('allclose', function()
    local y = boolean() and x or constant(x.type, shrunk(x.sizes))
    return x, y, options { rtol = maybe(2), atol = maybe(integer(0, 4)), equalNan = flag() }
 end, {
-   lua = 'local y = torch.ByteTensor { F.allclose($*) and 1 or 0 }',
-   python = 'y = torch.tensor([torch.allclose($*)])',
+   lua = 'local y = torch.fullLike(F.isnan(F.sum($1)), F.allclose($*) and 1 or 0)',
+   python = 'y = torch.tensor(torch.allclose($*))',
    notOnGpu = 'it reads values',
 })
 
@@ -145,14 +148,14 @@ tensorOp('repeatInterleave', function()
    for i, size in ipairs(x.sizes) do
       count = count * ((d or i) == i and size or 1)
    end
-   local counts =
-      constant('Long', oneOf { { count }, { count }, { 1 }, {} }, #x.sizes > 1 and 1 or 0)
+   local counts = constant('Long', oneOf { { count }, { count }, { 1 }, {} }, x.tracked and 1 or 0)
    return x, boolean() and integer(1, 3) or counts, options { dim = d and I.ordinal(d) }
 end, { notOnGpu = 'its size depends on values' })
 
 local FLATTENED = {
    lua = 'local all = { F.unique($*) }\nall[2] = all[2] - 1\n'
-      .. 'for i = 1, 3 do all[i] = F.flatten(all[i]:double()) end\nlocal y = F.cat(all)',
+      .. "for i = 1, 3 do all[i] = torch.ops.cast(F.flatten(all[i]), 'torch.DoubleTensor') end\n"
+      .. 'local y = F.cat(all)',
    python = 'y = torch.cat([each.double().flatten() for each in torch.unique($*)])',
    notOnGpu = 'its size depends on values',
 }
@@ -195,9 +198,12 @@ end, {
    python = 'y = torch.searchsorted($1.sort().values.contiguous(), $2, $3)',
 })
 
--- The shares are exact in every type, so that a rank is whole in all or in none.
+-- The shares are exact in every type, so that a rank is whole in all or in none. So are the
+-- elements, and they all differ, as PyTorch gives the gradient of a tie to either.
 tensorOp('quantile', function()
-   local x = I.spiked(tensor(floating(), sizes(0, 3, 6)), { NAN })
+   local values = I.shuffled(216)
+   local function element() return (table.remove(values) - 100) / 32 end
+   local x = I.spiked(I.tensorOf(floating(), sizes(0, 3, 5), element), { NAN })
    local shares = I.tensorOf(x.type, sizes(0, 1), function() return integer(0, 16) / 16 end)
    local modes = { 'linear', 'lower', 'higher', 'midpoint', 'nearest' }
    local how =
@@ -211,14 +217,16 @@ end, { notOnGpu = 'it reads the shares' })
 
 tensorOp('cdist', function()
    local type, batch, width = floating(), sizes(0, 2, 2), oneOf { 1, 3, 5, 40 }
-   local function points() return coarse(tensor(type, join(shrunk(batch), integer(1, 9), width))) end
-   return points(), points(), options { p = maybe(oneOf { 1, 2, 3, 1.5, INF, 0 }) }
+   local x = coarse(tensor(type, join(shrunk(batch), integer(1, 9), width)))
+   local y = coarse(tensor(type, join(shrunk(batch), integer(1, 9), width)))
+   return x, y, options { p = maybe(oneOf { 1, 2, 3, 1.5, INF, 0 }) }
 end)
 
 op('cosineSimilarity', function()
    local type, shape = floating(), sizes(2, 4)
+   local other = shrunk(shape)
    return tensor(type, shape, 0.2, 3),
-      tensor(type, shrunk(shape)),
+      tensor(type, #other > 0 and other or { 1 }),
       options { dim = maybe(I.dim(#shape)), eps = maybe(1e-6) }
 end)
 

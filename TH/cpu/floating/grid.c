@@ -56,6 +56,7 @@ static const double *termsOf(THInterpolation mode, int k) {
   return mode == TH_INTERPOLATE_LINEAR ? LINEAR[k] : TH_CUBIC_TAPS[k];
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.*): `along` is the number of taps that the mode has. */
 static void findAlong(const Job *job, Axis *restrict axis, const real *coordinates, int64_t cells,
                       int64_t count) {
   const THGridSampling how = job->how;
@@ -102,6 +103,8 @@ static void combine(const Job *job, Block *block, int varied) {
     }
   }
 }
+
+/* NOLINTEND(clang-analyzer-core.*) */
 
 /* Finds the taps of a block, by its number among those of all samples. */
 static void findTaps(const Job *job, Block *block, int64_t number) {

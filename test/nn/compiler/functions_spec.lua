@@ -19,6 +19,10 @@ local REFUSALS = {
    gels = NO_DERIVATIVE,
    gesv = NO_DERIVATIVE,
    symeig = NO_DERIVATIVE,
+   ['F.allclose'] = READS,
+   ['F.bincount'] = READS,
+   ['F.repeatInterleave'] = READS,
+   ['F.unique'] = READS,
    ['F.embedding'] = 'cannot change an argument that requires a gradient',
    ['F.oneHot'] = READS,
 }

@@ -27,7 +27,7 @@ describe('tostring', function()
       assert.are.equal(' 1\n[torch.HalfStorage of size 1]\n', tostring(torch.HalfStorage { 1 }))
       assert.are.equal('[torch.DoubleTensor with no dimension]\n', tostring(torch.Tensor()))
       local scalar = torch.Tensor({ 1, 2 }):requireGrad():sum()
-      assert.are.equal(' 3\n[torch.DoubleTensor scalar]\n', tostring(scalar))
+      assert.are.equal(' 3\n[torch.DoubleTensor scalar, tracked for gradients]\n', tostring(scalar))
    end)
 
    it('labels the matrices of a larger tensor, the first index changing fastest', function()
