@@ -76,7 +76,7 @@ end
 ---```lua
 ---local F = nn.functional
 ---local logProbs = F.logSoftmax(torch.zeros(2, 1, 2), { dim = 3 })
----print(F.ctcLoss(logProbs, torch.LongTensor { { 2 } }, { 2 }, { 1 })) --> 0.2877
+---print(F.ctcLoss(logProbs, torch.LongTensor { { 2 } }, { 2 }, { 1 })) --> 0.28768
 ---```
 ---@param logProbs torch.Tensor frames x [batch x] classes
 ---@param targets torch.Tensor a padded row of labels for each sequence, or all of them end to end
