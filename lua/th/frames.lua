@@ -1,4 +1,6 @@
 ---Tells whose code a stack frame runs, and describes errors by the program's frames.
+local type = type -- Programs use this global for variables of their own.
+
 local frames = {}
 
 local root = debug.getinfo(1, 'S').source:match('^(.*)th/frames%.lua$')
@@ -29,6 +31,9 @@ end
 ---@param problem any
 ---@return string
 function frames.describe(problem)
+   -- On a full stack, LuaJIT crashes or hangs if it has to tell of a trace. So this calls no
+   -- function that may be compiled, and is none itself.
+   if type(problem) == 'string' and problem:find('stack overflow$') then return problem end
    local isOwnSource, lines = require('torch.internal.TH').isOwnSource, {}
    for level = 2, DEEPEST_LEVEL do
       local frame = debug.getinfo(level, 'Sln')
@@ -41,5 +46,7 @@ function frames.describe(problem)
    if #lines == 0 then return tostring(problem) end
    return tostring(problem) .. '\nstack traceback:\n\t' .. table.concat(lines, '\n\t')
 end
+
+jit.off(frames.describe)
 
 return frames

@@ -158,6 +158,15 @@ describe('the options of th', function()
       assert.matches('bad', run.err)
    end)
 
+   it('-i outlives a recursion without end, wherever the stack runs out', function()
+      local input = {}
+      for i = 1, 4 do
+         input[i] = ('local a%s function f() f() end f()'):format((', a'):rep(i))
+      end
+      local run = shell.th { '-i', input = table.concat(input, '\n') }
+      assert.are.same({ 0, 4 }, { run.status, select(2, run.err:gsub('stack overflow', '')) })
+   end)
+
    it("-g reports the program's globals, and -gg refuses them", function()
       local run = shell.th { '-g', '-e', 'require "nn" x = y' }
       assert.matches("^[^\n]*'y' is read but not set\n[^\n]*'x' is made\n$", run.err)
