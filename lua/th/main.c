@@ -9,10 +9,16 @@
 
 #include "signals.h"
 
-/* Gets the executable's path and the command line, and returns the exit status. */
+/* Gets the executable's path and the command line, and returns the exit status. Lua's search paths
+ * cannot hold ; or ?, so a folder with those in its name goes by a descriptor. */
 static const char startUp[] =
     "local executable = ...\n"
     "local prefix = executable:match('^(.*)/[^/]*/[^/]*$')\n"
+    "if prefix:find('[;?]') then\n"
+    "  local ffi = require 'ffi'\n"
+    "  ffi.cdef [[int moonflow_openPrefix(const char *, int, ...) asm(\"open\");]]\n"
+    "  prefix = '/proc/self/fd/' .. ffi.C.moonflow_openPrefix(prefix, 0)\n"
+    "end\n"
     "local lua, c = prefix .. '/share/lua/5.1/', prefix .. '/lib/lua/5.1/'\n"
     "package.path = table.concat(\n"
     "  { lua .. '?.lua', lua .. '?/init.lua', lua .. 'th-luajit/?.lua', package.path }, ';')\n"

@@ -1,6 +1,8 @@
 ---`require` as Torch7's `th` had it, which also finds files by their place.
 local paths = require 'paths'
 
+local type = type -- Programs use this global for variables of their own.
+
 local requiring = {}
 
 ---The packages that a Torch7 installation did not have, so that a program may have a file of its

@@ -44,6 +44,13 @@ describe('the Jupyter kernel', function()
       assert.are.equal('42\tnil\t2', kernel:value('_, a, b'))
    end)
 
+   it('requires a module afresh once it has been mended', function()
+      assert(utils.writefile(folder .. '/model.lua', 'error("not yet")'))
+      assert.matches('not yet', kernel:run('require "model"').evalue)
+      assert(utils.writefile(folder .. '/model.lua', 'return 7'))
+      assert.are.equal('7', kernel:value('m = require "model"\nm'))
+   end)
+
    it('runs nothing that is wrongly signed, altered or sent again', function()
       kernel:run('n = 0')
       local content = { code = 'n = n + 1' }
@@ -98,7 +105,7 @@ describe('the Jupyter kernel', function()
       local _, outputs = kernel:run([[
          require 'image' require 'gnuplot'
          image.display(torch.eye(3)) print(1) gnuplot.plot(torch.ones(2)) gnuplot.grid(true)
-         require('display').image(torch.eye(2), { title = '<b>', win = 1 })]])
+         require('display').image(torch.eye(2), { title = '<b>', win = 'w' })]])
       assert.are.equal(
          'display_data stream display_data update_display_data display_data',
          typesOf(outputs)
@@ -106,7 +113,7 @@ describe('the Jupyter kernel', function()
       assert.matches('^iVBORw0KGgo', outputs[1].data['image/png'])
       assert.are.same(outputs[3].transient, outputs[4].transient)
       assert.matches('>&lt;b&gt;<', outputs[5].data['text/html'])
-      local _, later = kernel:run('require("display").plot({ { 1, 2 } }, { win = 1 })')
+      local _, later = kernel:run('require("display").plot({ { 1, 2 } }, { win = "w" })')
       assert.are.equal('display_data', typesOf(later))
       assert.matches('^<svg', later[1].data['image/svg+xml'])
    end)
@@ -148,5 +155,20 @@ describe('th --install-kernel', function()
          assert.is_true(paths.filep(table.remove(argv, 1)))
          assert.are.same({ '--kernel', '{connection_file}' }, argv)
       end
+   end)
+
+   it('serves a tree whose path neither Jupyter nor Lua could take as it is', function()
+      local root = shell.folder()
+      finally(function() paths.rmall(root, 'yes') end)
+      local tree, build = root .. '/{prefix};?\255', paths.dirname(paths.dirname(shell.TH))
+      local script = [[
+         mkdir -p "$1/bin" && cp "$2/bin/th" "$1/bin" && ln -s "$2/lib" "$2/share" "$1" &&
+         JUPYTER_DATA_DIR=$3 "$1/bin/th" --install-kernel >/dev/null &&
+         "$3/kernels/moonflow/th" -e 'torch.ones(1)']]
+      assert.is_true(
+         shell.succeeds('sh -c ' .. utils.quote_arg { script, 'sh', tree, build, root })
+      )
+      local spec = cjson.decode(utils.readfile(root .. '/kernels/moonflow/kernel.json'))
+      assert.are.equal('{resource_dir}/th', spec.argv[1])
    end)
 end)

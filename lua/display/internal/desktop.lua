@@ -113,7 +113,7 @@ function desktop.show(options, content)
    local window = byId[tostring(win)] or open(tostring(win))
    window.updated, window.title, window.style = calls, options.title or window.title, content.style
    if notebook.show then
-      notebook.show(win, content, window.title)
+      notebook.show(window.id, content, window.title)
       if not (parent or environment('MOONFLOW_DISPLAY')) then return win end
    end
    local ok, problem = pcall(write, window, content)

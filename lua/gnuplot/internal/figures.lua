@@ -41,7 +41,7 @@ local WINDOWS = require 'torch.internal.setOf' 'qt wxt x11 aqua windows'
 
 ---Whether a figure that would have a window has a notebook's cell instead.
 local function goesToCell(figure)
-   local terminal = figures.terminal and figures.terminal:match('%w*')
+   local terminal = figures.terminal and string.match(figures.terminal, '%w*')
    return notebook.show and not figure.path and (not terminal or WINDOWS[terminal])
 end
 

@@ -34,11 +34,12 @@ function program.run(script)
    output.append(input, script, "gnuplot's temporary script")
    local line = ('%s <%s 2>%s; echo " $?"'):format(gnuplot, pathOf(input), pathOf(errors))
    local pipe = assert(io.popen(line))
-   local result, status = pipe:read('*a'):match('^(.*) (%d+)\n$')
+   local result, status = (pipe:read('*a') or ''):match('^(.*) (%d+)\n$')
    pipe:close()
    local complaint = errors:read('*a')
    input:close()
    errors:close()
+   if not status then TH.raise('gnuplot: interrupted') end
    if status ~= '0' then
       TH.raise('gnuplot: %s', complaint:gsub('line %d+: ', ''):match('^%s*(.-)%s*$'))
    end

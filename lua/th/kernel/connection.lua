@@ -46,7 +46,9 @@ return function(path)
    local text, failure = file:read(LARGEST_FILE)
    file:close()
    local settings, fault = json.decode((text or ''):gsub('^\239\187\191', ''))
-   if not settings then return refuse('not a connection file: %s', failure or fault) end
+   if not settings then
+      error(('%s: not a connection file: %s'):format(path, failure or fault), 0)
+   end
    if type(settings.key) ~= 'string' or settings.key == '' then
       refuse('it has no key, and the kernel takes only signed messages')
    end

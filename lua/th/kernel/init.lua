@@ -33,14 +33,14 @@ function kernel.start(path, version)
    local connection, launcher = require('th.kernel.connection')(path), relay.parentOf('self')
    local link, output = native.split()
    if not link then return nil end
-   relay.run {
+   local ok = relay.run {
       connection = connection,
       version = version,
       launcher = launcher,
       link = link,
       output = output,
    }
-   return 0
+   return ok and 0 or 1
 end
 
 ---Answers requests until the kernel is shut down.

@@ -28,7 +28,9 @@ local END_OF_INPUT = '\4' -- A console's Ctrl-D.
 
 local setup ---@type th.kernel.Setup
 local queue, first, last, abortedUpTo = {}, 1, 0, 0
-local current, settings = nil, {} -- The request that the evaluator has, and its content.
+---The request that the evaluator has, if any, and its content.
+---@type any, table
+local current, settings = nil, {}
 local count, isWaiting, isAsking, isEnding = 0, false, false, false
 
 ---@param process integer|'self'|nil
@@ -86,12 +88,16 @@ function answers.shutdown_request(content, request)
    return reply
 end
 
-local function abort() return { status = 'aborted', execution_count = count } end
+---With a count, a notebook would number the cell as if it had run.
+local function abort() return { status = 'aborted', execution_count = json.null } end
+
+local function failure(cause)
+   return { status = 'error', ename = 'Error', evalue = cause, traceback = { cause } }
+end
 
 local function refuse(_, request)
    if not request.type:find('_request$') then return nil end
-   local cause = ('the kernel takes no %s on the %s channel'):format(request.type, request.channel)
-   return { status = 'error', ename = 'Error', evalue = cause, traceback = { cause } }
+   return failure(('the kernel takes no %s on %s'):format(request.type, request.channel))
 end
 
 local function answer(request, how)
@@ -141,15 +147,14 @@ end
 ---Whatever was sent before a front end could know of the failure is aborted.
 local function reportFailure(reply)
    if settings.stop_on_error ~= false then
-      local deadline = system.steadyTime() + STRAGGLER_SECONDS
-      while enqueue() or system.steadyTime() < deadline do
-         native.poll(0, { channels.sockets.shell })
-         if system.steadyTime() > deadline + WATCH_SECONDS then break end
-      end
+      system.sleep(STRAGGLER_SECONDS)
+      local deadline = system.steadyTime() + WATCH_SECONDS
+      repeat
+      until not enqueue() or system.steadyTime() > deadline
       abortedUpTo = last
    end
-   local failure = { ename = reply.ename, evalue = reply.evalue, traceback = reply.traceback }
-   channels.publish('error', failure, current)
+   local content = { ename = reply.ename, evalue = reply.evalue, traceback = reply.traceback }
+   channels.publish('error', content, current)
 end
 
 ---@param content string the JSON of the reply to the current request
@@ -211,14 +216,9 @@ function words.cancel() giveInput('') end
 local function mourn()
    isEnding = true
    if not current then return end
-   local cause = 'the kernel has ended, and its variables are lost'
-   conclude(json.encode {
-      status = 'error',
-      execution_count = count,
-      ename = 'Error',
-      evalue = cause,
-      traceback = { cause },
-   })
+   local reply = failure('the kernel has ended, and its variables are lost')
+   reply.execution_count = count
+   conclude(json.encode(reply))
 end
 
 local function hear()
@@ -262,7 +262,8 @@ local function serve()
       dispatch()
       if system.steadyTime() > looked + WATCH_SECONDS then
          looked = system.steadyTime()
-         if relay.parentOf(evaluator) ~= setup.launcher then mourn() end
+         if relay.parentOf('self') ~= evaluator then mourn() end
+         if relay.parentOf(evaluator) ~= setup.launcher then isEnding = true end
       end
    end
 end
@@ -282,6 +283,7 @@ end
 
 ---Serves until the kernel is shut down, or the evaluator or its parent has gone.
 ---@param given th.kernel.Setup
+---@return boolean ok
 function relay.run(given)
    setup = given
    local ok, problem = pcall(function()
@@ -290,9 +292,10 @@ function relay.run(given)
       serve()
       outputs.finish()
    end)
+   if not ok then io.stderr:write('th: ', tostring(problem), '\n') end
    channels.close()
    dismiss()
-   if not ok then error(problem, 0) end
+   return ok
 end
 
 return relay

@@ -5,6 +5,8 @@ local interrupt = require 'th.repl.interrupt'
 local printer = require 'th.print'
 local system = require 'paths.internal.system'
 
+local type = type -- Programs use this global for variables of their own.
+
 local entries = {}
 
 local ABRIDGE_ABOVE = 1000
@@ -44,6 +46,7 @@ local function offerCommands()
    for name, value in pairs { who = who, help = help, fast = fast, _RESULTS = results } do
       rawset(_G, name, value)
    end
+   require 'pl.compat' -- Its globals would pass for the user's if it were loaded later.
    for name in pairs(_G) do
       known[name] = true
    end
@@ -113,12 +116,21 @@ local function explain(problem)
    return ("%s\nnote: require '%s' first"):format(problem, name)
 end
 
+---Lets a module whose loading failed or was stopped be required again. LuaJIT leaves a mark in its
+---place, which reads as a tiny number.
+local function forgetFailedModules()
+   for name, value in pairs(package.loaded) do
+      if type(value) == 'number' and math.abs(value) < 1e-300 then package.loaded[name] = nil end
+   end
+end
+
 ---Runs an action, which Ctrl-C may stop.
 ---@param action function
 ---@return string? problem if it failed
 ---@return boolean pressed whether there was a Ctrl-C
 function entries.perform(action)
    local ok, problem, pressed = interrupt.call(action)
+   if not ok then forgetFailedModules() end
    if pressed then TH.collect() end -- Ends the workers of a loop that was cut short.
    return not ok and explain(tostring(problem)) or nil, pressed
 end

@@ -2,7 +2,8 @@
  *
  * Two ordinary pipes would lose the order between the output and the errors. Each of these holds
  * one write, so the next has to wait, and epoll lists them in the order in which they were filled.
- * That needs nothing of the writer, which may be C or another program. */
+ * That needs nothing of the writer, which may be C or another program. Only one that opens
+ * /dev/stdout anew loses the packet mode, and the next write may then join its own. */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -16,7 +17,7 @@
 
 #include "module.h"
 
-enum { STREAMS = 2, LARGEST_PAGE = 64 << 10 };
+enum { STREAMS = 2, LARGEST_PAGE = 64 << 10, LAST_SECONDS = 30 };
 
 static const struct {
   const char *name;
@@ -37,6 +38,7 @@ static int watchPipe(int operation, int stream) {
 }
 
 static void becomeRelay(lua_State *L) {
+  signal(SIGPIPE, SIG_IGN); /* Its log may have gone with Jupyter. */
   arrivals = check(L, epoll_create1(EPOLL_CLOEXEC));
   for (int i = 0; i < STREAMS; i++) {
     close(pipes[i][1]);
@@ -90,6 +92,9 @@ static int join(lua_State *L) {
   shutdown(linkDescriptor, SHUT_RDWR);
   int status = 0;
   while (waitpid(relay, &status, 0) < 0 && errno == EINTR) continue;
+  /* No one is left to end a program whose threads or finalisers do not. */
+  signal(SIGALRM, SIG_DFL);
+  alarm(LAST_SECONDS);
   lua_pushboolean(L, status == 0);
   return 1;
 }
