@@ -5,7 +5,6 @@ local engine = require 'torch.autograd.engine'
 local ffi = require 'ffi'
 local option = require 'torch.internal.options'
 local rerun = require 'torch.autograd.rerun'
-local tree = require 'torch.internal.tree'
 
 local C, describe = TH.C, arguments.describe
 
@@ -66,26 +65,6 @@ local function readPasses(names)
    return list
 end
 
----A copy of a list of dimensions, or of a table of those.
-local function readDimensions(dims, depth)
-   local isList, copy = depth > 0 and type(dims) == 'table' and type(dims[1]) == 'number', {}
-   if type(dims) ~= 'table' then
-      TH.raise(
-         'nn.Graph: dynamic has a list of dimensions for each argument, not %s',
-         describe(dims)
-      )
-   end
-   for key, item in pairs(dims) do
-      if isList and not (type(item) == 'number' and item >= 1 and item % 1 == 0) then
-         TH.raise('nn.Graph: a dynamic dimension cannot be %s', describe(item))
-      elseif depth == 0 and type(key) ~= 'number' then
-         TH.raise('nn.Graph: dynamic is a list, and cannot have the key %s', describe(key))
-      end
-      copy[key] = isList and item or item and readDimensions(item, tree.deeper(depth)) or nil
-   end
-   return copy
-end
-
 local function isObjectWith(value, method)
    return type(value) == 'table' and type(value[method]) == 'function'
 end
@@ -119,7 +98,9 @@ function Graph:__init(source, options)
    end
    self.beforeStep, self.scaler = options.beforeStep, options.scaler
    self.source, self.optimizer, self.passes = source, optimizer, readPasses(options.passes)
-   self.dynamic = options.dynamic ~= nil and readDimensions(options.dynamic, 0) or nil
+   self.dynamic = options.dynamic ~= nil
+         and require('nn.graph.dynamic').readDimensions(options.dynamic)
+      or nil
    self.plans, self.captures = {}, 0
 end
 

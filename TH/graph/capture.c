@@ -17,7 +17,7 @@ typedef struct Capture {
   uint32_t start;
   int inputs, outputs;
   int located, evaluated; /* how many instructions have been */
-  bool wroteBack;
+  bool wroteBack, isForExport;
 } Capture;
 
 /* It is not in the scope while it is set aside. */
@@ -136,6 +136,7 @@ static bool gradients(THScope *s, const THGradientRequest *given) {
   if (!checkCapturing(s)) return false;
   bool recording = TH_setRecording(s, true);
   THGradientRequest r = *given;
+  r.createGraph |= current->isForExport; /* Derivatives then avoid their fused kernels. */
   r.outputs = readAll(r.count, given->outputs);
   r.seeds = readAll(r.count, given->seeds);
   r.inputs = TH_calloc(r.inputCount, sizeof(THTensor *));
@@ -214,6 +215,10 @@ THGraph *TH_endCapture(THScope *s, bool wanted) {
   if (!wanted) TH_freeBlock(block);
   if (wanted && TH_setCaptured(graph, block)) return graph;
   return TH_freeGraph(graph), NULL;
+}
+
+void TH_captureForExport(void) {
+  if (current) current->isForExport = true;
 }
 
 bool TH_isCapturing(const THScope *s) { return current && s->recorder == &current->recorder; }

@@ -44,7 +44,7 @@ local function addLayer(net, layer, values, backend)
       refuse(layer, 'it is supported only with one %s', #layer.top > 1 and 'top' or 'bottom')
    end
    local ok, modules = pcall(build, layer, values[1], backend, values)
-   if not ok then refuse(layer, '%s', (tostring(modules):gsub('^[^\n]-:%d+: ', ''))) end
+   if not ok then refuse(layer, '%s', TH.withoutPlace(modules)) end
    for _, module in ipairs(modules) do
       module.name = module.name or layer.name
       net:add(module)

@@ -1,8 +1,10 @@
 ---Plans that serve every size of some dimensions. TH makes one from captures at several sizes.
 local TH = require 'torch.internal.TH'
+local describe = require('torch.internal.arguments').describe
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local packing = require 'nn.graph.packing'
+local tree = require 'torch.internal.tree'
 local trials = require 'nn.graph.trials'
 
 local C = TH.C
@@ -26,6 +28,32 @@ local LARGEST_COMPUTED = 100
 
 ---Captures the function with inputs of some shapes.
 ---@alias nn.graph.Capturer fun(shapes: any): nn.graph.Plan
+
+---A checked copy of the option `dynamic`, or of a list or a table in it.
+---@param dims any
+---@param depth? integer
+---@return table
+function dynamic.readDimensions(dims, depth)
+   depth = depth or 0
+   local isList, copy = depth > 0 and type(dims) == 'table' and type(dims[1]) == 'number', {}
+   if type(dims) ~= 'table' then
+      TH.raise(
+         'nn.Graph: dynamic has a list of dimensions for each argument, not %s',
+         describe(dims)
+      )
+   end
+   for key, item in pairs(dims) do
+      if isList and not (type(item) == 'number' and item >= 1 and item % 1 == 0) then
+         TH.raise('nn.Graph: a dynamic dimension cannot be %s', describe(item))
+      elseif depth == 0 and type(key) ~= 'number' then
+         TH.raise('nn.Graph: dynamic is a list, and cannot have the key %s', describe(key))
+      end
+      copy[key] = isList and item
+         or item and dynamic.readDimensions(item, tree.deeper(depth))
+         or nil
+   end
+   return copy
+end
 
 local function addAxes(axes, dims, skeleton, tensors, argument)
    if type(dims[1]) == 'number' and skeleton.tensor then

@@ -148,7 +148,7 @@ end
 ---@overload fun(self: nn.OnnxModel): string
 function Model:type(name, cache)
    if not name then return self._type end
-   parent.type(self, name, cache)
+   nn.modern.Block.type(self, name, cache)
    self.convertedTo = name
    return self
 end

@@ -11,4 +11,20 @@ local onnx = {}
 ---@return nn.OnnxModel
 function onnx.load(path) return nn.modern.OnnxModel(path) end
 
+---@class torch.onnx.ExportOptions
+---@field dynamic? table for each argument, the dimensions whose sizes may vary, as for `nn.Graph`
+---@field inputNames? string[] one for each tensor among the arguments
+---@field outputNames? string[] one for each tensor among the results
+---@field externalData? boolean puts the weights in `path .. '.data'`, as it does anyway past 2 GB
+
+---Writes a module, in evaluation mode, or a function as a model for other runtimes. It may do
+---whatever a saved graph can. Its inputs are as here, so indices and token ids count from 1.
+---@param module nn.Module|function
+---@param inputs any[] an example of its arguments
+---@param path string
+---@param options? torch.onnx.ExportOptions
+function onnx.export(module, inputs, path, options)
+   require 'nn.onnx.export'(module, inputs, path, options)
+end
+
 return onnx

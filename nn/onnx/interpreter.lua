@@ -116,7 +116,7 @@ return function(model, inputs)
    local ok, outputs = pcall(Frame.run, setmetatable(frame, Frame), model.program.graph, inputs)
    if not ok and type(outputs) == 'string' and frame.node then
       local node = operators.describe(frame.node.op, frame.node.name)
-      TH.raise('%s: %s', node, (outputs:gsub('^[^\n]-:%d+: ', '', 1)))
+      TH.raise('%s: %s', node, TH.withoutPlace(outputs))
    end
    if not ok then error(outputs, 0) end
    for i = 1, frame.converted and #model.outputs or 0 do

@@ -18,7 +18,9 @@ return function(found, wanted, tolerance)
       local isClose = math.abs(y[i]) < math.huge
          and math.abs(x[i] - y[i]) <= tolerance * (1 + math.abs(y[i]))
       if not (isClose or x[i] == y[i] or x[i] ~= x[i] and y[i] ~= y[i]) then
-         return ('has %.9g, not %.9g, at %d of %s'):format(x[i], y[i], i + 1, describe(wanted)), a, b
+         return ('has %.9g, not %.9g, at %d of %s'):format(x[i], y[i], i + 1, describe(wanted)),
+            a,
+            b
       end
    end
 end

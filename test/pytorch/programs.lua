@@ -123,6 +123,7 @@ local function declare(program, x)
       program.lines,
       language.declare:format(name, made .. (isTracked and language.track or ''))
    )
+   table.insert(program.names, name)
    if not x.ordinals and not program.onGpu then table.insert(program.printed, name) end
    if x.tracked and not program.onGpu then table.insert(program.printed, name .. '.grad') end
    program.tracked = program.tracked or x.tracked
@@ -146,6 +147,7 @@ end
 local function write(language, body, row, arguments, how)
    local program =
       { language = language, lines = { language.header }, printed = { 'y' }, onGpu = how.onGpu }
+   program.names = {}
    local texts = spellEach(program, arguments)
    local words = { ['*'] = table.concat(texts, ', ') }
    for i, text in ipairs(texts) do
@@ -153,21 +155,25 @@ local function write(language, body, row, arguments, how)
    end
    if not body:find('$', 1, true) then body = language.call(body) end
    body = body:gsub('%$([%d*])', words)
-   table.insert(
-      program.lines,
-      how.autocast and language.autocast(body, how.autocast, how.onGpu) or body
-   )
+   body = how.autocast and language.autocast(body, how.autocast, how.onGpu) or body
+   if language == LUA then
+      local names = table.concat(program.names, ', ')
+      local made, call = table.concat(program.lines, '\n'), 'function(%s)\n%s\nreturn y\nend'
+      program.asFunction = ('%s\nreturn %s, { %s }'):format(made, call:format(names, body), names)
+   end
+   table.insert(program.lines, body)
    if program.tracked and not row.forwardOnly and not how.onGpu then
       table.insert(program.lines, language.backward)
    end
    table.insert(program.lines, 'print(' .. table.concat(program.printed, ', ') .. ')')
-   return table.concat(program.lines, '\n'), program.printed
+   return table.concat(program.lines, '\n'), program.printed, program.asFunction
 end
 
 -- The two programs for a row of ops.lua with these arguments, and the names of what they print.
+-- `asFunction` is a third, which returns the case as a function and a list of its tensors.
 -- `how` may have the type of an `autocast`, and `onGpu`, where only the result is printed.
 return function(row, arguments, how)
-   local lua, printed = write(LUA, row.lua or row.name, row, arguments, how or {})
+   local lua, printed, asFunction = write(LUA, row.lua or row.name, row, arguments, how or {})
    local python = write(PYTHON, row.python or row.name, row, arguments, how or {})
-   return { lua = lua, python = python, printed = printed }
+   return { lua = lua, python = python, printed = printed, asFunction = asFunction }
 end

@@ -162,6 +162,22 @@ TH_API int64_t TH_constantBytes(const THGraph *graph);
  * for Graphviz, can be had. "differentiate" may be among them. */
 TH_API THGraph *TH_optimizeText(const char *text, const char *passes);
 
+/* ---- Writing other formats ----
+ *
+ * The host reads the text of a capture, has what the format lacks lowered, and translates the rest.
+ * A position is that of a line, from 0. */
+
+/* Has the present capture take its gradients by the ops of forward passes alone. */
+TH_API void TH_captureForExport(void);
+
+/* The text of a graph that has not been compiled, with the formulas of any sizes that vary. */
+TH_API const char *TH_capturedText(THGraph *graph);
+
+/* Puts simpler ops in the place of the instructions that are chosen. */
+TH_API bool TH_lowerInstructions(THGraph *graph, int count, const bool *chosen);
+
+TH_API TH_INTERNAL THTensor *TH_stateAt(THScope *s, THGraph *graph, int position);
+
 /* ---- Runs that need the host ----
  *
  * TH never calls its host. A run stops with a request, and goes on once that has been met. */

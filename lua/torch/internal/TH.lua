@@ -96,6 +96,11 @@ function TH.raise(message, ...)
    error(select('#', ...) > 0 and message:format(...) or message, programLevel())
 end
 
+---An error's text without the line at which it was raised, to be part of another's.
+---@param problem any
+---@return string
+function TH.withoutPlace(problem) return (tostring(problem):gsub('^[^\n]-:%d+: ', '', 1)) end
+
 -- A collection takes time in proportion to Lua's heap, so that is also the measure of how much
 -- tensor memory may pile up before one is worth it.
 local BUDGET_PER_HEAP_BYTE, LEAST_BUDGET, MOST_BUDGET = 24, 2 ^ 24, 2 ^ 28

@@ -21,3 +21,4 @@ function Unsupported:__index__() raise('%s', rawget(self, 'complaint')) end
 torch.safetensors = onDemand('torch.safetensors', 'load open save')
 torch.pytorch = onDemand('torch.pytorch', 'load')
 torch.numpy = onDemand('torch.numpy', 'load save')
+torch.onnx = onDemand('nn.onnx', 'load export')

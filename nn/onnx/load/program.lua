@@ -69,7 +69,9 @@ end
 local function keyOf(domain, name, overload) return ('%s\0%s\0%s'):format(domain, name, overload) end
 
 local function innerScope(scope, fields)
-   if scope.depth == MOST_DEPTH then refuse('graphs and functions nest over %d deep', MOST_DEPTH) end
+   if scope.depth == MOST_DEPTH then
+      refuse('graphs and functions nest over %d deep', MOST_DEPTH)
+   end
    fields.depth = scope.depth + 1
    return setmetatable(fields, { __index = scope })
 end
@@ -89,7 +91,8 @@ end
 -- Constants
 
 local function tensorOf(reading, message, what)
-   reading.tensors[message] = reading.tensors[message] or tensors.read(reading.folder, message, what)
+   reading.tensors[message] = reading.tensors[message]
+      or tensors.read(reading.folder, message, what)
    return reading.tensors[message]
 end
 
@@ -102,12 +105,11 @@ end
 
 ---Only the largest and the least integer are known past 2^53, and they are what models use there.
 local function longOf(number)
-   local x = torch.LongTensor(1)
    if math.abs(number) > 2 ^ 53 and math.abs(number) ~= 2 ^ 63 then
       refuse('an integer attribute past 2^53 is not supported')
    end
-   x:data()[0] = number == 2 ^ 63 and 0x7fffffffffffffffLL or number
-   return x
+   if number < 2 ^ 63 then return torch.LongTensor { number } end
+   return arrays.ops.addScalar(torch.LongTensor { -number }, -1)
 end
 
 ---The tensor that an attribute of numbers stands for.
@@ -214,7 +216,9 @@ function readNodes(reading, scope, messages, nodes)
          refuse('there are more than %d nodes', MOST_NODES)
       end
       local ok, problem = pcall(readNode, reading, scope, message, nodes)
-      if not ok then refuse('%s: %s', operators.describe(message.op_type, message.name), problem) end
+      if not ok then
+         refuse('%s: %s', operators.describe(message.op_type, message.name), problem)
+      end
    end
    return nodes
 end

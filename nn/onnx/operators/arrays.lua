@@ -169,9 +169,7 @@ end
 
 ---@param x torch.Tensor
 ---@return number[] in row-major order
-function arrays.numbersOf(x)
-   return x:nElement() == 0 and {} or arrays.flat(x:detach()):totable()
-end
+function arrays.numbersOf(x) return x:nElement() == 0 and {} or arrays.flat(x:detach()):totable() end
 
 ---@param x torch.Tensor
 ---@return number

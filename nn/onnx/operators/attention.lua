@@ -14,7 +14,9 @@ local function splitHeads(x, heads)
    return ops.transpose(arrays.reshape(x, { sizeOf(x, 0), sizeOf(x, 1), heads, -1 }), 1, 2)
 end
 
-local function joinHeads(y, like) return rankOf(like) == 4 and y or ops.flatten(ops.transpose(y, 1, 2), 2, 3) end
+local function joinHeads(y, like)
+   return rankOf(like) == 4 and y or ops.flatten(ops.transpose(y, 1, 2), 2, 3)
+end
 
 local function hiding(like, isHidden)
    return ops.maskedFill(arrays.full(like, arrays.sizesOf(isHidden), 0), isHidden, -math.huge)
@@ -25,7 +27,8 @@ local function plus(sum, term) return sum and ops.add(sum, term) or term end
 ---What a mask and the keys' lengths add to the scores, if there are any.
 local function biasOf(q, keys, mask, lengths)
    if mask and arrays.dtypeOf(mask) == C.TH_BYTE then mask = hiding(q, ops.eqScalar(mask, 0)) end
-   mask = mask and arrays.pad(arrays.castLike(mask, q), { 0 }, { keys - sizeOf(mask, -1) }, -math.huge)
+   mask = mask
+      and arrays.pad(arrays.castLike(mask, q), { 0 }, { keys - sizeOf(mask, -1) }, -math.huge)
    if not lengths then return mask end
    return plus(mask, hiding(q, ops.ge(arrays.range(q, 0, keys), arrays.along(lengths, 0, 4))))
 end
@@ -41,7 +44,9 @@ end
 local function stepByStep(a, q, k, v, bias, scale, offset)
    local heads = sizeOf(q, 1)
    local raw = ops.mulScalar(ops.matmul(q, ops.transpose(repeatHeads(k, heads), 2, 3)), scale)
-   local capped = a.softcap > 0 and ops.mulScalar(ops.tanh(ops.divScalar(raw, a.softcap)), a.softcap) or raw
+   local capped = a.softcap > 0
+         and ops.mulScalar(ops.tanh(ops.divScalar(raw, a.softcap)), a.softcap)
+      or raw
    if a.is_causal then
       local last = ops.unsqueeze(arrays.range(q, offset, sizeOf(q, 2)), 1)
       bias = plus(bias, hiding(q, ops.gt(arrays.range(q, 0, sizeOf(k, 2)), last)))
@@ -93,8 +98,11 @@ operator('RotaryEmbedding', ROTARY, function(a, input, cosines, sines, ids)
    local cos, sin, step = atPositions(cosines), atPositions(sines), a.interleaved and 2 or 1
    local u = arrays.every(x, 3, 0, half, step)
    local v = arrays.every(x, 3, a.interleaved and 1 or half, half, step)
-   local turned = { ops.addcmul(ops.mul(u, cos), v, sin, -1), ops.addcmul(ops.mul(v, cos), u, sin, 1) }
+   local turned =
+      { ops.addcmul(ops.mul(u, cos), v, sin, -1), ops.addcmul(ops.mul(v, cos), u, sin, 1) }
    local y = ops.flatten(arrays.stack(turned, a.interleaved and 4 or 3), 3, 4)
-   if 2 * half < width then y = arrays.concat({ y, ops.narrow(x, 3, 2 * half, width - 2 * half) }, 3) end
+   if 2 * half < width then
+      y = arrays.concat({ y, ops.narrow(x, 3, 2 * half, width - 2 * half) }, 3)
+   end
    return joinHeads(y, input)
 end)

@@ -18,7 +18,9 @@ local RANGE = { 'start:setting limit:number delta:number', stash_type = define.t
 operator('Range', RANGE, function(_, start, limit, delta)
    local first = arrays.numberOf(start)
    local count = math.max(math.ceil((limit - first) / delta), 0)
-   if not (count < 2 ^ 53) then TH.raise('it cannot go from %g to %g by %g', first, limit, delta) end
+   if not (count < 2 ^ 53) then
+      TH.raise('it cannot go from %g to %g by %g', first, limit, delta)
+   end
    return handles.apply(C.TH_range, dtypeOf(start), C.TH_CPU, first, delta, count)
 end)
 
@@ -56,22 +58,38 @@ local DISTRIBUTIONS = {
 for name, each in pairs(DISTRIBUTIONS) do
    local distribution, first, second = unpack(each)
    local function about(inputs, dtype, shape)
-      return { inputs, dtype = dtype, shape = shape, seed = float(), [first] = float(0), [second] = float(1) }
+      return {
+         inputs,
+         dtype = dtype,
+         shape = shape,
+         seed = float(),
+         [first] = float(0),
+         [second] = float(1),
+      }
    end
-   operator(name, about('', define.type(1), define.required(define.ints())), function(a)
-      return draw(distribution, define.dtypeOf(a.dtype), C.TH_CPU, a.shape, a[first], a[second])
-   end)
+   operator(
+      name,
+      about('', define.type(1), define.required(define.ints())),
+      function(a)
+         return draw(distribution, define.dtypeOf(a.dtype), C.TH_CPU, a.shape, a[first], a[second])
+      end
+   )
    operator(name .. 'Like', about('x:sizes', define.type()), function(a, x)
       local device = handles.header(x).device
       return draw(distribution, typeFor(a, x), device, sizesOf(x), a[first], a[second])
    end)
 end
 
-operator('Bernoulli', { 'p', dtype = define.type(), seed = float() }, function(a, p)
-   return arrays.cast(ops.lt(uniformLike(p), arrays.cast(p, C.TH_FLOAT)), typeFor(a, p))
-end)
+operator(
+   'Bernoulli',
+   { 'p', dtype = define.type(), seed = float() },
+   function(a, p)
+      return arrays.cast(ops.lt(uniformLike(p), arrays.cast(p, C.TH_FLOAT)), typeFor(a, p))
+   end
+)
 
-local DROPOUT = { 'data ratio:number?@ training_mode:number?', since = 7, outputs = 2, seed = int() }
+local DROPOUT =
+   { 'data ratio:number?@ training_mode:number?', since = 7, outputs = 2, seed = int() }
 operator('Dropout', DROPOUT, function(a, x, ratio, training)
    ratio = (training or 0) ~= 0 and (ratio or 0.5) or 0
    if not (ratio >= 0 and ratio < 1) then TH.raise('its ratio cannot be %g', ratio) end

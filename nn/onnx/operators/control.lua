@@ -22,14 +22,21 @@ function IF.check(a, node)
    end
 end
 
-operator('If', IF, function(a, condition, _, frame)
-   return frame:run(condition ~= 0 and a.then_branch or a.else_branch, {})
-end)
+operator(
+   'If',
+   IF,
+   function(a, condition, _, frame)
+      return frame:run(condition ~= 0 and a.then_branch or a.else_branch, {})
+   end
+)
 
 ---What a body has given at each step, along a new axis. With no steps, its declaration must do.
 local function stacked(steps, axis, port)
    if #steps > 0 then return (arrays.stack(steps, axis)) end
-   local sizes = arrays.list(#(port.sizes or {}), function(d) return tonumber(port.sizes[d]) or 0 end)
+   local sizes = arrays.list(
+      #(port.sizes or {}),
+      function(d) return tonumber(port.sizes[d]) or 0 end
+   )
    table.insert(sizes, arrays.axis(axis, #sizes + 1) + 1, 0)
    return arrays.reshape(handles.typeNamed[port.class or 'torch.FloatTensor'].Tensor.new(), sizes)
 end
@@ -110,11 +117,17 @@ end
 
 operator('SequenceEmpty', { '', dtype = define.type() }, function() return {} end)
 operator('SequenceConstruct', 'tensors...', function(_, list) return { arrays.part(list, 1) } end)
-operator('SequenceLength', 'list:sequence', function(_, list) return arrays.longs({ #list }, {}) end)
+operator(
+   'SequenceLength',
+   'list:sequence',
+   function(_, list) return arrays.longs({ #list }, {}) end
+)
 
-operator('SequenceAt', 'list:sequence position:number', function(_, list, position)
-   return list[placeIn(list, position, 0)]
-end)
+operator(
+   'SequenceAt',
+   'list:sequence position:number',
+   function(_, list, position) return list[placeIn(list, position, 0)] end
+)
 
 operator('SequenceInsert', 'list:sequence x position:number?', function(_, list, x, position)
    local longer = arrays.part(list, 1)
@@ -129,9 +142,11 @@ operator('SequenceErase', 'list:sequence position:number?', function(_, list, po
 end)
 
 local JOIN = { 'list:sequence', axis = define.required(define.int()), new_axis = define.flag(0) }
-operator('ConcatFromSequence', JOIN, function(a, list)
-   return ((a.new_axis and arrays.stack or arrays.concat)(list, a.axis))
-end)
+operator(
+   'ConcatFromSequence',
+   JOIN,
+   function(a, list) return ((a.new_axis and arrays.stack or arrays.concat)(list, a.axis)) end
+)
 
 local MAP = { 'list:sequence others:any?...', outputs = ANY_NUMBER, body = GRAPH }
 
@@ -142,10 +157,14 @@ end
 operator('SequenceMap', MAP, function(a, inputs, frame)
    local mapped = newLists(a.count)
    for step = 1, #inputs[1] do
-      local results = frame:run(a.body, arrays.list(inputs.n, function(i)
-         if type(inputs[i]) ~= 'table' then return inputs[i] end
-         return #inputs[i] == #inputs[1] and inputs[i][step] or raise('its lists differ in length')
-      end))
+      local results = frame:run(
+         a.body,
+         arrays.list(inputs.n, function(i)
+            if type(inputs[i]) ~= 'table' then return inputs[i] end
+            return #inputs[i] == #inputs[1] and inputs[i][step]
+               or raise('its lists differ in length')
+         end)
+      )
       for i, list in ipairs(mapped) do
          list[step] = results[i]
       end

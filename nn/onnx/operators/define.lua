@@ -1,8 +1,6 @@
 ---How an operator is declared: by its signature in ONNX's specification, and a function of ops.
 ---
----```lua
----define('Trilu', { 'x k:number?', upper = flag(1) }, function(a, x, k) ... end)
----```
+---    operator('Trilu', { 'x k:number?', upper = flag(1) }, function(a, x, k) ... end)
 ---
 ---The function gets the attributes and then the inputs. If the inputs end in `...` it gets a list
 ---of them instead. With those, or with any number of `outputs`, it also gets the frame, and returns

@@ -20,9 +20,11 @@ local function gatherElements(x, indices, axis)
    return ops.gather(x, axis, arrays.positions(indices, arrays.sizeOf(x, axis)))
 end
 
-operator('GatherElements', { 'data indices', axis = int(0) }, function(a, x, indices)
-   return gatherElements(x, indices, a.axis)
-end)
+operator(
+   'GatherElements',
+   { 'data indices', axis = int(0) },
+   function(a, x, indices) return gatherElements(x, indices, a.axis) end
+)
 
 ---Takes x as a matrix, whose rows are the slices that the last dimension of `indices` addresses.
 ---@return torch.Tensor matrix
@@ -31,10 +33,13 @@ end)
 local function asRows(x, indices, batch)
    local sizes, outer = sizesOf(x), sizesOf(indices)
    local depth = batch + (table.remove(outer) or raise('its indices cannot be a scalar'))
-   if batch < 0 or batch > #outer or depth > #sizes then raise('its indices do not fit its data') end
+   if batch < 0 or batch > #outer or depth > #sizes then
+      raise('its indices do not fit its data')
+   end
    local batches = arrays.range(x, 0, arrays.product(sizes, 1, batch))
    local ones = arrays.list(#outer - batch, 1)
-   local rows = arrays.expand(reshape(batches, arrays.joined(arrays.part(sizes, 1, batch), ones)), outer)
+   local rows =
+      arrays.expand(reshape(batches, arrays.joined(arrays.part(sizes, 1, batch), ones)), outer)
    for d = batch + 1, depth do
       local positions = arrays.positions(ops.select(indices, -1, d - batch - 1), sizes[d])
       local checked = arrays.take(arrays.range(x, 0, sizes[d]), 0, positions)
@@ -84,10 +89,14 @@ end
 
 local REDUCTION = define.choice('none', 'add', 'mul', 'max', 'min')
 
-operator('ScatterND', { 'data indices updates', reduction = REDUCTION }, function(a, x, indices, new)
-   local matrix, rows = asRows(x, indices, 0)
-   return reshape(scatterRows(matrix, rows, new, a.reduction), sizesOf(x))
-end)
+operator(
+   'ScatterND',
+   { 'data indices updates', reduction = REDUCTION },
+   function(a, x, indices, new)
+      local matrix, rows = asRows(x, indices, 0)
+      return reshape(scatterRows(matrix, rows, new, a.reduction), sizesOf(x))
+   end
+)
 
 for _, name in ipairs { 'ScatterElements', 'Scatter' } do
    local about = { 'data indices updates', axis = int(0), reduction = REDUCTION }
@@ -116,11 +125,19 @@ local function nonzero(x)
    return reshape(found, { found:nElement() / rank, rank })
 end
 
-operator('NonZero', 'x', function(_, x)
-   return ops.narrow(ops.transpose(ops.addScalar(nonzero(x), -1), 0, 1), 0, 0, rankOf(x))
-end)
+operator(
+   'NonZero',
+   'x',
+   function(_, x)
+      return ops.narrow(ops.transpose(ops.addScalar(nonzero(x), -1), 0, 1), 0, 0, rankOf(x))
+   end
+)
 
 operator('Compress', { 'x condition', axis = int() }, function(a, x, mask)
    if not a.axis then x = arrays.flat(x) end
-   return arrays.take(x, arrays.axis(a.axis or 0, rankOf(x)), arrays.flat(nonzero(arrays.flat(mask))))
+   return arrays.take(
+      x,
+      arrays.axis(a.axis or 0, rankOf(x)),
+      arrays.flat(nonzero(arrays.flat(mask)))
+   )
 end)

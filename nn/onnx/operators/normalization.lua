@@ -9,7 +9,8 @@ local EPSILON, STASH = float(1e-5), define.type(1)
 
 local function like(x, weight) return weight and arrays.castLike(weight, x) end
 
-local BATCH = { 'x scale bias mean:fixed variance:fixed', since = 7, outputs = 3, epsilon = EPSILON }
+local BATCH =
+   { 'x scale bias mean:fixed variance:fixed', since = 7, outputs = 3, epsilon = EPSILON }
 BATCH.momentum, BATCH.training_mode, BATCH.spatial = float(0.9), define.flag(0), define.choice(1)
 
 function BATCH.check(a)
@@ -31,9 +32,11 @@ operator('BatchNormalization', BATCH, function(a, x, scale, bias, mean, variance
    return y, moved(mean, own), moved(variance, spread)
 end)
 
-operator('InstanceNormalization', { 'x scale bias', epsilon = EPSILON }, function(a, x, scale, bias)
-   return ops.groupNorm(x, arrays.sizeOf(x, 1), scale, bias, a.epsilon)
-end)
+operator(
+   'InstanceNormalization',
+   { 'x scale bias', epsilon = EPSILON },
+   function(a, x, scale, bias) return ops.groupNorm(x, arrays.sizeOf(x, 1), scale, bias, a.epsilon) end
+)
 
 ---In opset 18 there is a scale for each group, and from 21 on for each channel.
 local GROUP = { 'x scale bias', epsilon = EPSILON, stash_type = STASH }
@@ -42,7 +45,9 @@ operator('GroupNormalization', GROUP, function(a, x, scale, bias)
    local groups, channels = a.num_groups, arrays.sizeOf(x, 1)
    local function perChannel(v)
       if v:nElement() == channels or a.opset >= 21 then return v end
-      return arrays.flat(arrays.expand(ops.unsqueeze(v, 1), { groups, math.floor(channels / groups) }))
+      return arrays.flat(
+         arrays.expand(ops.unsqueeze(v, 1), { groups, math.floor(channels / groups) })
+      )
    end
    return ops.groupNorm(x, groups, perChannel(scale), perChannel(bias), a.epsilon)
 end)
@@ -62,11 +67,16 @@ local function normalized(a, x, scale, bias, normalize)
    return bias and ops.add(y, like(x, bias)) or y, axis
 end
 
-local LAYER = { 'x scale bias?', outputs = 3, axis = int(-1), epsilon = EPSILON, stash_type = STASH }
+local LAYER =
+   { 'x scale bias?', outputs = 3, axis = int(-1), epsilon = EPSILON, stash_type = STASH }
 operator('LayerNormalization', LAYER, function(a, x, scale, bias)
-   local y, axis = normalized(a, x, scale, bias, function(shape, weight, shift)
-      return ops.layerNorm(x, shape, weight, shift, a.epsilon)
-   end)
+   local y, axis = normalized(
+      a,
+      x,
+      scale,
+      bias,
+      function(shape, weight, shift) return ops.layerNorm(x, shape, weight, shift, a.epsilon) end
+   )
    if a.count == 1 then return y end
    local wide, dims = handles.widened(x), 2 ^ rankOf(x) - 2 ^ axis
    local inverse = ops.rsqrt(ops.addScalar(ops.variance(wide, dims, 0, false), a.epsilon))
@@ -76,14 +86,27 @@ end)
 
 local RMS = { 'x scale', axis = int(-1), epsilon = EPSILON, stash_type = STASH }
 operator('RMSNormalization', RMS, function(a, x, scale)
-   return like(scale, (normalized(a, x, scale, nil, function(shape, weight)
-      return ops.rmsNorm(x, shape, weight, a.epsilon)
-   end)))
+   return like(
+      scale,
+      (
+         normalized(
+            a,
+            x,
+            scale,
+            nil,
+            function(shape, weight) return ops.rmsNorm(x, shape, weight, a.epsilon) end
+         )
+      )
+   )
 end)
 
-operator('LpNormalization', { 'x', axis = int(-1), p = define.choice(2, 1) }, function(a, x)
-   return ops.divOrZero(x, ops.norm(x, a.p, arrays.dims({ a.axis }, rankOf(x)), false))
-end)
+operator(
+   'LpNormalization',
+   { 'x', axis = int(-1), p = define.choice(2, 1) },
+   function(a, x)
+      return ops.divOrZero(x, ops.norm(x, a.p, arrays.dims({ a.axis }, rankOf(x)), false))
+   end
+)
 
 operator('MeanVarianceNormalization', { 'x', axes = define.ints { 0, 2, 3 } }, function(a, x)
    local dims = arrays.dims(a.axes, rankOf(x))

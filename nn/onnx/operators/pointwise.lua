@@ -29,9 +29,11 @@ end
 local function isNumber(value) return type(value) == 'number' end
 
 local function arithmetic(name, ofTensors, withNumber)
-   operator(name, 'a b:operand', function(_, x, y)
-      return (isNumber(y) and withNumber or ofTensors)(x, y)
-   end)
+   operator(
+      name,
+      'a b:operand',
+      function(_, x, y) return (isNumber(y) and withNumber or ofTensors)(x, y) end
+   )
 end
 
 arithmetic('Add', ops.add, ops.addScalar)
@@ -47,9 +49,11 @@ arithmetic('Pow', function(x, y)
    return arrays.viaFloating(x, ops.pow, arrays.cast(y, C.TH_DOUBLE))
 end, function(x, y) return arrays.viaFloating(x, ops.powScalar, y) end)
 
-operator('Mod', { 'a b', fmod = flag(0) }, function(a, x, y)
-   return (a.fmod and ops.fmod or ops.remainder)(x, y)
-end)
+operator(
+   'Mod',
+   { 'a b', fmod = flag(0) },
+   function(a, x, y) return (a.fmod and ops.fmod or ops.remainder)(x, y) end
+)
 
 local function folded(op, list)
    local result = list[1]
@@ -63,13 +67,21 @@ for name, op in pairs { Sum = 'add', Max = 'maximum', Min = 'minimum' } do
    operator(name, 'data...', function(_, list) return { folded(op, list) } end)
 end
 
-operator('Mean', 'data...', function(_, list) return { ops.divScalar(folded('add', list), #list) } end)
+operator(
+   'Mean',
+   'data...',
+   function(_, list) return { ops.divScalar(folded('add', list), #list) } end
+)
 operator('Reciprocal', 'x', function(_, x) return ops.scalarDiv(x, 1) end)
 operator('Erf', 'x', function(_, x) return arrays.viaFloating(x, ops.erf) end)
 
-operator('Sign', 'x', function(_, x)
-   return handles.isFloating(x) and ops.where(x, ops.sign(x), ops.nanMask(x)) or ops.sign(x)
-end)
+operator(
+   'Sign',
+   'x',
+   function(_, x)
+      return handles.isFloating(x) and ops.where(x, ops.sign(x), ops.nanMask(x)) or ops.sign(x)
+   end
+)
 
 ---Where the bounds cross, the upper one wins. Those that were attributes are floats.
 operator('Clip', 'x min:operand?@ max:operand?@', function(_, x, low, high)
@@ -88,9 +100,11 @@ operator('Not', 'x', function(_, x) return ops.eqScalar(x, 0) end)
 operator('BitwiseNot', 'x', function(_, x) return ops.addScalar(ops.neg(x), -1) end)
 operator('Where', 'condition x y', function(_, mask, x, y) return ops.where(x, y, mask) end)
 
-operator('BitShift', { 'x y', direction = define.required(choice('LEFT', 'RIGHT')) }, function(a, x, y)
-   return (a.direction == 'LEFT' and ops.shiftLeft or ops.shiftRight)(x, y)
-end)
+operator(
+   'BitShift',
+   { 'x y', direction = define.required(choice('LEFT', 'RIGHT')) },
+   function(a, x, y) return (a.direction == 'LEFT' and ops.shiftLeft or ops.shiftRight)(x, y) end
+)
 
 operator('IsInf', { 'x', detect_negative = flag(1), detect_positive = flag(1) }, function(a, x)
    local below = ops.eqScalar(x, a.detect_negative and -math.huge or 0 / 0)
@@ -103,26 +117,38 @@ local function hardSigmoid(x, alpha, beta) return ops.clamp(ops.affine(x, alpha,
 
 local function softplus(x) return ops.softplus(x, 1, 40) end
 
-operator('Relu', 'x', function(_, x)
-   return handles.isFloating(x) and ops.relu(x) or ops.clamp(x, 0, math.huge)
-end)
+operator(
+   'Relu',
+   'x',
+   function(_, x) return handles.isFloating(x) and ops.relu(x) or ops.clamp(x, 0, math.huge) end
+)
 
-operator('Celu', { 'x', alpha = float(1) }, function(a, x)
-   return ops.mulScalar(ops.elu(ops.divScalar(x, a.alpha), 1), a.alpha)
-end)
+operator(
+   'Celu',
+   { 'x', alpha = float(1) },
+   function(a, x) return ops.mulScalar(ops.elu(ops.divScalar(x, a.alpha), 1), a.alpha) end
+)
 
 operator('Elu', { 'x', alpha = float(1) }, function(a, x) return ops.elu(x, a.alpha) end)
 
-operator('Gelu', { 'x', approximate = choice('none', 'tanh') }, function(a, x)
-   return (a.approximate == 'tanh' and ops.geluTanh or ops.gelu)(x)
-end)
+operator(
+   'Gelu',
+   { 'x', approximate = choice('none', 'tanh') },
+   function(a, x) return (a.approximate == 'tanh' and ops.geluTanh or ops.gelu)(x) end
+)
 
-operator('HardSigmoid', { 'x', alpha = float(0.2), beta = float(0.5) }, function(a, x)
-   return hardSigmoid(x, a.alpha, a.beta)
-end)
+operator(
+   'HardSigmoid',
+   { 'x', alpha = float(0.2), beta = float(0.5) },
+   function(a, x) return hardSigmoid(x, a.alpha, a.beta) end
+)
 
 operator('HardSwish', 'x', function(_, x) return ops.mul(x, hardSigmoid(x, 1 / 6, 0.5)) end)
-operator('LeakyRelu', { 'x', alpha = float(0.01) }, function(a, x) return ops.leakyRelu(x, a.alpha) end)
+operator(
+   'LeakyRelu',
+   { 'x', alpha = float(0.01) },
+   function(a, x) return ops.leakyRelu(x, a.alpha) end
+)
 operator('Mish', 'x', function(_, x) return ops.mul(x, ops.tanh(softplus(x))) end)
 operator('Softplus', 'x', function(_, x) return softplus(x) end)
 
@@ -131,7 +157,8 @@ operator('PRelu', { 'x slope', since = 7 }, function(_, x, slope)
    return ops.where(x, ops.mul(x, slope), ops.geScalar(x, 0))
 end)
 
-local SELU = { 'x', since = 6, alpha = float(1.6732631921768188), gamma = float(1.0507010221481323) }
+local SELU =
+   { 'x', since = 6, alpha = float(1.6732631921768188), gamma = float(1.0507010221481323) }
 operator('Selu', SELU, function(a, x) return ops.mulScalar(ops.elu(x, a.alpha), a.gamma) end)
 
 operator('Shrink', { 'x', bias = float(0), lambd = float(0.5) }, function(a, input)
@@ -141,13 +168,19 @@ operator('Shrink', { 'x', bias = float(0), lambd = float(0.5) }, function(a, inp
    end)
 end)
 
-operator('Swish', { 'x', alpha = float(1) }, function(a, x)
-   return a.alpha == 1 and ops.silu(x) or ops.mul(x, ops.sigmoid(ops.mulScalar(x, a.alpha)))
-end)
+operator(
+   'Swish',
+   { 'x', alpha = float(1) },
+   function(a, x)
+      return a.alpha == 1 and ops.silu(x) or ops.mul(x, ops.sigmoid(ops.mulScalar(x, a.alpha)))
+   end
+)
 
-operator('ThresholdedRelu', { 'x', alpha = float(1) }, function(a, x)
-   return ops.threshold(x, a.alpha, 0)
-end)
+operator(
+   'ThresholdedRelu',
+   { 'x', alpha = float(1) },
+   function(a, x) return ops.threshold(x, a.alpha, 0) end
+)
 
 -- Casts. `saturate` and `round_mode` concern only types of 8 bits, which are refused.
 

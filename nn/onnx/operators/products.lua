@@ -14,9 +14,11 @@ local function isLayer(x, weight)
    return rankOf(weight) == 2 and rankOf(x) > 1 and handles.isFloating(x)
 end
 
-operator('MatMul', 'a b', function(_, x, y)
-   return isLayer(x, y) and ops.linear(x, transposed(y)) or ops.matmul(x, y)
-end)
+operator(
+   'MatMul',
+   'a b',
+   function(_, x, y) return isLayer(x, y) and ops.linear(x, transposed(y)) or ops.matmul(x, y) end
+)
 
 local GEMM = { 'a b c?', alpha = define.float(1), beta = define.float(1) }
 GEMM.transA, GEMM.transB = define.flag(0), define.flag(0)

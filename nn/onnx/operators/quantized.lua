@@ -72,9 +72,13 @@ end)
 local function exact(x, zero) return centred(x, zero, C.TH_DOUBLE) end
 
 ---What belongs to each row of the left matrix may be given as a vector.
-local function ofRows(v) return v and arrays.rankOf(v) == 1 and v:nElement() > 1 and ops.unsqueeze(v, 1) or v end
+local function ofRows(v)
+   return v and arrays.rankOf(v) == 1 and v:nElement() > 1 and ops.unsqueeze(v, 1) or v
+end
 
-local function product(x, xZero, y, yZero) return ops.matmul(exact(x, ofRows(xZero)), exact(y, yZero)) end
+local function product(x, xZero, y, yZero)
+   return ops.matmul(exact(x, ofRows(xZero)), exact(y, yZero))
+end
 
 local function convolution(a, x, xZero, w, wZero, bias)
    w = exact(w, wZero and spread(wZero, w, 0))
@@ -86,20 +90,29 @@ local function requantized(sums, xScale, wScale, scale, zero)
    return saturated(ops.mul(sums, factor), zero, arrays.dtypeOf(zero))
 end
 
-operator('MatMulInteger', 'a b a_zero_point? b_zero_point?', function(_, x, y, xZero, yZero)
-   return ops.cast(product(x, xZero, y, yZero), C.TH_INT)
-end)
+operator(
+   'MatMulInteger',
+   'a b a_zero_point? b_zero_point?',
+   function(_, x, y, xZero, yZero) return ops.cast(product(x, xZero, y, yZero), C.TH_INT) end
+)
 
 local CONV = windows.declare { 'x w x_zero_point? w_zero_point?', group = define.positive(1) }
-operator('ConvInteger', CONV, function(a, x, w, xZero, wZero)
-   return ops.cast(convolution(a, x, xZero, w, wZero), C.TH_INT)
-end)
+operator(
+   'ConvInteger',
+   CONV,
+   function(a, x, w, xZero, wZero) return ops.cast(convolution(a, x, xZero, w, wZero), C.TH_INT) end
+)
 
-local LINEAR = 'x x_scale:fixed x_zero_point w w_scale:fixed w_zero_point y_scale:fixed y_zero_point'
+local LINEAR =
+   'x x_scale:fixed x_zero_point w w_scale:fixed w_zero_point y_scale:fixed y_zero_point'
 
-operator('QLinearMatMul', LINEAR, function(_, x, xScale, xZero, w, wScale, wZero, scale, zero)
-   return requantized(product(x, xZero, w, wZero), ofRows(xScale), wScale, scale, zero)
-end)
+operator(
+   'QLinearMatMul',
+   LINEAR,
+   function(_, x, xScale, xZero, w, wScale, wZero, scale, zero)
+      return requantized(product(x, xZero, w, wZero), ofRows(xScale), wScale, scale, zero)
+   end
+)
 
 local LINEAR_CONV = windows.declare { LINEAR .. ' b?', group = define.positive(1) }
 operator('QLinearConv', LINEAR_CONV, function(a, x, xScale, xZero, w, wScale, wZero, scale, zero, b)

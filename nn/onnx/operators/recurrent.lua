@@ -93,7 +93,9 @@ end
 local function reordered(d, order)
    local function arranged(x)
       if not x then return nil end
-      return (arrays.concat(arrays.list(#order, function(i) return piece(d, x, order[i], 0) end), 0))
+      return (
+         arrays.concat(arrays.list(#order, function(i) return piece(d, x, order[i], 0) end), 0)
+      )
    end
    return ops.linear(d.x, arranged(d.W), arranged(d.Wb)), arranged(d.R), arranged(d.Rb)
 end
@@ -127,7 +129,9 @@ local function lstmCell(d, drive, h, c)
 end
 
 local function gru(d)
-   if d.lengths or not (d.a.isUsual and d.a.linear_before_reset) then return stepwise(d, gruCell) end
+   if d.lengths or not (d.a.isUsual and d.a.linear_before_reset) then
+      return stepwise(d, gruCell)
+   end
    local drive, weight, bias = reordered(d, { 2, 1, 3 })
    local y = ops.gru(drive, d.states[1], weight, bias, d.reverse)
    return y, lastOf(d, y)

@@ -30,9 +30,11 @@ local REDUCTIONS = {
    L1 = function(x, dims) return ops.sum(ops.abs(x), dims) end,
    L2 = floating(function(x, dims) return ops.norm(x, 2, dims, false) end),
    LogSum = floating(function(x, dims) return ops.log(ops.sum(x, dims)) end),
-   LogSumExp = floating(function(x, dims)
-      return x:nElement() > 0 and ops.logSumExp(x, dims) or ops.log(ops.sum(x, dims))
-   end),
+   LogSumExp = floating(
+      function(x, dims)
+         return x:nElement() > 0 and ops.logSumExp(x, dims) or ops.log(ops.sum(x, dims))
+      end
+   ),
    Max = extreme(C.TH_MAXIMUM, 1),
    Mean = floating(ops.mean),
    Min = extreme(C.TH_MINIMUM, -1),
@@ -58,9 +60,11 @@ local function planesOf(x) return 2 ^ rankOf(x) - 4 end
 operator('GlobalAveragePool', 'x', function(_, x) return ops.mean(x, planesOf(x)) end)
 operator('GlobalMaxPool', 'x', function(_, x) return REDUCTIONS.Max(x, planesOf(x)) end)
 
-operator('GlobalLpPool', { 'x', since = 2, p = int(2) }, function(a, x)
-   return ops.norm(x, a.p, planesOf(x), false)
-end)
+operator(
+   'GlobalLpPool',
+   { 'x', since = 2, p = int(2) },
+   function(a, x) return ops.norm(x, a.p, planesOf(x), false) end
+)
 
 -- Order
 

@@ -19,7 +19,9 @@ local choice, flag, float = define.choice, define.flag, define.float
 
 local function scaled(places, r) return ops.divScalar(ops.mulScalar(places, r.shrink), r.stretch) end
 
-local function halfPixel(places, r) return ops.addScalar(scaled(ops.addScalar(places, 0.5), r), -0.5) end
+local function halfPixel(places, r)
+   return ops.addScalar(scaled(ops.addScalar(places, 0.5), r), -0.5)
+end
 
 ---The new size before it is rounded down.
 local function exactSize(r) return r.from * r.stretch / r.shrink end
@@ -142,7 +144,8 @@ local function readAxes(a, x, roi, scales, sizes)
    end
    for i = 1, count do
       local r = { axis = arrays.axis(a.axes and a.axes[i] or i - 1, rank) }
-      r.from, r.start, r.stop = arrays.sizeOf(x, r.axis), isCrop and roi[i], isCrop and roi[count + i]
+      r.from, r.start, r.stop =
+         arrays.sizeOf(x, r.axis), isCrop and roi[i], isCrop and roi[count + i]
       r.stretch, r.shrink = sizes[i] or scales[i], sizes[i] and r.from or 1
       r.to, axes[i] = sizes[i] or math.floor(inFloat(r.from * scales[i])), r
       if not (r.stretch >= 0 and r.to < 2 ^ 53) then raise('it cannot resize by %g', r.stretch) end
@@ -180,13 +183,18 @@ local RESIZE = {
    extrapolation_value = float(0),
 }
 
-operator('Resize', RESIZE, function(a, x, roi, scales, sizes)
-   return resize(a, x, readAxes(a, x, roi or {}, scales or {}, sizes or {}))
-end)
+operator(
+   'Resize',
+   RESIZE,
+   function(a, x, roi, scales, sizes)
+      return resize(a, x, readAxes(a, x, roi or {}, scales or {}, sizes or {}))
+   end
+)
 
 local UPSAMPLE = { 'x scales:list@', since = 7, mode = choice('nearest', 'linear') }
 operator('Upsample', UPSAMPLE, function(a, x, scales)
-   local how = { mode = a.mode, coordinate_transformation_mode = 'asymmetric', nearest_mode = 'floor' }
+   local how =
+      { mode = a.mode, coordinate_transformation_mode = 'asymmetric', nearest_mode = 'floor' }
    return resize(how, x, readAxes(how, x, {}, scales, {}))
 end)
 
@@ -198,13 +206,21 @@ local SAMPLE = { 'x grid', align_corners = flag(0) }
 SAMPLE.mode = choice('linear', 'nearest', 'cubic', 'bilinear', 'bicubic')
 SAMPLE.padding_mode = choice('zeros', 'border', 'reflection')
 operator('GridSample', SAMPLE, function(a, input, grid)
-   local how =
-      { mode = MODES[a.mode] or a.mode, paddingMode = a.padding_mode, alignCorners = a.align_corners }
-   return arrays.viaFloating(input, function(x)
-      return nn.functional.gridSample(x, arrays.castLike(grid, x), how)
-   end)
+   local how = {
+      mode = MODES[a.mode] or a.mode,
+      paddingMode = a.padding_mode,
+      alignCorners = a.align_corners,
+   }
+   return arrays.viaFloating(
+      input,
+      function(x) return nn.functional.gridSample(x, arrays.castLike(grid, x), how) end
+   )
 end)
 
-operator('AffineGrid', { 'theta size:list', align_corners = flag(0) }, function(a, theta, sizes)
-   return nn.functional.affineGrid(theta, sizes, { alignCorners = a.align_corners })
-end)
+operator(
+   'AffineGrid',
+   { 'theta size:list', align_corners = flag(0) },
+   function(a, theta, sizes)
+      return nn.functional.affineGrid(theta, sizes, { alignCorners = a.align_corners })
+   end
+)

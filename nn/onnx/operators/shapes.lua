@@ -18,11 +18,15 @@ local function allAxes(count)
    return arrays.list(count, function(d) return d - 1 end)
 end
 
-operator('Shape', { 'data:sizes', start = define.position(0), ['end'] = define.position() }, function(a, x)
-   local rank = rankOf(x)
-   local first, last = placeIn(rank, a.start, 0, rank), placeIn(rank, a['end'] or rank, 0, rank)
-   return arrays.longs(arrays.part(sizesOf(x), first + 1, last))
-end)
+operator(
+   'Shape',
+   { 'data:sizes', start = define.position(0), ['end'] = define.position() },
+   function(a, x)
+      local rank = rankOf(x)
+      local first, last = placeIn(rank, a.start, 0, rank), placeIn(rank, a['end'] or rank, 0, rank)
+      return arrays.longs(arrays.part(sizesOf(x), first + 1, last))
+   end
+)
 
 operator('Size', 'data:sizes', function(_, x) return arrays.longs({ x:nElement() }, {}) end)
 operator('Identity', 'x:any', function(_, x) return x end)
@@ -92,9 +96,11 @@ end)
 
 -- Joining and cutting
 
-operator('Concat', { 'inputs...', axis = required(int()) }, function(a, list)
-   return { (arrays.concat(list, arrays.axis(a.axis, rankOf(list[1])))) }
-end)
+operator(
+   'Concat',
+   { 'inputs...', axis = required(int()) },
+   function(a, list) return { (arrays.concat(list, arrays.axis(a.axis, rankOf(list[1])))) } end
+)
 
 ---@param lengths integer[]
 local function split(x, axis, lengths)
@@ -124,18 +130,22 @@ operator('Split', SPLIT, function(a, x, lengths)
    return split(x, a.axis, lengths)
 end)
 
-operator('SplitToSequence', { 'x split:setting?', axis = int(0), keepdims = flag(1) }, function(a, x, how)
-   local size, lengths = arrays.sizeOf(x, a.axis), how and arrays.numbersOf(how) or { 1 }
-   if not how or rankOf(how) == 0 then
-      if lengths[1] < 1 then raise('its pieces cannot have the length %d', lengths[1]) end
-      lengths = evenLengths(size, lengths[1], math.ceil(size / lengths[1]))
+operator(
+   'SplitToSequence',
+   { 'x split:setting?', axis = int(0), keepdims = flag(1) },
+   function(a, x, how)
+      local size, lengths = arrays.sizeOf(x, a.axis), how and arrays.numbersOf(how) or { 1 }
+      if not how or rankOf(how) == 0 then
+         if lengths[1] < 1 then raise('its pieces cannot have the length %d', lengths[1]) end
+         lengths = evenLengths(size, lengths[1], math.ceil(size / lengths[1]))
+      end
+      local pieces = split(x, a.axis, lengths)
+      for i = 1, (how or a.keepdims) and 0 or #pieces do
+         pieces[i] = ops.squeeze(pieces[i], a.axis)
+      end
+      return pieces
    end
-   local pieces = split(x, a.axis, lengths)
-   for i = 1, (how or a.keepdims) and 0 or #pieces do
-      pieces[i] = ops.squeeze(pieces[i], a.axis)
-   end
-   return pieces
-end)
+)
 
 local function slice(x, axis, first, last, step)
    local size = arrays.sizeOf(x, axis)
@@ -221,13 +231,17 @@ end
 
 local BLOCK = required(define.positive())
 
-operator('DepthToSpace', { 'x', blocksize = BLOCK, mode = define.choice('DCR', 'CRD') }, function(a, x)
-   local b, n, c, h, w = a.blocksize, imageSizes(x)
-   if a.mode == 'CRD' then return ops.pixelShuffle(x, b, b) end
-   local planes = math.floor(c / b ^ 2)
-   local blocks = arrays.permute(reshape(x, { n, b, b, planes, h, w }), { 0, 3, 4, 1, 5, 2 })
-   return reshape(blocks, { n, planes, h * b, w * b })
-end)
+operator(
+   'DepthToSpace',
+   { 'x', blocksize = BLOCK, mode = define.choice('DCR', 'CRD') },
+   function(a, x)
+      local b, n, c, h, w = a.blocksize, imageSizes(x)
+      if a.mode == 'CRD' then return ops.pixelShuffle(x, b, b) end
+      local planes = math.floor(c / b ^ 2)
+      local blocks = arrays.permute(reshape(x, { n, b, b, planes, h, w }), { 0, 3, 4, 1, 5, 2 })
+      return reshape(blocks, { n, planes, h * b, w * b })
+   end
+)
 
 operator('SpaceToDepth', { 'x', blocksize = BLOCK }, function(a, x)
    local b, n, c, h, w = a.blocksize, imageSizes(x)
@@ -236,6 +250,8 @@ operator('SpaceToDepth', { 'x', blocksize = BLOCK }, function(a, x)
    return reshape(blocks, { n, c * b * b, h, w })
 end)
 
-operator('Trilu', { 'x k:number?', upper = flag(1) }, function(a, x, k)
-   return (a.upper and ops.triu or ops.tril)(x, clamp(k or 0, -2 ^ 53, 2 ^ 53))
-end)
+operator(
+   'Trilu',
+   { 'x k:number?', upper = flag(1) },
+   function(a, x, k) return (a.upper and ops.triu or ops.tril)(x, clamp(k or 0, -2 ^ 53, 2 ^ 53)) end
+)

@@ -185,7 +185,10 @@ end
 ---The index of each element of x among them all, with the spatial dimensions in either order.
 local function indicesOf(x, isColumnMajor)
    local sizes, rank = sizesOf(x), rankOf(x)
-   local order = list(rank, function(d) return isColumnMajor and d > 2 and rank + 2 - d or d - 1 end)
+   local order = list(
+      rank,
+      function(d) return isColumnMajor and d > 2 and rank + 2 - d or d - 1 end
+   )
    local stored = list(rank, function(d) return sizes[order[d] + 1] end)
    return arrays.permute(arrays.reshape(arrays.range(x, 0, x:nElement()), stored), order)
 end
@@ -223,7 +226,10 @@ operator('AveragePool', declarePool { 'x', count_include_pad = flag(0) }, functi
       return ops.averagePool(x, pooling(w, w.before, ceil, a.count_include_pad))
    end
    local ones = arrays.full(x, arrays.joined({ 1, 1 }, w.sizes), 1)
-   return ops.divOrZero(windowSums(a, w, x, 0), windowSums(a, w, ones, a.count_include_pad and 1 or 0))
+   return ops.divOrZero(
+      windowSums(a, w, x, 0),
+      windowSums(a, w, ones, a.count_include_pad and 1 or 0)
+   )
 end)
 
 operator('LpPool', declarePool { 'x', since = 2, p = define.positive(2) }, function(a, x)

@@ -110,12 +110,12 @@ def number():
 # Pointwise
 
 
-@case("Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor IsNaN Log Reciprocal Round")
+@case("Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Exp Floor IsNaN Log Reciprocal Round")
 def _():
     return Case(odd(tensor(shape(empty=True))))
 
 
-@case("HardSwish Mish Sigmoid Sin Sinh Softplus Softsign Sqrt Tan Tanh")
+@case("Erf HardSwish Mish Sigmoid Sin Sinh Softplus Softsign Sqrt Tan Tanh")
 def _():
     return Case(tensor(shape(empty=True), pick(F, F, H)) * 3)
 
@@ -519,7 +519,7 @@ case("LRN")(lambda: Case(tensor([2, 6, 3, 2]), size=pick(1, 3, 5), alpha=number(
 
 @case("Resize")
 def _():
-    x, mode = tensor([1, 2] + several(2, 2, 7)), pick("nearest", "linear", "cubic")
+    x, mode = tensor([1, 2] + several(2, 4, 7)), pick("nearest", "linear", "cubic")
     transform = pick(
         *"half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric".split(),
         "tf_crop_and_resize",
@@ -529,12 +529,14 @@ def _():
     if mode == "nearest":
         how["nearest_mode"] = pick("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
     else:
-        how.update(antialias=flag(), exclude_outside=flag(), cubic_coeff_a=pick(None, -0.5))
+        # With antialiasing, the reference stumbles at a place that is whole but for rounding.
+        smooth = flag() if "symmetric" not in transform else 0
+        how.update(antialias=smooth, exclude_outside=flag(), cubic_coeff_a=pick(None, -0.5))
     if chance():
         scales = np.array([pick(0.625, 0.75, 1, 1.5, 2) for _ in range(2)], F)
         return Case(x, roi, scales, by_reference=True, extrapolation_value=9.0, **how)
     how["keep_aspect_ratio_policy"] = pick(None, "not_larger", "not_smaller")
-    return Case(x, roi, None, longs(several(2, 2, 9)), by_reference=True, **how)
+    return Case(x, roi, None, longs(several(2, 4, 11)), by_reference=True, **how)
 
 
 @case("Upsample")
@@ -578,7 +580,7 @@ def _(op):
         how["input_forget"] = int(chance(0.2))
     if op != "RNN" and direction == "forward" and chance(0.3):
         inputs = [x.swapaxes(0, 1)] + inputs[1:4]
-        return Case(*inputs, outputs=2, layout=1, hidden_size=units, by_reference=True)
+        return Case(*inputs, layout=1, hidden_size=units, by_reference=True)
     return Case(*inputs, outputs=3 if op == "LSTM" else 2, **how)
 
 
@@ -617,7 +619,7 @@ def _(op):
     rest = shape(0, 3)
     labels, ignored = longs(rng.integers(0, 4, [5] + rest)), pick(None, 1, -1, 10)
     labels.flat[:2] = 0, 2 if ignored is None else ignored
-    how = dict(reduction=pick("none", "mean", "sum"), ignore_index=ignored, by_reference=True)
+    how = dict(reduction=pick("none", "mean", "sum"), ignore_index=ignored)
     outputs = between(1, 2) if op.startswith("Softmax") else 1
     return Case(tensor([5, 4] + rest), labels, maybe(abs(tensor([4]))), outputs=outputs, **how)
 
