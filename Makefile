@@ -7,6 +7,8 @@
 #   make docs     build the manual in build/docs
 #   make test-pytorch   compare the values and gradients of random cases with PyTorch's
 #   make test-huggingface  compare real models and tokenizers with Hugging Face's
+#   make test-onnx      compare loaded and exported models with ONNX Runtime
+#   make test-tensorboard, make test-jupyter   try the logs and the kernel with those programs
 #   make test-threads   run threads and loaders under ThreadSanitizer, built in build/tsan
 #   make test-cuda-host run the CUDA back end on an emulation, which needs CUDA but no GPU
 #   make test-cuda-budgets  count what models ask of a GPU, and have cuDNN plan them, likewise
@@ -31,9 +33,10 @@ OWN_PYTHON := .toolchain/pytorch/bin/python
 PYTHON := $(or $(PYTORCH_PYTHON),$(OWN_PYTHON))
 OWN_HUGGINGFACE := .toolchain/huggingface/bin/python
 HUGGINGFACE := $(or $(HUGGINGFACE_PYTHON),$(OWN_HUGGINGFACE))
+VIEWERS := .toolchain/viewers/bin/python
 
 .PHONY: build demo test test-pytorch test-huggingface docs lint format bench clean
-.PHONY: sanitized test-sanitize fuzz test-long
+.PHONY: test-onnx test-tensorboard test-jupyter sanitized test-sanitize fuzz test-long
 .PHONY: install rocks test-install test-threads gpu-check gpu-bundle test-cuda-host test-cuda-budgets
 
 build:
@@ -58,6 +61,18 @@ test: build
 
 test-pytorch: build | $(filter $(OWN_PYTHON),$(PYTHON))
 	build/bin/th --cuda-on-cpu test/pytorch/run.lua --python '$(PYTHON)' $(ARGS)
+	$(if $(ARGS),,'$(PYTHON)' test/pytorch/files.py)
+
+test-onnx: build | $(filter $(OWN_PYTHON),$(PYTHON))
+	for part in operators exports models; do \
+	  build/bin/th test/onnx/compare/$$part.lua --python '$(PYTHON)' || exit; done
+
+test-tensorboard: build | $(VIEWERS)
+	$(VIEWERS) -B test/tensorboard/check.py build/bin/th
+
+test-jupyter: build | $(VIEWERS)
+	@tools/install-packages test
+	$(VIEWERS) -B test/th/jupyter/check.py $(ARGS)
 
 test-huggingface: build | $(filter $(OWN_HUGGINGFACE),$(HUGGINGFACE))
 	build/bin/th test/transformers/compare/tokenizers.lua --python '$(HUGGINGFACE)'
@@ -142,6 +157,11 @@ $(OWN_HUGGINGFACE): | $(filter $(OWN_PYTHON),$(PYTHON))
 	'$(PYTHON)' -m venv --system-site-packages .toolchain/huggingface
 	$@ -m pip install --quiet transformers peft sentence-transformers sentencepiece || \
 	  { rm -rf .toolchain/huggingface; false; }
+
+$(VIEWERS): | $(filter $(OWN_PYTHON),$(PYTHON))
+	'$(PYTHON)' -m venv --system-site-packages .toolchain/viewers
+	$@ -m pip install --quiet tensorboard jupyter_client nbclient jupyter_kernel_test || \
+	  { rm -rf .toolchain/viewers; false; }
 
 gpu-check:
 	JOBS=$(JOBS) tools/gpu-check $(ARGS)

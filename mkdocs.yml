@@ -30,6 +30,7 @@ nav:
       - install.md
       - first-model.md
       - repl.md
+      - notebooks.md
       - from-torch7.md
       - rocks.md
       - from-pytorch.md
@@ -44,14 +45,18 @@ nav:
       - nngraph.md
       - writing-a-layer.md
       - optim.md
+      - distributions.md
       - precision.md
   - Data and files:
       - data.md
       - vision.md
       - image.md
       - plots.md
+      - tensorboard.md
       - files.md
       - safetensors.md
+      - other-files.md
+      - onnx.md
       - pretrained.md
       - hdf5.md
       - caffe.md

@@ -87,4 +87,4 @@ for i = 1, options.sample do
    x = torch.multinomial(nn.SoftMax():forward(output[1] / options.temperature), 1):view(1)
 end
 io.write('\n')
-log:addText('sample', table.concat(sample), options.steps)
+log:addText('sample', table.concat(sample), options.steps, { markdown = false })

@@ -141,6 +141,14 @@ function Model:compute(...)
    return unpack(interpret(self, inputs), 1, #self.outputs)
 end
 
+---With no inputs it still runs, though nngraph takes such a call of a module for a node.
+---@param ... any
+---@return any ...
+function Model:__call__(...)
+   if #self.inputs == 0 then return self:forward(...) end
+   return nn.Module.__call__(self, ...)
+end
+
 ---As for a block. The file's other floating constants and its results get the type too.
 ---@param name string
 ---@param cache? table

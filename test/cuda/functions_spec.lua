@@ -34,7 +34,13 @@ end)
 -- What a program of test/pytorch prints, or nil if it fails.
 local function printedBy(source)
    local printed
-   local globals = { print = function(...) printed = { ... } end, place = device.place }
+   local function keep(...)
+      printed = table.pack(...)
+      for i = 1, printed.n do
+         printed[i] = printed[i] or false -- for a gradient that nothing reached
+      end
+   end
+   local globals = { print = keep, place = device.place }
    local program = setfenv(assert(loadstring(source)), setmetatable(globals, { __index = _G }))
    local ok, problem = pcall(program)
    return ok and printed or nil, problem
@@ -50,7 +56,8 @@ local function onDevice(source)
 end
 
 describe('on a device #cuda', function()
-   for _, row in ipairs(require 'test.pytorch.ops') do
+   local function isPortable(row) return not row.onHost end
+   for _, row in ipairs(require('pl.tablex').filter(require 'test.pytorch.ops', isPortable)) do
       it(row.name .. " has the CPU's values and gradients", function()
          local compared = 0
          for _ = 1, 8 do

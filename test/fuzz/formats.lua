@@ -9,7 +9,7 @@ local utils = require 'pl.utils'
 
 ---@type table<string, test.fuzz.Format>
 local formats = { ir = graphs.text, graph = graphs.file, hdf5 = require 'test.fuzz.hdf5' }
-formats.tokenizer = require 'test.fuzz.tokenizer'
+formats.onnx, formats.tokenizer = require 'test.fuzz.onnx', require 'test.fuzz.tokenizer'
 for name, format in pairs(require 'test.fuzz.caffe') do
    formats[name] = format
 end

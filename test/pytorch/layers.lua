@@ -59,6 +59,7 @@ local function layerRow(name, arguments, made, call, theirCall)
       lua = LUA:format(made, call),
       python = PYTHON:format(made, theirCall or call),
       notOnGpu = 'its modules need a real one',
+      makesWeights = true,
    })
 end
 
@@ -419,6 +420,7 @@ row(
    {
       lua = 'local y = torch.Tensor { nn.init.calculateGain($*) }',
       python = 'y = torch.tensor([float(torch.nn.init.calculate_gain($*))])',
+      onHost = true,
    }
 )
 
@@ -442,6 +444,7 @@ local function drawnRow(name, arguments)
       {
          lua = DRAWN:format(name),
          python = THEIR_DRAWN:format(snake),
+         onHost = true,
       }
    )
 end
@@ -478,7 +481,7 @@ initRow(
 initRow(
    'sparse',
    function() return weight(2, 2), I.number(0, 1), options { std = 10 } end,
-   'CALL:eq(0):long():sum(1)\n$1:zero()',
+   'F.sum(CALL:eq(0), { dim = 1, keepdim = true })\n$1:zero()',
    'CALL.eq(0).sum(0, keepdim=True)\n$1.zero_()'
 )
 

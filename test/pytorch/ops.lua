@@ -4,7 +4,8 @@
 -- `python` may also be statements that set y, in which $1 is the first argument and $* is all.
 -- A result that has no gradient is `forwardOnly`, and a row with its own backward pass `trains`.
 -- `mayBeFloat` says why a result may be a float where PyTorch's has 16 bits, and `notOnGpu` why
--- PyTorch cannot tell its type on CUDA.
+-- PyTorch cannot tell its type on CUDA. No graph can hold a row that `makesWeights`, and one that
+-- works with Lua's numbers stays `onHost`: off graphs and devices.
 local I = require 'test.pytorch.inputs'
 local draw = require 'test.support.draw'
 

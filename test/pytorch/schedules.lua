@@ -74,7 +74,7 @@ return function(op)
       op(
          'optim.lrScheduler.' .. name,
          function() return draw.oneOf { 'SGD', 'Adam', 'RMSprop' }, arguments() end,
-         { lua = LUA:gsub('NAME', name), python = (PYTHON:gsub('NAME', name)) }
+         { lua = LUA:gsub('NAME', name), python = PYTHON:gsub('NAME', name), onHost = true }
       )
    end
 end

@@ -23,9 +23,9 @@ writer:addImage('last', pixels[2]:permute(2, 3, 1):byte(), 1, { dataformats = 'H
 writer:addImage('grey', pixels[2][1]:byte(), 1, { dataformats = 'HW' })
 
 for line in io.lines(root .. '/texts.json') do
-   writer:addText('texts', require('cjson').decode(line))
+   writer:addText('texts', require('cjson').decode(line), { markdown = false })
 end
-writer:addText('marked', '**bold**', 1, { markdown = true })
+writer:addText('marked', '**bold**', 1)
 writer:addText('stray', 'a\255b', 1)
 
 -- The second run goes on from a checkpoint after step 3, and has not come as far as the first.

@@ -117,14 +117,17 @@ describe('a SummaryWriter', function()
       assert.close(before, batch)
    end)
 
-   it('keeps text from being read as markup, unless it is asked to', function()
+   it('stores text unchanged, or so that none of it is read as markup', function()
       local function stored(...)
          writer:addText('t', ...)
          return last().tensor.string_val[1]
       end
-      assert.are.equal('a_b, déjà vu\n1 > 0', stored('a_b, déjà vu\n1 > 0'))
-      assert.are.equal('````\n<b>```\n````', stored('<b>```'))
-      assert.are.equal('*a*', stored('*a*', { markdown = true }))
+      assert.are.equal(
+         'a_b, déjà vu\n1 > 0',
+         stored('a_b, déjà vu\n1 > 0', { markdown = false })
+      )
+      assert.are.equal('````\n<b>```\n````', stored('<b>```', { markdown = false }))
+      assert.are.equal('*a*', stored('*a*'))
       assert.are.equal('a\239\191\189', stored('a\195'))
    end)
 

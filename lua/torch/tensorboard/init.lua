@@ -248,9 +248,9 @@ function SummaryWriter:addImages(tag, x, step, given)
 end
 
 ---@class torch.tensorboard.TextOptions: torch.tensorboard.RecordOptions
----@field markdown? boolean have it rendered as Markdown, and not shown as it is
+---@field markdown? boolean false has it shown as it is, and not rendered as Markdown
 
-local readTextOptions = optionsOf('addText', { markdown = false })
+local readTextOptions = optionsOf('addText', { markdown = true })
 
 ---The Markdown that shows a text: the text itself, or if it has any markup a block of code.
 local function verbatim(text)
@@ -265,7 +265,7 @@ local function verbatim(text)
    return fence .. '\n' .. text .. '\n' .. fence
 end
 
----Adds a text, which is shown as it is.
+---Adds a text, which TensorBoard renders as Markdown.
 ---@param tag string
 ---@param text string
 ---@param step? integer

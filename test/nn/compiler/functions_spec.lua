@@ -118,7 +118,7 @@ local function inGraph(source, asArguments)
 end
 
 describe('in a graph,', function()
-   local function isForward(row) return not (row.trains or row.makesWeights) end
+   local function isForward(row) return not (row.trains or row.makesWeights or row.onHost) end
    for _, row in ipairs(require('pl.tablex').filter(require 'test.pytorch.ops', isForward)) do
       it(row.name .. ' has the values and the gradients of eager code', function()
          local compared = 0

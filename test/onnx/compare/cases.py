@@ -13,9 +13,9 @@ NUMBERS = SIGNED + (np.uint8,)
 
 
 class Case:
-    def __init__(self, *inputs, outputs=1, opset=22, by_reference=False, **attributes):
+    def __init__(self, *inputs, outputs=1, opset=22, by_reference=False, by_both=False, **attributes):
         self.inputs, self.outputs, self.opset = list(inputs), outputs, opset
-        self.by_reference = by_reference
+        self.by_reference, self.by_both = by_reference, by_both
         self.attributes = {name: value for name, value in attributes.items() if value is not None}
         while self.inputs and self.inputs[-1] is None:
             self.inputs.pop()
@@ -525,18 +525,17 @@ def _():
         "tf_crop_and_resize",
     )
     how = dict(mode=mode, coordinate_transformation_mode=transform, axes=pick([2, 3], [3, 2]))
+    how["by_both"] = True  # Each stumbles at some places that are whole but for rounding.
     roi = np.array([0.21, 0.13, 0.83, 1.31], F) if "crop" in transform else None
     if mode == "nearest":
         how["nearest_mode"] = pick("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
     else:
-        # With antialiasing, the reference stumbles at a place that is whole but for rounding.
-        smooth = flag() if "symmetric" not in transform else 0
-        how.update(antialias=smooth, exclude_outside=flag(), cubic_coeff_a=pick(None, -0.5))
+        how.update(antialias=flag(), exclude_outside=flag(), cubic_coeff_a=pick(None, -0.5))
     if chance():
         scales = np.array([pick(0.625, 0.75, 1, 1.5, 2) for _ in range(2)], F)
-        return Case(x, roi, scales, by_reference=True, extrapolation_value=9.0, **how)
+        return Case(x, roi, scales, extrapolation_value=9.0, **how)
     how["keep_aspect_ratio_policy"] = pick(None, "not_larger", "not_smaller")
-    return Case(x, roi, None, longs(several(2, 4, 11)), by_reference=True, **how)
+    return Case(x, roi, None, longs(several(2, 4, 11)), **how)
 
 
 @case("Upsample")

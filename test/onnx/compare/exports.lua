@@ -75,7 +75,10 @@ local function try(name, source, f, inputs, tolerance, dynamic)
       }
    end
    local op = problem:match('(%w+)[^:]*:?%d* has no counterpart in ONNX')
-   op = op or problem:find('depend on a dynamic size') and name:find('ctcLoss') and 'ctc of any length'
+   op = op
+      or problem:find('depend on a dynamic size')
+         and name:find('ctcLoss')
+         and 'ctc of any length'
    if op then
       lacking[op] = true
    elseif not refused[name] then

@@ -67,6 +67,8 @@ def main(folder, seed, count, only=""):
             model, given = model_of(op, case)
             try:
                 results = results_of(model, given, case.by_reference)
+                if case.by_both:
+                    np.testing.assert_allclose(results, results_of(model, given, True), atol=1e-4)
             except Exception as error:  # A draw may be one that the operator does not allow.
                 problem = error
                 continue
