@@ -19,8 +19,7 @@ local uses = require 'nn.onnx.load.uses'
 ---@class nn.OnnxModel: nn.Block
 ---@field inputs nn.onnx.Port[] each has a `name`, and if the file says so a `class` and `sizes`
 ---@field outputs nn.onnx.Port[]
----@field package program nn.onnx.Program
----@field package convertedTo? string
+---@field [string] any
 ---@overload fun(path: string): nn.OnnxModel
 local Model, parent = modern.class('nn.OnnxModel', 'nn.Block')
 

@@ -115,7 +115,7 @@ describe('an exported model', function()
          mask[batch][length] = 0
          return { torch.LongTensor(batch, length):random(1, 80), { attentionMask = mask } }
       end
-      for family, result in pairs { bert = 'poolerOutput', llama = 'logits' } do
+      for family, result in pairs { bert = 'lastHiddenState', llama = 'logits' } do
          local model = assertAgrees(
             tiny.model(family),
             text(2, 5),
@@ -152,7 +152,7 @@ describe('an exported model', function()
    end)
 
    it('rounds and wraps as its types do', function()
-      local function f(x, bytes) return (x:bfloat16() * 3 + 0.1):float(), (bytes * 3 + 200):gt(99) end
+      local function f(x, b) return (x:bfloat16() * 3 + 0.1):float(), (b * 3 + 200):gt(99) end
       assertAgrees(f, { floats(50), torch.ByteTensor(50):random(0, 255) }, nil, nil, 0)
    end)
 

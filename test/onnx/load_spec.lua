@@ -237,7 +237,8 @@ describe('loading', function()
       it('is refused anywhere else', function()
          local other = shell.folder { w = DATA }
          lfs.link(other, folder .. '/link', true)
-         for _, location in ipairs { other .. '/w', '../' .. paths.basename(other) .. '/w', 'link/w' } do
+         local beside = '../' .. paths.basename(other)
+         for _, location in ipairs { other .. '/w', beside .. '/w', 'link/w' } do
             assert.matches("not under the model's folder", refusal(outside(location)), 1, true)
          end
          paths.rmall(other, 'yes')

@@ -1,5 +1,5 @@
----Collects the nodes of a model. Equal ones are made once, and only those that lead to an output are
----written, so a translation may make what it turns out not to need.
+---Collects the nodes of a model. Equal ones are made once, and only those that lead to an output
+---are written, so a translation may make what it turns out not to need.
 local TH = require 'torch.internal.TH'
 local Value = require 'nn.onnx.export.Value'
 local arrays = require 'nn.onnx.operators.arrays'
@@ -12,19 +12,17 @@ local tree = require 'torch.internal.tree'
 ---@field inputs (nn.onnx.Value|false)[]
 ---@field outputs nn.onnx.Value[]
 ---@field attributes table<string, any> a float is `{float = x}`, and a graph `{graph = message}`
----@field place? string in the source
 
 ---@class nn.onnx.Builder
 ---@field nodes nn.onnx.BuiltNode[]
 ---@field known table<string, nn.onnx.BuiltNode>
----@field place? string that of the nodes that are added next
 local Builder = {}
 Builder.__index = Builder
 
 ---The operators that ONNX Runtime, and most others, have no kernel of doubles for.
 local NO_DOUBLES = setOf [[
-   Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cos Cosh Elu Erf GRU Gelu GridSample
-   InstanceNormalization LSTM LeakyRelu Resize Sinh Softplus Softsign Tan
+   Acos Acosh Asin Asinh Atan Atanh AveragePool Conv ConvTranspose Cos Cosh Elu Erf GRU Gelu
+   GridSample InstanceNormalization LSTM LeakyRelu Resize Sinh Softplus Softsign Tan
 ]]
 
 local NO_HALVES = setOf 'ScatterElements'
@@ -64,10 +62,9 @@ end
 
 local function add(builder, op, inputs, attributes, types, key)
    key = key or op .. describe(inputs) .. describe(attributes)
-   local node = not DRAWS[op] and builder.known[key]
-   if not node then
-      node =
-         { op = op, inputs = inputs, attributes = attributes, outputs = {}, place = builder.place }
+   local node = builder.known[key]
+   if not node or DRAWS[op] then
+      node = { op = op, inputs = inputs, attributes = attributes, outputs = {} }
       for i, type in ipairs(types) do
          node.outputs[i] = builder:source(type or inputs[op == 'Where' and 2 or 1].type)
          node.outputs[i].node = node

@@ -9,15 +9,14 @@ local translations = require 'nn.onnx.export.translations'
 
 local C = TH.C
 
-local function placeOf(instruction) return instruction.place and ' at ' .. instruction.place or '' end
-
 ---@param hasFreeSizes boolean
 local function lowerOnce(graph, hasFreeSizes)
    local instructions = ir.read(graph)
    local chosen, first = ffi.new('bool[?]', #instructions), nil
    for _, instruction in ipairs(instructions) do
       if instruction.op == 'host' then
-         TH.raise('a file cannot hold the call of a Lua function%s', placeOf(instruction))
+         local place = instruction.place or 'an unknown place'
+         TH.raise('a file cannot hold the call of a Lua function at %s', place)
       end
       chosen[instruction.position] = not translations.canSay(instruction, hasFreeSizes)
       first = first or chosen[instruction.position]

@@ -59,6 +59,13 @@ function ir.read(graph)
    return instructions
 end
 
+---An instruction, for an error.
+---@param instruction nn.onnx.Instruction
+---@return string
+function ir.describe(instruction)
+   return instruction.op .. (instruction.place and ' at ' .. instruction.place or '')
+end
+
 local function nameItself(_, name) return name end
 
 ---An attribute that the text leaves out is nil.

@@ -106,7 +106,6 @@ end
 local function step(t, instruction)
    local op, first = instruction.op, instruction.results[1]
    local a = ir.attributesOf(instruction, t.formulas)
-   t.builder.place = instruction.place
    if STRUCTURE[op] then return STRUCTURE[op](t, instruction, a) end
    if (a.dim or 0) < 0 then a.dim = a.dim + instruction.inputs[1].sizes.n end
    local inputs, floating = inputsOf(t, instruction)
@@ -135,8 +134,7 @@ return function(graph, inputNames, nameOf)
    for _, instruction in ipairs(ir.read(graph)) do
       local ok, problem = pcall(step, t, instruction)
       if not ok then
-         local place = instruction.place and ' at ' .. instruction.place or ''
-         error(('%s%s: %s'):format(instruction.op, place, TH.withoutPlace(problem)), 0)
+         error(('%s: %s'):format(ir.describe(instruction), TH.withoutPlace(problem)), 0)
       end
    end
    return t

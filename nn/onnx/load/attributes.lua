@@ -1,6 +1,7 @@
 ---Checks a node's attributes against what its operator declares.
 local format = require 'nn.onnx.format'
 local options = require 'torch.internal.options'
+local refuse = require 'nn.onnx.load.refuse'
 
 local attributes = {}
 
@@ -8,8 +9,6 @@ local FIELDS = {}
 for field, number in pairs(format.ATTRIBUTE_TYPES) do
    FIELDS[number] = field
 end
-
-local function refuse(message, ...) error(message:format(...), 0) end
 
 ---The attributes that a node has, by name. In a function, some stand for those of its call.
 ---@param messages table[]

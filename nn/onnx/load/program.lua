@@ -6,7 +6,9 @@ local format = require 'nn.onnx.format'
 local has = require('protobind').has
 local literals = require 'nn.onnx.load.literals'
 local operators = require 'nn.onnx.operators'
+local refuse = require 'nn.onnx.load.refuse'
 local tensors = require 'nn.onnx.load.tensors'
+local tree = require 'torch.internal.tree'
 
 local MOST_NODES, MOST_DEPTH = 1e6, 32
 
@@ -56,8 +58,6 @@ local MOST_NODES, MOST_DEPTH = 1e6, 32
 ---@field attributes table<string, table> of the function's call
 ---@field depth integer
 
-local function refuse(message, ...) error(message:format(...), 0) end
-
 local function isStandard(domain) return domain == '' or domain == 'ai.onnx' end
 
 local function opsetOf(imports)
@@ -66,7 +66,7 @@ local function opsetOf(imports)
    end
 end
 
-local function keyOf(domain, name, overload) return ('%s\0%s\0%s'):format(domain, name, overload) end
+local function keyOf(...) return table.concat({ ... }, '\0') end
 
 local function innerScope(scope, fields)
    if scope.depth == MOST_DEPTH then
@@ -273,7 +273,7 @@ function readGraph(reading, scope, message)
 end
 
 local function refuseLacking(lacking)
-   local names = require('torch.internal.tree').keys(lacking)
+   local names = tree.keys(lacking)
    if #names == 1 then refuse('the operator %s is not supported', names[1]) end
    if #names > 1 then refuse('the operators %s are not supported', table.concat(names, ', ')) end
 end

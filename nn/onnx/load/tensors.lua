@@ -7,6 +7,7 @@ local format = require 'nn.onnx.format'
 local handles = require 'torch.internal.handles'
 local has = require('protobind').has
 local lfs = require 'lfs'
+local refuse = require 'nn.onnx.load.refuse'
 local system = require 'paths.internal.system'
 
 local C = TH.C
@@ -15,8 +16,6 @@ local tensors = {}
 
 ---Tied weights may name the same bytes, but a small file must not fill the memory that way.
 local MOST_READINGS = 4
-
-local function refuse(message, ...) error(message:format(...), 0) end
 
 ---@param number integer one of ONNX's element types
 ---@param what string what has it

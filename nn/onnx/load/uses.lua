@@ -95,7 +95,7 @@ local function findFixed(nodes, known)
    return settings, statistics
 end
 
-local function isFinite(x) return require('nn.internal.ops').finiteMask(x):all() end
+local function isFinite(x) return torch.ops.finiteMask(x):all() end
 
 ---Says of each constant whether it is a 'parameter', a 'buffer' or a 'literal'.
 ---@param graph nn.onnx.Graph

@@ -126,16 +126,12 @@ end
 ---@param list torch.Tensor[]
 ---@param axis integer
 ---@return torch.Tensor
-function arrays.concat(list, axis)
-   return ops.cat(#list, ffi.new('THTensor *[?]', #list, list), axis), list
-end
+function arrays.concat(list, axis) return torch.ops.cat(list, axis < 0 and axis or axis + 1) end
 
 ---@param list torch.Tensor[]
 ---@param axis integer
 ---@return torch.Tensor
-function arrays.stack(list, axis)
-   return ops.stack(#list, ffi.new('THTensor *[?]', #list, list), axis), list
-end
+function arrays.stack(list, axis) return torch.ops.stack(list, axis < 0 and axis or axis + 1) end
 
 -- Types and values
 
@@ -169,7 +165,10 @@ end
 
 ---@param x torch.Tensor
 ---@return number[] in row-major order
-function arrays.numbersOf(x) return x:nElement() == 0 and {} or arrays.flat(x:detach()):totable() end
+function arrays.numbersOf(x)
+   if x:nElement() == 0 then return {} end
+   return arrays.flat(x:detach()):totable()
+end
 
 ---@param x torch.Tensor
 ---@return number

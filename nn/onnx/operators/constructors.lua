@@ -18,7 +18,7 @@ local RANGE = { 'start:setting limit:number delta:number', stash_type = define.t
 operator('Range', RANGE, function(_, start, limit, delta)
    local first = arrays.numberOf(start)
    local count = math.max(math.ceil((limit - first) / delta), 0)
-   if not (count < 2 ^ 53) then
+   if count >= 2 ^ 53 or count ~= count then
       TH.raise('it cannot go from %g to %g by %g', first, limit, delta)
    end
    return handles.apply(C.TH_range, dtypeOf(start), C.TH_CPU, first, delta, count)

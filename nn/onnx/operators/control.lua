@@ -32,7 +32,7 @@ operator(
 
 ---What a body has given at each step, along a new axis. With no steps, its declaration must do.
 local function stacked(steps, axis, port)
-   if #steps > 0 then return (arrays.stack(steps, axis)) end
+   if #steps > 0 then return arrays.stack(steps, axis) end
    local sizes = arrays.list(
       #(port.sizes or {}),
       function(d) return tonumber(port.sizes[d]) or 0 end
@@ -145,7 +145,7 @@ local JOIN = { 'list:sequence', axis = define.required(define.int()), new_axis =
 operator(
    'ConcatFromSequence',
    JOIN,
-   function(a, list) return ((a.new_axis and arrays.stack or arrays.concat)(list, a.axis)) end
+   function(a, list) return (a.new_axis and arrays.stack or arrays.concat)(list, a.axis) end
 )
 
 local MAP = { 'list:sequence others:any?...', outputs = ANY_NUMBER, body = GRAPH }

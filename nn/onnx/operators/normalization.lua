@@ -32,11 +32,10 @@ operator('BatchNormalization', BATCH, function(a, x, scale, bias, mean, variance
    return y, moved(mean, own), moved(variance, spread)
 end)
 
-operator(
-   'InstanceNormalization',
-   { 'x scale bias', epsilon = EPSILON },
-   function(a, x, scale, bias) return ops.groupNorm(x, arrays.sizeOf(x, 1), scale, bias, a.epsilon) end
-)
+operator('InstanceNormalization', { 'x scale bias', epsilon = EPSILON }, function(a, x, scale, bias)
+   local channels = arrays.sizeOf(x, 1)
+   return ops.groupNorm(x, channels, scale, bias, a.epsilon)
+end)
 
 ---In opset 18 there is a scale for each group, and from 21 on for each channel.
 local GROUP = { 'x scale bias', epsilon = EPSILON, stash_type = STASH }

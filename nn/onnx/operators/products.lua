@@ -2,7 +2,6 @@
 local TH = require 'torch.internal.TH'
 local arrays = require 'nn.onnx.operators.arrays'
 local define = require 'nn.onnx.operators.define'
-local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 
 local ops, operator, rankOf = arrays.ops, define.operator, arrays.rankOf
@@ -32,6 +31,5 @@ end)
 
 operator('Einsum', { 'inputs...', equation = define.required(define.text()) }, function(a, list)
    local equation = a.equation:gsub('%s', '')
-   local operands = ffi.new('THTensor *[?]', #list, list)
-   return { (ops.einsum(ffi.cast('const char *', equation), #list, operands)), equation, list }
+   return { nn.functional.einsum(equation, unpack(list)) }
 end)

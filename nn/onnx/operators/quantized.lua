@@ -3,6 +3,7 @@ local TH = require 'torch.internal.TH'
 local arrays = require 'nn.onnx.operators.arrays'
 local define = require 'nn.onnx.operators.define'
 local handles = require 'torch.internal.handles'
+local tensors = require 'nn.onnx.load.tensors'
 local windows = require 'nn.onnx.operators.windows'
 
 local C, ops, operator, int = TH.C, arrays.ops, define.operator, define.int
@@ -31,7 +32,7 @@ end
 ---The attribute 0 stands for no type.
 local function typeOr(number, default)
    if number == 0 then return default end
-   return require('nn.onnx.load.tensors').dtypeOf(number, 'it')
+   return tensors.dtypeOf(number, 'it')
 end
 
 local function declare(about)
@@ -59,7 +60,10 @@ operator('DequantizeLinear', declare { 'x scale:fixed zero_point?' }, function(a
 end)
 
 operator('DynamicQuantizeLinear', { 'x', outputs = 3 }, function(_, x)
-   local function extreme(kind) return arrays.reshape(ops.reduce(kind, x, C.TH_ALL_DIMS, false), {}) end
+   local function extreme(kind)
+      local reduced = ops.reduce(kind, x, C.TH_ALL_DIMS, false)
+      return arrays.reshape(reduced, {})
+   end
    local low = ops.clamp(extreme(C.TH_MINIMUM), -math.huge, 0)
    local range = ops.sub(ops.clamp(extreme(C.TH_MAXIMUM), 0, math.huge), low)
    local scale = ops.maskedFill(ops.divScalar(range, 255), ops.eqScalar(range, 0), 1)

@@ -102,7 +102,9 @@ end
 
 local function lastOf(d, y) return ops.select(y, 0, d.reverse and 0 or -1) end
 
-local function plainCell(d, drive, h) return gate(d, 1, ops.add(drive, ops.linear(h, d.R, d.Rb))) end
+local function gateSums(d, drive, h) return ops.add(drive, ops.linear(h, d.R, d.Rb)) end
+
+local function plainCell(d, drive, h) return gate(d, 1, gateSums(d, drive, h)) end
 
 local function gruCell(d, drive, h)
    local function recurrent(x, i, count)
@@ -117,7 +119,7 @@ local function gruCell(d, drive, h)
 end
 
 local function lstmCell(d, drive, h, c)
-   local sums = ops.add(drive, ops.linear(h, d.R, d.Rb))
+   local sums = gateSums(d, drive, h)
    local function opening(i, cell)
       local sum = piece(d, sums, i)
       return gate(d, 1, d.P and ops.addcmul(sum, cell, piece(d, d.P, i), 1) or sum)
@@ -166,8 +168,8 @@ local function layer(run, stateCount)
       end
       local y = arrays.stack(results[1], 1)
       return a.layout and arrays.permute(y, { 2, 0, 1, 3 }) or y,
-         timeFirst((arrays.stack(results[2], 0))),
-         stateCount == 2 and timeFirst((arrays.stack(results[3], 0))) or nil
+         timeFirst(arrays.stack(results[2], 0)),
+         stateCount == 2 and timeFirst(arrays.stack(results[3], 0)) or nil
    end
 end
 

@@ -17,7 +17,7 @@ local choice, flag, float = define.choice, define.flag, define.float
 ---@field start number of the region of interest, as a share
 ---@field stop number
 
-local function scaled(places, r) return ops.divScalar(ops.mulScalar(places, r.shrink), r.stretch) end
+local function scaled(at, r) return ops.divScalar(ops.mulScalar(at, r.shrink), r.stretch) end
 
 local function halfPixel(places, r)
    return ops.addScalar(scaled(ops.addScalar(places, 0.5), r), -0.5)

@@ -7,6 +7,8 @@ local ops, operator, raise = arrays.ops, define.operator, TH.raise
 local flag, int, ints, required = define.flag, define.int, define.ints, define.required
 local rankOf, reshape, sizesOf = arrays.rankOf, arrays.reshape, arrays.sizesOf
 
+local FAR = 2 ^ 53
+
 local function clamp(x, low, high) return math.max(low, math.min(x, high)) end
 
 ---A place in a dimension, which may count from the end and is kept within bounds.
@@ -99,7 +101,7 @@ end)
 operator(
    'Concat',
    { 'inputs...', axis = required(int()) },
-   function(a, list) return { (arrays.concat(list, arrays.axis(a.axis, rankOf(list[1])))) } end
+   function(a, list) return { arrays.concat(list, arrays.axis(a.axis, rankOf(list[1]))) } end
 )
 
 ---@param lengths integer[]
@@ -253,5 +255,5 @@ end)
 operator(
    'Trilu',
    { 'x k:number?', upper = flag(1) },
-   function(a, x, k) return (a.upper and ops.triu or ops.tril)(x, clamp(k or 0, -2 ^ 53, 2 ^ 53)) end
+   function(a, x, k) return (a.upper and ops.triu or ops.tril)(x, clamp(k or 0, -FAR, FAR)) end
 )

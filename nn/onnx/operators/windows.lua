@@ -38,6 +38,7 @@ end
 ---@field spans integer[] of the dilated kernel
 ---@field before integer[]
 ---@field after integer[]
+---@field even? integer[] the padding that is left to the kernel
 
 local function perDimension(values, count, default, name)
    if not values then return list(count, default) end

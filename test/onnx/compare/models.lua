@@ -25,7 +25,7 @@ local function compare(name, model, example, arguments, dynamic)
    runtime:add { name = name, inputs = tensorsIn(unpack(arguments)), wanted = wanted }
 end
 
-local function images(batch, height, width) return { torch.randn(batch, 3, height, width):float() } end
+local function images(batch, ...) return { torch.randn(batch, 3, ...):float() } end
 
 local function text(batch, length, words)
    local mask = torch.ByteTensor(batch, length):fill(1)

@@ -16,7 +16,9 @@ import onnxruntime
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-import cases
+import cases  # noqa: F401, as these two fill the table
+import draws
+import layers  # noqa: F401
 
 onnxruntime.set_default_logger_severity(4)
 warnings.simplefilter("ignore")
@@ -27,7 +29,7 @@ def model_of(op, case):
     names = [f"x{i}" if x is not None else "" for i, x in enumerate(case.inputs)]
     given, initializers = {}, []
     for name, x in zip(names, case.inputs):
-        if x is not None and cases.chance():
+        if x is not None and draws.chance():
             given[name] = np.asarray(x)
         elif x is not None:
             initializers.append(numpy_helper.from_array(np.asarray(x), name))
@@ -59,8 +61,8 @@ def results_of(model, given, by_reference):
 
 
 def main(folder, seed, count, only=""):
-    for op, draw in cases.ALL.items():
-        cases.seed(zlib.crc32(f"{op} {seed}".encode()))
+    for op, draw in draws.ALL.items():
+        draws.seed(zlib.crc32(f"{op} {seed}".encode()))
         written, problem = 0, None
         for i in range(int(count) if only in op else 0):
             case = draw()

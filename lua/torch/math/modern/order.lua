@@ -27,8 +27,7 @@ local function slicesOf(x, how, name)
    return ops.flatten(x, 1, -1), 1, sizes
 end
 
----@return fun(x: torch.Tensor, dim?: integer|table, options?: { dim?: integer, keepdim?: boolean
----}): torch.Tensor
+---@return fun(x: torch.Tensor, dim?: integer|table, options?: table): torch.Tensor
 local function placeOfExtreme(name, op)
    local read = settings.readerAfter(name, 'dim', { dim = option.whole, keepdim = false })
    return function(x, dim, options)

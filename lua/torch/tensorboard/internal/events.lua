@@ -41,7 +41,8 @@ end
 ---@field handle file*
 
 local ALREADY_EXISTS = 17
-local APPEND_TO_NEW = 'axe' --[[@as openmode]] -- and no child process inherits the file
+---@type any
+local APPEND_TO_NEW = 'axe' -- and no child process inherits the file
 
 ---TensorBoard reads a folder's files in the order of their names, so a name is the time.
 local function createFile(folder, suffix)

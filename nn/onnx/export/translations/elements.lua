@@ -69,7 +69,7 @@ end
 
 function of.diagonal(c, x)
    local offset, rows, columns = c.builder:scalar(c.a.offset or 0, 'int64'), unpack(Size.allOf(x))
-   local row, column = (-offset):max(0), offset:max(0)
+   local row, column = offset:op('Neg'):max(0), offset:max(0)
    local first, step = row * columns + column, offset:beside(columns + 1)
    local count = (rows - row):min(columns - column):max(0)
    return x:reshape({ -1 }):take(0, first:op('Range', { first + count * step, step }))

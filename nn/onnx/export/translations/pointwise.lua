@@ -203,8 +203,7 @@ function rows.hardTanhGrad(x, y, a, b) return y:le(a):either(y:ge(b)):choose(0, 
 function rows.hardShrink(x, a) return abs(x):le(a):choose(0, x) end
 function rows.softShrink(x, a) return abs(x):le(a):choose(0, x - rows.sign(x) * a) end
 function rows.shrinkGrad(x, y, a) return abs(y):le(a):choose(0, x) end
-function rows.softplusGrad(x, y, a, b) return (y * a):gt(b):choose(x, weighed(x, sigmoid(y * a))) end
-function rows.logSigmoid(x) return -(-x):op('Softplus') end
+function rows.logSigmoid(x) return -rows.neg(x):op('Softplus') end
 function rows.logSigmoidGrad(x, y) return weighed(x, sigmoid(-y)) end
 function rows.siluGrad(x, y) return weighed(x, gatedSlope(y, sigmoid(y), 1)) end
 function rows.geluTanh(x) return (x:op('Gelu', {}, { approximate = 'tanh' })) end
@@ -215,10 +214,19 @@ function rows.silu(x) return x.type == 'double' and x / (exp(-x) + 1) or x * sig
 
 rows.hardTanh, rows.addGradient = rows.clamp, rows.scaleGradient
 
-function rows.threshold(x, a, b) return a == 0 and b == 0 and rows.relu(x) or x:le(a):choose(b, x) end
+function rows.threshold(x, a, b)
+   if a == 0 and b == 0 then return rows.relu(x) end
+   return x:le(a):choose(b, x)
+end
+
 function rows.leakyRelu(x, a) return (x:op('LeakyRelu', {}, { alpha = inFloat(a) })) end
 function rows.elu(x, a) return (x:op('Elu', {}, { alpha = inFloat(a) })) end
 function rows.softplus(x, a, b) return (x * a):gt(b):choose(x, (x * a):op('Softplus') / a) end
+
+function rows.softplusGrad(x, y, a, b)
+   local scaled = y * a
+   return scaled:gt(b):choose(x, weighed(x, sigmoid(scaled)))
+end
 
 function rows.geluGrad(x, y)
    return weighed(x, (rows.erf(y * 0.5 ^ 0.5) + 1) / 2 + y * NORMAL_PEAK * exp(y * y * -0.5))

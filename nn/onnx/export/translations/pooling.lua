@@ -84,8 +84,9 @@ local function maxima(c, x, tapsOf)
    local positions = plane:reshape(arrays.part(sizes, c.rank - c.a.dims + 1)):expand(sizes)
    eachDimension(c, x, tapsOf, function(axis, gather)
       local windows = gather(y, -math.huge)
-      local best = windows:op('ArgMax', {}, { axis = axis })
-      local function pick(v) return v:op('GatherElements', { best }, { axis = axis }):squeeze(axis) end
+      local along = { axis = axis }
+      local best = windows:op('ArgMax', {}, along)
+      local function pick(v) return v:op('GatherElements', { best }, along):squeeze(axis) end
       y, positions = pick(windows), pick(gather(positions, 1))
    end)
    return y, positions

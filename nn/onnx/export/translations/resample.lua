@@ -44,7 +44,7 @@ local function resize(c, x)
    return (x:op('Resize', { false, false, c.builder:longs(sizes) }, how))
 end
 
--- The rest, for sizes that vary, follows TH/ops/interpolate.c. The lowered form loops over its taps.
+-- The rest, for sizes that vary, follows TH/ops/interpolate.c. Its lowered form has a loop.
 
 local function triangle(distance) return 1 - distance end
 
