@@ -34,6 +34,7 @@ typedef struct THAlias {
   THTensor *source; /* the input or the state that a root or a leaf began as, once it is needed */
   bool readAsIs;    /* a leaf in a root has been read before any write */
   bool takenTwice;  /* it stands for views that the function may tell apart */
+  bool isHidden;    /* by a slice that has all of it at this size, and may not at another */
   bool hasLeaf;     /* the function has made a leaf of a root's memory */
   bool retired;     /* a root's storage has got its elements */
   int64_t attrs[];
@@ -66,6 +67,7 @@ static uint64_t hashOf(const THTensor *x) {
 static bool fitsKey(const void *alias, const void *wanted) {
   const THTensor *header = &((const THAlias *)alias)->header;
   const Key *key = wanted;
+  if (((const THAlias *)alias)->isHidden) return false;
   return !((const THAlias *)alias)->root->retired && header->storage == key->x->storage &&
          header->offset == key->x->offset && TH_sameLayout(header, key->x) &&
          (key->anyNode || header->trace.node == key->node);
@@ -277,6 +279,8 @@ bool TH_addView(THAliases *aliases, const THCall *c) {
   }
   THAlias *same = find(aliases, (Key){view, view->trace.node});
   if (same && same != base && same->op) same->takenTwice = true;
+  if (same == base && c->op == &TH_narrowOp && TH_sizesVary(aliases->user))
+    same = NULL, base->isHidden = true;
   return !TH_failed() && (same || add(aliases, view, base, c));
 }
 
@@ -351,10 +355,14 @@ bool TH_addLeaf(THAliases *aliases, THTensor *x, THTensor *leaf) {
 
 THTensor *TH_targetOfGradient(THAliases *aliases, THTensor *x) {
   THAlias *alias = TH_isFollowed(x) ? aliasOf(aliases, x) : NULL;
+  while (alias && alias->op && alias->parent->isHidden && !alias->takenTwice &&
+         TH_sameLayout(&alias->header, &alias->parent->header))
+    alias = alias->parent;
   if (alias && alias->takenTwice)
     return TH_fail("a graph cannot tell %s from an equal view; take the view once, or clone it",
                    TH_describe(x));
-  return alias && alias->parent && !alias->op ? sourceOf(aliases, alias) : TH_readAlias(aliases, x);
+  if (alias && alias->parent && !alias->op) return sourceOf(aliases, alias);
+  return alias && alias->isHidden ? present(aliases, alias) : TH_readAlias(aliases, x);
 }
 
 bool TH_hasWrites(const THAliases *aliases, const THTensor *x) {

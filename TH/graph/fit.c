@@ -7,6 +7,7 @@
 #include "graph/formula.h"
 
 enum { MAX_FACTORS = 3, MAX_TERMS = 2, NONE = -1, LARGEST_DIVISOR = 64, LARGEST_FACTOR = 16 };
+enum { LARGEST_MULTIPLE = 128 };
 
 /* A product of quantities, perhaps over one more. */
 typedef struct Term {
@@ -22,6 +23,7 @@ typedef struct Form {
 
 typedef struct Problem {
   const THQuantities *known;
+  bool whole;
   double y[TH_MAX_TRIALS]; /* with the power undone */
   Form form;
 } Problem;
@@ -75,6 +77,19 @@ static bool holds(const Problem *p) {
   return true;
 }
 
+/* Other coefficients cannot give whole numbers for all sizes, however well they fit the trials. */
+static bool isFractional(const Form *form) {
+  for (int denominator = 1; denominator <= LARGEST_DIVISOR; denominator++) {
+    bool all = true;
+    for (int i = 0; i < form->termCount; i++) {
+      double c = form->coefficients[i], times = c * denominator;
+      all &= isNear(times, round(times), fabs(times)) || c == 1 / round(1 / c);
+    }
+    if (all) return true;
+  }
+  return false;
+}
+
 /* Gaussian elimination, with a row for each trial. */
 static bool solve(Problem *p, bool withConstant) {
   enum { ROOM = MAX_TERMS + 2 };
@@ -107,7 +122,7 @@ static bool solve(Problem *p, bool withConstant) {
   for (int i = 0; i < form->termCount; i++)
     form->coefficients[i] = tidied((double)solution[i], fabs((double)solution[i]));
   form->constant = withConstant ? tidied((double)solution[n - 1], fabs(p->y[0])) : 0;
-  return holds(p);
+  return holds(p) && (!p->whole || isFractional(form));
 }
 
 enum { Q = TH_MAX_QUANTITIES + 1, MOST_TERMS = Q * Q * Q / 4 + Q * Q };
@@ -251,14 +266,40 @@ static bool writeScaling(char *text, const THQuantity *x, int trials, const doub
   return true;
 }
 
+static double restOf(double x, double divisor) { return x - divisor * floor(x / divisor); }
+
+/* y = times * x + base + (offset + sign * x) mod divisor: padding to a multiple, or that multiple.
+ */
+static bool writeRemainder(char *text, const THQuantity *x, int times, int trials,
+                           const double *y) {
+  double rest[TH_MAX_TRIALS] = {0}, least = INFINITY;
+  for (int t = 0; t < trials; t++) least = fmin(least, rest[t] = y[t] - times * x->at[t]);
+  for (int form = 0; form < 4 * (LARGEST_MULTIPLE - 1); form++) {
+    double divisor = 2 + (form >> 2), sign = form & 1 ? 1 : -1, base = form & 2 ? least : 0;
+    double offset = restOf(rest[0] - base - sign * x->at[0], divisor);
+    int t = 0;
+    while (t < trials && base + restOf(offset + sign * x->at[t], divisor) == rest[t]) t++;
+    if (t < trials) continue;
+    append(text, "(%.17g + %g", base + offset, sign + times), appendQuantity(text, " * ", x);
+    append(text, " - %g * floor((%.17g + %g", divisor, offset, sign);
+    appendQuantity(text, " * ", x);
+    append(text, ") / %g))", divisor);
+    return true;
+  }
+  return false;
+}
+
 bool TH_fitFormula(const THQuantities *known, const double *y, bool whole,
                    char text[TH_FORMULA_BYTES]) {
-  Problem p = {known};
+  Problem p = {known, whole};
   *text = 0;
   if (findForm(&p, y, whole)) return writeForm(text, known, &p.form), true;
   for (int i = 0; i < known->count; i++)
     if (writeQuotient(text, &known->list[i], known->list, 0, known->trials, y) ||
         writeScaling(text, &known->list[i], known->trials, y))
       return true;
-  return writeHalf(text, known, y);
+  if (writeHalf(text, known, y)) return true;
+  for (int i = 0; i < 2 * known->count; i++)
+    if (writeRemainder(text, &known->list[i / 2], i % 2, known->trials, y)) return true;
+  return false;
 }

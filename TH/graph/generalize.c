@@ -85,18 +85,30 @@ static bool hasOnes(const THGraph *graph, const THDims *varying) {
   return false;
 }
 
-/* Takes those of the commonest outline. A size of 1 is the likeliest to give another. */
+static int varyingCount(int count, THGraph *const *graphs) {
+  int dims = 0;
+  for (int i = 0; i < graphs[0]->inputCount; i++)
+    dims += __builtin_popcount(varyingDims(count, graphs, i));
+  return dims;
+}
+
+/* Takes those of one outline. A size of 1 is the likeliest to give another, but any size can, as 2
+ * does where 1 is taken from it. The commonest outline may be of that size alone, so the one in
+ * which the most dimensions vary comes first. */
 static void choose(Trials *trials, int count, THGraph **graphs, const THDims *varying) {
   uint64_t outlines[TH_MAX_TRIALS];
   for (int i = 0; i < count; i++)
     outlines[i] = hasOnes(graphs[i], varying) ? 0 : outlineOf(graphs[i]);
-  for (int i = 0; i < count; i++) {
-    int alike = 0;
-    for (int k = 0; k < count; k++) alike += outlines[i] != 0 && outlines[k] == outlines[i];
-    if (alike <= trials->known.trials) continue;
-    trials->known.trials = 0;
+  for (int i = 0, best = 0; i < count; i++) {
+    if (outlines[i] == 0) continue;
+    THGraph *alike[TH_MAX_TRIALS];
+    int found = 0;
     for (int k = 0; k < count; k++)
-      if (outlines[k] == outlines[i]) trials->graphs[trials->known.trials++] = graphs[k];
+      if (outlines[k] == outlines[i]) alike[found++] = graphs[k];
+    int merit = varyingCount(found, alike) * TH_MAX_TRIALS + found;
+    if (merit <= best) continue;
+    best = merit, trials->known.trials = found;
+    memcpy(trials->graphs, alike, found * sizeof *alike);
   }
 }
 
@@ -117,7 +129,8 @@ static void noteSize(Trials *trials, int position, int result, int dim) {
   }
   if (!varies(trials, quantity.at)) return;
   if (dim >= 0) value->varies |= 1u << dim;
-  TH_noteQuantity(&trials->known, &quantity);
+  /* A further result that nothing uses may be a kernel's own, which other formats lack. */
+  if (result == 0 || value->uses > 0) TH_noteQuantity(&trials->known, &quantity);
 }
 
 static void noteSizesOf(Trials *trials, const THTensor *x) {
@@ -126,20 +139,39 @@ static void noteSizesOf(Trials *trials, const THTensor *x) {
     noteSize(trials, source->position, (int)(TH_value(x) - source->results), dim);
 }
 
+/* Only the latest sizes are known. This brings back an older one that is y, as that of a skip
+ * connection is to the resizing that meets it. */
+static bool recallSize(Trials *trials, int before, const double *y) {
+  for (int position = before - 1; position >= 0; position--) {
+    const THTensor *x = callIn(trials, 0, position)->out[0];
+    for (int dim = 0; x && dim < x->dim; dim++) {
+      int t = 0;
+      while (t < trials->known.trials &&
+             (double)callIn(trials, t, position)->out[0]->size[dim] == y[t])
+        t++;
+      if (t == trials->known.trials) return noteSize(trials, position, 0, dim), true;
+    }
+  }
+  return false;
+}
+
 /* Gives a formula to the number at an offset in the attributes, unless it is the same throughout.
  */
-static bool fitNumber(const Trials *trials, THInstruction *instruction, size_t offset, bool whole) {
+static bool fitNumber(Trials *trials, THInstruction *instruction, size_t offset, bool whole) {
   double y[TH_MAX_TRIALS];
   for (int t = 0; t < trials->known.trials; t++) {
     const void *number = (const char *)callIn(trials, t, instruction->position)->attrs + offset;
     y[t] = whole ? (double)*(const int64_t *)number : *(const double *)number;
   }
   char text[TH_FORMULA_BYTES];
-  return !varies(trials, y) || (TH_fitFormula(&trials->known, y, whole, text) &&
-                                TH_addFormula(instruction, offset, text));
+  if (!varies(trials, y)) return true;
+  bool fits = TH_fitFormula(&trials->known, y, whole, text) ||
+              (recallSize(trials, instruction->position, y) &&
+               TH_fitFormula(&trials->known, y, whole, text));
+  return fits && TH_addFormula(instruction, offset, text);
 }
 
-static bool fitAttributes(const Trials *trials, THInstruction *instruction) {
+static bool fitAttributes(Trials *trials, THInstruction *instruction) {
   const THFields *fields = TH_fieldsOf(instruction->call.op->attrs);
   for (const THField *field = fields->at; field < fields->at + fields->count; field++) {
     bool isShape = field->type->kind == TH_FIELD_SHAPE;
@@ -255,7 +287,8 @@ static void findLeastSizes(THGraph *graph, int count, THGraph **graphs, const TH
 
 /* The types in the recipe are for the inputs of `example`. */
 static bool recapture(THGraph *graph, const THGraph *example) {
-  for (int i = 0; allowsSizesOf(graph, example) && i < graph->inputCount; i++)
+  bool isServed = allowsSizesOf(graph, example) && agrees(graph, example);
+  for (int i = 0; isServed && i < graph->inputCount; i++)
     attributesOfInput(graph, i)->shape = graph->inputs[i]->tensor.shape =
         TH_graphInput(example, i)->shape;
   return writeRecipe(graph) && TH_setCaptured(graph, TH_parseBlock(graph->recipe, NULL));

@@ -271,6 +271,15 @@ function Reach:addNumbersOf(value)
    end
 end
 
+---For the framework's code that interprets a program, which compares sizes with these numbers.
+---@param numbers number[]
+function Reach:addDecisions(numbers)
+   self.decides, self.readsSizes = true, true
+   for _, number in ipairs(numbers) do
+      self:addNumbersOf(number)
+   end
+end
+
 ---@param found torch.internal.Mentions
 ---@private
 function Reach:addUseOfSizes(found)

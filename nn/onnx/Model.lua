@@ -1,6 +1,8 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local arrays = require 'nn.onnx.operators.arrays'
 local autocast = require 'torch.autograd.autocast'
+local capturing = require 'nn.graph.capture'
 local handles = require 'torch.internal.handles'
 local interpret = require 'nn.onnx.interpreter'
 local literals = require 'nn.onnx.load.literals'
@@ -13,6 +15,7 @@ local uses = require 'nn.onnx.load.uses'
 ---@field graph nn.onnx.Graph
 ---@field literals table<integer, nn.onnx.Literal> by slot
 ---@field fields table<integer, string> by slot, those of the model that hold its other constants
+---@field comparedNumbers? number[] those that it may compare sizes with, if it decides by any
 
 ---A model from an ONNX file, as `torch.onnx.load` gives it. Its arguments and results are those of
 ---the file, in order. It also takes one table of the arguments, as a list or by their names.
@@ -52,6 +55,7 @@ local function read(model, path)
    local fieldOf = {}
    uses.planFrees(graph)
    model.program = { graph = graph, literals = {}, fields = {} }
+   model.program.comparedNumbers = uses.comparedNumbers(graph, constants)
    model.inputs, model.outputs = inputs, graph.results
    for i, role in ipairs(uses.rolesOf(graph, constants)) do
       local constant = constants[i]
@@ -107,7 +111,9 @@ local function checkInput(model, port, value)
    end
    if isRight then return end
    local message = 'nn.OnnxModel: the input %q must be a %s, not %s'
-   TH.raise(message, port.name, describePort(port), arguments.describe(value))
+   local given = torch.isTensor(value) and { class = value:type(), sizes = handles.sizesOf(value) }
+   local found = given and 'a ' .. describePort(given) or arguments.describe(value)
+   TH.raise(message, port.name, describePort(port), found)
 end
 
 ---The arguments in order, from one table of them.
@@ -137,6 +143,8 @@ function Model:compute(...)
    for i, port in ipairs(ports) do
       checkInput(self, port, inputs[i])
    end
+   local capture, numbers = capturing.current(), self.program.comparedNumbers
+   if capture and numbers then capture.reach:addDecisions(numbers) end
    return unpack(interpret(self, inputs), 1, #self.outputs)
 end
 
@@ -155,6 +163,10 @@ end
 ---@overload fun(self: nn.OnnxModel): string
 function Model:type(name, cache)
    if not name then return self._type end
+   local dtype = (handles.typeNamed[name] or {}).dtype
+   for _, field in ipairs(dtype and self.bufferNames or {}) do
+      self[field] = arrays.keptFinite(self[field], dtype)
+   end
    nn.modern.Block.type(self, name, cache)
    self.convertedTo = name
    return self

@@ -30,7 +30,8 @@ end
 function Frame:conform(x)
    if kindOf(x) ~= 'tensor' then return x end
    x = handles.toDevice(x, self.converted.device())
-   return handles.isFloating(x) and arrays.cast(x, self.converted.dtype) or x
+   local dtype = self.converted.dtype
+   return handles.isFloating(x) and arrays.cast(arrays.keptFinite(x, dtype), dtype) or x
 end
 
 local function areMixed(list, count)
@@ -51,7 +52,9 @@ end
 ---An input in the form in which its operator takes it.
 function Frame:argument(slot, input)
    local kind, literal = input.kind, self.program.literals[slot]
-   if kind == 'operand' and literal and literal.number then return literal.number end
+   local number = kind == 'operand' and literal and literal.number
+   if number and self.converted then number = handles.keptFinite(number, self.converted.dtype) end
+   if number then return number end
    local value = self:fetch(slot)
    if kind == 'any' or value == nil and input.isOptional then return value end
    if kindOf(value) ~= (kind == 'sequence' and 'table' or 'tensor') then
@@ -106,6 +109,19 @@ function Frame:run(graph, inputs)
    return outputs
 end
 
+---TH has been given indices that count from 1, to which negative ones have been wrapped.
+local function inOwnTerms(problem)
+   return (
+      problem:gsub(
+         'index (%-?%d+) is out of range',
+         function(position)
+            return tonumber(position) > 0 and ('index %d is out of range'):format(position - 1)
+               or 'a negative index is out of range'
+         end
+      )
+   )
+end
+
 ---Runs a model. An error names the node at which it came.
 ---@param model nn.OnnxModel
 ---@param inputs any[]
@@ -116,7 +132,7 @@ return function(model, inputs)
    local ok, outputs = pcall(Frame.run, setmetatable(frame, Frame), model.program.graph, inputs)
    if not ok and type(outputs) == 'string' and frame.node then
       local node = operators.describe(frame.node.op, frame.node.name)
-      TH.raise('%s: %s', node, TH.withoutPlace(outputs))
+      TH.raise('%s: %s', node, inOwnTerms(TH.withoutPlace(outputs)))
    end
    if not ok then error(outputs, 0) end
    for i = 1, frame.converted and #model.outputs or 0 do

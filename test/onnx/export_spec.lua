@@ -140,6 +140,29 @@ describe('an exported model', function()
       assertAgrees(f, { torch.randn(6, 2) }, { dynamic = { { 1 } } }, { torch.randn(11, 2) })
    end)
 
+   it('follows a crop that some sizes do not need, and padding to a multiple', function()
+      local down = nn.Conv2d(1, 1, 3, { stride = 2, padding = 1 }):float()
+      local function f(x)
+         local up = F.interpolate(down(x), { scaleFactor = 2 })
+         return torch.cat(x, up:narrow(3, 1, x:size(3)), 2), F.pad(x, { 0, 0, 0, -x:size(3) % 32 })
+      end
+      for _, height in ipairs { 64, 65 } do
+         assertAgrees(
+            f,
+            { floats(1, 1, height, 4) },
+            { dynamic = { { 3 } } },
+            { floats(1, 1, 33, 4) }
+         )
+      end
+   end)
+
+   it(
+      'leaves out what a module only keeps',
+      function()
+         assertAgrees(nn.Sequential(nn.Linear(3, 2), nn.L1Penalty(0.1)), { torch.randn(2, 3) })
+      end
+   )
+
    it('lowers what ONNX lacks, and has the gradients that the function takes', function()
       local weight = floats(2, 1, 3, 3)
       local function f(x, labels)

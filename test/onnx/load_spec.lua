@@ -96,6 +96,35 @@ describe('a loaded model', function()
       assert.are.equal(1, compiled:stats().captures)
    end)
 
+   it('trains a scalar that is named as a weight', function()
+      local one = torch.ops.view(floats { 2 }, {})
+      local nodes = { 'h = Mul x logit_scale', 'y = Mul h val_3' }
+      local model = models.load(folder, graph('x -> y', nodes, { logit_scale = one, val_3 = one }))
+      assert.are.same({ 'logit_scale' }, sortedKeys(model:namedParameters()))
+   end)
+
+   it('is not compiled for all sizes if it branches on one', function()
+      local how = { then_branch = graph('-> a', { 'a = Neg x' }), else_branch = graph('-> x', {}) }
+      local nodes = { 'n = Size x', 'c = Equal n odd', node('y = If c', how) }
+      local model = models.load(folder, graph('x -> y', nodes, { odd = torch.LongTensor { 196 } }))
+      assert.are.equal(-1, model(torch.ones(196))[1])
+      assert.error_matches(
+         function() nn.Graph(model, { dynamic = { { 1 } } })(torch.ones(5)) end,
+         'depend on a dynamic size'
+      )
+   end)
+
+   it('keeps a mask finite in 16 bits', function()
+      local nodes = { 'h = Where keep x least', 'y = Softmax h' }
+      local least = torch.ops.view(floats { -3.4028234e38 }, {})
+      for _, type in ipairs { 'half', 'bfloat16' } do
+         local model = models.load(folder, graph('keep x -> y', nodes, { least = least }))
+         local y =
+            model[type](model)(torch.ByteTensor { 0, 0 }, torch.FloatTensor[type](floats { 1, 2 }))
+         assert.are.same({ 0.5, 0.5 }, y:totable())
+      end
+   end)
+
    it('keeps its sizes exact in another type', function()
       local x, shift = wave(301, 3), wave(301, 4)
       local _, flat = network():bfloat16()(x:bfloat16(), shift:bfloat16())
@@ -114,7 +143,7 @@ describe('a loaded model', function()
       local function refusal(...) return select(2, pcall(model, ...)) end
       local wanted = 'the input "x" must be a torch.FloatTensor of size {n, 3}, not '
       assert.matches(wanted, refusal(x:double(), shift), 1, true)
-      assert.matches(wanted, refusal(shift, shift), 1, true)
+      assert.matches(wanted .. 'a torch.FloatTensor of size {2, 4}', refusal(shift, shift), 1, true)
       assert.matches('the input "shift" must be .* not nil', refusal(x))
       assert.matches('takes 2 inputs, not 3', refusal(x, shift, x))
       assert.matches('there is no input z', refusal { x = x, z = x })
@@ -166,8 +195,8 @@ describe('loading', function()
       assert.matches('Concat: it lacks the attribute "axis"', one 'y = Concat x')
       assert.matches('"to" must be .*, not string', one('y = Cast x', { to = 8 }))
       assert.matches(
-         'from opset 11 on',
-         one('y = Resize x', {}, { opset_import = { { version = 10 } } })
+         'from opset 10 on',
+         one('y = Resize x', {}, { opset_import = { { version = 9 } } })
       )
       assert.matches('it reads "z", which nothing before it gives', one 'y = Neg z')
       assert.matches('"x" has the type uint32', refusal(graph('x:uint32 -> x', {})))
@@ -205,8 +234,14 @@ describe('loading', function()
    it('says what a file that is no model is', function()
       utils.writefile(folder .. '/text', 'version https://git-lfs.github.com/spec/v1\n')
       utils.writefile(folder .. '/empty', '')
-      assert.error_matches(function() torch.onnx.load(folder .. '/text') end, 'in another format')
-      assert.error_matches(function() torch.onnx.load(folder .. '/empty') end, 'it has no graph')
+      utils.writefile(
+         folder .. '/model',
+         models.bytes(graph('x -> x', {}), { ir_version = 9 }),
+         true
+      )
+      assert.error_matches(function() torch.load(folder .. '/model') end, 'torch.onnx.load reads')
+      assert.error_matches(function() torch.onnx.load(folder .. '/text') end, 'Git LFS pointer')
+      assert.error_matches(function() torch.onnx.load(folder .. '/empty') end, 'it is empty')
       assert.error_matches(function() torch.onnx.load(folder .. '/none') end, 'No such file')
    end)
 

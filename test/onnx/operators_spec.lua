@@ -55,11 +55,21 @@ describe('the operators of a loaded model', function()
       assert.are.same({}, missing)
    end)
 
-   it('resize by a fraction with aligned corners as the specification says', function()
+   it('align corners by a fraction as the standard does, unless PyTorch wrote them', function()
       local how = { mode = 'linear', coordinate_transformation_mode = 'align_corners' }
       local nodes = { node('y = Resize x _ scales', how) }
       local model = models.load(folder, graph('x -> y', nodes, { scales = floats { 0.625 } }))
       assert.is_nil(difference(model(floats { 0, 1, 2, 3 }), floats { 0, 2 }))
+      local scales = { scales = floats { 0.625 } }
+      model = models.load(folder, graph('x -> y', nodes, scales), { producer_name = 'pytorch' })
+      assert.is_nil(difference(model(floats { 0, 1, 2, 3 }), floats { 0, 3 }))
+   end)
+
+   it('take the nearest by a scale that floats do not hold, as runtimes do', function()
+      local nodes = { 'y = Resize x scales' }
+      local old = { opset_import = { { version = 10 } } }
+      local model = models.load(folder, graph('x -> y', nodes, { scales = floats { 0.6 } }), old)
+      assert.are.same({ 0, 1, 3, 5, 6 }, model(torch.range(0, 8):float()):totable())
    end)
 
    it('refuse an index that is out of range, in any component', function()

@@ -6,7 +6,7 @@ local kinds = {}
 ---So many bytes tell.
 kinds.HEAD = 262
 
----@alias torch.internal.FileKind 'safetensors'|'zip'|'pickle'|'tar'|'npy'
+---@alias torch.internal.FileKind 'safetensors'|'zip'|'pickle'|'tar'|'npy'|'onnx'
 
 -- A safetensors file comes first, as its length can look like any other start.
 local SIGNS = {
@@ -20,6 +20,7 @@ local SIGNS = {
    { '^\128[\2-\5]', 'it is a Python pickle, such as an early file of PyTorch', 'pickle' },
    { '^' .. ('.'):rep(257) .. 'ustar', 'it is a tar archive', 'tar' },
    { '^\147NUMPY', 'it is a file of NumPy, which torch.numpy.load reads', 'npy' },
+   { '^\8[\1-\31][\18\58\66]', 'it is an ONNX model, which torch.onnx.load reads', 'onnx' },
    { '^$', 'it is empty' },
    { '^\31\139', 'it is compressed with gzip; unpack it first' },
    { '^[%s\239\187\191]*<', 'it is an HTML page, as a failed download leaves' },

@@ -74,7 +74,8 @@ end
 ---@param stream torch.internal.Stream
 local function readWhole(stream)
    local head = stream:head(64)
-   stream.file.binary = head:find('^[%z\1-\8]') ~= nil
+   -- An ONNX model starts with the code of a function too, but not as an int.
+   stream.file.binary = head:find('^[%z\1-\8]') ~= nil and not head:find('^\8[\1-\31]')
    if head:find('^[0-8]\r\n') then
       local text = stream:readUntil():gsub('\r\n', '\n')
       C.TH_abandonFile(stream.file)

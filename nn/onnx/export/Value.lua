@@ -102,7 +102,10 @@ function Value:ne(other) return (self:eq(other):op('Not')) end
 ---@return nn.onnx.Value
 function Value:choose(a, b)
    local value = getmetatable(a) == Value and a or b
-   return (self:cast('bool'):op('Where', { value:beside(a), value:beside(b) }))
+   local mask = self:cast('bool')
+   -- ONNX Runtime would make this change itself, and wrongly if the negation has other uses.
+   if mask.node and mask.node.op == 'Not' then return mask.node.inputs[1]:choose(b, a) end
+   return (mask:op('Where', { value:beside(a), value:beside(b) }))
 end
 
 ---Indices that count from 1, as ONNX's. It would take 0 for the last, so that goes out of range.

@@ -80,7 +80,7 @@ end
 function STRUCTURE.write(t, instruction)
    local stored = t.valueOf[instruction.inputs[1]].stored
    if not stored then return end
-   local message = 'it changes %s, which an ONNX model cannot keep; is the model in training mode?'
+   local message = 'it changes %s, as in training mode or by maxNorm, which ONNX cannot keep'
    TH.raise(message, stored.name or 'a tensor that is none of its arguments')
 end
 

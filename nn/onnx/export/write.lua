@@ -138,6 +138,8 @@ end
 return function(translated, outputNames, path, isOutside)
    local names = { taken = {}, counts = {} }
    local graph, results = { name = 'main', node = {}, input = {}, output = {} }, {}
+   -- Further outputs are what the function keeps in Lua.
+   translated.outputs = { unpack(translated.outputs, 1, #outputNames) }
    nameTerminals(names, translated, outputNames)
    for i, output in ipairs(translated.outputs) do
       results[i], graph.output[i] = output.value, valueMessage(output)

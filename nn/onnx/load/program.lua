@@ -4,6 +4,7 @@ local arrays = require 'nn.onnx.operators.arrays'
 local attributes = require 'nn.onnx.load.attributes'
 local format = require 'nn.onnx.format'
 local has = require('protobind').has
+local kinds = require 'torch.io.kinds'
 local literals = require 'nn.onnx.load.literals'
 local operators = require 'nn.onnx.operators'
 local refuse = require 'nn.onnx.load.refuse'
@@ -48,6 +49,7 @@ local MOST_NODES, MOST_DEPTH = 1e6, 32
 ---@field constants nn.onnx.Constant[]
 ---@field tensors table<table, torch.Tensor> by their messages, which inlining meets many times
 ---@field lacking table<string, true> the operators that are not supported
+---@field producer string the program that wrote the file
 ---@field slots integer
 ---@field nodes integer
 
@@ -169,7 +171,7 @@ local function readOperator(reading, scope, message, operator, given)
       return node.graphs[#node.graphs]
    end)
    node.attributes.opset, node.attributes.count = opset, #message.output
-   if operator.check then operator.check(node.attributes, node) end
+   if operator.check then operator.check(node.attributes, node, reading.producer) end
    for i, name in ipairs(message.output) do
       node.outputs[i] = name ~= '' and newSlot(reading, scope, name)
    end
@@ -278,15 +280,24 @@ local function refuseLacking(lacking)
    if #names > 1 then refuse('the operators %s are not supported', table.concat(names, ', ')) end
 end
 
+---@return any
+local function refuseFile(path, problem)
+   local file = require('paths').filep(path) and io.open(path, 'rb')
+   local kind, description = kinds.of(file and (file:read(kinds.HEAD) or '') or '?')
+   if file then file:close() end
+   if description and kind ~= 'onnx' then refuse('not an ONNX model: %s', description) end
+   return refuse('%s', problem or 'not an ONNX model: it has no graph')
+end
+
 ---@param path string
 ---@return nn.onnx.Graph
 ---@return nn.onnx.Port[] inputs
 ---@return nn.onnx.Constant[]
 return function(path)
    local model, problem = require('protobind').parseFile(format.SCHEMA, 'onnx.Model', path)
-   if not model then error(problem, 0) end
-   if not has(model, 'graph') then refuse('it is not an ONNX model: it has no graph') end
+   if not (model and has(model, 'graph')) then return refuseFile(path, problem) end
    local reading = { folder = tensors.folderOf(path), slots = 0, nodes = 0 }
+   reading.producer = model.producer_name
    reading.functions, reading.constants, reading.tensors, reading.lacking = {}, {}, {}, {}
    for _, body in ipairs(model.functions) do
       reading.functions[keyOf(body.domain, body.name, body.overload)] = body

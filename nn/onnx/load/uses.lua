@@ -1,5 +1,6 @@
 ---What follows from how a program uses its values: when each can be let go, and which of its
 ---constants are parameters. ONNX itself has only initializers.
+local arrays = require 'nn.onnx.operators.arrays'
 local handles = require 'torch.internal.handles'
 local literals = require 'nn.onnx.load.literals'
 local operators = require 'nn.onnx.operators'
@@ -95,6 +96,39 @@ local function findFixed(nodes, known)
    return settings, statistics
 end
 
+local DECISIONS = require 'torch.internal.setOf' [[
+   Clip Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mod
+]]
+
+---The scalars that a program compares with what follows from sizes; or nil if it has no such step.
+---@param graph nn.onnx.Graph
+---@param constants nn.onnx.Constant[]
+---@return number[]?
+function uses.comparedNumbers(graph, constants)
+   local nodes, tensorAt, numbers = listNodes(graph, {}), {}, nil
+   for _, constant in ipairs(constants) do
+      tensorAt[constant.slot] = constant.tensor
+   end
+   local known = findKnown(nodes, constants)
+   for _, node in ipairs(nodes) do
+      local decides = DECISIONS[node.op] and node.outputs[1] and known[node.outputs[1]]
+      for _, slot in ipairs(decides and node.inputs or {}) do
+         local x = tensorAt[slot]
+         numbers = numbers or {}
+         numbers[#numbers + 1] = x and x:nElement() == 1 and arrays.numberOf(x) or nil
+      end
+   end
+   return numbers
+end
+
+---Exporters keep the name of a scalar that was trained, and name any other by its op or a number.
+local function isNamedAsWeight(name)
+   for word in ('weight bias scale temperature alpha beta gamma'):gmatch('%a+') do
+      if name:find(word .. '$') then return true end
+   end
+   return false
+end
+
 local function isFinite(x) return torch.ops.finiteMask(x):all() end
 
 ---Says of each constant whether it is a 'parameter', a 'buffer' or a 'literal'.
@@ -107,7 +141,8 @@ function uses.rolesOf(graph, constants)
    for i, constant in ipairs(constants) do
       local x, slot = constant.tensor, constant.slot
       local isWeight = constant.isInitializer and not settings[slot] and handles.isFloating(x)
-      if isWeight and x:dim() > 0 and x:nElement() > 0 then
+      local isScalar = arrays.rankOf(x) == 0
+      if isWeight and x:nElement() > 0 and (not isScalar or isNamedAsWeight(constant.name)) then
          roles[i] = not statistics[slot] and isFinite(x) and 'parameter' or 'buffer'
       else
          roles[i] = (x:nElement() <= literals.MOST or settings[slot]) and 'literal' or 'buffer'

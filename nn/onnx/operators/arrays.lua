@@ -153,6 +153,17 @@ function arrays.cast(x, dtype) return header(x).dtype == dtype and x or ops.cast
 ---@return torch.Tensor
 function arrays.castLike(x, like) return arrays.cast(x, header(like).dtype) end
 
+---x within the range of a narrow type that it is to get. Masks hold such as float's least number,
+---which as an infinity would make a softmax NaN.
+---@param x torch.Tensor
+---@param dtype integer
+---@return torch.Tensor
+function arrays.keptFinite(x, dtype)
+   local each = handles.types[dtype]
+   if not (each.isNarrow and handles.isFloating(x)) or header(x).dtype == dtype then return x end
+   return ops.where(ops.clamp(x, -each.largest, each.largest), x, ops.finiteMask(x))
+end
+
 ---Calls a function of floating tensors on x, in doubles if that has integers.
 ---@param x torch.Tensor
 ---@param f fun(x: torch.Tensor, ...: any): torch.Tensor
@@ -176,6 +187,11 @@ function arrays.numberOf(x)
    if x:nElement() ~= 1 then raise('expected one number, got %d', x:nElement()) end
    return arrays.numbersOf(x)[1]
 end
+
+---A number as a runtime would have it, where its rounding decides something.
+---@param number number
+---@return number
+function arrays.inFloat(number) return ffi.new('float[1]', number)[0] end
 
 ---@param numbers integer[]
 ---@param sizes? integer[]
@@ -246,10 +262,11 @@ end
 ---@param before integer[]
 ---@param after integer[]
 ---@param value number
+---@param always? boolean even by nothing, as a graph needs the same ops for all sizes
 ---@return torch.Tensor
-function arrays.pad(x, before, after, value)
+function arrays.pad(x, before, after, value, always)
    for d = 1, #before do
-      if before[d] ~= 0 or after[d] ~= 0 then
+      if always or before[d] ~= 0 or after[d] ~= 0 then
          local function array(list) return ffi.new('int64_t[?]', #list, arrays.part(list, d)) end
          return ops.pad(x, #before - d + 1, array(before), array(after), C.TH_PAD_CONSTANT, value)
       end

@@ -27,7 +27,8 @@ local options = require 'torch.internal.options'
 ---@field attributes table<string, nn.onnx.Attribute>
 ---@field since integer the first opset in which it has this meaning
 ---@field outputs number the most that it gives
----@field check? fun(attributes: table, node: nn.onnx.Node) refuses a node at loading
+---@field check? fun(attributes: table, node: nn.onnx.Node, producer: string) refuses a node at
+---loading, or completes it
 ---@field run function
 
 local define = {}

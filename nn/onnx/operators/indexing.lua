@@ -108,6 +108,23 @@ for _, name in ipairs { 'ScatterElements', 'Scatter' } do
    end)
 end
 
+local CACHE =
+   { 'cache update write_indices?', axis = int(-2), mode = define.choice('linear', 'circular') }
+operator('TensorScatter', CACHE, function(a, cache, new, starts)
+   local rank = rankOf(cache)
+   local axis = arrays.axis(a.axis, rank)
+   local places = arrays.along(arrays.range(cache, 0, arrays.sizeOf(new, axis)), axis, rank)
+   if starts then places = ops.add(places, arrays.along(starts, 0, rank)) end
+   if a.mode == 'circular' then places = ops.remainderScalar(places, arrays.sizeOf(cache, axis)) end
+   return ops.scatter(
+      cache,
+      axis,
+      arrays.expand(ops.addScalar(places, 1), sizesOf(new)),
+      new,
+      false
+   )
+end)
+
 local REVERSE = { 'x lengths', batch_axis = define.choice(1, 0), time_axis = define.choice(0, 1) }
 operator('ReverseSequence', REVERSE, function(a, x, lengths)
    local rank, count = rankOf(x), arrays.sizeOf(x, a.time_axis)
@@ -140,4 +157,24 @@ operator('Compress', { 'x condition', axis = int() }, function(a, x, mask)
       arrays.axis(a.axis or 0, rankOf(x)),
       arrays.flat(nonzero(arrays.flat(mask)))
    )
+end)
+
+local UNIQUE = { 'x', outputs = 4, axis = int(), sorted = define.flag(1) }
+operator('Unique', UNIQUE, function(a, x)
+   x = a.axis and x or arrays.flat(x)
+   local axis = arrays.axis(a.axis or 0, rankOf(x))
+   local how = { dim = a.axis and axis + 1, returnInverse = true, returnCounts = true }
+   local _, inverse, counts = torch.unique(x:detach(), how)
+   local backwards = ops.flip(arrays.range(x, 1, arrays.sizeOf(x, axis)), 0)
+   local first = ops.indexCopy(counts, 0, ops.flip(inverse, 0), backwards)
+   if not a.sorted then
+      local order
+      first, order = torch.ops.sort(first, 1, false)
+      counts = ops.indexSelect(counts, 0, order)
+      inverse = ops.indexSelect(select(2, torch.ops.sort(order, 1, false)), 0, inverse)
+   end
+   return ops.indexSelect(x, axis, first),
+      ops.addScalar(first, -1),
+      ops.addScalar(inverse, -1),
+      counts
 end)

@@ -2,8 +2,8 @@
 local all = require('nn.onnx.operators.define').all
 
 local FAMILIES = [[
-   attention constructors control indexing losses normalization pointwise products quantized
-   recurrent reductions resize shapes windows
+   attention constructors control detection indexing losses normalization pointwise products
+   quantized recurrent reductions resize shapes signals windows
 ]]
 for family in FAMILIES:gmatch('%S+') do
    require('nn.onnx.operators.' .. family)

@@ -14,10 +14,15 @@ local choice, flag, float = define.choice, define.flag, define.float
 ---@field to integer its new size
 ---@field stretch number `stretch / shrink` is its scale. Dividing last keeps whole places whole
 ---@field shrink number
+---@field isByScale boolean whether that is a float of the file's, and not a quotient of sizes
 ---@field start number of the region of interest, as a share
 ---@field stop number
 
-local function scaled(at, r) return ops.divScalar(ops.mulScalar(at, r.shrink), r.stretch) end
+---A scale such as 0.6 is rounded, and so are its places, or whole ones would fall just short.
+local function scaled(places, r)
+   places = ops.divScalar(ops.mulScalar(places, r.shrink), r.stretch)
+   return r.isByScale and ops.cast(ops.cast(places, C.TH_FLOAT), C.TH_DOUBLE) or places
+end
 
 local function halfPixel(places, r)
    return ops.addScalar(scaled(ops.addScalar(places, 0.5), r), -0.5)
@@ -100,8 +105,33 @@ local function placesOf(a, x, r)
    return TRANSFORMS[a.coordinate_transformation_mode](arrays.range(x, 0, r.to, C.TH_DOUBLE), r)
 end
 
+---The mode of `interpolate` that does the same, if any. That stays one op until sizes are known.
+local function interpolationFor(a, x, axes)
+   for i, r in ipairs(axes) do
+      if r.isByScale or r.to == 0 or r.stretch ~= r.to or r.shrink ~= r.from then return nil end
+      if r.axis ~= arrays.rankOf(x) - #axes + i - 1 then return nil end
+   end
+   local transform = a.coordinate_transformation_mode
+   if a.mode == 'nearest' then
+      return transform == 'asymmetric' and a.nearest_mode == 'floor' and C.TH_INTERPOLATE_NEAREST
+   end
+   local isPlain = handles.isFloating(x) and not (a.antialias or a.exclude_outside)
+   if not (isPlain and (transform == 'half_pixel' or transform == 'align_corners')) then
+      return nil
+   end
+   return a.mode == 'linear' and C.TH_INTERPOLATE_LINEAR
+      or a.cubic_coeff_a == -0.75 and C.TH_INTERPOLATE_CUBIC
+end
+
 ---@param axes nn.onnx.ResizedAxis[]
 local function resize(a, x, axes)
+   local mode = #axes > 0 and interpolationFor(a, x, axes)
+   if mode then
+      local sizes =
+         ffi.new('int64_t[?]', #axes, arrays.list(#axes, function(i) return axes[i].to end))
+      local alignsCorners = a.coordinate_transformation_mode == 'align_corners'
+      return handles.apply(C.TH_interpolate, x, #axes, sizes, nil, mode, alignsCorners)
+   end
    local blendsIntegers = a.mode ~= 'nearest' and not handles.isFloating(x)
    local y = blendsIntegers and ops.cast(x, C.TH_FLOAT) or x
    for i = #axes, 1, -1 do
@@ -132,8 +162,6 @@ local function keepAspect(axes, policy)
    end
 end
 
-local function inFloat(number) return ffi.new('float[1]', number)[0] end
-
 ---The axes that change.
 ---@return nn.onnx.ResizedAxis[]
 local function readAxes(a, x, roi, scales, sizes)
@@ -147,14 +175,19 @@ local function readAxes(a, x, roi, scales, sizes)
       r.from, r.start, r.stop =
          arrays.sizeOf(x, r.axis), isCrop and roi[i], isCrop and roi[count + i]
       r.stretch, r.shrink = sizes[i] or scales[i], sizes[i] and r.from or 1
-      r.to, axes[i] = sizes[i] or math.floor(inFloat(r.from * scales[i])), r
+      r.isByScale = not sizes[i]
+      r.to, axes[i] = sizes[i] or math.floor(arrays.inFloat(r.from * scales[i])), r
+      if a.meansWholeSizes then
+         r.stretch, r.shrink, r.isByScale = r.to, r.from, false
+      end
       if not (r.stretch >= 0 and r.to < 2 ^ 53) then raise('it cannot resize by %g', r.stretch) end
    end
    if #sizes > 0 and a.keep_aspect_ratio_policy ~= 'stretch' then
       keepAspect(axes, a.keep_aspect_ratio_policy)
    end
    for _, r in ipairs(axes) do
-      if r.stretch ~= r.shrink or isCrop and (r.start ~= 0 or r.stop ~= 1) then
+      local mayChange = #sizes > 0 and r.axis > 1 and TH.isCapturing() -- at another size
+      if mayChange or r.stretch ~= r.shrink or isCrop and (r.start ~= 0 or r.stop ~= 1) then
          table.insert(changed, r)
       end
    end
@@ -163,7 +196,7 @@ end
 
 local RESIZE = {
    'x roi:list? scales:list? sizes:list?',
-   since = 11,
+   since = 10,
    mode = choice('nearest', 'linear', 'cubic'),
    nearest_mode = choice('round_prefer_floor', 'round_prefer_ceil', 'floor', 'ceil'),
    keep_aspect_ratio_policy = choice('stretch', 'not_larger', 'not_smaller'),
@@ -182,6 +215,15 @@ local RESIZE = {
    exclude_outside = flag(0),
    extrapolation_value = float(0),
 }
+
+---With aligned corners, the standard spreads the input over the new size before that is rounded
+---down. PyTorch's exporter means the whole size, as in its own function.
+function RESIZE.check(a, node, producer)
+   a.meansWholeSizes = producer == 'pytorch' and a.coordinate_transformation_mode == 'align_corners'
+   if a.opset > 10 then return end
+   node.inputs = { node.inputs[1], false, node.inputs[2] } -- It had no region, and Upsample's way.
+   a.coordinate_transformation_mode, a.nearest_mode = 'asymmetric', 'floor'
+end
 
 operator(
    'Resize',

@@ -210,7 +210,7 @@ operator('Pad', PAD, function(a, x, pads, value, axes)
       before[d], after[d] = pads[i], pads[#axes + i]
    end
    if a.mode ~= 'constant' then return padFromEdges(x, before, after, SOURCES[a.mode]) end
-   return arrays.pad(x, before, after, value and value[1] or 0)
+   return arrays.pad(x, before, after, value and value[1] or 0, TH.isCapturing())
 end)
 
 operator('CenterCropPad', { 'data shape:list', axes = ints() }, function(a, x, sizes)

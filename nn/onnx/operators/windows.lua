@@ -38,6 +38,7 @@ end
 ---@field spans integer[] of the dilated kernel
 ---@field before integer[]
 ---@field after integer[]
+---@field followsSizes? boolean whether the padding does, while a graph is being captured
 ---@field even? integer[] the padding that is left to the kernel
 
 local function perDimension(values, count, default, name)
@@ -76,6 +77,7 @@ local function readForward(a, x, kernel)
    for d, size in ipairs(a.auto_pad:find('^SAME') and w.sizes or {}) do
       local reach = (math.ceil(size / w.strides[d]) - 1) * w.strides[d] + w.spans[d]
       setPadding(w, d, math.max(reach - size, 0), a.auto_pad)
+      w.followsSizes = w.followsSizes or w.strides[d] > 1 and TH.isCapturing()
    end
    return w
 end
@@ -83,7 +85,10 @@ end
 ---Leaves in `w` the padding that both sides have, and gives what remains on each.
 local function takeEven(w)
    local count = #w.sizes
-   w.even = list(count, function(d) return math.max(math.min(w.before[d], w.after[d]), 0) end)
+   w.even = list(
+      count,
+      function(d) return w.followsSizes and 0 or math.max(math.min(w.before[d], w.after[d]), 0) end
+   )
    return list(count, function(d) return w.before[d] - w.even[d] end),
       list(count, function(d) return w.after[d] - w.even[d] end)
 end
@@ -107,7 +112,12 @@ end
 function windows.convolve(a, x, weight, bias)
    local w = readForward(a, x, arrays.part(sizesOf(weight), 3))
    local before, after = takeEven(w)
-   return ops.convolution(arrays.pad(x, before, after, 0), weight, bias, convolving(w, a.group))
+   return ops.convolution(
+      arrays.pad(x, before, after, 0, w.followsSizes),
+      weight,
+      bias,
+      convolving(w, a.group)
+   )
 end
 
 operator('Conv', windows.declare { 'x w b?', group = define.positive(1) }, windows.convolve)
@@ -139,6 +149,28 @@ operator('ConvTranspose', windows.declare(TRANSPOSED), function(a, x, weight, bi
    return bias and ops.add(y, arrays.along(bias, 1, rankOf(y))) or y
 end)
 
+local COLUMNS = { 'x image_shape:list block_shape:list', strides = positives(), pads = ints() }
+COLUMNS.dilations = positives()
+
+---Each element of a block is a plane that a transposed convolution puts in its place.
+operator('Col2Im', COLUMNS, function(a, x, image, block)
+   local count, taps = #image, arrays.product(block)
+   local sample = arrays.expand(arrays.full(x, {}, 0), arrays.joined({ 1, 1 }, image))
+   local how = { auto_pad = 'NOTSET', strides = a.strides, dilations = a.dilations, pads = a.pads }
+   local w = read(how, sample, block)
+   local function room(d) return image[d] + w.before[d] + w.after[d] - w.spans[d] end
+   local blocks = list(count, function(d) return math.floor(room(d) / w.strides[d]) + 1 end)
+   how.group, how.output_padding = 1, list(count, function(d) return room(d) % w.strides[d] end)
+   local places = arrays.range(x, 0, taps)
+   local picks = arrays.castLike(ops.eq(ops.unsqueeze(places, 1), places), x)
+   local y = define.all.ConvTranspose.run(
+      how,
+      arrays.reshape(x, arrays.joined({ -1, taps }, blocks)),
+      arrays.reshape(picks, arrays.joined({ taps, 1 }, block))
+   )
+   return arrays.reshape(y, arrays.joined({ arrays.sizeOf(x, 0), -1 }, image))
+end)
+
 -- Pooling
 
 ---How far the last window, which `ceil_mode` keeps unless it starts in the padding, passes that.
@@ -158,7 +190,7 @@ local function isPlain(w)
       local mayMiss = padding > size / 2 or padding > 0 and w.dilations[d] > 1
       if padding ~= w.after[d] or padding < 0 or mayMiss then return false end
    end
-   return true
+   return not w.followsSizes
 end
 
 local function pooling(w, padding, ceil, countPadding)
@@ -175,7 +207,8 @@ end
 
 local function padded(a, w, x, value, beyond)
    local none = list(#w.sizes, 0)
-   return arrays.pad(arrays.pad(x, w.before, w.after, value), none, overhangOf(a, w), beyond)
+   x = arrays.pad(x, w.before, w.after, value, w.followsSizes)
+   return arrays.pad(x, none, overhangOf(a, w), beyond)
 end
 
 local function declarePool(about)

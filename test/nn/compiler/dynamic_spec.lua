@@ -77,6 +77,27 @@ describe('a dynamic graph', function()
       it('follows the size in: ' .. name, function() check(f, { { 1 } }, rows, ROWS) end)
    end
 
+   it('follows a remainder, as in padding to a multiple', function()
+      local function f(x) return F.pad(x * (x:size(1) % 3), { 0, 0, 0, -x:size(1) % 32 }) end
+      check(f, { { 1 } }, rows, ROWS)
+   end)
+
+   it('follows a crop that the first size does not need, and its gradient', function()
+      local function f(x)
+         local n = x:size(1)
+         local even = torch.cat(x, x, 1):narrow(1, 1, 2 * math.ceil(n / 2)):clone():requireGrad()
+         local twice = even * 2
+         local loss = torch.sin(twice):sum() + twice:narrow(1, 1, n):sum()
+         return torch.autograd.grad(loss, even)[1]
+      end
+      check(f, { { 1 } }, rows, ROWS_BUT_ONE)
+   end)
+
+   it('takes a first call in which a size of 1 is broadcast', function()
+      local graph, x, row = nn.Graph(F.add, { dynamic = { { 1 }, { 1 } } }), rows(2), rows(1)
+      assert.close(F.add(x, row), graph(x, row))
+   end)
+
    it('follows a size that is halved, or less one', function()
       local function half(x) return x:narrow(1, 1, math.floor(x:size(1) / 2)) * 2 end
       check(half, { { 1 } }, rows, ROWS_BUT_ONE)
@@ -96,6 +117,22 @@ describe('a dynamic graph', function()
       local graph = nn.Graph(f, { dynamic = { { 1 } } })
       graph(rows(3))
       assert.raises(function() graph(rows(17)) end, 'narrow')
+   end)
+
+   it('may be captured at a size where two views are the same', function()
+      local function ends(x) return F.add(x:narrow(1, 1, x:size(1) - 1), x:narrow(1, 1, 1)) end
+      local function f(a, b) return torch.cat(ends(a), ends(b), 1) end
+      local function make(a, b) return rows(a), rows(b) end
+      for _, first in ipairs { { 10, 2 }, { 2, 10 }, { 2, 2 } } do
+         check(f, { { 1 }, { 1 } }, make, { first, { 3, 7 }, { 2, 2 }, { 9, 2 } })
+      end
+   end)
+
+   it('pools images of any size with a divisor of its own', function()
+      for _, options in ipairs { {}, { ceilMode = true }, { ceilMode = true, padding = 1 } } do
+         options.divisorOverride = 3
+         check(nn.AvgPool2d(2, options), { { 3, 4 } }, planes, PAIRS)
+      end
    end)
 
    it('tells apart sizes that are equal at first', function()
@@ -223,7 +260,7 @@ describe('a dynamic graph', function()
       ["another's shape"] = function(x) return x:isSameSizeAs(special) and x * 2 or x * 3 end,
       ['a threshold'] = times(function(n) return n > 1000 and 2 or 3 end),
       ['one size'] = times(function(n) return n == 128 and 2 or 3 end),
-      ['a remainder'] = times(function(n) return n % 2 end),
+      ['two remainders'] = times(function(n) return n % 2 * (n % 5) end),
       ['a logarithm'] = times(math.log),
       ['a loop'] = function(x)
          for _ = 1, x:size(1) do

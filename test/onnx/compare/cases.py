@@ -311,3 +311,9 @@ def _():
     x = tensor(shape(1))
     along = maybe(axis(x.ndim))
     return Case(x, tensor([between(1, x.shape[along or 0])], B), axis=along)
+
+
+@case("Unique")
+def _():
+    x = tensor(shape(1, 3), L) % 2 if chance() else tensor(shape(1, 2), L).astype(F)
+    return Case(x, outputs=4, axis=maybe(axis(x.ndim)), sorted=flag())

@@ -220,6 +220,55 @@ def _(op):
     return Case(tensor([5, 4] + rest), labels, maybe(abs(tensor([4]))), outputs=outputs, **how)
 
 
+@case("Col2Im")
+def _():
+    count = between(2, 3)
+    image, block, strides = several(count, 4, 6), several(count, 1, 2), several(count, 1, 3)
+    pads, dilations = several(2 * count, 0, 2), several(count, 1, 2)
+    rooms = np.add(image, pads[:count]) + pads[count:] - (np.array(block) - 1) * dilations - 1
+    x = tensor([2, 2 * np.prod(block), np.prod(rooms // strides + 1)])
+    how = dict(strides=strides, pads=pads, dilations=dilations, by_reference=count == 3)
+    return Case(x, longs(image), longs(block), **how)
+
+
+@case("TensorScatter")
+def _():
+    mode, count = pick("linear", "circular"), between(1, 2)
+    starts = maybe(longs(several(2, 0, 7 if mode == "circular" else 2)))
+    return Case(tensor([2, 2, 4, 2]), tensor([2, 2, count, 2]), starts, mode=mode, opset=24)
+
+
+# Boxes and signals
+
+
+@case("NonMaxSuppression")
+def _():
+    (batch, classes, count), centred = several(2, 1, 2) + [between(1, 12)], flag()
+    boxes, scores = abs(tensor([batch, count, 4])), tensor([batch, classes, count])
+    limits = longs([between(0, 6)]), np.array([pick(0, 0.1, 0.4)], F), maybe(tensor([1]))
+    return Case(boxes, scores, *limits, center_point_box=centred)
+
+
+@case("RoiAlign")
+def _():
+    corners = tensor([between(1, 3), 2]) * 2 + 2
+    rois = np.concatenate([corners, corners + abs(tensor(corners.shape)) * 4], 1)
+    how = dict(output_height=between(1, 3), output_width=2, sampling_ratio=between(0, 2))
+    how.update(spatial_scale=pick(None, 0.5), mode=pick("avg", "max"), opset=pick(10, 16))
+    return Case(tensor([2, 1, 5, 6]), rois, longs(several(len(rois), 0, 1)), **how)
+
+
+case("BlackmanWindow HammingWindow HannWindow")(lambda: Case(longs(between(2, 9)), periodic=flag()))
+
+
+@case("STFT")
+def _():
+    length, parts = between(3, 8), between(1, 2)
+    x, window = tensor([between(1, 2), between(8, 14), parts]), maybe(tensor([length]))
+    how = dict(onesided=flag() if parts == 1 else 0, opset=17, by_reference=parts == 2)
+    return Case(x, longs(between(1, 3)), window, longs(length), **how)
+
+
 # Quantisation
 
 
