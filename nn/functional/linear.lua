@@ -32,7 +32,7 @@ function F.einsum(equation, ...)
    end
    local operands = select('#', ...) == 1 and settings.list(...) or { ... }
    local array, count = arguments.tensorList(operands, 'einsum')
-   return handles.apply(C.TH_einsum, equation, count, array)
+   return handles.applyToList(operands, C.TH_einsum, equation, count, array)
 end
 
 local readLinear = option.reader('linear', { bias = option.tensor })

@@ -3,7 +3,6 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
-local option = require 'torch.internal.options'
 local settings = require 'torch.internal.settings'
 
 local C, tensor = TH.C, arguments.tensor
@@ -15,11 +14,11 @@ local FIRST, LAST = { settings.DIM, 1 }, { settings.DIM, -1 }
 
 local function join(op, tensors, dim, name)
    local array, count = arguments.tensorList(tensors, name)
-   return handles.apply(op, count, array, dim)
+   return handles.applyToList(tensors, op, count, array, dim)
 end
 
-local readCat = option.reader('cat', { dim = FIRST })
-local readStack = option.reader('stack', { dim = FIRST })
+local readCat = settings.readerAfter('cat', 'dim', { dim = FIRST })
+local readStack = settings.readerAfter('stack', 'dim', { dim = FIRST })
 
 local function isBlank(x)
    local header = handles.kindOf(x) == 'tensor' and handles.header(x)
@@ -29,34 +28,40 @@ end
 ---Joins tensors along `dim`, by default the first. Blank ones are skipped, so that a result can
 ---grow from `torch.Tensor()`.
 ---@param tensors torch.Tensor[]
+---@param dim? integer
 ---@param options? { dim?: integer }
 ---@return torch.Tensor
-function F.cat(tensors, options)
-   local dim, parts = readCat(options).dim, {}
+---@overload fun(tensors: torch.Tensor[], options: table): torch.Tensor
+function F.cat(tensors, dim, options)
+   local along, parts = readCat(dim, options).dim, {}
    for i = 1, type(tensors) == 'table' and #tensors or 0 do
       if not isBlank(tensors[i]) then parts[#parts + 1] = tensor(tensors[i], 'cat') end
    end
    if #parts == 0 then return join(C.TH_cat, tensors, 0, 'cat') end
-   return join(C.TH_cat, parts, dim, 'cat')
+   return join(C.TH_cat, parts, along, 'cat')
 end
 
 ---Joins tensors of one shape along an added dimension, by default the first.
 ---@param tensors torch.Tensor[]
+---@param dim? integer
 ---@param options? { dim?: integer }
 ---@return torch.Tensor
-function F.stack(tensors, options)
-   local dim = readStack(options).dim
-   return join(C.TH_stack, tensors, dim, 'stack')
+---@overload fun(tensors: torch.Tensor[], options: table): torch.Tensor
+function F.stack(tensors, dim, options)
+   local along = readStack(dim, options).dim
+   return join(C.TH_stack, tensors, along, 'stack')
 end
 
-local readFlatten = option.reader('flatten', { startDim = FIRST, endDim = LAST })
+local readFlatten = settings.readerAfter('flatten', 'startDim', { startDim = FIRST, endDim = LAST })
 
 ---Merges the dimensions from `startDim` to `endDim`, by default all. It is a view if it can be.
 ---@param x torch.Tensor
+---@param startDim? integer
 ---@param options? { startDim?: integer, endDim?: integer }
 ---@return torch.Tensor
-function F.flatten(x, options)
-   local how = readFlatten(options)
+---@overload fun(x: torch.Tensor, options: table): torch.Tensor
+function F.flatten(x, startDim, options)
+   local how = readFlatten(startDim, options)
    return ops.flatten(x, how.startDim, how.endDim)
 end
 
@@ -70,17 +75,19 @@ local function each(values, check, name)
    return shape
 end
 
-local readRoll = option.reader('roll', { dims = settings.WHOLES })
+local readRoll = settings.readerAfter('roll', 'dims', { dims = settings.WHOLES })
 
 ---Moves the elements along each of `dims` up by its shift, around the end. Without `dims` they move
 ---in row-major order.
 ---@param x torch.Tensor
 ---@param shifts integer|integer[]
+---@param dims? integer|integer[]
 ---@param options? { dims?: integer|integer[] }
 ---@return torch.Tensor
-function F.roll(x, shifts, options)
-   local dims = each(readRoll(options).dims, settings.dim, 'roll')
-   return ops.roll(x, each(shifts, arguments.whole, 'roll'), dims)
+---@overload fun(x: torch.Tensor, shifts: integer|integer[], options: table): torch.Tensor
+function F.roll(x, shifts, dims, options)
+   local along = each(readRoll(dims, options).dims, settings.dim, 'roll')
+   return ops.roll(x, each(shifts, arguments.whole, 'roll'), along)
 end
 
 ---A copy of x that is reversed along each of `dims`.

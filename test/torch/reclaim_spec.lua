@@ -105,6 +105,19 @@ describe('reclaiming', function()
       end)
    end
 
+   it('spares the tensors of a list that only a call has', function()
+      local F, x = require('nn').functional, filled(1)
+      for _, join in ipairs {
+         function() return torch.ops.cat({ x * 2, x * 3 }, 1) end,
+         function() return F.stack { x * 2, x * 3 } end,
+         function() return F.einsum('i,i->i', x * 2, x * 2.5) end,
+      } do
+         for _ = 1, 200 do
+            assert.are.equal(5 * SIZE, join():sum())
+         end
+      end
+   end)
+
    it('spares what a compiled loop holds', function()
       local ring = { filled(0), filled(0), filled(0) }
       for i = 1, 600 do

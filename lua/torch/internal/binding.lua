@@ -91,6 +91,8 @@ function binding.bind(name, passings)
          if not passing.shares then count = count + 1 end
       end
    end
+   -- An array of tensors does not keep them from the call's collection, but their list does.
+   if passings[1] and passings[1].shares then table.insert(parts.READ, 'a1') end
    for i = 1, count do
       parts.ARGUMENTS[i] = 'a' .. i
    end

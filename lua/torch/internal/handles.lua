@@ -46,6 +46,10 @@ handles.kinds = {}
 ---@type table<function, table[]>
 handles.forms = {}
 
+---The LongStorages that `x.shape` has made. They compare by value, and their sizes are exact.
+---@type table<torch.Storage, true>
+handles.shapes = setmetatable({}, { __mode = 'k' })
+
 local types, cudaTypes, kinds = handles.types, handles.cudaTypes, handles.kinds
 
 ---The methods that all tensors have, and all storages.
@@ -167,7 +171,9 @@ local HEADER, STORAGE_SLOT = ffi.typeof('THTensor *'), ffi.typeof('THStorage **'
 local kindOf = handles.kindOf
 
 local function refuse(kind, value)
-   TH.raise('expected a %s, got %s', kind, require('torch.internal.arguments').describe(value))
+   local got = require('torch.internal.arguments').describe(value)
+   local hint = kind == 'tensor' and require('torch.internal.hints').forTensor(value) or ''
+   TH.raise('expected a %s, got %s%s', kind, got, hint)
 end
 
 ---The THTensor inside a tensor. A cast would take anything, so here is the last check.
@@ -342,6 +348,15 @@ local function applyOp(op, ...) return handles.adopt(op(scope, ...)) end
 ---@param ... any its arguments after the scope
 ---@return torch.Tensor
 function handles.apply(op, ...) return TH.call(applyOp, op, ...) end
+
+local function applyOpBeside(_, op, ...) return handles.adopt(op(scope, ...)) end
+
+---The same for one that takes an array of tensors, whose list must outlast the call's collection.
+---@param list torch.Tensor[]
+---@param op any
+---@param ... any
+---@return torch.Tensor
+function handles.applyToList(list, op, ...) return TH.call(applyOpBeside, list, op, ...) end
 
 ---x itself if it is on the device, and otherwise a contiguous copy there.
 ---@param x torch.Tensor
