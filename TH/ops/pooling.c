@@ -77,7 +77,8 @@ THTensor *TH_averagePool(THScope *s, THTensor *x, const THPooling *how) {
   return TH_apply(s, &averagePoolOp, &(Pooling){*how}, x);
 }
 
-/* Once the padding is spelled out every window is whole, so all averages have one divisor. */
+/* Once the padding is spelled out every window is whole, so all averages have one divisor. With
+ * `ceil` there is room for any window that could be kept, so that no size is in the padding. */
 THTensor *TH_sumPool(THScope *s, THTensor *x, const THPooling *how, double divisor) {
   if (TH_failed()) return NULL;
   THShape result;
@@ -85,9 +86,10 @@ THTensor *TH_sumPool(THScope *s, THTensor *x, const THPooling *how, double divis
   THPooling whole = *how;
   int64_t after[TH_MAX_SPATIAL_DIMS];
   double area = 1;
-  for (int d = 0, dim = x->dim - how->dims; d < how->dims; d++, dim++) {
+  whole.ceil = false;
+  for (int d = 0; d < how->dims; d++) {
     THWindow w = {how->size[d], how->stride[d], how->padding[d], how->dilation[d]};
-    after[d] = (result.size[dim] - 1) * w.stride + TH_windowSpan(w) - w.padding - x->size[dim];
+    after[d] = how->ceil ? TH_min(w.padding + w.stride, TH_windowSpan(w)) - 1 : w.padding;
     whole.padding[d] = 0;
     area *= (double)w.size;
   }
