@@ -169,11 +169,14 @@ static THTensor *classesOfStates(THScope *s, THTensor *labels, THTensor *lengths
   THTensor *numbers = TH_range(s, TH_LONG, labels->device, 0, 1, width);
   THTensor *isPadding = TH_ge(s, numbers, TH_unsqueeze(s, lengths, 1));
   THTensor *isBlank = TH_gt(s, TH_eqScalar(s, labels, (double)blank), isPadding);
-  if (isBlank && TH_count(isBlank) > 0 && TH_hasValues(s, isBlank) &&
-      TH_spanOf(s, isBlank).highest > 0)
-    return TH_fail("a target has the label %" PRId64 ", which is the blank", blank);
-  labels = TH_maskedFill(s, TH_maskedFill(s, labels, isPadding, (double)blank), isBlank, 0);
+  labels = TH_maskedFill(s, labels, isPadding, (double)blank);
+  /* Labels that count from 0 are out of range, which says more than that one is the blank. Where
+   * a blank cannot be seen, it is put out of range too. */
+  bool isSeen = isBlank && TH_hasValues(s, isBlank);
+  if (!isSeen) labels = TH_maskedFill(s, labels, isBlank, 0);
   if (!TH_checkBetween(s, labels, "label", TH_INDEX_BASE, classes)) return NULL;
+  if (isSeen && TH_count(isBlank) > 0 && TH_spanOf(s, isBlank).highest > 0)
+    return TH_fail("a target has the label %" PRId64 ", which is the blank", blank);
   THTensor *pairs[] = {labels, TH_full(s, TH_LONG, labels->device, &labels->shape, (double)blank)};
   THTensor *parts[] = {TH_full(s, TH_LONG, labels->device, TH_SHAPE(batch, 1), (double)blank),
                        TH_flatten(s, TH_stack(s, 2, pairs, 2), 1, 2)};

@@ -181,6 +181,7 @@ describe('the CTC loss', function()
          assert.raises(function() F.ctcLoss(T(3, 1, 4), unpack(given)) end, 'ctcLoss', words)
       end
       refuses('which is the blank', Long { { 2, 1 } }, { 3 }, { 2 })
+      refuses('label 0', Long { { 0, 1 } }, { 3 }, { 2 })
       refuses('label 5', Long { { 5 } }, { 3 }, { 1 })
       refuses('input length 4', Long { { 2 } }, { 4 }, { 1 })
       refuses('target length 2', Long { { 2 } }, { 3 }, { 2 })
