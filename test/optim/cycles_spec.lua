@@ -34,6 +34,16 @@ describe('OneCycleLR', function()
       end
    end)
 
+   it('takes its required arguments by name too, as the other schedulers do', function()
+      local named = S.OneCycleLR(newOptimizer(), { maxLr = 25, totalSteps = 8 })
+      local plain = S.OneCycleLR(newOptimizer(), 25, { totalSteps = 8 })
+      assert.are.same({ course(plain, 7) }, { course(named, 7) })
+      local stepped = S.StepLR { optimizer = newOptimizer(), stepSize = 2, gamma = 0.5 }
+      assert.close({ 8, 8, 4 }, (course(stepped, 2)))
+      assert.close({ 8, 8 }, (course(S.MultiStepLR(newOptimizer(), {}), 1)))
+      assert.raises(function() S.OneCycleLR(newOptimizer(), { totalSteps = 8 }) end, 'maxLr is')
+   end)
+
    it('follows cosines by default', function()
       local scheduler = S.OneCycleLR(newOptimizer(), 25, { totalSteps = 8, pctStart = 0.625 })
       local swing = 12 * math.sqrt(0.5)

@@ -234,6 +234,12 @@ describe('a distribution', function()
       end
    end)
 
+   it('takes parameters by name', function()
+      assert.close(4, D.Normal({ loc = 0, scale = 2 }).variance:item())
+      assert.close(1, D.Normal(1, { scale = 2, validateArgs = false }).mean:item())
+      assert.raises(function() D.Normal { loc = 0, std = 1 } end, 'scale is missing')
+   end)
+
    it('checks no elements without validateArgs', function()
       local coin = D.Bernoulli(0.5, { validateArgs = false })
       assert.close(-LOG2, coin:logProb(0.3):item())

@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local options = require 'torch.internal.options'
 local rates = require 'optim.modern.rates'
+local signatures = require 'torch.internal.signatures'
 
 require 'optim.modern.schedulers'
 
@@ -39,6 +40,8 @@ function WarmRestarts:__init(optimizer, t0, given)
    self.t0 = options.check('CosineAnnealingWarmRestarts', 't0', period, t0)
    self:_start()
 end
+
+signatures.acceptNames(WarmRestarts)
 
 WarmRestarts._isCurve = true
 
@@ -150,6 +153,8 @@ function OneCycleLR:__init(optimizer, maxLr, given)
    checkWithin(self, self.lastEpoch + 1)
    self:_start()
 end
+
+signatures.acceptNames(OneCycleLR)
 
 OneCycleLR._isCurve = true
 

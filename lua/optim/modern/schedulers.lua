@@ -4,6 +4,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local options = require 'torch.internal.options'
 local rates = require 'optim.modern.rates'
+local signatures = require 'torch.internal.signatures'
 
 require 'optim.modern.Scheduler'
 
@@ -52,6 +53,8 @@ function StepLR:__init(optimizer, stepSize, given)
    self:_start()
 end
 
+signatures.acceptNames(StepLR)
+
 StepLR._rateAt = decayed
 
 function StepLR:_decaysBy(epoch) return math.floor(epoch / self.stepSize) end
@@ -69,6 +72,8 @@ function MultiStepLR:__init(optimizer, milestones, given)
    self:_start()
 end
 
+signatures.acceptNames(MultiStepLR)
+
 MultiStepLR._rateAt = decayed
 
 function MultiStepLR:_decaysBy(epoch) return countPassed(self.milestones, epoch) end
@@ -85,6 +90,8 @@ function ExponentialLR:__init(optimizer, gamma, given)
    self.gamma = options.check('ExponentialLR', 'gamma', amount, gamma)
    self:_start()
 end
+
+signatures.acceptNames(ExponentialLR)
 
 ExponentialLR._rateAt = decayed
 
@@ -112,6 +119,8 @@ function LinearLR:__init(optimizer, given)
    self:_start()
 end
 
+signatures.acceptNames(LinearLR)
+
 LinearLR._isCurve = true
 
 local function linearFactor(self, epoch)
@@ -138,6 +147,8 @@ function CosineAnnealingLR:__init(optimizer, tMax, given)
    self.tMax = options.check('CosineAnnealingLR', 'tMax', period, tMax)
    self:_start()
 end
+
+signatures.acceptNames(CosineAnnealingLR)
 
 CosineAnnealingLR._isCurve = true
 
@@ -180,6 +191,8 @@ function LambdaLR:__init(optimizer, lrLambda, given)
    self.lrLambda = options.check('LambdaLR', 'lrLambda', kind or options.callback, lrLambda)
    self:_start()
 end
+
+signatures.acceptNames(LambdaLR)
 
 LambdaLR._isCurve = true
 
@@ -227,6 +240,8 @@ function SequentialLR:__init(optimizer, schedulers, milestones, given)
    self.schedulers = { unpack(schedulers) }
    self:_start()
 end
+
+signatures.acceptNames(SequentialLR)
 
 SequentialLR._isCurve = true
 
@@ -302,6 +317,8 @@ function ReduceLROnPlateau:__init(optimizer, given)
    self.lastEpoch, self.numBadEpochs, self.cooldownCounter = -1, 0, 0
    self:_start()
 end
+
+signatures.acceptNames(ReduceLROnPlateau)
 
 ReduceLROnPlateau._needsMetric = true
 

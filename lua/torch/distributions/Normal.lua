@@ -3,6 +3,7 @@ local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local operands = require 'torch.distributions.internal.operands'
 local options = require 'torch.internal.options'
+local signatures = require 'torch.internal.signatures'
 local standard = require 'torch.distributions.internal.standard'
 local torch = require 'torch'
 
@@ -41,6 +42,8 @@ function Normal:__init(loc, scale, given)
    operands.validate(self, 'scale must be above 0', scale, isPositive)
    self.loc, self.scale = ops.expand(loc, shape), ops.expand(scale, shape)
 end
+
+signatures.acceptNames(Normal)
 
 Normal._properties = {
    mean = function(self) return self.loc end,
