@@ -113,6 +113,17 @@ typedef struct THQuantized {
   int bits;
 } THQuantized;
 
+/* Bags of the rows of the matrix `table`. `list` names those, a bag in each of its own rows, or as
+ * a vector beside `bounds`: where each bag begins, and then where the last has ended. `factors` is
+ * NULL, or has one for each entry. Unless `padding` is 0, an entry with that value is left out. */
+typedef struct THBags {
+  const THTensor *table, *list, *bounds, *factors;
+  int64_t padding;
+} THBags;
+
+#define TH_UNORDERED_OFFSETS "the offsets must rise from 1 to at most %" PRId64
+#define TH_NO_SUCH_ROW "index %" PRId64 " is out of range: the %" PRId64 " rows count from 1"
+
 /* What labels, or else other values, must be: whole numbers, or else from `first` to `last`. */
 typedef struct THValueRule {
   double first, last;
@@ -288,6 +299,11 @@ typedef struct THKernels {
 
   /* The results have one layout. The inputs expand to its shape, and may coincide with out[0]. */
   bool (*program)(THTensor *const *out, THTensor *const *in, const THProgram *program);
+
+  /* The sum of each bag; and for each of its columns the first row that has the maximum, NaN
+   * counting as the largest, or 1 if it is empty. Both check the list and the bounds. */
+  bool (*bagSums)(const THTensor *out, const THBags *bags);
+  bool (*bagWinners)(const THTensor *out, const THBags *bags);
 } THKernels;
 
 /* Recorded work, which a back end can queue again at the cost of one call. */

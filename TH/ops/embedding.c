@@ -3,16 +3,33 @@
 #include "TH/arrange.h"
 #include "TH/index.h"
 #include "TH/statistics.h"
+#include "core/scope.h"
 #include "ops/known.h"
+#include "ops/values.h"
 
-/* The indices as a vector of longs. */
-static THTensor *listed(THScope *s, const THTensor *weight, THTensor *indices) {
-  if (!(indices = TH_selectorFor(s, weight, indices, TH_LONG))) return NULL;
+/* Where the indices can be read at no cost, this says more than the kernel that meets them. */
+static bool checkRows(THScope *s, THTensor *indices, int64_t rows) {
+  if (s->recorder || indices->device != TH_CPU || TH_count(indices) == 0) return true;
+  THSpan span = TH_spanOf(s, indices);
+  double stray = span.lowest < TH_INDEX_BASE ? span.lowest : span.highest;
+  bool fits = stray >= TH_INDEX_BASE && stray <= (double)rows;
+  return !TH_failed() && (fits || TH_fail(TH_NO_SUCH_ROW, TH_toInteger(stray), rows));
+}
+
+THTensor *TH_rowNumbers(THScope *s, const char *name, const THTensor *weight, THTensor *indices) {
+  THTensor *near = TH_selectorFor(s, weight, indices, TH_LONG);
+  if (!near) return NULL;
   if (weight->dim != 2)
-    return TH_fail("embedding: the weight must be a matrix, not %s", TH_describe(weight));
-  if (indices->dtype != TH_LONG && indices->dtype != TH_INT)
-    return TH_fail("embedding: expected longs or ints as indices, got %s", TH_describe(indices));
-  return TH_flatten(s, TH_cast(s, indices, TH_LONG), 0, -1);
+    return TH_fail("%s: the weight must be a matrix, not %s", name, TH_describe(weight));
+  if (near->dtype != TH_LONG && near->dtype != TH_INT)
+    return TH_fail("%s: expected longs or ints as indices, got %s", name, TH_describe(near));
+  if (!checkRows(s, indices, weight->size[0])) return TH_failedIn(name);
+  return TH_cast(s, near, TH_LONG);
+}
+
+/* The same as a vector. */
+static THTensor *listed(THScope *s, const THTensor *weight, THTensor *indices) {
+  return TH_flatten(s, TH_rowNumbers(s, "embedding", weight, indices), 0, -1);
 }
 
 static bool addDim(THShape *shape, int64_t size) {

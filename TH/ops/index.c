@@ -262,6 +262,11 @@ THTensor *TH_sparseSelect(THScope *s, THTensor *x, THTensor *rows) {
   return TH_apply(s, &gatherOps[1], &(Gather){0}, x, index);
 }
 
+THTensor *TH_unselect(THScope *s, const THTensor *x, THTensor *rows, THTensor *source) {
+  THTensor *index = sliceIndex(s, "index", x, &(int){0}, rows);
+  return TH_apply(s, &ungatherOps[0], (&(Ungather){0, x->size[0]}), index, source);
+}
+
 THTensor *TH_indexCopy(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source) {
   return writeSlices(s, "indexCopy", x, dim, index, source, false);
 }

@@ -30,3 +30,9 @@ TH_ATTRS(Random, THAddress generator; THDistribution distribution; THDtype dtype
 
 /* TH_indexSelect of a matrix's rows, with a sparse gradient. */
 THTensor *TH_sparseSelect(THScope *s, THTensor *x, THTensor *rows);
+
+/* The dense gradient of such a selection: zeros like x, with `source` added to those rows. */
+THTensor *TH_unselect(THScope *s, const THTensor *x, THTensor *rows, THTensor *source);
+
+/* The indices of an embedding, as longs beside its weight. `name` is for errors. */
+THTensor *TH_rowNumbers(THScope *s, const char *name, const THTensor *weight, THTensor *indices);

@@ -6,11 +6,13 @@
 ---- `takesTables`: those that are tables themselves, or '...'.
 ---- `addedParameters`: those that Torch7 lacked, and so dropped when a subclass passed them on.
 ---- `takesBiasValues`: true if its `bias` is no flag.
+---- `optionOrder`: for a class with PyTorch's name, the options that may also go by position.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local classes = require 'torch.internal.classes'
 local option = require 'torch.internal.options'
 local setOf = require 'torch.internal.setOf'
+local signatures = require 'torch.internal.signatures'
 
 local describe = arguments.describe
 
@@ -30,16 +32,24 @@ local OBJECTS = setOf [[criterion id index inputModule module options pooling pr
 ---@field tables table<string, true>
 ---@field added table<string, true>
 ---@field isBiasFlag boolean
+---@field order? string[] all that may go by position, if the class follows PyTorch
+
+local function orderOf(class, names)
+   if not rawget(class, 'isModern') or names[#names] ~= 'options' then return nil end
+   local order = { unpack(names, 1, #names - 1) }
+   for name in (rawget(class, 'optionOrder') or ''):gmatch('%S+') do
+      table.insert(order, name)
+   end
+   return order
+end
 
 ---@return nn.protocol.Signature
 local function signatureOf(class, initialise)
-   local info, names = debug.getinfo(initialise, 'u'), {}
-   for i = 2, info.nparams do
-      names[i - 1] = debug.getlocal(initialise --[[@as any]], i)
-   end
+   local names = signatures.parametersOf(initialise)
    return {
       names = names,
-      isVariadic = info.isvararg,
+      order = orderOf(class, names),
+      isVariadic = debug.getinfo(initialise, 'u').isvararg,
       tables = setOf('options ' .. (rawget(class, 'takesTables') or '')),
       added = setOf(rawget(class, 'addedParameters') or ''),
       isBiasFlag = not rawget(class, 'takesBiasValues'),
@@ -95,10 +105,16 @@ local function checkValue(module, signature, at, name, value)
 end
 
 ---@param signature nn.protocol.Signature
+local function arranged(module, signature, ...)
+   if not signature.order then return ... end
+   return signatures.arrange(torch.type(module), signature.order, #signature.names - 1, ...)
+end
+
+---@param signature nn.protocol.Signature
 ---@param isOwn boolean whether the module's class is the framework's. A program's subclass may pass
 ---on all that it was given
 local function check(module, signature, isOwn, ...)
-   local given = { ... }
+   local given = { arranged(module, signature, ...) }
    for at = 1, table.maxn(given) do
       local value, name = given[at], signature.names[at] or signature.isVariadic and '...'
       if value ~= nil and (name or isOwn) and not signature.tables[name] then

@@ -19,6 +19,7 @@ __attribute__((constructor)) static void enter(void) {
     k->distances = NULL, k->distancesGrad = NULL;
     k->ctc = NULL, k->ctcGrad = NULL;
     k->gridSample = NULL, k->gridSampleGrad = NULL;
+    k->bagSums = NULL, k->bagWinners = NULL;
     k->cell = NULL, k->cellGrad = NULL;
     backend.kernels[dtype] = k;
   }

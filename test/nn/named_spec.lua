@@ -114,8 +114,6 @@ describe("a layer with PyTorch's name", function()
       local bags, ids = nn.EmbeddingBag(3, 2), Long { 1, 2, 3 }
       for words, call in pairs {
          ['write paddingMode'] = function() nn.Conv2d(1, 1, 1, { padding_mode = 'reflect' }) end,
-         ['takes a table of options'] = function() nn.MaxPool2d(2, 2) end,
-         ['go by name'] = function() nn.Conv2d(1, 1, 3, 1, 1) end,
          ['kernelSize must be'] = function() nn.Conv2d(1, 1, { 3 }) end,
          ['3 and 4 channels into 2 groups'] = function() nn.Conv1d(3, 4, 1, { groups = 2 }) end,
          ['a stride of 1'] = function() nn.Conv1d(1, 1, 1, { stride = 2, padding = 'same' }) end,
@@ -127,6 +125,10 @@ describe("a layer with PyTorch's name", function()
          ['more than one value in each'] = function() nn.InstanceNorm1d(2)(T(3, 2, 1)) end,
          ['counted from 1, not 0'] = function() nn.Embedding(3, 2, { paddingIdx = 0 }) end,
          ['longs or ints as indices'] = function() nn.Embedding(3, 2)(torch.Tensor { 1.5 }) end,
+         ['embedding: index 0 is out of range: the 3 rows count from 1'] = function()
+            nn.Embedding(3, 2)(Long { 2, 0 })
+         end,
+         ['embeddingBag: index 4 is out of range'] = function() bags(Long { { 4 } }) end,
          ['offsets must be a vector'] = function() bags(ids) end,
          ['must rise from 1'] = function() bags(ids, Long { 0, 2 }) end,
          ['to at most 4'] = function() bags(ids, Long { 1, 3, 2 }) end,
@@ -289,7 +291,7 @@ describe('an embedding', function()
       local graph, all = nn.Graph(bags), Long { 1, 2, 3 }
       assert.close({ { 1 }, { 4 }, { 0 } }, graph(all, Long { 1, 2, 4 }))
       assert.close({ { 0 }, { 1.5 }, { 6 } }, graph(all, Long { 1, 1, 3 }))
-      assert.raises(function() graph(all, Long { 1, 3, 2 }) end, 'index')
+      assert.raises(function() graph(all, Long { 1, 3, 2 }) end, 'the offsets must rise')
    end)
 end)
 

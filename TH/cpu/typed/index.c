@@ -32,8 +32,9 @@ static bool checkIndex(const THTensor *index, const THTensor *indexed, int dim) 
                     : !anyOutside(at, stride, run.length, size))
       continue;
     while (!isOutside(*at, size)) at += stride;
-    return TH_fail("index %" PRId64 " is out of range for dimension %d of %s", *at,
-                   dim + TH_INDEX_BASE, TH_describe(indexed));
+    return TH_fail("index %" PRId64 " is out of range for dimension %d of %s%s", *at,
+                   dim + TH_INDEX_BASE, TH_describe(indexed),
+                   *at == 0 ? ", as indices count from 1" : "");
   }
   return true;
 }

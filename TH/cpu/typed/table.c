@@ -11,7 +11,7 @@
   f(batchNorm) f(batchNormGrad) f(layerNorm) f(layerNormGrad) f(softmax) f(softmaxGrad)    \
   f(dropout) f(attention) f(attentionGrad) f(attentionMaskGrad) f(mendProduct) f(update)   \
   f(crossEntropy) f(crossEntropyGrad) f(cell) f(cellGrad) f(rotary) f(ctc) f(ctcGrad)      \
-  f(distances) f(distancesGrad) f(gridSample) f(gridSampleGrad)                            \
+  f(distances) f(distancesGrad) f(gridSample) f(gridSampleGrad) f(bagSums) f(bagWinners)   \
   f(packedSize) f(packWeight) f(packedConvolution) f(groupNorm) f(groupNormGrad) f(program)
 #define QUANTIZED_KERNELS(f) f(quantize) f(dequantize) f(quantizedLinear)
 /* clang-format on */

@@ -12,7 +12,24 @@ TH_API THTensor *TH_embedding(THScope *s, THTensor *weight, THTensor *indices, i
 TH_API THTensor *TH_sparseEmbedding(THScope *s, THTensor *weight, THTensor *indices,
                                     int64_t padding, bool byFrequency);
 
-/* The factors that those two options put on the gradient: a column with one for each index. */
+typedef int32_t THBagMode;
+enum { TH_BAG_SUM, TH_BAG_MEAN, TH_BAG_MAX };
+
+typedef struct THBagging {
+  THBagMode mode;
+  int64_t padding; /* a row that counts for nothing, or 0 */
+  bool byFrequency, sparse;
+  bool hasLastOffset; /* which says where the last bag has ended */
+} THBagging;
+
+/* A row for each bag of indices, which is zeros for an empty one. The bags are the rows of a
+ * matrix, or else the stretches of a vector that begin at `offsets`. Only sums may have `factors`,
+ * one for each index. */
+TH_API THTensor *TH_embeddingBag(THScope *s, THTensor *weight, THTensor *indices,
+                                 TH_OPTIONAL THTensor *offsets, TH_OPTIONAL THTensor *factors,
+                                 const THBagging *how);
+
+/* The factors that `padding` and `byFrequency` put on the gradient: a column, one an index. */
 TH_API THTensor *TH_embeddingShares(THScope *s, THTensor *weight, THTensor *indices,
                                     int64_t padding, bool byFrequency);
 

@@ -36,6 +36,8 @@ local MultiheadAttention, parent = modern.class('nn.MultiheadAttention', 'nn.Blo
 ---@field vdim? integer and of a value
 ---@field batchFirst? boolean whether tensors are batch x length x features
 
+MultiheadAttention.optionOrder = 'dropout bias addBiasKv addZeroAttn kdim vdim batchFirst'
+
 local SEPARATE_WEIGHTS = { 'q_proj_weight', 'k_proj_weight', 'v_proj_weight' }
 
 ---@param embedDim integer the features of a query and of the output

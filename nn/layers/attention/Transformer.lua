@@ -33,6 +33,8 @@ local readBoth = modern.inputReader(
 ---@field multihead_attn nn.MultiheadAttention
 local DecoderLayer, parent = modern.class('nn.TransformerDecoderLayer', 'nn.Block')
 
+DecoderLayer.optionOrder = transformer.ORDER
+
 ---@param dModel integer the number of features
 ---@param nhead integer the number of heads
 ---@param options? nn.TransformerEncoderLayerOptions
@@ -51,6 +53,7 @@ local function toMemory(layer, x, input)
 end
 
 function DecoderLayer:compute(...)
+   transformer.checkFields(self, self.self_attn)
    local input = readTarget(self, ...)
    local x = modern.tamePadding(input[1], input.tgtKeyPaddingMask, self.self_attn.batchFirst)
    x = residual(self, x, self.norm1, toItself, input)
@@ -103,7 +106,7 @@ end
 ---@field norm? nn.Module
 local Encoder = modern.class('nn.TransformerEncoder', 'nn.Block')
 
-Encoder.takesTables = 'encoderLayer'
+Encoder.takesTables, Encoder.optionOrder = 'encoderLayer', 'norm enableNestedTensor maskCheck'
 
 local ENCODER = { norm = MODULE, enableNestedTensor = true, maskCheck = true }
 
@@ -127,7 +130,7 @@ end
 ---@field norm? nn.Module
 local Decoder = modern.class('nn.TransformerDecoder', 'nn.Block')
 
-Decoder.takesTables = 'decoderLayer'
+Decoder.takesTables, Decoder.optionOrder = 'decoderLayer', 'norm'
 
 ---@param decoderLayer nn.Module whose copies all start with its weights
 ---@param numLayers integer
@@ -159,6 +162,9 @@ end
 ---@field encoder nn.Module
 ---@field decoder nn.Module
 local Transformer = modern.class('nn.Transformer', 'nn.Block')
+
+Transformer.optionOrder = [[dModel nhead numEncoderLayers numDecoderLayers dimFeedforward dropout
+   activation customEncoder customDecoder layerNormEps batchFirst normFirst bias]]
 
 ---@class nn.TransformerOptions: nn.TransformerEncoderLayerOptions
 ---@field dModel? integer the number of features, 512 by default
@@ -197,6 +203,7 @@ function Transformer:__init(options)
    self.dModel, self.nhead, self.batchFirst = o.dModel, o.nhead, o.batchFirst
    self.encoder = o.customEncoder or stackOf(Encoder, EncoderLayer, o.numEncoderLayers, o)
    self.decoder = o.customDecoder or stackOf(Decoder, DecoderLayer, o.numDecoderLayers, o)
+   self.hasOwnEncoder = not o.customEncoder
    self:reset()
 end
 
@@ -208,6 +215,8 @@ function Transformer:reset()
 end
 
 function Transformer:compute(...)
+   local first = self.hasOwnEncoder and self.encoder.layers and self.encoder.layers[1]
+   if first and first.self_attn then transformer.checkFields(self, first.self_attn) end
    local input = readBoth(self, ...)
    local memory = self.encoder(input[1], input.srcMask, input.srcKeyPaddingMask, input.srcIsCausal)
    return self.decoder(input[2], memory, decoding(input))

@@ -15,6 +15,8 @@ local transformer = require 'nn.layers.internal.transformer'
 ---@field norm2 nn.LayerNorm
 local TransformerEncoderLayer, parent = modern.class('nn.TransformerEncoderLayer', 'nn.Block')
 
+TransformerEncoderLayer.optionOrder = transformer.ORDER
+
 ---@class nn.TransformerEncoderLayerOptions
 ---@field dimFeedforward? integer 2048 by default
 ---@field dropout? number 0.1 by default
@@ -40,6 +42,7 @@ end
 local readInput = modern.inputReader(1, 'srcMask srcKeyPaddingMask', 'isCausal')
 
 function TransformerEncoderLayer:compute(...)
+   transformer.checkFields(self, self.self_attn)
    local input = readInput(self, ...)
    local x = modern.tamePadding(input[1], input.srcKeyPaddingMask, self.self_attn.batchFirst)
    x = transformer.residual(self, x, self.norm1, attend, input)

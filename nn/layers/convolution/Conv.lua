@@ -91,20 +91,30 @@ local function describe(layer)
    return modern.describe(layer, text, SHOWN) .. (layer.bias and '' or ' without bias')
 end
 
-local function convolutionClass(name)
+local function convolutionClass(name, optionOrder)
    local class, parent = modern.class(name, 'nn.Module')
+   class.optionOrder = optionOrder
    class.takesTables, class.reset, class.__tostring__ = 'kernelSize', reset, describe
    return class, parent
 end
 
+---The setting in a field along one dimension. A program may have set one number for all.
+local function along(layer, name, d)
+   local list = settings.list(layer[name])
+   return list[d] or list[1]
+end
+
 ---The input with the padding of a mode other than 'zeros'.
 local function padded(layer, dims, input)
+   option.read(torch.type(layer), 'paddingMode', OPTIONS.paddingMode[1], layer.paddingMode)
    local before, after = {}, {}
    for d = 1, dims do
       if layer.padding == 'same' then
-         before[d], after[d] = spatial.samePadding(layer.kernelSize[d], layer.dilation[d])
+         before[d], after[d] =
+            spatial.samePadding(layer.weight:size(2 + d), along(layer, 'dilation', d))
       else
-         before[d], after[d] = layer.padding[d], layer.padding[d]
+         before[d] = layer.padding == 'valid' and 0 or along(layer, 'padding', d)
+         after[d] = before[d]
       end
    end
    return resample.pad(input, before, after, layer.paddingMode)
@@ -112,7 +122,7 @@ end
 
 ---@return any
 local function convolution(name, dims, convolve)
-   local class, parent = convolutionClass(name)
+   local class, parent = convolutionClass(name, 'stride padding dilation groups bias paddingMode')
 
    function class:__init(inChannels, outChannels, kernelSize, options)
       parent.__init(self)
@@ -174,9 +184,10 @@ local function paddingFor(layer, dims, input, sizes)
    local length = type(sizes) == 'table' and #sizes == input:dim() and #sizes or dims
    option.read(name, 'outputSize', option.listOf(PERIOD, length), sizes)
    for d = 1, dims do
-      local stride, size = layer.stride[d], sizes[length - dims + d]
-      local reach = layer.dilation[d] * (layer.kernelSize[d] - 1) + 1
-      local least = (input:size(input:dim() - dims + d) - 1) * stride - 2 * layer.padding[d] + reach
+      local stride, size = along(layer, 'stride', d), sizes[length - dims + d]
+      local reach = along(layer, 'dilation', d) * (layer.weight:size(2 + d) - 1) + 1
+      local cut = 2 * along(layer, 'padding', d)
+      local least = (input:size(input:dim() - dims + d) - 1) * stride - cut + reach
       if size < least or size >= least + stride then
          local text = '%s: outputSize has %d where this input can give from %d to %d'
          TH.raise(text, name, size, least, least + stride - 1)
@@ -188,7 +199,8 @@ end
 
 ---@return any
 local function transposed(name, dims)
-   local class, parent = convolutionClass(name)
+   local class, parent =
+      convolutionClass(name, 'stride padding outputPadding groups bias dilation paddingMode')
    class.takesAllArguments = true
 
    function class:__init(inChannels, outChannels, kernelSize, options)
@@ -215,6 +227,9 @@ local function transposed(name, dims)
 
    function class:compute(input)
       window.checkInput(self, input, dims + 1)
+      if self.paddingMode ~= 'zeros' then
+         modern.refuse(self, 'paddingMode', '"zeros"', self.paddingMode)
+      end
       return spatial.transposedConvolution(dims, input, self.weight, self.bias, {
          stride = self.stride,
          padding = self.padding,

@@ -79,9 +79,27 @@ function batchnorm.isSynchronized(layer)
    return layer.synchronized and layer.train and torch.distributed.worldSize() > 1
 end
 
+---Whether training moves a layer's running averages. Setting `trackRunningStats` to false freezes
+---them.
+---@param layer nn.Module
+---@return boolean?
+function batchnorm.isTracking(layer)
+   local isFrozen = layer.trackRunningStats == false
+   return layer.running_mean and not isFrozen
+end
+
+---Forgets the batches so far, and leaves the parameters as they are.
+---@param layer nn.Module
+function batchnorm.resetRunningStats(layer)
+   if not layer.running_mean then return end
+   layer.running_mean:zero()
+   layer.running_var:fill(1)
+   if layer.num_batches_tracked then layer.num_batches_tracked:zero() end
+end
+
 local function synchronized(layer, input, momentum, rectified, residual)
    local output, mean, variance = syncnorm.measured(input, layer.weight, layer.bias, layer.eps)
-   if layer.running_mean then
+   if batchnorm.isTracking(layer) then
       layer:updateBuffer('running_mean', batchnorm.nextMean(layer.running_mean, mean, momentum))
       layer:updateBuffer('running_var', batchnorm.nextMean(layer.running_var, variance, momentum))
    end
@@ -130,7 +148,9 @@ end
 ---like this on one image, and get the bias.
 local function byLoneValue(layer, x, momentum, rectified, residual)
    local mean = ops.reshape(x:detach(), arguments.shape('mean', x:size(2)))
-   layer:updateBuffer('running_mean', batchnorm.nextMean(layer.running_mean, mean, momentum))
+   if batchnorm.isTracking(layer) then
+      layer:updateBuffer('running_mean', batchnorm.nextMean(layer.running_mean, mean, momentum))
+   end
    local zeros = ops.sub(mean, mean)
    return byGiven(layer, ops.sub(x, x), zeros, ops.addScalar(zeros, 1), rectified, residual)
 end
@@ -142,7 +162,7 @@ local function byMeasuring(layer, x, momentum, rectified, residual)
    layer:keepForBackward('save_var', variance)
    passes.leave(layer, 'save_std', ops.rsqrt(ops.addScalar(variance, layer.eps)))
    local runningMean, runningVar = layer.running_mean, layer.running_var
-   if runningMean then
+   if batchnorm.isTracking(layer) then
       layer:updateBuffer('running_mean', batchnorm.nextMean(runningMean, mean, momentum))
       layer:updateBuffer('running_var', batchnorm.nextVariance(runningVar, variance, momentum, x))
    end
@@ -167,7 +187,7 @@ function batchnorm.normalise(layer, x, momentum, rectified, residual)
    elseif x:nElement() == x:size(2) then
       return byLoneValue(layer, x, momentum, rectified, residual)
    end
-   return trainAtOnce(layer, x, momentum, rectified, residual)
+   return batchnorm.isTracking(layer) and trainAtOnce(layer, x, momentum, rectified, residual)
       or byMeasuring(layer, x, momentum, rectified, residual)
 end
 

@@ -1,5 +1,4 @@
----What nn.Embedding and nn.EmbeddingBag share.
-local F = require 'nn.functional'
+---What nn.Embedding and nn.EmbeddingBag share, with each other and with nn.LookupTable.
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local modern = require 'nn.layers.internal.modern'
@@ -24,17 +23,28 @@ function lookups.options(others)
    return others
 end
 
+local function rowOf(layer, index, rows)
+   if index and not (option.whole.accepts(index) and index ~= 0 and math.abs(index) <= rows) then
+      modern.refuse(layer, 'paddingIdx', ('one of the %d rows, counted from 1'):format(rows), index)
+   end
+   return index and (index < 0 and rows + 1 + index or index)
+end
+
 ---Sets the row that gets no gradient, or with nil none.
 ---@param layer nn.Module
 ---@param index? integer
 ---@return any layer
 function lookups.setPadding(layer, index)
-   local rows = layer.numEmbeddings
-   if index and not (option.whole.accepts(index) and index ~= 0 and math.abs(index) <= rows) then
-      modern.refuse(layer, 'paddingIdx', ('one of the %d rows, counted from 1'):format(rows), index)
-   end
-   layer.paddingIdx = index and (index < 0 and rows + 1 + index or index)
+   layer.paddingIdx = rowOf(layer, index, layer.numEmbeddings)
    return layer
+end
+
+---That row or else Torch7's `paddingValue`, counted from the start, or 0.
+---@param layer nn.Module
+---@return integer
+function lookups.paddingOf(layer)
+   local row = layer.paddingIdx and rowOf(layer, layer.paddingIdx, layer.weight:size(1))
+   return row or math.max(layer.paddingValue or 0, 0)
 end
 
 ---Sets the fields that go with a layer's weight.
@@ -52,19 +62,14 @@ function lookups.clearPadding(layer)
    if layer.paddingIdx then layer.weight:detach()[layer.paddingIdx]:zero() end
 end
 
----The rows that `indices` name.
+---Whether each row's gradient is divided by how often it is read. A program may set the option as a
+---field, which hides Torch7's method of that name.
 ---@param layer nn.Module
----@param indices torch.Tensor
----@param maxNorm? number
----@return torch.Tensor
-function lookups.rows(layer, indices, maxNorm)
-   return F.embedding(indices, layer.weight, {
-      paddingIdx = layer.paddingIdx,
-      maxNorm = maxNorm,
-      normType = layer.normType,
-      scaleGradByFreq = layer.shouldScaleGradByFreq,
-      sparse = layer.sparse,
-   })
+---@return boolean
+function lookups.scalesByFrequency(layer)
+   local set = rawget(layer, 'scaleGradByFreq')
+   if set == nil then return not not layer.shouldScaleGradByFreq end
+   return option.read(torch.type(layer), 'scaleGradByFreq', option.flag, set)
 end
 
 ---Gives a class `reset` and `tostring`, and keeps a weight that is `frozen` so when a model around

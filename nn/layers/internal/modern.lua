@@ -114,14 +114,32 @@ end
 ---@return table
 function modern.options(module, given, defaults)
    if given ~= nil and type(given) ~= 'table' then
+      local names = table.concat(tree.keys(defaults), ', ')
       TH.raise(
-         'the built-in %s takes a table of options, not %s; '
-            .. 'to use another class of that name, first require the code that defines it',
+         'the built-in %s has no use for %s, as it takes %s. '
+            .. 'To use another class of that name, first require the code that defines it',
          torch.type(module),
-         arguments.describe(given)
+         arguments.describe(given),
+         names == '' and 'no options' or ('its options by name, in a last table (%s)'):format(names)
       )
    end
    return option.resolve(torch.type(module), defaults, given)
+end
+
+---Refuses a field that was set to what the layer's parameters or parts contradict.
+---@param module nn.Module
+---@param name string of an option that only a constructor can apply
+---@param actual any
+function modern.checkFixed(module, name, actual)
+   local value = module[name]
+   if value == nil or value == actual then return end
+   TH.raise(
+      '%s: the field %s is %s, but the layer was built with %s; make a new layer to change it',
+      torch.type(module),
+      name,
+      arguments.describe(value),
+      arguments.describe(actual)
+   )
 end
 
 ---The parts of an input that is a tensor, or a table of tensors and named options.

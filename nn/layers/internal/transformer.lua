@@ -27,6 +27,18 @@ transformer.OPTIONS = {
    bias = true,
 }
 
+---Their order in PyTorch.
+transformer.ORDER = 'dimFeedforward dropout activation layerNormEps batchFirst normFirst bias'
+
+---Refuses the fields of a layer, or of a model, that only its attention heeds.
+---@param module nn.Module
+---@param attention nn.MultiheadAttention
+function transformer.checkFields(module, attention)
+   modern.checkFixed(module, 'batchFirst', attention.batchFirst)
+   modern.checkFixed(module, 'dModel', attention.embedDim)
+   modern.checkFixed(module, 'nhead', attention.numHeads)
+end
+
 ---Gives a layer its attentions, its feed-forward network, and a normalisation for each of those.
 ---@param layer nn.Block
 ---@param attentions string[] their names
@@ -71,7 +83,8 @@ end
 ---@param x torch.Tensor
 ---@return torch.Tensor
 function transformer.feedForward(layer, x)
-   local activate = type(layer.activation) == 'string' and ops[layer.activation] or layer.activation
+   local activate = option.read(torch.type(layer), 'activation', ACTIVATION, layer.activation)
+   if type(activate) == 'string' then activate = ops[activate] end
    return layer.linear2:forward(modern.dropout(layer, activate(layer.linear1:forward(x))))
 end
 

@@ -1,3 +1,4 @@
+local F = require 'nn.functional'
 local lookups = require 'nn.layers.internal.lookups'
 local modern = require 'nn.layers.internal.modern'
 
@@ -15,6 +16,7 @@ local LookupTable, OPTIONS = getmetatable(Embedding), lookups.options {}
 
 lookups.addMethods(Embedding)
 
+Embedding.optionOrder = 'paddingIdx maxNorm normType scaleGradByFreq sparse'
 Embedding.setPadding = lookups.setPadding
 
 ---@param numEmbeddings integer
@@ -42,7 +44,13 @@ function Embedding.fromPretrained(embeddings, options)
 end
 
 -- The parent's `updateOutput` has applied `maxNorm`, so that a backward pass does not.
-function Embedding:compute(input) return lookups.rows(self, input) end
+function Embedding:compute(input)
+   return F.embedding(input, self.weight, {
+      paddingIdx = self.paddingIdx,
+      scaleGradByFreq = lookups.scalesByFrequency(self),
+      sparse = self.sparse,
+   })
+end
 
 function Embedding:accGradParameters(input, gradOutput, scale)
    if not self.frozen then LookupTable.accGradParameters(self, input, gradOutput, scale) end

@@ -2,6 +2,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
 local handles = require 'torch.internal.handles'
+local lookups = require 'nn.layers.internal.lookups'
 local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local tree = require 'torch.internal.tree'
@@ -87,9 +88,6 @@ local function indicesOf(module, input)
    return ops.reshape(indices, arguments.shape('indices', input:nElement()))
 end
 
----The row that gets no gradient, or 0. An nn.Embedding has it under PyTorch's name.
-local function paddingOf(layer) return layer.paddingIdx or math.max(layer.paddingValue or 0, 0) end
-
 ---Calls `TH_embedding` or `TH_embeddingShares` with the table's options.
 local function withOptions(op, module, indices)
    local weight = arguments.tensor(module.weight, module.__typename)
@@ -97,8 +95,8 @@ local function withOptions(op, module, indices)
       op,
       weight,
       indices,
-      paddingOf(module),
-      not not module.shouldScaleGradByFreq
+      lookups.paddingOf(module),
+      lookups.scalesByFrequency(module)
    )
 end
 
@@ -153,7 +151,7 @@ function LookupTable:accGradParameters(input, gradOutput, scale)
    end
    gradOutput = narrow.like(gradOutput:detach(), self.weight)
    local rows = ops.reshape(gradOutput, arguments.shape('rows', indices:nElement(), width))
-   if paddingOf(self) > 0 or self.shouldScaleGradByFreq then
+   if lookups.paddingOf(self) > 0 or lookups.scalesByFrequency(self) then
       rows = ops.mul(rows, withOptions(TH.C.TH_embeddingShares, self, indices))
    end
    if scale and scale ~= 1 then rows = ops.mulScalar(rows, scale) end

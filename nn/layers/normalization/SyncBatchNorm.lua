@@ -1,5 +1,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local batchnorm = require 'nn.layers.internal.batchnorm'
 
 require 'nn.layers.normalization.batchwise'
 
@@ -9,6 +10,8 @@ require 'nn.layers.normalization.batchwise'
 local SyncBatchNorm = torch.class('nn.SyncBatchNorm', 'nn.BatchNormalization')
 
 SyncBatchNorm.synchronized, SyncBatchNorm.nDim = true, false
+
+SyncBatchNorm.resetRunningStats = batchnorm.resetRunningStats
 
 ---Makes every batch normalisation in a model a synchronised one. The layers keep their classes.
 ---@param module nn.Module

@@ -64,10 +64,7 @@ end
 local function reset(layer)
    if layer.weight then layer.weight:detach():fill(1) end
    if layer.bias then layer.bias:detach():zero() end
-   if not layer.running_mean then return end
-   layer.running_mean:zero()
-   layer.running_var:fill(1)
-   layer[COUNT]:zero()
+   batchnorm.resetRunningStats(layer)
 end
 
 ---@return any class
@@ -75,6 +72,8 @@ end
 local function normalisation(name, parentName, known)
    local class, parent = modern.class(name, parentName)
    class.bufferNames, class.reset = { 'running_mean', 'running_var', COUNT }, reset
+   class.optionOrder = 'eps momentum affine trackRunningStats'
+   class.resetRunningStats = batchnorm.resetRunningStats
    unconverted(class, { COUNT })
 
    function class:read(file, version)
@@ -97,6 +96,11 @@ end
 
 local function refuse(layer, input, wanted)
    TH.raise('%s: expected %s, got %s', torch.type(layer), wanted, tree.describe(input))
+end
+
+local function checkFields(layer)
+   modern.checkFixed(layer, 'affine', not not layer.weight)
+   if not layer.running_mean then modern.checkFixed(layer, 'trackRunningStats', false) end
 end
 
 ---Checks that the input has one of two numbers of dimensions, and the layer's channels along `dim`.
@@ -133,6 +137,7 @@ local function batchNorm(name, least, most)
    end
 
    local function normalise(layer, input, rectified)
+      checkFields(layer)
       checkInput(layer, input, least, most, 2)
       local measures = layer.train or not layer.running_mean
       local isOwn = measures and not batchnorm.isSynchronized(layer) -- no other rank adds to it
@@ -140,7 +145,7 @@ local function batchNorm(name, least, most)
       if isOwn and input:nElement() == layer.numFeatures then
          refuse(layer, input, 'more than one value for each channel, to measure their variance')
       end
-      local momentum = layer.train and layer.running_mean and admit(layer) or 0
+      local momentum = layer.train and batchnorm.isTracking(layer) and admit(layer) or 0
       return batchnorm.normalise(layer, input, momentum, rectified)
    end
 
@@ -166,7 +171,8 @@ local function byInstance(layer, input, samples)
    end
    local weight, bias = repeated(layer.weight, samples), repeated(layer.bias, samples)
    local output, mean, variance = batchnorm.measured(x, weight, bias, layer.eps)
-   if layer.running_mean then
+   if batchnorm.isTracking(layer) then
+      option.read(torch.type(layer), 'momentum', option.share, layer.momentum)
       mean = F.mean(reshape(mean, samples, channels), { dim = 1 })
       variance = F.mean(reshape(variance, samples, channels), { dim = 1 })
       local momentum, runningVar = layer.momentum, layer.running_var
@@ -187,8 +193,9 @@ local function instanceNorm(name, dims)
 
    function class:compute(input)
       local isBatch = input:dim() > dims + 1
+      checkFields(self)
       checkInput(self, input, dims + 1, dims + 2, isBatch and 2 or 1)
-      if self.train or not self.running_mean then
+      if self.train or not batchnorm.isTracking(self) then
          return byInstance(self, input, isBatch and input:size(1) or 1)
       end
       local output = batchnorm.normalise(self, isBatch and input or ops.unsqueeze(input, 0), 0)

@@ -35,18 +35,20 @@ end
 ---@field bias? torch.Tensor
 local LayerNorm, parent = modern.class('nn.LayerNorm', 'nn.Module')
 
-LayerNorm.reset, LayerNorm.__tostring__, LayerNorm.takesTables = reset, withShape, 'shape'
+LayerNorm.reset, LayerNorm.__tostring__, LayerNorm.takesTables = reset, withShape, 'normalizedShape'
+LayerNorm.optionOrder = 'eps elementwiseAffine bias'
 
----@param shape integer|integer[]|torch.Storage the sizes of those dimensions
+---@param normalizedShape integer|integer[]|torch.Storage the sizes of those dimensions
 ---@param options? { eps?: number, elementwiseAffine?: boolean, bias?: boolean }
-function LayerNorm:__init(shape, options)
+function LayerNorm:__init(normalizedShape, options)
    parent.__init(self)
    options = modern.options(self, options, { eps = 1e-5, elementwiseAffine = true, bias = true })
-   self.normalizedShape, self.eps = sizeList(self, shape), options.eps
+   self.normalizedShape, self.eps = sizeList(self, normalizedShape), options.eps
    addAffine(self, self.normalizedShape, options.elementwiseAffine, options.bias)
 end
 
 function LayerNorm:compute(input)
+   modern.checkFixed(self, 'elementwiseAffine', not not self.weight)
    local options = { weight = self.weight, bias = self.bias, eps = self.eps }
    return F.layerNorm(input, self.normalizedShape, options)
 end
@@ -56,20 +58,22 @@ end
 ---@field weight? torch.Tensor
 local RMSNorm = modern.class('nn.RMSNorm', 'nn.Module')
 
-RMSNorm.reset, RMSNorm.__tostring__, RMSNorm.takesTables = reset, withShape, 'shape'
+RMSNorm.reset, RMSNorm.__tostring__, RMSNorm.takesTables = reset, withShape, 'normalizedShape'
+RMSNorm.optionOrder = 'eps elementwiseAffine'
 
----@param shape integer|integer[]|torch.Storage the sizes of those dimensions
+---@param normalizedShape integer|integer[]|torch.Storage the sizes of those dimensions
 ---@param options? { eps?: number, elementwiseAffine?: boolean } eps is by default the precision of
 ---the input's type
-function RMSNorm:__init(shape, options)
+function RMSNorm:__init(normalizedShape, options)
    parent.__init(self)
    local affine =
       modern.options(self, options, { eps = 0, elementwiseAffine = true }).elementwiseAffine
-   self.normalizedShape, self.eps = sizeList(self, shape), options and options.eps
+   self.normalizedShape, self.eps = sizeList(self, normalizedShape), options and options.eps
    addAffine(self, self.normalizedShape, affine, false)
 end
 
 function RMSNorm:compute(input)
+   modern.checkFixed(self, 'elementwiseAffine', not not self.weight)
    return F.rmsNorm(input, self.normalizedShape, { weight = self.weight, eps = self.eps })
 end
 
@@ -79,23 +83,26 @@ end
 ---@field bias? torch.Tensor
 local GroupNorm = modern.class('nn.GroupNorm', 'nn.Module')
 
-GroupNorm.reset = reset
+GroupNorm.reset, GroupNorm.optionOrder = reset, 'eps affine'
 
----@param groups integer
----@param channels integer
+---@param numGroups integer
+---@param numChannels integer
 ---@param options? { eps?: number, affine?: boolean, bias?: boolean }
-function GroupNorm:__init(groups, channels, options)
+function GroupNorm:__init(numGroups, numChannels, options)
    parent.__init(self)
    options = modern.options(self, options, { eps = 1e-5, affine = true, bias = true })
-   self.numGroups = modern.count(self, 'the number of groups', groups)
-   self.numChannels, self.eps = modern.count(self, 'the number of channels', channels), options.eps
-   if channels % groups ~= 0 then
-      TH.raise('%s: cannot split %d channels into %d groups', torch.type(self), channels, groups)
+   self.numGroups = modern.count(self, 'the number of groups', numGroups)
+   self.numChannels, self.eps =
+      modern.count(self, 'the number of channels', numChannels), options.eps
+   if numChannels % numGroups ~= 0 then
+      local text = '%s: cannot split %d channels into %d groups'
+      TH.raise(text, torch.type(self), numChannels, numGroups)
    end
-   addAffine(self, { channels }, options.affine, options.bias)
+   addAffine(self, { numChannels }, options.affine, options.bias)
 end
 
 function GroupNorm:compute(input)
+   modern.checkFixed(self, 'affine', not not self.weight)
    if input:dim() < 2 or input:size(2) ~= self.numChannels then
       local got = tree.describe(input)
       TH.raise(

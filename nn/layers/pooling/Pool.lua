@@ -88,7 +88,7 @@ local function windowed(name, dims, known)
    end
 
    function class:__tostring__()
-      return modern.describe(self, table.concat(self.kernelSize, 'x'), SHOWN)
+      return modern.describe(self, table.concat(settings.list(self.kernelSize), 'x'), SHOWN)
    end
 
    return class
@@ -96,6 +96,7 @@ end
 
 local function maxPool(name, dims)
    local class = givingIndices(windowed(name, dims, MAX))
+   class.optionOrder = 'stride padding dilation returnIndices ceilMode'
    class.clearState = common.clearIndices
    function class:compute(input)
       window.checkInput(self, input, dims + 1)
@@ -107,6 +108,7 @@ end
 
 local function averagePool(name, dims)
    local class = windowed(name, dims, AVERAGE)
+   class.optionOrder = 'stride padding ceilMode countIncludePad divisorOverride'
    function class:compute(input)
       window.checkInput(self, input, dims + 1)
       return spatial.averagePool(dims, input, self.kernelSize, self)
@@ -130,7 +132,7 @@ local function adaptive(name, dims, known)
 
    function class:__tostring__()
       local sizes = {}
-      for d, size in ipairs(self.outputSize) do
+      for d, size in ipairs(settings.list(self.outputSize)) do
          sizes[d] = size or '*'
       end
       return ('%s(%s)'):format(torch.type(self), table.concat(sizes, 'x'))
@@ -141,6 +143,7 @@ end
 
 local function adaptiveMax(name, dims, pool)
    local class = givingIndices(adaptive(name, dims, { returnIndices = false }))
+   class.optionOrder = 'returnIndices'
    function class:compute(input)
       window.checkInput(self, input, dims + 1)
       local maxima, indices = pool(input, self.outputSize, { returnIndices = self.returnIndices })

@@ -30,7 +30,7 @@ end
 
 local function cellClass(name, cell)
    local class, parent = modern.class(name, 'nn.Block')
-   class.reset = networks.reset
+   class.reset, class.optionOrder = networks.reset, 'bias'
 
    function class:__init(inputSize, hiddenSize, options)
       parent.__init(self)

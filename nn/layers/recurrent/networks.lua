@@ -131,6 +131,16 @@ local function runLayers(net, cell, x, initial)
    return { x, torch.cat(final[1], 1), final[2] and torch.cat(final[2], 1) }
 end
 
+local function checkFields(net)
+   local layers = 0
+   while net['weight_ih' .. suffixOf(layers, 0)] do
+      layers = layers + 1
+   end
+   modern.checkFixed(net, 'numLayers', layers)
+   modern.checkFixed(net, 'bidirectional', net.weight_ih_l0_reverse ~= nil)
+   modern.checkFixed(net, 'projSize', net.weight_hr_l0 and net.weight_hr_l0:size(1) or 0)
+end
+
 local function run(net, cell, input)
    local parts = modern.parts(net, input, cell.input)
    local x, dims = parts[1], parts[1]:dim()
@@ -181,6 +191,7 @@ local function runByPosition(net, cell, ...)
 end
 
 local function call(net, cell, input, ...)
+   checkFields(net)
    local hasStates = select('#', ...) > 0 and torch.isTensor(input) or table.maxn { ... } > 0
    return (hasStates and runByPosition or run)(net, cell, input, ...)
 end
@@ -223,6 +234,8 @@ local gru = {
       return torch.ops.gru(drive, h, weights.hh, weights.bias, backwards)
    end,
 }
+
+-- These two have no `optionOrder`: in Torch7's package `rnn`, a third argument is a count of steps.
 
 ---Long short-term memory.
 ---@class nn.LSTM: nn.Block

@@ -9,7 +9,7 @@ local option = require 'torch.internal.options'
 ---@class nn.Flatten: nn.Module
 local Flatten, parent = modern.class('nn.Flatten', 'nn.Module')
 
-Flatten.isView = true
+Flatten.isView, Flatten.optionOrder = true, 'startDim endDim'
 
 local DIM = option.numbers(
    'a dimension, counted from 1 or from the end',

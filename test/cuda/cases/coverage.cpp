@@ -10,8 +10,9 @@
 namespace {
 
 /* The CPU quantises, and the others are lowered. */
-#define ABSENT_KERNELS(f) \
-  f(quantize) f(attentionMaskGrad) f(rotary) f(searchSorted) f(gridSample) f(gridSampleGrad)
+#define ABSENT_KERNELS(f)                                                                    \
+  f(quantize) f(attentionMaskGrad) f(rotary) f(searchSorted) f(gridSample) f(gridSampleGrad) \
+      f(bagSums) f(bagWinners)
 #define ONE(name) +1
 static_assert((THC_KERNELS(ONE) ABSENT_KERNELS(ONE)) * sizeof(void *) == sizeof(THKernels),
               "THC has every other kernel of the table");
