@@ -79,9 +79,10 @@ local function construct(each, source, second, third, fourth)
    return raise('%s: cannot be made from %s', name, arguments.describe(source)) --[[@as any]]
 end
 
----The place of element `index` in the storage's data.
-local function offsetOf(storage, index)
+---The place of element `index` in the storage's data. Only a shape counts from its end.
+local function offsetOf(self, storage, index)
    local offset = integer(index, 'storage index') - 1
+   if offset < -1 and handles.shapes[self] then offset = offset + 1 + tonumber(storage.size) end
    if offset < 0 or offset >= storage.size then
       raise('index %s is out of range for a storage of %d elements', index, tonumber(storage.size))
    end
@@ -95,7 +96,7 @@ end
 function Storage:__index__(index)
    if type(index) ~= 'number' then return false end
    local storage = arguments.storage(self, 'storage index')
-   return C.TH_storageGet(storage, offsetOf(storage, index)), true
+   return C.TH_storageGet(storage, offsetOf(self, storage, index)), true
 end
 
 ---The hook behind `storage[index] = value`.
@@ -105,7 +106,8 @@ end
 function Storage:__newindex__(index, value)
    if type(index) ~= 'number' then return false end
    local storage = arguments.storage(self, 'storage index')
-   C.TH_storageSet(storage, offsetOf(storage, index), arguments.number(value, 'storage element'))
+   local offset = offsetOf(self, storage, index)
+   C.TH_storageSet(storage, offset, arguments.number(value, 'storage element'))
    TH.check(C.TH_status() == C.TH_OK)
    return true
 end
@@ -135,7 +137,17 @@ end
 Storage.__len__ = Storage.size
 
 ---Two values are equal if they hold the same storage, as each `x:storage()` makes another value.
-Storage.__eq__ = torch.isequal
+---A tensor's `shape` is equal to any LongStorage of the same sizes.
+---@param other any
+---@return boolean
+function Storage:__eq__(other)
+   if not (handles.shapes[self] or handles.shapes[other]) then return torch.isequal(self, other) end
+   if getmetatable(self) ~= getmetatable(other) or #self ~= #other then return false end
+   for d = 1, #self do
+      if self[d] ~= other[d] then return false end
+   end
+   return true
+end
 
 ---Changes the number of elements, keeping the leading ones.
 ---@param size integer

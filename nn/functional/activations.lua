@@ -142,17 +142,18 @@ local function along(op, x, how)
    return adopt(how.dtype and C.TH_cast(scope, result, how.dtype.dtype) or result)
 end
 
----@return fun(x: torch.Tensor, options?: { dim?: integer, dtype?: string }): torch.Tensor
+---@return fun(x: torch.Tensor, dim?: integer|table,
+---options?: { dim?: integer, dtype?: string }): torch.Tensor
 local function normalising(name)
-   local read = option.reader(name, { dim = settings.DIM, dtype = settings.TYPE })
+   local read = settings.readerAfter(name, 'dim', { dim = settings.DIM, dtype = settings.TYPE })
    local op = C['TH_' .. name]
-   return function(x, options) return TH.call(along, op, tensor(x, name), read(options)) end
+   return function(x, dim, options) return TH.call(along, op, tensor(x, name), read(dim, options)) end
 end
 
 ---By default `dim` is the first dimension of a vector or an image, and the second of a batch of
 ---either.
 ---```lua
----print(nn.functional.softmax(torch.zeros(1, 2), { dim = 2 })) --> {{0.5, 0.5}}
+---print(nn.functional.softmax(torch.zeros(1, 2), 2)) --> {{0.5, 0.5}}
 ---```
 ---@function nn.functional.softmax exp(x), scaled to sum to 1 along `dim`.
 ---@function nn.functional.logSoftmax The logarithm of `F.softmax`.

@@ -1,5 +1,6 @@
 ---Layers as plain functions of tensors, with PyTorch's meanings. They always return tensors. What
 ---PyTorch lets one omit goes in a trailing table, and dimensions, indices and labels count from 1.
+---The option `dim` may also go by position, just before the table.
 ---@class nn.functional
 ---@field [string] function
 nn.functional = {}

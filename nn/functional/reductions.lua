@@ -28,12 +28,13 @@ local function reduceOver(op, x, dims, how, name)
    return TH.call(reduce, op, x, set ~= 0 and set or C.TH_ALL_DIMS, how)
 end
 
----@return fun(x: torch.Tensor, options?: nn.functional.Reduction): torch.Tensor
+---@return fun(x: torch.Tensor, dim?: integer|table, options?: nn.functional.Reduction):
+---torch.Tensor
 local function reduction(name, known, op)
    known.dim, known.keepdim = settings.WHOLES, false
-   local read = option.reader(name, known)
-   return function(x, options)
-      local how = read(options)
+   local read = settings.readerAfter(name, 'dim', known)
+   return function(x, dim, options)
+      local how = read(dim, options)
       return reduceOver(op, x, how.dim, how, name)
    end
 end

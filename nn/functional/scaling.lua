@@ -60,7 +60,8 @@ end
 
 local readNormalize = option.reader('normalize', { p = 2, dim = settings.WHOLES, eps = 1e-12 })
 
----x divided by its p-norm along `dim`, or by `eps` where that is larger.
+---x divided by its p-norm along `dim`, or by `eps` where that is larger. `dim` does not go by
+---position here, as PyTorch has `p` in that place.
 ---@param x torch.Tensor
 ---@param options? { p?: number, dim?: integer|integer[], eps?: number } 2, 2 and 1e-12 by default
 ---@return torch.Tensor

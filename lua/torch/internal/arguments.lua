@@ -22,12 +22,18 @@ end
 
 local describe = arguments.describe
 
+local function refuseAsNumber(value, name)
+   local hint = require('torch.internal.hints').forNumber(value)
+   raise('%s: expected a number, got %s%s', name, describe(value), hint)
+end
+
 ---@param value any
 ---@param name string
 ---@return torch.Tensor
 function arguments.tensor(value, name)
    if kindOf(value) ~= 'tensor' then
-      raise('%s: expected a tensor, got %s', name, describe(value))
+      local hint = require('torch.internal.hints').forTensor(value)
+      raise('%s: expected a tensor, got %s%s', name, describe(value), hint)
    end
    return value
 end
@@ -59,7 +65,7 @@ arguments.generator = generators.use
 ---@return number
 function arguments.number(value, name)
    local number = tonumber(value)
-   if not number then raise('%s: expected a number, got %s', name, describe(value)) end
+   if not number then refuseAsNumber(value, name) end
    return number
 end
 
@@ -81,7 +87,7 @@ local integer = arguments.integer
 ---@param name string
 ---@return integer
 function arguments.whole(value, name)
-   if type(value) ~= 'number' then raise('%s: expected a number, got %s', name, describe(value)) end
+   if type(value) ~= 'number' then refuseAsNumber(value, name) end
    if value % 1 ~= 0 then raise('%s: expected a whole number, got %s', name, describe(value)) end
    return integer(value, name)
 end
@@ -161,13 +167,14 @@ function arguments.shape(name, a, b, c, d, e, ...)
 end
 
 ---The shape of a tensor to be made by Torch7's rule: the sizes end at the first 0, and with none
----left the tensor is empty, not a scalar.
+---left the tensor is empty, not a scalar. A tensor's `shape` is taken as it is.
 ---@param name string
----@param ... any a LongStorage or numbers
+---@param first? any a LongStorage, or the first number
+---@param ... any
 ---@return any shape a THShape *
-function arguments.sizes(name, ...)
-   local shape = arguments.shape(name, ...)
-   C.TH_trimSizes(shape)
+function arguments.sizes(name, first, ...)
+   local shape = arguments.shape(name, first, ...)
+   if type(first) ~= 'userdata' or not handles.shapes[first] then C.TH_trimSizes(shape) end
    return shape
 end
 

@@ -96,7 +96,9 @@ for _, event in ipairs {
    metamethods['__' .. event] = function(a, b)
       local handler = hookOf(a, hook) or hookOf(b, hook)
       if not handler then
-         return raise('%s has no %s operator', classes.nameOf(a) or classes.nameOf(b), event)
+         local name = classes.nameOf(a) or classes.nameOf(b)
+         local hint = require('torch.internal.hints').forOperator(event, a, b)
+         return raise('%s has no %s operator%s', name, event, hint)
       end
       return handler(a, b)
    end

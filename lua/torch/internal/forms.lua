@@ -171,6 +171,16 @@ local function findPlan(name, forms, kinds, isMethod)
    end
 end
 
+---What to say if a scalar tensor may stand for a number, or a number for the first tensor.
+local function hintFor(forms, values)
+   local hints = require 'torch.internal.hints'
+   for i = table.maxn(values), 1, -1 do
+      local mayBeNumber = i > 1 or not forms[1][1]:find('^tensor')
+      if mayBeNumber and hints.forNumber(values[i]) ~= '' then return hints.forNumber(values[i]) end
+   end
+   return forms[1][1]:find('^tensor') and hints.forTensor(values[1]) or ''
+end
+
 local function complain(name, forms, values)
    local got, expected = {}, {}
    for i = 1, table.maxn(values) do
@@ -181,10 +191,11 @@ local function complain(name, forms, values)
       expected[i] = ('\n   %s(%s%s)'):format(name, result, (form[1]:gsub('dtype %w+,? ?', '')))
    end
    TH.raise(
-      '%s: invalid arguments (%s); expected%s',
+      '%s: invalid arguments (%s); expected%s%s',
       name,
       table.concat(got, ', '),
-      table.concat(expected)
+      table.concat(expected),
+      (hintFor(forms, values):gsub('^; ', '\n'))
    )
 end
 

@@ -121,7 +121,18 @@ local function show(value)
    for i = 1, math.min(#value, 8) do
       items[i] = describe(value[i])
    end
+   for _, key in ipairs(tree.keys(value)) do
+      if type(key) == 'string' and #items < 8 then
+         table.insert(items, ('%s = %s'):format(key, describe(value[key])))
+      end
+   end
    return ('{%s}'):format(table.concat(items, ', '))
+end
+
+local function hintFor(kind, value)
+   local hints = require 'torch.internal.hints'
+   if kind == options.tensor then return hints.forTensor(value) end
+   return (kind.accepts(0) or kind.accepts(1)) and hints.forNumber(value) or ''
 end
 
 ---Checks one setting of the function or the class `name`.
@@ -132,7 +143,7 @@ end
 ---@return any value as it is to be used
 function options.read(name, key, kind, value)
    if not kind.accepts(value) then
-      raise('%s: %s must be %s, not %s', name, key, kind.text, show(value))
+      raise('%s: %s must be %s, not %s%s', name, key, kind.text, show(value), hintFor(kind, value))
    end
    if kind.convert then return kind.convert(value, name) end
    return value

@@ -46,8 +46,24 @@ settings.TYPE = {
    convert = function(name) return handles.typeNamed[name] end,
 }
 
+---A device goes by its name in `x.device`, or is `'cuda'` for the current one.
+settings.DEVICE = {
+   text = '"cpu", "cuda" or such as "cuda:1"',
+   accepts = function(v)
+      return v == 'cpu' or v == 'cuda' or type(v) == 'string' and v:find('^cuda:%d+$') ~= nil
+   end,
+   convert = function(device, name)
+      if device == 'cpu' then return C.TH_CPU end
+      local cutorch = require 'cutorch'
+      local number, count =
+         tonumber(device:match('%d+')) or cutorch.getDevice(), cutorch.getDeviceCount()
+      if number >= 1 and number <= count then return number end
+      TH.raise('%s: there is no %s, as the devices count from 1 to %d', name, device, count)
+   end,
+}
+
 ---Like `options.reader`, for a function whose option `key` may also be given by position, just
----before the table.
+---before the table. A list in that place is the option, as no table of options has a first item.
 ---@param name string
 ---@param key string
 ---@param known table<string, torch.Option>
@@ -55,7 +71,7 @@ settings.TYPE = {
 function settings.readerAfter(name, key, known)
    local read = options.reader(name, known)
    return function(value, given)
-      if given == nil and type(value) == 'table' then return read(value) end
+      if given == nil and type(value) == 'table' and value[1] == nil then return read(value) end
       if value == nil then return read(given) end
       local all = { [key] = value }
       for each, setting in pairs(options.known(given, known, name)) do

@@ -1,9 +1,30 @@
 ---The fields of a tensor that PyTorch has as attributes. Each is computed when it is read, and a
 ---method that a program defines under its name comes first.
 local TH = require 'torch.internal.TH'
+local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local torch = require 'torch.internal.package'
 
 local C, header = TH.C, handles.header
+
+---@class torch.Tensor
+---@field shape torch.Storage The sizes, as a LongStorage that `==` compares by value, and in which
+---a negative position counts from the end. An empty tensor has the one size 0.
+---@field ndim integer How many sizes its `shape` has.
+---@field dtype string The name of its class, such as `'torch.FloatTensor'`.
+---@field device string `'cpu'`, `'cuda:1'` and so on.
+---@field T torch.Tensor A view with the dimensions reversed.
+---@field mT torch.Tensor A view with the last two dimensions swapped.
+---@field isCuda boolean Whether it is on a CUDA device.
+---@field isLeaf boolean Whether it was not computed from a tracked tensor.
+
+local function shapeOf(x)
+   local own = header(x)
+   local shape = torch.LongStorage(own.dim)
+   ffi.copy(handles.pointer(shape).data, own.size, 8 * own.dim)
+   handles.shapes[shape] = true
+   return shape
+end
 
 local function reversed(x)
    local order = {}
@@ -17,8 +38,8 @@ local function isOnDevice(x) return header(x).device ~= C.TH_CPU end
 
 ---@type table<string, fun(x: torch.Tensor): any>
 local attributes = {
-   shape = function(x) return x:size() end,
-   ndim = function(x) return x:dim() end,
+   shape = shapeOf,
+   ndim = function(x) return header(x).dim end,
    dtype = function(x) return x:type() end,
    device = function(x) return isOnDevice(x) and 'cuda:' .. header(x).device or 'cpu' end,
    T = reversed,

@@ -104,6 +104,7 @@ function Tensor:isContiguous() return C.TH_isContiguous(tensor(self, 'isContiguo
 ---@return boolean
 function Tensor:isSize(sizes)
    local header, shape = headerOf(self, 'isSize'), arguments.shape('isSize', sizes)
+   if handles.shapes[sizes] then return C.TH_sameShape(header.shape, shape) end
    return shape.dim == dimOf(header) and (shape.dim == 0 or C.TH_sameShape(header.shape, shape))
 end
 

@@ -7,13 +7,12 @@ local function same(number) return number end
 
 local METHODS = { item = same, detach = same }
 
-local HINT = ' (method %q): x:sum() and x[1] are Lua numbers unless x is tracked, and nothing is '
-   .. 'tracked under torch.noGrad'
-
 local function index(_, key)
    if METHODS[key] then return METHODS[key] end
    local isMethod = type(key) == 'string' and handles.Tensor[key] ~= nil
-   local detail = isMethod and HINT:format(key) or (' (field %q)'):format(tostring(key))
+   local detail = isMethod
+         and (' (method %q): %s'):format(key, require('torch.internal.hints').UNTRACKED)
+      or (' (field %q)'):format(tostring(key))
    error('attempt to index a number value' .. detail, 2)
 end
 

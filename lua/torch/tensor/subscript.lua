@@ -6,7 +6,8 @@
 ---* a LongStorage with a position in every dimension;
 ---* a ByteTensor, for the elements where it is 1.
 ---
----Negative positions count from the end. A single element is read as a number, unless x is tracked.
+---Negative positions count from the end, and a scalar of integers, as `argmin` gives, may stand for
+---one. A single element is read as a number, unless x is tracked.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local classes = require 'torch.internal.classes'
@@ -21,18 +22,31 @@ local tensor, position, describe = arguments.tensor, arguments.position, argumen
 ---@class torch.Tensor
 local Tensor = handles.Tensor
 
+---Whether a tensor stands for a position. One of bytes is a mask.
+local function isPosition(key)
+   local own = header(key)
+   return own.dim == 0 and own.dtype ~= C.TH_BYTE and not handles.isFloating(key)
+end
+
+---Inside a `TH.call`: a position in a table, as TH counts it.
+local function placeOf(entry)
+   if kindOf(entry) == 'tensor' and isPosition(entry) then
+      entry = C.TH_item(entry)
+      TH.check(C.TH_status() == C.TH_OK)
+   end
+   return position(entry, 'index')
+end
+
 ---Applies one entry of a table to dimension `d` of `part`.
 ---@return any part a THTensor *
 ---@return integer d the dimension for the next entry
 local function step(part, d, entry)
    if part == nil then return part, d end
-   if type(entry) ~= 'table' then
-      return C.TH_select(scope, part, d, position(entry, 'index')), d
-   end
+   if type(entry) ~= 'table' then return C.TH_select(scope, part, d, placeOf(entry)), d end
    if entry[3] ~= nil then raise('index: a range is {first, last}, but got %d numbers', #entry) end
    local first, last = entry[1] or 1, entry[2] or entry[1]
    if last == nil then return part, d + 1 end
-   return C.TH_between(scope, part, d, position(first, 'index'), position(last, 'index')), d + 1
+   return C.TH_between(scope, part, d, placeOf(first), placeOf(last)), d + 1
 end
 
 ---Inside a `TH.call`: the view that a number or a table stands for.
@@ -86,7 +100,9 @@ local function checkMask(x, mask)
    local dtype, isCuda = header(mask).dtype, header(mask).device ~= C.TH_CPU
    local isCudaMask = isCuda and (dtype == C.TH_FLOAT or dtype == header(tensor(x, 'index')).dtype)
    if dtype == C.TH_BYTE or isCudaMask then return mask end
-   raise('index: a mask must be a torch.ByteTensor, not %s; see the method index', describe(mask))
+   local hint = require('torch.internal.hints').forNumber(mask)
+   hint = hint ~= '' and hint or '; see the method index'
+   raise('index: a mask must be a torch.ByteTensor, not %s%s', describe(mask), hint)
 end
 
 ---The hook behind `x[key]`.
@@ -103,6 +119,7 @@ function Tensor:__index__(key)
       return TH.call(read, tensor(self, 'index'), key), true
    end
    if kind == 'storage' then return TH.call(read, self, coordinates(self, key)), true end
+   if kind == 'tensor' and isPosition(key) then return self[key:item()], true end
    if kind == 'tensor' then return self:maskedSelect(checkMask(self, key)), true end
    if key == 'grad' then return gradients.get(self), true end
    local attribute = kind == 'string' and require('torch.tensor.attributes')[key]
@@ -123,6 +140,8 @@ function Tensor:__newindex__(key, value)
       raise('cannot set the field %s of a tensor; call x:requireGrad(%s)', key, describe(value))
    elseif kind ~= 'number' and kind ~= 'table' and kind ~= 'storage' and kind ~= 'tensor' then
       return false
+   elseif kind == 'tensor' and isPosition(key) then
+      key, kind = key:item(), 'number'
    end
    if kindOf(value) ~= 'tensor' then
       value = tonumber(value)

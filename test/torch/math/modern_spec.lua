@@ -225,3 +225,30 @@ describe('order', function()
       assert.raises(function() Tensor():quantile(0.5) end, 'no elements')
    end)
 end)
+
+describe('full and the functions that end in Like', function()
+   it('take a device, and may track their result', function()
+      local x, how = torch.FloatTensor(2), { device = 'cpu', requiresGrad = true }
+      for _, made in ipairs {
+         torch.full({ 2 }, 1, how),
+         torch.fullLike(x, 1, how),
+         torch.onesLike(x, how),
+         torch.randnLike(x, how),
+      } do
+         (made * 3):sum():backward()
+         assert.close({ 3, 3 }, made.grad)
+         assert.is_false(torch.zerosLike(made):requiresGrad())
+      end
+      assert.raises(function() torch.zerosLike(x, { device = 'gpu' }) end, 'device must be')
+   end)
+end)
+
+describe('the extremes of a LongTensor', function()
+   it('are found at any place', function()
+      for place = 1, 11 do
+         local x = torch.LongTensor(11):fill(-5)
+         x[place] = 2 ^ 40
+         assert.are.same({ -5, 2 ^ 40, -2 ^ 40 }, { x:min(), x:max(), (-x):min() })
+      end
+   end)
+end)

@@ -10,13 +10,32 @@ local C, apply, header, tensor = TH.C, handles.apply, handles.header, arguments.
 ---@class torch
 local construct = {}
 
+---@class torch.MakingOptions
+---@field dtype? string the name of a tensor class
+---@field device? string `'cpu'`, `'cuda'`, `'cuda:2'` and so on, which overrules that of `dtype`
+---@field requiresGrad? boolean whether autograd tracks the result
+
+---@class torch.DrawingOptions: torch.MakingOptions
+---@field generator? torch.Generator
+
+local function readerOf(name, generator)
+   return option.reader(name, {
+      dtype = settings.TYPE,
+      device = settings.DEVICE,
+      requiresGrad = false,
+      generator = generator,
+   })
+end
+
+local function finished(x, how) return how.requiresGrad and x:requireGrad() or x end
+
 local function filled(name, dtype, device, shape, value)
    value = option.read(name, 'the value', option.number, value)
    if not handles.types[dtype].isFloating then value = math.modf(value) end
    return apply(C.TH_full, dtype, device, shape, settings.fitting(value, dtype))
 end
 
-local readFull = option.reader('full', { dtype = settings.TYPE })
+local readFull = readerOf('full')
 
 ---A tensor with `value` in every element. With no sizes it is a scalar.
 ---```lua
@@ -24,30 +43,33 @@ local readFull = option.reader('full', { dtype = settings.TYPE })
 ---```
 ---@param size integer[]|torch.Storage
 ---@param value number
----@param options? { dtype?: string } the name of a tensor class, by default `torch.Tensor`'s
+---@param options? torch.MakingOptions the type is `torch.Tensor`'s by default
 ---@return torch.Tensor
 function construct.full(size, value, options)
-   local each = readFull(options).dtype or handles.default
-   return filled('full', each.dtype, each.device(), settings.shape(size, 'full'), value)
+   local how = readFull(options)
+   local each = how.dtype or handles.default
+   local device, shape = how.device or each.device(), settings.shape(size, 'full')
+   return finished(filled('full', each.dtype, device, shape, value), how)
 end
 
----The type, the device and the shape of a tensor like x. One on a device stays there.
-local function like(x, each)
-   local own = header(x)
+---The type, the device and the shape of a tensor like x. One on a device stays there by default.
+local function like(x, how)
+   local own, each = header(x), how.dtype
    local device = each and own.device == C.TH_CPU and each.device() or own.device
-   return each and each.dtype or own.dtype, device, own.shape
+   return each and each.dtype or own.dtype, how.device or device, own.shape
 end
 
----@return fun(x: torch.Tensor, options?: { dtype?: string }): torch.Tensor
+---@return fun(x: torch.Tensor, options?: torch.MakingOptions): torch.Tensor
 local function constantLike(name, value)
-   local read = option.reader(name, { dtype = settings.TYPE })
+   local read = readerOf(name)
    return function(x, options)
-      local dtype, device, shape = like(tensor(x, name), read(options).dtype)
-      return apply(C.TH_full, dtype, device, shape, value)
+      local how = read(options)
+      local dtype, device, shape = like(tensor(x, name), how)
+      return finished(apply(C.TH_full, dtype, device, shape, value), how)
    end
 end
 
----It has the sizes and the device of x, and its type unless a `dtype` names another class.
+---It has the sizes of x, and by default its type and its device.
 ---```lua
 ---print(torch.zerosLike(torch.FloatTensor(2)):type()) --> torch.FloatTensor
 ---```
@@ -55,16 +77,17 @@ end
 ---@function torch.onesLike A tensor of ones.
 construct.zerosLike, construct.onesLike = constantLike('zerosLike', 0), constantLike('onesLike', 1)
 
-local readFullLike = option.reader('fullLike', { dtype = settings.TYPE })
+local readFullLike = readerOf('fullLike')
 
 ---Like `torch.zerosLike`, with `value` in every element.
 ---@param x torch.Tensor
 ---@param value number
----@param options? { dtype?: string }
+---@param options? torch.MakingOptions
 ---@return torch.Tensor
 function construct.fullLike(x, value, options)
-   local dtype, device, shape = like(tensor(x, 'fullLike'), readFullLike(options).dtype)
-   return filled('fullLike', dtype, device, shape, value)
+   local how = readFullLike(options)
+   local dtype, device, shape = like(tensor(x, 'fullLike'), how)
+   return finished(filled('fullLike', dtype, device, shape, value), how)
 end
 
 local GENERATOR = {
@@ -73,13 +96,12 @@ local GENERATOR = {
    convert = arguments.generator,
 }
 
----@return fun(x: torch.Tensor, options?: { dtype?: string, generator?: torch.Generator }):
----torch.Tensor
+---@return fun(x: torch.Tensor, options?: torch.DrawingOptions): torch.Tensor
 local function drawnLike(name, distribution)
-   local read = option.reader(name, { dtype = settings.TYPE, generator = GENERATOR })
+   local read = readerOf(name, GENERATOR)
    return function(x, options)
       local how = read(options)
-      local dtype, device, shape = like(tensor(x, name), how.dtype)
+      local dtype, device, shape = like(tensor(x, name), how)
       if not handles.types[dtype].isFloating then
          TH.raise(
             '%s: cannot draw a torch.%sTensor; give a floating dtype',
@@ -87,11 +109,12 @@ local function drawnLike(name, distribution)
             handles.types[dtype].name
          )
       end
-      return apply(C.TH_random, how.generator, distribution, dtype, device, shape, 0, 1, nil)
+      local draws = apply(C.TH_random, how.generator, distribution, dtype, device, shape, 0, 1, nil)
+      return finished(draws, how)
    end
 end
 
----It has the sizes and the device of x, and its type unless a `dtype` names another class.
+---It has the sizes of x, and by default its type and its device.
 ---@function torch.randLike Uniform draws from [0, 1).
 ---@function torch.randnLike Standard normal draws.
 construct.randLike, construct.randnLike =
