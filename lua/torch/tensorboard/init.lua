@@ -74,10 +74,19 @@ end
 
 -- Files
 
+---@param run torch.tensorboard.Run
+local function closeFile(run)
+   local file = run.file
+   run.file = nil
+   if file then events.close(file) end
+end
+
 ---@return torch.tensorboard.Run
 local function runIn(self, folder)
    self.runs[folder] = self.runs[folder] or { steps = {} }
    local run = self.runs[folder]
+   -- Writes to a deleted file succeed, and no one can read them.
+   if run.file and not paths.filep(run.file.path) then closeFile(run) end
    if not run.file then
       run.file = events.open(folder, self.suffix, not run.isPurged and self.purgeStep or nil)
       run.isPurged = true
@@ -136,9 +145,7 @@ function SummaryWriter:flush() end -- luacheck: ignore self
 ---Closes the files. A later record starts a new one.
 function SummaryWriter:close()
    for _, run in pairs(self.runs) do
-      local file = run.file
-      run.file = nil
-      if file then events.close(file) end
+      closeFile(run)
    end
 end
 
@@ -229,7 +236,8 @@ local function addPicture(self, name, tag, x, how)
    write(self, { { tag = tag, image = image } }, how)
 end
 
----Adds a picture of channels x height x width. White is 1, or 255 in a tensor of integers.
+---Adds a picture of channels x height x width. White is 1, or 255 in a tensor of integers. Bytes
+---that are all 0 or 1 are a mask, whose 1 is white.
 ---@param tag string
 ---@param x torch.Tensor
 ---@param step? integer

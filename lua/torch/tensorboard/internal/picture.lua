@@ -41,8 +41,11 @@ local function asNCHW(name, x, format)
    return x
 end
 
+local function isMask(x) return handles.header(x).dtype == C.TH_BYTE and x:max() <= 1 end
+
 local function asBytes(x)
-   local levels = ops.round(ops.mulScalar(x:float(), handles.isFloating(x) and 255 or 1))
+   local scale = (handles.isFloating(x) or isMask(x)) and 255 or 1
+   local levels = ops.round(ops.mulScalar(x:float(), scale))
    return ops.maskedFill(levels, ops.nanMask(levels), 0):clamp(0, 255):byte()
 end
 
