@@ -37,3 +37,26 @@ describe('the help for an unknown name', function()
       end
    )
 end)
+
+describe("a tensor's attributes", function()
+   it('have help, and are completed', function()
+      rawset(_G, 'sample', torch.ones(2))
+      finally(function() rawset(_G, 'sample', nil) end)
+      local complete = require 'th.repl.complete'
+      assert.matches('compares by value', (help('sample.shape')))
+      assert.are.same({ 'pe', 'able' }, { complete('sample.sha'), (complete('sample.shape:tot')) })
+      assert.are.same({}, (select(2, complete('sample:shap'))))
+   end)
+end)
+
+describe('the error of calling what is nil', function()
+   local function noted(f) return require 'th.notes'(select(2, pcall(f))) end
+
+   it('ends with what may have been meant', function()
+      local x = torch.ones(2)
+      assert.matches('note: you may mean nn.functional.flatten', noted(function() x:flatten() end))
+      assert.matches('note: you may mean torch.squeeze', noted(function() x:sqeeze() end))
+      assert.matches('Here: +`model:evaluate', noted(function() x:eval() end))
+      assert.matches('nil value%)$', noted(function() x:zzqzzq() end))
+   end)
+end)

@@ -57,7 +57,9 @@ local function run(code, name, show, announce)
       if announce then announce() end
       if action then action() end
    end)
-   if not action then return failure(fault or select(2, loadstring(code, name)), 'SyntaxError') end
+   if not action then
+      return failure(fault --[[@as string]], 'SyntaxError')
+   end
    if pressed then return failure(problem or 'interrupted', 'Interrupted') end
    return problem and failure(problem)
 end

@@ -20,8 +20,8 @@ end
 ---@param request { code: string }
 ---@return table reply
 function queries.isComplete(request)
-   local action, problem = entries.interpret(request.code, '=cell', print)
-   if action or problem then return { status = action and 'complete' or 'invalid' } end
+   local action, _, isUnfinished = entries.interpret(request.code, '=cell', print)
+   if not isUnfinished then return { status = action and 'complete' or 'invalid' } end
    return { status = 'incomplete', indent = INDENT }
 end
 

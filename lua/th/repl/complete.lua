@@ -75,7 +75,7 @@ end
 ---@return string[] choices in order
 ---@return string typed what they all begin with, which ends the code
 return function(code)
-   local path = openString(code) or code:find('^%s*%$') and code:match('[^%s$]*$')
+   local path = openString(code) or ('\n' .. code):find('\n%s*%$[^\n]*$') and code:match('[^%s$]*$')
    if not path and (code == '' or code:find('%s$')) then return INDENT, {}, '' end
    local typed, candidates = (path and files or members)(path or code)
    local choices = {}

@@ -1,8 +1,10 @@
 ---What an entry means and how it runs, at the prompt and as a notebook's cell.
 local TH = require 'torch.internal.TH'
+local annotate = require 'th.notes'
 local compile = require 'th.repl.compile'
 local interrupt = require 'th.repl.interrupt'
 local printer = require 'th.print'
+local scan = require 'th.repl.scan'
 local system = require 'paths.internal.system'
 
 local type = type -- Programs use this global for variables of their own.
@@ -25,7 +27,16 @@ function entries.complain(text)
    )
 end
 
-local function help(subject) printer.print((require('th.repl.help')(subject))) end
+---What `?subject` and `help(subject)` do.
+---@param subject any
+function entries.help(subject) printer.print((require('th.repl.help')(subject))) end
+
+---What `$ command` does.
+---@param command string
+function entries.shell(command)
+   io.stdout:flush()
+   os.execute(command)
+end
 
 ---Defines the prompt's own globals.
 local function offerCommands()
@@ -43,7 +54,7 @@ local function offerCommands()
       printer.print(#own > 0 and table.concat(own, '\n') or 'No variables yet.')
    end
    local function fast(on) interrupt.guardLoops(on == false) end
-   for name, value in pairs { who = who, help = help, fast = fast, _RESULTS = results } do
+   for name, value in pairs { who = who, help = entries.help, fast = fast, _RESULTS = results } do
       rawset(_G, name, value)
    end
    require 'pl.compat' -- Its globals would pass for the user's if it were loaded later.
@@ -83,37 +94,29 @@ end
 ---@param name string what errors call it
 ---@param show fun(isQuiet: boolean, ...: any) gets the entry's values, if it has any
 ---@return function? action
----@return string? problem nil, too, if the entry is unfinished
+---@return string? problem
+---@return boolean? isUnfinished whether more lines may mend that
 function entries.interpret(entry, name, show)
-   local command = entry:match('^%s*%$(.*)')
-   if command then
-      return function() os.execute(command) end
-   end
-   local subject = entry:match('^%s*%?%s*(.-)%s*$') or entry:match('^%s*([%w_.:]+)%?%s*$')
-   if subject then
-      return function() help(subject) end
-   end
-   local chunk, problem = compile(entry, name)
-   if not chunk then return nil, problem end
-   local isQuiet = entry:find(';%s*$') or entry:find('^%s*require%s*%(?%s*[\'"][^\'"]*.%s*%)?%s*$')
+   local code, outline = scan((entry:gsub('^%s*=', '')))
+   local chunk, problem, isUnfinished = compile(code, outline, name)
+   if not chunk then return nil, problem, isUnfinished end
+   local isQuiet = code:find(';%s*$') or code:find('^%s*require%s*%(?%s*[\'"][^\'"]*.%s*%)?%s*$')
    local function finish(...)
       if select('#', ...) > 0 then show(isQuiet ~= nil, ...) end
    end
    return function()
       finish(chunk())
-      if entry:find('^%s*local [^\n;]*$') then
+      if code:find('^%s*local [^\n;]*$') then
          local note = 'note: a local ends with its %s; leave out `local` to keep the variable'
          entries.complain(note:format(name:match('%a+')))
       end
    end
 end
 
----An error without a traceback that only repeats its place, and with the `require` that it lacks.
+---An error without a traceback that only repeats its place, and with a note on its cause.
 local function explain(problem)
    problem = problem:gsub('^(%a+ %d+:%d+: .*)\nstack traceback:\n\t[^\n]* in main chunk$', '%1')
-   local name = problem:match("attempt to index global '(%w+)' %(a nil value%)")
-   if not (name and package.searchpath(name, package.path)) then return problem end
-   return ("%s\nnote: require '%s' first"):format(problem, name)
+   return annotate(problem)
 end
 
 ---Lets a module whose loading failed or was stopped be required again. LuaJIT leaves a mark in its

@@ -40,8 +40,8 @@ local function readEntry(input, name)
       entry = entry and entry .. '\n' .. line or line
       if entries.asksToLeave(entry) then return nil end
       if not entry:find('%S') then return false end
-      local action, problem = entries.interpret(entry, name, show)
-      if action or problem then
+      local action, problem, isUnfinished = entries.interpret(entry, name, show)
+      if not isUnfinished then
          input.remember(entry)
          return entry, action, problem
       end

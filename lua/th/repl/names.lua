@@ -1,14 +1,25 @@
 ---Finds values by name, and the names in a value, without running the program's code.
 local TH = require 'torch.internal.TH'
+local handles = require 'torch.internal.handles'
 
 local names = {}
 
 local LONGEST_CHAIN = 50
 
+---Those of a tensor's attributes, such as `shape`, that it has a value for.
+local function attributesOf(x)
+   local values = {}
+   for name, read in pairs(require 'torch.tensor.attributes') do
+      local ok, value = pcall(read, x)
+      if ok then values[name] = value end
+   end
+   return values
+end
+
 ---The tables in which indexing `value` looks: itself, its class and that class's ancestors.
 ---@return table[]
 local function tablesBehind(value)
-   local tables = {}
+   local tables, attributes = {}, handles.kindOf(value) == 'tensor' and attributesOf(value) or nil
    for _ = 1, LONGEST_CHAIN do
       if type(value) == 'table' then table.insert(tables, value) end
       local metatable = debug.getmetatable(value)
@@ -19,6 +30,7 @@ local function tablesBehind(value)
       local index = rawget(metatable, '__index')
       value = type(index) == 'table' and index or metatable
    end
+   tables[#tables + 1] = attributes
    return tables
 end
 

@@ -110,11 +110,14 @@ local function rankOf(name, key, used)
 end
 
 ---Lower for a name in the place that was typed, and then for one of its kind: class or function.
+---With no place to go by, a package's function comes before some class's method.
 local function kinship(name, path)
    local itsOwner, itsMember = split(name)
    local owner, member = split(path)
    local isThere = itsOwner == owner or 'torch.' .. itsOwner == owner
-   return (isThere and 0 or 2) + (itsMember:find('^%u') == member:find('^%u') and 0 or 1)
+   local isRemote = owner == '' and itsOwner:find('%u') and itsOwner ~= 'torch.Tensor.'
+   local isAlike = itsMember:find('^%u') == member:find('^%u')
+   return (isThere and 0 or 4) + (isAlike and 0 or 2) + (isRemote and 1 or 0)
 end
 
 local function precedes(a, b)
@@ -130,15 +133,16 @@ local function isNoise(match, best, owner)
 end
 
 ---@param path string
+---@param isStrict? boolean whether to leave out names that only resemble it
 ---@return string[] names the likeliest first
 ---@return string[] sentences what the manual says to those who know the name from PyTorch
-return function(path)
+return function(path, isStrict)
    local key, owner = keyOf(path), split(path)
    local sentences, used = translate(key)
    local found, best = {}, {}
    for name in pairs(key ~= '' and candidatesFor(owner) or {}) do
       local rank = name ~= path and rankOf(name, key, used)
-      if rank then
+      if rank and (rank <= MISSPELT or not isStrict) then
          table.insert(found, { name = name, rank = rank, kinship = kinship(name, path) })
       end
    end
