@@ -65,6 +65,9 @@ THTensor *TH_closeMask(THScope *s, THTensor *x, THTensor *y, double relative, do
 
 THTensor *TH_replaceNonFinite(THScope *s, THTensor *x, double nan, double highest, double lowest) {
   if (TH_failed() || !TH_isFloating(x->dtype)) return TH_clone(s, x);
+  double largest = TH_traitsOf(x->dtype)->largest;
+  if (highest == largest && lowest == -largest) /* The usual case takes half the passes. */
+    return TH_maskedFill(s, TH_clamp(s, x, lowest, highest), TH_nanMask(s, x), nan);
   THTensor *result = TH_maskedFill(s, x, TH_nanMask(s, x), nan);
   result = TH_maskedFill(s, result, TH_eqScalar(s, x, INFINITY), highest);
   return TH_maskedFill(s, result, TH_eqScalar(s, x, -INFINITY), lowest);

@@ -48,9 +48,23 @@ SPECIALISED Vector extremes(THReduction kind, Vector best, Vector v) {
   return blend((Mask)(kind == TH_MAXIMUM ? v > best : v < best), v, best);
 }
 
+/* The extreme of a run without vectors, in strands that hide the latency of comparing. */
+SPECIALISED real extremeByElements(THReduction kind, const real *x, int64_t length) {
+  real a = x[0], b = a, c = a, d = a;
+  int64_t at = 0;
+  for (; at + 4 <= length; at += 4) {
+    a = extreme(kind, a, x[at]), b = extreme(kind, b, x[at + 1]);
+    c = extreme(kind, c, x[at + 2]), d = extreme(kind, d, x[at + 3]);
+  }
+  for (; at < length; at++) a = extreme(kind, a, x[at]);
+  return extreme(kind, extreme(kind, a, b), extreme(kind, c, d));
+}
+
 /* The extreme of at least LANES elements. Seeing an element twice does no harm, so the last vector
  * ends where they do. */
 SPECIALISED real extremeOf(THReduction kind, const real *x, int64_t length) {
+  /* Integers have only the baseline's instructions, which compare no vectors of 64 bits. */
+  if (EITHER(false, sizeof(real) == 8)) return extremeByElements(kind, x, length);
   Vector last = load(x + length - LANES), best[4] = {last, last, last, last};
   Mask unordered = isNanIn(last);
   int64_t at = 0;
