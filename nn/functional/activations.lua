@@ -147,7 +147,10 @@ end
 local function normalising(name)
    local read = settings.readerAfter(name, 'dim', { dim = settings.DIM, dtype = settings.TYPE })
    local op = C['TH_' .. name]
-   return function(x, dim, options) return TH.call(along, op, tensor(x, name), read(dim, options)) end
+   return function(x, dim, options)
+      local how = read(dim, options)
+      return TH.call(along, op, tensor(x, name), how)
+   end
 end
 
 ---By default `dim` is the first dimension of a vector or an image, and the second of a batch of
