@@ -49,10 +49,16 @@ demo: build
 	@tools/install-packages demo
 	build/bin/th examples/fashion-mnist.lua $(ARGS)
 
-# The first run is on th's LuaJIT, and the others on the system's.
+# The first three runs are on th's LuaJIT, and the others on the system's. They are three because
+# the specs that collect garbage are slow in the heap of them all.
+OWN_BUSTED := busted --lua=build/luajit/src/luajit
+ALL_SPECS = $(sort $(shell find test -name '*_spec.lua'))
+OTHER_SPECS = $(filter-out test/torch/% test/nn/compiler/%,$(ALL_SPECS))
 test: build
 	@tools/install-packages test
-	busted --lua=build/luajit/src/luajit
+	$(OWN_BUSTED) test/torch
+	$(OWN_BUSTED) test/nn/compiler
+	@echo '$(OWN_BUSTED) (the other specs)' && $(OWN_BUSTED) $(OTHER_SPECS)
 	MOONFLOW_CUDA_ON_CPU=2 busted --run=cuda
 	busted --run=lowered
 	MOONFLOW_ISA=avx512 busted test/nn/quantized_spec.lua

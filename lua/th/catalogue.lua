@@ -65,11 +65,11 @@ local function enter(index, comment)
 end
 
 ---The folders whose files have no public names.
-local PRIVATE = { 'internal', 'nn/protocol', 'nn/graph', 'nn/distributed' }
+local PRIVATE = { 'internal', 'nn/protocol', 'nn/graph', 'nn/distributed', 'nn/onnx/%a+' }
 
 local function isPrivate(path)
    for _, folder in ipairs(PRIVATE) do
-      if path:find('/' .. folder .. '/', 1, true) then return true end
+      if path:find('/' .. folder .. '/') then return true end
    end
    return false
 end

@@ -1,6 +1,6 @@
 -- Small ONNX files for the specs: written from descriptions, and the fixture of each operator.
 local ffi = require 'ffi'
-local format = require 'nn.onnx.format'
+local format = require 'nn.onnx.internal.format'
 local protobind = require 'protobind'
 local sizesOf = require('torch.internal.handles').sizesOf
 local tablex = require 'pl.tablex'

@@ -3,7 +3,7 @@
 local TH = require 'torch.internal.TH'
 local Value = require 'nn.onnx.export.Value'
 local arrays = require 'nn.onnx.operators.arrays'
-local format = require 'nn.onnx.format'
+local format = require 'nn.onnx.internal.format'
 local setOf = require 'torch.internal.setOf'
 local tree = require 'torch.internal.tree'
 

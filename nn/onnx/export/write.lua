@@ -2,7 +2,7 @@
 local Stream = require 'torch.io.stream'
 local encodings = require 'torch.io.encodings'
 local ffi = require 'ffi'
-local format = require 'nn.onnx.format'
+local format = require 'nn.onnx.internal.format'
 local handles = require 'torch.internal.handles'
 local protobind = require 'protobind'
 local tree = require 'torch.internal.tree'

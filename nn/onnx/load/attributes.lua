@@ -1,5 +1,5 @@
 ---Checks a node's attributes against what its operator declares.
-local format = require 'nn.onnx.format'
+local format = require 'nn.onnx.internal.format'
 local options = require 'torch.internal.options'
 local refuse = require 'nn.onnx.load.refuse'
 

@@ -2,7 +2,7 @@
 ---numbered slots, functions are inlined, and each node is checked against its operator.
 local arrays = require 'nn.onnx.operators.arrays'
 local attributes = require 'nn.onnx.load.attributes'
-local format = require 'nn.onnx.format'
+local format = require 'nn.onnx.internal.format'
 local has = require('protobind').has
 local kinds = require 'torch.io.kinds'
 local literals = require 'nn.onnx.load.literals'

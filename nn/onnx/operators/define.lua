@@ -5,7 +5,7 @@
 ---The function gets the attributes and then the inputs. If the inputs end in `...` it gets a list
 ---of them instead. With those, or with any number of `outputs`, it also gets the frame, and returns
 ---a list.
-local format = require 'nn.onnx.format'
+local format = require 'nn.onnx.internal.format'
 local options = require 'torch.internal.options'
 
 ---@class nn.onnx.Input

@@ -1,7 +1,7 @@
 ---Ops that make, move, pick, order and reduce elements.
 local Size = require 'nn.onnx.export.Size'
 local arrays = require 'nn.onnx.operators.arrays'
-local format = require 'nn.onnx.format'
+local format = require 'nn.onnx.internal.format'
 local ir = require 'nn.onnx.export.ir'
 
 local C, list = require('torch.internal.TH').C, arrays.list
