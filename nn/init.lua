@@ -8,6 +8,7 @@ local added = require 'nn.internal.added'
 local builtIn = require 'nn.protocol.builtIn'
 local onDemand = require 'torch.internal.onDemand'
 local requireAll = require 'nn.internal.requireAll'
+local uncompiled = require 'torch.internal.uncompiled'
 
 ---@class nn
 ---@field [string] any
@@ -43,23 +44,25 @@ for file, keys in pairs {
    added.defer('nn.' .. file, keys)
 end
 
-require 'nn.functional'
-require 'nn.utils'
-require 'nn.clip'
-require 'nn.distributed.global'
-builtIn(function()
-   require 'nn.Module'
-   require 'nn.stateDict'
-   require 'nn.Criterion'
-   require 'nn.containers'
-   requireAll 'nn.layers'
-   requireAll 'nn.criterions'
-   require 'nn.legacy.cudnn'
-   require 'nn.legacy.helpers'
+uncompiled(function()
+   require 'nn.functional'
+   require 'nn.utils'
+   require 'nn.clip'
+   require 'nn.distributed.global'
+   builtIn(function()
+      require 'nn.Module'
+      require 'nn.stateDict'
+      require 'nn.Criterion'
+      require 'nn.containers'
+      requireAll 'nn.layers'
+      requireAll 'nn.criterions'
+      require 'nn.legacy.cudnn'
+      require 'nn.legacy.helpers'
+   end)
+   require 'nn.Graph'
+   require 'nn.tools'
+   require 'nn.legacy'
 end)
-require 'nn.Graph'
-require 'nn.tools'
-require 'nn.legacy'
 
 added.shareName 'addBuffer'
 added.setAside [[

@@ -6,7 +6,6 @@ local markers = require 'nn.protocol.markers'
 ---built in: their constructors are checked, and their passes are transparent.
 ---@param load function
 return function(load)
-   jit.off(true, true) -- These loops run once.
    local before = {}
    for class in pairs(classes.names) do
       before[class] = true

@@ -12,8 +12,6 @@ local function declare(set, class)
    end
 end
 
-jit.off(declare) -- It runs as the package loads, when compiling would cost more than it saves.
-
 ---Says that a class's forward pass is made of ops, and that its backward passes only differentiate
 ---that. Autograd and graphs then look inside it.
 ---@param class table

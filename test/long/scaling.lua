@@ -5,6 +5,7 @@ package.path = './?.lua;' .. package.path
 require 'nn'
 require 'image'
 require 'vision'
+local onnx = require 'test.onnx.models'
 local shell = require 'test.support.shell'
 local utils = require 'pl.utils'
 
@@ -95,6 +96,37 @@ local CASES = {
          saveGraph(path, n, function(x, _, weight) return F.linear(x, weight) end)
       end,
       GRAPH,
+   },
+   {
+      'ONNX, layers',
+      3e3,
+      function(path, n)
+         local nodes, weights = {}, {}
+         for i = 1, n do
+            nodes[i] = ('x%d = MatMul x%d w%d'):format(i, i - 1, i)
+            weights['w' .. i] = torch.eye(4)
+         end
+         local graph = onnx.graph('x0 -> x' .. n, nodes, weights)
+         assert(utils.writefile(path, onnx.bytes(graph), true))
+      end,
+      'torch.onnx.load(path)(torch.ones(2, 4))',
+   },
+   {
+      '.npz, arrays',
+      3e3,
+      function(path, n) torch.numpy.save(path, tensors(n)) end,
+      'torch.numpy.load(path)',
+   },
+   {
+      '.pt, lists',
+      1e5,
+      function(path, n)
+         local items = (']q\1(X\1\0\0\0aK\7e'):rep(n)
+         local MAGIC, VERSION = '\138\10l\252\156F\249 j\168P\25', 'M\233\3'
+         local pickles = { MAGIC, VERSION, '}', '](' .. items .. 'e', ']' }
+         assert(utils.writefile(path, '\128\2' .. table.concat(pickles, '.\128\2') .. '.', true))
+      end,
+      'torch.pytorch.load(path)',
    },
 }
 
