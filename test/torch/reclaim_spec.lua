@@ -118,6 +118,15 @@ describe('reclaiming', function()
       end
    end)
 
+   it('spares the shape that a call takes from a temporary', function()
+      local x = filled(1)
+      for _, like in ipairs { torch.zerosLike, torch.randnLike } do
+         for _ = 1, 200 do
+            assert.are.equal(SIZE, (function() return like(x * 2) end)():nElement())
+         end
+      end
+   end)
+
    it('spares what a compiled loop holds', function()
       local ring = { filled(0), filled(0), filled(0) }
       for i = 1, 600 do

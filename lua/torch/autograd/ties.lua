@@ -23,7 +23,7 @@ end
 function ties.zerosLike(x, dtype)
    local like = dtype and handles.newTensor(dtype, handles.header(x).device) or x
    if x:isContiguous() or extentOf(x) ~= x:nElement() then
-      return handles.apply(C.TH_zeros, like, handles.header(x).shape)
+      return handles.apply(C.TH_zeros, like, arguments.shapeOf(x))
    end
    return like.new(zeros(like, x:nElement()), 1, x:size(), x:stride())
 end

@@ -130,6 +130,15 @@ function arguments.newShape(dim, name)
    return shapes + turn
 end
 
+---A copy of x's shape, for a call that does not take x. Its collection may free x and the header.
+---@param x torch.Tensor
+---@return any shape a THShape *, valid until three more have been made
+function arguments.shapeOf(x)
+   local shape = arguments.newShape(0, '')
+   shape[0] = handles.header(x).shape
+   return shape
+end
+
 local function shapeFromStorage(name, storage)
    local sizes = handles.pointer(storage)
    if sizes.dtype ~= C.TH_LONG or sizes.device ~= C.TH_CPU then

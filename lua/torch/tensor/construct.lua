@@ -179,7 +179,7 @@ end
 ---@param other torch.Tensor
 ---@return torch.Tensor self
 function Tensor:resizeAs(other)
-   local shape = header(arguments.tensor(other, 'resizeAs')).shape
+   local shape = arguments.shapeOf(arguments.tensor(other, 'resizeAs'))
    TH.call(C.TH_resize, scope, arguments.tensor(self, 'resizeAs'), shape)
    return self
 end

@@ -96,7 +96,7 @@ end
 function losses.flags(criterion, x, target)
    local like = header(x)
    if type(target) == 'number' then
-      return handles.apply(C.TH_full, like.dtype, like.device, like.shape, target)
+      return handles.apply(C.TH_full, like.dtype, like.device, arguments.shapeOf(x), target)
    end
    return ops.cast(losses.target(criterion, target), like.dtype)
 end
@@ -110,7 +110,7 @@ function losses.paired(criterion, x, target)
    if losses.target(criterion, target):nElement() ~= x:nElement() then
       refuse(criterion, 'expected %d targets, got %s', x:nElement(), target)
    end
-   return ops.reshape(target, header(x).shape)
+   return ops.reshape(target, arguments.shapeOf(x))
 end
 
 ---Labels of -1 and 1, in the type and the shape of `x`.
@@ -132,7 +132,7 @@ function losses.pair(criterion, input)
    if kindOf(a) ~= 'tensor' or kindOf(b) ~= 'tensor' or a:nElement() ~= b:nElement() then
       refuse(criterion, 'expected two tensors of one size as input, got %s', input)
    end
-   return a, ops.reshape(b, header(a).shape)
+   return a, ops.reshape(b, arguments.shapeOf(a))
 end
 
 ---Checks that `x` is one sample or a batch of them, and gives it a row for each.

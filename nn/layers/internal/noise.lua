@@ -10,7 +10,7 @@ local C = require('torch.internal.TH').C
 local function drawing(distribution)
    return function(like, a, b, sizes)
       local header = handles.header(like)
-      local shape = sizes and arguments.shape('noise', sizes) or header.shape
+      local shape = sizes and arguments.shape('noise', sizes) or arguments.shapeOf(like)
       local dtype, device = header.dtype, header.device
       return handles.apply(C.TH_random, nil, distribution, dtype, device, shape, a, b or 0, nil)
    end

@@ -1,7 +1,6 @@
 ---Layers that add a parameter to their input, or multiply by one, element by element.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
 local tree = require 'torch.internal.tree'
 
@@ -35,9 +34,9 @@ end
 ---whole input, or else with those of each sample; failing that, its dimensions of size 1 repeat.
 local function linedUp(module, parameter, input)
    local count, total = parameter:nElement(), input:nElement()
-   if count == total then return ops.reshape(parameter, handles.header(input).shape) end
+   if count == total then return ops.reshape(parameter, arguments.shapeOf(input)) end
    if input:dim() > 1 and input:dim() ~= parameter:dim() and count * input:size(1) == total then
-      return ops.reshape(parameter, handles.header(ops.narrow(input, 0, 0, 1)).shape)
+      return ops.reshape(parameter, arguments.shapeOf(ops.narrow(input, 0, 0, 1)))
    end
    if expandsTo(parameter, input) then return parameter end
    if count == 1 then return ops.squeezeAll(parameter) end

@@ -1,7 +1,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local features = require 'nn.layers.internal.features'
-local handles = require 'torch.internal.handles'
 local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
 local spatial = require 'nn.layers.internal.spatial'
@@ -29,7 +28,7 @@ local function meanOverPlanes(x, size)
    local matrices = ops.reshape(x, arguments.shape('input', count, planes, -1))
    local how = { stride = 1, padding = { math.floor(size / 2), 0 } }
    local means = spatial.averagePool(2, matrices, { size, 1 }, how)
-   return ops.reshape(ops.narrow(means, 1, 1 - size % 2, planes), handles.header(x).shape)
+   return ops.reshape(ops.narrow(means, 1, 1 - size % 2, planes), arguments.shapeOf(x))
 end
 
 function SpatialCrossMapLRN:compute(input)

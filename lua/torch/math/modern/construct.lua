@@ -56,7 +56,7 @@ end
 local function like(x, how)
    local own, each = header(x), how.dtype
    local device = each and own.device == C.TH_CPU and each.device() or own.device
-   return each and each.dtype or own.dtype, how.device or device, own.shape
+   return each and each.dtype or own.dtype, how.device or device, arguments.shapeOf(x)
 end
 
 ---@return fun(x: torch.Tensor, options?: torch.MakingOptions): torch.Tensor
