@@ -76,7 +76,7 @@ end
 ---@param name string
 ---@return hdf5.HDF5Group
 function Group:createChild(name)
-   self:write(name, {})
+   self:write(name, {} --[[@as table]])
    return self:read(name) --[[@as hdf5.HDF5Group]]
 end
 

@@ -197,7 +197,7 @@ local function execute(version, plan)
    end
    local ok, trace = xpcall(run, require('th.frames').describe, plan)
    if ok then return 0 end
-   trace = require 'th.notes'(trace)
+   trace = require 'th.notes'(trace --[[@as string]])
    io.stdout:flush()
    -- One write, so that the messages of several ranks do not mix.
    local ranks, rank = require('torch.distributed.internal.job').launched()

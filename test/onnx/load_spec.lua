@@ -131,7 +131,7 @@ describe('a loaded model', function()
       assert.is_nil(difference(flat, select(2, network()(x, shift)):bfloat16()))
    end)
 
-   it('runs on a device #cuda', function()
+   it('runs on a device #cuda #protobuf', function()
       local _, flat = network():cuda()(wave(2, 3):cuda(), wave(2, 4):cuda())
       assert.are.equal('torch.CudaTensor', flat:type())
       assert.is_nil(difference(flat:float(), select(2, network()(wave(2, 3), wave(2, 4)))))

@@ -205,7 +205,7 @@ describe('a SummaryWriter', function()
       assert.are.same({ a = { 1, 2 } }, eventsIn(dir.getdirectories(root .. '/runs')[1]).steps)
    end)
 
-   it('takes tensors on a device #cuda', function()
+   it('takes tensors on a device #cuda #protobuf', function()
       local x = require('test.support.device').place(torch.FloatTensor(1, 2, 2):fill(0.5))
       writer:addImage('i', x)
       assert.are.equal(2, last().image.width)

@@ -118,13 +118,10 @@ describe('reclaiming', function()
       end
    end)
 
-   it('spares the shape that a call takes from a temporary', function()
-      local x = filled(1)
-      for _, like in ipairs { torch.zerosLike, torch.randnLike } do
-         for _ = 1, 200 do
-            assert.are.equal(SIZE, (function() return like(x * 2) end)():nElement())
-         end
-      end
+   it('leaves the shape that a call has taken from a temporary', function()
+      local shape = require('torch.internal.arguments').shapeOf(filled(1))
+      collectgarbage()
+      assert.are.same({ 1, SIZE }, { shape.dim, tonumber(shape.size[0]) })
    end)
 
    it('spares what a compiled loop holds', function()

@@ -35,7 +35,7 @@ static bool checkBags(const Job *job, int64_t rows) {
     areOrdered &= job->bounds[i] <= job->bounds[i + 1];
   if (!areOrdered || startOf(job, job->count) > job->length)
     return TH_fail(TH_UNORDERED_OFFSETS, job->length + TH_INDEX_BASE);
-  for (int64_t i = 0; i < job->length; i++)
+  for (int64_t i = 0; job->list && i < job->length; i++)
     if ((uint64_t)job->list[i] - TH_INDEX_BASE >= (uint64_t)rows &&
         (job->list[i] != job->padding || job->padding == 0))
       return TH_fail(TH_NO_SUCH_ROW, job->list[i], rows);

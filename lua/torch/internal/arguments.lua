@@ -66,7 +66,7 @@ arguments.generator = generators.use
 function arguments.number(value, name)
    local number = tonumber(value)
    if not number then refuseAsNumber(value, name) end
-   return number
+   return number --[[@as number]]
 end
 
 ---A number that fits 63 bits, truncated toward zero.

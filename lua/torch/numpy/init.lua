@@ -54,7 +54,9 @@ local SAVE_OPTIONS = { compressed = option.flag }
 function numpy.save(path, value, options)
    Stream.checkName(path, 'numpy.save')
    local compressed = option.resolve('numpy.save', SAVE_OPTIONS, options).compressed == true
-   if torch.isTensor(value) and path:find('%.npz$') then value = { value } end
+   if torch.isTensor(value) and path:find('%.npz$') then
+      value = { value } --[[@as table]]
+   end
    if torch.isTensor(value) then
       if compressed then TH.raise('%s: only an .npz file can be compressed', path) end
       Stream.replace(path, write.array, value)

@@ -295,7 +295,8 @@ end
 ---@return nn.onnx.Constant[]
 return function(path)
    local model, problem = require('protobind').parseFile(format.SCHEMA, 'onnx.Model', path)
-   if not (model and has(model, 'graph')) then return refuseFile(path, problem) end
+   if not (model and has(model, 'graph')) then refuseFile(path, problem) end
+   ---@cast model table
    local reading = { folder = tensors.folderOf(path), slots = 0, nodes = 0 }
    reading.producer = model.producer_name
    reading.functions, reading.constants, reading.tensors, reading.lacking = {}, {}, {}, {}
