@@ -76,7 +76,7 @@ function Model:__init(path)
    require('torch.io.stream').checkName(path, 'onnx.load')
    self.parameterNames, self.bufferNames = {}, {}
    local ok, problem = pcall(read, self, path)
-   if not ok then TH.raise('%s: %s', path, problem) end
+   if not ok then TH.raise('%s: %s', path, TH.withoutPlace(problem)) end
    self._type = self.parameterNames[1] and self[self.parameterNames[1]]:type() or self._type
 end
 

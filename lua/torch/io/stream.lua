@@ -286,7 +286,7 @@ end
 function Stream:blame(problem)
    self:abandon()
    if type(problem) == 'string' and not problem:find(self.name .. ': ', 1, true) then
-      self:refuse('%s', problem)
+      self:refuse('%s', TH.withoutPlace(problem))
    end
    error(problem, 0)
 end
