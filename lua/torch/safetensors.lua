@@ -9,6 +9,7 @@ local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local option = require 'torch.internal.options'
 local json = require('cjson').new()
+local product = require 'torch.internal.product'
 local slices = require 'torch.io.slices'
 local unsupported = require 'torch.io.unsupported'
 local validUtf8 = require 'torch.internal.validUtf8'
@@ -83,10 +84,7 @@ local function readEntry(path, name, fields)
    elseif not isListOfCounts(offsets) or #offsets ~= 2 then
       refuse(path, 'the data_offsets of tensor %q are not a start and an end', name)
    end
-   local count = 1
-   for _, size in ipairs(shape) do
-      count = count * size
-   end
+   local count = product(shape)
    local from, to = offsets[1], offsets[2]
    local bits = encodings.bitsOf(code)
    local needed = bits and count * bits / 8 or math.abs(to - from)

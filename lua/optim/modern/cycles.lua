@@ -8,8 +8,6 @@ require 'optim.modern.schedulers'
 
 local amount, period = options.amount, options.period
 
-local function between(first, last, share) return first * (1 - share) + last * share end
-
 ---How far each way of annealing has come after a share of its steps.
 local ANNEALING = {
    cos = function(share) return (1 - math.cos(math.pi * share)) / 2 end,
@@ -50,7 +48,7 @@ function WarmRestarts:_rateAt(epoch, _, base)
    while self.tMult > 1 and epoch >= length do
       epoch, length = epoch - length, length * self.tMult
    end
-   return between(base, self.etaMin, ANNEALING.cos(epoch % length / length))
+   return rates.between(base, self.etaMin, ANNEALING.cos(epoch % length / length))
 end
 
 function WarmRestarts:_arrive(epoch, lrs)
@@ -169,7 +167,7 @@ local function along(self, step, first, peak, last)
    end
    local from, to = points[i - 1], points[i]
    local share = to[1] > from[1] and (step - from[1]) / (to[1] - from[1]) or 1
-   return between(from[2], to[2], ANNEALING[self.annealStrategy](share))
+   return rates.between(from[2], to[2], ANNEALING[self.annealStrategy](share))
 end
 
 ---A list has no value for a group that was added later.

@@ -129,4 +129,11 @@ function rates.inState(dict)
    return options.check('loadStateDict', 'rates', SAVED, dict.rates)
 end
 
+---The value that lies a share of the way from one to another, and is exactly either at its end.
+---@param first number
+---@param last number
+---@param share number
+---@return number
+function rates.between(first, last, share) return first * (1 - share) + last * share end
+
 return rates

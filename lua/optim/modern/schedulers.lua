@@ -154,20 +154,18 @@ CosineAnnealingLR._isCurve = true
 
 local function height(self, epoch) return (1 + math.cos(math.pi * (epoch / self.tMax % 2))) / 2 end
 
-local function between(low, high, share) return low * (1 - share) + high * share end
-
 function CosineAnnealingLR:_rateAt(epoch, from, base)
    local floor, now, before = self.etaMin, height(self, epoch), height(self, from.epoch)
-   if from.epoch < 0 then return between(floor, from.lr, now) end
+   if from.epoch < 0 then return rates.between(floor, from.lr, now) end
    -- A change of the rate lasts until the bottom of the wave, which has no height to scale.
    local plain, bottom =
-      between(floor, base, now), from.epoch + (self.tMax - from.epoch) % (2 * self.tMax)
+      rates.between(floor, base, now), from.epoch + (self.tMax - from.epoch) % (2 * self.tMax)
    if epoch > bottom then return plain end
    -- As the wave rises, a depth below the floor would grow until the rate was negative.
    if from.lr < floor and now > before then
-      return plain * from.lr / between(floor, base, before)
+      return plain * from.lr / rates.between(floor, base, before)
    end
-   return between(floor, from.lr, now / before)
+   return rates.between(floor, from.lr, now / before)
 end
 
 ---Sets the rate to its base times a function of the epoch, for a schedule of your own.

@@ -1,6 +1,7 @@
 local TH = require 'torch.internal.TH'
 local handles = require 'torch.internal.handles'
 local operands = require 'torch.distributions.internal.operands'
+local product = require 'torch.internal.product'
 local torch = require 'torch'
 
 require 'torch.distributions.Distribution'
@@ -78,11 +79,11 @@ Categorical._properties = {
 
 function Categorical:_draw(sampleShape)
    local shape = operands.join(sampleShape, self.batchShape)
-   if operands.count(shape) == 0 then
+   if product(shape) == 0 then
       return ops.reshape(handles.newTensor(C.TH_LONG, handles.header(self._like).device), shape)
    end
-   local rows = ops.reshape(probsOf(self), { operands.count(self.batchShape), self._classes })
-   local drawn = torch.multinomial(rows, operands.count(sampleShape), true)
+   local rows = ops.reshape(probsOf(self), { product(self.batchShape), self._classes })
+   local drawn = torch.multinomial(rows, product(sampleShape), true)
    return ops.reshape(ops.contiguous(ops.transpose(drawn, 1, 2)), shape)
 end
 
@@ -105,7 +106,7 @@ function Categorical:logProb(value)
    -- Each row of logits looks up all its samples, so that no gradient has a row for each sample.
    local leading = #shape - #self.batchShape
    local batch = { unpack(shape, leading + 1) }
-   local rows, samples = operands.count(batch), operands.count { unpack(shape, 1, leading) }
+   local rows, samples = product(batch), product(shape, 1, leading)
    local logits = ops.expand(logitsOf(self), operands.join(batch, { self._classes }))
    local classes = ops.expand(handles.apply(C.TH_cast, value:detach(), C.TH_LONG), shape)
    local found = ops.gather(

@@ -194,6 +194,10 @@ function handles.isFloating(x) return types[handles.header(x).dtype].isFloating 
 ---@return boolean
 function handles.isNarrow(x) return types[handles.header(x).dtype].isNarrow end
 
+---@param x torch.Tensor
+---@return boolean
+function handles.isOnDevice(x) return handles.header(x).device ~= C.TH_CPU end
+
 ---The sizes as TH has them: an empty tensor has the size 0, and a scalar has none.
 ---@param x torch.Tensor
 ---@return integer[]

@@ -1,6 +1,7 @@
 ---A run of bytes of a known size: a file, a part of one, a member of an archive or a string. The
 ---readers of other programs' formats take all their bytes through one, which checks each size.
 local ffi = require 'ffi'
+local unsigned = require 'torch.io.unsigned'
 
 ---@alias torch.internal.Fetch fun(offset: integer, data: any, count: integer)
 
@@ -93,12 +94,6 @@ end
 ---The unsigned number in the next bytes, which have the least first.
 ---@param width integer
 ---@return number
-function Range:readCount(width)
-   local bytes, count = self:readString(width), 0
-   for i = width, 1, -1 do
-      count = count * 256 + bytes:byte(i)
-   end
-   return count
-end
+function Range:readCount(width) return unsigned(self:readString(width)) end
 
 return Range

@@ -5,7 +5,7 @@ local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local torch = require 'torch.internal.package'
 
-local C, header = TH.C, handles.header
+local C, header, isOnDevice = TH.C, handles.header, handles.isOnDevice
 
 ---@class torch.Tensor
 ---@field shape torch.Storage The sizes, as a LongStorage that `==` compares by value, and in which
@@ -33,8 +33,6 @@ local function reversed(x)
    end
    return #order > 0 and x:permute(unpack(order)) or x
 end
-
-local function isOnDevice(x) return header(x).device ~= C.TH_CPU end
 
 ---@type table<string, fun(x: torch.Tensor): any>
 local attributes = {

@@ -12,11 +12,6 @@ local narrow = {}
 
 local function typeOf(x) return handles.typeOf(header(x)) end
 
-local function isOnDevice(x) return header(x).device ~= C.TH_CPU end
-
----@type fun(x: torch.Tensor): boolean
-narrow.isOnDevice = isOnDevice
-
 narrow.is, narrow.widened = handles.isNarrow, handles.widened
 narrow.areAkin, narrow.like = precision.areAkin, precision.fitted
 
@@ -59,7 +54,7 @@ function narrow.formula(formula, alwaysFloat)
    return function(module, input)
       if not (autocast.current or tree.any(input, narrow.is)) then return formula(module, input) end
       local result = narrow.inFloat(formula, module, input)
-      if autocast.current and (alwaysFloat or isOnDevice(result)) then return result end
+      if autocast.current and (alwaysFloat or handles.isOnDevice(result)) then return result end
       return narrow.result(result, input)
    end
 end

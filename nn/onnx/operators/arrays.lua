@@ -4,10 +4,11 @@ local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
 local ops = require 'nn.internal.ops'
+local product = require 'torch.internal.product'
 
 local C, header, raise = TH.C, handles.header, TH.raise
 
-local arrays = { ops = ops, sizesOf = handles.sizesOf }
+local arrays = { ops = ops, product = product, sizesOf = handles.sizesOf }
 
 -- Shapes
 
@@ -28,18 +29,6 @@ end
 ---@return integer
 function arrays.sizeOf(x, axis)
    return tonumber(header(x).size[arrays.axis(axis, header(x).dim)]) --[[@as integer]]
-end
-
----@param sizes integer[]
----@param first? integer from 1
----@param last? integer
----@return integer
-function arrays.product(sizes, first, last)
-   local product = 1
-   for d = first or 1, last or #sizes do
-      product = product * sizes[d]
-   end
-   return product
 end
 
 ---A list of `count` values, each `make(i)` or else `make` itself.

@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local cuda = require 'torch.internal.cuda'
 local handles = require 'torch.internal.handles'
+local product = require 'torch.internal.product'
 local torch = require 'torch.internal.package'
 
 local memory = {}
@@ -26,10 +27,7 @@ end
 ---@param sizes integer[]
 ---@return torch.Tensor
 function memory.pinned(typeName, sizes)
-   local x, count = torch.getconstructortable(typeName)(), 1
-   for _, size in ipairs(sizes) do
-      count = count * size
-   end
+   local x, count = torch.getconstructortable(typeName)(), product(sizes)
    if not typeName:find('Cuda') and memory.canPin() then
       x:set(TH.call(newPinnedStorage, handles.header(x).dtype, count))
    end

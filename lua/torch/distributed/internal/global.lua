@@ -12,6 +12,7 @@ local handles = require 'torch.internal.handles'
 local job = require 'torch.distributed.internal.job'
 local layouts = require 'torch.distributed.internal.layouts'
 local parts = require 'torch.distributed.internal.parts'
+local product = require 'torch.internal.product'
 local tree = require 'torch.internal.tree'
 
 local BROADCAST, PARTIAL, kindOf = layouts.BROADCAST, layouts.PARTIAL, handles.kindOf
@@ -190,8 +191,8 @@ local function chooseLabel(operands, labels)
    local most, label, length = -1, nil, nil
    for i, x in ipairs(operands) do
       local own = x.sbp.dim and labels[i][x.sbp.dim]
-      if own and parts.countOf(x.sizes) > most then
-         most, label, length = parts.countOf(x.sizes), own, x.sizes[x.sbp.dim]
+      if own and product(x.sizes) > most then
+         most, label, length = product(x.sizes), own, x.sizes[x.sbp.dim]
       end
    end
    return label, length

@@ -10,16 +10,6 @@ local parts = {}
 
 parts.shapeOf = handles.sizesOf
 
----@param sizes integer[]
----@return integer
-function parts.countOf(sizes)
-   local count = 1
-   for _, size in ipairs(sizes) do
-      count = count * size
-   end
-   return count
-end
-
 ---A copy of a shape with another size in one dimension.
 ---@param sizes integer[]
 ---@param dim integer

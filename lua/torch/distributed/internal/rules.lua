@@ -6,6 +6,7 @@ local handles = require 'torch.internal.handles'
 local job = require 'torch.distributed.internal.job'
 local layouts = require 'torch.distributed.internal.layouts'
 local parts = require 'torch.distributed.internal.parts'
+local product = require 'torch.internal.product'
 
 local C, apply, BROADCAST = TH.C, handles.apply, layouts.BROADCAST
 
@@ -69,7 +70,7 @@ end
 local function suitsTorch7(call, shapes, sizes)
    for i, own in ipairs(shapes) do
       local isFull = parts.show(own) == parts.show(sizes)
-      if not isFull and (i == 1 or parts.countOf(own) == parts.countOf(sizes)) then return false end
+      if not isFull and (i == 1 or product(own) == product(sizes)) then return false end
    end
    function call.fit(piece, sbp)
       local wanted = layouts.pieceShape(sizes, sbp)

@@ -97,16 +97,6 @@ function operands.join(first, second)
    return table.move(second, 1, #second, #first + 1, { unpack(first) })
 end
 
----@param shape integer[]
----@return integer count of its elements
-function operands.count(shape)
-   local count = 1
-   for _, size in ipairs(shape) do
-      count = count * size
-   end
-   return count
-end
-
 local SIZES = options.listOf(options.count)
 
 ---A shape that is given as sizes, a list, a LongStorage, or the option `key`.

@@ -3,6 +3,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local encodings = require 'torch.io.encodings'
 local handles = require 'torch.internal.handles'
+local product = require 'torch.internal.product'
 local strings = require 'torch.numpy.internal.strings'
 
 local C = TH.C
@@ -134,10 +135,7 @@ function arrays.read(range, descr, shape, axes)
    if #shape > C.TH_MAX_DIMS then
       return nil, ('has %d dimensions, and the limit is %d'):format(#shape, C.TH_MAX_DIMS)
    end
-   local count = 1
-   for _, size in ipairs(shape) do
-      count = count * size
-   end
+   local count = product(shape)
    range:expect(count * dtype.width)
    local extra = range:left() - count * dtype.width
    if extra > 0 then range.stream:refuse('%s has %.0f bytes after its array', range.what, extra) end

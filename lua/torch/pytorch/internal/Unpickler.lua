@@ -4,6 +4,7 @@
 ---A class or a function is its name. Lists, tuples, sets and dictionaries are the very tables that
 ---the user gets, so sharing and cycles cost nothing, and nesting needs no recursion.
 local numbers = require 'torch.pytorch.internal.numbers'
+local unsigned = require 'torch.io.unsigned'
 
 ---What a pickle's calls make. Each method but `find` may give any value.
 ---@class torch.pytorch.Builder
@@ -70,13 +71,7 @@ function Unpickler:take(count)
 end
 
 ---@private
-function Unpickler:count(width)
-   local bytes, count = self:take(width), 0
-   for i = width, 1, -1 do
-      count = count * 256 + bytes:byte(i)
-   end
-   return count
-end
+function Unpickler:count(width) return unsigned(self:take(width)) end
 
 local LONGEST_LINE, LONGEST_INTEGER = 1024, 255
 
