@@ -4,6 +4,7 @@ local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local notebook = require 'torch.internal.notebook'
 local pictures = require 'image.internal.pictures'
+local system = require 'paths.internal.system'
 
 ---@class image
 local image = require 'image.internal.package'
@@ -137,8 +138,7 @@ end
 ---@param path string
 ---@return boolean started
 local function openViewer(path)
-   local hasDesktop = (os.getenv('DISPLAY') or '') .. (os.getenv('WAYLAND_DISPLAY') or '') ~= ''
-   local opener = jit.os == 'OSX' and 'open' or hasDesktop and 'xdg-open'
+   local opener = jit.os == 'OSX' and 'open' or system.hasDesktop() and 'xdg-open'
    local program = opener and require('paths').findprogram(opener)
    if not program then return false end
    local quote = require('pl.utils').quote_arg

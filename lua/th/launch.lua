@@ -4,10 +4,7 @@ local system = require 'paths.internal.system'
 
 ffi.cdef [[
    int moonflow_execvp(const char *file, const char **arguments) __asm__("execvp");
-   int moonflow_setenv(const char *name, const char *value, int overwrite) __asm__("setenv");
-   int moonflow_unsetenv(const char *name) __asm__("unsetenv");
    int moonflow_openForExec(const char *path, int flags, ...) __asm__("open");
-   const char *moonflow_strerror(int number) __asm__("strerror");
 ]]
 
 local C = ffi.C --[[@as any]]
@@ -34,24 +31,20 @@ local CONFINEMENT = {
 ---Containers have only root, and binding would confine each rank's threads to one core.
 local COMMAND = { 'mpirun', '--allow-run-as-root', '--oversubscribe', '--bind-to', 'none' }
 
-local function setenv(name, value)
-   if not value then return C.moonflow_unsetenv(name) end
-   C.moonflow_setenv(name, tostring(value), 1)
-end
-
 ---@param ranks integer
 local function setEnvironment(ranks)
    for name, value in pairs(CONFINEMENT) do
-      setenv(name, value)
+      system.setVariable(name, value)
    end
    -- Seconds between the signals that end the other ranks when one has failed.
-   C.moonflow_setenv('OMPI_MCA_odls_base_sigkill_timeout', '0', 0)
+   local timeout = 'OMPI_MCA_odls_base_sigkill_timeout'
+   system.setVariable(timeout, os.getenv(timeout) or 0)
    if not (os.getenv('OMP_NUM_THREADS') or ''):find('^%s*[1-9]') then
       local cores = require('torch.internal.TH').C.TH_coreCount()
-      setenv('OMP_NUM_THREADS', math.max(1, math.floor(cores / ranks)))
+      system.setVariable('OMP_NUM_THREADS', math.max(1, math.floor(cores / ranks)))
    end
    if system.isTerminal(io.stdout) then
-      setenv('MOONFLOW_COLUMNS', system.terminalWidth(io.stdout))
+      system.setVariable('MOONFLOW_COLUMNS', system.terminalWidth(io.stdout))
    end
 end
 
@@ -63,7 +56,7 @@ local function preloadLoopback()
    local descriptor = path and C.moonflow_openForExec(path, 0) or -1
    if descriptor < 0 then return nil end
    local preloads = os.getenv('LD_PRELOAD') or ''
-   setenv('LD_PRELOAD', ('%s /proc/self/fd/%d'):format(preloads, descriptor))
+   system.setVariable('LD_PRELOAD', ('%s /proc/self/fd/%d'):format(preloads, descriptor))
    return preloads
 end
 
@@ -94,6 +87,6 @@ return function(ranks, executable, arguments)
       array[i - 1] = word
    end
    C.moonflow_execvp(words[1], array)
-   local reason = ffi.string(C.moonflow_strerror(ffi.errno()))
+   local reason = system.describeError(ffi.errno())
    return ("--nproc cannot run Open MPI's %s: %s"):format(words[1], reason)
 end

@@ -7,11 +7,9 @@ local notebook = require 'torch.internal.notebook'
 local output = require 'torch.io.output'
 local page = require 'display.internal.page'
 local paths = require 'paths'
+local system = require 'paths.internal.system'
 
-ffi.cdef [[
-char *display_mkdtemp(char *name) asm("mkdtemp");
-const char *display_strerror(int number) asm("strerror");
-]]
+ffi.cdef 'char *display_mkdtemp(char *name) asm("mkdtemp");'
 
 -- A program that never names its windows would otherwise fill the disk.
 local MOST_WINDOWS = 500
@@ -41,16 +39,14 @@ desktop.folder = nil
 local windows, byId = {}, {}
 local calls, hasWarned, parent = 0, false, nil
 
-local function environment(name) return os.getenv(name) ~= '' and os.getenv(name) or nil end
-
 local function makeFolder()
-   local home = parent or environment('MOONFLOW_DISPLAY') or environment('TMPDIR') or '/tmp'
+   local home = parent or system.variable('MOONFLOW_DISPLAY', 'TMPDIR') or '/tmp'
    local ok, problem = paths.mkdir(home)
    if not ok then error(problem, 0) end
    local template = paths.concat(home, os.date('display-%Y%m%d-%H%M%S-XXXXXX') --[[@as string]])
    local name = ffi.new('char[?]', #template + 1, template)
    if ffi.C.display_mkdtemp(name) == nil then
-      error(home .. ': ' .. ffi.string(ffi.C.display_strerror(ffi.errno())), 0)
+      error(home .. ': ' .. system.describeError(ffi.errno()), 0)
    end
    for _, window in ipairs(windows) do
       window.file, window.figure = nil, ''
@@ -114,7 +110,7 @@ function desktop.show(options, content)
    window.updated, window.title, window.style = calls, options.title or window.title, content.style
    if notebook.show then
       notebook.show(window.id, content, window.title)
-      if not (parent or environment('MOONFLOW_DISPLAY')) then return win end
+      if not (parent or system.variable('MOONFLOW_DISPLAY')) then return win end
    end
    local ok, problem = pcall(write, window, content)
    if not ok and tostring(problem):find('interrupted!?$') then error(problem, 0) end

@@ -58,9 +58,7 @@ local windowTerminal
 ---The kind of window that gnuplot can open here, if any.
 ---@return string|false
 function program.windowTerminal()
-   if (os.getenv('DISPLAY') or '') .. (os.getenv('WAYLAND_DISPLAY') or '') == '' then
-      return false
-   end
+   if not system.hasDesktop() then return false end
    if windowTerminal == nil then
       local known = program.run('set print "-"\nprint " ".GPVAL_TERMINALS." "\n')
       windowTerminal = known:match(' (qt) ')

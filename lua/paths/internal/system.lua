@@ -1,4 +1,4 @@
----What `paths`, `sys`, `xlua` and `torch` need from the C library that Lua does not offer.
+---What the packages need from the C library that Lua does not offer.
 local ffi = require 'ffi'
 
 -- A C name can be declared only once, and programs declare these themselves: hence the aliases.
@@ -15,6 +15,9 @@ int moonflow_ioctl(int descriptor, unsigned long request, ...) asm("ioctl");
 int moonflow_access(const char *path, int mode) asm("access");
 char *moonflow_realpath(const char *path, char *resolved) asm("realpath");
 int moonflow_uname(void *names) asm("uname");
+int moonflow_setenv(const char *name, const char *value, int overwrite) asm("setenv");
+int moonflow_unsetenv(const char *name) asm("unsetenv");
+const char *moonflow_strerror(int number) asm("strerror");
 ]]
 
 local C = ffi.C --[[@as any]]
@@ -64,6 +67,35 @@ function system.sleep(duration)
    until not interrupted
 end
 
+---The first of these environment variables that is not empty.
+---@param name string
+---@param ... string
+---@return string?
+function system.variable(name, ...)
+   local value = os.getenv(name)
+   if value and value ~= '' then return value end
+   return ... and system.variable(...)
+end
+
+---Sets an environment variable, which is not safe while other threads run.
+---@param name string
+---@param value string|number|false false unsets it
+function system.setVariable(name, value)
+   if value then
+      C.moonflow_setenv(name, tostring(value), 1)
+   else
+      C.moonflow_unsetenv(name)
+   end
+end
+
+---@param number integer an `errno`
+---@return string
+function system.describeError(number) return ffi.string(C.moonflow_strerror(number)) end
+
+---Whether a program could open a window.
+---@return boolean
+function system.hasDesktop() return system.variable('DISPLAY', 'WAYLAND_DISPLAY') ~= nil end
+
 ---@param file file*
 ---@return integer
 function system.descriptorOf(file) return C.moonflow_fileno(file) end
@@ -87,7 +119,7 @@ end
 ---@param file file*
 ---@return boolean
 function system.showsColor(file)
-   return (os.getenv('NO_COLOR') or '') == ''
+   return not system.variable('NO_COLOR')
       and os.getenv('TERM') ~= 'dumb'
       and system.isTerminal(file)
 end

@@ -3,15 +3,14 @@ local json = require 'th.kernel.json'
 local lfs = require 'lfs'
 local output = require 'torch.io.output'
 local paths = require 'paths'
+local system = require 'paths.internal.system'
 local validUtf8 = require 'torch.internal.validUtf8'
-
-local function environment(name) return os.getenv(name) ~= '' and os.getenv(name) or nil end
 
 ---The user's folder of Jupyter's data, as `jupyter --data-dir` has it.
 local function dataFolder()
-   local home = environment('HOME')
-   local shared = environment('XDG_DATA_HOME') or home and home .. '/.local/share'
-   return environment('JUPYTER_DATA_DIR')
+   local home = system.variable('HOME')
+   local shared = system.variable('XDG_DATA_HOME') or home and home .. '/.local/share'
+   return system.variable('JUPYTER_DATA_DIR')
       or shared and shared .. '/jupyter'
       or error('cannot tell where Jupyter keeps its kernels: set HOME or JUPYTER_DATA_DIR', 0)
 end

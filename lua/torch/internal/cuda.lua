@@ -1,24 +1,20 @@
 ---Finds the CUDA back end: libTHC, the file that MOONFLOW_THC names, or the CPU as its stand-in.
 local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
+local system = require 'paths.internal.system'
 
-ffi.cdef [[
-   const char *THC_declarations(void);
-   int moonflow_setVariable(const char *name, const char *value, int overwrite) __asm__("setenv");
-]]
+ffi.cdef 'const char *THC_declarations(void);'
+
+local variable = system.variable
 
 local cuda = {}
 
 ---How many devices the CPU stands in for. It is in the environment, so threads and ranks see it.
 local STAND_INS = 'MOONFLOW_CUDA_ON_CPU'
 
-local function variable(name) return os.getenv(name) ~= '' and os.getenv(name) or nil end
-
 ---Has the CPU stand in for one device, unless the environment has asked for more.
 function cuda.askForStandIn()
-   if not variable(STAND_INS) then
-      (ffi.C --[[@as any]]).moonflow_setVariable(STAND_INS, '1', 1)
-   end
+   if not variable(STAND_INS) then system.setVariable(STAND_INS, 1) end
 end
 
 ---@return boolean

@@ -1,11 +1,6 @@
 ---The settings of LuaJIT and of OpenMP, whose defaults suit other programs than a network.
-local ffi = require 'ffi'
 local miscompiled = require 'torch.internal.miscompiled'
-
-ffi.cdef [[
-int moonflow_setenv(const char *, const char *, int) asm("setenv");
-int moonflow_unsetenv(const char *) asm("unsetenv");
-]]
+local system = require 'paths.internal.system'
 
 -- An idle OpenMP thread spins for milliseconds before it sleeps. When other programs want the
 -- cores, it then holds up the very thread that it waits for, and a short op takes that long too.
@@ -14,9 +9,9 @@ int moonflow_unsetenv(const char *) asm("unsetenv");
 local chosen = package.loaded['torch.native']
    or os.getenv('GOMP_SPINCOUNT')
    or os.getenv('OMP_WAIT_POLICY')
-if not chosen then ffi.C.moonflow_setenv('GOMP_SPINCOUNT', '20000', 1) end
+if not chosen then system.setVariable('GOMP_SPINCOUNT', 20000) end
 require 'torch.native'
-if not chosen then ffi.C.moonflow_unsetenv('GOMP_SPINCOUNT') end
+if not chosen then system.setVariable('GOMP_SPINCOUNT', false) end
 
 -- Past its limits the compiler throws all its traces away, and it counts each tail call on an op's
 -- path as a loop to unroll.

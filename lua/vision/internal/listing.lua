@@ -3,6 +3,7 @@
 local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
 local lfs = require 'lfs'
+local system = require 'paths.internal.system'
 
 -- A C name can be declared only once, and programs declare these themselves: hence the aliases.
 ffi.cdef [[
@@ -10,7 +11,6 @@ typedef struct { uint64_t inode, next; uint16_t length; uint8_t type; char name[
 void *moonflow_opendir(const char *path) asm("opendir");
 moonflow_entry *moonflow_readdir(void *folder) asm("readdir");
 int moonflow_closedir(void *folder) asm("closedir");
-const char *moonflow_describe_errno(int code) asm("strerror");
 ]]
 
 local C = ffi.C --[[@as any]]
@@ -24,7 +24,7 @@ local listing = {}
 local function isLitter(name) return name:byte() == 46 or name == '__MACOSX' or name == '@eaDir' end
 
 local function fail(path, code)
-   TH.raise('cannot read the folder %s: %s', path, ffi.string(C.moonflow_describe_errno(code)))
+   TH.raise('cannot read the folder %s: %s', path, system.describeError(code))
 end
 
 ---The names in a folder, sorted by their bytes. A broken link counts as a file, so that it is

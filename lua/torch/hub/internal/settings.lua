@@ -3,17 +3,12 @@ local Failure = require 'torch.hub.internal.Failure'
 local TH = require 'torch.internal.TH'
 local contents = require 'torch.hub.internal.contents'
 local paths = require 'paths'
+local system = require 'paths.internal.system'
 local utils = require 'pl.utils'
 
-local settings = {}
+local variable = system.variable
 
----The first of these variables that is not empty.
----@return string?
-local function variable(name, ...)
-   local value = os.getenv(name)
-   if value and value ~= '' then return value end
-   return ... and variable(...)
-end
+local settings = {}
 
 local TRUE = { ['1'] = true, ON = true, YES = true, TRUE = true }
 
