@@ -3,6 +3,7 @@ local TH = require 'torch.internal.TH'
 local protobind = require 'protobind'
 local refuse = require 'loadcaffe.refuse'
 local schema = require 'loadcaffe.schema'
+local utf8 = require 'torch.internal.utf8'
 
 local files = {}
 
@@ -137,7 +138,7 @@ local function readText(path)
    end
    if text:find('\0', 1, true) then unreadable(path, 'it is not text, as a prototxt is') end
    if #text > MOST_TEXT then unreadable(path, 'a prototxt may have at most 16 MiB') end
-   return (text:gsub('^\239\187\191', ''))
+   return utf8.unmarked(text)
 end
 
 local function readBinary(path, messageType)

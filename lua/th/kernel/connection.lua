@@ -1,5 +1,6 @@
 ---Reads a connection file, and refuses one that would let others run code.
 local json = require 'th.kernel.json'
+local utf8 = require 'torch.internal.utf8'
 
 local CHANNELS = { 'shell', 'control', 'stdin', 'iopub', 'hb' }
 local LARGEST_FILE, LAST_PORT = 2 ^ 20, 65535
@@ -45,7 +46,7 @@ return function(path)
    if not file then error('cannot open the connection file ' .. problem, 0) end
    local text, failure = file:read(LARGEST_FILE)
    file:close()
-   local settings, fault = json.decode((text or ''):gsub('^\239\187\191', ''))
+   local settings, fault = json.decode(utf8.unmarked(text or ''))
    if not settings then
       error(('%s: not a connection file: %s'):format(path, failure or fault), 0)
    end

@@ -11,6 +11,7 @@ local names = require 'torch.hub.internal.names'
 local option = require 'torch.internal.options'
 local paths = require 'paths'
 local tablex = require 'pl.tablex'
+local utf8 = require 'torch.internal.utf8'
 local utils = require 'pl.utils'
 
 local raise, describe = TH.raise, arguments.describe
@@ -68,7 +69,7 @@ local function readText(path)
 end
 
 local function readJson(path)
-   local ok, value = pcall(require('cjson').decode, contents.unmarked(readText(path)))
+   local ok, value = pcall(require('cjson').decode, utf8.unmarked(readText(path)))
    if not ok then raise('%s: not JSON: %s', path, value) end
    return value
 end

@@ -3,6 +3,7 @@ local Failure = require 'torch.hub.internal.Failure'
 local kinds = require 'torch.io.kinds'
 local lfs = require 'lfs'
 local tablex = require 'pl.tablex'
+local utf8 = require 'torch.internal.utf8'
 local utils = require 'pl.utils'
 
 local contents = {}
@@ -34,11 +35,6 @@ function contents.areSame(path, other)
    local status = os.execute('cmp -s -- ' .. utils.quote_arg { path, other })
    return status == 0 or status == true
 end
-
----Text without the byte order mark with which some editors begin it.
----@param text string
----@return string
-function contents.unmarked(text) return (text:gsub('^\239\187\191', '')) end
 
 ---Enough of the start of a file for `isPage`.
 ---@param path string
@@ -91,7 +87,7 @@ local SIGNATURES = { json = '^%s*[{[]', safetensors = '^....%z%z%z%z' }
 ---@param isHtml? boolean whether the server called it HTML
 ---@return boolean
 function contents.isPage(file, head, isHtml)
-   local text, ending = contents.unmarked(head):lower(), file:lower():match('%.(%w+)$')
+   local text, ending = utf8.unmarked(head):lower(), file:lower():match('%.(%w+)$')
    if ending == 'html' or ending == 'htm' then return text:find('type=["\']?password') ~= nil end
    if isMarkup(text) or isErrorReport(text) then return true end
    if isHtml ~= true or kinds.mayBePytorch((kinds.of(head))) then return false end

@@ -1,9 +1,9 @@
 ---What the environment says about downloads. The variables mean what they do to huggingface_hub.
 local Failure = require 'torch.hub.internal.Failure'
 local TH = require 'torch.internal.TH'
-local contents = require 'torch.hub.internal.contents'
 local paths = require 'paths'
 local system = require 'paths.internal.system'
+local utf8 = require 'torch.internal.utf8'
 local utils = require 'pl.utils'
 
 local variable = system.variable
@@ -69,7 +69,7 @@ function settings.token()
       if not (origin and paths.filep(origin)) then return nil end
       token = utils.readfile(origin) or Failure.throw({}, 'cannot read the token in %s', origin)
    end
-   token = contents.unmarked(assert(token)):gsub('^%s+', ''):match('^.*%S')
+   token = utf8.unmarked(assert(token)):gsub('^%s+', ''):match('^.*%S')
    if token and token:find('%c') then
       Failure.throw({}, '%s has a control character in it', origin)
    end

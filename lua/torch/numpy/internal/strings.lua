@@ -1,18 +1,8 @@
 ---NumPy's arrays of text, whose elements are bytes or UTF-32, padded with zeros to one width.
 local ffi = require 'ffi'
+local utf8 = require 'torch.internal.utf8'
 
 local strings = {}
-
-local LAST_POINT = 0x10ffff
-
-local function utf8Of(point)
-   if point < 0x80 then return string.char(point) end
-   local tail, room = '', 0x40
-   while point >= room do
-      tail, point, room = string.char(0x80 + point % 64) .. tail, math.floor(point / 64), room / 2
-   end
-   return string.char(256 - 2 * room + point) .. tail
-end
 
 ---@param range torch.internal.Range
 local function fromUtf32(range, bytes, isBigEndian)
@@ -23,10 +13,10 @@ local function fromUtf32(range, bytes, isBigEndian)
          a, b, c, d = d, c, b, a
       end
       local point = a + 256 * (b + 256 * (c + 256 * d))
-      if point > LAST_POINT then
+      if point > utf8.LAST then
          range.stream:refuse('%s has text that is not Unicode', range.what)
       end
-      letters[#letters + 1] = utf8Of(point)
+      letters[#letters + 1] = utf8.encode(point)
    end
    return table.concat(letters)
 end
@@ -50,12 +40,8 @@ end
 local function pointsOf(text)
    local points = {}
    for letter in text:gmatch('.[\128-\191]*') do
-      if #letter > 4 then return nil end
-      local point = letter:byte() % 2 ^ (#letter == 1 and 7 or 7 - #letter)
-      for i = 2, #letter do
-         point = point * 64 + letter:byte(i) % 64
-      end
-      if point > LAST_POINT or utf8Of(point) ~= letter then return nil end
+      local point = utf8.decode(letter)
+      if not point then return nil end
       points[#points + 1] = point
    end
    return points

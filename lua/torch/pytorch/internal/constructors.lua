@@ -4,6 +4,7 @@ local Tensors = require 'torch.pytorch.internal.Tensors'
 local arrays = require 'torch.numpy.internal.arrays'
 local numbers = require 'torch.pytorch.internal.numbers'
 local types = require 'torch.pytorch.internal.types'
+local utf8 = require 'torch.internal.utf8'
 
 local counts = Tensors.counts
 
@@ -52,7 +53,7 @@ end
 
 local LATIN_1 = {}
 for byte = 128, 255 do
-   LATIN_1[string.char(0xc0 + math.floor(byte / 64), 0x80 + byte % 64)] = string.char(byte)
+   LATIN_1[utf8.encode(byte)] = string.char(byte)
 end
 
 ---Protocol 2 has no bytes, and so has text with a letter for each.

@@ -3,6 +3,7 @@
 local limits = require 'transformers.internal.jinja.limits'
 local placesOf = require 'transformers.internal.jinja.placesOf'
 local text = require 'transformers.internal.jinja.text'
+local utf8 = require 'torch.internal.utf8'
 local values = require 'transformers.internal.jinja.values'
 
 local fail = limits.fail
@@ -58,14 +59,14 @@ local HEX_DIGITS = { x = 2, u = 4, U = 8 }
 ---@private
 function Lexer:escape()
    local octal = self:take('^[0-7][0-7]?[0-7]?')
-   if octal then return text.encode(tonumber(octal, 8)) end
+   if octal then return utf8.encode(tonumber(octal, 8)) end
    local letter = self:take('^.') or ''
    if letter == 'N' then fail('the escape \\N is not supported') end
    if not HEX_DIGITS[letter] then return ESCAPES[letter] or ('\\' .. letter) end
    local digits = self:take('^' .. ('%x'):rep(HEX_DIGITS[letter]))
    local code = digits and tonumber('0x' .. digits)
-   if not code or code > 0x10FFFF then fail('the escape \\%s is malformed', letter) end
-   return text.encode(code --[[@as integer]])
+   if not code or code > utf8.LAST then fail('the escape \\%s is malformed', letter) end
+   return utf8.encode(code --[[@as integer]])
 end
 
 ---@private

@@ -3,6 +3,7 @@
 local ffi = require 'ffi'
 local limits = require 'transformers.internal.jinja.limits'
 local text = require 'transformers.internal.jinja.text'
+local utf8 = require 'torch.internal.utf8'
 
 ffi.cdef [[
 void *jinja_newlocale(int categories, const char *name, void *base) asm("newlocale");
@@ -31,7 +32,7 @@ local function mapping(ascii, wide)
    local function convert(character)
       local code = text.decode(character)
       local other = wide(code, unicode())
-      return other == code and character or text.encode(other)
+      return other == code and character or utf8.encode(other)
    end
    return function(s) return text.substitute(ascii(s), WIDE, convert) end
 end

@@ -2,6 +2,7 @@
 ---bytes that follow it, so that malformed text passes through as it is.
 local bit = require 'bit'
 local limits = require 'transformers.internal.jinja.limits'
+local utf8 = require 'torch.internal.utf8'
 
 local text = {}
 
@@ -29,30 +30,9 @@ local function before(s, at)
    return at
 end
 
----The marks of a first byte, by the length of the character.
-local LEADS = { 0, 0xC0, 0xE0, 0xF0 }
-
----@param code integer
----@return string
-function text.encode(code)
-   local length = code < 0x80 and 1 or code < 0x800 and 2 or code < 0x10000 and 3 or 4
-   local tail = ''
-   for _ = 2, length do
-      tail, code = string.char(0x80 + code % 64) .. tail, bit.rshift(code, 6)
-   end
-   return string.char(LEADS[length] + code) .. tail
-end
-
 ---@param character string
 ---@return integer code that of the replacement character, if it is malformed
-function text.decode(character)
-   local code = character:byte() - (LEADS[#character] or 0x100)
-   if code < 0 then return 0xFFFD end
-   for i = 2, #character do
-      code = code * 64 + character:byte(i) % 64
-   end
-   return code <= 0x10FFFF and text.encode(code) == character and code or 0xFFFD
-end
+function text.decode(character) return utf8.decode(character) or 0xFFFD end
 
 ---@param s string
 ---@return integer
@@ -237,7 +217,7 @@ for _, range in ipairs {
    { 0x2028, 0x2029 }, { 0x202F }, { 0x205F }, { 0x3000 },
 } do
    for code = range[1], range[#range] do
-      text.SPACES[text.encode(code)] = true
+      text.SPACES[utf8.encode(code)] = true
    end
 end
 

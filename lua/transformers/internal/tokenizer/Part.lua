@@ -2,8 +2,8 @@
 ---errors say where it is.
 local TH = require 'torch.internal.TH'
 local cjson = require 'cjson'
-local contents = require 'torch.hub.internal.contents'
 local option = require 'torch.internal.options'
+local utf8 = require 'torch.internal.utf8'
 
 ---@class transformers.Part
 ---@field fields table<any, any> as they were parsed, with cjson's null
@@ -39,7 +39,7 @@ end
 ---@param name string
 ---@return transformers.Part
 function Part.parse(text, name)
-   local ok, value = pcall(cjson.decode, contents.unmarked(text or '{}'))
+   local ok, value = pcall(cjson.decode, utf8.unmarked(text or '{}'))
    if not ok then TH.raise('%s: not JSON: %s', name, value) end
    return Part.new(value, name)
 end
