@@ -15,10 +15,7 @@ local function offerPenlight()
       require('pl.text').format_operator()
       return format % values
    end
-   local isModule = {}
-   for name in PENLIGHT:gmatch('%S+') do
-      isModule[name] = true
-   end
+   local isModule = require 'torch.internal.setOf'(PENLIGHT)
    setmetatable(_G, {
       __index = function(globals, name)
          if not isModule[name] then return nil end

@@ -4,6 +4,7 @@ local arguments = require 'torch.internal.arguments'
 local binding = require 'torch.internal.binding'
 local handles = require 'torch.internal.handles'
 local options = require 'torch.internal.options'
+local settings = require 'torch.internal.settings'
 ---@class torch
 local torch = require 'torch.internal.package'
 
@@ -18,13 +19,7 @@ local WHOLE = options.numbers(
    function(v) return v % 1 == 0 and math.abs(v) < 2 ^ 31 end
 )
 
-local DIMS = options.union(options.whole, options.listOf(options.whole))
-
-local function shape(value, op, _, name)
-   if handles.kindOf(value) == 'storage' then return arguments.shape(op, value) end
-   options.read(op, name, options.listOf(options.whole), value)
-   return arguments.shape(op, unpack(value, 1, math.min(#value, C.TH_MAX_DIMS + 1)))
-end
+local function shape(value, op, _, name) return settings.shape(value, op, name) end
 
 local function dimList(value, op, _, name)
    local list = shape(type(value) == 'number' and { value } or value, op, nil, name)
@@ -36,7 +31,7 @@ end
 
 local function dimSet(value, op, first, name)
    if value == nil then return C.TH_ALL_DIMS end
-   return arguments.dimSet(first, options.read(op, name, DIMS, value), op)
+   return arguments.dimSet(first, options.read(op, name, settings.WHOLES, value), op)
 end
 
 local function counted(convert)
@@ -62,9 +57,7 @@ local READERS = {
    ['THShape*'] = shape,
    ['THDimList*'] = dimList,
    THDtype = typeNamed,
-   THLossReduction = ofKind(
-      options.oneOf { none = C.TH_LOSS_EACH, mean = C.TH_LOSS_MEAN, sum = C.TH_LOSS_SUM }
-   ),
+   THLossReduction = ofKind(settings.REDUCTION[1]),
 }
 
 local function length(list, op) return (select(2, arguments.tensorList(list, op))) end

@@ -3,6 +3,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local handles = require 'torch.internal.handles'
 local library = require 'hdf5.internal.library'
+local product = require 'torch.internal.product'
 
 local C = TH.C
 
@@ -32,14 +33,6 @@ local FEW_ELEMENTS = 2 ^ 20
 function reading.tensorType(element)
    local kind = ELEMENTS[element]
    return kind and handles.types[kind.wide or kind.dtype].Tensor.__typename
-end
-
-local function newTensor(dtype, size)
-   local shape = arguments.newShape(#size, 'hdf5')
-   for d = 1, #size do
-      shape.size[d - 1] = size[d]
-   end
-   return handles.apply(C.TH_empty, dtype, C.TH_CPU, shape)
 end
 
 ---Programs expect a signed tensor of the element's width, and get one unless a value is too large.
@@ -78,16 +71,14 @@ end
 ---@param size integer[]
 ---@return torch.Tensor|string|table
 function reading.box(file, path, element, start, size)
-   local count = 1
-   for _, length in ipairs(size) do
-      count = count * length
-   end
+   local count = product(size)
    if element == 'String' then
       if count == 0 then return {} end
       return parseStrings(library.call(file, 'read', path, start, size), size)
    end
    if count > FEW_ELEMENTS then library.call(file, 'check', path, start, size) end
-   local x = newTensor(ELEMENTS[element].dtype, size)
+   local shape = arguments.shape('hdf5', unpack(size))
+   local x = handles.apply(C.TH_empty, ELEMENTS[element].dtype, C.TH_CPU, shape)
    if count > 0 then library.call(file, 'read', path, start, size, x) end
    return widen(x, element, file, path)
 end

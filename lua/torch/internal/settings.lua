@@ -85,10 +85,11 @@ end
 ---The shape that a list of sizes, or a LongStorage, stands for.
 ---@param sizes any
 ---@param name string
+---@param key? string what an error calls the sizes, by default 'size'
 ---@return any shape a THShape *
-function settings.shape(sizes, name)
+function settings.shape(sizes, name, key)
    if handles.kindOf(sizes) == 'storage' then return arguments.shape(name, sizes) end
-   options.read(name, 'size', options.listOf(options.whole), sizes)
+   options.read(name, key or 'size', options.listOf(options.whole), sizes)
    return arguments.shape(name, unpack(sizes, 1, math.min(#sizes, C.TH_MAX_DIMS + 1)))
 end
 
@@ -107,7 +108,7 @@ end
 function settings.fitting(value, dtype)
    if C.TH_holds(dtype, value) then return handles.keptFinite(value, dtype) end
    local text = 'the number %.15g does not fit a torch.%sTensor; convert it first, as by x:double()'
-   return TH.raise(text, value, require('ffi').string(C.TH_dtypeName(dtype))) --[[@as number]]
+   return TH.raise(text, value, handles.types[dtype].name) --[[@as number]]
 end
 
 ---A mask for x, which may be on the CPU wherever x is.

@@ -1,5 +1,6 @@
 ---A run of bytes of a known size: a file, a part of one, a member of an archive or a string. The
 ---readers of other programs' formats take all their bytes through one, which checks each size.
+local Stream = require 'torch.io.stream'
 local ffi = require 'ffi'
 local unsigned = require 'torch.io.unsigned'
 
@@ -77,13 +78,11 @@ function Range:readBytes(data, count)
    self.position = self.position + count
 end
 
-local LONGEST_STRING = 2 ^ 31 - 257
-
 ---@param count integer
 ---@return string
 function Range:readString(count)
    self:expect(count)
-   if count > LONGEST_STRING then
+   if count > Stream.LONGEST_STRING then
       self.stream:refuse('%s has %.0f bytes in one piece, and the limit is 2 GB', self.what, count)
    end
    local bytes = ffi.new('char[?]', count)

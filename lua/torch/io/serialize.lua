@@ -146,15 +146,13 @@ function torch.serializeToStorage(value, options)
    return encode('serializeToStorage', value, options)
 end
 
-local LONGEST_STRING = 2 ^ 31 - 257
-
 ---The bytes that `torch.save` would write, as a string.
 ---@param value any
 ---@param options? torch.FileMode|torch.SaveOptions
 ---@return string
 function torch.serialize(value, options)
    local bytes = encode('serialize', value, options)
-   if #bytes > LONGEST_STRING then
+   if #bytes > Stream.LONGEST_STRING then
       TH.raise('serialize: %.0f bytes do not fit a string; use serializeToStorage', #bytes)
    end
    local text = ffi.string(handles.pointer(bytes).data, #bytes)

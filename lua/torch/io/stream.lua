@@ -26,6 +26,9 @@ local CHAR, INT, NO, YES = C.TH_CHAR, C.TH_INT, C.TH_NO, C.TH_YES
 local Stream = {}
 Stream.__index = Stream
 
+---The most bytes that a string of LuaJIT's can have.
+Stream.LONGEST_STRING = 2 ^ 31 - 257
+
 ---A file's environment keeps its stream alive. This table finds it faster, and tells files apart.
 ---@type table<torch.File, torch.internal.Stream>
 local streams = setmetatable({}, { __mode = 'kv' })

@@ -6,6 +6,7 @@ local autocast = require 'torch.autograd.autocast'
 local handles = require 'torch.internal.handles'
 local options = require 'torch.internal.options'
 local results = require 'torch.internal.results'
+local settings = require 'torch.internal.settings'
 local torch = require 'torch'
 
 local C, ops, raise, header = TH.C, torch.ops, TH.raise, handles.header
@@ -42,8 +43,7 @@ function operands.likeOf(name, ...)
          device = header(x).device
       end
    end
-   local dtype = handles.default.isFloating and handles.default.dtype or C.TH_DOUBLE
-   return like or handles.newTensor(dtype, device)
+   return like or handles.newTensor(settings.floating(), device)
 end
 
 ---A tensor in the type of `like`, or a number as a scalar of that type on its device.
