@@ -113,7 +113,7 @@ function desktop.show(options, content)
       if not (parent or system.variable('MOONFLOW_DISPLAY')) then return win end
    end
    local ok, problem = pcall(write, window, content)
-   if not ok and tostring(problem):find('interrupted!?$') then error(problem, 0) end
+   if not ok and TH.isInterruption(problem) then error(problem, 0) end
    if not (ok or hasWarned) then
       io.stderr:write(('display: nothing is shown: %s\n'):format(problem))
    end

@@ -101,6 +101,14 @@ end
 ---@return string
 function TH.withoutPlace(problem) return (tostring(problem):gsub('^[^\n]-:%d+: ', '', 1)) end
 
+---Whether an error is what `th` or `luajit` makes of Ctrl-C, perhaps after a place or a file's
+---name. Code that goes on after other errors has to pass such a one on.
+---@param problem any
+---@return boolean
+function TH.isInterruption(problem)
+   return type(problem) == 'string' and (': ' .. problem):find(': interrupted!?$') ~= nil
+end
+
 -- A collection takes time in proportion to Lua's heap, so that is also the measure of how much
 -- tensor memory may pile up before one is worth it.
 local BUDGET_PER_HEAP_BYTE, LEAST_BUDGET, MOST_BUDGET = 24, 2 ^ 24, 2 ^ 28

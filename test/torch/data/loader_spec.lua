@@ -269,6 +269,17 @@ describe('a DataLoader given bad input', function()
       assert.raises(function() epochOf(loader) end, '2.jpg', 'every other sample')
    end)
 
+   it('does not skip a sample at Ctrl-C, even if a reader has named its file', function()
+      local function skips(problem)
+         local data = dataset(2, function(i) return i == 1 and error(problem, 0) or i end)
+         return (pcall(epochOf, torch.DataLoader(data, { skipErrors = function() end })))
+      end
+      assert.is_false(skips 'interrupted')
+      assert.is_false(skips 'train.lua:3: interrupted!')
+      assert.is_false(skips '1.t7: interrupted')
+      assert.is_true(skips '1.t7: the transfer was interrupted')
+   end)
+
    it('refuses senseless options', function()
       for words, options in pairs {
          ['unknown option "batch_size"; write batchSize'] = { batch_size = 2 },

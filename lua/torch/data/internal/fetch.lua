@@ -63,11 +63,6 @@ local function blame(dataset, index, problem)
    return ('DataLoader: %s: %s'):format(sample, problem)
 end
 
----Whether an error is what `th` or `luajit` makes of Ctrl-C, and so no fault of a sample.
-local function isInterruption(problem)
-   return type(problem) == 'string' and (problem == 'interrupted' or problem:find('interrupted!$'))
-end
-
 ---@param source torch.internal.Source
 ---@param request torch.internal.BatchRequest
 ---@return torch.internal.Batch? batch none if every sample was skipped
@@ -86,7 +81,7 @@ return function(source, request)
       if ok then
          table.insert(taken, index)
       else
-         if isInterruption(result) then error(result, 0) end
+         if TH.isInterruption(result) then error(result, 0) end
          local message = blame(dataset, index, result)
          if wasRead or not source.skips then error(message, 0) end
          table.insert(skipped, { index = index, message = message })

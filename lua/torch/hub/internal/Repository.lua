@@ -3,6 +3,7 @@
 local Cache = require 'torch.hub.internal.Cache'
 local Failure = require 'torch.hub.internal.Failure'
 local Part = require 'torch.hub.internal.Part'
+local TH = require 'torch.internal.TH'
 local contents = require 'torch.hub.internal.contents'
 local download = require 'torch.hub.internal.download'
 local lfs = require 'lfs'
@@ -89,7 +90,7 @@ end
 local function tryReading(read, path)
    local ok, value = pcall(read, path)
    if ok then return value end
-   if type(value) ~= 'string' or value:find('interrupted!?$') then error(value, 0) end
+   if type(value) ~= 'string' or TH.isInterruption(value) then error(value, 0) end
    local _, last = value:find(path .. ': ', 1, true)
    Failure.throw({}, '%s', value:sub((last or 0) + 1))
 end
