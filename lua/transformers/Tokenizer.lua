@@ -61,7 +61,6 @@ function Tokenizer:__tostring__() return ('transformers.Tokenizer(%s)'):format(s
 
 -- Encoding
 
-local SIDE = option.either('left', 'right')
 local TEXTS = option.union(option.text, option.listOf(option.text))
 
 ---False, true for the usual choice, or the name of a choice.
@@ -97,7 +96,7 @@ local readBatching = option.reader(
    tablex.union(ENCODING, {
       textPair = TEXTS,
       padding = strategies('longest', 'max_length'),
-      paddingSide = SIDE,
+      paddingSide = rows.SIDE,
    })
 )
 
@@ -114,7 +113,7 @@ local function layoutOf(self, name, options)
       name = name,
       addSpecialTokens = options.addSpecialTokens,
       truncation = truncation or false,
-      truncationSide = option.read(name, 'truncationSide', SIDE, self.truncationSide),
+      truncationSide = option.read(name, 'truncationSide', rows.SIDE, self.truncationSide),
       maxLength = options.maxLength or self.modelMaxLength,
    }
 end
@@ -199,7 +198,7 @@ function Tokenizer:__call__(texts, options)
       list[i] = encodeRow(self, text, seconds and seconds[i], layout, true)
    end
    local side = options.paddingSide
-      or option.read('tokenizer', 'paddingSide', SIDE, self.paddingSide)
+      or option.read('tokenizer', 'paddingSide', rows.SIDE, self.paddingSide)
    return rows.stack(list, lengthOf(list, options.padding, layout.maxLength), padIdOf(self), side)
 end
 
@@ -224,8 +223,7 @@ end
 ---@field skipSpecialTokens? boolean whether to leave out such as [CLS] and padding
 
 local function skipsSpecial(options, name)
-   options = option.known(options, { skipSpecialTokens = true }, name)
-   return option.read(name, 'skipSpecialTokens', option.flag, options.skipSpecialTokens or false)
+   return option.resolve(name, { skipSpecialTokens = false }, options).skipSpecialTokens
 end
 
 ---The text of some tokens. It is always valid UTF-8, with U+FFFD for bytes that are not.

@@ -34,7 +34,7 @@ function Tokenizer:applyChatTemplate(messages, options)
    local config = self.files[CONFIG] and Part.parse(self.files[CONFIG], CONFIG).fields
    local source = how.chatTemplate
       or self.chatTemplate
-      or chat.templateOf(config, self.files['chat_template.jinja'], nil, how.tools ~= nil)
+      or chat.templateOf(config, self.files['chat_template.jinja'], how.tools ~= nil)
       or TH.raise(
          'applyChatTemplate: %s has no chat template; give the option chatTemplate',
          self.name

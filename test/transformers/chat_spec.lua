@@ -55,12 +55,12 @@ describe("a model's chat template", function()
       assert.is_nil(chat.templateOf { chat_template = null })
    end)
 
-   it('is chosen by name, or by whether there are tools', function()
+   it('is chosen by whether there are tools', function()
       assert.are.equal('a', chat.templateOf(named))
-      assert.are.equal('b', chat.templateOf(named, nil, 'tool_use'))
-      assert.are.equal('b', chat.templateOf(named, nil, nil, true))
-      assert.are.equal('file', chat.templateOf(nil, 'file', nil, true))
-      assert.raises(function() chat.templateOf(named, nil, 'rag') end, '"rag"', 'default, tool_use')
+      assert.are.equal('b', chat.templateOf(named, nil, true))
+      assert.are.equal('file', chat.templateOf(nil, 'file', true))
+      local others = { chat_template = { rag = 'c', tool_use = 'b' } }
+      assert.raises(function() chat.templateOf(others) end, '"default"', 'rag, tool_use')
       assert.raises(function() chat.templateOf { chat_template = 3 } end, 'neither a template')
    end)
 

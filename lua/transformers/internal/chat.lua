@@ -7,6 +7,7 @@ local json = require 'cjson'
 local limits = require 'transformers.internal.jinja.limits'
 local parse = require 'transformers.internal.jinja.parse'
 local tablex = require 'pl.tablex'
+local tree = require 'torch.internal.tree'
 local values = require 'transformers.internal.jinja.values'
 
 local raise, describe = TH.raise, arguments.describe
@@ -39,16 +40,14 @@ end
 ---The source of a model's template, or nil if it has none.
 ---@param config? table its tokenizer_config.json
 ---@param jinjaText? string its chat_template.jinja, which displaces those of the configuration
----@param name? string by default 'default'
----@param hasTools? boolean whether the default is 'tool_use', if the model has that
+---@param hasTools? boolean whether to take that for 'tool_use', if the model has one
 ---@return string?
-function chat.templateOf(config, jinjaText, name, hasTools)
+function chat.templateOf(config, jinjaText, hasTools)
    local sources = templatesIn(jinjaText or config and config.chat_template)
    if not next(sources) then return nil end
-   name = name or hasTools and sources.tool_use and 'tool_use' or 'default'
+   local name = hasTools and sources.tool_use and 'tool_use' or 'default'
    if not sources[name] then
-      local names = tablex.keys(sources)
-      table.sort(names)
+      local names = tree.keys(sources)
       raise('the model has no chat template %s, only %s', describe(name), table.concat(names, ', '))
    end
    return sources[name]

@@ -7,6 +7,7 @@ local added = require 'transformers.internal.tokenizer.added'
 local option = require 'torch.internal.options'
 local readSources = require 'transformers.internal.tokenizer.sources'
 local readTemplates = require 'transformers.internal.tokenizer.templates'
+local rows = require 'transformers.internal.tokenizer.rows'
 local steps = require 'transformers.internal.tokenizer.steps'
 
 ---@class transformers.TokenizerParts
@@ -14,8 +15,6 @@ local steps = require 'transformers.internal.tokenizer.steps'
 ---@field vocabulary transformers.Vocabulary
 ---@field templates transformers.Templates
 ---@field settings table<string, any> the first values of the tokenizer's public fields
-
-local SIDE = option.either('left', 'right')
 
 ---Hugging Face writes 1e30 for a model that has no limit.
 local function readMaxLength(config)
@@ -40,8 +39,8 @@ return function(texts, name)
    local settings = {
       vocabSize = size,
       modelMaxLength = readMaxLength(config),
-      paddingSide = config:get('padding_side', SIDE, 'right'),
-      truncationSide = config:get('truncation_side', SIDE, 'right'),
+      paddingSide = config:get('padding_side', rows.SIDE, 'right'),
+      truncationSide = config:get('truncation_side', rows.SIDE, 'right'),
    }
    for role, token in pairs(roles) do
       ids[role] = vocabulary:idOf(token)

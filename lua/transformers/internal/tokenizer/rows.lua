@@ -1,10 +1,14 @@
 ---From the tokens of texts to what a model reads: truncation, special tokens, and padding.
 local TH = require 'torch.internal.TH'
+local option = require 'torch.internal.options'
 local torch = require 'torch'
 
 local raise = TH.raise
 
 local rows = {}
+
+---The end at which a row is truncated or padded.
+rows.SIDE = option.either('left', 'right')
 
 ---The tokens of one text, or of a row of a batch.
 ---@class transformers.Sequence

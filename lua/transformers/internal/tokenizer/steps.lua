@@ -161,16 +161,10 @@ local function adder(engine, stage, name)
 end
 
 ---@param engine transformers.Engine
----@param part transformers.Part
-function steps.addNormalizer(engine, part)
-   part:choose(normalizers)(adder(engine, 'TOK_NORMALIZER', part.name), part)
-end
-
----@param engine transformers.Engine
 ---@param description transformers.Part tokenizer.json
 function steps.addAll(engine, description)
    for _, part in ipairs(description:components('normalizer')) do
-      steps.addNormalizer(engine, part)
+      part:choose(normalizers)(adder(engine, 'TOK_NORMALIZER', part.name), part)
    end
    for _, part in ipairs(description:components('pre_tokenizer')) do
       part:choose(preTokenizers)(adder(engine, 'TOK_PRE_TOKENIZER', part.name), part)
