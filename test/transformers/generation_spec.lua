@@ -189,6 +189,15 @@ describe('generation', function()
       model.generationConfig = { topK = 2 }
       assert.raises(function() model:generate(PROMPT) end, 'give topK to generate')
    end)
+
+   it('accepts an empty list of tokens to suppress', function()
+      local model = tiny.model('gpt2')
+      local plain = model:generate(PROMPT)
+      model.generationConfig = { suppress_tokens = {} }
+      assert.are.same(plain, model:generate(PROMPT))
+      model.generationConfig = { suppress_tokens = { 1 } }
+      assert.raises(function() model:generate(PROMPT) end, 'suppress_tokens')
+   end)
 end)
 
 describe('a cache', function()

@@ -97,12 +97,13 @@ function Config:headWidth(width, key, default)
 end
 
 ---Refuses a setting that would change the model in a way that is not written.
----@param supported table<string, any> the one value that each may have
+---@param supported table<string, any> the one value that each may have. An empty list is false
 function Config:insist(supported)
    for key, wanted in pairs(supported) do
       local value = self.values[key]
+      if type(value) == 'table' and next(value) == nil then value = false end
       if value ~= nil and value ~= wanted then
-         self:refuse('%s = %s is not supported', key, arguments.describe(value))
+         self:refuse('%s = %s is not supported', key, arguments.describe(self.values[key]))
       end
    end
 end
