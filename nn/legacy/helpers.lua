@@ -34,10 +34,11 @@ end
 ---For a subclass's own passes: checks for a batch of the right planes, or in evaluation a sample.
 ---@param input torch.Tensor
 function BatchNormalization:checkInputDim(input)
-   if not window.checkInput(self, input, self.nDim - 1) and self.train ~= false then
+   local dims = self.nDim or math.max(input:dim(), 2)
+   if not window.checkInput(self, input, dims - 1) and self.train ~= false then
       error(('%s: training needs a batch'):format(torch.type(self)), 2)
    end
-   window.checkSize(self, input, 1 - self.nDim, self.running_mean:nElement(), 'features')
+   window.checkSize(self, input, 1 - dims, self.running_mean:nElement(), 'features')
 end
 
 local function positiveDimension(module, input)
