@@ -1,4 +1,5 @@
 local TH = require 'torch.internal.TH'
+local errors = require 'nn.containers.internal.errors'
 local parts = require 'nn.protocol.parts'
 
 ---A list of modules, for a block to call as it likes. `list[i]`, `#list` and `ipairs` work on it.
@@ -39,9 +40,7 @@ end
 ---@param module nn.Module
 ---@return nn.ModuleList self
 function ModuleList:insert(index, module)
-   if type(index) ~= 'number' or index < 1 or index > #self + 1 or index % 1 ~= 0 then
-      TH.raise('insert: the index must be from 1 to %d, not %s', #self + 1, tostring(index))
-   end
+   errors.checkIndex(index, #self + 1, 'insert')
    table.insert(self, index, table.remove(self:add(module)))
    return self
 end

@@ -1,4 +1,3 @@
-local TH = require 'torch.internal.TH'
 local dispatch = require 'nn.protocol.dispatch'
 local errors = require 'nn.containers.internal.errors'
 local given = require 'nn.containers.internal.given'
@@ -53,18 +52,11 @@ function Sequential:add(module)
    return self
 end
 
-local function checkIndex(index, last, name)
-   if type(index) ~= 'number' or index < 1 or index > last or index % 1 ~= 0 then
-      TH.raise('%s: the index must be from 1 to %d, not %s', name, last, tostring(index))
-   end
-   return index
-end
-
 ---Puts a module at a position.
 ---@param module nn.Module
 ---@param index? integer by default the end
 function Sequential:insert(module, index)
-   index = checkIndex(index or #self.modules + 1, #self.modules + 1, 'insert')
+   index = errors.checkIndex(index or #self.modules + 1, #self.modules + 1, 'insert')
    parent.add(self, module)
    table.insert(self.modules, index, table.remove(self.modules))
    relink(self)
@@ -73,7 +65,7 @@ end
 ---Takes out the module at a position.
 ---@param index? integer by default the last
 function Sequential:remove(index)
-   table.remove(self.modules, checkIndex(index or #self.modules, #self.modules, 'remove'))
+   table.remove(self.modules, errors.checkIndex(index or #self.modules, #self.modules, 'remove'))
    relink(self)
 end
 

@@ -1,7 +1,9 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local inputs = require 'nn.layers.internal.inputs'
 local modern = require 'nn.layers.internal.modern'
 local ops = require 'nn.internal.ops'
+local transformer = require 'nn.layers.internal.transformer'
 local tree = require 'torch.internal.tree'
 
 local F, reshape = nn.functional, modern.reshape
@@ -130,15 +132,8 @@ local function combineMasks(self, input, q, k, batched)
    end
    local mask = arguments.optionalTensor(input.attnMask, 'attnMask')
    if mask and mask:dim() == 3 then
-      add(
-         'attnMask',
-         mask,
-         hasSizes(mask, batch * heads, queries, keys),
-         batch,
-         heads,
-         queries,
-         keys
-      )
+      local fits = hasSizes(mask, batch * heads, queries, keys)
+      add('attnMask', mask, fits, batch, heads, queries, keys)
    elseif mask then
       add('attnMask', mask, hasSizes(mask, queries, keys), 1, 1, queries, keys)
    end
@@ -214,17 +209,17 @@ local BY_POSITION =
 
 function MultiheadAttention:compute(input, ...)
    if table.maxn { ... } > 0 then
-      return unpack(self:compute(modern.byPosition(self, 3, BY_POSITION, input, ...)), 1, 2)
+      return unpack(self:compute(inputs.byPosition(self, 3, BY_POSITION, input, ...)), 1, 2)
    elseif torch.isTensor(input) then
       return self:compute({ input, input, input, needWeights = false })[1]
    end
-   local query, key, value = unpack(modern.parts(self, input, INPUT), 1, 3)
+   local query, key, value = unpack(inputs.parts(self, input, INPUT), 1, 3)
    checkSequences(self, query, key, value)
    if input.keyPaddingMask then
-      local padding, batchFirst = input.keyPaddingMask, self.batchFirst
-      local memory = modern.tamePadding(key, padding, batchFirst)
+      local tame, padding = transformer.tamePadding, input.keyPaddingMask
+      local memory = tame(key, padding, self.batchFirst)
       query = rawequal(query, key) and memory or query -- which then has that padding too
-      value = rawequal(value, key) and memory or modern.tamePadding(value, padding, batchFirst)
+      value = rawequal(value, key) and memory or tame(value, padding, self.batchFirst)
       key = memory
    end
    local q, k, v = project(self, query, 1), project(self, key, 2), project(self, value, 3)

@@ -2,6 +2,7 @@
 ---tensors by position or as options, or in a container go with them in one table.
 local TH = require 'torch.internal.TH'
 local init = require 'nn.initializers'
+local inputs = require 'nn.layers.internal.inputs'
 local modern = require 'nn.layers.internal.modern'
 local option = require 'torch.internal.options'
 local settings = require 'torch.internal.settings'
@@ -9,15 +10,15 @@ local transformer = require 'nn.layers.internal.transformer'
 
 local attend, residual = transformer.attend, transformer.residual
 
-local readSource = modern.inputReader(1, 'mask srcKeyPaddingMask', 'isCausal')
+local readSource = inputs.reader(1, 'mask srcKeyPaddingMask', 'isCausal')
 
-local readTarget = modern.inputReader(
+local readTarget = inputs.reader(
    2,
    'tgtMask memoryMask tgtKeyPaddingMask memoryKeyPaddingMask',
    'tgtIsCausal memoryIsCausal'
 )
 
-local readBoth = modern.inputReader(
+local readBoth = inputs.reader(
    2,
    'srcMask tgtMask memoryMask srcKeyPaddingMask tgtKeyPaddingMask memoryKeyPaddingMask',
    'srcIsCausal tgtIsCausal memoryIsCausal'
@@ -55,7 +56,7 @@ end
 function DecoderLayer:compute(...)
    transformer.checkFields(self, self.self_attn)
    local input = readTarget(self, ...)
-   local x = modern.tamePadding(input[1], input.tgtKeyPaddingMask, self.self_attn.batchFirst)
+   local x = transformer.tamePadding(input[1], input.tgtKeyPaddingMask, self.self_attn.batchFirst)
    x = residual(self, x, self.norm1, toItself, input)
    x = residual(self, x, self.norm2, toMemory, input)
    return residual(self, x, self.norm3, transformer.feedForward)
@@ -78,8 +79,8 @@ end
 
 local function buildStack(stack, layer, numLayers, norm)
    option.read(torch.type(stack), 'the layer', MODULE, layer)
-   stack.numLayers, stack.layers =
-      modern.count(stack, 'numLayers', numLayers), nn.modern.ModuleList()
+   stack.numLayers = modern.count(stack, 'numLayers', numLayers)
+   stack.layers = nn.modern.ModuleList()
    for _ = 1, numLayers do
       stack.layers:append(copyOf(layer))
    end

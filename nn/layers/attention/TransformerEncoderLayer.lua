@@ -1,3 +1,4 @@
+local inputs = require 'nn.layers.internal.inputs'
 local modern = require 'nn.layers.internal.modern'
 local transformer = require 'nn.layers.internal.transformer'
 
@@ -39,12 +40,12 @@ local function attend(self, x, input)
    return transformer.attend(self.self_attn, x, x, mask, padding, input.isCausal)
 end
 
-local readInput = modern.inputReader(1, 'srcMask srcKeyPaddingMask', 'isCausal')
+local readInput = inputs.reader(1, 'srcMask srcKeyPaddingMask', 'isCausal')
 
 function TransformerEncoderLayer:compute(...)
    transformer.checkFields(self, self.self_attn)
    local input = readInput(self, ...)
-   local x = modern.tamePadding(input[1], input.srcKeyPaddingMask, self.self_attn.batchFirst)
+   local x = transformer.tamePadding(input[1], input.srcKeyPaddingMask, self.self_attn.batchFirst)
    x = transformer.residual(self, x, self.norm1, attend, input)
    return transformer.residual(self, x, self.norm2, transformer.feedForward)
 end

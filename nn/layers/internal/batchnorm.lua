@@ -97,11 +97,24 @@ function batchnorm.resetRunningStats(layer)
    if layer.num_batches_tracked then layer.num_batches_tracked:zero() end
 end
 
+---Moves a layer's running averages toward the mean and the biased variance of the batch x.
+---@param layer nn.Module
+---@param mean torch.Tensor
+---@param variance torch.Tensor
+---@param momentum number|torch.Tensor
+---@param x torch.Tensor
+function batchnorm.moveAverages(layer, mean, variance, momentum, x)
+   local runningMean, runningVar = layer.running_mean, layer.running_var
+   layer:updateBuffer('running_mean', batchnorm.nextMean(runningMean, mean, momentum))
+   layer:updateBuffer('running_var', batchnorm.nextVariance(runningVar, variance, momentum, x))
+end
+
 local function synchronized(layer, input, momentum, rectified, residual)
    local output, mean, variance = syncnorm.measured(input, layer.weight, layer.bias, layer.eps)
    if batchnorm.isTracking(layer) then
       layer:updateBuffer('running_mean', batchnorm.nextMean(layer.running_mean, mean, momentum))
-      layer:updateBuffer('running_var', batchnorm.nextMean(layer.running_var, variance, momentum))
+      -- This variance is unbiased already.
+      layer:updateBuffer('running_var', averaged(layer.running_var, variance, momentum, 1))
    end
    if residual then output = ops.add(output, residual) end
    return rectified and ops.relu(output) or output
@@ -161,10 +174,8 @@ local function byMeasuring(layer, x, momentum, rectified, residual)
    layer:keepForBackward('save_mean', mean)
    layer:keepForBackward('save_var', variance)
    passes.leave(layer, 'save_std', ops.rsqrt(ops.addScalar(variance, layer.eps)))
-   local runningMean, runningVar = layer.running_mean, layer.running_var
    if batchnorm.isTracking(layer) then
-      layer:updateBuffer('running_mean', batchnorm.nextMean(runningMean, mean, momentum))
-      layer:updateBuffer('running_var', batchnorm.nextVariance(runningVar, variance, momentum, x))
+      batchnorm.moveAverages(layer, mean, variance, momentum, x)
    end
    return rectified and layer:keepForBackward('output', output) or output
 end

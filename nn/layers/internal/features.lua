@@ -71,24 +71,29 @@ function features.sparseProduct(batch, weight, bias)
    return narrow.like(ops.indexAdd(narrow.widened(biases), 0, batch.samples, terms), bias)
 end
 
----The gradient of that product's result, as a matrix.
+---The gradient of an output of `count` rows, as a matrix.
+---@param module nn.Module
+---@param gradOutput any
+---@param count integer
+---@param like torch.Tensor a parameter with the gradient's type, and its width as the last size
+---@return torch.Tensor
+function features.gradientRows(module, gradOutput, count, like)
+   local width = like:size(like:dim())
+   if not torch.isTensor(gradOutput) or gradOutput:nElement() ~= count * width then
+      local text = '%s: the output has %d rows of %d, so gradOutput cannot be %s'
+      TH.raise(text, module.__typename, count, width, tree.describe(gradOutput))
+   end
+   gradOutput = narrow.like(gradOutput:detach(), like)
+   return ops.reshape(gradOutput, arguments.shape('gradOutput', count, width))
+end
+
+---The same for the result of `sparseProduct`.
 ---@param module nn.Module
 ---@param batch nn.internal.Sparse
 ---@param gradOutput any
 ---@return torch.Tensor
 function features.sparseGradOutput(module, batch, gradOutput)
-   local width = module.bias:size(1)
-   if not torch.isTensor(gradOutput) or gradOutput:nElement() ~= batch.count * width then
-      TH.raise(
-         '%s: the output has %d rows of %d, so gradOutput cannot be %s',
-         module.__typename,
-         batch.count,
-         width,
-         tree.describe(gradOutput)
-      )
-   end
-   gradOutput = narrow.like(gradOutput:detach(), module.bias)
-   return ops.reshape(gradOutput, arguments.shape('gradOutput', batch.count, width))
+   return features.gradientRows(module, gradOutput, batch.count, module.bias)
 end
 
 ---Each row of a matrix, scaled to a length of 1. A row of zeros stays as it is.

@@ -1,6 +1,7 @@
 ---Checks and dimension rules that the modules over tables share.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local axes = require 'nn.layers.internal.axes'
 local handles = require 'torch.internal.handles'
 local narrow = require 'nn.layers.internal.narrow'
 local passes = require 'nn.protocol.passes'
@@ -108,16 +109,8 @@ end
 ---@param x torch.Tensor
 ---@return integer
 function lists.dimension(module, x)
-   local dim, dims = arguments.integer(module.dimension, module.__typename), x:dim()
-   if dim < 0 then
-      dim = dims + dim + 1
-   elseif dim > 0 and dims - 1 == module.nInputDims then
-      dim = dim + 1
-   end
-   if dim < 1 or dim > dims then
-      lists.refuse(module, ('a tensor with a dimension %d'):format(module.dimension), x)
-   end
-   return dim
+   local dim = arguments.integer(module.dimension, module.__typename)
+   return axes.ofSample(module, x, dim, module.nInputDims)
 end
 
 ---`type` for a module whose buffers hold the tables of others, which it must not convert.

@@ -1,8 +1,9 @@
----What the layers of a transformer's encoder and of its decoder share.
+---What the layers of a transformer share.
 local F = require 'nn.functional'
 local modern = require 'nn.layers.internal.modern'
 local ops = require 'nn.internal.ops'
 local option = require 'torch.internal.options'
+local settings = require 'torch.internal.settings'
 
 local transformer = {}
 
@@ -99,6 +100,21 @@ function transformer.residual(layer, x, norm, part, input)
    local change = part(layer, layer.normFirst and norm:forward(x) or x, input)
    local sum = ops.add(x, modern.dropout(layer, change))
    return layer.normFirst and sum or norm:forward(sum)
+end
+
+---x with zeros for the NaNs and infinities in its padding. That has a gradient of zero, but in the
+---gradient of a weight a zero would not cancel them. A mask that does not fit is left to be
+---refused.
+---@param x torch.Tensor a sequence, or a batch of them
+---@param mask any batch x length: ones of a ByteTensor, or else minus infinity, mark the padding
+---@param batchFirst boolean
+---@return torch.Tensor
+function transformer.tamePadding(x, mask, batchFirst)
+   if not torch.isTensor(mask) or x:dim() < 2 or x:nElement() == 0 then return x end
+   if mask:dim() == 2 and not batchFirst then mask = mask:t() end
+   if not mask:isSameSizeAs(x:select(x:dim(), 1)) then return x end
+   if not mask:type():find('Byte') then mask = ops.eqScalar(mask, -math.huge) end
+   return ops.fillNonFinite(x, ops.unsqueeze(settings.maskFor(x, mask), mask:dim()), 0)
 end
 
 return transformer

@@ -2,6 +2,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local inputs = require 'nn.layers.internal.inputs'
 local lookups = require 'nn.layers.internal.lookups'
 local modern = require 'nn.layers.internal.modern'
 local option = require 'torch.internal.options'
@@ -58,7 +59,7 @@ function EmbeddingBag.fromPretrained(embeddings, options)
    return lookups.fromPretrained(EmbeddingBag, embeddings, options)
 end
 
-local readInput = modern.inputReader(1, 'offsets perSampleWeights', '')
+local readInput = inputs.reader(1, 'offsets perSampleWeights', '')
 
 local function checkInput(self, input)
    local indices, offsets, factors = input[1], input.offsets, input.perSampleWeights

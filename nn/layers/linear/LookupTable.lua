@@ -5,7 +5,6 @@ local handles = require 'torch.internal.handles'
 local lookups = require 'nn.layers.internal.lookups'
 local narrow = require 'nn.layers.internal.narrow'
 local ops = require 'nn.internal.ops'
-local tree = require 'torch.internal.tree'
 
 ---Replaces each index in its input by that row of the weight: an embedding.
 ---```lua
@@ -139,18 +138,8 @@ end
 ---Touches only the rows that were read, where the derived pass would go over the whole table.
 function LookupTable:accGradParameters(input, gradOutput, scale)
    if not self.gradWeight then return end
-   local indices, width = indicesOf(self, input), self.weight:size(2)
-   if arguments.tensor(gradOutput, self.__typename):nElement() ~= indices:nElement() * width then
-      TH.raise(
-         '%s: the output has %d rows of %d, so gradOutput cannot be %s',
-         self.__typename,
-         indices:nElement(),
-         width,
-         tree.describe(gradOutput)
-      )
-   end
-   gradOutput = narrow.like(gradOutput:detach(), self.weight)
-   local rows = ops.reshape(gradOutput, arguments.shape('rows', indices:nElement(), width))
+   local indices = indicesOf(self, input)
+   local rows = features.gradientRows(self, gradOutput, indices:nElement(), self.weight)
    if lookups.paddingOf(self) > 0 or lookups.scalesByFrequency(self) then
       rows = ops.mul(rows, withOptions(TH.C.TH_embeddingShares, self, indices))
    end

@@ -175,9 +175,7 @@ local function byInstance(layer, input, samples)
       option.read(torch.type(layer), 'momentum', option.share, layer.momentum)
       mean = F.mean(reshape(mean, samples, channels), { dim = 1 })
       variance = F.mean(reshape(variance, samples, channels), { dim = 1 })
-      local momentum, runningVar = layer.momentum, layer.running_var
-      layer:updateBuffer('running_mean', batchnorm.nextMean(layer.running_mean, mean, momentum))
-      layer:updateBuffer('running_var', batchnorm.nextVariance(runningVar, variance, momentum, x))
+      batchnorm.moveAverages(layer, mean, variance, layer.momentum, x)
    end
    return reshape(output, unpack(handles.sizesOf(input)))
 end

@@ -1,6 +1,7 @@
 ---Normalisations that treat each sample by itself, and so do the same in training and evaluation.
 local TH = require 'torch.internal.TH'
 local modern = require 'nn.layers.internal.modern'
+local option = require 'torch.internal.options'
 local tree = require 'torch.internal.tree'
 
 local F = nn.functional
@@ -66,10 +67,9 @@ RMSNorm.optionOrder = 'eps elementwiseAffine'
 ---the input's type
 function RMSNorm:__init(normalizedShape, options)
    parent.__init(self)
-   local affine =
-      modern.options(self, options, { eps = 0, elementwiseAffine = true }).elementwiseAffine
-   self.normalizedShape, self.eps = sizeList(self, normalizedShape), options and options.eps
-   addAffine(self, self.normalizedShape, affine, false)
+   options = modern.options(self, options, { eps = option.number, elementwiseAffine = true })
+   self.normalizedShape, self.eps = sizeList(self, normalizedShape), options.eps
+   addAffine(self, self.normalizedShape, options.elementwiseAffine, false)
 end
 
 function RMSNorm:compute(input)
@@ -92,8 +92,8 @@ function GroupNorm:__init(numGroups, numChannels, options)
    parent.__init(self)
    options = modern.options(self, options, { eps = 1e-5, affine = true, bias = true })
    self.numGroups = modern.count(self, 'the number of groups', numGroups)
-   self.numChannels, self.eps =
-      modern.count(self, 'the number of channels', numChannels), options.eps
+   self.numChannels = modern.count(self, 'the number of channels', numChannels)
+   self.eps = options.eps
    if numChannels % numGroups ~= 0 then
       local text = '%s: cannot split %d channels into %d groups'
       TH.raise(text, torch.type(self), numChannels, numGroups)
@@ -104,13 +104,8 @@ end
 function GroupNorm:compute(input)
    modern.checkFixed(self, 'affine', not not self.weight)
    if input:dim() < 2 or input:size(2) ~= self.numChannels then
-      local got = tree.describe(input)
-      TH.raise(
-         '%s: expected a batch of %d channels, got %s',
-         self.__typename,
-         self.numChannels,
-         got
-      )
+      local text = '%s: expected a batch of %d channels, got %s'
+      TH.raise(text, self.__typename, self.numChannels, tree.describe(input))
    end
    local options = { weight = self.weight, bias = self.bias, eps = self.eps }
    return F.groupNorm(input, self.numGroups, options)

@@ -1,6 +1,7 @@
 ---One step of a recurrent network, for a loop of the program's own. The input is a vector of
 ---features or a batch of them, and a state that is left out is zeros.
-local TH = require 'torch.internal.TH'
+local features = require 'nn.layers.internal.features'
+local inputs = require 'nn.layers.internal.inputs'
 local modern = require 'nn.layers.internal.modern'
 local networks = require 'nn.layers.recurrent.networks'
 local ops = require 'nn.internal.ops'
@@ -18,11 +19,7 @@ end
 
 ---Returns the list of the next states.
 local function step(layer, cell, parts)
-   local x, dims = parts[1], parts[1]:dim()
-   if dims < 1 or dims > 2 or x:size(dims) ~= layer.inputSize then
-      local text = '%s: expected a vector of %d features or a batch of them, got %s'
-      TH.raise(text, layer.__typename, layer.inputSize, tree.describe(x))
-   end
+   local x, dims = features.check(layer, parts[1], layer.inputSize), parts[1]:dim()
    x = modern.reshape(x, 1, dims == 2 and x:size(1) or 1, layer.inputSize) -- a sequence of one
    local _, states = networks.sweep(layer, cell, x, '', false, statesOf(layer, cell, parts, x))
    return dims == 2 and states or tree.map(states, ops.squeeze, 0)
@@ -36,8 +33,8 @@ local function cellClass(name, cell)
       parent.__init(self)
       self.inputSize = modern.count(self, 'inputSize', inputSize)
       self.hiddenSize = modern.count(self, 'hiddenSize', hiddenSize)
-      local rows, hasBias =
-         cell.gates * hiddenSize, modern.options(self, options, { bias = true }).bias
+      local rows = cell.gates * hiddenSize
+      local hasBias = modern.options(self, options, { bias = true }).bias
       self:addParameter('weight_ih', torch.Tensor(rows, inputSize))
       self:addParameter('weight_hh', torch.Tensor(rows, hiddenSize))
       if hasBias then self:addParameter('bias_ih', torch.Tensor(rows)) end
@@ -48,7 +45,7 @@ local function cellClass(name, cell)
    function class:compute(input, ...)
       local isList = not torch.isTensor(input) and table.maxn { ... } == 0
       local parts = isList and input or networks.withStates(self, cell, input, ...)
-      local states = step(self, cell, modern.parts(self, parts, cell.input))
+      local states = step(self, cell, inputs.parts(self, parts, cell.input))
       if isList and states[2] then return states end
       return unpack(states)
    end

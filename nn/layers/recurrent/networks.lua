@@ -6,6 +6,7 @@
 ---`{x, h, c}` gives `{output, h, c}`. A state is (layers * directions) x batch x features.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
+local inputs = require 'nn.layers.internal.inputs'
 local modern = require 'nn.layers.internal.modern'
 local ops = require 'nn.internal.ops'
 local option = require 'torch.internal.options'
@@ -142,7 +143,7 @@ local function checkFields(net)
 end
 
 local function run(net, cell, input)
-   local parts = modern.parts(net, input, cell.input)
+   local parts = inputs.parts(net, input, cell.input)
    local x, dims = parts[1], parts[1]:dim()
    if dims < 2 or dims > 3 or x:size(dims) ~= net.inputSize or x:nElement() == 0 then
       local text = '%s: expected one or a batch of sequences of %d features, got %s'
@@ -202,17 +203,17 @@ local function describe(net)
    return ('%s(%d -> %d%s%s)'):format(torch.type(net), net.inputSize, net.hiddenSize, layers, both)
 end
 
+---Adds the options that every kind of network has.
+local function withDefaults(own)
+   own.numLayers, own.bias, own.dropout = 1, true, 0
+   own.batchFirst, own.bidirectional = false, false
+   return own
+end
+
 ---@type nn.internal.Cell
 local lstm = {
    gates = 4,
-   defaults = {
-      numLayers = 1,
-      bias = true,
-      batchFirst = false,
-      dropout = 0,
-      bidirectional = false,
-      projSize = 0,
-   },
+   defaults = withDefaults { projSize = 0 },
    input = { true, true, true },
    sweep = function(weights, drive, backwards, h, c)
       return torch.ops.lstm(drive, h, c, weights.hh, weights.bias, weights.hr, backwards)
@@ -222,13 +223,7 @@ local lstm = {
 ---@type nn.internal.Cell
 local gru = {
    gates = 3,
-   defaults = {
-      numLayers = 1,
-      bias = true,
-      batchFirst = false,
-      dropout = 0,
-      bidirectional = false,
-   },
+   defaults = withDefaults {},
    input = { true, true },
    sweep = function(weights, drive, backwards, h)
       return torch.ops.gru(drive, h, weights.hh, weights.bias, backwards)
