@@ -114,14 +114,8 @@ end
 function Builder:constant(type, sizes, numbers)
    local x = arrays.reshape(torch.DoubleTensor(numbers), sizes)
    local value = { tensor = arrays.cast(x, format.TYPES[type].dtype), type = type }
-   return add(
-      self,
-      'Constant',
-      {},
-      { value = value },
-      { type },
-      type .. describe { sizes, numbers }
-   )[1]
+   local key = type .. describe { sizes, numbers }
+   return add(self, 'Constant', {}, { value = value }, { type }, key)[1]
 end
 
 ---@param number nn.onnx.Number

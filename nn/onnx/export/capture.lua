@@ -10,22 +10,23 @@ local translations = require 'nn.onnx.export.translations'
 local C = TH.C
 
 ---@param hasFreeSizes boolean
+---@return boolean hasLowered
 local function lowerOnce(graph, hasFreeSizes)
    local instructions = ir.read(graph)
-   local chosen, first = ffi.new('bool[?]', #instructions), nil
+   local chosen, isAnyChosen = ffi.new('bool[?]', #instructions), false
    for _, instruction in ipairs(instructions) do
       if instruction.op == 'host' then
          local place = instruction.place or 'an unknown place'
          TH.raise('a file cannot hold the call of a Lua function at %s', place)
       end
       chosen[instruction.position] = not translations.canSay(instruction, hasFreeSizes)
-      first = first or chosen[instruction.position]
+      isAnyChosen = isAnyChosen or chosen[instruction.position]
    end
-   if first and not C.TH_lowerInstructions(graph, #instructions, chosen) then
+   if isAnyChosen and not C.TH_lowerInstructions(graph, #instructions, chosen) then
       local problem = ffi.string(C.TH_takeError())
       TH.raise('%s', (problem:gsub('has no form in simpler ops', 'has no counterpart in ONNX')))
    end
-   return first
+   return isAnyChosen
 end
 
 ---@param source function|table

@@ -76,8 +76,8 @@ local function export(source, inputs, path, given)
    if math.min(1, unpack(dynamic.sizesOf(axes, tensors))) == 0 then
       TH.raise('a dynamic size cannot be 0 in the example')
    end
-   local wasLoaded, taken =
-      torch.isTypeOf(source, 'nn.OnnxModel') and #source.inputs == #tensors, {}
+   local taken = {}
+   local wasLoaded = torch.isTypeOf(source, 'nn.OnnxModel') and #source.inputs == #tensors
    local inputNames = given.inputNames or wasLoaded and portNames(source.inputs) or nil
    inputNames = namesFor('input', skeleton, inputNames, taken)
    local plan = captureForExport(source, tensors, skeleton, axes)
@@ -110,9 +110,8 @@ return function(source, inputs, path, given)
    given = readOptions(given)
    if torch.isTypeOf(source, 'nn.Graph') then
       if not source.source then TH.raise('%s: a graph from a file cannot be exported', NAME) end
-      given, source =
-         setmetatable({ dynamic = given.dynamic or source.dynamic }, { __index = given }),
-         source.source
+      given = setmetatable({ dynamic = given.dynamic or source.dynamic }, { __index = given })
+      source = source.source
    end
    if not (arguments.isCallable(source) or type(source) == 'table' and source.forward) then
       TH.raise('%s: expected a module or a function, got %s', NAME, arguments.describe(source))

@@ -26,7 +26,7 @@ end
 local function withElements(message, x)
    local host = handles.toDevice(x, C.TH_CPU):contiguous()
    message.raw_data = sizeOf(x) > 0 and ffi.string(C.TH_data(host), sizeOf(x)) or ''
-   return message, host
+   return message, host -- which must outlive the copy
 end
 
 local function attributeMessage(name, value)
@@ -115,12 +115,12 @@ local function initializerMessages(initializers, location, isOutside)
    for i, value in ipairs(initializers) do
       local x, message = value.tensor, tensorMessage(value.tensor, value.type)
       if (isOutside or total > MOST_INSIDE) and sizeOf(x) >= LEAST_OUTSIDE then
-         message.data_location, message.external_data =
-            format.EXTERNAL, {
-               { key = 'location', value = location },
-               { key = 'offset', value = ('%.0f'):format(offset) },
-               { key = 'length', value = ('%.0f'):format(sizeOf(x)) },
-            }
+         message.data_location = format.EXTERNAL
+         message.external_data = {
+            { key = 'location', value = location },
+            { key = 'offset', value = ('%.0f'):format(offset) },
+            { key = 'length', value = ('%.0f'):format(sizeOf(x)) },
+         }
          table.insert(outside, { x = x, offset = offset })
          offset = math.ceil((offset + sizeOf(x)) / ALIGNMENT) * ALIGNMENT
       else

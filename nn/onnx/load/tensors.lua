@@ -31,15 +31,15 @@ end
 ---@field roots string[] the real folders that they must lie under
 ---@field taken table<string, number> how many bytes have been read from each
 
-local function folderOf(path) return path:match('^(.*/)') or './' end
+local function directoryOf(path) return path:match('^(.*/)') or './' end
 
 ---A hub's cache has links to a folder of contents, so that of the model's own target counts too.
 ---@param path string of the model
 ---@return nn.onnx.Folder
 function tensors.folderOf(path)
-   local folder = assert(system.realPath(folderOf(path)))
-   local roots = { folder:gsub('/?$', '/', 1), folderOf(system.realPath(path) or folder .. '/') }
-   return { path = folderOf(path), roots = roots, taken = {} }
+   local folder = assert(system.realPath(directoryOf(path)))
+   local roots = { folder:gsub('/?$', '/', 1), directoryOf(system.realPath(path) or folder .. '/') }
+   return { path = directoryOf(path), roots = roots, taken = {} }
 end
 
 ---@param folder nn.onnx.Folder
@@ -108,7 +108,7 @@ local function readList(message, each, count, what)
    if count == 0 then return each.Tensor.new(0) end
    if not each.isNarrow then return arrays.cast(values, each.dtype) end
    local bits = values:short()
-   return fromBytes(each.Tensor, count, bits:data(), 2 * count), bits
+   return fromBytes(each.Tensor, count, bits:data(), 2 * count), bits -- which must outlive the copy
 end
 
 local function readElements(folder, message, each, count, what)

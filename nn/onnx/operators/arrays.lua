@@ -153,6 +153,15 @@ function arrays.keptFinite(x, dtype)
    return ops.where(ops.clamp(x, -each.largest, each.largest), x, ops.finiteMask(x))
 end
 
+---Whole numbers as integers of a type, and within its range.
+---@param x torch.Tensor
+---@param dtype integer
+---@return torch.Tensor
+function arrays.saturated(x, dtype)
+   local largest = handles.types[dtype].largest
+   return arrays.cast(ops.clamp(x, dtype == C.TH_BYTE and 0 or -largest - 1, largest), dtype)
+end
+
 ---Calls a function of floating tensors on x, in doubles if that has integers.
 ---@param x torch.Tensor
 ---@param f fun(x: torch.Tensor, ...: any): torch.Tensor

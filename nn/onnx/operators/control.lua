@@ -4,12 +4,13 @@ local TH = require 'torch.internal.TH'
 local arrays = require 'nn.onnx.operators.arrays'
 local define = require 'nn.onnx.operators.define'
 local handles = require 'torch.internal.handles'
+local refuse = require 'nn.onnx.load.refuse'
 
 local ops, operator, raise = arrays.ops, define.operator, TH.raise
 local GRAPH, ANY_NUMBER = define.required(define.graph()), math.huge
 
 local function expect(holds, what)
-   if not holds then error('its inputs and outputs do not fit those of its ' .. what, 0) end
+   if not holds then refuse('its inputs and outputs do not fit those of its %s', what) end
 end
 
 local function truth(flag) return arrays.reshape(torch.ByteTensor { flag and 1 or 0 }, {}) end

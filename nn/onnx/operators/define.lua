@@ -11,9 +11,8 @@ local options = require 'torch.internal.options'
 ---@class nn.onnx.Input
 ---@field name string
 ---@field kind string a 'tensor'; one that is 'fixed' in training, or of which only the 'sizes'
----matter; a 'setting', whose values are read; those values as a 'list' or a 'number'; an
---- 'operand', which is a number if it is a floating
----constant; a 'sequence'; or 'any' value
+---matter; a 'setting', whose values are read; those values as a 'list' or a 'number'; an 'operand',
+---which is a number if it is a floating constant; a 'sequence'; or 'any' value
 ---@field isOptional boolean by a `?`
 ---@field wasAttribute boolean by a `@`, in earlier opsets
 

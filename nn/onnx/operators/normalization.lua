@@ -2,6 +2,7 @@
 local arrays = require 'nn.onnx.operators.arrays'
 local define = require 'nn.onnx.operators.define'
 local handles = require 'torch.internal.handles'
+local refuse = require 'nn.onnx.load.refuse'
 
 local ops, operator = arrays.ops, define.operator
 local float, int, rankOf, sizesOf = define.float, define.int, arrays.rankOf, arrays.sizesOf
@@ -14,13 +15,12 @@ local BATCH =
 BATCH.momentum, BATCH.training_mode, BATCH.spatial = float(0.9), define.flag(0), define.choice(1)
 
 function BATCH.check(a)
-   if a.count > 1 and not a.training_mode then error('only training_mode has more outputs', 0) end
+   if a.count > 1 and not a.training_mode then refuse('only training_mode has more outputs') end
 end
 
-operator('BatchNormalization', BATCH, function(a, x, scale, bias, mean, variance)
+local function batchNorm(a, x, scale, bias, mean, variance)
    if rankOf(x) == 1 then
-      local y, newMean, newVariance =
-         define.all.BatchNormalization.run(a, ops.unsqueeze(x, 1), scale, bias, mean, variance)
+      local y, newMean, newVariance = batchNorm(a, ops.unsqueeze(x, 1), scale, bias, mean, variance)
       return ops.squeeze(y, 1), newMean, newVariance
    end
    local function wide(v) return arrays.cast(v, handles.types[arrays.dtypeOf(x)].computed) end
@@ -30,7 +30,9 @@ operator('BatchNormalization', BATCH, function(a, x, scale, bias, mean, variance
    local y, own, spread = torch.ops.batchNormMeasured(x, wide(scale), wide(bias), a.epsilon)
    local function moved(old, new) return ops.lerp(like(old, new), old, a.momentum) end
    return y, moved(mean, own), moved(variance, spread)
-end)
+end
+
+operator('BatchNormalization', BATCH, batchNorm)
 
 operator('InstanceNormalization', { 'x scale bias', epsilon = EPSILON }, function(a, x, scale, bias)
    local channels = arrays.sizeOf(x, 1)
@@ -57,47 +59,33 @@ end
 
 ---The kernel takes a scale and a bias of the slices' own shape. Others only broadcast.
 local function normalized(a, x, scale, bias, normalize)
-   local axis = arrays.axis(a.axis, rankOf(x))
-   local sizes = arrays.part(sizesOf(x), axis + 1)
+   local sizes = arrays.part(sizesOf(x), arrays.axis(a.axis, rankOf(x)) + 1)
    if hasSizes(scale, sizes) and hasSizes(bias, sizes) then
-      return normalize(arrays.shape(sizes), like(x, scale), like(x, bias)), axis
+      return normalize(x, arrays.shape(sizes), like(x, scale), like(x, bias), a.epsilon)
    end
-   local y = ops.mul(normalize(arrays.shape(sizes)), like(x, scale))
-   return bias and ops.add(y, like(x, bias)) or y, axis
+   local y = ops.mul(normalize(x, arrays.shape(sizes), nil, nil, a.epsilon), like(x, scale))
+   return bias and ops.add(y, like(x, bias)) or y
 end
 
 local LAYER =
    { 'x scale bias?', outputs = 3, axis = int(-1), epsilon = EPSILON, stash_type = STASH }
 operator('LayerNormalization', LAYER, function(a, x, scale, bias)
-   local y, axis = normalized(
-      a,
-      x,
-      scale,
-      bias,
-      function(shape, weight, shift) return ops.layerNorm(x, shape, weight, shift, a.epsilon) end
-   )
+   local y = normalized(a, x, scale, bias, ops.layerNorm)
    if a.count == 1 then return y end
-   local wide, dims = handles.widened(x), 2 ^ rankOf(x) - 2 ^ axis
+   local wide, dims = handles.widened(x), 2 ^ rankOf(x) - 2 ^ arrays.axis(a.axis, rankOf(x))
    local inverse = ops.rsqrt(ops.addScalar(ops.variance(wide, dims, 0, false), a.epsilon))
    local dtype = define.dtypeOf(a.stash_type)
    return y, arrays.cast(ops.mean(wide, dims), dtype), arrays.cast(inverse, dtype)
 end)
 
+local function rmsNorm(x, shape, weight, _, eps) return ops.rmsNorm(x, shape, weight, eps) end
+
 local RMS = { 'x scale', axis = int(-1), epsilon = EPSILON, stash_type = STASH }
-operator('RMSNormalization', RMS, function(a, x, scale)
-   return like(
-      scale,
-      (
-         normalized(
-            a,
-            x,
-            scale,
-            nil,
-            function(shape, weight) return ops.rmsNorm(x, shape, weight, a.epsilon) end
-         )
-      )
-   )
-end)
+operator(
+   'RMSNormalization',
+   RMS,
+   function(a, x, scale) return like(scale, normalized(a, x, scale, nil, rmsNorm)) end
+)
 
 operator(
    'LpNormalization',

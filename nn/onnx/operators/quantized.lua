@@ -22,11 +22,10 @@ local function centred(x, zero, dtype)
    return zero and ops.sub(x, arrays.cast(zero, dtype)) or x
 end
 
-local function saturated(levels, zero, dtype)
-   local largest = handles.types[dtype].largest
+local function quantized(levels, zero, dtype)
    levels = ops.roundEven(handles.widened(levels))
    if zero then levels = ops.add(levels, arrays.castLike(zero, levels)) end
-   return ops.cast(ops.clamp(levels, dtype == C.TH_BYTE and 0 or -largest - 1, largest), dtype)
+   return arrays.saturated(levels, dtype)
 end
 
 ---The attribute 0 stands for no type.
@@ -49,7 +48,7 @@ operator('QuantizeLinear', declare(QUANTIZE), function(a, x, scale, zero)
    local precision = a.precision or arrays.dtypeOf(scale)
    local function fitted(v) return v and spread(v, x, a.axis, a.block_size) end
    local levels = ops.div(arrays.cast(x, precision), arrays.cast(fitted(scale), precision))
-   return saturated(levels, fitted(zero), dtype)
+   return quantized(levels, fitted(zero), dtype)
 end)
 
 operator('DequantizeLinear', declare { 'x scale:fixed zero_point?' }, function(a, x, scale, zero)
@@ -67,8 +66,8 @@ operator('DynamicQuantizeLinear', { 'x', outputs = 3 }, function(_, x)
    local low = ops.clamp(extreme(C.TH_MINIMUM), -math.huge, 0)
    local range = ops.sub(ops.clamp(extreme(C.TH_MAXIMUM), 0, math.huge), low)
    local scale = ops.maskedFill(ops.divScalar(range, 255), ops.eqScalar(range, 0), 1)
-   local zero = saturated(ops.neg(ops.div(low, scale)), nil, C.TH_BYTE)
-   return saturated(ops.div(x, scale), zero, C.TH_BYTE), scale, zero
+   local zero = quantized(ops.neg(ops.div(low, scale)), nil, C.TH_BYTE)
+   return quantized(ops.div(x, scale), zero, C.TH_BYTE), scale, zero
 end)
 
 -- Products
@@ -91,7 +90,7 @@ end
 
 local function requantized(sums, xScale, wScale, scale, zero)
    local factor = ops.div(ops.mul(exact(xScale), exact(wScale)), exact(scale))
-   return saturated(ops.mul(sums, factor), zero, arrays.dtypeOf(zero))
+   return quantized(ops.mul(sums, factor), zero, arrays.dtypeOf(zero))
 end
 
 operator(

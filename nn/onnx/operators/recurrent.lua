@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arrays = require 'nn.onnx.operators.arrays'
 local define = require 'nn.onnx.operators.define'
+local refuse = require 'nn.onnx.load.refuse'
 
 local ops, operator, flag = arrays.ops, define.operator, define.flag
 
@@ -31,12 +32,12 @@ end
 local function readActivations(a, usual)
    local directions = a.direction == 'bidirectional' and 2 or 1
    local names, taken = a.activations or arrays.joined(usual, usual), { alpha = 0, beta = 0 }
-   if #names < directions * #usual then error('it has too few activations', 0) end
+   if #names < directions * #usual then refuse('it has too few activations') end
    a.gates, a.isUsual = arrays.list(directions, function() return {} end), not a.clip
    for i = 1, directions * #usual do
       local name = names[i]:gsub('^%l', string.upper)
       local activation = { name = name }
-      for key, default in pairs(ACTIVATIONS[name] or error('it has no activation ' .. name, 0)) do
+      for key, default in pairs(ACTIVATIONS[name] or refuse('it has no activation %s', name)) do
          taken[key] = taken[key] + 1
          activation[key] = (a['activation_' .. key] or {})[taken[key]] or default
       end

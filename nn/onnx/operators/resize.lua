@@ -143,10 +143,7 @@ local function resize(a, x, axes)
       local outside = arrays.along(isOutside(placesOf(a, x, r), r), r.axis, arrays.rankOf(x))
       y = ops.maskedFill(y, outside, a.extrapolation_value)
    end
-   if not blendsIntegers then return y end
-   local each = handles.types[arrays.dtypeOf(x)]
-   local least = each.dtype == C.TH_BYTE and 0 or -each.largest - 1
-   return arrays.castLike(ops.clamp(ops.roundEven(y), least, each.largest), x)
+   return blendsIntegers and arrays.saturated(ops.roundEven(y), arrays.dtypeOf(x)) or y
 end
 
 ---With a policy for the aspect ratio, all axes get the scale of one.

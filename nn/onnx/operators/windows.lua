@@ -5,6 +5,7 @@ local arrays = require 'nn.onnx.operators.arrays'
 local define = require 'nn.onnx.operators.define'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local refuse = require 'nn.onnx.load.refuse'
 
 local C, ops, operator, raise = TH.C, arrays.ops, define.operator, TH.raise
 local flag, ints, positives = define.flag, define.ints, define.positives
@@ -15,7 +16,7 @@ local windows = {}
 local function checkDimensions(a)
    local count = #(a.kernel_shape or a.strides or {})
    if count > C.TH_MAX_SPATIAL_DIMS then
-      error(('it has %d spatial dimensions, and up to 3 are supported'):format(count), 0)
+      refuse('it has %d spatial dimensions, and up to 3 are supported', count)
    end
 end
 

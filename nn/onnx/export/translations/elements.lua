@@ -231,10 +231,8 @@ function of.searchsorted(c, sorted, values)
    for power = 31, 0, -1 do
       local further = (before + 2 ^ power):min(length)
       local last = sorted:op('GatherElements', { further - 1 }, { axis = 1 })
-      before = (c.a.right and isLess(values, last):op('Not') or isLess(last, values)):choose(
-         further,
-         before
-      )
+      local isPassed = c.a.right and isLess(values, last):op('Not') or isLess(last, values)
+      before = isPassed:choose(further, before)
    end
    return before + 1
 end

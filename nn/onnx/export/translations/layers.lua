@@ -5,8 +5,6 @@ local arrays = require 'nn.onnx.operators.arrays'
 
 local of, takes = {}, {}
 
-local function inFloat(number) return { float = number or 0 } end
-
 -- Products
 
 function of.mm(c, x, y, added)
@@ -46,6 +44,8 @@ end
 
 -- Normalisations
 
+local function epsilonOf(c) return { float = c.a.epsilon or 0 } end
+
 local function orFull(c, vector, size, number)
    return vector or c.builder:full({ size }, number, c.operands)
 end
@@ -55,7 +55,7 @@ function of.softmax(c, x)
 end
 
 function of.layerNorm(c, x, weight, bias)
-   local how = { axis = -1, epsilon = inFloat(c.a.epsilon) }
+   local how = { axis = -1, epsilon = epsilonOf(c) }
    return (x:op('LayerNormalization', { orFull(c, weight, Size.of(x, 1), 1), bias }, how))
 end
 
@@ -68,8 +68,7 @@ end
 function of.batchNorm(c, x, weight, bias, residual, mean, variance)
    local channels = Size.of(x, 1)
    local inputs = { orFull(c, weight, channels, 1), orFull(c, bias, channels, 0), mean, variance }
-   local y = x:op('BatchNormalization', inputs, { epsilon = inFloat(c.a.epsilon) })
-      + (residual or 0)
+   local y = x:op('BatchNormalization', inputs, { epsilon = epsilonOf(c) }) + (residual or 0)
    return c.a.relu and y:op('Relu') or y
 end
 
@@ -79,8 +78,7 @@ function of.groupNorm(c, x, weight, bias)
    local groups, column = c.a.groups, arrays.joined({ -1 }, arrays.list(c.rank - 2, 1))
    local plain = { orFull(c, nil, groups, 1), orFull(c, nil, groups, 0) }
    local y = x:reshape { Size.of(x, 0), groups, -1 }
-   y = y:op('InstanceNormalization', plain, { epsilon = inFloat(c.a.epsilon) })
-      :reshape(Size.allOf(x))
+   y = y:op('InstanceNormalization', plain, { epsilon = epsilonOf(c) }):reshape(Size.allOf(x))
    return y * (weight and weight:reshape(column) or 1) + (bias and bias:reshape(column) or 0)
 end
 

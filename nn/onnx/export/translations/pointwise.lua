@@ -22,8 +22,6 @@ local isNan = named 'IsNaN'
 
 local function isFinite(x) return (x - x):eq(0) end
 
-local function inFloat(number) return { float = number } end
-
 ---Products in which a zero is strong: it cancels an infinity or a NaN.
 local function weighed(weight, x) return weight:eq(0):choose(0, weight * x) end
 
@@ -51,7 +49,7 @@ function rows.weighGrad(x, y, z, a)
 end
 
 function rows.strongMul(x, y, a)
-   if a == 0 then return isNan(x + y):choose(0, x:beside(0)) end
+   if a == 0 then return isNan(x + y):choose(0, x:beside(0)) end -- zeros of their joint shape
    return x:eq(0):either(y:eq(0)):choose(0, x * a * y)
 end
 
@@ -219,8 +217,8 @@ function rows.threshold(x, a, b)
    return x:le(a):choose(b, x)
 end
 
-function rows.leakyRelu(x, a) return (x:op('LeakyRelu', {}, { alpha = inFloat(a) })) end
-function rows.elu(x, a) return (x:op('Elu', {}, { alpha = inFloat(a) })) end
+function rows.leakyRelu(x, a) return (x:op('LeakyRelu', {}, { alpha = { float = a } })) end
+function rows.elu(x, a) return (x:op('Elu', {}, { alpha = { float = a } })) end
 function rows.softplus(x, a, b) return (x * a):gt(b):choose(x, (x * a):op('Softplus') / a) end
 
 function rows.softplusGrad(x, y, a, b)

@@ -52,20 +52,14 @@ local function eachDimension(c, x, tapsOf, reduce)
       local from = Size.of(x, axis)
       local taps = tapsOf(c, d, from)
       local function shaped(matrix)
-         return d < c.a.dims
-               and matrix:unsqueeze(unpack(list(c.a.dims - d, function(i) return -i end)))
-            or matrix
+         if d == c.a.dims then return matrix end
+         return matrix:unsqueeze(unpack(list(c.a.dims - d, function(i) return -i end)))
       end
-      reduce(
-         axis + 1,
-         function(y, outside)
-            return shaped(taps.isInside):choose(
-               y:take(axis, taps.places:max(0):min(from - 1)),
-               outside
-            )
-         end,
-         shaped(taps.isCounted)
-      )
+      local function gather(y, outside)
+         local isInside, places = shaped(taps.isInside), taps.places:max(0):min(from - 1)
+         return isInside:choose(y:take(axis, places), outside)
+      end
+      reduce(axis + 1, gather, shaped(taps.isCounted))
    end
 end
 
