@@ -1,8 +1,6 @@
 /* The sums and the maxima of bags of rows, which are read where they lie. */
-#include "core/backend.h"
+#include "cpu/floating/runs.h"
 #include "cpu/parallel.h"
-#include "cpu/scratch.h"
-#include "cpu/typed/vector.h"
 
 typedef struct Job {
   const real *table, *factors;
@@ -42,10 +40,6 @@ static bool checkBags(const Job *job, int64_t rows) {
   return true;
 }
 
-static const void *dataOf(THScratch *scratch, const THTensor *x) {
-  return x && (x = THScratch_contiguous(scratch, x)) ? TH_data(x) : NULL;
-}
-
 static bool prepare(Job *job, THScratch *scratch, const THTensor *out, const THBags *bags) {
   const THTensor *table = bags->table;
   if (table->size[1] > 1 && table->stride[1] != 1) table = THScratch_contiguous(scratch, table);
@@ -68,8 +62,7 @@ static int threadsFor(const Job *job) {
 
 /* ---- Sums ---- */
 
-/* The columns of one bag that fill so many vectors, which stay in registers. The last has `lanes`.
- */
+/* A bag's columns that fill so many vectors, which stay in registers. The last has `lanes`. */
 SPECIALISED void sumColumns(const Job *job, real *out, int64_t begin, int64_t end, int64_t column,
                             int vectors, int64_t lanes) {
   Vector sums[4] = {{0}};

@@ -80,16 +80,15 @@ static bool run(THTask *task, const THTensor *out, const THTensor *gradOut,
   THScratch scratch = {0};
   int64_t rows = how->x->size[0], classes = how->x->size[1];
   int threads = THCpu_threadsFor(rows, 2 * classes);
-  const THTensor *labels = THScratch_contiguous(&scratch, how->labels);
   Job job = {.how = how,
              .x = rowMajor(&scratch, how->x),
              .out = elementsOf(out),
-             .labels = labels ? TH_data(labels) : NULL,
+             .labels = dataOf(&scratch, how->labels),
              .gradOut = realsOf(&scratch, gradOut),
              .normalisers = (real *)realsOf(&scratch, how->normalisers),
              .classes = classes};
   job.rows = buffersFor(&scratch, job.x, threads, classes);
-  if (labels && !TH_failed() && checkLabels(&job, rows)) THCpu_split(threads, rows, task, &job);
+  if (job.labels && !TH_failed() && checkLabels(&job, rows)) THCpu_split(threads, rows, task, &job);
   return THScratch_free(&scratch);
 }
 

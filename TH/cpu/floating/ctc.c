@@ -52,19 +52,14 @@ static void differentiateShare(void *context, int64_t begin, int64_t end, int th
   }
 }
 
-static void *packed(THScratch *scratch, const THTensor *x) {
-  x = THScratch_contiguous(scratch, x);
-  return x ? TH_data(x) : NULL;
-}
-
 static bool run(THTask *task, const THTensor *out, const THTensor *gradOut, const THCtc *how) {
   THScratch scratch = {0};
   const int64_t frames = how->scores->size[0], batch = how->scores->size[1];
   const int64_t states = how->scores->size[2];
-  Job job = {{realsOf(&scratch, how->scores), packed(&scratch, how->skips),
-              packed(&scratch, how->arrivals), frames, states, batch * states},
-             packed(&scratch, how->frames),
-             packed(&scratch, how->states),
+  Job job = {{realsOf(&scratch, how->scores), dataOf(&scratch, how->skips),
+              dataOf(&scratch, how->arrivals), frames, states, batch * states},
+             dataOf(&scratch, how->frames),
+             dataOf(&scratch, how->states),
              realsOf(&scratch, gradOut),
              realData(out)};
   if (!TH_failed()) THCpu_deal(THCpu_threadsFor(batch, 40 * frames * states), batch, 1, task, &job);

@@ -16,6 +16,8 @@ SPECIALISED bool holdsItsShare(real least, real whole, real peak) {
   return least >= whole * (real)(1.0 / 20) && least >= 2 * peak;
 }
 
+SPECIALISED Vector absolute(Vector v) { return (Vector)((Mask)v & ~(Mask)splat(-0.0)); }
+
 SPECIALISED Vector larger(Vector a, Vector b) { return blend((Mask)(a > b), a, b); }
 
 SPECIALISED real largestLane(Vector v) {

@@ -9,7 +9,7 @@ static void measureRows(void *context, int64_t begin, int64_t end, int thread) {
   for (int64_t row = begin; row < end; row++) {
     Vector sums = {0}, peaks = {0};
     FOR_LANES_OF(v, rows) {
-      Vector size = (Vector)((Mask)load(rowAt(rows, row) + v) & ~(Mask)splat(-0.0));
+      Vector size = absolute(load(rowAt(rows, row) + v));
       sums += size, peaks = larger(peaks, size);
     }
     w->sizes[row] = (Size){sumOfLanes(sums), largestLane(peaks)};

@@ -18,6 +18,11 @@ static inline const real *realsOf(THScratch *scratch, const THTensor *x) {
   return buffer ? readRun(all, 0, TH_count(x), buffer) : NULL;
 }
 
+/* The same for any type, such as that of indices. */
+static inline void *dataOf(THScratch *scratch, const THTensor *x) {
+  return x && (x = THScratch_contiguous(scratch, x)) ? TH_data(x) : NULL;
+}
+
 /* Room in which threads work on runs of narrow elements. Reals need none, and get none. */
 typedef struct Buffers {
   real *data;

@@ -17,10 +17,12 @@ typedef struct Survey {
 SPECIALISED void surveyAs(Survey *s, Elements x, int64_t at, int64_t end, int thread) {
   enum { STRANDS = 4, STRETCH = STRANDS * LANES };
   Magnitude m[STRANDS] = {0};
-  for (; at + STRETCH <= end; at += STRETCH) UNROLLED for (int64_t i = 0; i < STRANDS; i++) {
-      Vector size = (Vector)((Mask)loadFrom(x, at + i * LANES) & ~(Mask)splat(-0.0));
+  for (; at + STRETCH <= end; at += STRETCH) {
+    UNROLLED for (int64_t i = 0; i < STRANDS; i++) {
+      Vector size = absolute(loadFrom(x, at + i * LANES));
       m[i] = (Magnitude){m[i].sum + size, larger(m[i].peak, size)};
     }
+  }
   for (; at < end; at++) {
     Vector size = {(real)fabs(valueAt(x, at))};
     m[0] = (Magnitude){m[0].sum + size, larger(m[0].peak, size)};
