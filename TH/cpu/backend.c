@@ -82,8 +82,7 @@ bool TH_standInForDevices(int count) {
   return true;
 }
 
-/* Moves up to an instruction set, unless the environment has capped the choice at the present one.
- */
+/* Moves up to an instruction set, unless MOONFLOW_ISA caps the choice at the present one. */
 static bool moveUpTo(const char *name) {
   const char *cap = getenv("MOONFLOW_ISA");
   if (instructionSet && cap && strcmp(cap, instructionSet) == 0) return false;

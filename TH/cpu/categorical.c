@@ -1,6 +1,5 @@
 /* Drawing positions by weight from a tree of sums, in which node i has the children 2i and 2i + 1.
- * Taking a position out adds up its ancestors afresh, so tiny weights are not lost to cancellation.
- */
+ * Taking a position out adds up its ancestors afresh, so cancellation loses no tiny weight. */
 #include "cpu/categorical.h"
 
 #include <math.h>

@@ -84,8 +84,7 @@ static double limitAlong(const char *mount, const char *path, int version) {
   return least;
 }
 
-/* The table of mounts has a space or a backslash in a path as a backslash and three octal digits.
- */
+/* In a mount's path, a space or a backslash is written as a backslash and three octal digits. */
 static char *unescape(char *path) {
   char *to = path;
   for (const char *from = path; *from; from++) {

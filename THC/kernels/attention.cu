@@ -58,8 +58,7 @@ struct Output {
 };
 
 /* Some whole matrices or some rows of one, and the workspace for their scores. Unless the type is
- * narrow, the weights take the place of the scores, and the gradient of the scores that of theirs.
- */
+ * narrow, the weights take the place of the scores, and the scores' gradient that of theirs. */
 struct Chunk {
   int64_t first, count, firstRow, rows;
   THTensor scores, gradWeights, weights, gradScores;

@@ -24,8 +24,7 @@ INLINE T lesser(T a, T b) {
   return a < b ? a : b;
 }
 
-/* The type in which sums and products accumulate. Integers are unsigned, so that they wrap around.
- */
+/* The type in which sums and products accumulate. Integers are unsigned, so that they wrap. */
 template <typename real>
 using Wide = std::conditional_t<std::is_floating_point_v<real>, double, uint64_t>;
 

@@ -1,7 +1,5 @@
 /* Running sums and products. Where slices are short, or many and side by side, each gets a thread.
- * Otherwise each gets one or more blocks, and where more, a first pass finds the total of each
- * part.
- */
+ * Otherwise each gets one or more blocks, and where more, a first pass finds each part's total. */
 #include "kernels/accumulate.cuh"
 #include "kernels/loop.cuh"
 

@@ -60,8 +60,7 @@ struct Stretches {
   }
 };
 
-/* A bitonic network on each stretch of `width` items in a tile. A thread has a pair at each step.
- */
+/* A bitonic network on each stretch of `width` items in a tile. A thread has a pair a step. */
 INLINE void sortTile(Item *tile, int width) {
   for (int size = 2; size <= width; size *= 2)
     for (int distance = size / 2; distance > 0; distance /= 2) {

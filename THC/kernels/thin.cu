@@ -53,8 +53,7 @@ struct Thin {
           FOR_RUN (j) sums[i * RUN + j] += rows[i][d] * columns[j][d];
       }
     }
-    /* At each step a lane hands half of its sums to another, until lanes i and i + 16 have sum i.
-     */
+    /* At each step a lane hands half its sums to another, until lanes i and i + 16 have sum i. */
 #pragma unroll
     for (int half = RUN * RUN / 2; half > 0; half /= 2)
 #pragma unroll

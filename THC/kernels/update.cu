@@ -23,8 +23,7 @@ struct Step {
     return {how->rule, Rules<real>::ruleNumbers(how), 1 | TH_updateUse(how->rule).written << 2};
   }
 
-  /* The set of tensors that the rule has becomes a constant, so that the state stays in registers.
-   */
+  /* The rule's set of tensors becomes a constant, so that the state stays in registers. */
   template <unsigned set>
   INLINE void applyTo(Pack<real> (&v)[TENSORS], unsigned given) const {
     if constexpr (set < 7)

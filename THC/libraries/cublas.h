@@ -19,8 +19,8 @@ cudaDataType cudaTypeOf(THDtype dtype);
 cublasComputeType_t computeTypeOf(THDtype dtype);
 bool usesTensorCores(THDtype dtype);
 
-/* The distance between the rows of a batch of matrices, or 0 unless those are contiguous and apart.
- */
+/* The distance between the rows of a batch of matrices, or 0 unless those are contiguous and
+ * apart. */
 int64_t rowPitch(const THTensor &x);
 
 /* The transpose of a batch, in cuBLAS's terms. */

@@ -86,8 +86,7 @@ Value hide(Graph &graph, const THAttention &how, const Value &scores) {
   return graph.pointwise(CUDNN_POINTWISE_BINARY_SELECT, {scores, graph.constant(never), seen});
 }
 
-/* The tensors of a pass, by their slots. The keys, and in the gradient the values, are transposed.
- */
+/* The tensors of a pass, by slot. The keys, and in the gradient the values, are transposed. */
 struct Forward {
   enum { OUT, LOG_SUM_EXP, Q, KEYS, V, COUNT };
   const THAttention &how;

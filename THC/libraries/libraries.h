@@ -20,8 +20,7 @@ bool beginsWithNan(const THTensor &x);
 
 int cublasVersion();
 
-/* Makes the calling thread's handle for the current device, which is otherwise made on first use.
- */
+/* Makes this thread's handle for the current device, which is otherwise made on first use. */
 bool prepareCublas(THDevice device);
 
 /* The back end's gemm, for floating types. Narrow factors may also have a result of floats. */

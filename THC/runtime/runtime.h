@@ -97,8 +97,8 @@ bool checkFault(THDevice device);
 
 /* ---- generator.cpp ---- */
 
-/* Which numbers a draw gets: `key`, or in a capture, the generator at `base` moved on by key.draws.
- */
+/* Which numbers a draw gets: those of `key`, or in a capture, those of the generator at `base`
+ * moved on by key.draws. */
 struct Ticket {
   THCGenerator key;
   const THCGenerator *base;

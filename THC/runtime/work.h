@@ -6,8 +6,7 @@
  *   return work.finish();
  *
  * After a failure, memory is NULL and launches do nothing, so the steps need no checks between
- * them. Take all memory before the first write to a result: an op that runs out may be tried again.
- */
+ * them. Take all memory before the first write to a result: an op that runs out may be retried. */
 #pragma once
 
 #include <initializer_list>

@@ -43,8 +43,7 @@ LUAT_API const char *luaT_newlocalmetatable(lua_State *L, const char *name, cons
 /* Returns 0, and pushes nothing, if there is no such class. */
 LUAT_API int luaT_pushmetatable(lua_State *L, const char *name);
 
-/* The one copy of a class's name, so that names can be compared by address. NULL if there is none.
- */
+/* The one copy of a class's name, so names can be compared by address. NULL if there is none. */
 LUAT_API const char *luaT_typenameid(lua_State *L, const char *name);
 LUAT_API const char *luaT_checktypename2id(lua_State *L, const char *name);
 LUAT_API const char *luaT_typename(lua_State *L, int index);

@@ -96,9 +96,11 @@ static void readQueries(const Job *job, const Workspace *w, const Block *b) {
 
 static void scoreByPairs(const Job *job, const Workspace *w, const Block *b, Range chunk) {
   for (int64_t j = chunk.first; j < chunk.first + chunk.count; j += TILE_ROWS)
-    for (int64_t i = 0; i < b->rows; i += TILE_COLUMNS) TYPED(multiplyPairs)
-  (rowOf(w->weights, j) + i, w->weights.rowStep, rowOf(w->kPairs, j), w->kPairs.rowStep, 1,
-   w->qT.data + i, w->qT.rowStep, job->width);
+    for (int64_t i = 0; i < b->rows; i += TILE_COLUMNS) {
+      TYPED(multiplyPairs)
+      (rowOf(w->weights, j) + i, w->weights.rowStep, rowOf(w->kPairs, j), w->kPairs.rowStep, 1,
+       w->qT.data + i, w->qT.rowStep, job->width);
+    }
   scaleRows(below(w->weights, chunk.first), chunk.count, b->lanes, (real)job->how->scale);
 }
 
@@ -131,12 +133,11 @@ static void hideLaterKeys(const Job *job, const Workspace *w, const Block *b, Ra
 static void score(const Job *job, const Workspace *w, Block *b) {
   readQueries(job, w, b);
   FOR_CHUNKS(chunk, b) {
-    Sheet scores = below(w->weights, chunk.first);
+    Sheet scores = below(w->weights, chunk.first), keys = below(w->k, chunk.first);
     if (isPaired(job))
       scoreByPairs(job, w, b, chunk);
     else
-      TYPED(multiplySheets)
-    (scores, below(w->k, chunk.first), w->qT, chunk.count, b->rows, job->width, false);
+      TYPED(multiplySheets)(scores, keys, w->qT, chunk.count, b->rows, job->width, false);
     if (job->how->mask) addMask(job, w, b, chunk);
     hideLaterKeys(job, w, b, chunk);
     for (int64_t j = 0; j < chunk.count; j++) {
@@ -190,8 +191,10 @@ static void attendBlock(const Job *job, const Workspace *w, Block *b) {
     (w->result, flipped(weights), below(w->v, chunk.first), b->rows, job->valueWidth, chunk.count,
      chunk.first > 0);
   }
-  if (TYPED(isSpoilt)(w->result, b->rows, job->valueWidth)) TYPED(multiplySheetsStrongly)
-  (w->result, flipped(w->weights), w->v, b->rows, job->valueWidth, b->keys, false);
+  if (TYPED(isSpoilt)(w->result, b->rows, job->valueWidth)) {
+    TYPED(multiplySheetsStrongly)
+    (w->result, flipped(w->weights), w->v, b->rows, job->valueWidth, b->keys, false);
+  }
   real *logSumExp = realData(job->how->logSumExp) + b->head * job->queries + b->first;
 #pragma omp simd
   for (int64_t i = 0; i < b->rows; i++) logSumExp[i] = b->top[i] + log((real)b->sum[i]);

@@ -19,10 +19,9 @@ struct Workspace {
   real *a, *b;
   real *carry; /* for the tiles of a band, by strips; see Target */
   bool inPlace;
-  bool paired;                 /* whether the panels are made pairs once they are packed */
-  Offsets panels[MOST_PANELS]; /* their columns of c */
-  int64_t
-      wholeAt[MOST_PANELS]; /* the first of those if they are whole and contiguous, or else -1 */
+  bool paired;                  /* whether the panels are made pairs once they are packed */
+  Offsets panels[MOST_PANELS];  /* their columns of c */
+  int64_t wholeAt[MOST_PANELS]; /* the first of those if they are whole and contiguous, or -1 */
   int64_t cRows[BLOCK_ROWS], cColumns[MOST_PANELS * TILE_COLUMNS];
 
   /* Each operand's offsets, which once a block is packed are those of the next. */

@@ -55,8 +55,7 @@ static inline double normalDot(const Channels *c, int64_t i) {
   return (c->dot[i] - c->readings[i].rest * c->sum[i]) * c->readings[i].scale;
 }
 
-/* The map that gives x's gradient, from the weighted means of g and of g times the normal values.
- */
+/* The map to x's gradient, from the weighted means of g and of g times the normal values. */
 static inline void mapToGradient(const Channels *c, int64_t i, double weight, double mean,
                                  double along) {
   double inverse = c->readings[i].scale * c->zoom[i];

@@ -143,8 +143,7 @@ bool TYPED(convolutionWeightGrad)(const THTensor *gradWeight, const THTensor *gr
 }
 
 /* The inputs whose positions leave one remainder when divided by the stride are reached by the same
- * few taps. So the gradient of each such phase is a convolution of stride 1, with no work on zeros.
- */
+ * few taps. So each such phase's gradient is a convolution of stride 1, with no work on zeros. */
 typedef struct Phase {
   THTensor gradX, gradOut, weight; /* the parts that take part */
   bool add;

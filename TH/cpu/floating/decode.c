@@ -1,5 +1,5 @@
-/* Too few queries would share a copy of the keys and the values, so those are read where they lie.
- */
+/* Attention for too few queries to repay a copy of the keys and the values, which are therefore
+ * read where they lie. */
 #include "cpu/floating/decode.h"
 
 #include "cpu/parallel.h"

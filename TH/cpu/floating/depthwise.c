@@ -41,8 +41,8 @@ SPECIALISED void moveVector(Elements row, real *flat, int64_t at, Direction dire
 
 SPECIALISED void moveRow(Elements row, int64_t stride, real *restrict flat, int64_t count,
                          Direction direction) {
-  if (stride == 1 && direction != ADD &&
-      count >= LANES) { /* rows are too short for a call to pay */
+  /* Rows are too short for a call to pay. */
+  if (stride == 1 && direction != ADD && count >= LANES) {
     for (int64_t i = count - LANES; i > 0; i -= LANES) moveVector(row, flat, i, direction);
     moveVector(row, flat, 0, direction);
     return;

@@ -6,9 +6,7 @@
 #include "TH/convolution.h"
 #include "cpu/typed/real.h"
 
-/* Whether the stride is more than 1, gradX is contiguous, and the windows of an image fit the
- * cache.
- */
+/* Whether the stride is above 1, gradX is contiguous, and an image's windows fit the cache. */
 bool TYPED(suitsFolding)(const THTensor *gradX, const THTensor *gradOut, const THTensor *weight,
                          const THConvolution *how);
 

@@ -25,8 +25,7 @@ typedef struct Job {
   int parts; /* sets of sums. Threads that share the rows of a transposed matrix each have one */
 } Job;
 
-/* Some columns of `rows` rows, which is RUNS or 1. They lie `gap` rows, or `step` elements, apart.
- */
+/* Some columns of `rows` rows, RUNS or 1, which lie `gap` rows, or `step` elements, apart. */
 typedef struct Strip {
   Elements x;
   int64_t first, gap, step;
@@ -198,8 +197,8 @@ static void doProducts(void *context, int64_t begin, int64_t end, int thread) {
 
 bool TYPED(gemv)(const Gemv *p) {
   int threads = THCpu_threadsFor(p->batch * p->rows, p->count * p->columns / LANES);
-  int sharers =
-      p->batch % threads == 0 || p->batch >= 4L * threads ? threads : 1; /* of the batch */
+  /* How many threads share the batch. */
+  int sharers = p->batch % threads == 0 || p->batch >= 4L * threads ? threads : 1;
   Job job = {*p, .inStep = spreadOut(depthOf(p)), .sumsStep = spreadOut(lengthOf(p)),
              .threads = threads / sharers};
   job.sharesColumns = p->transposed && p->columns >= (int64_t)job.threads * BAND;

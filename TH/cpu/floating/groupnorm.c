@@ -92,8 +92,7 @@ static void sumPlane(const Channels *c, int64_t channel) {
                       : SUM(i, c->rows, (x[i] - centre) * (x[i] - centre));
 }
 
-/* Applies the forward map, and then `row`, whose operands are the map's result or `first` and that.
- */
+/* Applies the forward map, and then `row`: to the map's result, or to `first` and that. */
 static void mapPlane(const Channels *c, int64_t channel, THRow row, const real *first) {
   const real zoom = c->zoom[channel], centre = c->centre[channel], slope = c->slope[channel],
              shift = c->shift[channel];

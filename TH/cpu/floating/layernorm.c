@@ -47,8 +47,8 @@ static void differentiateShare(void *context, int64_t begin, int64_t end, int th
   const Job *job = context;
   const int64_t length = job->length;
   const real *weight = job->weight;
-  real *restrict gradWeight = job->sums + 2 * length * thread, *restrict gradBias =
-                                                                   gradWeight + length;
+  real *restrict gradWeight = job->sums + 2 * length * thread;
+  real *restrict gradBias = gradWeight + length;
   for (int64_t row = begin; row < end; row++) {
     int64_t at = row * length;
     const real *x = readRun(job->x, at, length, bufferOf(job->rows, 3L * thread));

@@ -18,8 +18,7 @@ static inline Range blockAt(Range whole, int64_t first, int64_t most, int64_t un
   for ((block) = blockAt(whole, (whole).first, most, unit); (block).count > 0; \
        (block) = blockAt(whole, (block).first + (block).count, most, unit))
 
-/* At least `count` elements, and an odd number of cache lines, so that rows spread over the sets.
- */
+/* At least `count` elements, in an odd number of cache lines, so rows spread over the sets. */
 static inline int64_t spreadOut(int64_t count) { return (TH_ceilDiv(count, LINE) | 1) * LINE; }
 
 /* A stretch of an axis: the offset of each index. */

@@ -143,8 +143,7 @@ void TYPED(sumUnevenGradients)(const Job *job, const Workspace *w, real *sums, R
   } while (0)
 
 /* Transforms the square of `in` rows at from[0], from[1]... to `side` rows of points. Only the
- * columns in [first, end) are read, and the others are zero. Neighbours in a row are `step` apart.
- */
+ * columns in [first, end) are read, and the rest are zero. They lie `step` apart. */
 SPECIALISED void toPoints(Transform *transform, int in, int side, const real *const *from,
                           int64_t step, int64_t first, int64_t end, real *points,
                           int64_t pointStep) {

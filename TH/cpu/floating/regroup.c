@@ -196,8 +196,8 @@ static void doSquares(THScratch *scratch, const Job *job, const THTensor *out, c
     TYPED(winograd)(out, &from, &job->weight, job->bias, NO_PADDING);
 }
 
-/* For the input's gradient its planes are innermost, and a volume's taps join the result's planes.
- */
+/* The weight as a pass wants it. For the input's gradient its planes are innermost, and a volume's
+ * taps join the result's planes. */
 static THTensor weightFor(THScratch *scratch, Pass pass, const THTensor *weight) {
   const int64_t *n = weight->size;
   if (pass == FOR_INPUT && !isVolume(weight)) return asChannelsLast(scratch, weight);

@@ -39,8 +39,7 @@ SPECIALISED Vector rectified(Vector v) { return (Vector)((Mask)v & ~(Mask)(v <= 
 enum { LINE = 64 / sizeof(real) };
 
 /* tile[i][j] += the sum over k of a[i * rowStep + k * aStep] * b[k * bStep + j]. Meanwhile as many
- * elements as it reads of a are fetched into the cache from `ahead`, unless that is NULL.
- */
+ * elements as it reads of a are fetched into the cache from `ahead`, unless that is NULL. */
 SPECIALISED void accumulateRows(Tile *tile, int rows, const real *a, int64_t rowStep, int64_t aStep,
                                 const real *b, int64_t bStep, int64_t depth, const real *ahead) {
 #pragma GCC unroll 2

@@ -118,7 +118,8 @@ static void storeWeightGrad(void *context, int64_t begin, int64_t end, int threa
   (void)thread;
   const Job *job = context;
   Range planes, all = {0, job->x->size[1]};
-  for (int64_t panel = begin; panel < end; panel++) FOR_BLOCKS(planes, all, job->piece, 1) {
+  for (int64_t panel = begin; panel < end; panel++) {
+    FOR_BLOCKS(planes, all, job->piece, 1) {
       real *total = sumsOf(job, &job->workspaces[0], panel, planes.first);
       for (int other = 1; other < job->sumCount; other++) {
         const real *sums = sumsOf(job, &job->workspaces[other], panel, planes.first);
@@ -126,6 +127,7 @@ static void storeWeightGrad(void *context, int64_t begin, int64_t end, int threa
       }
       storeKernels(job, total, panel, planes);
     }
+  }
 }
 
 /* ---- Products ---- */

@@ -117,8 +117,7 @@ static void transposeBands(void *context, int64_t begin, int64_t end, int thread
                     TH_min(copy->band, copy->rows - (run.index[0] + i) * copy->band));
 }
 
-/* If the two sides are contiguous along different dimensions, turns the loop into one over bands.
- */
+/* If the two sides are contiguous along different dimensions, makes the loop one over bands. */
 static bool planTransposition(Copy *copy, int threads) {
   THLoop *loop = &copy->loop;
   int d = 1;

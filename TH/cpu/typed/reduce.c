@@ -101,8 +101,7 @@ SPECIALISED WideVector foldWide(THReduction kind, WideVector total, WideVector v
   return kind == TH_PRODUCT ? total * v : total + (kind == TH_SUM_OF_SQUARES ? v * v : v);
 }
 
-/* Folds a multiple of WIDE_LANES elements, in independent strands that hide the latency of adding.
- */
+/* Folds a multiple of WIDE_LANES elements, in separate strands to hide the latency of adding. */
 SPECIALISED wide foldStrands(THReduction kind, const real *x, int64_t length) {
   WideVector none = identity(kind) - (WideVector){0}, strands[4] = {none, none, none, none};
   int64_t at = 0;

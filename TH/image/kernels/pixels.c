@@ -194,8 +194,7 @@ static void mirror(uint8_t *restrict to, const uint8_t *from, int64_t rows, int6
 
 /* ---- Colour ---- */
 
-/* The mean of 3x3 pixels, with the middle one counted five times. The outermost stay as they are.
- */
+/* The mean of 3x3 pixels, with the middle one counted five times. The border stays as it is. */
 static void smooth(uint8_t *restrict to, const uint8_t *from, int64_t height, int64_t width) {
   memcpy(to, from, height * width);
   for (int64_t row = 1; row < height - 1; row++)

@@ -85,8 +85,7 @@ THC_API bool THC_copyAsync(THScope *s, THTensor *x, THTensor *source);
 /* ---- Streams and events ----
  *
  * Where a stream is taken with a device, NULL is that device's default stream. Memory is never
- * reused while work that ops queued on any stream needs it. Ordering that work is up to the caller.
- */
+ * reused while work that ops queued on any stream needs it. The caller has to order that work. */
 
 typedef struct THCStream THCStream;
 typedef struct THCEvent THCEvent;
