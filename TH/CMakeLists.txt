@@ -14,7 +14,7 @@ target_compile_options(THSettings INTERFACE -fwrapv -fno-math-errno -fno-trappin
 target_compile_options(THSettings INTERFACE $<$<COMPILE_LANG_AND_ID:C,Clang>:-Wno-pass-failed>)
 target_link_libraries(THSettings INTERFACE OpenMP::OpenMP_C Threads::Threads PkgConfig::OpenBLAS)
 
-file(GLOB sources CONFIGURE_DEPENDS core/*.c engine/*.c ops/*.c autograd/*.c graph/*.c
+file(GLOB sources CONFIGURE_DEPENDS core/*.c engine/*.c ops/*.c autograd/*.c global/*.c graph/*.c
      graph/passes/*.c cpu/*.c io/*.c image/*.c threads/*.c)
 add_library(TH SHARED ${sources})
 target_include_directories(TH PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

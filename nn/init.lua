@@ -25,6 +25,8 @@ nn.init = onDemand(
 
 -- These files are loaded when one of their classes is first used.
 for file, keys in pairs {
+   ['containers.FullyShardedDataParallel'] = 'FullyShardedDataParallel',
+   ['containers.Pipeline'] = 'Pipeline',
    ['criterions.BCEWithLogitsLoss'] = 'BCEWithLogitsLoss',
    ['layers.attention.Transformer'] = [[Transformer TransformerDecoder TransformerDecoderLayer
       TransformerEncoder]],
@@ -48,7 +50,6 @@ uncompiled(function()
    require 'nn.functional'
    require 'nn.utils'
    require 'nn.clip'
-   require 'nn.distributed.global'
    builtIn(function()
       require 'nn.Module'
       require 'nn.stateDict'

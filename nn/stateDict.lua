@@ -62,6 +62,30 @@ function Module:namedParameters()
    return setmetatable(named, { __call = after })
 end
 
+---@class nn.GlobalOptions
+---@field sbp torch.Sbp|torch.Sbp[]|table<string, any>|function
+---@field mesh? torch.distributed.DeviceMesh by default all the ranks in a line
+
+---Makes the parameters and buffers global, in place and with the first rank's values. Gradients
+---start as zeros. Every rank calls it. What `sbp` does not name is broadcast, and it may be:
+---
+---- a layout, or a list with one for each dimension of the mesh, for all the parameters that have the
+---  dimension that it splits;
+---- a table of those by the names of `stateDict`, in which `*` stands for any text;
+---- a function that gives those, or nil, for a name and its tensor.
+---```lua
+---local split = torch.sbp.split
+---local net = nn.Sequential(nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 2))
+---net:toGlobal { sbp = { ['0.*'] = split(1), ['2.weight'] = split(2) } }
+---print(tostring(net:forward(torch.ones(3, 4)).sbp)) --> partialSum
+---```
+---@param options nn.GlobalOptions
+---@return nn.Module self
+function Module:toGlobal(options)
+   require('nn.distributed.sharding').toGlobal(self, options)
+   return self
+end
+
 ---The keys of `state` that `other` lacks, in order. PyTorch's count of batches has no use here.
 local function keysBeyond(state, other)
    local keys = {}

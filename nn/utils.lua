@@ -11,11 +11,24 @@ local tree = require 'torch.internal.tree'
 local utils = {}
 nn.utils = utils
 
+---As for a local tensor, the views of one storage stay so.
+local function convertGlobal(x, converted, cache)
+   local own, like = handles.header(x), handles.header(converted)
+   local key = tostring(own.storage)
+   cache[key] = cache[key]
+      or { handles.apply(TH.C.TH_convertStorage, x, like.dtype, like.device), x:detach() }
+   local storage = handles.header(cache[key][1]).storage
+   TH.call(TH.C.TH_setStorage, TH.scope, converted, storage, own.offset, own.shape, own.stride)
+   if like.device ~= TH.C.TH_CPU then require('torch.distributed.internal.job').reachesDevices() end
+end
+
 local function convertTensor(x, name, cache)
    if cache[x] then return cache[x] end
    if x:type() == name then return x end
-   local converted, storage = x.new():type(name), x:storage()
-   if storage and x:nElement() > 0 then
+   local converted, storage = x.new():type(name), not TH.C.TH_isGlobal(x) and x:storage()
+   if TH.C.TH_isGlobal(x) then
+      convertGlobal(x, converted, cache)
+   elseif storage and x:nElement() > 0 then
       local key = torch.pointer(storage)
       -- The entry holds the old storage too, so that no other can come to have its address.
       cache[key] = cache[key] or { x.new(storage, 1):detach():type(name):storage(), storage }

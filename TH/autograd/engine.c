@@ -40,8 +40,14 @@ static bool isScratch(const THTensor *x) {
          !x->storage->temporary && !TH_requiresGrad(x) && TH_isDense(x);
 }
 
-static void accumulate(THPass *pass, THTensor *grad, THTensor *g) {
+static void accumulate(THPass *pass, const THNode *leaf, THTensor *g) {
   THScope *s = pass->s;
+  THTensor *grad = leaf->grad;
+  if (leaf->placement) {
+    TH_dispatch->accumulate(s, grad, g, leaf->placement);
+    return;
+  }
+  if (TH_globalOf(g) && !(g = TH_dispatch->placedLike(s, g, NULL))) return;
   if (!(pass->flags & TH_CREATE_GRAPH) && !TH_requiresGrad(grad) &&
       TH_addLazily(s, grad, g, pass->spare))
     return;
@@ -87,12 +93,13 @@ static void deliver(THPass *pass, const THTensor *x, THTensor *g) {
   if (!g) return;
   step->reached = true;
   if (accumulatorOf(pass, x)) {
-    accumulate(pass, step->node->grad, g);
+    accumulate(pass, step->node, g);
     return;
   }
   THTensor *sum = TH_sumOf(step, x->trace.output);
   if (!sum) return;
-  if (isScratch(sum) && TH_sameShape(&sum->shape, &g->shape) && !TH_isTracked(s, g)) {
+  if (isScratch(sum) && TH_sameShape(&sum->shape, &g->shape) && !TH_isTracked(s, g) &&
+      !TH_globalOf(g)) {
     TH_pairedInto(s, sum, TH_ROW_add, sum, g, NULL, 0, 0);
     return;
   }
@@ -232,7 +239,7 @@ static bool takeTurn(THPass *pass, const THStep *step) {
   if (node->call.op)
     differentiate(pass, step);
   else if (node->grad)
-    accumulate(pass, node->grad, step->grads);
+    accumulate(pass, node, step->grads);
   return false;
 }
 
@@ -252,6 +259,7 @@ const THRequest *TH_advance(THPass *pass) {
     pass->lastHook = pass->lastLateHook = 0;
     pass->derived = false;
   }
+  if (TH_dispatch && (!waiting || TH_failed())) TH_dispatch->settle(s);
   TH_setAutocast(s, autocast);
   TH_setRecording(s, recording);
   if (TH_failed()) TH_blame("backward");
@@ -277,7 +285,7 @@ bool TH_answer(THPass *pass, int input, THTensor *gradient, const char *name) {
   if (!fits || x->device != gradient->device)
     return TH_fail("backward: %s: the gradient of %s cannot be %s", name, TH_describe(x),
                    TH_describe(gradient));
-  if (!TH_readable(gradient)) return false;
+  if (!TH_globalOf(gradient) && !TH_readable(gradient)) return false;
   bool recording = TH_setRecording(pass->s, pass->flags & TH_CREATE_GRAPH);
   if (!pass->s->recording) gradient = TH_detach(pass->s, gradient);
   if (toHook)
@@ -301,8 +309,10 @@ static bool checkTracked(THScope *s, int count, THTensor **tensors) {
 }
 
 static THTensor *seedFor(THScope *s, const THTensor *output, THTensor *seed) {
-  if (!seed && TH_count(output) == 1)
-    return TH_full(s, output->dtype, output->device, &output->shape, 1);
+  if (!seed && TH_count(output) == 1) {
+    THTensor *one = TH_full(s, output->dtype, output->device, &output->shape, 1);
+    return TH_globalOf(output) ? TH_dispatch->sharedLike(s, one, output, true) : one;
+  }
   if (!seed)
     return TH_fail("%s has more than one element, so it needs a gradient", TH_describe(output));
   if (TH_count(seed) != TH_count(output))

@@ -71,7 +71,7 @@ static bool rescueSaved(THScope *s, const THStorage *storage) {
       uint32_t *version = &node->versions[saved - node->headers];
       THTensor *copy = *version == TH_versionOf(storage) ? TH_clone(s, saved) : NULL;
       /* The tape outlives this call, and outside a region what is still deferred does not. */
-      if (!copy || (s->regions == 0 && !TH_readable(copy))) continue;
+      if (!copy || (s->regions == 0 && !TH_globalOf(copy) && !TH_readable(copy))) continue;
       TH_attach(saved, copy->storage);
       TH_copyGeometry(saved, copy);
       *version = TH_versionOf(copy->storage);
@@ -90,7 +90,7 @@ static THTensor *nextHistory(THScope *s, const THTensor *x, const THTensor *valu
   if (!earlier || (earlier->offset == x->offset && TH_sameLayout(earlier, x)))
     return origin ? describe(s, TH_CALL(&rereadOp, NULL, written), x) : NULL;
   THTensor whole = {.device = x->device};
-  TH_declare(&whole, x->dtype, TH_SHAPE(storage->size));
+  TH_declare(&whole, x->dtype, TH_SHAPE(TH_wholeSize(storage)));
   return describe(s, TH_CALL(&overwriteOp, NULL, written, earlier), &whole);
 }
 

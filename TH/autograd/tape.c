@@ -27,6 +27,7 @@ static void freeNode(THNode *node) {
     dead = node->nextDead;
     for (int i = 0; i < headerCount(node); i++) TH_clear(&node->headers[i]);
     if (node->callback || node->hooks) TH_releaseCallbacks(node);
+    free(node->placement);
     free(node);
   }
   sweeping = false;
@@ -174,6 +175,13 @@ static void setAccumulator(THTensor *x, THTensor *grad) {
   x->trace.node->grad = grad;
 }
 
+static bool notePlacement(THNode *leaf, const THTensor *x) {
+  free(leaf->placement);
+  leaf->placement = TH_globalOf(x) ? TH_calloc(1, sizeof(THPlacement)) : NULL;
+  if (leaf->placement) TH_placementOf(x, leaf->placement);
+  return !TH_failed();
+}
+
 bool TH_requireGrad(THTensor *x, THTensor *grad) {
   if (TH_failed()) return false;
   if (TH_captureStart > 0) return TH_fail("requireGrad: call it outside the function of a graph");
@@ -189,7 +197,7 @@ bool TH_requireGrad(THTensor *x, THTensor *grad) {
     TH_setRole(x, TH_ROLE_LEAF);
   }
   setAccumulator(x, grad);
-  return true;
+  return notePlacement(x->trace.node, x);
 }
 
 bool TH_stopGrad(THTensor *x) {

@@ -16,6 +16,7 @@ typedef struct THNode {
   bool spent;         /* a backward pass has freed them */
 
   int resultCount;
+  THPlacement *placement; /* of a leaf that is global */
 
   THCallback *callback; /* the derivative, if the host language computes it */
   THCallback *hooks;    /* a list, oldest first */

@@ -1,5 +1,7 @@
 #include "core/layout.h"
 
+#include "core/global.h"
+
 /* Leaves room for a count of elements to become a count of bytes. */
 static const int64_t MAX_ELEMENTS = INT64_MAX / 16;
 
@@ -181,13 +183,18 @@ bool TH_broadcast(THShape *shape, const THShape *other) {
   return true;
 }
 
+uintptr_t TH_addressOf(const THTensor *x) {
+  const THStorage *storage = x->storage;
+  uintptr_t start = !storage          ? 0
+                    : storage->global ? storage->global->address
+                                      : (uintptr_t)storage->data;
+  return start ? start + (x->offset << TH_dtypeShift(x->dtype)) : 0;
+}
+
 THOverlap TH_overlap(const THTensor *a, const THTensor *b) {
-  if (!a->storage || !b->storage || !a->storage->data || !b->storage->data) return TH_APART;
-  /* Addresses, not storages: two storages may view the same memory. */
-  uintptr_t startA = (uintptr_t)TH_bytes(a),
-            endA = startA + (TH_extent(a) << TH_dtypeShift(a->dtype));
-  uintptr_t startB = (uintptr_t)TH_bytes(b),
-            endB = startB + (TH_extent(b) << TH_dtypeShift(b->dtype));
+  if (!TH_addressOf(a) || !TH_addressOf(b)) return TH_APART;
+  uintptr_t startA = TH_addressOf(a), endA = startA + (TH_extent(a) << TH_dtypeShift(a->dtype));
+  uintptr_t startB = TH_addressOf(b), endB = startB + (TH_extent(b) << TH_dtypeShift(b->dtype));
   if (endA <= startB || endB <= startA || startA == endA || startB == endB) return TH_APART;
   bool same = startA == startB && a->dtype == b->dtype && TH_sameLayout(a, b);
   return same ? TH_COINCIDENT : TH_ENTANGLED;

@@ -74,7 +74,10 @@ THStatus TH_endCall(THScope *s) {
   s->deferringCall = false;
   TH_release(s, 0);
   THStatus status = TH_status();
-  if (status != TH_OK) return status;
+  /* A host that tried again would repeat collectives that the other ranks have left behind. */
+  bool isFinal = status == TH_OUT_OF_MEMORY && s->hasCommunicated;
+  s->hasCommunicated = false;
+  if (status != TH_OK) return isFinal ? TH_INVALID : status;
   if (s->recorder && s->recorder->unlocated) return TH_LOCATE;
   return TH_garbageDue();
 }

@@ -14,6 +14,7 @@ struct THScope {
   THRecorder *recorder;
   struct THAutocast *autocast;
   THDtype fractions;
+  bool hasCommunicated; /* since the last TH_endCall */
 
   /* See engine/defer.c. */
   THPending *deferred; /* the newest deferred call */

@@ -19,6 +19,8 @@
 enum { INLINE_BYTES = 256 };
 _Static_assert(sizeof(THStorage) % sizeof(double) == 0, "inline elements must be aligned");
 
+const THDispatch *TH_dispatch;
+
 uint32_t TH_captureClock;
 int TH_openCaptures;
 _Thread_local uint32_t TH_captureStart;
@@ -225,6 +227,7 @@ void TH_unreference(THStorage *storage, uint64_t kind) {
   /* A sole holder needs no atomic step: nobody else can be looking. */
   if (left > 0 && __atomic_sub_fetch(&storage->references, kind, __ATOMIC_ACQ_REL) > 0) return;
   if (storage->owned) storage->owned->release(storage->owned);
+  if (storage->global) TH_dispatch->release(storage->global);
   TH_vacate(storage);
   free(storage);
 }
@@ -286,11 +289,14 @@ bool TH_ownElements(THStorage *storage) {
   return true;
 }
 
+uint32_t TH_storageVersion(const THStorage *storage) { return TH_versionOf(storage); }
+
 /* Threads may write to different parts of one storage. A count that is lost to such a race does no
  * harm, so this is no locked step. */
 bool TH_beginStorageWrite(THStorage *storage) {
   if (!TH_ownElements(storage)) return false;
-  __atomic_store_n(&storage->version, TH_versionOf(storage) + 1, __ATOMIC_RELAXED);
+  uint32_t version = __atomic_load_n(&storage->version, __ATOMIC_RELAXED);
+  __atomic_store_n(&storage->version, version + 1, __ATOMIC_RELAXED);
   return true;
 }
 
@@ -300,6 +306,7 @@ bool TH_resizeStorage(THStorage *storage, int64_t size) {
   if (bytes < 0 || (TH_isLent(storage) && !TH_ownElements(storage))) return false;
   if (storage->source == TH_SOURCE_SYMBOLIC)
     return TH_fail("cannot set or resize a tensor that stands for a value of a graph");
+  if (storage->global) return TH_fail("cannot change the shape of a global tensor in place");
   if (storage->source > TH_SOURCE_POOL && storage->source != TH_SOURCE_ADOPTED)
     return TH_fail("cannot resize a storage from %" PRId64 " to %" PRId64
                    " elements: it is a view"

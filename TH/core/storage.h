@@ -2,6 +2,7 @@
 #pragma once
 
 #include "TH/storage.h"
+#include "core/global.h"
 
 /* Where a storage's elements live. */
 enum {
@@ -13,6 +14,7 @@ enum {
   TH_SOURCE_MAPPED,
   TH_SOURCE_FOREIGN,
   TH_SOURCE_ADOPTED, /* foreign, but with a function that releases them behind the struct */
+  TH_SOURCE_GLOBAL,  /* in the pieces of several ranks */
   TH_SOURCE_SYMBOLIC /* nowhere: it stands for a value of a graph */
 };
 
@@ -43,8 +45,11 @@ TH_API void TH_noteUse(THStorage *storage);
 /* Before a write: if the elements are lent, puts a copy in their place. */
 bool TH_ownElements(THStorage *storage);
 
+/* A write to a piece is one to its global storage too. */
 static inline uint32_t TH_versionOf(const THStorage *storage) {
-  return __atomic_load_n(&storage->version, __ATOMIC_RELAXED);
+  const THStorage *piece = storage->global ? storage->global->piece.storage : NULL;
+  return __atomic_load_n(&storage->version, __ATOMIC_RELAXED) +
+         (piece ? __atomic_load_n(&piece->version, __ATOMIC_RELAXED) : 0);
 }
 
 /* Any thread that shares a storage may expose it. */

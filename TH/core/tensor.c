@@ -146,7 +146,7 @@ bool TH_set(THScope *s, THTensor *x, THTensor *source) {
 static bool rebindGrowing(THTensor *x, THStorage *storage, THTensor *target) {
   int64_t extent = TH_extent(target), needed = extent > 0 ? target->offset + extent : 0;
   if (storage && storage->pending && !TH_force(storage)) return false;
-  if (storage && storage->size < needed && !TH_resizeStorage(storage, needed)) return false;
+  if (storage && TH_wholeSize(storage) < needed && !TH_resizeStorage(storage, needed)) return false;
   bool fresh = !storage && needed > 0;
   target->storage = fresh ? TH_newStorage(x->dtype, x->device, needed) : storage;
   if (fresh && !target->storage) return false;
@@ -195,6 +195,9 @@ bool TH_readable(const THTensor *x) {
   if (!storage) return TH_fail("the values of %s were not kept", TH_describe(x));
   if (storage->pending) return TH_force(storage) && TH_readable(x);
   if (storage->source == TH_SOURCE_SYMBOLIC) return failInCapture(x);
+  if (storage->global)
+    return TH_fail("%s is global, so no rank has all its elements; call fullTensor or toLocal",
+                   TH_describe(x));
   if (storage->temporary)
     return TH_fail("%s was a temporary of a module's compute method, and is gone", TH_describe(x));
   return TH_fail("%s needs %" PRId64 " elements of its storage, which has shrunk to %" PRId64,
@@ -209,7 +212,9 @@ void *TH_data(const THTensor *x) {
 double TH_item(const THTensor *x) {
   if (TH_failed()) return NAN;
   if (TH_count(x) != 1) TH_setError(TH_INVALID, "%s is not a single value", TH_describe(x));
-  if (TH_failed() || !TH_readable(x)) return NAN;
+  if (TH_failed()) return NAN;
+  if (TH_globalOf(x) && TH_captureStart == 0) return TH_dispatch->item(x);
+  if (!TH_readable(x)) return NAN;
   double element = 0;
   TH_backend(x->device)->transfer(&element, TH_bytes(x), TH_dtypeSize(x->dtype));
   return TH_failed() ? NAN : TH_load(x->dtype, &element);

@@ -3,7 +3,8 @@
  *
  * A call is queued, and a thread of the library's own carries it out: first the ranks compare their
  * descriptions of it, and only if those agree do elements move. Collectives run in the order in
- * which they were started, as do the messages that go one way between two ranks.
+ * which they were started, whatever their groups, as do the messages that go one way between two
+ * ranks.
  *
  * On a device a call is done once it is queued there, and in a loop that repeats, that may be
  * before the comparison. If it fails after that, the process prints the cause and ends. */
@@ -35,6 +36,11 @@ THD_API int THD_localRank(void);
 /* How long a call waits for the other ranks before it fails, as do all calls after it. */
 THD_API void THD_setTimeout(double seconds);
 
+/* Divides the job into groups, and gives the number of this rank's, whose `ranks` all name it
+ * alike. Every rank calls it, with one description. Group 0 is the whole job. On failure it gives
+ * -1. */
+THD_API int THD_newGroup(const char *description, int size, const int *ranks);
+
 typedef int32_t THDKind;
 enum {
   THD_BARRIER,
@@ -62,6 +68,7 @@ typedef struct THDCall {
   const char *description;        /* such as "barrier", or for a message "a 2x3 FloatTensor" */
   THTensor *input, *output;       /* NULL where unused. The output is contiguous */
   const int64_t *sent, *received; /* likewise: a count of elements for each rank */
+  int group; /* `peer` and the counts go by the places in it. 0 for a message */
 } THDCall;
 
 /* A call that has been started. Its elements stay in place until it is done. */

@@ -3,28 +3,19 @@
 
 #include <string.h>
 
-enum { LONGEST_PERIOD = 1024 };
-
-/* Index i is for the period i + 1. */
-static struct {
-  int count, best;
-  int64_t hashes[LONGEST_PERIOD]; /* the latest first */
-  int64_t kept[LONGEST_PERIOD];   /* how many calls in a row have had the period */
-} past;
-
-void THD_noteCall(int64_t hash) {
-  past.best = 0;
-  for (int i = 0; i < past.count; i++) {
-    past.kept[i] = past.hashes[i] == hash ? past.kept[i] + 1 : 0;
-    if (past.kept[i] > past.kept[past.best]) past.best = i;
+void THD_noteCall(THDForecast *past, int64_t hash) {
+  past->best = 0;
+  for (int i = 0; i < past->count; i++) {
+    past->kept[i] = past->hashes[i] == hash ? past->kept[i] + 1 : 0;
+    if (past->kept[i] > past->kept[past->best]) past->best = i;
   }
-  if (past.count < LONGEST_PERIOD) past.count++;
-  memmove(past.hashes + 1, past.hashes, (past.count - 1) * sizeof hash);
-  past.hashes[0] = hash;
+  if (past->count < THD_LONGEST_PERIOD) past->count++;
+  memmove(past->hashes + 1, past->hashes, (past->count - 1) * sizeof hash);
+  past->hashes[0] = hash;
 }
 
-void THD_forgetCalls(void) { memset(&past, 0, sizeof past); }
+void THD_forgetCalls(THDForecast *past) { memset(past, 0, sizeof *past); }
 
-bool THD_isForecast(int64_t hash) {
-  return past.kept[past.best] > 0 && past.hashes[past.best] == hash;
+bool THD_isForecast(const THDForecast *past, int64_t hash) {
+  return past->kept[past->best] > 0 && past->hashes[past->best] == hash;
 }

@@ -74,7 +74,7 @@ static MPI_Op operationOf(const THDWork *work) {
 /* Turns sums into means, if those were asked for. */
 static void conclude(const THDWork *work, void *sums, int64_t count) {
   if (work->reduction != THD_MEAN) return;
-  double share = 1.0 / THD_worldSize();
+  double share = 1.0 / work->group->size;
   if (work->dtype == TH_FLOAT)
     for (int64_t i = 0; i < count; i++) ((float *)sums)[i] *= (float)share;
   else if (work->dtype == TH_DOUBLE)
@@ -82,12 +82,12 @@ static void conclude(const THDWork *work, void *sums, int64_t count) {
 }
 
 static int broadcastPiece(const THDWork *work, void *data, int count) {
-  return MPI_Bcast(data, count, THD_datatype(work->dtype), work->peer, MPI_COMM_WORLD);
+  return MPI_Bcast(data, count, THD_datatype(work->dtype), work->peer, THD_communicator(work));
 }
 
 static int reducePiece(const THDWork *work, void *data, int count) {
   int code = MPI_Allreduce(MPI_IN_PLACE, data, count, THD_datatype(work->dtype), operationOf(work),
-                           MPI_COMM_WORLD);
+                           THD_communicator(work));
   conclude(work, data, count);
   return code;
 }
@@ -100,31 +100,37 @@ static int inPieces(const THDWork *work, int64_t bytes, int (*move)(const THDWor
   return code;
 }
 
+static int divide(const THDWork *work) {
+  const THDGroup *part = work->part;
+  return MPI_Comm_split(THD_communicator(work), part->ranks[0], part->place, part->onHost);
+}
+
 static int move(const THDWork *work) {
   void *input = THD_data(work->input), *output = THD_data(work->output);
   MPI_Datatype type = THD_datatype(work->dtype);
   switch (work->kind) {
     case THD_BROADCAST: return inPieces(work, BROADCAST_PIECE, broadcastPiece);
     case THD_ALL_REDUCE:
-      return inPieces(work, (int64_t)REDUCED_PIECE * THD_worldSize(), reducePiece);
+      return inPieces(work, (int64_t)REDUCED_PIECE * work->group->size, reducePiece);
     case THD_ALL_GATHER:
       return MPI_Allgatherv(input, (int)THD_count(work->input), type, output, work->received,
-                            work->receivedAt, type, MPI_COMM_WORLD);
+                            work->receivedAt, type, THD_communicator(work));
     case THD_REDUCE_SCATTER: {
-      int code =
-          MPI_Reduce_scatter(input, output, work->sent, type, operationOf(work), MPI_COMM_WORLD);
+      int code = MPI_Reduce_scatter(input, output, work->sent, type, operationOf(work),
+                                    THD_communicator(work));
       conclude(work, output, THD_count(work->output));
       return code;
     }
     case THD_ALL_TO_ALL:
       return MPI_Alltoallv(input, work->sent, work->sentAt, type, output, work->received,
-                           work->receivedAt, type, MPI_COMM_WORLD);
-    default: return MPI_SUCCESS; /* to agree on a barrier is to pass it */
+                           work->receivedAt, type, THD_communicator(work));
+    default:
+      return work->part ? divide(work) : MPI_SUCCESS; /* to agree on a barrier is to pass it */
   }
 }
 
 bool THD_share(THDWork *work, void *bytes, int count) {
-  return THD_check(work, MPI_Bcast(bytes, count, MPI_BYTE, 0, MPI_COMM_WORLD));
+  return THD_check(work, MPI_Bcast(bytes, count, MPI_BYTE, 0, THD_communicator(work)));
 }
 
 static void run(THDWork *work) { THD_check(work, move(work)); }

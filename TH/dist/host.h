@@ -8,4 +8,8 @@
 /* Fails the work unless `code` is MPI_SUCCESS. */
 bool THD_check(THDWork *work, int code);
 
+static inline MPI_Comm THD_communicator(const THDWork *work) {
+  return *(MPI_Comm *)work->group->onHost;
+}
+
 MPI_Datatype THD_datatype(THDtype dtype);

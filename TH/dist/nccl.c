@@ -15,7 +15,6 @@ static struct {
   pthread_mutex_t lock;
   THDevice device;
   THCStream *stream;
-  ncclComm_t communicator; /* only the queue's thread uses it */
 } own = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static bool claim(THDevice device) {
@@ -46,10 +45,12 @@ static bool prepare(THDWork *work) {
 
 static void connect(THDWork *work) {
   ncclUniqueId id = {0};
-  if (THD_rank() == 0) THD_insist(work->text, ncclGetUniqueId(&id));
+  THDGroup *group = work->group;
+  ncclComm_t communicator;
+  if (group->place == 0) THD_insist(work->text, ncclGetUniqueId(&id));
   if (!THD_share(work, &id, sizeof id)) THD_abandon("%s", work->error);
-  THD_insist(work->text, ncclCommInitRank(&own.communicator, THD_worldSize(), id, THD_rank()));
-  THD_watchCommunicator(own.communicator);
+  THD_insist(work->text, ncclCommInitRank(&communicator, group->size, id, group->place));
+  THD_watchCommunicator(group->onDevice = communicator);
   THD_endBeforeExit(); /* and now NCCL has */
 }
 
@@ -71,8 +72,8 @@ static ncclRedOp_t operationOf(const THDWork *work) {
   return operations[work->reduction];
 }
 
-static bool areEqual(const int *counts) {
-  for (int rank = 1; rank < THD_worldSize(); rank++)
+static bool areEqual(const THDWork *work, const int *counts) {
+  for (int rank = 1; rank < work->group->size; rank++)
     if (counts[rank] != counts[0]) return false;
   return true;
 }
@@ -86,17 +87,18 @@ static ncclResult_t movePart(const THDWork *work, int rank, cudaStream_t stream)
   char *to = received ? output + size * work->receivedAt[rank] : NULL;
   if (work->kind == THD_REDUCE_SCATTER)
     return ncclReduce(from, output, sent, reducedType(work->dtype), operationOf(work), rank,
-                      own.communicator, stream);
+                      work->group->onDevice, stream);
   if (work->kind == THD_ALL_GATHER)
-    return ncclBroadcast(input, to, size * received, ncclUint8, rank, own.communicator, stream);
-  ncclResult_t result = ncclSend(from, size * sent, ncclUint8, rank, own.communicator, stream);
+    return ncclBroadcast(input, to, size * received, ncclUint8, rank, work->group->onDevice,
+                         stream);
+  ncclResult_t result = ncclSend(from, size * sent, ncclUint8, rank, work->group->onDevice, stream);
   if (result != ncclSuccess) return result;
-  return ncclRecv(to, size * received, ncclUint8, rank, own.communicator, stream);
+  return ncclRecv(to, size * received, ncclUint8, rank, work->group->onDevice, stream);
 }
 
 static ncclResult_t moveParts(const THDWork *work, cudaStream_t stream) {
   THD_insist(work->text, ncclGroupStart());
-  for (int rank = 0; rank < THD_worldSize(); rank++)
+  for (int rank = 0; rank < work->group->size; rank++)
     THD_insist(work->text, movePart(work, rank, stream));
   return ncclGroupEnd();
 }
@@ -105,14 +107,14 @@ static ncclResult_t move(const THDWork *work, cudaStream_t stream) {
   void *input = THD_data(work->input), *output = THD_data(work->output);
   int64_t count = THD_count(work->output), size = TH_dtypeSize(work->dtype);
   ncclDataType_t type = reducedType(work->dtype);
-  ncclComm_t all = own.communicator;
+  ncclComm_t all = work->group->onDevice;
   if (work->kind == THD_ALL_REDUCE)
     return ncclAllReduce(output, output, count, type, operationOf(work), all, stream);
   if (work->kind == THD_BROADCAST)
     return ncclBroadcast(output, output, size * count, ncclUint8, work->peer, all, stream);
-  if (work->kind == THD_ALL_GATHER && areEqual(work->received))
+  if (work->kind == THD_ALL_GATHER && areEqual(work, work->received))
     return ncclAllGather(input, output, size * work->received[0], ncclUint8, all, stream);
-  if (work->kind == THD_REDUCE_SCATTER && areEqual(work->sent))
+  if (work->kind == THD_REDUCE_SCATTER && areEqual(work, work->sent))
     return ncclReduceScatter(input, output, count, type, operationOf(work), all, stream);
   return moveParts(work, stream);
 }
@@ -124,7 +126,7 @@ static void run(THDWork *work) {
   THC_waitForEvent(own.device, work->handle);
   THCEvent *end = THC_newEvent(own.device, false);
   THD_insistOnDevice(work->text);
-  if (!own.communicator) connect(work);
+  if (!work->group->onDevice) connect(work);
   recordUse(work->input);
   recordUse(work->output);
   THD_insist(work->text, move(work, THC_rawStream(own.device)));
@@ -139,13 +141,16 @@ static bool finish(THDWork *work) { return THC_waitForEvent(work->device, work->
 static void release(THDWork *work) { THC_freeEvent(work->handle); }
 
 static void end(const THDWork *work) {
-  if (!own.communicator) return;
   THD_outwaitWatched();
-  THD_watchCommunicator(NULL);
-  THD_watch(work);
-  THD_insist(work->text, ncclCommDestroy(own.communicator));
-  THD_watchUntil(NULL);
-  own.communicator = NULL;
+  THD_forgetCommunicators();
+  for (int i = 0; i < THD_groupCount(); i++) {
+    THDGroup *group = THD_group(i);
+    if (!group->onDevice) continue;
+    THD_watch(work);
+    THD_insist(work->text, ncclCommDestroy(group->onDevice));
+    THD_watchUntil(NULL);
+    group->onDevice = NULL;
+  }
 }
 
 const THDTransport *THD_nccl(void) {

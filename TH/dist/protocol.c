@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dist/forecast.h"
 #include "dist/host.h"
 
 enum { OFFER, REQUEST, ELEMENTS }; /* tags */
@@ -36,53 +35,55 @@ static void propose(THDWork *work) {
   work->exchange->bounds[0] = work->hash;
   work->exchange->bounds[1] = -work->hash;
   THD_check(work, MPI_Iallreduce(MPI_IN_PLACE, work->exchange->bounds, 2, MPI_INT64_T, MPI_MAX,
-                                 MPI_COMM_WORLD, work->exchange->requests));
+                                 THD_communicator(work), work->exchange->requests));
 }
 
-/* Gives every rank the same error, which quotes rank 0 and the first that differs from it. */
+/* Gives every rank the same error, which quotes the first of them and the next that differs from
+ * it. */
 static void explain(THDWork *work) {
   int64_t hash = work->hash;
   char first[THD_TEXT], other[THD_TEXT];
   memcpy(first, work->text, THD_TEXT);
   memcpy(other, work->text, THD_TEXT);
-  MPI_Bcast(&hash, 1, MPI_INT64_T, 0, MPI_COMM_WORLD);
-  int rank = hash == work->hash ? THD_worldSize() : THD_rank();
-  MPI_Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
-  MPI_Bcast(first, THD_TEXT, MPI_CHAR, 0, MPI_COMM_WORLD);
-  MPI_Bcast(other, THD_TEXT, MPI_CHAR, rank, MPI_COMM_WORLD);
-  THD_fail(work, "the ranks disagree: rank 0 is at %s, but rank %d at %s", first, rank, other);
+  MPI_Bcast(&hash, 1, MPI_INT64_T, 0, THD_communicator(work));
+  int rank = hash == work->hash ? work->group->size : work->group->place;
+  MPI_Allreduce(MPI_IN_PLACE, &rank, 1, MPI_INT, MPI_MIN, THD_communicator(work));
+  MPI_Bcast(first, THD_TEXT, MPI_CHAR, 0, THD_communicator(work));
+  MPI_Bcast(other, THD_TEXT, MPI_CHAR, rank, THD_communicator(work));
+  THD_fail(work, "the ranks disagree: rank %d is at %s, but rank %d at %s", work->group->ranks[0],
+           first, work->group->ranks[rank], other);
 }
 
 /* No rank of an all-to-all knows what the others expect of it, so no description can say. */
 static bool checkCounts(THDWork *work) {
-  int ranks = THD_worldSize(), me = THD_rank();
+  int ranks = work->group->size, me = work->group->place;
   int *coming = calloc(ranks, sizeof *coming);
   if (!coming) return giveUp(), THD_fail(work, "not enough memory to communicate");
-  MPI_Alltoall(work->sent, 1, MPI_INT, coming, 1, MPI_INT, MPI_COMM_WORLD);
+  MPI_Alltoall(work->sent, 1, MPI_INT, coming, 1, MPI_INT, THD_communicator(work));
   int from = 0;
   while (from < ranks - 1 && coming[from] == work->received[from]) from++;
   int misfit[] = {from, coming[from], work->received[from]};
   free(coming);
   int to = misfit[1] == misfit[2] ? ranks : me;
-  MPI_Allreduce(MPI_IN_PLACE, &to, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+  MPI_Allreduce(MPI_IN_PLACE, &to, 1, MPI_INT, MPI_MIN, THD_communicator(work));
   if (to == ranks) return true;
-  MPI_Bcast(misfit, 3, MPI_INT, to, MPI_COMM_WORLD);
+  MPI_Bcast(misfit, 3, MPI_INT, to, THD_communicator(work));
   return THD_fail(
       work, "the ranks disagree: at %s, rank %d has %d elements for rank %d, which expects %d",
-      work->text, misfit[0], misfit[1], to, misfit[2]);
+      work->text, work->group->ranks[misfit[0]], misfit[1], work->group->ranks[to], misfit[2]);
 }
 
 /* Every rank has come, so from here on MPI's blocking calls end. */
 static void runCollective(THDWork *work) {
   if (work->exchange->bounds[0] != -work->exchange->bounds[1]) {
     /* Ranks that ran ahead have left a call on their devices, which no later one may meet. */
-    THD_forgetCalls();
+    THD_forgetCalls(&work->group->forecast);
     explain(work);
   } else if (work->isEnd) {
-    THD_forgetCalls();
-    if (THD_deviceTransport) THD_deviceTransport->end(work);
+    THD_forgetCalls(&work->group->forecast);
+    if (work->isLast && THD_deviceTransport) THD_deviceTransport->end(work);
   } else if (!work->isReceipt) {
-    THD_noteCall(work->hash);
+    THD_noteCall(&work->group->forecast, work->hash);
     if (work->kind != THD_ALL_TO_ALL || checkCounts(work)) THD_transportOf(work)->run(work);
   }
 }
@@ -90,15 +91,19 @@ static void runCollective(THDWork *work) {
 /* The hash of an all-to-all does not cover its counts. */
 THDWork *THD_newReceipt(const THDWork *work) {
   if (work->device == TH_CPU || work->kind == THD_ALL_TO_ALL || work->exchange || THD_isBroken() ||
-      !THD_isForecast(work->hash))
+      !THD_isForecast(&work->group->forecast, work->hash))
     return NULL;
   THDWork *receipt = malloc(sizeof *receipt);
   if (!receipt) return NULL;
-  *receipt =
-      (THDWork){THD_BARRIER,       .device = TH_CPU, .hash = work->hash, .timeout = work->timeout,
-                .isReceipt = true, .released = true};
+  *receipt = (THDWork){work->group,
+                       THD_BARRIER,
+                       .device = TH_CPU,
+                       .hash = work->hash,
+                       .timeout = work->timeout,
+                       .isReceipt = true,
+                       .released = true};
   memcpy(receipt->text, work->text, THD_TEXT);
-  THD_noteCall(work->hash);
+  THD_noteCall(&work->group->forecast, work->hash);
   return receipt;
 }
 
@@ -171,6 +176,14 @@ static bool begin(THDWork *work, double now) {
   return true;
 }
 
+/* Ranks that are at a collective instead get an error. They may catch it, so the end stays on
+ * offer. */
+static void proposeAgain(THDWork *work) {
+  work->error[0] = '\0';
+  work->exchange->phase = AGREEING;
+  propose(work);
+}
+
 bool THD_advance(THDWork *work, double now) {
   if (THD_isBroken()) return !THD_fail(work, "%s: an earlier call has timed out", work->text);
   if (!work->exchange && !begin(work, now)) return true;
@@ -178,6 +191,7 @@ bool THD_advance(THDWork *work, double now) {
   if (exchange->phase == AGREEING && isAnswered(work)) {
     exchange->phase = MOVING;
     (THD_isMessage(work) ? moveMessage : runCollective)(work);
+    if (work->isEnd && work->error[0]) proposeAgain(work);
   }
   if (exchange->phase == MOVING && isAnswered(work)) return true;
   if (work->isEnd)

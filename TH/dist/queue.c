@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "core/error.h"
+#include "core/global.h"
 #include "core/profile.h"
 #include "dist/host.h"
 
@@ -17,6 +18,8 @@ static struct {
   int rank, size, localRank;
   bool hasEnded;
   const char *problem; /* why it could not be joined */
+  THDGroup *groups[THD_MOST_GROUPS];
+  int groupCount;
 } job;
 
 static struct {
@@ -31,11 +34,13 @@ static struct {
 int THD_rank(void) { return job.rank; }
 int THD_worldSize(void) { return job.size; }
 int THD_localRank(void) { return job.localRank; }
+THDGroup *THD_group(int number) { return job.groups[number]; }
+int THD_groupCount(void) { return __atomic_load_n(&job.groupCount, __ATOMIC_ACQUIRE); }
 
 /* ---- The thread. It holds the lock, except while it communicates or sleeps. ---- */
 
 static bool mustFollow(const THDWork *work, const THDWork *earlier) {
-  if (work->isEnd) return true;
+  if (work->isEnd) return !earlier->isEnd;
   if (!THD_isMessage(work)) return !THD_isMessage(earlier);
   return earlier->kind == work->kind && earlier->peer == work->peer;
 }
@@ -174,20 +179,60 @@ void THD_setTimeout(double seconds) {
   pthread_mutex_unlock(&queue.lock);
 }
 
+/* ---- Groups ---- */
+
+/* Without `ranks`, they count from 0. */
+static THDGroup *newGroup(int size, const int *ranks) {
+  THDGroup *group = calloc(1, sizeof *group + sizeof(MPI_Comm) + size * sizeof(int));
+  if (!group) return TH_setError(TH_OUT_OF_MEMORY, "not enough memory to communicate"), NULL;
+  group->size = size;
+  group->onHost = group + 1;
+  group->ranks = (int *)((MPI_Comm *)group->onHost + 1);
+  for (int place = 0; place < size; place++)
+    if ((group->ranks[place] = ranks ? ranks[place] : place) == job.rank) group->place = place;
+  return group;
+}
+
+static int addGroup(THDGroup *group) {
+  job.groups[job.groupCount] = group;
+  return __atomic_fetch_add(&job.groupCount, 1, __ATOMIC_RELEASE);
+}
+
+int THD_newGroup(const char *description, int size, const int *ranks) {
+  if (job.groupCount == THD_MOST_GROUPS)
+    TH_setError(TH_INVALID, "a rank can be in up to %d groups", THD_MOST_GROUPS);
+  THDGroup *group = TH_failed() ? NULL : newGroup(size, ranks);
+  THDWork *work = group ? THD_newWork(NULL, &(THDCall){.description = description}) : NULL;
+  if (work) {
+    work->part = group;
+    enqueue(work);
+    THD_wait(work);
+    THD_release(work);
+  }
+  return TH_failed() ? free(group), -1 : addGroup(group);
+}
+
 /* ---- Joining and leaving ---- */
 
-/* Ranks that are at a collective instead get an error. They may catch it, so this tries again. */
-static bool agreeToEnd(void) {
-  while (!job.hasEnded) {
-    TH_takeError();
-    THDWork *end = THD_newWork(NULL, &(THDCall){.description = "the end of the program"});
-    if (!end || THD_isBroken()) return false;
-    end->isEnd = true;
-    enqueue(end);
-    job.hasEnded = THD_wait(end);
-    THD_release(end);
+/* The first `groups` agree on it side by side, since other ranks may be waiting in any of them. */
+static bool endIn(int groups, bool isLast) {
+  THDWork *ends[THD_MOST_GROUPS];
+  for (int i = 0; i < groups; i++) {
+    ends[i] = THD_newWork(NULL, &(THDCall){.description = "the end of the program", .group = i});
+    if (!ends[i] || THD_isBroken()) return false;
+    ends[i]->isEnd = true;
+    ends[i]->isLast = isLast;
+    enqueue(ends[i]);
   }
-  return true;
+  for (int i = 0; i < groups; i++) THD_wait(ends[i]), THD_release(ends[i]);
+  return !TH_failed();
+}
+
+static bool agreeToEnd(void) {
+  TH_takeError();
+  if (!job.hasEnded)
+    job.hasEnded = (job.groupCount == 1 || endIn(job.groupCount, false)) && endIn(1, true);
+  return job.hasEnded;
 }
 
 /* Open MPI's mpirun ends a job when one of its processes fails, and says so more clearly than after
@@ -224,6 +269,8 @@ static bool startThread(void) {
   return pthread_create(&thread, NULL, serve, NULL) == 0;
 }
 
+static bool reachesDevices(void) { return THD_deviceTransport; }
+
 static void join(void) {
   /* The thread shares its core with the program, so Open MPI must not spin on it. */
   setenv("OMPI_MCA_mpi_yield_when_idle", "1", false);
@@ -240,7 +287,13 @@ static void join(void) {
   MPI_Comm_rank(host, &job.localRank);
   MPI_Comm_free(&host);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  if (!startThread() || on_exit(leave, NULL) != 0) job.problem = "cannot start a thread for MPI";
+  THDGroup *world = newGroup(job.size, NULL);
+  if (world) *(MPI_Comm *)world->onHost = MPI_COMM_WORLD, addGroup(world);
+  if (!world || !startThread() || on_exit(leave, NULL) != 0)
+    job.problem = "cannot start a thread for MPI";
+  static const THCommunicator calls = {THD_start, THD_settle, THD_wait, THD_release,
+                                       reachesDevices};
+  TH_setCommunicator(&calls);
 }
 
 bool THD_init(void) {

@@ -25,7 +25,8 @@ static struct {
   pthread_mutex_t lock;
   pthread_cond_t begun, emptied;
   THDevice device;
-  ncclComm_t communicator;
+  ncclComm_t communicators[THD_MOST_GROUPS];
+  int communicatorCount;
   Watched *oldest, *newest;
   double since;   /* when the oldest became that */
   double timeout; /* that of the newest */
@@ -89,9 +90,11 @@ static void *judge(void *unused) {
   for (pthread_mutex_lock(&watch.lock);; rest()) {
     if (!watch.oldest) continue;
     const char *text = describeWatched();
-    ncclResult_t state = ncclSuccess;
-    if (watch.communicator) THD_insist(text, ncclCommGetAsyncError(watch.communicator, &state));
-    THD_insist(text, state);
+    for (int i = 0; i < watch.communicatorCount; i++) {
+      ncclResult_t state = ncclSuccess;
+      THD_insist(text, ncclCommGetAsyncError(watch.communicators[i], &state));
+      THD_insist(text, state);
+    }
     if (TH_clock() - watch.since > watch.timeout)
       THD_abandon("it waited %g seconds for NCCL to %s %s", watch.timeout,
                   watch.oldest->isQueued ? "finish" : "reach the others at", text);
@@ -110,7 +113,13 @@ void THD_startWatchdog(THDevice device) {
 
 void THD_watchCommunicator(ncclComm_t communicator) {
   pthread_mutex_lock(&watch.lock);
-  watch.communicator = communicator;
+  watch.communicators[watch.communicatorCount++] = communicator;
+  pthread_mutex_unlock(&watch.lock);
+}
+
+void THD_forgetCommunicators(void) {
+  pthread_mutex_lock(&watch.lock);
+  watch.communicatorCount = 0;
   pthread_mutex_unlock(&watch.lock);
 }
 

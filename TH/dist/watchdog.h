@@ -20,8 +20,9 @@ void THD_insistOnDevice(const char *text);
 /* Once, before the rest. All but the last of those are for the queue's thread. */
 void THD_startWatchdog(THDevice device);
 
-/* Whose asynchronous errors to look for, or NULL. */
+/* Adds one whose asynchronous errors to look for, and drops them all. */
 void THD_watchCommunicator(ncclComm_t communicator);
+void THD_forgetCommunicators(void);
 
 /* These two go around a work's calls of NCCL, which may block. The work is watched from the first
  * until the device reaches `end`, which the watchdog frees. With NULL, it is over at once. */

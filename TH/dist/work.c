@@ -56,8 +56,8 @@ static THStorage *hold(const THTensor *x) {
   return x && TH_count(x) > 0 ? TH_newStorageView(x->storage, x->offset, TH_count(x)) : NULL;
 }
 
-static void lay(const int64_t *given, int *counts, int *offsets) {
-  for (int rank = 0, offset = 0; given && rank < THD_worldSize(); rank++) {
+static void lay(int ranks, const int64_t *given, int *counts, int *offsets) {
+  for (int rank = 0, offset = 0; given && rank < ranks; rank++) {
     counts[rank] = (int)given[rank];
     offsets[rank] = offset;
     offset += counts[rank];
@@ -91,10 +91,12 @@ static bool takeTensors(THScope *s, THDWork *work, const THDCall *call) {
 }
 
 THDWork *THD_newWork(THScope *s, const THDCall *call) {
-  size_t ranks = THD_worldSize();
+  THDGroup *group = THD_group(call->group);
+  size_t ranks = group->size;
   THDWork *work = calloc(1, sizeof *work + 4 * ranks * sizeof(int));
   if (!work) return TH_setError(TH_OUT_OF_MEMORY, "not enough memory to communicate"), NULL;
-  *work = (THDWork){.kind = call->kind,
+  *work = (THDWork){.group = group,
+                    .kind = call->kind,
                     .reduction = call->reduction,
                     .peer = call->peer,
                     .sent = work->counts,
@@ -104,8 +106,8 @@ THDWork *THD_newWork(THScope *s, const THDCall *call) {
   snprintf(work->text, sizeof work->text, "%s", call->description);
   if (takeTensors(s, work, call)) {
     work->hash = hashOf(call->description) ^ (work->device != TH_CPU);
-    lay(call->sent, work->sent, work->sentAt);
-    lay(call->received, work->received, work->receivedAt);
+    lay(group->size, call->sent, work->sent, work->sentAt);
+    lay(group->size, call->received, work->received, work->receivedAt);
     const THDTransport *transport = THD_transportOf(work);
     if (!transport->prepare || transport->prepare(work)) return work;
   }

@@ -4,11 +4,26 @@
 
 #include "core/dtype.h"
 #include "dist/THD.h"
+#include "dist/forecast.h"
 
 /* How much of a description travels to be shown in an error. All of it is compared. */
 enum { THD_TEXT = 256 };
 
+/* Some ranks of the job, this one among them. A group lasts as long as the process. */
+typedef struct THDGroup {
+  int size, place; /* that of this rank */
+  int *ranks;
+  void *onHost, *onDevice; /* each transport's communicator */
+  THDForecast forecast;
+} THDGroup;
+
+enum { THD_MOST_GROUPS = 256 };
+
+THD_API THDGroup *THD_group(int number);
+THD_API int THD_groupCount(void);
+
 struct THDWork {
+  THDGroup *group;
   THDKind kind;
   THDReduction reduction;
   int peer;
@@ -20,6 +35,8 @@ struct THDWork {
   int64_t hash; /* of the whole description, and of which transport it takes */
   double timeout;
   bool isEnd;     /* stands for the end of the program, which ranks must agree on too */
+  bool isLast;    /* the end of the whole job, once every other group has agreed on its own */
+  THDGroup *part; /* for a barrier at which the job is divided: this rank's new group */
   bool isReceipt; /* stands for a call that has run ahead, and is still to be agreed on */
   void *handle;   /* the transport's */
   struct THDExchange *exchange; /* the protocol's, from the work's turn on */
@@ -76,7 +93,7 @@ static inline bool THD_comparesFloats(const THDWork *work) {
 
 /* ---- For transports ---- */
 
-/* Gives all ranks the bytes of rank 0. They all call it from the `run` of one agreed work. */
+/* Gives a group the bytes of its first rank. All call it from the `run` of one agreed work. */
 THD_API bool THD_share(THDWork *work, void *bytes, int count);
 
 /* Has the transport end before any exit handler that is registered by now. */

@@ -172,7 +172,8 @@ bool TH_route(THScope *s, THTensor *result, THTensor *value) {
   if (!TH_checkSameDevice(result, value)) return false;
   if (result->dtype != value->dtype || !isWholeResult(value, &index)) return true;
   THDeferred *d = awaited(value);
-  if (d->home[index] || TH_isTracked(s, result) || TH_isTracked(s, value)) return true;
+  if (d->home[index] || TH_globalOf(result) || TH_isTracked(s, result) || TH_isTracked(s, value))
+    return true;
   /* A result that is also an operand keeps its shape until the call has succeeded. */
   if (!TH_sameShape(&result->shape, &value->shape) && isReadByAny(s, result)) return true;
   if (!TH_resize(s, result, &value->shape) || !TH_readable(result)) return false;

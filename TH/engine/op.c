@@ -93,28 +93,39 @@ static bool compute(THScope *s, THCall *c, bool tracked) {
   return TH_execute(c);
 }
 
-static bool isTracked(const THScope *s, const THCall *c) {
+bool TH_isTrackedCall(const THScope *s, const THCall *c) {
   if (c->op->flags & TH_OP_CONSTANT) return false;
   for (int i = 0; i < c->inputCount; i++)
     if (c->in[i] && TH_isTracked(s, c->in[i])) return true;
   return false;
 }
 
-static unsigned trackedInputs(const THScope *s, const THCall *c) {
+unsigned TH_trackedInputs(const THScope *s, const THCall *c) {
   unsigned set = 0;
-  for (int i = 0; i < c->inputCount; i++)
+  for (int i = 0; i < c->inputCount && !(c->op->flags & TH_OP_CONSTANT); i++)
     if (c->in[i] && TH_isTracked(s, c->in[i])) set |= TH_IN(i);
   return set;
 }
 
 bool TH_applyNow(THScope *s, THCall *c) {
-  bool tracked = isTracked(s, c);
+  bool tracked = TH_isTrackedCall(s, c);
   if (!TH_declareResults(s, c)) return false;
-  if (c->op->lower && TH_mustLower(c, tracked ? trackedInputs(s, c) : 0)) return TH_lower(s, c);
+  if (c->op->lower && TH_mustLower(c, tracked ? TH_trackedInputs(s, c) : 0)) return TH_lower(s, c);
   return compute(s, c, tracked) && (!tracked || TH_record(s, c));
 }
 
+void TH_alongItsDim(const THCall *c, THCuts *cuts) { cuts->along = 1u << *(const int *)c->attrs; }
+
+/* A view is only a header, whatever its storage. The values of an IR block are never global. */
+static bool isGlobalCall(const THScope *s, const THCall *c) {
+  if (c->op->flags & TH_OP_VIEW) return false;
+  for (int i = 0; i < c->inputCount; i++)
+    if (TH_globalOf(c->in[i])) return true;
+  return c->op->flags & TH_OP_PLACES && (!s->recorder || s->recorder->write);
+}
+
 static bool apply(THScope *s, THCall *c) {
+  if (TH_dispatch && isGlobalCall(s, c)) return TH_dispatch->apply(s, c);
   return s->recorder ? s->recorder->apply(s, c) : TH_applyNow(s, c);
 }
 

@@ -12,8 +12,10 @@
 #include "TH/scope.h"
 #include "TH/views.h"
 #include "core/backend.h"
+#include "core/global.h"
 #include "core/layout.h"
 #include "engine/autocast.h"
+#include "engine/cuts.h"
 #include "engine/registry.h"
 
 enum { TH_MAX_OUTPUTS = 4, TH_MAX_READERS = 6 };
@@ -71,7 +73,9 @@ enum {
   TH_OP_IMAGES = 256,    /* input 0 is a batch of channels, and the result keeps them last */
   TH_OP_CONVOLVES = 512, /* it is the kind of op that gains from that layout */
   TH_OP_SPARSE = 1024,   /* the result is input 1, added to the rows of zeros that input 0 names */
-  TH_OP_HINTED = 2048 /* its derivative can do without its result, and does if that has changed */
+  TH_OP_HINTED = 2048, /* its derivative can do without its result, and does if that has changed */
+  TH_OP_PLACES = 4096, /* its result may be global though no input is */
+  TH_OP_COLLECTIVE = 8192 /* it communicates with other ranks */
 };
 
 #define TH_KERNEL(entry) offsetof(THKernels, entry)
@@ -113,6 +117,8 @@ struct THOp {
   THTensor *(*lower)(THScope *s, THCall *c);
   /* Says of which further calls that is so, given the set of inputs that have gradients. */
   bool (*declines)(const THCall *c, unsigned wanted);
+
+  THCuts cuts;
 };
 
 /* The `declines` of an op that has only a lowered form, which depends on the sizes of its inputs. A
@@ -138,6 +144,10 @@ THTensor *TH_applyCall(THScope *s, THCall *c);
  * call and leaves headers without storages, unless they are views, in c->out. */
 bool TH_applyNow(THScope *s, THCall *c);
 bool TH_declareResults(THScope *s, THCall *c);
+
+/* Whether the tape is to record a call, and the set of inputs that it would follow. */
+bool TH_isTrackedCall(const THScope *s, const THCall *c);
+unsigned TH_trackedInputs(const THScope *s, const THCall *c);
 
 /* The device of a call's inputs. Fails, giving -1, if they are on several or one is missing. */
 THDevice TH_commonDevice(const THCall *c);

@@ -64,17 +64,30 @@ THTensor *TH_pairWith(THScope *s, THTensor *x, const THTensor *target) {
                  TH_describeShape(&target->shape), TH_describeShape(&x->shape));
 }
 
+static bool storeGlobal(THScope *s, THTensor *x, THTensor *value) {
+  if (!TH_globalOf(x)) {
+    bool recording = TH_setRecording(s, false);
+    bool ok =
+        (value = TH_dispatch->placedLike(s, value, NULL)) && TH_copy(s, TH_detach(s, x), value);
+    return TH_setRecording(s, recording), ok;
+  }
+  return TH_beginStorageWrite(x->storage) && TH_dispatch->write(s, x, value);
+}
+
 /* x = value, where value expands to x's shape. */
 static bool store(THScope *s, THTensor *x, THTensor *value) {
   if (TH_failed() || !checkNoRepeats(x)) return false;
   bool tracked = TH_isTracked(s, x) || TH_isTracked(s, value);
-  if (!(tracked && s->recorder) && !TH_readable(x)) return false;
+  bool isGlobal = TH_globalOf(x) || TH_globalOf(value);
+  if (!(tracked && s->recorder) && !TH_globalOf(x) && !TH_readable(x)) return false;
   if (tracked) {
     value = TH_cast(s, value, x->dtype);
     if (value && !TH_sameShape(&value->shape, &x->shape)) value = TH_expand(s, value, &x->shape);
+    if (isGlobal && s->recorder) value = TH_dispatch->placedLike(s, value, x);
     if (value && s->recorder) return s->recorder->write(s, x, value);
     if (!value || !TH_recordWrite(s, x, value)) return false;
   }
+  if (isGlobal) return storeGlobal(s, x, value);
   bool recording = TH_setRecording(s, false);
   value = TH_separate(s, value, x);
   TH_setRecording(s, recording);
@@ -84,8 +97,18 @@ static bool store(THScope *s, THTensor *x, THTensor *value) {
   return true;
 }
 
+/* A result that has to get another shape gets the value's placement with it. */
+static bool replaceStorage(THScope *s, THTensor *result, THTensor *value) {
+  THTensor *zeros = TH_zerosPlacedLike(s, value, result->dtype, false);
+  return zeros && TH_become(s, result, zeros);
+}
+
 bool TH_assign(THScope *s, THTensor *result, THTensor *value) {
-  return TH_route(s, result, value) && (s->recorder || TH_readable(value)) &&
+  if (TH_failed()) return false;
+  if ((TH_globalOf(result) || TH_globalOf(value)) && !TH_sameShape(&result->shape, &value->shape) &&
+      !replaceStorage(s, result, value))
+    return false;
+  return TH_route(s, result, value) && (s->recorder || TH_globalOf(value) || TH_readable(value)) &&
          TH_resize(s, result, &value->shape) && store(s, result, value);
 }
 
@@ -103,7 +126,8 @@ static bool copyAcross(THScope *s, THTensor *x, THTensor *source) {
   if (TH_dtypeSize(x->dtype) <= TH_dtypeSize(source->dtype)) source = TH_cast(s, source, x->dtype);
   if (!(source = TH_contiguous(s, source))) return TH_failedIn("copy");
   bool direct = x->dtype == source->dtype && TH_count(x) == TH_count(source) &&
-                TH_isContiguous(x) && !TH_isTracked(s, x) && !TH_isTracked(s, source);
+                TH_isContiguous(x) && !TH_isTracked(s, x) && !TH_isTracked(s, source) &&
+                !TH_globalOf(x) && !TH_globalOf(source);
   if (!direct) return TH_copy(s, x, TH_toDevice(s, source, x->device));
   return (TH_readable(source) && TH_beginWrite(s, x) && TH_transfer(x, source)) ||
          TH_failedIn("copy");
@@ -123,6 +147,9 @@ bool TH_fill(THScope *s, THTensor *x, double value) {
   if (TH_failed()) return false;
   if (TH_isTracked(s, x))
     return store(s, x, TH_full(s, x->dtype, x->device, TH_SCALAR_SHAPE, value)) ||
+           TH_failedIn("fill");
+  if (TH_globalOf(x))
+    return (TH_beginStorageWrite(x->storage) && TH_dispatch->fill(s, x, value)) ||
            TH_failedIn("fill");
   if (value == 0 && !signbit(value) && TH_isSparse(x) && TH_hasOneHolder(x->storage) &&
       !s->recorder)

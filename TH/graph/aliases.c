@@ -5,6 +5,7 @@
 #include "autograd/tape.h"
 #include "core/tensor.h"
 #include "engine/defer.h"
+#include "global/reshard.h"
 #include "graph/evaluate.h"
 #include "graph/leftovers.h"
 #include "graph/overlaps.h"
@@ -36,6 +37,7 @@ typedef struct THAlias {
   bool takenTwice;  /* it stands for views that the function may tell apart */
   bool isHidden;    /* by a slice that has all of it at this size, and may not at another */
   bool hasLeaf;     /* the function has made a leaf of a root's memory */
+  bool sharesPiece; /* in eager code a root might be one memory with a global tensor's piece */
   bool retired;     /* a root's storage has got its elements */
   int64_t attrs[];
 } THAlias;
@@ -266,6 +268,7 @@ bool TH_bindAlias(THAliases *aliases, THTensor *x, THTensor *value) {
   THAlias *root = add(aliases, x, NULL, NULL);
   if (!root) return false;
   if (TH_sourceCall(value)->op == &TH_inputOp) root->source = value;
+  root->sharesPiece = TH_sharesPiece(TH_sourceCall(value));
   return setRoot(root, value);
 }
 
@@ -333,6 +336,10 @@ bool TH_writeAlias(THAliases *aliases, THTensor *x, THTensor *source) {
   /* To autograd, a write that it does not follow has not happened. */
   if (!hasGradient(aliases, x) && TH_value(earlier)->differentiable)
     value = TH_apply(aliases->block->scope, &TH_detachOp, NULL, value, earlier);
+  if (alias->root->sharesPiece)
+    return TH_fail(
+        "a graph cannot change %s, which may share the memory of a global tensor; clone it",
+        TH_describe(x));
   for (; alias->parent; alias = alias->parent) value = undoView(aliases, alias, value);
   if (!value) return false;
   alias->writes++;

@@ -4,8 +4,11 @@
 #include "TH/construct.h"
 #include "TH/index.h"
 #include "core/tensor.h"
+#include "global/reshard.h"
+#include "global/storage.h"
 #include "graph/aliases.h"
 #include "graph/backward.h"
+#include "graph/borders.h"
 #include "graph/evaluate.h"
 #include "graph/structure.h"
 
@@ -49,7 +52,7 @@ static bool makesConstant(THScope *s, const THCall *c) {
 }
 
 static bool isRecorded(THScope *s, const THCall *c) {
-  bool recorded = c->op->flags & TH_OP_RANDOM;
+  bool recorded = c->op->flags & (TH_OP_RANDOM | TH_OP_PLACES);
   for (int i = 0; i < c->inputCount; i++) recorded |= c->in[i] && TH_isFollowed(c->in[i]);
   return recorded || makesConstant(s, c);
 }
@@ -132,6 +135,17 @@ static void markSought(const THTensor *value) {
   graph->seeksSources |= TH_isSource(c);
 }
 
+/* A gradient that the function is given is placed as suits its tensor. */
+static THTensor *standForGradient(THScope *s, THTensor *value, const THTensor *x, bool hasGlobals) {
+  THPlacement p;
+  TH_placementOf(x, &p);
+  p = TH_passedGradient(&p);
+  if (value && hasGlobals)
+    value = TH_reshard(builder(), value, &value->shape, &(THReshard){TH_ALL_AXES, p, p, p, p});
+  THTensor *gradient = standFor(s, value, &(THTensor){0});
+  return gradient && TH_markGlobal(gradient, &p) ? gradient : NULL;
+}
+
 static bool gradients(THScope *s, const THGradientRequest *given) {
   if (!checkCapturing(s)) return false;
   bool recording = TH_setRecording(s, true);
@@ -147,7 +161,9 @@ static bool gradients(THScope *s, const THGradientRequest *given) {
   for (int i = 0; i < r.inputCount && !TH_failed(); i++) markSought(r.inputs[i]);
   if (!TH_failed() && checkUnhooked(&r)) TH_gradientsOfValues(builder(), &r);
   for (int i = 0; i < r.inputCount && !TH_failed(); i++)
-    r.gradients[i] = standFor(s, r.gradients[i], &(THTensor){0});
+    r.gradients[i] =
+        standForGradient(s, r.gradients[i], given->inputs[i],
+                         TH_hasGlobals(current->aliases.graph, current->aliases.block));
   free(r.outputs), free(r.seeds), free(r.inputs);
   return !TH_failed();
 }
@@ -224,8 +240,14 @@ void TH_captureForExport(void) {
 bool TH_isCapturing(const THScope *s) { return current && s->recorder == &current->recorder; }
 
 /* The same, with the elements of `sample` for now. */
-static THTensor *standIn(THScope *s, THTensor *value, const THTensor *sample) {
-  return value && TH_setSample(TH_value(value), sample) ? standFor(s, value, sample) : NULL;
+static THTensor *standIn(THScope *s, THTensor *value, const THTensor *sample, THCrossing where) {
+  if (!value || !TH_setSample(TH_value(value), sample)) return NULL;
+  THPlacement p;
+  TH_placementOf(sample, &p);
+  THTensor *x = standFor(s, value, TH_isLocal(&p) || TH_isDense(sample) ? sample : value);
+  return x && TH_markGlobal(x, &p) && TH_addBorder(current->aliases.graph, where, &x->shape, &p)
+             ? x
+             : NULL;
 }
 
 static THTensor *addInput(const THScope *s, const THTensor *example, const THShape *shape) {
@@ -235,11 +257,14 @@ static THTensor *addInput(const THScope *s, const THTensor *example, const THSha
 }
 
 THTensor *TH_captureInput(THScope *s, THTensor *example) {
-  return checkCapturing(s) ? standIn(s, addInput(s, example, &example->shape), example) : NULL;
+  if (!checkCapturing(s)) return NULL;
+  THCrossing where = {TH_AT_INPUT, .index = current->inputs};
+  return standIn(s, addInput(s, example, &example->shape), example, where);
 }
 
 THTensor *TH_captureResizedInput(THScope *s, THTensor *example, const THShape *shape) {
   if (!checkCapturing(s)) return NULL;
+  if (TH_globalOf(example)) return TH_fail("the sizes of a global tensor cannot be dynamic");
   if (shape->dim != example->dim)
     return TH_fail("%s cannot stand for the size %s", TH_describe(example),
                    TH_describeShape(shape));
@@ -331,7 +356,7 @@ bool TH_captureCall(THScope *s, int call, int argumentCount, THTensor **argument
   free(values);
   for (int i = 0; i < resultCount && !TH_failed(); i++) {
     THTensor *value = TH_askHost(builder(), (Host){TH_NEED_RESULT, call, i}, results[i], 1, &token);
-    results[i] = standIn(s, value, results[i]);
+    results[i] = standIn(s, value, results[i], (THCrossing){TH_NEED_RESULT, call, i, TH_ANSWER});
   }
   return !TH_failed();
 }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "core/profile.h"
+#include "graph/borders.h"
 #include "graph/family.h"
 #include "graph/passes/passes.h"
 #include "graph/plan.h"
@@ -9,29 +10,33 @@
 
 typedef struct Stage {
   const char *name;
-  THGraphPass *pass; /* NULL for the two that need the graph */
+  THGraphPass *pass; /* NULL for those that need the graph */
   bool always;
+  enum { ANY, LOCAL, GLOBAL } only; /* for graphs without global tensors, or with some */
 } Stage;
 
-/* The passes that look for layers come before the backward pass, whose uses would hide them. */
+/* The passes that look for layers come before the backward pass, whose uses would hide them. They
+ * make ops that cannot be cut, and move the ops whose placements a capture has reported. */
 static const Stage STAGES[] = {
-    {"simplify", TH_simplifyPass},
-    {"fold", TH_foldPass},
-    {"cse", TH_csePass},
-    {"group", TH_groupPass},
-    {"foldNorm", TH_foldNormPass},
-    {"fuse", TH_fusePass},
-    {"nhwc", TH_nhwcPass},
-    {"cse", TH_csePass},
-    {"pack", TH_packPass},
+    {"simplify", TH_simplifyPass, .only = LOCAL},
+    {"fold", TH_foldPass, .only = LOCAL},
+    {"cse", TH_csePass, .only = LOCAL},
+    {"group", TH_groupPass, .only = LOCAL},
+    {"foldNorm", TH_foldNormPass, .only = LOCAL},
+    {"fuse", TH_fusePass, .only = LOCAL},
+    {"nhwc", TH_nhwcPass, .only = LOCAL},
+    {"cse", TH_csePass, .only = LOCAL},
+    {"pack", TH_packPass, .only = LOCAL},
     {"lower", TH_lowerPass, .always = true},
     {"differentiate", .always = true},
     {"lower", TH_lowerPass, .always = true},
+    {"partition", .always = true, GLOBAL},
     {"simplify", TH_simplifyPass},
     {"fold", TH_foldPass},
     {"cse", TH_csePass},
     {"chain", TH_chainPass},
     {"dce", TH_dcePass},
+    {"overlap", TH_overlapPass, .always = true, GLOBAL},
     {"isolate", TH_isolatePass, .always = true},
     {"plan"},
 };
@@ -75,7 +80,9 @@ static void noteTime(THGraphStats *stats, const char *name, double start) {
 /* What a stage makes of a block. `graph` is NULL for one that is only text. */
 static THBlock *runStage(THBlock *from, const Stage *stage, THGraph *graph) {
   THBlock *to = stage->pass ? stage->pass(from, graph && !graph->passes)
-                            : TH_differentiate(from, graph, graph ? graph->mode : TH_GRAPH_SPLIT);
+                : stage->only == GLOBAL
+                    ? TH_partition(from, graph)
+                    : TH_differentiate(from, graph, graph ? graph->mode : TH_GRAPH_SPLIT);
   if (to && TH_verify(to)) return show(to, stage->name), to;
   if (stage->pass) TH_blame(stage->name);
   return TH_freeBlock(to), NULL;
@@ -87,6 +94,7 @@ bool TH_compileBlock(THGraph *graph, THBlock *captured) {
   show(block, "capture");
   for (const Stage *stage = STAGES; block && stage < PLANNING; stage++) {
     if (!stage->always && !isListed(graph->passes, stage->name)) continue;
+    if (stage->only == (graph->isGlobal ? LOCAL : GLOBAL)) continue;
     double start = TH_clock();
     THBlock *next = runStage(block, stage, graph);
     if (block != captured) TH_freeBlock(block);
@@ -108,6 +116,9 @@ bool TH_compileGraph(THGraph *graph, THGraphMode mode, const char *passes) {
     return TH_fail("a training step must return a loss");
   if (mode == TH_GRAPH_STEP && !TH_checkAccumulators(graph)) return false;
   if (!TH_checkPasses(passes) || (passes && !(graph->passes = TH_copyText(passes)))) return false;
+  graph->isGlobal = TH_hasGlobals(graph, graph->captured);
+  if (graph->isGlobal && graph->recipe)
+    return TH_fail("the sizes of a graph of global tensors cannot be dynamic");
   graph->isCompiled = true;
   graph->mode = mode;
   return TH_compileBlock(graph, graph->captured);
@@ -118,7 +129,7 @@ bool TH_checkPasses(const char *passes) { return isListed(passes, ""), !TH_faile
 THGraph *TH_optimizeText(const char *text, const char *passes) {
   THBlock *block = TH_checkPasses(passes) ? TH_parseBlock(text, NULL) : NULL;
   for (const Stage *stage; block && passes && (stage = nextStage(&passes));) {
-    if (stage == PLANNING) continue; /* a plan changes no text */
+    if (stage == PLANNING || stage->only == GLOBAL) continue; /* these change no text */
     THBlock *next = runStage(block, stage, NULL);
     TH_freeBlock(block);
     block = next;

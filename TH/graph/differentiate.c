@@ -52,8 +52,8 @@ static void deliver(Backward *b, const THCall *source, THTensor *g) {
   THSlot slot = TH_slotOf(source);
   bool isInput = source->op == &TH_inputOp;
   const THState *state = b->graph && !isInput ? &b->graph->states[slot] : NULL;
-  if (state && !state->hooked && !state->hookedLate && state->gradient < 0 && TH_count(g) > 0 &&
-      isSparse(g)) {
+  if (state && !b->graph->isGlobal && !state->hooked && !state->hookedLate && state->gradient < 0 &&
+      TH_count(g) > 0 && isSparse(g)) {
     deliverSparse(b->pass.s, slot, g);
     return;
   }

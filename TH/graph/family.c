@@ -68,7 +68,7 @@ void TH_addPlan(THGraph *graph, THPlan *plan) {
 }
 
 static bool takes(const THPlan *plan, THTensor *const *inputs) {
-  for (int i = 0; i < plan->graph->inputCount; i++)
+  for (int i = 0; plan->graph->recipe && i < plan->graph->inputCount; i++)
     if (!TH_sameShape(&inputs[i]->shape, &plan->inputs[i]->tensor.shape)) return false;
   return true;
 }

@@ -6,7 +6,7 @@
 #include <zlib.h>
 
 #include "core/tensor.h"
-#include "graph/graph.h"
+#include "graph/borders.h"
 #include "graph/structure.h"
 #include "graph/text.h"
 #include "io/file.h"
@@ -87,6 +87,8 @@ static bool putAll(THScope *s, Stream *out, const THGraph *graph, const char *te
 
 bool TH_saveGraph(THScope *s, const THGraph *graph, const char *path, const char *note) {
   if (TH_failed()) return false;
+  if (TH_hasGlobals(graph, graph->captured))
+    return TH_fail("a file cannot hold a graph of global tensors");
   Stream out = {{0}};
   char *text = !checkSelfContained(graph->captured) ? NULL
                : graph->recipe                      ? TH_copyText(graph->recipe)

@@ -25,9 +25,11 @@ void TH_freeGraph(THGraph *graph) {
   TH_freeBlock(graph->captured);
   for (THState *state = graph->states; state < graph->states + graph->stateCount; state++) {
     TH_clear(&state->tensor);
+    TH_clear(&state->piece);
     if (state->leaf) TH_releaseNode(state->leaf);
   }
   free(graph->states);
+  free(graph->borders);
   free(graph->inputs);
   free(graph->recipe);
   free(graph->passes);
@@ -137,10 +139,10 @@ bool TH_replacesGradient(const THGraph *graph, const THTensor *leaf) {
   return false;
 }
 
-static bool fillIfEmpty(THTensor *grad, const THTensor *like) {
+static bool fillIfEmpty(THTensor *grad, THTensor *like) {
   if (TH_count(grad) > 0) return true;
   THScope *s = TH_newScope();
-  THTensor *zeros = s ? TH_zeros(s, like, &like->shape) : NULL;
+  THTensor *zeros = s ? TH_zerosPlacedLike(s, like, like->dtype, true) : NULL;
   bool ok = zeros && TH_keep(s, grad, zeros);
   TH_freeScope(s);
   return ok;
@@ -152,7 +154,7 @@ int TH_accumulatorOf(THGraph *graph, int slot) {
   if (state->gradient >= 0) return state->gradient;
   if (!grad || state->hooked || !fillIfEmpty(grad, &state->tensor)) return -1;
   if (!grad->storage || !TH_sameShape(&grad->shape, &state->tensor.shape) || TH_mayRepeat(grad) ||
-      TH_requiresGrad(grad))
+      TH_requiresGrad(grad) || !TH_globalOf(grad) != !TH_globalOf(&state->tensor))
     return -1;
   int gradient = TH_addState(graph, grad, NULL);
   if (gradient >= 0) graph->states[gradient].isAccumulator = true;

@@ -7,6 +7,7 @@
 /* A tensor that a graph reads, and perhaps writes, where it lies. */
 typedef struct THState {
   THTensor tensor;
+  THTensor piece;      /* what runs have in its place, if it is global: see borders.h */
   uint32_t generation; /* of its storage, when it was captured */
   bool isAccumulator;  /* it is known by its leaf, so the generation does not matter */
   bool isSnapshot;     /* the function made it, and only the graph has it */
@@ -29,6 +30,7 @@ struct THGraph {
   bool seeksSources; /* its function takes the gradient of an input or a state */
 
   bool isCompiled;
+  bool isGlobal; /* whether any of its values is, once it is being compiled */
   THGraphMode mode;
   char *passes;
   struct THFamily *family;
@@ -36,6 +38,9 @@ struct THGraph {
 
   THState *states;
   int stateCount, stateRoom;
+
+  struct THBorder *borders;
+  int borderCount, borderRoom;
 
   /* Those of `captured`. */
   THValue **inputs, **outputs;
@@ -58,6 +63,9 @@ int TH_addState(THGraph *graph, const THTensor *x, struct THNode *leaf);
 /* Adds a backward pass, as `mode` asks, and takes out the detach ops (differentiate.c). If `graph`
  * is NULL all gradients go to the host. */
 THBlock *TH_differentiate(const THBlock *block, THGraph *graph, THGraphMode mode);
+
+/* This rank's part of a block that has been differentiated (partition.c). */
+THBlock *TH_partition(const THBlock *block, THGraph *graph);
 
 /* The state that stands for the accumulator of state `slot`, or -1 if its gradient has to go
  * through the host. */

@@ -4,7 +4,7 @@
 
 #include "core/layout.h"
 
-static uintptr_t startOf(const THOwned *x) { return (uintptr_t)TH_data(x->tensor); }
+static uintptr_t startOf(const THOwned *x) { return TH_data(x->tensor), TH_addressOf(x->tensor); }
 
 static int byAddress(const void *a, const void *b) {
   return (startOf(a) > startOf(b)) - (startOf(a) < startOf(b));

@@ -4,6 +4,7 @@
 
 #include "autograd/schedule.h"
 #include "core/tensor.h"
+#include "graph/borders.h"
 #include "graph/family.h"
 #include "graph/overlaps.h"
 #include "graph/plan.h"
@@ -31,7 +32,10 @@ static bool isWritten(const THValue *source) {
 static THTensor *tensorOf(THRun *run, const THBuffer *buffer) {
   switch (buffer->home) {
     case TH_HOME_INPUT: return &run->inputs[buffer->slot];
-    case TH_HOME_STATE: return &run->graph->states[buffer->slot].tensor;
+    case TH_HOME_STATE: {
+      THState *state = &run->graph->states[buffer->slot];
+      return TH_globalOf(&state->tensor) ? &state->piece : &state->tensor;
+    }
     case TH_HOME_OUTPUT: return &run->outputs[buffer->slot];
     case TH_HOME_HOISTED: return buffer->value->sample;
     default: return NULL;
@@ -103,7 +107,7 @@ static bool checkApart(THRun *run) {
     if (b->home == TH_HOME_INPUT)
       list[count++] = (THOwned){&run->given[b->slot], run, isWritten(b->value)};
     if (b->home == TH_HOME_STATE)
-      list[count++] = (THOwned){&run->graph->states[b->slot].tensor, NULL, isWritten(b->value)};
+      list[count++] = (THOwned){tensorOf(run, b), NULL, isWritten(b->value)};
   }
   bool ok = list && TH_visitOverlaps(list, count, checkPair);
   free(list);
@@ -145,11 +149,29 @@ static bool checkIndependent(THScope *s, const THRun *run, THTensor **inputs) {
   return !TH_failed();
 }
 
+static bool takeStates(THScope *s, THRun *run) {
+  const THPlan *plan = run->plan;
+  for (const THBuffer *b = plan->buffers; b < plan->buffers + plan->tensorCount; b++) {
+    THState *state = b->home == TH_HOME_STATE ? &run->graph->states[b->slot] : NULL;
+    if (!state || !TH_globalOf(&state->tensor)) continue;
+    THPlacement p;
+    TH_placementOf(&state->tensor, &p);
+    THTensor *piece = TH_entering(s, &state->tensor, &state->tensor, &p, isWritten(b->value));
+    if (!piece) return false;
+    TH_aliasDetached(&state->piece, piece);
+  }
+  return true;
+}
+
 static bool takeInputs(THScope *s, THRun *run, THTensor **inputs) {
   const THGraph *graph = run->graph;
   for (int i = 0; i < graph->inputCount; i++) {
-    if (!TH_readable(inputs[i])) return false;
-    TH_aliasDetached(&run->given[i], inputs[i]);
+    const THBorder *border = TH_findBorder(graph, (THCrossing){TH_AT_INPUT, .index = i});
+    THTensor *x = border ? TH_entering(s, inputs[i], TH_graphInput(graph, i), &border->placement,
+                                       TH_writesInput(graph, i))
+                         : inputs[i];
+    if (!x || !TH_readable(x)) return false;
+    TH_aliasDetached(&run->given[i], x);
   }
   for (int i = 0; i < graph->inputCount; i++)
     if (!TH_keep(s, &run->inputs[i], TH_contiguous(s, &run->given[i]))) return false;
@@ -180,8 +202,8 @@ THRun *TH_newRun(THScope *s, THGraph *graph, THTensor **inputs) {
   run->given = run->headers;
   run->inputs = run->given + graph->inputCount;
   run->outputs = run->inputs + graph->inputCount;
-  if (TH_renewAccumulators(graph) && takeInputs(s, run, inputs) && TH_hoist(run->plan) &&
-      takeArenas(run) && makeOutputs(s, run))
+  if (TH_renewAccumulators(graph) && (!graph->isGlobal || takeStates(s, run)) &&
+      takeInputs(s, run, inputs) && TH_hoist(run->plan) && takeArenas(run) && makeOutputs(s, run))
     return run;
   return TH_freeRun(run), NULL;
 }
@@ -251,7 +273,10 @@ const THRunRequest *TH_advanceRun(THScope *s, THRun *run) {
     int replayed = TH_runSegment(plan, run->step);
     run->step += replayed > 0 ? replayed : TH_runStep(step);
   }
-  if (!TH_failed()) deliver(s, run);
+  if (TH_failed())
+    TH_settleTransfers(); /* which may be writing to the arena */
+  else
+    deliver(s, run);
   return NULL;
 }
 
@@ -260,10 +285,15 @@ static const THCall *waitingCall(THScope *s, THRun *run) {
   return !TH_failed() && bind(s, run) ? &run->plan->steps[run->step].call : NULL;
 }
 
+static const THBorder *borderOf(const THRun *run, int operand) {
+  const THRunRequest *asked = &run->request;
+  return TH_findBorder(run->graph, (THCrossing){asked->need, asked->call, asked->index, operand});
+}
+
 THTensor *TH_runArgument(THScope *s, THRun *run, int i) {
   const THCall *c = waitingCall(s, run);
   THTensor *copy = c ? TH_clone(s, c->in[i]) : NULL;
-  return copy && TH_readable(copy) ? copy : NULL;
+  return copy && TH_readable(copy) ? TH_leaving(s, copy, borderOf(run, i)) : NULL;
 }
 
 bool TH_answerRun(THScope *s, THRun *run, THTensor *x) {
@@ -271,18 +301,21 @@ bool TH_answerRun(THScope *s, THRun *run, THTensor *x) {
   if (!c) return false;
   THTensor *answer = c->out[0];
   if (!x) return TH_fill(s, answer, 0);
-  if (x->dtype != answer->dtype || x->device != answer->device ||
-      !TH_sameShape(&x->shape, &answer->shape))
+  const THBorder *border = borderOf(run, TH_ANSWER);
+  THTensor like = {.device = answer->device};
+  TH_declare(&like, answer->dtype, border ? &border->whole : &answer->shape);
+  if (x->dtype != like.dtype || x->device != like.device || !TH_sameShape(&x->shape, &like.shape))
     return TH_fail("a Lua function gave %s when the graph was captured, and now %s",
-                   TH_describe(answer), TH_describe(x));
-  return TH_copy(s, answer, TH_detach(s, x));
+                   TH_describe(&like), TH_describe(x));
+  return TH_copy(s, answer,
+                 border ? TH_entering(s, x, &like, &border->placement, false) : TH_detach(s, x));
 }
 
 THTensor *TH_runOutput(THScope *s, THRun *run, int i, bool *tracked) {
   THTensor *x = TH_failed() ? NULL : TH_newHeader(s, TH_BYTE, TH_CPU);
   if (x) TH_alias(x, &run->outputs[i]);
   if (tracked) *tracked = run->waiting && run->graph->outputs[i]->differentiable;
-  return x;
+  return TH_leaving(s, x, TH_findBorder(run->graph, (THCrossing){TH_AT_OUTPUT, .index = i}));
 }
 
 bool TH_runGraph(THScope *s, THGraph *graph, THTensor **inputs, THTensor **outputs) {

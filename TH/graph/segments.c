@@ -32,7 +32,7 @@ static bool staysPut(const THPlan *plan, int id) {
 
 /* The device that could record a step, or TH_CPU. */
 static THDevice captureDeviceOf(const THPlan *plan, const THCall *c) {
-  if (c->op == &TH_hostOp || (c->op->flags & TH_OP_CHECKS)) return TH_CPU;
+  if (c->op == &TH_hostOp || (c->op->flags & (TH_OP_CHECKS | TH_OP_COLLECTIVE))) return TH_CPU;
   THDevice device = (c->out[0] ? c->out[0] : c->in[0])->device;
   for (int i = 0; i < TH_tensorCount(c); i++) {
     const THTensor *x = TH_tensorAt(c, i);

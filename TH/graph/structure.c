@@ -177,5 +177,5 @@ bool TH_startsGradient(const THCall *c) {
 bool TH_variesByRun(const THCall *c) {
   const Source *a = c->attrs;
   if (c->op == &TH_stateOp) return a->tracked || a->written || a->exposed;
-  return c->op == &TH_inputOp || c->op == &TH_trackOp;
+  return c->op == &TH_inputOp || c->op == &TH_trackOp || c->op->flags & TH_OP_PLACES;
 }

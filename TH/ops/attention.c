@@ -124,7 +124,9 @@ static bool gradRun(const THCall *c) {
   {                                                                                       \
     opName, &AttentionType, .extraOutputs = (last), .optional = TH_IN(MASK) | TH_IN(KEY), \
                             .kernel = TH_KERNEL(entry), .contiguous = TH_IN(LOG_SUM_EXP), \
-                            .shape = gradShape, .run = gradRun                            \
+                            .shape = gradShape, .run = gradRun, .cuts = {                 \
+                              "bh~ bh~ bh~ bh~ ! bh~ > bh~"                               \
+                            }                                                             \
   }
 
 /* Without and with the mask's gradient. They are never recorded. */
@@ -163,7 +165,9 @@ enum { READ = TH_IN(Q) | TH_IN(K) | TH_IN(V) | TH_IN(MASK) | TH_IN(KEY) | TH_OUT
         .optional = TH_IN(MASK) | TH_IN(KEY), .autocast = TH_ALWAYS_NARROW, .extraOutputs = 1, \
         .reads = {read, read, read, read}, .kernel = TH_KERNEL(attention),                     \
         .shape = attentionShape, .run = attentionRun, .derive = attentionDerive,               \
-        .lower = lowerAttention, .declines = wantsMask                                         \
+        .lower = lowerAttention, .declines = wantsMask, .cuts = {                              \
+          "bh~ bh~ bh~ bh~ ! > bh~"                                                            \
+        }                                                                                      \
   }
 
 static const THOp attentionOp = ATTENTION_OP("scaledDotProductAttention", 0, READ);

@@ -87,12 +87,23 @@ static bool gradRun(const THCall *c) {
                                            a->measured);
 }
 
+/* Only the lowered form can measure a channel that is spread over the ranks. */
+static void keepMeasuredWhole(const THCall *c, THCuts *cuts) {
+  if (!((const BatchNorm *)c->attrs)->measured) return;
+  cuts->labels = c->op->lower ? ".c~ c c .c~ > .c~ c" : ".c~ c .c~ .c~ c > .c~ c c .c~";
+  cuts->traits = c->op->lower ? TH_CUT_LOWERED : 0;
+}
+
 /* The gradients of x, the weight, the bias and perhaps a residual in two passes. Never recorded. */
-#define GRAD_OP(opName, extra)                                                                     \
-  {                                                                                                \
-    opName, &BatchNormType, .extraOutputs = (extra), .overwrites = TH_IN(GRAD_OUT),                \
-                            .optional = TH_IN(WEIGHT) | TH_IN(RESULT),                             \
-                            .kernel = TH_KERNEL(batchNormGrad), .shape = gradShape, .run = gradRun \
+#define GRAD_OP(opName, extra)                                                      \
+  {                                                                                 \
+    opName, &BatchNormType, .extraOutputs = (extra), .overwrites = TH_IN(GRAD_OUT), \
+                            .optional = TH_IN(WEIGHT) | TH_IN(RESULT),              \
+                            .kernel = TH_KERNEL(batchNormGrad), .shape = gradShape, \
+                            .run = gradRun, .cuts = {                               \
+                              "bc* c bc* bc* c > bc* c c bc*",                      \
+                              .refine = keepMeasuredWhole                           \
+                            }                                                       \
   }
 static const THOp gradOp = GRAD_OP("batchNormGrad", 2);
 TH_REGISTER(gradOp, VARIANCE + 1);
@@ -154,13 +165,16 @@ enum {
   MEASURED = TH_IN(X) | TH_IN(WEIGHT) | TH_OUT(1) | TH_OUT(2)
 };
 
-#define NORM_OP(name, extra, readSet)                                                       \
-  {                                                                                         \
-    name, &BatchNormType, TH_OP_IMAGES,                                                     \
-        .extraOutputs = (extra), .optional = TH_IN(WEIGHT) | TH_IN(BIAS) | TH_IN(RESIDUAL), \
-        .overwrites = TH_IN(X), .reads = {readSet, readSet, readSet, readSet},              \
-        .kernel = TH_KERNEL(batchNorm), .shape = batchNormShape, .run = batchNormRun,       \
-        .derive = batchNormDerive, .lower = lowerBatchNorm, .weights = PER_CHANNEL          \
+#define NORM_OP(name, extra, readSet)                                                         \
+  {                                                                                           \
+    name, &BatchNormType, TH_OP_IMAGES,                                                       \
+        .extraOutputs = (extra), .optional = TH_IN(WEIGHT) | TH_IN(BIAS) | TH_IN(RESIDUAL),   \
+        .overwrites = TH_IN(X), .reads = {readSet, readSet, readSet, readSet},                \
+        .kernel = TH_KERNEL(batchNorm), .shape = batchNormShape, .run = batchNormRun,         \
+        .derive = batchNormDerive, .lower = lowerBatchNorm, .weights = PER_CHANNEL, .cuts = { \
+          "bc* c c bc* c > bc*",                                                              \
+          .refine = keepMeasuredWhole                                                         \
+        }                                                                                     \
   }
 
 /* Each without and with the ReLU, whose gradient reads the result. */
@@ -204,14 +218,14 @@ THTensor *TH_batchNormRelu(THScope *s, THTensor *x, THTensor *weight, THTensor *
 
 static bool isPlainVector(const THTensor *v, const THTensor *x) {
   return v->device == x->device && v->dtype == TH_computedType(x->dtype) && v->dim == 1 &&
-         v->size[0] == x->size[1] && TH_isContiguous(v) && !TH_requiresGrad(v) &&
+         v->size[0] == x->size[1] && TH_isContiguous(v) && !TH_requiresGrad(v) && !TH_globalOf(v) &&
          TH_overlap(v, x) == TH_APART;
 }
 
 bool TH_canMoveAverages(const THScope *s, const THTensor *x, const THTensor *mean,
                         const THTensor *variance, const THTensor *inverse) {
   if (s->recorder || s->regions > 0 || s->deferringCall || x->dim < 2 || TH_count(x) == 0 ||
-      !TH_hasKernel(TH_measuredBatchNormOps, x))
+      TH_globalOf(x) || !TH_hasKernel(TH_measuredBatchNormOps, x))
     return false;
   const THTensor *vectors[] = {mean, variance, inverse};
   for (int i = 0; i < 3; i++)

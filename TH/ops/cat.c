@@ -44,7 +44,12 @@ static void catDerive(THScope *s, const THCall *c, THGradients *grad) {
     if (grad->wanted[i]) grad->in[i] = TH_narrow(s, grad->out[0], dim, start, c->in[i]->size[dim]);
 }
 
-const THOp TH_catOp = {"cat", &CatType, .shape = catShape, .run = catRun, .derive = catDerive};
+const THOp TH_catOp = {"cat",
+                       &CatType,
+                       .shape = catShape,
+                       .run = catRun,
+                       .derive = catDerive,
+                       .cuts = {"* > *", TH_CUT_LINEAR, .refine = TH_alongItsDim}};
 TH_REGISTER(TH_catOp, TH_VARIADIC);
 
 static THTensor *join(THScope *s, int count, THTensor **tensors, int dim, bool contiguous) {

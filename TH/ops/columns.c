@@ -67,8 +67,8 @@ const THTensor *TH_scratchColumns(THScratch *scratch, const THTensor *x) {
 
 bool TH_assignColumns(THScope *s, THTensor *result, THTensor *value) {
   /* The value comes first, so that a failure leaves the result as it was. */
-  if (TH_failed() || !(s->recorder || TH_readable(value))) return false;
-  if (value->dim == 2 && !TH_sameShape(&result->shape, &value->shape)) {
+  if (TH_failed() || !(s->recorder || TH_globalOf(value) || TH_readable(value))) return false;
+  if (value->dim == 2 && !TH_globalOf(value) && !TH_sameShape(&result->shape, &value->shape)) {
     if (!TH_resize(s, result, &value->shape)) return false;
     useColumnStrides(result);
   }

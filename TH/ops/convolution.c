@@ -77,6 +77,15 @@ void TH_deriveConvolution(THScope *s, const THCall *c, THGradients *grad) {
     grad->in[2] = TH_reshape(s, TH_sum(s, g, TH_ALL_DIMS & ~2u), &c->in[2]->shape);
 }
 
+/* With groups, a plane of the result has only some of the input's. */
+static void keepGroupsWhole(const THCall *c, THCuts *cuts) {
+  if (((const THConvolution *)c->attrs)->groups > 1)
+    cuts->labels = c->op == &weightGradOp ? "b~ b~ > ~" : "b~ ~ > b~";
+}
+
+#define ADJOINT_CUTS(labels) \
+  .cuts = {labels, .shapeAt = offsetof(Convolution, shape), .refine = keepGroupsWhole}
+
 const THOp TH_convolutionOp = {"convolution",
                                &ConvolutionType,
                                TH_OP_IMAGES | TH_OP_CONVOLVES,
@@ -88,7 +97,8 @@ const THOp TH_convolutionOp = {"convolution",
                                .shape = convolutionShape,
                                .run = convolutionRun,
                                .flops = convolutionFlops,
-                               .derive = TH_deriveConvolution};
+                               .derive = TH_deriveConvolution,
+                               .cuts = {"bi~ oi~ +o > bo~", .refine = keepGroupsWhole}};
 TH_REGISTER(TH_convolutionOp, 3);
 
 THTensor *TH_convolution(THScope *s, THTensor *x, THTensor *weight, THTensor *bias,
@@ -139,7 +149,8 @@ static const THOp inputGradOp = {"transposedConvolution",
                                  .shape = inputGradShape,
                                  .run = inputGradRun,
                                  .flops = convolutionFlops,
-                                 .derive = inputGradDerive};
+                                 .derive = inputGradDerive,
+                                 ADJOINT_CUTS("bo~ oi~ > bi~")};
 TH_REGISTER(inputGradOp, 2);
 
 static bool transposedSizes(THShape *shape, const THTensor *x, const THTensor *weight,
@@ -214,5 +225,6 @@ static const THOp weightGradOp = {"convolutionWeightGrad",
                                   .shape = weightGradShape,
                                   .run = weightGradRun,
                                   .flops = convolutionFlops,
-                                  .derive = weightGradDerive};
+                                  .derive = weightGradDerive,
+                                  ADJOINT_CUTS("bo~ bi~ > oi~")};
 TH_REGISTER(weightGradOp, 2);

@@ -48,12 +48,19 @@ static void convertDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_cast(s, grad->out[0], c->in[0]->dtype);
 }
 
+/* Terms that cancel would lose their sum if each were rounded to 16 bits, or to an integer. */
+static void noteLinear(const THCall *c, THCuts *cuts) {
+  THDtype from = c->in[0]->dtype, to = c->out[0]->dtype;
+  if (from == to || (TH_isFloating(to) && !TH_isNarrow(to))) cuts->traits = TH_CUT_LINEAR;
+}
+
 const THOp TH_copyOp = {"copy",
                         &ConvertType,
                         .overwrites = TH_IN(0),
                         .shape = convertShape,
                         .run = convertRun,
-                        .derive = convertDerive};
+                        .derive = convertDerive,
+                        .cuts = {"* > *", .refine = noteLinear}};
 TH_REGISTER(TH_copyOp, 1);
 
 THTensor *TH_clone(THScope *s, THTensor *x) {
@@ -86,8 +93,13 @@ static void moveDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_toDevice(s, grad->out[0], c->in[0]->device);
 }
 
-static const THOp moveOp = {"toDevice",         &MoveType,      .contiguous = TH_IN(0),
-                            .shape = moveShape, .run = moveRun, .derive = moveDerive};
+static const THOp moveOp = {"toDevice",
+                            &MoveType,
+                            .contiguous = TH_IN(0),
+                            .shape = moveShape,
+                            .run = moveRun,
+                            .derive = moveDerive,
+                            .cuts = {"* > *", TH_CUT_LINEAR}};
 TH_REGISTER(moveOp, 1);
 
 THTensor *TH_toDevice(THScope *s, THTensor *x, THDevice device) {
@@ -106,8 +118,12 @@ static void channelsLastDerive(THScope *s, const THCall *c, THGradients *grad) {
   if (TH_isContiguous(c->in[0])) grad->in[0] = TH_contiguous(s, grad->in[0]);
 }
 
-const THOp TH_channelsLastOp = {"channelsLast", &ConvertType, .shape = channelsLastShape,
-                                .run = convertRun, .derive = channelsLastDerive};
+const THOp TH_channelsLastOp = {"channelsLast",
+                                &ConvertType,
+                                .shape = channelsLastShape,
+                                .run = convertRun,
+                                .derive = channelsLastDerive,
+                                .cuts = {"* > *", .refine = noteLinear}};
 TH_REGISTER(TH_channelsLastOp, 1);
 
 THTensor *TH_channelsLast(THScope *s, THTensor *x, THDtype dtype) {

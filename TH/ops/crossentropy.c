@@ -52,9 +52,13 @@ static bool gradRun(const THCall *c) {
 }
 
 /* It is never recorded. */
-static const THOp gradOp = {"crossEntropyGrad", &CrossEntropyType,
-                            .kernel = TH_KERNEL(crossEntropyGrad), .shape = gradShape,
-                            .run = gradRun};
+static const THOp gradOp = {"crossEntropyGrad",
+                            &CrossEntropyType,
+                            .contiguous = TH_IN(NORMALISERS),
+                            .kernel = TH_KERNEL(crossEntropyGrad),
+                            .shape = gradShape,
+                            .run = gradRun,
+                            .cuts = {"r. r r r. > r."}};
 TH_REGISTER(gradOp, NORMALISERS + 1);
 
 static void lossDerive(THScope *s, const THCall *c, THGradients *grad) {
@@ -83,7 +87,8 @@ static const THOp lossOp = {"crossEntropy",
                             .shape = lossShape,
                             .run = lossRun,
                             .derive = lossDerive,
-                            .lower = lowerLoss};
+                            .lower = lowerLoss,
+                            .cuts = {"r. r > r r.", TH_CUT_LOWERED}};
 TH_REGISTER(lossOp, LABELS + 1);
 
 THTensor *TH_crossEntropyOfRows(THScope *s, THTensor *x, THTensor *labels, int64_t ignored,

@@ -34,7 +34,8 @@ static const THOp dropoutOp = {"dropout",
                                .kernel = TH_KERNEL(dropout),
                                .shape = dropoutShape,
                                .run = dropoutRun,
-                               .derive = dropoutDerive};
+                               .derive = dropoutDerive,
+                               .cuts = {"* ! > *"}};
 TH_REGISTER(dropoutOp, 2);
 
 THTensor *TH_dropoutKey(THScope *s, const THTensor *like, double probability) {

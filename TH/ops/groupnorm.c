@@ -72,9 +72,11 @@ static const THOp gradOp = {"groupNormGrad",
                             &GroupNormType,
                             .extraOutputs = 2,
                             .optional = TH_IN(WEIGHT) | TH_IN(BIAS),
+                            .contiguous = TH_IN(MOMENTS),
                             .kernel = TH_KERNEL(groupNormGrad),
                             .shape = gradShape,
-                            .run = gradRun};
+                            .run = gradRun,
+                            .cuts = {"b~ . . b~ > b~ ."}};
 TH_REGISTER(gradOp, MOMENTS + 1);
 
 static THTensor *lowerGroupNorm(THScope *s, THCall *c) {
@@ -106,7 +108,9 @@ enum { READ = TH_IN(X) | TH_IN(WEIGHT) | TH_OUT(1) };
     .optional = TH_IN(WEIGHT) | TH_IN(BIAS), .reads = {readSet, readSet, readSet}, \
     .kernel = TH_KERNEL(groupNorm), .shape = groupNormShape, .run = groupNormRun,  \
     .derive = groupNormDerive, .lower = lowerGroupNorm, .flags = TH_OP_IMAGES,     \
-    .autocast = TH_FLOAT_ON_GPU, .weights = TH_IN(WEIGHT) | TH_IN(BIAS)            \
+    .autocast = TH_FLOAT_ON_GPU, .weights = TH_IN(WEIGHT) | TH_IN(BIAS), .cuts = { \
+      "b~ . > b~"                                                                  \
+    }                                                                              \
   }
 const THOp TH_groupNormOps[2] = {NORM_OP("groupNorm", READ),
                                  NORM_OP("groupNormSilu", READ | TH_IN(BIAS))};

@@ -85,7 +85,12 @@ static void ungatherDerive(THScope *s, const THCall *c, THGradients *grad) {
 #define UNGATHER_OP(name, flags)                                                                  \
   {                                                                                               \
     name, &UngatherType, TH_OP_CAN_ADD | (flags), .reads = {0, TH_IN(0)}, .shape = ungatherShape, \
-                                                  .run = ungatherRun, .derive = ungatherDerive    \
+                                                  .run = ungatherRun, .derive = ungatherDerive,   \
+                                                  .cuts = {                                       \
+                                                    "* > *",                                      \
+                                                    .of = TH_OUT(0),                              \
+                                                    .refine = TH_alongItsDim                      \
+                                                  }                                               \
   }
 static const THOp ungatherOps[] = {UNGATHER_OP("ungather", 0),
                                    UNGATHER_OP("sparseUngather", TH_OP_SPARSE)};
@@ -102,7 +107,12 @@ static void gatherDerive(THScope *s, const THCall *c, THGradients *grad) {
 #define GATHER_OP(name)                                                                        \
   {                                                                                            \
     name, &GatherType, .reads = {TH_IN(1)}, .kernel = TH_KERNEL(gather), .shape = gatherShape, \
-                       .run = gatherRun, .derive = gatherDerive                                \
+                       .run = gatherRun, .derive = gatherDerive, .cuts = {                     \
+                         "* > *",                                                              \
+                         TH_CUT_LOOKS_UP,                                                      \
+                         .of = TH_IN(0),                                                       \
+                         .refine = TH_alongItsDim                                              \
+                       }                                                                       \
   }
 static const THOp gatherOps[] = {GATHER_OP("gather"), GATHER_OP("sparseGather")};
 TH_REGISTER_EACH(gatherOps, 2);
@@ -160,7 +170,8 @@ static const THOp scatterOp = {"scatter",
                                .kernel = TH_KERNEL(scatter),
                                .shape = scatterShape,
                                .run = scatterRun,
-                               .derive = scatterDerive};
+                               .derive = scatterDerive,
+                               .cuts = {"* > *", .refine = TH_alongItsDim}};
 TH_REGISTER(scatterOp, 3);
 
 THTensor *TH_scatter(THScope *s, THTensor *x, int dim, THTensor *index, THTensor *source,

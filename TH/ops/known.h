@@ -8,7 +8,7 @@
 
 extern const THOp TH_viewOp, TH_permuteOp, TH_narrowOp, TH_expandOp; /* views.c */
 extern const THOp TH_fullOp, TH_copyOp, TH_channelsLastOp;           /* copy.c */
-extern const THOp TH_catOp, TH_spreadOp;
+extern const THOp TH_catOp, TH_spreadOp, TH_overwriteOp;
 extern const THOp TH_gemmOp, TH_linearOp, TH_convolutionOp;
 extern const THOp TH_fusedLinearOp, TH_fusedConvolutionOp; /* epilogue.c */
 /* Each without and with its activation. */

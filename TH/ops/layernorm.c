@@ -54,9 +54,11 @@ static const THOp gradOp = {"layerNormGrad",
                             &LayerNormType,
                             .extraOutputs = 2,
                             .optional = TH_IN(WEIGHT),
+                            .contiguous = TH_IN(MOMENTS),
                             .kernel = TH_KERNEL(layerNormGrad),
                             .shape = gradShape,
-                            .run = gradRun};
+                            .run = gradRun,
+                            .cuts = {"r. . r. > r. ."}};
 TH_REGISTER(gradOp, MOMENTS + 1);
 
 static THTensor *lowerLayerNorm(THScope *s, THCall *c) {
@@ -84,7 +86,10 @@ enum { READ = TH_IN(X) | TH_IN(WEIGHT) | TH_OUT(1) };
     .optional = TH_IN(WEIGHT) | TH_IN(BIAS), .reads = {READ, READ, READ},            \
     .kernel = TH_KERNEL(layerNorm), .shape = layerNormShape, .run = layerNormRun,    \
     .derive = layerNormDerive, .lower = lowerLayerNorm, .autocast = TH_FLOAT_ON_GPU, \
-    .weights = TH_IN(WEIGHT) | TH_IN(BIAS)                                           \
+    .weights = TH_IN(WEIGHT) | TH_IN(BIAS), .cuts = {                                \
+      "r. . > r.",                                                                   \
+      TH_CUT_LOWERED                                                                 \
+    }                                                                                \
   }
 
 static const THOp layerNormOp = NORM_OP("layerNorm"), rmsNormOp = NORM_OP("rmsNorm");

@@ -132,7 +132,8 @@ const THOp TH_linearOp = {"linear",
                           .run = linearRun,
                           .flops = linearFlops,
                           .derive = TH_deriveLinear,
-                          .lower = lowerLinear};
+                          .lower = lowerLinear,
+                          .cuts = {"*i oi +o > *o"}};
 TH_REGISTER(TH_linearOp, BIAS + 1);
 
 THTensor *TH_linear(THScope *s, THTensor *x, THTensor *weight, THTensor *bias) {

@@ -84,7 +84,8 @@ const THOp TH_gemmOp = {"mm",
                         .shape = gemmShape,
                         .run = gemmRun,
                         .flops = gemmFlops,
-                        .derive = gemmDerive};
+                        .derive = gemmDerive,
+                        .cuts = {"*rk *kc +*rc > *rc"}};
 TH_REGISTER(TH_gemmOp, 3);
 
 THTensor *TH_gemm(THScope *s, THTensor *a, THTensor *b, THTensor *c, double alpha, double beta) {
@@ -115,7 +116,8 @@ static const THOp strongOp = {"strongMm",
                               .run = strongRun,
                               .flops = gemmFlops,
                               .derive = strongDerive,
-                              .autocast = TH_ALWAYS_NARROW};
+                              .autocast = TH_ALWAYS_NARROW,
+                              .cuts = {"*rk *kc > *rc"}};
 TH_REGISTER(strongOp, 2);
 
 THTensor *TH_strongMm(THScope *s, THTensor *a, THTensor *b, double alpha) {

@@ -40,7 +40,8 @@ static const THOp sortOp = {"sort",
                             .kernel = TH_KERNEL(sort),
                             .shape = sortShape,
                             .run = sortRun,
-                            .derive = sortDerive};
+                            .derive = sortDerive,
+                            .cuts = {"* > *", .refine = TH_alongItsDim}};
 TH_REGISTER(sortOp, 1);
 
 /* Elements of a tensor and their positions. Both are NULL after a failure. */

@@ -153,6 +153,23 @@ static void pointwiseDerive(THScope *s, const THCall *c, THGradients *grad) {
                         : ((const Row *)c->op)->gradient(s, c, g, i);
 }
 
+/* An infinite factor would make NaNs of the terms that are zero. */
+static void noteLinear(const THCall *c, THCuts *cuts) {
+  const Pointwise *numbers = c->attrs;
+  bool isLinear = false;
+  switch ((THRow)((const Row *)c->op - rows)) {
+    case TH_ROW_add:
+    case TH_ROW_sub:
+    case TH_ROW_neg:
+    case TH_ROW_mulScalar:
+    case TH_ROW_addScaled:
+    case TH_ROW_combine: isLinear = isfinite(numbers->a) && isfinite(numbers->b); break;
+    case TH_ROW_divScalar: isLinear = isnormal(numbers->a) && TH_isFloating(c->in[0]->dtype); break;
+    default: break;
+  }
+  if (isLinear) cuts->traits = TH_CUT_LINEAR;
+}
+
 /* ---- The rows ---- */
 
 /* For each signature: its operands, and how a function passes its arguments on. */
@@ -225,7 +242,7 @@ enum { X = TH_IN(0), Y = TH_IN(1), Z = TH_IN(2), OUT = TH_OUT(0), FLAT = 0, CONS
   {{#name, &PointwiseType, FIRST(__VA_ARGS__, 0) == CONSTANT ? TH_OP_CONSTANT : 0, \
     .autocast = POLICY(TH_ROW_##name), .optional = Y | Z, .overwrites = X | Y | Z, \
     .reads = {__VA_ARGS__}, .shape = pointwiseShape, .run = pointwiseRun,          \
-    .derive = pointwiseDerive},                                                    \
+    .derive = pointwiseDerive, .cuts = {"* > *", .refine = noteLinear}},           \
    kind,                                                                           \
    SIGNATURE_##signature,                                                          \
    name##Gradient},
@@ -337,11 +354,11 @@ THTensor *TH_paired(THScope *s, THRow row, THTensor *x, THTensor *y, THTensor *z
 static bool isDirect(const THScope *s, const Row *row, const THTensor *result, THTensor *const *in,
                      const THTensor *largest) {
   for (int i = 0; i < row->signature.tensors; i++)
-    if (TH_isTracked(s, in[i]) || in[i]->device != result->device ||
+    if (TH_isTracked(s, in[i]) || TH_globalOf(in[i]) || in[i]->device != result->device ||
         (s->autocast && in[i]->dtype != in[0]->dtype && TH_isFloating(in[i]->dtype)))
       return false;
-  return !TH_isTracked(s, result) && result->dtype == resultType(row, in[0]) &&
-         TH_sameShape(&result->shape, &largest->shape);
+  return !TH_isTracked(s, result) && !TH_globalOf(result) &&
+         result->dtype == resultType(row, in[0]) && TH_sameShape(&result->shape, &largest->shape);
 }
 
 static bool runInto(THScope *s, const Row *row, THTensor *result, THTensor **in, double a,

@@ -54,14 +54,21 @@ static void poolDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_apply(s, &poolGradOp, &attrs, grad->out[0], c->out[1]);
 }
 
+static void keepPlanesWhole(const THCall *c, THCuts *cuts) {
+  cuts->along = TH_ALL_DIMS << (c->in[0]->dim - ((const THPooling *)c->attrs)->dims);
+}
+
+#define BY_PLANES(...) .cuts = {"* > *", .refine = keepPlanesWhole, __VA_ARGS__}
+
 static const THOp maxPoolOp = {"maxPool",          &PoolingType,         TH_OP_IMAGES,
                                .extraOutputs = 1,  .reads = {TH_OUT(1)}, .kernel = TH_KERNEL(pool),
-                               .shape = poolShape, .run = poolRun,       .derive = poolDerive};
+                               .shape = poolShape, .run = poolRun,       .derive = poolDerive,
+                               BY_PLANES()};
 TH_REGISTER(maxPoolOp, 1);
 
 static const THOp averagePoolOp = {
-    "averagePool",      &PoolingType,   TH_OP_IMAGES,        .kernel = TH_KERNEL(pool),
-    .shape = poolShape, .run = poolRun, .derive = poolDerive};
+    "averagePool",      &PoolingType,   TH_OP_IMAGES,         .kernel = TH_KERNEL(pool),
+    .shape = poolShape, .run = poolRun, .derive = poolDerive, BY_PLANES()};
 TH_REGISTER(averagePoolOp, 1);
 
 THTensor *TH_maxPool(THScope *s, THTensor *x, const THPooling *how, THTensor **indices) {
@@ -136,5 +143,6 @@ static const THOp poolGradOp = {"poolGrad",
                                 .kernel = TH_KERNEL(poolGrad),
                                 .shape = poolGradShape,
                                 .run = poolGradRun,
-                                .derive = poolGradDerive};
+                                .derive = poolGradDerive,
+                                BY_PLANES(.shapeAt = offsetof(Pooling, shape))};
 TH_REGISTER(poolGradOp, 2);

@@ -133,8 +133,10 @@ bool TH_fillRandom(THScope *s, THGenerator *generator, THDistribution distributi
                    double a, double b, THTensor *parameter) {
   if (TH_failed()) return false;
   TH_deferCall(s);
-  return TH_assign(
-      s, x, TH_random(s, generator, distribution, x->dtype, x->device, &x->shape, a, b, parameter));
+  THTensor *drawn =
+      TH_random(s, generator, distribution, x->dtype, x->device, &x->shape, a, b, parameter);
+  if (TH_globalOf(x) && !TH_globalOf(drawn)) drawn = TH_dispatch->sharedLike(s, drawn, x, false);
+  return TH_assign(s, x, drawn);
 }
 
 double TH_randomNumber(THGenerator *generator, THDistribution distribution, double a, double b) {

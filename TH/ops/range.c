@@ -9,7 +9,7 @@
 #include "ops/values.h"
 
 bool TH_canLook(const THScope *s, const THTensor *x) {
-  return TH_count(x) == 0 || (!s->recorder && x->device == TH_CPU);
+  return TH_count(x) == 0 || (!s->recorder && x->device == TH_CPU && !TH_globalOf(x));
 }
 
 bool TH_looksModerate(THScope *s, THTensor *sizes, const THTensor *x) {

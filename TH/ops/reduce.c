@@ -78,18 +78,21 @@ static void reduceDerive(THScope *s, const THCall *c, THGradients *grad) {
     grad->in[0] = TH_mul(s, g, shareOfExtreme(s, x, c->out[0], a->dims));
 }
 
-#define REDUCTION(name, readSet)                                                              \
+#define REDUCTION(name, readSet, cutting)                                                     \
   {                                                                                           \
     name, &ReduceType, .reads = {readSet}, .kernel = TH_KERNEL(reduce), .shape = reduceShape, \
-                       .run = reduceRun, .derive = reduceDerive                               \
+                       .run = reduceRun, .derive = reduceDerive, .cuts = {                    \
+                         "* > *",                                                             \
+                         cutting                                                              \
+                       }                                                                      \
   }
 
 static const THOp reduceOps[TH_MINIMUM + 1] = {
-    [TH_SUM] = REDUCTION("sum", 0),
-    [TH_SUM_OF_SQUARES] = REDUCTION("sumOfSquares", TH_IN(0)),
-    [TH_PRODUCT] = REDUCTION("prod", TH_IN(0)),
-    [TH_MAXIMUM] = REDUCTION("max", TH_IN(0) | TH_OUT(0)),
-    [TH_MINIMUM] = REDUCTION("min", TH_IN(0) | TH_OUT(0)),
+    [TH_SUM] = REDUCTION("sum", 0, TH_CUT_LINEAR),
+    [TH_SUM_OF_SQUARES] = REDUCTION("sumOfSquares", TH_IN(0), 0),
+    [TH_PRODUCT] = REDUCTION("prod", TH_IN(0), TH_CUT_IN_STAGES),
+    [TH_MAXIMUM] = REDUCTION("max", TH_IN(0) | TH_OUT(0), TH_CUT_IN_STAGES),
+    [TH_MINIMUM] = REDUCTION("min", TH_IN(0) | TH_OUT(0), TH_CUT_IN_STAGES),
 };
 TH_REGISTER_EACH(reduceOps, 1);
 

@@ -43,7 +43,8 @@ static const THOp rotaryOp = {"rotary",
                               .run = rotaryRun,
                               .derive = rotaryDerive,
                               .lower = lowerRotary,
-                              .declines = wantsAngles};
+                              .declines = wantsAngles,
+                              .cuts = {"blh. bl. > blh."}};
 TH_REGISTER(rotaryOp, SINES + 1);
 
 THTensor *TH_rotary(THScope *s, THTensor *x, THTensor *cosines, THTensor *sines) {

@@ -52,9 +52,18 @@ static void cumprodDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = result;
 }
 
-static const THOp cumsumOp = {
-    "cumsum",           &ScanType,      .autocast = TH_FLOAT_ON_GPU, .kernel = TH_KERNEL(scan),
-    .shape = scanShape, .run = scanRun, .derive = cumsumDerive};
+static void alongScan(const THCall *c, THCuts *cuts) {
+  cuts->along = 1u << ((const Scan *)c->attrs)->dim;
+}
+
+static const THOp cumsumOp = {"cumsum",
+                              &ScanType,
+                              .autocast = TH_FLOAT_ON_GPU,
+                              .kernel = TH_KERNEL(scan),
+                              .shape = scanShape,
+                              .run = scanRun,
+                              .derive = cumsumDerive,
+                              .cuts = {"* > *", TH_CUT_LINEAR, .refine = alongScan}};
 TH_REGISTER(cumsumOp, 1);
 static const THOp cumprodOp = {"cumprod",
                                &ScanType,
@@ -63,7 +72,8 @@ static const THOp cumprodOp = {"cumprod",
                                .kernel = TH_KERNEL(scan),
                                .shape = scanShape,
                                .run = scanRun,
-                               .derive = cumprodDerive};
+                               .derive = cumprodDerive,
+                               .cuts = {"* > *", .refine = alongScan}};
 TH_REGISTER(cumprodOp, 1);
 
 static THTensor *scan(THScope *s, THReduction kind, THTensor *x, int dim, bool reverse) {

@@ -37,9 +37,14 @@ static bool gradDeclines(const THCall *c, unsigned wanted) {
 }
 
 /* The gradient, from that of the result and the result. */
-static const THOp gradOp = {
-    "softmaxGrad",  &SoftmaxType,       .kernel = TH_KERNEL(softmaxGrad), .shape = gradShape,
-    .run = gradRun, .lower = lowerGrad, .declines = gradDeclines};
+static const THOp gradOp = {"softmaxGrad",
+                            &SoftmaxType,
+                            .kernel = TH_KERNEL(softmaxGrad),
+                            .shape = gradShape,
+                            .run = gradRun,
+                            .lower = lowerGrad,
+                            .declines = gradDeclines,
+                            .cuts = {"* > *", TH_CUT_LOWERED, .refine = TH_alongItsDim}};
 TH_REGISTER(gradOp, 2);
 
 static void softmaxDerive(THScope *s, const THCall *c, THGradients *grad) {
@@ -67,7 +72,8 @@ static const THOp softmaxOp = {"softmax",
                                .shape = softmaxShape,
                                .run = softmaxRun,
                                .derive = softmaxDerive,
-                               .lower = lowerSoftmax};
+                               .lower = lowerSoftmax,
+                               .cuts = {"* > *", TH_CUT_LOWERED, .refine = TH_alongItsDim}};
 TH_REGISTER(softmaxOp, 1);
 
 static THTensor *softmax(THScope *s, THTensor *x, int dim, bool log) {

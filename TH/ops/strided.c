@@ -5,23 +5,28 @@
 #include "engine/write.h"
 #include "ops/known.h"
 
-TH_ATTRS(Placement, int64_t offset; THShape shape; int64_t stride[TH_MAX_DIMS]; THShape whole;);
+TH_ATTRS(Place, int64_t offset; THShape shape; int64_t stride[TH_MAX_DIMS]; THShape whole;);
 
-static Placement placementOf(const THTensor *place, const THShape *whole) {
-  Placement p = {.offset = place->offset, .shape = place->shape, .whole = *whole};
+static Place placeOf(const THTensor *place, const THShape *whole) {
+  Place p = {.offset = place->offset, .shape = place->shape, .whole = *whole};
   memcpy(p.stride, place->stride, place->dim * sizeof *p.stride);
   return p;
 }
 
+const void *TH_describePlace(void *room, const THTensor *place, const THShape *whole) {
+  *(Place *)room = placeOf(place, whole);
+  return room;
+}
+
 /* Turns the header of a contiguous tensor into the view that p picks from it. */
-static void pick(THTensor *x, const Placement *p) {
+static void pick(THTensor *x, const Place *p) {
   x->offset += p->offset;
   x->shape = p->shape;
   memcpy(x->stride, p->stride, sizeof x->stride);
 }
 
 /* Checks that p picks from the elements of `whole`, and as many as `part` has, if there is one. */
-static bool checkPlacement(const Placement *p, const THTensor *whole, const THTensor *part) {
+static bool checkPlace(const Place *p, const THTensor *whole, const THTensor *part) {
   THTensor place = {0};
   pick(&place, p);
   if (!TH_checkGeometry(&place)) return false;
@@ -33,7 +38,7 @@ static bool checkPlacement(const Placement *p, const THTensor *whole, const THTe
 
 static bool stridedShape(const THCall *c) {
   pick(c->out[0], c->attrs);
-  return checkPlacement(c->attrs, c->in[0], NULL);
+  return checkPlace(c->attrs, c->in[0], NULL);
 }
 
 static void stridedDerive(THScope *s, const THCall *c, THGradients *grad) {
@@ -43,7 +48,7 @@ static void stridedDerive(THScope *s, const THCall *c, THGradients *grad) {
 }
 
 static const THOp stridedOp = {"strided",
-                               &PlacementType,
+                               &PlaceType,
                                TH_OP_VIEW,
                                .contiguous = TH_IN(0),
                                .shape = stridedShape,
@@ -52,14 +57,13 @@ TH_REGISTER(stridedOp, 1);
 
 THTensor *TH_strided(THScope *s, THTensor *x, const THTensor *place) {
   if (TH_failed()) return NULL;
-  Placement p = placementOf(place, &x->shape);
+  Place p = placeOf(place, &x->shape);
   return TH_apply(s, &stridedOp, &p, TH_contiguous(s, x));
 }
 
 static bool spreadShape(const THCall *c) {
-  const Placement *p = c->attrs;
-  return TH_declare(c->out[0], c->in[0]->dtype, &p->whole) &&
-         checkPlacement(p, c->out[0], c->in[0]);
+  const Place *p = c->attrs;
+  return TH_declare(c->out[0], c->in[0]->dtype, &p->whole) && checkPlace(p, c->out[0], c->in[0]);
 }
 
 static bool spreadRun(const THCall *c) {
@@ -87,19 +91,23 @@ static void spreadDerive(THScope *s, const THCall *c, THGradients *grad) {
   grad->in[0] = TH_strided(s, grad->out[0], &place);
 }
 
-const THOp TH_spreadOp = {"spread",         &PlacementType,
-                          TH_OP_CAN_ADD,    .shape = spreadShape,
-                          .run = spreadRun, .derive = spreadDerive};
+const THOp TH_spreadOp = {"spread",
+                          &PlaceType,
+                          TH_OP_CAN_ADD,
+                          .shape = spreadShape,
+                          .run = spreadRun,
+                          .derive = spreadDerive,
+                          .cuts = {.traits = TH_CUT_LINEAR}};
 TH_REGISTER(TH_spreadOp, 1);
 
 THTensor *TH_spread(THScope *s, THTensor *x, const THTensor *place, const THShape *shape) {
-  Placement p = placementOf(place, shape);
+  Place p = placeOf(place, shape);
   return TH_apply(s, &TH_spreadOp, &p, x);
 }
 
 static bool overwriteShape(const THCall *c) {
   const THTensor *x = c->in[0];
-  return TH_checkSameType(x, c->in[1]) && checkPlacement(c->attrs, x, c->in[1]) &&
+  return TH_checkSameType(x, c->in[1]) && checkPlace(c->attrs, x, c->in[1]) &&
          TH_declare(c->out[0], x->dtype, &x->shape);
 }
 
@@ -118,13 +126,16 @@ static void overwriteDerive(THScope *s, const THCall *c, THGradients *grad) {
   if (grad->wanted[1]) grad->in[1] = TH_strided(s, g, &place);
 }
 
-static const THOp overwriteOp = {
-    "overwrite",         &PlacementType,           .overwrites = TH_IN(0), .shape = overwriteShape,
-    .run = overwriteRun, .derive = overwriteDerive};
-TH_REGISTER(overwriteOp, 2);
+const THOp TH_overwriteOp = {"overwrite",
+                             &PlaceType,
+                             .overwrites = TH_IN(0),
+                             .shape = overwriteShape,
+                             .run = overwriteRun,
+                             .derive = overwriteDerive};
+TH_REGISTER(TH_overwriteOp, 2);
 
 THTensor *TH_overwrite(THScope *s, THTensor *x, const THTensor *place, THTensor *value) {
   if (TH_failed()) return NULL;
-  Placement p = placementOf(place, &x->shape);
-  return TH_apply(s, &overwriteOp, &p, x, value);
+  Place p = placeOf(place, &x->shape);
+  return TH_apply(s, &TH_overwriteOp, &p, x, value);
 }

@@ -19,5 +19,8 @@ THTensor *TH_overwrite(THScope *s, THTensor *x, const THTensor *place, THTensor 
  */
 THTensor TH_placeOfView(const struct THOp *op, const void *attrs, const THTensor *base);
 
-/* The `place` that a call of TH_spread was given. */
+/* Puts in `room` the attributes of a call of TH_spread or TH_overwrite. */
+const void *TH_describePlace(void *room, const THTensor *place, const THShape *whole);
+
+/* The `place` that such a call was given. */
 THTensor TH_placeOfSpread(const struct THCall *c);

@@ -54,6 +54,12 @@ static bool lineUp(THScope *s, THUpdateRule rule, THTensor **tensors) {
   return true;
 }
 
+static bool takePieces(THScope *s, THUpdateRule rule, THTensor **tensors) {
+  unsigned written = 0;
+  for (int i = 0; i < TH_UPDATE_TENSORS; i++) written |= TH_updateWrites(rule, i) << i;
+  return TH_dispatch->takePieces(s, TH_UPDATE_TENSORS, tensors, written);
+}
+
 /* Checks a set, and replaces its tensors by those that the kernel takes. */
 static bool prepare(THScope *s, THUpdateRule rule, THTensor **tensors) {
   const THTensor *x = tensors[0];
@@ -61,7 +67,8 @@ static bool prepare(THScope *s, THUpdateRule rule, THTensor **tensors) {
   if (!checkTensors(rule, tensors)) return TH_failedIn("update");
   if (TH_isTracked(s, x) && !TH_isLeaf(x))
     return TH_fail("update: %s was computed from tracked tensors; optimize those", TH_describe(x));
-  if (TH_count(x) == 0) return true;
+  if (TH_globalOf(x) && !takePieces(s, rule, tensors)) return TH_failedIn("update");
+  if (TH_count(tensors[0]) == 0) return true;
   bool recording = TH_setRecording(s, false), ready = lineUp(s, rule, tensors);
   TH_setRecording(s, recording);
   return ready || TH_failedIn("update");
@@ -114,7 +121,7 @@ bool TH_update(THScope *s, const THUpdate *how, THTensor *x, THTensor *gradient,
                THTensor *second, THTensor *third) {
   THTensor *tensors[TH_UPDATE_TENSORS] = {x, gradient, first, second, third};
   if (!prepare(s, how->rule, tensors)) return false;
-  if (TH_count(x) > 0) TH_TIMED("update", x, step(how, tensors));
+  if (TH_count(tensors[0]) > 0) TH_TIMED("update", tensors[0], step(how, tensors));
   return !TH_failed();
 }
 

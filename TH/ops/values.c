@@ -53,7 +53,17 @@ static const THOp checkOp = {"check", &CheckType,
                              .shape = checkShape, .run = checkRun};
 TH_REGISTER(checkOp, 1);
 
+/* What is checked of a global tensor is its extremes, which need no gathering. */
+static bool checkGlobal(THScope *s, THTensor *x, Check how) {
+  x = TH_detach(s, x);
+  if (how.whole) x = TH_frac(s, x);
+  for (THReduction kind = TH_MAXIMUM; kind <= TH_MINIMUM; kind++)
+    TH_apply(s, &checkOp, &how, TH_reduce(s, kind, x, TH_ALL_DIMS, false));
+  return !TH_failed();
+}
+
 static bool check(THScope *s, THTensor *x, Check how) {
+  if (TH_globalOf(x) && TH_count(x) > 0) return checkGlobal(s, x, how);
   if (s->recorder && (TH_isTracked(s, x) || TH_isPlaceholder(x)))
     return TH_apply(s, &checkOp, &how, x);
   return checkNow(s, x, &how);

@@ -142,10 +142,14 @@ end
 ---@type fun(value: any): string?
 torch.typename = classes.nameOf
 
----The name of the class of `value`, or else its Lua type.
+local function isGlobal(value) return handles.kindOf(value) == 'tensor' and TH.C.TH_isGlobal(value) end
+
+---The name of the class of `value`, or else its Lua type. A global tensor's is `torch.GlobalTensor`.
 ---@param value any
 ---@return string
-function torch.type(value) return classes.nameOf(value) or type(value) end
+function torch.type(value)
+   return isGlobal(value) and 'torch.GlobalTensor' or classes.nameOf(value) or type(value)
+end
 
 ---A pattern may match any part of a name. Plain text may not: 'nn.Linear' is no 'nn.LinearNoBias'.
 local function matches(name, pattern)
@@ -162,6 +166,7 @@ function torch.isTypeOf(value, class)
    if not exact and type(class) ~= 'string' then
       raise('isTypeOf: %s is not a class', describe(class))
    end
+   if class == 'torch.GlobalTensor' then return isGlobal(value) end
    local own = type(value) == 'cdata' and classes.classOf(value) or getmetatable(value)
    while type(own) == 'table' do
       local name = classes.names[own]

@@ -242,6 +242,7 @@ local function plan(path, name, x, wanted)
       return { name = name, code = x.code, shape = x.shape, size = size, x = x.elements, as = code }
    end
    local shape = handles.sizesOf(arguments.tensor(x, ('%s: %s'):format(path, name)))
+   handles.checkSavable(x)
    local code = wanted or encodings.originOf(x) or encodings.codeOf(x)
    if wanted then
       local problem = encodings.objection(x, wanted)

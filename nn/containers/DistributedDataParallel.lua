@@ -1,6 +1,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local dispatch = require 'nn.protocol.dispatch'
+local meshes = require 'torch.distributed.internal.meshes'
 local optionKinds = require 'torch.internal.options'
 local passes = require 'nn.protocol.passes'
 
@@ -15,18 +16,23 @@ local passes = require 'nn.protocol.passes'
 ---@class nn.DistributedDataParallel: nn.Decorator
 ---@field module nn.Module the model. Save this, to load it without the wrapper
 ---@field package options table
+---@field package isLent? boolean
 local DistributedDataParallel, parent = torch.class('nn.DistributedDataParallel', 'nn.Decorator')
 
 DistributedDataParallel.moduleNames = { 'module' }
 DistributedDataParallel.isModern, DistributedDataParallel.takesAllArguments = true, true
 
 ---@class nn.DistributedOptions
+---@field mesh? torch.distributed.DeviceMesh the ranks that have different data, if the model is laid
+---out along other dimensions of their mesh. Its parameters then become broadcast global tensors, and
+---each backward pass averages their gradients by itself
 ---@field bucketCapMb? number how many MiB of gradients are sent together, 25 by default
 ---@field broadcastBuffers? boolean true by default
 ---@field findUnusedParameters? boolean changes nothing: they always count as gradients of zero
 ---@field gradientAsBucketView? boolean changes nothing: gradients always are
 
 local OPTIONS = {
+   mesh = { optionKinds.table },
    bucketCapMb = { optionKinds.amount, 25 },
    broadcastBuffers = { optionKinds.flag, true },
    findUnusedParameters = { optionKinds.flag },
@@ -38,7 +44,7 @@ local reducers = setmetatable({}, { __mode = 'k' })
 
 ---@return nn.distributed.Reducer? reducer nil if there is no other rank
 local function reducerOf(self)
-   if torch.distributed.worldSize() == 1 then return nil end
+   if torch.distributed.worldSize() == 1 or self.isLent then return nil end
    reducers[self] = reducers[self]
       or require('nn.distributed.Reducer').new(self.modules[1], self.options)
    reducers[self].module = self.modules[1]
@@ -50,7 +56,20 @@ end
 ---@param options? nn.DistributedOptions
 function DistributedDataParallel:__init(module, options)
    parent.__init(self, module)
-   self.options = optionKinds.resolve(torch.type(self), OPTIONS, options)
+   local name = torch.type(self)
+   self.options = optionKinds.resolve(name, OPTIONS, options)
+   if self.options.mesh then
+      self.isLent, self.options.mesh = true, nil
+      require('nn.distributed.sharding').replicate(
+         module,
+         meshes.read(options and options.mesh, name),
+         false,
+         name
+      )
+   end
+   for _, x in ipairs(not self.isLent and module:parameters() or {}) do
+      if x.mesh then TH.raise('%s: a model with global parameters needs the option mesh', name) end
+   end
    local reducer = reducerOf(self)
    if not reducer then return end
    require('nn.distributed.replicas').align(module, torch.type(self))

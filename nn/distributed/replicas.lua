@@ -38,8 +38,12 @@ local function outline(module)
    return table.concat(lines, '\n') .. '\nnothing more'
 end
 
-local function checkAlike(module, name)
-   local outlines = exchange.gatherTexts(outline(module), 'the making of an ' .. name)
+---Checks that every rank has the same model.
+---@param module nn.Module
+---@param name string to blame in an error
+function replicas.checkAlike(module, name)
+   local outlines =
+      exchange.gatherTexts(outline(module), 'the comparison of the models for ' .. name)
    for rank, other in ipairs(outlines) do
       local theirLines = other:gmatch('[^\n]+')
       for line in outlines[1]:gmatch('[^\n]+') do
@@ -52,11 +56,11 @@ local function checkAlike(module, name)
    end
 end
 
----Checks that every rank has the same model, and gives all the parameters and buffers of rank 0.
+---Does that, and gives all ranks the parameters and buffers of rank 0.
 ---@param module nn.Module
 ---@param name string to blame in an error
 function replicas.align(module, name)
-   checkAlike(module, name)
+   replicas.checkAlike(module, name)
    local tensors = buffersOf(module)
    for _, x in ipairs(module:parameters() or {}) do
       table.insert(tensors, x:detach())

@@ -15,8 +15,13 @@ enum { GPU = 1, COUNT = 10007, TIMEOUT = 60 };
 const THDTransport THD_hostTransport;
 
 int THD_rank(void) { return 0; }
-int THD_worldSize(void) { return 1; }
+int THD_groupCount(void) { return 1; }
 bool THD_isBroken(void) { return false; }
+
+THDGroup *THD_group(int number) {
+  static THDGroup world = {.size = 1};
+  return (void)number, &world;
+}
 
 bool THD_share(THDWork *work, void *bytes, int count) {
   (void)work, (void)bytes, (void)count;
@@ -78,7 +83,7 @@ static bool holdsPattern(THScope *s, THTensor *x) {
 
 /* Whether a program's call would come to NCCL with this type. */
 static bool suits(const THDCall *call, THDtype dtype) {
-  THDWork work = {call->kind, call->reduction, .dtype = dtype};
+  THDWork work = {.kind = call->kind, .reduction = call->reduction, .dtype = dtype};
   if (!THD_reduces(&work)) return true;
   return dtype != TH_SHORT && !TH_isNarrow(dtype) && !THD_comparesFloats(&work) &&
          (call->reduction != THD_MEAN || TH_isFloating(dtype));

@@ -8,7 +8,8 @@
 typedef THBlock *THGraphPass(THBlock *block, bool automatic);
 
 THGraphPass TH_csePass, TH_dcePass, TH_foldPass, TH_simplifyPass, TH_nhwcPass, TH_groupPass,
-    TH_fusePass, TH_foldNormPass, TH_packPass, TH_chainPass, TH_lowerPass, TH_isolatePass;
+    TH_fusePass, TH_foldNormPass, TH_packPass, TH_chainPass, TH_lowerPass, TH_overlapPass,
+    TH_isolatePass;
 
 /* The call that makes x, if nothing else uses x. It can then be merged with its user at no cost. */
 static inline const THCall *TH_soleSource(const THTensor *x) {

@@ -27,6 +27,7 @@ typedef struct THStorage {
   struct THStorage *parent;  /* the storage that `data` points into, if any */
   struct THPending *pending; /* the deferred call that is yet to fill it, if any */
   struct THPending *owned;   /* one that it has to release, such as a sparse gradient's */
+  struct THGlobal *global;   /* how it is spread over the ranks, if it is: see core/global.h */
   struct THNode *history;    /* the node of the tape that its contents came from, if any */
 } THStorage;
 
@@ -66,6 +67,9 @@ TH_API void TH_releaseStorage(THStorage *storage);
 /* One element, which on an accelerator costs a transfer. The caller checks the index. */
 TH_API double TH_storageGet(const THStorage *storage, int64_t i);
 TH_API void TH_storageSet(THStorage *storage, int64_t i, double value);
+
+/* A number that changes with each write. */
+TH_API uint32_t TH_storageVersion(const THStorage *storage);
 
 /* Before the caller writes to `data` itself, which this may move. */
 TH_API bool TH_beginStorageWrite(THStorage *storage);

@@ -3,6 +3,7 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
+local layouts = require 'torch.distributed.internal.layouts'
 local ties = require 'torch.autograd.ties'
 
 local C, scope, optionalTensor = TH.C, TH.scope, arguments.optionalTensor
@@ -18,13 +19,19 @@ local function stateType(x) return handles.types[handles.header(x).dtype].comput
 ---@return torch.Tensor
 function fused.newState(x) return ties.zerosLike(x, stateType(x)) end
 
----`values` itself if it has the type and the device of x's state, and otherwise a copy that has.
+---`values` itself if it has the type, the device and the layout of x's state, and otherwise a copy
+---that has.
 ---@param values torch.Tensor
 ---@param x torch.Tensor
 ---@return torch.Tensor
 function fused.asState(values, x)
    local header = handles.header(values)
-   local fits = header.dtype == stateType(x) and header.device == handles.header(x).device
+   local fits = header.dtype == stateType(x)
+      and header.device == handles.header(x).device
+      and (
+         not (C.TH_isGlobal(x) or C.TH_isGlobal(values))
+         or C.TH_isPlaced(values, layouts.placementOf(x))
+      )
    return fits and values or fused.newState(x):copy(values)
 end
 

@@ -1,6 +1,5 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
-local global = require 'torch.distributed.internal.global'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local method = require 'optim.classic.method'
@@ -78,7 +77,6 @@ end
 -- Scaling
 
 local function multiplied(self, x)
-   if global.is(x) then return x * self.factor[1] end
    if type(x) == 'table' and not getmetatable(x) then
       local results = {}
       for key, item in pairs(x) do

@@ -1,7 +1,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local fused = require 'optim.internal.fused'
-local global = require 'torch.distributed.internal.global'
 local gradients = require 'torch.internal.gradients'
 local members = require 'optim.modern.members'
 local options = require 'torch.internal.options'
@@ -65,7 +64,6 @@ function Optimizer:__init(parameters, given)
    self.views, self.sources, self.gradientFields = {}, {}, fields
    members.noteStep(self)
    local grouped = type(parameters) == 'table'
-      and not global.is(parameters)
       and not isModule(parameters)
       and isGroup(parameters[1])
    for _, group in ipairs(grouped and parameters or { { params = parameters or {} } }) do

@@ -2,7 +2,6 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local exchange = require 'torch.distributed.internal.exchange'
 local fused = require 'optim.internal.fused'
-local global = require 'torch.distributed.internal.global'
 local job = require 'torch.distributed.internal.job'
 local members = require 'optim.modern.members'
 
@@ -36,7 +35,8 @@ end
 ---@private
 function Zero:_welcome(parameters)
    local order = {}
-   for i = 1, #parameters do
+   for i, x in ipairs(parameters) do
+      if x.mesh then TH.raise('%s: global tensors take a plain optimizer', torch.type(self)) end
       order[i] = i
    end
    table.sort(order, function(a, b)
@@ -51,14 +51,6 @@ function Zero:_welcome(parameters)
       self.owners[parameters[i]] = least - 1
       self.loads[least] = self.loads[least] + parameters[i]:nElement()
    end
-end
-
----@param group optim.ParamGroup
-function Zero:addParamGroup(group)
-   if type(group) == 'table' and global.isIn(group.params) then
-      TH.raise('%s: global tensors take a plain optimizer', torch.type(self))
-   end
-   parent.addParamGroup(self, group)
 end
 
 local function isOwn(self, x) return self.owners[x] == job.world().rank end

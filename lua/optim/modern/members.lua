@@ -3,7 +3,6 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local engine = require 'torch.autograd.engine'
-local global = require 'torch.distributed.internal.global'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local ties = require 'torch.autograd.ties'
@@ -22,22 +21,13 @@ local members = {}
 ---model's optimizer only if it is none of these, or it would be stepped twice.
 local claimed, claims = setmetatable({}, { __mode = 'k' }), 0
 
----Those that are this rank's pieces of global tensors.
-local pieces = setmetatable({}, { __mode = 'k' })
-
 ---@param value any
 ---@return boolean
 function members.isModule(value) return type(value) == 'table' and value.parameters ~= nil end
 
 ---Appends the modules and the tensors in `parameters` to `items`.
 local function flatten(name, parameters, items)
-   if global.is(parameters) then
-      if parameters.sbp == torch.sbp.partialSum then
-         raise('%s: parameter %d is a partial sum; make it broadcast or split', name, #items + 1)
-      end
-      table.insert(items, parameters:toLocal())
-      pieces[parameters:toLocal()] = true
-   elseif torch.isTensor(parameters) or members.isModule(parameters) then
+   if torch.isTensor(parameters) or members.isModule(parameters) then
       table.insert(items, parameters)
    elseif type(parameters) == 'table' and (parameters[1] or not next(parameters)) then
       for _, item in ipairs(parameters) do
@@ -195,6 +185,8 @@ function members.add(optimizer, group, parameters)
    for i, x in ipairs(tensorsOf(name, source.items)) do
       if x:requiresGrad() and not TH.C.TH_isLeaf(x) then
          raise('%s: parameter %d was computed from tracked tensors; optimize those', name, i)
+      elseif x.sbp == torch.sbp.partialSum then
+         raise('%s: parameter %d is a partial sum; make it broadcast or split', name, i)
       elseif taken[ties.regionOf(x)] then
          local number = #optimizer.paramGroups + 1
          raise('%s: parameter %d of group %d is in an earlier group', name, i, number)
@@ -224,7 +216,7 @@ end
 
 local function isTracked(x) return x:requiresGrad() end
 
-local function isShared(x) return pieces[x] or gradients.observers[x] end
+local function isShared(x) return TH.C.TH_isGlobal(x) or gradients.observers[x] end
 
 ---Whether other ranks step the same model: they share out its state, average its gradients, or hold
 ---pieces of its parameters.

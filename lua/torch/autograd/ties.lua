@@ -21,6 +21,9 @@ end
 ---@param dtype? integer by default x's
 ---@return torch.Tensor
 function ties.zerosLike(x, dtype)
+   if C.TH_isGlobal(x) then
+      return handles.apply(C.TH_zerosPlacedLike, x, dtype or handles.header(x).dtype, false)
+   end
    local like = dtype and handles.newTensor(dtype, handles.header(x).device) or x
    if x:isContiguous() or extentOf(x) ~= x:nElement() then
       return handles.apply(C.TH_zeros, like, arguments.shapeOf(x))

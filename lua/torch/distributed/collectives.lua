@@ -4,6 +4,7 @@ local arguments = require 'torch.internal.arguments'
 local exchange = require 'torch.distributed.internal.exchange'
 local handles = require 'torch.internal.handles'
 local job = require 'torch.distributed.internal.job'
+local meshes = require 'torch.distributed.internal.meshes'
 local options = require 'torch.internal.options'
 local parts = require 'torch.distributed.internal.parts'
 
@@ -62,6 +63,8 @@ end
 
 ---@class torch.distributed.Options
 ---@field asyncOp? boolean return a `torch.distributed.Work` at once, instead of waiting
+---@field group? torch.distributed.DeviceMesh one of one dimension, if only its ranks take part. Parts
+---go by the places in it, and a source by its rank in the job
 
 ---@class torch.distributed.ReduceOptions: torch.distributed.Options
 ---@field op? 'sum'|'avg'|'product'|'min'|'max' 'sum' by default
@@ -74,16 +77,27 @@ local OP = {
    accepts = function(op) return REDUCTIONS[op] ~= nil end,
 }
 
-local PLAIN = { asyncOp = { options.flag } }
-local REDUCING = { asyncOp = { options.flag }, op = { OP, 'sum' } }
+local PLAIN = { asyncOp = true, group = true }
+local REDUCING = { asyncOp = true, group = true, op = true }
+
+local function read(name, known, given)
+   given = options.known(given, known, name)
+   local group = given.group ~= nil and select(2, meshes.readLine(given.group, name))
+   return {
+      asyncOp = given.asyncOp ~= nil and options.read(name, 'asyncOp', options.flag, given.asyncOp),
+      op = given.op == nil and 'sum' or options.read(name, 'op', OP, given.op),
+      group = group or job.world().group,
+   }
+end
 
 local function perform(how, call)
+   call.group = how.group
    if how.asyncOp then return exchange.start(call) end
    exchange.run(call)
 end
 
 local function readReduction(name, x, given)
-   local how, own = options.resolve(name, REDUCING, given), handles.header(tensor(x, name))
+   local how, own = read(name, REDUCING, given), handles.header(tensor(x, name))
    if how.op == 'avg' and not handles.types[own.dtype].isFloating then
       raise('%s: %s is not defined for a %s', name, how.op, x:type())
    end
@@ -96,6 +110,18 @@ local function checkRank(rank, name)
    raise('%s: the rank must be from 0 to %d, not %s', name, size - 1, arguments.describe(rank))
 end
 
+local function placeOf(rank, group, name)
+   for place, each in ipairs(group.ranks) do
+      if each == rank then return place - 1 end
+   end
+   raise(
+      '%s: rank %d is not in the group of the ranks %s',
+      name,
+      rank,
+      table.concat(group.ranks, ', ')
+   )
+end
+
 local function checkType(x, like, name)
    if tensor(x, name):type() ~= like:type() then
       raise('%s: cannot mix a %s with a %s', name, like:type(), x:type())
@@ -105,8 +131,8 @@ end
 ---Checks a list with a part for each rank, or a tensor that is to be cut into equal ones.
 ---@return integer[] counts of the parts' elements
 ---@return string text
-local function checkParts(whole, like, name)
-   local ranks, texts, counts = job.world().size, {}, {}
+local function checkParts(whole, like, group, name)
+   local ranks, texts, counts = group.size, {}, {}
    if type(whole) == 'table' and #whole ~= ranks then
       raise('%s: expected a tensor for each of %d ranks, got %d', name, ranks, #whole)
    elseif type(whole) ~= 'table' and (parts.shapeOf(tensor(whole, name))[1] or 1) % ranks ~= 0 then
@@ -122,8 +148,8 @@ local function checkParts(whole, like, name)
 end
 
 ---Checks that x is as this rank's part of `whole`.
-local function checkOwnPart(x, whole, counts, name)
-   local rank = job.world().rank
+local function checkOwnPart(x, whole, counts, group, name)
+   local rank = group.place
    local part = type(whole) == 'table' and whole[rank + 1]
    if part and describe(part) ~= describe(x) or counts[rank + 1] ~= x:nElement() then
       local own = part and describe(part) or counts[rank + 1] .. ' elements'
@@ -135,7 +161,7 @@ end
 ---@param given? torch.distributed.Options
 ---@return torch.distributed.Work?
 function torch.distributed.barrier(given)
-   local how = options.resolve('barrier', PLAIN, given)
+   local how = read('barrier', PLAIN, given)
    return perform(how, { kind = 'BARRIER', description = 'barrier' })
 end
 
@@ -146,11 +172,11 @@ end
 ---@return torch.distributed.Work?
 function torch.distributed.broadcast(x, source, given)
    local name = 'broadcast'
-   local text = describe(tensor(x, name))
-   return perform(options.resolve(name, PLAIN, given), {
+   local text, how = describe(tensor(x, name)), read(name, PLAIN, given)
+   return perform(how, {
       kind = 'BROADCAST',
       description = ('broadcast of %s from rank %d'):format(text, checkRank(source, name)),
-      peer = source,
+      peer = placeOf(source, how.group, name),
       output = x,
    })
 end
@@ -185,9 +211,10 @@ end
 ---@return torch.distributed.Work?
 function torch.distributed.allGather(output, x, given)
    local name = 'allGather'
-   local counts, text = checkParts(output, tensor(x, name), name)
-   checkOwnPart(x, output, counts, name)
-   return perform(options.resolve(name, PLAIN, given), {
+   local how = read(name, PLAIN, given)
+   local counts, text = checkParts(output, tensor(x, name), how.group, name)
+   checkOwnPart(x, output, counts, how.group, name)
+   return perform(how, {
       kind = 'ALL_GATHER',
       description = 'allGather into ' .. text,
       input = x,
@@ -204,8 +231,8 @@ end
 function torch.distributed.reduceScatter(output, input, given)
    local name = 'reduceScatter'
    local how = readReduction(name, output, given)
-   local counts, text = checkParts(input, output, name)
-   checkOwnPart(output, input, counts, name)
+   local counts, text = checkParts(input, output, how.group, name)
+   checkOwnPart(output, input, counts, how.group, name)
    return perform(how, {
       kind = 'REDUCE_SCATTER',
       description = ('reduceScatter (%s) of %s'):format(how.op, text),
@@ -223,14 +250,17 @@ end
 ---@param given? torch.distributed.Options
 ---@return torch.distributed.Work?
 function torch.distributed.allToAll(output, input, given)
-   local name, own = 'allToAll', job.world().rank + 1
+   local name = 'allToAll'
+   local how = read(name, PLAIN, given)
+   local own = how.group.place + 1
    local like = tensor(type(input) == 'table' and input[1] or input, name)
-   local sent, received = checkParts(input, like, name), checkParts(output, like, name)
+   local sent, received =
+      checkParts(input, like, how.group, name), checkParts(output, like, how.group, name)
    if sent[own] ~= received[own] then
       local message = '%s: rank %d has %d elements for itself, but expects %d'
       raise(message, name, own - 1, sent[own], received[own])
    end
-   return perform(options.resolve(name, PLAIN, given), {
+   return perform(how, {
       kind = 'ALL_TO_ALL',
       description = 'allToAll of the type ' .. like:type(),
       input = input,
@@ -239,6 +269,8 @@ function torch.distributed.allToAll(output, input, given)
       received = received,
    })
 end
+
+local MESSAGE = { asyncOp = true }
 
 local function message(name, kind, x, peer)
    if checkRank(peer, name) == job.world().rank then
@@ -255,7 +287,7 @@ end
 ---@param given? torch.distributed.Options
 ---@return torch.distributed.Work?
 function torch.distributed.send(x, destination, given)
-   return perform(options.resolve('send', PLAIN, given), message('send', 'SEND', x, destination))
+   return perform(read('send', MESSAGE, given), message('send', 'SEND', x, destination))
 end
 
 ---Fills x with the next tensor that another rank sends here, which has its type and size.
@@ -264,5 +296,5 @@ end
 ---@param given? torch.distributed.Options
 ---@return torch.distributed.Work?
 function torch.distributed.recv(x, source, given)
-   return perform(options.resolve('recv', PLAIN, given), message('recv', 'RECEIVE', x, source))
+   return perform(read('recv', MESSAGE, given), message('recv', 'RECEIVE', x, source))
 end

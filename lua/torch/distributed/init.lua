@@ -1,4 +1,9 @@
 ---Jobs of several processes: collectives, a sampler, and tensors that span the ranks.
 require 'torch.distributed.collectives'
 require 'torch.distributed.DistributedSampler'
+require 'torch.distributed.DeviceMesh'
 require 'torch.distributed.GlobalTensor'
+
+---Checkpoints of which each rank writes its own part.
+torch.distributed.checkpoint =
+   require 'torch.internal.onDemand'('torch.distributed.checkpoint', 'save load exists')

@@ -1,5 +1,5 @@
 ---Makes Lua functions of TH's ops from the declarations in its headers, which also say what may be
----absent. Every such function is made here, so here is where global tensors leave the usual path.
+---absent.
 local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
 local handles = require 'torch.internal.handles'
@@ -45,22 +45,14 @@ function binding.parametersOf(op)
    return parameters, before:find(INTERNAL) ~= nil
 end
 
----Is asked about each call whose first argument is no tensor. If that is a global one, or has one,
----it returns the function that takes the call in the place of f.
----@type fun(op: string, f: function, first: any): function?
-binding.dispatch = function() end
-
 -- A function for each op, with no loop or varargs in it, is what LuaJIT compiles best.
 local WRAPPER = [[
-   local name, op, scope, call, adopt, kindOf, binding, refuse, extras, READERS = ...
+   local name, op, scope, call, adopt, refuse, extras, READERS = ...
    local function run(VALUES) return adopt(op(scope, PASSED))EXTRAS end
-   local function f(ARGUMENTS, surplus)
+   return function(ARGUMENTS, surplus)
       if surplus ~= nil then refuse() end
-      local rule = kindOf(a1) ~= 'tensor' and binding.dispatch(name, f, a1)
-      if rule then return rule(ARGUMENTS) end
       return call(run, READ)
    end
-   return f
 ]]
 
 ---How a C parameter gets its value. With `read` it takes an argument of its own, or if it `shares`
@@ -105,8 +97,6 @@ function binding.bind(name, passings)
       TH.scope,
       TH.call,
       handles.adopt,
-      handles.kindOf,
-      binding,
       function() TH.raise('%s takes %d arguments, and got more', name, count) end,
       extras,
       unpack(readers)

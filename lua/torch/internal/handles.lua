@@ -198,6 +198,15 @@ function handles.isNarrow(x) return types[handles.header(x).dtype].isNarrow end
 ---@return boolean
 function handles.isOnDevice(x) return handles.header(x).device ~= C.TH_CPU end
 
+---Refuses a tensor of which this rank has only a piece.
+---@param x torch.Tensor
+function handles.checkSavable(x)
+   if not C.TH_isGlobal(handles.header(x)) then return end
+   TH.raise(
+      'a global tensor cannot be saved or copied whole; use x:fullTensor(), or torch.distributed.checkpoint'
+   )
+end
+
 ---The sizes as TH has them: an empty tensor has the size 0, and a scalar has none.
 ---@param x torch.Tensor
 ---@return integer[]
@@ -223,7 +232,7 @@ end
 ---@return integer|false
 function handles.versionOf(x)
    local storage = handles.header(x).storage
-   return storage ~= nil and storage.version
+   return storage ~= nil and C.TH_storageVersion(storage)
 end
 
 ---Whether two tensors view one storage.

@@ -61,6 +61,7 @@ local ONE = ffi.new('int64_t[1]', 1)
 function Tensor:write(file)
    local stream = Stream.of(file, 'write', 'writable')
    local header = handles.header(arguments.tensor(self, 'write'))
+   handles.checkSavable(self)
    TH.call(C.TH_readable, self)
    local dims, sizes, strides = self:dim(), header.size, header.stride
    -- To Torch7, a tensor of no dimensions has no elements.

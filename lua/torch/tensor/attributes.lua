@@ -47,6 +47,17 @@ local attributes = {
    requires_grad = function(x) return x:requiresGrad() end,
 }
 
+function attributes.toLocal(x)
+   return C.TH_isGlobal(x) and require('torch.distributed.GlobalTensor').toLocal or nil
+end
+
+function attributes.mesh(x) return (require('torch.distributed.internal.layouts').of(x)) end
+
+function attributes.sbp(x)
+   local _, list = require('torch.distributed.internal.layouts').of(x)
+   return list[2] and list or list[1]
+end
+
 -- A nil would pass for false, so PyTorch's own spellings answer too.
 attributes.is_cuda, attributes.is_leaf = attributes.isCuda, attributes.isLeaf
 

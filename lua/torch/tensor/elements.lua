@@ -115,6 +115,7 @@ local function sourceFor(x, source, name)
       raise('%s: autograd cannot follow a Lua function; detach the tensor first', name)
    end
    if count == 0 then return nil end
+   if C.TH_isGlobal(source) then source = Tensor.fullTensor(source) end
    TH.call(C.TH_readable, source)
    local mayOverlap = header(source).storage == header(x).storage and not C.TH_isSetTo(x, source)
    return cursorOver(mayOverlap and Tensor.clone(source) or source)
@@ -127,7 +128,10 @@ local function visit(x, f, name, b, c)
    if type(f) ~= 'function' then
       raise('%s: expected a function, got %s', name, arguments.describe(f))
    end
-   TH.call(C.TH_writable, scope, arguments.tensor(x, name))
+   if C.TH_isGlobal(arguments.tensor(x, name)) then
+      return x:copy(visit(x:fullTensor():clone(), f, name, b, c))
+   end
+   TH.call(C.TH_writable, scope, x)
    local remaining = Tensor.nElement(x)
    if remaining == 0 then return x end
    local a, run = cursorOver(x), runFor(f, remaining)
@@ -177,7 +181,8 @@ end
 ---The elements as nested lists, a level for each dimension. A scalar gives a list of one.
 ---@return table
 function Tensor:totable()
-   local x = header(arguments.tensor(self, 'totable'))
+   if C.TH_isGlobal(arguments.tensor(self, 'totable')) then return self:fullTensor():totable() end
+   local x = header(self)
    TH.call(C.TH_readable, self)
    local elements = listFrom(x, 0, tonumber(x.offset))
    -- Asking `self` again keeps it, and so the header, alive until here.

@@ -84,7 +84,9 @@ end)
 ---@return torch.Storage
 function Tensor:storage()
    local storage = headerOf(self, 'storage').storage
-   if storage ~= nil and storage.pending ~= nil then TH.call(C.TH_readable, self) end
+   if storage ~= nil and (storage.pending ~= nil or storage.global ~= nil) then
+      TH.call(C.TH_readable, self)
+   end
    C.TH_retainStorage(storage)
    return handles.adoptStorage(storage)
 end

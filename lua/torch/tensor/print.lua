@@ -124,10 +124,18 @@ local function describeSize(x)
    return x:nElement() == 0 and 'with no dimension' or 'scalar'
 end
 
+---Printing needs no other rank.
+local function describeGlobal(x)
+   local layouts = require 'torch.distributed.internal.layouts'
+   local size = require('torch.distributed.internal.parts').describe(x)
+   return ('[torch.GlobalTensor: %s, %s]'):format(size, layouts.show(select(2, layouts.of(x))))
+end
+
 ---The elements, then the type, the sizes and whether autograd tracks it.
 ---@return string
 function Tensor:__tostring__()
-   local x, out = handles.apply(C.TH_detach, arguments.tensor(self, 'tostring')), {}
+   if C.TH_isGlobal(arguments.tensor(self, 'tostring')) then return describeGlobal(self) end
+   local x, out = handles.apply(C.TH_detach, self), {}
    if x:nElement() > 0 then
       local notation = notationFor(x:storage())
       if x:dim() <= 1 then

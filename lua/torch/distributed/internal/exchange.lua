@@ -20,7 +20,8 @@ exchange.Work = classes.define('torch.distributed.Work')
 ---@field kind string such as 'ALL_REDUCE'
 ---@field description string
 ---@field reduction? string such as 'SUM'
----@field peer? integer
+---@field group? torch.internal.Group by default all the ranks
+---@field peer? integer a place in that
 ---@field input? torch.Tensor|torch.Tensor[]
 ---@field output? torch.Tensor|torch.Tensor[]
 ---@field sent? integer[]
@@ -70,6 +71,7 @@ local function launch(THD, call, input, target)
       kind = THD['THD_' .. call.kind],
       reduction = THD['THD_' .. (call.reduction or 'SUM')],
       peer = call.peer,
+      group = call.group and call.group.number,
       description = call.description,
       input = input,
       output = target,
@@ -93,8 +95,11 @@ function exchange.start(call)
    for _, x in ipairs(asList(output)) do
       TH.call(C.TH_writable, TH.scope, x)
    end
+   for _, x in ipairs(asList(input)) do
+      TH.call(C.TH_readable, x)
+   end
    input = input and (type(input) == 'table' and parts.pack(input) or input:detach())
-   if not THD then
+   if not THD or call.group and call.group.size == 1 then
       if input and output then asList(output)[1]:copy(input) end
       return work
    end
@@ -149,6 +154,22 @@ function exchange.gatherTexts(text, description)
       texts[rank] = bytes:storage():string()
    end
    return texts
+end
+
+---Calls `f(...)` on every rank. If it fails on any, all raise the error of the first.
+---@param name string
+---@param f function
+---@param ... any
+---@return any result
+function exchange.together(name, f, ...)
+   local ok, result = pcall(f, ...)
+   for rank, outcome in
+      ipairs(exchange.gatherTexts(ok and '+' or '-' .. TH.withoutPlace(tostring(result)), name))
+   do
+      local who = job.world().size > 1 and ('rank %d: '):format(rank - 1) or ''
+      if outcome ~= '+' then TH.raise('%s: %s%s', name, who, outcome:sub(2)) end
+   end
+   return result
 end
 
 ---Tensors with fewer elements are broadcast together, as a call would cost more than their copy.

@@ -49,7 +49,15 @@ function job.library()
    return THD
 end
 
+---Some ranks of the job, this one among them.
+---@class torch.internal.Group
+---@field number integer THD's
+---@field size integer
+---@field place integer that of this rank, from 0
+---@field ranks integer[]
+
 ---@class torch.internal.World
+---@field group torch.internal.Group of all the ranks
 ---@field size integer
 ---@field rank integer
 ---@field localRank integer
@@ -79,8 +87,29 @@ end
 ---Joins the job, the first time that it is called.
 ---@return torch.internal.World
 function job.world()
-   world = world or join()
+   if world then return world end
+   world = join()
+   world.group = { number = 0, size = world.size, place = world.rank, ranks = {} }
+   for rank = 1, world.size do
+      world.group.ranks[rank] = rank - 1
+   end
    return world
+end
+
+---Divides the job into groups of one size. Every rank calls it, with the ranks of its own.
+---@param ranks integer[]
+---@param description string
+---@return torch.internal.Group
+function job.divide(ranks, description)
+   local all, group = job.world(), { number = 0, size = #ranks, ranks = ranks }
+   for place, rank in ipairs(ranks) do
+      if rank == all.rank then group.place = place - 1 end
+   end
+   if #ranks > 1 and table.concat(ranks, ' ') ~= table.concat(all.group.ranks, ' ') then
+      group.number = all.THD.THD_newGroup(description, #ranks, ffi.new('int[?]', #ranks, ranks))
+      TH.check(group.number >= 0)
+   end
+   return group
 end
 
 local hasNccl
@@ -89,7 +118,9 @@ local hasNccl
 ---@return boolean
 function job.reachesDevices()
    if hasNccl == nil then
-      local library = require('torch.internal.cuda').isReal() and open('libTHD-nccl')
+      local library = job.world().THD
+         and require('torch.internal.cuda').isReal()
+         and open('libTHD-nccl')
       if library then THD.THD_setDeviceTransport(library.THD_nccl()) end
       hasNccl = not not library
    end
