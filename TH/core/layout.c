@@ -183,18 +183,16 @@ bool TH_broadcast(THShape *shape, const THShape *other) {
   return true;
 }
 
-uintptr_t TH_addressOf(const THTensor *x) {
-  const THStorage *storage = x->storage;
-  uintptr_t start = !storage          ? 0
-                    : storage->global ? storage->global->address
-                                      : (uintptr_t)storage->data;
+int64_t TH_addressOf(const THTensor *x) {
+  if (!x->storage) return 0;
+  int64_t start = x->storage->global ? x->storage->global->address : (intptr_t)x->storage->data;
   return start ? start + (x->offset << TH_dtypeShift(x->dtype)) : 0;
 }
 
 THOverlap TH_overlap(const THTensor *a, const THTensor *b) {
   if (!TH_addressOf(a) || !TH_addressOf(b)) return TH_APART;
-  uintptr_t startA = TH_addressOf(a), endA = startA + (TH_extent(a) << TH_dtypeShift(a->dtype));
-  uintptr_t startB = TH_addressOf(b), endB = startB + (TH_extent(b) << TH_dtypeShift(b->dtype));
+  int64_t startA = TH_addressOf(a), endA = startA + (TH_extent(a) << TH_dtypeShift(a->dtype));
+  int64_t startB = TH_addressOf(b), endB = startB + (TH_extent(b) << TH_dtypeShift(b->dtype));
   if (endA <= startB || endB <= startA || startA == endA || startB == endB) return TH_APART;
   bool same = startA == startB && a->dtype == b->dtype && TH_sameLayout(a, b);
   return same ? TH_COINCIDENT : TH_ENTANGLED;

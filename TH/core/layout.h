@@ -79,10 +79,6 @@ bool TH_expandsTo(const THShape *shape, const THShape *target);
 /* Grows `shape` so that `other` expands to it too. Returns false, with no error, if none does. */
 bool TH_broadcast(THShape *shape, const THShape *other);
 
-/* Where x begins, or 0 if it has no elements anywhere. Two storages may view the same memory, so it
- * is addresses that tell overlaps. A global tensor's is made up. */
-uintptr_t TH_addressOf(const THTensor *x);
-
 typedef enum THOverlap {
   TH_APART,
   TH_COINCIDENT, /* element for element the same memory */

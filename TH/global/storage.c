@@ -31,9 +31,8 @@ bool TH_attachGlobal(THTensor *x, const THPiece *stored) {
   x->storage->source = TH_SOURCE_GLOBAL;
   THGlobal *global = newGlobal(x, &stored->placement);
   if (!global) return false;
-  static uintptr_t next = UINTPTR_MAX / 2 + 1;
-  global->address =
-      __atomic_fetch_add(&next, TH_count(x) * TH_dtypeSize(x->dtype), __ATOMIC_RELAXED);
+  static int64_t lowest = -1;
+  global->address = __atomic_sub_fetch(&lowest, TH_count(x) * TH_dtypeSize(x->dtype), __ATOMIC_RELAXED);
   TH_aliasDetached(&global->piece, stored->local);
   return true;
 }
@@ -73,7 +72,7 @@ bool TH_assemble(THScope *s, THTensor *x, THTensor *local, const THPlacement *p)
   if (TH_failed()) return false;
   if (TH_count(x) == 0) return TH_attachNew(x, 0);
   if (!TH_isLocal(p)) {
-    THPiece stored = TH_storedPiece(s, local, x, p);
+    THPiece stored = TH_storedPiece(s, TH_isTemporary(local) ? TH_clone(s, local) : local, x, p);
     return TH_attachGlobal(x, &stored);
   }
   TH_attach(x, local->storage);

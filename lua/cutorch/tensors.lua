@@ -56,7 +56,8 @@ end
 function Tensor:totable() return plain.totable(toHost(tensor(self, 'totable'):detach())) end
 
 function Tensor:__tostring__()
-   return renamed(plain.__tostring__(toHost(tensor(self, 'tostring'):detach())), self)
+   if C.TH_isGlobal(tensor(self, 'tostring')) then return plain.__tostring__(self) end
+   return renamed(plain.__tostring__(toHost(self:detach())), self)
 end
 
 function Storage:totable() return plainStorage.totable(storageToHost(self, 'totable')) end

@@ -57,6 +57,7 @@ end
 ---@param x any a tensor or a storage
 ---@return string
 return function(x)
+   if torch.isTypeOf(x, 'torch.GlobalTensor') then return tostring(x) end
    local lines, isStorage = {}, torch.isStorage(x)
    local sizes = isStorage and { x:size() } or x:size():totable()
    local tracking = not isStorage and x:requiresGrad() and ', tracked for gradients' or ''

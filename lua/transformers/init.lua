@@ -7,6 +7,7 @@ require('nn.protocol.builtIn')(function()
    require 'transformers.Model'
    require 'transformers.internal.families'
    require 'transformers.internal.LoRA'
+   require 'transformers.parallel'
 end)
 
 require 'transformers.Cache'

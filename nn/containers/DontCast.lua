@@ -31,7 +31,7 @@ end
 local function convert(buffer, value, name)
    if torch.isTensor(value) then
       if passes.isFunctional(value) then return value:type(name) end
-      if torch.type(buffer) ~= name then buffer = value.new():type(name) end
+      if torch.typename(buffer) ~= name then buffer = value.new():type(name) end
       return buffer:resize(value:size()):copy(value)
    end
    if type(value) ~= 'table' then return value end

@@ -17,7 +17,7 @@ local sharding = require 'nn.distributed.sharding'
 ---```
 ---@class nn.FullyShardedDataParallel: nn.Decorator
 ---@field module nn.Module the model, which has been changed in place and can be called by itself
-local Sharded, parent = torch.class('nn.FullyShardedDataParallel', 'nn.Decorator')
+local Sharded, parent = torch.class('nn.FullyShardedDataParallel', 'nn.Decorator', nn.modern)
 
 Sharded.moduleNames, Sharded.isModern, Sharded.takesAllArguments = { 'module' }, true, true
 

@@ -30,9 +30,9 @@ local raise, NAME = TH.raise, 'nn.Pipeline'
 ---@field stage nn.Sequential the modules that this rank runs
 ---@field package options nn.PipelineOptions
 ---@field package group torch.internal.Group
-local Pipeline, parent = torch.class(NAME, 'nn.Container')
+local Pipeline, parent = torch.class('nn.Pipeline', 'nn.Container', nn.modern)
 
-Pipeline.isModern = true
+Pipeline.isModern, Pipeline.takesTables = true, 'chain'
 
 ---@class nn.PipelineOptions
 ---@field microBatches? integer into how many a batch is cut, by default four for each stage

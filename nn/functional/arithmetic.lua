@@ -37,7 +37,7 @@ local function meeting(name, x, y)
          or standsForNumber(second) and first.dtype
          or C.TH_promotedType(scope, first.dtype, second.dtype)
       if dtype < 0 then
-         TH.raise('%s: cannot mix a %s with a %s', name, torch.type(x), torch.type(y))
+         TH.raise('%s: cannot mix a %s with a %s', name, x:type(), y:type())
       end
       if (first.dim == 0) ~= (second.dim == 0) then
          dtype = (first.dim > 0 and first or second).dtype

@@ -55,7 +55,7 @@ end
 ---@return torch.Tensor
 function F.rmsNorm(x, shape, options)
    options = option.known(options, RMS_OPTIONS, 'rmsNorm')
-   local precision = torch.type(x):find('Double') and 2 ^ -52 or 2 ^ -23
+   local precision = x:type():find('Double') and 2 ^ -52 or 2 ^ -23
    return ops.rmsNorm(
       x,
       shapeOf(shape, 'rmsNorm'),

@@ -30,7 +30,14 @@ end
 
 local EXTENT_BYTES = ffi.sizeof('int64_t')
 
----A text that is the same for two tensors if their types, devices, sizes and strides are.
+local function placementOf(x)
+   local layouts = require 'torch.distributed.internal.layouts'
+   local placement, mesh, list = layouts.placementOf(x), layouts.of(x)
+   return ('|%d %d %d %s'):format(placement.mesh, assert(mesh).mask, placement.parameter, layouts.show(list))
+end
+
+---A text that is the same for two tensors if their types, devices, sizes, strides and layouts
+---over the ranks are.
 ---@param x torch.Tensor
 ---@param shape? any a THShape that stands for the sizes and the strides
 ---@return string
@@ -40,6 +47,7 @@ function packing.layout(x, shape)
    return ('%d@%d[%d]'):format(header.dtype, header.device, header.dim)
       .. ffi.string(shape and shape.size or header.size, bytes)
       .. ((shape or TH.C.TH_isContiguous(x)) and '' or '/' .. ffi.string(header.stride, bytes))
+      .. (TH.C.TH_isGlobal(x) and placementOf(x) or '')
 end
 
 ---Whether a value is a tensor whose memory the capture in progress has used.

@@ -3,6 +3,8 @@ local check = require 'test.ranks.check'
 local F, sbp = nn.functional, torch.sbp
 local B, P, S = sbp.broadcast, sbp.partialSum, sbp.split
 
+local relu = F.relu
+
 local cases = {}
 local function case(name, run) table.insert(cases, { name, run }) end
 
@@ -13,10 +15,7 @@ local function spread(x, layout)
    return (x / size + (rank - (size - 1) / 2)):toGlobal { sbp = P }
 end
 
-local function whole(x)
-   if torch.type(x) ~= 'torch.GlobalTensor' then return x end
-   return x:toGlobal({ sbp = B }):toLocal():detach()
-end
+local function whole(x) return torch.isTensor(x) and x:fullTensor():detach() or x end
 
 local function layoutsOf(x)
    local list = { B, P }
@@ -141,7 +140,7 @@ case('infer the layout that moves least', function()
    check.equal(B, torch.linalg.vectorNorm(of(S(1), 4, 5)).sbp)
    check.equal(B, of(S(1), 4, 5):sort(1).sbp)
    check.equal(S(2), of(S(1), 4, 5):t().sbp)
-   check.equal(S(1, { blockSize = 5 }), of(S(1), 7, 5):view(-1).sbp)
+   check.equal(S(1, { chunks = 7 }), of(S(2), 7, 6):view(-1).sbp)
 end)
 
 case('give any other function the whole tensor', function()
@@ -152,8 +151,10 @@ case('give any other function the whole tensor', function()
    x[{ 4, 1 }] = 7
    check.equal(7, x[4][1])
    check.equal(7, whole(x):sum())
-   check.raises(function() x[1]:fill(1) end, 'a write would be lost')
-   check.raises(function() x:resize(3) end, 'cannot change the shape')
+   x[3]:fill(1)
+   x:narrow(1, 2, 2):apply(function(value) return value + 2 end)
+   check.close({ { 0, 0 }, { 2, 2 }, { 3, 3 }, { 7, 0 } }, x:totable())
+   check.raises(function() x:resize(9) end, 'cannot change the shape')
 end)
 
 case('draw alike for a whole tensor, and apart for pieces', function(rank, size)
@@ -185,9 +186,21 @@ case('clip gradients, and are stepped by an optimizer', function()
    end
 end)
 
+case('are taken by a function that was looked up before there were any', function()
+   check.equal(S(1), relu(spread(torch.ones(4), S(1))).sbp)
+   check.equal('torch.GlobalTensor', torch.type(spread(torch.ones(4), B)))
+end)
+
+case('have second derivatives', function()
+   compare(function(x, w)
+      x = x:requiresGrad() and x or x:clone():requireGrad()
+      local y = F.sum(torch.tanh(F.linear(x, w)))
+      return torch.autograd.grad(y, x, { createGraph = true })[1] ^ 2
+   end, { 4, 5 }, { 2, 5 })
+end)
+
 case('refuse what has no meaning', function(rank, size)
    local x = spread(torch.ones(4, 2), S(1))
-   check.raises(function() return x + torch.ones(4, 2) end, 'cannot mix', 'toGlobal')
    check.raises(function() x:toGlobal { sbp = S(3) } end, '2 dimensions', 'split(3)')
    check.raises(function() x:toGlobal { sbp = 'broadcast' } end, 'torch.sbp')
    check.raises(function() S(0) end, 'counts from 1')
@@ -196,6 +209,7 @@ case('refuse what has no meaning', function(rank, size)
    check.raises(function() torch.serialize(x) end, 'cannot be saved')
    check.raises(function() optim.SGD(x:toGlobal { sbp = P }) end, 'partial sum')
    if size == 1 then return end
+   check.raises(function() return x + torch.ones(4, 2) * rank end, 'cannot mix', 'toGlobal')
    check.raises(function() torch.ones(2, rank + 1):toGlobal { sbp = S(1) } end, 'Nx1', 'Nx2')
 end)
 

@@ -108,6 +108,10 @@ TH_API bool TH_writable(THScope *s, THTensor *x);
 /* The address of x's first element, or NULL if it has no storage. */
 TH_API void *TH_data(const THTensor *x);
 
+/* The same as a number, by which overlaps are told: two storages may view the same memory. A global
+ * tensor has a negative one, which no memory has. */
+TH_API int64_t TH_addressOf(const THTensor *x);
+
 /* The value of a tensor of one element, on any device. NaN on failure. */
 TH_API double TH_item(const THTensor *x);
 

@@ -81,7 +81,7 @@ function method.evaluate(name, objective, x)
          describe(gradient)
       )
    end
-   if gradient:nElement() ~= x:nElement() or torch.type(gradient) ~= torch.type(x) then
+   if gradient:nElement() ~= x:nElement() or gradient:type() ~= x:type() then
       TH.raise(
          '%s: the parameters are %s of %d elements, but their gradient is %s of %d',
          name,

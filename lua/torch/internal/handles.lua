@@ -220,11 +220,12 @@ end
 
 local ADDRESS = ffi.typeof('uintptr_t')
 
----The address of x's first element, or 0 if it has no storage.
+---The address of x's first element, or 0 if it has no storage. A global tensor's is made up.
 ---@param x torch.Tensor
 ---@return number
 function handles.addressOf(x)
-   return tonumber(ffi.cast(ADDRESS, C.TH_data(handles.header(x)))) --[[@as number]]
+   C.TH_data(handles.header(x)) -- In a capture, a constant has no elements until then.
+   return tonumber(C.TH_addressOf(x)) --[[@as number]]
 end
 
 ---A number that changes with each write to x's storage.

@@ -55,17 +55,45 @@ function Body:__init(config)
    self.ln_f = nn.modern.LayerNorm(width, { eps = config:amount('layer_norm_epsilon', 1e-5) })
 end
 
+local function embed(_, sequences, words, positions, probability)
+   return dropout(words, nn.functional.add(words(sequences.ids), positions(sequences:positions())), probability)
+end
+
 function Body:compute(sequences)
-   local x = nn.functional.add(self.wte(sequences.ids), self.wpe(sequences:positions()))
-   x = dropout(self, x, self.dropout)
+   local x = embed(nil, sequences, self.wte, self.wpe, self.dropout)
    for _, layer in ipairs(self.h) do
       x = layer(x, sequences)
    end
    return self.ln_f(x)
 end
 
+local function splitsOf(body)
+   local split, width = torch.sbp.split, body.h[1].heads.width
+   return {
+      ['*.c_attn.*'] = split(1, { blockSize = width, chunks = 3 }),
+      ['*.attn.c_proj.weight'] = split(2, { blockSize = width }),
+      ['*.c_fc.*'] = split(1),
+      ['*.mlp.c_proj.weight'] = split(2),
+   }
+end
+
+local function pass(x, sequences, layer) return layer(x, sequences) end
+
+local function score(x, _, norm, head) return head(norm(x)) end
+
+local function linksOf(body, head)
+   local links = { { embed, body.wte, body.wpe, body.dropout } }
+   for _, layer in ipairs(body.h) do
+      table.insert(links, { pass, layer })
+   end
+   table.insert(links, { score, body.ln_f, head })
+   return links
+end
+
 ---@type transformers.Family
 local gpt2 = {
+   splits = splitsOf,
+   links = linksOf,
    Model = LanguageModel.__constructor,
    Body = Body.__constructor,
    prefix = 'transformer',

@@ -90,8 +90,41 @@ function Body:compute(sequences)
    return self.norm(x)
 end
 
+---The queries that share a key stay with it.
+local function splitsOf(body)
+   local split, layer = torch.sbp.split, body.layers[1]
+   local width, attention = layer.heads.width, layer.self_attn
+   local group = { blockSize = width * attention.q_proj.weight:size(1) / attention.k_proj.weight:size(1) }
+   return {
+      ['*.q_proj.*'] = split(1, group),
+      ['*.k_proj.*'] = split(1, { blockSize = width }),
+      ['*.v_proj.*'] = split(1, { blockSize = width }),
+      ['*.o_proj.weight'] = split(2, group),
+      ['*.gate_proj.*'] = split(1),
+      ['*.up_proj.*'] = split(1),
+      ['*.down_proj.weight'] = split(2),
+   }
+end
+
+local function embed(_, sequences, words) return words(sequences.ids) end
+
+local function pass(x, sequences, layer, angles) return layer(x, sequences, angles(sequences:positions())) end
+
+local function score(x, _, norm, head) return head(norm(x)) end
+
+local function linksOf(body, head)
+   local links = { { embed, body.embed_tokens } }
+   for _, layer in ipairs(body.layers) do
+      table.insert(links, { pass, layer, body.rotary_emb })
+   end
+   table.insert(links, { score, body.norm, head })
+   return links
+end
+
 ---@type transformers.Family
 local llama = {
+   splits = splitsOf,
+   links = linksOf,
    Model = LanguageModel.__constructor,
    Body = Body.__constructor,
    prefix = 'model',

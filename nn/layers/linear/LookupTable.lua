@@ -131,7 +131,7 @@ end
 function LookupTable:updateGradInput(input)
    if not self.gradInput then return nil end
    arguments.tensor(input, self.__typename)
-   if torch.type(self.gradInput) ~= torch.type(input) then self.gradInput = input.new() end
+   if torch.typename(self.gradInput) ~= torch.typename(input) then self.gradInput = input.new() end
    return self.gradInput:resizeAs(input):zero()
 end
 

@@ -47,7 +47,7 @@ local COLUMNS = { [2] = { W = 1, H = 2 }, [3] = { T = 1, W = 2, H = 3 } }
 ---Whether a file's layer, of version 1, is Moonflow's. Torch7's indices are longs. Where the
 ---indices do not tell, the layer is taken to have its maker's default, of windows that vary.
 local function isEarlyMoonflow(module)
-   local indices = torch.type(module.indices)
+   local indices = torch.typename(module.indices) or type(module.indices)
    if indices:find('IntTensor') or indices:find('LongTensor') then
       return indices:find('IntTensor') ~= nil
    end
