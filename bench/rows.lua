@@ -270,6 +270,17 @@ return {
          { peerCase = 'resnet50Apart' }
       ),
    },
+   {
+      name = 'sharded',
+      file = 'distributed',
+      ranks = 2,
+      mode = 'default',
+      rows = {
+         row('GPT of 100M, 1x128', 'shardedGpt', { 14, 768, 1, 128 }, 1.3),
+         row('GPT of 100M, 4x256', 'shardedGpt', { 14, 768, 4, 256 }, 1.3),
+         row('GPT of 3M, 8x64', 'shardedGpt', { 4, 256, 8, 64 }, 1.3),
+      },
+   },
    { name = 'tensor', mode = 'default', rows = tensorRows(0.9), wantedMean = 1.5 },
    {
       -- Small, since PyTorch is slow in bfloat16 unless the processor has instructions for it.

@@ -31,14 +31,20 @@ local KINDS = { 'pipeline', 'data', 'sharded', 'tensor' }
 
 ---From such as 'sharded=2,tensor', where the last kind without a number takes the ranks that are left.
 local function readLayout(layout)
-   local sizes, left, open = { pipeline = 1, data = 1, sharded = 1, tensor = 1 }, distributed.worldSize(), nil
+   local sizes, left, open =
+      { pipeline = 1, data = 1, sharded = 1, tensor = 1 }, distributed.worldSize(), nil
    for word in layout:gmatch('[^,]+') do
       local kind, size = word:match('^(%a+)=?(%d*)$')
       text.insist(sizes[kind], '--layout: %s is none of %s', word, table.concat(KINDS, ', '))
       sizes[kind], open = tonumber(size) or 1, size == '' and kind or open
       left = left / sizes[kind]
    end
-   text.insist(left % 1 == 0 and (open or left == 1), '--layout %s does not fit %d ranks', layout, distributed.worldSize())
+   text.insist(
+      left % 1 == 0 and (open or left == 1),
+      '--layout %s does not fit %d ranks',
+      layout,
+      distributed.worldSize()
+   )
    if open then sizes[open] = left end
    return { sizes.pipeline, sizes.data, sizes.sharded, sizes.tensor }
 end
@@ -54,7 +60,8 @@ text.insist(share % 1 == 0, '--batch must be a multiple of the %d replicas', rep
 local bytes, problem = text.read(options.file)
 text.insist(bytes, '%s', problem)
 text.insist(#bytes > options.length, '%s: needs more than %d bytes', options.file, options.length)
-local passages = torch.ByteTensor(torch.ByteStorage():string(bytes)):unfold(1, options.length + 1, 1)
+local passages =
+   torch.ByteTensor(torch.ByteStorage():string(bytes)):unfold(1, options.length + 1, 1)
 
 ---This rank's part of a step's batch, which depends on nothing but the step.
 local function batchAt(step)
@@ -68,16 +75,18 @@ end
 -- The model. Each kind of parallelism lays its parameters out along one dimension of the mesh.
 
 torch.manualSeed(1)
-local model = transformers.fromConfig({
-   model_type = 'llama',
-   vocab_size = 256,
-   hidden_size = 32 * options.heads,
-   intermediate_size = 96 * options.heads,
-   num_attention_heads = options.heads,
-   num_hidden_layers = options.layers,
-   max_position_embeddings = options.length,
-   tie_word_embeddings = true,
-}):requireGrad()
+local model = transformers
+   .fromConfig({
+      model_type = 'llama',
+      vocab_size = 256,
+      hidden_size = 32 * options.heads,
+      intermediate_size = 96 * options.heads,
+      num_attention_heads = options.heads,
+      num_hidden_layers = options.layers,
+      max_position_embeddings = options.length,
+      tie_word_embeddings = true,
+   })
+   :requireGrad()
 
 local function lossOf(logits, labels)
    return F.crossEntropy(F.flatten(logits, { endDim = 2 }), F.flatten(labels))
@@ -85,7 +94,8 @@ end
 
 if mesh:size('tensor') > 1 then model:splitLayers(mesh.tensor) end
 if replicas:size() > 1 then nn.FullyShardedDataParallel(model, { mesh = replicas }) end
-local pipeline = mesh:size('pipeline') > 1 and nn.Pipeline(model:asChain(), { mesh = mesh.pipeline, loss = lossOf })
+local pipeline = mesh:size('pipeline') > 1
+   and nn.Pipeline(model:asChain(), { mesh = mesh.pipeline, loss = lossOf })
 
 ---Adds to the gradients, and gives the loss of this rank's part of the batch.
 local function backward(ids, labels)

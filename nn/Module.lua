@@ -51,7 +51,7 @@ end
 ---@param name string
 ---@param value torch.Tensor
 function Module:addParameter(name, value)
-   self[name], self[passes.gradientNames[name]] = value, value:clone():zero()
+   passes.setParameter(self, name, value)
    for _, known in ipairs(self.parameterNames) do
       if known == name then return end
    end

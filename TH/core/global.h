@@ -10,7 +10,7 @@
 typedef struct THGlobal {
   THPlacement placement;
   int64_t count;       /* of the elements on all ranks */
-  int64_t address;   /* see TH_addressOf. It is 0 in a capture */
+  int64_t address;     /* see TH_addressOf. It is 0 in a capture */
   THTensor piece;      /* a contiguous vector. It is blank in a capture */
   struct THLoan *loan; /* see global/lending.c */
   uint32_t version;    /* for a narrow copy that shares a loan: that of the original */

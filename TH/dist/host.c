@@ -100,6 +100,43 @@ static int inPieces(const THDWork *work, int64_t bytes, int (*move)(const THDWor
   return code;
 }
 
+/* How many of a rank's elements the piece that starts at `at` has. */
+static int inPiece(const THDWork *work, int place, int at, int piece) {
+  return (int)TH_max(0, TH_min(piece, work->sent[place] - at));
+}
+
+/* Each rank takes the terms of one piece from each other in turn, and adds them while they are in
+ * the cache. MPI's own copies all of the input first, and takes more than twice as long. */
+static int scatterPiece(const THDWork *work, int at, int piece) {
+  static _Alignas(double) char incoming[REDUCED_PIECE];
+  int ranks = work->group->size, me = work->group->place, shift = TH_dtypeShift(work->dtype);
+  int count = inPiece(work, me, at, piece), code = MPI_SUCCESS;
+  const char *input = THD_data(work->input);
+  char *sums = count ? (char *)THD_data(work->output) + ((int64_t)at << shift) : incoming;
+  MPI_Datatype type = THD_datatype(work->dtype);
+  for (int step = 1; step <= ranks && code == MPI_SUCCESS; step++) {
+    int to = (me + step) % ranks, from = (me + ranks - step) % ranks,
+        sent = inPiece(work, to, at, piece);
+    const char *terms = sent ? input + ((int64_t)(work->sentAt[to] + at) << shift) : NULL;
+    if (to != me)
+      code = MPI_Sendrecv(terms, sent, type, to, THD_TERMS, step == 1 ? sums : incoming, count,
+                          type, from, THD_TERMS, THD_communicator(work), MPI_STATUS_IGNORE);
+    if (step > 1 && count > 0 && code == MPI_SUCCESS)
+      code = MPI_Reduce_local(to == me ? terms : incoming, sums, count, type, operationOf(work));
+  }
+  conclude(work, sums, count);
+  return code;
+}
+
+static int reduceScatter(const THDWork *work) {
+  int64_t most = 0, piece = REDUCED_PIECE >> TH_dtypeShift(work->dtype);
+  int code = MPI_SUCCESS;
+  for (int place = 0; place < work->group->size; place++) most = TH_max(most, work->sent[place]);
+  for (int64_t at = 0; at < most && code == MPI_SUCCESS; at += piece)
+    code = scatterPiece(work, (int)at, (int)piece);
+  return code;
+}
+
 static int divide(const THDWork *work) {
   const THDGroup *part = work->part;
   return MPI_Comm_split(THD_communicator(work), part->ranks[0], part->place, part->onHost);
@@ -115,12 +152,7 @@ static int move(const THDWork *work) {
     case THD_ALL_GATHER:
       return MPI_Allgatherv(input, (int)THD_count(work->input), type, output, work->received,
                             work->receivedAt, type, THD_communicator(work));
-    case THD_REDUCE_SCATTER: {
-      int code = MPI_Reduce_scatter(input, output, work->sent, type, operationOf(work),
-                                    THD_communicator(work));
-      conclude(work, output, THD_count(work->output));
-      return code;
-    }
+    case THD_REDUCE_SCATTER: return reduceScatter(work);
     case THD_ALL_TO_ALL:
       return MPI_Alltoallv(input, work->sent, work->sentAt, type, output, work->received,
                            work->receivedAt, type, THD_communicator(work));

@@ -5,6 +5,9 @@
 
 #include "dist/work.h"
 
+/* The tags of what passes between two ranks. */
+enum { THD_OFFER, THD_REQUEST, THD_ELEMENTS, THD_TERMS };
+
 /* Fails the work unless `code` is MPI_SUCCESS. */
 bool THD_check(THDWork *work, int code);
 

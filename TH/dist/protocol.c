@@ -13,8 +13,6 @@
 
 #include "dist/host.h"
 
-enum { OFFER, REQUEST, ELEMENTS }; /* tags */
-
 typedef struct THDExchange {
   enum { AGREEING, MOVING } phase;
   MPI_Request requests[2];
@@ -110,7 +108,8 @@ THDWork *THD_newReceipt(const THDWork *work) {
 /* ---- Messages ---- */
 
 static void introduce(THDWork *work) {
-  int mine = work->kind == THD_SEND ? OFFER : REQUEST, theirs = OFFER + REQUEST - mine;
+  int mine = work->kind == THD_SEND ? THD_OFFER : THD_REQUEST,
+      theirs = THD_OFFER + THD_REQUEST - mine;
   THD_check(work, MPI_Irecv(work->exchange->theirs, THD_TEXT, MPI_CHAR, work->peer, theirs,
                             MPI_COMM_WORLD, work->exchange->requests));
   THD_check(work, MPI_Isend(work->text, THD_TEXT, MPI_CHAR, work->peer, mine, MPI_COMM_WORLD,
@@ -129,21 +128,21 @@ static void moveMessage(THDWork *work) {
              work->text, work->peer, theirs, work->exchange->theirs);
   else if (sending)
     THD_check(work, MPI_Isend(THD_data(work->input), (int)THD_count(work->input), type, work->peer,
-                              ELEMENTS, MPI_COMM_WORLD, work->exchange->requests));
+                              THD_ELEMENTS, MPI_COMM_WORLD, work->exchange->requests));
   else
     THD_check(work, MPI_Irecv(THD_data(work->output), (int)THD_count(work->output), type,
-                              work->peer, ELEMENTS, MPI_COMM_WORLD, work->exchange->requests));
+                              work->peer, THD_ELEMENTS, MPI_COMM_WORLD, work->exchange->requests));
 }
 
 /* A rank that has ended answers with an empty description, so that nobody waits for it. */
 static void turnMessagesDown(void) {
-  for (int tag = OFFER; tag <= REQUEST; tag++) {
+  for (int tag = THD_OFFER; tag <= THD_REQUEST; tag++) {
     int found = 0;
     MPI_Status status;
     MPI_Iprobe(MPI_ANY_SOURCE, tag, MPI_COMM_WORLD, &found, &status);
     if (!found) continue;
     char text[THD_TEXT];
-    MPI_Sendrecv("", 1, MPI_CHAR, status.MPI_SOURCE, OFFER + REQUEST - tag, text, THD_TEXT,
+    MPI_Sendrecv("", 1, MPI_CHAR, status.MPI_SOURCE, THD_OFFER + THD_REQUEST - tag, text, THD_TEXT,
                  MPI_CHAR, status.MPI_SOURCE, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   }
 }

@@ -32,7 +32,8 @@ bool TH_attachGlobal(THTensor *x, const THPiece *stored) {
   THGlobal *global = newGlobal(x, &stored->placement);
   if (!global) return false;
   static int64_t lowest = -1;
-  global->address = __atomic_sub_fetch(&lowest, TH_count(x) * TH_dtypeSize(x->dtype), __ATOMIC_RELAXED);
+  global->address =
+      __atomic_sub_fetch(&lowest, TH_count(x) * TH_dtypeSize(x->dtype), __ATOMIC_RELAXED);
   TH_aliasDetached(&global->piece, stored->local);
   return true;
 }

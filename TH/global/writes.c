@@ -1,7 +1,9 @@
 /* Writes to global tensors, which keep their placements. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "core/tensor.h"
+#include "engine/sparse.h"
 #include "global/reshard.h"
 #include "global/storage.h"
 
@@ -47,8 +49,16 @@ bool TH_writeGlobal(THScope *s, THTensor *x, THTensor *value) {
   return TH_leavePieces(s, &aside);
 }
 
+static bool isWhole(const THTensor *x) {
+  return TH_count(x) == TH_globalOf(x)->count && TH_isContiguous(x);
+}
+
+/* A gradient that is zeroed gives up its memory, as a local one does. */
 bool TH_fillGlobal(THScope *s, THTensor *x, double value) {
+  THGlobal *global = TH_globalOf(x);
   if (TH_count(x) == 0) return true;
+  if (value == 0 && !signbit(value) && global->placement.isGradient && isWhole(x))
+    return TH_settleGradients(s), TH_zeroGradient(s, &global->piece);
   THAside aside = TH_enterPieces(s);
   Target target = open(s, x);
   const THPlacement *p = &target.piece.placement;
@@ -94,7 +104,7 @@ enum { MOST_OWED_BYTES = 32 << 20 };
 
 typedef struct Owed {
   THKeptMove move;
-  THTensor sum; /* this rank's piece of the accumulator */
+  THTensor grad;
   int64_t bytes;
   struct Owed *next;
 } Owed;
@@ -104,8 +114,16 @@ static _Thread_local struct {
   int64_t bytes;
 } debts;
 
-static void add(THScope *s, THTensor *sum, THTensor *term) {
-  if (!TH_failed() && TH_count(sum) > 0) TH_pairedInto(s, sum, TH_ROW_add, sum, term, NULL, 0, 0);
+/* Adds this rank's piece of a term to that of an accumulator. */
+static void add(THScope *s, const THTensor *grad, THTensor *term) {
+  THGlobal *global = TH_globalOf(grad);
+  if (TH_failed() || TH_count(term) == 0) return;
+  if (isWhole(grad) && TH_isContiguous(term) &&
+      TH_addLazily(s, &global->piece, TH_view(s, term, &global->piece.shape), NULL))
+    return;
+  THPiece stored = {TH_detach(s, &global->piece), .placement = global->placement};
+  THTensor *sum = TH_viewOf(s, &stored, grad).local;
+  if (sum) TH_pairedInto(s, sum, TH_ROW_add, sum, term, NULL, 0, 0);
 }
 
 static void payOldest(THScope *s) {
@@ -113,9 +131,9 @@ static void payOldest(THScope *s) {
   debts.oldest = owed->next;
   debts.bytes -= owed->bytes;
   THAside aside = TH_enterPieces(s);
-  add(s, &owed->sum, TH_endKeptMove(s, &owed->move).local);
+  add(s, &owed->grad, TH_endKeptMove(s, &owed->move).local);
   TH_leavePieces(s, &aside);
-  TH_clear(&owed->sum);
+  TH_clear(&owed->grad);
   free(owed);
 }
 
@@ -123,34 +141,34 @@ void TH_settleGradients(THScope *s) {
   while (debts.oldest) payOldest(s);
 }
 
-static void owe(THScope *s, const THPiece *terms, const THPiece *sum, int axis) {
-  THMove move = TH_beginMove(s, terms, axis, sum->placement.along[axis], false);
+static void owe(THScope *s, const THTensor *grad, const THMove *move) {
   Owed *owed = TH_failed() ? NULL : TH_calloc(1, sizeof *owed);
   if (!owed) return;
-  TH_keepMove(&owed->move, &move);
-  TH_aliasDetached(&owed->sum, sum->local);
+  TH_keepMove(&owed->move, move);
+  TH_aliasDetached(&owed->grad, grad);
   while (debts.bytes > MOST_OWED_BYTES) payOldest(s);
-  debts.bytes += owed->bytes = TH_count(terms->local) * TH_dtypeSize(terms->local->dtype);
+  debts.bytes += owed->bytes =
+      TH_count(move->transfer.input) * TH_dtypeSize(move->transfer.input->dtype);
   *(debts.oldest ? &debts.newest->next : &debts.oldest) = owed;
   debts.newest = owed;
 }
 
+/* The last move, along the last axis of replicas, is left to go on. */
 static void addTerms(THScope *s, THTensor *grad, THTensor *g) {
   THAside aside = TH_enterPieces(s);
-  const THGlobal *global = TH_globalOf(grad);
-  THPiece stored = {TH_detach(s, (THTensor *)&global->piece), .placement = global->placement};
-  THPiece sum = TH_viewOf(s, &stored, grad), terms = taken(s, g, &sum.placement);
-  int axis = -1;
-  THPlacement before = sum.placement;
-  for (int k = 0; k < TH_axesOf(&before) && axis < 0; k++)
-    if (terms.placement.along[k].kind == TH_SBP_MEAN)
-      before.along[axis = k] = terms.placement.along[k];
-  if (axis >= 0 && TH_isOneMove(&before, &sum.placement, axis)) {
-    before.parameter = terms.placement.parameter;
+  THPlacement p, before;
+  TH_placementOf(grad, &p);
+  THPiece terms = taken(s, g, &p);
+  int axis = TH_axesOf(&p) - 1;
+  while (axis > 0 && terms.placement.along[axis].kind != TH_SBP_MEAN) axis--;
+  before = p;
+  before.along[axis] = terms.placement.along[axis];
+  if (before.along[axis].kind == TH_SBP_MEAN && TH_isOneMove(&before, &p, axis)) {
     terms = (THPiece){TH_pieceAs(s, terms, &before, 0), terms.whole, before};
-    owe(s, &terms, &sum, axis);
+    THMove move = TH_beginMove(s, &terms, axis, p.along[axis], false);
+    owe(s, grad, &move);
   } else {
-    add(s, sum.local, TH_pieceAs(s, terms, &sum.placement, 0));
+    add(s, grad, TH_pieceAs(s, terms, &p, 0));
   }
   TH_leavePieces(s, &aside);
 }

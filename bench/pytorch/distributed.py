@@ -1,4 +1,4 @@
-"""ResNet-50's training step on two ranks, by DistributedDataParallel on Gloo.
+"""Training steps on two ranks, by DistributedDataParallel and by fully_shard, on Gloo.
 
 The worker is rank 0. It starts rank 1, which is this file, and tells it of each step.
 """
@@ -10,8 +10,12 @@ import sys
 import tempfile
 
 import mode
+import torch
+from decoder import Decoder
 from resnet import training_step
 from torch import distributed, nn
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
 from torchvision import models
 
 
@@ -20,10 +24,30 @@ def join(rank, folder):
     distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=2)
 
 
-def own_step(batch):
+def resnet50(batch):
     model = mode.laid_out(models.resnet50())
     model = nn.parallel.DistributedDataParallel(model, gradient_as_bucket_view=True)
     return training_step(model, batch)
+
+
+def sharded_gpt(layers, width, batch, length):
+    model = nn.Sequential(*(Decoder(width) for _ in range(layers)))
+    mesh = init_device_mesh("cpu", (2,))
+    for layer in model:
+        fully_shard(layer, mesh=mesh)
+    fully_shard(model, mesh=mesh)
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
+    x = torch.randn(batch, length, width)
+
+    def step():
+        optimizer.zero_grad()
+        model(x).square().mean().backward()
+        optimizer.step()
+
+    return step
+
+
+STEPS = {"resnet50": resnet50, "shardedGpt": sharded_gpt}
 
 
 @functools.cache
@@ -41,9 +65,9 @@ def tell(line):
     other_rank().stdin.flush()
 
 
-def resnet50(batch):
-    tell(f"{batch} {mode.tuned:d}")
-    step = own_step(batch)
+def lead(name, *sizes):
+    tell(" ".join(map(str, [name, int(mode.tuned), *sizes])))
+    step = STEPS[name](*sizes)
     return lambda: (tell("step"), step())
 
 
@@ -55,12 +79,13 @@ def follow(folder):
         if line == "step\n":
             step()
         else:
-            batch, mode.tuned = map(int, line.split())
-            step = own_step(batch)
+            name, *numbers = line.split()
+            mode.tuned, *sizes = map(int, numbers)
+            step = STEPS[name](*sizes)
     os._exit(0)  # Rank 0 has gone, and the group's folder with it.
 
 
-CASES = {"resnet50": resnet50}
+CASES = {name: functools.partial(lead, name) for name in STEPS}
 
 if __name__ == "__main__":
     follow(sys.argv[1])

@@ -13,7 +13,12 @@ local Model = torch.getmetatable('transformers.Model')
 local function familyOf(model, ability, name)
    local kind = model.config.model_type
    if not families[kind][ability] or model.head ~= 'language' then
-      TH.raise('%s: it needs a Llama, a Qwen2 or a GPT-2 with its language head, not a %s with the head %q', name, kind, model.head)
+      TH.raise(
+         '%s: it needs a Llama, a Qwen2 or a GPT-2 with its language head, not a %s with the head %q',
+         name,
+         kind,
+         model.head
+      )
    end
    return families[kind]
 end
@@ -31,7 +36,9 @@ function Model:splitLayers(mesh)
    self:toGlobal { sbp = splits, mesh = mesh }
    -- Otherwise the ranks would compare the angles at each use.
    local rotary = body.rotary_emb
-   if rotary then rotary.frequencies = rotary.frequencies:toGlobal { sbp = torch.sbp.broadcast, mesh = mesh } end
+   if rotary then
+      rotary.frequencies = rotary.frequencies:toGlobal { sbp = torch.sbp.broadcast, mesh = mesh }
+   end
    return self
 end
 

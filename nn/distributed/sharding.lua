@@ -82,6 +82,7 @@ local function place(member, mesh, placement)
    local placed = global.spread(member.tensor:detach(), mesh, placement)
    local dtype, views = handles.header(placed).dtype, {}
    local zeros = member.isParameter and handles.apply(C.TH_zerosPlacedLike, placed, dtype, true)
+   if zeros then zeros:zero() end -- which gives up its memory until the first backward pass
    for i, x in ipairs(member.views) do
       views[i] = { viewLike(x, member, placed), zeros and viewLike(x, member, zeros) }
    end

@@ -36,9 +36,7 @@ local function meeting(name, x, y)
       dtype = standsForNumber(first) and second.dtype
          or standsForNumber(second) and first.dtype
          or C.TH_promotedType(scope, first.dtype, second.dtype)
-      if dtype < 0 then
-         TH.raise('%s: cannot mix a %s with a %s', name, x:type(), y:type())
-      end
+      if dtype < 0 then TH.raise('%s: cannot mix a %s with a %s', name, x:type(), y:type()) end
       if (first.dim == 0) ~= (second.dim == 0) then
          dtype = (first.dim > 0 and first or second).dtype
       end

@@ -33,7 +33,12 @@ local EXTENT_BYTES = ffi.sizeof('int64_t')
 local function placementOf(x)
    local layouts = require 'torch.distributed.internal.layouts'
    local placement, mesh, list = layouts.placementOf(x), layouts.of(x)
-   return ('|%d %d %d %s'):format(placement.mesh, assert(mesh).mask, placement.parameter, layouts.show(list))
+   return ('|%d %d %d %s'):format(
+      placement.mesh,
+      assert(mesh).mask,
+      placement.parameter,
+      layouts.show(list)
+   )
 end
 
 ---A text that is the same for two tensors if their types, devices, sizes, strides and layouts

@@ -335,7 +335,9 @@ passes.gradientNames = derived.gradientNames
 ---@param name string
 ---@param values torch.Tensor
 function passes.setParameter(module, name, values)
-   local gradient = values.new(values:size())
+   local own = handles.header(values)
+   local gradient = own.storage == nil and handles.newLike(values)
+      or handles.apply(TH.C.TH_empty, own.dtype, own.device, own.shape)
    TH.call(TH.C.TH_zeroGradient, TH.scope, gradient)
    module[name], module[passes.gradientNames[name]] = values, gradient
 end

@@ -6,7 +6,14 @@ local F = nn.functional
 local models = {}
 
 function models.mlp()
-   return nn.Sequential(nn.Linear(5, 7), nn.LayerNorm(7), nn.Tanh(), nn.Linear(7, 6), nn.GELU(), nn.Linear(6, 3))
+   return nn.Sequential(
+      nn.Linear(5, 7),
+      nn.LayerNorm(7),
+      nn.Tanh(),
+      nn.Linear(7, 6),
+      nn.GELU(),
+      nn.Linear(6, 3)
+   )
 end
 
 -- Its first and last layers share a weight.
@@ -56,10 +63,10 @@ function models.train(twin, model, batch, backward)
    return optimizers[2]
 end
 
--- How often each op runs in `f()`.
-function models.countRuns(f)
+-- How often each op runs in `f(...)`.
+function models.countRuns(f, ...)
    local counts = {}
-   for _, row in ipairs(torch.profile(f).ops) do
+   for _, row in ipairs(torch.profile(f, ...).ops) do
       counts[row.name] = row.calls
    end
    return counts

@@ -39,14 +39,40 @@ local LAYERS = {
    function() return nn.Linear(6, 5), sequences() end,
    function() return nn.LookupTable(7, 3), torch.LongTensor(4, 2):random(7) end,
    function() return nn.Embedding(7, 3, { paddingIdx = 2 }), torch.LongTensor(4, 2):random(7) end,
-   function() return nn.Sequential(nn.SpatialConvolution(4, 3, 3, 3), nn.SpatialBatchNormalization(3), nn.ReLU(true), nn.SpatialMaxPooling(2, 2), nn.View(-1, 12)), images() end,
-   function() return nn.Sequential(nn.Conv2d(4, 6, 3, { groups = 2 }), nn.GroupNorm(3, 6), nn.PReLU(6)), images() end,
-   function() return nn.Sequential(nn.ConvTranspose2d(4, 3, 2), nn.AdaptiveAvgPool2d(2), nn.Flatten()), images() end,
-   function() return nn.Sequential(nn.RMSNorm(6), nn.SiLU(), nn.CMul(1, 1, 6), nn.LogSoftMax()), sequences() end,
-   function() return nn.TransformerEncoderLayer(6, 3, { dimFeedforward = 5, dropout = 0 }), sequences() end,
+   function()
+      return nn.Sequential(
+         nn.SpatialConvolution(4, 3, 3, 3),
+         nn.SpatialBatchNormalization(3),
+         nn.ReLU(true),
+         nn.SpatialMaxPooling(2, 2),
+         nn.View(-1, 12)
+      ),
+         images()
+   end,
+   function()
+      return nn.Sequential(nn.Conv2d(4, 6, 3, { groups = 2 }), nn.GroupNorm(3, 6), nn.PReLU(6)),
+         images()
+   end,
+   function()
+      return nn.Sequential(nn.ConvTranspose2d(4, 3, 2), nn.AdaptiveAvgPool2d(2), nn.Flatten()),
+         images()
+   end,
+   function()
+      return nn.Sequential(nn.RMSNorm(6), nn.SiLU(), nn.CMul(1, 1, 6), nn.LogSoftMax()), sequences()
+   end,
+   function()
+      return nn.TransformerEncoderLayer(6, 3, { dimFeedforward = 5, dropout = 0 }), sequences()
+   end,
    function() return nn.LSTM(6, 5), sequences() end,
    function() return nn.GRU(6, 5), sequences() end,
-   function() return nn.Sequential(nn.ConcatTable():add(nn.Linear(6, 2)):add(nn.Linear(6, 3)), nn.JoinTable(3), nn.Mean(2)), sequences() end,
+   function()
+      return nn.Sequential(
+         nn.ConcatTable():add(nn.Linear(6, 2)):add(nn.Linear(6, 3)),
+         nn.JoinTable(3),
+         nn.Mean(2)
+      ),
+         sequences()
+   end,
    function() return nn.TemporalConvolution(6, 4, 2), sequences() end,
 }
 
@@ -57,14 +83,17 @@ case('stock layers give the values, the gradients and the statistics of local on
       for _, layouts in ipairs { { S(1), B }, { S(2), S(-1) }, { B, S(1) } } do
          local twin, x = make()
          local model = twin:clone():toGlobal({ sbp = layouts[1] }):requireGrad()
-         local expected, actual = first(twin:requireGrad():forward(x)), first(model:forward(spread(x, layouts[2])))
+         local expected, actual =
+            first(twin:requireGrad():forward(x)), first(model:forward(spread(x, layouts[2])))
          check.close(expected:detach(), actual:fullTensor():detach())
          F.sum(expected ^ 2):backward()
          F.sum(actual ^ 2):backward()
          models.checkAlike(twin, model, 1e-8)
          for name, value in pairs(twin:stateDict()) do
             check.equal(true, model:stateDict()[name].sbp ~= nil or i)
-            if name:find('running_mean') then check.close(value, model:stateDict()[name]:fullTensor()) end
+            if name:find('running_mean') then
+               check.close(value, model:stateDict()[name]:fullTensor())
+            end
          end
       end
    end
@@ -88,7 +117,7 @@ end)
 
 local COLUMNS_THEN_ROWS = { ['3.*'] = S(1), ['5.weight'] = S(2) }
 
-case('take the first rank\'s values, in place, and train as one process does', function(rank)
+case("take the first rank's values, in place, and train as one process does", function(rank)
    local twin = models.mlp()
    local model = twin:clone():requireGrad()
    local weight = model:get(4).weight
@@ -96,7 +125,12 @@ case('take the first rank\'s values, in place, and train as one process does', f
    model:toGlobal { sbp = COLUMNS_THEN_ROWS }
    check.equal(S(1), weight.sbp)
    check.equal(B, model:get(6).bias.sbp)
-   local optimizer = models.train(twin:requireGrad(), model, function() return models.batch(4) end, function(...) models.backward(model, ...) end)
+   local optimizer = models.train(
+      twin:requireGrad(),
+      model,
+      function() return models.batch(4) end,
+      function(...) models.backward(model, ...) end
+   )
    check.equal(S(1), optimizer.state[weight].expAvg.sbp)
    check.equal(S(1), weight.grad.sbp)
    check.equal(S(1), model:float():get(4).weight.sbp)
@@ -128,7 +162,8 @@ case('run under an autocast, with a scaler', function()
    local model = twin:clone():toGlobal { sbp = COLUMNS_THEN_ROWS }
    local x, labels = models.batch(8)
    for _, net in ipairs { twin, model } do
-      local optimizer, scaler = optim.SGD(net:requireGrad(), { lr = 0.1 }), optim.GradScaler { initScale = 256 }
+      local optimizer, scaler =
+         optim.SGD(net:requireGrad(), { lr = 0.1 }), optim.GradScaler { initScale = 256 }
       local scores = torch.autocast('half', net.forward, net, x:float())
       check.equal('torch.HalfTensor', scores:type())
       scaler:scale(F.crossEntropy(scores:float(), labels)):backward()
@@ -148,14 +183,31 @@ case('drop the same elements in both passes', function(rank)
          local kept = y:fullTensor():detach()
          check.close(kept, x.grad:fullTensor())
          check.identical(kept)
-         check.equal(false, kept[1]:equal(kept[9]) or kept:sub(1, 1, 1, 10):equal(kept:sub(1, 1, 31, 40)))
+         check.equal(
+            false,
+            kept[1]:equal(kept[9]) or kept:sub(1, 1, 1, 10):equal(kept:sub(1, 1, 31, 40))
+         )
       end
    end
 end)
 
 local function tinyModel(kind)
-   local settings = kind == 'gpt2' and { n_embd = 12, n_head = 3, n_layer = 2, attn_pdrop = 0, resid_pdrop = 0, embd_pdrop = 0 }
-      or { hidden_size = 24, intermediate_size = 10, num_attention_heads = 6, num_key_value_heads = 3, num_hidden_layers = 2 }
+   local settings = kind == 'gpt2'
+         and {
+            n_embd = 12,
+            n_head = 3,
+            n_layer = 2,
+            attn_pdrop = 0,
+            resid_pdrop = 0,
+            embd_pdrop = 0,
+         }
+      or {
+         hidden_size = 24,
+         intermediate_size = 10,
+         num_attention_heads = 6,
+         num_key_value_heads = 3,
+         num_hidden_layers = 2,
+      }
    settings.model_type, settings.vocab_size = kind, 11
    return require('transformers').fromConfig(settings, { weights = 'double' }):requireGrad()
 end
@@ -169,7 +221,10 @@ case('attend by heads, embed by rows and score by classes without gathering', fu
       check.equal(nil, runs.gatherFallback)
       check.equal(true, (runs.allGather or 0) <= 1 or runs.allGather) -- that of each rank's largest score
       models.checkAlike(twin, model, 1e-6)
-      check.close(twin:generate({ 1, 2 }, { maxNewTokens = 3 }), model:generate({ 1, 2 }, { maxNewTokens = 3 }))
+      check.close(
+         twin:generate({ 1, 2 }, { maxNewTokens = 3 }),
+         model:generate({ 1, 2 }, { maxNewTokens = 3 })
+      )
    end
 end)
 
@@ -179,21 +234,31 @@ case('show a fallback in the profile', function(_, size)
    check.equal(size > 1 and 1 or nil, models.countRuns(function() x:sort(1) end).gatherFallback)
 end)
 
-case('take training steps in a graph, with work between each transfer and its wait', function(_, size)
-   local twin, ids = tinyModel('llama'), torch.LongTensor(2, 5):random(11)
-   local model, steps = twin:clone():splitLayers(), {}
-   for i, net in ipairs { twin, model } do
-      steps[i] = nn.Graph(function(x) return net(x, { labels = x }).loss end, { optimizer = optim.SGD(net, { lr = 0.1 }) })
+case(
+   'take training steps in a graph, with work between each transfer and its wait',
+   function(_, size)
+      local twin, ids = tinyModel('llama'), torch.LongTensor(2, 5):random(11)
+      local model, steps = twin:clone():splitLayers(), {}
+      for i, net in ipairs { twin, model } do
+         steps[i] = nn.Graph(
+            function(x) return net(x, { labels = x }).loss end,
+            { optimizer = optim.SGD(net, { lr = 0.1 }) }
+         )
+      end
+      for _ = 1, 3 do
+         check.close(steps[1](ids:random(11)):item(), steps[2](ids):item(), 1e-6)
+      end
+      models.checkAlike(twin, model, 1e-6)
+      check.equal(1, steps[2]:stats().captures)
+      check.equal(nil, steps[2]:stats().ops.gatherFallback)
+      local hidden = 0
+      for between in steps[2]:ir():gmatch('= allReduce (.-)= wait ') do
+         hidden = hidden + (between:find('= mm ') and 1 or 0)
+      end
+      check.equal(size > 1 and 5 or 0, hidden) -- in the backward pass, two for each layer and one for the head
+      check.raises(function() steps[2]:save('unused.graph') end, 'global tensors')
    end
-   for _ = 1, 3 do
-      check.close(steps[1](ids:random(11)):item(), steps[2](ids):item(), 1e-6)
-   end
-   models.checkAlike(twin, model, 1e-6)
-   check.equal(1, steps[2]:stats().captures)
-   check.equal(nil, steps[2]:stats().ops.gatherFallback)
-   check.equal(size > 1, steps[2]:ir():find('allReduce[^\n]*\n[^\n]*= mm%(') ~= nil)
-   check.raises(function() steps[2]:save('unused.graph') end, 'global tensors')
-end)
+)
 
 case('are captured again for another layout, and reach Lua functions as they are', function()
    local Twice = torch.autograd.Function {
@@ -217,9 +282,15 @@ end)
 
 case('refuse what has no meaning', function(rank, size)
    local model = models.mlp()
-   check.raises(function() model:toGlobal { sbp = { ['9.*'] = S(1) } } end, 'no parameter or buffer "9.*"')
+   check.raises(
+      function() model:toGlobal { sbp = { ['9.*'] = S(1) } } end,
+      'no parameter or buffer "9.*"'
+   )
    check.raises(function() model:toGlobal { sbp = { ['0.bias'] = S(2) } } end, '0.bias', 'split(2)')
-   check.raises(function() model:toGlobal { sbp = { ['0.*'] = S(1), ['*.bias'] = B } } end, 'different layouts')
+   check.raises(
+      function() model:toGlobal { sbp = { ['0.*'] = S(1), ['*.bias'] = B } } end,
+      'different layouts'
+   )
    check.raises(function() model:toGlobal { sbp = P } end, 'partial sum')
    check.equal(nil, model:get(1).weight.sbp)
    model:toGlobal { sbp = S(1) }

@@ -22,7 +22,9 @@ local function onShares(model, mesh)
 end
 
 -- Two ranks along the second dimension, where they divide.
-local function grid(size) return dist.initDeviceMesh(size % 2 == 0 and { size / 2, 2 } or { size, 1 }) end
+local function grid(size)
+   return dist.initDeviceMesh(size % 2 == 0 and { size / 2, 2 } or { size, 1 })
+end
 
 case('sharding trains as one process does, on a share of all the state', function(_, size)
    for make, draw in require('pl.tablex').sort({ mlp = batch, tied = tokens }) do
@@ -41,7 +43,14 @@ case('sharding serves a graph, a checkpointed pass, and the passes of Torch7', f
    nn.FullyShardedDataParallel(model)
    local graph = nn.Graph(model)
    models.train(twin, model, batch, onShares(graph))
-   models.train(twin, model, batch, onShares { forward = function(_, x) return torch.autograd.checkpoint(model.forward, model, x) end })
+   models.train(
+      twin,
+      model,
+      batch,
+      onShares {
+         forward = function(_, x) return torch.autograd.checkpoint(model.forward, model, x) end,
+      }
+   )
 
    twin, model = pair(models.mlp)
    local steps = {}
@@ -83,32 +92,40 @@ case('sharding lets each rank use its own view of a weight, and its own sizes', 
    check.close(whole, holder.weight.grad:fullTensor())
 end)
 
-case('sharding gathers each block once in a pass, and the next before it is needed', function(_, size)
-   local net = nn.Sequential()
-   for _ = 1, 10 do
-      net:add(nn.Linear(8, 8))
-   end
-   nn.FullyShardedDataParallel(net:float():requireGrad())
-   local x = torch.randn(2, 8):float()
-   for _, precision in ipairs { 'float', 'bfloat16' } do
-      local function forward() return precision == 'float' and net:forward(x) or torch.autocast(precision, net.forward, net, x) end
-      local optimizer, runs = optim.SGD(net), nil
-      for _ = 1, 2 do
-         optimizer:step()
-         runs = models.countRuns(function() net:get(1):forward(x) end)
-         forward():float():sum():backward()
+case(
+   'sharding gathers each block once in a pass, and the next before it is needed',
+   function(_, size)
+      local net = nn.Sequential()
+      for _ = 1, 10 do
+         net:add(nn.Linear(8, 8))
       end
-      check.equal(size > 1 and 4 or nil, runs.allGather)
-      optimizer:step()
-      check.equal(size > 1 and 20 or nil, models.countRuns(forward).allGather)
+      nn.FullyShardedDataParallel(net:float():requireGrad())
+      local x = torch.randn(2, 8):float()
+      for _, precision in ipairs { 'float', 'bfloat16' } do
+         local function forward(module)
+            return precision == 'float' and module:forward(x)
+               or torch.autocast(precision, module.forward, module, x)
+         end
+         local optimizer, runs = optim.SGD(net), nil
+         for _ = 1, 2 do
+            optimizer:step()
+            runs = models.countRuns(forward, net:get(1))
+            forward(net):float():sum():backward()
+         end
+         check.equal(size > 1 and 4 or nil, runs.allGather)
+         optimizer:step()
+         check.equal(size > 1 and 20 or nil, models.countRuns(forward, net).allGather)
+      end
    end
-end)
+)
 
 case('sharding sees ranks that use different parameters', function(rank, size)
    local experts = nn.Sequential(nn.Linear(2, 8), nn.Linear(2, 8)):requireGrad()
    nn.DistributedDataParallel(experts, { mesh = dist.initDeviceMesh { size } })
    local loss = experts:get(rank > 0 and 2 or 1):forward(torch.ones(2)):sum()
-   if size > 1 then check.raises(function() loss:backward() end, 'the ranks disagree', 'for parameter') end
+   if size > 1 then
+      check.raises(function() loss:backward() end, 'the ranks disagree', 'for parameter')
+   end
 end)
 
 case('data parallelism combines with split layers', function(_, size)
@@ -135,7 +152,10 @@ case('a pipeline trains as one process does, and holds only its stage', function
       models.train(twin, pipeline, draw, function(...) models.backward(pipeline, ...) end)
       local x = draw()
       check.close(twin:forward(x):detach(), torch.noGrad(pipeline.forward, pipeline, x))
-      check.equal(rank == size - 1 and net:get(#net).bias:nElement() or 0, net:get(#net).bias:toLocal():nElement())
+      check.equal(
+         rank == size - 1 and net:get(#net).bias:nElement() or 0,
+         net:get(#net).bias:toLocal():nElement()
+      )
    end
    local twin, x = models.mlp(), batch()
    check.close(twin:forward(x), nn.Pipeline(twin:clone()):forward(x))
@@ -172,24 +192,39 @@ case('a pipeline combines with sharding, and with split layers', function(_, siz
       if isSplit then net:toGlobal { mesh = mesh[2], sbp = S(1) } end
       local pipeline = nn.Pipeline(net, { mesh = mesh[1], loss = F.crossEntropy })
       if not isSplit then nn.FullyShardedDataParallel(net, { mesh = mesh[2] }) end
-      models.train(twin, pipeline, tokens, function(x, labels)
-         pipeline:step(isSplit and x or share(x, mesh[2]), isSplit and labels or share(labels, mesh[2]))
-      end)
+      models.train(
+         twin,
+         pipeline,
+         tokens,
+         function(x, labels)
+            pipeline:step(
+               isSplit and x or share(x, mesh[2]),
+               isSplit and labels or share(labels, mesh[2])
+            )
+         end
+      )
    end
 end)
 
 case('a pipeline refuses what has no meaning', function(rank, size)
    check.raises(function() nn.Pipeline({}) end, '0 modules cannot fill')
-   check.raises(function() nn.Pipeline(models.mlp(), { lengths = { 2 } }) end, 'lengths must share 6 modules')
+   check.raises(
+      function() nn.Pipeline(models.mlp(), { lengths = { 2 } }) end,
+      'lengths must share 6 modules'
+   )
    local net = models.mlp()
    check.raises(function() nn.Pipeline(net):step(batch()) end, 'option loss')
-   if rank < size - 1 then check.raises(function() net:get(6):forward(torch.ones(6)) end, 'belongs to stage ' .. size) end
+   if rank < size - 1 then
+      check.raises(function() net:get(6):forward(torch.ones(6)) end, 'belongs to stage ' .. size)
+   end
 end)
 
 local LAYOUTS = {
    function(net) return net end,
    function(net) return nn.FullyShardedDataParallel(net) end,
-   function(net) return net:toGlobal { sbp = { ['0.weight'] = S(2), ['3.*'] = S(1, { chunks = 2 }) } } end,
+   function(net)
+      return net:toGlobal { sbp = { ['0.weight'] = S(2), ['3.*'] = S(1, { chunks = 2 }) } }
+   end,
    function(net) return nn.Pipeline(net) end,
 }
 
@@ -198,17 +233,31 @@ case('a checkpoint loads in any other layout', function()
    local stepped, folder = optim.Adam(twin, { lr = 0.1 }), 'checkpoints/any'
    models.backward(twin, batch())
    stepped:step()
-   local extras = { step = 1 / 3, name = 'a/b\n"\255', flags = { true, false, [0] = -1 / 0 }, none = {}, scalar = F.sum(torch.ones(2)), ids = torch.LongTensor { 2 ^ 60 } }
+   local extras = {
+      step = 1 / 3,
+      name = 'a/b\n"\255',
+      flags = { true, false, [0] = -1 / 0 },
+      none = {},
+      scalar = F.sum(torch.ones(2)),
+      ids = torch.LongTensor { 2 ^ 60 },
+   }
    checkpoint.save({ model = twin, optimizer = stepped, extras = extras }, folder)
    for _, layOut in ipairs(require('pl.List')(LAYOUTS):extend(LAYOUTS)) do
       local net = models.mlp():requireGrad()
       layOut(net)
-      local state = checkpoint.load({ model = net, optimizer = optim.Adam(net), extras = {} }, { checkpointId = folder })
+      local state = checkpoint.load(
+         { model = net, optimizer = optim.Adam(net), extras = {} },
+         { checkpointId = folder }
+      )
       check.close(extras, state.extras, 0)
       check.equal(0.1, state.optimizer.paramGroups[1].lr)
       for i, x in ipairs(net:parameters()) do
          local own, expected = state.optimizer.state[x], stepped.state[twin:parameters()[i]]
-         check.close({ twin:parameters()[i]:detach(), expected.expAvg, 1 }, { x:fullTensor():detach(), own.expAvg:fullTensor(), own.step }, 0)
+         check.close(
+            { twin:parameters()[i]:detach(), expected.expAvg, 1 },
+            { x:fullTensor():detach(), own.expAvg:fullTensor(), own.step },
+            0
+         )
          check.equal(x.sbp, own.expAvg.sbp)
       end
       checkpoint.save(state, folder)
@@ -226,7 +275,10 @@ case('each rank writes its own part, and an error reaches all', function(rank, s
    local file = ('%s/part-2-rank-%d.safetensors'):format(folder, rank)
    check.close(x:toLocal(), torch.safetensors.load(file).x)
    check.equal(rank, checkpoint.load({ own = {} }, folder).own[rank])
-   check.raises(function() checkpoint.save({ x = x * 2, f = rank == size - 1 and print or nil }, folder) end, 'f is')
+   check.raises(
+      function() checkpoint.save({ x = x * 2, f = rank == size - 1 and print or nil }, folder) end,
+      'f is'
+   )
    local y = x * 5
    check.raises(function() checkpoint.load({ x = y, z = torch.ones(1) }, folder) end, 'has no z')
    check.raises(function() checkpoint.load({ x = torch.ones(7) }, folder) end, 'but 7 here')

@@ -56,7 +56,11 @@ function Body:__init(config)
 end
 
 local function embed(_, sequences, words, positions, probability)
-   return dropout(words, nn.functional.add(words(sequences.ids), positions(sequences:positions())), probability)
+   return dropout(
+      words,
+      nn.functional.add(words(sequences.ids), positions(sequences:positions())),
+      probability
+   )
 end
 
 function Body:compute(sequences)

@@ -94,7 +94,8 @@ end
 local function splitsOf(body)
    local split, layer = torch.sbp.split, body.layers[1]
    local width, attention = layer.heads.width, layer.self_attn
-   local group = { blockSize = width * attention.q_proj.weight:size(1) / attention.k_proj.weight:size(1) }
+   local group =
+      { blockSize = width * attention.q_proj.weight:size(1) / attention.k_proj.weight:size(1) }
    return {
       ['*.q_proj.*'] = split(1, group),
       ['*.k_proj.*'] = split(1, { blockSize = width }),
@@ -108,7 +109,9 @@ end
 
 local function embed(_, sequences, words) return words(sequences.ids) end
 
-local function pass(x, sequences, layer, angles) return layer(x, sequences, angles(sequences:positions())) end
+local function pass(x, sequences, layer, angles)
+   return layer(x, sequences, angles(sequences:positions()))
+end
 
 local function score(x, _, norm, head) return head(norm(x)) end
 
