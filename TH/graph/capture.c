@@ -160,10 +160,9 @@ static bool gradients(THScope *s, const THGradientRequest *given) {
   TH_setRecording(s, recording);
   for (int i = 0; i < r.inputCount && !TH_failed(); i++) markSought(r.inputs[i]);
   if (!TH_failed() && checkUnhooked(&r)) TH_gradientsOfValues(builder(), &r);
+  bool hasGlobals = TH_hasGlobals(current->aliases.graph, current->aliases.block);
   for (int i = 0; i < r.inputCount && !TH_failed(); i++)
-    r.gradients[i] =
-        standForGradient(s, r.gradients[i], given->inputs[i],
-                         TH_hasGlobals(current->aliases.graph, current->aliases.block));
+    r.gradients[i] = standForGradient(s, r.gradients[i], given->inputs[i], hasGlobals);
   free(r.outputs), free(r.seeds), free(r.inputs);
   return !TH_failed();
 }

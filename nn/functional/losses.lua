@@ -2,6 +2,7 @@
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local autocast = require 'torch.autograd.autocast'
+local global = require 'torch.internal.onDemand'('torch.distributed.internal.global', 'summed')
 local handles = require 'torch.internal.handles'
 local option = require 'torch.internal.options'
 local settings = require 'torch.internal.settings'
@@ -30,7 +31,9 @@ local function loss(name, known, op)
    known.reduction = known.reduction or settings.REDUCTION
    local read = option.reader(name, known)
    return function(x, target, options)
-      return handles.apply(op, tensor(x, name), tensor(target, name), read(options))
+      local result = handles.apply(op, tensor(x, name), tensor(target, name), read(options))
+      -- The ranks add up their shares at once, so that any one of them can report the loss.
+      return C.TH_isGlobal(result) and global.summed(result) or result
    end
 end
 

@@ -5,7 +5,7 @@ if not paths.filep(emulation.folder .. '/libTHD-nccl-emulated.so') then
    return pending('the NCCL transport, which needs a build with MOONFLOW_CUDA_HOST, MPI and NCCL')
 end
 
-ranks.describe('cuda', { 3 }, { name = 'emulated CUDA and NCCL', env = emulation.env })
+ranks.describe('cuda', { 4 }, { name = 'emulated CUDA and NCCL', env = emulation.env })
 
 describe('a job on emulated NCCL', function()
    local function run(code)

@@ -102,7 +102,7 @@ describe('the examples', function()
          local step = require('optim').Adam.step
          function optim.Adam:step()
             step(self)
-            require('test.ranks.check').identical(self.paramGroups[1].params[4]) -- the whole bias
+            require('test.ranks.check').identical(self.paramGroups[1].params[4]:toLocal()) -- the whole bias
          end
       ]]
       for count = 1, 3 do

@@ -3,6 +3,7 @@ local emulation = require 'test.ranks.emulation'
 local exchange = require 'torch.distributed.internal.exchange'
 local ffi = require 'ffi'
 local job = require 'torch.distributed.internal.job'
+local models = require 'test.ranks.models'
 
 local F, dist = nn.functional, torch.distributed
 
@@ -173,6 +174,43 @@ case('trains under autocast with a scale that moves, and with bfloat16 weights',
       check.equal(8 - (1 + 1.5 + 1.75 + 1.875), layer.weight:item())
       check.equal(4, scaler:getScale())
       check.equal(1, step:stats().captures)
+   end
+end)
+
+-- Each lays a model out along the dimensions of a mesh, and gives what takes the whole batch.
+local LAYOUTS = {
+   function(net, mesh)
+      net:toGlobal { mesh = mesh[2], sbp = { ['0.*'] = torch.sbp.split(1) } }
+      nn.FullyShardedDataParallel(net, { mesh = mesh[1] })
+      return function(x, labels)
+         models.backward(net, models.share(x, mesh[1]), models.share(labels, mesh[1]))
+      end
+   end,
+   function(net, mesh)
+      net:toGlobal { mesh = mesh, sbp = { torch.sbp.split(1), torch.sbp.broadcast } }
+      local graph = nn.Graph(net)
+      return function(x, labels) models.backward(graph, x, labels) end
+   end,
+   function(net, mesh)
+      nn.FullyShardedDataParallel(net, { mesh = mesh[2] })
+      local pipeline = nn.Pipeline(net, { mesh = mesh[1], loss = F.crossEntropy })
+      return function(x, labels)
+         pipeline:step(models.share(x, mesh[2]), models.share(labels, mesh[2]))
+      end
+   end,
+}
+
+case('trains in any layout to the weights of one process, and saves them', function(_, size)
+   local mesh = dist.initDeviceMesh(size % 2 == 0 and { 2, size / 2 } or { size, 1 })
+   for _, layOut in ipairs(LAYOUTS) do
+      local twin = models.mlp():requireGrad()
+      local net = twin:clone():type('torch.CudaDoubleTensor'):requireGrad()
+      local backward = layOut(net, mesh)
+      models.train(twin, net, function() return models.batch(12) end, function(x, labels)
+         backward(x:type('torch.CudaDoubleTensor'), labels:type('torch.CudaLongTensor'))
+      end)
+      dist.checkpoint.save(net:stateDict(), 'checkpoint')
+      check.close(twin:stateDict(), dist.checkpoint.load({}, 'checkpoint'), 1e-8)
    end
 end)
 

@@ -143,6 +143,15 @@ case('infer the layout that moves least', function()
    check.equal(S(1, { chunks = 7 }), of(S(2), 7, 6):view(-1).sbp)
 end)
 
+case('give every rank the whole of a loss', function()
+   local x, target = torch.rand(5, 3), torch.rand(5, 3)
+   for _, loss in ipairs { F.mseLoss, F.crossEntropy, F.binaryCrossEntropy, F.klDiv } do
+      for _, layout in ipairs(layoutsOf(x)) do
+         check.close(loss(x, target), loss(spread(x, layout), spread(target, B)):toLocal())
+      end
+   end
+end)
+
 case('give any other function the whole tensor', function()
    compare(function(a, b) return F.cat({ a, b }, { dim = 1 }) end, { 4, 2 }, { 1, 2 })
    compare(function(a, b) return torch.cat(a, b, 1):view(-1):sort() end, { 4, 2 }, { 1, 2 })

@@ -41,8 +41,8 @@ function models.checkAlike(expected, actual, tolerance)
    local own, ownGradients = actual:parameters()
    local parameters, gradients = expected:parameters()
    for i, x in ipairs(parameters) do
-      check.close(x:detach(), own[i]:fullTensor():detach(), tolerance)
-      check.close(gradients[i], ownGradients[i]:fullTensor(), tolerance)
+      check.close(x:detach(), own[i]:fullTensor():detach():typeAs(x), tolerance)
+      check.close(gradients[i], ownGradients[i]:fullTensor():typeAs(x), tolerance)
    end
 end
 

@@ -236,7 +236,7 @@ end)
 
 case(
    'take training steps in a graph, with work between each transfer and its wait',
-   function(_, size)
+   function(rank, size)
       local twin, ids = tinyModel('llama'), torch.LongTensor(2, 5):random(11)
       local model, steps = twin:clone():splitLayers(), {}
       for i, net in ipairs { twin, model } do
@@ -255,7 +255,8 @@ case(
       for between in steps[2]:ir():gmatch('= allReduce (.-)= wait ') do
          hidden = hidden + (between:find('= mm ') and 1 or 0)
       end
-      check.equal(size > 1 and 5 or 0, hidden) -- in the backward pass, two for each layer and one for the head
+      -- In the backward pass, two for each layer and one for the head. Later ranks may have no heads.
+      if rank == 0 then check.equal(size > 1 and 5 or 0, hidden) end
       check.raises(function() steps[2]:save('unused.graph') end, 'global tensors')
    end
 )

@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -57,11 +58,12 @@ struct ncclComm {
   Shared *shared;
   std::atomic<int> finished; /* how many groups */
   std::atomic<ncclResult_t> error;
+  std::atomic<bool> isDestroyed;
 };
 
 namespace {
 
-ncclComm *world;
+auto &communicators = *new std::set<ncclComm *>;
 char lastError[256];
 const char *latestCall = "";
 std::atomic<bool> isCut, isCutNoticed;
@@ -79,12 +81,12 @@ void await(Condition holds) {
 
 /* ---- On the device ---- */
 
-void write(int peer, const void *bytes, size_t count) {
+void write(ncclComm *comm, int peer, const void *bytes, size_t count) {
   if (isCutNoticed)
-    world->error =
+    comm->error =
         warn(ncclRemoteError, "socketProgress: Connection closed by remote peer %d", peer);
   if (isCut) await([] { return false; });
-  Link &link = world->shared->links[world->rank][peer];
+  Link &link = comm->shared->links[comm->rank][peer];
   size_t at = link.written;
   if (at + count - link.read > sizeof link.bytes) fatal("too much for the stand-in for NCCL");
   for (size_t i = 0; i < count; i++)
@@ -92,24 +94,24 @@ void write(int peer, const void *bytes, size_t count) {
   link.written += count;
 }
 
-void read(int peer, void *bytes, size_t count) {
-  Link &link = world->shared->links[peer][world->rank];
+void read(ncclComm *comm, int peer, void *bytes, size_t count) {
+  Link &link = comm->shared->links[peer][comm->rank];
   size_t at = link.read;
   await([&] { return link.written >= at + count; });
   for (size_t i = 0; i < count; i++) ((char *)bytes)[i] = link.bytes[(at + i) % sizeof link.bytes];
   link.read += count;
 }
 
-/* Takes the elements of one rank into those of the ranks before it. */
+/* Takes the elements of one rank into those of the ranks before it, and divides them. */
 template <typename T>
-void fold(void *target, const void *source, size_t count, ncclRedOp_t op, bool isLast) {
+void fold(void *target, const void *source, size_t count, ncclRedOp_t op, int divisor) {
   for (size_t i = 0; i < count; i++) {
     T &x = ((T *)target)[i], y = ((const T *)source)[i];
     x = op == ncclProd  ? x * y
         : op == ncclMin ? std::min(x, y)
         : op == ncclMax ? std::max(x, y)
                         : x + y;
-    if (op == ncclAvg && isLast) x /= world->size;
+    x /= divisor;
   }
 }
 
@@ -130,6 +132,7 @@ struct Call {
   ncclDataType_t type;
   ncclRedOp_t op; /* ncclNumOps unless it reduces */
   int root;
+  ncclComm *comm;
   std::map<int, const void *> sources;
   std::map<int, void *> targets;
 
@@ -143,18 +146,20 @@ struct Call {
 
   void send() const {
     size_t own = signature();
-    for (auto [peer, source] : sources) write(peer, &own, sizeof own), write(peer, source, bytes());
+    for (auto [peer, source] : sources) 
+      write(comm, peer, &own, sizeof own), write(comm, peer, source, bytes());
   }
 
   void receive() const {
     std::vector<char> part(bytes());
     for (auto [peer, target] : targets) {
       size_t theirs;
-      read(peer, &theirs, sizeof theirs);
+      read(comm, peer, &theirs, sizeof theirs);
       if (theirs != signature()) fatal("%s met another call of rank %d", name, peer);
       bool folds = op != ncclNumOps && peer > 0;
-      read(peer, folds ? part.data() : target, bytes());
-      if (folds) TYPES.at(type).folder(target, part.data(), count, op, peer == world->size - 1);
+      read(comm, peer, folds ? part.data() : target, bytes());
+      int divisor = op == ncclAvg && peer == comm->size - 1 ? comm->size : 1;
+      if (folds) TYPES.at(type).folder(target, part.data(), count, op, divisor);
     }
   }
 };
@@ -171,7 +176,7 @@ struct {
 template <typename Source, typename Target>
 ncclResult_t enqueue(Call call, ncclComm_t comm, cudaStream_t stream, Source source,
                      Target target) {
-  if (!comm || comm != world) return warn(ncclInvalidArgument, "%s : bad comm", call.name);
+  if (!communicators.count(call.comm = comm)) return warn(ncclInvalidArgument, "%s : bad comm", call.name);
   if (!TYPES.count(call.type))
     return warn(ncclInvalidArgument, "%s : invalid type %d", call.name, call.type);
   for (int peer = 0; call.count > 0 && peer < comm->size; peer++) {
@@ -184,6 +189,7 @@ ncclResult_t enqueue(Call call, ncclComm_t comm, cudaStream_t stream, Source sou
   for (auto part : call.sources) check(part.second);
   for (auto part : call.targets) check(part.second);
   latestCall = call.name;
+  if (!group.calls.empty() && group.calls[0].comm != comm) fatal("a group has two communicators");
   ncclGroupStart();
   group.stream = stream;
   group.calls.push_back(call);
@@ -206,14 +212,15 @@ auto inParts(const void *address) {
 
 void *const NOWHERE = nullptr;
 
-/* For each event, how many groups this rank had queued when it was recorded. */
-auto &groupsBefore = *new std::map<cudaEvent_t, int>;
+/* For each event, how many groups this rank had queued on each communicator when it was recorded. */
+auto &groupsBefore = *new std::map<cudaEvent_t, std::map<ncclComm *, int>>;
 
-bool isBusy() { return world && world->finished < world->shared->ranks[world->rank].queued; }
+bool isBusy(ncclComm *comm) { return comm->finished < comm->shared->ranks[comm->rank].queued; }
 
 /* NCCL has exit handlers too. */
 void checkEnded(int status, void *) {
-  if (status == 0 ? world != nullptr : isBusy()) fatal("NCCL's exit handlers have run too early");
+  for (ncclComm *comm : communicators)
+    if (status == 0 || isBusy(comm)) fatal("NCCL's exit handlers have run too early");
 }
 
 } // namespace
@@ -256,20 +263,23 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int size, ncclUniqueId id, int r
                   "Duplicate GPU detected : rank %d and rank %d both on CUDA device %x", rank, peer,
                   own.device);
   }
-  *comm = world = new ncclComm{rank, size, shared};
+  EXCLUSIVELY;
+  communicators.insert(*comm = new ncclComm{rank, size, shared});
   on_exit(checkEnded, nullptr);
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *error) {
-  if (comm != world) fatal("a communicator is used after ncclCommDestroy");
+  if (comm->isDestroyed) fatal("a communicator is used after ncclCommDestroy");
   *error = comm->error;
   return ncclSuccess;
 }
 
-ncclResult_t ncclCommDestroy(ncclComm_t) {
-  if (isBusy()) fatal("ncclCommDestroy would wait for calls that are still queued");
-  world = nullptr;
+ncclResult_t ncclCommDestroy(ncclComm_t comm) {
+  EXCLUSIVELY;
+  if (isBusy(comm)) fatal("ncclCommDestroy would wait for calls that are still queued");
+  communicators.erase(comm);
+  comm->isDestroyed = true;
   return ncclSuccess;
 }
 
@@ -278,15 +288,16 @@ ncclResult_t ncclCommDestroy(ncclComm_t) {
 ncclResult_t ncclGroupStart() { return group.depth++, ncclSuccess; }
 
 ncclResult_t ncclGroupEnd() {
-  if (--group.depth > 0) return ncclSuccess;
-  cudaError_t status = emulation::submit(group.stream, [calls = group.calls] {
+  if (--group.depth > 0 || group.calls.empty()) return ncclSuccess;
+  ncclComm *comm = group.calls[0].comm;
+  cudaError_t status = emulation::submit(group.stream, [comm, calls = group.calls] {
     for (const Call &call : calls) call.send();
     for (const Call &call : calls) call.receive();
-    world->finished++;
+    comm->finished++;
   });
   if (status != cudaSuccess) fatal("NCCL was given a stream of another device");
   group.calls.clear();
-  world->shared->ranks[world->rank].queued++;
+  comm->shared->ranks[comm->rank].queued++;
   return ncclSuccess;
 }
 
@@ -341,14 +352,17 @@ decltype(cudaEventQuery) __real_cudaEventQuery;
 
 cudaError_t __wrap_cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   EXCLUSIVELY;
-  groupsBefore[event] = world ? world->shared->ranks[world->rank].queued.load() : 0;
+  groupsBefore[event].clear();
+  for (ncclComm *comm : communicators)
+    groupsBefore[event][comm] = comm->shared->ranks[comm->rank].queued;
   return __real_cudaEventRecord(event, stream);
 }
 
 cudaError_t __wrap_cudaEventQuery(cudaEvent_t event) {
   EXCLUSIVELY;
-  for (int peer = 0; world && peer < world->size; peer++)
-    if (world->shared->ranks[peer].queued < groupsBefore[event]) return cudaErrorNotReady;
+  for (auto [comm, groups] : groupsBefore[event])
+    for (int peer = 0; peer < comm->size; peer++)
+      if (comm->shared->ranks[peer].queued < groups) return cudaErrorNotReady;
   return __real_cudaEventQuery(event) == cudaSuccess ? cudaSuccess : __real_cudaEventQuery(event);
 }
 }

@@ -216,7 +216,7 @@ case('skips a step for a piece of a global tensor, and refuses scales that diffe
    local x = torch.ones(2):toGlobal({ sbp = torch.sbp.split(1) }):requireGrad()
    local optimizer, scaler = sgd(x), optim.GradScaler()
    scaler:scale(F.sum(x)):backward()
-   if rank == 0 then x:toLocal().grad:fill(0 / 0) end
+   if rank == 0 then x.grad:toLocal():fill(0 / 0) end
    scaler:step(optimizer)
    check.close({ 1, 1 }, x:toLocal():detach())
    if dist.worldSize() == 1 then return end

@@ -4,6 +4,6 @@ require 'torch.distributed.DistributedSampler'
 require 'torch.distributed.DeviceMesh'
 require 'torch.distributed.GlobalTensor'
 
----Checkpoints of which each rank writes its own part.
-torch.distributed.checkpoint =
-   require 'torch.internal.onDemand'('torch.distributed.checkpoint', 'save load exists')
+local onDemand = require 'torch.internal.onDemand'
+
+torch.distributed.checkpoint = onDemand('torch.distributed.checkpoint', 'save load exists')

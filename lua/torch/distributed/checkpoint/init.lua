@@ -1,9 +1,9 @@
----Checkpoints of which each rank writes its own part. Any number of ranks, in any layout, loads one.
 local Stream = require 'torch.io.stream'
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local options = require 'torch.internal.options'
 
+---Checkpoints of which each rank writes its own part. Any number of ranks, in any layout, loads one.
 ---@class torch.distributed.checkpoint
 local checkpoint = {}
 

@@ -37,6 +37,19 @@ function global.join(x, sizes, placement, axes, areAlike)
    )
 end
 
+---The same value, with each partial sum added up.
+---@param x torch.GlobalTensor
+---@return torch.GlobalTensor
+function global.summed(x)
+   local placement, axes = layouts.placementOf(x), 0
+   for k = 0, C.TH_MAX_AXES - 1 do
+      if placement.along[k].kind == C.TH_SBP_PARTIAL then
+         placement.along[k], axes = { C.TH_SBP_BROADCAST }, axes + 2 ^ k
+      end
+   end
+   return axes > 0 and apply(C.TH_redistribute, x, placement, axes) or x
+end
+
 ---@param x torch.Tensor
 ---@return torch.Tensor whole as a local tensor
 function global.whole(x)
