@@ -33,6 +33,15 @@ local function writable(x, name, least, most)
    return x:detach()
 end
 
+---Calls `fill(x, how)`. For a global tensor each rank fills a whole one, and the first rank's counts.
+local function fillAlike(fill, x, how)
+   if not x.mesh then return fill(x, how) end
+   local whole = x:fullTensor():clone()
+   fill(whole, how)
+   local everywhere = require('pl.tablex').new(x.mesh.ndim, torch.sbp.broadcast)
+   x:copy(whole:toGlobal { mesh = x.mesh, sbp = everywhere })
+end
+
 ---Makes a function that draws: `fill` gets x as it may be written, and the options.
 local function drawing(name, known, fill, least, most)
    known.generator = GENERATOR
@@ -42,7 +51,7 @@ local function drawing(name, known, fill, least, most)
       if not handles.isFloating(x) then
          TH.raise('%s: expected floating-point numbers, got %s', name, tree.describe(x))
       end
-      if x:nElement() > 0 then fill(values, how) end
+      if x:nElement() > 0 then fillAlike(fill, values, how) end
       return x
    end
 end
@@ -274,10 +283,12 @@ local readSparse = option.reader('sparse', { std = { AMOUNT, 0.01 }, generator =
 function init.sparse(x, sparsity, options)
    local how, values = readSparse(options), writable(x, 'sparse', 2, 2)
    local zeros = math.ceil(option.read('sparse', 'sparsity', option.share, sparsity) * x:size(1))
-   init.normal(values, { std = how.std, generator = how.generator })
-   if zeros == 0 or x:nElement() == 0 then return x end
-   local _, order = draw(doubles(x:size()), 'uniform', how, 0, 1):sort(1)
-   values:scatter(1, order:narrow(1, 1, zeros), 0)
+   fillAlike(function(whole)
+      init.normal(whole, { std = how.std, generator = how.generator })
+      if zeros == 0 or x:nElement() == 0 then return end
+      local _, order = draw(doubles(x:size()), 'uniform', how, 0, 1):sort(1)
+      whole:scatter(1, order:narrow(1, 1, zeros), 0)
+   end, values)
    return x
 end
 

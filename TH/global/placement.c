@@ -226,7 +226,7 @@ unsigned TH_viewedPlacement(const THPlacement *stored, const THTensor *view, THP
     unsigned axes = dealers(&vector, k);
     bool follows = TH_count(view) > 0 &&
                    follow(&stored->along[k], TH_ranksIn(stored, axes), view, &seen->along[k]);
-    for (int j = 0; follows && j < k; j++)
+    for (int j = 0; follows && stored->along[k].count > 1 && j < k; j++)
       follows = (lost | axes) & 1u << j || !TH_interfere(&seen->along[j], &seen->along[k]);
     if (!follows) lost |= axes;
   }

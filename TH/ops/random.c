@@ -132,7 +132,9 @@ THTensor *TH_random(THScope *s, THGenerator *generator, THDistribution distribut
 bool TH_fillRandom(THScope *s, THGenerator *generator, THDistribution distribution, THTensor *x,
                    double a, double b, THTensor *parameter) {
   if (TH_failed()) return false;
-  TH_deferCall(s);
+  /* Every rank draws, though only the first one's numbers count, so that generators keep in step.
+   */
+  if (!TH_globalOf(x)) TH_deferCall(s);
   THTensor *drawn =
       TH_random(s, generator, distribution, x->dtype, x->device, &x->shape, a, b, parameter);
   if (TH_globalOf(x) && !TH_globalOf(drawn)) drawn = TH_dispatch->sharedLike(s, drawn, x, false);

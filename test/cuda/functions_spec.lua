@@ -1,79 +1,21 @@
 -- Every function of torch, of nn.functional and of optim, on a device and on the CPU.
 local calls = require 'test.support.calls'
 local device = require 'test.support.device'
-local programs = require 'test.pytorch.programs'
-local tree = require 'torch.internal.tree'
-
--- Whether the function takes these arguments on the CPU. If so, a device must give the same.
-local function agrees(f, words)
-   local arguments, state = calls.arguments(words), torch.getRNGState()
-   local expected = { pcall(f, unpack(arguments)) }
-   if not table.remove(expected, 1) then return false end
-   local isRandom, placed =
-      not torch.getRNGState():equal(state), device.place(calls.arguments(words))
-   local actual = device.fetch { { f(unpack(placed)) }, placed }
-   local function summary(x) return isRandom and x:size():totable() or x end
-   local difference = require 'test.support.compare'(
-      tree.map({ expected, arguments }, summary),
-      tree.map(actual, summary),
-      1e-4
-   )
-   assert(not difference, ('on %s: %s'):format(words, difference))
-   return true
-end
+local elsewhere = require 'test.support.elsewhere'
 
 describe('on a device #cuda', function()
    for _, case in ipairs(calls.functions()) do
       it(
          ('the %s %s gives what it does on the CPU'):format(case.kind, case.name),
-         function() calls.tryAll(agrees, case.f) end
+         function() elsewhere.checkFunction(device, case.f) end
       )
    end
-end)
 
--- What a program of test/pytorch prints, or nil if it fails.
-local function printedBy(source)
-   local printed
-   local function keep(...)
-      printed = table.pack(...)
-      for i = 1, printed.n do
-         printed[i] = printed[i] or false -- for a gradient that nothing reached
-      end
-   end
-   local globals = { print = keep, place = device.place }
-   local program = setfenv(assert(loadstring(source)), setmetatable(globals, { __index = _G }))
-   local ok, problem = pcall(program)
-   return ok and printed or nil, problem
-end
-
-local function onDevice(source)
-   source = source:gsub("'torch%.%a+Tensor'", device.typeFor)
-   source = source:gsub('torch%.ones%b()', 'place(%0)')
-   return source:gsub('(local x%d+ = )([^\n]*)', function(declaration, made)
-      local tensor, tracked = made:gsub(':requireGrad%(%)$', '')
-      return ('%splace(%s)%s'):format(declaration, tensor, tracked > 0 and ':requireGrad()' or '')
-   end)
-end
-
-describe('on a device #cuda', function()
-   local function isPortable(row) return not row.onHost end
-   for _, row in ipairs(require('pl.tablex').filter(require 'test.pytorch.ops', isPortable)) do
-      it(row.name .. " has the CPU's values and gradients", function()
-         local compared = 0
-         for _ = 1, 8 do
-            local source = programs(row, { row.draw() }).lua
-            local expected = printedBy(source)
-            if expected then
-               local actual, problem = printedBy((onDevice(source)))
-               local tolerance = source:find('Float') and 1e-3 or 1e-8
-               problem = problem
-                  or require 'test.support.compare'(expected, device.fetch(actual), tolerance)
-               assert(not problem, ('%s\n%s'):format(problem, source))
-               compared = compared + 1
-            end
-         end
-         assert.is_true(compared > 0)
-      end)
+   for _, row in ipairs(elsewhere.rows) do
+      it(
+         row.name .. " has the CPU's values and gradients",
+         function() elsewhere.checkRow(device, row, 8) end
+      )
    end
 end)
 

@@ -65,7 +65,10 @@ describe('a sharded checkpoint', function()
          { 2, 'require "torch.distributed.checkpoint.index", "write"', 'true', 0 },
          { 2, 'os, "remove"', 'true', 0 },
       } do
-         assert.matches('signal 9', ranks.th(2, { '-e', SAVER:format(folder, unpack(case, 2)) }).err)
+         assert.matches(
+            'signal 9',
+            ranks.th(2, { '-e', SAVER:format(folder, unpack(case, 2)) }).err
+         )
          local expected = { step = case[1], x = torch.Tensor(4, 3):fill(case[1]) }
          assert.close(expected, checkpoint.load({}, folder), 0)
       end

@@ -9,7 +9,11 @@ describe('train-llama.lua', function()
    local root, alone
 
    local function train(count, flags, prelude)
-      local line = ('%s/text %s %s'):format(root, FLAGS, flags:gsub('%-%-out ', '%0' .. root .. '/'))
+      local line = ('%s/text %s %s'):format(
+         root,
+         FLAGS,
+         flags:gsub('%-%-out ', '%0' .. root .. '/')
+      )
       return ranks.th(count, { '-e', prelude or '', SCRIPT, unpack(line:split(' ')) })
    end
 

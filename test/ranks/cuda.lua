@@ -206,9 +206,14 @@ case('trains in any layout to the weights of one process, and saves them', funct
       local twin = models.mlp():requireGrad()
       local net = twin:clone():type('torch.CudaDoubleTensor'):requireGrad()
       local backward = layOut(net, mesh)
-      models.train(twin, net, function() return models.batch(12) end, function(x, labels)
-         backward(x:type('torch.CudaDoubleTensor'), labels:type('torch.CudaLongTensor'))
-      end)
+      models.train(
+         twin,
+         net,
+         function() return models.batch(12) end,
+         function(x, labels)
+            backward(x:type('torch.CudaDoubleTensor'), labels:type('torch.CudaLongTensor'))
+         end
+      )
       dist.checkpoint.save(net:stateDict(), 'checkpoint')
       check.close(twin:stateDict(), dist.checkpoint.load({}, 'checkpoint'), 1e-8)
    end

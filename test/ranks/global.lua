@@ -174,6 +174,15 @@ case('draw alike for a whole tensor, and apart for pieces', function(rank, size)
    check.equal(rank == 0, (pcall(check.identical, piece)))
 end)
 
+case("are drawn by the first rank, and keep the ranks' generators in step", function(rank)
+   local x = spread(torch.zeros(4, 3), S(1)):normal()
+   check.identical(torch.rand(2))
+   torch.manualSeed(rank)
+   nn.init.orthogonal(x)
+   check.close(torch.eye(3), whole(x:t() * x))
+   check.equal(6, nn.init.sparse(x, 0.5):eq(0):sum())
+end)
+
 case('clip gradients, and are stepped by an optimizer', function()
    for _, normType in ipairs { 2, 0, math.huge } do
       local alone = { torch.randn(5, 2), torch.randn(2), torch.randn(3) }

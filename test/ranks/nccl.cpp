@@ -146,7 +146,7 @@ struct Call {
 
   void send() const {
     size_t own = signature();
-    for (auto [peer, source] : sources) 
+    for (auto [peer, source] : sources)
       write(comm, peer, &own, sizeof own), write(comm, peer, source, bytes());
   }
 
@@ -176,7 +176,8 @@ struct {
 template <typename Source, typename Target>
 ncclResult_t enqueue(Call call, ncclComm_t comm, cudaStream_t stream, Source source,
                      Target target) {
-  if (!communicators.count(call.comm = comm)) return warn(ncclInvalidArgument, "%s : bad comm", call.name);
+  if (!communicators.count(call.comm = comm))
+    return warn(ncclInvalidArgument, "%s : bad comm", call.name);
   if (!TYPES.count(call.type))
     return warn(ncclInvalidArgument, "%s : invalid type %d", call.name, call.type);
   for (int peer = 0; call.count > 0 && peer < comm->size; peer++) {
@@ -212,7 +213,8 @@ auto inParts(const void *address) {
 
 void *const NOWHERE = nullptr;
 
-/* For each event, how many groups this rank had queued on each communicator when it was recorded. */
+/* For each event, how many groups this rank had queued on each communicator when it was recorded.
+ */
 auto &groupsBefore = *new std::map<cudaEvent_t, std::map<ncclComm *, int>>;
 
 bool isBusy(ncclComm *comm) { return comm->finished < comm->shared->ranks[comm->rank].queued; }

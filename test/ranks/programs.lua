@@ -1,49 +1,14 @@
 -- Random programs on random layouts, against the same programs on local tensors. All ranks draw
 -- alike. GLOBAL_PROGRAMS sets how many there are, and GLOBAL_SEED the first.
+local anyLayout = require 'test.ranks.anyLayout'
 local check = require 'test.ranks.check'
 
-local F, sbp, random = nn.functional, torch.sbp, torch.random
-local B, P, S = sbp.broadcast, sbp.partialSum, sbp.split
+local F, random = nn.functional, torch.random
 
 local function pick(list) return list[random(#list)] end
 local function sizesOf(x) return x.shape:totable() end
 local function tensorOf(sizes)
    return #sizes > 0 and torch.randn(unpack(sizes)) or torch.randn(1):view(torch.LongStorage())
-end
-
-local function randomMesh(ranks)
-   local shape = {}
-   for _ = 1, random(3) - 1 do
-      local size = random(ranks)
-      size = ranks % size == 0 and size or 1
-      shape[#shape + 1], ranks = size, ranks / size
-   end
-   table.insert(shape, random(#shape + 1), ranks)
-   return torch.distributed.initDeviceMesh(shape)
-end
-
--- Splits that share a dimension have to agree on its blocks.
-local function randomLayouts(mesh, sizes)
-   local list, splits = {}, {}
-   for dim, size in ipairs(sizes) do
-      local how = size % 2 == 0 and pick { { blockSize = 2 }, { chunks = 2 }, {}, {} } or {}
-      splits[dim] = S(dim, how)
-   end
-   for dim = 1, mesh.ndim do
-      list[dim] = #splits > 0 and random(4) > 1 and pick(splits) or pick { B, P }
-   end
-   return list
-end
-
--- A partial sum has a term on each rank.
-local function spread(x, mesh, list)
-   local terms = {}
-   for dim, layout in ipairs(list) do
-      local size, place = mesh:size(dim), mesh:getLocalRank(dim)
-      terms[dim] = layout == P and P or B
-      if layout == P then x = x / size + (place - (size - 1) / 2) end
-   end
-   return x:toGlobal({ mesh = mesh, sbp = terms }):toGlobal { sbp = list }
 end
 
 -- Each step draws its settings for a tensor of these sizes, and gives a function of that tensor and
@@ -216,7 +181,7 @@ function STEPS.batchNorm(sizes)
 end
 
 function STEPS.layout(sizes, mesh)
-   local list = randomLayouts(mesh, sizes)
+   local list = anyLayout.list(mesh, sizes)
    return function(x) return x.sbp and x:toGlobal { sbp = list } or x end
 end
 
@@ -257,13 +222,14 @@ local function gradientOf(x) return x.grad and x.grad:fullTensor() or torch.zero
 local function compare(run, inputs, mesh, layouts, wrap)
    local alone, globals = {}, {}
    for i, x in ipairs(inputs) do
-      alone[i], globals[i] = x:clone():requireGrad(), spread(x, mesh, layouts[i]):requireGrad()
+      alone[i], globals[i] =
+         x:clone():requireGrad(), anyLayout.spread(x, mesh, layouts[i]):requireGrad()
    end
    local expected, actual = run(unpack(alone)), wrap(run)(unpack(globals))
    check.close(expected:detach(), actual:fullTensor():detach(), 1e-8)
    local seed = tensorOf(sizesOf(expected))
    expected:backward(seed)
-   actual:backward(spread(seed, mesh, randomLayouts(mesh, sizesOf(seed))))
+   actual:backward(anyLayout.spread(seed, mesh, anyLayout.list(mesh, sizesOf(seed))))
    for i, x in ipairs(globals) do
       check.close(gradientOf(alone[i]), gradientOf(x), 1e-7)
    end
@@ -273,10 +239,11 @@ local function tryPrograms(wrap, count, ranks)
    local first = tonumber(os.getenv('GLOBAL_SEED')) or 1
    for seed = first, first + (tonumber(os.getenv('GLOBAL_PROGRAMS')) or count) - 1 do
       torch.manualSeed(seed)
-      local mesh, layouts, names = randomMesh(ranks), {}, {}
+      require('test.support.draw').seed(seed)
+      local mesh, layouts, names = anyLayout.mesh(ranks), {}, {}
       local run, inputs, text = randomProgram(mesh)
       for i, x in ipairs(inputs) do
-         layouts[i] = randomLayouts(mesh, sizesOf(x))
+         layouts[i] = anyLayout.list(mesh, sizesOf(x))
          names[i] = table.concat(sizesOf(x), 'x') .. ' ' .. tostring(require('pl.List')(layouts[i]))
       end
       local ok, problem = pcall(compare, run, inputs, mesh, layouts, wrap)

@@ -28,6 +28,7 @@ local TENSORS = {
    batch = function() return draw.layout(draw.tensor { 2, 3, 4, 3 }) end,
    clips = function() return draw.tensor { 2, 3, 3, 4, 3 } end,
    shrunk = shrunk,
+   global = function() return matrix():toGlobal { sbp = torch.sbp.split(2) } end,
    nans = function() return matrix():fill(0 / 0) end,
    floats = function() return matrix():float() end,
    halves = function() return matrix():half() end,

@@ -127,9 +127,9 @@ end
 function fused.applyToRows(x, rows, gradient, ...)
    local wholes, parts = { x:detach(), ... }, {}
    for i, whole in ipairs(wholes) do
-      parts[i] = whole:index(1, rows)
+      parts[i] = whole:index(1, rows):fullTensor()
    end
-   TH.call(C.TH_update, scope, how, parts[1], gradient, parts[2], parts[3], parts[4])
+   TH.call(C.TH_update, scope, how, parts[1], gradient:fullTensor(), parts[2], parts[3], parts[4])
    for i, whole in ipairs(wholes) do
       whole:indexCopy(1, rows, parts[i])
    end

@@ -93,12 +93,14 @@ function Tensor:toGlobal(given)
    return global.layOut(arguments.tensor(self, name), mesh, layouts.read(how.sbp, mesh, name))
 end
 
----All of a global tensor, as a local one on every rank.
+---All of a global tensor, as a local one on every rank. A local tensor is given back as it is.
 ---```lua
 ---local x = torch.ones(2):toGlobal { sbp = torch.sbp.partialSum }
 ---print(x:fullTensor() / torch.distributed.worldSize()) --> {1, 1}
 ---```
 ---@return torch.Tensor
-function Tensor:fullTensor() return global.whole(arguments.tensor(self, 'fullTensor')) end
+function Tensor:fullTensor()
+   return TH.C.TH_isGlobal(arguments.tensor(self, 'fullTensor')) and global.whole(self) or self
+end
 
 return GlobalTensor
