@@ -68,6 +68,7 @@ nav:
       - graph.md
       - cuda.md
       - distributed.md
+      - large-models.md
       - performance.md
   - Internals:
       - architecture.md

@@ -25,7 +25,8 @@ Sharded.moduleNames, Sharded.isModern, Sharded.takesAllArguments = { 'module' },
 ---@field mesh? torch.distributed.DeviceMesh the ranks that have different data, by default all. The
 ---parameters are split along its last dimension, and whole along any other
 
----Every rank makes it together, around a model of the same structure.
+---Every rank makes it together, around a model of the same structure. So that no rank ever holds all
+---of that, its parts may each be wrapped as soon as they are made.
 ---@param module nn.Module
 ---@param options? nn.ShardedOptions
 function Sharded:__init(module, options)

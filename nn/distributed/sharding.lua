@@ -205,6 +205,9 @@ end
 
 -- Lending
 
+---Each lent tensor has a number, by which the ranks see that they are gathering the same one.
+local lentCount = 0
+
 ---Lends members along a mesh, each with the layout that `layoutOf` gives it for each dimension.
 ---@param module nn.Module
 ---@param mesh torch.distributed.DeviceMesh
@@ -214,8 +217,9 @@ end
 ---@param name string
 function sharding.lend(module, mesh, lending, layoutOf, members, name)
    local placements = {}
-   for number, member in ipairs(members) do
+   for _, member in ipairs(members) do
       local own, placement = layouts.placementOf(member.tensor), layouts.placementOf()
+      lentCount = lentCount + 1
       for dim, axis in ipairs(layoutOf(member, 1) and mesh.axes or {}) do
          if own.mesh == mesh.grid.number and own.along[axis - 1].kind ~= C.TH_SBP_LOCAL then
             raise(
@@ -234,7 +238,7 @@ function sharding.lend(module, mesh, lending, layoutOf, members, name)
             name
          )
          placement.along[axis - 1].lending, placement.parameter, placements[member] =
-            lending, number, placement
+            lending, lentCount, placement
       end
    end
    placeAll(module, mesh, placements, members, name)
@@ -291,9 +295,17 @@ local function scheduleBlocks(module)
    TH.check(C.TH_lendInBlocks(count, array, ffi.new('int[?]', count, numbers)))
 end
 
+local function isReplicated(x, mesh)
+   local own = layouts.placementOf(x)
+   for _, axis in ipairs(mesh.axes) do
+      if own.along[axis - 1].lending ~= C.TH_LENT_TO_REPLICAS then return false end
+   end
+   return own.mesh == mesh.grid.number
+end
+
 ---Has the ranks of a mesh train a module on their own data. Its parameters are split along the
 ---mesh's last dimension, if `splits`, and whole along any other. Its buffers start as the first
----rank's, and stay each rank's own.
+---rank's, and stay each rank's own. Parts of it may have been through this before.
 ---@param module nn.Module
 ---@param mesh torch.distributed.DeviceMesh
 ---@param splits boolean
@@ -301,7 +313,7 @@ end
 function sharding.replicate(module, mesh, splits, name)
    local members = sharding.membersOf(module)
    local function layoutOf(member, dim)
-      if not member.isParameter then return nil end
+      if not member.isParameter or isReplicated(member.tensor, mesh) then return nil end
       return splits and dim == mesh.ndim and splitFor(member.tensor, mesh.shape[dim])
          or layouts.BROADCAST
    end

@@ -38,6 +38,15 @@ case('sharding trains as one process does, on a share of all the state', functio
    end
 end)
 
+case('sharding takes a model whose parts are split already', function()
+   local twin, net = models.mlp():requireGrad(), nn.Sequential()
+   for i, layer in ipairs(twin.modules) do
+      net:add(i < #twin and nn.FullyShardedDataParallel(layer:clone()).module or layer:clone())
+   end
+   local model = nn.FullyShardedDataParallel(net:requireGrad())
+   models.train(twin, model, batch, onShares(model))
+end)
+
 case('sharding serves a graph, a checkpointed pass, and the passes of Torch7', function()
    local twin, model = pair(models.mlp)
    nn.FullyShardedDataParallel(model)

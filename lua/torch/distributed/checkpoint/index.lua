@@ -1,4 +1,4 @@
----The index of a checkpoint, which docs/distributed.md describes. It lists the leaves of the saved
+---The index of a checkpoint, which docs/large-models.md describes. It lists the leaves of the saved
 ---state by their paths.
 local Stream = require 'torch.io.stream'
 local TH = require 'torch.internal.TH'
