@@ -1,4 +1,5 @@
----Trains a Llama on the bytes of a text, in any layout of the ranks, and to the same losses in each:
+---Trains a Llama on the bytes of a text, in any layout of the ranks, and to the same losses in
+---each:
 ---
 ---    th --nproc 4 examples/train-llama.lua FILE --layout sharded=2,tensor=2
 ---
@@ -29,7 +30,8 @@ local isFirst = distributed.rank() == 0
 
 local KINDS = { 'pipeline', 'data', 'sharded', 'tensor' }
 
----From such as 'sharded=2,tensor', where the last kind without a number takes the ranks that are left.
+---From such as 'sharded=2,tensor', where the last kind without a number takes the ranks that are
+---left.
 local function readLayout(layout)
    local sizes, left, open =
       { pipeline = 1, data = 1, sharded = 1, tensor = 1 }, distributed.worldSize(), nil

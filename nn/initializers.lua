@@ -33,7 +33,8 @@ local function writable(x, name, least, most)
    return x:detach()
 end
 
----Calls `fill(x, how)`. For a global tensor each rank fills a whole one, and the first rank's counts.
+---Calls `fill(x, how)`. For a global tensor each rank fills a whole one, and the first rank's
+---counts.
 local function fillAlike(fill, x, how)
    if not x.mesh then return fill(x, how) end
    local whole = x:fullTensor():clone()

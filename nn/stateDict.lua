@@ -69,8 +69,8 @@ end
 ---Makes the parameters and buffers global, in place and with the first rank's values. Gradients
 ---start as zeros. Every rank calls it. What `sbp` does not name is broadcast, and it may be:
 ---
----- a layout, or a list with one for each dimension of the mesh, for all the parameters that have the
----  dimension that it splits;
+---- a layout, or a list with one for each dimension of the mesh, for all the parameters that have
+---  the dimension that it splits;
 ---- a table of those by the names of `stateDict`, in which `*` stands for any text;
 ---- a function that gives those, or nil, for a name and its tensor.
 ---```lua

@@ -65,10 +65,10 @@ typedef struct THDCall {
   THDKind kind;
   THDReduction reduction;
   int peer;
-  const char *description;        /* such as "barrier", or for a message "a 2x3 FloatTensor" */
-  THTensor *input, *output;       /* NULL where unused. The output is contiguous */
+  int group;                /* `peer` and the counts go by the places in it. 0 for a message */
+  const char *description;  /* such as "barrier", or for a message "a 2x3 FloatTensor" */
+  THTensor *input, *output; /* NULL where unused. The output is contiguous */
   const int64_t *sent, *received; /* likewise: a count of elements for each rank */
-  int group; /* `peer` and the counts go by the places in it. 0 for a message */
 } THDCall;
 
 /* A call that has been started. Its elements stay in place until it is done. */

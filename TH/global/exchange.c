@@ -106,12 +106,12 @@ static bool beginRun(const THCall *c) {
   THDCall call = {kind,
                   a->mean ? THD_MEAN : THD_SUM,
                   a->root,
+                  a->group,
                   text,
-                  isInPlace ? NULL : x,
-                  result,
-                  deal(counts, a->ranks, a->sent, x),
-                  deal(counts + a->ranks, a->ranks, a->received, result),
-                  a->group};
+                  .input = isInPlace ? NULL : x,
+                  .output = result,
+                  .sent = deal(counts, a->ranks, a->sent, x),
+                  .received = deal(counts + a->ranks, a->ranks, a->received, result)};
   *flight = (Flight){TH_bytes(c->out[1]), start(&call), flights};
   if (!flight->work) return free(flight), false;
   flights = flight;

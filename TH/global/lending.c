@@ -85,8 +85,8 @@ static void fetch(THScope *s, Schedule *schedule, int block) {
     send(s, &schedule->loans[i]);
 }
 
-/* With NONE, the pass is over. */
-static void reach(THScope *s, Schedule *schedule, int block) {
+/* Lets go of all but this block and the one that is expected next. With NONE, the pass is over. */
+static void reach(Schedule *schedule, int block) {
   if (schedule->following) *schedule->following = block;
   schedule->following =
       block == NONE ? NULL : &schedule->blocks[block].following[block > schedule->current];
@@ -95,8 +95,6 @@ static void reach(THScope *s, Schedule *schedule, int block) {
   if (schedule->ahead != block && schedule->ahead != next) letGo(schedule, schedule->ahead);
   schedule->current = block;
   schedule->ahead = next;
-  fetch(s, schedule, block);
-  fetch(s, schedule, next);
 }
 
 THPiece TH_borrowStorage(THScope *s, const THStorage *storage) {
@@ -107,7 +105,11 @@ THPiece TH_borrowStorage(THScope *s, const THStorage *storage) {
     return TH_openStorage(s, storage, false);
   if (loan->dtype != storage->dtype || loan->version != versionOf(loan->parameter)) drop(loan);
   loan->dtype = storage->dtype;
-  if (loan->block != loan->schedule->current) reach(s, loan->schedule, loan->block);
+  if (loan->block != loan->schedule->current) {
+    reach(loan->schedule, loan->block);
+    fetch(s, loan->schedule, loan->block);
+    fetch(s, loan->schedule, loan->schedule->ahead);
+  }
   send(s, loan);
   if (!TH_failed() && !loan->whole.storage) {
     THTensor *whole = TH_contiguous(s, TH_endKeptMove(s, &loan->coming).local);
@@ -136,7 +138,7 @@ void TH_recallLoans(const THGlobal *parameter) {
   if (loan->parameter != parameter)
     TH_endLoan((THGlobal *)parameter);
   else if (loan->schedule->current != NONE)
-    reach(NULL, loan->schedule, NONE);
+    reach(loan->schedule, NONE);
 }
 
 void TH_endLoan(THGlobal *parameter) {

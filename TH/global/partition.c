@@ -144,7 +144,7 @@ static void takeCut(THPartition *p, const Cut *cut, int k) {
     placementAt(p, i)->along[k] = dim >= 0 ? splitFor(p, cut, i, dim) : whole;
   }
   p->cut |= 1u << k;
-  p->staged |= isStaged << k;
+  if (isStaged) p->staged |= 1u << k;
 }
 
 /* The rows of a rank have to be one stretch. */
@@ -333,7 +333,7 @@ static const void *ownAttributes(const THPartition *p, const THShape *piece, voi
     THTensor place = TH_placeInPiece(&stored, &view);
     return TH_describePlace(room, &place, piece);
   }
-  if (!p->cuts.shapeAt) return c->attrs;
+  if (!p->cuts.shapeAt || !c->op->attrs) return c->attrs;
   memcpy(room, c->attrs, c->op->attrs->size);
   memcpy((char *)room + p->cuts.shapeAt, piece, sizeof *piece);
   return room;

@@ -12,7 +12,7 @@ typedef struct THPiece {
 
 /* The piece in another placement. It may be the same memory, or a view of it. Gathers along the
  * axes in `fallbacks` are named so. */
-THTensor *TH_pieceAs(THScope *s, THPiece piece, const THPlacement *to, unsigned fallbacks);
+THTensor *TH_pieceAs(THScope *s, THPiece piece, const THPlacement *given, unsigned fallbacks);
 
 /* A change along one axis by one collective, in two halves. No other axis may interfere. */
 typedef struct THMove {

@@ -142,9 +142,10 @@ end
 ---@type fun(value: any): string?
 torch.typename = classes.nameOf
 
-local function isGlobal(value) return handles.kindOf(value) == 'tensor' and TH.C.TH_isGlobal(value) end
+local function isGlobal(x) return handles.kindOf(x) == 'tensor' and TH.C.TH_isGlobal(x) end
 
----The name of the class of `value`, or else its Lua type. A global tensor's is `torch.GlobalTensor`.
+---The name of the class of `value`, or else its Lua type. A global tensor's is
+---`torch.GlobalTensor`.
 ---@param value any
 ---@return string
 function torch.type(value)

@@ -1,4 +1,5 @@
----A model on several ranks: each layer shared out among them, or the layers as a chain for a pipeline.
+---A model on several ranks: each layer shared out among them, or the layers as a chain for a
+---pipeline.
 local Sequences = require 'transformers.internal.Sequences'
 local TH = require 'torch.internal.TH'
 local families = require 'transformers.internal.families'
@@ -14,7 +15,7 @@ local function familyOf(model, ability, name)
    local kind = model.config.model_type
    if not families[kind][ability] or model.head ~= 'language' then
       TH.raise(
-         '%s: it needs a Llama, a Qwen2 or a GPT-2 with its language head, not a %s with the head %q',
+         '%s: it needs a Llama, Qwen2 or GPT-2 with its language head, not a %s with the head %q',
          name,
          kind,
          model.head
@@ -42,7 +43,8 @@ function Model:splitLayers(mesh)
    return self
 end
 
----One step of a chain. It has some of the model's modules, and passes on the hidden states with the ids.
+---One step of a chain. It has some of the model's modules, and passes on the hidden states with the
+---ids.
 ---@class transformers.Link: nn.Block
 local Link, parent = layers.class 'Link'
 
@@ -68,7 +70,8 @@ end
 ---@return nn.Sequential
 function Model:asChain()
    local chain = nn.Sequential()
-   for _, link in ipairs(familyOf(self, 'links', 'asChain').links(self[self.prefix], self.lm_head)) do
+   local family = familyOf(self, 'links', 'asChain')
+   for _, link in ipairs(family.links(self[self.prefix], self.lm_head)) do
       chain:add(Link.__constructor(unpack(link)))
    end
    chain.modules[#chain.modules].isLast = true

@@ -5,6 +5,7 @@ local descent = require 'nn.protocol.descent'
 local handles = require 'torch.internal.handles'
 local parts = require 'nn.protocol.parts'
 local tracking = require 'nn.protocol.tracking'
+local unconverted = require 'nn.layers.internal.unconverted'
 
 ---A module written as in PyTorch: its constructor assigns modules to fields, and its `compute`
 ---calls them, in any order and any number of times. That gets all the arguments of a call, which
@@ -153,7 +154,7 @@ function Block:share(other, ...)
    return self
 end
 
----As for any module, but buffers of integers, such as indices and masks, keep their type.
+---As for any module, but buffers of integers, such as indices and masks, keep their element type.
 ---@param name string
 ---@param cache? table
 ---@return nn.Module self
@@ -162,7 +163,9 @@ function Block:type(name, cache)
    cache = cache or {}
    for _, field in ipairs(self.bufferNames) do
       local buffer = self[field]
-      if torch.isTensor(buffer) and not handles.isFloating(buffer) then cache[buffer] = buffer end
+      if torch.isTensor(buffer) and not handles.isFloating(buffer) then
+         unconverted.keep(buffer, name, cache)
+      end
    end
    return parent.type(self, name, cache)
 end

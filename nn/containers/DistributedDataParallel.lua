@@ -23,9 +23,9 @@ DistributedDataParallel.moduleNames = { 'module' }
 DistributedDataParallel.isModern, DistributedDataParallel.takesAllArguments = true, true
 
 ---@class nn.DistributedOptions
----@field mesh? torch.distributed.DeviceMesh the ranks that have different data, if the model is laid
----out along other dimensions of their mesh. Its parameters then become broadcast global tensors, and
----each backward pass averages their gradients by itself
+---@field mesh? torch.distributed.DeviceMesh the ranks that have different data, if the model is
+---laid out along other dimensions of their mesh. Its parameters then become broadcast global
+---tensors, and each backward pass averages their gradients by itself
 ---@field bucketCapMb? number how many MiB of gradients are sent together, 25 by default
 ---@field broadcastBuffers? boolean true by default
 ---@field findUnusedParameters? boolean changes nothing: they always count as gradients of zero

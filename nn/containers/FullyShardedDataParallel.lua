@@ -5,11 +5,12 @@ local passes = require 'nn.protocol.passes'
 local sharding = require 'nn.distributed.sharding'
 
 ---Data parallelism for a model that is too large for one device. Each rank gives it its own part of
----the batch, and keeps only a piece of each parameter, of its gradient and of the optimizer's state.
+---the batch, and keeps only a piece of each parameter, of its gradient and of the optimizer's
+---state.
 ---
----The parameters become split global tensors, with the first rank's values. They are gathered a block
----at a time, while the block before computes, and a backward pass leaves the mean of the ranks'
----gradients. All ranks must use the same parameters in the same order.
+---The parameters become split global tensors, with the first rank's values. They are gathered a
+---block at a time, while the block before computes, and a backward pass leaves the mean of the
+---ranks' gradients. All ranks must use the same parameters in the same order.
 ---```lua
 ---local model = nn.FullyShardedDataParallel(nn.Linear(4, 1):requireGrad())
 ---model:forward(torch.ones(8, 4)):mean():backward()
@@ -25,8 +26,8 @@ Sharded.moduleNames, Sharded.isModern, Sharded.takesAllArguments = { 'module' },
 ---@field mesh? torch.distributed.DeviceMesh the ranks that have different data, by default all. The
 ---parameters are split along its last dimension, and whole along any other
 
----Every rank makes it together, around a model of the same structure. So that no rank ever holds all
----of that, its parts may each be wrapped as soon as they are made.
+---Every rank makes it together, around a model of the same structure. So that no rank ever holds
+---all of that, its parts may each be wrapped as soon as they are made.
 ---@param module nn.Module
 ---@param options? nn.ShardedOptions
 function Sharded:__init(module, options)

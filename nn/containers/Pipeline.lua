@@ -37,10 +37,10 @@ Pipeline.isModern, Pipeline.takesTables = true, 'chain'
 ---@class nn.PipelineOptions
 ---@field microBatches? integer into how many a batch is cut, by default four for each stage
 ---@field loss? function|nn.Criterion for `step`: the mean loss of an output and its target
----@field weigh? fun(target: any): number what a micro-batch's mean is over, by default its rows. Give
----it where that differs, as it does with ignored labels
----@field lengths? integer[] how many modules each stage has. By default they have about equally many
----parameters
+---@field weigh? fun(target: any): number what a micro-batch's mean is over, by default its rows.
+---Give it where that differs, as it does with ignored labels
+---@field lengths? integer[] how many modules each stage has. By default they have about equally
+---many parameters
 ---@field mesh? torch.distributed.DeviceMesh one of one dimension, with a rank for each stage
 
 local OPTIONS = {
@@ -51,7 +51,8 @@ local OPTIONS = {
    mesh = optionKinds.table,
 }
 
----A module goes to the stage in whose share of the parameters its middle lies, if none is left empty.
+---A module goes to the stage in whose share of the parameters its middle lies, if none is left
+---empty.
 local function balance(modules, stages)
    local sizes, total, lengths, before, stage = {}, 0, {}, 0, 0
    for i, module in ipairs(modules) do
@@ -137,7 +138,8 @@ local function begin(self, input)
          gradients.set(x, handles.apply(TH.C.TH_zerosPlacedLike, x, handles.header(x).dtype, true))
       end
    end
-   return Stage.new(self.stage, self.group, input, self.options.microBatches or 4 * self.group.size)
+   local count = self.options.microBatches or (4 * self.group.size)
+   return Stage.new(self.stage, self.group, input, count)
 end
 
 ---Each micro-batch's target, and its share of the loss.
@@ -165,9 +167,9 @@ local function lossOf(loss, output, target)
    return value
 end
 
----Adds the gradient of a batch's loss to the parameters'. Once the pipeline is full, each stage takes
----a forward and a backward pass in turn, so it keeps at most one micro-batch for each stage after it,
----and its own.
+---Adds the gradient of a batch's loss to the parameters'. Once the pipeline is full, each stage
+---takes a forward and a backward pass in turn, so it keeps at most one micro-batch for each stage
+---after it, and its own.
 ---@param input any tensors whose first dimension is the batch. Only the first stage reads them
 ---@param target any likewise, for the last
 ---@return number loss on every rank
@@ -231,8 +233,9 @@ end
 
 jit.off(withBackward, true) -- Compiled code would hold on to the closure, and so to the batch.
 
----The output for a whole batch, on every rank. If the model is tracked, all ranks may go on to a loss
----and its `backward`, but then each stage keeps every micro-batch until that, as `step` does not.
+---The output for a whole batch, on every rank. If the model is tracked, all ranks may go on to a
+---loss and its `backward`, but then each stage keeps every micro-batch until that, as `step` does
+---not.
 ---@param input any
 ---@return any
 function Pipeline:forward(input)

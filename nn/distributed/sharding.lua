@@ -1,5 +1,5 @@
----Makes a module's parameters and buffers global. Each is changed in place, so that optimizers, ties
----and the program's own variables go on holding it.
+---Makes a module's parameters and buffers global. Each is changed in place, so that optimizers,
+---ties and the program's own variables go on holding it.
 local TH = require 'torch.internal.TH'
 local ffi = require 'ffi'
 local global = require 'torch.distributed.internal.global'

@@ -25,6 +25,13 @@ end
 local function twoDevices() return { 1, math.min(2, cutorch.getDeviceCount()) } end
 
 describe('a model that moves to a device #cuda', function()
+   it("takes a block's buffers of integers along, which keep their type", function()
+      local block = nn.Block()
+      block:addBuffer('order', torch.LongTensor { 2, 1 })
+      assert.are.equal('torch.CudaLongTensor', block:cuda().order:type())
+      assert.close(torch.LongTensor { 2, 1 }, block:float().order)
+   end)
+
    it('goes on training with its optimizer', function()
       local results = {}
       for i, move in ipairs { 'float', 'cuda' } do

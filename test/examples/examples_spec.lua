@@ -102,7 +102,8 @@ describe('the examples', function()
          local step = require('optim').Adam.step
          function optim.Adam:step()
             step(self)
-            require('test.ranks.check').identical(self.paramGroups[1].params[4]:toLocal()) -- the whole bias
+            local wholeBias = self.paramGroups[1].params[4]
+            require('test.ranks.check').identical(wholeBias:toLocal())
          end
       ]]
       for count = 1, 3 do

@@ -6,7 +6,8 @@ local draw = require 'test.support.draw'
 local elsewhere = require 'test.support.elsewhere'
 local tree = require 'torch.internal.tree'
 
--- A partial sum has all of the value on one rank, so that no bit of it changes. An optimizer takes none.
+-- A partial sum has all of the value on one rank, so that no bit of it changes. An optimizer takes
+-- none.
 local function onMesh(mesh, hasSums)
    local whole, global = {}, {}
    for dim = 1, mesh.ndim do

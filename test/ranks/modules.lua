@@ -219,7 +219,7 @@ case('attend by heads, embed by rows and score by classes without gathering', fu
       twin(ids, { labels = ids }).loss:backward()
       local runs = models.countRuns(function() model(ids, { labels = ids }).loss:backward() end)
       check.equal(nil, runs.gatherFallback)
-      check.equal(true, (runs.allGather or 0) <= 1 or runs.allGather) -- that of each rank's largest score
+      check.equal(true, (runs.allGather or 0) <= 1 or runs.allGather) -- of the largest scores
       models.checkAlike(twin, model, 1e-6)
       check.close(
          twin:generate({ 1, 2 }, { maxNewTokens = 3 }),
@@ -255,7 +255,8 @@ case(
       for between in steps[2]:ir():gmatch('= allReduce (.-)= wait ') do
          hidden = hidden + (between:find('= mm ') and 1 or 0)
       end
-      -- In the backward pass, two for each layer and one for the head. Later ranks may have no heads.
+      -- In the backward pass, two for each layer and one for the head. Later ranks may have no
+      -- heads.
       if rank == 0 then check.equal(size > 1 and 5 or 0, hidden) end
       check.raises(function() steps[2]:save('unused.graph') end, 'global tensors')
    end

@@ -41,7 +41,10 @@ function STEPS.unary()
    }
 end
 
-function STEPS.binary(sizes) return pick { F.add, F.sub, F.mul, F.maximum }, broadcastable(sizes) end
+function STEPS.binary(sizes)
+   local f = pick { F.add, F.sub, F.mul, F.maximum }
+   return f, broadcastable(sizes)
+end
 
 function STEPS.twice()
    return function(x) return F.add(x, F.mul(x, torch.sigmoid(x))) end
@@ -128,9 +131,8 @@ end
 
 function STEPS.linear(sizes)
    local width = random(6)
-   return function(x, w, b) return F.linear(x, w, { bias = b }) end, { width, sizes[#sizes] }, {
-      width,
-   }
+   local function linear(x, w, b) return F.linear(x, w, { bias = b }) end
+   return linear, { width, sizes[#sizes] }, { width }
 end
 
 function STEPS.matmul(sizes)
@@ -142,9 +144,10 @@ end
 function STEPS.layerNorm(sizes)
    local width = sizes[#sizes]
    if width < 3 then return end
-   return function(x, w, b) return F.layerNorm(x, width, { weight = w, bias = b, eps = 0.1 }) end, {
-      width,
-   }, { width }
+   local function normalise(x, w, b)
+      return F.layerNorm(x, width, { weight = w, bias = b, eps = 0.1 })
+   end
+   return normalise, { width }, { width }
 end
 
 function STEPS.attention(sizes)
@@ -165,19 +168,16 @@ end
 function STEPS.convolution(sizes)
    if #sizes ~= 4 then return end
    local planes = random(4)
-   return function(x, w, b) return F.avgPool2d(F.conv2d(x, w, { bias = b, padding = 1 }), 2) end, {
-      planes,
-      sizes[2],
-      2,
-      2,
-   }, { planes }
+   local function convolve(x, w, b) return F.avgPool2d(F.conv2d(x, w, { bias = b, padding = 1 }), 2) end
+   return convolve, { planes, sizes[2], 2, 2 }, { planes }
 end
 
 function STEPS.batchNorm(sizes)
    if #sizes < 2 or sizes[1] < 3 then return end
-   return function(x, w) return F.batchNorm(x, nil, nil, { weight = w, training = true, eps = 0.1 }) end, {
-      sizes[2],
-   }
+   local function normalise(x, w)
+      return F.batchNorm(x, nil, nil, { weight = w, training = true, eps = 0.1 })
+   end
+   return normalise, { sizes[2] }
 end
 
 function STEPS.layout(sizes, mesh)

@@ -56,6 +56,14 @@ describe('a saved model', function()
       end)
    end
 
+   inFolder('keeps the nulls in a list of its settings', function(folder)
+      local windows = { cjson.null, 4, cjson.null, 8 }
+      tiny.model('gpt2'):save(folder)
+      changeConfig(folder, { windows = windows })
+      transformers.load(folder):save(folder)
+      assert.are.same(windows, cjson.decode(utils.readfile(folder .. '/config.json')).windows)
+   end)
+
    inFolder("has Hugging Face's keys and layout", function(folder)
       tiny.model('gpt2'):save(folder)
       local tensors = safetensors.load(folder .. '/model.safetensors')

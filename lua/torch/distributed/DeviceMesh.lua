@@ -6,14 +6,17 @@ local meshes = require 'torch.distributed.internal.meshes'
 local options = require 'torch.internal.options'
 local product = require 'torch.internal.product'
 
----@class torch
 local torch = require 'torch.internal.package'
+
+---@class torch.distributed
+local distributed = torch.distributed
 
 local raise, describe = TH.raise, arguments.describe
 
 ---A grid of all the ranks, with up to four dimensions. A global tensor has a layout along each, so
----that kinds of parallelism combine. `mesh.name` and `mesh[i]` are the line along one dimension that
----this rank is in: a mesh itself, and a `group` for collectives. `mesh[{ 'a', 'b' }]` has several.
+---that kinds of parallelism combine. `mesh.name` and `mesh[i]` are the line along one dimension
+---that this rank is in: a mesh itself, and a `group` for collectives. `mesh[{ 'a', 'b' }]` has
+---several.
 ---@class torch.distributed.DeviceMesh
 ---@field ndim integer
 ---@field shape integer[]
@@ -105,14 +108,14 @@ end
 ---The mesh of this shape that has the ranks in order, so that neighbours share the last dimension.
 ---Every rank makes it together. PyTorch's first argument, `'cpu'` or `'cuda'`, may come before.
 ---```lua
----local ranks = torch.distributed.worldSize()
----local mesh = torch.distributed.initDeviceMesh({ ranks, 1 }, { meshDimNames = { 'data', 'tensor' } })
+---local shape = { torch.distributed.worldSize(), 1 }
+---local mesh = torch.distributed.initDeviceMesh(shape, { meshDimNames = { 'data', 'tensor' } })
 ---print(mesh.ndim, mesh.tensor:size()) --> 2 1
 ---```
 ---@param shape integer[]
 ---@param given? { meshDimNames?: string[] }
 ---@return torch.distributed.DeviceMesh
-function torch.distributed.initDeviceMesh(shape, given, ...)
+function distributed.initDeviceMesh(shape, given, ...)
    return ofShape('initDeviceMesh', withoutDeviceType(shape, given, ...))
 end
 
@@ -121,7 +124,7 @@ end
 ---@param ranks table|torch.Tensor
 ---@param given? { meshDimNames?: string[] }
 ---@return torch.distributed.DeviceMesh
-function torch.distributed.DeviceMesh(ranks, given, ...)
+function distributed.DeviceMesh(ranks, given, ...)
    local name, list, sizes = 'DeviceMesh', {}, {}
    ranks, given = withoutDeviceType(ranks, given, ...)
    if torch.isTensor(ranks) then ranks = ranks:totable() end

@@ -39,8 +39,8 @@ local DIMENSION = options.numbers(
 
 ---@class torch.SplitOptions
 ---@field blockSize? integer how many slices stay together, as the features of one head must
----@field chunks? integer into how many equal parts the dimension falls that are each split, as those
----of a weight for the queries, the keys and the values are
+---@field chunks? integer into how many equal parts the dimension falls that are each split, as
+---those of a weight for the queries, the keys and the values are
 
 local SPLIT = { blockSize = { options.period }, chunks = { options.period } }
 
@@ -66,8 +66,8 @@ local GlobalTensor = {}
 function GlobalTensor:toLocal() return global.pieceOf(arguments.tensor(self, 'toLocal')) end
 
 ---@class torch.Tensor
----@field sbp? torch.Sbp|torch.Sbp[] The layout of a global tensor, or a list if its mesh has several
----dimensions. A local tensor has none.
+---@field sbp? torch.Sbp|torch.Sbp[] The layout of a global tensor, or a list if its mesh has
+---several dimensions. A local tensor has none.
 ---@field mesh? torch.distributed.DeviceMesh The ranks that a global tensor spans.
 local Tensor = handles.Tensor
 
@@ -77,9 +77,10 @@ local Tensor = handles.Tensor
 
 local OPTIONS = { sbp = true, mesh = true }
 
----Of a local tensor: the global one of which each rank has given its piece. A broadcast one is a copy
----of the first rank's. Of a global tensor: the same value in another layout, by the collective that
----this takes. Along any other dimensions of a larger mesh, it stays as it is. It is differentiable.
+---Of a local tensor: the global one of which each rank has given its piece. A broadcast one is a
+---copy of the first rank's. Of a global tensor: the same value in another layout, by the collective
+---that this takes. Along any other dimensions of a larger mesh, it stays as it is. It is
+---differentiable.
 ---```lua
 ---local x = torch.ones(2, 3):toGlobal { sbp = torch.sbp.split(1) }
 ---print(tostring(x.sbp), x:size(1) / torch.distributed.worldSize()) --> split(1) 2

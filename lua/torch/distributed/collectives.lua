@@ -63,8 +63,8 @@ end
 
 ---@class torch.distributed.Options
 ---@field asyncOp? boolean return a `torch.distributed.Work` at once, instead of waiting
----@field group? torch.distributed.DeviceMesh one of one dimension, if only its ranks take part. Parts
----go by the places in it, and a source by its rank in the job
+---@field group? torch.distributed.DeviceMesh one of one dimension, if only its ranks take part.
+---Parts go by the places in it, and a source by its rank in the job
 
 ---@class torch.distributed.ReduceOptions: torch.distributed.Options
 ---@field op? 'sum'|'avg'|'product'|'min'|'max' 'sum' by default

@@ -203,7 +203,8 @@ function handles.isOnDevice(x) return handles.header(x).device ~= C.TH_CPU end
 function handles.checkSavable(x)
    if not C.TH_isGlobal(handles.header(x)) then return end
    TH.raise(
-      'a global tensor cannot be saved or copied whole; use x:fullTensor(), or torch.distributed.checkpoint'
+      'a global tensor cannot be saved or copied whole; use x:fullTensor(), or '
+         .. 'torch.distributed.checkpoint'
    )
 end
 

@@ -10,7 +10,7 @@ local unconverted = require 'nn.layers.internal.unconverted'
 ---@field frequencies torch.Tensor
 local Rotary, parent = layers.class('Rotary', 'nn.Module')
 
-unconverted(Rotary, { 'frequencies' })
+unconverted.declare(Rotary, { 'frequencies' })
 
 ---The ways to stretch the frequencies over a longer text than the model first learnt from.
 ---@type table<string, fun(frequencies: torch.Tensor, scaling: transformers.Config): torch.Tensor>

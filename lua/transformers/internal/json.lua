@@ -37,8 +37,9 @@ local function encode(value, indent)
       return tonumber(tostring(value)) == value and cjson.encode(value) or ('%.17g'):format(value)
    end
    if type(value) ~= 'table' then return cjson.encode(value) end
-   local inner, lines, isList = indent .. '  ', {}, value[1] ~= nil
-   for i, key in ipairs(tree.keys(value)) do
+   local inner, lines, length = indent .. '  ', {}, table.maxn(value)
+   local isList = length > 0
+   for i, key in ipairs(isList and require('pl.tablex').range(1, length) or tree.keys(value)) do
       local label = isList and '' or cjson.encode(tostring(key)) .. ': '
       lines[i] = '\n' .. inner .. label .. encode(value[key], inner)
    end

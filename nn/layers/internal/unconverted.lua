@@ -1,17 +1,29 @@
+---Tensors whose element type a module's `type` leaves as it is. They still move to the new type's
+---device, and stay shared.
 local handles = require 'torch.internal.handles'
 
----Makes a class's `type` leave the element types of some fields as they are. Those still move to
----the new type's device, and stay shared.
+local unconverted = {}
+
+---Has the conversion to the type `name`, which uses `cache`, treat x so.
+---@param x? torch.Tensor
+---@param name? string
+---@param cache table
+function unconverted.keep(x, name, cache)
+   local target = name and torch.getmetatable(name) and handles.typeNamed[name]
+   if x and target then cache[x] = cache[x] or handles.toDevice(x, target.device()) end
+end
+
+---Gives a class a `type` that treats some fields so.
 ---@param class table
 ---@param fields string[]
-return function(class, fields)
+function unconverted.declare(class, fields)
    function class:type(name, cache)
-      local target = name and torch.getmetatable(name) and handles.typeNamed[name]
       cache = cache or {}
       for _, field in ipairs(fields) do
-         local x = self[field]
-         if x and target then cache[x] = cache[x] or handles.toDevice(x, target.device()) end
+         unconverted.keep(self[field], name, cache)
       end
       return nn.Module.type(self, name, cache)
    end
 end
+
+return unconverted

@@ -28,7 +28,7 @@ local function inOwnType(module, x) return ops.cast(x, handles.typeNamed[module.
 local function quantizedClass(name, original)
    local class, parent = modern.class(name, 'nn.Module')
    class.__version, class.bufferNames = 1, { 'codes', 'scales' }
-   unconverted(class, class.bufferNames)
+   unconverted.declare(class, class.bufferNames)
 
    function class:__init(module, options)
       parent.__init(self)

@@ -74,7 +74,7 @@ local function normalisation(name, parentName, known)
    class.bufferNames, class.reset = { 'running_mean', 'running_var', COUNT }, reset
    class.optionOrder = 'eps momentum affine trackRunningStats'
    class.resetRunningStats = batchnorm.resetRunningStats
-   unconverted(class, { COUNT })
+   unconverted.declare(class, { COUNT })
 
    function class:read(file, version)
       parent.read(self, file, version)

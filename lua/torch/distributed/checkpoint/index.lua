@@ -144,11 +144,12 @@ function index.partsIn(entry, box)
    local found, count = {}, 0
    for _, part in ipairs(entry.parts) do
       local common = boxes.intersect(part, box)
-      for _, other in ipairs(common and found or {}) do
-         if boxes.intersect(other.common, common) then count = math.huge end
+      if common then
+         for _, other in ipairs(found) do
+            if boxes.intersect(other.common, common) then count = math.huge end
+         end
+         found[#found + 1], count = { part = part, common = common }, count + product(common.size)
       end
-      found[#found + 1], count =
-         common and { part = part, common = common }, count + (common and product(common.size) or 0)
    end
    if count ~= product(box.size) then
       TH.raise('the parts of %s overlap', index.nameOf(entry.path))

@@ -3,7 +3,8 @@ local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local options = require 'torch.internal.options'
 
----Checkpoints of which each rank writes its own part. Any number of ranks, in any layout, loads one.
+---Checkpoints of which each rank writes its own part. Any number of ranks, in any layout, loads
+---one.
 ---@class torch.distributed.checkpoint
 local checkpoint = {}
 
@@ -31,10 +32,11 @@ local function readArguments(name, state, folder)
 end
 
 ---Saves tensors, numbers, strings and truth values, in nested tables. An object with a `stateDict`,
----such as a module or an optimizer, stands for that. Every rank calls it, and writes its pieces of the
----global tensors. Anything else is that of the first rank that has its key.
+---such as a module or an optimizer, stands for that. Every rank calls it, and writes its pieces of
+---the global tensors. Anything else is that of the first rank that has its key.
 ---
----It replaces the checkpoint in the folder all at once, so a kill leaves the old one or the new one.
+---It replaces the checkpoint in the folder all at once, so a kill leaves the old one or the new
+---one.
 ---```lua
 ---local model, folder = nn.FullyShardedDataParallel(nn.Linear(4, 2)), 'checkpoint'
 ---torch.distributed.checkpoint.save({ model = model, step = 7 }, folder)

@@ -1,5 +1,5 @@
----Loads a checkpoint. Each rank reads what it needs into new tensors, and the state changes only once
----all have done so.
+---Loads a checkpoint. Each rank reads what it needs into new tensors, and the state changes only
+---once all have done so.
 local TH = require 'torch.internal.TH'
 local boxes = require 'torch.distributed.checkpoint.boxes'
 local exchange = require 'torch.distributed.internal.exchange'

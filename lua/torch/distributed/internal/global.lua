@@ -16,7 +16,10 @@ global.ALL_AXES = 2 ^ C.TH_MAX_AXES - 1
 
 ---@param x torch.Tensor
 ---@return torch.Tensor piece which is x if that is local
-function global.pieceOf(x) return C.TH_isGlobal(x) and apply(C.TH_pieceOf, x, global.ALL_AXES) or x end
+function global.pieceOf(x)
+   if not C.TH_isGlobal(x) then return x end
+   return apply(C.TH_pieceOf, x, global.ALL_AXES)
+end
 
 ---The tensor whose piece is x, along a set of axes.
 ---@param x torch.Tensor
@@ -38,8 +41,8 @@ function global.join(x, sizes, placement, axes, areAlike)
 end
 
 ---The same value, with each partial sum added up.
----@param x torch.GlobalTensor
----@return torch.GlobalTensor
+---@param x torch.Tensor
+---@return torch.Tensor
 function global.summed(x)
    local placement, axes = layouts.placementOf(x), 0
    for k = 0, C.TH_MAX_AXES - 1 do

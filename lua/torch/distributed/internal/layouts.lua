@@ -131,7 +131,8 @@ local function layoutAlong(x, placement, axis)
    if along.kind ~= C.TH_SBP_SPLIT then
       return along.kind == C.TH_SBP_PARTIAL and layouts.PARTIAL or layouts.BROADCAST
    end
-   local period, plain = tonumber(along.block * along.count), ffi.new('THPlacement', placement)
+   local period = tonumber(along.block * along.count)
+   local plain = ffi.new('THPlacement', placement) --[[@as any]]
    for k = 0, C.TH_MAX_AXES - 1 do
       local other = plain.along[k]
       if other.dim == along.dim and other.block == along.block and other.count == along.count then

@@ -1,5 +1,5 @@
----Meshes, and the groups of ranks along their dimensions. A *grid* is all the ranks of the job in some
----shape. A mesh is some of a grid's dimensions, which TH calls axes, as this rank sees them.
+---Meshes, and the groups of ranks along their dimensions. A *grid* is all the ranks of the job in
+---some shape. A mesh is some of a grid's dimensions, which TH calls axes, as this rank sees them.
 local TH = require 'torch.internal.TH'
 local arguments = require 'torch.internal.arguments'
 local classes = require 'torch.internal.classes'
@@ -37,7 +37,8 @@ local function lineThrough(ranks, sizes, axis)
 end
 
 local function newNumber(ranks, sizes, key)
-   local native, groups = ffi.new('THMesh', #sizes), {}
+   local native = ffi.new('THMesh', #sizes) --[[@as any]]
+   local groups = {}
    for axis = 1, #sizes do
       local description = ('the making of dimension %d of the mesh %s'):format(axis, key)
       groups[axis] = job.divide(lineThrough(ranks, sizes, axis), description)
