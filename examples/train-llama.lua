@@ -115,6 +115,7 @@ if distributed.checkpoint.exists(folder) then
    distributed.checkpoint.load(state, folder)
    if isFirst then print(('resumed after step %d'):format(state.step)) end
 end
+text.insist(paths.mkdir(folder) or paths.dirp(folder), 'cannot make the folder %s', folder)
 local log = training.log(options.out, state.step + 1)
 
 while state.step < options.steps do

@@ -39,8 +39,7 @@ local function fillAlike(fill, x, how)
    if not x.mesh then return fill(x, how) end
    local whole = x:fullTensor():clone()
    fill(whole, how)
-   local everywhere = require('pl.tablex').new(x.mesh.ndim, torch.sbp.broadcast)
-   x:copy(whole:toGlobal { mesh = x.mesh, sbp = everywhere })
+   x:copy(require('torch.distributed.internal.global').sharedLike(whole, x))
 end
 
 ---Makes a function that draws: `fill` gets x as it may be written, and the options.

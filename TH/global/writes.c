@@ -43,7 +43,7 @@ bool TH_writeGlobal(THScope *s, THTensor *x, THTensor *value) {
     Target target = open(s, x);
     const THPlacement *p = &target.piece.placement;
     THTensor *own = TH_pieceAs(s, taken(s, value, p), p, 0);
-    if (own) TH_copy(s, target.piece.local, own);
+    if (own && !TH_isAbsent(p)) TH_copy(s, target.piece.local, own);
     close(s, &target);
   }
   return TH_leavePieces(s, &aside);

@@ -31,10 +31,18 @@ end
 ---@return transformers.Model self
 function Model:splitLayers(mesh)
    local family, body = familyOf(self, 'splits', 'splitLayers'), self[self.prefix]
-   local splits = family.splits(body)
+   local splits = family.splits(body, self.config)
    splits['lm_head.weight'] = torch.sbp.split(1)
    splits[('%s.%s.weight'):format(self.prefix, family.words)] = torch.sbp.split(1)
-   self:toGlobal { sbp = splits, mesh = mesh }
+   -- An adapter's own matrices are small, and stay whole.
+   local function layoutOf(name)
+      if name:find('%.lora_') then return nil end
+      local own = name:gsub('%.base_layer', '')
+      for key, sbp in pairs(splits) do
+         if require('nn.distributed.sharding').matches(key, own) then return sbp end
+      end
+   end
+   self:toGlobal { sbp = layoutOf, mesh = mesh }
    -- Otherwise the ranks would compare the angles at each use.
    local rotary = body.rotary_emb
    if rotary then

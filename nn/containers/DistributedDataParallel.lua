@@ -60,7 +60,7 @@ function DistributedDataParallel:__init(module, options)
    self.options = optionKinds.resolve(name, OPTIONS, options)
    if self.options.mesh then
       self.isLent, self.options.mesh = true, nil
-      require('nn.distributed.sharding').replicate(
+      require('nn.distributed.lending').replicate(
          module,
          meshes.read(options and options.mesh, name),
          false,

@@ -1,8 +1,8 @@
 local dispatch = require 'nn.protocol.dispatch'
+local lending = require 'nn.distributed.lending'
 local meshes = require 'torch.distributed.internal.meshes'
 local optionKinds = require 'torch.internal.options'
 local passes = require 'nn.protocol.passes'
-local sharding = require 'nn.distributed.sharding'
 
 ---Data parallelism for a model that is too large for one device. Each rank gives it its own part of
 ---the batch, and keeps only a piece of each parameter, of its gradient and of the optimizer's
@@ -34,12 +34,19 @@ function Sharded:__init(module, options)
    parent.__init(self, module)
    local name = torch.type(self)
    local mesh = meshes.read(optionKinds.known(options, { mesh = true }, name).mesh, name)
-   sharding.replicate(module, mesh, true, name)
+   lending.replicate(module, mesh, true, name)
 end
 
 function Sharded:__index__(key)
    if key == 'module' then return self.modules[1], true end
 end
+
+---Calls `f(...)`, for programs that are written for `nn.DistributedDataParallel`. Gradients are
+---averaged in every pass here, since no rank has room for whole ones, and their sums are the same.
+---@param f function
+---@param ... any
+---@return any ...
+function Sharded.noSync(_, f, ...) return f(...) end
 
 local function publish(self, output, ...) return passes.publish(self, output), ... end
 

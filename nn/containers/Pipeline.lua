@@ -6,12 +6,14 @@ local engine = require 'torch.autograd.engine'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local layouts = require 'torch.distributed.internal.layouts'
+local lending = require 'nn.distributed.lending'
 local meshes = require 'torch.distributed.internal.meshes'
 local optionKinds = require 'torch.internal.options'
 local sharding = require 'nn.distributed.sharding'
+local tracking = require 'nn.protocol.tracking'
 local tree = require 'torch.internal.tree'
 
-local raise, NAME = TH.raise, 'nn.Pipeline'
+local raise, NAME, TO_STAGES = TH.raise, 'nn.Pipeline', TH.C.TH_LENT_TO_STAGES
 
 ---A chain of modules of which each rank runs one stretch, its stage. A batch goes through in
 ---micro-batches, so that the stages work at the same time.
@@ -29,7 +31,9 @@ local raise, NAME = TH.raise, 'nn.Pipeline'
 ---@class nn.Pipeline: nn.Container
 ---@field stage nn.Sequential the modules that this rank runs
 ---@field package options nn.PipelineOptions
+---@field package mesh torch.distributed.DeviceMesh
 ---@field package group torch.internal.Group
+---@field package owners integer[] the stage of each module, from 0
 local Pipeline, parent = torch.class('nn.Pipeline', 'nn.Container', nn.modern)
 
 Pipeline.isModern, Pipeline.takesTables = true, 'chain'
@@ -37,8 +41,9 @@ Pipeline.isModern, Pipeline.takesTables = true, 'chain'
 ---@class nn.PipelineOptions
 ---@field microBatches? integer into how many a batch is cut, by default four for each stage
 ---@field loss? function|nn.Criterion for `step`: the mean loss of an output and its target
----@field weigh? fun(target: any): number what a micro-batch's mean is over, by default its rows.
----Give it where that differs, as it does with ignored labels
+---@field weigh? fun(target: any): number what a micro-batch's mean is over. By default that is its
+---labels other than -100 for a LongTensor, and otherwise its rows
+---@field scaler? optim.GradScaler which then scales the loss of `step`
 ---@field lengths? integer[] how many modules each stage has. By default they have about equally
 ---many parameters
 ---@field mesh? torch.distributed.DeviceMesh one of one dimension, with a rank for each stage
@@ -47,6 +52,7 @@ local OPTIONS = {
    microBatches = optionKinds.period,
    loss = optionKinds.union(optionKinds.callback, optionKinds.table),
    weigh = optionKinds.callback,
+   scaler = optionKinds.table,
    lengths = optionKinds.listOf(optionKinds.period),
    mesh = optionKinds.table,
 }
@@ -56,7 +62,7 @@ local OPTIONS = {
 local function balance(modules, stages)
    local sizes, total, lengths, before, stage = {}, 0, {}, 0, 0
    for i, module in ipairs(modules) do
-      sizes[i] = sharding.sizeOf(module) + 1
+      sizes[i] = lending.sizeOf(module) + 1
       total = total + sizes[i]
    end
    for i, size in ipairs(sizes) do
@@ -84,23 +90,36 @@ local function assign(modules, stages, lengths)
    return owners
 end
 
-local function layOut(self, mesh, owners)
+---Gives the stages the parameters and buffers that they do not have yet.
+local function layOut(self)
    local members, byRegion = sharding.membersOf(self)
    local layoutOf = {}
    for i, module in ipairs(self.modules) do
       for region in pairs(select(2, sharding.membersOf(module))) do
-         local member, held = byRegion[region], layouts.held(owners[i])
+         local member, held = byRegion[region], layouts.held(self.owners[i])
          layoutOf[member] = (layoutOf[member] or held) == held and held or layouts.BROADCAST
       end
    end
-   sharding.lend(
-      self,
-      mesh,
-      TH.C.TH_LENT_TO_STAGES,
-      function(member) return layoutOf[member] end,
-      members,
-      NAME
-   )
+   local function ofNew(member)
+      return lending.axesOf(member.tensor, TO_STAGES) == 0 and layoutOf[member] or nil
+   end
+   lending.lend(self, self.mesh, TO_STAGES, ofNew, members, NAME)
+end
+
+---Takes in the modules that have been replaced, and the parameters that have been added.
+local function follow(self)
+   if #self.modules ~= #self.owners then
+      raise('%s: its chain had %d modules, and now has %d', NAME, #self.owners, #self.modules)
+   end
+   local own = {}
+   for i, module in ipairs(self.modules) do
+      tracking.admit(self, module)
+      own[#own + 1] = self.owners[i] == self.group.place and module or nil
+   end
+   self.stage.modules = own
+   if not lending.hasGrown(self) then return end
+   layOut(self)
+   lending.joinReplicas(self, NAME)
 end
 
 ---Every rank makes it together.
@@ -117,22 +136,21 @@ function Pipeline:__init(chain, options)
       )
    end
    self.options, self.stage = optionKinds.resolve(NAME, OPTIONS, options), nn.Sequential()
-   local mesh, group = meshes.readLine(self.options.mesh, NAME)
+   self.mesh, self.group = meshes.readLine(self.options.mesh, NAME)
    for _, module in ipairs(modules) do
       parent.add(self, module)
    end
-   local owners = assign(self.modules, group.size, self.options.lengths)
-   for i, module in ipairs(self.modules) do
-      if owners[i] == group.place then self.stage:add(module) end
-   end
-   self.group, self.options.mesh = group, nil
-   layOut(self, mesh, owners)
+   self.modules, self.options.mesh = modules, nil -- the very list, so that changes to it are seen
+   self.owners = assign(modules, self.group.size, self.options.lengths)
+   layOut(self)
+   follow(self)
 end
 
 function Pipeline.add() raise('%s: its modules are fixed when it is made', NAME) end
 
 ---A gradient is there on all ranks or on none, though only one stage has reached it.
 local function begin(self, input)
+   follow(self)
    for _, x in ipairs(engine.isRecording() and self:parameters() or {}) do
       if x:requiresGrad() and not x.grad then
          gradients.set(x, handles.apply(TH.C.TH_zerosPlacedLike, x, handles.header(x).dtype, true))
@@ -142,18 +160,22 @@ local function begin(self, input)
    return Stage.new(self.stage, self.group, input, count)
 end
 
+local IGNORED = -100
+
+local function countLabels(labels) return labels:ne(IGNORED):sum() end
+
 ---Each micro-batch's target, and its share of the loss.
-local function weighTargets(self, target, count)
-   local targets, weights = Stage.cut(target, count, 'target')
-   local total = 0
+local function weighTargets(self, stage, target)
+   local targets, weights = stage:cut(target, 'target')
+   local areLabels = torch.isTensor(target) and handles.header(target).dtype == TH.C.TH_LONG
+   local weigh, total = self.options.weigh or areLabels and countLabels, 0
    for i, each in ipairs(targets) do
-      if self.options.weigh then
-         weights[i] =
-            optionKinds.read(NAME, 'what weigh gives', optionKinds.amount, self.options.weigh(each))
+      if weigh then
+         weights[i] = optionKinds.read(NAME, 'what weigh gives', optionKinds.amount, weigh(each))
       end
       total = total + weights[i]
    end
-   for i = 1, count do
+   for i = 1, stage.count do
       weights[i] = total > 0 and weights[i] / total or 0
    end
    return targets, weights
@@ -171,21 +193,23 @@ end
 ---takes a forward and a backward pass in turn, so it keeps at most one micro-batch for each stage
 ---after it, and its own.
 ---@param input any tensors whose first dimension is the batch. Only the first stage reads them
----@param target any likewise, for the last
+---@param target any likewise. If the first stage has none, the last one's counts
 ---@return number loss on every rank
 function Pipeline:step(input, target)
    if not self.options.loss then raise('step: the pipeline needs the option loss') end
    local stage, total = begin(self, input), 0
-   local targets, weights = {}, {}
+   local targets, weights, scaler = {}, {}, self.options.scaler
+   target = stage:fromFirst(target)
    if stage.isLast then
-      targets, weights = weighTargets(self, target, stage.count)
+      targets, weights = weighTargets(self, stage, target)
    end
+   if scaler then scaler:scale {} end -- so that every stage's expects a step
    local ahead = self.group.size - 1 - self.group.place
    for i = 1, stage.count + ahead do
       local output = i <= stage.count and stage:forward(i)
       if (weights[i] or 0) > 0 then
          local loss = lossOf(self.options.loss, output, targets[i]) * weights[i]
-         stage:backward(i, { loss })
+         stage:backward(i, { scaler and scaler:scale(loss) or loss })
          total = total + loss:item()
       elseif i > ahead then
          stage:backward(i - ahead)
@@ -215,12 +239,15 @@ local function withBackward(stage, outputs, result)
    local tensors, places = tree.find(result, isFloating)
    local anchor = torch.zeros(1):requireGrad()
    local tracked = calls.record(NAME, { anchor }, tensors, function(request)
-      local start = 0
+      local start, given = 0, {}
+      for k in ipairs(tensors) do
+         given[k] = request:gradient(k) or false
+      end
+      given = stage:fromFirst(given)
       for i = 1, stage.count do
          local roots, seeds = stage.isLast and tree.pick(outputs[i], places) or nil, {}
          for k, x in ipairs(roots or {}) do
-            local gradient = request:gradient(k)
-            seeds[k] = gradient and gradient:narrow(1, start + 1, x:size(1)) or false
+            seeds[k] = given[k] and given[k]:narrow(1, start + 1, x:size(1))
          end
          stage:backward(i, roots, seeds)
          start = start + (roots and roots[1]:size(1) or 0)

@@ -9,9 +9,12 @@ local tree = require 'torch.internal.tree'
 ---@class nn.distributed.Stage
 ---@field module nn.Module
 ---@field group torch.internal.Group
+---@field rows integer of the batch
 ---@field count integer of micro-batches
 ---@field inputs? any[] those, on the first stage
 ---@field isLast boolean
+---@field private sources torch.Tensor[] the input's tracked tensors
+---@field private leaves torch.Tensor[] which stand for those until all micro-batches are back
 ---@field private works torch.distributed.Work[]
 ---@field private open table<integer, { leaves: torch.Tensor[], roots: torch.Tensor[] }>
 local Stage = {}
@@ -33,17 +36,18 @@ end
 
 local function rowsAt(x, range) return x:narrow(1, range.start + 1, range.length) end
 
----A value's tensors, cut along their first dimension.
+---A value's tensors for each micro-batch.
 ---@param value any
----@param count integer
 ---@param role string
 ---@return any[] parts
 ---@return integer[] rows of each
-function Stage.cut(value, count, role)
+function Stage:cut(value, role)
    local rows, list, lengths = rowsOf(value, role), {}, {}
-   if rows < count then TH.raise('nn.Pipeline: the %s has fewer rows than the input', role) end
-   for i = 1, count do
-      local length, start = layouts.dealt(rows, count, i - 1)
+   if rows ~= self.rows then
+      TH.raise('nn.Pipeline: the input has %d rows, but the %s %d', self.rows, role, rows)
+   end
+   for i = 1, self.count do
+      local length, start = layouts.dealt(rows, self.count, i - 1)
       list[i], lengths[i] = tree.map(value, rowsAt, { start = start, length = length }), length
    end
    return list, lengths
@@ -73,8 +77,16 @@ end
 function Stage.new(module, group, input, most)
    local self = setmetatable({ module = module, group = group, works = {}, open = {} }, Stage)
    self.isLast = group.place == group.size - 1
-   self.count = self:share(group.place == 0 and math.min(most, rowsOf(input, 'input')) or nil, 0)
-   self.inputs = group.place == 0 and Stage.cut(input, self.count, 'input') or nil
+   self.rows = self:share(group.place == 0 and rowsOf(input, 'input') or nil, 0)
+   self.count, self.sources, self.leaves = math.min(most, self.rows), {}, {}
+   if group.place > 0 then return self end
+   local function asLeaf(x)
+      if not x:requiresGrad() then return x end
+      table.insert(self.sources, x)
+      table.insert(self.leaves, x:detach():requireGrad())
+      return self.leaves[#self.leaves]
+   end
+   self.inputs = self:cut(tree.map(input, asLeaf), 'input')
    return self
 end
 
@@ -87,6 +99,16 @@ function Stage:send(value, peer)
       table.remove(self.works, 1):wait()
    end
    return messages.send(value, peer, self.works)
+end
+
+---For the last stage, the first one's value if that has one. Ranks that draw their batches apart
+---would otherwise pair an input with another's target.
+---@param value any
+---@return any
+function Stage:fromFirst(value)
+   local ranks = self.group.ranks
+   if self.inputs and not self.isLast then self:send({ value }, ranks[#ranks]) end
+   return self.isLast and not self.inputs and messages.receive(ranks[1])[1] or value
 end
 
 ---@param i integer
@@ -123,6 +145,16 @@ function Stage:backward(i, roots, seeds)
       found[k] = leaf.grad or false
    end
    if #found > 0 then self:send(found, self:peer(-1)) end
+   if i == self.count then self:reachSources() end
+end
+
+---@private
+function Stage:reachSources()
+   local outputs, gradients = {}, {}
+   for k, leaf in ipairs(self.leaves) do
+      outputs[#outputs + 1], gradients[#outputs + 1] = leaf.grad and self.sources[k], leaf.grad
+   end
+   if outputs[1] then engine.run(outputs, gradients, nil, {}) end
 end
 
 ---The last stage's value, on all.

@@ -1,14 +1,12 @@
 ---Makes a module's parameters and buffers global. Each is changed in place, so that optimizers,
 ---ties and the program's own variables go on holding it.
 local TH = require 'torch.internal.TH'
-local ffi = require 'ffi'
 local global = require 'torch.distributed.internal.global'
 local gradients = require 'torch.internal.gradients'
 local handles = require 'torch.internal.handles'
 local layouts = require 'torch.distributed.internal.layouts'
 local meshes = require 'torch.distributed.internal.meshes'
 local options = require 'torch.internal.options'
-local parts = require 'nn.protocol.parts'
 local replicas = require 'nn.distributed.replicas'
 local state = require 'nn.protocol.state'
 local ties = require 'torch.autograd.ties'
@@ -103,7 +101,12 @@ end
 ---@param placements table<nn.distributed.Member, any>
 ---@param members nn.distributed.Member[]
 ---@param name string
-local function placeAll(module, mesh, placements, members, name)
+function sharding.placeAll(module, mesh, placements, members, name)
+   for _, member in ipairs(members) do
+      if gradients.observers[member.tensor] then
+         raise('%s: the model is in an nn.DistributedDataParallel that lacks the option mesh', name)
+      end
+   end
    replicas.checkAlike(module, name)
    module:clearState()
    for _, member in ipairs(members) do
@@ -117,8 +120,12 @@ local function isLayouts(value)
    return layouts.isLayout(value) or type(value) == 'table' and layouts.isLayout(value[1])
 end
 
----In a key, `*` stands for any text.
-local function patternOf(key) return '^' .. key:gsub('[^%w*]', '%%%0'):gsub('%*', '.*') .. '$' end
+---@param key string in which `*` stands for any text
+---@param name string
+---@return boolean
+function sharding.matches(key, name)
+   return name:find('^' .. key:gsub('[^%w*]', '%%%0'):gsub('%*', '.*') .. '$') ~= nil
+end
 
 ---For each member, the layouts that a table by names gives it.
 local function byNames(given, members, name)
@@ -127,7 +134,7 @@ local function byNames(given, members, name)
       local isUsed = false
       for _, member in ipairs(members) do
          for _, each in ipairs(member.names) do
-            if type(key) == 'string' and each:find(patternOf(key)) then
+            if type(key) == 'string' and sharding.matches(key, each) then
                if
                   chosen[member]
                   and not require('pl.tablex').deepcompare(chosen[member], given[key])
@@ -200,135 +207,7 @@ function sharding.toGlobal(module, given)
          )
       end
    end
-   placeAll(module, mesh, placements, members, name)
-end
-
--- Lending
-
----Each lent tensor has a number, by which the ranks see that they are gathering the same one.
-local lentCount = 0
-
----Lends members along a mesh, each with the layout that `layoutOf` gives it for each dimension.
----@param module nn.Module
----@param mesh torch.distributed.DeviceMesh
----@param lending integer TH's
----@param layoutOf fun(member: nn.distributed.Member, dim: integer): torch.Sbp?
----@param members nn.distributed.Member[]
----@param name string
-function sharding.lend(module, mesh, lending, layoutOf, members, name)
-   local placements = {}
-   for _, member in ipairs(members) do
-      local own, placement = layouts.placementOf(member.tensor), layouts.placementOf()
-      lentCount = lentCount + 1
-      for dim, axis in ipairs(layoutOf(member, 1) and mesh.axes or {}) do
-         if own.mesh == mesh.grid.number and own.along[axis - 1].kind ~= C.TH_SBP_LOCAL then
-            raise(
-               '%s: %s is laid out along %s already; use another dimension of the mesh',
-               name,
-               member.names[1],
-               mesh[dim]
-            )
-         end
-         layouts.set(
-            placement,
-            mesh.grid,
-            axis,
-            assert(layoutOf(member, dim)),
-            handles.sizesOf(member.tensor),
-            name
-         )
-         placement.along[axis - 1].lending, placement.parameter, placements[member] =
-            lending, lentCount, placement
-      end
-   end
-   placeAll(module, mesh, placements, members, name)
-end
-
----The dimension that leaves the largest piece smallest, of those that no other mesh has split.
-local function splitFor(x, ranks)
-   local taken, best, least = {}, layouts.BROADCAST, 1
-   for _, sbp in ipairs(select(2, layouts.of(x))) do
-      taken[sbp.dim or 0] = true
-   end
-   for dim, size in ipairs(handles.sizesOf(x)) do
-      local share = math.ceil(size / ranks) / size
-      -- The first dimension needs no copy on its way, so it is worth some unevenness.
-      if not taken[dim] and (share * 1.1 < least or best == layouts.BROADCAST) then
-         best, least = layouts.split(dim), share
-      end
-   end
-   return best
-end
-
----A block is the largest module that has at most this share of the parameters.
-local BLOCK_SHARE = 1 / 8
-
----@param module nn.Module
----@return integer elements of its parameters
-function sharding.sizeOf(module)
-   local size = 0
-   for _, x in ipairs(module:parameters() or {}) do
-      size = size + x:nElement()
-   end
-   return size
-end
-
----Appends the parameters of each block in a module. A larger module's own come after its parts'.
-local function findBlocks(module, limit, blocks)
-   if sharding.sizeOf(module) > limit then
-      for _, part in ipairs(parts.of(module)) do
-         findBlocks(part, limit, blocks)
-      end
-   end
-   table.insert(blocks, module:parameters() or {})
-   return blocks
-end
-
-local function scheduleBlocks(module)
-   local list, numbers = {}, {}
-   for number, block in ipairs(findBlocks(module, sharding.sizeOf(module) * BLOCK_SHARE, {})) do
-      for _, x in ipairs(block) do
-         list[#list + 1], numbers[#list + 1] = x, number
-      end
-   end
-   local array, count = require('torch.internal.arguments').tensorList(list, 'blocks')
-   TH.check(C.TH_lendInBlocks(count, array, ffi.new('int[?]', count, numbers)))
-end
-
-local function isReplicated(x, mesh)
-   local own = layouts.placementOf(x)
-   for _, axis in ipairs(mesh.axes) do
-      if own.along[axis - 1].lending ~= C.TH_LENT_TO_REPLICAS then return false end
-   end
-   return own.mesh == mesh.grid.number
-end
-
----Has the ranks of a mesh train a module on their own data. Its parameters are split along the
----mesh's last dimension, if `splits`, and whole along any other. Its buffers start as the first
----rank's, and stay each rank's own. Parts of it may have been through this before.
----@param module nn.Module
----@param mesh torch.distributed.DeviceMesh
----@param splits boolean
----@param name string
-function sharding.replicate(module, mesh, splits, name)
-   local members = sharding.membersOf(module)
-   local function layoutOf(member, dim)
-      if not member.isParameter or isReplicated(member.tensor, mesh) then return nil end
-      return splits and dim == mesh.ndim and splitFor(member.tensor, mesh.shape[dim])
-         or layouts.BROADCAST
-   end
-   sharding.lend(module, mesh, C.TH_LENT_TO_REPLICAS, layoutOf, members, name)
-   if splits then scheduleBlocks(module) end
-   for _, member in ipairs(members) do
-      local own = global.pieceOf(member.tensor:detach())
-      for _, axis in ipairs(not member.isParameter and mesh.axes or {}) do
-         torch.distributed.broadcast(
-            own,
-            mesh.grid.groups[axis].ranks[1],
-            { group = meshes.along(mesh.grid, 2 ^ (axis - 1)) }
-         )
-      end
-   end
+   sharding.placeAll(module, mesh, placements, members, name)
 end
 
 return sharding

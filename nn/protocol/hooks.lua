@@ -11,6 +11,8 @@ local hooks = {}
 
 ---@class nn.protocol.Hook
 ---@field f function
+---@field isEarly? boolean whether it runs before the pass, outside any capture, with just the
+---module
 
 ---@param module table
 ---@return nn.protocol.Hook[] list which must not be changed
@@ -42,9 +44,10 @@ end
 
 ---@param module nn.Module
 ---@param f function
+---@param isEarly? boolean
 ---@return nn.HookHandle
-function hooks.add(module, f)
-   local list, hook = { unpack(hooks.of(module)) }, { f = f }
+function hooks.add(module, f, isEarly)
+   local list, hook = { unpack(hooks.of(module)) }, { f = f, isEarly = isEarly }
    table.insert(list, hook)
    hooks.set(module, list)
    return setmetatable({ module = module, hook = hook }, Handle)
@@ -83,7 +86,16 @@ end
 ---@param ... any
 ---@return any ...
 function hooks.around(forward, module, ...)
-   local list, input = hooks.of(module), select('#', ...) > 1 and { ... } or ...
+   local list = {}
+   for _, hook in ipairs(hooks.of(module)) do
+      if hook.isEarly then
+         passes.eagerly(hook.f, module)
+      else
+         table.insert(list, hook)
+      end
+   end
+   if not list[1] then return forward(module, ...) end
+   local input = select('#', ...) > 1 and { ... } or ...
    if context.mode == 'functional' then
       local results = callAll(list, module, input, table.pack(forward(module, ...)))
       return unpack(results, 1, results.n)

@@ -21,7 +21,7 @@ describe('a sharded checkpoint', function()
       local state = checkpoint.load({}, VERSION_1)
       assert.close({ whole:long(), whole:bfloat16() }, { state.columns, state.chunks }, 0)
       assert.are.same(
-         { step = 7, best = 1 / 3, name = 'a/b', done = false, none = {} },
+         { step = 7, best = 1 / 3, name = 'a/b', done = false, none = {}, place = 10 },
          state.progress
       )
    end)
@@ -34,6 +34,7 @@ describe('a sharded checkpoint', function()
          [text:sub(1, -9)] = 'is not the index of a checkpoint',
          [text:gsub('"version":1', '"version":2')] = 'has version 2',
          [text:gsub('"file":"', '"file":"../')] = 'is damaged at entry',
+         [text:gsub('"crc32":%d+', '"crc32":1')] = 'is damaged: the checksum of',
          [text:gsub('"offset":%[2,0%]', '"offset":[1,0]')] = 'overlap',
       } do
          utils.writefile(path, changed)

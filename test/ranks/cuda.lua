@@ -200,6 +200,16 @@ local LAYOUTS = {
    end,
 }
 
+case('moves the buffers of a pipeline', function(_, size)
+   local net = nn.Sequential()
+   for _ = 1, size do
+      net:add(nn.BatchNorm1d(2))
+   end
+   local twin, x = net:clone():float(), torch.randn(4, 2):float()
+   local pipeline = nn.Pipeline(net, { microBatches = 1 }):cuda()
+   check.close(twin:forward(x), pipeline:forward(x:cuda()):float(), 1e-4)
+end)
+
 case('trains in any layout to the weights of one process, and saves them', function(_, size)
    local mesh = dist.initDeviceMesh(size % 2 == 0 and { 2, size / 2 } or { size, 1 })
    for _, layOut in ipairs(LAYOUTS) do

@@ -16,6 +16,7 @@ case('a mesh has a group along each dimension', function(rank, size)
    local mesh = dist.DeviceMesh('cpu', ranks:totable(), { meshDimNames = { 'a', 'b' } })
    check.close({ rank % rows, math.floor(rank / rows) }, mesh:getCoordinate())
    check.equal(mesh.b, mesh[2])
+   check.raises(function() return mesh.c end, 'has no dimension')
    local x, all = torch.Tensor { rank }, torch.Tensor(mesh:size('b'))
    dist.allGather(all, x, { group = mesh.b })
    check.close(ranks[rank % rows + 1], all)
@@ -225,6 +226,25 @@ case('attend by heads, embed by rows and score by classes without gathering', fu
          twin:generate({ 1, 2 }, { maxNewTokens = 3 }),
          model:generate({ 1, 2 }, { maxNewTokens = 3 })
       )
+   end
+end)
+
+case('split a model that has an adapter', function()
+   for _, kind in ipairs { 'llama', 'gpt2' } do
+      local twin, ids = tinyModel(kind), torch.LongTensor(2, 5):random(11)
+      local model = twin:addAdapter({ r = 2, targetModules = 'all-linear' }):clone():splitLayers()
+      check.close(twin(ids).logits:detach(), model(ids).logits:fullTensor():detach(), 1e-6)
+      local inner = model:findModules('transformers.LoRA')[1]
+      check.equal(true, inner.base_layer.weight.sbp ~= B and inner.lora_A.weight.sbp == B)
+   end
+end)
+
+case('draw one noise for all the ranks, whatever their seeds', function(rank)
+   torch.manualSeed(rank)
+   for _, class in ipairs { nn.Dropout, nn.SpatialDropout, nn.RReLU, nn.WhiteNoise } do
+      local y = class():forward(spread(-torch.ones(4, 5, 2, 2), S(2)))
+      check.identical(y:fullTensor())
+      check.equal(true, y:min() < y:max())
    end
 end)
 

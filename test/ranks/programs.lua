@@ -168,7 +168,10 @@ end
 function STEPS.convolution(sizes)
    if #sizes ~= 4 then return end
    local planes = random(4)
-   local function convolve(x, w, b) return F.avgPool2d(F.conv2d(x, w, { bias = b, padding = 1 }), 2) end
+   local function convolve(x, w, b)
+      x = F.conv2d(x, w, { bias = b, padding = 1 })
+      return F.avgPool2d(x, 2)
+   end
    return convolve, { planes, sizes[2], 2, 2 }, { planes }
 end
 

@@ -184,14 +184,20 @@ case('a pipeline takes forward and backward passes in turn', function(rank, size
    check.equal(('F'):rep(ahead) .. ('FB'):rep(6 - ahead) .. ('B'):rep(ahead), table.concat(order))
 end)
 
-case('a pipeline weighs its micro-batches as it is told', function()
+case('a pipeline weighs its micro-batches by their labels, or as it is told', function()
    local twin, net = pair(models.mlp)
    local x, labels = batch()
    labels:narrow(1, 1, 5):fill(-100)
-   local function weigh(target) return target:ne(-100):sum() end
-   local pipeline = nn.Pipeline(net, { microBatches = 3, loss = F.crossEntropy, weigh = weigh })
+   local pipeline = nn.Pipeline(net, { microBatches = 3, loss = F.crossEntropy })
    check.close(models.backward(twin, x, labels), pipeline:step(x, labels))
    models.checkAlike(twin, net)
+
+   local weight = torch.Tensor { 1, 2, 5 }
+   local function loss(y, target) return F.crossEntropy(y, target, { weight = weight }) end
+   local function weigh(target) return weight:index(1, target):sum() end
+   x, labels = batch()
+   pipeline = nn.Pipeline(twin:clone(), { loss = loss, weigh = weigh })
+   check.close(loss(twin:forward(x), labels):item(), pipeline:step(x, labels))
 end)
 
 case('a pipeline combines with sharding, and with split layers', function(_, size)
@@ -215,6 +221,57 @@ case('a pipeline combines with sharding, and with split layers', function(_, siz
    end
 end)
 
+case("a pipeline learns from the first stage's batch, whatever the others are given", function(rank)
+   local twin, net = pair(models.mlp)
+   local pipeline, x, labels = nn.Pipeline(net, { loss = F.crossEntropy }), batch()
+   local own = rank == 0 and labels or labels % 3 + 1
+   for _ = 1, 2 do
+      models.backward(twin, x, labels)
+   end
+   pipeline:step(x, own)
+   models.backward(pipeline, x, own)
+   models.checkAlike(twin, net)
+end)
+
+case('a pipeline scales its loss, and passes a gradient to its input', function(rank)
+   local twin, net = pair(models.mlp)
+   local scaler, x, labels = optim.GradScaler { initScale = 8 }, batch()
+   local pipeline = nn.Pipeline(net, { loss = F.crossEntropy, scaler = scaler })
+   local leaves = { x:clone():requireGrad(), x:clone():requireGrad() }
+   local loss = models.backward(twin, torch.tanh(leaves[1]), labels)
+   check.close(loss, pipeline:step(torch.tanh(leaves[2]), labels))
+   if rank == 0 then check.close(leaves[1].grad * 8, leaves[2].grad) end
+   scaler:unscale(optim.SGD(pipeline))
+   models.checkAlike(twin, net)
+end)
+
+case('a pipeline takes a state dict', function()
+   local twin, net = models.tied(), models.tied()
+   local pipeline, x = nn.Pipeline(net), tokens()
+   net:loadStateDict(twin:stateDict())
+   check.close(twin:forward(x), pipeline:forward(x))
+end)
+
+case('parameters that come later join the others', function(rank, size)
+   local mesh = grid(size)
+   for _, isPipeline in ipairs { false, true } do
+      local twin, net = pair(models.mlp)
+      local data = isPipeline and mesh[2] or nil
+      nn.FullyShardedDataParallel(net, { mesh = data })
+      local pipeline = isPipeline and nn.Pipeline(net, { mesh = mesh[1], loss = F.crossEntropy })
+      for _, each in ipairs { twin, net } do
+         each:remove()
+         each:add(nn.Linear(6, 3))
+      end
+      net:get(6):loadStateDict(twin:get(6):stateDict())
+      net:get(6).weight:detach():add(rank)
+      models.train(twin, net, batch, function(x, labels)
+         if not pipeline then return onShares(net)(x, labels) end
+         pipeline:step(share(x, data), share(labels, data))
+      end)
+   end
+end)
+
 case('a pipeline refuses what has no meaning', function(rank, size)
    check.raises(function() nn.Pipeline({}) end, '0 modules cannot fill')
    check.raises(
@@ -223,6 +280,14 @@ case('a pipeline refuses what has no meaning', function(rank, size)
    )
    local net = models.mlp()
    check.raises(function() nn.Pipeline(net):step(batch()) end, 'option loss')
+   if size > 1 then
+      local replicated = nn.DistributedDataParallel(models.mlp()).module
+      check.raises(function() nn.Pipeline(replicated) end, 'lacks the option mesh')
+   end
+   local longer = models.mlp()
+   local pipeline = nn.Pipeline(longer)
+   longer:add(nn.Tanh())
+   check.raises(function() pipeline:forward((batch())) end, 'had 6 modules, and now has 7')
    if rank < size - 1 then
       check.raises(function() net:get(6):forward(torch.ones(6)) end, 'belongs to stage ' .. size)
    end
@@ -272,6 +337,37 @@ case('a checkpoint loads in any other layout', function()
       checkpoint.save(state, folder)
    end
    check.close(twin:stateDict(), checkpoint.load({}, folder).model, 0)
+end)
+
+case('a checkpoint gives each rank back the values that were its own', function(rank)
+   local state = { at = rank, drawn = torch.Tensor { 1, rank }, best = 0.5 }
+   checkpoint.save(state, 'checkpoints/own')
+   check.close(state, checkpoint.load({ at = 0, drawn = torch.zeros(2) }, 'checkpoints/own'), 0)
+   local shared = torch.zeros(2):toGlobal { sbp = torch.sbp.broadcast }
+   check.close({ 1, 0 }, checkpoint.load({ drawn = shared }, 'checkpoints/own').drawn:toLocal())
+end)
+
+case('a checkpoint that does not fit changes nothing', function()
+   local function stateOf(class, second, step)
+      local net = nn.FullyShardedDataParallel(models.mlp():requireGrad())
+      local first = optim.SGD(net, { lr = step })
+      return { a = net, b = first, c = class(net), d = second, step = step }
+   end
+   checkpoint.save(stateOf(optim.Adam, nn.Linear(2, 2), 1), 'checkpoints/other')
+   for message, state in
+      require('pl.tablex').sort {
+         ['c does not fit'] = stateOf(optim.SGD, nn.Linear(2, 2), 2),
+         ['the model has no d/bias'] = stateOf(optim.Adam, nn.Linear(2, 2, false), 2),
+      }
+   do
+      local weight = state.a.module:get(1).weight
+      local before = weight:fullTensor():detach():clone()
+      check.raises(function() checkpoint.load(state, 'checkpoints/other') end, message)
+      check.close(
+         { before, 2, 2 },
+         { weight:fullTensor():detach(), state.b.paramGroups[1].lr, state.step }
+      )
+   end
 end)
 
 case('each rank writes its own part, and an error reaches all', function(rank, size)

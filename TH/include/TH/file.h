@@ -4,7 +4,7 @@
  * wrong, and leave it to the caller to name the file. */
 #pragma once
 
-#include "TH/storage.h"
+#include "TH/tensor.h"
 
 typedef struct THFile {
   /* Settings, which the owner may change at any time. */
@@ -88,3 +88,6 @@ TH_API bool TH_writeElements(THFile *file, THDtype dtype, const void *data, int6
 /* A run of one element. Reading gives NaN on failure. */
 TH_API double TH_readNumber(THFile *file, THDtype dtype);
 TH_API bool TH_writeNumber(THFile *file, THDtype dtype, double value);
+
+/* The CRC-32 of the elements of a contiguous tensor on the CPU. */
+TH_API int64_t TH_checksum(const THTensor *x);

@@ -150,7 +150,9 @@ function DeviceMesh:__index__(key)
    if DeviceMesh[key] ~= nil or type(key) == 'string' and key:find('^_') then return end
    local axes = 0
    for _, dim in ipairs(type(key) == 'table' and key or { key }) do
-      if type(key) ~= 'table' and not findAxis(self, dim) then return end
+      -- A misspelt name must not be nil, which as an option would mean all the ranks.
+      local mayBeNil = type(key) ~= 'table' and (type(key) ~= 'string' or not self.grid.names[1])
+      if mayBeNil and not findAxis(self, dim) then return end
       axes = bit.bor(axes, 2 ^ (axisOf(self, dim, 'DeviceMesh') - 1))
    end
    if axes > 0 then return meshes.along(self.grid, axes), true end

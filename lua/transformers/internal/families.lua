@@ -13,8 +13,8 @@ local tablex = require 'pl.tablex'
 ---@field renamed? string[][] patterns and replacements that give the layers' names in adapters
 ---@field isTied? boolean whether the language head is by default that table
 ---@field isTransposed? boolean whether files have the body's matrices as inputs x outputs
----@field splits? fun(body: nn.Block): table<string, torch.Sbp> how the layers' weights are shared
----out
+---@field splits? fun(body: nn.Block, config: table): table<string, torch.Sbp> how the layers'
+---weights are shared out
 ---@field links? fun(body: nn.Block, head: nn.Module): table[] each a function and the modules that
 ---it takes
 ---@field summary? table how a sequence is classified

@@ -91,11 +91,10 @@ function Body:compute(sequences)
 end
 
 ---The queries that share a key stay with it.
-local function splitsOf(body)
-   local split, layer = torch.sbp.split, body.layers[1]
-   local width, attention = layer.heads.width, layer.self_attn
-   local group =
-      { blockSize = width * attention.q_proj.weight:size(1) / attention.k_proj.weight:size(1) }
+local function splitsOf(body, config)
+   local split, width = torch.sbp.split, body.layers[1].heads.width
+   local queries = config.num_attention_heads
+   local group = { blockSize = width * queries / (config.num_key_value_heads or queries) }
    return {
       ['*.q_proj.*'] = split(1, group),
       ['*.k_proj.*'] = split(1, { blockSize = width }),

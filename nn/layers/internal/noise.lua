@@ -1,5 +1,6 @@
 ---Random draws for `compute`. They are ops, so a second run, given the values, draws nothing.
 local arguments = require 'torch.internal.arguments'
+local global = require 'torch.internal.onDemand'('torch.distributed.internal.global', 'sharedLike')
 local handles = require 'torch.internal.handles'
 
 local C = require('torch.internal.TH').C
@@ -12,7 +13,8 @@ local function drawing(distribution)
       local header = handles.header(like)
       local shape = sizes and arguments.shape('noise', sizes) or arguments.shapeOf(like)
       local dtype, device = header.dtype, header.device
-      return handles.apply(C.TH_random, nil, distribution, dtype, device, shape, a, b or 0, nil)
+      local x = handles.apply(C.TH_random, nil, distribution, dtype, device, shape, a, b or 0, nil)
+      return C.TH_isGlobal(like) and x:nElement() > 0 and global.sharedLike(x, like) or x
    end
 end
 

@@ -10,7 +10,13 @@ local unconverted = {}
 ---@param cache table
 function unconverted.keep(x, name, cache)
    local target = name and torch.getmetatable(name) and handles.typeNamed[name]
-   if x and target then cache[x] = cache[x] or handles.toDevice(x, target.device()) end
+   if not (x and target) or cache[x] then return end
+   if not x.mesh then
+      cache[x] = handles.toDevice(x, target.device())
+   else
+      local moved = handles.newTensor(handles.header(x).dtype, target.device())
+      cache[x] = nn.utils.recursiveType(x, moved:type(), cache)
+   end
 end
 
 ---Gives a class a `type` that treats some fields so.

@@ -17,6 +17,7 @@ local FORMAT, VERSION = 'moonflow-sharded-checkpoint', 1
 ---@class torch.internal.StoredPart: torch.internal.Box
 ---@field file string
 ---@field name string
+---@field crc32 integer
 
 ---@class torch.internal.Stored
 ---@field path (string|number)[]
@@ -26,6 +27,7 @@ local FORMAT, VERSION = 'moonflow-sharded-checkpoint', 1
 ---@field number? string with all its digits
 ---@field value? string|boolean
 ---@field table? boolean for an empty one
+---@field rank? integer whose value this is, where it differs from an earlier entry of the same path
 
 ---A name for a path, for messages and for the tensors in a file. No two paths have the same.
 ---@param path (string|number)[]
@@ -39,21 +41,30 @@ function index.nameOf(path)
    return table.concat(names, '/')
 end
 
+---@param x torch.Tensor a local one
+---@return integer
+function index.checksumOf(x)
+   local sum = TH.C.TH_checksum(handles.toDevice(x, TH.C.TH_CPU):contiguous())
+   TH.call(TH.C.TH_status)
+   return tonumber(sum) --[[@as integer]]
+end
+
 ---cjson writes an empty list as an object, which other readers would not expect.
 local function encode(entry) return (json.encode(entry):gsub('"(%a+)":{}', '"%1":[]')) end
 
 ---@param folder string
 ---@param entries torch.internal.Stored[]
-function index.write(folder, entries)
+---@param ranks integer
+function index.write(folder, entries, ranks)
    local lines = {}
    for i, entry in ipairs(entries) do
       lines[i] = encode(entry)
    end
-   local text = '{"format":"%s","version":%d,"entries":[\n%s\n]}\n'
+   local text = '{"format":"%s","version":%d,"ranks":%d,"entries":[\n%s\n]}\n'
    Stream.replace(
       paths.concat(folder, index.NAME),
       Stream.writeBytes,
-      text:format(FORMAT, VERSION, table.concat(lines, ',\n'))
+      text:format(FORMAT, VERSION, ranks, table.concat(lines, ',\n'))
    )
 end
 
@@ -74,6 +85,7 @@ local function isPart(part, shape)
       and type(part.name) == 'string'
       and type(part.file) == 'string'
       and part.file:find('^[%w_-]+%.safetensors$')
+      and SIZE.accepts(part.crc32)
       and sizes.accepts(part.offset)
       and sizes.accepts(part.size)
    for dim = 1, isSound and #shape or 0 do
@@ -114,7 +126,8 @@ local function isEntry(entry)
 end
 
 ---@param folder string
----@return torch.internal.Stored[]
+---@return torch.internal.Stored[] entries
+---@return any ranks how many wrote them
 function index.read(folder)
    local path = paths.concat(folder, index.NAME)
    local text, problem = require('pl.utils').readfile(path, true)
@@ -133,7 +146,7 @@ function index.read(folder)
    for i, entry in ipairs(type(contents.entries) == 'table' and contents.entries or { false }) do
       if not isEntry(entry) then TH.raise('%s is damaged at entry %d', path, i) end
    end
-   return contents.entries
+   return contents.entries, contents.ranks
 end
 
 ---The parts of a tensor that a box needs, each with what it has of the box.

@@ -33,7 +33,7 @@ end
 
 ---Saves tensors, numbers, strings and truth values, in nested tables. An object with a `stateDict`,
 ---such as a module or an optimizer, stands for that. Every rank calls it, and writes its pieces of
----the global tensors. Anything else is that of the first rank that has its key.
+---the global tensors. Anything else is written once, and again for each rank on which it differs.
 ---
 ---It replaces the checkpoint in the folder all at once, so a kill leaves the old one or the new
 ---one.
@@ -48,10 +48,10 @@ function checkpoint.save(state, folder)
    require 'torch.distributed.checkpoint.writing'(readArguments('checkpoint.save', state, folder))
 end
 
----Loads what was saved under the keys of `state`, or all of it into an empty table. Tensors are
----changed in place and keep their layouts, objects get a `loadStateDict`, and other values are
----replaced. Every rank calls it, and reads only what it needs. If a file is damaged, or a tensor is
----missing or has another size, all ranks get an error and nothing has changed.
+---Loads the plain values, and whatever else was saved under the keys of `state`, or all of it into
+---an empty table. Tensors are changed in place and keep their layouts, and objects get a
+---`loadStateDict`. Every rank calls it, and reads only the parts that it needs. If a file is
+---damaged or something does not fit, all ranks get an error and nothing has changed.
 ---@generic T: table
 ---@param state T
 ---@param folder string|{ checkpointId: string }

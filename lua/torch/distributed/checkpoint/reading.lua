@@ -5,6 +5,7 @@ local boxes = require 'torch.distributed.checkpoint.boxes'
 local exchange = require 'torch.distributed.internal.exchange'
 local handles = require 'torch.internal.handles'
 local index = require 'torch.distributed.checkpoint.index'
+local job = require 'torch.distributed.internal.job'
 local parts = require 'torch.distributed.internal.parts'
 local tree = require 'torch.internal.tree'
 
@@ -14,6 +15,7 @@ local raise, NAME = TH.raise, 'checkpoint.load'
 
 ---@class torch.internal.CheckpointReader
 ---@field folder string
+---@field own table<string, torch.internal.Stored>
 ---@field files table<string, table<string, torch.safetensors.Entry>>
 
 ---@param reader torch.internal.CheckpointReader
@@ -46,11 +48,12 @@ local function readTensor(reader, entry, like)
    return boxes.make(like, assert(index.dtypeOf(entry.dtype)), entry.shape, function(piece, box)
       for _, each in ipairs(index.partsIn(entry, box)) do
          local part, common = each.part, each.common
-         local origin = { common.offset[1], unpack(part.offset, 2) }
-         local first = common.size[1] and common.offset[1] - part.offset[1] + 1
-         local rows = find(reader, entry, part):read(first, common.size[1])
-         boxes.view(piece, box.offset, common):copy(boxes.view(rows, origin, common))
-         rows:set()
+         local stored = find(reader, entry, part):read()
+         if index.checksumOf(stored) ~= part.crc32 then
+            raise('%s is damaged: the checksum of %s is wrong', part.file, part.name)
+         end
+         boxes.view(piece, box.offset, common):copy(boxes.view(stored, part.offset, common))
+         stored:set()
       end
    end)
 end
@@ -59,21 +62,36 @@ end
 
 local Leaf = {}
 
----The entries as nested tables.
-local function nest(entries)
-   local root = {}
+local function below(path, key)
+   local longer = { unpack(path) }
+   longer[#longer + 1] = key
+   return longer
+end
+
+---Puts a leaf in its place among nested tables.
+local function nest(root, entry)
+   local holder = root
+   for depth, key in ipairs(entry.path) do
+      local isLast = tree.deeper(depth - 1) == #entry.path
+      if getmetatable(holder) or isLast and holder[key] then
+         raise('the index has %s twice', index.nameOf(entry.path))
+      end
+      holder[key] = holder[key] or isLast and not entry.table and setmetatable(entry, Leaf) or {}
+      holder = holder[key]
+   end
+end
+
+---All that was saved, and the entries in which this rank had values of its own, by their names.
+local function readIndex(folder)
+   local saved, own, entries, ranks = {}, {}, index.read(folder)
    for _, entry in ipairs(entries) do
-      local holder = root
-      for depth, key in ipairs(entry.path) do
-         local isLast = tree.deeper(depth - 1) == #entry.path
-         if getmetatable(holder) or isLast and holder[key] then
-            raise('the index has %s twice', index.nameOf(entry.path))
-         end
-         holder[key] = holder[key] or isLast and not entry.table and setmetatable(entry, Leaf) or {}
-         holder = holder[key]
+      if not entry.rank then
+         nest(saved, entry)
+      elseif ranks == job.world().size and entry.rank == job.world().rank and not entry.table then
+         own[index.nameOf(entry.path)] = setmetatable(entry, Leaf)
       end
    end
-   return root
+   return saved, own
 end
 
 local function isObject(value)
@@ -99,17 +117,18 @@ end
 
 local function checkNothingMissing(wanted, saved, path)
    for _, key in ipairs(tree.keys(wanted)) do
-      local value, longer = wanted[key], { unpack(path) }
-      longer[#longer + 1] = key
+      local value = wanted[key]
       if saved[key] == nil and (isObject(value) or tree.any(value, torch.isTensor)) then
-         raise('the checkpoint has no %s', index.nameOf(longer))
+         raise('the checkpoint has no %s', index.nameOf(below(path, key)))
       end
    end
 end
 
 ---The saved value, with its tensors laid out as those in `wanted` are.
 local function read(reader, saved, wanted, path)
-   local isLeaf = getmetatable(saved) == Leaf
+   local isShared = torch.isTensor(wanted) and TH.C.TH_isGlobal(wanted)
+   saved = not isShared and reader.own[index.nameOf(path)] or saved
+   local isLeaf, isModule = getmetatable(saved) == Leaf, torch.isTypeOf(wanted, 'nn.Module')
    if
       isLeaf and (isObject(wanted) or type(wanted) == 'table' and next(wanted) ~= nil)
       or torch.isTensor(wanted) and not (isLeaf and saved.dtype)
@@ -124,18 +143,20 @@ local function read(reader, saved, wanted, path)
    checkNothingMissing(wanted, saved, path)
    local values = {}
    for _, key in ipairs(tree.keys(saved)) do
-      local longer = { unpack(path) }
-      longer[#longer + 1] = key
+      local longer = below(path, key)
+      if isModule and wanted[key] == nil then raise('the model has no %s', index.nameOf(longer)) end
       values[key] = read(reader, saved[key], wanted[key], longer)
    end
    return values
 end
 
 local function readAll(state, folder)
-   local reader, saved = { folder = folder, files = {} }, nest(index.read(folder))
-   local isWhole = isObject(state) or next(state) == nil
-   for key in pairs(isWhole and {} or saved) do
-      if state[key] == nil then saved[key] = nil end
+   local saved, own = readIndex(folder)
+   local reader, isWhole =
+      { folder = folder, own = own, files = {} }, isObject(state) or not next(state)
+   for key, value in pairs(isWhole and {} or saved) do
+      local isPlain = getmetatable(value) == Leaf and not value.dtype
+      if state[key] == nil and not isPlain then saved[key] = nil end
    end
    local ok, values = pcall(read, reader, saved, state, {})
    for _, entries in pairs(reader.files) do
@@ -146,9 +167,37 @@ local function readAll(state, folder)
    return values
 end
 
+-- Restoring
+
+---Whether an object may still refuse what has been read for it. A module's keys and sizes are known
+---to fit.
+local function mayRefuse(x) return isObject(x) and not torch.isTypeOf(x, 'nn.Module') end
+
+local function copyOf(x) return x:detach():clone() end
+
+---Loads the objects that may refuse, and lists each with the state that it had.
+local function offer(target, value, path, undo)
+   if mayRefuse(target) then
+      table.insert(undo, { target, tree.map(target:stateDict(), copyOf) })
+      local ok, problem = pcall(target.loadStateDict, target, value)
+      if not ok then
+         raise(
+            '%s does not fit: %s',
+            path[1] and index.nameOf(path) or 'it',
+            TH.withoutPlace(tostring(problem))
+         )
+      end
+   elseif type(target) == 'table' and type(value) == 'table' and not isObject(target) then
+      for _, key in ipairs(tree.keys(value)) do
+         offer(target[key], value[key], below(path, key), undo)
+      end
+   end
+end
+
+---Loads all the rest.
 local function restore(target, value)
    if isObject(target) then
-      target:loadStateDict(value)
+      if not mayRefuse(target) then target:loadStateDict(value) end
    elseif torch.isTensor(target) then
       target:detach():copy(value)
    elseif type(target) == 'table' and type(value) == 'table' then
@@ -165,5 +214,11 @@ end
 ---@param folder string
 ---@return table state
 return function(state, folder)
-   return restore(state, exchange.together(NAME, readAll, state, folder))
+   local values, undo = exchange.together(NAME, readAll, state, folder), {}
+   local ok, problem = pcall(exchange.together, NAME, offer, state, values, {}, undo)
+   if ok then return restore(state, values) end
+   for i = #undo, 1, -1 do
+      undo[i][1]:loadStateDict(undo[i][2])
+   end
+   error(problem, 0)
 end

@@ -56,7 +56,7 @@ end
 ---Turns the tensors among the leaves into entries that offer this rank's box.
 ---@return table<string, torch.Tensor> pieces by their names
 local function takePieces(leaves)
-   local pieces, firstOf = {}, {}
+   local pieces, partOf = {}, {}
    for _, leaf in ipairs(leaves) do
       local x, name = leaf.tensor, index.nameOf(leaf.path)
       if x then
@@ -66,13 +66,16 @@ local function takePieces(leaves)
             own.offset,
             table.concat(handles.sizesOf(x), ' ') .. ffi.string(own.stride, 8 * own.dim)
          )
-         local first = firstOf[key] or { name, boxes.take(x) }
-         firstOf[key], pieces[first[1]] = first, first[2]
+         if not partOf[key] then
+            local piece, box = boxes.take(x)
+            pieces[name], partOf[key] = piece, { box }
+            if box then
+               box.name, box.crc32 = name, index.checksumOf(piece)
+            end
+         end
          leaf.dtype, leaf.shape, leaf.tensor =
             handles.types[own.dtype].code, handles.sizesOf(x), nil
-         leaf.parts =
-            { first[3] and { name = first[1], offset = first[3].offset, size = first[3].size } }
-         leaf.isGlobal = TH.C.TH_isGlobal(x) or nil
+         leaf.parts, leaf.isGlobal = partOf[key], TH.C.TH_isGlobal(x) or nil
       end
    end
    return pieces
@@ -85,19 +88,31 @@ local function isNew(part, parts)
    return true
 end
 
+---What tells two local values apart.
+local function digestOf(leaf)
+   local part = leaf.parts and leaf.parts[1]
+   return json.encode {
+      leaf.number or leaf.dtype or false,
+      leaf.value,
+      leaf.shape,
+      part and part.crc32,
+   }
+end
+
 ---The entries of all ranks as one list. Of what several have, the first writes.
 local function merge(offers, generation)
    local entries, byName = {}, {}
    for rank, offer in ipairs(offers) do
       for _, leaf in ipairs(json.decode(offer)) do
-         local name, parts = index.nameOf(leaf.path), leaf.parts
+         local name, part = index.nameOf(leaf.path), leaf.parts and leaf.parts[1]
          local entry = byName[name] or leaf
-         if entry == leaf then
-            byName[name], entries[#entries + 1], leaf.parts = leaf, leaf, parts and {}
+         if not entry.isGlobal and digestOf(leaf) ~= digestOf(entry) then
+            entry, leaf.rank = leaf, rank - 1
          end
-         local part = parts and (entry == leaf or entry.isGlobal and leaf.isGlobal) and parts[1]
-         if part and isNew(part, entry.parts) then
-            part.file = FILE:format(generation, rank - 1)
+         if part then part.file = FILE:format(generation, rank - 1) end
+         if entry == leaf then
+            byName[name], entries[#entries + 1] = byName[name] or leaf, leaf
+         elseif part and entry.isGlobal and leaf.isGlobal and isNew(part, entry.parts) then
             table.insert(entry.parts, part)
          end
       end
@@ -149,7 +164,7 @@ local function commit(folder, entries, generation)
          end
       end
    end
-   index.write(folder, entries)
+   index.write(folder, entries, job.world().size)
    for file, own in pairs(files) do
       if own ~= generation then os.remove(paths.concat(folder, file)) end
    end

@@ -66,6 +66,20 @@ function global.whole(x)
    return global.pieceOf(apply(C.TH_redistribute, x, placement, global.ALL_AXES))
 end
 
+---A local x as it is on the first rank, and broadcast wherever `like` is global.
+---@param x torch.Tensor
+---@param like torch.Tensor
+---@return torch.Tensor
+function global.sharedLike(x, like)
+   local own, whole, axes = layouts.placementOf(like), layouts.placementOf(), 0
+   for k = 0, C.TH_MAX_AXES - 1 do
+      if own.along[k].kind ~= C.TH_SBP_LOCAL then
+         whole.mesh, whole.along[k].kind, axes = own.mesh, C.TH_SBP_BROADCAST, axes + 2 ^ k
+      end
+   end
+   return global.join(x, handles.sizesOf(x), whole, axes)
+end
+
 local function exchangeLengths(description, length, group)
    local lengths = torch.LongTensor(group.size):zero()
    lengths[group.place + 1] = length
