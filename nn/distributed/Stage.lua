@@ -13,8 +13,8 @@ local tree = require 'torch.internal.tree'
 ---@field count integer of micro-batches
 ---@field inputs? any[] those, on the first stage
 ---@field isLast boolean
----@field private sources torch.Tensor[] the input's tracked tensors
----@field private leaves torch.Tensor[] which stand for those until all micro-batches are back
+---@field package sources torch.Tensor[] the input's tracked tensors
+---@field package leaves torch.Tensor[] which stand for those until all micro-batches are back
 ---@field private works torch.distributed.Work[]
 ---@field private open table<integer, { leaves: torch.Tensor[], roots: torch.Tensor[] }>
 local Stage = {}

@@ -157,7 +157,7 @@ end
 ---@param module nn.Module
 ---@param name string
 function lending.joinReplicas(module, name)
-   for _, x in ipairs(module:parameters()) do
+   for _, x in ipairs(module:parameters() or {}) do
       local own, axes = layouts.placementOf(x), lending.axesOf(x, C.TH_LENT_TO_REPLICAS)
       if axes > 0 then
          local mesh = meshes.along(meshes.gridOf(own.mesh), axes)

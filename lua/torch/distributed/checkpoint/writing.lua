@@ -68,10 +68,14 @@ local function takePieces(leaves)
          )
          if not partOf[key] then
             local piece, box = boxes.take(x)
-            pieces[name], partOf[key] = piece, { box }
-            if box then
-               box.name, box.crc32 = name, index.checksumOf(piece)
-            end
+            local part = box
+               and {
+                  name = name,
+                  offset = box.offset,
+                  size = box.size,
+                  crc32 = index.checksumOf(piece),
+               }
+            pieces[name], partOf[key] = piece, { part }
          end
          leaf.dtype, leaf.shape, leaf.tensor =
             handles.types[own.dtype].code, handles.sizesOf(x), nil
