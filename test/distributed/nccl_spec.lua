@@ -81,7 +81,8 @@ describe('a job on emulated NCCL', function()
    end)
 
    -- For this and the next, the stand-in has an exit handler that objects to being first.
-   it("finishes its collectives at exit, before NCCL's own exit handlers", function()
+   -- The sanitizer warns of the emulation's fibers at an exit.
+   it("finishes its collectives at exit, before NCCL's exit handlers #unsanitized", function()
       local result = run 'dist.allReduce(x) dist.allReduce(x, { asyncOp = true })'
       assert.are.same({ out = '', err = '', status = 0 }, result)
    end)

@@ -39,6 +39,15 @@ function inputs.sizes(least, most, largest)
    return draw.sizes(draw.integer(least, most), largest or 4)
 end
 
+-- The sizes of that many dimensions, each from `least` to `most`.
+function inputs.planes(dims, least, most)
+   local shape = {}
+   for d = 1, dims do
+      shape[d] = draw.integer(least, most)
+   end
+   return shape
+end
+
 -- One list of the numbers, and of the entries of the lists, that are given.
 function inputs.join(...)
    local joined = {}

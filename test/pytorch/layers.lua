@@ -63,13 +63,7 @@ local function layerRow(name, arguments, made, call, theirCall)
    })
 end
 
-local function planes(dims, least, most)
-   local shape = {}
-   for d = 1, dims do
-      shape[d] = integer(least, most)
-   end
-   return shape
-end
+local planes = I.planes
 
 -- One input or a batch.
 local function inputOf(channels, shape)

@@ -301,13 +301,7 @@ end, {
 
 ---- Convolution, pooling and resizing ----
 
-local function planes(dims, least, most)
-   local shape = {}
-   for d = 1, dims do
-      shape[d] = integer(least, most)
-   end
-   return shape
-end
+local planes = I.planes
 
 local function convolving(dims, transposed)
    local type, groups = floating(), oneOf { 1, 1, 2, 3 }

@@ -39,6 +39,10 @@ print(
 )
 for _, row in ipairs(BUDGETS) do
    local name, budget, step = row[1], row[2], row[3](unpack(row, 4))
+   -- Until the views that moving the model has left are collected, its gradients are zeroed in
+   -- full.
+   counter.count(step, 1)
+   collectgarbage()
    counter.count(step, WARM_UP)
    local each = counter.count(step, STEPS)
    -- The cache may grow once more, when a cycle of Lua's collector keeps a temporary for a step.
