@@ -81,6 +81,10 @@ local function place(member, mesh, placement)
    local dtype, views = handles.header(placed).dtype, {}
    local zeros = member.isParameter and handles.apply(C.TH_zerosPlacedLike, placed, dtype, true)
    if zeros then zeros:zero() end -- which gives up its memory until the first backward pass
+   -- A graph may be capturing the first pass of a parameter that has come late.
+   for _, x in ipairs { placed, zeros or nil } do
+      C.TH_captureAsState(x)
+   end
    for i, x in ipairs(member.views) do
       views[i] = { viewLike(x, member, placed), zeros and viewLike(x, member, zeros) }
    end

@@ -272,6 +272,15 @@ case('parameters that come later join the others', function(rank, size)
    end
 end)
 
+case('a graph takes in a parameter that has come later', function()
+   local twin, net = pair(models.mlp)
+   local graph, head = nn.Graph(nn.FullyShardedDataParallel(net)), nn.Linear(3, 3)
+   models.train(twin, net, batch, onShares(graph))
+   twin:add(head:clone())
+   net:add(head)
+   models.train(twin, net, batch, onShares(graph))
+end)
+
 case('a pipeline refuses what has no meaning', function(rank, size)
    check.raises(function() nn.Pipeline({}) end, '0 modules cannot fill')
    check.raises(
