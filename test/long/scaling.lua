@@ -1,6 +1,7 @@
 -- th test/long/scaling.lua
 -- Reads inputs of a size that users bring, and of ten times that. Fails if the CPU time or the peak
--- memory grows much faster than the input. Each is read by a process of its own.
+-- memory grows much faster than the input. Each is read by a process of its own. The system's time
+-- is left out: on a virtual machine, that of merely touching fresh memory can grow faster.
 package.path = './?.lua;' .. package.path
 require 'nn'
 require 'image'
@@ -133,9 +134,9 @@ local CASES = {
 local READER = [[
    require 'nn'; require 'image'; require 'vision'
    local function peak() return io.open("/proc/self/status"):read("*a"):match("HWM:%%s*(%%d+)") end
-   local path, before, start = %q, peak(), os.clock()
+   local path, before, timer = %q, peak(), torch.Timer()
    %s
-   print(os.clock() - start, (peak() - before) / 1024)
+   print(timer:time().user, (peak() - before) / 1024)
 ]]
 
 local function measure(size, write, read)
@@ -146,7 +147,7 @@ local function measure(size, write, read)
    paths.rmall(folder, 'yes')
    assert(result.status == 0, result.err)
    local seconds, mebibytes = result.out:match('(%S+)%s+(%S+)')
-   return tonumber(seconds), math.max(tonumber(mebibytes), 1)
+   return math.max(tonumber(seconds), 0.01), math.max(tonumber(mebibytes), 1)
 end
 
 local inStep = true
