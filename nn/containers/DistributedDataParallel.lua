@@ -102,12 +102,10 @@ function DistributedDataParallel:noSync(f, ...)
    return resume(reducer, paused, pcall(f, ...))
 end
 
-local function publish(self, output, ...) return passes.publish(self, output), ... end
-
 function DistributedDataParallel:updateOutput(...)
    local reducer = reducerOf(self)
    if reducer then passes.eagerly(reducer.watch, reducer) end
-   return publish(self, dispatch.forward(self.modules[1], ...))
+   return passes.publishFirst(self, dispatch.forward(self.modules[1], ...))
 end
 
 -- Torch7's passes

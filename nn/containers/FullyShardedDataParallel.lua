@@ -48,9 +48,9 @@ end
 ---@return any ...
 function Sharded.noSync(_, f, ...) return f(...) end
 
-local function publish(self, output, ...) return passes.publish(self, output), ... end
-
-function Sharded:updateOutput(...) return publish(self, dispatch.forward(self.modules[1], ...)) end
+function Sharded:updateOutput(...)
+   return passes.publishFirst(self, dispatch.forward(self.modules[1], ...))
+end
 
 function Sharded:backward(input, gradOutput, scale)
    passes.checkKept(self)

@@ -189,6 +189,13 @@ function passes.publish(module, output)
    return output
 end
 
+---The same for the first of several results, which are all passed on.
+---@param module nn.Module
+---@param output any
+---@param ... any
+---@return any ...
+function passes.publishFirst(module, output, ...) return passes.publish(module, output), ... end
+
 ---@param module nn.Module one whose output a hook has changed
 function passes.noteReplaced(module)
    replaced[module], replaced[context.caller or module] = true, true

@@ -7,6 +7,7 @@ local handles = require 'torch.internal.handles'
 local json = require('cjson').new()
 local options = require 'torch.internal.options'
 local product = require 'torch.internal.product'
+local tree = require 'torch.internal.tree'
 
 local index = {}
 
@@ -28,6 +29,16 @@ local FORMAT, VERSION = 'moonflow-sharded-checkpoint', 1
 ---@field value? string|boolean
 ---@field table? boolean for an empty one
 ---@field rank? integer whose value this is, where it differs from an earlier entry of the same path
+
+---The path of a key in the table that is at `path`.
+---@param path (string|number)[]
+---@param key string|number
+---@return (string|number)[]
+function index.below(path, key)
+   local longer = { unpack(path) }
+   longer[tree.deeper(#path)] = key
+   return longer
+end
 
 ---A name for a path, for messages and for the tensors in a file. No two paths have the same.
 ---@param path (string|number)[]

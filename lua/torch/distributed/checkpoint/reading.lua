@@ -62,12 +62,6 @@ end
 
 local Leaf = {}
 
-local function below(path, key)
-   local longer = { unpack(path) }
-   longer[#longer + 1] = key
-   return longer
-end
-
 ---Puts a leaf in its place among nested tables.
 local function nest(root, entry)
    local holder = root
@@ -119,7 +113,7 @@ local function checkNothingMissing(wanted, saved, path)
    for _, key in ipairs(tree.keys(wanted)) do
       local value = wanted[key]
       if saved[key] == nil and (isObject(value) or tree.any(value, torch.isTensor)) then
-         raise('the checkpoint has no %s', index.nameOf(below(path, key)))
+         raise('the checkpoint has no %s', index.nameOf(index.below(path, key)))
       end
    end
 end
@@ -143,7 +137,7 @@ local function read(reader, saved, wanted, path)
    checkNothingMissing(wanted, saved, path)
    local values = {}
    for _, key in ipairs(tree.keys(saved)) do
-      local longer = below(path, key)
+      local longer = index.below(path, key)
       if isModule and wanted[key] == nil then raise('the model has no %s', index.nameOf(longer)) end
       values[key] = read(reader, saved[key], wanted[key], longer)
    end
@@ -189,7 +183,7 @@ local function offer(target, value, path, undo)
       end
    elseif type(target) == 'table' and type(value) == 'table' and not isObject(target) then
       for _, key in ipairs(tree.keys(value)) do
-         offer(target[key], value[key], below(path, key), undo)
+         offer(target[key], value[key], index.below(path, key), undo)
       end
    end
 end

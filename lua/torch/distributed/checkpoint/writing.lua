@@ -31,9 +31,7 @@ local function listLeaves(value, path, leaves)
                arguments.describe(key)
             )
          end
-         local longer = { unpack(path) }
-         longer[tree.deeper(#path)] = key
-         listLeaves(value[key], longer, leaves)
+         listLeaves(value[key], index.below(path, key), leaves)
       end
    elseif kind == 'table' and getmetatable(value) == nil then
       leaves[#leaves + 1] = path[1] and { path = path, table = true }
